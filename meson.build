@@ -1,0 +1,50 @@
+project('cordon', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wformat=2', '-Wvla', '-Walloca', '-Wstrict-prototypes', '-Wmissing-prototypes',
+    # Callbacks have fixed signatures, and rows of tables leave out their last fields.
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+    '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection=full',
+    '-ffunction-sections', '-fdata-sections',
+  ),
+  language: 'c',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
+
+jansson = dependency('jansson')
+libevent = dependency('libevent_core')
+libseccomp = dependency('libseccomp')
+libsodium = dependency('libsodium')
+libyaml = dependency('yaml-0.1')
+threads = dependency('threads')
+
+src = include_directories('src')
+
+# From the bottom layer up; scripts/check-layers holds the same order.
+subdir('src/base')
+subdir('src/link')
+subdir('src/wire')
+subdir('src/confine')
+subdir('src/store')
+subdir('src/control')
+subdir('src/cli')
+
+# Every program and its data lie in one folder, in the build tree and once installed, so that each
+# finds the others beside itself.
+program_dir = 'lib/cordon'
+
+executable('cordon', cli_sources, dependencies: [control], install: true, install_dir: program_dir)
+
+subdir('tests/unit')

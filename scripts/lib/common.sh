@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Shared by the scripts, each of which starts by changing to the checkout's root.
+
+# What is built must be usable by every user of the machine.
+umask 022
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        die "this needs root, and there is no sudo; as root, run: $*"
+    fi
+}
+
+# Prints the packages in the given lists, which are files under scripts/packages/.
+packages_in() { (cd scripts/packages && sed 's/#.*//' "$@" | xargs -n 1); }
+
+install_packages() {
+    local wanted installed missing
+    wanted=$(packages_in "$@" | sort -u)
+    if ! have apt-get || ! have dpkg-query; then
+        say "this is not Debian or a relative. If the build fails, install your distribution's" \
+            "equivalents of: $(xargs <<<"$wanted")"
+        return
+    fi
+    # shellcheck disable=SC2086 # one word for each package
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null |
+        sed -n 's/^installed //p' | sort -u) || true
+    mapfile -t missing < <(comm -23 <(echo "$wanted") <(echo "$installed"))
+    [ "${#missing[@]}" -gt 0 ] || return 0
+    say "installing ${missing[*]}"
+    as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# build FOLDER [MESON_OPTION...]: quiet unless it fails.
+build() {
+    local folder=$1 output
+    shift
+    if [ ! -f "$folder/build.ninja" ]; then
+        output=$(meson setup "$folder" "$@" 2>&1) || die "$output"
+    fi
+    output=$(ninja -C "$folder" 2>&1) || die "$output"
+}

@@ -1,0 +1,35 @@
+/* Errors: a negative errno for the caller, and one sentence for the user. The function that finds
+ * the fault writes the sentence, and the top of the program prints it, once. */
+#pragma once
+
+#include <errno.h>
+
+struct error {
+    int code;
+    char text[1024];
+};
+
+/* In the format, %m stands for the text of CODE. ERR may be NULL. */
+int error_set(struct error *err, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Puts "CONTEXT: " before the sentence. */
+int error_prefix(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Inline, so that the compiler and the analyser know that a failure is negative. */
+static inline int error_code(int code)
+{
+    return code < 0 ? code : -EIO;
+}
+
+#define fail(err, code, ...) error_code(error_set(err, code, __VA_ARGS__))
+#define fail_within(err, ...) error_code(error_prefix(err, __VA_ARGS__))
+#define fail_memory(err) fail(err, -ENOMEM, "out of memory")
+#define last_errno() error_code(-errno)
+
+#define TRY(call)              \
+    do {                       \
+        int try_code = (call); \
+        if (try_code < 0)      \
+            return try_code;   \
+    } while (0)

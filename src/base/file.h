@@ -1,0 +1,37 @@
+/* Files by directory descriptor. Each call gives a negative errno on failure, and every descriptor
+ * is close-on-exec from birth. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/strlist.h"
+
+#include <fcntl.h>
+#include <sys/types.h>
+
+/* Opens PATH without leaving DIR and without following any link. */
+int open_beneath(int dir, const char *path, int flags);
+int create_beneath(int dir, const char *path, int flags, mode_t mode);
+/* Makes each missing folder of PATH in the same way, and opens the last. */
+int make_folders_beneath(int dir, const char *path, mode_t mode);
+/* Opens an absolute path that has no link in it. */
+int open_exactly(const char *path, int flags);
+
+/* For files that the user names: links are followed, and DIR may be AT_FDCWD. */
+int file_read(int dir, const char *path, struct buf *out);
+/* Writes to a file that exists, as under /proc. */
+int file_write_existing(int dir, const char *path, const char *text);
+
+enum durability {
+    SURVIVES_KILL,       /* by rename */
+    SURVIVES_POWER_LOSS, /* by rename, with the file and its folder synced */
+};
+
+/* Makes NAME, directly in DIR, hold these bytes with mode 0600, whole or not at all. */
+int file_replace(int dir, const char *name, const void *bytes, size_t len, enum durability how);
+
+/* The names in a folder but "." and "..", in no order. */
+int folder_list(int dir, struct strlist *names);
+/* Waits for an exclusive lock on NAME, which is made if need be. Closing the result unlocks. */
+int file_lock(int dir, const char *name);
+/* Removes NAME whatever it holds: any depth, any modes. A missing NAME is no failure. */
+int tree_remove(int dir, const char *name);

@@ -1,0 +1,94 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+#define JSON_FILE_LIMIT (512 * MIB)
+
+json_t *json_lossy(const char *bytes)
+{
+    if (!bytes)
+        return json_null();
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t left = strlen(bytes); left > 0;) {
+        uint32_t point;
+        size_t width = utf8_decode(bytes, left, &point);
+        if (width > 0)
+            buf_add(&text, bytes, width);
+        else
+            buf_printf(&text, "\\x%02x", (uint8_t)bytes[0]);
+        bytes += width ? width : 1;
+        left -= width ? width : 1;
+    }
+    return text.failed ? NULL : json_string(buf_text(&text));
+}
+
+json_t *json_from_strlist(const struct strlist *list)
+{
+    AUTO_JSON *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        if (json_array_append_new(array, json_lossy(list->items[i])) < 0)
+            return NULL;
+    return json_incref(array);
+}
+
+int json_to_strlist(const json_t *array, struct strlist *list)
+{
+    if (array && !json_is_array(array))
+        return -EINVAL;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+        TRY(text ? strlist_add(list, text) : -EINVAL);
+    }
+    return 0;
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static int append_chunk(const char *chunk, size_t len, void *out)
+{
+    return buf_add(out, chunk, len) < 0 ? -1 : 0;
+}
+
+int json_append_to(struct buf *out, const json_t *value)
+{
+    size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY;
+    if (!value || json_dump_callback(value, append_chunk, out, flags) < 0)
+        return out->failed ? out->failed : -ENOMEM;
+    return out->failed;
+}
+
+int json_print(const json_t *value, struct error *err)
+{
+    AUTO_BUF struct buf line = { .limit = JSON_FILE_LIMIT };
+    if (json_append_to(&line, value) < 0)
+        return fail_memory(err);
+    if (puts(buf_text(&line)) < 0 || fflush(stdout) != 0)
+        return fail(err, -errno, "cannot write to standard output: %m");
+    return 0;
+}
+
+int json_read_file(int dir, const char *name, json_t **value, struct error *err)
+{
+    AUTO_BUF struct buf text = { .limit = JSON_FILE_LIMIT };
+    int result = file_read(dir, name, &text);
+    if (result < 0)
+        return fail(err, result, "cannot read %s: %m", name);
+    json_error_t fault;
+    *value = json_loadb(buf_text(&text), text.len, JSON_REJECT_DUPLICATES, &fault);
+    if (!*value)
+        return fail(err, -EBADMSG, "%s:%d: %s", name, fault.line, fault.text);
+    return 0;
+}
+
+int json_write_file(int dir, const char *name, const json_t *value, enum durability how,
+                    struct error *err)
+{
+    AUTO_BUF struct buf text = { .limit = JSON_FILE_LIMIT };
+    if (json_append_to(&text, value) < 0 || buf_add_text(&text, "\n") < 0)
+        return fail_memory(err);
+    int result = file_replace(dir, name, text.data, text.len, how);
+    return result < 0 ? fail(err, result, "cannot write %s: %m", name) : 0;
+}

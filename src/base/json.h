@@ -1,0 +1,27 @@
+/* What Cordon adds to Jansson. */
+#pragma once
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/strlist.h"
+
+#include <jansson.h>
+
+#define AUTO_JSON json_auto_t
+
+/* A string from bytes that may not be UTF-8: each bad byte becomes the four characters \xNN.
+ * NULL gives JSON's null. */
+json_t *json_lossy(const char *bytes);
+json_t *json_from_strlist(const struct strlist *list);
+/* -EINVAL unless ARRAY is NULL or holds only strings. */
+int json_to_strlist(const json_t *array, struct strlist *list);
+/* The string under KEY, or NULL. */
+const char *json_text_at(const json_t *object, const char *key);
+
+/* Prints one line on standard output, in ASCII, so that it is safe on a terminal. */
+int json_print(const json_t *value, struct error *err);
+int json_append_to(struct buf *out, const json_t *value);
+/* -ENOENT if the file is not there. */
+int json_read_file(int dir, const char *name, json_t **value, struct error *err);
+int json_write_file(int dir, const char *name, const json_t *value, enum durability how,
+                    struct error *err);

@@ -1,0 +1,19 @@
+base = declare_dependency(
+  link_with: static_library('base', files(
+    'buf.c',
+    'error.c',
+    'fd.c',
+    'file.c',
+    'json.c',
+    'options.c',
+    'path.c',
+    'reader.c',
+    'say.c',
+    'spawn.c',
+    'strlist.c',
+    'text.c',
+    'tree_remove.c',
+    'units.c',
+  ), include_directories: src),
+  include_directories: src,
+)

@@ -1,0 +1,142 @@
+#include "base/options.h"
+
+#include "base/say.h"
+#include "base/text.h"
+
+#include <stdio.h>
+
+struct match {
+    const struct option_spec *spec;
+    void *field;
+};
+
+static bool asks_for_help(const char *word)
+{
+    return text_equal(word, "--help") || text_equal(word, "-h");
+}
+
+static void print_help(const struct usage *usage)
+{
+    printf("Usage: %s\n\n%s\n", usage->synopsis, usage->summary);
+    if (usage->groups[0].options)
+        printf("\nOptions:\n");
+    for (size_t g = 0; g < COUNT(usage->groups) && usage->groups[g].options; g++) {
+        for (const struct option_spec *spec = usage->groups[g].options; spec->name; spec++) {
+            char letter[] = { '-', spec->letter, ',', ' ', '\0' }, form[64];
+            snprintf(form, sizeof form, "%s--%s %s", spec->letter ? letter : "", spec->name,
+                     spec->placeholder ? spec->placeholder : "");
+            printf("  %-28s %s\n", form, spec->help);
+        }
+    }
+}
+
+static int find_option(const struct usage *usage, const char *word, struct match *match,
+                       struct error *err)
+{
+    char typed[64];
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
+    struct suggestion suggestion = { .typed = typed + strspn(typed, "-") };
+    for (size_t g = 0; g < COUNT(usage->groups) && usage->groups[g].options; g++) {
+        for (const struct option_spec *spec = usage->groups[g].options; spec->name; spec++) {
+            bool as_long = typed[1] == '-' && text_equal(typed + 2, spec->name);
+            if (as_long || (spec->letter && typed[1] == spec->letter && !typed[2])) {
+                *match = (struct match){ spec, (char *)usage->groups[g].fields + spec->offset };
+                return 0;
+            }
+            suggestion_offer(&suggestion, spec->name);
+        }
+    }
+    if (suggestion.best)
+        return fail(err, -EINVAL, "unknown option %s; did you mean --%s?", typed, suggestion.best);
+    return fail(err, -EINVAL, "unknown option %s; --help lists the options", typed);
+}
+
+static int store_value(const struct match *match, const char *value)
+{
+    if (match->spec->kind == OPTION_LIST)
+        return strlist_add(match->field, value);
+    if (match->spec->kind == OPTION_TAGGED)
+        return strlist_addf(match->field, "%s=%s", match->spec->name, value);
+    *(const char **)match->field = value;
+    return 0;
+}
+
+/* Gives the number of words that it used. */
+static int take_option(const struct usage *usage, char *const *words, struct error *err)
+{
+    struct match match;
+    TRY(find_option(usage, words[0], &match, err));
+    const char *equals = strchr(words[0], '=');
+    if (match.spec->kind == OPTION_FLAG) {
+        *(bool *)match.field = true;
+        return equals ? fail(err, -EINVAL, "--%s takes no value", match.spec->name) : 1;
+    }
+    if (!equals && !words[1])
+        return fail(err, -EINVAL, "--%s needs a value: --%s %s", match.spec->name, match.spec->name,
+                    match.spec->placeholder);
+    if (store_value(&match, equals ? equals + 1 : words[1]) < 0)
+        return fail_memory(err);
+    return equals ? 1 : 2;
+}
+
+static int check_operands(const struct usage *usage, const struct strlist *operands,
+                          struct error *err)
+{
+    if (operands->failed)
+        return fail_memory(err);
+    if (operands->count < usage->min_operands)
+        return fail(err, -EINVAL, "an argument is missing; usage: %s", usage->synopsis);
+    if (operands->count > usage->max_operands)
+        return fail(err, -EINVAL, "too many arguments; usage: %s", usage->synopsis);
+    return 0;
+}
+
+int options_parse(const struct usage *usage, char *const *argv, struct strlist *operands,
+                  struct error *err)
+{
+    bool options_ended = false;
+    for (char *const *word = argv + 1; *word;) {
+        int used = 1;
+        if (options_ended || (*word)[0] != '-' || !(*word)[1]) {
+            strlist_add(operands, *word);
+            options_ended |= operands->count == usage->command_at;
+        } else if (text_equal(*word, "--")) {
+            options_ended = true;
+        } else if (asks_for_help(*word)) {
+            print_help(usage);
+            exit(0);
+        } else {
+            used = take_option(usage, word, err);
+            TRY(used);
+        }
+        word += used;
+    }
+    return check_operands(usage, operands, err);
+}
+
+static void list_verbs(FILE *out, const char *prefix, const struct verb *verbs)
+{
+    fprintf(out, "Usage: %s COMMAND [ARG...]\n\nCommands:\n", prefix);
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        fprintf(out, "  %-12s %s\n", verb->name, verb->summary);
+    fprintf(out, "\n`%s COMMAND --help` describes one.\n", prefix);
+}
+
+int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv)
+{
+    if (!argv[1] || asks_for_help(argv[1]) || text_equal(argv[1], "help")) {
+        list_verbs(argv[1] ? stdout : stderr, prefix, verbs);
+        return argv[1] ? 0 : EXIT_USAGE;
+    }
+    struct suggestion suggestion = { .typed = argv[1] };
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        if (text_equal(verb->name, argv[1]))
+            return verb->run(argv + 1);
+        suggestion_offer(&suggestion, verb->name);
+    }
+    if (suggestion.best)
+        say("unknown command '%s'; did you mean `%s %s`?", argv[1], prefix, suggestion.best);
+    else
+        say("unknown command '%s'; `%s --help` lists the commands", argv[1], prefix);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,65 @@
+/* Command lines, from tables. The same tables write --help and the suggestions. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+#include <stddef.h>
+
+/* Exit codes that the verbs share. */
+enum {
+    EXIT_REFUSED = 1,
+    EXIT_USAGE = 2,
+    EXIT_TIME_LIMIT = 124,
+    EXIT_CORDON_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+enum option_kind {
+    OPTION_FLAG,   /* bool */
+    OPTION_TEXT,   /* const char *; the last one given wins */
+    OPTION_LIST,   /* struct strlist */
+    OPTION_TAGGED, /* struct strlist of "NAME=VALUE", so several options can keep one order */
+};
+
+/* A table ends with { 0 }. */
+struct option_spec {
+    const char *name; /* without its dashes */
+    enum option_kind kind;
+    size_t offset;           /* of the field that receives it */
+    const char *placeholder; /* for its value in --help */
+    const char *help;
+    char letter; /* a short form, or 0 */
+};
+
+struct option_group {
+    const struct option_spec *options;
+    void *fields;
+};
+
+#define ANY_NUMBER SIZE_MAX
+
+struct usage {
+    const char *synopsis; /* "cordon rm BOX [--force]" */
+    const char *summary;
+    struct option_group groups[3];
+    size_t min_operands;
+    size_t max_operands;
+    /* If not 0: this operand, counted from 1, starts a command, and options end there. */
+    size_t command_at;
+};
+
+/* Reads ARGV from its second word on. --help prints the usage and exits with 0. */
+int options_parse(const struct usage *usage, char *const *argv, struct strlist *operands,
+                  struct error *err);
+
+/* A verb, or a verb's subcommand. A table ends with { 0 }. */
+struct verb {
+    const char *name;
+    int (*run)(char **argv); /* argv[0] is the verb; gives the exit code */
+    const char *summary;
+};
+
+/* Runs the verb that ARGV[1] names. PREFIX is what was typed before it: "cordon secret". */
+int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv);

@@ -1,0 +1,87 @@
+#include "base/say.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <termios.h>
+
+#define PROGRESS_DELAY_MS 400
+#define PROGRESS_INTERVAL_MS 100
+#define ERASE_LINE "\r\033[K"
+
+static uint64_t progress_due;
+static bool progress_shown;
+
+/* A terminal that is raw for a box does not return the carriage by itself. */
+static bool needs_carriage_return(void)
+{
+    struct termios modes;
+    return tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST);
+}
+
+__attribute__((format(printf, 4, 0))) static void write_line(const char *start, const char *end,
+                                                             enum escape_mode mode,
+                                                             const char *format, va_list args)
+{
+    char text[8 * KIB];
+    vsnprintf(text, sizeof text, format, args);
+    AUTO_BUF struct buf line = { 0 };
+    buf_printf(&line, "%scordon: ", start);
+    text_escape(&line, text, strlen(text), mode);
+    if (buf_add_text(&line, end) < 0)
+        fputs("cordon: out of memory\n", stderr);
+    else
+        fd_write_all(STDERR_FILENO, line.data, line.len);
+}
+
+void say(const char *format, ...)
+{
+    int saved = errno;
+    progress_end();
+    const char *end = needs_carriage_return() ? "\r\n" : "\n";
+    va_list args;
+    va_start(args, format);
+    errno = saved;
+    write_line("", end, ESCAPE_LINES, format, args);
+    va_end(args);
+}
+
+int say_error(const struct error *err, int exit_code)
+{
+    say("%s", err->text);
+    return exit_code;
+}
+
+void progress(const char *format, ...)
+{
+    uint64_t now = monotonic_milliseconds();
+    if (progress_due == 0)
+        progress_due = now + PROGRESS_DELAY_MS;
+    if (now < progress_due)
+        return;
+    progress_due = now + PROGRESS_INTERVAL_MS;
+    if (!isatty(STDERR_FILENO))
+        return;
+    va_list args;
+    va_start(args, format);
+    write_line(ERASE_LINE, "", ESCAPE_LINE, format, args);
+    va_end(args);
+    progress_shown = true;
+}
+
+void progress_end(void)
+{
+    if (progress_shown)
+        fd_write_all(STDERR_FILENO, ERASE_LINE, strlen(ERASE_LINE));
+    progress_shown = false;
+    progress_due = 0;
+}
+
+bool wants_colour(int fd)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(fd) && !(refusal && refusal[0]) && !(terminal && text_equal(terminal, "dumb"));
+}

@@ -1,0 +1,19 @@
+/* Cordon's own words, which go to standard error. All of it is escaped, so a name or a reason that
+ * came from a box cannot drive the terminal. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* "cordon: TEXT". Newlines pass: put a box's text through text_escape if it must keep to a line. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Says the error, and gives EXIT_CODE back. */
+int say_error(const struct error *err, int exit_code);
+
+/* One line that is rewritten in place, on a terminal only, and only once work has taken a while. */
+void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void progress_end(void);
+
+/* True on a terminal, unless NO_COLOR or TERM=dumb says otherwise. */
+bool wants_colour(int fd);

@@ -1,0 +1,23 @@
+/* Numbers as people write them. Each parser gives 0, or -EINVAL. */
+#pragma once
+
+#include <stdint.h>
+
+/* Decimal digits only, up to MAX. */
+int parse_number(const char *text, uint64_t max, uint64_t *value);
+/* 1 to 65535. */
+int parse_port(const char *text, uint16_t *port);
+/* "512", "100M", "1.5GiB": powers of 1024. */
+int parse_size(const char *text, uint64_t *bytes);
+/* "90" (seconds), "500ms", "30m", "1h30m", "2d". */
+int parse_duration(const char *text, uint64_t *milliseconds);
+
+struct unit_text {
+    char text[32];
+};
+
+/* Forms that the parsers take back. A size that is no whole number of its unit is rounded. */
+struct unit_text format_size(uint64_t bytes);
+struct unit_text format_duration(uint64_t milliseconds);
+
+uint64_t monotonic_milliseconds(void);

@@ -1,0 +1,39 @@
+#include "base/fd.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+
+#include <stdio.h>
+
+static int verb_version(char **argv)
+{
+    printf("cordon %s\n", CORDON_VERSION);
+    return 0;
+}
+
+static const struct verb verbs[] = {
+    /* Boxes */
+    { "ps", verb_ps, "list boxes" },
+
+    /* Work as a diff */
+
+    /* Policy and secrets */
+
+    /* Approvals and the record */
+
+    /* Checking */
+
+    /* Cordon itself */
+    { "version", verb_version, "print the version" },
+    { 0 },
+};
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || fd_fill_standard() < 0)
+        return EXIT_CORDON_FAILED;
+    fd_raise_limit();
+    if (argv[1] && text_equal(argv[1], "--version"))
+        return verb_version(argv);
+    return verbs_dispatch("cordon", verbs, argv);
+}

@@ -1,0 +1,75 @@
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+#include "store/box.h"
+
+struct ps_flags {
+    bool all;
+    bool json;
+};
+
+static const struct option_spec options[] = {
+    { "all", OPTION_FLAG, offsetof(struct ps_flags, all), NULL, "stopped boxes too", 'a' },
+    { "json", OPTION_FLAG, offsetof(struct ps_flags, json), NULL, "print JSON" },
+    { 0 },
+};
+
+static void print_row(const json_t *row, int name_width)
+{
+    const json_t *code = json_object_get(row, "exit_code");
+    char state[32];
+    snprintf(state, sizeof state, "%s", json_text_at(row, "state"));
+    if (json_is_integer(code))
+        snprintf(state, sizeof state, "stopped (%d)", (int)json_integer_value(code));
+    const char *workspace = json_text_at(row, "workspace");
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, workspace, strlen(workspace), ESCAPE_LINE);
+    printf("%-12s  %-*s  %-7s  %-13s  %s\n", json_text_at(row, "id"), name_width,
+           json_text_at(row, "name"), json_text_at(row, "tier"), state, buf_text(&shown));
+}
+
+static void print_table(const json_t *rows)
+{
+    int name_width = 4;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        int width = (int)strlen(json_text_at(json_array_get(rows, i), "name"));
+        name_width = width > name_width ? width : name_width;
+    }
+    printf("%-12s  %-*s  %-7s  %-13s  %s\n", "ID", name_width, "NAME", "TIER", "STATE",
+           "WORKSPACE");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        print_row(json_array_get(rows, i), name_width);
+}
+
+static int list_boxes(const struct ps_flags *flags, struct error *err)
+{
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO(box_list_free) struct box_list list = { 0 };
+    TRY(state_open(&state, err));
+    TRY(box_list(&state, &list, err));
+    AUTO_JSON *rows = json_array();
+    for (size_t i = 0; i < list.count; i++)
+        if ((flags->all || box_is_running(&list.boxes[i])) &&
+            json_array_append_new(rows, box_describe(&list.boxes[i])) < 0)
+            return fail_memory(err);
+    if (flags->json)
+        return json_print(rows, err);
+    print_table(rows);
+    return 0;
+}
+
+int verb_ps(char **argv)
+{
+    struct ps_flags flags = { 0 };
+    const struct usage usage = {
+        .synopsis = "cordon ps [--all] [--json]",
+        .summary = "List the running boxes, newest first.",
+        .groups = { { options, &flags } },
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    return list_boxes(&flags, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+}

@@ -1,0 +1,13 @@
+/* Syscall filters. Each is written as a recipe in confine/filters/ and compiled during the build.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/filter.h>
+
+/* For a box on the process tier, and for other programs that we run confined. */
+extern const struct sock_fprog filter_box;
+
+/* Needs no_new_privs. */
+int filter_load(const struct sock_fprog *filter, struct error *err);

@@ -1,0 +1,57 @@
+/* Runs during the build: prints the recipe that it was linked with as C source. */
+#include "confine/filters/recipe.h"
+
+#include <linux/filter.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
+{
+    for (const char *at = rule->names; *at; at += strspn(at, " ")) {
+        char name[64];
+        int len = (int)strcspn(at, " ");
+        snprintf(name, sizeof name, "%.*s", len, at);
+        at += len;
+        int number = seccomp_syscall_resolve_name(name);
+        if (number < 0 && number != __NR_SCMP_ERROR)
+            continue;
+        unsigned conditions = rule->when.op ? 1 : 0;
+        if (seccomp_rule_add_array(filter, rule->action, number, conditions, &rule->when) < 0) {
+            fprintf(stderr, "libseccomp refuses the rule for %s\n", name);
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int print_program(scmp_filter_ctx filter, const char *name)
+{
+    FILE *program = tmpfile();
+    if (!program || seccomp_export_bpf(filter, fileno(program)) < 0 ||
+        fseek(program, 0, SEEK_SET) < 0)
+        return -1;
+    printf("#include <linux/filter.h>\nstatic struct sock_filter program[] = {\n");
+    size_t count = 0;
+    for (struct sock_filter step; fread(&step, sizeof step, 1, program) == 1; count++)
+        printf("    { %#x, %u, %u, %#x },\n", step.code, step.jt, step.jf, step.k);
+    printf("};\nconst struct sock_fprog filter_%s = { %zu, program };\n", name, count);
+    return fclose(program);
+}
+
+int main(int argc, char **argv)
+{
+    const uint32_t as_binary_tree = 2;
+    scmp_filter_ctx filter = seccomp_init(recipe_otherwise);
+    if (argc != 2 || !filter ||
+        seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0 ||
+        seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, as_binary_tree) < 0)
+        return EXIT_FAILURE;
+    int result = 0;
+    for (const struct syscall_rule *rule = recipe_rules; rule->names && result == 0; rule++)
+        result = add_rule(filter, rule);
+    if (result == 0)
+        result = print_program(filter, argv[1]);
+    seccomp_release(filter);
+    return result == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

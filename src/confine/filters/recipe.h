@@ -1,0 +1,24 @@
+/* A syscall filter as data. compile.c is linked with one recipe, and prints its BPF as C. */
+#pragma once
+
+#include <errno.h>
+#include <seccomp.h>
+
+/* A table of these ends with { 0 }. */
+struct syscall_rule {
+    const char *names; /* separated by spaces; a call that this architecture lacks is passed over */
+    uint32_t action;
+    struct scmp_arg_cmp when; /* always, if its `op` is 0 */
+};
+
+#define ALLOW SCMP_ACT_ALLOW
+#define REFUSE(error) SCMP_ACT_ERRNO(error)
+#define WHEN_MASKED(index, mask, value)        \
+    {                                          \
+        index, SCMP_CMP_MASKED_EQ, mask, value \
+    }
+/* The kernel reads only the low half of an int, so the filter must not look at the high half. */
+#define WHEN_INT(index, value) WHEN_MASKED(index, 0xffffffff, value)
+
+extern const struct syscall_rule recipe_rules[];
+extern const uint32_t recipe_otherwise;

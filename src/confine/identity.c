@@ -1,0 +1,102 @@
+#include "confine/identity.h"
+
+#include "base/file.h"
+
+#include <arpa/inet.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+int identity_assume(uid_t uid, struct error *err)
+{
+    if (uid == 0)
+        return fail(err, -EPERM, "a box that another user made cannot be used by root");
+    if (setgroups(0, NULL) < 0 || setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0)
+        return fail(err, -errno, "cannot leave root for uid %u: %m; run as an ordinary user", uid);
+    return 0;
+}
+
+static int namespaces_refused(struct error *err, int code)
+{
+    return fail(err, code,
+                "cannot use user namespaces: %m. Allow them (sysctl user.max_user_namespaces and "
+                "kernel.unprivileged_userns_clone; on Ubuntu, Cordon's AppArmor profile); "
+                "`cordon doctor` gives the exact fix");
+}
+
+static int write_map(const char *file, unsigned inside, unsigned outside)
+{
+    char line[48];
+    snprintf(line, sizeof line, "%u %u 1\n", inside, outside);
+    return file_write_existing(AT_FDCWD, file, line);
+}
+
+int namespaces_map(uid_t outside_uid, gid_t outside_gid, uid_t inside, struct error *err)
+{
+    /* The maps of a process that cannot be dumped belong to root. */
+    int was_dumpable = prctl(PR_GET_DUMPABLE);
+    prctl(PR_SET_DUMPABLE, 1);
+    int result = file_write_existing(AT_FDCWD, "/proc/self/setgroups", "deny");
+    if (result == 0 || result == -ENOENT)
+        result = write_map("/proc/self/uid_map", inside, outside_uid);
+    if (result == 0)
+        result = write_map("/proc/self/gid_map", inside, outside_gid);
+    prctl(PR_SET_DUMPABLE, was_dumpable == 1);
+    return result < 0 ? namespaces_refused(err, result) : 0;
+}
+
+int namespaces_enter(int flags, uid_t inside, struct error *err)
+{
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    if (unshare(CLONE_NEWUSER | flags) < 0)
+        return namespaces_refused(err, -errno);
+    return namespaces_map(uid, gid, inside, err);
+}
+
+pid_t namespaces_fork(int flags, struct error *err)
+{
+    long pid = syscall(SYS_clone, CLONE_NEWUSER | flags | SIGCHLD, NULL, NULL, NULL, NULL);
+    return pid < 0 ? namespaces_refused(err, -errno) : (pid_t)pid;
+}
+
+int loopback_enable(struct error *err)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+    /* glibc's AI_ADDRCONFIG finds no name while 127.0.0.1 is the only address. */
+    struct ifreq second = { .ifr_name = "lo:1" };
+    *(struct sockaddr_in *)&second.ifr_addr =
+        (struct sockaddr_in){ .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK + 1) } };
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCSIFADDR, &second) < 0)
+        return fail(err, -errno, "cannot bring up loopback: %m");
+    return 0;
+}
+
+int capabilities_drop(struct error *err)
+{
+    /* The kernel may know more capabilities than our headers: count until it objects. */
+    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
+        if (prctl(PR_CAPBSET_DROP, capability) < 0)
+            return fail(err, -errno, "cannot drop capability %d: %m", capability);
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, -errno, "cannot drop capabilities: %m");
+    return 0;
+}
+
+int memory_protect(struct error *err)
+{
+    const struct rlimit no_core = { 0, 0 };
+    if (setrlimit(RLIMIT_CORE, &no_core) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail(err, -errno, "cannot turn off core dumps: %m");
+    return 0;
+}

@@ -1,0 +1,23 @@
+# One recipe in filters/ for each name; it becomes `filter_NAME`.
+filter_names = [
+  'box',
+]
+
+filter_sources = []
+foreach name : filter_names
+  compiler = executable('compile-filter-' + name, 'filters/compile.c', 'filters' / name + '.c',
+    include_directories: src, dependencies: libseccomp, override_options: ['b_sanitize=none'])
+  filter_sources += custom_target('filter-' + name, output: 'filter_' + name + '.c',
+    command: [compiler, name], capture: true)
+endforeach
+
+confine = declare_dependency(
+  link_with: static_library('confine', filter_sources, files(
+    'filter.c',
+    'identity.c',
+    'landlock.c',
+    'root_plan.c',
+    'self.c',
+  ), dependencies: base),
+  dependencies: base,
+)

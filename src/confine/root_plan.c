@@ -1,0 +1,54 @@
+#include "confine/root_plan.h"
+
+#include "base/strlist.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+void root_plan_free(struct root_plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        struct root_entry *entry = &plan->entries[i];
+        free(entry->target);
+        free(entry->text);
+        close_fd(&entry->source);
+        close_fd(&entry->layer);
+    }
+    free(plan->entries);
+    *plan = (struct root_plan){ 0 };
+}
+
+static int add(struct root_plan *plan, const struct root_entry *model, struct error *err)
+{
+    AUTO_FREE char *target = strdup(model->target);
+    AUTO_FREE char *text = strdup(model->text ? model->text : "");
+    AUTO_CLOSE int source = model->source < 0 ? -1 : fcntl(model->source, F_DUPFD_CLOEXEC, 0);
+    AUTO_CLOSE int layer = model->layer < 0 ? -1 : fcntl(model->layer, F_DUPFD_CLOEXEC, 0);
+    if ((source < 0) != (model->source < 0) || (layer < 0) != (model->layer < 0))
+        return fail(err, -errno, "cannot hold %s open: %m", model->target);
+    struct root_entry *entry = target && text ? ARRAY_APPEND(plan->entries, plan->count) : NULL;
+    if (!entry)
+        return fail_memory(err);
+    *entry = (struct root_entry){ model->kind, take_ptr(&target), take_fd(&source), take_fd(&layer),
+                                  take_ptr(&text) };
+    return 0;
+}
+
+int root_plan_mount(struct root_plan *plan, enum entry_kind kind, const char *target, int source,
+                    struct error *err)
+{
+    return add(plan, &(struct root_entry){ kind, (char *)target, source, -1, NULL }, err);
+}
+
+int root_plan_layer(struct root_plan *plan, const char *target, int source, int layer,
+                    struct error *err)
+{
+    return add(plan, &(struct root_entry){ ENTRY_LAYERED, (char *)target, source, layer, NULL },
+               err);
+}
+
+int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *target,
+                   const char *text, struct error *err)
+{
+    return add(plan, &(struct root_entry){ kind, (char *)target, -1, -1, (char *)text }, err);
+}

@@ -1,0 +1,43 @@
+/* The one description of a box's file system, which every tier realises. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+enum entry_kind {
+    ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */
+    ENTRY_LENT,     /* a host folder or file, read-only, as its owner sees it */
+    ENTRY_WRITABLE, /* a folder of the box's own, in the state folder */
+    ENTRY_LAYERED,  /* a host folder, with the box's changes kept in a layer of its own */
+    ENTRY_MASK,     /* an empty file or folder over whatever is there, if anything is */
+    ENTRY_SCRATCH,  /* an empty writable folder in memory */
+    ENTRY_FILE,     /* a generated, read-only file */
+    ENTRY_LINK,     /* a generated link */
+};
+
+struct root_entry {
+    enum entry_kind kind;
+    char *target; /* an absolute path in the box */
+    int source;   /* what is mounted, or -1 */
+    int layer;    /* for ENTRY_LAYERED: a folder that holds "upper" and an empty "work", or -1 */
+    char *text;   /* a file's content, or where a link leads */
+};
+
+/* Entries may be added in any order: parents are realised before what lies in them. */
+struct root_plan {
+    struct root_entry *entries;
+    size_t count;
+};
+
+void root_plan_free(struct root_plan *plan);
+
+/* The plan keeps its own copies of the descriptors, which may be O_PATH. Run by root, what is
+ * writable must already belong to the box's uid. */
+int root_plan_mount(struct root_plan *plan, enum entry_kind kind, const char *target, int source,
+                    struct error *err);
+int root_plan_layer(struct root_plan *plan, const char *target, int source, int layer,
+                    struct error *err);
+/* For the kinds that have no source. TEXT may be NULL for those that have none. */
+int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *target,
+                   const char *text, struct error *err);

@@ -1,0 +1,18 @@
+/* How one of Cordon's own processes confines itself, before it reads a byte of hostile input. */
+#pragma once
+
+#include "confine/filter.h"
+#include "confine/landlock.h"
+
+#include <sys/types.h>
+
+struct confinement {
+    uid_t uid; /* who to become if started by root */
+    bool keeps_network;
+    const struct grant *grants;
+    size_t grant_count;
+    const struct sock_fprog *filter;
+};
+
+/* The process must have one thread. It still dies with its parent if it was going to. */
+int confine_self(const struct confinement *how, struct error *err);

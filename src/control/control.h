@@ -1,0 +1,26 @@
+/* How a client talks to a running box's monitor, over the socket in the box's folder. Each message
+ * is a JSON object behind its length. A request has "op"; a reply that has "error" is a failure. */
+#pragma once
+
+#include "base/fd.h"
+#include "base/json.h"
+#include "store/box.h"
+
+#define CONTROL_MESSAGE_MAX (8 * MIB)
+
+/* For the monitor, which has claimed the box. */
+int control_listen(const struct box *box, struct error *err);
+/* Waits for a monitor that is still starting. -ESRCH if the box is not running. */
+int control_connect(const struct box *box, struct error *err);
+
+int control_send(int socket, const json_t *message, const int *fds, size_t fd_count,
+                 struct error *err);
+/* -EPIPE if the monitor has gone. A reply's "error" becomes ERR. */
+int control_receive(int socket, json_t **message, struct error *err);
+/* One request, which it takes, and its reply, on a connection of their own. REPLY may be NULL. */
+int control_call(const struct box *box, json_t *request, json_t **reply, struct error *err);
+
+/* Holds every process of the box still until the descriptor that this gives is closed. */
+int control_pause(const struct box *box, struct error *err);
+/* Stops the box if it is running, and waits until it has. It gets GRACE_MS to end by itself. */
+int control_stop(const struct box *box, unsigned grace_ms, struct error *err);

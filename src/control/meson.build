@@ -1,0 +1,4 @@
+control = declare_dependency(
+  link_with: static_library('control', files('control.c'), dependencies: store),
+  dependencies: store,
+)

@@ -1,0 +1,4 @@
+link = declare_dependency(
+  link_with: static_library('link', files('frame.c'), dependencies: base),
+  dependencies: base,
+)

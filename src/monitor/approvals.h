@@ -1,0 +1,51 @@
+/* What is held for a person: a box's requests to widen its policy, and traffic that must ask. */
+#pragma once
+
+#include "monitor/context.h"
+#include "policy/decide.h"
+#include "wire/stream.h"
+
+struct approvals;
+
+/* Also merges into the policy what was approved for this workspace with --always. */
+int approvals_start(struct monitor_context *context, struct approvals **approvals,
+                    struct error *err);
+/* What is still held is refused, and no callback runs. Sets *APPROVALS, which may be NULL, to NULL.
+ */
+void approvals_stop(struct approvals **approvals);
+
+/* A request or tunnel that the policy does not deny. The strings are copied. */
+struct traffic {
+    struct question question; /* its target has no query */
+    enum rule_action action;  /* allow or ask */
+    const char *rule;         /* the origin of the rule that matched, or NULL */
+    const char *secret;       /* that would be sent, or NULL */
+    bool reads_source;
+    bool acts;
+    struct strlist push_refs; /* for a git push: what it would update */
+};
+
+enum review {
+    REVIEW_PASSED,
+    REVIEW_REFUSED, /* the reason is in WHY */
+    REVIEW_HELD,    /* ON_ANSWER runs later, once, from the loop */
+};
+
+typedef void approval_answer(void *waiter, bool approved, const char *why);
+
+/* Every such request passes through here before it is sent. */
+enum review approvals_review(struct approvals *approvals, const struct traffic *traffic,
+                             approval_answer *on_answer, void *waiter, struct error *why);
+/* The held traffic of WAITER has gone; its callback will not run. */
+void approvals_withdraw(struct approvals *approvals, const void *waiter);
+
+/* Takes a stream that leads to a `cordon request` or `cordon mcp` in the box. */
+void approvals_serve(struct approvals *approvals, struct stream *stream);
+
+/* The control socket's "pending", "approve" and "reject". Each may set *REPLY to an object. */
+int approvals_op_pending(struct approvals *approvals, const json_t *request, json_t **reply,
+                         struct error *err);
+int approvals_op_approve(struct approvals *approvals, const json_t *request, json_t **reply,
+                         struct error *err);
+int approvals_op_reject(struct approvals *approvals, const json_t *request, json_t **reply,
+                        struct error *err);

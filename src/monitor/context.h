@@ -1,0 +1,21 @@
+/* What the parts of one monitor share. */
+#pragma once
+
+#include "policy/policy.h"
+#include "store/audit.h"
+
+#include <event2/event.h>
+
+struct monitor_context {
+    struct event_base *loop;
+    const struct state *state;
+    struct box *box;
+    struct policy *policy; /* a grant changes it in place, and then calls policy_changed */
+    struct audit *audit;
+
+    /* Stops the box; `cordon run` says WHY and exits 125. It only schedules that, so it may be
+     * called from anywhere. */
+    void (*stop_for)(struct monitor_context *context, const struct error *why);
+    /* Passes a changed policy on to the broker, init and the limits. */
+    void (*policy_changed)(struct monitor_context *context);
+};

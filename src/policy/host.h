@@ -1,0 +1,20 @@
+/* Host names and addresses in their one accepted spelling. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HOST_MAX 253
+
+struct authority {
+    char host[HOST_MAX + 1]; /* lower case, no final dot; IPv6 canonical and without brackets */
+    uint16_t port;           /* 0 if none was given */
+    bool is_address;
+};
+
+/* Reads "HOST", "HOST:PORT" or "[IPV6]:PORT". Refuses userinfo, anything but ASCII letters, digits,
+ * '-' and '_' in a label, empty labels, zones, and every numeric form but plain dotted decimal. */
+int authority_parse(const char *text, size_t len, struct authority *authority, struct error *err);

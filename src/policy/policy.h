@@ -1,0 +1,106 @@
+/* A policy after its sources have been merged and checked. Hosts are in lower case, methods in
+ * upper case, and host paths absolute. */
+#pragma once
+
+#include "base/json.h"
+#include "base/strlist.h"
+
+/* In rising order of precedence. */
+enum rule_action {
+    ACTION_ALLOW,
+    ACTION_ASK,
+    ACTION_DENY,
+};
+
+enum rule_role {
+    ROLE_NONE,
+    ROLE_SOURCE,
+    ROLE_ACTION,
+};
+
+struct rule {
+    char *host; /* a name, "*.name", or an address */
+    uint16_t port;
+    struct strlist methods; /* empty for all */
+    struct strlist paths;   /* empty for all */
+    char *secret;           /* or NULL */
+    enum rule_action action;
+    enum rule_role role;
+    bool tunnel;
+    bool is_private;
+    char *origin; /* "FILE:LINE", or the flag or grant that made it */
+};
+
+struct secret_use {
+    char *name;
+    char *env;    /* the variable that gets the placeholder, or NULL */
+    char *header; /* a credential header of its own, in lower case, or NULL */
+};
+
+struct endpoint {
+    char *host; /* a name or an address; IPv6 without brackets */
+    uint16_t port;
+};
+
+struct host_mapping {
+    char *name;
+    struct endpoint dial; /* port 0 keeps the request's port */
+};
+
+struct service {
+    uint16_t box_port;
+    struct endpoint dial;
+};
+
+struct network_policy {
+    enum rule_action unlisted; /* deny or ask */
+    struct rule *rules;
+    size_t rule_count;
+    struct host_mapping *hosts;
+    size_t host_count;
+    struct strlist ca;
+    char *proxy; /* a URL, or NULL */
+    struct service *services;
+    size_t service_count;
+};
+
+#define UNLIMITED UINT64_MAX
+#define DEFAULT_PIDS 4096
+
+/* UNLIMITED where there is none. */
+struct limits {
+    uint64_t time_ms;
+    uint64_t memory;
+    uint64_t pids;
+    uint64_t disk;
+    uint64_t requests;
+    uint64_t upload;
+};
+
+struct policy {
+    char *tier;
+    struct strlist command;
+    struct strlist read;
+    struct strlist hide;
+    struct strlist show;
+    struct strmap env_set;
+    struct strlist env_pass;
+    struct secret_use *secrets;
+    size_t secret_count;
+    struct network_policy network;
+    struct limits limits;
+    uint64_t approval_timeout_ms;
+    struct strlist notify;
+    struct strmap engines;
+};
+
+void policy_free(struct policy *policy);
+
+/* The whole policy, origins included: how it is stored with a box, recorded, and sent to the
+ * broker. policy_from_json checks it as strictly as a file. */
+json_t *policy_to_json(const struct policy *policy);
+int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
+
+/* Appends a copy of RULE, if the policy stays valid with it. */
+int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err);
+const struct secret_use *policy_secret(const struct policy *policy, const char *name);

@@ -1,0 +1,23 @@
+/* A box's audit log, audit/ID.jsonl in the state folder: one record a line, keyed and chained. */
+#pragma once
+
+#include "store/box.h"
+
+enum audit_source {
+    SOURCE_HOST,
+    SOURCE_BOX, /* the box only claimed it */
+};
+
+struct audit;
+
+/* Several processes may have one log open: the monitor, and an `apply` beside it. */
+int audit_open(const struct state *state, const struct box *box, struct audit **audit,
+               struct error *err);
+void audit_close(struct audit **audit);
+
+/* Takes FIELDS, an object; NULL, as from a failed json_pack, is a failure. The record is in the
+ * file when this returns. If it fails, whatever was to be recorded must not happen. A run opens
+ * with the event "start" and closes with "stop". No field may hold a secret, a body or a query
+ * string. */
+int audit_record(struct audit *audit, const char *event, enum audit_source source, json_t *fields,
+                 struct error *err);

@@ -1,0 +1,282 @@
+#include "store/box.h"
+
+#include "base/say.h"
+#include "base/text.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sodium.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+#define BOXES "boxes"
+#define RECORD "box.json"
+#define RUN_LOCK "lock"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+/* Above the ranges that useradd and systemd hand out, and below 2^31. Each box takes four. */
+#define UNUSED_UID_FIRST 0x70000000U
+#define UNUSED_UID_BLOCKS 0x00400000U
+
+void box_close(struct box *box)
+{
+    close_fd(&box->lock);
+    close_fd(&box->fd);
+    free(take_ptr(&box->workspace));
+}
+
+void box_list_free(struct box_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        box_close(&list->boxes[i]);
+    free(list->boxes);
+    *list = (struct box_list){ 0 };
+}
+
+int box_save(const struct box *box, struct error *err)
+{
+    AUTO_JSON *record = json_pack("{s:s, s:s, s:s, s:b, s:I, s:i, s:I}", "name", box->name, "tier",
+                                  box->tier, "workspace", box->workspace, "has_snapshot",
+                                  box->has_snapshot, "created", (json_int_t)box->created,
+                                  "exit_code", box->exit_code, "uid", (json_int_t)box->uid);
+    if (!record)
+        return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
+    return json_write_file(box->fd, RECORD, record, SURVIVES_KILL, err);
+}
+
+static int box_load(int boxes, const char *id, struct box *box, struct error *err)
+{
+    box->fd = open_beneath(boxes, id, O_RDONLY | O_DIRECTORY);
+    if (box->fd < 0 || text_copy(box->id, sizeof box->id, id) < 0)
+        return fail(err, -ENOENT, "there is no box %s", id);
+    AUTO_JSON *record = NULL;
+    TRY(json_read_file(box->fd, RECORD, &record, err));
+    const char *name, *tier, *workspace;
+    int has_snapshot;
+    json_int_t created, uid;
+    if (json_unpack(record, "{s:s, s:s, s:s, s:b, s:I, s:i, s:I}", "name", &name, "tier", &tier,
+                    "workspace", &workspace, "has_snapshot", &has_snapshot, "created", &created,
+                    "exit_code", &box->exit_code, "uid", &uid) < 0 ||
+        text_copy(box->name, sizeof box->name, name) < 0 ||
+        text_copy(box->tier, sizeof box->tier, tier) < 0)
+        return fail(err, -EBADMSG, RECORD " is damaged");
+    box->has_snapshot = has_snapshot;
+    box->created = created;
+    box->uid = (uid_t)uid;
+    box->workspace = strdup(workspace);
+    return box->workspace ? 0 : fail_memory(err);
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    const struct box *a = one, *b = other;
+    return (a->created < b->created) - (a->created > b->created);
+}
+
+int box_list(const struct state *state, struct box_list *list, struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    TRY(boxes);
+    AUTO_STRLIST struct strlist ids = { 0 };
+    int result = folder_list(boxes, &ids);
+    if (result < 0)
+        return fail(err, result, "cannot list the boxes: %m");
+    for (size_t i = 0; i < ids.count; i++) {
+        struct box *box = ARRAY_APPEND(list->boxes, list->count);
+        if (!box)
+            return fail_memory(err);
+        *box = (struct box)BOX_INIT;
+        struct error why;
+        result = box_load(boxes, ids.items[i], box, &why);
+        /* A folder with no record is a box that is being made or removed. */
+        if (result < 0 && result != -ENOENT)
+            say("passing over %s/" BOXES "/%s: %s", state->path, ids.items[i], why.text);
+        if (result < 0)
+            box_close(&list->boxes[--list->count]);
+    }
+    if (list->count > 1)
+        qsort(list->boxes, list->count, sizeof *list->boxes, newest_first);
+    return 0;
+}
+
+typedef bool box_test(const struct box *box, const char *word);
+
+static bool is_named(const struct box *box, const char *word)
+{
+    return text_equal(box->name, word);
+}
+
+static bool has_id_prefix(const struct box *box, const char *word)
+{
+    return word[0] && text_after(box->id, word);
+}
+
+static bool works_on(const struct box *box, const char *word)
+{
+    return text_equal(box->workspace, word);
+}
+
+/* Moves the newest box that passes TEST into FOUND, and gives the number that pass. */
+static int select_box(const struct state *state, box_test *test, const char *word,
+                      struct box *found, struct error *err)
+{
+    AUTO(box_list_free) struct box_list list = { 0 };
+    TRY(box_list(state, &list, err));
+    int matches = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        if (test(&list.boxes[i], word) && matches++ == 0) {
+            *found = list.boxes[i];
+            list.boxes[i] = (struct box)BOX_INIT;
+        }
+    }
+    if (matches == 0)
+        return fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them", word);
+    return matches;
+}
+
+int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err)
+{
+    TRY(select_box(state, is_named, name, box, err));
+    return 0;
+}
+
+int box_find(const struct state *state, const char *word, struct box *box, struct error *err)
+{
+    int result = box_find_named(state, word, box, err);
+    if (result == -ENOENT)
+        result = select_box(state, has_id_prefix, word, box, err);
+    if (result > 1)
+        return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
+                    result, word);
+    return result < 0 ? result : 0;
+}
+
+int box_find_newest(const struct state *state, const char *workspace, struct box *box,
+                    struct error *err)
+{
+    int result = select_box(state, works_on, workspace, box, err);
+    if (result == -ENOENT)
+        return fail(err, result, "no box has worked on %s; name one from `cordon ps --all`",
+                    workspace);
+    return result < 0 ? result : 0;
+}
+
+int box_claim(struct box *box, struct error *err)
+{
+    AUTO_CLOSE int fd = create_beneath(box->fd, RUN_LOCK, O_RDWR, 0600);
+    if (fd < 0)
+        return fail(err, fd, "cannot lock box %s: %m", box->name);
+    /* Unlike flock's, this kind of lock can be tested without taking it. */
+    struct flock whole = { .l_type = F_WRLCK };
+    if (fcntl(fd, F_OFD_SETLK, &whole) < 0)
+        return fail(err, -EBUSY, "box %s is running; `cordon stop %s` stops it", box->name,
+                    box->name);
+    box->lock = take_fd(&fd);
+    return 0;
+}
+
+bool box_is_running(const struct box *box)
+{
+    AUTO_CLOSE int fd = box->lock < 0 ? open_beneath(box->fd, RUN_LOCK, O_RDONLY) : -1;
+    struct flock whole = { .l_type = F_WRLCK };
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+}
+
+static uid_t choose_uid(void)
+{
+    while (geteuid() == 0) {
+        uid_t uid = UNUSED_UID_FIRST + 4 * randombytes_uniform(UNUSED_UID_BLOCKS);
+        if (!getpwuid(uid) && !getgrgid(uid))
+            return uid;
+    }
+    return geteuid();
+}
+
+static int make_box(int boxes, struct box *box, struct error *err)
+{
+    uint8_t random[BOX_ID_LENGTH / 2];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(box->id, sizeof box->id, random, sizeof random);
+    if (!box->name[0])
+        snprintf(box->name, sizeof box->name, "box-%.8s", box->id);
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    box->created = (int64_t)now.tv_sec * 1000000 + now.tv_usec;
+    box->uid = choose_uid();
+    box->fd = mkdirat(boxes, box->id, 0700) < 0
+                  ? last_errno()
+                  : open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);
+    if (box->fd < 0)
+        return fail(err, box->fd, "cannot make the box's folder: %m");
+    if (box_claim(box, err) == 0 && box_save(box, err) == 0)
+        return 0;
+    tree_remove(boxes, box->id);
+    return error_code(err->code);
+}
+
+int box_create(const struct state *state, struct box *box, struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    TRY(boxes);
+    if (!box->name[0])
+        return make_box(boxes, box, err);
+    if (!strchr(NAME_CHARACTERS, box->name[0]) ||
+        box->name[strspn(box->name, NAME_CHARACTERS "._-")])
+        return fail(err, -EINVAL,
+                    "'%s' cannot name a box; use letters and digits, then also '.', '_' and '-'",
+                    box->name);
+    AUTO_CLOSE int naming = file_lock(state->fd, "names.lock");
+    if (naming < 0)
+        return fail(err, naming, "cannot lock %s/names.lock: %m", state->path);
+    AUTO(box_close) struct box other = BOX_INIT;
+    int result = box_find_named(state, box->name, &other, err);
+    if (result == 0)
+        return fail(err, -EEXIST, "the name %s is in use; choose another", box->name);
+    return result == -ENOENT ? make_box(boxes, box, err) : result;
+}
+
+int box_destroy(const struct state *state, struct box *box, struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    TRY(boxes);
+    /* The record goes first, so that half a box is never taken for a whole one. */
+    unlinkat(box->fd, RECORD, 0);
+    int result = tree_remove(boxes, box->id);
+    if (result < 0)
+        return fail(err, result, "cannot remove %s/" BOXES "/%s: %m", state->path, box->id);
+    return 0;
+}
+
+int box_own_folder(const struct box *box, const char *name, struct error *err)
+{
+    /* O_PATH, because the box may have taken away its own permission to read it. */
+    AUTO_CLOSE int fd = mkdirat(box->fd, name, 0700) < 0 && errno != EEXIST
+                            ? last_errno()
+                            : open_beneath(box->fd, name, O_PATH | O_DIRECTORY);
+    if (fd < 0 || (geteuid() == 0 && fchownat(fd, "", box->uid, box->uid, AT_EMPTY_PATH) < 0))
+        return fail(err, -errno, "cannot make the folder '%s' of box %s: %m", name, box->name);
+    return take_fd(&fd);
+}
+
+struct placeholder box_placeholder(const struct box *box, const char *secret)
+{
+    uint8_t hash[crypto_generichash_BYTES_MIN];
+    char hex[2 * sizeof hash + 1];
+    crypto_generichash(hash, sizeof hash, (const uint8_t *)secret, strlen(secret),
+                       (const uint8_t *)box->id, BOX_ID_LENGTH);
+    struct placeholder placeholder;
+    snprintf(placeholder.text, sizeof placeholder.text, "cordon-placeholder-%s",
+             sodium_bin2hex(hex, sizeof hex, hash, sizeof hash));
+    return placeholder;
+}
+
+json_t *box_describe(const struct box *box)
+{
+    bool running = box_is_running(box);
+    json_t *code =
+        running || box->exit_code == NO_EXIT_CODE ? json_null() : json_integer(box->exit_code);
+    return json_pack("{s:s, s:s, s:s, s:s, s:s, s:o, s:I}", "id", box->id, "name", box->name,
+                     "tier", box->tier, "state", running ? "running" : "stopped", "workspace",
+                     box->workspace, "exit_code", code, "created",
+                     (json_int_t)(box->created / 1000000));
+}

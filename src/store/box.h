@@ -1,0 +1,73 @@
+/* A box's folder, boxes/ID in the state folder, and its record, box.json. */
+#pragma once
+
+#include "base/json.h"
+#include "store/state.h"
+
+#include <sys/types.h>
+
+#define BOX_ID_LENGTH 12
+#define BOX_NAME_MAX 63
+#define NO_EXIT_CODE (-1)
+
+struct box {
+    char id[BOX_ID_LENGTH + 1];
+    char name[BOX_NAME_MAX + 1];
+    char tier[16];
+    char *workspace;   /* its real path, on the host and in the box */
+    bool has_snapshot; /* false for --workspace-mode none */
+    int64_t created;   /* microseconds since 1970 */
+    int exit_code;     /* of its last run, or NO_EXIT_CODE */
+    /* Who owns its files and runs its programs on the host. For root's boxes it is an unused uid,
+     * and the next two are the gate's and the broker's. */
+    uid_t uid;
+
+    int fd;   /* its folder */
+    int lock; /* held by box_claim, else -1 */
+};
+
+#define BOX_INIT                                        \
+    {                                                   \
+        .fd = -1, .lock = -1, .exit_code = NO_EXIT_CODE \
+    }
+
+struct box_list {
+    struct box *boxes; /* newest first */
+    size_t count;
+};
+
+void box_close(struct box *box);
+void box_list_free(struct box_list *list);
+
+/* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.
+ * -EEXIST if the name is taken. */
+int box_create(const struct state *state, struct box *box, struct error *err);
+int box_save(const struct box *box, struct error *err);
+/* Removes a claimed box's folder. */
+int box_destroy(const struct state *state, struct box *box, struct error *err);
+
+int box_list(const struct state *state, struct box_list *list, struct error *err);
+/* These give -ENOENT if there is no such box. WORD is a name or an id prefix. */
+int box_find(const struct state *state, const char *word, struct box *box, struct error *err);
+int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err);
+int box_find_newest(const struct state *state, const char *workspace, struct box *box,
+                    struct error *err);
+
+/* Makes this process the only one that may run or remove the box, until box_close. -EBUSY if
+ * another has it. */
+int box_claim(struct box *box, struct error *err);
+/* True while another process has claimed it. */
+bool box_is_running(const struct box *box);
+
+/* Opens a folder in the box's folder, making it if need be, owned by the box's uid. */
+int box_own_folder(const struct box *box, const char *name, struct error *err);
+
+struct placeholder {
+    char text[64];
+};
+
+/* What the box holds in place of a secret. It is fixed for the box's life, and tells nothing. */
+struct placeholder box_placeholder(const struct box *box, const char *secret);
+
+/* The object that `cordon ps --json` prints. */
+json_t *box_describe(const struct box *box);

@@ -1,0 +1,159 @@
+#include "store/state.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define FORMAT_FILE "format"
+
+/* Resolves links in as much of PATH as exists. */
+static char *resolve_existing(const char *path)
+{
+    char front[PATH_MAX];
+    if (!path || text_copy(front, sizeof front, path) < 0)
+        return NULL;
+    for (;;) {
+        AUTO_FREE char *resolved = realpath(front[0] ? front : path[0] == '/' ? "/" : ".", NULL);
+        const char *rest = path + strlen(front);
+        if (resolved || !front[0])
+            return resolved ? path_join(resolved, rest + strspn(rest, "/")) : NULL;
+        char *slash = strrchr(front, '/');
+        *(slash ? slash : front) = '\0';
+    }
+}
+
+static const char *absolute_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] == '/' ? value : NULL;
+}
+
+static char *xdg_folder(const char *variable, const char *home, const char *usual)
+{
+    const char *base = absolute_variable(variable);
+    AUTO_FREE char *path =
+        base ? path_join(base, "cordon") : text_format("%s/%s/cordon", home, usual);
+    return resolve_existing(path);
+}
+
+static int find_folders(struct state *state, struct error *err)
+{
+    const char *home = absolute_variable("HOME"), *own = getenv("CORDON_HOME");
+    const struct passwd *account = home ? NULL : getpwuid(geteuid());
+    if (!home && !account)
+        return fail(err, -ENOENT, "cannot find your home folder; set HOME");
+    home = home ? home : account->pw_dir;
+    state->home = resolve_existing(home);
+    state->config = xdg_folder("XDG_CONFIG_HOME", home, ".config");
+    state->path =
+        own && own[0] ? resolve_existing(own) : xdg_folder("XDG_STATE_HOME", home, ".local/state");
+    if (!state->home || !state->config || !state->path)
+        return fail(err, -errno, "cannot find the state folder: %m; set CORDON_HOME");
+    return 0;
+}
+
+static int check_format(const struct state *state, struct error *err)
+{
+    AUTO_BUF struct buf text = { .limit = 64 };
+    int result = file_read(state->fd, FORMAT_FILE, &text);
+    if (result == -ENOENT) {
+        buf_printf(&text, "%d\n", STATE_FORMAT);
+        result = text.failed ? text.failed
+                             : file_replace(state->fd, FORMAT_FILE, text.data, text.len,
+                                            SURVIVES_POWER_LOSS);
+    }
+    if (result < 0)
+        return fail(err, result, "cannot use %s/" FORMAT_FILE ": %m", state->path);
+    uint64_t format = 0;
+    if (text.data)
+        text.data[strcspn(text.data, "\r\n")] = '\0';
+    if (parse_number(buf_text(&text), UINT32_MAX, &format) < 0 || format == 0)
+        return fail(err, -EBADMSG, "%s/" FORMAT_FILE " is damaged; it should hold the number %d",
+                    state->path, STATE_FORMAT);
+    if (format > STATE_FORMAT)
+        return fail(err, -ENOTSUP, "%s has format %s, from a newer Cordon; upgrade this one",
+                    state->path, text.data);
+    return 0;
+}
+
+int state_open(struct state *state, struct error *err)
+{
+    if (sodium_init() < 0)
+        return fail(err, -EIO, "cannot start libsodium");
+    TRY(find_folders(state, err));
+    AUTO_CLOSE int root = open_exactly("/", O_PATH);
+    state->fd = make_folders_beneath(root, state->path + 1, 0700);
+    struct stat status;
+    if (state->fd < 0 || fstat(state->fd, &status) < 0)
+        return fail(err, -errno, "cannot open the state folder %s: %m; set CORDON_HOME to another",
+                    state->path);
+    if (status.st_uid != geteuid() || (status.st_mode & S_ISVTX))
+        return fail(err, -EPERM,
+                    "the state folder %s is not yours alone; set CORDON_HOME to another",
+                    state->path);
+    TRY(check_format(state, err));
+    if ((status.st_mode & 077) && fchmod(state->fd, 0700) < 0)
+        return fail(err, -errno, "cannot make %s private: %m", state->path);
+    return 0;
+}
+
+void state_close(struct state *state)
+{
+    close_fd(&state->fd);
+    free(take_ptr(&state->path));
+    free(take_ptr(&state->config));
+    free(take_ptr(&state->home));
+}
+
+int state_folder(const struct state *state, const char *path, struct error *err)
+{
+    int fd = make_folders_beneath(state->fd, path, 0700);
+    return fd < 0 ? fail(err, fd, "cannot open %s/%s: %m", state->path, path) : fd;
+}
+
+static bool overlap(const char *one, const char *other)
+{
+    return path_within(one, other) || path_within(other, one);
+}
+
+static const char *why_not_shareable(const struct state *state, const char *path)
+{
+    static const char *const live[] = { "/proc", "/sys", "/dev", "/run" };
+    if (text_equal(path, "/"))
+        return "it is the whole file system";
+    if (path_within(state->home, path))
+        return "it would expose your whole home folder";
+    for (size_t i = 0; i < COUNT(live); i++)
+        if (path_within(path, live[i]))
+            return "/proc, /sys, /dev and /run hold the host's live state";
+    if (overlap(path, state->path))
+        return "it lies in or above Cordon's state folder";
+    if (overlap(path, state->config))
+        return "it lies in or above Cordon's configuration";
+    return NULL;
+}
+
+int state_open_shareable(const struct state *state, const char *path, const char *purpose,
+                         char **resolved, struct error *err)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        return fail(err, -errno, "cannot use %s as the %s: %m", path, purpose);
+    const char *why = why_not_shareable(state, real);
+    if (why)
+        return fail(err, -EPERM, "%s is refused as the %s: %s; name a narrower folder", real,
+                    purpose, why);
+    /* No link is followed now, so what is opened is what was judged. */
+    int fd = open_exactly(real, O_PATH);
+    if (fd < 0)
+        return fail(err, fd, "cannot open %s as the %s: %m", real, purpose);
+    *resolved = take_ptr(&real);
+    return fd;
+}

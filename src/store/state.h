@@ -1,0 +1,32 @@
+/* The state folder: plain files under one folder of mode 0700, with a format version. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+#define STATE_FORMAT 1
+
+struct state {
+    int fd;
+    char *path;   /* with links resolved, as are the next two where they exist */
+    char *config; /* the user's policy.yaml and profiles/; it need not exist */
+    char *home;
+};
+
+#define STATE_INIT \
+    {              \
+        .fd = -1   \
+    }
+
+/* Makes the folder if it is not there. One of a newer format is refused untouched. */
+int state_open(struct state *state, struct error *err);
+void state_close(struct state *state);
+/* Opens a folder beneath the state folder, making it if need be. */
+int state_folder(const struct state *state, const char *path, struct error *err);
+
+/* Opens, as O_PATH, a host path that a box is to see, and gives its resolved form. Refuses /, the
+ * home folder, /proc, /sys, /dev, /run, and whatever lies in or above the state or configuration.
+ * PURPOSE is for the message: "workspace", "read path". */
+int state_open_shareable(const struct state *state, const char *path, const char *purpose,
+                         char **resolved, struct error *err);

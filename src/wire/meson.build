@@ -1,0 +1,11 @@
+wire = declare_dependency(
+  link_with: static_library('wire', files(
+    'fd_stream.c',
+    'link.c',
+    'link_stream.c',
+    'parcel.c',
+    'relay.c',
+    'stream.c',
+  ), dependencies: [link, libevent.partial_dependency(compile_args: true)]),
+  dependencies: link,
+)

@@ -1,0 +1,50 @@
+#include "wire/parcel.h"
+
+struct receiver {
+    struct stream *stream;
+    struct buf content;
+    void (*on_parcel)(void *owner, struct reader *content);
+    void *owner;
+};
+
+int parcel_send(struct link *link, uint32_t type, const struct buf *content)
+{
+    TRY(content->failed);
+    struct stream *stream = link_open(link, type, NULL);
+    if (!stream || evbuffer_add(stream->output, buf_text(content), content->len) < 0) {
+        stream_abort(&stream);
+        return -ENOMEM;
+    }
+    stream_close(&stream);
+    return 0;
+}
+
+static void on_change(void *context)
+{
+    struct receiver *receiver = context;
+    struct buf *content = &receiver->content;
+    size_t len = evbuffer_get_length(receiver->stream->input);
+    char *room = buf_reserve(content, len);
+    if (room && evbuffer_remove(receiver->stream->input, room, len) == (int)len)
+        buf_commit(content, len);
+    if (room && !receiver->stream->input_ended)
+        return;
+    struct reader reader = reader_of(content->data, content->len);
+    receiver->on_parcel(receiver->owner, room && !receiver->stream->cut ? &reader : NULL);
+    stream_close(&receiver->stream);
+    buf_free(content);
+    free(receiver);
+}
+
+int parcel_receive(struct stream *stream, size_t limit,
+                   void (*on_parcel)(void *owner, struct reader *content), void *owner)
+{
+    struct receiver *receiver = malloc(sizeof *receiver);
+    if (!receiver) {
+        stream_abort(&stream);
+        return -ENOMEM;
+    }
+    *receiver = (struct receiver){ stream, { .limit = limit }, on_parcel, owner };
+    stream_watch(stream, on_change, receiver);
+    return 0;
+}

@@ -1,0 +1,29 @@
+/* A box's copy of the workspace, as the monitor needs it. */
+#pragma once
+
+#include "confine/root_plan.h"
+#include "policy/policy.h"
+#include "store/box.h"
+
+/* The workspace of the current folder: the git work tree around it, else the folder itself. */
+int workspace_locate(char **root, struct error *err);
+
+/* Gives a new box its copy, or an empty folder if it has no snapshot. ROOT is the workspace, as
+ * state_open_shareable opened it. The process has one thread again when this returns. */
+int workspace_create(const struct state *state, const struct box *box, int root,
+                     const struct policy *policy, struct error *err);
+/* Adds the copy, its layers and git's lent objects to the plan, at each start. */
+int workspace_plan(const struct state *state, const struct box *box, struct root_plan *plan,
+                   struct error *err);
+
+struct unapplied_work {
+    size_t files;   /* changed and not ignored */
+    size_t ignored; /* changed, but ignored by git */
+    bool commits;   /* made in the box, and neither applied nor brought to a branch */
+};
+
+/* For a stopped box. This does not count as the user having seen the diff. */
+int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
+                    struct error *err);
+/* Removes a claimed box, and whatever was kept for it alone. Its audit log stays. */
+int workspace_discard(const struct state *state, struct box *box, struct error *err);

@@ -1,0 +1,18 @@
+def test_a_mistyped_verb_gets_a_suggestion(cordon):
+    assert "did you mean `cordon version`?" in cordon("verison", code=2).stderr
+
+
+def test_a_mistyped_flag_gets_a_suggestion(cordon):
+    assert "did you mean --json?" in cordon("ps", "--jsno", code=2).stderr
+
+
+def test_the_state_folder_is_private_and_has_a_format(cordon):
+    assert cordon.json("ps", "--all") == []
+    assert cordon.state.stat().st_mode & 0o777 == 0o700
+    assert (cordon.state / "format").read_text() == "1\n"
+
+
+def test_a_newer_state_folder_is_refused_untouched(cordon):
+    cordon.write(cordon.state / "format", "2\n")
+    assert "newer Cordon" in cordon("ps", code=1).stderr
+    assert [path.name for path in cordon.state.iterdir()] == ["format"]

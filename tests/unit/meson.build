@@ -1,0 +1,12 @@
+cmocka = dependency('cmocka', required: false, disabler: true)
+
+# test_NAME.c, and what it links.
+unit_tests = {
+  'base': [base],
+  'link': [wire, libevent],
+}
+
+foreach name, dependencies : unit_tests
+  test(name, executable('test_' + name, 'test_' + name + '.c',
+    dependencies: [dependencies, cmocka], build_by_default: false), timeout: 300)
+endforeach
