@@ -1,4 +1,5 @@
 cli_sources = files(
+  'delegate.c',
   'main.c',
   'ps.c',
 )
