@@ -38,6 +38,7 @@ subdir('src/link')
 subdir('src/wire')
 subdir('src/confine')
 subdir('src/store')
+subdir('src/workspace')
 subdir('src/control')
 subdir('src/cli')
 
@@ -45,6 +46,6 @@ subdir('src/cli')
 # finds the others beside itself.
 program_dir = 'lib/cordon'
 
-executable('cordon', cli_sources, dependencies: [control], install: true, install_dir: program_dir)
+executable('cordon', cli_sources, dependencies: [control, workspace], install: true, install_dir: program_dir)
 
 subdir('tests/unit')

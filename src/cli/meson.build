@@ -1,5 +1,6 @@
 cli_sources = files(
   'delegate.c',
+  'find_box.c',
   'main.c',
   'ps.c',
 )
