@@ -21,3 +21,10 @@ void audit_close(struct audit **audit);
  * string. */
 int audit_record(struct audit *audit, const char *event, enum audit_source source, json_t *fields,
                  struct error *err);
+
+struct audit_time {
+    char text[40];
+};
+
+/* As records give it: "2026-01-31T12:00:00.000Z". */
+struct audit_time audit_time_now(void);

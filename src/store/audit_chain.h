@@ -1,0 +1,52 @@
+/* The keyed chain that a log's writer and its verifier share. docs/audit.md gives the format. */
+#pragma once
+
+#include "base/buf.h"
+#include "store/master_key.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#define AUDIT_FOLDER "audit"
+#define AUDIT_FORMAT 1
+#define AUDIT_MAC_LENGTH 64
+
+struct audit_name {
+    char text[32];
+};
+
+/* "ID.jsonl" and "ID.head". */
+struct audit_name audit_log_name(const char *id);
+struct audit_name audit_head_name(const char *id);
+
+/* Where a log ends. All zero for an empty one. */
+struct chain_end {
+    uint64_t seq;
+    uint64_t size;
+    char mac[AUDIT_MAC_LENGTH + 1];
+};
+
+struct chain {
+    uint8_t key[KEY_BYTES];
+    struct chain_end end;
+};
+
+int chain_begin(const struct state *state, const char *id, struct chain *chain, struct error *err);
+void chain_wipe(struct chain *chain);
+
+/* Completes LINE, a JSON object that lacks its closing brace, and gives the end that follows it. */
+int chain_seal(const struct chain *chain, struct buf *line, struct chain_end *next);
+/* Moves the end past LINE, which includes its newline, if it is the record that comes next. */
+bool chain_follow(struct chain *chain, const char *line, size_t len);
+/* True if LINE is how the next record would begin: what a writer leaves when killed in mid-write.
+ */
+bool chain_is_torn(const struct chain *chain, const char *line, size_t len);
+
+/* The head file says where the log ends, so that a cut tail shows. */
+int chain_write_head(const struct chain *chain, int fd);
+/* -EBADMSG if it is damaged or another log's; -ENOTSUP if it is of a newer format. */
+int chain_read_head(const struct chain *chain, int fd, struct chain_end *head);
+
+/* A stream over a copy of FD, from OFFSET on; NULL, with errno, on failure. */
+FILE *chain_lines(int fd, uint64_t offset);
+void chain_lines_close(FILE **lines);
