@@ -18,6 +18,7 @@ static const struct verb verbs[] = {
     /* Work as a diff */
 
     /* Policy and secrets */
+    { "secret", verb_secret, "keep keys in the vault, where no box can read them" },
 
     /* Approvals and the record */
 

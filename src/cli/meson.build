@@ -3,4 +3,6 @@ cli_sources = files(
   'find_box.c',
   'main.c',
   'ps.c',
+  'secret.c',
+  'secret_input.c',
 )

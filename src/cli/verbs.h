@@ -2,3 +2,4 @@
 #pragma once
 
 int verb_ps(char **argv);
+int verb_secret(char **argv);

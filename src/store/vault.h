@@ -1,4 +1,4 @@
-/* The encrypted vault. */
+/* The encrypted vault, as a box's monitor uses it. A process calls memory_protect first. */
 #pragma once
 
 #include "base/strlist.h"
@@ -6,7 +6,10 @@
 
 #define SECRET_MAX (16 * KIB)
 
-/* A secret's value, in locked and guarded memory, followed by a NUL. */
+struct network_policy;
+
+/* A secret's value, in locked and guarded memory, followed by a NUL. It is never empty, and holds
+ * no control character. */
 struct secret_value {
     char *text;
     size_t len;
@@ -15,13 +18,20 @@ struct secret_value {
 void secret_value_free(struct secret_value *value);
 
 /* The value to use now: stored, from the secret's command, or a login's access token, refreshed if
- * need be. So it may block for a while. *STALE_AT is the time(2) after which it should be fetched
- * again, or 0 for never. A command that lies in WORKSPACE is refused. -ENOENT, with the fix, if the
- * vault has no such secret. */
+ * need be. So it may block for a while; any thread may call it. *STALE_AT is the time(2) after
+ * which it should be fetched again, or 0 for never. A command that lies in WORKSPACE is refused. A
+ * refresh goes by the `hosts`, `ca` and `proxy` of NETWORK. -ENOENT, with the fix, if the vault has
+ * no such secret. */
 int vault_fetch(const struct state *state, const char *name, const char *workspace,
-                struct secret_value *value, int64_t *stale_at, struct error *err);
+                const struct network_policy *network, struct secret_value *value, int64_t *stale_at,
+                struct error *err);
 
-/* A number that changes whenever the vault does. It costs one stat. */
+/* Fails as vault_fetch would if there is no such secret, or its command is refused, but runs and
+ * refreshes nothing. */
+int vault_check(const struct state *state, const char *name, const char *workspace,
+                struct error *err);
+
+/* A number that changes whenever the vault does. It costs one small read, and takes no lock. */
 uint64_t vault_generation(const struct state *state);
 
 /* Fails, naming the variable and the secret, if a stored value occurs in one of the "NAME=VALUE"

@@ -1,0 +1,219 @@
+#include "base/json.h"
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/secret_input.h"
+#include "cli/verbs.h"
+#include "confine/identity.h"
+#include "store/secret_command.h"
+#include "store/secret_text.h"
+#include "store/vault_file.h"
+
+#include <sys/param.h>
+#include <time.h>
+
+static const char *const kind_names[] = {
+    [SECRET_VALUE] = "value",
+    [SECRET_COMMAND] = "command",
+    [SECRET_LOGIN] = "login",
+};
+
+static const struct option_spec set_options[] = {
+    { "command", OPTION_FLAG, 0, "PATH [ARG...]", "run this program for the value, when needed" },
+    { 0 },
+};
+
+static const struct option_spec list_options[] = {
+    { "json", OPTION_FLAG, 0, NULL, "print JSON" },
+    { 0 },
+};
+
+static int store(const struct state *state, const char *name, enum secret_kind kind,
+                 const struct buf *body, struct error *err)
+{
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    TRY(vault_open(state, &vault, err));
+    bool existed = vault_find(&vault, name, NULL);
+    const struct vault_entry entry = { name, kind, time(NULL), body->data, body->len };
+    TRY(vault_put(state, &vault, &entry, err));
+    say("%s the secret '%s'", existed ? "replaced" : "stored", name);
+    return 0;
+}
+
+static int set_value(const struct state *state, const char *name)
+{
+    AUTO_LOCKED struct buf value = { 0 };
+    struct error err;
+    if (secret_input_read(name, &value, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    return store(state, name, SECRET_VALUE, &value, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+}
+
+static int set_command(const struct state *state, const char *name, const struct strlist *command)
+{
+    struct error err;
+    if (secret_command_check(state, command, NULL, &err) < 0)
+        return say_error(&err, err.code == -EPERM ? EXIT_REFUSED : EXIT_USAGE);
+    AUTO_BUF struct buf body = { 0 };
+    int result = buf_put_strlist(&body, command) < 0
+                     ? fail_memory(&err)
+                     : store(state, name, SECRET_COMMAND, &body, &err);
+    return result < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+}
+
+static int check_set(const struct strlist *operands, bool has_command, struct error *err)
+{
+    TRY(secret_name_check(operands->items[0], err));
+    if (has_command && operands->count == 1)
+        return fail(err, -EINVAL, "--command needs a program: --command ABSOLUTE_PATH [ARG...]");
+    if (!has_command && operands->count > 1)
+        return fail(err, -EINVAL,
+                    "the value comes from standard input, never an argument, which other programs "
+                    "and your shell's history can read; run `cordon secret set %s` and paste it",
+                    operands->items[0]);
+    return 0;
+}
+
+static int secret_set(char **argv)
+{
+    bool has_command = false;
+    const struct usage usage = {
+        .synopsis = "cordon secret set NAME [--command ABSOLUTE_PATH [ARG...]]",
+        .summary = "Store a secret, or replace it. The value comes from standard input.",
+        .groups = { { set_options, &has_command } },
+        .min_operands = 1,
+        .max_operands = ANY_NUMBER,
+        .command_at = 2,
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO(state_close) struct state state = STATE_INIT;
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0 ||
+        check_set(&operands, has_command, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    if (state_open(&state, &err) < 0)
+        return say_error(&err, EXIT_REFUSED);
+    const struct strlist command = { operands.items + 1, operands.count - 1 };
+    return has_command ? set_command(&state, operands.items[0], &command)
+                       : set_value(&state, operands.items[0]);
+}
+
+/* Of a command only the program is shown: its arguments may be secret too. */
+static json_t *describe(const struct vault_entry *entry)
+{
+    AUTO_STRLIST struct strlist command = { 0 };
+    struct reader reader = reader_of(entry->body, entry->len);
+    if (entry->kind == SECRET_COMMAND && reader_strlist(&reader, &command) < 0)
+        return NULL;
+    char updated[32] = "";
+    struct tm parts;
+    if (gmtime_r(&(time_t){ entry->updated }, &parts))
+        strftime(updated, sizeof updated, "%FT%TZ", &parts);
+    return json_pack("{s:s, s:s, s:s, s:o}", "name", entry->name, "kind", kind_names[entry->kind],
+                     "updated", updated, "program",
+                     json_lossy(command.count ? command.items[0] : NULL));
+}
+
+static void print_secrets(const json_t *rows)
+{
+    int width = 4;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        width = MAX(width, (int)strlen(json_text_at(json_array_get(rows, i), "name")));
+    printf("%-*s  %-20s  %s\n", width, "NAME", "UPDATED", "KIND");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *program = json_text_at(row, "program");
+        AUTO_BUF struct buf shown = { 0 };
+        if (program && buf_add_text(&shown, " ") == 0)
+            text_escape(&shown, program, strlen(program), ESCAPE_LINE);
+        printf("%-*s  %-20s  %s%s\n", width, json_text_at(row, "name"),
+               json_text_at(row, "updated"), json_text_at(row, "kind"), buf_text(&shown));
+    }
+}
+
+static int describe_all(json_t *rows, struct error *err)
+{
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    TRY(state_open(&state, err));
+    TRY(vault_open(&state, &vault, err));
+    for (size_t i = 0; i < vault.count; i++)
+        if (json_array_append_new(rows, describe(&vault.entries[i])) < 0)
+            return fail_memory(err);
+    return 0;
+}
+
+static int secret_list(char **argv)
+{
+    bool as_json = false;
+    const struct usage usage = {
+        .synopsis = "cordon secret list [--json]",
+        .summary = "List the secrets. No command prints a value.",
+        .groups = { { list_options, &as_json } },
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO_JSON *rows = json_array();
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    if (describe_all(rows, &err) < 0 || (as_json && json_print(rows, &err) < 0))
+        return say_error(&err, EXIT_REFUSED);
+    if (!as_json)
+        print_secrets(rows);
+    return 0;
+}
+
+static int secret_rm(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = "cordon secret rm NAME",
+        .summary = "Remove a secret. Running boxes lose the use of it too.",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    if (state_open(&state, &err) < 0 || vault_open(&state, &vault, &err) < 0 ||
+        vault_remove(&state, &vault, operands.items[0], &err) < 0)
+        return say_error(&err, EXIT_REFUSED);
+    say("removed the secret '%s'", operands.items[0]);
+    return 0;
+}
+
+static int secret_rotate_key(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = "cordon secret rotate-key",
+        .summary = "Encrypt the vault under a new key. Old audit logs and receipts still verify.",
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    if (state_open(&state, &err) < 0 || vault_open(&state, &vault, &err) < 0 ||
+        vault_rotate_key(&state, &vault, &err) < 0)
+        return say_error(&err, EXIT_REFUSED);
+    say("the vault is now encrypted under a new key; back up %s/" KEY_FILE " again", state.path);
+    return 0;
+}
+
+int verb_secret(char **argv)
+{
+    static const struct verb verbs[] = {
+        { "set", secret_set, "store a secret, from standard input or a command" },
+        { "list", secret_list, "list the secrets, without their values" },
+        { "rm", secret_rm, "remove a secret" },
+        { "rotate-key", secret_rotate_key, "encrypt the vault under a new key" },
+        { 0 },
+    };
+    struct error err;
+    if (memory_protect(&err) < 0)
+        return say_error(&err, EXIT_REFUSED);
+    return verbs_dispatch("cordon secret", verbs, argv);
+}

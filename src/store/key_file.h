@@ -1,0 +1,35 @@
+/* The file master.key, and what it shares with the vault's file. docs/secrets.md has the formats.
+ */
+#pragma once
+
+#include "base/reader.h"
+#include "store/locked.h"
+#include "store/master_key.h"
+
+#define KEY_FILE "master.key"
+#define VAULT_FILE "vault"
+#define KEY_FILE_HEADING "cordon-master-key 1\n"
+#define VAULT_HEADING "cordon-vault 1\n"
+
+struct master_keys {
+    uint8_t root[KEY_BYTES];     /* what keys are derived from; it never changes */
+    uint8_t current[KEY_BYTES];  /* encrypts the vault */
+    uint8_t previous[KEY_BYTES]; /* the same as `current`, except during a rotation */
+};
+
+#define AUTO_KEYS AUTO(master_keys_free)
+
+void master_keys_free(struct master_keys **keys);
+
+/* Waits for the one lock over both files. Closing the result unlocks. */
+int key_file_lock(const struct state *state, struct error *err);
+/* Into locked memory. -ENOENT if there is no file yet. It needs no lock. */
+int key_file_read(const struct state *state, struct master_keys **keys, struct error *err);
+/* These two need the lock. */
+int key_file_read_or_make(const struct state *state, struct master_keys **keys, struct error *err);
+int key_file_write(const struct state *state, const struct master_keys *keys, struct error *err);
+
+/* Reads HEADING, "NAME VERSION\n". -ENOTSUP for a later version, and -EBADMSG for anything else. */
+int heading_read(struct reader *reader, const char *heading);
+/* The sentence for a FILE that could not be read, with the fix. Gives CODE back. */
+int key_file_refuse(const struct state *state, const char *file, int code, struct error *err);

@@ -1,0 +1,12 @@
+/* Buffers for keys and secrets: guarded, kept out of swap and core dumps, and wiped when freed. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define AUTO_LOCKED AUTO(locked_free)
+
+/* Gives an empty BUF room for exactly LIMIT bytes, so that it never moves. It is then used as any
+ * other, but for buf_free and buf_take. */
+int locked_alloc(struct buf *buf, size_t limit, struct error *err);
+void locked_free(struct buf *buf);

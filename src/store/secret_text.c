@@ -1,0 +1,55 @@
+#include "store/secret_text.h"
+
+#include "base/text.h"
+#include "store/vault_file.h"
+
+#include <ctype.h>
+
+#define UTF8_MARK "\xef\xbb\xbf"
+
+int secret_name_check(const char *name, struct error *err)
+{
+    bool valid = strlen(name) <= SECRET_NAME_MAX && (isalnum((uint8_t)name[0]) || name[0] == '_');
+    for (const char *at = name; valid && *at; at++)
+        valid = isalnum((uint8_t)*at) || strchr("._-", *at);
+    /* It is not quoted, because NAME=VALUE is a likely mistake. */
+    if (!valid)
+        return fail(err, -EINVAL,
+                    "a secret's name is up to %d letters, digits, '.', '_' and '-', as in "
+                    "`cordon secret set github`; the value comes from standard input",
+                    SECRET_NAME_MAX);
+    return 0;
+}
+
+int secret_text_check(const char *text, size_t len, struct error *err)
+{
+    if (len == 0)
+        return fail(err, -EINVAL, "the value is empty");
+    if (len > SECRET_MAX)
+        return fail(err, -EINVAL, "the value is longer than %zu bytes", SECRET_MAX);
+    if (memchr(text, '\0', len))
+        return fail(err, -EINVAL, "the value holds a NUL byte; if it is UTF-16, save it as UTF-8");
+    if (memchr(text, '\n', len) || memchr(text, '\r', len))
+        return fail(err, -EINVAL, "the value has several lines, and a header can carry only one");
+    for (size_t i = 0; i < len; i++)
+        if (iscntrl((uint8_t)text[i]))
+            return fail(err, -EINVAL,
+                        "byte %zu of the value is a control character, which a header cannot carry",
+                        i + 1);
+    if (text[0] == ' ' || text[len - 1] == ' ')
+        return fail(err, -EINVAL,
+                    "the value starts or ends with a space, which a header cannot carry");
+    return 0;
+}
+
+int secret_text_clean(struct buf *input, struct error *err)
+{
+    if (input->failed)
+        return fail(err, -EINVAL, "the value is longer than %zu bytes", SECRET_MAX);
+    if (text_after(buf_text(input), UTF8_MARK))
+        buf_consume(input, strlen(UTF8_MARK));
+    while (input->len > 0 &&
+           (input->data[input->len - 1] == '\n' || input->data[input->len - 1] == '\r'))
+        input->data[--input->len] = '\0';
+    return secret_text_check(buf_text(input), input->len, err);
+}

@@ -1,0 +1,15 @@
+/* What a secret's name and value may be. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "store/vault.h"
+
+/* Room for the longest value, and for what secret_text_clean takes off it. */
+#define SECRET_INPUT_MAX (SECRET_MAX + 16)
+
+int secret_name_check(const char *name, struct error *err);
+/* Refuses a value that cannot go in a header. The sentence never quotes it. */
+int secret_text_check(const char *text, size_t len, struct error *err);
+/* Takes a byte-order mark and final line ends off what was read, and checks the rest. */
+int secret_text_clean(struct buf *input, struct error *err);
