@@ -35,6 +35,7 @@ src = include_directories('src')
 # From the bottom layer up; scripts/check-layers holds the same order.
 subdir('src/base')
 subdir('src/link')
+subdir('src/policy')
 subdir('src/wire')
 subdir('src/confine')
 subdir('src/store')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/target.h"
 
 struct question {
     const char *host; /* as authority_parse gives it */
@@ -19,8 +20,6 @@ struct decision {
     bool acts;         /* some matching rule has `role: action` */
 };
 
-/* Refuses a path that could be read in two ways: dot segments, encoded or not, and the like. */
-int target_check(const char *target, struct error *err);
 /* A target that fails target_check is denied. */
 struct decision policy_decide(const struct policy *policy, const struct question *question);
 /* True if connections to HOST:PORT pass unread. */

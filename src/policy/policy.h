@@ -64,6 +64,8 @@ struct network_policy {
     size_t service_count;
 };
 
+#define POLICY_VERSION 1
+#define HTTPS_PORT 443
 #define UNLIMITED UINT64_MAX
 #define DEFAULT_PIDS 4096
 
@@ -92,8 +94,16 @@ struct policy {
     uint64_t approval_timeout_ms;
     struct strlist notify;
     struct strmap engines;
+    /* Where each value came from, by its place: "tier", "env.set.CI", "files.read.0". */
+    json_t *origins;
 };
 
+/* By the values of their enums. Each list ends with NULL. */
+extern const char *const rule_action_names[];
+extern const char *const rule_role_names[];
+
+/* The empty policy. */
+int policy_init(struct policy *policy, struct error *err);
 void policy_free(struct policy *policy);
 
 /* The whole policy, origins included: how it is stored with a box, recorded, and sent to the
@@ -101,6 +111,25 @@ void policy_free(struct policy *policy);
 json_t *policy_to_json(const struct policy *policy);
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
 
-/* Appends a copy of RULE, if the policy stays valid with it. */
+/* What can be judged only once every source has been merged. */
+int policy_check(const struct policy *policy, struct error *err);
+
+void rule_free(struct rule *rule);
+/* True if the rule needs to see inside the connection: it has methods, paths or a secret. */
+static inline bool rule_inspects(const struct rule *rule)
+{
+    return rule->methods.count > 0 || rule->paths.count > 0 || rule->secret;
+}
+
+/* The rule as a policy file would have it, with its origin. */
+json_t *rule_to_json(const struct rule *rule);
+
+/* Appends a copy of RULE, if the policy stays valid with it, and lists its secret if that is new. A
+ * rule that is there already moves to the end. */
 int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err);
 const struct secret_use *policy_secret(const struct policy *policy, const char *name);
+/* The entry for NAME, which is added if need be; NULL when memory runs out. */
+struct secret_use *policy_use_secret(struct policy *policy, const char *name);
+/* The origin of the value at a place such as "limits.time", or "default". */
+const char *policy_origin(const struct policy *policy, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

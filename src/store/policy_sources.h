@@ -32,3 +32,8 @@ int policy_save(const struct box *box, const struct policy *policy, struct error
 /* The policy that the box was last saved with, and FLAGS, which may be NULL, merged over it. */
 int policy_restore(const struct state *state, const struct box *box,
                    const struct policy_flags *flags, struct policy *policy, struct error *err);
+
+/* policy_check, and that no host program which the policy names lies in WORKSPACE. */
+int policy_check_for(const struct policy *policy, const char *workspace, struct error *err);
+/* Reads a project's file, which may be anything until it is trusted: a FIFO, say. */
+int project_policy_read(const char *path, struct buf *content, struct error *err);

@@ -1,0 +1,27 @@
+/* Checks one source of policy, and merges it over what is there: scalars and commands replace, maps
+ * merge by key, and other lists add up. */
+#pragma once
+
+#include "policy/node.h"
+#include "policy/policy.h"
+
+/* What a source may hold. */
+enum source_right {
+    MAY_STEER_HOST = 1 << 0, /* engines, notify, proxy, hosts and ca: all but the project's file */
+    MAY_DESCRIBE_AGENT = 1 << 1, /* profiles */
+    MAY_NAME_ORIGINS = 1 << 2,   /* stored policies */
+};
+
+struct source {
+    unsigned rights;
+    const char *folder; /* where relative paths start; NULL refuses them */
+    const char *home;   /* what ~ stands for; NULL refuses it */
+};
+
+/* `extends` is only checked: the caller merges those profiles first. After a failure the policy is
+ * fit only to be freed. */
+int policy_merge(struct policy *policy, const struct node *document, const struct source *source,
+                 struct error *err);
+
+/* Reads "HOST[:PORT]", where HOST may be "*.name", into a rule that allows everything there. */
+int rule_from_authority(const char *text, struct rule *rule, struct error *err);

@@ -1,0 +1,48 @@
+/* What the tables of keys are made from. */
+#pragma once
+
+#include "base/text.h"
+#include "policy/merge.h"
+
+struct merge {
+    struct policy *policy;
+    const struct source *source;
+    const char *place; /* of the value being read: "network.rules" */
+    struct error *err;
+};
+
+/* Reads NODE into FIELD, whose type is the reader's to know. */
+typedef int value_reader(struct merge *merge, const struct node *node, void *field);
+/* Checks one piece of text, and appends its normal form to OUT. The caller adds the origin. */
+typedef int text_reader(struct merge *merge, const char *text, struct buf *out);
+
+/* A table ends with { 0 }. A row has one of `read`, `each` and `keys`. */
+struct key {
+    const char *name;
+    size_t offset;
+    value_reader *read;
+    text_reader *each;      /* for a strlist that adds up */
+    const struct key *keys; /* for a section, whose offsets start where this table's do */
+    unsigned needs;         /* a source_right */
+};
+
+int merge_keys(struct merge *merge, const struct node *map, const struct key *keys, void *fields);
+/* Calls READ for each entry of a map whose keys are the user's to choose. */
+int merge_entries(struct merge *merge, const struct node *map, value_reader *read, void *field);
+/* Records that the value at the current place, or at its item SUFFIX, came from NODE. */
+int merge_note(struct merge *merge, const struct node *node, const char *suffix);
+
+int expect_text(struct merge *merge, const struct node *node);
+/* Replaces *FIELD with the normal form of NODE's text. */
+int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field);
+int read_list(struct merge *merge, const struct node *node, text_reader *each,
+              struct strlist *list);
+/* Gives the index of NODE's text in NAMES, which ends with NULL. Letter case is ignored. */
+int read_choice(struct merge *merge, const struct node *node, const char *const *names);
+value_reader read_flag, read_port, read_command;
+text_reader as_written, as_host_path, as_variable, as_name;
+
+extern const struct key network_keys[];
+
+/* Takes over what RULE holds, unless it clashes with a tunnel. */
+int policy_append_rule(struct policy *policy, struct rule *rule, struct error *err);

@@ -1,0 +1,17 @@
+# A program gets only the objects that it calls, so the gate links neither Jansson nor libyaml, and
+# the broker does not link libyaml.
+policy = declare_dependency(
+  link_with: static_library('policy', files(
+    'decide.c',
+    'host.c',
+    'merge.c',
+    'merge_network.c',
+    'merge_values.c',
+    'node.c',
+    'node_yaml.c',
+    'policy.c',
+    'policy_json.c',
+    'target.c',
+  ), dependencies: [base, jansson, libyaml]),
+  dependencies: [base, jansson],
+)

@@ -1,0 +1,220 @@
+#include "policy/policy.h"
+
+#include "policy/host.h"
+#include "policy/merge_internal.h"
+
+#include <stdarg.h>
+
+#define DEFAULT_APPROVAL_TIMEOUT_MS (2 * 60 * 1000)
+
+const char *const rule_action_names[] = { "allow", "ask", "deny", NULL };
+const char *const rule_role_names[] = { "none", "source", "action", NULL };
+
+int policy_init(struct policy *policy, struct error *err)
+{
+    *policy = (struct policy){
+        .tier = strdup("gvisor"),
+        .network.unlisted = ACTION_DENY,
+        .limits = { UNLIMITED, UNLIMITED, DEFAULT_PIDS, UNLIMITED, UNLIMITED, UNLIMITED },
+        .approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS,
+        .origins = json_object(),
+    };
+    return policy->tier && policy->origins ? 0 : fail_memory(err);
+}
+
+void rule_free(struct rule *rule)
+{
+    free(rule->host);
+    strlist_free(&rule->methods);
+    strlist_free(&rule->paths);
+    free(rule->secret);
+    free(rule->origin);
+    *rule = (struct rule){ 0 };
+}
+
+static void network_free(struct network_policy *network)
+{
+    for (size_t i = 0; i < network->rule_count; i++)
+        rule_free(&network->rules[i]);
+    for (size_t i = 0; i < network->host_count; i++) {
+        free(network->hosts[i].name);
+        free(network->hosts[i].dial.host);
+    }
+    for (size_t i = 0; i < network->service_count; i++)
+        free(network->services[i].dial.host);
+    free(network->rules);
+    free(network->hosts);
+    free(network->services);
+    free(network->proxy);
+    strlist_free(&network->ca);
+}
+
+void policy_free(struct policy *policy)
+{
+    struct strlist *lists[] = { &policy->command, &policy->read,     &policy->hide,
+                                &policy->show,    &policy->env_pass, &policy->notify };
+    for (size_t i = 0; i < COUNT(lists); i++)
+        strlist_free(lists[i]);
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        free(policy->secrets[i].name);
+        free(policy->secrets[i].env);
+        free(policy->secrets[i].header);
+    }
+    free(policy->secrets);
+    free(policy->tier);
+    strmap_free(&policy->env_set);
+    strmap_free(&policy->engines);
+    network_free(&policy->network);
+    json_decref(policy->origins);
+    *policy = (struct policy){ 0 };
+}
+
+const struct secret_use *policy_secret(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->secret_count; i++)
+        if (text_equal(policy->secrets[i].name, name))
+            return &policy->secrets[i];
+    return NULL;
+}
+
+struct secret_use *policy_use_secret(struct policy *policy, const char *name)
+{
+    struct secret_use *secret = (struct secret_use *)policy_secret(policy, name);
+    if (secret)
+        return secret;
+    AUTO_FREE char *copy = strdup(name);
+    secret = copy ? ARRAY_APPEND(policy->secrets, policy->secret_count) : NULL;
+    if (secret)
+        secret->name = take_ptr(&copy);
+    return secret;
+}
+
+const char *policy_origin(const struct policy *policy, const char *format, ...)
+{
+    char place[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(place, sizeof place, format, args);
+    va_end(args);
+    const char *origin = json_text_at(policy->origins, place);
+    return origin ? origin : "default";
+}
+
+static bool same_items(const struct strlist *one, const struct strlist *other)
+{
+    for (size_t i = 0; i < one->count && one->count == other->count; i++)
+        if (!text_equal(one->items[i], other->items[i]))
+            return false;
+    return one->count == other->count;
+}
+
+static bool same_rule(const struct rule *one, const struct rule *other)
+{
+    return text_equal(one->host, other->host) && one->port == other->port &&
+           one->action == other->action && one->role == other->role &&
+           one->tunnel == other->tunnel && one->is_private == other->is_private &&
+           text_equal(one->secret ? one->secret : "", other->secret ? other->secret : "") &&
+           same_items(&one->methods, &other->methods) && same_items(&one->paths, &other->paths);
+}
+
+static bool tunnel_bypasses(const struct rule *tunnel, const struct rule *other)
+{
+    return tunnel->tunnel && rule_inspects(other) && tunnel->port == other->port &&
+           (host_matches(tunnel->host, other->host) || host_matches(other->host, tunnel->host));
+}
+
+static int check_tunnels(const struct network_policy *network, const struct rule *rule,
+                         struct error *err)
+{
+    if (tunnel_bypasses(rule, rule))
+        return fail(err, -EINVAL,
+                    "a tunnel's bytes pass unread, so it cannot have methods, paths or a secret; "
+                    "remove them, or the tunnel");
+    for (size_t i = 0; i < network->rule_count; i++) {
+        const struct rule *other = &network->rules[i];
+        if (tunnel_bypasses(rule, other) || tunnel_bypasses(other, rule))
+            return fail(err, -EINVAL,
+                        "the rule for %s overlaps the one for %s (%s), and a tunnel would carry "
+                        "requests past the other's methods, paths or secret; remove one",
+                        rule->host, other->host, other->origin);
+    }
+    return 0;
+}
+
+int policy_append_rule(struct policy *policy, struct rule *rule, struct error *err)
+{
+    struct network_policy *network = &policy->network;
+    TRY(check_tunnels(network, rule, err));
+    size_t twin = 0;
+    while (twin < network->rule_count && !same_rule(&network->rules[twin], rule))
+        twin++;
+    if (twin < network->rule_count) {
+        rule_free(&network->rules[twin]);
+        memmove(&network->rules[twin], &network->rules[twin + 1],
+                (network->rule_count - twin - 1) * sizeof *rule);
+    } else if (!ARRAY_APPEND(network->rules, network->rule_count)) {
+        return fail_memory(err);
+    }
+    network->rules[network->rule_count - 1] = *rule;
+    *rule = (struct rule){ 0 };
+    return 0;
+}
+
+/* By way of a document, so that the rule is checked and normalised as one in a file is. */
+int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err)
+{
+    AUTO_JSON *json = json_pack("{s{s[o]}}", "network", "rules", rule_to_json(rule));
+    if (!json)
+        return fail_memory(err);
+    AUTO_NODE struct node document = { 0 };
+    TRY(node_from_json(json, rule->origin ? rule->origin : "a grant", &document, err));
+    TRY(policy_merge(policy, &document, &(struct source){ MAY_NAME_ORIGINS }, err));
+    const char *secret = policy->network.rules[policy->network.rule_count - 1].secret;
+    return !secret || policy_use_secret(policy, secret) ? 0 : fail_memory(err);
+}
+
+static int check_rule_secret(const struct policy *policy, const struct rule *rule,
+                             struct error *err)
+{
+    if (!rule->secret || policy_secret(policy, rule->secret))
+        return 0;
+    struct suggestion suggestion = { .typed = rule->secret };
+    for (size_t i = 0; i < policy->secret_count; i++)
+        suggestion_offer(&suggestion, policy->secrets[i].name);
+    if (suggestion.best)
+        return fail(err, -EINVAL, "%s: `secrets` does not list '%s'; did you mean '%s'?",
+                    rule->origin, rule->secret, suggestion.best);
+    return fail(err, -EINVAL,
+                "%s: `secrets` does not list '%s'; add secrets: {%s: {env: VARIABLE}}",
+                rule->origin, rule->secret, rule->secret);
+}
+
+/* The origin of whatever else gives the variable of the secret at INDEX a value, or NULL. */
+static const char *rival_for_variable(const struct policy *policy, size_t index)
+{
+    const char *variable = policy->secrets[index].env;
+    for (size_t i = 0; i < index; i++)
+        if (policy->secrets[i].env && text_equal(policy->secrets[i].env, variable))
+            return policy_origin(policy, "secrets.%s", policy->secrets[i].name);
+    for (size_t i = 0; i < policy->env_pass.count; i++)
+        if (text_equal(policy->env_pass.items[i], variable))
+            return policy_origin(policy, "env.pass.%zu", i);
+    return strmap_get(&policy->env_set, variable) ? policy_origin(policy, "env.set.%s", variable)
+                                                  : NULL;
+}
+
+int policy_check(const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; i < policy->network.rule_count; i++)
+        TRY(check_rule_secret(policy, &policy->network.rules[i], err));
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        const struct secret_use *secret = &policy->secrets[i];
+        const char *rival = secret->env ? rival_for_variable(policy, i) : NULL;
+        if (rival)
+            return fail(err, -EINVAL,
+                        "%s: %s also holds the placeholder of the secret '%s' (%s); remove one",
+                        rival, secret->env, secret->name,
+                        policy_origin(policy, "secrets.%s", secret->name));
+    }
+    return 0;
+}

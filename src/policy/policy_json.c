@@ -1,0 +1,136 @@
+/* The stored form has the keys of a policy file, with origins added. */
+#include "base/text.h"
+#include "base/units.h"
+#include "policy/host.h"
+#include "policy/merge.h"
+
+/* Like Jansson's own builders, these give NULL on failure and json_pack passes that on. */
+static json_t *list_to_json(const struct strlist *list)
+{
+    AUTO_JSON *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        if (json_array_append_new(array, json_exact(list->items[i])) < 0)
+            return NULL;
+    return json_incref(array);
+}
+
+static json_t *map_to_json(const struct strmap *map)
+{
+    AUTO_JSON *object = json_object();
+    for (size_t i = 0; i < map->keys.count; i++)
+        if (json_object_set_new(object, map->keys.items[i], json_exact(map->values.items[i])) < 0)
+            return NULL;
+    return json_incref(object);
+}
+
+json_t *rule_to_json(const struct rule *rule)
+{
+    AUTO_JSON *json =
+        json_pack("{ss si so so ss* ss ss* sb sb so}", "host", rule->host, "port", rule->port,
+                  "methods", list_to_json(&rule->methods), "paths", list_to_json(&rule->paths),
+                  "secret", rule->secret, "action", rule_action_names[rule->action], "role",
+                  rule->role ? rule_role_names[rule->role] : NULL, "tunnel", rule->tunnel,
+                  "private", rule->is_private, "origin", json_lossy(rule->origin));
+    if (rule->methods.count == 0)
+        json_object_del(json, "methods");
+    if (rule->paths.count == 0)
+        json_object_del(json, "paths");
+    return json_incref(json);
+}
+
+static json_t *endpoint_to_json(const struct endpoint *endpoint)
+{
+    return json_string(authority_format(endpoint->host, endpoint->port).text);
+}
+
+static json_t *network_to_json(const struct network_policy *network)
+{
+    AUTO_JSON *rules = json_array(), *hosts = json_object(), *services = json_object();
+    int failed = 0;
+    for (size_t i = 0; i < network->rule_count; i++)
+        failed |= json_array_append_new(rules, rule_to_json(&network->rules[i]));
+    for (size_t i = 0; i < network->host_count; i++)
+        failed |= json_object_set_new(hosts, network->hosts[i].name,
+                                      endpoint_to_json(&network->hosts[i].dial));
+    for (size_t i = 0; i < network->service_count; i++) {
+        char port[8];
+        snprintf(port, sizeof port, "%u", network->services[i].box_port);
+        failed |= json_object_set_new(services, port, endpoint_to_json(&network->services[i].dial));
+    }
+    if (failed)
+        return NULL;
+    return json_pack("{ss sO sO so ss? sO}", "unlisted", rule_action_names[network->unlisted],
+                     "rules", rules, "hosts", hosts, "ca", list_to_json(&network->ca), "proxy",
+                     network->proxy, "services", services);
+}
+
+static json_t *secrets_to_json(const struct policy *policy)
+{
+    AUTO_JSON *secrets = json_object();
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        const struct secret_use *secret = &policy->secrets[i];
+        json_t *use = json_pack("{ss* ss*}", "env", secret->env, "header", secret->header);
+        if (json_object_set_new(secrets, secret->name, use) < 0)
+            return NULL;
+    }
+    return json_incref(secrets);
+}
+
+static json_t *count_to_json(uint64_t count)
+{
+    return count == UNLIMITED ? json_string("unlimited") : json_integer((json_int_t)count);
+}
+
+static json_t *size_to_json(uint64_t bytes)
+{
+    struct unit_text text = format_size(bytes);
+    bool is_exact = bytes != UNLIMITED && !strchr(text.text, '.');
+    return is_exact ? json_string(text.text) : count_to_json(bytes);
+}
+
+static json_t *time_to_json(uint64_t milliseconds)
+{
+    if (milliseconds == UNLIMITED)
+        return count_to_json(UNLIMITED);
+    return json_string(format_duration(milliseconds).text);
+}
+
+static json_t *limits_to_json(const struct limits *limits)
+{
+    return json_pack("{so so so so so so}", "time", time_to_json(limits->time_ms), "memory",
+                     size_to_json(limits->memory), "pids", count_to_json(limits->pids), "disk",
+                     size_to_json(limits->disk), "requests", count_to_json(limits->requests),
+                     "upload", size_to_json(limits->upload));
+}
+
+json_t *policy_to_json(const struct policy *policy)
+{
+    json_t *files = json_pack("{so so so}", "read", list_to_json(&policy->read), "hide",
+                              list_to_json(&policy->hide), "show", list_to_json(&policy->show));
+    json_t *env = json_pack("{so so}", "set", map_to_json(&policy->env_set), "pass",
+                            list_to_json(&policy->env_pass));
+    json_t *approvals = json_pack("{so so}", "timeout", time_to_json(policy->approval_timeout_ms),
+                                  "notify", list_to_json(&policy->notify));
+    return json_pack("{si ss so so so so so so so so so*}", "version", POLICY_VERSION, "tier",
+                     policy->tier, "command", list_to_json(&policy->command), "files", files, "env",
+                     env, "secrets", secrets_to_json(policy), "network",
+                     network_to_json(&policy->network), "limits", limits_to_json(&policy->limits),
+                     "approvals", approvals, "engines", map_to_json(&policy->engines), "origins",
+                     json_copy(policy->origins));
+}
+
+int policy_from_json(const json_t *json, struct policy *policy, struct error *err)
+{
+    static const struct source stored = { MAY_STEER_HOST | MAY_DESCRIBE_AGENT | MAY_NAME_ORIGINS };
+    AUTO(policy_free) struct policy read = { 0 };
+    AUTO_NODE struct node document = { 0 };
+    if (!json_is_object(json))
+        return fail(err, -EINVAL, "the stored policy is not a JSON object");
+    TRY(policy_init(&read, err));
+    TRY(node_from_json(json, "the stored policy", &document, err));
+    TRY(policy_merge(&read, &document, &stored, err));
+    TRY(policy_check(&read, err));
+    *policy = read;
+    read = (struct policy){ 0 };
+    return 0;
+}

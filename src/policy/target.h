@@ -1,0 +1,15 @@
+/* Request paths, and the patterns that rules match them with. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+#define PATTERN_MAX 1024
+
+/* Refuses a path that could be read in two ways: dot segments, encoded or not, and the like. */
+int target_check(const char *target, struct error *err);
+/* Undoes percent-encoding and merges repeated slashes, in place. */
+void path_decode(char *path);
+/* In PATTERN, * stays inside one segment and ** does not. */
+bool path_matches(const char *pattern, const char *path);

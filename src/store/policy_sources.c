@@ -1,0 +1,220 @@
+#include "store/policy_sources.h"
+
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "store/policy_files.h"
+#include "store/trust.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#define USER_POLICY "policy.yaml"
+#define STORED_POLICY "policy.json"
+#define LINKS_MAX 40
+#define FLAG(member) offsetof(struct policy_flags, member)
+
+const struct option_spec policy_options[] = {
+    { "tier", OPTION_TEXT, FLAG(tier), "TIER", "gvisor (the default) or process" },
+    { "profile", OPTION_TAGGED, FLAG(sources), "NAME", "merge a profile, such as claude or npm" },
+    { "policy", OPTION_TAGGED, FLAG(sources), "FILE", "merge a policy file" },
+    { "allow", OPTION_LIST, FLAG(allow), "HOST[:PORT]", "allow requests to a host (port 443)" },
+    { "ask", OPTION_FLAG, FLAG(ask), NULL, "ask about hosts that no rule lists" },
+    { "read", OPTION_LIST, FLAG(read), "PATH", "lend a file or folder, read-only" },
+    { "env", OPTION_LIST, FLAG(env), "NAME=VALUE", "set a variable" },
+    { "time", OPTION_TEXT, FLAG(time), "TIME", "stop the box after this long: 30m" },
+    { "memory", OPTION_TEXT, FLAG(memory), "SIZE", "limit its memory: 2G" },
+    { "pids", OPTION_TEXT, FLAG(pids), "N", "limit its processes" },
+    { "disk", OPTION_TEXT, FLAG(disk), "SIZE", "limit its files: 10G" },
+    { 0 },
+};
+
+void policy_flags_free(struct policy_flags *flags)
+{
+    strlist_free(&flags->sources);
+    strlist_free(&flags->allow);
+    strlist_free(&flags->read);
+    strlist_free(&flags->env);
+}
+
+/* Merges the document {PLACE[0]: {PLACE[1]: ... VALUE}}. */
+static int merge_flag(struct gathering *gathering, const char *flag, const char *const place[3],
+                      const char *value)
+{
+    if (!value)
+        return 0;
+    AUTO_NODE struct node document = { .source = flag };
+    struct node *at = &document;
+    for (size_t i = 0; i < 3 && place[i]; i++)
+        at = node_add(at, place[i], i == 2 || !place[i + 1] ? value : NULL);
+    if (!at)
+        return fail_memory(gathering->err);
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    const struct source source = { MAY_STEER_HOST, folder, gathering->state->home };
+    return policy_merge(gathering->policy, &document, &source, gathering->err);
+}
+
+#define PLACE(...) ((const char *const[3]){ __VA_ARGS__ })
+
+static int merge_allow(struct gathering *gathering, const char *authority)
+{
+    AUTO(rule_free) struct rule rule = { 0 };
+    if (rule_from_authority(authority, &rule, gathering->err) < 0)
+        return fail_within(gathering->err, "--allow");
+    rule.origin = text_format("--allow %s", authority);
+    if (!rule.origin)
+        return fail_memory(gathering->err);
+    return policy_add_rule(gathering->policy, &rule, gathering->err);
+}
+
+static int merge_variable(struct gathering *gathering, const char *assignment)
+{
+    const char *equals = strchr(assignment, '=');
+    if (!equals)
+        return fail(gathering->err, -EINVAL, "--env takes NAME=VALUE, as in --env CI=true");
+    AUTO_FREE char *name = strndup(assignment, (size_t)(equals - assignment));
+    if (!name)
+        return fail_memory(gathering->err);
+    return merge_flag(gathering, "--env", PLACE("env", "set", name), equals + 1);
+}
+
+static int gather_flags(struct gathering *gathering, const struct policy_flags *flags)
+{
+    for (size_t i = 0; i < flags->sources.count; i++) {
+        const char *source = flags->sources.items[i], *value = strchr(source, '=') + 1;
+        TRY((text_after(source, "profile=") ? gather_profile : gather_file)(gathering, value,
+                                                                            MAY_STEER_HOST));
+    }
+    for (size_t i = 0; i < flags->allow.count; i++)
+        TRY(merge_allow(gathering, flags->allow.items[i]));
+    for (size_t i = 0; i < flags->read.count; i++)
+        TRY(merge_flag(gathering, "--read", PLACE("files", "read"), flags->read.items[i]));
+    for (size_t i = 0; i < flags->env.count; i++)
+        TRY(merge_variable(gathering, flags->env.items[i]));
+    TRY(merge_flag(gathering, "--tier", PLACE("tier"), flags->tier));
+    TRY(merge_flag(gathering, "--ask", PLACE("network", "unlisted"), flags->ask ? "ask" : NULL));
+    TRY(merge_flag(gathering, "--time", PLACE("limits", "time"), flags->time));
+    TRY(merge_flag(gathering, "--memory", PLACE("limits", "memory"), flags->memory));
+    TRY(merge_flag(gathering, "--pids", PLACE("limits", "pids"), flags->pids));
+    return merge_flag(gathering, "--disk", PLACE("limits", "disk"), flags->disk);
+}
+
+static int gather_user(struct gathering *gathering)
+{
+    AUTO_FREE char *path = path_join(gathering->state->config, USER_POLICY);
+    if (!path)
+        return fail_memory(gathering->err);
+    /* A dangling link is an error: the file that it stood for may have held deny rules. */
+    struct stat status;
+    if (lstat(path, &status) < 0 && errno == ENOENT)
+        return 0;
+    return gather_file(gathering, path, MAY_STEER_HOST);
+}
+
+int project_policy_read(const char *path, struct buf *content, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(err, -EINVAL, "%s is not a plain file", path);
+    return policy_file_read(path, content, err);
+}
+
+static int gather_project(struct gathering *gathering, const char *workspace)
+{
+    AUTO_FREE char *path = path_join(workspace, PROJECT_POLICY);
+    if (!path)
+        return fail_memory(gathering->err);
+    AUTO_BUF struct buf content = { 0 };
+    int result = project_policy_read(path, &content, gathering->err);
+    if (result < 0) {
+        if (result != -ENOENT)
+            say("%s, and is ignored", gathering->err->text);
+        return 0;
+    }
+    int trust = trust_check(gathering->state, workspace, &content, gathering->err);
+    TRY(trust);
+    if (trust == TRUST_HOLDS)
+        return gather_content(gathering, path, &content, 0);
+    say("ignoring %s, which %s; `cordon trust` shows it and pins it", path,
+        trust == TRUST_OUTDATED ? "has changed since you trusted it" : "you have not trusted");
+    return 0;
+}
+
+/* True if PATH, or any link or folder on the way to it, lies in the workspace. */
+static bool passes_through(const char *path, const char *workspace, int *links_left)
+{
+    char front[PATH_MAX], target[PATH_MAX];
+    if (text_copy(front, sizeof front, path) < 0)
+        return false;
+    for (char *slash; (slash = strrchr(front, '/')); *slash = '\0') {
+        AUTO_FREE char *parent = path_parent(front);
+        AUTO_FREE char *folder = parent ? realpath(parent, NULL) : NULL;
+        if (folder && path_within(folder, workspace) && !text_equal(slash, "/.."))
+            return true;
+        ssize_t len = folder ? readlink(front, target, sizeof target - 1) : -1;
+        if (len < 0)
+            continue;
+        target[len] = '\0';
+        AUTO_FREE char *next = path_join(folder, target);
+        if (!next || --*links_left < 0 || passes_through(next, workspace, links_left))
+            return true;
+    }
+    return false;
+}
+
+static int check_program(const char *path, const char *origin, const char *workspace,
+                         struct error *err)
+{
+    int links_left = LINKS_MAX;
+    if (path[0] != '/' || !passes_through(path, workspace, &links_left))
+        return 0;
+    return fail(
+        err, -EPERM,
+        "%s: %s lies in the workspace, where a box's work could replace it; keep the host's "
+        "programs outside %s",
+        origin, path, workspace);
+}
+
+int policy_check_for(const struct policy *policy, const char *workspace, struct error *err)
+{
+    const struct strmap *engines = &policy->engines;
+    for (size_t i = 0; i < engines->keys.count; i++)
+        TRY(check_program(engines->values.items[i],
+                          policy_origin(policy, "engines.%s", engines->keys.items[i]), workspace,
+                          err));
+    /* Arguments too, as one of them may be the script that an interpreter runs. */
+    for (size_t i = 0; i < policy->notify.count; i++)
+        TRY(check_program(policy->notify.items[i], policy_origin(policy, "approvals.notify"),
+                          workspace, err));
+    return policy_check(policy, err);
+}
+
+int policy_gather(const struct state *state, const char *workspace,
+                  const struct policy_flags *flags, struct policy *policy, struct error *err)
+{
+    struct gathering gathering = { state, policy, .err = err };
+    TRY(policy_init(policy, err));
+    TRY(gather_user(&gathering));
+    TRY(gather_project(&gathering, workspace));
+    TRY(gather_flags(&gathering, flags));
+    return policy_check_for(policy, workspace, err);
+}
+
+int policy_save(const struct box *box, const struct policy *policy, struct error *err)
+{
+    AUTO_JSON *json = policy_to_json(policy);
+    return json_write_file(box->fd, STORED_POLICY, json, SURVIVES_KILL, err);
+}
+
+int policy_restore(const struct state *state, const struct box *box,
+                   const struct policy_flags *flags, struct policy *policy, struct error *err)
+{
+    AUTO_JSON *json = NULL;
+    if (json_read_file(box->fd, STORED_POLICY, &json, err) < 0 ||
+        policy_from_json(json, policy, err) < 0)
+        return fail_within(err, "box %s", box->name);
+    struct gathering gathering = { state, policy, .err = err };
+    if (flags)
+        TRY(gather_flags(&gathering, flags));
+    return policy_check_for(policy, box->workspace, err);
+}
