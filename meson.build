@@ -41,6 +41,7 @@ subdir('src/confine')
 subdir('src/store')
 subdir('src/workspace')
 subdir('src/control')
+subdir('src/monitor')
 subdir('src/cli')
 
 # Every program and its data lie in one folder, in the build tree and once installed, so that each

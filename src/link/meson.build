@@ -1,4 +1,7 @@
 link = declare_dependency(
-  link_with: static_library('link', files('frame.c'), dependencies: base),
+  link_with: static_library('link', files(
+    'frame.c',
+    'request.c',
+  ), dependencies: base),
   dependencies: base,
 )

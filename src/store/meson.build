@@ -2,7 +2,9 @@ store = declare_dependency(
   link_with: static_library('store', files(
     'audit.c',
     'audit_chain.c',
+    'audit_read.c',
     'box.c',
+    'grants.c',
     'key_file.c',
     'locked.c',
     'master_key.c',

@@ -1,0 +1,53 @@
+/* What `cordon request` and `cordon mcp` in a box say to the monitor. A connection carries one
+ * request and then its replies, each a blob: its length, then its fields. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/reader.h"
+
+#define REQUEST_SOCKET "/run/cordon/request.sock"
+
+#define REQUEST_ID_LENGTH 8
+#define REQUEST_TEXT_MAX 1024
+#define REQUEST_MESSAGE_MAX (32 * KIB)
+
+/* With what each has for its subject. */
+enum request_kind {
+    REQUEST_HOST,   /* HOST[:PORT] */
+    REQUEST_SECRET, /* the secret's name; `host` says where it would go */
+    REQUEST_READ,   /* an absolute path */
+    REQUEST_LIMIT,  /* KEY=VALUE */
+    REQUEST_STATUS, /* the id of an earlier request; this asks for nothing new */
+    REQUEST_KINDS,
+};
+
+struct request {
+    enum request_kind kind;
+    bool wait; /* for a second reply, with the answer, if the first is REPLY_HELD */
+    const char *subject;
+    const char *host; /* "" unless the kind has one */
+    const char *why;  /* may be "" */
+};
+
+enum reply_state {
+    REPLY_HELD,
+    REPLY_APPROVED,
+    REPLY_REFUSED,
+    REPLY_INVALID,
+    REPLY_STATES,
+};
+
+struct reply {
+    enum reply_state state;
+    const char *id;          /* "" if nothing was held */
+    const char *text;        /* a sentence for whoever asked */
+    const char *placeholder; /* of a requested secret, else "" */
+};
+
+int request_encode(const struct request *request, struct buf *out);
+int reply_encode(const struct reply *reply, struct buf *out);
+
+/* Each gives the size of the message that starts at BYTES, 0 if it is not all there yet, or
+ * -EBADMSG. The strings point into BYTES. */
+int request_parse(const void *bytes, size_t len, struct request *request);
+int reply_parse(const void *bytes, size_t len, struct reply *reply);

@@ -1,0 +1,255 @@
+/* The life of a held request: made, recorded, and settled by an answer or by the clock. */
+#include "base/say.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "monitor/approvals_internal.h"
+
+#include <sodium.h>
+#include <sys/param.h>
+
+/* Past this many, a person has been told often enough that something waits. */
+#define ANNOUNCED_MAX 5
+
+static void held_free(struct held **held)
+{
+    if (!*held)
+        return;
+    if ((*held)->expiry)
+        event_free((*held)->expiry);
+    json_decref((*held)->grant);
+    free((*held)->action);
+    free((*held)->summary);
+    free((*held)->why);
+    free(take_ptr(held));
+}
+
+struct held *approvals_find(const struct approvals *approvals, const char *id)
+{
+    struct held *held;
+    TAILQ_FOREACH(held, &approvals->held, entry)
+        if (text_equal(held->id, id))
+            return held;
+    return NULL;
+}
+
+const struct answer *approvals_recall(const struct approvals *approvals, const char *id)
+{
+    for (size_t i = 0; i < MIN(approvals->answer_count, ANSWERS_REMEMBERED); i++)
+        if (text_equal(approvals->answers[i].id, id))
+            return &approvals->answers[i];
+    return NULL;
+}
+
+int held_record(const struct held *held, const char *outcome, const char *scope, const char *why,
+                struct error *err)
+{
+    return audit_record(held->approvals->context->audit, "decision", SOURCE_HOST,
+                        json_pack("{s:s, s:s, s:s?, s:o, s:O, s:s}", "id", held->id, "outcome",
+                                  outcome, "scope", scope, "note", json_lossy(why), "grant",
+                                  held->grant, "summary", held->summary),
+                        err);
+}
+
+void held_settle(struct held *held, bool approved, const char *text)
+{
+    struct approvals *approvals = held->approvals;
+    TAILQ_REMOVE(&approvals->held, held, entry);
+    approvals->held_count--;
+    approvals->flooded = false;
+    struct answer *answer = &approvals->answers[approvals->answer_count++ % ANSWERS_REMEMBERED];
+    memcpy(answer->id, held->id, sizeof answer->id);
+    answer->approved = approved;
+    answer->placeholder = grant_placeholder(approvals, held->grant);
+    snprintf(answer->text, sizeof answer->text, "%s", text);
+    askers_settle(approvals, answer);
+    traffic_settle(held, answer);
+    held_free(&held);
+}
+
+static void on_expiry(evutil_socket_t fd, short what, void *context)
+{
+    struct held *held = context;
+    char text[128];
+    snprintf(text, sizeof text, "nobody answered request %s within %s", held->id,
+             format_duration(held->approvals->context->policy->approval_timeout_ms).text);
+    /* A refusal stands even if it cannot be recorded. */
+    held_record(held, "expired", NULL, NULL, NULL);
+    held_settle(held, false, text);
+}
+
+/* Traffic that asks by a rule is merged only with its very like, since each may be an act of its
+ * own. For an unlisted host the question is the host, whatever the path. */
+static struct held *find_equal(const struct approvals *approvals, const struct wish *wish)
+{
+    struct held *held;
+    TAILQ_FOREACH(held, &approvals->held, entry) {
+        if (!json_equal(held->grant, wish->grant) || !held->action != !wish->action)
+            continue;
+        if (!wish->action || grant_is(wish->grant, "host") ||
+            text_equal(held->action, wish->action))
+            return held;
+    }
+    return NULL;
+}
+
+static int describe(struct held *held, const struct wish *wish)
+{
+    AUTO_BUF struct buf text = { 0 };
+    TRY(summary_write(held->approvals, wish, &text));
+    held->summary = buf_take(&text);
+    held->action = wish->action ? strdup(wish->action) : NULL;
+    bool has_why = wish->why && wish->why[0];
+    if (has_why && text_escape(&text, wish->why, strlen(wish->why), ESCAPE_LINE) == 0)
+        held->why = buf_take(&text);
+    return !held->summary || (wish->action && !held->action) || (has_why && !held->why) ? -ENOMEM
+                                                                                        : 0;
+}
+
+static int start_clock(struct held *held)
+{
+    const struct monitor_context *context = held->approvals->context;
+    uint64_t timeout = context->policy->approval_timeout_ms;
+    const struct timeval delay = { (time_t)(timeout / 1000), (long)(timeout % 1000) * 1000 };
+    held->since = audit_time_now();
+    held->deadline = monotonic_milliseconds() + timeout;
+    held->expiry = evtimer_new(context->loop, on_expiry, held);
+    return held->expiry && evtimer_add(held->expiry, &delay) == 0 ? 0 : -ENOMEM;
+}
+
+/* The reason has a record of its own, because the host only heard it. */
+static int record_held(const struct held *held, struct error *err)
+{
+    struct audit *audit = held->approvals->context->audit;
+    TRY(audit_record(audit, "held", SOURCE_HOST,
+                     json_pack("{s:s, s:O, s:s}", "id", held->id, "grant", held->grant, "summary",
+                               held->summary),
+                     err));
+    if (!held->why)
+        return 0;
+    return audit_record(audit, "reason", SOURCE_BOX,
+                        json_pack("{s:s, s:s}", "id", held->id, "why", held->why), err);
+}
+
+static int refuse_flood(struct approvals *approvals, struct error *err)
+{
+    if (!approvals->flooded)
+        audit_record(approvals->context->audit, "flood", SOURCE_HOST,
+                     json_pack("{s:i}", "held", HELD_MAX), NULL);
+    approvals->flooded = true;
+    return fail(err, -EBUSY,
+                "%d requests of this box already wait for an answer; ask again when they have one",
+                HELD_MAX);
+}
+
+static void announce(const struct held *held)
+{
+    if (held->approvals->held_count > ANNOUNCED_MAX)
+        return;
+    say("request %s is held: %s", held->id, held->summary);
+    say("answer it in another terminal: `cordon approve %s`, `cordon reject %s` or `cordon watch`",
+        held->id, held->id);
+    notify_of(held);
+}
+
+int approvals_hold(struct approvals *approvals, const struct wish *wish, struct held **held,
+                   struct error *err)
+{
+    *held = find_equal(approvals, wish);
+    if (*held)
+        return 0;
+    if (approvals->held_count >= HELD_MAX)
+        return refuse_flood(approvals, err);
+    AUTO(held_free) struct held *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    made->approvals = approvals;
+    made->grant = json_incref(wish->grant);
+    uint8_t random[REQUEST_ID_LENGTH / 2];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(made->id, sizeof made->id, random, sizeof random);
+    if (describe(made, wish) < 0 || start_clock(made) < 0)
+        return fail_memory(err);
+    if (record_held(made, err) < 0) {
+        say("%s", err->text);
+        return fail(err, -EIO, "the request cannot be written to the audit log, so it is refused");
+    }
+    TAILQ_INSERT_TAIL(&approvals->held, made, entry);
+    approvals->held_count++;
+    *held = take_ptr(&made);
+    announce(*held);
+    return 0;
+}
+
+static int merge_workspace_grants(struct approvals *approvals, struct error *err)
+{
+    const struct monitor_context *context = approvals->context;
+    AUTO_JSON *entries = NULL;
+    TRY(workspace_grants_read(context->state, context->box->workspace, &entries, err));
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *grant = json_object_get(json_array_get(entries, i), "grant");
+        const char *id = json_text_at(json_array_get(entries, i), "id");
+        struct error why;
+        AUTO(policy_free) struct policy trial = { 0 };
+        if (!id)
+            return fail(err, -EBADMSG, "the grants of %s are damaged", context->box->workspace);
+        if (grant_try(context, grant, id, SCOPE_ALWAYS, &trial, &why) < 0) {
+            say("passing over grant %s: %s; `cordon grants --revoke %s` removes it", id, why.text,
+                id);
+            continue;
+        }
+        TRY(grant_apply(context, grant, id, SCOPE_ALWAYS, context->policy, err));
+        if (grant_is(grant, "traffic") &&
+            json_array_append(approvals->workspace_traffic, grant) < 0)
+            return fail_memory(err);
+    }
+    return 0;
+}
+
+static void on_policy_news(evutil_socket_t fd, short what, void *context)
+{
+    struct approvals *approvals = context;
+    approvals->context->policy_changed(approvals->context);
+}
+
+int approvals_start(struct monitor_context *context, struct approvals **approvals,
+                    struct error *err)
+{
+    AUTO(approvals_stop) struct approvals *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    made->context = context;
+    TAILQ_INIT(&made->held);
+    TAILQ_INIT(&made->waiters);
+    made->workspace_traffic = json_array();
+    made->policy_news = event_new(context->loop, -1, 0, on_policy_news, made);
+    if (!made->workspace_traffic || !made->policy_news)
+        return fail_memory(err);
+    /* A --once ends with its run, whatever was saved in the meantime. */
+    grants_spend(context->policy, NULL);
+    TRY(box_standing_read(context->box, &made->standing, err));
+    TRY(merge_workspace_grants(made, err));
+    *approvals = take_ptr(&made);
+    return 0;
+}
+
+void approvals_stop(struct approvals **approvals)
+{
+    struct approvals *self = take_ptr(approvals);
+    if (!self)
+        return;
+    askers_forget(self);
+    traffic_forget(self);
+    if (self->held_count > 0)
+        say("the box stopped with %zu request%s unanswered; `cordon audit %s` shows what it asked",
+            self->held_count, self->held_count == 1 ? "" : "s", self->context->box->name);
+    for (struct held *held = TAILQ_FIRST(&self->held), *next; held; held = next) {
+        next = TAILQ_NEXT(held, entry);
+        held_record(held, "abandoned", NULL, NULL, NULL);
+        held_free(&held);
+    }
+    if (self->policy_news)
+        event_free(self->policy_news);
+    json_decref(self->standing.traffic);
+    json_decref(self->workspace_traffic);
+    free(self);
+}

@@ -1,0 +1,270 @@
+/* What a box may ask for: how each kind is checked, and what it does to a policy. */
+#include "base/text.h"
+#include "base/units.h"
+#include "monitor/approvals_internal.h"
+#include "policy/host.h"
+#include "store/vault.h"
+
+#include <sys/param.h>
+
+#define SECRET_NAME_MAX 64
+#define SECRET_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+/* How the origin of a --once rule starts. That of a rule from a file starts with its path. */
+#define ONCE_ORIGIN "one-time approval "
+
+/* A grant on its way into a policy. */
+struct giving {
+    const struct monitor_context *context;
+    const json_t *grant;
+    const char *origin;
+    struct policy *policy;
+};
+
+static int parse_count(const char *text, uint64_t *value)
+{
+    return parse_number(text, UINT32_MAX, value);
+}
+
+static const struct limit_kind {
+    const char *key;
+    size_t offset;
+    int (*parse)(const char *text, uint64_t *value);
+    const char *example;
+} limit_kinds[] = {
+    { "time", offsetof(struct limits, time_ms), parse_duration, "2h" },
+    { "memory", offsetof(struct limits, memory), parse_size, "4G" },
+    { "pids", offsetof(struct limits, pids), parse_count, "8192" },
+    { "disk", offsetof(struct limits, disk), parse_size, "20G" },
+    { "requests", offsetof(struct limits, requests), parse_count, "10000" },
+    { "upload", offsetof(struct limits, upload), parse_size, "100M" },
+};
+
+uint64_t *limit_named(struct limits *limits, const char *key)
+{
+    for (size_t i = 0; key && i < COUNT(limit_kinds); i++)
+        if (text_equal(limit_kinds[i].key, key))
+            return (uint64_t *)((char *)limits + limit_kinds[i].offset);
+    return NULL;
+}
+
+bool grant_is(const json_t *grant, const char *kind)
+{
+    const char *own = json_text_at(grant, "kind");
+    return own && text_equal(own, kind);
+}
+
+uint16_t grant_port(const json_t *grant)
+{
+    return (uint16_t)json_integer_value(json_object_get(grant, "port"));
+}
+
+struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant)
+{
+    if (!grant_is(grant, "secret"))
+        return (struct placeholder){ "" };
+    return box_placeholder(approvals->context->box, json_text_at(grant, "secret"));
+}
+
+bool rule_matches(const struct rule *rule, const struct question *question)
+{
+    /* As a rule that restricts, which matches however a server might read the request. */
+    struct rule only = *rule;
+    only.action = ACTION_DENY;
+    const struct policy alone = { .network = { .rules = &only, .rule_count = 1 } };
+    return policy_decide(&alone, question).rule != NULL;
+}
+
+bool rule_concerns(const struct rule *rule, const json_t *grant)
+{
+    return rule->port == grant_port(grant) && host_matches(rule->host, json_text_at(grant, "host"));
+}
+
+static bool is_once(const struct rule *rule)
+{
+    return rule->origin && text_after(rule->origin, ONCE_ORIGIN);
+}
+
+bool rule_opens(const struct rule *rule, const json_t *grant)
+{
+    return rule->action == ACTION_ALLOW && !is_once(rule) && !rule->tunnel &&
+           rule->methods.count == 0 && rule->paths.count == 0 && rule_concerns(rule, grant);
+}
+
+bool grants_spend(struct policy *policy, const struct question *question)
+{
+    struct network_policy *network = &policy->network;
+    size_t before = network->rule_count;
+    network->rule_count = 0;
+    for (size_t i = 0; i < before; i++) {
+        struct rule *rule = &network->rules[i];
+        if (is_once(rule) && (!question || rule_matches(rule, question)))
+            rule_free(rule);
+        else
+            network->rules[network->rule_count++] = *rule;
+    }
+    return network->rule_count < before;
+}
+
+static int read_destination(const char *text, json_t *grant, struct error *err)
+{
+    struct authority authority;
+    if (authority_parse(text, strlen(text), &authority, err) < 0) {
+        const struct error why = *err;
+        return fail(err, -EINVAL, "%s; give one host, as in example.com or example.com:8443",
+                    why.text);
+    }
+    json_t *fields = json_pack("{s:s, s:i}", "host", authority.host, "port",
+                               authority.port ? authority.port : HTTPS_PORT);
+    return json_object_update_new(grant, fields) < 0 ? fail_memory(err) : 0;
+}
+
+static int read_host(const struct request *request, json_t *grant, struct error *err)
+{
+    return read_destination(request->subject, grant, err);
+}
+
+/* Whether the vault has it is checked only on approval, so that asking reveals nothing. */
+static int read_secret(const struct request *request, json_t *grant, struct error *err)
+{
+    size_t len = strspn(request->subject, SECRET_NAME_CHARACTERS);
+    if (len == 0 || len > SECRET_NAME_MAX || request->subject[len])
+        return fail(err, -EINVAL, "a secret's name has up to %d letters, digits, '.', '_' and '-'",
+                    SECRET_NAME_MAX);
+    if (!request->host[0])
+        return fail(err, -EINVAL, "say which host the secret is for, with --host HOST");
+    if (json_object_set_new(grant, "secret", json_string(request->subject)) < 0)
+        return fail_memory(err);
+    return read_destination(request->host, grant, err);
+}
+
+/* Likewise for whether the path exists. */
+static int read_path(const struct request *request, json_t *grant, struct error *err)
+{
+    if (request->subject[0] != '/' ||
+        json_object_set_new(grant, "path", json_string(request->subject)) < 0)
+        return fail(err, -EINVAL, "give an absolute path, in UTF-8");
+    AUTO_FREE char *resolved = realpath(request->subject, NULL);
+    if (json_object_set_new(grant, "resolved", json_lossy(resolved)) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
+static int read_limit(const struct request *request, json_t *grant, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(limit_kinds); i++) {
+        const struct limit_kind *kind = &limit_kinds[i];
+        const char *rest = text_after(request->subject, kind->key);
+        uint64_t value = 0;
+        if (!rest || (rest[0] && rest[0] != '='))
+            continue;
+        if (!rest[0] || kind->parse(rest + 1, &value) < 0 || value == 0)
+            return fail(err, -EINVAL, "the limit %s needs a value above zero, as in %s=%s",
+                        kind->key, kind->key, kind->example);
+        json_t *fields = json_pack("{s:s, s:I}", "limit", kind->key, "value", (json_int_t)value);
+        return json_object_update_new(grant, fields) < 0 ? fail_memory(err) : 0;
+    }
+    return fail(err, -EINVAL,
+                "there is no such limit; they are time, memory, pids, disk, requests and upload");
+}
+
+static int give_rule(const struct giving *giving, const char *secret, struct error *err)
+{
+    const struct network_policy *network = &giving->policy->network;
+    const struct rule added = {
+        .host = (char *)json_text_at(giving->grant, "host"),
+        .port = grant_port(giving->grant),
+        .secret = (char *)secret,
+        .origin = (char *)giving->origin,
+    };
+    if (!added.host)
+        return fail(err, -EBADMSG, "the grant names no host");
+    /* A --once must not take the place of a lasting rule, which would then go with it. */
+    for (size_t i = 0; is_once(&added) && i < network->rule_count; i++) {
+        const struct rule *rule = &network->rules[i];
+        if (rule_opens(rule, giving->grant) &&
+            (!secret || (rule->secret && text_equal(rule->secret, secret))))
+            return 0;
+    }
+    return policy_add_rule(giving->policy, &added, err);
+}
+
+static int give_host(const struct giving *giving, struct error *err)
+{
+    return give_rule(giving, NULL, err);
+}
+
+static int give_secret(const struct giving *giving, struct error *err)
+{
+    const char *name = json_text_at(giving->grant, "secret");
+    if (!name)
+        return fail(err, -EBADMSG, "the grant names no secret");
+    TRY(vault_check(giving->context->state, name, giving->context->box->workspace, err));
+    return give_rule(giving, name, err);
+}
+
+/* The policy gets the path that the person saw, with its links resolved. */
+static int give_path(const struct giving *giving, struct error *err)
+{
+    const char *shown = json_text_at(giving->grant, "resolved");
+    if (!shown)
+        return fail(err, -ENOENT, "the path did not exist on the host when the box asked");
+    AUTO_FREE char *resolved = NULL;
+    AUTO_CLOSE int fd =
+        state_open_shareable(giving->context->state, shown, "read path", &resolved, err);
+    TRY(fd);
+    if (!text_equal(resolved, shown))
+        return fail(err, -ESTALE, "%s leads elsewhere than it did when the box asked", shown);
+    if (!strlist_has(&giving->policy->read, shown) && strlist_add(&giving->policy->read, shown) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
+static int give_limit(const struct giving *giving, struct error *err)
+{
+    uint64_t *limit = limit_named(&giving->policy->limits, json_text_at(giving->grant, "limit"));
+    json_int_t value = json_integer_value(json_object_get(giving->grant, "value"));
+    if (!limit || value <= 0)
+        return fail(err, -EBADMSG, "the grant names no limit");
+    *limit = MAX(*limit, (uint64_t)value);
+    return 0;
+}
+
+static const struct grant_kind {
+    const char *name;
+    int (*read)(const struct request *request, json_t *grant, struct error *err);
+    int (*give)(const struct giving *giving, struct error *err);
+} grant_kinds[] = {
+    [REQUEST_HOST] = { "host", read_host, give_host },
+    [REQUEST_SECRET] = { "secret", read_secret, give_secret },
+    [REQUEST_READ] = { "read", read_path, give_path },
+    [REQUEST_LIMIT] = { "limit", read_limit, give_limit },
+};
+
+int grant_from_request(const struct request *request, json_t **grant, struct error *err)
+{
+    if (request->kind >= COUNT(grant_kinds))
+        return fail(err, -EINVAL, "that cannot be asked for");
+    const struct grant_kind *kind = &grant_kinds[request->kind];
+    *grant = json_pack("{s:s}", "kind", kind->name);
+    return *grant ? kind->read(request, *grant, err) : fail_memory(err);
+}
+
+int grant_apply(const struct monitor_context *context, const json_t *grant, const char *id,
+                enum grant_scope scope, struct policy *policy, struct error *err)
+{
+    char origin[64];
+    snprintf(origin, sizeof origin, "%s%s", scope == SCOPE_ONCE ? ONCE_ORIGIN : "approval ", id);
+    for (size_t i = 0; i < COUNT(grant_kinds); i++)
+        if (grant_is(grant, grant_kinds[i].name))
+            return grant_kinds[i].give(&(struct giving){ context, grant, origin, policy }, err);
+    return grant_is(grant, "traffic") ? 0 : fail(err, -EBADMSG, "its kind is unknown");
+}
+
+int grant_try(const struct monitor_context *context, const json_t *grant, const char *id,
+              enum grant_scope scope, struct policy *trial, struct error *err)
+{
+    AUTO_JSON *current = policy_to_json(context->policy);
+    TRY(current ? policy_from_json(current, trial, err) : fail_memory(err));
+    TRY(grant_apply(context, grant, id, scope, trial, err));
+    return policy_check(trial, err);
+}

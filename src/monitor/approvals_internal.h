@@ -1,0 +1,131 @@
+/* What the files of the approvals share.
+ *
+ * A grant is a JSON object that the host builds from checked fields: {"kind": "host", "secret",
+ * "read", "limit" or "traffic", ...}. It is what an approval gives, exactly as it is recorded and
+ * stored. Two requests for an equal grant are one request. */
+#pragma once
+
+#include "link/request.h"
+#include "monitor/approvals.h"
+#include "store/grants.h"
+
+#include <sys/queue.h>
+
+#define HELD_MAX 32
+#define ANSWERS_REMEMBERED 64
+
+enum grant_scope {
+    SCOPE_ONCE,
+    SCOPE_BOX,
+    SCOPE_ALWAYS,
+};
+
+/* One request that waits for a person. Nothing in it changes once it is made. */
+struct held {
+    TAILQ_ENTRY(held) entry;
+    struct approvals *approvals;
+    char id[REQUEST_ID_LENGTH + 1];
+    json_t *grant;
+    char *action; /* for traffic: the method and URL that the summary shows; else NULL */
+    char *summary;
+    char *why; /* the box's own words, escaped; or NULL */
+    struct audit_time since;
+    uint64_t deadline; /* in monotonic milliseconds */
+    struct event *expiry;
+};
+
+struct answer {
+    char id[REQUEST_ID_LENGTH + 1];
+    bool approved;
+    char text[REQUEST_TEXT_MAX]; /* for the box, so it tells nothing of the host's files or vault */
+    struct placeholder placeholder;
+};
+
+struct approvals {
+    struct monitor_context *context;
+    struct box_standing standing;
+    json_t *workspace_traffic; /* like standing.traffic, from --always */
+    TAILQ_HEAD(, held) held;   /* oldest first */
+    size_t held_count;
+    bool flooded;
+    TAILQ_HEAD(, waiter) waiters;
+    LIST_HEAD(, asker) askers;
+    size_t asker_count;
+    struct answer answers[ANSWERS_REMEMBERED];
+    size_t answer_count;
+    struct event *policy_news;
+};
+
+/* approvals.c */
+
+/* What is to be held. */
+struct wish {
+    json_t *grant;
+    const char *action;            /* or NULL */
+    const struct traffic *traffic; /* or NULL */
+    const char *why;               /* or NULL */
+};
+
+/* Gives the request that holds WISH: a new one, or an equal one that is held already. */
+int approvals_hold(struct approvals *approvals, const struct wish *wish, struct held **held,
+                   struct error *err);
+struct held *approvals_find(const struct approvals *approvals, const char *id);
+const struct answer *approvals_recall(const struct approvals *approvals, const char *id);
+/* Records OUTCOME as the decision on HELD. SCOPE and WHY may be NULL. */
+int held_record(const struct held *held, const char *outcome, const char *scope, const char *why,
+                struct error *err);
+/* Tells whoever waits, and frees HELD. */
+void held_settle(struct held *held, bool approved, const char *text);
+
+/* approvals_traffic.c */
+
+/* Lets the traffic that HELD's summary shows go, and no other. */
+void traffic_release_shown(struct held *held);
+/* After an approval, the rest of HELD's traffic is reviewed afresh. */
+void traffic_settle(struct held *held, const struct answer *answer);
+/* True if HELD is for traffic, all of which may now pass unasked. */
+bool traffic_is_covered(const struct held *held);
+void traffic_forget(struct approvals *approvals);
+
+/* approvals_asker.c */
+
+void askers_settle(struct approvals *approvals, const struct answer *answer);
+void askers_forget(struct approvals *approvals);
+
+/* approvals_grant.c */
+
+/* -EINVAL, with a sentence for the box, if the request is malformed. */
+int grant_from_request(const struct request *request, json_t **grant, struct error *err);
+bool grant_is(const json_t *grant, const char *kind);
+uint16_t grant_port(const json_t *grant);
+/* The placeholder of the secret that GRANT is for, or "". */
+struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant);
+/* The field of LIMITS that KEY names, or NULL. */
+uint64_t *limit_named(struct limits *limits, const char *key);
+/* Widens POLICY by GRANT, which approval ID gave. Traffic leaves it as it is. */
+int grant_apply(const struct monitor_context *context, const json_t *grant, const char *id,
+                enum grant_scope scope, struct policy *policy, struct error *err);
+/* The same on a new copy of the box's policy, which must stay valid as a whole. */
+int grant_try(const struct monitor_context *context, const json_t *grant, const char *id,
+              enum grant_scope scope, struct policy *trial, struct error *err);
+/* Takes out the rules of --once that match QUESTION, or all of them if it is NULL. */
+bool grants_spend(struct policy *policy, const struct question *question);
+bool rule_matches(const struct rule *rule, const struct question *question);
+/* True if RULE is about the host and port of GRANT. */
+bool rule_concerns(const struct rule *rule, const json_t *grant);
+/* True if RULE allows, for good, every request to the host and port of GRANT. */
+bool rule_opens(const struct rule *rule, const json_t *grant);
+
+/* approvals_summary.c */
+
+/* In printable ASCII, on one line. */
+int summary_write(const struct approvals *approvals, const struct wish *wish, struct buf *out);
+
+/* approvals_likeness.c */
+
+/* A host of POLICY, or a well-known one, that HOST is not and could be taken for; or NULL. */
+const char *host_mistakable_for(const struct policy *policy, const char *host);
+
+/* approvals_notify.c */
+
+void notify_of(const struct held *held);

@@ -1,0 +1,81 @@
+/* Host names that are made to be misread. Only ASCII gets this far. */
+#include "base/text.h"
+#include "monitor/approvals_internal.h"
+#include "policy/host.h"
+
+/* Shorter names are a slip apart too often for that to mean anything. */
+#define SLIP_LENGTH_MIN 9
+
+static const char *const well_known[] = {
+    "anthropic.com", "openai.com",       "chatgpt.com",    "googleapis.com",
+    "google.com",    "github.com",       "gitlab.com",     "githubusercontent.com",
+    "bitbucket.org", "npmjs.org",        "npmjs.com",      "yarnpkg.com",
+    "pypi.org",      "pythonhosted.org", "crates.io",      "golang.org",
+    "rubygems.org",  "debian.org",       "ubuntu.com",     "docker.io",
+    "docker.com",    "amazonaws.com",    "huggingface.co", "microsoft.com",
+};
+
+struct outline {
+    char text[HOST_MAX + 1];
+};
+
+/* The name as a hurried eye sees it. */
+static struct outline outline_of(const char *host)
+{
+    static const struct {
+        const char *written;
+        char seen;
+    } alike[] = {
+        { "rn", 'm' }, { "vv", 'w' }, { "0", 'o' }, { "1", 'l' }, { "i", 'l' },
+        { "5", 's' },  { "q", 'g' },  { "-", '.' }, { "_", '.' },
+    };
+    struct outline outline = { 0 };
+    for (size_t len = 0; *host && len < HOST_MAX; len++) {
+        size_t i = 0;
+        while (i < COUNT(alike) && !text_after(host, alike[i].written))
+            i++;
+        outline.text[len] = i < COUNT(alike) ? alike[i].seen : *host;
+        host += i < COUNT(alike) ? strlen(alike[i].written) : 1;
+    }
+    return outline;
+}
+
+static bool is_within(const char *host, const char *domain)
+{
+    size_t len = strlen(host), domain_len = strlen(domain);
+    return text_ends_with(host, domain) && (len == domain_len || host[len - domain_len - 1] == '.');
+}
+
+static bool resembles(const char *host, const char *known)
+{
+    if (!strchr(known, '.') || is_within(host, known) || is_within(known, host))
+        return false;
+    if (strstr(outline_of(host).text, outline_of(known).text))
+        return true;
+    for (const char *tail = host; tail && strlen(known) >= SLIP_LENGTH_MIN;
+         tail = strchr(tail, '.')) {
+        tail += *tail == '.';
+        struct suggestion slip = { .typed = tail };
+        suggestion_offer(&slip, known);
+        if (slip.best && slip.distance == 1)
+            return true;
+    }
+    return false;
+}
+
+const char *host_mistakable_for(const struct policy *policy, const char *host)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < policy->network.rule_count; i++) {
+        const char *pattern = policy->network.rules[i].host;
+        const char *known = pattern + strspn(pattern, "*.");
+        if (text_equal(host, pattern))
+            return NULL;
+        if (!found && resembles(host, known))
+            found = known;
+    }
+    for (size_t i = 0; !found && i < COUNT(well_known); i++)
+        if (resembles(host, well_known[i]))
+            found = well_known[i];
+    return found;
+}

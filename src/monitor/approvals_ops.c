@@ -1,0 +1,183 @@
+/* A person's answers, which arrive on the control socket and by no other way. */
+#include "base/text.h"
+#include "base/units.h"
+#include "monitor/approvals_internal.h"
+#include "store/policy_sources.h"
+
+static const char *const scope_names[] = {
+    [SCOPE_ONCE] = "once",
+    [SCOPE_BOX] = "box",
+    [SCOPE_ALWAYS] = "always",
+};
+
+static json_t *held_describe(const struct held *held)
+{
+    const struct box *box = held->approvals->context->box;
+    const char *kind = held->action ? "traffic" : json_text_at(held->grant, "kind");
+    uint64_t now = monotonic_milliseconds();
+    json_int_t left = held->deadline > now ? (json_int_t)(held->deadline - now + 999) / 1000 : 0;
+    return json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s, s:o, s:O, s:s, s:I}", "id", held->id, "box",
+                     box->name, "kind", kind, "summary", held->summary, "why", held->why, "box_id",
+                     box->id, "workspace", json_lossy(box->workspace), "grant", held->grant, "time",
+                     held->since.text, "seconds_left", left);
+}
+
+int approvals_op_pending(struct approvals *approvals, const json_t *request, json_t **reply,
+                         struct error *err)
+{
+    AUTO_JSON *list = json_array();
+    const struct held *held;
+    TAILQ_FOREACH(held, &approvals->held, entry)
+        if (json_array_append_new(list, held_describe(held)) < 0)
+            return fail_memory(err);
+    *reply = json_pack("{s:O}", "pending", list);
+    return *reply ? 0 : fail_memory(err);
+}
+
+static int find_held(const struct approvals *approvals, const json_t *request, struct held **held,
+                     struct error *err)
+{
+    const char *id = json_text_at(request, "id");
+    *held = id ? approvals_find(approvals, id) : NULL;
+    if (*held)
+        return 0;
+    const struct answer *answer = id ? approvals_recall(approvals, id) : NULL;
+    if (answer)
+        return fail(err, -EALREADY, "request %s is settled already: %s", id, answer->text);
+    return fail(err, -ENOENT, "this box holds no such request");
+}
+
+static int read_scope(const json_t *request, const struct held *held, enum grant_scope *scope,
+                      struct error *err)
+{
+    const char *name = json_text_at(request, "scope");
+    size_t found = 0;
+    while (found < COUNT(scope_names) && !text_equal(scope_names[found], name ? name : "box"))
+        found++;
+    if (found == COUNT(scope_names))
+        return fail(err, -EINVAL, "an approval's scope is once, box or always");
+    *scope = (enum grant_scope)found;
+    if (*scope == SCOPE_ONCE && (grant_is(held->grant, "read") || grant_is(held->grant, "limit")))
+        return fail(err, -EINVAL,
+                    "a path or a limit cannot be granted just once; leave out --once to grant it "
+                    "to this box");
+    return 0;
+}
+
+static int keep_traffic(const struct held *held, struct error *err)
+{
+    struct box_standing *standing = &held->approvals->standing;
+    if (json_array_append(standing->traffic, held->grant) < 0)
+        return fail_memory(err);
+    int result = box_standing_write(held->approvals->context->box, standing, err);
+    if (result < 0)
+        json_array_remove(standing->traffic, json_array_size(standing->traffic) - 1);
+    return result;
+}
+
+static int keep(const struct held *held, enum grant_scope scope, struct policy *widened,
+                struct error *err)
+{
+    const struct monitor_context *context = held->approvals->context;
+    if (scope == SCOPE_ONCE)
+        return 0;
+    if (scope == SCOPE_ALWAYS)
+        TRY(workspace_grants_add(context->state, context->box->workspace,
+                                 json_pack("{s:s, s:s, s:s, s:O}", "id", held->id, "time",
+                                           audit_time_now().text, "summary", held->summary, "grant",
+                                           held->grant),
+                                 err));
+    if (grant_is(held->grant, "traffic"))
+        return keep_traffic(held, err);
+    grants_spend(widened, NULL);
+    return policy_save(context->box, widened, err);
+}
+
+/* The order matters: the grant is tried on a copy, then recorded, then stored, and only then does
+ * anything change for the running box. */
+static int give(struct held *held, enum grant_scope scope, struct error *err)
+{
+    struct monitor_context *context = held->approvals->context;
+    if (scope == SCOPE_ONCE && held->action) {
+        TRY(held_record(held, "approved", scope_names[scope], NULL, err));
+        traffic_release_shown(held);
+        return 0;
+    }
+    AUTO(policy_free) struct policy trial = { 0 };
+    TRY(grant_try(context, held->grant, held->id, scope, &trial, err));
+    TRY(held_record(held, "approved", scope_names[scope], NULL, err));
+    TRY(keep(held, scope, &trial, err));
+    if (grant_is(held->grant, "traffic"))
+        return 0;
+    TRY(grant_apply(context, held->grant, held->id, scope, context->policy, err));
+    context->policy_changed(context);
+    return 0;
+}
+
+static struct held *find_covered(const struct approvals *approvals)
+{
+    struct held *held;
+    TAILQ_FOREACH(held, &approvals->held, entry)
+        if (traffic_is_covered(held))
+            return held;
+    return NULL;
+}
+
+/* Nobody need answer for traffic that the last approval lets through. */
+static void settle_covered(struct approvals *approvals, const char *id)
+{
+    char text[64];
+    snprintf(text, sizeof text, "covered by approval %s", id);
+    for (struct held *held; (held = find_covered(approvals));)
+        held_settle(held, held_record(held, "covered", NULL, text, NULL) == 0, text);
+}
+
+int approvals_op_approve(struct approvals *approvals, const json_t *request, json_t **reply,
+                         struct error *err)
+{
+    static const char *const words[] = {
+        [SCOPE_ONCE] = "approved for one request",
+        [SCOPE_BOX] = "approved for this box",
+        [SCOPE_ALWAYS] = "approved for this workspace",
+    };
+    struct held *held;
+    enum grant_scope scope;
+    TRY(find_held(approvals, request, &held, err));
+    TRY(read_scope(request, held, &scope, err));
+    AUTO_JSON *answered = held_describe(held);
+    char text[128];
+    snprintf(text, sizeof text, "%s%s", words[scope],
+             grant_is(held->grant, "read") ? ", from the box's next start" : "");
+    if (json_object_set_new(answered, "answer", json_string(text)) < 0)
+        return fail_memory(err);
+    if (give(held, scope, err) < 0) {
+        held_record(held, "failed", NULL, err->text, NULL);
+        held_settle(held, false, "it could not be granted; whoever answered was told why");
+        return fail_within(err, "request %s is refused", json_text_at(answered, "id"));
+    }
+    held_settle(held, true, text);
+    if (scope != SCOPE_ONCE)
+        settle_covered(approvals, json_text_at(answered, "id"));
+    *reply = take_ptr(&answered);
+    return 0;
+}
+
+int approvals_op_reject(struct approvals *approvals, const json_t *request, json_t **reply,
+                        struct error *err)
+{
+    struct held *held;
+    TRY(find_held(approvals, request, &held, err));
+    const char *why = json_text_at(request, "why");
+    AUTO_JSON *answered = held_describe(held);
+    char text[REQUEST_TEXT_MAX];
+    snprintf(text, sizeof text, "a person rejected request %s%s%s", held->id, why ? ": " : "",
+             why ? why : "");
+    int recorded = held_record(held, "rejected", NULL, why, err);
+    held_settle(held, false, text);
+    if (recorded < 0)
+        return fail_within(err, "the request is refused, but that is not on record");
+    if (json_object_set_new(answered, "answer", json_string("rejected")) < 0)
+        return fail_memory(err);
+    *reply = take_ptr(&answered);
+    return 0;
+}

@@ -1,0 +1,250 @@
+/* Traffic that must ask: by a rule, because its host is unlisted, or because of its role. */
+#include "base/say.h"
+#include "base/text.h"
+#include "monitor/approvals_internal.h"
+
+/* One request or tunnel that has not been sent. */
+struct waiter {
+    TAILQ_ENTRY(waiter) entry;
+    const struct held *held;
+    struct traffic traffic; /* its strings lie in `strings` */
+    struct strlist strings;
+    char *action;
+    approval_answer *on_answer;
+    void *owner;
+};
+
+static void waiter_free(struct waiter **waiter)
+{
+    if (!*waiter)
+        return;
+    strlist_free(&(*waiter)->traffic.push_refs);
+    strlist_free(&(*waiter)->strings);
+    free((*waiter)->action);
+    free(take_ptr(waiter));
+}
+
+static const char *keep_string(struct waiter *waiter, const char *text)
+{
+    struct strlist *strings = &waiter->strings;
+    return text && strlist_add(strings, text) == 0 ? strings->items[strings->count - 1] : NULL;
+}
+
+static struct waiter *waiter_new(const struct traffic *traffic)
+{
+    const struct question *question = &traffic->question;
+    AUTO(waiter_free) struct waiter *waiter = calloc(1, sizeof *waiter);
+    if (!waiter)
+        return NULL;
+    waiter->traffic = (struct traffic){
+        .question = { keep_string(waiter, question->host), question->port,
+                      keep_string(waiter, question->method),
+                      keep_string(waiter, question->target) },
+        .secret = keep_string(waiter, traffic->secret),
+        .reads_source = traffic->reads_source,
+        .acts = traffic->acts,
+    };
+    strlist_add_all(&waiter->traffic.push_refs, traffic->push_refs.items);
+    waiter->action = text_format("%s %s", question->method ? question->method : "",
+                                 question->target ? question->target : "");
+    bool failed = waiter->strings.failed || waiter->traffic.push_refs.failed || !waiter->action;
+    return failed ? NULL : take_ptr(&waiter);
+}
+
+/* The rules that make QUESTION ask, by what they say: where they stand in a file may change. */
+static json_t *asking_rules(const struct policy *policy, const struct question *question,
+                            bool by_role)
+{
+    AUTO_JSON *rules = json_array();
+    for (size_t i = 0; i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        bool asks = rule->action == ACTION_ASK || (by_role && rule->role == ROLE_ACTION);
+        if (asks && rule_matches(rule, question) &&
+            json_array_append_new(rules, json_pack("{s:o, s:o}", "methods",
+                                                   json_from_strlist(&rule->methods), "paths",
+                                                   json_from_strlist(&rule->paths))) < 0)
+            return NULL;
+    }
+    return json_incref(rules);
+}
+
+/* What an approval of TRAFFIC would let through from then on. A push stands by itself, so that
+ * approving one branch does not approve the next. */
+static json_t *grant_for(const struct policy *policy, const struct traffic *traffic,
+                         const struct decision *decision, bool by_role)
+{
+    const struct question *question = &traffic->question;
+    if (!decision->rule && question->method)
+        return json_pack("{s:s, s:s, s:i}", "kind", "host", "host", question->host, "port",
+                         question->port);
+    json_t *push = traffic->push_refs.count == 0
+                       ? json_null()
+                       : json_pack("{s:o, s:o}", "path", json_lossy(question->target), "refs",
+                                   json_from_strlist(&traffic->push_refs));
+    return json_pack("{s:s, s:s, s:i, s:b, s:o, s:s?, s:b, s:o}", "kind", "traffic", "host",
+                     question->host, "port", question->port, "tunnel", !question->method, "rules",
+                     asking_rules(policy, question, by_role), "secret", decision->secret,
+                     "after_source", by_role, "push", push);
+}
+
+static bool is_among(const json_t *grants, const json_t *grant)
+{
+    for (size_t i = 0; i < json_array_size(grants); i++)
+        if (json_equal(json_array_get(grants, i), grant))
+            return true;
+    return false;
+}
+
+static bool is_approved(const struct approvals *approvals, const json_t *grant)
+{
+    return is_among(approvals->standing.traffic, grant) ||
+           is_among(approvals->workspace_traffic, grant);
+}
+
+/* The broker decided by its copy of the policy, which may be a --once behind. So the decision is
+ * made again here, and again when held traffic is let go. */
+static int decide(const struct approvals *approvals, const struct traffic *traffic,
+                  struct decision *decision, struct error *why)
+{
+    *decision = policy_decide(approvals->context->policy, &traffic->question);
+    if (decision->action == ACTION_DENY) {
+        AUTO_BUF struct buf text = { 0 };
+        decision_explain(decision, &traffic->question, &text);
+        return fail(why, -EACCES, "%s", buf_text(&text));
+    }
+    if (traffic->secret && !(decision->secret && text_equal(decision->secret, traffic->secret)))
+        return fail(why, -EACCES, "the secret %s is no longer granted for %s", traffic->secret,
+                    traffic->question.host);
+    decision->reads_source |= traffic->reads_source;
+    decision->acts |= traffic->acts;
+    return 0;
+}
+
+/* The last step before traffic goes. A read is stored first, so that no restart can forget it. */
+static int let_pass(struct approvals *approvals, const struct traffic *traffic,
+                    const struct decision *decision, struct error *why)
+{
+    const struct monitor_context *context = approvals->context;
+    if (decision->reads_source && !approvals->standing.has_read_source) {
+        const struct box_standing marked = { true, approvals->standing.traffic };
+        json_t *fields = json_pack("{s:s}", "host", traffic->question.host);
+        if (audit_record(context->audit, "read_source", SOURCE_HOST, fields, why) < 0 ||
+            box_standing_write(context->box, &marked, why) < 0) {
+            say("%s", why->text);
+            return fail(why, -EIO, "the request cannot be put on record, so it is refused");
+        }
+        approvals->standing = marked;
+    }
+    if (grants_spend(context->policy, &traffic->question))
+        event_active(approvals->policy_news, EV_WRITE, 0);
+    return 0;
+}
+
+static int hold_traffic(struct approvals *approvals, const struct traffic *traffic, json_t *grant,
+                        approval_answer *on_answer, void *owner, struct error *why)
+{
+    AUTO(waiter_free) struct waiter *waiter = grant ? waiter_new(traffic) : NULL;
+    if (!waiter)
+        return fail_memory(why);
+    struct held *held;
+    const struct wish wish = { .grant = grant, .action = waiter->action, .traffic = traffic };
+    TRY(approvals_hold(approvals, &wish, &held, why));
+    struct waiter *queued = take_ptr(&waiter);
+    queued->held = held;
+    queued->on_answer = on_answer;
+    queued->owner = owner;
+    TAILQ_INSERT_TAIL(&approvals->waiters, queued, entry);
+    return 0;
+}
+
+enum review approvals_review(struct approvals *approvals, const struct traffic *traffic,
+                             approval_answer *on_answer, void *waiter, struct error *why)
+{
+    struct decision decision;
+    if (decide(approvals, traffic, &decision, why) < 0)
+        return REVIEW_REFUSED;
+    bool by_role = decision.acts && approvals->standing.has_read_source;
+    if (decision.action == ACTION_ASK || by_role) {
+        AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
+        if (!is_approved(approvals, grant))
+            return hold_traffic(approvals, traffic, grant, on_answer, waiter, why) < 0
+                       ? REVIEW_REFUSED
+                       : REVIEW_HELD;
+    }
+    return let_pass(approvals, traffic, &decision, why) < 0 ? REVIEW_REFUSED : REVIEW_PASSED;
+}
+
+/* Takes the oldest waiter of HELD, with this ACTION if one is given, out of the queue. Callers come
+ * back here after each callback, which may have withdrawn others. */
+static struct waiter *take_waiter(const struct held *held, const char *action)
+{
+    struct waiter *waiter;
+    TAILQ_FOREACH(waiter, &held->approvals->waiters, entry) {
+        if (waiter->held == held && (!action || text_equal(waiter->action, action))) {
+            TAILQ_REMOVE(&held->approvals->waiters, waiter, entry);
+            return waiter;
+        }
+    }
+    return NULL;
+}
+
+void traffic_release_shown(struct held *held)
+{
+    AUTO(waiter_free) struct waiter *waiter = take_waiter(held, held->action);
+    if (!waiter)
+        return;
+    struct decision decision;
+    struct error why = { 0 };
+    bool passes = decide(held->approvals, &waiter->traffic, &decision, &why) == 0 &&
+                  let_pass(held->approvals, &waiter->traffic, &decision, &why) == 0;
+    waiter->on_answer(waiter->owner, passes, why.text);
+}
+
+void traffic_settle(struct held *held, const struct answer *answer)
+{
+    for (struct waiter *waiter; (waiter = take_waiter(held, NULL)); waiter_free(&waiter)) {
+        struct error why = { 0 };
+        enum review review = REVIEW_REFUSED;
+        if (answer->approved)
+            review = approvals_review(held->approvals, &waiter->traffic, waiter->on_answer,
+                                      waiter->owner, &why);
+        if (review != REVIEW_HELD)
+            waiter->on_answer(waiter->owner, review == REVIEW_PASSED,
+                              answer->approved ? why.text : answer->text);
+    }
+}
+
+bool traffic_is_covered(const struct held *held)
+{
+    if (!held->action)
+        return false;
+    if (!grant_is(held->grant, "host"))
+        return is_approved(held->approvals, held->grant);
+    const struct network_policy *network = &held->approvals->context->policy->network;
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (rule_opens(&network->rules[i], held->grant))
+            return true;
+    return false;
+}
+
+static void drop_waiters(struct approvals *approvals, const void *owner, bool all)
+{
+    for (struct waiter *waiter = TAILQ_FIRST(&approvals->waiters), *next; waiter; waiter = next) {
+        next = TAILQ_NEXT(waiter, entry);
+        if (all || waiter->owner == owner) {
+            TAILQ_REMOVE(&approvals->waiters, waiter, entry);
+            waiter_free(&waiter);
+        }
+    }
+}
+
+/* The request itself stays, so that a client which gave up finds its answer when it tries again. */
+void approvals_withdraw(struct approvals *approvals, const void *waiter)
+{
+    drop_waiters(approvals, waiter, false);
+}
+
+void traffic_forget(struct approvals *approvals)
+{
+    drop_waiters(approvals, NULL, true);
+}

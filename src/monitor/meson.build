@@ -1,0 +1,13 @@
+monitor = declare_dependency(
+  link_with: static_library('monitor', files(
+    'approvals.c',
+    'approvals_asker.c',
+    'approvals_grant.c',
+    'approvals_likeness.c',
+    'approvals_notify.c',
+    'approvals_ops.c',
+    'approvals_summary.c',
+    'approvals_traffic.c',
+  ), dependencies: [control, policy, wire, libevent]),
+  dependencies: [control, policy, wire, libevent],
+)

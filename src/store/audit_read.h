@@ -1,0 +1,51 @@
+/* Reading and verifying audit logs, which stay when their boxes have been removed. */
+#pragma once
+
+#include "store/audit_chain.h"
+#include "store/box.h"
+
+/* Whose a log is. */
+struct audit_owner {
+    char id[BOX_ID_LENGTH + 1];
+    char name[BOX_NAME_MAX + 1];
+};
+
+/* Finds a log by its own first record: the newest whose box had the name or id prefix WORD or, if
+ * WORD is NULL, worked on WORKSPACE. -ENOENT, with ERR untouched, if there is none. */
+int audit_find(const struct state *state, const char *word, const char *workspace,
+               struct audit_owner *owner, struct error *err);
+
+/* Reads without verifying, and may be asked again as the log grows. */
+struct audit_reader {
+    FILE *lines;
+    char *line;
+    size_t capacity;
+    uint64_t line_number;
+};
+
+/* -ENOENT if the box has no log. */
+int audit_reader_open(const struct state *state, const char *id, struct audit_reader *reader,
+                      struct error *err);
+void audit_reader_close(struct audit_reader *reader);
+/* Passes over all but about the last BYTES of the log. */
+int audit_reader_skip_to_last(struct audit_reader *reader, size_t bytes, struct error *err);
+/* Gives 1 and a record, or 0 at the end. After -EBADMSG, for a line that is no record, the next
+ * line can be read. */
+int audit_reader_next(struct audit_reader *reader, json_t **record, struct error *err);
+
+struct audit_verdict {
+    struct chain_end end;
+    uint64_t runs;
+    uint64_t unclosed_runs; /* with a "start" and no "stop" */
+    bool last_run_open;
+    bool torn; /* half a record, from a writer that was killed, follows the end */
+};
+
+typedef int audit_visitor(void *context, json_t *record, struct error *err);
+
+/* -EBADMSG, naming the line, for a changed, missing or reordered record, or a cut tail. VISIT,
+ * which may be NULL, gets each record once it has been verified. */
+int audit_verify(const struct state *state, const char *id, audit_visitor *visit, void *context,
+                 struct audit_verdict *verdict, struct error *err);
+
+bool record_is(const json_t *record, const char *event);
