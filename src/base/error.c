@@ -31,3 +31,15 @@ int error_prefix(struct error *err, const char *format, ...)
     va_end(args);
     return error_set(err, err->code, "%s: %s", context, err->text);
 }
+
+int error_suffix(struct error *err, const char *format, ...)
+{
+    if (!err)
+        return -EIO;
+    char advice[sizeof err->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(advice, sizeof advice, format, args);
+    va_end(args);
+    return error_set(err, err->code, "%s; %s", err->text, advice);
+}

@@ -15,6 +15,8 @@ int error_set(struct error *err, int code, const char *format, ...)
 
 /* Puts "CONTEXT: " before the sentence. */
 int error_prefix(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Puts "; ADVICE" after it. */
+int error_suffix(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Inline, so that the compiler and the analyser know that a failure is negative. */
 static inline int error_code(int code)
@@ -24,6 +26,7 @@ static inline int error_code(int code)
 
 #define fail(err, code, ...) error_code(error_set(err, code, __VA_ARGS__))
 #define fail_within(err, ...) error_code(error_prefix(err, __VA_ARGS__))
+#define fail_advising(err, ...) error_code(error_suffix(err, __VA_ARGS__))
 #define fail_memory(err) fail(err, -ENOMEM, "out of memory")
 #define last_errno() error_code(-errno)
 

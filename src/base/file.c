@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -11,6 +12,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+
+#define LINKS_MAX 40
 
 static int open_resolved(int dir, const char *path, int flags, mode_t mode, uint64_t resolve)
 {
@@ -120,4 +123,31 @@ int file_lock(int dir, const char *name)
     AUTO_CLOSE int fd = create_beneath(dir, name, O_RDWR, 0600);
     TRY(fd);
     return TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 ? last_errno() : take_fd(&fd);
+}
+
+static bool passes_through(const char *path, const char *folder, int *links_left)
+{
+    char front[PATH_MAX], target[PATH_MAX];
+    if (text_copy(front, sizeof front, path) < 0)
+        return false;
+    for (char *slash; (slash = strrchr(front, '/')); *slash = '\0') {
+        AUTO_FREE char *parent = path_parent(front);
+        AUTO_FREE char *real = parent ? realpath(parent, NULL) : NULL;
+        if (real && path_within(real, folder) && !text_equal(slash, "/.."))
+            return true;
+        ssize_t len = real ? readlink(front, target, sizeof target - 1) : -1;
+        if (len < 0)
+            continue;
+        target[len] = '\0';
+        AUTO_FREE char *next = path_join(real, target);
+        if (!next || --*links_left < 0 || passes_through(next, folder, links_left))
+            return true;
+    }
+    return false;
+}
+
+bool file_passes_through(const char *path, const char *folder)
+{
+    int links_left = LINKS_MAX;
+    return passes_through(path, folder, &links_left);
 }

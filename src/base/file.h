@@ -35,3 +35,7 @@ int folder_list(int dir, struct strlist *names);
 int file_lock(int dir, const char *name);
 /* Removes NAME whatever it holds: any depth, any modes. A missing NAME is no failure. */
 int tree_remove(int dir, const char *name);
+
+/* True if an absolute PATH, or any link or folder on the way to it, lies in FOLDER, a resolved
+ * path. Whoever can write there then decides what PATH means. */
+bool file_passes_through(const char *path, const char *folder);

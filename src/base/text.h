@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* The byte-order mark, with which some editors start a file. */
+#define UTF8_MARK "\xef\xbb\xbf"
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -11,7 +11,6 @@
 
 #define USER_POLICY "policy.yaml"
 #define STORED_POLICY "policy.json"
-#define LINKS_MAX 40
 #define FLAG(member) offsetof(struct policy_flags, member)
 
 const struct option_spec policy_options[] = {
@@ -140,33 +139,10 @@ static int gather_project(struct gathering *gathering, const char *workspace)
     return 0;
 }
 
-/* True if PATH, or any link or folder on the way to it, lies in the workspace. */
-static bool passes_through(const char *path, const char *workspace, int *links_left)
-{
-    char front[PATH_MAX], target[PATH_MAX];
-    if (text_copy(front, sizeof front, path) < 0)
-        return false;
-    for (char *slash; (slash = strrchr(front, '/')); *slash = '\0') {
-        AUTO_FREE char *parent = path_parent(front);
-        AUTO_FREE char *folder = parent ? realpath(parent, NULL) : NULL;
-        if (folder && path_within(folder, workspace) && !text_equal(slash, "/.."))
-            return true;
-        ssize_t len = folder ? readlink(front, target, sizeof target - 1) : -1;
-        if (len < 0)
-            continue;
-        target[len] = '\0';
-        AUTO_FREE char *next = path_join(folder, target);
-        if (!next || --*links_left < 0 || passes_through(next, workspace, links_left))
-            return true;
-    }
-    return false;
-}
-
 static int check_program(const char *path, const char *origin, const char *workspace,
                          struct error *err)
 {
-    int links_left = LINKS_MAX;
-    if (path[0] != '/' || !passes_through(path, workspace, &links_left))
+    if (path[0] != '/' || !file_passes_through(path, workspace))
         return 0;
     return fail(
         err, -EPERM,

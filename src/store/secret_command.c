@@ -1,11 +1,11 @@
 #include "store/secret_command.h"
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "store/secret_text.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 /* What password managers need to find their agent. The rest of the environment is left out, because
@@ -26,18 +26,6 @@ static const char *const passed_variables[] = {
     "WAYLAND_DISPLAY",
 };
 
-/* True if PATH, or a folder on the way to it, lies in FOLDER once links are resolved. */
-static bool passes_through(const char *path, const char *folder)
-{
-    char front[PATH_MAX], real[PATH_MAX];
-    if (text_copy(front, sizeof front, path) < 0)
-        return false;
-    for (char *slash; (slash = strrchr(front, '/')); *slash = '\0')
-        if (realpath(front, real) && path_within(real, folder))
-            return true;
-    return false;
-}
-
 int secret_command_check(const struct state *state, const struct strlist *command,
                          const char *workspace, struct error *err)
 {
@@ -55,8 +43,8 @@ int secret_command_check(const struct state *state, const struct strlist *comman
         AUTO_FREE char *path = path_join(state->home, command->items[i]);
         if (!path)
             return fail_memory(err);
-        bool in_state = passes_through(path, state->path);
-        if (in_state || (workspace && passes_through(path, workspace)))
+        bool in_state = file_passes_through(path, state->path);
+        if (in_state || (workspace && file_passes_through(path, workspace)))
             return fail(err, -EPERM,
                         "%s lies in %s, where an agent's changes arrive; move it out, and set the "
                         "secret again",

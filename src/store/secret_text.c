@@ -5,8 +5,6 @@
 
 #include <ctype.h>
 
-#define UTF8_MARK "\xef\xbb\xbf"
-
 int secret_name_check(const char *name, struct error *err)
 {
     bool valid = strlen(name) <= SECRET_NAME_MAX && (isalnum((uint8_t)name[0]) || name[0] == '_');
