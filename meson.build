@@ -24,6 +24,7 @@ endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
 
 jansson = dependency('jansson')
+libcurl = dependency('libcurl', version: '>= 7.77')
 libevent = dependency('libevent_core')
 libseccomp = dependency('libseccomp')
 libsodium = dependency('libsodium')
@@ -40,6 +41,7 @@ subdir('src/wire')
 subdir('src/confine')
 subdir('src/store')
 subdir('src/workspace')
+subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
 subdir('src/cli')
@@ -49,5 +51,7 @@ subdir('src/cli')
 program_dir = 'lib/cordon'
 
 executable('cordon', cli_sources, dependencies: [control, workspace], install: true, install_dir: program_dir)
+executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
+  install_dir: program_dir)
 
 subdir('tests/unit')

@@ -5,6 +5,7 @@
 #include "cli/secret_input.h"
 #include "cli/verbs.h"
 #include "confine/identity.h"
+#include "store/login_import.h"
 #include "store/secret_command.h"
 #include "store/secret_text.h"
 #include "store/vault_file.h"
@@ -184,6 +185,38 @@ static int secret_rm(char **argv)
     return 0;
 }
 
+static int secret_import(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = "cordon secret import claude|codex",
+        .summary = "Copy the agent's subscription login into the vault, for its profile to use.",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO(state_close) struct state state = STATE_INIT;
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    const struct login_provider *provider = login_provider_of(operands.items[0]);
+    if (!provider) {
+        say("there is no login to import for '%s'; usage: %s", operands.items[0], usage.synopsis);
+        return EXIT_USAGE;
+    }
+    int stored = state_open(&state, &err) < 0 ? -EIO : login_import(&state, provider, &err);
+    if (stored < 0)
+        return say_error(&err, stored == -EINVAL ? EXIT_USAGE : EXIT_REFUSED);
+    if (stored)
+        say("stored the secret '%s', for `cordon run --profile %s`.\nOnce Cordon refreshes it, "
+            "your own copy may stop working, and the other way round.\nTo keep both, run `%s` "
+            "again now",
+            provider->secret, provider->profile, provider->sign_in);
+    else
+        say("'%s' came from this very login, and was left as it is; for a new one, run `%s` first",
+            provider->secret, provider->sign_in);
+    return 0;
+}
+
 static int secret_rotate_key(char **argv)
 {
     const struct usage usage = {
@@ -209,6 +242,7 @@ int verb_secret(char **argv)
         { "set", secret_set, "store a secret, from standard input or a command" },
         { "list", secret_list, "list the secrets, without their values" },
         { "rm", secret_rm, "remove a secret" },
+        { "import", secret_import, "copy the subscription login of Claude Code or Codex" },
         { "rotate-key", secret_rotate_key, "encrypt the vault under a new key" },
         { 0 },
     };

@@ -182,7 +182,7 @@ bool box_is_running(const struct box *box)
     return fd >= 0 && fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
-static uid_t choose_uid(void)
+uid_t box_choose_uid(void)
 {
     while (geteuid() == 0) {
         uid_t uid = UNUSED_UID_FIRST + 4 * randombytes_uniform(UNUSED_UID_BLOCKS);
@@ -202,7 +202,7 @@ static int make_box(int boxes, struct box *box, struct error *err)
     struct timeval now;
     gettimeofday(&now, NULL);
     box->created = (int64_t)now.tv_sec * 1000000 + now.tv_usec;
-    box->uid = choose_uid();
+    box->uid = box_choose_uid();
     box->fd = mkdirat(boxes, box->id, 0700) < 0
                   ? last_errno()
                   : open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);

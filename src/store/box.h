@@ -59,6 +59,9 @@ int box_claim(struct box *box, struct error *err);
 /* True while another process has claimed it. */
 bool box_is_running(const struct box *box);
 
+/* The caller's uid; for root, the first of four that no account has. */
+uid_t box_choose_uid(void);
+
 /* Opens a folder in the box's folder, making it if need be, owned by the box's uid. */
 int box_own_folder(const struct box *box, const char *name, struct error *err);
 

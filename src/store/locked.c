@@ -19,3 +19,9 @@ void locked_free(struct buf *buf)
     sodium_free(buf->data);
     *buf = (struct buf){ 0 };
 }
+
+int locked_copy(struct buf *buf, const void *bytes, size_t len, struct error *err)
+{
+    TRY(locked_alloc(buf, len, err));
+    return buf_add(buf, bytes, len);
+}

@@ -10,3 +10,5 @@
  * other, but for buf_free and buf_take. */
 int locked_alloc(struct buf *buf, size_t limit, struct error *err);
 void locked_free(struct buf *buf);
+/* Makes BUF a locked buffer that holds these bytes and no more. */
+int locked_copy(struct buf *buf, const void *bytes, size_t len, struct error *err);

@@ -1,27 +1,32 @@
 #include "store/vault.h"
 
 #include "base/text.h"
+#include "store/login_renew.h"
 #include "store/secret_command.h"
 #include "store/secret_text.h"
 #include "store/vault_file.h"
 
 #include <sodium.h>
+#include <sys/param.h>
 #include <time.h>
 
 /* A shorter value turns up inside other words by chance, so only its whole is looked for. */
 #define SHORTEST_DISTINCT 8
+#define RENEWAL_RETRY_S 30
 
 /* A copy of an entry, so that the vault need not stay locked while it is used. */
 struct source {
     enum secret_kind kind;
     struct buf body;
     struct strlist command;
+    struct login login; /* points into the body */
 };
 
 static void source_free(struct source *source)
 {
     locked_free(&source->body);
     strlist_free(&source->command);
+    *source = (struct source){ 0 };
 }
 
 void secret_value_free(struct secret_value *value)
@@ -32,10 +37,12 @@ void secret_value_free(struct secret_value *value)
 
 static int refuse_missing(const char *name, struct error *err)
 {
-    if (!err)
-        return -ENOENT;
-    const struct error missing = *err;
-    return fail(err, -ENOENT, "%s; store it with `cordon secret set %s`", missing.text, name);
+    const struct login_provider *provider = login_provider_of(name);
+    if (provider && text_equal(name, provider->secret))
+        error_suffix(err, "bring it in with `cordon secret import %s`", provider->profile);
+    else
+        error_suffix(err, "store it with `cordon secret set %s`", name);
+    return -ENOENT;
 }
 
 static int source_load(const struct state *state, const char *name, const char *workspace,
@@ -48,8 +55,10 @@ static int source_load(const struct state *state, const char *name, const char *
         return refuse_missing(name, err);
     source->kind = entry->kind;
     if (entry->kind != SECRET_COMMAND) {
-        TRY(locked_alloc(&source->body, entry->len, err));
-        return buf_add(&source->body, entry->body, entry->len) < 0 ? fail_memory(err) : 0;
+        TRY(locked_copy(&source->body, entry->body, entry->len, err));
+        if (entry->kind == SECRET_LOGIN)
+            return login_decode(source->body.data, source->body.len, &source->login, err);
+        return 0;
     }
     struct reader reader = reader_of(entry->body, entry->len);
     if (reader_strlist(&reader, &source->command) < 0 || source->command.count == 0)
@@ -66,21 +75,57 @@ int vault_check(const struct state *state, const char *name, const char *workspa
     return source_load(state, name, workspace, &source, err);
 }
 
+/* Gives 1 if the vault may have changed. While the token lasts, a failure to renew it is none. */
+static int renew_if_due(const struct state *state, const char *name,
+                        const struct network_policy *network, struct login *login,
+                        struct error *err)
+{
+    const struct login_provider *provider = login_provider_of(name);
+    if (!provider || time(NULL) < login->renew_at)
+        return 0;
+    if (login_renew(state, provider, network, err) == 0)
+        return 1;
+    if (time(NULL) >= login->expires_at)
+        return fail_within(err, "cannot refresh the login '%s'", name);
+    login->renew_at = MIN(time(NULL) + RENEWAL_RETRY_S, login->expires_at);
+    return 0;
+}
+
+static int source_value(const struct state *state, struct source *source, struct buf *text,
+                        int64_t *stale_at, struct error *err)
+{
+    if (source->kind == SECRET_COMMAND) {
+        TRY(locked_alloc(text, SECRET_INPUT_MAX, err));
+        TRY(secret_command_run(state, &source->command, text, err));
+        *stale_at = time(NULL) + COMMAND_CACHE_S;
+        return 0;
+    }
+    if (source->kind == SECRET_LOGIN) {
+        *stale_at = source->login.renew_at;
+        return locked_copy(text, source->login.access, strlen(source->login.access), err);
+    }
+    *stale_at = 0;
+    return locked_copy(text, source->body.data, source->body.len, err);
+}
+
 int vault_fetch(const struct state *state, const char *name, const char *workspace,
                 const struct network_policy *network, struct secret_value *value, int64_t *stale_at,
                 struct error *err)
 {
     AUTO(source_free) struct source source = { 0 };
     TRY(source_load(state, name, workspace, &source, err));
-    *stale_at = 0;
-    if (source.kind == SECRET_COMMAND) {
-        TRY(locked_alloc(&source.body, SECRET_INPUT_MAX, err));
-        if (secret_command_run(state, &source.command, &source.body, err) < 0)
-            return fail_within(err, "the secret '%s'", name);
-        *stale_at = time(NULL) + COMMAND_CACHE_S;
+    int changed =
+        source.kind == SECRET_LOGIN ? renew_if_due(state, name, network, &source.login, err) : 0;
+    TRY(changed);
+    if (changed) {
+        source_free(&source);
+        TRY(source_load(state, name, workspace, &source, err));
     }
-    value->len = source.body.len;
-    value->text = take_ptr(&source.body.data);
+    AUTO_LOCKED struct buf text = { 0 };
+    if (source_value(state, &source, &text, stale_at, err) < 0)
+        return fail_within(err, "the secret '%s'", name);
+    value->len = text.len;
+    value->text = take_ptr(&text.data);
     return 0;
 }
 
@@ -92,6 +137,10 @@ static bool holds(const char *text, const char *secret, size_t len)
 
 static bool holds_entry(const char *text, const struct vault_entry *entry)
 {
+    struct login login;
+    if (entry->kind == SECRET_LOGIN && login_decode(entry->body, entry->len, &login, NULL) == 0)
+        return holds(text, login.access, strlen(login.access)) ||
+               holds(text, login.refresh, strlen(login.refresh));
     return entry->kind == SECRET_VALUE && holds(text, entry->body, entry->len);
 }
 

@@ -1,0 +1,25 @@
+/* What the confined half of cordon-login may ask of the kernel: TLS over a socket that it was
+ * given.
+ */
+#include "confine/filters/recipe.h"
+
+#include <sys/mman.h>
+
+/* libcurl and OpenSSL try for files and sockets that they can do without. */
+const uint32_t recipe_otherwise = REFUSE(EPERM);
+
+const struct syscall_rule recipe_rules[] = {
+    { "read write close fcntl poll ppoll recvfrom recvmsg getsockname getpeername getsockopt "
+      "eventfd2 pipe2",
+      ALLOW },
+    /* With no address, so that the socket can never be turned to another peer. */
+    { "sendto", ALLOW, WHEN_MASKED(4, UINT64_MAX, 0) },
+    /* libcurl 7.88 connects a socket that it was told is connected. The call does nothing. */
+    { "connect", REFUSE(0) },
+    { "brk munmap mremap madvise mlock munlock", ALLOW },
+    { "mmap mprotect", ALLOW, WHEN_MASKED(2, PROT_EXEC, 0) },
+    { "clock_gettime gettimeofday time getpid getrandom futex rt_sigaction rt_sigprocmask "
+      "rt_sigreturn restart_syscall exit exit_group",
+      ALLOW },
+    { 0 },
+};

@@ -1,0 +1,6 @@
+login_sources = files(
+  'exchange.c',
+  'main.c',
+  'request.c',
+  'route.c',
+)

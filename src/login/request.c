@@ -1,0 +1,124 @@
+#include "login/request.h"
+
+#include "base/text.h"
+
+#include <curl/curl.h>
+#include <time.h>
+
+struct request {
+    CURL *curl;
+    struct curl_slist *headers;
+    struct curl_slist *addresses;
+    struct curl_slist *detours;
+    struct buf body;
+    struct buf reply;
+    int socket;
+    char fault[CURL_ERROR_SIZE];
+};
+
+static void request_free(struct request *request)
+{
+    curl_easy_cleanup(request->curl);
+    curl_slist_free_all(request->headers);
+    curl_slist_free_all(request->addresses);
+    curl_slist_free_all(request->detours);
+    buf_free(&request->body);
+    buf_free(&request->reply);
+    close_fd(&request->socket);
+}
+
+int request_prepare(struct error *err)
+{
+    tzset();
+    json_object_seed(0);
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return fail(err, -EIO, "cannot start libcurl");
+    return 0;
+}
+
+static curl_socket_t lend_socket(void *socket, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    return take_fd(socket);
+}
+
+static int is_connected(void *unused, curl_socket_t socket, curlsocktype purpose)
+{
+    return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static size_t keep_reply(char *bytes, size_t size, size_t count, void *reply)
+{
+    return buf_add(reply, bytes, count) < 0 ? 0 : count;
+}
+
+/* libcurl must look nothing up, so it is told an address for every name, which it never dials. */
+static bool set_route(struct request *request, const struct route *route)
+{
+    char address[NI_MAXSERV + 16], detour[NI_MAXHOST + 16];
+    snprintf(address, sizeof address, "*:%s:127.0.0.1", route->first_port);
+    snprintf(detour, sizeof detour, strchr(route->host, ':') ? "::[%s]:%u" : "::%s:%u", route->host,
+             route->port);
+    request->addresses = curl_slist_append(NULL, address);
+    request->detours = curl_slist_append(NULL, detour);
+    CURL *curl = request->curl;
+    struct curl_blob roots = { route->roots.data, route->roots.len, CURL_BLOB_NOCOPY };
+    return request->addresses && request->detours &&
+           !curl_easy_setopt(curl, CURLOPT_RESOLVE, request->addresses) &&
+           !curl_easy_setopt(curl, CURLOPT_CONNECT_TO, request->detours) &&
+           !curl_easy_setopt(curl, CURLOPT_PROXY, route->proxy) &&
+           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, lend_socket) &&
+           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &request->socket) &&
+           !curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, is_connected) &&
+           !curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) &&
+           !curl_easy_setopt(curl, CURLOPT_CAPATH, NULL) &&
+           !curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &roots);
+}
+
+static bool set_message(struct request *request, const struct login_provider *provider,
+                        const char *refresh)
+{
+    char url[256];
+    snprintf(url, sizeof url, "https://%s%s", provider->host, provider->path);
+    AUTO_JSON *body = json_pack("{s:s, s:s, s:s}", "grant_type", "refresh_token", "refresh_token",
+                                refresh, "client_id", provider->client_id);
+    request->headers = curl_slist_append(NULL, "Content-Type: application/json");
+    CURL *curl = request->curl;
+    return body && json_append_to(&request->body, body) == 0 && request->headers &&
+           !curl_easy_setopt(curl, CURLOPT_URL, url) &&
+           !curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+           !curl_easy_setopt(curl, CURLOPT_USERAGENT, "cordon/" CORDON_VERSION) &&
+           !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, request->headers) &&
+           !curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.data) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEDATA, &request->reply) &&
+           !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, request->fault) &&
+           !curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) &&
+           !curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)REQUEST_TIME_LIMIT_S);
+}
+
+int request_tokens(const struct login_provider *provider, const struct route *route, int socket,
+                   const char *refresh, json_t **reply, struct error *err)
+{
+    AUTO(request_free)
+    struct request request = { .curl = curl_easy_init(),
+                               .reply.limit = REPLY_MAX,
+                               .socket = socket };
+    if (!request.curl || !set_route(&request, route) || !set_message(&request, provider, refresh))
+        return fail(err, -EIO, "cannot set libcurl up");
+    CURLcode code = curl_easy_perform(request.curl);
+    if (code != CURLE_OK)
+        return fail(err, -EIO, "cannot talk to %s: %s", provider->host,
+                    request.fault[0] ? request.fault : curl_easy_strerror(code));
+    long status = 0;
+    curl_easy_getinfo(request.curl, CURLINFO_RESPONSE_CODE, &status);
+    if (status == 400 || status == 401)
+        return fail(
+            err, -EACCES,
+            "%s no longer accepts it (status %ld); run `%s`, then `cordon secret import %s`",
+            provider->host, status, provider->sign_in, provider->profile);
+    if (status != 200)
+        return fail(err, -EIO, "%s answered with status %ld; try again later", provider->host,
+                    status);
+    *reply = json_loadb(buf_text(&request.reply), request.reply.len, 0, NULL);
+    return *reply ? 0 : fail(err, -EBADMSG, "the answer of %s is not JSON", provider->host);
+}

@@ -1,0 +1,94 @@
+#include "login/route.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <curl/curl.h>
+#include <limits.h>
+
+void route_free(struct route *route)
+{
+    buf_free(&route->message);
+    buf_free(&route->roots);
+}
+
+static int read_roots(const struct strlist *files, struct buf *roots, struct error *err)
+{
+    const char *system = curl_version_info(CURLVERSION_NOW)->cainfo;
+    int result = system ? file_read(AT_FDCWD, system, roots) : 0;
+    if (result < 0 && result != -ENOENT)
+        return fail(err, result, "cannot read %s: %m", system);
+    for (size_t i = 0; i < files->count; i++) {
+        buf_add_text(roots, "\n");
+        result = file_read(AT_FDCWD, files->items[i], roots);
+        if (result < 0)
+            return fail(err, result, "cannot read %s: %m", files->items[i]);
+    }
+    return 0;
+}
+
+static int find_first_hop(struct route *route)
+{
+    if (!route->proxy[0]) {
+        snprintf(route->first_port, sizeof route->first_port, "%u", route->port);
+        return text_copy(route->first_host, sizeof route->first_host, route->host);
+    }
+    CURLU *url = curl_url();
+    char *host = NULL, *port = NULL;
+    int result = -EINVAL;
+    if (url && curl_url_set(url, CURLUPART_URL, route->proxy, 0) == CURLUE_OK &&
+        curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+        curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+        text_copy(route->first_port, sizeof route->first_port, port) == 0) {
+        host[strcspn(host, "]")] = '\0';
+        result = text_copy(route->first_host, sizeof route->first_host, host + strspn(host, "["));
+    }
+    curl_free(host);
+    curl_free(port);
+    curl_url_cleanup(url);
+    return result;
+}
+
+int route_read(int fd, const struct login_provider *provider, struct route *route,
+               struct error *err)
+{
+    AUTO_STRLIST struct strlist files = { 0 };
+    int result = fd_read_all(fd, &route->message);
+    struct reader reader = reader_of(route->message.data, route->message.len);
+    const char *host = reader_string(&reader, NI_MAXHOST);
+    uint16_t port = reader_u16(&reader);
+    route->proxy = reader_string(&reader, PATH_MAX);
+    if (result < 0 || reader_strlist(&reader, &files) < 0 || reader_finish(&reader) < 0)
+        return fail(err, -EBADMSG, "cannot read the route; only `cordon` runs this program");
+    route->host = host[0] ? host : provider->host;
+    route->port = port ? port : TOKEN_PORT;
+    if (find_first_hop(route) < 0)
+        return fail(err, -EINVAL, "cannot read the URL in network.proxy");
+    return read_roots(&files, &route->roots, err);
+}
+
+static int connect_to(const struct addrinfo *address)
+{
+    const struct timeval limit = { .tv_sec = ROUTE_TIME_LIMIT_S };
+    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) < 0 ||
+        connect(fd, address->ai_addr, address->ai_addrlen) < 0)
+        return errno == EINPROGRESS ? -ETIMEDOUT : last_errno();
+    return take_fd(&fd);
+}
+
+int route_connect(const struct route *route, struct error *err)
+{
+    const char *host = route->first_host, *port = route->first_port;
+    const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
+    struct addrinfo *addresses;
+    int result = getaddrinfo(host, port, &hints, &addresses);
+    if (result != 0)
+        return fail(err, -EHOSTUNREACH, "cannot find %s: %s", host, gai_strerror(result));
+    int fd = -EHOSTUNREACH;
+    for (const struct addrinfo *address = addresses; address && fd < 0; address = address->ai_next)
+        fd = connect_to(address);
+    freeaddrinfo(addresses);
+    return fd < 0 ? fail(err, fd, "cannot connect to %s port %s: %m", host, port) : fd;
+}

@@ -1,0 +1,52 @@
+/* A subscription login in the vault: an access token, which is the secret's value, and the refresh
+ * token that renews it, which only cordon-login uses. */
+#pragma once
+
+#include "store/vault_file.h"
+
+#define LOGIN_PROGRAM "cordon-login"
+#define TOKEN_PORT 443
+
+/* A table of these ends with { 0 }. */
+struct login_provider {
+    const char *profile;
+    const char *secret;
+    const char *sign_in; /* the command that makes the agent's own login */
+    /* Where the agent keeps it. */
+    const char *folder_variable;
+    const char *folder; /* in the home folder, unless the variable is set */
+    const char *file;
+    const char *object; /* the key of the object that has the next two */
+    const char *access_key;
+    const char *refresh_key;
+    /* How it is refreshed. */
+    const char *host;
+    const char *path;
+    const char *client_id;
+};
+
+extern const struct login_provider login_providers[];
+
+/* WORD is a profile or its secret. NULL if it has no login. */
+const struct login_provider *login_provider_of(const char *word);
+
+/* The strings belong to whatever it was read from. */
+struct login {
+    const char *access;
+    const char *refresh;
+    const char *account;  /* which of the user's accounts it is for, or ""; no secret */
+    const char *imported; /* a digest of the refresh token that was imported */
+    int64_t renew_at;     /* seconds since 1970, as is the next */
+    int64_t expires_at;
+};
+
+/* Reads the body of a vault entry. */
+int login_decode(const void *body, size_t len, struct login *login, struct error *err);
+/* As vault_put. VAULT can then only be closed. */
+int login_put(const struct state *state, struct vault *vault, const char *name,
+              const struct login *login, struct error *err);
+
+/* Sets both times, for an access token that ends at EXPIRES_AT. */
+void login_set_expiry(struct login *login, int64_t now, int64_t expires_at);
+/* The `exp` of a JSON Web Token, unverified, or 0. */
+int64_t token_expiry(const char *token);

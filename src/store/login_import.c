@@ -1,0 +1,98 @@
+#include "store/login_import.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "store/secret_text.h"
+#include "store/vault_file.h"
+
+#include <sodium.h>
+#include <time.h>
+
+#define DIGEST_BYTES 16
+
+static char *login_path(const struct state *state, const struct login_provider *provider)
+{
+    const char *folder = getenv(provider->folder_variable);
+    if (folder && folder[0])
+        return text_format("%s/%s", folder, provider->file);
+    return text_format("%s/%s/%s", state->home, provider->folder, provider->file);
+}
+
+static int read_document(const char *path, json_t **document, struct error *err)
+{
+    AUTO_BUF struct buf text = { .limit = MIB };
+    int result = file_read(AT_FDCWD, path, &text);
+    if (result < 0)
+        return fail(err, result, "cannot read %s: %m", path);
+    if (text_after(buf_text(&text), UTF8_MARK))
+        buf_consume(&text, strlen(UTF8_MARK));
+    /* Jansson's own message is not passed on: it quotes the text near the fault. */
+    json_error_t fault;
+    *document = json_loadb(buf_text(&text), text.len, 0, &fault);
+    return *document ? 0 : fail(err, -EINVAL, "%s:%d: this is not JSON in UTF-8", path, fault.line);
+}
+
+static int take_token(const json_t *object, const char *key, const char **token, struct error *err)
+{
+    *token = json_text_at(object, key);
+    if (!*token)
+        return fail(err, -EINVAL, "it holds no subscription login (there is no \"%s\")", key);
+    return secret_text_check(*token, strlen(*token), err) < 0 ? fail_within(err, "\"%s\"", key) : 0;
+}
+
+/* A token whose end is not known counts as ended, and is refreshed when it is first needed. */
+static int find_login(const struct login_provider *provider, const json_t *document,
+                      struct login *login, struct error *err)
+{
+    const json_t *object = json_object_get(document, provider->object);
+    TRY(take_token(object, provider->access_key, &login->access, err));
+    TRY(take_token(object, provider->refresh_key, &login->refresh, err));
+    if (json_text_at(object, "account_id"))
+        TRY(take_token(object, "account_id", &login->account, err));
+    json_int_t milliseconds = json_integer_value(json_object_get(object, "expiresAt"));
+    login_set_expiry(login, time(NULL),
+                     milliseconds ? milliseconds / 1000 : token_expiry(login->access));
+    return 0;
+}
+
+/* The agent's file goes on holding a refresh token that Cordon has spent since, and that must not
+ * replace the live one. */
+static bool came_from(const struct vault_entry *entry, const char *digest)
+{
+    struct login held;
+    return entry && entry->kind == SECRET_LOGIN &&
+           login_decode(entry->body, entry->len, &held, NULL) == 0 &&
+           text_equal(held.imported, digest);
+}
+
+static int store_login(const struct state *state, const char *name, struct login login,
+                       struct error *err)
+{
+    uint8_t digest[DIGEST_BYTES];
+    char hex[2 * DIGEST_BYTES + 1];
+    crypto_generichash(digest, sizeof digest, (const uint8_t *)login.refresh, strlen(login.refresh),
+                       NULL, 0);
+    login.imported = sodium_bin2hex(hex, sizeof hex, digest, sizeof digest);
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    TRY(vault_open(state, &vault, err));
+    if (came_from(vault_find(&vault, name, NULL), hex))
+        return 0;
+    TRY(login_put(state, &vault, name, &login, err));
+    return 1;
+}
+
+int login_import(const struct state *state, const struct login_provider *provider,
+                 struct error *err)
+{
+    AUTO_FREE char *path = login_path(state, provider);
+    if (!path)
+        return fail_memory(err);
+    AUTO_JSON *document = NULL;
+    struct login login = { .account = "" };
+    int result = read_document(path, &document, err);
+    if (result == 0 && find_login(provider, document, &login, err) < 0)
+        result = fail_within(err, "%s", path);
+    if (result < 0)
+        return fail_advising(err, "sign in with `%s` first", provider->sign_in);
+    return store_login(state, provider->secret, login, err);
+}

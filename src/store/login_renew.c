@@ -1,0 +1,60 @@
+#include "store/login_renew.h"
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "policy/policy.h"
+
+#include <sys/mman.h>
+
+/* In a file in memory, not in arguments: a proxy's URL may hold a password. */
+static int describe_route(const char *host, const struct network_policy *network)
+{
+    struct endpoint dial = { 0 };
+    for (size_t i = 0; i < network->host_count; i++)
+        if (text_equal(network->hosts[i].name, host))
+            dial = network->hosts[i].dial;
+    AUTO_BUF struct buf route = { 0 };
+    buf_put_string(&route, dial.host);
+    buf_put_u16(&route, dial.port);
+    buf_put_string(&route, network->proxy);
+    TRY(buf_put_strlist(&route, &network->ca));
+    AUTO_CLOSE int fd = memfd_create("route", MFD_CLOEXEC);
+    if (fd < 0)
+        return last_errno();
+    TRY(fd_write_all(fd, route.data, route.len));
+    return lseek(fd, 0, SEEK_SET) < 0 ? last_errno() : take_fd(&fd);
+}
+
+int login_renew(const struct state *state, const struct login_provider *provider,
+                const struct network_policy *network, struct error *err)
+{
+    AUTO_FREE char *program = installed_path(LOGIN_PROGRAM, err);
+    if (!program)
+        return -EIO;
+    AUTO_CLOSE int route = describe_route(provider->host, network);
+    if (route < 0)
+        return fail(err, route, "cannot start " LOGIN_PROGRAM ": %m");
+    AUTO_STRLIST struct strlist environment = { 0 };
+    strlist_addf(&environment, "HOME=%s", state->home);
+    if (strlist_addf(&environment, "CORDON_HOME=%s", state->path) < 0 || environment.failed)
+        return fail_memory(err);
+    /* It outlives the monitor, and keeps its own time: ending it between the server's answer and
+     * the write to the vault would lose the login. */
+    const struct spawn how = {
+        .path = program,
+        .argv = (char *[]){ program, (char *)provider->profile, NULL },
+        .envp = environment.items,
+        .fds = &route,
+        .fd_count = 1,
+        .own_session = true,
+        .outlives_parent = true,
+    };
+    AUTO_BUF struct buf reason = { .limit = sizeof err->text };
+    int code = spawn_capture(&how, &reason, 0, err);
+    if (code > 0 && reason.len > 0)
+        return fail(err, -EIO, "%s", reason.data);
+    if (code > 0)
+        return fail(err, -EIO, LOGIN_PROGRAM " ended with %d and no answer", code);
+    return code < 0 ? -EIO : 0;
+}
