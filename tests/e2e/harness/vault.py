@@ -50,4 +50,6 @@ def bodies(machine):
 def login(machine, name):
     stream = io.BytesIO(bodies(machine)[name])
     fields = {key: blob(stream)[:-1].decode() for key in ("access", "refresh", "account", "digest")}
-    return fields | dict(zip(("renew_at", "expires_at"), struct.unpack(">QQ", stream.read())))
+    return fields | dict(
+        zip(("renew_at", "expires_at"), struct.unpack(">QQ", stream.read()), strict=True)
+    )
