@@ -54,4 +54,5 @@ executable('cordon', cli_sources, dependencies: [control, workspace], install: t
 executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
   install_dir: program_dir)
 
+subdir('profiles')
 subdir('tests/unit')

@@ -18,6 +18,10 @@ static const struct verb verbs[] = {
     /* Work as a diff */
 
     /* Policy and secrets */
+    { "init", verb_init, "write a starting .cordon.yaml for this project" },
+    { "trust", verb_trust, "show the project's .cordon.yaml, and put it in force" },
+    { "policy", verb_policy, "show, check, learn or import a policy" },
+    { "why", verb_why, "say whether a request would be allowed, and by which rule" },
     { "secret", verb_secret, "keep keys in the vault, where no box can read them" },
 
     /* Approvals and the record */

@@ -2,4 +2,8 @@
 #pragma once
 
 int verb_ps(char **argv);
+int verb_init(char **argv);
+int verb_policy(char **argv);
+int verb_trust(char **argv);
+int verb_why(char **argv);
 int verb_secret(char **argv);

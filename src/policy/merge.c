@@ -27,6 +27,22 @@ static int check_extends(struct merge *merge, const struct node *node, void *fie
     return read_list(merge, node, as_name, &names);
 }
 
+/* Each is tried on an empty policy, so a mistake shows whichever one the caller chooses. */
+static int check_alternatives(struct merge *merge, const struct node *node, void *field)
+{
+    if (node->kind != NODE_LIST)
+        return fail_at(node, merge->err, "one_of must be a list of policies");
+    for (size_t i = 0; i < node->count; i++) {
+        const struct node *alternative = &node->items[i];
+        if (node_get(alternative, "extends") || node_get(alternative, "one_of"))
+            return fail_at(alternative, merge->err, "move extends and one_of to the top level");
+        AUTO(policy_free) struct policy scratch = { 0 };
+        TRY(policy_init(&scratch, merge->err));
+        TRY(policy_merge(&scratch, alternative, merge->source, merge->err));
+    }
+    return 0;
+}
+
 static int read_tier(struct merge *merge, const struct node *node, void *field)
 {
     static const char *const names[] = { "gvisor", "process", "microvm", "vm", "wasm", NULL };
@@ -46,12 +62,6 @@ static int as_ignore_pattern(struct merge *merge, const char *text, struct buf *
         return fail(merge->err, -EINVAL, "%s takes patterns inside the workspace, not '%.200s'",
                     merge->place, text);
     return buf_add_text(out, text);
-}
-
-static int check_key(struct merge *merge, const struct node *entry, text_reader *each)
-{
-    AUTO_BUF struct buf unused = { 0 };
-    return each(merge, entry->key, &unused) < 0 ? node_blame(entry, merge->err) : 0;
 }
 
 static int read_variable(struct merge *merge, const struct node *entry, void *field)
@@ -240,6 +250,8 @@ static const struct key policy_keys[] = {
     { "limits", .keys = limits_keys },
     { "approvals", .keys = approvals_keys },
     { "engines", .keys = engines_keys, .needs = MAY_STEER_HOST },
+    { "agent", .keys = agent_keys, .needs = MAY_DESCRIBE_AGENT },
+    { "one_of", 0, check_alternatives, .needs = MAY_DESCRIBE_AGENT },
     { "origins", 0, read_origins, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };

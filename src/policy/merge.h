@@ -18,8 +18,8 @@ struct source {
     const char *home;   /* what ~ stands for; NULL refuses it */
 };
 
-/* `extends` is only checked: the caller merges those profiles first. After a failure the policy is
- * fit only to be freed. */
+/* `extends` and `one_of` are only checked: the caller merges what they name. After a failure the
+ * policy is fit only to be freed. */
 int policy_merge(struct policy *policy, const struct node *document, const struct source *source,
                  struct error *err);
 

@@ -33,16 +33,18 @@ int merge_entries(struct merge *merge, const struct node *map, value_reader *rea
 int merge_note(struct merge *merge, const struct node *node, const char *suffix);
 
 int expect_text(struct merge *merge, const struct node *node);
+/* For the key of an entry that merge_entries passed. */
+int check_key(struct merge *merge, const struct node *entry, text_reader *each);
 /* Replaces *FIELD with the normal form of NODE's text. */
 int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field);
 int read_list(struct merge *merge, const struct node *node, text_reader *each,
               struct strlist *list);
 /* Gives the index of NODE's text in NAMES, which ends with NULL. Letter case is ignored. */
 int read_choice(struct merge *merge, const struct node *node, const char *const *names);
-value_reader read_flag, read_port, read_command;
+value_reader read_flag, read_port, read_command, read_any_text;
 text_reader as_written, as_host_path, as_variable, as_name;
 
-extern const struct key network_keys[];
+extern const struct key network_keys[], agent_keys[];
 
 /* Takes over what RULE holds, unless it clashes with a tunnel. */
 int policy_append_rule(struct policy *policy, struct rule *rule, struct error *err);

@@ -97,11 +97,6 @@ static int read_rule_secret(struct merge *merge, const struct node *node, void *
     return read_text(merge, node, as_name, field);
 }
 
-static int read_rule_origin(struct merge *merge, const struct node *node, void *field)
-{
-    return read_text(merge, node, as_written, field);
-}
-
 static int read_action(struct merge *merge, const struct node *node, void *field)
 {
     int choice = read_choice(merge, node, rule_action_names);
@@ -128,7 +123,7 @@ static const struct key rule_keys[] = {
     { "role", IN_RULE(role), read_role },
     { "tunnel", IN_RULE(tunnel), read_flag },
     { "private", IN_RULE(is_private), read_flag },
-    { "origin", IN_RULE(origin), read_rule_origin, .needs = MAY_NAME_ORIGINS },
+    { "origin", IN_RULE(origin), read_any_text, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };
 

@@ -123,6 +123,12 @@ static int normalise(struct merge *merge, const struct node *node, text_reader *
     return out->failed ? fail_memory(merge->err) : node_blame(node, merge->err);
 }
 
+int check_key(struct merge *merge, const struct node *entry, text_reader *each)
+{
+    AUTO_BUF struct buf unused = { 0 };
+    return each(merge, entry->key, &unused) < 0 ? node_blame(entry, merge->err) : 0;
+}
+
 int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field)
 {
     AUTO_BUF struct buf text = { 0 };
@@ -209,6 +215,11 @@ int read_port(struct merge *merge, const struct node *node, void *field)
 int as_written(struct merge *merge, const char *text, struct buf *out)
 {
     return buf_add_text(out, text);
+}
+
+int read_any_text(struct merge *merge, const struct node *node, void *field)
+{
+    return read_text(merge, node, as_written, field);
 }
 
 /* Drops "." and repeated slashes. ".." stays, as only the file system knows where it leads. */

@@ -49,6 +49,17 @@ static void network_free(struct network_policy *network)
     strlist_free(&network->ca);
 }
 
+static void agent_free(struct agent_setup *agent)
+{
+    for (size_t i = 0; i < agent->home_count; i++) {
+        free(agent->home[i].path);
+        strlist_free(&agent->home[i].keep);
+        free(agent->home[i].text);
+    }
+    free(agent->home);
+    strmap_free(&agent->programs);
+}
+
 void policy_free(struct policy *policy)
 {
     struct strlist *lists[] = { &policy->command, &policy->read,     &policy->hide,
@@ -65,6 +76,7 @@ void policy_free(struct policy *policy)
     strmap_free(&policy->env_set);
     strmap_free(&policy->engines);
     network_free(&policy->network);
+    agent_free(&policy->agent);
     json_decref(policy->origins);
     *policy = (struct policy){ 0 };
 }

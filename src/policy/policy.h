@@ -79,6 +79,21 @@ struct limits {
     uint64_t upload;
 };
 
+/* Something that a profile puts in a new box's HOME. */
+struct home_file {
+    char *path;          /* from the home folder */
+    bool copy;           /* the user's own file or folder, whole */
+    struct strlist keep; /* or only these settings of the user's file, under `text` */
+    char *text;          /* a template, or NULL */
+};
+
+/* The `agent` section, which only profiles have. */
+struct agent_setup {
+    struct strmap programs; /* to find in the user's PATH and lend; each with how to install it */
+    struct home_file *home;
+    size_t home_count;
+};
+
 struct policy {
     char *tier;
     struct strlist command;
@@ -94,6 +109,7 @@ struct policy {
     uint64_t approval_timeout_ms;
     struct strlist notify;
     struct strmap engines;
+    struct agent_setup agent;
     /* Where each value came from, by its place: "tier", "env.set.CI", "files.read.0". */
     json_t *origins;
 };
@@ -110,6 +126,8 @@ void policy_free(struct policy *policy);
  * broker. policy_from_json checks it as strictly as a file. */
 json_t *policy_to_json(const struct policy *policy);
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
+/* policy_to_json without the proxy's credentials, for people and for the record. */
+json_t *policy_to_shown_json(const struct policy *policy);
 
 /* What can be judged only once every source has been merged. */
 int policy_check(const struct policy *policy, struct error *err);

@@ -103,6 +103,19 @@ static json_t *limits_to_json(const struct limits *limits)
                      "upload", size_to_json(limits->upload));
 }
 
+static json_t *agent_to_json(const struct agent_setup *agent)
+{
+    AUTO_JSON *home = json_object();
+    for (size_t i = 0; i < agent->home_count; i++) {
+        const struct home_file *file = &agent->home[i];
+        json_t *entry = json_pack("{sb so ss*}", "copy", file->copy, "keep",
+                                  list_to_json(&file->keep), "text", file->text);
+        if (json_object_set_new(home, file->path, entry) < 0)
+            return NULL;
+    }
+    return json_pack("{so sO}", "programs", map_to_json(&agent->programs), "home", home);
+}
+
 json_t *policy_to_json(const struct policy *policy)
 {
     json_t *files = json_pack("{so so so}", "read", list_to_json(&policy->read), "hide",
@@ -111,12 +124,22 @@ json_t *policy_to_json(const struct policy *policy)
                             list_to_json(&policy->env_pass));
     json_t *approvals = json_pack("{so so}", "timeout", time_to_json(policy->approval_timeout_ms),
                                   "notify", list_to_json(&policy->notify));
-    return json_pack("{si ss so so so so so so so so so*}", "version", POLICY_VERSION, "tier",
+    return json_pack("{si ss so so so so so so so so so so*}", "version", POLICY_VERSION, "tier",
                      policy->tier, "command", list_to_json(&policy->command), "files", files, "env",
                      env, "secrets", secrets_to_json(policy), "network",
                      network_to_json(&policy->network), "limits", limits_to_json(&policy->limits),
-                     "approvals", approvals, "engines", map_to_json(&policy->engines), "origins",
-                     json_copy(policy->origins));
+                     "approvals", approvals, "engines", map_to_json(&policy->engines), "agent",
+                     agent_to_json(&policy->agent), "origins", json_copy(policy->origins));
+}
+
+json_t *policy_to_shown_json(const struct policy *policy)
+{
+    AUTO_JSON *json = policy_to_json(policy);
+    const char *host = policy->network.proxy ? strrchr(policy->network.proxy, '@') : NULL;
+    if (host && json_object_set_new(json_object_get(json, "network"), "proxy",
+                                    json_sprintf("http://***%s", host)) < 0)
+        return NULL;
+    return json_incref(json);
 }
 
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err)

@@ -1,5 +1,7 @@
 store = declare_dependency(
   link_with: static_library('store', files(
+    'agent_home.c',
+    'agent_programs.c',
     'audit.c',
     'audit_chain.c',
     'audit_read.c',

@@ -3,9 +3,9 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "store/vault_file.h"
 
 #define FILES_MAX 256
-#define PROFILE_FOLDER "profiles"
 
 static const char *const profile_suffixes[] = { ".yaml", ".yml" };
 
@@ -32,6 +32,39 @@ static int gather_extended(struct gathering *gathering, const struct node *exten
     return 0;
 }
 
+/* The first alternative whose secrets are all in the vault or, without one, in the policy. */
+static const struct node *first_satisfied(const struct node *alternatives,
+                                          const struct policy *policy, const struct vault *vault)
+{
+    for (size_t i = 0; i < alternatives->count; i++) {
+        const struct node *secrets = node_get(&alternatives->items[i], "secrets");
+        bool satisfied = vault || !node_is_empty(secrets);
+        for (size_t j = 0; secrets && j < secrets->count; j++) {
+            const char *name = secrets->items[j].key;
+            satisfied &= vault ? !!vault_find(vault, name, NULL) : !!policy_secret(policy, name);
+        }
+        if (satisfied)
+            return &alternatives->items[i];
+    }
+    return NULL;
+}
+
+/* With none to be had, the first is merged, so that the box's start asks for its secret. */
+static int gather_alternative(struct gathering *gathering, const struct node *alternatives,
+                              const struct source *source)
+{
+    if (node_is_empty(alternatives))
+        return 0;
+    const struct node *chosen = first_satisfied(alternatives, gathering->policy, NULL);
+    if (!chosen) {
+        AUTO_VAULT struct vault vault = VAULT_INIT;
+        TRY(vault_open(gathering->state, &vault, gathering->err));
+        chosen = first_satisfied(alternatives, NULL, &vault);
+    }
+    return policy_merge(gathering->policy, chosen ? chosen : &alternatives->items[0], source,
+                        gathering->err);
+}
+
 int gather_content(struct gathering *gathering, const char *path, const struct buf *content,
                    unsigned rights)
 {
@@ -47,7 +80,8 @@ int gather_content(struct gathering *gathering, const char *path, const struct b
     TRY(node_from_yaml(buf_text(content), content->len, path, &document, err));
     TRY(gather_extended(gathering, node_get(&document, "extends"), rights));
     const struct source source = { rights, folder, gathering->state->home };
-    return policy_merge(gathering->policy, &document, &source, err);
+    TRY(policy_merge(gathering->policy, &document, &source, err));
+    return gather_alternative(gathering, node_get(&document, "one_of"), &source);
 }
 
 int gather_file(struct gathering *gathering, const char *path, unsigned rights)

@@ -4,6 +4,8 @@
 #include "policy/merge.h"
 #include "store/state.h"
 
+#define PROFILE_FOLDER "profiles"
+
 /* The work of building one policy from its sources. */
 struct gathering {
     const struct state *state;

@@ -151,7 +151,23 @@ static int check_program(const char *path, const char *origin, const char *works
         origin, path, workspace);
 }
 
-int policy_check_for(const struct policy *policy, const char *workspace, struct error *err)
+/* A pin covers a file's text, not the links beside it, which a pull or an apply may change. */
+static int check_read_path(const struct policy *policy, size_t index, const char *workspace,
+                           struct error *err)
+{
+    const char *path = policy->read.items[index];
+    const char *inside = path_within(path, workspace);
+    bool starts_upward = inside && path_within(inside, "..");
+    AUTO_FREE char *real = inside && !starts_upward ? realpath(path, NULL) : NULL;
+    if (!real || path_within(real, workspace))
+        return 0;
+    return fail(err, -EPERM,
+                "%s: %s leads out of the workspace, whose links are not to be trusted; write %s if "
+                "that is what you mean to lend",
+                policy_origin(policy, "files.read.%zu", index), path, real);
+}
+
+static int policy_check_for(const struct policy *policy, const char *workspace, struct error *err)
 {
     const struct strmap *engines = &policy->engines;
     for (size_t i = 0; i < engines->keys.count; i++)
@@ -162,6 +178,8 @@ int policy_check_for(const struct policy *policy, const char *workspace, struct 
     for (size_t i = 0; i < policy->notify.count; i++)
         TRY(check_program(policy->notify.items[i], policy_origin(policy, "approvals.notify"),
                           workspace, err));
+    for (size_t i = 0; i < policy->read.count; i++)
+        TRY(check_read_path(policy, i, workspace, err));
     return policy_check(policy, err);
 }
 
@@ -174,6 +192,17 @@ int policy_gather(const struct state *state, const char *workspace,
     TRY(gather_project(&gathering, workspace));
     TRY(gather_flags(&gathering, flags));
     return policy_check_for(policy, workspace, err);
+}
+
+int policy_try(const struct state *state, const char *workspace, const char *path,
+               const struct buf *content, unsigned rights, struct error *err)
+{
+    AUTO(policy_free) struct policy policy = { 0 };
+    struct gathering gathering = { state, &policy, .err = err };
+    TRY(policy_init(&policy, err));
+    TRY(gather_user(&gathering));
+    TRY(gather_content(&gathering, path, content, rights));
+    return policy_check_for(&policy, workspace, err);
 }
 
 int policy_save(const struct box *box, const struct policy *policy, struct error *err)

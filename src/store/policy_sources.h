@@ -33,7 +33,9 @@ int policy_save(const struct box *box, const struct policy *policy, struct error
 int policy_restore(const struct state *state, const struct box *box,
                    const struct policy_flags *flags, struct policy *policy, struct error *err);
 
-/* policy_check, and that no host program which the policy names lies in WORKSPACE. */
-int policy_check_for(const struct policy *policy, const char *workspace, struct error *err);
+/* Checks CONTENT, read from PATH, as it would merge over the user's policy. RIGHTS are the
+ * source_rights of such a file. */
+int policy_try(const struct state *state, const char *workspace, const char *path,
+               const struct buf *content, unsigned rights, struct error *err);
 /* Reads a project's file, which may be anything until it is trusted: a FIFO, say. */
 int project_policy_read(const char *path, struct buf *content, struct error *err);

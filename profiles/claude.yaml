@@ -1,0 +1,44 @@
+# Claude Code. Store its key with `cordon secret set anthropic`.
+version: 1
+command: [claude]
+
+env:
+  set:
+    # Updates, telemetry and error reports would only be refused.
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+
+agent:
+  programs:
+    claude: npm install -g @anthropic-ai/claude-code
+  home:
+    .claude/CLAUDE.md: {copy: true}
+    .claude/agents: {copy: true}
+    .claude/commands: {copy: true}
+    .claude/keybindings.json: {copy: true}
+    .claude/output-styles: {copy: true}
+    .claude/rules: {copy: true}
+    .claude/skills: {copy: true}
+    # The box is the boundary, so the agent neither asks nor starts a sandbox of its own.
+    .claude/settings.json:
+      keep: [alwaysThinkingEnabled, attribution, editorMode, effortLevel, includeCoAuthoredBy,
+             language, model, outputStyle, permissions.deny, theme]
+      text: >-
+        {"sandbox": {"enabled": false},
+        "permissions": {"defaultMode": "bypassPermissions"},
+        "skipDangerousModePermissionPrompt": true}
+    .claude.json:
+      keep: [editorMode, theme]
+      text: >-
+        {"hasCompletedOnboarding": true,
+        "customApiKeyResponses": {"approved": ["${tail.anthropic}"], "rejected": []},
+        "projects": {"${workspace}": {"hasTrustDialogAccepted": true}}}
+
+one_of:
+  - secrets:
+      anthropic: {env: ANTHROPIC_API_KEY}
+    network:
+      rules:
+        - host: api.anthropic.com
+          methods: [POST]
+          paths: [/v1/messages, /v1/messages/count_tokens]
+          secret: anthropic

@@ -1,0 +1,34 @@
+# Gemini CLI. Store its key with `cordon secret set gemini`.
+version: 1
+# No setting can stand for --yolo, so add it to a command of your own too.
+command: [gemini, --yolo]
+
+env:
+  set:
+    GEMINI_SANDBOX: "false"
+    GEMINI_CLI_TRUST_WORKSPACE: "true"
+
+secrets:
+  gemini: {env: GEMINI_API_KEY}
+
+network:
+  rules:
+    - host: generativelanguage.googleapis.com
+      methods: [POST]
+      paths: ["/v1beta/models/*"]
+      secret: gemini
+
+agent:
+  programs:
+    gemini: npm install -g @google/gemini-cli
+  home:
+    .gemini/GEMINI.md: {copy: true}
+    .gemini/commands: {copy: true}
+    .gemini/skills: {copy: true}
+    .gemini/settings.json:
+      keep: [context, general, model, ui]
+      text: >-
+        {"security": {"auth": {"selectedType": "gemini-api-key"}},
+        "tools": {"sandbox": false},
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+        "privacy": {"usageStatisticsEnabled": false}}

@@ -1,0 +1,41 @@
+# opencode, with the first of the secrets anthropic, openai and gemini that the vault holds.
+version: 1
+command: [opencode]
+
+env:
+  set:
+    OPENCODE_DISABLE_AUTOUPDATE: "true"
+    OPENCODE_DISABLE_LSP_DOWNLOAD: "true"
+    OPENCODE_DISABLE_MODELS_FETCH: "true"
+
+agent:
+  programs:
+    opencode: npm install -g opencode-ai
+  home:
+    .config/opencode/AGENTS.md: {copy: true}
+    .config/opencode/agents: {copy: true}
+    .config/opencode/commands: {copy: true}
+    .config/opencode/skills: {copy: true}
+    .config/opencode/opencode.json:
+      keep: [agent, command, instructions, keybinds, model, small_model, theme]
+      text: '{"permission": "allow", "share": "disabled"}'
+
+one_of:
+  - secrets:
+      anthropic: {env: ANTHROPIC_API_KEY}
+    network:
+      rules:
+        - {host: api.anthropic.com, methods: [POST], paths: [/v1/messages], secret: anthropic}
+  - secrets:
+      openai: {env: OPENAI_API_KEY}
+    network:
+      rules:
+        - {host: api.openai.com, methods: [POST], paths: [/v1/responses], secret: openai}
+  - secrets:
+      gemini: {env: GOOGLE_GENERATIVE_AI_API_KEY}
+    network:
+      rules:
+        - host: generativelanguage.googleapis.com
+          methods: [POST]
+          paths: ["/v1beta/models/*"]
+          secret: gemini

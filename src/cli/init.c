@@ -1,0 +1,126 @@
+#include "base/fd.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/say.h"
+#include "cli/policy_scope.h"
+#include "cli/verbs.h"
+#include "store/trust.h"
+
+static const struct ecosystem {
+    const char *profile;
+    const char *signs[5];      /* files in the project */
+    const char *toolchains[3]; /* folders in the user's home */
+} ecosystems[] = {
+    { "npm", { "package.json" }, { ".nvm", ".volta" } },
+    { "pypi", { "pyproject.toml", "requirements.txt", "setup.py", "Pipfile" }, { ".pyenv" } },
+    { "cargo", { "Cargo.toml" }, { ".rustup", ".cargo/bin" } },
+    { "go", { "go.mod" }, { "sdk" } },
+    { "github", { ".gitmodules", ".github" } },
+};
+
+struct findings {
+    struct strlist profiles;
+    struct buf profile_lines;
+    struct buf read_lines;
+};
+
+static void findings_free(struct findings *findings)
+{
+    strlist_free(&findings->profiles);
+    buf_free(&findings->profile_lines);
+    buf_free(&findings->read_lines);
+}
+
+static bool exists(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return path && access(path, F_OK) == 0;
+}
+
+static void look_for(const struct ecosystem *ecosystem, const struct policy_scope *scope,
+                     struct findings *findings)
+{
+    const char *const *sign = ecosystem->signs;
+    while (*sign && !exists(scope->workspace, *sign))
+        sign++;
+    if (!*sign)
+        return;
+    strlist_add(&findings->profiles, ecosystem->profile);
+    buf_printf(&findings->profile_lines, "  - %s  # found %s\n", ecosystem->profile, *sign);
+    for (const char *const *folder = ecosystem->toolchains; *folder; folder++)
+        if (exists(scope->state.home, *folder))
+            buf_printf(&findings->read_lines, "    - ~/%s\n", *folder);
+}
+
+static int compose(const struct findings *findings, struct buf *out)
+{
+    TRY(findings->profiles.failed | findings->profile_lines.failed | findings->read_lines.failed);
+    return buf_printf(
+        out,
+        "# What a box may do in this project. It is ignored until `cordon trust` pins it, and "
+        "again\n"
+        "# after every change. `cordon policy show` prints the result.\n"
+        "version: 1\n"
+        "\n"
+        "# Registries to download from; publishing is refused. The agent is chosen on the command\n"
+        "# line: cordon run --profile claude\n"
+        "extends:\n%s"
+        "\n"
+        "files:\n"
+        "  # Lent read-only, at the same path.\n"
+        "  read:\n%s"
+        "  # Not copied into the box. Untracked .env and .env.* files never are, unless shown.\n"
+        "  # hide: [\"secrets/**\"]\n"
+        "  # show: [.env.test]\n"
+        "\n"
+        "network:\n"
+        "  # What no rule lists is refused. With ask, you are asked in `cordon watch`.\n"
+        "  unlisted: deny\n"
+        "  # rules:\n"
+        "  #   - {host: docs.example.com, methods: [GET]}\n"
+        "\n"
+        "# limits: {time: 2h, disk: 20G}\n",
+        findings->profile_lines.len ? findings->profile_lines.data : "  # - npm\n",
+        findings->read_lines.len ? findings->read_lines.data : "    # - ~/.nvm\n");
+}
+
+static int write_new(const char *path, const struct buf *text, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 && errno == EEXIST)
+        return fail(err, -EEXIST, "%s is there already; edit it, or remove it to start again",
+                    path);
+    int result = fd < 0 ? last_errno() : fd_write_all(fd, text->data, text->len);
+    if (result < 0 && fd >= 0)
+        unlink(path);
+    return result < 0 ? fail(err, result, "cannot write %s: %m", path) : 0;
+}
+
+static int start_policy(struct policy_scope *scope)
+{
+    AUTO(findings_free) struct findings findings = { 0 };
+    for (size_t i = 0; i < COUNT(ecosystems); i++)
+        look_for(&ecosystems[i], scope, &findings);
+    AUTO_BUF struct buf text = { 0 };
+    AUTO_FREE char *path = path_join(scope->workspace, PROJECT_POLICY);
+    if (!path || compose(&findings, &text) < 0)
+        return fail_memory(&scope->err);
+    TRY(write_new(path, &text, &scope->err));
+    say("wrote %s; read it, then run `cordon trust`", path);
+    AUTO_JSON *report = json_pack("{so so}", "file", json_lossy(path), "profiles",
+                                  json_from_strlist(&findings.profiles));
+    return scope->json ? json_print(report, &scope->err) : 0;
+}
+
+int verb_init(char **argv)
+{
+    AUTO_SCOPE(scope);
+    const struct usage usage = {
+        .synopsis = "cordon init",
+        .summary = "Write a commented " PROJECT_POLICY " for what the project holds.",
+        .groups = { { policy_scope_options, &scope } },
+    };
+    if (policy_scope_open(&scope, &usage, argv) < 0)
+        return say_error(&scope.err, EXIT_USAGE);
+    return start_policy(&scope) < 0 ? say_error(&scope.err, EXIT_REFUSED) : 0;
+}

@@ -1,0 +1,30 @@
+#include "cli/policy_scope.h"
+
+#include "workspace/workspace.h"
+
+const struct option_spec policy_scope_options[] = {
+    { "workspace", OPTION_TEXT, offsetof(struct policy_scope, workspace_flag), "DIR",
+      "the project, if not the one around this folder" },
+    { "json", OPTION_FLAG, offsetof(struct policy_scope, json), NULL, "print JSON" },
+    { 0 },
+};
+
+int policy_scope_open(struct policy_scope *scope, const struct usage *usage, char **argv)
+{
+    struct error *err = &scope->err;
+    TRY(options_parse(usage, argv, &scope->operands, err));
+    TRY(state_open(&scope->state, err));
+    if (!scope->workspace_flag)
+        return workspace_locate(&scope->workspace, err);
+    scope->workspace = realpath(scope->workspace_flag, NULL);
+    if (!scope->workspace)
+        return fail(err, -errno, "cannot use %s as the workspace: %m", scope->workspace_flag);
+    return 0;
+}
+
+void policy_scope_close(struct policy_scope *scope)
+{
+    state_close(&scope->state);
+    free(take_ptr(&scope->workspace));
+    strlist_free(&scope->operands);
+}

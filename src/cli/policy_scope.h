@@ -1,0 +1,23 @@
+/* What the verbs about policy start from: the state folder and a workspace. */
+#pragma once
+
+#include "base/options.h"
+#include "store/state.h"
+
+struct policy_scope {
+    const char *workspace_flag;
+    bool json;
+    struct state state;
+    char *workspace; /* with links resolved */
+    struct strlist operands;
+    struct error err;
+};
+
+#define AUTO_SCOPE(name) AUTO(policy_scope_close) struct policy_scope name = { .state = STATE_INIT }
+
+/* --workspace and --json, for a group whose fields are a policy_scope. */
+extern const struct option_spec policy_scope_options[];
+
+/* Reads the command line too. */
+int policy_scope_open(struct policy_scope *scope, const struct usage *usage, char **argv);
+void policy_scope_close(struct policy_scope *scope);

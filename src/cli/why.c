@@ -1,0 +1,137 @@
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/policy_scope.h"
+#include "cli/verbs.h"
+#include "policy/decide.h"
+#include "policy/host.h"
+#include "store/policy_sources.h"
+
+#include <ctype.h>
+
+static const struct scheme {
+    const char *prefix;
+    uint16_t port; /* 0 if it must be given */
+    bool is_http;
+    bool is_tls;
+} schemes[] = {
+    { "https://", HTTPS_PORT, true, true },
+    { "http://", 80, true },
+    { "wss://", HTTPS_PORT, true, true },
+    { "ws://", 80, true },
+    { "ssh://", 22 },
+    { "git://", 9418 },
+    { "tcp://" },
+};
+
+struct inquiry {
+    const struct scheme *scheme;
+    char method[32];
+    struct authority authority;
+    struct buf target;
+    struct error fault; /* why the URL is refused whatever the policy says */
+};
+
+static void inquiry_free(struct inquiry *inquiry)
+{
+    buf_free(&inquiry->target);
+}
+
+static int read_method(const char *text, struct inquiry *inquiry, struct error *err)
+{
+    bool valid = text[0] && text_copy(inquiry->method, sizeof inquiry->method, text) == 0;
+    for (char *at = inquiry->method; *at; at++) {
+        valid &= isalpha((unsigned char)*at) || *at == '-';
+        *at = (char)toupper((unsigned char)*at);
+    }
+    return valid ? 0
+                 : fail(err, -EINVAL, "'%s' is not a method; write `cordon why POST URL`", text);
+}
+
+static int read_url(const char *url, struct inquiry *inquiry, struct error *err)
+{
+    const char *rest = text_after(url + strcspn(url, ":/"), "://") ? NULL : url;
+    inquiry->scheme = &schemes[0];
+    for (size_t i = 0; !rest && i < COUNT(schemes); i++) {
+        inquiry->scheme = &schemes[i];
+        if (strncasecmp(url, schemes[i].prefix, strlen(schemes[i].prefix)) == 0)
+            rest = url + strlen(schemes[i].prefix);
+    }
+    size_t len = rest ? strcspn(rest, "/?#") : 0;
+    if (len == 0 || memchr(rest, ' ', len))
+        return fail(err, -EINVAL, "write a URL such as https://HOST/PATH, or tcp://HOST:PORT");
+    /* An SSH client keeps the user's name to itself until the connection is made. */
+    const char *user_end = inquiry->scheme->is_http ? NULL : memrchr(rest, '@', len);
+    const char *host = user_end ? user_end + 1 : rest, *path = rest + len;
+    if (authority_parse(host, (size_t)(path - host), &inquiry->authority, &inquiry->fault) < 0)
+        return 0;
+    if (!inquiry->authority.port && !(inquiry->authority.port = inquiry->scheme->port))
+        return fail(err, -EINVAL, "a port is missing; write tcp://HOST:PORT");
+    buf_printf(&inquiry->target, "%s%.*s", path[0] == '/' ? "" : "/", (int)strcspn(path, "#"),
+               path);
+    return inquiry->target.failed ? fail_memory(err) : 0;
+}
+
+static int explain(const struct decision *decision, const struct question *question,
+                   const struct inquiry *inquiry, struct buf *out)
+{
+    if (inquiry->fault.code)
+        return buf_printf(out, "the URL is refused by every policy: %s", inquiry->fault.text);
+    decision_explain(decision, question, out);
+    if (decision->secret)
+        buf_printf(out,
+                   inquiry->scheme->is_tls ? ", with the secret '%s'"
+                                           : ", but the secret '%s' is sent only over TLS",
+                   decision->secret);
+    if (decision->acts && decision->action == ACTION_ALLOW)
+        buf_add_text(out, "; it asks once the box has read from a `role: source` rule");
+    return out->failed;
+}
+
+/* Gives 1 if the request is allowed unasked, else 0. */
+static int answer(struct policy_scope *scope, const struct policy_flags *flags)
+{
+    struct error *err = &scope->err;
+    char *const *words = scope->operands.items;
+    AUTO(inquiry_free) struct inquiry inquiry = { 0 };
+    AUTO(policy_free) struct policy policy = { 0 };
+    TRY(read_method(words[1] ? words[0] : "GET", &inquiry, err));
+    TRY(read_url(words[1] ? words[1] : words[0], &inquiry, err));
+    TRY(policy_gather(&scope->state, scope->workspace, flags, &policy, err));
+
+    const struct question question = { inquiry.authority.host, inquiry.authority.port,
+                                       inquiry.scheme->is_http ? inquiry.method : NULL,
+                                       buf_text(&inquiry.target) };
+    struct decision decision = inquiry.fault.code ? (struct decision){ .action = ACTION_DENY }
+                                                  : policy_decide(&policy, &question);
+    AUTO_BUF struct buf reason = { 0 }, shown = { 0 };
+    if (explain(&decision, &question, &inquiry, &reason) < 0 ||
+        text_escape(&shown, reason.data, reason.len, ESCAPE_LINE) < 0)
+        return fail_memory(err);
+    bool allowed = decision.action == ACTION_ALLOW;
+    AUTO_JSON *report = json_pack(
+        "{sb ss so ss? ss}", "allowed", allowed, "action", rule_action_names[decision.action],
+        "rule", json_lossy(decision.rule ? decision.rule->origin : NULL), "secret",
+        inquiry.scheme->is_tls ? decision.secret : NULL, "reason", shown.data);
+    if (scope->json)
+        TRY(json_print(report, err));
+    else
+        puts(shown.data);
+    return allowed;
+}
+
+int verb_why(char **argv)
+{
+    AUTO_SCOPE(scope);
+    AUTO(policy_flags_free) struct policy_flags flags = { 0 };
+    const struct usage usage = {
+        .synopsis = "cordon why [OPTIONS] [METHOD] URL",
+        .summary = "Name the rule that decides a request. Exit 0 if it is allowed unasked, else 1.",
+        .groups = { { policy_options, &flags }, { policy_scope_options, &scope } },
+        .min_operands = 1,
+        .max_operands = 2,
+    };
+    int allowed = policy_scope_open(&scope, &usage, argv) < 0 ? -1 : answer(&scope, &flags);
+    if (allowed < 0)
+        return say_error(&scope.err, EXIT_USAGE);
+    return allowed ? 0 : EXIT_REFUSED;
+}

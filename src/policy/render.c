@@ -1,0 +1,125 @@
+#include "policy/render.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "policy/node.h"
+
+#include <ctype.h>
+
+struct rendering {
+    const json_t *origins; /* or NULL */
+    struct buf *out;
+};
+
+static bool needs_quotes(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("._/-", *at))
+            return true;
+    return !text[0] || text_equal(text, "-") || strcasecmp(text, "null") == 0;
+}
+
+static void put_text(struct buf *out, const char *text)
+{
+    const char *quote = needs_quotes(text) ? "\"" : "";
+    buf_add_text(out, quote);
+    while (*text) {
+        size_t len = strcspn(text, "\"\\");
+        text_escape(out, text, len, ESCAPE_LINE);
+        text += len;
+        if (*text)
+            buf_printf(out, "\\%c", *text++);
+    }
+    buf_add_text(out, quote);
+}
+
+static bool is_shown(const struct node *node)
+{
+    if (node->key && (text_equal(node->key, "origin") || text_equal(node->key, "origins")))
+        return false;
+    return !node_is_empty(node) && !(node->text && text_equal(node->text, "false"));
+}
+
+static void put_inline(struct buf *out, const struct node *node)
+{
+    if (node->text) {
+        put_text(out, node->text);
+        return;
+    }
+    const char *separator = "";
+    buf_add_text(out, node->kind == NODE_LIST ? "[" : "{");
+    for (const struct node *item = node->items; item < node->items + node->count; item++) {
+        if (item->key && !is_shown(item))
+            continue;
+        buf_printf(out, "%s%s%s", separator, item->key ? item->key : "", item->key ? ": " : "");
+        put_inline(out, item);
+        separator = ", ";
+    }
+    buf_add_text(out, node->kind == NODE_LIST ? "]" : "}");
+}
+
+static bool has_content(const struct node *node)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (has_content(&node->items[i]))
+            return true;
+    return node->kind == NODE_TEXT;
+}
+
+static void put_value(const struct rendering *rendering, const struct node *node,
+                      const char *origin)
+{
+    buf_add_text(rendering->out, " ");
+    put_inline(rendering->out, node);
+    if (rendering->origins) {
+        origin = origin ? origin : "default";
+        buf_add_text(rendering->out, "  # ");
+        text_escape(rendering->out, origin, strlen(origin), ESCAPE_LINE);
+    }
+    buf_add_text(rendering->out, "\n");
+}
+
+static const char *origin_of(const struct rendering *rendering, const struct node *item,
+                             const char *place)
+{
+    const struct node *own = item->key ? NULL : node_get(item, "origin");
+    return own ? own->text : json_text_at(rendering->origins, place);
+}
+
+/* Whatever came from one place goes on one line. */
+static void put_block(const struct rendering *rendering, const struct node *block,
+                      const char *outer, int indent)
+{
+    struct buf *out = rendering->out;
+    for (size_t i = 0; i < block->count; i++) {
+        const struct node *item = &block->items[i];
+        AUTO_FREE char *place =
+            item->key ? text_format("%s%s.", outer, item->key) : text_format("%s%zu.", outer, i);
+        AUTO_FREE char *name = place ? strndup(place, strlen(place) - 1) : NULL;
+        if (!name) {
+            out->failed = -ENOMEM;
+            return;
+        }
+        const char *origin = origin_of(rendering, item, name);
+        if (text_equal(name, "origins") || (!origin && !has_content(item)))
+            continue;
+        buf_printf(out, "%*s", indent, "");
+        if (item->key)
+            put_text(out, item->key);
+        buf_add_text(out, item->key ? ":" : "-");
+        if (origin || item->text || !item->key) {
+            put_value(rendering, item, origin);
+        } else {
+            buf_add_text(out, "\n");
+            put_block(rendering, item, place, indent + 2);
+        }
+    }
+}
+
+int policy_render(const json_t *document, struct buf *out)
+{
+    AUTO_NODE struct node root = { 0 };
+    TRY(document ? node_from_json(document, "", &root, NULL) : -ENOMEM);
+    put_block(&(struct rendering){ json_object_get(document, "origins"), out }, &root, "", 0);
+    return out->failed;
+}

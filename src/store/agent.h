@@ -1,0 +1,23 @@
+/* Carries out a profile's `agent` section on the host. */
+#pragma once
+
+#include "policy/policy.h"
+#include "store/box.h"
+
+/* What a box needs of the host to run the profiles' programs. */
+struct lent_programs {
+    struct strlist read; /* to lend read-only, with links resolved */
+    struct strmap links; /* each program's name, and the path that it should lead to */
+};
+
+void lent_programs_free(struct lent_programs *lent);
+
+/* Finds each program, and its runtime, in the user's PATH. It is done at every start and never
+ * stored, since agents move as they update. A program that is not installed is an error only if it
+ * is COMMAND, the first word of what the box will run. */
+int agent_find_programs(const struct policy *policy, const char *workspace, const char *command,
+                        struct lent_programs *lent, struct error *err);
+
+/* Fills the HOME of a box that has never run. */
+int agent_seed_home(const struct state *state, const struct box *box, const struct policy *policy,
+                    struct error *err);
