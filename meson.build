@@ -44,6 +44,7 @@ subdir('src/workspace')
 subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
+subdir('src/scan')
 subdir('src/cli')
 
 # Every program and its data lie in one folder, in the build tree and once installed, so that each
@@ -52,6 +53,9 @@ program_dir = 'lib/cordon'
 
 executable('cordon', cli_sources, dependencies: [control, workspace], install: true, install_dir: program_dir)
 executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
+  install_dir: program_dir)
+
+executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
   install_dir: program_dir)
 
 subdir('profiles')

@@ -27,6 +27,7 @@ static const struct verb verbs[] = {
     /* Approvals and the record */
 
     /* Checking */
+    { "scan", verb_scan, "grade Compose, Kubernetes and other container configurations" },
 
     /* Cordon itself */
     { "version", verb_version, "print the version" },

@@ -6,6 +6,7 @@ cli_sources = files(
   'policy.c',
   'policy_scope.c',
   'ps.c',
+  'scan.c',
   'secret.c',
   'secret_input.c',
   'trust.c',

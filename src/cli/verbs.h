@@ -6,4 +6,5 @@ int verb_init(char **argv);
 int verb_policy(char **argv);
 int verb_trust(char **argv);
 int verb_why(char **argv);
+int verb_scan(char **argv);
 int verb_secret(char **argv);

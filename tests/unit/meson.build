@@ -6,6 +6,7 @@ unit_tests = {
   'link': [wire, libevent],
   'vault': [store],
   'policy': [policy],
+  'scan': [scan],
 }
 
 foreach name, dependencies : unit_tests

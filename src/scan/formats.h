@@ -1,0 +1,40 @@
+/* The formats, one reader each. A reader adds the workloads that it finds to the scan. */
+#pragma once
+
+#include "scan/workload.h"
+
+enum origin {
+    NAMED_BY_USER,   /* it has to be of a known kind */
+    FOUND_IN_FOLDER, /* it is passed over if it is something else */
+};
+
+/* Whether a search should look into a file of this name, and whether the name alone settles that
+ * it is one of ours. */
+bool name_is_candidate(const char *name);
+bool name_promises_workload(const char *name);
+
+/* Works out the kind of the file FILE, which holds BYTES, and reads it. */
+int scan_bytes(struct scan *scan, const char *file, const char *bytes, size_t len,
+               enum origin origin);
+/* After the last file: settles what reaches across files, and fails if there was no workload. */
+int scan_finish(struct scan *scan);
+
+/* EXPECTED is true if the file's name, or the user, says that it is a configuration. */
+bool is_compose(const struct node *document, bool expected);
+bool is_devcontainer(const struct node *document, bool expected);
+bool is_inspection(const struct node *document, bool expected);
+bool is_kubernetes(const struct node *document, bool expected);
+bool is_dockerfile(const char *text);
+
+void read_compose(struct scan *scan, const struct node *document);
+void read_devcontainer(struct scan *scan, const struct node *document);
+void read_inspection(struct scan *scan, const struct node *document);
+void read_kubernetes(struct scan *scan, const struct node *document);
+void read_dockerfile(struct scan *scan, const char *file, const char *text);
+
+/* Reads the Compose files that PATHS names, laid over one another, and gives SERVICE's workload. */
+struct workload *read_compose_files(struct scan *scan, const struct node *paths,
+                                    const char *service);
+
+void read_network_policy(struct scan *scan, const struct node *policy);
+void apply_network_policies(struct scan *scan);

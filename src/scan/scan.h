@@ -1,0 +1,47 @@
+/* One scan: its memory, its budget, its first fault and the workloads found so far. A fault is
+ * remembered, and every accessor gives "absent" for what is faulty, so a reader runs to its end
+ * and is checked once. Readers do no I/O: other files reach them through `load`. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define SCAN_FILE_LIMIT (16 * MIB)
+
+struct place {
+    const char *file;
+    unsigned line;
+};
+
+struct scan {
+    /* Reads a file that another names; -ENOENT if it is not there. May be NULL. */
+    int (*load)(const char *path, struct buf *out);
+    struct error err;           /* its code is 0 until the first fault */
+    struct workload *workloads; /* newest first */
+    struct egress_rule *egress; /* Kubernetes NetworkPolicies, which reach across files */
+    struct allocation *memory;  /* newest first */
+    size_t memory_used;
+    size_t steps;
+    struct place input; /* the file that is being read, for faults that have no line */
+};
+
+void scan_free(struct scan *scan);
+/* Frees what was allocated since `memory` was MARK. */
+void scan_release(struct scan *scan, const struct allocation *mark);
+
+/* Records a fault, unless there is one already. The text must hold no value from the file. */
+void scan_fail(struct scan *scan, int code, struct place at, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+#define scan_reject(scan, at, ...) scan_fail(scan, -EINVAL, at, __VA_ARGS__)
+
+/* Counts work that the size of the input does not bound. False once the scan has failed. */
+bool scan_spend(struct scan *scan, size_t steps);
+
+/* Zeroed memory that lasts as long as the scan, or NULL. */
+void *scan_alloc(struct scan *scan, size_t count, size_t size);
+/* Strings that last as long as the scan. After a fault they are "". */
+const char *scan_copy(struct scan *scan, const char *bytes, size_t len);
+const char *scan_format(struct scan *scan, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Takes what precedes the first of SEPARATORS off *REST, which becomes NULL after the last part. */
+const char *scan_split(struct scan *scan, const char **rest, const char *separators);

@@ -1,0 +1,52 @@
+/* One container or image, and what counts against it. It starts with the findings of a container
+ * that sets nothing; then each setting, in the order in which its tool applies them, adds findings
+ * or clears them. */
+#pragma once
+
+#include "scan/node.h"
+#include "scan/rules.h"
+
+struct finding {
+    struct finding *next;
+    struct place at;
+    const char *detail; /* a path or a name, never a secret; may be "" */
+};
+
+struct workload {
+    struct workload *next;
+    struct scan *scan;
+    const char *name;
+    struct place at;
+    enum dialect dialect;
+    struct finding *findings[RULE_COUNT];
+    /* Of a pod that NetworkPolicies can select; else the namespace is NULL. */
+    const char *namespace;
+    const struct node *labels;
+};
+
+/* NULL after a fault. */
+struct workload *workload_new(struct scan *scan, enum dialect dialect, const char *name,
+                              struct place at);
+
+/* Adds a finding at NODE's line. */
+void workload_flag(struct workload *workload, enum rule_id rule, const struct node *node,
+                   const char *detail);
+/* Replaces the rule's findings: with one at NODE if BROKEN, else with none. */
+void workload_set(struct workload *workload, enum rule_id rule, const struct node *node,
+                  bool broken);
+/* Adds the findings of a container that sets nothing. */
+void workload_assume_defaults(struct workload *workload, struct place at);
+int workload_score(const struct workload *workload);
+
+/* Settings that mean the same in every format. Each takes a text node. */
+void workload_run_as(struct workload *workload, const struct node *user);
+void workload_use_runtime(struct workload *workload, const struct node *runtime);
+void workload_add_capability(struct workload *workload, const struct node *capability);
+void workload_drop_capability(struct workload *workload, const struct node *capability);
+void workload_limit_memory(struct workload *workload, const struct node *limit);
+
+/* The host's path SOURCE is mounted at TARGET. (host_path.c) */
+void workload_bind(struct workload *workload, const struct node *source, const char *target,
+                   bool writable);
+/* The variable NAME gets VALUE's text, or with NODE_NULL a value from elsewhere. (secrets.c) */
+void workload_set_variable(struct workload *workload, const char *name, const struct node *value);

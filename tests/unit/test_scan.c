@@ -1,0 +1,77 @@
+#include "unit.h"
+
+#include "base/text.h"
+#include "scan/formats.h"
+#include "scan/report.h"
+
+static const char *const samples[] = {
+    "x: &a {read_only: true, cap_add: [ALL]}\nservices:\n  a:\n    <<: [*a]\n    extends: b\n"
+    "    volumes: ['${D:-/etc}/../run:/r:ro', {type: bind, source: ~/x}]\n    networks: [n]\n"
+    "  b: {image: x, user: !reset null, environment: [A_KEY=$B]}\nnetworks: {n: {internal: "
+    "true}}\n",
+    "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - {name: c, volumeMounts: [{name: v}]}\n"
+    "  volumes: [{name: v, hostPath: {path: /}}]\n---\napiVersion: networking.k8s.io/v1\n"
+    "kind: NetworkPolicy\nspec: {podSelector: {matchLabels: {a: b}}, egress: [{to: []}]}\n",
+    "{ // note\n\"image\": \"x\", /* more */ \"runArgs\": [\"-v\", \"${localEnv:HOME}:/h\",],\n"
+    "\"mounts\": [\"src=/a,dst=/b,ro\"], \"features\": {\"f/go:1\": {}},}",
+    "# escape=\\\nARG A=b\nFROM x AS y\nRUN <<E\nz\nE\nENV A_KEY='c' \\\n D=$A\nUSER ${A:-0}\n",
+    "[{\"Name\": \"/a\", \"BoundingCaps\": null, \"HostConfig\": {\"Binds\": [\"/:/h\"], "
+    "\"Memory\": 1}, \"Mounts\": [{\"Type\": \"bind\", \"Source\": \"/a\", \"RW\": true}]}]",
+};
+
+/* The score, or -1 for a refusal, which has to come with a message. */
+static int score_of(const char *bytes, size_t len)
+{
+    AUTO(scan_free) struct scan scan = { 0 };
+    if (scan_bytes(&scan, "sample", bytes, len, NAMED_BY_USER) < 0 || scan_finish(&scan) < 0) {
+        assert_true(scan.err.text[0]);
+        return -1;
+    }
+    AUTO_JSON *report = report_build(&scan);
+    AUTO_JSON *sarif = report_sarif(report);
+    assert_non_null(report);
+    assert_non_null(sarif);
+    assert_in_range(report_number(report, "score"), 0, 100);
+    return report_number(report, "score");
+}
+
+static size_t next_random(uint64_t *state, size_t bound)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (*state >> 33) % bound;
+}
+
+static void damaged_files_are_graded_or_refused(void **unused)
+{
+    static const char marks[] = "{}[]:,\"'$&*\\/<-#! \n\xff";
+    uint64_t state = 1;
+    for (size_t i = 0; i < COUNT(samples); i++) {
+        size_t len = strlen(samples[i]);
+        assert_true(score_of(samples[i], len) >= 0);
+        for (size_t cut = 0; cut < len; cut++)
+            score_of(samples[i], cut);
+        for (int round = 0; round < 500; round++) {
+            char damaged[512];
+            assert_int_equal(text_copy(damaged, sizeof damaged, samples[i]), 0);
+            for (int changes = 0; changes <= round % 3; changes++)
+                damaged[next_random(&state, len)] = marks[next_random(&state, sizeof marks)];
+            score_of(damaged, len);
+        }
+    }
+}
+
+static void grades_start_at_their_thresholds(void **unused)
+{
+    static const int scores[] = { 100, 90, 89, 75, 74, 50, 49, 25, 24, 0 };
+    for (size_t i = 0; i < COUNT(scores); i++)
+        assert_int_equal(grade_of(scores[i])[0], "AABBCCDDFF"[i]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(damaged_files_are_graded_or_refused),
+        cmocka_unit_test(grades_start_at_their_thresholds),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
