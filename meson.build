@@ -52,6 +52,8 @@ subdir('src/cli')
 program_dir = 'lib/cordon'
 
 executable('cordon', cli_sources, dependencies: [control, workspace], install: true, install_dir: program_dir)
+executable('cordon-changes', changes_sources, dependencies: [workspace], install: true,
+  install_dir: program_dir)
 executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
   install_dir: program_dir)
 

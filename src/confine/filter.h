@@ -8,6 +8,8 @@
 
 /* For a box on the process tier, and for other programs that we run confined. */
 extern const struct sock_fprog filter_box;
+/* For the programs that read what a box wrote. */
+extern const struct sock_fprog filter_files;
 /* For the half of cordon-login that talks to a token endpoint. */
 extern const struct sock_fprog filter_login;
 

@@ -1,6 +1,7 @@
 # One recipe in filters/ for each name; it becomes `filter_NAME`.
 filter_names = [
   'box',
+  'files',
   'login',
 ]
 

@@ -2,8 +2,12 @@
 
 #include "confine/identity.h"
 
+#include <linux/capability.h>
+#include <linux/securebits.h>
 #include <sched.h>
+#include <stdint.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Any id but 0, so that an exec gives no capabilities back. */
@@ -33,4 +37,36 @@ int confine_self(const struct confinement *how, struct error *err)
     TRY(capabilities_drop(err));
     TRY(landlock_restrict(how->grants, how->grant_count, err));
     return filter_load(how->filter, err);
+}
+
+/* The one capability outlasts a change of uid and an exec, and counts for access(2) too. */
+static int keep_only_reading(uid_t uid, struct error *err)
+{
+    bool is_root = geteuid() == 0;
+    if (!is_root)
+        TRY(namespaces_enter(0, INSIDE_UID, err));
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
+        return fail(err, -errno, "cannot keep the right to read a box's files: %m");
+    if (is_root)
+        TRY(identity_assume(uid, err));
+    const uint32_t reading = CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { reading, reading,
+                                                                       reading } };
+    if (syscall(SYS_capset, &header, sets) < 0 ||
+        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_READ_SEARCH, 0, 0) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, -errno, "cannot keep only the right to read a box's files: %m");
+    return 0;
+}
+
+int confine_file_reader(uid_t uid, const struct grant *grants, size_t count, struct error *err)
+{
+    int death_signal = 0;
+    prctl(PR_GET_PDEATHSIG, &death_signal);
+    TRY(keep_only_reading(uid, err));
+    prctl(PR_SET_PDEATHSIG, death_signal);
+    TRY(memory_protect(err));
+    TRY(landlock_restrict(grants, count, err));
+    return filter_load(&filter_files, err);
 }

@@ -1,6 +1,30 @@
 workspace = declare_dependency(
   link_with: static_library('workspace', files(
+    'change.c',
+    'commits.c',
+    'contents.c',
+    'copy.c',
+    'furnish.c',
+    'git.c',
+    'git_config.c',
+    'hazards.c',
+    'history.c',
+    'layers.c',
+    'listing.c',
     'locate.c',
+    'objects.c',
+    'patterns.c',
+    'pool.c',
+    'repository.c',
+    'snapshot.c',
+    'snapshot_file.c',
+    'snapshot_git.c',
+    'stored.c',
+    'survey.c',
+    'turn.c',
+    'workspace.c',
   ), dependencies: [store, confine, threads]),
   dependencies: [store, confine, threads],
 )
+
+changes_sources = files('changes/compare.c', 'changes/main.c', 'changes/walk.c')

@@ -1,0 +1,251 @@
+#include "workspace/change.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+static int64_t nanoseconds(struct timespec time)
+{
+    /* Unsigned, since a box chooses its files' times, and may choose them to overflow. */
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+struct version version_of(const struct stat *status)
+{
+    return (struct version){
+        .mode = status->st_mode & (S_IFMT | ACCESSPERMS),
+        .size = S_ISDIR(status->st_mode) ? 0 : (uint64_t)status->st_size,
+        .inode = status->st_ino,
+        .mtime = nanoseconds(status->st_mtim),
+        .ctime = nanoseconds(status->st_ctim),
+    };
+}
+
+uint32_t version_git_mode(const struct version *version)
+{
+    if (S_ISREG(version->mode))
+        return S_IFREG | (version->mode & S_IXUSR ? 0755 : 0644);
+    return version->mode & S_IFMT;
+}
+
+bool version_has_content(const struct version *version)
+{
+    return S_ISREG(version->mode) || S_ISLNK(version->mode);
+}
+
+bool version_same_content(const struct version *one, const struct version *other)
+{
+    return one->size == other->size && memcmp(one->hash, other->hash, HASH_BYTES) == 0;
+}
+
+bool version_equal(const struct version *one, const struct version *other)
+{
+    return version_git_mode(one) == version_git_mode(other) &&
+           (!version_has_content(one) || version_same_content(one, other));
+}
+
+bool version_same_stamp(const struct version *one, const struct version *other)
+{
+    return version_git_mode(one) == version_git_mode(other) && one->size == other->size &&
+           one->inode == other->inode && one->mtime == other->mtime && one->ctime == other->ctime;
+}
+
+const char *obstacle_text(enum obstacle obstacle)
+{
+    static const char *const texts[OBSTACLE_KINDS] = {
+        [OBSTACLE_LARGE] = "it is larger than the limit of 512M for one file",
+        [OBSTACLE_SPARSE] = "it is sparse, past the limit of 128M of holes in one diff",
+        [OBSTACLE_TOTAL] = "it is past the limit of 2G for one diff",
+        [OBSTACLE_DEEP] = "it goes past the limit of 200 nested folders or 3072 bytes of path",
+    };
+    return texts[obstacle];
+}
+
+void changes_free(struct changes *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].path);
+    free(list->items);
+    *list = (struct changes){ 0 };
+}
+
+struct change *changes_add(struct changes *list, const char *path, const struct version *before,
+                           const struct version *after)
+{
+    /* Built first, because the arguments may lie in the list, which is about to move. */
+    struct change made = { .path = strdup(path) };
+    if (before)
+        made.before = *before;
+    if (after)
+        made.after = *after;
+    struct change *change = made.path ? ARRAY_APPEND(list->items, list->count) : NULL;
+    if (change)
+        *change = made;
+    else
+        free(made.path);
+    return change;
+}
+
+int changes_move(struct changes *list, struct changes *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        if (!more->items[i].path)
+            continue;
+        struct change *change = ARRAY_APPEND(list->items, list->count);
+        if (!change)
+            return -ENOMEM;
+        *change = more->items[i];
+        more->items[i].path = NULL;
+    }
+    changes_free(more);
+    return 0;
+}
+
+static int by_path(const void *one, const void *other)
+{
+    return strcmp(((const struct change *)one)->path, ((const struct change *)other)->path);
+}
+
+void changes_sort(struct changes *list)
+{
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, by_path);
+}
+
+struct change *changes_find(const struct changes *list, const char *path)
+{
+    const struct change key = { .path = (char *)path };
+    return list->count ? bsearch(&key, list->items, list->count, sizeof key, by_path) : NULL;
+}
+
+int changes_overlay(struct changes *list, struct changes *newer)
+{
+    size_t count = list->count;
+    for (size_t i = 0; i < newer->count; i++) {
+        struct change *older = changes_find(list, newer->items[i].path);
+        if (older) {
+            free(older->path);
+            *older = newer->items[i];
+            newer->items[i].path = NULL;
+        }
+    }
+    TRY(changes_move(list, newer));
+    if (list->count > count)
+        changes_sort(list);
+    return 0;
+}
+
+static void put_version(struct buf *buf, const struct version *version)
+{
+    buf_put_u32(buf, version->mode);
+    if (!version->mode)
+        return;
+    buf_put_u64(buf, version->size);
+    buf_add(buf, version->hash, HASH_BYTES);
+    buf_put_u64(buf, version->pack);
+    buf_put_u64(buf, version->offset);
+    buf_put_u64(buf, version->inode);
+    buf_put_u64(buf, (uint64_t)version->mtime);
+    buf_put_u64(buf, (uint64_t)version->ctime);
+}
+
+static struct version read_version(struct reader *reader)
+{
+    struct version version = { .mode = reader_u32(reader) };
+    if (!version.mode)
+        return version;
+    if ((version.mode & ~(uint32_t)(S_IFMT | ACCESSPERMS)) ||
+        !(version_has_content(&version) || S_ISDIR(version.mode)))
+        reader->failed = true;
+    version.size = reader_u64(reader);
+    const void *hash = reader_bytes(reader, HASH_BYTES);
+    if (hash)
+        memcpy(version.hash, hash, HASH_BYTES);
+    version.pack = reader_u64(reader);
+    version.offset = reader_u64(reader);
+    version.inode = reader_u64(reader);
+    version.mtime = (int64_t)reader_u64(reader);
+    version.ctime = (int64_t)reader_u64(reader);
+    return version;
+}
+
+void buf_put_changes(struct buf *buf, const struct changes *list)
+{
+    buf_put_u32(buf, (uint32_t)list->count);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct change *change = &list->items[i];
+        buf_put_string(buf, change->path);
+        buf_put_u8(buf, change->flags & ~CHANGE_MET);
+        buf_put_u8(buf, change->obstacle);
+        put_version(buf, &change->before);
+        put_version(buf, &change->after);
+    }
+}
+
+void reader_changes(struct reader *reader, struct changes *list)
+{
+    const char *previous = NULL;
+    for (uint32_t left = reader_u32(reader); left > 0 && !reader->failed; left--) {
+        const char *path = reader_string(reader, CHANGE_PATH_MAX + NAME_MAX + 1);
+        struct change *change = changes_add(list, path, NULL, NULL);
+        if (!change) {
+            reader->failed = true;
+            return;
+        }
+        change->flags = reader_u8(reader) & ~CHANGE_MET;
+        change->obstacle = reader_u8(reader);
+        change->before = read_version(reader);
+        change->after = read_version(reader);
+        /* The base names the top of the tree, for its ignore rules. */
+        bool is_top = !path[0] && !change->before.mode && S_ISDIR(change->after.mode);
+        if (change->obstacle >= OBSTACLE_KINDS || (previous && strcmp(previous, path) >= 0) ||
+            !(is_top || change->obstacle || path_is_plain(path)))
+            reader->failed = true;
+        previous = path;
+    }
+}
+
+/* HFS+ passes over these when it compares names. */
+static bool is_ignorable(uint32_t point)
+{
+    return (point >= 0x200c && point <= 0x200f) || (point >= 0x202a && point <= 0x202e) ||
+           (point >= 0x206a && point <= 0x206f) || point == 0xfeff;
+}
+
+/* FAT and NTFS drop trailing dots and spaces, and take what follows a colon for a stream. */
+static bool spells(const char *name, size_t len, const char *word)
+{
+    for (size_t at = 0, step; at < len; at += step) {
+        uint32_t point = (unsigned char)name[at];
+        step = point < 0x80 ? 1 : utf8_decode(name + at, len - at, &point);
+        if (step == 0)
+            return false;
+        if (is_ignorable(point))
+            continue;
+        if (!*word && (point == ':' || point == '\\'))
+            return true;
+        if (*word ? point >= 0x80 || tolower((int)point) != *word++ : point != '.' && point != ' ')
+            return false;
+    }
+    return !*word;
+}
+
+bool name_is_git(const char *name, size_t len)
+{
+    return spells(name, len, ".git") || spells(name, len, "git~1");
+}
+
+bool path_is_plain(const char *path)
+{
+    const char *name = path;
+    for (size_t depth = 0; depth <= DEPTH_MAX; depth++) {
+        size_t len = strcspn(name, "/");
+        if ((len <= 2 && strspn(name, ".") >= len) || len > NAME_MAX || name_is_git(name, len))
+            return false;
+        if (!name[len])
+            return name + len - path <= CHANGE_PATH_MAX;
+        name += len + 1;
+    }
+    return false;
+}

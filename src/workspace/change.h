@@ -1,0 +1,98 @@
+/* One path in two states. Lists of these are the base, a diff, and the steps of an apply. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+#include <sys/stat.h>
+
+#define HASH_BYTES 32
+
+#define DEPTH_MAX 200
+#define CHANGE_PATH_MAX 3072
+#define CHANGES_MAX 500000
+#define FILE_SIZE_MAX (512 * MIB)
+#define TOTAL_SIZE_MAX (2048 * MIB)
+#define HOLES_MAX (128 * MIB)
+
+/* What a path holds. A link's content is its target. */
+struct version {
+    uint32_t mode; /* type and permissions, or 0 if nothing is there */
+    uint64_t size;
+    uint8_t hash[HASH_BYTES];
+    uint64_t pack; /* where the content is kept, or 0 if it is not */
+    uint64_t offset;
+    uint64_t inode;
+    int64_t mtime; /* nanoseconds */
+    int64_t ctime;
+};
+
+enum change_flag {
+    CHANGE_IGNORED = 1,    /* by git, when the box started */
+    CHANGE_NO_BASE = 2,    /* in a layer, and edited by the user since the box started */
+    CHANGE_REPOSITORY = 4, /* a folder of the base that is the top of a work tree */
+    CHANGE_MET = 8,        /* a mark for whoever is walking the list */
+};
+
+/* Why a change can be neither shown nor applied. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_LARGE,
+    OBSTACLE_SPARSE,
+    OBSTACLE_TOTAL,
+    OBSTACLE_DEEP,
+    OBSTACLE_KINDS,
+};
+
+struct change {
+    char *path;
+    struct version before;
+    struct version after;
+    uint8_t flags;
+    uint8_t obstacle;
+    /* These are worked out for a review, and never stored. */
+    struct change *partner; /* the other half of a rename */
+    const char *hazard;
+};
+
+struct changes {
+    struct change *items;
+    size_t count;
+};
+
+#define AUTO_CHANGES AUTO(changes_free)
+
+/* All but the content's hash and place. Setuid, setgid and sticky bits end here. */
+struct version version_of(const struct stat *status);
+/* As git has it: 0, 0100644, 0100755, 0120000 or 040000. */
+uint32_t version_git_mode(const struct version *version);
+bool version_same_content(const struct version *one, const struct version *other);
+bool version_equal(const struct version *one, const struct version *other);
+/* True if both describe one inode, with no sign of a write between them. */
+bool version_same_stamp(const struct version *one, const struct version *other);
+/* A regular file or a link. */
+bool version_has_content(const struct version *version);
+
+const char *obstacle_text(enum obstacle obstacle);
+
+void changes_free(struct changes *list);
+/* BEFORE and AFTER may be NULL, for nothing. Gives NULL when memory runs out. */
+struct change *changes_add(struct changes *list, const char *path, const struct version *before,
+                           const struct version *after);
+/* Empties MORE into LIST. */
+int changes_move(struct changes *list, struct changes *more);
+/* By path, so that a folder comes before what it holds. */
+void changes_sort(struct changes *list);
+/* The rest need sorted lists. */
+struct change *changes_find(const struct changes *list, const char *path);
+/* Empties NEWER into LIST, in place of the items there that have the same paths. */
+int changes_overlay(struct changes *list, struct changes *newer);
+
+void buf_put_changes(struct buf *buf, const struct changes *list);
+/* Fails the reader unless the paths are in order, distinct, and safe to write beneath a tree. */
+void reader_changes(struct reader *reader, struct changes *list);
+
+/* True for ".git" as any file system might read it: in any letter case, or in disguise. */
+bool name_is_git(const char *name, size_t len);
+/* Relative, within the limits, and with no empty, ".", ".." or .git part. */
+bool path_is_plain(const char *path);

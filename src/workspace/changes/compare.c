@@ -1,0 +1,133 @@
+/* One file of the box against its base. */
+#include "workspace/changes/walk.h"
+
+int walk_fail(const struct walk *walk, int code)
+{
+    if (code == -ESTALE || code == -ENOENT)
+        return fail(walk->err, code, "%.300s changed while it was being read; try again",
+                    walk->path);
+    return fail(walk->err, code, "%.300s: %m", walk->path);
+}
+
+static int capture(struct walk *walk, struct place *place, bool keep)
+{
+    int result =
+        contents_capture(keep ? &walk->contents : NULL, place->dir, place->name, &place->version);
+    return result < 0 ? walk_fail(walk, result) : 0;
+}
+
+/* Gives 1 if NOW is the same as KNOWN, whose hash is known. */
+static int still_is(struct walk *walk, const struct version *known, struct place *now)
+{
+    if (version_git_mode(known) != version_git_mode(&now->version) ||
+        known->size != now->version.size || known->size > FILE_SIZE_MAX)
+        return 0;
+    TRY(capture(walk, now, false));
+    return version_same_content(known, &now->version);
+}
+
+/* A box can set any time of a file but its ctime. If it fools this all the same, the change is
+ * neither shown nor applied. */
+static bool is_untouched(const struct walk *walk, const struct version *base,
+                         const struct version *now)
+{
+    return version_same_stamp(base, now) &&
+           (base->ctime < walk->base_time || base->size > FILE_SIZE_MAX);
+}
+
+static int is_unchanged(struct walk *walk, const struct version *base, struct place *lower,
+                        struct place *now)
+{
+    if (!now || (!lower && !base->mode))
+        return !now && !lower && !base->mode;
+    if (!lower)
+        return is_untouched(walk, base, &now->version) ? 1 : still_is(walk, base, now);
+    if (lower->version.size != now->version.size || lower->version.size > FILE_SIZE_MAX)
+        return 0;
+    TRY(capture(walk, lower, false));
+    return still_is(walk, &lower->version, now);
+}
+
+static int is_on_branch(struct walk *walk, struct place *now)
+{
+    const struct change *brought = changes_find(&walk->branched, walk->path);
+    if (!brought || !now)
+        return brought && !brought->after.mode;
+    return still_is(walk, &brought->after, now);
+}
+
+/* Decided from sizes alone, before a byte is read. */
+static enum obstacle charge(struct walk *walk, const struct version *before,
+                            const struct place *now)
+{
+    uint64_t size = now ? now->version.size : 0;
+    uint64_t holes = now && size > now->allocated + MIB ? size - now->allocated : 0;
+    if (size > FILE_SIZE_MAX || before->size > FILE_SIZE_MAX)
+        return OBSTACLE_LARGE;
+    if (walk->holes + holes > HOLES_MAX)
+        return OBSTACLE_SPARSE;
+    if (walk->bytes + size > TOTAL_SIZE_MAX)
+        return OBSTACLE_TOTAL;
+    walk->holes += holes;
+    walk->bytes += size;
+    return OBSTACLE_NONE;
+}
+
+/* Counts a change, and gives 1 with *CHANGE set if it is to be listed as well. */
+static int count(struct walk *walk, bool ignored, struct change **change)
+{
+    *(ignored ? &walk->found.ignored : &walk->found.files) += 1;
+    if (walk->request.depth == SURVEY_COUNT || (ignored && !walk->request.with_ignored))
+        return 0;
+    if (walk->found.changes.count == CHANGES_MAX)
+        return fail(walk->err, -E2BIG,
+                    "it has more than the limit of %d changed files; start it again, and remove "
+                    "those that you do not need",
+                    CHANGES_MAX);
+    *change = changes_add(&walk->found.changes, walk->path, NULL, NULL);
+    if (!*change)
+        return fail_memory(walk->err);
+    (*change)->flags = ignored ? CHANGE_IGNORED : 0;
+    return 1;
+}
+
+static int describe(struct walk *walk, const struct version *base, struct place *lower,
+                    struct place *now, struct change *change)
+{
+    bool keep = walk->request.depth == SURVEY_FREEZE;
+    change->obstacle = charge(walk, lower ? &lower->version : base, now);
+    if (!change->obstacle && lower)
+        TRY(capture(walk, lower, keep));
+    if (!change->obstacle && now)
+        TRY(capture(walk, now, keep));
+    change->before = lower ? lower->version : *base;
+    if (now)
+        change->after = now->version;
+    if (lower && lower->version.mtime > walk->request.started)
+        change->flags |= CHANGE_NO_BASE;
+    return 0;
+}
+
+int walk_compare(struct walk *walk, const struct change *entry, struct place *lower,
+                 struct place *now, bool ignored)
+{
+    static const struct version nothing;
+    const struct version *base = entry ? &entry->after : &nothing;
+    int result = is_unchanged(walk, base, lower, now);
+    if (result == 0 && walk->request.depth == SURVEY_COUNT)
+        result = is_on_branch(walk, now);
+    if (result != 0)
+        return result < 0 ? result : 0;
+    struct change *change = NULL;
+    result = count(walk, ignored, &change);
+    return result <= 0 ? result : describe(walk, base, lower, now, change);
+}
+
+int walk_too_deep(struct walk *walk, bool ignored)
+{
+    struct change *change = NULL;
+    int result = count(walk, ignored, &change);
+    if (result > 0)
+        change->obstacle = OBSTACLE_DEEP;
+    return result < 0 ? result : 0;
+}

@@ -1,0 +1,86 @@
+/* cordon-changes: reads what a box left, and says how it differs from the base. */
+#include "base/fd.h"
+#include "base/text.h"
+#include "confine/self.h"
+#include "workspace/changes/walk.h"
+#include "workspace/stored.h"
+
+#include <sodium.h>
+
+static int load_base(struct walk *walk, struct error *err)
+{
+    AUTO(history_free) struct history history = { 0 };
+    TRY(origin_load(SURVEY_FD_BOX, &walk->origin, err));
+    TRY(base_load(SURVEY_FD_BOX, &walk->base, err));
+    TRY(history_load(SURVEY_FD_BOX, &history, err));
+    if (walk->origin.layers.count > LAYERS_MAX)
+        return fail(err, -EBADMSG, "it has too many layers");
+    if (changes_overlay(&walk->base, &history.applied) < 0 ||
+        changes_move(&walk->branched, &history.branched) < 0)
+        return fail_memory(err);
+    struct stat status;
+    if (fstatat(SURVEY_FD_BOX, BASE_FILE, &status, 0) == 0)
+        walk->base_time = version_of(&status).mtime;
+    return 0;
+}
+
+/* Everything is opened before anything that the box wrote is looked at. */
+static int open_and_confine(struct walk *walk, struct error *err)
+{
+    walk->copy = open_beneath(SURVEY_FD_BOX, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    if (walk->copy < 0)
+        return fail(err, walk->copy, "cannot open its copy: %m");
+    contents_open(&walk->contents, SURVEY_FD_BOX);
+    walk->contents.new_pack = walk->request.pack;
+    walk->contents.new_fd = SURVEY_FD_PACK;
+    struct grant grants[2 + 2 * LAYERS_MAX] = { { NULL, GRANT_READ, walk->copy } };
+    size_t count = 1;
+    if (walk->contents.dir >= 0)
+        grants[count++] = (struct grant){ NULL, GRANT_READ, walk->contents.dir };
+    for (size_t i = 0; i < walk->origin.layers.count; i++) {
+        AUTO_CLOSE int layer = open_beneath(SURVEY_FD_BOX, layer_name(i).text, O_PATH);
+        walk->uppers[i] = open_beneath(layer, "upper", O_PATH | O_DIRECTORY);
+        walk->lowers[i] =
+            open_beneath(SURVEY_FD_WORKSPACE, walk->origin.layers.items[i], O_PATH | O_DIRECTORY);
+        if (walk->uppers[i] < 0)
+            return fail(err, walk->uppers[i], "cannot open one of its layers: %m");
+        grants[count++] = (struct grant){ NULL, GRANT_READ, walk->uppers[i] };
+        if (walk->lowers[i] >= 0)
+            grants[count++] = (struct grant){ NULL, GRANT_READ, walk->lowers[i] };
+    }
+    close(SURVEY_FD_BOX);
+    close(SURVEY_FD_WORKSPACE);
+    return confine_file_reader(walk->request.uid, grants, count, err);
+}
+
+static int survey(struct walk *walk, struct error *err)
+{
+    walk->err = err;
+    if (sodium_init() < 0 ||
+        fd_read_exactly(STDIN_FILENO, &walk->request, sizeof walk->request) < 0)
+        return fail(err, -EINVAL, SURVEY_PROGRAM " is run by `cordon diff`, and not by hand");
+    TRY(load_base(walk, err));
+    TRY(open_and_confine(walk, err));
+    TRY(walk_tree(walk));
+    AUTO_BUF struct buf answer = { .limit = STORED_MAX };
+    buf_put_u64(&answer, walk->found.files);
+    buf_put_u64(&answer, walk->found.ignored);
+    buf_put_u64(&answer, walk->found.special);
+    buf_put_u8(&answer, walk->origin.is_repository ? walk_git(walk->copy) : GIT_UNUSED);
+    buf_put_changes(&answer, &walk->found.changes);
+    int result = answer.failed ?: fd_write_all(STDOUT_FILENO, answer.data, answer.len);
+    return result < 0 ? fail(err, result, "cannot list the changes: %m") : 0;
+}
+
+int main(void)
+{
+    static struct walk walk = { .contents = CONTENTS_INIT };
+    struct error err;
+    /* Not by exit, whose handlers may need what the filter forbids. */
+    if (survey(&walk, &err) == 0)
+        _exit(0);
+    AUTO_BUF struct buf line = { 0 };
+    text_escape(&line, err.text, strlen(err.text), ESCAPE_LINE);
+    fd_write_all(STDOUT_FILENO, line.data, line.len);
+    _exit(1);
+}

@@ -1,0 +1,225 @@
+#include "workspace/changes/walk.h"
+
+#include "base/text.h"
+#include "workspace/listing.h"
+
+#include <sys/xattr.h>
+
+#define GIT_DEPTH_MAX 32
+
+/* A folder of the box. In a layer, it is the upper one, and the user's own lies beneath it. */
+struct folder {
+    int dir;   /* -1 if the box has removed it from a layer */
+    int lower; /* or -1 */
+    bool in_layer;
+    bool covers_lower; /* nothing of the lower folder shows through */
+    bool ignored;
+    const struct ignore_scope *scope;
+};
+
+static void folder_close(struct folder *folder)
+{
+    close_fd(&folder->dir);
+    close_fd(&folder->lower);
+}
+
+static void scope_free(struct ignore_scope *scope)
+{
+    patterns_free(&scope->patterns);
+}
+
+/* The mode is 0 if nothing is there. */
+static int look(const struct walk *walk, int dir, const char *name, struct place *place)
+{
+    *place = (struct place){ .dir = dir, .name = name };
+    struct stat status;
+    if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return dir < 0 || errno == ENOENT ? 0 : walk_fail(walk, -errno);
+    place->version = version_of(&status);
+    place->allocated = (uint64_t)status.st_blocks * 512;
+    return 0;
+}
+
+static int walk_folder(struct walk *walk, struct folder *folder);
+
+static bool is_opaque(int dir)
+{
+    char mark = 0;
+    return fgetxattr(dir, "user.overlay.opaque", &mark, 1) == 1 && mark == 'y';
+}
+
+static void enter_layer(const struct walk *walk, struct folder *folder)
+{
+    for (size_t i = 0; i < walk->origin.layers.count; i++) {
+        if (text_equal(walk->origin.layers.items[i], walk->path) &&
+            layer_is_in_place(walk->copy, walk->path)) {
+            folder_close(folder);
+            folder->dir = open_beneath(walk->uppers[i], ".", O_RDONLY | O_DIRECTORY);
+            folder->lower = open_beneath(walk->lowers[i], ".", O_RDONLY | O_DIRECTORY);
+            folder->in_layer = folder->ignored = true;
+        }
+    }
+}
+
+static int descend(struct walk *walk, const struct folder *parent, const struct place *now,
+                   const struct place *lower)
+{
+    AUTO(folder_close) struct folder folder = *parent;
+    folder.dir = folder.lower = -1;
+    folder.ignored = parent->ignored || scope_ignores(parent->scope, walk->path, true);
+    bool is_there = S_ISDIR(now->version.mode);
+    if (walk->depth == DEPTH_MAX)
+        return is_there ? walk_too_deep(walk, folder.ignored) : 0;
+    if (is_there)
+        folder.dir = open_beneath(parent->dir, now->name, O_RDONLY | O_DIRECTORY);
+    if (S_ISDIR(lower->version.mode))
+        folder.lower = open_beneath(parent->lower, lower->name, O_RDONLY | O_DIRECTORY);
+    if (parent->in_layer)
+        folder.covers_lower = parent->covers_lower || !is_there || is_opaque(folder.dir);
+    else if (folder.ignored)
+        enter_layer(walk, &folder);
+    if (is_there && folder.dir < 0)
+        return walk_fail(walk, folder.dir);
+    walk->depth++;
+    int result = walk_folder(walk, &folder);
+    walk->depth--;
+    return result;
+}
+
+static int compare_file(struct walk *walk, const struct folder *folder, struct place *now,
+                        struct place *lower)
+{
+    bool has_now = version_has_content(&now->version);
+    bool has_lower = version_has_content(&lower->version);
+    if (!has_now && !has_lower)
+        return 0;
+    struct change *entry = changes_find(&walk->base, walk->path);
+    if (entry && S_ISDIR(entry->after.mode))
+        entry = NULL;
+    if (entry)
+        entry->flags |= CHANGE_MET;
+    /* What the user has put in a layer's folder since is not the box's to delete. */
+    if (entry || (!has_now && lower->version.mtime > walk->request.started))
+        has_lower = false;
+    bool ignored = entry ? entry->flags & CHANGE_IGNORED
+                         : folder->ignored || scope_ignores(folder->scope, walk->path, false);
+    return walk_compare(walk, entry, has_lower ? lower : NULL, has_now ? now : NULL, ignored);
+}
+
+static int visit_path(struct walk *walk, const struct folder *folder, const char *name)
+{
+    struct place now, lower;
+    TRY(look(walk, folder->dir, name, &now));
+    TRY(look(walk, folder->lower, name, &lower));
+    uint32_t mode = now.version.mode;
+    if (walk->path_len > CHANGE_PATH_MAX)
+        return mode ? walk_too_deep(walk, folder->ignored) : 0;
+    /* In a layer, a device is the mark that an overlay leaves for what was removed. */
+    if (S_ISFIFO(mode) || S_ISSOCK(mode) || (!folder->in_layer && (S_ISCHR(mode) || S_ISBLK(mode))))
+        walk->found.special++;
+    TRY(compare_file(walk, folder, &now, &lower));
+    return S_ISDIR(mode) || S_ISDIR(lower.version.mode) ? descend(walk, folder, &now, &lower) : 0;
+}
+
+static int visit(struct walk *walk, const struct folder *folder, const char *name)
+{
+    size_t outer_len = walk->path_len, len = strlen(name);
+    if (name_is_git(name, len))
+        return 0;
+    if (len > NAME_MAX)
+        return walk_fail(walk, -ENAMETOOLONG);
+    if (outer_len > 0)
+        walk->path[walk->path_len++] = '/';
+    memcpy(walk->path + walk->path_len, name, len + 1);
+    walk->path_len += len;
+    int result = visit_path(walk, folder, name);
+    walk->path[walk->path_len = outer_len] = '\0';
+    return result;
+}
+
+/* With ONLY_MISSING, only the names that the box's folder lacks. */
+static int visit_all(struct walk *walk, const struct folder *folder, int dir, bool only_missing)
+{
+    AUTO_LISTING struct listing listing = { 0 };
+    int result = dir < 0 ? 0 : listing_read(dir, SIZE_MAX, &listing);
+    if (result < 0)
+        return walk_fail(walk, result);
+    for (struct listed entry; listing_next(&listing, &entry);) {
+        struct place upper = { 0 };
+        if (only_missing)
+            TRY(look(walk, folder->dir, entry.name, &upper));
+        if (!upper.version.mode)
+            TRY(visit(walk, folder, entry.name));
+    }
+    return 0;
+}
+
+static int walk_folder(struct walk *walk, struct folder *folder)
+{
+    AUTO(scope_free)
+    struct ignore_scope scope = { .prefix = walk->path_len + (walk->path_len > 0) };
+    struct folder ruled = *folder;
+    const struct change *rules = changes_find(&walk->base, walk->path);
+    if (rules && S_ISDIR(rules->after.mode)) {
+        AUTO_BUF struct buf text = { 0 };
+        int result = contents_load(&walk->contents, &rules->after, &text)
+                         ?: patterns_parse(&scope.patterns, buf_text(&text));
+        if (result < 0)
+            return fail(walk->err, result, "cannot load the ignore rules that were kept: %m");
+        scope.outer = rules->flags & CHANGE_REPOSITORY ? NULL : folder->scope;
+        ruled.scope = &scope;
+    }
+    TRY(visit_all(walk, &ruled, folder->dir, false));
+    return folder->covers_lower ? visit_all(walk, &ruled, folder->lower, true) : 0;
+}
+
+static int note_deletions(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->base.count; i++) {
+        const struct change *entry = &walk->base.items[i];
+        if ((entry->flags & CHANGE_MET) || !version_has_content(&entry->after))
+            continue;
+        text_copy(walk->path, sizeof walk->path, entry->path);
+        TRY(walk_compare(walk, entry, NULL, NULL, entry->flags & CHANGE_IGNORED));
+    }
+    return 0;
+}
+
+int walk_tree(struct walk *walk)
+{
+    AUTO(folder_close) struct folder top = { .lower = -1 };
+    top.dir = open_beneath(walk->copy, ".", O_RDONLY | O_DIRECTORY);
+    if (top.dir < 0)
+        return fail(walk->err, top.dir, "cannot open its copy: %m");
+    TRY(walk_folder(walk, &top));
+    TRY(note_deletions(walk));
+    changes_sort(&walk->found.changes);
+    return 0;
+}
+
+static bool holds_only_files(int parent, const char *name, int depth)
+{
+    AUTO_CLOSE int dir = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
+    AUTO_LISTING struct listing listing = { 0 };
+    if (dir < 0 || depth > GIT_DEPTH_MAX || listing_read(dir, SIZE_MAX, &listing) < 0)
+        return false;
+    for (struct listed entry; listing_next(&listing, &entry);) {
+        bool is_unread = depth == 0 && text_equal(entry.name, "hooks");
+        if (entry.type != DT_REG && entry.type != DT_SOCK && !is_unread &&
+            !(entry.type == DT_DIR && holds_only_files(dir, entry.name, depth + 1)))
+            return false;
+    }
+    return true;
+}
+
+enum git_use walk_git(int copy)
+{
+    AUTO_CLOSE int objects = open_beneath(copy, ".git/objects", O_RDONLY | O_DIRECTORY);
+    AUTO_LISTING struct listing listing = { 0 };
+    if (objects < 0 || listing_read(objects, 2, &listing) < 0)
+        return objects == -ENOENT ? GIT_UNUSED : GIT_TAMPERED;
+    for (struct listed entry; listing_next(&listing, &entry);)
+        if (!text_equal(entry.name, "info"))
+            return holds_only_files(copy, ".git", 0) ? GIT_USED : GIT_TAMPERED;
+    return GIT_UNUSED;
+}

@@ -1,0 +1,48 @@
+/* The inside of cordon-changes: a walk of the box's tree against the base. */
+#pragma once
+
+#include "workspace/history.h"
+#include "workspace/layers.h"
+#include "workspace/patterns.h"
+#include "workspace/survey.h"
+
+#include <limits.h>
+
+struct walk {
+    struct survey_request request;
+    struct origin origin;
+    struct changes base; /* with the applies over it */
+    struct changes branched;
+    int64_t base_time; /* a stamp from before this cannot be matched by a later write */
+    struct contents contents;
+    int copy;
+    int uppers[LAYERS_MAX];
+    int lowers[LAYERS_MAX]; /* -1 where the user has removed the folder */
+
+    char path[PATH_MAX]; /* of what is being looked at */
+    size_t path_len;
+    int depth;
+    uint64_t bytes;
+    uint64_t holes;
+    struct survey found;
+    struct error *err;
+};
+
+/* Where a version can be read: NAME in DIR. */
+struct place {
+    int dir;
+    const char *name;
+    struct version version;
+    uint64_t allocated; /* bytes on the disk */
+};
+
+int walk_tree(struct walk *walk);
+enum git_use walk_git(int copy);
+
+/* Notes how the file at the walk's path differs, if it does. ENTRY is what the base has there,
+ * LOWER what the user's side of a layer has, and NOW what the box has. Each may be NULL. */
+int walk_compare(struct walk *walk, const struct change *entry, struct place *lower,
+                 struct place *now, bool ignored);
+/* Notes that nothing at or beneath the walk's path can come back. */
+int walk_too_deep(struct walk *walk, bool ignored);
+int walk_fail(const struct walk *walk, int code);

@@ -1,0 +1,175 @@
+#include "workspace/contents.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "workspace/copy.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+/* Blocks can be shared only from a block's start. */
+#define BLOCK ((uint64_t)4096)
+
+struct pack_name pack_name(uint64_t pack)
+{
+    struct pack_name name;
+    snprintf(name.text, sizeof name.text, "%016" PRIx64, pack);
+    return name;
+}
+
+void contents_close(struct contents *contents)
+{
+    close_fd(&contents->dir);
+    close_fd(&contents->new_fd);
+}
+
+void contents_open(struct contents *contents, int box_dir)
+{
+    contents->dir = open_beneath(box_dir, CONTENTS_FOLDER, O_RDONLY | O_DIRECTORY);
+}
+
+int contents_begin(struct contents *contents, int dir)
+{
+    randombytes_buf(&contents->new_pack, sizeof contents->new_pack);
+    contents->new_pack |= 1;
+    contents->new_fd =
+        create_beneath(dir, pack_name(contents->new_pack).text, O_RDWR | O_EXCL, 0600);
+    return MIN(contents->new_fd, 0);
+}
+
+void content_hash(const void *bytes, size_t len, struct version *version)
+{
+    version->size = len;
+    crypto_generichash(version->hash, HASH_BYTES, bytes, len, NULL, 0);
+}
+
+static int write_at(int fd, const char *bytes, size_t len, uint64_t offset)
+{
+    for (size_t done = 0; done < len;) {
+        ssize_t put = TEMP_FAILURE_RETRY(pwrite(fd, bytes + done, len - done, offset + done));
+        if (put < 0)
+            return last_errno();
+        done += (size_t)put;
+    }
+    return 0;
+}
+
+/* Where the bytes go as they are hashed: any one of these, or nowhere. */
+struct outlet {
+    const int *stream;
+    struct buf *buf;
+    const int *pack;
+    uint64_t offset;
+};
+
+static int pass_on(const struct outlet *outlet, const char *bytes, size_t len, uint64_t at)
+{
+    if (outlet->stream)
+        return fd_write_all(*outlet->stream, bytes, len);
+    if (outlet->pack)
+        return write_at(*outlet->pack, bytes, len, outlet->offset + at);
+    return outlet->buf ? buf_add(outlet->buf, bytes, len) : 0;
+}
+
+static int pour(int fd, uint64_t offset, const struct outlet *outlet, struct version *version)
+{
+    char chunk[64 * KIB];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, HASH_BYTES);
+    for (uint64_t at = 0; at < version->size;) {
+        size_t wanted = MIN(sizeof chunk, version->size - at);
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, chunk, wanted, (off_t)(offset + at)));
+        if (got <= 0)
+            return got < 0 ? last_errno() : -EPIPE;
+        crypto_generichash_update(&state, (const uint8_t *)chunk, (size_t)got);
+        TRY(pass_on(outlet, chunk, (size_t)got, at));
+        at += (uint64_t)got;
+    }
+    crypto_generichash_final(&state, version->hash, HASH_BYTES);
+    return 0;
+}
+
+int content_hash_file(int fd, struct version *version)
+{
+    return pour(fd, 0, &(struct outlet){ 0 }, version);
+}
+
+static void reserve(struct contents *contents, uint64_t len, struct version *version)
+{
+    version->pack = contents->new_pack;
+    version->offset = atomic_fetch_add(&contents->new_size, len);
+}
+
+int contents_keep(struct contents *contents, const void *bytes, struct version *version)
+{
+    reserve(contents, version->size, version);
+    return write_at(contents->new_fd, bytes, version->size, version->offset);
+}
+
+int contents_keep_file(struct contents *contents, int fd, struct version *version)
+{
+    reserve(contents, version->size + 2 * BLOCK, version);
+    version->offset = roundup(version->offset, BLOCK);
+    TRY(copy_range(fd, contents->new_fd, version->offset, version->size));
+    /* So that the pack does not end early if the file ends in a hole. */
+    return write_at(contents->new_fd, "", 1, roundup(version->offset + version->size, BLOCK));
+}
+
+static int capture_link(struct contents *contents, int dir, const char *name,
+                        struct version *version)
+{
+    char target[PATH_MAX];
+    ssize_t len = readlinkat(dir, name, target, sizeof target);
+    if (len < 0)
+        return errno == EINVAL || errno == ENOENT ? -ESTALE : last_errno();
+    content_hash(target, (size_t)len, version);
+    return contents ? contents_keep(contents, target, version) : 0;
+}
+
+int contents_capture(struct contents *contents, int dir, const char *name, struct version *version)
+{
+    if (S_ISLNK(version->mode))
+        return capture_link(contents, dir, name, version);
+    AUTO_CLOSE int fd = open_beneath(dir, name, O_RDONLY | O_NONBLOCK);
+    if (fd < 0)
+        return fd == -ENOENT || fd == -ELOOP ? -ESTALE : fd;
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (uint64_t)status.st_size != version->size)
+        return -ESTALE;
+    struct outlet outlet = { 0 };
+    if (contents) {
+        reserve(contents, version->size, version);
+        outlet = (struct outlet){ .pack = &contents->new_fd, .offset = version->offset };
+    }
+    int result = pour(fd, 0, &outlet, version);
+    return result == -EPIPE ? -ESTALE : result;
+}
+
+static int read_back(const struct contents *contents, const struct version *version,
+                     const struct outlet *outlet)
+{
+    bool is_new = version->pack && version->pack == contents->new_pack;
+    AUTO_CLOSE int kept =
+        is_new ? -1 : open_beneath(contents->dir, pack_name(version->pack).text, O_RDONLY);
+    if (!is_new && kept < 0)
+        return -EBADMSG;
+    struct version found = *version;
+    int result = pour(is_new ? contents->new_fd : kept, version->offset, outlet, &found);
+    if (result == -EPIPE || (result == 0 && !version_same_content(&found, version)))
+        return -EBADMSG;
+    return result;
+}
+
+int contents_send(const struct contents *contents, const struct version *version, int fd)
+{
+    return read_back(contents, version, &(struct outlet){ .stream = &fd });
+}
+
+int contents_load(const struct contents *contents, const struct version *version, struct buf *out)
+{
+    return read_back(contents, version, &(struct outlet){ .buf = out });
+}

@@ -1,0 +1,51 @@
+/* Where versions' contents are kept: end to end in packs, which costs far less than a file for
+ * each. A pack never changes once it is kept, and boxes share one by hard link, so the last box to
+ * go frees it. Whatever is read back is checked against its hash. */
+#pragma once
+
+#include "workspace/change.h"
+
+#include <stdatomic.h>
+
+#define CONTENTS_FOLDER "contents"
+
+struct contents {
+    int dir;           /* of the packs that are kept, or -1 */
+    uint64_t new_pack; /* the one that is being written, or 0 */
+    int new_fd;
+    _Atomic uint64_t new_size;
+};
+
+#define CONTENTS_INIT           \
+    {                           \
+        .dir = -1, .new_fd = -1 \
+    }
+
+struct pack_name {
+    char text[17];
+};
+
+struct pack_name pack_name(uint64_t pack);
+
+void contents_close(struct contents *contents);
+/* Opens the packs of the box whose folder is BOX_DIR, if it has any. */
+void contents_open(struct contents *contents, int box_dir);
+/* Starts a new pack in DIR. */
+int contents_begin(struct contents *contents, int dir);
+
+void content_hash(const void *bytes, size_t len, struct version *version);
+/* Hashes the first VERSION->size bytes of FD. -EPIPE if it is shorter. */
+int content_hash_file(int fd, struct version *version);
+
+/* These add content that is already hashed to the new pack. Several threads may call them. */
+int contents_keep(struct contents *contents, const void *bytes, struct version *version);
+int contents_keep_file(struct contents *contents, int fd, struct version *version);
+
+/* Fills in the hash of NAME in DIR, which VERSION describes, and keeps its content if CONTENTS is
+ * not NULL. What is hashed is what is kept, even if the file is being written. -ESTALE if it is no
+ * longer what VERSION says. */
+int contents_capture(struct contents *contents, int dir, const char *name, struct version *version);
+
+/* -EBADMSG if what was kept is damaged. */
+int contents_send(const struct contents *contents, const struct version *version, int fd);
+int contents_load(const struct contents *contents, const struct version *version, struct buf *out);

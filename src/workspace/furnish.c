@@ -1,0 +1,118 @@
+/* The box's own .git: refs, an index and a cleaned config, over objects that are only lent. */
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "workspace/copy.h"
+#include "workspace/git_config.h"
+#include "workspace/listing.h"
+#include "workspace/repository.h"
+
+#include <stdio.h>
+
+static const char *const folders[] = { "hooks", "info", "objects", "objects/info", "refs" };
+static const char *const common_files[] = { "shallow", "info/attributes" };
+static const char *const work_tree_files[] = {
+    "index", "info/sparse-checkout", "MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD",
+};
+
+struct furnishing {
+    int dir;
+    uid_t owner;
+};
+
+static int put_file(const struct furnishing *git, const char *name, const struct buf *text)
+{
+    TRY(text->failed);
+    AUTO_CLOSE int fd = create_beneath(git->dir, name, O_WRONLY | O_EXCL, 0644);
+    TRY(fd);
+    TRY(fd_write_all(fd, text->data, text->len));
+    return hand_over(fd, "", git->owner);
+}
+
+static int copy_files(const struct furnishing *git, int from, const char *const *names,
+                      size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        AUTO_CLOSE int fd = copy_file(from, names[i], git->dir, names[i], 0644);
+        if (fd != -ENOENT)
+            TRY(fd < 0 ? fd : hand_over(fd, "", git->owner));
+    }
+    return 0;
+}
+
+static int copy_state(const struct furnishing *git, const struct repository *repository)
+{
+    AUTO_CLOSE int own = open_exactly(repository->git_dir, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int common = open_exactly(repository->common_dir, O_PATH | O_DIRECTORY);
+    TRY(own);
+    TRY(common);
+    TRY(copy_files(git, own, work_tree_files, COUNT(work_tree_files)));
+    AUTO_LISTING struct listing listing = { 0 };
+    TRY(listing_read(own, SIZE_MAX, &listing));
+    for (struct listed entry; listing_next(&listing, &entry);)
+        if (text_after(entry.name, "sharedindex."))
+            TRY(copy_files(git, own, &entry.name, 1));
+    return copy_files(git, common, common_files, COUNT(common_files));
+}
+
+/* The user's stash stays behind: without its log it could only be popped by mistake. */
+static int put_refs(const struct furnishing *git, const struct repository *repository)
+{
+    AUTO_BUF struct buf packed = { .limit = GIT_OUTPUT_MAX };
+    for (const char *line = buf_text(&repository->refs); git_id_length(line);) {
+        const char *name = line + git_id_length(line);
+        size_t len = strcspn(line, "\n");
+        if (text_after(name, " refs/") && !text_after(name, " refs/stash\n"))
+            buf_printf(&packed, "%.*s\n", (int)len, line);
+        line += len + (line[len] == '\n');
+    }
+    return packed.len || packed.failed ? put_file(git, "packed-refs", &packed) : 0;
+}
+
+/* The file HEAD says it all, unless the refs are in a reftable or HEAD is a link. */
+static int read_head(const struct repository *repository, struct buf *head, struct error *err)
+{
+    AUTO_FREE char *path = text_format("%s/HEAD", repository->git_dir);
+    AUTO_CLOSE int fd = path ? open_exactly(path, O_RDONLY) : -ENOMEM;
+    if (fd >= 0 && fd_read_all(fd, head) == 0 && !strstr(buf_text(head), "/.invalid"))
+        return 0;
+    buf_reset(head);
+    const struct git git = repository_git(repository);
+    AUTO_BUF struct buf name = { 0 };
+    if (git_call(&git, GIT_ARGUMENTS("symbolic-ref", "HEAD"), NULL, &name, err) < 0)
+        return git_call(&git, GIT_ARGUMENTS("rev-parse", "HEAD"), NULL, head, err);
+    buf_printf(head, "ref: %s", buf_text(&name));
+    return 0;
+}
+
+static int furnish(const struct furnishing *git, const struct repository *repository,
+                   const struct buf *head, uint32_t lent)
+{
+    TRY(git->dir);
+    TRY(hand_over(git->dir, "", git->owner));
+    for (size_t i = 0; i < COUNT(folders); i++)
+        TRY(mkdirat(git->dir, folders[i], 0755) < 0 ? last_errno()
+                                                    : hand_over(git->dir, folders[i], git->owner));
+    AUTO_BUF struct buf config = { 0 };
+    AUTO_BUF struct buf alternates = { 0 };
+    TRY(git_config_clean(&repository->config, &config));
+    buf_printf(&alternates, LENT_IN_BOX "/%u\n", lent);
+    TRY(put_file(git, "config", &config));
+    TRY(put_file(git, "HEAD", head));
+    TRY(put_file(git, "objects/info/alternates", &alternates));
+    TRY(put_file(git, "info/exclude", &repository->excludes));
+    TRY(put_refs(git, repository));
+    return copy_state(git, repository);
+}
+
+int repository_furnish(const struct repository *repository, int dir, uint32_t lent, uid_t owner,
+                       struct error *err)
+{
+    AUTO_BUF struct buf head = { 0 };
+    TRY(read_head(repository, &head, err));
+    AUTO_CLOSE int git_dir = make_folders_beneath(dir, ".git", 0755);
+    int result = furnish(&(struct furnishing){ git_dir, owner }, repository, &head, lent);
+    if (result < 0)
+        return fail(err, result, "cannot give the box a copy of %s: %m", repository->git_dir);
+    return 0;
+}

@@ -1,0 +1,255 @@
+#include "workspace/git.h"
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "confine/self.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#define GIT_MEMORY_MAX (4096 * MIB)
+#define GIT_FILE_MAX (8192 * MIB)
+
+static const char *const programs[] = { "/usr/bin/git", "/usr/local/bin/git", "/bin/git" };
+static const char *const system_folders[] = { "/usr", "/lib", "/lib64", "/bin" };
+static const char *const user_variables[] = {
+    "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
+};
+
+/* No hook, no monitor and no fetch of a missing object, whatever the settings say. */
+static char *const always[] = {
+    "LC_ALL=C",
+    "GIT_ALLOW_PROTOCOL=",
+    "GIT_NO_LAZY_FETCH=1",
+    "GIT_NO_REPLACE_OBJECTS=1",
+    "GIT_OPTIONAL_LOCKS=0",
+    "GIT_CONFIG_PARAMETERS='core.fsmonitor=' 'core.hookspath=/dev/null'",
+    NULL,
+};
+static char *const no_settings[] = {
+    "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1", "TZ=UTC0", NULL,
+};
+
+static int build_environment(const struct git *git, struct strlist *environment)
+{
+    strlist_add_all(environment, always);
+    if (git->trust == GIT_CONFINED)
+        strlist_add_all(environment, no_settings);
+    for (size_t i = 0; git->trust != GIT_CONFINED && i < COUNT(user_variables); i++) {
+        const char *value = getenv(user_variables[i]);
+        if (value)
+            strlist_addf(environment, "%s=%s", user_variables[i], value);
+    }
+    strlist_addf(environment, "GIT_DIR=%s", git->git_dir);
+    if (git->work_tree)
+        strlist_addf(environment, "GIT_WORK_TREE=%s", git->work_tree);
+    AUTO_BUF struct buf alternates = { 0 };
+    for (size_t i = 0; i < COUNT(git->alternates) && git->alternates[i]; i++) {
+        buf_add_text(&alternates, i ? ":" : "");
+        git_quote(&alternates, git->alternates[i]);
+    }
+    if (alternates.len)
+        strlist_addf(environment, "GIT_ALTERNATE_OBJECT_DIRECTORIES=%s", alternates.data);
+    return alternates.failed ?: environment->failed;
+}
+
+struct grants {
+    struct grant items[16];
+    size_t count;
+};
+
+static void grant_all(struct grants *grants, const char *const *paths, size_t count,
+                      unsigned access)
+{
+    for (size_t i = 0; i < count; i++)
+        if (paths[i])
+            grants->items[grants->count++] = (struct grant){ paths[i], access };
+}
+
+/* It keeps the identity of the repository's owner, whose files it has to make. */
+static int confine_as_owner(const struct git *git, struct grants *grants, struct error *err)
+{
+    grant_all(grants, GIT_ARGUMENTS("/"), 1, GRANT_READ);
+    if (geteuid() == 0 && git->uid != 0 &&
+        (setgroups(0, NULL) < 0 || setgid(git->gid) < 0 || setuid(git->uid) < 0))
+        return fail(err, -errno, "cannot become the owner of the repository: %m");
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, -errno, "cannot confine git: %m");
+    TRY(landlock_restrict(grants->items, grants->count, err));
+    return filter_load(&filter_files, err);
+}
+
+static int lower_limit(int resource, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur <= most)
+        return 0;
+    return setrlimit(resource, &(struct rlimit){ most, most });
+}
+
+static int prepare(void *context, struct error *err)
+{
+    const struct git *git = context;
+    if (chdir(git->work_tree ?: "/") < 0)
+        return fail(err, -errno, "cannot enter %s: %m", git->work_tree);
+    alarm(git->seconds);
+    if (git->trust == GIT_AS_USER)
+        return 0;
+    struct grants grants = { 0 };
+    grant_all(&grants, system_folders, COUNT(system_folders), GRANT_READ | GRANT_EXECUTE);
+    grant_all(&grants, GIT_ARGUMENTS("/etc/ld.so.cache", "/dev/urandom"), 2, GRANT_READ);
+    grant_all(&grants, GIT_ARGUMENTS("/dev/null", git->writable), 2, GRANT_READ | GRANT_WRITE);
+    grant_all(&grants, git->readable, COUNT(git->readable), GRANT_READ);
+    grant_all(&grants, git->alternates, COUNT(git->alternates), GRANT_READ);
+    if (git->trust == GIT_AS_USER_CONFINED)
+        return confine_as_owner(git, &grants, err);
+    if (lower_limit(RLIMIT_DATA, GIT_MEMORY_MAX) < 0 || lower_limit(RLIMIT_FSIZE, GIT_FILE_MAX) < 0)
+        return fail(err, -errno, "cannot limit git: %m");
+    return confine_file_reader(git->uid, grants.items, grants.count, err);
+}
+
+void git_run_free(struct git_run *run)
+{
+    if (run->pid > 0 && kill(run->pid, SIGKILL) == 0)
+        spawn_wait(run->pid);
+    run->pid = 0;
+    close_fd(&run->output);
+    close_fd(&run->complaints);
+}
+
+static const char *find_program(void)
+{
+    for (size_t i = 0; i < COUNT(programs); i++)
+        if (access(programs[i], X_OK) == 0)
+            return programs[i];
+    return NULL;
+}
+
+static const char *verb_among(const char *const *arguments)
+{
+    while (text_equal(arguments[0], "-c"))
+        arguments += 2;
+    return arguments[0];
+}
+
+int git_start(const struct git *git, const char *const *arguments, int input, int output,
+              struct git_run *run, struct error *err)
+{
+    const char *program = find_program();
+    if (!program)
+        return fail(err, -ENOENT, "there is no git in /usr/bin or /usr/local/bin; install it");
+    AUTO_STRLIST struct strlist argv = { 0 };
+    AUTO_STRLIST struct strlist environment = { 0 };
+    strlist_add(&argv, "git");
+    if (strlist_add_all(&argv, (char *const *)arguments) < 0 ||
+        build_environment(git, &environment) < 0)
+        return fail_memory(err);
+    run->verb = verb_among(arguments);
+    run->complaints = memfd_create("git-complaints", MFD_CLOEXEC);
+    if (output < 0)
+        output = run->output = memfd_create("git-output", MFD_CLOEXEC);
+    if (run->complaints < 0 || output < 0 || (input >= 0 && lseek(input, 0, SEEK_SET) < 0))
+        return fail(err, -errno, "cannot start git: %m");
+    const struct spawn how = {
+        .path = program,
+        .argv = argv.items,
+        .envp = environment.items,
+        .fds = (const int[]){ input, output, run->complaints },
+        .fd_count = 3,
+        .own_session = true,
+        .prepare = prepare,
+        .context = (void *)git,
+    };
+    run->pid = spawn(&how, err);
+    return run->pid < 0 ? run->pid : 0;
+}
+
+static int complain(const struct git_run *run, int code, struct error *err)
+{
+    if (code == 128 + SIGALRM)
+        return fail(err, -ETIMEDOUT, "git %s took too long, and was stopped", run->verb);
+    char words[400];
+    off_t size = lseek(run->complaints, 0, SEEK_END);
+    off_t start = size > (off_t)sizeof words ? size - (off_t)sizeof words : 0;
+    ssize_t len = pread(run->complaints, words, sizeof words, start);
+    while (len > 0 && words[len - 1] == '\n')
+        len--;
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, words, len > 0 ? (size_t)len : 0, ESCAPE_LINE);
+    return fail(err, -EIO, "git %s failed with %d: %s", run->verb, code, buf_text(&shown));
+}
+
+int git_finish(struct git_run *run, int tolerated, struct buf *output, struct error *err)
+{
+    int code = spawn_wait(run->pid);
+    run->pid = 0;
+    if (code < 0 || code > tolerated)
+        return complain(run, code, err);
+    if (!output)
+        return code;
+    output->limit = GIT_OUTPUT_MAX;
+    int result = lseek(run->output, 0, SEEK_SET) < 0 ? -errno : fd_read_all(run->output, output);
+    return result < 0 ? fail(err, result, "cannot read what git %s gave: %m", run->verb) : code;
+}
+
+int git_call(const struct git *git, const char *const *arguments, const struct buf *input,
+             struct buf *output, struct error *err)
+{
+    if (input && input->failed)
+        return fail_memory(err);
+    AUTO_CLOSE int fd = input ? memfd_create("git-input", MFD_CLOEXEC) : -1;
+    if (input && (fd < 0 || fd_write_all(fd, input->data, input->len) < 0))
+        return fail(err, -errno, "cannot start git: %m");
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    TRY(git_start(git, arguments, fd, -1, &run, err));
+    return git_finish(&run, 0, output, err);
+}
+
+int git_pipe(const struct git *git, const char *const *arguments, int input, int output,
+             struct error *err)
+{
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    TRY(git_start(git, arguments, input, output, &run, err));
+    return git_finish(&run, 0, NULL, err);
+}
+
+const char *git_next_field(const struct buf *output, size_t *at)
+{
+    if (*at >= output->len)
+        return NULL;
+    const char *field = output->data + *at;
+    *at += strlen(field) + 1;
+    return field;
+}
+
+size_t git_id_length(const char *text)
+{
+    size_t len = strspn(text, "0123456789abcdef");
+    return len == 40 || len == 64 ? len : 0;
+}
+
+void git_quote(struct buf *out, const char *text)
+{
+    buf_add_text(out, "\"");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        const char *special = "\"\\\n\t", *found = strchr(special, *at);
+        if (found)
+            buf_printf(out, "\\%c", "\"\\nt"[found - special]);
+        else if (*at < ' ' || *at > '~')
+            buf_printf(out, "\\%03o", *at);
+        else
+            buf_add(out, at, 1);
+    }
+    buf_add_text(out, "\"");
+}
+
+void git_exclude_all(struct buf *out, const struct strlist *ids)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        buf_printf(out, "^%s\n", ids->items[i]);
+}

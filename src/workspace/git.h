@@ -1,0 +1,69 @@
+/* Running the host's git. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+#include <sys/types.h>
+
+#define GIT_OUTPUT_MAX (512 * MIB)
+#define GIT_ARGUMENTS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+enum git_trust {
+    /* For what only the user wrote: the user's settings apply, but never run a program. */
+    GIT_AS_USER,
+    /* The same, but it may write only in `writable`, and has no socket and no child. */
+    GIT_AS_USER_CONFINED,
+    /* For what a box wrote: no settings, and no files but `readable` and `writable`. */
+    GIT_CONFINED,
+};
+
+/* A repository, and how far git is trusted in it. Paths are absolute. */
+struct git {
+    enum git_trust trust;
+    const char *git_dir;
+    const char *work_tree;   /* or NULL; git starts there */
+    const char *readable[3]; /* folders, or NULL */
+    const char *writable;
+    const char *alternates[2]; /* more folders of objects, or NULL; they are readable too */
+    uid_t uid;                 /* who runs it if confined and started by root */
+    gid_t gid;
+    unsigned seconds; /* after which it is killed, or 0 */
+};
+
+struct git_run {
+    pid_t pid;
+    int output;
+    int complaints;
+    const char *verb;
+};
+
+#define GIT_RUN_INIT                   \
+    {                                  \
+        .output = -1, .complaints = -1 \
+    }
+
+/* Ends a run that was not finished. */
+void git_run_free(struct git_run *run);
+/* INPUT may be -1. With an OUTPUT of -1, the output is kept for git_finish. */
+int git_start(const struct git *git, const char *const *arguments, int input, int output,
+              struct git_run *run, struct error *err);
+/* Gives git's exit code if that is no more than TOLERATED, and otherwise fails with git's own
+ * words. OUTPUT may be NULL. */
+int git_finish(struct git_run *run, int tolerated, struct buf *output, struct error *err);
+
+/* Both steps, for a command that must exit with 0. INPUT and OUTPUT may be NULL. */
+int git_call(const struct git *git, const char *const *arguments, const struct buf *input,
+             struct buf *output, struct error *err);
+/* The same between files, either of which may be -1. */
+int git_pipe(const struct git *git, const char *const *arguments, int input, int output,
+             struct error *err);
+
+/* The next field of an output made with -z, or NULL at its end. *AT starts at 0. */
+const char *git_next_field(const struct buf *output, size_t *at);
+/* The length of the object id that TEXT starts with, or 0. */
+size_t git_id_length(const char *text);
+/* Appends TEXT in the C-style quotes that git reads and writes. */
+void git_quote(struct buf *out, const char *text);
+/* Appends the lines that tell a revision walk to stop at these objects. */
+void git_exclude_all(struct buf *out, const struct strlist *ids);

@@ -1,0 +1,148 @@
+#include "workspace/git_config.h"
+
+#include "base/text.h"
+#include "workspace/git.h"
+
+#include <fnmatch.h>
+
+struct setting {
+    const char *key;
+    bool is_url;
+};
+
+static const struct setting carried[] = {
+    { "user.name" },
+    { "user.email" },
+    { "core.autocrlf" },
+    { "core.eol" },
+    { "core.filemode" },
+    { "core.quotepath" },
+    { "core.safecrlf" },
+    { "core.sparsecheckout" },
+    { "core.sparsecheckoutcone" },
+    { "core.symlinks" },
+    { "core.whitespace" },
+    { "index.sparse" },
+    { "init.defaultbranch" },
+    { "pull.ff" },
+    { "pull.rebase" },
+    { "push.default" },
+    { "push.autosetupremote" },
+    { "extensions.objectformat" },
+    { "extensions.partialclone" },
+    { "filter.lfs.clean" },
+    { "filter.lfs.smudge" },
+    { "filter.lfs.process" },
+    { "branch.*.merge" },
+    { "branch.*.rebase" },
+    { "branch.*.remote", true },
+    { "remote.*.fetch" },
+    { "remote.*.promisor" },
+    { "remote.*.partialclonefilter" },
+    { "remote.*.url", true },
+    { "remote.*.pushurl", true },
+    { "submodule.active" },
+    { "submodule.*.active" },
+    { "submodule.*.url", true },
+};
+
+/* The copy has other inodes and change times than the index remembers. The objects are lent, so
+ * there is nothing for gc to gain by copying them. */
+static const char preamble[] = "[core]\n"
+                               "\tbare = false\n"
+                               "\tlogallrefupdates = true\n"
+                               "\tcheckstat = minimal\n"
+                               "\ttrustctime = false\n"
+                               "[gc]\n"
+                               "\tauto = 0\n";
+
+/* A key with no value is true. */
+static const char *value_of(const char *field)
+{
+    const char *newline = strchr(field, '\n');
+    return newline ? newline + 1 : "true";
+}
+
+const char *git_config_value(const struct buf *listing, const char *key)
+{
+    const char *value = NULL;
+    size_t at = 0;
+    for (const char *field; (field = git_next_field(listing, &at));) {
+        const char *rest = text_after(field, key);
+        if (rest && (rest[0] == '\n' || !rest[0]))
+            value = value_of(field);
+    }
+    return value;
+}
+
+void url_without_credentials(struct buf *out, const char *url)
+{
+    const char *mark = strstr(url, "://");
+    /* "helper::address" may be a whole command line. */
+    if (!mark && strstr(url, "::") && !strchr(url, '['))
+        return;
+    const char *authority = mark ? mark + 3 : url;
+    buf_add(out, url, (size_t)(authority - url));
+    /* The last '@' of all, in case a password has a slash in it. */
+    size_t user_len = strcspn(authority, ":/@");
+    size_t reach = mark && authority[user_len] == ':' ? strlen(authority) : strcspn(authority, "/");
+    const char *at = memrchr(authority, '@', reach);
+    /* Over ssh the name is an account's; elsewhere it is as likely to be a token. */
+    if (at && (!mark || text_after(url, "ssh://") || text_after(url, "git+ssh://")))
+        buf_printf(out, "%.*s@", (int)user_len, authority);
+    const char *host = at ? at + 1 : authority;
+    buf_add(out, host, mark ? strcspn(host, "?#") : strlen(host));
+}
+
+static void put_quoted(struct buf *out, const char *text, size_t len)
+{
+    buf_add_text(out, "\"");
+    for (size_t i = 0; i < len; i++) {
+        if (strchr("\"\\\n", text[i]))
+            buf_add_text(out, "\\");
+        buf_add(out, text[i] == '\n' ? "n" : &text[i], 1);
+    }
+    buf_add_text(out, "\"");
+}
+
+static void put_setting(struct buf *out, const char *key, const char *value)
+{
+    const char *first = strchr(key, '.'), *last = strrchr(key, '.');
+    buf_printf(out, "[%.*s", (int)(first - key), key);
+    if (first != last) {
+        buf_add_text(out, " ");
+        put_quoted(out, first + 1, (size_t)(last - first - 1));
+    }
+    buf_printf(out, "]\n\t%s = ", last + 1);
+    put_quoted(out, value, strlen(value));
+    buf_add_text(out, "\n");
+}
+
+static const struct setting *find_setting(const char *key)
+{
+    /* A remote may be named by its URL, credentials and all. */
+    for (size_t i = 0; i < COUNT(carried) && !strstr(key, "://"); i++)
+        if (fnmatch(carried[i].key, key, 0) == 0)
+            return &carried[i];
+    return NULL;
+}
+
+int git_config_clean(const struct buf *listing, struct buf *out)
+{
+    bool extended = git_config_value(listing, "extensions.objectformat") ||
+                    git_config_value(listing, "extensions.partialclone");
+    buf_printf(out, "[core]\n\trepositoryformatversion = %d\n%s", extended, preamble);
+    size_t at = 0;
+    for (const char *field; (field = git_next_field(listing, &at));) {
+        AUTO_FREE char *key = strndup(field, strcspn(field, "\n"));
+        AUTO_BUF struct buf url = { 0 };
+        const struct setting *setting = key ? find_setting(key) : NULL;
+        if (setting && setting->is_url)
+            url_without_credentials(&url, value_of(field));
+        if (!key || url.failed)
+            return -ENOMEM;
+        if (setting)
+            put_setting(out, key, setting->is_url ? buf_text(&url) : value_of(field));
+    }
+    return out->failed;
+}

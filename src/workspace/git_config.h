@@ -1,0 +1,11 @@
+/* The settings that a box's git is given. Nothing here touches the file system. */
+#pragma once
+
+#include "base/buf.h"
+
+/* LISTING is what `git config --list -z` printed. This gives the last value of KEY, or NULL. */
+const char *git_config_value(const struct buf *listing, const char *key);
+/* Writes a config file with the settings that are known to hold no credential and no path. */
+int git_config_clean(const struct buf *listing, struct buf *out);
+/* Appends URL without its password, token or query. */
+void url_without_credentials(struct buf *out, const char *url);

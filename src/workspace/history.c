@@ -1,0 +1,154 @@
+#include "workspace/history.h"
+
+#include "base/text.h"
+#include "workspace/stored.h"
+
+#include <stdio.h>
+
+#define ORIGIN_FILE "origin"
+
+static struct short_name numbered(const char *word, size_t number)
+{
+    struct short_name name;
+    snprintf(name.text, sizeof name.text, "%s-%zu", word, number);
+    return name;
+}
+
+struct short_name layer_name(size_t number)
+{
+    return numbered("layer", number);
+}
+
+struct short_name record_name(size_t number)
+{
+    return numbered("apply", number);
+}
+
+static void read_text(struct reader *fields, char *field, size_t size)
+{
+    text_copy(field, size, reader_string(fields, size - 1));
+}
+
+bool origin_is_whole(const struct box *box)
+{
+    return faccessat(box->fd, box->has_snapshot ? ORIGIN_FILE : COPY_FOLDER, F_OK, 0) == 0;
+}
+
+void origin_free(struct origin *origin)
+{
+    strlist_free(&origin->layers);
+    strlist_free(&origin->followed);
+    strlist_free(&origin->tips);
+}
+
+int origin_save(int box_dir, const struct origin *origin, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin();
+    buf_put_strlist(&bytes, &origin->layers);
+    buf_put_strlist(&bytes, &origin->followed);
+    buf_put_u32(&bytes, origin->lent_count);
+    buf_put_u8(&bytes, origin->is_repository);
+    buf_put_u8(&bytes, origin->uses_sha256);
+    buf_put_string(&bytes, origin->head);
+    buf_put_strlist(&bytes, &origin->tips);
+    return stored_write(box_dir, ORIGIN_FILE, &bytes, SURVIVES_KILL, err);
+}
+
+int origin_load(int box_dir, struct origin *origin, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    int result = stored_read(box_dir, ORIGIN_FILE, &bytes, &fields, err);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    reader_strlist(&fields, &origin->layers);
+    reader_strlist(&fields, &origin->followed);
+    origin->lent_count = reader_u32(&fields);
+    origin->is_repository = reader_u8(&fields);
+    origin->uses_sha256 = reader_u8(&fields);
+    read_text(&fields, origin->head, sizeof origin->head);
+    reader_strlist(&fields, &origin->tips);
+    return stored_finish(&fields, ORIGIN_FILE, err);
+}
+
+int base_save(int box_dir, const struct changes *base, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin();
+    buf_put_changes(&bytes, base);
+    return stored_write(box_dir, BASE_FILE, &bytes, SURVIVES_KILL, err);
+}
+
+int base_load(int box_dir, struct changes *base, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    int result = stored_read(box_dir, BASE_FILE, &bytes, &fields, err);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    reader_changes(&fields, base);
+    return stored_finish(&fields, BASE_FILE, err);
+}
+
+size_t record_count(int box_dir)
+{
+    size_t count = 0;
+    while (faccessat(box_dir, record_name(count + 1).text, F_OK, 0) == 0)
+        count++;
+    return count;
+}
+
+void record_free(struct apply_record *record)
+{
+    changes_free(&record->taken);
+    changes_free(&record->steps);
+    free(take_ptr(&record->branch));
+}
+
+int record_save(int box_dir, size_t number, const struct apply_record *record, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin();
+    buf_put_u64(&bytes, record->pack);
+    buf_put_string(&bytes, record->digest);
+    buf_put_changes(&bytes, &record->taken);
+    buf_put_changes(&bytes, &record->steps);
+    buf_put_string(&bytes, record->head);
+    buf_put_string(&bytes, record->branch);
+    buf_put_string(&bytes, record->tip);
+    return stored_write(box_dir, record_name(number).text, &bytes, SURVIVES_POWER_LOSS, err);
+}
+
+int record_load(int box_dir, size_t number, struct apply_record *record, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    TRY(stored_read(box_dir, record_name(number).text, &bytes, &fields, err));
+    record->pack = reader_u64(&fields);
+    read_text(&fields, record->digest, sizeof record->digest);
+    reader_changes(&fields, &record->taken);
+    reader_changes(&fields, &record->steps);
+    read_text(&fields, record->head, sizeof record->head);
+    record->branch = strdup(reader_string(&fields, SIZE_MAX));
+    read_text(&fields, record->tip, sizeof record->tip);
+    return record->branch ? stored_finish(&fields, record_name(number).text, err)
+                          : fail_memory(err);
+}
+
+void history_free(struct history *history)
+{
+    changes_free(&history->applied);
+    changes_free(&history->branched);
+    strlist_free(&history->heads);
+}
+
+int history_load(int box_dir, struct history *history, struct error *err)
+{
+    for (size_t number = 1, count = record_count(box_dir); number <= count; number++) {
+        AUTO(record_free) struct apply_record record = { 0 };
+        TRY(record_load(box_dir, number, &record, err));
+        struct changes *sum = record.branch[0] ? &history->branched : &history->applied;
+        if (changes_overlay(sum, &record.taken) < 0 ||
+            (record.head[0] && strlist_add(&history->heads, record.head) < 0))
+            return fail_memory(err);
+    }
+    return 0;
+}

@@ -1,0 +1,69 @@
+/* What is remembered for a box: where it started, and each apply since. */
+#pragma once
+
+#include "store/box.h"
+#include "workspace/change.h"
+
+#define COPY_FOLDER "copy"
+#define LENT_FOLDER "lent"
+#define LENT_IN_BOX "/run/cordon-git"
+#define BASE_FILE "base"
+
+#define OBJECT_ID_MAX 64
+
+/* What the workspace was like, apart from its files. */
+struct origin {
+    struct strlist layers;   /* the large ignored folders; the Nth has the folder layer-N */
+    struct strlist followed; /* paths that the host's git or one of its hazards leads to */
+    uint32_t lent_count;     /* folders of git's objects, in lent/ */
+    bool is_repository;
+    bool uses_sha256;
+    char head[OBJECT_ID_MAX + 1]; /* "" before the first commit */
+    struct strlist tips;          /* what each ref pointed to */
+};
+
+struct short_name {
+    char text[32];
+};
+
+struct short_name layer_name(size_t number);
+
+/* False if the box was stopped while its snapshot was being taken, and so never ran. */
+bool origin_is_whole(const struct box *box);
+void origin_free(struct origin *origin);
+int origin_save(int box_dir, const struct origin *origin, struct error *err);
+/* A box with no snapshot has an empty origin. */
+int origin_load(int box_dir, struct origin *origin, struct error *err);
+
+/* The base is a list of `after` versions: each file as it was copied, with the stamp of the copy,
+ * and each folder that has ignore rules, with those as its content. */
+int base_save(int box_dir, const struct changes *base, struct error *err);
+int base_load(int box_dir, struct changes *base, struct error *err);
+
+/* One apply. It has happened once its record exists, and is undone once the record is gone. */
+struct apply_record {
+    uint64_t pack;
+    char digest[2 * HASH_BYTES + 1];
+    struct changes taken;         /* from the box */
+    struct changes steps;         /* in the user's tree */
+    char head[OBJECT_ID_MAX + 1]; /* the box's commit whose work this carried, or "" */
+    char *branch;                 /* "" unless it went to a branch */
+    char tip[OBJECT_ID_MAX + 1];  /* of that branch */
+};
+
+/* Records are numbered from 1. */
+struct short_name record_name(size_t number);
+size_t record_count(int box_dir);
+void record_free(struct apply_record *record);
+int record_save(int box_dir, size_t number, const struct apply_record *record, struct error *err);
+int record_load(int box_dir, size_t number, struct apply_record *record, struct error *err);
+
+/* All the applies so far, summed up. */
+struct history {
+    struct changes applied;  /* to the user's tree: this lies over the base */
+    struct changes branched; /* to branches */
+    struct strlist heads;
+};
+
+void history_free(struct history *history);
+int history_load(int box_dir, struct history *history, struct error *err);

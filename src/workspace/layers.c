@@ -1,0 +1,127 @@
+#include "workspace/layers.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/copy.h"
+#include "workspace/listing.h"
+
+#include <limits.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+/* A smaller folder is copied, since a layer is not quite a plain folder: it cannot be renamed. */
+#define LARGE_NAMES 500
+#define LARGE_BYTES (32 * MIB)
+
+struct allowance {
+    size_t names;
+    uint64_t bytes;
+};
+
+/* Looks at no more than it takes to know. */
+static bool exceeds(int parent, const char *name, struct allowance *left, int depth)
+{
+    AUTO_CLOSE int dir = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
+    AUTO_LISTING struct listing listing = { 0 };
+    if (dir < 0 || listing_read(dir, left->names + 1, &listing) < 0)
+        return false;
+    for (struct listed entry; listing_next(&listing, &entry);) {
+        struct stat status = { 0 };
+        if (entry.type == DT_REG)
+            fstatat(dir, entry.name, &status, AT_SYMLINK_NOFOLLOW);
+        if (left->names-- == 0 || (uint64_t)status.st_size > left->bytes || depth > DEPTH_MAX / 2)
+            return true;
+        left->bytes -= (uint64_t)status.st_size;
+        if (entry.type == DT_DIR && exceeds(dir, entry.name, left, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+/* These can be neither an overlay's upper layer nor idmapped. */
+static bool is_on_plain_file_system(int fd)
+{
+    static const long unfit[] = {
+        OVERLAYFS_SUPER_MAGIC, NFS_SUPER_MAGIC,  FUSE_SUPER_MAGIC,     V9FS_MAGIC,
+        CIFS_SUPER_MAGIC,      SMB2_SUPER_MAGIC, ECRYPTFS_SUPER_MAGIC,
+    };
+    struct statfs status;
+    if (fstatfs(fd, &status) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT(unfit); i++)
+        if (status.f_type == unfit[i])
+            return false;
+    return true;
+}
+
+static bool has_mount_beneath(const char *path)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    if (!mounts)
+        return true;
+    bool found = false;
+    struct mntent mount;
+    char line[2 * PATH_MAX];
+    while (!found && getmntent_r(mounts, &mount, line, sizeof line)) {
+        const char *rest = path_within(mount.mnt_dir, path);
+        found = rest && rest[0];
+    }
+    endmntent(mounts);
+    return found;
+}
+
+bool layer_suits(const struct box *box, int folder, const char *path)
+{
+    struct allowance allowance = { LARGE_NAMES, LARGE_BYTES };
+    return exceeds(folder, ".", &allowance, 0) && is_on_plain_file_system(box->fd) &&
+           (geteuid() != 0 || is_on_plain_file_system(folder)) &&
+           fsetxattr(box->fd, "user.cordon", "", 0, 0) == 0 && !has_mount_beneath(path);
+}
+
+static int make_owned(const struct box *box, int layer, const char *name, mode_t mode)
+{
+    return mkdirat(layer, name, mode) < 0 ? last_errno() : hand_over(layer, name, box->uid);
+}
+
+int layer_create(const struct box *box, size_t number, mode_t mode, struct error *err)
+{
+    AUTO_CLOSE int layer = box_own_folder(box, layer_name(number).text, err);
+    TRY(layer);
+    int result = make_owned(box, layer, "upper", mode);
+    return result < 0 ? fail(err, result, "cannot make a layer for box %s: %m", box->name) : 0;
+}
+
+bool layer_is_in_place(int copy, const char *path)
+{
+    return folder_is_empty(copy, path) == 1;
+}
+
+static int plan_layer(const struct box *box, size_t number, const char *path,
+                      struct root_plan *plan, struct error *err)
+{
+    AUTO_CLOSE int layer = box_own_folder(box, layer_name(number).text, err);
+    TRY(layer);
+    int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700);
+    if (result < 0)
+        return fail(err, result, "cannot prepare the layer for %s: %m", path);
+    AUTO_FREE char *target = path_join(box->workspace, path);
+    if (!target)
+        return fail_memory(err);
+    AUTO_CLOSE int lower = open_exactly(target, O_PATH | O_DIRECTORY);
+    /* The user may have removed the folder since; what the box put there is still the box's. */
+    if (lower < 0)
+        lower = box_own_folder(box, "empty", err);
+    TRY(lower);
+    return root_plan_layer(plan, target, lower, layer, err);
+}
+
+int layers_plan(const struct box *box, int copy, const struct origin *origin,
+                struct root_plan *plan, struct error *err)
+{
+    for (size_t i = 0; i < origin->layers.count; i++)
+        if (layer_is_in_place(copy, origin->layers.items[i]))
+            TRY(plan_layer(box, i, origin->layers.items[i], plan, err));
+    return 0;
+}

@@ -1,0 +1,76 @@
+#include "workspace/listing.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <sys/stat.h>
+
+#define LISTING_MAX (256 * MIB)
+
+void listing_free(struct listing *listing)
+{
+    buf_free(&listing->entries);
+}
+
+static bool add_entry(int dir, const struct dirent64 *entry, struct buf *entries)
+{
+    if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+        return false;
+    unsigned char type = entry->d_type;
+    if (type == DT_UNKNOWN) {
+        struct stat status;
+        /* If this fails, so will opening it as a file, which has a place to say why. */
+        bool known = fstatat(dir, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+        type = known ? IFTODT(status.st_mode) : DT_REG;
+    }
+    buf_put_u8(entries, type);
+    buf_add(entries, entry->d_name, strlen(entry->d_name) + 1);
+    return true;
+}
+
+int listing_read(int dir, size_t most, struct listing *listing)
+{
+    _Alignas(struct dirent64) char chunk[8 * KIB];
+    listing->entries.limit = LISTING_MAX;
+    for (size_t count = 0; count < most && !listing->entries.failed;) {
+        ssize_t got = getdents64(dir, chunk, sizeof chunk);
+        if (got < 0)
+            return last_errno();
+        if (got == 0)
+            break;
+        for (ssize_t at = 0; at < got; at += ((struct dirent64 *)(chunk + at))->d_reclen)
+            count += add_entry(dir, (struct dirent64 *)(chunk + at), &listing->entries);
+    }
+    return listing->entries.failed;
+}
+
+bool listing_next(struct listing *listing, struct listed *entry)
+{
+    if (listing->next >= listing->entries.len) {
+        listing->next = 0;
+        return false;
+    }
+    entry->type = (unsigned char)listing->entries.data[listing->next];
+    entry->name = listing->entries.data + listing->next + 1;
+    listing->next += strlen(entry->name) + 2;
+    return true;
+}
+
+bool listing_has(const struct listing *listing, const char *name)
+{
+    struct listing from_start = { .entries = listing->entries };
+    for (struct listed entry; listing_next(&from_start, &entry);)
+        if (text_equal(entry.name, name))
+            return true;
+    return false;
+}
+
+int folder_is_empty(int dir, const char *path)
+{
+    AUTO_CLOSE int folder = open_beneath(dir, path, O_RDONLY | O_DIRECTORY);
+    TRY(folder);
+    AUTO_LISTING struct listing listing = { 0 };
+    TRY(listing_read(folder, 1, &listing));
+    return listing.entries.len == 0;
+}

@@ -1,0 +1,27 @@
+/* The names in a folder with their types, which spares a walk most of its calls to stat. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <dirent.h>
+
+struct listing {
+    struct buf entries;
+    size_t next;
+};
+
+struct listed {
+    const char *name;
+    unsigned char type; /* DT_REG and the like; never DT_UNKNOWN */
+};
+
+#define AUTO_LISTING AUTO(listing_free)
+
+void listing_free(struct listing *listing);
+/* DIR is newly opened for reading. Stops once it has MOST names or more. */
+int listing_read(int dir, size_t most, struct listing *listing);
+/* False at the end, after which the listing starts again. */
+bool listing_next(struct listing *listing, struct listed *entry);
+bool listing_has(const struct listing *listing, const char *name);
+/* 1 or 0, or a negative errno. No link in PATH is followed. */
+int folder_is_empty(int dir, const char *path);

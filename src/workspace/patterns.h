@@ -1,0 +1,43 @@
+/* Patterns as gitignore(5) has them. Nothing here touches the file system. */
+#pragma once
+
+#include "base/strlist.h"
+
+struct pattern {
+    struct strlist parts;
+    bool negated;
+    bool folders_only;
+    bool anchored;
+};
+
+struct patterns {
+    struct pattern *items;
+    size_t count;
+};
+
+enum pattern_verdict {
+    PATTERN_SILENT,
+    PATTERN_MATCHED,
+    PATTERN_NEGATED,
+};
+
+void patterns_free(struct patterns *patterns);
+/* Appends the patterns in TEXT, one a line. */
+int patterns_parse(struct patterns *patterns, const char *text);
+/* The word of the last pattern that matches PATH itself; its folders are the caller's to test. */
+enum pattern_verdict patterns_test(const struct patterns *patterns, const char *path,
+                                   bool is_folder);
+/* True if a pattern with a slash in it could match something in FOLDER. */
+bool patterns_reach_into(const struct patterns *patterns, const char *folder);
+/* True if everything in FOLDER is sure to match. */
+bool patterns_cover(const struct patterns *patterns, const char *folder);
+
+/* The ignore rules of one folder, and those of the folders around it in the same work tree. */
+struct ignore_scope {
+    const struct ignore_scope *outer;
+    size_t prefix; /* the length of the folder's path, with its slash */
+    struct patterns patterns;
+};
+
+/* SCOPE may be NULL. */
+bool scope_ignores(const struct ignore_scope *scope, const char *path, bool is_folder);

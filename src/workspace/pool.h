@@ -1,0 +1,38 @@
+/* Jobs that give rise to more jobs, done by a thread for each processor. Threads start only once
+ * there has been enough work to pay for them, and have all ended when pool_run returns. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define POOL_THREADS_MAX 8
+
+/* The first field of a larger structure, from malloc. The pool frees it. */
+struct job {
+    struct job *next;
+    int (*run)(struct job *job, struct error *err);
+};
+
+struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct job *waiting;
+    size_t running;
+    struct error failure;    /* the first; it ends the work */
+    _Atomic size_t finished; /* files, as the jobs count them */
+    pthread_t threads[POOL_THREADS_MAX];
+    size_t thread_count;
+};
+
+#define POOL_INIT                                                              \
+    {                                                                          \
+        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER \
+    }
+
+void pool_add(struct pool *pool, struct job *job);
+/* Counts a file, and shows progress. */
+void pool_tick(struct pool *pool);
+int pool_run(struct pool *pool, struct error *err);

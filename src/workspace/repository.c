@@ -1,0 +1,226 @@
+#include "workspace/repository.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/git_config.h"
+#include "workspace/listing.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+void repository_free(struct repository *repository)
+{
+    free(repository->work_tree);
+    free(repository->git_dir);
+    free(repository->common_dir);
+    free(repository->tracked);
+    buf_free(&repository->config);
+    buf_free(&repository->refs);
+    buf_free(&repository->excludes);
+    buf_free(&repository->index);
+    *repository = (struct repository){ 0 };
+}
+
+static char *resolve_in(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return path ? realpath(path, NULL) : NULL;
+}
+
+/* The folder that the file NAME names after PREFIX, or NULL. */
+static char *follow_pointer(const char *folder, const char *name, const char *prefix)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    AUTO_BUF struct buf text = { .limit = 2 * PATH_MAX };
+    struct stat status;
+    if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        file_read(AT_FDCWD, path, &text) < 0 || !text.data)
+        return NULL;
+    text.data[strcspn(text.data, "\r\n")] = '\0';
+    const char *target = text_after(text.data, prefix);
+    return target ? resolve_in(folder, target) : NULL;
+}
+
+int repository_find(const char *work_tree, struct repository *repository)
+{
+    repository->work_tree = strdup(work_tree);
+    repository->git_dir =
+        follow_pointer(work_tree, ".git", "gitdir: ") ?: resolve_in(work_tree, ".git");
+    AUTO_FREE char *head = repository->git_dir ? path_join(repository->git_dir, "HEAD") : NULL;
+    if (!head || faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return -ENOENT;
+    repository->common_dir =
+        follow_pointer(repository->git_dir, "commondir", "") ?: strdup(repository->git_dir);
+    return repository->work_tree && repository->common_dir ? 0 : -ENOMEM;
+}
+
+struct git repository_git(const struct repository *repository)
+{
+    return (struct git){ .trust = GIT_AS_USER,
+                         .git_dir = repository->git_dir,
+                         .work_tree = repository->work_tree };
+}
+
+/* A path from git's settings, which may start with "~/" or be relative to FOLDER. */
+static char *setting_path(const char *folder, const char *value)
+{
+    const char *home = getenv("HOME"), *rest = text_after(value, "~/");
+    return home && rest ? path_join(home, rest) : path_join(folder, value);
+}
+
+static int add_rules(struct buf *rules, char *path)
+{
+    AUTO_FREE char *owned = path;
+    AUTO_BUF struct buf text = { 0 };
+    if (!path)
+        return -ENOMEM;
+    /* Like git, go without rules that cannot be read. */
+    if (file_read(AT_FDCWD, path, &text) < 0)
+        return 0;
+    return buf_printf(rules, "%s\n",
+                      text_after(buf_text(&text), "\xef\xbb\xbf") ?: buf_text(&text));
+}
+
+static int read_excludes(struct repository *repository)
+{
+    const char *named = git_config_value(&repository->config, "core.excludesfile");
+    const char *xdg = getenv("XDG_CONFIG_HOME");
+    TRY(add_rules(&repository->excludes,
+                  !named && xdg && xdg[0]
+                      ? path_join(xdg, "git/ignore")
+                      : setting_path(repository->work_tree, named ?: "~/.config/git/ignore")));
+    return add_rules(&repository->excludes, path_join(repository->common_dir, "info/exclude"));
+}
+
+static int list_tracked(struct repository *repository)
+{
+    size_t at = 0;
+    for (const char *path; (path = git_next_field(&repository->index, &at));) {
+        const char **slot = ARRAY_APPEND(repository->tracked, repository->tracked_count);
+        if (!slot)
+            return -ENOMEM;
+        *slot = path;
+    }
+    return 0;
+}
+
+/* The last two fields are what is always put on git's command line, and not the user's. */
+static void drop_own_settings(struct buf *config)
+{
+    for (int fields = 0; fields < 2 && config->len > 0; fields++) {
+        const char *end = memrchr(config->data, '\0', config->len - 1);
+        config->len = end ? (size_t)(end + 1 - config->data) : 0;
+    }
+}
+
+int repository_read(struct repository *repository, struct error *err)
+{
+    const struct git git = repository_git(repository);
+    AUTO(git_run_free) struct git_run index = GIT_RUN_INIT;
+    AUTO(git_run_free) struct git_run refs = GIT_RUN_INIT;
+    AUTO(git_run_free) struct git_run config = GIT_RUN_INIT;
+    TRY(git_start(&git, GIT_ARGUMENTS("ls-files", "-z"), -1, -1, &index, err));
+    TRY(git_start(&git, GIT_ARGUMENTS("show-ref", "--head"), -1, -1, &refs, err));
+    TRY(git_start(&git, GIT_ARGUMENTS("config", "--list", "-z"), -1, -1, &config, err));
+    TRY(git_finish(&index, 0, &repository->index, err));
+    TRY(git_finish(&refs, 1, &repository->refs, err));
+    TRY(git_finish(&config, 0, &repository->config, err));
+    drop_own_settings(&repository->config);
+    return read_excludes(repository) < 0 || list_tracked(repository) < 0 ? fail_memory(err) : 0;
+}
+
+static size_t first_from(const struct repository *repository, const char *path)
+{
+    size_t low = 0, high = repository->tracked_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(repository->tracked[middle], path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool repository_tracks(const struct repository *repository, const char *path)
+{
+    size_t at = first_from(repository, path);
+    return at < repository->tracked_count && text_equal(repository->tracked[at], path);
+}
+
+size_t repository_tracked_in(const struct repository *repository, const char *folder, size_t *end)
+{
+    char bound[PATH_MAX];
+    snprintf(bound, sizeof bound, "%s%c", folder, '/' + 1);
+    *end = first_from(repository, bound);
+    snprintf(bound, sizeof bound, "%s/", folder);
+    return first_from(repository, bound);
+}
+
+int repository_tips(const struct repository *repository, struct strlist *tips)
+{
+    for (const char *line = buf_text(&repository->refs); git_id_length(line);) {
+        strlist_addf(tips, "%.*s", (int)git_id_length(line), line);
+        line = strchrnul(line, '\n');
+        line += line[0] == '\n';
+    }
+    return tips->failed;
+}
+
+/* Resolves as much of PATH as exists: a box may be about to make the rest. */
+static char *resolve_loosely(const char *path, int links_left)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved || errno != ENOENT || text_equal(path, "."))
+        return resolved;
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *folder = parent ? resolve_loosely(parent, links_left) : NULL;
+    char target[PATH_MAX] = { 0 };
+    if (!folder || links_left == 0 || readlink(path, target, sizeof target - 1) < 0)
+        return folder ? path_join(folder, path_name(path)) : NULL;
+    AUTO_FREE char *next = path_join(folder, target);
+    return next ? resolve_loosely(next, links_left - 1) : NULL;
+}
+
+int followed_add(struct strlist *followed, const char *workspace, const char *path)
+{
+    AUTO_FREE char *resolved = resolve_loosely(path, 8);
+    const char *inside = resolved ? path_within(resolved, workspace) : NULL;
+    return inside && path_is_plain(inside) ? strlist_add(followed, inside) : 0;
+}
+
+static int follow_hooks(const struct repository *repository, const char *workspace,
+                        struct strlist *followed)
+{
+    const char *named = git_config_value(&repository->config, "core.hookspath");
+    AUTO_FREE char *hooks = named ? setting_path(repository->work_tree, named)
+                                  : path_join(repository->common_dir, "hooks");
+    TRY(hooks ? followed_add(followed, workspace, hooks) : -ENOMEM);
+    AUTO_CLOSE int dir = open(hooks, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_LISTING struct listing listing = { 0 };
+    if (dir < 0 || listing_read(dir, SIZE_MAX, &listing) < 0)
+        return 0;
+    for (struct listed entry; listing_next(&listing, &entry);) {
+        AUTO_FREE char *hook = entry.type == DT_LNK ? path_join(hooks, entry.name) : NULL;
+        if (entry.type == DT_LNK)
+            TRY(hook ? followed_add(followed, workspace, hook) : -ENOMEM);
+    }
+    return 0;
+}
+
+int repository_followed(const struct repository *repository, const char *workspace,
+                        struct strlist *followed)
+{
+    size_t at = 0;
+    for (const char *field; (field = git_next_field(&repository->config, &at));) {
+        const char *value = strchr(field, '\n');
+        bool is_include = text_after(field, "include.path\n") || text_after(field, "includeif.");
+        if (!value || !(is_include || text_after(field, "core.fsmonitor\n")))
+            continue;
+        AUTO_FREE char *path =
+            setting_path(is_include ? repository->common_dir : repository->work_tree, value + 1);
+        TRY(path ? followed_add(followed, workspace, path) : -ENOMEM);
+    }
+    return follow_hooks(repository, workspace, followed);
+}

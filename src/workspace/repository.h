@@ -1,0 +1,39 @@
+/* One of the user's repositories, and the .git of its own that a box gets for it. */
+#pragma once
+
+#include "workspace/git.h"
+#include "workspace/history.h"
+
+struct repository {
+    char *work_tree;
+    char *git_dir;
+    char *common_dir; /* differs from git_dir for a linked work tree */
+    /* The rest is filled in by repository_read. */
+    struct buf config;
+    struct buf refs;     /* as `git show-ref --head` prints them */
+    struct buf excludes; /* the user's own ignore rules, then the repository's */
+    struct buf index;    /* the tracked paths */
+    const char **tracked;
+    size_t tracked_count;
+};
+
+void repository_free(struct repository *repository);
+/* Follows the .git in the folder WORK_TREE. -ENOENT if that leads to no repository. */
+int repository_find(const char *work_tree, struct repository *repository);
+struct git repository_git(const struct repository *repository);
+int repository_read(struct repository *repository, struct error *err);
+
+bool repository_tracks(const struct repository *repository, const char *path);
+/* The position in `tracked` of the first path in FOLDER, and in *END of the one after the last. */
+size_t repository_tracked_in(const struct repository *repository, const char *folder, size_t *end);
+/* Appends the objects that the refs point to. */
+int repository_tips(const struct repository *repository, struct strlist *tips);
+/* Appends the paths in WORKSPACE that the repository's hooks and settings lead to. */
+int repository_followed(const struct repository *repository, const char *workspace,
+                        struct strlist *followed);
+/* Appends the path in WORKSPACE that PATH resolves to, if it has one. */
+int followed_add(struct strlist *followed, const char *workspace, const char *path);
+
+/* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */
+int repository_furnish(const struct repository *repository, int dir, uint32_t lent, uid_t owner,
+                       struct error *err);

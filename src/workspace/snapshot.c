@@ -1,0 +1,343 @@
+/* The walk of a snapshot: one job for each folder. */
+#include "workspace/snapshot.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "workspace/copy.h"
+#include "workspace/hazards.h"
+#include "workspace/layers.h"
+#include "workspace/listing.h"
+
+#include <sys/param.h>
+
+/* What a folder hands down to all that is in it. */
+struct setting {
+    struct snapshot *snapshot;
+    struct work_tree *tree; /* or NULL */
+    const struct ignore_scope *scope;
+    bool ignored;
+    bool hidden; /* but entered, since `show` names something in it */
+    bool probed; /* it lies in an ignored folder that is too small for a layer */
+    int depth;
+};
+
+struct folder_job {
+    struct job job;
+    struct setting setting;
+    char path[];
+};
+
+struct folder {
+    struct setting setting;
+    const char *path;
+    int from;
+    int to;
+    struct changes found;
+};
+
+static void folder_close(struct folder *folder)
+{
+    close_fd(&folder->from);
+    close_fd(&folder->to);
+    changes_free(&folder->found);
+}
+
+static int copy_folder(struct job *job, struct error *err);
+
+static int queue_folder(const struct setting *setting, const char *path)
+{
+    struct folder_job *job = malloc(sizeof *job + strlen(path) + 1);
+    if (!job)
+        return -ENOMEM;
+    job->job.run = copy_folder;
+    job->setting = *setting;
+    memcpy(job->path, path, strlen(path) + 1);
+    pool_add(&setting->snapshot->pool, &job->job);
+    return 0;
+}
+
+/* What has just gone, or what the user cannot read, is simply not in the copy or the base. */
+static int pass_over(struct snapshot *snapshot, const char *path, int code, struct error *err)
+{
+    if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP)
+        return 0;
+    if (code != -EACCES)
+        return fail(err, code, "cannot copy %s/%s for the box: %m", snapshot->box->workspace, path);
+    pthread_mutex_lock(&snapshot->lock);
+    if (snapshot->unreadable++ == 0)
+        snapshot->first_unreadable = strdup(path);
+    pthread_mutex_unlock(&snapshot->lock);
+    return 0;
+}
+
+static bool is_tracked(const struct setting *setting, const char *path)
+{
+    const struct work_tree *tree = setting->tree;
+    return tree && repository_tracks(&tree->repository, path + tree->prefix);
+}
+
+static bool holds_tracked(const struct setting *setting, const char *path)
+{
+    const struct work_tree *tree = setting->tree;
+    size_t end = 0;
+    return tree && (repository_tracked_in(&tree->repository, path + tree->prefix, &end) < end ||
+                    is_tracked(setting, path));
+}
+
+static bool is_hidden(const struct setting *setting, const char *path, bool is_folder)
+{
+    const struct snapshot *snapshot = setting->snapshot;
+    const char *name = path_name(path);
+    enum pattern_verdict verdict = patterns_test(&snapshot->hide, path, is_folder);
+    bool by_default = !is_folder && (text_equal(name, ".env") || text_after(name, ".env.")) &&
+                      verdict == PATTERN_SILENT && !is_tracked(setting, path);
+    return (setting->hidden || verdict == PATTERN_MATCHED || by_default) &&
+           patterns_test(&snapshot->show, path, is_folder) != PATTERN_MATCHED;
+}
+
+/* Gives 1 if the folder became a layer. */
+static int try_layer(const struct folder *parent, const char *path, mode_t mode, struct error *err)
+{
+    struct snapshot *snapshot = parent->setting.snapshot;
+    AUTO_CLOSE int dir = open_beneath(parent->from, path_name(path), O_RDONLY | O_DIRECTORY);
+    AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
+    if (dir < 0 || !whole || !layer_suits(snapshot->box, dir, whole))
+        return 0;
+    pthread_mutex_lock(&snapshot->lock);
+    size_t number = snapshot->origin.layers.count;
+    int result = number < LAYERS_MAX ? strlist_add(&snapshot->origin.layers, path) : 0;
+    pthread_mutex_unlock(&snapshot->lock);
+    if (result < 0 || number == LAYERS_MAX)
+        return result < 0 ? fail_memory(err) : 0;
+    TRY(layer_create(snapshot->box, number, mode, err));
+    return 1;
+}
+
+static int visit_folder(const struct folder *parent, const char *path, struct error *err)
+{
+    struct setting inner = parent->setting;
+    struct snapshot *snapshot = inner.snapshot;
+    inner.hidden = is_hidden(&inner, path, true);
+    bool all_hidden = snapshot->show.count == 0 && patterns_cover(&snapshot->hide, path);
+    if (all_hidden || (inner.hidden && !patterns_reach_into(&snapshot->show, path))) {
+        snapshot_note_hidden(snapshot, inner.tree, path);
+        return 0;
+    }
+    const char *name = path_name(path);
+    struct stat status;
+    if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return pass_over(snapshot, path, -errno, err);
+    mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRWXU;
+    if (mkdirat(parent->to, name, mode) < 0 || hand_over(parent->to, name, snapshot->box->uid) < 0)
+        return pass_over(snapshot, path, -errno, err);
+    inner.depth++;
+    inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
+    if (inner.ignored && !inner.hidden && !inner.probed && !holds_tracked(&inner, path)) {
+        int layered = try_layer(parent, path, mode, err);
+        if (layered != 0)
+            return layered < 0 ? layered : 0;
+        inner.probed = true;
+    }
+    return queue_folder(&inner, path) < 0 ? fail_memory(err) : 0;
+}
+
+/* Whatever a hazard such as .envrc links to is a hazard too. */
+static int note_link(struct snapshot *snapshot, const char *path)
+{
+    if (!hazard_of_path(path, true))
+        return 0;
+    AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
+    pthread_mutex_lock(&snapshot->lock);
+    int result =
+        whole ? followed_add(&snapshot->origin.followed, snapshot->box->workspace, whole) : -ENOMEM;
+    pthread_mutex_unlock(&snapshot->lock);
+    return result;
+}
+
+static int visit_file(struct folder *folder, const char *path, bool is_link, struct error *err)
+{
+    const struct setting *setting = &folder->setting;
+    struct snapshot *snapshot = setting->snapshot;
+    if (is_hidden(setting, path, false)) {
+        snapshot_note_hidden(snapshot, setting->tree, path);
+        return 0;
+    }
+    struct version version;
+    int result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
+    if (result < 0)
+        return pass_over(snapshot, path, result, err);
+    struct change *entry = changes_add(&folder->found, path, NULL, &version);
+    if (!entry || (is_link && note_link(snapshot, path) < 0))
+        return fail_memory(err);
+    if (!is_tracked(setting, path) &&
+        (setting->ignored || scope_ignores(setting->scope, path, false)))
+        entry->flags = CHANGE_IGNORED;
+    pool_tick(&snapshot->pool);
+    return 0;
+}
+
+static int visit(struct folder *folder, const struct listed *entry, struct error *err)
+{
+    if (name_is_git(entry->name, strlen(entry->name)))
+        return 0;
+    AUTO_FREE char *path = path_join(folder->path, entry->name);
+    if (!path)
+        return fail_memory(err);
+    if (strlen(path) > CHANGE_PATH_MAX ||
+        (entry->type == DT_DIR && folder->setting.depth == DEPTH_MAX))
+        return fail(err, -ENAMETOOLONG, "cannot copy %.200s...: %s; list it under files.hide", path,
+                    obstacle_text(OBSTACLE_DEEP));
+    if (entry->type == DT_DIR)
+        return visit_folder(folder, path, err);
+    if (entry->type == DT_REG || entry->type == DT_LNK)
+        return visit_file(folder, path, entry->type == DT_LNK, err);
+    return 0;
+}
+
+/* The rules go in the base too, so that the box cannot hide a change by writing new ones. */
+static int adopt_rules(struct folder *folder, const struct buf *rules, bool is_top)
+{
+    struct snapshot *snapshot = folder->setting.snapshot;
+    struct kept_scope *kept = calloc(1, sizeof *kept);
+    if (!kept)
+        return -ENOMEM;
+    pthread_mutex_lock(&snapshot->lock);
+    kept->next = snapshot->scopes;
+    snapshot->scopes = kept;
+    pthread_mutex_unlock(&snapshot->lock);
+    kept->scope.outer = is_top ? NULL : folder->setting.scope;
+    kept->scope.prefix = strlen(folder->path) + (folder->path[0] != '\0');
+    folder->setting.scope = &kept->scope;
+    TRY(rules->failed ?: patterns_parse(&kept->scope.patterns, buf_text(rules)));
+    struct version version = { .mode = S_IFDIR };
+    TRY(snapshot_keep(snapshot, folder->path, buf_text(rules), rules->len, &version));
+    struct change *entry = changes_add(&folder->found, folder->path, NULL, &version);
+    if (!entry)
+        return -ENOMEM;
+    entry->flags = is_top ? CHANGE_REPOSITORY : 0;
+    return 0;
+}
+
+static int read_setting(struct folder *folder, const struct listing *listing, struct error *err)
+{
+    struct setting *setting = &folder->setting;
+    struct work_tree *tree = NULL;
+    if (!setting->hidden && listing_has(listing, ".git"))
+        TRY(snapshot_enter_work_tree(setting->snapshot, folder->path, folder->to, &tree, err));
+    AUTO_BUF struct buf rules = { 0 };
+    AUTO_BUF struct buf own = { 0 };
+    if (tree) {
+        setting->tree = tree;
+        buf_add_text(&rules, buf_text(&tree->repository.excludes));
+    }
+    if (setting->tree && listing_has(listing, ".gitignore")) {
+        AUTO_CLOSE int fd = open_beneath(folder->from, ".gitignore", O_RDONLY | O_NONBLOCK);
+        if (fd >= 0 && fd_read_all(fd, &own) == 0)
+            buf_add_text(&rules, text_after(buf_text(&own), "\xef\xbb\xbf") ?: buf_text(&own));
+    }
+    int result = tree || rules.len ? adopt_rules(folder, &rules, tree) : 0;
+    return result < 0 ? fail(err, result, "cannot keep git's ignore rules: %m") : 0;
+}
+
+static int copy_folder(struct job *job, struct error *err)
+{
+    const struct folder_job *wanted = (struct folder_job *)job;
+    struct snapshot *snapshot = wanted->setting.snapshot;
+    AUTO(folder_close)
+    struct folder folder = {
+        .setting = wanted->setting,
+        .path = wanted->path,
+        .from = open_beneath(snapshot->root, wanted->path, O_RDONLY | O_DIRECTORY),
+        .to = open_beneath(snapshot->copy, wanted->path, O_PATH | O_DIRECTORY),
+    };
+    AUTO_LISTING struct listing listing = { 0 };
+    int result =
+        MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
+    if (result < 0)
+        return pass_over(snapshot, folder.path, result, err);
+    TRY(read_setting(&folder, &listing, err));
+    /* Folders first, so that other threads have them to do. */
+    for (int files = 0; files < 2; files++)
+        for (struct listed entry; listing_next(&listing, &entry);)
+            if ((entry.type != DT_DIR) == files)
+                TRY(visit(&folder, &entry, err));
+    pthread_mutex_lock(&snapshot->lock);
+    result = changes_move(&snapshot->base, &folder.found);
+    pthread_mutex_unlock(&snapshot->lock);
+    return result < 0 ? fail_memory(err) : 0;
+}
+
+static void snapshot_free(struct snapshot *snapshot)
+{
+    close_fd(&snapshot->copy);
+    changes_free(&snapshot->earlier_base);
+    changes_free(&snapshot->base);
+    patterns_free(&snapshot->hide);
+    patterns_free(&snapshot->show);
+    contents_close(&snapshot->contents);
+    origin_free(&snapshot->origin);
+    free(snapshot->first_unreadable);
+    while (snapshot->work_trees) {
+        AUTO_FREE struct work_tree *tree = snapshot->work_trees;
+        snapshot->work_trees = tree->next;
+        repository_free(&tree->repository);
+        buf_free(&tree->hidden);
+    }
+    while (snapshot->scopes) {
+        AUTO_FREE struct kept_scope *kept = snapshot->scopes;
+        snapshot->scopes = kept->next;
+        patterns_free(&kept->scope.patterns);
+    }
+}
+
+static int prepare(struct snapshot *snapshot, const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; i < policy->hide.count; i++)
+        if (patterns_parse(&snapshot->hide, policy->hide.items[i]) < 0)
+            return fail_memory(err);
+    for (size_t i = 0; i < policy->show.count; i++)
+        if (patterns_parse(&snapshot->show, policy->show.items[i]) < 0)
+            return fail_memory(err);
+    snapshot->copy = box_own_folder(snapshot->box, COPY_FOLDER, err);
+    TRY(snapshot->copy);
+    int packs = make_folders_beneath(snapshot->box->fd, CONTENTS_FOLDER, 0700);
+    snapshot->contents.dir = packs;
+    int result = packs < 0 ? packs : contents_begin(&snapshot->contents, packs);
+    if (result < 0)
+        return fail(err, result, "cannot keep the base of box %s: %m", snapshot->box->name);
+    if (snapshot->earlier >= 0)
+        snapshot_borrow(snapshot);
+    return queue_folder(&(struct setting){ .snapshot = snapshot }, "") < 0 ? fail_memory(err) : 0;
+}
+
+int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
+                  const struct policy *policy, struct error *err)
+{
+    AUTO(snapshot_free)
+    struct snapshot snapshot = {
+        .state = state,
+        .box = box,
+        .root = root,
+        .copy = -1,
+        .earlier = earlier,
+        .contents = CONTENTS_INIT,
+        .pool = POOL_INIT,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    TRY(prepare(&snapshot, policy, err));
+    mode_t mask = umask(0);
+    int result = pool_run(&snapshot.pool, err);
+    umask(mask);
+    TRY(result);
+    TRY(snapshot_mark_hidden(&snapshot, err));
+    if (snapshot.unreadable > 0)
+        say("the box goes without what you cannot read: %s (%zu in all)",
+            snapshot.first_unreadable ?: "", snapshot.unreadable);
+    if (earlier >= 0)
+        snapshot_return_unused(&snapshot);
+    changes_sort(&snapshot.base);
+    TRY(base_save(box->fd, &snapshot.base, err));
+    return origin_save(box->fd, &snapshot.origin, err);
+}

@@ -1,0 +1,73 @@
+/* The making of a box's copy and its base. */
+#pragma once
+
+#include "policy/policy.h"
+#include "store/box.h"
+#include "workspace/contents.h"
+#include "workspace/patterns.h"
+#include "workspace/pool.h"
+#include "workspace/repository.h"
+
+#define REPOSITORIES_MAX 256
+
+/* EARLIER is the folder of another box of this workspace, with which to share what is kept, or -1.
+ */
+int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
+                  const struct policy *policy, struct error *err);
+
+/* The rest is shared by the files that do it. */
+
+/* A work tree: the workspace, a submodule, or a repository that lies in it. */
+struct work_tree {
+    struct work_tree *next;
+    size_t prefix; /* the length of its path in the workspace, with the slash */
+    struct repository repository;
+    uint32_t lent;
+    struct buf hidden; /* tracked paths that were not copied */
+};
+
+struct kept_scope {
+    struct kept_scope *next;
+    struct ignore_scope scope;
+};
+
+struct snapshot {
+    const struct state *state;
+    const struct box *box;
+    int root;
+    int copy;
+    int earlier;
+    struct changes earlier_base;
+    struct patterns hide;
+    struct patterns show;
+    struct contents contents;
+    struct pool pool;
+
+    pthread_mutex_t lock; /* for all that follows */
+    struct changes base;
+    struct origin origin;
+    struct work_tree *work_trees; /* the outermost is last */
+    struct kept_scope *scopes;
+    size_t unreadable;
+    char *first_unreadable;
+};
+
+/* Sets *TREE if the folder at PATH is a work tree, and gives its copy, the folder TO, a .git. */
+int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to,
+                             struct work_tree **tree, struct error *err);
+/* Notes that PATH, and whatever is tracked in it, is missing from the copy on purpose. */
+void snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path);
+/* Tells the box's git of those paths, so that it does not take them for deleted. */
+int snapshot_mark_hidden(const struct snapshot *snapshot, struct error *err);
+
+/* Copies the file or link NAME from one folder to the other, and keeps its content for the base
+ * under PATH. -ENOENT if it has gone or is something else by now. */
+int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
+                  struct version *version);
+/* Hashes BYTES and keeps them, unless the earlier box has them for PATH. */
+int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
+                  struct version *version);
+/* Takes the earlier box's base, and links the packs that it refers to. */
+void snapshot_borrow(struct snapshot *snapshot);
+/* Unlinks the borrowed packs that turned out to be of no use. */
+void snapshot_return_unused(const struct snapshot *snapshot);

@@ -1,0 +1,147 @@
+/* One file's part in a snapshot. The base is taken from the very bytes that the copy gets, so the
+ * two agree even if the user is writing the file. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/copy.h"
+#include "workspace/snapshot.h"
+
+#include <limits.h>
+
+#define SMALL_FILE (64 * KIB)
+/* Each box that finds something new adds a pack; past this many, one starts afresh. */
+#define BORROWED_PACKS_MAX 64
+
+void snapshot_borrow(struct snapshot *snapshot)
+{
+    AUTO(contents_close) struct contents theirs = CONTENTS_INIT;
+    AUTO_STRLIST struct strlist packs = { 0 };
+    contents_open(&theirs, snapshot->earlier);
+    bool usable = theirs.dir >= 0 && folder_list(theirs.dir, &packs) == 0 &&
+                  packs.count <= BORROWED_PACKS_MAX &&
+                  base_load(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
+    for (size_t i = 0; usable && i < packs.count; i++)
+        usable = linkat(theirs.dir, packs.items[i], snapshot->contents.dir, packs.items[i], 0) == 0;
+    /* A box that is being removed may have lost packs already. */
+    uint64_t checked = 0;
+    for (size_t i = 0; usable && i < snapshot->earlier_base.count; i++) {
+        uint64_t pack = snapshot->earlier_base.items[i].after.pack;
+        usable = !pack || pack == checked || strlist_has(&packs, pack_name(pack).text);
+        checked = pack;
+    }
+    if (!usable)
+        changes_free(&snapshot->earlier_base);
+}
+
+static bool uses_pack(const struct changes *base, uint64_t pack)
+{
+    for (size_t i = 0; i < base->count; i++)
+        if (base->items[i].after.pack == pack)
+            return true;
+    return false;
+}
+
+void snapshot_return_unused(const struct snapshot *snapshot)
+{
+    AUTO_STRLIST struct strlist packs = { 0 };
+    folder_list(snapshot->contents.dir, &packs);
+    for (size_t i = 0; i < packs.count; i++)
+        if (!uses_pack(&snapshot->base, strtoull(packs.items[i], NULL, 16)))
+            unlinkat(snapshot->contents.dir, packs.items[i], 0);
+}
+
+static bool share_content(const struct snapshot *snapshot, const char *path,
+                          struct version *version)
+{
+    const struct change *earlier = changes_find(&snapshot->earlier_base, path);
+    if (!earlier || !earlier->after.pack || !version_same_content(&earlier->after, version))
+        return false;
+    version->pack = earlier->after.pack;
+    version->offset = earlier->after.offset;
+    return true;
+}
+
+int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
+                  struct version *version)
+{
+    content_hash(bytes, len, version);
+    return share_content(snapshot, path, version)
+               ? 0
+               : contents_keep(&snapshot->contents, bytes, version);
+}
+
+static int finish_copy(const struct snapshot *snapshot, int copy, const struct stat *original,
+                       struct version *version)
+{
+    const struct timespec times[2] = { original->st_atim, original->st_mtim };
+    struct stat status;
+    if (hand_over(copy, "", snapshot->box->uid) < 0 || futimens(copy, times) < 0 ||
+        fstat(copy, &status) < 0)
+        return last_errno();
+    *version = version_of(&status);
+    return 0;
+}
+
+static int copy_small(struct snapshot *snapshot, int file, int copy, const struct stat *original,
+                      const char *path, struct version *version)
+{
+    char bytes[SMALL_FILE];
+    size_t len = 0;
+    for (ssize_t got = 1; got > 0 && len < (size_t)original->st_size; len += (size_t)got)
+        if ((got = TEMP_FAILURE_RETRY(read(file, bytes + len, sizeof bytes - len))) < 0)
+            return last_errno();
+    TRY(fd_write_all(copy, bytes, len));
+    TRY(finish_copy(snapshot, copy, original, version));
+    return snapshot_keep(snapshot, path, bytes, len, version);
+}
+
+static int copy_large(struct snapshot *snapshot, int file, int copy, const struct stat *original,
+                      const char *path, struct version *version)
+{
+    TRY(copy_whole(file, copy, (uint64_t)original->st_size));
+    TRY(finish_copy(snapshot, copy, original, version));
+    /* No change to it could be shown, so its stamp is all that is needed. */
+    if (version->size > FILE_SIZE_MAX)
+        return 0;
+    TRY(content_hash_file(copy, version));
+    return share_content(snapshot, path, version)
+               ? 0
+               : contents_keep_file(&snapshot->contents, copy, version);
+}
+
+static int copy_link(struct snapshot *snapshot, int from, int to, const char *path,
+                     struct version *version)
+{
+    const char *name = path_name(path);
+    char target[PATH_MAX] = { 0 };
+    struct stat status;
+    if (readlinkat(from, name, target, sizeof target - 1) < 0 ||
+        fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == EINVAL ? -ENOENT : last_errno();
+    const struct timespec times[2] = { status.st_atim, status.st_mtim };
+    if (symlinkat(target, to, name) < 0 || hand_over(to, name, snapshot->box->uid) < 0 ||
+        utimensat(to, name, times, AT_SYMLINK_NOFOLLOW) < 0 ||
+        fstatat(to, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return last_errno();
+    *version = version_of(&status);
+    return snapshot_keep(snapshot, path, target, strlen(target), version);
+}
+
+int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
+                  struct version *version)
+{
+    if (is_link)
+        return copy_link(snapshot, from, to, path, version);
+    AUTO_CLOSE int file = open_beneath(from, path_name(path), O_RDONLY | O_NONBLOCK);
+    if (file < 0)
+        return file == -ELOOP || file == -ENXIO ? -ENOENT : file;
+    struct stat original;
+    if (fstat(file, &original) < 0 || !S_ISREG(original.st_mode))
+        return -ENOENT;
+    AUTO_CLOSE int copy =
+        create_beneath(to, path_name(path), O_RDWR | O_EXCL, original.st_mode & ACCESSPERMS);
+    TRY(copy);
+    return (size_t)original.st_size <= SMALL_FILE
+               ? copy_small(snapshot, file, copy, &original, path, version)
+               : copy_large(snapshot, file, copy, &original, path, version);
+}

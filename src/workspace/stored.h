@@ -1,0 +1,18 @@
+/* The frame of the binary files that are kept for a workspace: a format version, then fields. */
+#pragma once
+
+#include "base/error.h"
+#include "base/file.h"
+
+#define STORED_FORMAT 1
+#define STORED_MAX (1024 * MIB)
+
+/* An empty file, ready for its fields. */
+struct buf stored_begin(void);
+int stored_write(int dir, const char *name, const struct buf *bytes, enum durability how,
+                 struct error *err);
+/* Gives a reader of the fields, which leads into BYTES. -ENOENT if the file is not there. */
+int stored_read(int dir, const char *name, struct buf *bytes, struct reader *fields,
+                struct error *err);
+/* Fails unless the fields were all there, and all read. */
+int stored_finish(const struct reader *fields, const char *name, struct error *err);

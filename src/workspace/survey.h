@@ -1,0 +1,48 @@
+/* What a box has changed. Its tree is hostile, so only cordon-changes reads it: a confined program
+ * that holds no key, and whose answer is checked like any other input. */
+#pragma once
+
+#include "store/box.h"
+#include "workspace/contents.h"
+
+#define SURVEY_PROGRAM "cordon-changes"
+
+enum survey_depth {
+    SURVEY_COUNT,  /* numbers only, and not of what has been brought to a branch */
+    SURVEY_HASH,   /* the list of changes */
+    SURVEY_FREEZE, /* and their contents, in the new pack */
+};
+
+enum git_use {
+    GIT_UNUSED, /* the box's .git has no object of its own, and so no commit */
+    GIT_USED,
+    GIT_TAMPERED, /* it holds what git would hang on, or be led astray by */
+};
+
+struct survey {
+    struct changes changes; /* sorted; the ignored ones only if they were asked for */
+    uint64_t files;         /* changed and not ignored */
+    uint64_t ignored;
+    uint64_t special; /* FIFOs, sockets and devices, which never come back */
+    enum git_use git_use;
+};
+
+void survey_free(struct survey *survey);
+/* CONTENTS has a new, empty pack for SURVEY_FREEZE, and is otherwise NULL. */
+int survey_take(const struct box *box, enum survey_depth depth, bool with_ignored,
+                struct contents *contents, struct survey *survey, struct error *err);
+
+/* The program's descriptors. It reads a request from the first, and answers on the second. */
+enum {
+    SURVEY_FD_BOX = 3,
+    SURVEY_FD_WORKSPACE,
+    SURVEY_FD_PACK,
+};
+
+struct survey_request {
+    enum survey_depth depth;
+    bool with_ignored;
+    uid_t uid;
+    uint64_t pack;
+    int64_t started; /* when the box was made, in nanoseconds */
+};

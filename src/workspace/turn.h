@@ -1,0 +1,24 @@
+/* Snapshots, diffs and applies of one workspace take turns, so none sees half of an apply. */
+#pragma once
+
+#include "store/box.h"
+
+struct turn {
+    int dir; /* workspaces/KEY in the state folder */
+    int lock;
+};
+
+#define TURN_INIT             \
+    {                         \
+        .dir = -1, .lock = -1 \
+    }
+
+void turn_end(struct turn *turn);
+/* Waits for the turn. */
+int turn_take(const struct state *state, const struct box *box, struct turn *turn,
+              struct error *err);
+/* Opens the folder of the box that last took a snapshot of this workspace, if it is still there. */
+int turn_earlier_box(const struct state *state, const struct turn *turn);
+void turn_note_box(const struct turn *turn, const struct box *box);
+/* Opens the folder of the box with this id. */
+int box_folder_open(const struct state *state, const char *id);

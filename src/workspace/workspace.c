@@ -1,0 +1,71 @@
+#include "workspace/workspace.h"
+
+#include "base/text.h"
+#include "workspace/commits.h"
+#include "workspace/layers.h"
+#include "workspace/snapshot.h"
+#include "workspace/turn.h"
+
+int workspace_create(const struct state *state, const struct box *box, int root,
+                     const struct policy *policy, struct error *err)
+{
+    if (!box->has_snapshot) {
+        AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
+        return copy < 0 ? copy : 0;
+    }
+    AUTO_CLOSE int readable = open_beneath(root, ".", O_RDONLY | O_DIRECTORY);
+    if (readable < 0)
+        return fail(err, readable, "cannot read the workspace %s: %m", box->workspace);
+    AUTO(turn_end) struct turn turn = TURN_INIT;
+    TRY(turn_take(state, box, &turn, err));
+    AUTO_CLOSE int earlier = turn_earlier_box(state, &turn);
+    TRY(snapshot_take(state, box, readable, earlier, policy, err));
+    turn_note_box(&turn, box);
+    return 0;
+}
+
+/* The origin is written last. Without it, half a copy would pass for the box's own work. */
+static int load_whole_origin(const struct box *box, struct origin *origin, struct error *err)
+{
+    if (!origin_is_whole(box))
+        return fail(err, -EBADMSG,
+                    "box %s was stopped before it had its copy; `cordon rm %s` removes it",
+                    box->name, box->name);
+    return origin_load(box->fd, origin, err);
+}
+
+int workspace_plan(const struct state *state, const struct box *box, struct root_plan *plan,
+                   struct error *err)
+{
+    AUTO(origin_free) struct origin origin = { 0 };
+    TRY(load_whole_origin(box, &origin, err));
+    AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
+    TRY(copy);
+    TRY(root_plan_mount(plan, ENTRY_WRITABLE, box->workspace, copy, err));
+    if (origin.lent_count > 0) {
+        AUTO_CLOSE int lent = open_beneath(box->fd, LENT_FOLDER, O_PATH | O_DIRECTORY);
+        if (lent < 0)
+            return fail(err, lent, "cannot open git's objects for box %s: %m", box->name);
+        TRY(root_plan_mount(plan, ENTRY_LENT, LENT_IN_BOX, lent, err));
+    }
+    return layers_plan(box, copy, &origin, plan, err);
+}
+
+int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
+                    struct error *err)
+{
+    AUTO(turn_end) struct turn turn = TURN_INIT;
+    AUTO(survey_free) struct survey survey = { 0 };
+    if (record_count(box->fd) > 0)
+        TRY(turn_take(state, box, &turn, err));
+    TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));
+    int commits = commits_are_unapplied(state, box, survey.git_use, err);
+    TRY(commits);
+    *work = (struct unapplied_work){ survey.files, survey.ignored, commits };
+    return 0;
+}
+
+int workspace_discard(const struct state *state, struct box *box, struct error *err)
+{
+    return box_destroy(state, box, err);
+}
