@@ -1,0 +1,134 @@
+/* `cordon mcp`, inside a box: `cordon request` as tools. */
+#include "mcp/mcp.h"
+
+#include "base/options.h"
+#include "base/say.h"
+#include "init/inside.h"
+#include "init/request_client.h"
+
+#define WHY_PARAMETER                                                       \
+    {                                                                       \
+        "why", MCP_STRING, false, "Your reason, for the person who answers" \
+    }
+#define WAIT_PARAMETER                                                                    \
+    {                                                                                     \
+        "wait", MCP_BOOLEAN, false, "Return only with the answer, which may take minutes" \
+    }
+
+static int ask(enum request_kind kind, const char *subject_key, const json_t *arguments,
+               json_t **result, struct error *err)
+{
+    const struct request request = {
+        .kind = kind,
+        .wait = json_is_true(json_object_get(arguments, "wait")),
+        .subject = json_text_at(arguments, subject_key),
+        .host = kind == REQUEST_SECRET ? json_text_at(arguments, "host") : NULL,
+        .why = json_text_at(arguments, "why"),
+    };
+    AUTO(asking_close) struct asking asking = ASKING_INIT;
+    TRY(asking_begin(&asking, &request, err));
+    TRY(asking_finish(&asking, &request, err));
+    if (!asking.reply.id[0])
+        return fail(err, -EACCES, "%s", asking.reply.text);
+    *result = asking_describe(&asking);
+    return *result ? 0 : fail_memory(err);
+}
+
+static int ask_host(void *context, const json_t *arguments, json_t **result, struct error *err)
+{
+    return ask(REQUEST_HOST, "host", arguments, result, err);
+}
+
+static int ask_secret(void *context, const json_t *arguments, json_t **result, struct error *err)
+{
+    return ask(REQUEST_SECRET, "name", arguments, result, err);
+}
+
+static int ask_read(void *context, const json_t *arguments, json_t **result, struct error *err)
+{
+    return ask(REQUEST_READ, "path", arguments, result, err);
+}
+
+static int ask_limit(void *context, const json_t *arguments, json_t **result, struct error *err)
+{
+    return ask(REQUEST_LIMIT, "limit", arguments, result, err);
+}
+
+static int ask_status(void *context, const json_t *arguments, json_t **result, struct error *err)
+{
+    return ask(REQUEST_STATUS, "id", arguments, result, err);
+}
+
+static const struct mcp_parameter host_parameters[] = {
+    { "host", MCP_STRING, true, "HOST or HOST:PORT; the port is 443 unless given" },
+    WHY_PARAMETER,
+    WAIT_PARAMETER,
+    { 0 },
+};
+
+static const struct mcp_parameter secret_parameters[] = {
+    { "name", MCP_STRING, true, "The secret's name in the user's vault" },
+    { "host", MCP_STRING, true, "HOST or HOST:PORT that the secret would be sent to" },
+    WHY_PARAMETER,
+    WAIT_PARAMETER,
+    { 0 },
+};
+
+static const struct mcp_parameter read_parameters[] = {
+    { "path", MCP_STRING, true, "A file or folder on the user's machine" },
+    WHY_PARAMETER,
+    WAIT_PARAMETER,
+    { 0 },
+};
+
+static const struct mcp_parameter limit_parameters[] = {
+    { "limit", MCP_STRING, true,
+      "KEY=VALUE, as in time=2h; the keys are time, memory, pids, disk, requests and upload" },
+    WHY_PARAMETER,
+    WAIT_PARAMETER,
+    { 0 },
+};
+
+static const struct mcp_parameter status_parameters[] = {
+    { "id", MCP_STRING, true, "The id that an earlier request gave" },
+    WAIT_PARAMETER,
+    { 0 },
+};
+
+static const struct mcp_tool tools[] = {
+    { "request_host", "Ask a person to let this sandbox reach a network host.", host_parameters,
+      ask_host },
+    { "request_secret",
+      "Ask a person to let this sandbox use a secret with one host. Once it is approved, send the "
+      "placeholder that this returns in a credential header such as Authorization.",
+      secret_parameters, ask_secret },
+    { "request_read",
+      "Ask a person to let this sandbox read a path of their machine. It takes effect when the "
+      "sandbox is next started.",
+      read_parameters, ask_read },
+    { "request_limit", "Ask a person to raise one of this sandbox's limits.", limit_parameters,
+      ask_limit },
+    { "request_status", "Say whether an earlier request is still held, approved or refused.",
+      status_parameters, ask_status },
+    { 0 },
+};
+
+int verb_mcp(char **argv)
+{
+    static const struct usage usage = {
+        .synopsis = "cordon mcp",
+        .summary = "Offer `cordon request` as MCP tools, on standard input and output.",
+    };
+    static const struct mcp_server server = {
+        .name = "cordon",
+        .instructions = "You run in a Cordon sandbox. When it refuses something that the task "
+                        "needs, ask with these tools. Only a person outside can answer, and a "
+                        "request that nobody answers in time is refused.",
+        .tools = tools,
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    return mcp_serve(&server, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+}

@@ -1,0 +1,42 @@
+/* A Model Context Protocol server that offers tools from a table: JSON-RPC, one message a line. */
+#pragma once
+
+#include "base/json.h"
+
+#define MCP_MESSAGE_MAX (4 * MIB)
+
+enum mcp_type {
+    MCP_STRING,
+    MCP_BOOLEAN,
+    MCP_INTEGER,
+    MCP_STRINGS,
+};
+
+struct mcp_parameter {
+    const char *name;
+    enum mcp_type type;
+    bool required;
+    const char *description;
+};
+
+/* A table ends with { 0 }. */
+struct mcp_tool {
+    const char *name;
+    const char *description;
+    const struct mcp_parameter *parameters; /* ends with { 0 } */
+    /* ARGUMENTS fit the parameters. *RESULT is an object. ERR is shown to the client's model. */
+    int (*call)(void *context, const json_t *arguments, json_t **result, struct error *err);
+};
+
+struct mcp_server {
+    const char *name;
+    const char *instructions;
+    const struct mcp_tool *tools;
+    void *context;
+};
+
+/* The reply to one line, or NULL if none is due. It does no I/O but what a tool does. */
+json_t *mcp_reply(const struct mcp_server *server, const char *line, size_t len);
+
+/* Answers standard input on standard output, one message at a time, until the input ends. */
+int mcp_serve(const struct mcp_server *server, struct error *err);
