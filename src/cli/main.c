@@ -25,6 +25,12 @@ static const struct verb verbs[] = {
     { "secret", verb_secret, "keep keys in the vault, where no box can read them" },
 
     /* Approvals and the record */
+    { "pending", verb_pending, "list the requests that wait for an answer" },
+    { "approve", verb_approve, "grant a held request" },
+    { "reject", verb_reject, "refuse a held request" },
+    { "grants", verb_grants, "list or revoke what was granted to this workspace" },
+    { "watch", verb_watch, "show live traffic, and answer requests with one key" },
+    { "audit", verb_audit, "print or verify a box's audit log" },
 
     /* Checking */
     { "scan", verb_scan, "grade Compose, Kubernetes and other container configurations" },

@@ -134,6 +134,7 @@ int verb_policy(char **argv)
     static const struct verb verbs[] = {
         { "show", policy_show, "print the merged policy, each value with its source" },
         { "check", policy_check_file, "check a policy file" },
+        { "learn", verb_policy_learn, "print the narrowest policy that covers what a box did" },
         { "import", policy_import, "translate the settings of Anthropic's sandbox-runtime" },
         { 0 },
     };

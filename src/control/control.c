@@ -27,15 +27,23 @@ int control_listen(const struct box *box, struct error *err)
     return take_fd(&fd);
 }
 
-int control_connect(const struct box *box, struct error *err)
+int control_try_connect(const struct box *box)
 {
     struct sockaddr_un address = address_of(box);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return last_errno();
+    return take_fd(&fd);
+}
+
+int control_connect(const struct box *box, struct error *err)
+{
     while (box_is_running(box)) {
-        AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-            return take_fd(&fd);
-        if (errno != ENOENT && errno != ECONNREFUSED)
-            return fail(err, -errno, "cannot reach box %s: %m", box->name);
+        int fd = control_try_connect(box);
+        if (fd >= 0)
+            return fd;
+        if (fd != -ENOENT && fd != -ECONNREFUSED)
+            return fail(err, fd, "cannot reach box %s: %m", box->name);
         usleep(RETRY_MICROSECONDS);
     }
     return fail(err, -ESRCH, "box %s is not running; `cordon run --name %s` starts it again",

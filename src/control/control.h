@@ -10,6 +10,8 @@
 
 /* For the monitor, which has claimed the box. */
 int control_listen(const struct box *box, struct error *err);
+/* Does not wait: -ENOENT or -ECONNREFUSED if no monitor listens now. */
+int control_try_connect(const struct box *box);
 /* Waits for a monitor that is still starting. -ESRCH if the box is not running. */
 int control_connect(const struct box *box, struct error *err);
 

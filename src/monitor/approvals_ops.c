@@ -153,6 +153,7 @@ int approvals_op_approve(struct approvals *approvals, const json_t *request, jso
     if (give(held, scope, err) < 0) {
         held_record(held, "failed", NULL, err->text, NULL);
         held_settle(held, false, "it could not be granted; whoever answered was told why");
+        err->code = -EACCES;
         return fail_within(err, "request %s is refused", json_text_at(answered, "id"));
     }
     held_settle(held, true, text);

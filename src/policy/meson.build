@@ -5,6 +5,7 @@ policy = declare_dependency(
     'decide.c',
     'host.c',
     'import_srt.c',
+    'learn.c',
     'merge.c',
     'merge_agent.c',
     'merge_network.c',

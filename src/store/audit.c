@@ -102,11 +102,12 @@ static int catch_up(struct audit *audit)
 static int compose(uint64_t seq, const char *event, enum audit_source source, const json_t *fields,
                    struct buf *line)
 {
-    static const char *const reserved[] = { "seq", "time", "event", "source", "mac" };
     if (!json_is_object(fields))
         return -ENOMEM;
-    for (size_t i = 0; i < COUNT(reserved); i++)
-        if (json_object_get(fields, reserved[i]))
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)fields, key, value)
+        if (audit_key_is_reserved(key))
             return -EINVAL;
     buf_printf(line, "{\"seq\":%" PRIu64 ",\"time\":\"%s\",\"event\":\"%s\",\"source\":\"%s\"", seq,
                audit_time_now().text, event, source == SOURCE_BOX ? "box" : "host");

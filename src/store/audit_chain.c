@@ -37,6 +37,15 @@ struct audit_name audit_head_name(const char *id)
     return name;
 }
 
+bool audit_key_is_reserved(const char *key)
+{
+    static const char *const reserved[] = { "seq", "time", "event", "source", "mac" };
+    for (size_t i = 0; i < COUNT(reserved); i++)
+        if (text_equal(reserved[i], key))
+            return true;
+    return false;
+}
+
 int chain_begin(const struct state *state, const char *id, struct chain *chain, struct error *err)
 {
     chain->end = (struct chain_end){ 0 };

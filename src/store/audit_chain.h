@@ -19,6 +19,9 @@ struct audit_name {
 struct audit_name audit_log_name(const char *id);
 struct audit_name audit_head_name(const char *id);
 
+/* True of the keys that every record has, which no event may use for a field. */
+bool audit_key_is_reserved(const char *key);
+
 /* Where a log ends. All zero for an empty one. */
 struct chain_end {
     uint64_t seq;

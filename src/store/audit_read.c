@@ -19,6 +19,13 @@ static int open_in_folder(const struct state *state, struct audit_name name)
     return open_beneath(state->fd, path, O_RDONLY | O_NONBLOCK);
 }
 
+uint64_t audit_size(const struct state *state, const char *id)
+{
+    AUTO_CLOSE int fd = open_in_folder(state, audit_log_name(id));
+    struct stat status;
+    return fd < 0 || fstat(fd, &status) < 0 ? 0 : (uint64_t)status.st_size;
+}
+
 int audit_reader_open(const struct state *state, const char *id, struct audit_reader *reader,
                       struct error *err)
 {
@@ -35,19 +42,6 @@ void audit_reader_close(struct audit_reader *reader)
 {
     chain_lines_close(&reader->lines);
     free(take_ptr(&reader->line));
-}
-
-int audit_reader_skip_to_last(struct audit_reader *reader, size_t bytes, struct error *err)
-{
-    struct stat status;
-    if (fstat(fileno(reader->lines), &status) < 0)
-        return fail(err, -errno, "cannot read an audit log: %m");
-    if ((uint64_t)status.st_size <= bytes)
-        return 0;
-    if (fseeko(reader->lines, status.st_size - (off_t)bytes - 1, SEEK_SET) < 0 ||
-        getline(&reader->line, &reader->capacity, reader->lines) < 0)
-        return fail(err, -errno, "cannot read an audit log: %m");
-    return 0;
 }
 
 static json_t *parse_record(const char *line, size_t len)
@@ -123,22 +117,29 @@ static void consider(const struct state *state, const char *id, struct search *s
     }
 }
 
-int audit_find(const struct state *state, const char *word, const char *workspace,
-               struct audit_owner *owner, struct error *err)
+int audit_list(const struct state *state, struct strlist *ids, struct error *err)
 {
     AUTO_CLOSE int folder = state_folder(state, AUDIT_FOLDER, err);
     TRY(folder);
     AUTO_STRLIST struct strlist names = { 0 };
     int result = folder_list(folder, &names);
-    if (result < 0)
-        return fail(err, result, "cannot list %s/" AUDIT_FOLDER ": %m", state->path);
-    struct search search = { .word = word, .workspace = workspace };
-    for (size_t i = 0; i < names.count; i++) {
+    for (size_t i = 0; result == 0 && i < names.count; i++) {
         char id[BOX_ID_LENGTH + 1];
         snprintf(id, sizeof id, "%.*s", BOX_ID_LENGTH, names.items[i]);
         if (text_equal(audit_log_name(id).text, names.items[i]))
-            consider(state, id, &search);
+            result = strlist_add(ids, id);
     }
+    return result < 0 ? fail(err, result, "cannot list %s/" AUDIT_FOLDER ": %m", state->path) : 0;
+}
+
+int audit_find(const struct state *state, const char *word, const char *workspace,
+               struct audit_owner *owner, struct error *err)
+{
+    AUTO_STRLIST struct strlist ids = { 0 };
+    TRY(audit_list(state, &ids, err));
+    struct search search = { .word = word, .workspace = workspace };
+    for (size_t i = 0; i < ids.count; i++)
+        consider(state, ids.items[i], &search);
     if (!search.named.id[0] && search.prefixed_count > 1)
         return fail(err, -EINVAL, "%zu logs have an id that starts with '%s'; give more of it",
                     search.prefixed_count, word);
@@ -267,4 +268,12 @@ int audit_verify(const struct state *state, const char *id, audit_visitor *visit
         if (visit)
             TRY(visit(context, record, err));
     }
+}
+
+json_t *audit_verdict_describe(const struct audit_verdict *verdict)
+{
+    return json_pack("{s:I, s:s, s:b, s:I, s:I}", "records", (json_int_t)verdict->end.seq, "head",
+                     verdict->end.mac, "closed", audit_is_closed(verdict), "runs",
+                     (json_int_t)verdict->runs, "unclosed_runs",
+                     (json_int_t)verdict->unclosed_runs);
 }

@@ -15,6 +15,11 @@ struct audit_owner {
 int audit_find(const struct state *state, const char *word, const char *workspace,
                struct audit_owner *owner, struct error *err);
 
+/* The ids of the boxes that have a log, in no order. */
+int audit_list(const struct state *state, struct strlist *ids, struct error *err);
+/* The size of a log, or 0 if it is not there. */
+uint64_t audit_size(const struct state *state, const char *id);
+
 /* Reads without verifying, and may be asked again as the log grows. */
 struct audit_reader {
     FILE *lines;
@@ -27,8 +32,6 @@ struct audit_reader {
 int audit_reader_open(const struct state *state, const char *id, struct audit_reader *reader,
                       struct error *err);
 void audit_reader_close(struct audit_reader *reader);
-/* Passes over all but about the last BYTES of the log. */
-int audit_reader_skip_to_last(struct audit_reader *reader, size_t bytes, struct error *err);
 /* Gives 1 and a record, or 0 at the end. After -EBADMSG, for a line that is no record, the next
  * line can be read. */
 int audit_reader_next(struct audit_reader *reader, json_t **record, struct error *err);
@@ -40,6 +43,15 @@ struct audit_verdict {
     bool last_run_open;
     bool torn; /* half a record, from a writer that was killed, follows the end */
 };
+
+/* True if the box's last run recorded its end. */
+static inline bool audit_is_closed(const struct audit_verdict *verdict)
+{
+    return verdict->runs > 0 && !verdict->last_run_open;
+}
+
+/* {"records","head","closed","runs","unclosed_runs"} */
+json_t *audit_verdict_describe(const struct audit_verdict *verdict);
 
 typedef int audit_visitor(void *context, json_t *record, struct error *err);
 

@@ -15,6 +15,7 @@ store = declare_dependency(
     'master_key.c',
     'policy_files.c',
     'policy_sources.c',
+    'receipt.c',
     'secret_command.c',
     'secret_text.c',
     'state.c',

@@ -1,0 +1,103 @@
+#include "cli/record_view.h"
+
+#include "base/text.h"
+#include "policy/host.h"
+#include "store/audit_read.h"
+
+#include <time.h>
+
+static const char *field(const json_t *record, const char *key)
+{
+    const char *text = json_text_at(record, key);
+    return text ? text : "";
+}
+
+static void add_labelled(struct buf *out, const char *label, const json_t *record, const char *key)
+{
+    if (field(record, key)[0])
+        buf_printf(out, "%s%s", label, field(record, key));
+}
+
+static void view_request(const json_t *record, struct buf *out)
+{
+    const char *scheme = field(record, "scheme"), *method = json_text_at(record, "method");
+    uint16_t port = (uint16_t)json_integer_value(json_object_get(record, "port"));
+    bool usual = method && port == (text_equal(scheme, "http") ? 80 : 443);
+    buf_printf(out, "%s %s %s%s%s%s", field(record, "action"), method ? method : "tunnel",
+               method ? scheme : "", method && scheme[0] ? "://" : "",
+               authority_format(field(record, "host"), usual ? 0 : port).text,
+               field(record, "path"));
+    add_labelled(out, " with the secret ", record, "secret");
+    add_labelled(out, ": ", record, "reason");
+}
+
+static void view_held(const json_t *record, struct buf *out)
+{
+    buf_printf(out, "%s %s", field(record, "id"), field(record, "summary"));
+}
+
+static void view_decision(const json_t *record, struct buf *out)
+{
+    buf_printf(out, "%s %s", field(record, "id"), field(record, "outcome"));
+    add_labelled(out, ", scope ", record, "scope");
+    add_labelled(out, ": ", record, "note");
+}
+
+static void view_policy(const json_t *record, struct buf *out)
+{
+    const json_t *network = json_object_get(json_object_get(record, "policy"), "network");
+    size_t rules = json_array_size(json_object_get(network, "rules"));
+    buf_printf(out, "%zu network rule%s, unlisted: %s (--json shows it all)", rules,
+               rules == 1 ? "" : "s", field(network, "unlisted"));
+}
+
+static void view_fields(const json_t *record, struct buf *out)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)record, key, value) {
+        if (audit_key_is_reserved(key))
+            continue;
+        buf_printf(out, "%s%s=", out->len ? " " : "", key);
+        if (json_is_string(value))
+            buf_add_text(out, json_string_value(value));
+        else
+            json_append_to(out, value);
+    }
+}
+
+int record_view(const json_t *record, struct buf *out)
+{
+    static const struct {
+        const char *event;
+        void (*view)(const json_t *record, struct buf *out);
+    } views[] = {
+        { "request", view_request },
+        { "held", view_held },
+        { "decision", view_decision },
+        { "policy", view_policy },
+    };
+    size_t i = 0;
+    while (i < COUNT(views) && !record_is(record, views[i].event))
+        i++;
+    AUTO_BUF struct buf details = { 0 };
+    (i < COUNT(views) ? views[i].view : view_fields)(record, &details);
+    bool claimed = text_equal(field(record, "source"), "box");
+    AUTO_FREE char *line = text_format("%-9s %s%s", field(record, "event"),
+                                       claimed ? "[the box's claim] " : "", buf_text(&details));
+    return !line || details.failed ? -ENOMEM : text_escape(out, line, strlen(line), ESCAPE_LINE);
+}
+
+struct local_time record_local_time(const json_t *record)
+{
+    struct local_time local = { "?", "?" };
+    struct tm parts = { 0 };
+    if (!strptime(field(record, "time"), "%Y-%m-%dT%H:%M:%S", &parts))
+        return local;
+    time_t moment = timegm(&parts);
+    if (localtime_r(&moment, &parts)) {
+        strftime(local.date, sizeof local.date, "%F", &parts);
+        strftime(local.clock, sizeof local.clock, "%T", &parts);
+    }
+    return local;
+}

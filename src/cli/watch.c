@@ -1,0 +1,190 @@
+#include "base/fd.h"
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/record_view.h"
+#include "cli/request_view.h"
+#include "cli/verbs.h"
+#include "cli/watch_feed.h"
+#include "cli/watch_prompt.h"
+#include "control/requests.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <termios.h>
+
+#define LOOK_INTERVAL_MS 100
+#define REFRESH_INTERVAL_MS 1000
+
+struct watch {
+    bool json;
+    bool asks; /* a person is at the terminal */
+    struct state state;
+    struct feed feed;
+    struct prompt prompt;
+    struct termios modes; /* to go back to */
+    struct buf lines;     /* not yet written */
+    uint64_t refresh_due;
+    bool needs_drawing;
+};
+
+static const struct option_spec options[] = {
+    { "json", OPTION_FLAG, offsetof(struct watch, json), NULL,
+      "print each record as JSON, with its box, and ask nothing" },
+    { 0 },
+};
+
+static volatile sig_atomic_t told_to_end;
+
+static void on_signal(int number)
+{
+    told_to_end = 1;
+}
+
+/* Cut to the window, so that no text from a box can wrap into a line that looks like a prompt. */
+static int add_line(struct watch *watch, const char *text, struct error *err)
+{
+    AUTO_BUF struct buf safe = { 0 };
+    size_t columns = window_of(STDOUT_FILENO).columns;
+    if (!text || text_escape(&safe, text, strlen(text), ESCAPE_LINE) < 0)
+        return fail_memory(err);
+    size_t len = text_fitting(safe.data, columns ? columns - 4 : 0);
+    buf_printf(&watch->lines, "%.*s%s\n", (int)len, safe.data, len < safe.len ? "..." : "");
+    return watch->lines.failed ? fail_memory(err) : 0;
+}
+
+static int on_record(void *context, const char *box, json_t *record, struct error *err)
+{
+    struct watch *watch = context;
+    if (watch->json)
+        return json_object_set_new(record, "box", json_string(box)) < 0 ? fail_memory(err)
+                                                                        : json_print(record, err);
+    if (record_is(record, "held") || record_is(record, "decision"))
+        watch->refresh_due = 0;
+    if (record_is(record, "created") || record_is(record, "policy") ||
+        record_is(record, "selfcheck"))
+        return 0;
+    AUTO_BUF struct buf view = { 0 };
+    if (record_view(record, &view) < 0)
+        return fail_memory(err);
+    AUTO_FREE char *line =
+        text_format("%s  %-12s  %s", record_local_time(record).clock, box, view.data);
+    return add_line(watch, line, err);
+}
+
+static int draw(struct watch *watch, struct error *err)
+{
+    AUTO_BUF struct buf screen = { 0 };
+    prompt_erase(&watch->prompt, &screen);
+    buf_add(&screen, watch->lines.data, watch->lines.len);
+    buf_reset(&watch->lines);
+    if (watch->asks)
+        prompt_draw(&watch->prompt, &screen);
+    watch->needs_drawing = false;
+    int result =
+        screen.failed ? screen.failed : fd_write_all(STDOUT_FILENO, screen.data, screen.len);
+    return result < 0 ? fail(err, result, "cannot write to standard output: %m") : 0;
+}
+
+static int wait_for_keys(struct watch *watch, int milliseconds, struct error *err)
+{
+    struct pollfd keyboard = { .fd = watch->asks ? STDIN_FILENO : -1, .events = POLLIN };
+    if (poll(&keyboard, 1, milliseconds) <= 0)
+        return 0;
+    char keys[4 * KIB];
+    ssize_t len = read(STDIN_FILENO, keys, sizeof keys);
+    struct error why;
+    int result = prompt_take_keys(&watch->prompt, keys, len < 0 ? 0 : (size_t)len, &why);
+    watch->refresh_due = 0;
+    if (result == -ECANCELED)
+        told_to_end = 1;
+    return result < 0 && result != -ECANCELED ? add_line(watch, why.text, err) : 0;
+}
+
+static int step(struct watch *watch, struct error *err)
+{
+    int more = feed_poll(&watch->feed, on_record, watch, err);
+    TRY(more);
+    if (watch->asks && monotonic_milliseconds() >= watch->refresh_due) {
+        TRY(prompt_refresh(&watch->prompt, err));
+        watch->refresh_due = monotonic_milliseconds() + REFRESH_INTERVAL_MS;
+        watch->needs_drawing = true;
+    }
+    if (watch->needs_drawing || watch->lines.len > 0 || prompt_is_due(&watch->prompt))
+        TRY(draw(watch, err));
+    return wait_for_keys(watch, more ? 0 : LOOK_INTERVAL_MS, err);
+}
+
+static int take_keyboard(struct watch *watch, struct error *err)
+{
+    if (watch->json || !isatty(STDOUT_FILENO) || tcgetattr(STDIN_FILENO, &watch->modes) < 0)
+        return 0;
+    struct termios raw = watch->modes;
+    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG);
+    raw.c_cc[VMIN] = 1;
+    raw.c_cc[VTIME] = 0;
+    if (tcsetattr(STDIN_FILENO, TCSAFLUSH, &raw) < 0)
+        return fail(err, -errno, "cannot read single keys from this terminal: %m");
+    watch->asks = true;
+    signal(SIGTERM, on_signal);
+    signal(SIGINT, on_signal);
+    signal(SIGHUP, on_signal);
+    return 0;
+}
+
+/* With nobody to ask, what was held before the watch began would otherwise never be shown. */
+static int list_held(struct watch *watch, struct error *err)
+{
+    AUTO_JSON *requests = NULL;
+    TRY(requests_list(&watch->state, &requests, NULL, err));
+    for (size_t i = 0; i < json_array_size(requests); i++)
+        if (request_view(json_array_get(requests, i), window_of(STDOUT_FILENO).columns, false,
+                         &watch->lines) < 0)
+            return fail_memory(err);
+    say("watching every box; without a terminal, answer with `cordon approve` or `cordon reject`");
+    return 0;
+}
+
+static int run(struct watch *watch, struct error *err)
+{
+    TRY(state_open(&watch->state, err));
+    TRY(feed_open(&watch->state, &watch->feed, err));
+    watch->prompt.state = &watch->state;
+    TRY(take_keyboard(watch, err));
+    if (!watch->asks && !watch->json)
+        TRY(list_held(watch, err));
+    while (!told_to_end)
+        TRY(step(watch, err));
+    return 0;
+}
+
+static void watch_end(struct watch *watch)
+{
+    if (watch->asks) {
+        watch->asks = false;
+        draw(watch, NULL);
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &watch->modes);
+    }
+    buf_free(&watch->lines);
+    prompt_close(&watch->prompt);
+    feed_close(&watch->feed);
+    state_close(&watch->state);
+}
+
+int verb_watch(char **argv)
+{
+    struct watch watch = { .state = STATE_INIT };
+    const struct usage usage = {
+        .synopsis = "cordon watch [--json]",
+        .summary = "Show every box's traffic as it happens, and answer requests with one key.",
+        .groups = { { options, &watch } },
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    int result = run(&watch, &err);
+    watch_end(&watch);
+    return result < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+}

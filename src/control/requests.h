@@ -1,0 +1,18 @@
+/* Held requests, as a person's tools see them: listed across all boxes, and answered by id. */
+#pragma once
+
+#include "base/json.h"
+#include "store/state.h"
+
+/* An array of {"id","box","kind","summary","why",...}, oldest first. The names of running boxes
+ * that did not reply in time, as a suspended one cannot, go to SILENT, which may be NULL. */
+int requests_list(const struct state *state, json_t **requests, struct strlist *silent,
+                  struct error *err);
+
+/* SCOPE is "once", "box" or "always". *ANSWERED is the request as it was listed, with "answer".
+ * -ENOENT if nothing is held under ID, and -EINVAL if SCOPE does not suit it. */
+int request_approve(const struct state *state, const char *id, const char *scope, json_t **answered,
+                    struct error *err);
+/* WHY, which may be NULL, is passed to the box. */
+int request_reject(const struct state *state, const char *id, const char *why, json_t **answered,
+                   struct error *err);

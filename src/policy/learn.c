@@ -1,0 +1,236 @@
+#include "policy/learn.h"
+
+#include "base/text.h"
+#include "policy/decide.h"
+#include "policy/host.h"
+
+#define NOTES_MAX 200
+/* Past this, a rule gets its paths' common folder: a policy file has a size limit. */
+#define PATHS_MAX 2000
+
+int learning_begin(struct learning *learning, struct error *err)
+{
+    *learning = (struct learning){ .rules = json_object(), .notes = json_object() };
+    TRY(policy_init(&learning->in_force, err));
+    learning->given = policy_to_json(&learning->in_force);
+    return learning->rules && learning->notes && learning->given ? 0 : fail_memory(err);
+}
+
+void learning_end(struct learning *learning)
+{
+    policy_free(&learning->in_force);
+    json_decref(learning->given);
+    json_decref(learning->rules);
+    json_decref(learning->notes);
+}
+
+static int take_policy(struct learning *learning, json_t *given, struct error *err)
+{
+    /* The record hides a proxy's password, and no decision depends on the proxy. */
+    AUTO_JSON *readable = json_deep_copy(given);
+    json_object_del(json_object_get(readable, "network"), "proxy");
+    struct policy policy;
+    TRY(policy_from_json(readable, &policy, err));
+    policy_free(&learning->in_force);
+    learning->in_force = policy;
+    json_decref(learning->given);
+    learning->given = json_incref(given);
+    return 0;
+}
+
+static int add_note(struct learning *learning, const char *label, const struct question *question,
+                    struct error *err)
+{
+    AUTO_FREE char *text =
+        text_format("%s: %.32s %s%.200s", label, question->method ? question->method : "tunnel",
+                    authority_format(question->host, question->port).text, question->target);
+    AUTO_JSON *key = text ? json_lossy(text) : NULL;
+    if (!key)
+        return fail_memory(err);
+    json_t *count = json_object_get(learning->notes, json_string_value(key));
+    if (count)
+        return json_integer_set(count, json_integer_value(count) + 1);
+    if (json_object_size(learning->notes) == NOTES_MAX)
+        learning->notes_left_out++;
+    else if (json_object_set_new(learning->notes, json_string_value(key), json_integer(1)) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
+/* A pattern has no way to escape a star, so a box that asked for one would write its own rule. */
+static bool means_itself(const struct question *question)
+{
+    struct authority authority;
+    if (host_parse(question->host, &authority, NULL) < 0 || question->port == 0)
+        return false;
+    if (!question->method)
+        return true;
+    for (const char *at = question->target; *at; at++)
+        if ((unsigned char)*at >= 0x7f || strchr("*?", *at))
+            return false;
+    return question->method[0] &&
+           !question->method[strspn(question->method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-")] &&
+           strlen(question->target) <= PATTERN_MAX && target_check(question->target, NULL) == 0;
+}
+
+/* What the policy in force said of the request, beyond allowing it, is kept: a rule that asked
+ * still asks, and one with a role still has it. */
+static int add_rule(struct learning *learning, const struct question *question, const char *secret,
+                    const struct decision *decision, enum rule_role role)
+{
+    bool asks = decision->rule && decision->action == ACTION_ASK;
+    AUTO_JSON *rule =
+        json_pack("{ss so* so* so* ss* ss* ss* so* so*}", "host", question->host, "port",
+                  question->port == HTTPS_PORT ? NULL : json_integer(question->port), "methods",
+                  question->method ? json_pack("[s]", question->method) : NULL, "paths",
+                  question->method ? json_array() : NULL, "secret", secret, "action",
+                  asks ? "ask" : NULL, "role", role ? rule_role_names[role] : NULL, "tunnel",
+                  question->method ? NULL : json_true(), "private",
+                  decision->is_private ? json_true() : NULL);
+    AUTO_BUF struct buf key = { 0 };
+    /* A part that is missing for want of memory would leave a wider rule. */
+    bool whole = (!question->method ||
+                  (json_object_get(rule, "methods") && json_object_get(rule, "paths"))) &&
+                 (question->port == HTTPS_PORT || json_object_get(rule, "port"));
+    if (!whole || json_append_to(&key, rule) < 0)
+        return -ENOMEM;
+    if (!json_object_get(learning->rules, key.data))
+        json_object_set_new(learning->rules, key.data,
+                            json_pack("{sO s{}}", "rule", rule, "paths"));
+    json_t *paths = json_object_get(json_object_get(learning->rules, key.data), "paths");
+    return json_object_set_new(paths, question->target, json_true()) < 0 ? -ENOMEM : 0;
+}
+
+static int take_request(struct learning *learning, const json_t *record, struct error *err)
+{
+    const char *host = json_text_at(record, "host"), *path = json_text_at(record, "path");
+    const char *action = json_text_at(record, "action"), *secret = json_text_at(record, "secret");
+    const struct question question = {
+        .host = host ? host : "",
+        .port = (uint16_t)json_integer_value(json_object_get(record, "port")),
+        .method = json_text_at(record, "method"),
+        .target = path ? path : "",
+    };
+    if (!action || !text_equal(action, "allowed"))
+        return add_note(learning, "refused", &question, err);
+    if (!means_itself(&question))
+        return add_note(learning, "allowed, but no rule can name just this", &question, err);
+    const struct decision decision = policy_decide(&learning->in_force, &question);
+    int result = add_rule(learning, &question, secret, &decision,
+                          decision.acts           ? ROLE_ACTION
+                          : decision.reads_source ? ROLE_SOURCE
+                                                  : ROLE_NONE);
+    if (result == 0 && decision.acts && decision.reads_source)
+        result = add_rule(learning, &question, secret, &decision, ROLE_SOURCE);
+    return result < 0 ? fail_memory(err) : 0;
+}
+
+int learning_take(struct learning *learning, const json_t *record, struct error *err)
+{
+    const char *event = json_text_at(record, "event");
+    if (event && text_equal(event, "policy"))
+        return take_policy(learning, json_object_get(record, "policy"), err);
+    return event && text_equal(event, "request") ? take_request(learning, record, err) : 0;
+}
+
+static json_t *common_folder(json_t *paths)
+{
+    const char *first = json_object_iter_key(json_object_iter(paths)), *path;
+    size_t len = strlen(first);
+    json_t *unused;
+    json_object_foreach(paths, path, unused)
+        while (len > 1 && (first[len - 1] != '/' || strncmp(first, path, len) != 0))
+            len--;
+    return json_sprintf("%.*s**", (int)len, first);
+}
+
+static json_t *finish_rule(const json_t *entry, struct strlist *notes)
+{
+    AUTO_JSON *rule = json_deep_copy(json_object_get(entry, "rule"));
+    json_t *seen = json_object_get(entry, "paths"), *paths = json_object_get(rule, "paths"),
+           *unused;
+    const char *path;
+    if (paths && json_object_size(seen) > PATHS_MAX) {
+        strlist_addf(notes, "wider than what was seen: a rule for %s stands for %zu paths",
+                     json_text_at(rule, "host"), json_object_size(seen));
+        return json_array_append_new(paths, common_folder(seen)) < 0 ? NULL : json_incref(rule);
+    }
+    json_object_foreach(seen, path, unused)
+        if (paths && json_array_append_new(paths, json_string(path)) < 0)
+            return NULL;
+    return json_incref(rule);
+}
+
+/* Keeps the entries of MAP whose names some rule has under KEY. */
+static void keep_used(json_t *map, const json_t *rules, const char *key)
+{
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(map, next, name, value)
+    {
+        bool used = false;
+        for (size_t i = 0; !used && i < json_array_size(rules); i++) {
+            const char *named = json_text_at(json_array_get(rules, i), key);
+            used = named && host_matches(name, named);
+        }
+        if (!used)
+            json_object_del(map, name);
+    }
+}
+
+static void drop_defaults(json_t *map, const json_t *defaults)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(map, next, key, value)
+    {
+        const json_t *usual = json_object_get(defaults, key);
+        if (json_equal(value, usual) && !text_equal(key, "version"))
+            json_object_del(map, key);
+        else if (json_is_object(usual))
+            drop_defaults(value, usual);
+    }
+}
+
+static int list_notes(const struct learning *learning, struct strlist *notes)
+{
+    const char *text;
+    json_t *count;
+    json_object_foreach(learning->notes, text, count) {
+        if (json_integer_value(count) == 1)
+            strlist_add(notes, text);
+        else
+            strlist_addf(notes, "%s (%" JSON_INTEGER_FORMAT " times)", text,
+                         json_integer_value(count));
+    }
+    if (learning->notes_left_out > 0)
+        strlist_addf(notes, "and %zu more; `cordon audit` shows them", learning->notes_left_out);
+    return notes->failed;
+}
+
+int learning_conclude(const struct learning *learning, json_t **document, struct strlist *notes,
+                      struct error *err)
+{
+    AUTO(policy_free) struct policy empty = { 0 };
+    TRY(policy_init(&empty, err));
+    AUTO_JSON *defaults = policy_to_json(&empty), *made = json_deep_copy(learning->given);
+    AUTO_JSON *rules = json_array();
+    const char *key;
+    json_t *entry;
+    json_object_foreach(learning->rules, key, entry)
+        if (json_array_append_new(rules, finish_rule(entry, notes)) < 0)
+            return fail_memory(err);
+    json_t *network = json_object_get(made, "network");
+    if (!defaults || json_object_set(network, "rules", rules) < 0 ||
+        list_notes(learning, notes) < 0)
+        return fail_memory(err);
+    json_object_del(made, "origins");
+    json_object_del(network, "unlisted");
+    keep_used(json_object_get(network, "hosts"), rules, "host");
+    keep_used(json_object_get(made, "secrets"), rules, "secret");
+    drop_defaults(made, defaults);
+    *document = take_ptr(&made);
+    return 0;
+}

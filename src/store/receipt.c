@@ -1,0 +1,233 @@
+#include "store/receipt.h"
+
+#include "base/text.h"
+#include "store/audit.h"
+
+#include <sodium.h>
+
+#define RECEIPT_FORMAT 1
+/* Signed before the content, so that the signature is good for nothing but a receipt. */
+#define SIGNED_PREFIX "cordon-receipt\n"
+#define SPACE " \t\r\n"
+
+struct signer {
+    uint8_t seed[KEY_BYTES];
+    uint8_t secret[crypto_sign_SECRETKEYBYTES];
+    struct receipt_key key;
+};
+
+static void signer_wipe(struct signer *signer)
+{
+    sodium_memzero(signer, sizeof *signer);
+}
+
+static int signer_open(const struct state *state, struct signer *signer, struct error *err)
+{
+    struct receipt_key *key = &signer->key;
+    TRY(master_key_derive(state, "receipt", "", signer->seed, err));
+    crypto_sign_seed_keypair(key->bytes, signer->secret, signer->seed);
+    sodium_bin2hex(key->hex, sizeof key->hex, key->bytes, sizeof key->bytes);
+    return 0;
+}
+
+int receipt_own_key(const struct state *state, struct receipt_key *key, struct error *err)
+{
+    AUTO(signer_wipe) struct signer signer = { 0 };
+    TRY(signer_open(state, &signer, err));
+    *key = signer.key;
+    return 0;
+}
+
+static int read_hex(const char *text, uint8_t *bytes, size_t size, const char *ignored)
+{
+    size_t len = 0;
+    return sodium_hex2bin(bytes, size, text, strlen(text), ignored, &len, NULL) == 0 && len == size
+               ? 0
+               : -EINVAL;
+}
+
+int receipt_key_parse(const char *text, struct receipt_key *key)
+{
+    TRY(read_hex(text, key->bytes, sizeof key->bytes, SPACE));
+    sodium_bin2hex(key->hex, sizeof key->hex, key->bytes, sizeof key->bytes);
+    return 0;
+}
+
+/* The one spelling of RECEIPT that is signed, so that its layout in a file does not matter. */
+static char *signed_text(const json_t *receipt)
+{
+    AUTO_FREE char *json = json_dumps(receipt, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENSURE_ASCII);
+    return json ? text_format(SIGNED_PREFIX "%s", json) : NULL;
+}
+
+static int sign(const struct state *state, json_t *receipt, struct error *err)
+{
+    AUTO(signer_wipe) struct signer signer = { 0 };
+    TRY(signer_open(state, &signer, err));
+    if (json_object_set_new(receipt, "key", json_string(signer.key.hex)) < 0)
+        return fail_memory(err);
+    AUTO_FREE char *text = signed_text(receipt);
+    if (!text)
+        return fail_memory(err);
+    uint8_t signature[crypto_sign_BYTES];
+    char hex[2 * sizeof signature + 1];
+    crypto_sign_detached(signature, NULL, (const uint8_t *)text, strlen(text), signer.secret);
+    sodium_bin2hex(hex, sizeof hex, signature, sizeof signature);
+    return json_object_set_new(receipt, "signature", json_string(hex)) < 0 ? fail_memory(err) : 0;
+}
+
+static int check_signature(const json_t *receipt, const struct receipt_key *key, struct error *err)
+{
+    const char *hex = json_text_at(receipt, "signature"), *named = json_text_at(receipt, "key");
+    uint8_t signature[crypto_sign_BYTES];
+    if (!hex || hex[strspn(hex, "0123456789abcdef")] ||
+        read_hex(hex, signature, sizeof signature, NULL) < 0)
+        return fail(err, -EBADMSG, "it has no signature, or a damaged one");
+    AUTO_JSON *content = json_copy((json_t *)receipt);
+    AUTO_FREE char *text = json_object_del(content, "signature") == 0 ? signed_text(content) : NULL;
+    if (!text)
+        return fail_memory(err);
+    if (crypto_sign_verify_detached(signature, (const uint8_t *)text, strlen(text), key->bytes) ==
+        0)
+        return 0;
+    if (named && !text_equal(named, key->hex))
+        return fail(err, -EBADMSG, "the key that you gave did not sign it; it names another");
+    return fail(err, -EBADMSG, "it was changed after it was signed");
+}
+
+int receipt_verify(const char *text, size_t len, const struct receipt_key *key, json_t **receipt,
+                   struct error *err)
+{
+    if (sodium_init() < 0)
+        return fail(err, -EIO, "cannot start libsodium");
+    /* Of two values for one key, a reader might believe the one that was not signed. */
+    json_error_t fault;
+    AUTO_JSON *parsed = json_loadb(text, len, JSON_REJECT_DUPLICATES, &fault);
+    if (!parsed)
+        return fail(err, -EBADMSG, "line %d: %s", fault.line, fault.text);
+    json_int_t format = json_integer_value(json_object_get(parsed, "receipt"));
+    if (format > RECEIPT_FORMAT)
+        return fail(err, -ENOTSUP, "it is from a newer Cordon; upgrade this one");
+    if (format < 1)
+        return fail(err, -EBADMSG, "it is no receipt; `cordon receipt BOX` makes one");
+    TRY(check_signature(parsed, key, err));
+    *receipt = take_ptr(&parsed);
+    return 0;
+}
+
+/* Each of these takes one record into the receipt, and gives 0, or -1 when memory runs out. */
+
+static json_t *fields_of(json_t *record)
+{
+    AUTO_JSON *fields = json_copy(record);
+    json_object_del(fields, "event");
+    json_object_del(fields, "source");
+    json_object_del(fields, "mac");
+    return json_incref(fields);
+}
+
+static int copy_field(json_t *to, const json_t *record, const char *key)
+{
+    json_t *value = json_object_get(record, key);
+    return json_object_set(to, key, value ? value : json_null());
+}
+
+static int append_to(json_t *receipt, const char *list, json_t *record)
+{
+    return json_array_append_new(json_object_get(receipt, list), fields_of(record));
+}
+
+static int add_to_run(json_t *receipt, const char *key, json_t *value)
+{
+    json_t *runs = json_object_get(receipt, "runs");
+    json_t *run = json_array_get(runs, json_array_size(runs) - 1);
+    return run && value ? json_object_set(run, key, value) : 0;
+}
+
+static int take_created(json_t *receipt, json_t *record)
+{
+    return copy_field(json_object_get(receipt, "box"), record, "workspace");
+}
+
+static int take_start(json_t *receipt, json_t *record)
+{
+    return append_to(receipt, "runs", record) | copy_field(receipt, record, "tier") |
+           copy_field(receipt, record, "engines") |
+           json_object_set(receipt, "selfcheck", json_null());
+}
+
+static int take_selfcheck(json_t *receipt, json_t *record)
+{
+    AUTO_JSON *check = json_pack("{s:O, s:O?}", "source", json_object_get(record, "source"),
+                                 "checks", json_object_get(record, "checks"));
+    return json_object_set(receipt, "selfcheck", check) | add_to_run(receipt, "selfcheck", check);
+}
+
+static int take_stop(json_t *receipt, json_t *record)
+{
+    return add_to_run(receipt, "stopped", json_object_get(record, "time")) |
+           add_to_run(receipt, "exit_code", json_object_get(record, "exit_code"));
+}
+
+static int take_policy(json_t *receipt, json_t *record)
+{
+    return copy_field(receipt, record, "policy");
+}
+
+static int take_decision(json_t *receipt, json_t *record)
+{
+    return append_to(receipt, "approvals", record);
+}
+
+static int take_request(json_t *receipt, json_t *record)
+{
+    json_t *count =
+        json_object_get(json_object_get(receipt, "requests"),
+                        json_text_at(record, "action") ? json_text_at(record, "action") : "");
+    return count ? json_integer_set(count, json_integer_value(count) + 1) : 0;
+}
+
+static int take_apply(json_t *receipt, json_t *record)
+{
+    return json_array_append_new(
+        json_object_get(receipt, "applies"),
+        json_pack("{s:O, s:O, s:O?}", "event", json_object_get(record, "event"), "time",
+                  json_object_get(record, "time"), "digest", json_object_get(record, "digest")));
+}
+
+static int take_record(void *receipt, json_t *record, struct error *err)
+{
+    static const struct {
+        const char *event;
+        int (*take)(json_t *receipt, json_t *record);
+    } takers[] = {
+        { "created", take_created }, { "start", take_start },   { "selfcheck", take_selfcheck },
+        { "stop", take_stop },       { "policy", take_policy }, { "decision", take_decision },
+        { "request", take_request }, { "apply", take_apply },   { "undo", take_apply },
+    };
+    for (size_t i = 0; i < COUNT(takers); i++)
+        if (record_is(record, takers[i].event) && takers[i].take(receipt, record) != 0)
+            return fail_memory(err);
+    return 0;
+}
+
+int receipt_issue(const struct state *state, const struct audit_owner *owner, const char *digest,
+                  json_t **receipt, struct error *err)
+{
+    AUTO_JSON *made = json_pack(
+        "{s:i, s:s, s:s, s:{s:s, s:s}, s:n, s:n, s:n, s:n, s:[], s:[], s:{s:i, s:i}, s:{s:s?}, "
+        "s:[]}",
+        "receipt", RECEIPT_FORMAT, "issued", audit_time_now().text, "cordon", CORDON_VERSION, "box",
+        "id", owner->id, "name", owner->name, "tier", "engines", "selfcheck", "policy", "runs",
+        "approvals", "requests", "allowed", 0, "refused", 0, "diff", "digest", digest, "applies");
+    if (!made)
+        return fail_memory(err);
+    struct audit_verdict verdict;
+    if (audit_verify(state, owner->id, take_record, made, &verdict, err) < 0)
+        return fail_within(err, "no receipt is signed for a log that does not verify");
+    if (json_object_set_new(made, "audit", audit_verdict_describe(&verdict)) < 0)
+        return fail_memory(err);
+    TRY(sign(state, made, err));
+    *receipt = take_ptr(&made);
+    return 0;
+}
