@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "policy/node.h"
 
+#include <sys/param.h>
 #include <yaml.h>
 
 #define MERGE_KEY "<<"
@@ -38,11 +39,17 @@ static bool line_has(const struct reading *reading, unsigned wanted, char charac
     return false;
 }
 
+static unsigned line_at(const struct reading *reading, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t i = 0; i < offset && i + 1 < reading->len; i++)
+        line += reading->bytes[i] == '\n';
+    return line;
+}
+
 static int explain_encoding(struct reading *reading)
 {
-    reading->here.line = 1;
-    for (size_t i = 0; i < reading->parser.problem_offset && i < reading->len; i++)
-        reading->here.line += reading->bytes[i] == '\n';
+    reading->here.line = line_at(reading, reading->parser.problem_offset);
     return fail_at(&reading->here, reading->err, "%s; save the file as UTF-8 text",
                    reading->parser.problem);
 }
@@ -63,7 +70,7 @@ static int explain_syntax(struct reading *reading)
         return fail_at(here, reading->err, "this is not valid YAML; %s", QUOTE_HINT);
     /* An unclosed quote or bracket is noticed far from where it was opened. */
     if (strstr(context, "flow") || strstr(context, "quoted") || strstr(context, "simple key"))
-        here->line = (unsigned)parser->context_mark.line + 1;
+        here->line = MIN((unsigned)parser->context_mark.line + 1, line_at(reading, SIZE_MAX));
     return fail_at(here, reading->err,
                    "this is not valid YAML (%s%s%s); check the indentation, colons, quotes and "
                    "brackets",
