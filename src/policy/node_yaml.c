@@ -27,16 +27,26 @@ static void reading_free(struct reading *reading)
     node_free(&reading->anchors);
 }
 
-/* Searching bytes is right for UTF-8, and near enough in UTF-16 for a hint. */
-static bool line_has(const struct reading *reading, unsigned wanted, char character)
+/* What editors and web pages slip in, if it is on the line of the fault or the one before.
+ * Searching bytes is right for UTF-8, and in UTF-16 still finds a tab. */
+static const char *find_culprit(const struct reading *reading, unsigned fault)
 {
+    static const char *const culprits[][2] = {
+        { "\t", "YAML does not allow a tab here; indent with spaces" },
+        { "\xc2\xa0", "there is a no-break space here or just above; retype the spaces" },
+        { "```", "a Markdown fence was pasted too; remove it" },
+        { "// ", "a comment starts with #, not //" },
+    };
+    const char *found = NULL;
     unsigned line = 1;
-    for (size_t i = 0; i < reading->len && line <= wanted; i++) {
-        if (line == wanted && reading->bytes[i] == character)
-            return true;
-        line += reading->bytes[i] == '\n';
+    for (size_t i = 0; i < reading->len && line <= fault; line += reading->bytes[i++] == '\n') {
+        for (size_t c = 0; c < COUNT(culprits) && line + 1 >= fault; c++) {
+            size_t len = strlen(culprits[c][0]);
+            if (len <= reading->len - i && memcmp(reading->bytes + i, culprits[c][0], len) == 0)
+                found = culprits[c][1];
+        }
     }
-    return false;
+    return found;
 }
 
 static unsigned line_at(const struct reading *reading, size_t offset)
@@ -64,8 +74,9 @@ static int explain_syntax(struct reading *reading)
         return explain_encoding(reading);
     here->line = (unsigned)parser->problem_mark.line + 1;
     const char *context = parser->context ? parser->context : "";
-    if (line_has(reading, here->line, '\t'))
-        return fail_at(here, reading->err, "YAML does not allow a tab here; indent with spaces");
+    const char *culprit = find_culprit(reading, here->line);
+    if (culprit)
+        return fail_at(here, reading->err, "%s", culprit);
     if (strstr(context, "alias") || strstr(context, "next token"))
         return fail_at(here, reading->err, "this is not valid YAML; %s", QUOTE_HINT);
     /* An unclosed quote or bracket is noticed far from where it was opened. */

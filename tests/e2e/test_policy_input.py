@@ -78,6 +78,8 @@ BAD = [
     ("network:\n\trules: []\n", 2, "tab"),
     ("files:\n  read:\n    - a\n\t- b\n", 4, "tab"),
     ("\nnetwrok:\n", 2, "did you mean 'network'"),
+    ("version:\u00a01\ntier: process\n", 2, "no-break space"),
+    ("```yaml\ntier: process\n```\n", 1, "Markdown"),
     ("Network: {}", 1, "did you mean 'network'"),
     ("network:\n  allow: [a.test]\n", 2, "the keys here are unlisted, rules"),
     (rule("host: a.test\n      method: [GET]"), 4, "did you mean 'methods'"),
