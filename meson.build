@@ -29,6 +29,7 @@ libevent = dependency('libevent_core')
 libseccomp = dependency('libseccomp')
 libsodium = dependency('libsodium')
 libyaml = dependency('yaml-0.1')
+openssl = dependency('openssl', version: '>= 3.0')
 threads = dependency('threads')
 
 src = include_directories('src')
@@ -38,10 +39,13 @@ subdir('src/base')
 subdir('src/link')
 subdir('src/policy')
 subdir('src/mcp')
+subdir('src/http')
 subdir('src/wire')
 subdir('src/confine')
 subdir('src/store')
 subdir('src/workspace')
+subdir('src/gate')
+subdir('src/broker')
 subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
@@ -55,6 +59,10 @@ program_dir = 'lib/cordon'
 executable('cordon', cli_sources, dependencies: [control, workspace], install: true, install_dir: program_dir)
 executable('cordon-changes', changes_sources, dependencies: [workspace], install: true,
   install_dir: program_dir)
+executable('cordon-gate', gate_sources, dependencies: [confine, policy, worker], install: true,
+  install_dir: program_dir)
+executable('cordon-broker', broker_sources, install: true, install_dir: program_dir,
+  dependencies: [confine, libsodium, policy, threads, worker])
 executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
   install_dir: program_dir)
 

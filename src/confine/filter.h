@@ -10,6 +10,7 @@
 extern const struct sock_fprog filter_box;
 /* For the programs that read what a box wrote. */
 extern const struct sock_fprog filter_files;
+extern const struct sock_fprog filter_gate, filter_broker;
 /* For the half of cordon-login that talks to a token endpoint. */
 extern const struct sock_fprog filter_login;
 

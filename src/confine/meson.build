@@ -2,6 +2,8 @@
 filter_names = [
   'box',
   'files',
+  'broker',
+  'gate',
   'login',
 ]
 

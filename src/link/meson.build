@@ -1,5 +1,6 @@
 link = declare_dependency(
   link_with: static_library('link', files(
+    'egress.c',
     'frame.c',
     'request.c',
   ), dependencies: base),

@@ -8,6 +8,10 @@ monitor = declare_dependency(
     'approvals_ops.c',
     'approvals_summary.c',
     'approvals_traffic.c',
+    'egress.c',
+    'egress_passage.c',
+    'egress_secrets.c',
+    'egress_summary.c',
   ), dependencies: [control, policy, wire, libevent]),
   dependencies: [control, policy, wire, libevent],
 )

@@ -2,6 +2,7 @@
 # the broker does not link libyaml.
 policy = declare_dependency(
   link_with: static_library('policy', files(
+    'address.c',
     'decide.c',
     'host.c',
     'import_srt.c',

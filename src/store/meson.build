@@ -8,6 +8,7 @@ store = declare_dependency(
     'box.c',
     'grants.c',
     'key_file.c',
+    'listeners.c',
     'locked.c',
     'login.c',
     'login_import.c',

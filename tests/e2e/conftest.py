@@ -2,6 +2,7 @@ import socket
 
 import pytest
 from harness.machine import Machine
+from harness.upstream import Upstream
 
 TIERS = ["gvisor", "process"]
 
@@ -41,3 +42,10 @@ def any_box(request, new_machine):
     """An ordinary user and root, on each tier."""
     tier, who = request.param.split("-")
     return new_machine(tier, as_root=who == "root")
+
+
+@pytest.fixture
+def upstream():
+    """A server on loopback that stands in for any host, by HTTPS or plain HTTP."""
+    with Upstream() as server:
+        yield server

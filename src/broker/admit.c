@@ -1,0 +1,182 @@
+/* Whether an exchange may go on. Until it may, no name is resolved and no byte is sent. */
+#include "base/text.h"
+#include "broker/exchange.h"
+#include "broker/pool.h"
+#include "http/credential.h"
+#include "http/git_push.h"
+#include "policy/decide.h"
+
+static bool has_rule_for(const struct policy *policy, const struct authority *place)
+{
+    for (size_t i = 0; i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        if (rule->port == place->port && host_matches(rule->host, place->host))
+            return true;
+    }
+    return false;
+}
+
+static int answer_no_tunnel(struct exchange *exchange)
+{
+    bool is_listed = has_rule_for(&exchange->broker->policy, &exchange->place);
+    TRY(exchange_answer(exchange, is_listed ? ANSWER_INSPECT : ANSWER_UNLISTED));
+    stream_close(&exchange->client);
+    return 0;
+}
+
+/* Many servers obey such a header in place of the method. A request that has one must be allowed,
+ * unasked, as that method too. */
+static bool hides_method(const struct exchange *exchange, const struct question *question)
+{
+    static const char *const headers[] = { "x-http-method-override", "x-http-method",
+                                           "x-method-override" };
+    const struct http_head *request = &exchange->request;
+    for (size_t i = 0; i < request->field_count * COUNT(headers); i++) {
+        const struct http_field *field = &request->fields[i / COUNT(headers)];
+        if (!http_same_name(field->name, headers[i % COUNT(headers)]))
+            continue;
+        struct question hidden = *question;
+        hidden.method = field->value;
+        struct decision decision = policy_decide(&exchange->broker->policy, &hidden);
+        if (decision.action != ACTION_ALLOW || (decision.acts && !exchange->report.acts) ||
+            !http_is_method(field->value))
+            return true;
+    }
+    return false;
+}
+
+static int copy_text(char **copy, const char *text)
+{
+    *copy = text ? strdup(text) : NULL;
+    return text && !*copy ? -ENOMEM : 0;
+}
+
+static int keep_decision(struct exchange *exchange, const struct decision *decision)
+{
+    const struct secret_use *use =
+        decision->secret ? policy_secret(&exchange->broker->policy, decision->secret) : NULL;
+    exchange->is_private = decision->is_private;
+    exchange->report.asks = decision->action == ACTION_ASK;
+    exchange->report.reads_source = decision->reads_source;
+    exchange->report.acts = decision->acts;
+    TRY(copy_text(&exchange->rule, decision->rule ? decision->rule->origin : NULL));
+    TRY(copy_text(&exchange->secret, decision->secret));
+    TRY(copy_text(&exchange->secret_header, use ? use->header : NULL));
+    /* By secret too: a server that lost track of its replies must not send an unscrubbed one. */
+    exchange->pool_key =
+        text_format("%s %u %d %d %s", exchange->place.host, exchange->place.port, exchange->secure,
+                    exchange->is_private, exchange->secret ? exchange->secret : "");
+    return exchange->pool_key ? 0 : -ENOMEM;
+}
+
+static int refuse_denied(struct exchange *exchange, const struct decision *decision,
+                         const struct question *question)
+{
+    AUTO_BUF struct buf why = { 0 };
+    TRY(decision_explain(decision, question, &why));
+    uint16_t port = question->port == HTTPS_PORT ? 0 : question->port;
+    if (!decision->rule && question->method && target_check(question->target, NULL) == 0)
+        exchange->way_to_ask = text_format("cordon request host %s --why \"REASON\"",
+                                           authority_format(question->host, port).text);
+    return exchange_refuse(exchange, "%s", buf_text(&why));
+}
+
+/* The name of a header that would put another account's credential to use, or NULL. */
+static const char *foreign_credential(const struct exchange *exchange)
+{
+    const char *placeholder = strmap_get(&exchange->broker->placeholders, exchange->secret);
+    bool has_basic = false;
+    for (size_t i = 0; i < exchange->request.field_count; i++) {
+        const struct http_field *field = &exchange->request.fields[i];
+        if (!is_credential_header(field->name, exchange->secret_header))
+            continue;
+        enum credential_kind kind =
+            placeholder ? credential_read(field->value, placeholder).kind : CREDENTIAL_FOREIGN;
+        if (kind == CREDENTIAL_FOREIGN || (kind == CREDENTIAL_BASIC && has_basic))
+            return field->name;
+        has_basic |= kind == CREDENTIAL_BASIC;
+    }
+    return NULL;
+}
+
+static int await_review(struct exchange *exchange)
+{
+    int result = exchange_await_report(exchange);
+    if (result == 1)
+        exchange->step = find_route;
+    return result;
+}
+
+/* An idle connection's address has been checked, so one word with the monitor does for both the
+ * review and the record. */
+static int ask_for_review(struct exchange *exchange)
+{
+    const struct report *report = &exchange->report;
+    if (report->asks || report->acts || !exchange->request.method || !pool_has(exchange->pool_key))
+        return exchange_report(exchange, REPORT_REVIEW, await_review);
+    int result = budget_charge(exchange);
+    return result == 1 ? exchange_report(exchange, REPORT_REVIEW | REPORT_ALLOWED, await_review)
+                       : result;
+}
+
+/* The refs are read here, from the bytes that would be sent, because a person decides by them. */
+static int read_push(struct exchange *exchange)
+{
+    struct strlist *refs = &exchange->report.push_refs;
+    const struct http_body *upload = &exchange->upload;
+    TRY(exchange_ask_for_body(exchange));
+    size_t len;
+    const char *bytes = stream_peek(exchange->client, GIT_PUSH_HEADER_MAX, &len);
+    int result = !bytes || http_field(&exchange->request, "content-encoding")
+                     ? -EBADMSG
+                     : git_push_refs(bytes, len, refs);
+    bool is_all = upload->chunked ? exchange->client->input_ended : len >= upload->content;
+    if (result < 0)
+        strlist_free(refs);
+    if (result == -EAGAIN && !is_all && len < GIT_PUSH_HEADER_MAX)
+        return 0;
+    if (result < 0)
+        return exchange_refuse(exchange,
+                               "the push to %s is refused: it may need approval, and its refs "
+                               "cannot be read; push fewer, unsigned and uncompressed",
+                               exchange->place.host);
+    return ask_for_review(exchange);
+}
+
+static bool is_push(const struct exchange *exchange)
+{
+    AUTO_FREE char *path = exchange->path ? strdup(exchange->path) : NULL;
+    if (!path || exchange->upload.ended)
+        return false;
+    path_decode(path);
+    return strcasestr(path, "/git-receive-pack");
+}
+
+int admit(struct exchange *exchange)
+{
+    const struct policy *policy = &exchange->broker->policy;
+    struct question question = { exchange->place.host, exchange->place.port,
+                                 exchange->request.method, exchange->request.target };
+    if (!question.method && !exchange->insists &&
+        !policy_tunnels(policy, question.host, question.port))
+        return answer_no_tunnel(exchange);
+    struct decision decision = policy_decide(policy, &question);
+    TRY(keep_decision(exchange, &decision));
+    if (decision.action == ACTION_DENY)
+        return refuse_denied(exchange, &decision, &question);
+    if (hides_method(exchange, &question))
+        return exchange_refuse(exchange,
+                               "the request to %s is refused: a header overrides its method with "
+                               "one that no rule allows unasked; send that method itself",
+                               question.host);
+    const char *header = exchange->secret ? foreign_credential(exchange) : NULL;
+    if (header)
+        return exchange_refuse(exchange,
+                               "the request is refused: the rule for %s (%s) has the secret `%s`, "
+                               "and the %s header holds something else; send the placeholder "
+                               "that this box was given, or no credential",
+                               question.host, exchange->rule, exchange->secret, header);
+    bool may_be_held = exchange->report.asks || exchange->report.acts;
+    exchange->step = may_be_held && is_push(exchange) ? read_push : ask_for_review;
+    return 0;
+}

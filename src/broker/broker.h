@@ -1,0 +1,25 @@
+/* What all of the broker's exchanges share. */
+#pragma once
+
+#include "policy/host.h"
+#include "policy/policy.h"
+#include "wire/worker.h"
+
+struct proxy {
+    struct authority place; /* its host is "" if there is no proxy */
+    char *credential;       /* in Base64, in locked memory; or NULL */
+};
+
+struct broker {
+    struct worker worker; /* first, so that the owner of its link is the broker too */
+    struct link *gate;    /* NULL until the first settings have come */
+    struct policy policy;
+    struct strmap placeholders;
+    struct proxy proxy;
+    uint64_t requests; /* these two count against the limits */
+    uint64_t uploaded;
+    struct buf locked; /* in locked memory, and never moved: for a head that holds a secret */
+};
+
+/* Takes in what the monitor has sent. The CAs and the proxy are fixed by the first. */
+int settings_apply(struct broker *broker, struct reader *json, struct error *err);

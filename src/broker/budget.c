@@ -1,0 +1,74 @@
+/* The `requests` and `upload` limits. */
+#include "base/units.h"
+#include "broker/exchange.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+static int refuse_past(struct exchange *exchange, const char *key, const char *value)
+{
+    char ask[96];
+    snprintf(ask, sizeof ask, "cordon request limit %s=MORE --why \"REASON\"", key);
+    exchange->way_to_ask = strdup(ask);
+    return exchange_refuse(exchange,
+                           "traffic to %s is refused: it would pass this box's limit of %s "
+                           "(limits.%s); raise that limit",
+                           exchange->place.host, value, key);
+}
+
+static int reserve(struct exchange *exchange, uint64_t len)
+{
+    struct broker *broker = exchange->broker;
+    uint64_t limit = broker->policy.limits.upload;
+    if (limit == UNLIMITED)
+        return 1;
+    if (len > limit - MIN(limit, broker->uploaded))
+        return refuse_past(exchange, "upload", format_size(limit).text);
+    broker->uploaded += len;
+    exchange->upload_reserved += len;
+    return 1;
+}
+
+/* A URL or a header carries data out as well as a body does. */
+static uint64_t head_size(const struct http_head *request)
+{
+    uint64_t size = request->method ? strlen(request->method) + strlen(request->target) : 0;
+    for (size_t i = 0; i < request->field_count; i++)
+        size += strlen(request->fields[i].name) + strlen(request->fields[i].value);
+    return size;
+}
+
+int budget_charge(struct exchange *exchange)
+{
+    struct broker *broker = exchange->broker;
+    if (exchange->is_charged)
+        return 1;
+    if (broker->requests >= broker->policy.limits.requests) {
+        char value[48];
+        snprintf(value, sizeof value, "%" PRIu64 " requests", broker->policy.limits.requests);
+        return refuse_past(exchange, "requests", value);
+    }
+    uint64_t head = head_size(&exchange->request);
+    int result = reserve(exchange, head + exchange->request.length);
+    if (result != 1)
+        return result;
+    exchange->upload_reserved -= MIN(head, exchange->upload_reserved);
+    exchange->is_charged = true;
+    broker->requests++;
+    return 1;
+}
+
+int budget_spend(struct exchange *exchange, size_t len)
+{
+    int result = reserve(exchange, len - MIN(len, exchange->upload_reserved));
+    if (result == 1)
+        exchange->upload_reserved -= MIN(len, exchange->upload_reserved);
+    return result;
+}
+
+void budget_refund(struct exchange *exchange)
+{
+    if (exchange->upload_reserved > 0)
+        exchange->broker->uploaded -= exchange->upload_reserved;
+}

@@ -1,0 +1,211 @@
+#include "broker/exchange.h"
+
+#include "base/text.h"
+
+#include <sodium.h>
+
+static void exchange_free(struct exchange **owned)
+{
+    struct exchange *exchange = take_ptr(owned);
+    if (!exchange)
+        return;
+    budget_refund(exchange);
+    stream_abort(&exchange->client);
+    stream_abort(&exchange->review);
+    stream_abort(&exchange->server);
+    lookup_free(&exchange->lookup);
+    dial_free(&exchange->dial);
+    if (exchange->timer)
+        event_free(exchange->timer);
+    http_head_free(&exchange->request);
+    strlist_free(&exchange->report.push_refs);
+    websocket_free(&exchange->websocket);
+    scrubber_free(&exchange->scrubber);
+    secret_release(&exchange->values);
+    sodium_free(exchange->basic);
+    char *const strings[] = {
+        exchange->path,     exchange->rule,   exchange->secret,     exchange->secret_header,
+        exchange->pool_key, exchange->reason, exchange->way_to_ask,
+    };
+    for (size_t i = 0; i < COUNT(strings); i++)
+        free(strings[i]);
+    free(exchange);
+}
+
+/* In a tunnel, what the client sent before it left is still to be delivered. */
+static bool is_abandoned(const struct exchange *exchange)
+{
+    const struct stream *client = exchange->client;
+    bool is_duplex = exchange->has_answered && exchange->upload.until_close;
+    return client->output_refused && (!is_duplex || stream_exhausted(client));
+}
+
+void exchange_advance(void *owner)
+{
+    struct exchange *exchange = owner;
+    int result = 0;
+    for (exchange_step *last = NULL; result >= 0 && exchange->client && exchange->step != last;) {
+        last = exchange->step;
+        result = is_abandoned(exchange) && !exchange->has_answered ? -EPIPE : last(exchange);
+    }
+    if (result < 0 || !exchange->client || is_abandoned(exchange))
+        exchange_free(&exchange);
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *owner)
+{
+    struct exchange *exchange = owner;
+    exchange->timed_out = true;
+    exchange_advance(exchange);
+}
+
+void exchange_set_timer(struct exchange *exchange, unsigned milliseconds)
+{
+    const struct timeval delay = { milliseconds / 1000, milliseconds % 1000 * 1000L };
+    exchange->timed_out = false;
+    if (milliseconds > 0)
+        event_add(exchange->timer, &delay);
+    else
+        event_del(exchange->timer);
+}
+
+int exchange_answer(struct exchange *exchange, enum answer answer)
+{
+    exchange->has_answered = answer != ANSWER_CONTINUE;
+    return stream_put(exchange->client, &(uint8_t){ answer }, 1);
+}
+
+int exchange_ask_for_body(struct exchange *exchange)
+{
+    const struct http_head *request = &exchange->request;
+    if (exchange->was_told_to_continue || request->is_old ||
+        !http_lists(request, "expect", "100-continue"))
+        return 0;
+    exchange->was_told_to_continue = true;
+    return exchange_answer(exchange, ANSWER_CONTINUE);
+}
+
+int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *next)
+{
+    struct report report = exchange->report;
+    report.steps = (uint8_t)steps;
+    report.scheme = exchange->secure ? "https" : exchange->request.method ? "http" : "tcp";
+    report.host = exchange->place.host;
+    report.port = exchange->place.port;
+    report.method = exchange->request.method;
+    report.path = exchange->path;
+    report.rule = exchange->rule;
+    report.secret = exchange->secret;
+    report.reason = exchange->reason;
+    AUTO_BUF struct buf fields = { 0 };
+    buf_put_report(&fields, &report);
+    stream_abort(&exchange->review);
+    exchange->review = link_open(exchange->broker->worker.monitor, BROKER_REPORT, &fields);
+    if (!exchange->review)
+        return -ENOBUFS;
+    stream_watch(exchange->review, exchange_advance, exchange);
+    exchange->steps_reported |= steps;
+    exchange->step = next;
+    return 0;
+}
+
+int exchange_await_report(struct exchange *exchange)
+{
+    if (!exchange->review->input_ended)
+        return 0;
+    size_t len;
+    const char *reason = stream_peek(exchange->review, STREAM_WINDOW, &len);
+    if (!reason || exchange->review->cut)
+        return -EPIPE;
+    if (len > 0 && !exchange->reason) {
+        exchange->reason = strndup(reason, len);
+        exchange->status = STATUS_FORBIDDEN;
+    }
+    stream_close(&exchange->review);
+    if (len == 0)
+        return 1;
+    exchange->step = send_refusal;
+    return 0;
+}
+
+/* The gate may have been taken over, so nothing that it has checked is taken as checked. */
+static int read_place(struct reader *fields, bool may_be_unknown, struct exchange *exchange)
+{
+    const char *host = reader_string(fields, HOST_MAX);
+    uint16_t port = reader_u16(fields);
+    exchange->secure = reader_u8(fields);
+    if (may_be_unknown && !host[0])
+        return 0;
+    if (host_parse(host, &exchange->place, NULL) < 0 || (port == 0 && !may_be_unknown))
+        return -EBADMSG;
+    exchange->place.port = port;
+    return 0;
+}
+
+static int read_request(struct reader *fields, struct exchange *exchange)
+{
+    const struct http_head *request = &exchange->request;
+    TRY(read_place(fields, false, exchange));
+    TRY(reader_request(fields, &exchange->request));
+    if (request->target[0] != '/' || text_equal(request->method, "CONNECT"))
+        return -EBADMSG;
+    exchange->upload = http_request_body(request);
+    exchange->path = strndup(request->target, strcspn(request->target, "?#"));
+    return exchange->path ? 0 : -ENOMEM;
+}
+
+static int read_tunnel(struct reader *fields, struct exchange *exchange)
+{
+    TRY(read_place(fields, false, exchange));
+    exchange->secure = false;
+    exchange->insists = reader_u8(fields);
+    return reader_finish(fields);
+}
+
+static int read_fault(struct reader *fields, struct exchange *exchange)
+{
+    TRY(read_place(fields, true, exchange));
+    uint8_t fault = reader_u8(fields);
+    const char *detail = reader_string(fields, FAULT_DETAIL_MAX);
+    TRY(reader_finish(fields));
+    return fault < FAULTS ? exchange_refuse_fault(exchange, fault, detail) : -EBADMSG;
+}
+
+static int start(struct broker *broker, struct stream **stream, struct reader *fields,
+                 int (*read_fields)(struct reader *, struct exchange *))
+{
+    AUTO(exchange_free) struct exchange *exchange = calloc(1, sizeof *exchange);
+    if (!exchange || !(exchange->timer = evtimer_new(broker->worker.loop, on_timeout, exchange)))
+        return 0;
+    exchange->broker = broker;
+    exchange->client = take_ptr(stream);
+    exchange->step = admit;
+    int result = read_fields(fields, exchange);
+    if (result < 0)
+        return result == -EBADMSG ? result : 0;
+    struct stream *client = exchange->client;
+    stream_watch(client, exchange_advance, take_ptr(&exchange));
+    return 0;
+}
+
+static int on_request(void *owner, struct stream **stream, struct reader *fields)
+{
+    return start(owner, stream, fields, read_request);
+}
+
+static int on_tunnel(void *owner, struct stream **stream, struct reader *fields)
+{
+    return start(owner, stream, fields, read_tunnel);
+}
+
+static int on_fault(void *owner, struct stream **stream, struct reader *fields)
+{
+    return start(owner, stream, fields, read_fault);
+}
+
+const struct link_handler exchange_handlers[] = {
+    { EXCHANGE_REQUEST, IN_ANY_STATE, .on_stream = on_request },
+    { EXCHANGE_TUNNEL, IN_ANY_STATE, .on_stream = on_tunnel },
+    { EXCHANGE_FAULT, IN_ANY_STATE, .on_stream = on_fault },
+    { 0 },
+};

@@ -1,0 +1,108 @@
+/* cordon-broker: checks each request against the policy, swaps in the secret, resolves, dials, and
+ * scrubs the replies. It trusts the monitor, and neither the gate nor any server. */
+#include "base/path.h"
+#include "broker/exchange.h"
+#include "broker/trust.h"
+#include "confine/self.h"
+#include "wire/parcel.h"
+#include "wire/tls_stream.h"
+
+#include <sodium.h>
+
+#define SETTINGS_MAX (16 * MIB)
+/* The largest head that the gate can send, and room for what is added to it. */
+#define LOCKED_SIZE (FRAME_PAYLOAD_MAX + 64 * KIB)
+
+static void on_gate_end(void *owner, const struct error *why)
+{
+    struct error failure = *why;
+    error_prefix(&failure, "its link to the gate ended");
+    /* The monitor sees for itself when the gate has gone. */
+    if (why->code != -EPIPE)
+        worker_stop(owner, &failure);
+}
+
+static int open_gate(struct broker *broker, struct error *err)
+{
+    const struct link_config config = {
+        .handlers = exchange_handlers,
+        .on_end = on_gate_end,
+        .owner = broker,
+        .max_streams = EXCHANGES_MAX,
+    };
+    broker->gate = link_new(broker->worker.loop, EGRESS_FD_EXCHANGES, &config);
+    return broker->gate ? 0 : fail_memory(err);
+}
+
+static void on_whole_settings(void *owner, struct reader *json)
+{
+    struct broker *broker = owner;
+    struct error err;
+    if (settings_apply(broker, json, &err) < 0 || (!broker->gate && open_gate(broker, &err) < 0))
+        worker_stop(&broker->worker, &err);
+}
+
+static int on_settings(void *owner, struct stream **stream, struct reader *fields)
+{
+    TRY(reader_finish(fields));
+    return parcel_receive(take_ptr(stream), SETTINGS_MAX, on_whole_settings, owner);
+}
+
+static int on_secret(void *owner, struct reader *fields)
+{
+    const struct broker *broker = owner;
+    const char *name = reader_string(fields, FRAME_PAYLOAD_MAX);
+    const char *placeholder = strmap_get(&broker->placeholders, name);
+    uint32_t len = reader_u32(fields);
+    TRY(reader_finish(fields));
+    return placeholder ? secrets_receive(name, placeholder, EGRESS_FD_OWN, len) : -EBADMSG;
+}
+
+/* Whole folders, because a Landlock rule follows the inode and resolv.conf is often replaced. */
+static int confine(uid_t uid, struct error *err)
+{
+    AUTO_FREE char *resolv_conf = realpath("/etc/resolv.conf", NULL);
+    AUTO_FREE char *its_folder = resolv_conf ? path_parent(resolv_conf) : NULL;
+    bool is_in_run = its_folder && path_within(its_folder, "/run") && strlen(its_folder) > 4;
+    const struct grant grants[] = {
+        { "/etc", GRANT_READ },
+        { is_in_run     ? its_folder
+          : resolv_conf ? resolv_conf
+                        : "/etc",
+          GRANT_READ },
+        { "/run/systemd/resolve", GRANT_READ },
+        { "/run/NetworkManager", GRANT_READ },
+        { "/run/resolvconf", GRANT_READ },
+        { "/lib", GRANT_READ },
+        { "/lib64", GRANT_READ },
+        { "/usr/lib", GRANT_READ },
+        { "/usr/lib64", GRANT_READ },
+    };
+    const struct confinement how = { uid, true, grants, COUNT(grants), &filter_broker };
+    return confine_self(&how, err) < 0 ? fail_within(err, "it cannot confine itself") : 0;
+}
+
+static int start(struct worker *worker, struct error *err)
+{
+    struct broker *broker = (struct broker *)worker;
+    char *locked = sodium_init() < 0 ? NULL : sodium_malloc(LOCKED_SIZE);
+    if (!locked)
+        return fail(err, -ENOMEM, "cannot get locked memory");
+    broker->locked = (struct buf){ locked, .capacity = LOCKED_SIZE, .limit = LOCKED_SIZE - 1 };
+    json_object_seed(0);
+    TRY(tls_prepare(err));
+    TRY(resolver_start(worker->loop, err));
+    trust_read_system();
+    return confine(worker->uid, err);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct link_handler from_monitor[] = {
+        { BROKER_SETTINGS, IN_ANY_STATE, .on_stream = on_settings },
+        { BROKER_SECRET, IN_ANY_STATE, on_secret },
+        { 0 },
+    };
+    static struct broker broker;
+    return worker_main(&broker.worker, argv, from_monitor, start);
+}

@@ -1,0 +1,16 @@
+broker_sources = files(
+  'admit.c',
+  'budget.c',
+  'dial.c',
+  'exchange.c',
+  'main.c',
+  'pool.c',
+  'refusal.c',
+  'reply.c',
+  'request.c',
+  'resolve.c',
+  'route.c',
+  'secrets.c',
+  'settings.c',
+  'trust.c',
+)

@@ -1,0 +1,10 @@
+/* Connections to servers that are idle, and can carry another request. */
+#pragma once
+
+#include "wire/stream.h"
+
+/* Takes STREAM. KEY says all that a request must share with the last to use it. */
+void pool_put(const char *key, struct stream *stream);
+bool pool_has(const char *key);
+/* NULL if there is none. */
+struct stream *pool_take(const char *key);

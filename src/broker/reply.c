@@ -1,0 +1,205 @@
+/* What comes back from the server. */
+#include "base/text.h"
+#include "broker/exchange.h"
+#include "broker/pool.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* After this long with nothing more, the end of a line that was held back is let through. */
+#define QUIET_MS 20
+#define SCRUB_PIECE (64 * KIB)
+
+static bool is_scrubbed(const struct exchange *exchange)
+{
+    return exchange->scrubber.count > 0;
+}
+
+static int pass_scrubbed(struct exchange *exchange, size_t len, enum scrub_hold hold)
+{
+    static struct buf clean;
+    const char *bytes = stream_peek(exchange->server, len, &len);
+    buf_reset(&clean);
+    if (!bytes)
+        return -ENOMEM;
+    TRY(exchange->upload.until_close
+            ? websocket_scrub(&exchange->websocket, &exchange->scrubber, bytes, len, &clean)
+            : scrub(&exchange->scrubber, bytes, len, hold, &clean));
+    evbuffer_drain(exchange->server->input, len);
+    return exchange->sends_chunks ? stream_put_chunk(exchange->client, &clean)
+                                  : stream_put_buf(exchange->client, &clean);
+}
+
+/* Passes on what there is, as far as there is room. */
+static int pass_download(struct exchange *exchange)
+{
+    struct stream *server = exchange->server, *client = exchange->client;
+    while (stream_room(client) > 0) {
+        ssize_t found = stream_find_content(server, &exchange->download);
+        if (found <= 0)
+            return (int)found;
+        size_t len = MIN((size_t)found, is_scrubbed(exchange) ? SCRUB_PIECE : stream_room(client));
+        TRY(is_scrubbed(exchange)
+                ? pass_scrubbed(exchange, len, HOLD_LINE)
+                : stream_put_content(client, server->input, len, exchange->sends_chunks));
+        http_body_took(&exchange->download, len);
+        exchange_set_timer(exchange, exchange->scrubber.held.len > 0 ? QUIET_MS : 0);
+    }
+    return 0;
+}
+
+static int pass_both_ways(struct exchange *exchange)
+{
+    TRY(pass_upload(exchange));
+    struct stream *server = exchange->server;
+    if (!server)
+        return 0;
+    TRY(pass_download(exchange));
+    if (!stream_exhausted(server))
+        return 0;
+    if (server->cut)
+        return -ECONNRESET;
+    stream_finish(exchange->client);
+    if (exchange->upload.ended || server->output_refused) {
+        stream_close(&exchange->server);
+        stream_close(&exchange->client);
+    }
+    return 0;
+}
+
+int open_tunnel(struct exchange *exchange)
+{
+    exchange->upload = exchange->download = http_endless_body();
+    exchange->step = pass_both_ways;
+    return exchange_answer(exchange, ANSWER_OPEN);
+}
+
+static int finish_reply(struct exchange *exchange)
+{
+    if (is_scrubbed(exchange))
+        TRY(pass_scrubbed(exchange, 0, HOLD_NOTHING));
+    if (exchange->sends_chunks)
+        TRY(stream_put_last_chunk(exchange->client));
+    stream_close(&exchange->client);
+    if (exchange->keeps_server && exchange->upload.ended &&
+        evbuffer_get_length(exchange->server->output) == 0)
+        pool_put(exchange->pool_key, take_ptr(&exchange->server));
+    stream_close(&exchange->server);
+    return 0;
+}
+
+/* A reply that breaks off is cut, never finished, so that the client cannot take it for whole. */
+static int pass_reply(struct exchange *exchange)
+{
+    TRY(pass_upload(exchange));
+    const struct stream *server = exchange->server;
+    if (!server)
+        return 0;
+    int result = pass_download(exchange);
+    bool has_ended = stream_exhausted(server), is_quiet = exchange->timed_out;
+    exchange->timed_out = false;
+    if (result < 0)
+        return exchange_fail(exchange, "its reply could not be read to the end");
+    if (exchange->download.ended || (has_ended && exchange->download.until_close && !server->cut))
+        return finish_reply(exchange);
+    if (has_ended)
+        return exchange_fail(exchange, "it broke off in the middle of a reply");
+    /* The box can hold up a reply at a place of its choice by not reading: that is not quiet. */
+    if (is_quiet && evbuffer_get_length(server->input) == 0)
+        return pass_scrubbed(exchange, 0, HOLD_PREFIX);
+    return 0;
+}
+
+/* Gives the client the head, with CLOSING as its last fields. */
+static int pass_head(struct exchange *exchange, const struct http_head *reply, const char *closing)
+{
+    AUTO_BUF struct buf head = { 0 };
+    AUTO_BUF struct buf clean = { 0 };
+    buf_add_text(&head, reply->reason);
+    for (size_t i = 0; i < reply->field_count; i++) {
+        const struct http_field *field = &reply->fields[i];
+        /* Alt-Svc offers HTTP/3, which a client in a box could only wait for in vain. */
+        if (!http_is_hop_field(reply, field->name) && !http_same_name(field->name, "alt-svc"))
+            buf_printf(&head, "\r\n%s: %s", field->name, field->value);
+    }
+    TRY(head.failed);
+    buf_printf(&clean, "HTTP/1.1 %u ", reply->status);
+    scrub_whole(&exchange->scrubber, head.data, head.len, &clean);
+    buf_printf(&clean, "\r\n%s\r\n", closing);
+    return stream_put_buf(exchange->client, &clean);
+}
+
+static int start_websocket(struct exchange *exchange, const struct http_head *reply)
+{
+    if (!http_is_websocket(&exchange->request) || !http_is_websocket(reply))
+        return exchange_fail(exchange, "it switched to a protocol that was not asked for");
+    if (is_scrubbed(exchange) && http_field(reply, "sec-websocket-extensions"))
+        return exchange_fail(exchange, "its WebSocket has an extension, so cannot be scrubbed");
+    TRY(open_tunnel(exchange));
+    return pass_head(exchange, reply, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
+}
+
+static bool can_be_scrubbed(const struct http_head *reply)
+{
+    for (size_t i = 0; i < reply->field_count; i++) {
+        const struct http_field *field = &reply->fields[i];
+        if (http_same_name(field->name, "content-encoding") && field->value[0] &&
+            strcasecmp(field->value, "identity") != 0)
+            return false;
+    }
+    return true;
+}
+
+static int start_reply(struct exchange *exchange, const struct http_head *reply)
+{
+    const struct http_head *request = &exchange->request;
+    struct http_body *download = &exchange->download;
+    *download = http_reply_body(reply, request->method);
+    if (is_scrubbed(exchange) && !download->ended && !can_be_scrubbed(reply))
+        return exchange_fail(exchange, "its reply is refused: it is in an encoding that was not "
+                                       "asked for, in which a secret could not be scrubbed");
+    bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !is_scrubbed(exchange));
+    bool goes_on = http_keeps_alive(request) && exchange->upload.ended;
+    exchange->sends_chunks = !is_sized && !download->ended && !request->is_old;
+    exchange->keeps_server &= http_keeps_alive(reply) && !download->until_close;
+    AUTO_BUF struct buf closing = { 0 };
+    if (is_sized)
+        buf_printf(&closing, "Content-Length: %" PRIu64 "\r\n", reply->length);
+    TRY(buf_printf(&closing, "%s%s", exchange->sends_chunks ? "Transfer-Encoding: chunked\r\n" : "",
+                   goes_on ? "" : "Connection: close\r\n"));
+    exchange->step = pass_reply;
+    TRY(exchange_answer(exchange, goes_on ? ANSWER_REPLY : ANSWER_LAST_REPLY));
+    return pass_head(exchange, reply, closing.data);
+}
+
+/* A server may close an idle connection just as a request sets out on it. */
+static int retry_or_fail(struct exchange *exchange)
+{
+    const struct http_head *request = &exchange->request;
+    bool is_harmless =
+        (text_equal(request->method, "GET") || text_equal(request->method, "HEAD")) &&
+        http_request_body(request).ended;
+    if (!exchange->is_reused || !is_harmless || evbuffer_get_length(exchange->server->input) > 0)
+        return exchange_fail(exchange, "it closed the connection without a reply");
+    stream_abort(&exchange->server);
+    return use_route(exchange);
+}
+
+int await_reply(struct exchange *exchange)
+{
+    AUTO(http_head_free) struct http_head reply = { 0 };
+    struct error why;
+    TRY(pass_upload(exchange));
+    if (!exchange->server)
+        return 0;
+    do {
+        int size = stream_take_head(exchange->server, http_parse_reply, &reply, &why);
+        if (size < 0)
+            return exchange_fail(exchange, "its reply is malformed: %s", why.text);
+        if (size == 0)
+            return exchange->server->input_ended ? retry_or_fail(exchange) : 0;
+    } while (reply.status < 200 && reply.status != 101);
+    if (reply.status == 407 && exchange->is_proxied && !exchange->secure)
+        return exchange_fail(exchange, "the proxy answered 407; check network.proxy");
+    return reply.status == 101 ? start_websocket(exchange, &reply) : start_reply(exchange, &reply);
+}

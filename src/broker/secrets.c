@@ -1,0 +1,141 @@
+#include "broker/secrets.h"
+
+#include "base/strlist.h"
+#include "base/text.h"
+
+#include <sodium.h>
+#include <sys/socket.h>
+
+/* Base64 has three spellings of a text, by where in a group of three bytes it starts. */
+#define ALIGNMENTS 3
+#define FORMS (1 + ALIGNMENTS)
+/* A shorter piece of Base64 would turn up in replies by chance. */
+#define ENCODED_MIN 10
+
+struct secret {
+    size_t holders;
+    char *forms[FORMS]; /* the value, then its encodings */
+    char *stand_ins[FORMS];
+};
+
+static struct entry {
+    char *name;
+    struct secret_hold values;
+} * entries;
+static size_t entry_count;
+
+char *base64_locked(const char *first, const char *second, const char *third)
+{
+    size_t len = strlen(first) + strlen(second) + strlen(third);
+    size_t size = sodium_base64_ENCODED_LEN(len, sodium_base64_VARIANT_ORIGINAL);
+    char *encoded = sodium_malloc(size + len);
+    if (!encoded)
+        return NULL;
+    char *plain = encoded + size;
+    char *end = mempcpy(mempcpy(plain, first, strlen(first)), second, strlen(second));
+    mempcpy(end, third, strlen(third));
+    return sodium_bin2base64(encoded, size, (const uint8_t *)plain, len,
+                             sodium_base64_VARIANT_ORIGINAL);
+}
+
+/* The characters of Base64 that depend on TEXT alone, when OFFSET bytes come before it. */
+static char *base64_core(const char *text, size_t offset)
+{
+    char *encoded = base64_locked(&".."[2 - offset], text, "");
+    if (!encoded)
+        return NULL;
+    size_t start = (offset * 8 + 5) / 6, end = (offset + strlen(text)) * 8 / 6;
+    size_t len = end > start ? end - start : 0;
+    memmove(encoded, encoded + start, len);
+    encoded[len] = '\0';
+    return encoded;
+}
+
+static void let_go(struct secret **held)
+{
+    struct secret *secret = take_ptr(held);
+    if (!secret || --secret->holders > 0)
+        return;
+    for (size_t i = 0; i < FORMS; i++) {
+        sodium_free(secret->forms[i]);
+        sodium_free(secret->stand_ins[i]);
+    }
+    free(secret);
+}
+
+static int fill(struct secret *secret, const char *placeholder, int fd, size_t len)
+{
+    size_t placeholder_size = strlen(placeholder) + 1;
+    char *value = secret->forms[0] = sodium_malloc(len + 1);
+    if (!value || !(secret->stand_ins[0] = sodium_malloc(placeholder_size)))
+        return -ENOMEM;
+    if (len == 0 || recv(fd, value, len + 1, MSG_DONTWAIT) != (ssize_t)len)
+        return -EBADMSG;
+    value[len] = '\0';
+    memcpy(secret->stand_ins[0], placeholder, placeholder_size);
+    for (size_t offset = 0; offset < ALIGNMENTS; offset++)
+        if (!(secret->forms[1 + offset] = base64_core(value, offset)) ||
+            !(secret->stand_ins[1 + offset] = base64_core(placeholder, offset)))
+            return -ENOMEM;
+    return 0;
+}
+
+static struct entry *find(const char *name)
+{
+    for (size_t i = 0; i < entry_count; i++)
+        if (entries[i].name && text_equal(entries[i].name, name))
+            return &entries[i];
+    return NULL;
+}
+
+int secrets_receive(const char *name, const char *placeholder, int fd, size_t len)
+{
+    AUTO(let_go) struct secret *secret = calloc(1, sizeof *secret);
+    if (!secret)
+        return -ENOMEM;
+    secret->holders = 1;
+    TRY(fill(secret, placeholder, fd, len));
+    struct entry *entry = find(name);
+    if (!entry && (!(entry = ARRAY_APPEND(entries, entry_count)) || !(entry->name = strdup(name))))
+        return -ENOMEM;
+    let_go(&entry->values.previous);
+    entry->values = (struct secret_hold){ take_ptr(&secret), entry->values.current };
+    return 0;
+}
+
+int secret_hold(const char *name, struct secret_hold *hold)
+{
+    const struct entry *entry = find(name);
+    if (!entry)
+        return -ENOENT;
+    *hold = entry->values;
+    hold->current->holders++;
+    if (hold->previous)
+        hold->previous->holders++;
+    return 0;
+}
+
+void secret_release(struct secret_hold *hold)
+{
+    let_go(&hold->current);
+    let_go(&hold->previous);
+}
+
+const char *secret_text(const struct secret_hold *hold)
+{
+    return hold->current->forms[0];
+}
+
+static int add_forms(const struct secret *secret, struct scrubber *scrubber)
+{
+    for (size_t i = 0; secret && i < FORMS; i++)
+        if (i == 0 || strlen(secret->forms[i]) >= ENCODED_MIN)
+            TRY(scrubber_add(scrubber, secret->forms[i], secret->stand_ins[i]));
+    return 0;
+}
+
+int secret_scrub(const struct secret_hold *hold, struct scrubber *scrubber)
+{
+    TRY(add_forms(hold->current, scrubber));
+    return add_forms(hold->previous, scrubber);
+}

@@ -1,0 +1,26 @@
+/* The values that the monitor has handed over, in locked memory. */
+#pragma once
+
+#include "base/error.h"
+#include "http/scrub.h"
+
+struct secret;
+
+/* Reads the next packet, of LEN bytes, from FD as the value of NAME from now on. */
+int secrets_receive(const char *name, const char *placeholder, int fd, size_t len);
+
+/* What one exchange holds, so that a rotation cannot take it away. */
+struct secret_hold {
+    struct secret *current;
+    struct secret *previous; /* a server may still echo it; or NULL */
+};
+
+/* -ENOENT if NAME has not been received. */
+int secret_hold(const char *name, struct secret_hold *hold);
+void secret_release(struct secret_hold *hold);
+const char *secret_text(const struct secret_hold *hold);
+/* Has SCRUBBER look for both values, plain and in Base64. */
+int secret_scrub(const struct secret_hold *hold, struct scrubber *scrubber);
+
+/* The Base64 of three texts joined, in locked memory: for sodium_free. */
+char *base64_locked(const char *first, const char *second, const char *third);

@@ -1,0 +1,31 @@
+/* The broker also dials, and resolves names in threads. Landlock decides what it may open. */
+#include "confine/filters/worker.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+/* So that libc falls back from clone3, whose flags a filter cannot read. */
+const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+
+const struct syscall_rule recipe_rules[] = {
+    { LOOP_CALLS, ALLOW },
+    /* Executable too, for the modules that nsswitch.conf names. */
+    { "mmap mprotect mlock munlock", ALLOW },
+    { "openat", ALLOW, WHEN_MASKED(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY) },
+    { "fstat newfstatat lseek pread64 uname", ALLOW },
+    { "fcntl", ALLOW, WHEN_INT(1, F_GETFL) },
+    { "fcntl", ALLOW, WHEN_INT(1, F_SETFL) },
+    { "ioctl", ALLOW, WHEN_INT(1, FIONREAD) },
+    { "clone", ALLOW, WHEN_MASKED(0, CLONE_THREAD, CLONE_THREAD) },
+    { "set_robust_list rseq rt_sigaction", ALLOW },
+    /* No local sockets: through those of the user's session it could have programs run. */
+    { "socket", ALLOW, WHEN_INT(0, AF_INET) },
+    { "socket", ALLOW, WHEN_INT(0, AF_INET6) },
+    { "socket", ALLOW, WHEN_INT(0, AF_NETLINK) },
+    { "bind connect shutdown getsockname getsockopt setsockopt sendto sendmsg sendmmsg recvfrom "
+      "recvmsg",
+      ALLOW },
+    { 0 },
+};

@@ -1,0 +1,10 @@
+/* The gate computes, and moves bytes between its links. It can get no new descriptor. */
+#include "confine/filters/worker.h"
+
+const uint32_t recipe_otherwise = REFUSE(EPERM);
+
+const struct syscall_rule recipe_rules[] = {
+    { LOOP_CALLS, ALLOW },
+    { "mmap mprotect", ALLOW, WHEN_NOT_EXECUTABLE },
+    { 0 },
+};

@@ -1,0 +1,124 @@
+#include "gate/client.h"
+
+#include "base/text.h"
+#include "wire/relay.h"
+
+/* A client that has closed its side has most likely gone, but a script that pipes a request into a
+ * plain socket still waits for the reply. */
+#define PATIENCE_HALF_CLOSED 30
+#define PATIENCE_HALF_CLOSED_TLS 1
+
+static void client_free(struct client *client)
+{
+    stream_abort(&client->stream);
+    stream_abort(&client->exchange);
+    if (client->timer)
+        event_free(client->timer);
+    free(client);
+}
+
+static void advance(void *owner)
+{
+    struct client *client = owner;
+    int result = 0;
+    for (client_step *last = NULL; result == 0 && client->stream && client->step != last;) {
+        last = client->step;
+        result = client->step(client);
+    }
+    if (result < 0 || !client->stream || client->timed_out)
+        client_free(client);
+    else
+        event_add(client->timer, &(struct timeval){ .tv_sec = client->patience });
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *owner)
+{
+    struct client *client = owner;
+    client->timed_out = true;
+    advance(client);
+}
+
+void client_start(struct link *broker, struct stream *stream, const char *host, uint16_t port)
+{
+    struct client *client = calloc(1, sizeof *client);
+    if (!client) {
+        stream_abort(&stream);
+        return;
+    }
+    client->broker = broker;
+    client->stream = stream;
+    client->step = host ? ask_for_tunnel : read_request;
+    client->timer = evtimer_new(event_get_base(stream->step), on_timeout, client);
+    struct authority *place = &client->place;
+    /* Init is in the box: what it says of the name is checked like anything else. */
+    bool is_odd = host && (host_parse(host, place, NULL) < 0 || port == 0);
+    place->port = port;
+    if (!client->timer || (is_odd && client_refuse(client, NULL, FAULT_ODD_HOST, "") < 0))
+        client_free(client);
+    else
+        stream_watch(stream, advance, client);
+}
+
+int client_ask(struct client *client, enum exchange_type type, const struct authority *place,
+               bool secure, const struct buf *more)
+{
+    AUTO_BUF struct buf fields = { 0 };
+    TRY(more->failed);
+    buf_put_string(&fields, place ? place->host : "");
+    buf_put_u16(&fields, place ? place->port : 0);
+    buf_put_u8(&fields, secure);
+    buf_add(&fields, more->data, more->len);
+    stream_abort(&client->exchange);
+    client->answer = ANSWER_NONE;
+    client->exchange = link_open(client->broker, type, &fields);
+    if (!client->exchange)
+        return -ENOBUFS;
+    stream_watch(client->exchange, advance, client);
+    return 0;
+}
+
+int client_await(struct client *client)
+{
+    const struct stream *stream = client->stream;
+    client->patience = !stream_exhausted(stream) ? PATIENCE_REPLY
+                       : client->is_tls          ? PATIENCE_HALF_CLOSED_TLS
+                                                 : PATIENCE_HALF_CLOSED;
+    if (stream->cut || stream->output_refused)
+        return -EPIPE;
+    if (client->answer != ANSWER_NONE)
+        return 0;
+    uint8_t answer;
+    if (evbuffer_remove(client->exchange->input, &answer, 1) != 1)
+        return client->exchange->input_ended ? -EPIPE : 0;
+    client->answer = answer;
+    return answer < ANSWERS ? 0 : -EBADMSG;
+}
+
+int client_refuse(struct client *client, const struct authority *place, enum fault fault,
+                  const char *detail)
+{
+    AUTO_BUF struct buf fields = { 0 };
+    buf_put_u8(&fields, fault);
+    buf_put_string(&fields, detail);
+    client->body = (struct http_body){ .ended = true };
+    client->step = pass_reply;
+    return client_ask(client, EXCHANGE_FAULT, place, client->is_tls, &fields);
+}
+
+int join_streams(struct client *client)
+{
+    return relay_start(take_ptr(&client->stream), take_ptr(&client->exchange), NULL, NULL);
+}
+
+/* Closing on a client that is still sending would reset the connection, and it might never read
+ * why. So what it sends is thrown away until it closes. */
+int hang_up(struct client *client)
+{
+    stream_abort(&client->exchange);
+    stream_finish(client->stream);
+    evbuffer_drain(client->stream->input, SIZE_MAX);
+    client->patience = PATIENCE_OPENING;
+    if (client->stream->input_ended)
+        stream_close(&client->stream);
+    return 0;
+}

@@ -1,0 +1,48 @@
+/* One connection from the box. It goes through steps: opening.c finds out where it leads and what
+ * it speaks, and requests.c carries its HTTP. */
+#pragma once
+
+#include "link/egress.h"
+#include "policy/host.h"
+#include "wire/http_stream.h"
+#include "wire/link.h"
+
+/* Seconds without a byte, after which a connection is given up. */
+#define PATIENCE_UNLISTED 5
+#define PATIENCE_OPENING 60
+#define PATIENCE_IDLE 300
+#define PATIENCE_REPLY 3600
+
+struct client;
+
+/* Gives a negative errno to cut the connection. */
+typedef int client_step(struct client *client);
+
+struct client {
+    struct link *broker;
+    struct stream *stream;
+    struct stream *exchange;
+    client_step *step; /* it runs at each change, and again at once if it sets another */
+    struct event *timer;
+    unsigned patience;
+    bool timed_out;
+
+    struct authority place; /* its host is "" for a proxy's client that has sent no CONNECT */
+    bool is_tls;
+    bool sni_differs;
+    enum answer answer; /* on `exchange` */
+    struct http_body body;
+};
+
+/* Takes STREAM. HOST is NULL if the client speaks to a proxy. */
+void client_start(struct link *broker, struct stream *stream, const char *host, uint16_t port);
+/* Opens an exchange about PLACE in place of the last. MORE are the fields of its type. */
+int client_ask(struct client *client, enum exchange_type type, const struct authority *place,
+               bool secure, const struct buf *more);
+/* Takes the broker's answer, if it has come. Fails if it never will. */
+int client_await(struct client *client);
+/* Has the broker record a fault and word the reply. */
+int client_refuse(struct client *client, const struct authority *place, enum fault fault,
+                  const char *detail);
+
+client_step ask_for_tunnel, refuse_http2, read_request, pass_reply, join_streams, hang_up;

@@ -1,0 +1,156 @@
+/* From a known destination to a tunnel, or to the first request. */
+#include "base/text.h"
+#include "gate/certificates.h"
+#include "gate/client.h"
+#include "http/hello.h"
+#include "http/http2.h"
+#include "wire/tls_stream.h"
+
+static client_step sniff, await_route;
+
+static bool names_place(const struct client *client, const char *name, size_t len)
+{
+    struct authority named;
+    return authority_parse(name, len, &named, NULL) == 0 && named.port == 0 &&
+           text_equal(named.host, client->place.host);
+}
+
+/* For a client that could not read an HTTP reply: it is closed once the refusal is on record. */
+static int hang_up_when_answered(struct client *client)
+{
+    TRY(client_await(client));
+    if (client->answer != ANSWER_NONE)
+        client->step = hang_up;
+    return 0;
+}
+
+static int answer_http2(struct client *client)
+{
+    TRY(client_await(client));
+    size_t len;
+    const char *bytes = stream_peek(client->stream, STREAM_WINDOW, &len);
+    int number = bytes ? http2_first_stream(bytes, len) : -ENOMEM;
+    TRY(number);
+    if (number == 0 || client->answer == ANSWER_NONE)
+        return number == 0 && client->stream->input_ended ? -EPIPE : 0;
+    AUTO_BUF struct buf refusal = { 0 };
+    TRY(http2_put_refusal(&refusal, (uint32_t)number, ONLY_HTTP2_ADVICE));
+    client->step = hang_up;
+    return stream_put_buf(client->stream, &refusal);
+}
+
+int refuse_http2(struct client *client)
+{
+    AUTO_BUF struct buf settings = { 0 };
+    TRY(http2_put_settings(&settings));
+    TRY(client_refuse(client, &client->place, FAULT_ONLY_HTTP2, ""));
+    client->step = answer_http2;
+    return stream_put_buf(client->stream, &settings);
+}
+
+/* The server may speak first, but nothing of the client's passes until it is known not to be a
+ * hello for another name. */
+static int check_hello(struct client *client)
+{
+    TRY(client_await(client));
+    stream_move(client->exchange, client->stream);
+    AUTO_BUF struct buf name = { 0 };
+    size_t len;
+    const char *bytes = stream_peek(client->stream, HELLO_MAX, &len);
+    if (!bytes)
+        return -ENOMEM;
+    int result = tls_begins(bytes, len);
+    if (result == 1)
+        result = tls_hello_name(bytes, len, &name);
+    if (result == -EAGAIN && stream_exhausted(client->exchange)) {
+        client->step = hang_up;
+        return client->exchange->cut ? -ECONNRESET : 0;
+    }
+    if (result == -EAGAIN && !stream_exhausted(client->stream))
+        return client->stream->input_ended ? -EPIPE : 0;
+    client->step = join_streams;
+    if (len == 0 || (result == 0 && (name.len == 0 || names_place(client, name.data, name.len))))
+        return 0;
+    TRY(client_refuse(client, &client->place, FAULT_SNI_DIFFERS, ""));
+    client->step = hang_up_when_answered;
+    return 0;
+}
+
+static int await_tunnel(struct client *client)
+{
+    TRY(client_await(client));
+    if (client->answer != ANSWER_NONE)
+        client->step = client->answer == ANSWER_OPEN ? check_hello : hang_up;
+    return 0;
+}
+
+static int ask(struct client *client, bool insists)
+{
+    AUTO_BUF struct buf fields = { 0 };
+    buf_put_u8(&fields, insists);
+    client->step = insists ? await_tunnel : await_route;
+    return client_ask(client, EXCHANGE_TUNNEL, &client->place, false, &fields);
+}
+
+int ask_for_tunnel(struct client *client)
+{
+    return ask(client, false);
+}
+
+/* If a tunnel is refused, the exchange keeps the refusal, in case the client turns out to speak
+ * HTTP and can be told. */
+static int await_route(struct client *client)
+{
+    TRY(client_await(client));
+    if (client->answer == ANSWER_INSPECT || client->answer == ANSWER_UNLISTED)
+        stream_abort(&client->exchange);
+    if (client->answer != ANSWER_NONE)
+        client->step = client->answer == ANSWER_OPEN ? check_hello : sniff;
+    return 0;
+}
+
+static int await_handshake(struct client *client)
+{
+    if (!tls_stream_is_ready(client->stream))
+        return client->stream->input_ended ? -EPIPE : 0;
+    const char *name =
+        SSL_get_servername(tls_stream_ssl(client->stream), TLSEXT_NAMETYPE_host_name);
+    client->sni_differs = name && !names_place(client, name, strlen(name));
+    client->step = read_request;
+    return 0;
+}
+
+static int start_tls(struct client *client)
+{
+    void (*on_change)(void *) = client->stream->on_change;
+    client->stream = tls_stream_new(client->stream, certificates_accept(client->place.host));
+    if (!client->stream)
+        return -ENOMEM;
+    stream_watch(client->stream, on_change, client);
+    client->is_tls = true;
+    client->patience = PATIENCE_OPENING;
+    client->step = await_handshake;
+    return 0;
+}
+
+static int sniff(struct client *client)
+{
+    size_t len;
+    const char *bytes = stream_peek(client->stream, HTTP_METHOD_MAX + 1, &len);
+    if (!bytes)
+        return -ENOMEM;
+    int is_tls = tls_begins(bytes, len), is_http = http_begins(bytes, len);
+    if (is_tls == 1)
+        return start_tls(client);
+    client->patience = client->answer == ANSWER_INSPECT ? PATIENCE_OPENING : PATIENCE_UNLISTED;
+    if (is_http == 1) {
+        client->step = read_request;
+        return 0;
+    }
+    /* A client that says nothing is waiting for its server to speak first, which is not HTTP. */
+    if ((is_tls < 0 || is_http < 0) && !client->timed_out && !client->stream->input_ended)
+        return 0;
+    client->timed_out = false;
+    client->step = hang_up;
+    return client->exchange || stream_exhausted(client->stream) ? 0 : ask(client, true);
+}

@@ -1,0 +1,97 @@
+/* What the gate, the broker and the monitor say to each other. */
+#pragma once
+
+#include "base/strlist.h"
+#include "link/network.h"
+
+/* What the gate and the broker are handed. Their one argument is the uid to take if root. */
+enum egress_descriptor {
+    EGRESS_FD_MONITOR = 3, /* a link, on which the monitor leads */
+    EGRESS_FD_EXCHANGES,   /* the link between the two, on which the gate leads */
+    EGRESS_FD_OWN,         /* the gate's network link, or the broker's socket for secrets */
+};
+
+/* A connection may open its next exchange before the last has been closed. */
+#define EXCHANGES_MAX (2 * NETWORK_STREAMS_MAX)
+
+/* On the links to the monitor. */
+enum egress_type {
+    EGRESS_FAILED = 1, /* from either: string why. Its last words */
+    GATE_READY,        /* from the gate: blob ca */
+    BROKER_SETTINGS,   /* to the broker: a parcel of JSON, {policy, placeholders, ca} */
+    /* To the broker: string name, u32 length. The value is the next packet on the socket for
+     * secrets, by which it goes from locked memory to locked memory. */
+    BROKER_SECRET,
+    /* From the broker: a stream with a report as its fields. The monitor ends it cleanly once it
+     * has done as asked, with a reason as its content if the traffic is refused. The broker cuts
+     * it when the client has gone. */
+    BROKER_REPORT,
+};
+
+/* The streams that the gate opens. The fields of each start with string host, u16 port, and u8
+ * secure: whether it is HTTPS. */
+enum exchange_type {
+    /* Then the request, with its URL as a path. The content is its body without framing, which a
+     * clean end completes if it was chunked. */
+    EXCHANGE_REQUEST = 1,
+    /* Then u8 insists. Without that, it is only a question unless a rule makes a tunnel. */
+    EXCHANGE_TUNNEL,
+    /* Then u8 fault, string detail. The gate refuses something; the host may be "". */
+    EXCHANGE_FAULT,
+};
+
+enum fault {
+    FAULT_MALFORMED,
+    FAULT_TOO_LARGE,
+    FAULT_ODD_HOST,
+    FAULT_HOST_DIFFERS,
+    FAULT_SNI_DIFFERS,
+    FAULT_ONLY_HTTP2,
+    FAULTS,
+};
+
+#define FAULT_DETAIL_MAX 1023
+#define ONLY_HTTP2_ADVICE                                                                      \
+    "this client speaks only HTTP/2, which Cordon does not read; to let it pass unread, give " \
+    "the host a rule with `tunnel: true`"
+
+/* The first byte that the broker sends on an exchange. */
+enum answer {
+    ANSWER_NONE,
+    ANSWER_CONTINUE,   /* the client may send its body; another answer follows */
+    ANSWER_REPLY,      /* a reply follows, as the client is to get it */
+    ANSWER_LAST_REPLY, /* the same, and the client's connection ends with it */
+    ANSWER_OPEN,       /* from here on bytes pass both ways */
+    ANSWER_INSPECT,    /* to a question: no tunnel, so read its HTTP */
+    ANSWER_UNLISTED,   /* the same, and no rule names it, so do not wait long for HTTP */
+    ANSWERS,
+};
+
+enum report_step {
+    REPORT_REVIEW = 1,  /* put it to approvals_review */
+    REPORT_ALLOWED = 2, /* then record that it is being sent, and bring its secret up to date */
+    REPORT_REFUSED = 4, /* record that the broker refused it */
+    REPORT_FAILED = 8,  /* record that its server failed */
+};
+
+/* A request or a tunnel, as the monitor hears of it. Strings are borrowed, and "" for none. */
+struct report {
+    uint8_t steps;
+    const char *scheme;
+    const char *host;
+    uint16_t port;
+    const char *method;
+    const char *path; /* without its query */
+    const char *rule;
+    const char *secret;
+    const char *reason;
+    bool asks;
+    bool reads_source;
+    bool acts;
+    uint16_t local_port; /* the port that would be dialled, if it is on this machine */
+    struct strlist push_refs;
+};
+
+int buf_put_report(struct buf *buf, const struct report *report);
+/* The caller frees push_refs. */
+int reader_report(struct reader *reader, struct report *report);

@@ -1,0 +1,230 @@
+/* The lives of the gate and the broker. */
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "monitor/egress_internal.h"
+#include "wire/parcel.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#define CA_MAX (4 * KIB)
+#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define PEM_END "-----END CERTIFICATE-----"
+
+enum child_state {
+    STARTING = 1,
+    RUNNING = 2,
+    ENDED = 4,
+};
+
+static void child_failed(struct child *child, const char *why)
+{
+    struct monitor_context *context = child->egress->config.context;
+    if (child->state == ENDED)
+        return;
+    child->state = ENDED;
+    AUTO_BUF struct buf safe = { 0 };
+    struct error failure;
+    text_escape(&safe, why, strlen(why), ESCAPE_LINE);
+    error_set(&failure, -EIO, "the %s has stopped: %s", child->name, buf_text(&safe));
+    context->stop_for(context, &failure);
+}
+
+static void on_link_end(void *owner, const struct error *why)
+{
+    child_failed(owner, why->text);
+}
+
+static int on_last_words(void *owner, struct reader *fields)
+{
+    const char *why = reader_string(fields, sizeof(struct error));
+    TRY(reader_finish(fields));
+    child_failed(owner, why);
+    return 0;
+}
+
+static int on_gate_ready(void *owner, struct reader *fields)
+{
+    struct child *gate = owner;
+    size_t len;
+    const void *ca = reader_blob(fields, &len);
+    if (reader_finish(fields) < 0 || len == 0 || len > CA_MAX)
+        return -EBADMSG;
+    gate->state = RUNNING;
+    gate->egress->config.on_ready(gate->egress->config.owner, ca, len);
+    return 0;
+}
+
+static const struct link_handler from_gate[] = {
+    { GATE_READY, STARTING, on_gate_ready },
+    { EGRESS_FAILED, STARTING | RUNNING, on_last_words },
+    { 0 },
+};
+
+static const struct link_handler from_broker[] = {
+    { BROKER_REPORT, STARTING, .on_stream = passage_start },
+    { EGRESS_FAILED, STARTING, on_last_words },
+    { 0 },
+};
+
+/* It gets no standard stream: the user's terminal is not for a process that the box may take over.
+ */
+static int child_start(struct child *child, const struct link_handler *handlers, uid_t uid,
+                       int exchanges, int own, struct error *err)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    char program[32], uid_text[16];
+    snprintf(program, sizeof program, "cordon-%s", child->name);
+    snprintf(uid_text, sizeof uid_text, "%u", uid);
+    AUTO_FREE char *path = installed_path(program, err);
+    if (!path)
+        return error_code(err->code);
+    if (fd_pair(&ours, &theirs) < 0)
+        return fail(err, -errno, "cannot make a link to the %s: %m", child->name);
+    const int fds[] = { -1, -1, -1, theirs, exchanges, own };
+    const struct spawn how = { path, (char *[]){ program, uid_text, NULL }, .fds = fds,
+                               .fd_count = COUNT(fds), .own_session = true };
+    TRY(child->pid = spawn(&how, err));
+    const struct link_config config = {
+        handlers, &child->state, on_link_end, child, 2 * EXCHANGES_MAX, .leads = true,
+    };
+    child->link = link_new(child->egress->config.context->loop, take_fd(&ours), &config);
+    return child->link ? 0 : fail_memory(err);
+}
+
+static int send_settings(struct egress *egress, struct error *err)
+{
+    const struct monitor_context *context = egress->config.context;
+    AUTO_JSON *placeholders = json_object();
+    for (size_t i = 0; i < context->policy->secret_count; i++) {
+        const char *name = context->policy->secrets[i].name;
+        json_t *text = json_string(box_placeholder(context->box, name).text);
+        if (json_object_set_new(placeholders, name, text) < 0)
+            return fail_memory(err);
+    }
+    AUTO_JSON *settings = json_pack("{s:o, s:O, s:O}", "policy", policy_to_json(context->policy),
+                                    "placeholders", placeholders, "ca", egress->roots);
+    AUTO_BUF struct buf text = { 0 };
+    if (!settings || json_append_to(&text, settings) < 0 ||
+        parcel_send(egress->broker.link, BROKER_SETTINGS, &text) < 0)
+        return fail(err, -ENOMEM, "it cannot be given the policy");
+    return 0;
+}
+
+static int start_broker(struct egress *egress, struct error *err)
+{
+    AUTO_CLOSE int exchanges = take_fd(&egress->exchanges);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail(err, -errno, "cannot make a socket for its secrets: %m");
+    AUTO_CLOSE int theirs = ends[1];
+    egress->secret_socket = ends[0];
+    TRY(child_start(&egress->broker, from_broker, egress->config.context->box->uid + 2, exchanges,
+                    theirs, err));
+    return send_settings(egress, err);
+}
+
+static void on_first_traffic(evutil_socket_t fd, short what, void *owner)
+{
+    struct egress *egress = owner;
+    struct error err;
+    bool gate_has_gone = recv(fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+    if (!gate_has_gone && start_broker(egress, &err) < 0)
+        child_failed(&egress->broker, err.text);
+}
+
+/* Only the certificates are kept: such a file may hold a private key as well. */
+static int read_roots(const char *file, json_t *roots, struct error *err)
+{
+    AUTO_BUF struct buf text = { 0 };
+    AUTO_BUF struct buf kept = { 0 };
+    int result = file_read(AT_FDCWD, file, &text);
+    if (result < 0)
+        return fail(err, result, "cannot read %s (network.ca): %m", file);
+    for (const char *at = buf_text(&text), *end;
+         (at = strstr(at, PEM_BEGIN)) && (end = strstr(at, PEM_END)); at = end)
+        buf_printf(&kept, "%.*s" PEM_END "\n", (int)(end - at), at);
+    if (kept.len == 0)
+        return fail(err, -EINVAL,
+                    "%s (network.ca) holds no PEM certificate; if it is DER, `openssl x509 "
+                    "-inform der -in FILE` converts it",
+                    file);
+    if (kept.failed || json_object_set_new(roots, file, json_lossy(kept.data)) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
+static int start_gate(struct egress *egress, int *network_link, struct error *err)
+{
+    const struct monitor_context *context = egress->config.context;
+    AUTO_CLOSE int exchanges = -1;
+    AUTO_CLOSE int network = -1;
+    if (fd_pair(&egress->exchanges, &exchanges) < 0 || fd_pair(network_link, &network) < 0)
+        return fail(err, -errno, "cannot make the gate's links: %m");
+    egress->first_traffic =
+        event_new(context->loop, egress->exchanges, EV_READ, on_first_traffic, egress);
+    if (!egress->first_traffic || event_add(egress->first_traffic, NULL) < 0)
+        return fail_memory(err);
+    return child_start(&egress->gate, from_gate, context->box->uid + 1, exchanges, network, err);
+}
+
+int egress_start(const struct egress_config *config, struct egress **started, int *network_link,
+                 struct error *err)
+{
+    AUTO(egress_stop) struct egress *egress = malloc(sizeof *egress);
+    AUTO_CLOSE int box_end = -1;
+    if (!egress)
+        return fail_memory(err);
+    *egress = (struct egress){
+        .config = *config,
+        .gate = { egress, "gate", .state = STARTING },
+        .broker = { egress, "broker", .state = STARTING },
+        .exchanges = -1,
+        .secret_socket = -1,
+        .roots = json_object(),
+    };
+    /* The gate comes first, so that it makes its CA while the rest is done. */
+    TRY(start_gate(egress, &box_end, err));
+    const struct strlist *files = &config->context->policy->network.ca;
+    for (size_t i = 0; i < files->count; i++)
+        TRY(read_roots(files->items[i], egress->roots, err));
+    TRY(secrets_fetch_all(egress, err));
+    *network_link = take_fd(&box_end);
+    *started = take_ptr(&egress);
+    return 0;
+}
+
+void egress_policy_changed(struct egress *egress)
+{
+    struct error err;
+    if (egress->broker.link && send_settings(egress, &err) < 0)
+        child_failed(&egress->broker, err.text);
+}
+
+void egress_stop(struct egress **owned)
+{
+    struct egress *egress = take_ptr(owned);
+    if (!egress)
+        return;
+    struct child *children[] = { &egress->gate, &egress->broker };
+    for (size_t i = 0; i < COUNT(children); i++)
+        if (children[i]->pid > 0)
+            kill(children[i]->pid, SIGKILL);
+    passages_free(egress);
+    secrets_free(egress);
+    tallies_free(egress);
+    for (size_t i = 0; i < COUNT(children); i++) {
+        link_free(&children[i]->link);
+        if (children[i]->pid > 0)
+            spawn_wait(children[i]->pid);
+    }
+    if (egress->first_traffic)
+        event_free(egress->first_traffic);
+    close_fd(&egress->exchanges);
+    close_fd(&egress->secret_socket);
+    json_decref(egress->roots);
+    free(egress);
+}

@@ -1,0 +1,81 @@
+/* What the egress_*.c files share. */
+#pragma once
+
+#include "link/egress.h"
+#include "monitor/egress.h"
+#include "store/vault.h"
+#include "wire/link.h"
+
+#include <sys/queue.h>
+
+/* The gate or the broker. */
+struct child {
+    struct egress *egress;
+    const char *name;
+    pid_t pid;
+    struct link *link;
+    unsigned state;
+};
+
+/* A report of the broker's that has not been answered yet. */
+struct passage {
+    struct egress *egress;
+    struct stream *stream;
+    struct buf fields; /* what the report's strings point into */
+    struct report report;
+    struct kept_secret *awaited; /* while its secret is being fetched */
+    LIST_ENTRY(passage) entry;
+};
+
+struct kept_secret {
+    struct egress *egress;
+    char *name;
+    struct secret_value value;
+    uint64_t generation; /* of the vault, when the value was fetched */
+    int64_t stale_at;
+    bool broker_has_it;
+    pid_t fetcher;         /* while a child is fetching it, */
+    int result;            /* which writes here, */
+    struct event *fetched; /* as this notices */
+    LIST_ENTRY(kept_secret) entry;
+};
+
+/* One host and port, for the summary. */
+struct tally {
+    char *place;
+    uint64_t allowed, refused, failed;
+    char *reason; /* of the first refusal or failure */
+};
+
+struct egress {
+    struct egress_config config;
+    struct child gate, broker;
+    int exchanges;               /* the broker's end of its link to the gate, until it starts */
+    struct event *first_traffic; /* on that */
+    int secret_socket;
+    json_t *roots; /* the text of each file in network.ca */
+    LIST_HEAD(, passage) passages;
+    LIST_HEAD(, kept_secret) secrets;
+    struct tally *tallies;
+    size_t tally_count;
+    uint64_t untallied;
+};
+
+int passage_start(void *broker, struct stream **stream, struct reader *fields);
+/* Goes on with each passage that awaited SECRET. FAILURE is NULL if it was fetched. */
+void passages_resume(struct egress *egress, const struct kept_secret *secret,
+                     const struct error *failure);
+void passages_free(struct egress *egress);
+
+/* Fetches every secret of the policy, and waits for that. */
+int secrets_fetch_all(struct egress *egress, struct error *err);
+/* Sees to it that the broker has the value of NAME that is to be used now. If that takes a fetch,
+ * it sets *AWAITED, and passages_resume runs later. */
+int secret_provide(struct egress *egress, const char *name, struct kept_secret **awaited,
+                   struct error *err);
+void secrets_free(struct egress *egress);
+
+/* STEP is the one that was recorded. */
+void tally_add(struct egress *egress, const struct report *report, enum report_step step,
+               const char *reason);
+void tallies_free(struct egress *egress);

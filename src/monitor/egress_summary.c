@@ -1,0 +1,87 @@
+/* The lines about the network that `cordon run` ends with. */
+#include "base/say.h"
+#include "base/text.h"
+#include "monitor/egress_internal.h"
+#include "policy/host.h"
+
+#include <inttypes.h>
+
+#define TALLIES_MAX 256
+#define REACHED_SHOWN 8
+#define TROUBLES_SHOWN 6
+#define REASON_SHOWN 400
+
+static struct tally *tally_for(struct egress *egress, const struct report *report)
+{
+    struct authority_text place = authority_format(report->host, report->port);
+    const char *name = report->host[0] ? place.text : "an unreadable host";
+    for (size_t i = 0; i < egress->tally_count; i++)
+        if (text_equal(egress->tallies[i].place, name))
+            return &egress->tallies[i];
+    AUTO_FREE char *copy = egress->tally_count < TALLIES_MAX ? strdup(name) : NULL;
+    struct tally *tally = copy ? ARRAY_APPEND(egress->tallies, egress->tally_count) : NULL;
+    if (tally)
+        tally->place = take_ptr(&copy);
+    return tally;
+}
+
+void tally_add(struct egress *egress, const struct report *report, enum report_step step,
+               const char *reason)
+{
+    struct tally *tally = tally_for(egress, report);
+    if (!tally) {
+        egress->untallied++;
+        return;
+    }
+    tally->allowed += step == REPORT_ALLOWED;
+    tally->refused += step == REPORT_REFUSED;
+    tally->failed += step == REPORT_FAILED;
+    if (!reason || tally->reason)
+        return;
+    /* A long path would push out the fix, which comes last. */
+    size_t len = strlen(reason), half = REASON_SHOWN / 2;
+    AUTO_BUF struct buf safe = { 0 };
+    text_escape(&safe, reason, len > REASON_SHOWN ? half : len, ESCAPE_LINE);
+    if (len > REASON_SHOWN && buf_add_text(&safe, "...") == 0)
+        text_escape(&safe, reason + len - half, half, ESCAPE_LINE);
+    tally->reason = buf_take(&safe);
+}
+
+static void say_reached(const struct egress *egress)
+{
+    AUTO_BUF struct buf line = { 0 };
+    size_t count = 0;
+    for (size_t i = 0; i < egress->tally_count; i++) {
+        const struct tally *tally = &egress->tallies[i];
+        if (tally->allowed > tally->failed && ++count <= REACHED_SHOWN)
+            buf_printf(&line, "%s%s (%" PRIu64 ")", count > 1 ? ", " : "", tally->place,
+                       tally->allowed);
+    }
+    if (count > REACHED_SHOWN)
+        buf_printf(&line, " and %zu more", count - REACHED_SHOWN);
+    if (count > 0)
+        say("reached %s", buf_text(&line));
+}
+
+void egress_summarise(const struct egress *egress)
+{
+    say_reached(egress);
+    size_t count = 0;
+    for (size_t i = 0; i < egress->tally_count; i++) {
+        const struct tally *tally = &egress->tallies[i];
+        if (tally->reason && ++count <= TROUBLES_SHOWN)
+            say("%s %s (%" PRIu64 "): %s", tally->refused ? "refused" : "failed", tally->place,
+                tally->refused ? tally->refused : tally->failed, tally->reason);
+    }
+    if (count > TROUBLES_SHOWN || egress->untallied > 0)
+        say("there was more; `cordon audit %s` lists it all", egress->config.context->box->name);
+}
+
+void tallies_free(struct egress *egress)
+{
+    for (size_t i = 0; i < egress->tally_count; i++) {
+        free(egress->tallies[i].place);
+        free(egress->tallies[i].reason);
+    }
+    free(egress->tallies);
+}
