@@ -13,6 +13,8 @@ extern const struct sock_fprog filter_files;
 extern const struct sock_fprog filter_gate, filter_broker;
 /* For the half of cordon-login that talks to a token endpoint. */
 extern const struct sock_fprog filter_login;
+/* For the commands in a box that has a kernel of its own. */
+extern const struct sock_fprog filter_guest;
 
 /* Needs no_new_privs. */
 int filter_load(const struct sock_fprog *filter, struct error *err);

@@ -5,6 +5,7 @@ filter_names = [
   'broker',
   'gate',
   'login',
+  'guest',
 ]
 
 filter_sources = []
@@ -18,8 +19,11 @@ endforeach
 confine = declare_dependency(
   link_with: static_library('confine', filter_sources, files(
     'filter.c',
+    'hand_over.c',
     'identity.c',
     'landlock.c',
+    'mount_calls.c',
+    'mounts.c',
     'root_plan.c',
     'self.c',
   ), dependencies: base),

@@ -11,6 +11,8 @@ void root_plan_free(struct root_plan *plan)
         struct root_entry *entry = &plan->entries[i];
         free(entry->target);
         free(entry->text);
+        free(entry->source_path);
+        free(entry->layer_path);
         close_fd(&entry->source);
         close_fd(&entry->layer);
     }

@@ -22,9 +22,14 @@ struct root_entry {
     int source;   /* what is mounted, or -1 */
     int layer;    /* for ENTRY_LAYERED: a folder that holds "upper" and an empty "work", or -1 */
     char *text;   /* a file's content, or where a link leads */
+
+    /* Where the two descriptors were last seen; set by mounts_pin. */
+    char *source_path;
+    char *layer_path;
 };
 
-/* Entries may be added in any order: parents are realised before what lies in them. */
+/* Entries may be added in any order: parents are realised before what lies in them. Of two
+ * mounts at one place, the later is on top. */
 struct root_plan {
     struct root_entry *entries;
     size_t count;

@@ -1,0 +1,122 @@
+/* Run by root, a box has an unused uid, which can reach neither the state folder nor what root
+ * lends. So root mounts each source where that uid can, and the rest goes on as it does for any
+ * user. */
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/spawn.h"
+#include "confine/identity.h"
+#include "confine/mount_internal.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+/* The user namespace that describes one mapping of a file's owner to the box. */
+struct mapping {
+    int namespace;
+    uid_t owner;
+    gid_t group;
+};
+
+static int map_id(int process, const char *file, unsigned from, unsigned to)
+{
+    char line[48];
+    snprintf(line, sizeof line, "%u %u 1\n", from, to);
+    return file_write_existing(process, file, line);
+}
+
+static int open_mapping(uid_t owner, gid_t group, uid_t uid)
+{
+    pid_t holder = namespaces_fork(0, NULL);
+    TRY(holder);
+    if (holder == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+        _exit(0);
+    }
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", (int)holder);
+    AUTO_CLOSE int process = open(path, O_PATH | O_CLOEXEC);
+    int namespace = -EPERM;
+    if (map_id(process, "uid_map", owner, uid) == 0 && map_id(process, "gid_map", group, uid) == 0)
+    namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    kill(holder, SIGKILL);
+    spawn_wait(holder);
+    return namespace;
+}
+
+/* Where the file system cannot be mapped, the box sees the files as any stranger would. */
+static void map_owner(int tree, struct mapping *last, uid_t uid)
+{
+    struct stat status;
+    if (fstat(tree, &status) < 0)
+        return;
+    if (last->namespace < 0 || last->owner != status.st_uid || last->group != status.st_gid) {
+        close_fd(&last->namespace);
+        *last = (struct mapping){ open_mapping(status.st_uid, status.st_gid, uid), status.st_uid,
+                                  status.st_gid };
+    }
+    struct mount_attr change = { .attr_set = MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
+                                 .userns_fd = (unsigned)last->namespace };
+    mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
+}
+
+static int detach(int *fd)
+{
+    AUTO_CLOSE int original = take_fd(fd);
+    if (original < 0)
+        return 0;
+    /* A copy of a shared mount is its peer, and what is mounted on it would reach the host. */
+    struct mount_attr private = { .propagation = MS_PRIVATE };
+    *fd = open_tree(original, "", AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | O_CLOEXEC);
+    if (*fd < 0 ||
+        mount_setattr(*fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &private, sizeof private) < 0)
+        return last_errno();
+    return 0;
+}
+
+static int attach(int stage, int tree, struct error *err)
+{
+    if (tree < 0)
+        return 0;
+    char name[16];
+    snprintf(name, sizeof name, "%d", tree);
+    AUTO_CLOSE int point = mount_point(stage, name, is_folder(tree), err);
+    TRY(point);
+    if (move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+        return fail(err, -errno, "cannot hand a folder over to the box's uid: %m");
+    return 0;
+}
+
+static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
+{
+    struct mapping last = { .namespace = -1 };
+    int result = 0;
+    for (size_t i = 0; i < plan->count && result == 0; i++) {
+        struct root_entry *entry = &plan->entries[i];
+        if (detach(&entry->source) < 0 || detach(&entry->layer) < 0)
+            result = fail(err, -errno, "cannot mount %s as root: %m; `cordon doctor` gives the fix",
+                          entry->target);
+        else if (entry->kind == ENTRY_LENT || entry->kind == ENTRY_LAYERED)
+            map_owner(entry->source, &last, uid);
+    }
+    close_fd(&last.namespace);
+    return result;
+}
+
+int mounts_hand_over(struct root_plan *plan, uid_t uid, struct error *err)
+{
+    TRY(detach_all(plan, uid, err));
+    if (unshare(CLONE_NEWNS) < 0)
+        return fail(err, -errno,
+                    "cannot make a mount namespace: %m; `cordon doctor` gives the fix");
+    AUTO_CLOSE int stage = mount_stage(err);
+    TRY(stage);
+    for (size_t i = 0; i < plan->count; i++) {
+        TRY(attach(stage, plan->entries[i].source, err));
+        TRY(attach(stage, plan->entries[i].layer, err));
+    }
+    return 0;
+}

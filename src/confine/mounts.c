@@ -1,0 +1,214 @@
+/* From a plan to a tree of mounts. */
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/mount_internal.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define SPLIT_DEPTH_MAX 16
+
+struct site {
+    int root;
+    int empty_folder;
+    int empty_file;
+};
+
+static int pin(int fd, char **path)
+{
+    char place[PATH_MAX] = { 0 };
+    if (fd < 0)
+        return 0;
+    if (readlink(fd_path(fd).text, place, sizeof place - 1) < 0)
+        return last_errno();
+    *path = strdup(place);
+    return *path ? 0 : -ENOMEM;
+}
+
+int mounts_pin(struct root_plan *plan, struct error *err)
+{
+    for (struct root_entry *entry = plan->entries; entry < plan->entries + plan->count; entry++)
+        if (pin(entry->source, &entry->source_path) < 0 ||
+            pin(entry->layer, &entry->layer_path) < 0)
+            return fail(err, -errno, "cannot find %s: %m", entry->target);
+    return 0;
+}
+
+static int reopen(int *fd, const char *path, struct error *err)
+{
+    if (*fd < 0)
+        return 0;
+    AUTO_CLOSE int pinned = take_fd(fd);
+    *fd = open_exactly(path, O_PATH);
+    struct stat before, now;
+    if (*fd < 0 || fstat(pinned, &before) < 0 || fstat(*fd, &now) < 0)
+        return fail(err, -errno, "cannot open %s: %m", path);
+    if (before.st_dev != now.st_dev || before.st_ino != now.st_ino)
+        return fail(err, -ESTALE, "%s was replaced while the box was starting", path);
+    return 0;
+}
+
+static int lend(const struct site *site, int source, const char *path, int depth,
+                struct error *err);
+
+static int lend_child(const struct site *site, int source, const char *folder, const char *name,
+                      int depth, struct error *err)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    AUTO_CLOSE int child = open_beneath(source, name, O_PATH | O_NOFOLLOW);
+    struct stat status;
+    if (!path || child < 0 || fstat(child, &status) < 0)
+        return path ? 0 : fail_memory(err);
+    if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
+        return lend(site, child, path, depth, err);
+    char target[PATH_MAX] = { 0 };
+    if (S_ISLNK(status.st_mode) && (readlinkat(child, "", target, sizeof target - 1) < 0 ||
+                                    symlinkat(target, site->root, path) < 0))
+        return fail(err, -errno, "cannot copy the link /%s: %m", path);
+    return 0;
+}
+
+/* A folder with a mount beneath it cannot be a lower layer, so its children are lent one by one. */
+static int lend_in_parts(const struct site *site, int source, const char *path, int depth,
+                         struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    int result = folder_list(source, &names);
+    if (result < 0)
+        return fail(err, result, "cannot list /%s: %m", path);
+    TRY(mount_memory(site->root, path, "mode=0755", err));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(lend_child(site, source, path, names.items[i], depth + 1, err));
+    return mount_seal(site->root, path, err);
+}
+
+static bool has_mounts_beneath(int source)
+{
+    AUTO_CLOSE int alone = open_tree(source, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | O_CLOEXEC);
+    return alone < 0 && errno == EINVAL;
+}
+
+/* As an overlay, because a socket or FIFO still works through a read-only bind mount. */
+static int lend(const struct site *site, int source, const char *path, int depth, struct error *err)
+{
+    if (!is_folder(source))
+        return mount_bind(source, site->root, path, ATTRIBUTES_READ_ONLY, err);
+    char options[128];
+    snprintf(options, sizeof options, "userxattr,lowerdir=%s:%s", fd_path(source).text,
+             fd_path(site->empty_folder).text);
+    int result = mount_new(site->root, path, "overlay", MS_RDONLY | MS_NODEV, options, err);
+    if (result == -EINVAL && depth < SPLIT_DEPTH_MAX && has_mounts_beneath(source))
+        return lend_in_parts(site, source, path, depth, err);
+    return result;
+}
+
+static int realise_lent(const struct site *site, const struct root_entry *entry, struct error *err)
+{
+    return lend(site, entry->source, entry->target + 1, 0, err);
+}
+
+static int realise_writable(const struct site *site, const struct root_entry *entry,
+                            struct error *err)
+{
+    return mount_bind(entry->source, site->root, entry->target + 1, ATTRIBUTES_WRITABLE, err);
+}
+
+/* Volatile, because unmounting would otherwise sync the whole disk. */
+static int realise_layered(const struct site *site, const struct root_entry *entry,
+                           struct error *err)
+{
+    char options[192];
+    struct fd_path layer = fd_path(entry->layer);
+    snprintf(options, sizeof options,
+             "userxattr,volatile,lowerdir=%s,upperdir=%s/upper,workdir=%s/work",
+             fd_path(entry->source).text, layer.text, layer.text);
+    return mount_new(site->root, entry->target + 1, "overlay", MS_NODEV, options, err);
+}
+
+static int realise_mask(const struct site *site, const struct root_entry *entry, struct error *err)
+{
+    AUTO_CLOSE int there = open_beneath(site->root, entry->target + 1, O_PATH);
+    if (there == -ENOENT || there == -EACCES)
+        return 0;
+    return mount_bind(is_folder(there) ? site->empty_folder : site->empty_file, site->root,
+                      entry->target + 1, ATTRIBUTES_READ_ONLY, err);
+}
+
+static int realise_scratch(const struct site *site, const struct root_entry *entry,
+                           struct error *err)
+{
+    return mount_memory(site->root, entry->target + 1, "mode=1777", err);
+}
+
+static int generate(const struct site *site, const struct root_entry *entry)
+{
+    AUTO_FREE char *parent_path = path_parent(entry->target + 1);
+    AUTO_CLOSE int parent =
+        parent_path ? make_folders_beneath(site->root, parent_path, 0755) : -ENOMEM;
+    TRY(parent);
+    const char *name = path_name(entry->target);
+    if (entry->kind == ENTRY_LINK)
+        return symlinkat(entry->text, parent, name) < 0 ? last_errno() : 0;
+    AUTO_CLOSE int fd = create_beneath(parent, name, O_WRONLY | O_EXCL, 0644);
+    return fd < 0 ? fd : fd_write_all(fd, entry->text, strlen(entry->text));
+}
+
+/* What is generated gives way to what was lent at its place. */
+static int realise_generated(const struct site *site, const struct root_entry *entry,
+                             struct error *err)
+{
+    int result = generate(site, entry);
+    if (result < 0 && result != -EEXIST && result != -EROFS && result != -ELOOP)
+        return fail(err, result, "cannot make %s in the box: %m", entry->target);
+    return 0;
+}
+
+static int (*const realisers[])(const struct site *, const struct root_entry *, struct error *) = {
+    [ENTRY_SYSTEM] = realise_lent,       [ENTRY_LENT] = realise_lent,
+    [ENTRY_WRITABLE] = realise_writable, [ENTRY_LAYERED] = realise_layered,
+    [ENTRY_MASK] = realise_mask,         [ENTRY_SCRATCH] = realise_scratch,
+    [ENTRY_FILE] = realise_generated,    [ENTRY_LINK] = realise_generated,
+};
+
+/* By insertion, because of two entries for one place the later must stay later, and so on top. */
+static void sort_parents_first(struct root_plan *plan)
+{
+    for (size_t i = 1; i < plan->count; i++) {
+        struct root_entry moved = plan->entries[i];
+        size_t at = i;
+        for (; at > 0 && strcmp(plan->entries[at - 1].target, moved.target) > 0; at--)
+            plan->entries[at] = plan->entries[at - 1];
+        plan->entries[at] = moved;
+    }
+}
+
+static int realise_all(int stage, const struct root_plan *plan, struct error *err)
+{
+    TRY(mount_memory(stage, "root", "mode=0755", err));
+    AUTO_CLOSE int root = mount_point(stage, "root", true, err);
+    AUTO_CLOSE int empty_folder = mount_point(stage, "empty", true, err);
+    AUTO_CLOSE int empty_file = mount_point(stage, "empty-file", false, err);
+    if (root < 0 || empty_folder < 0 || empty_file < 0)
+        return error_code(err->code);
+    const struct site site = { root, empty_folder, empty_file };
+    for (size_t i = 0; i < plan->count; i++)
+        TRY(realisers[plan->entries[i].kind](&site, &plan->entries[i], err));
+    return 0;
+}
+
+int mounts_build(struct root_plan *plan, struct error *err)
+{
+    /* First, because the stage covers whatever lies in its folder. */
+    for (struct root_entry *entry = plan->entries; entry < plan->entries + plan->count; entry++) {
+        TRY(reopen(&entry->source, entry->source_path, err));
+        TRY(reopen(&entry->layer, entry->layer_path, err));
+    }
+    AUTO_CLOSE int stage = mount_stage(err);
+    TRY(stage);
+    sort_parents_first(plan);
+    TRY(realise_all(stage, plan, err));
+    return take_fd(&stage);
+}
