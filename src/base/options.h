@@ -14,6 +14,7 @@ enum {
     EXIT_CORDON_FAILED = 125,
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
+    EXIT_KILLED = 137,
 };
 
 enum option_kind {

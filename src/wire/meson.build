@@ -5,6 +5,7 @@ wire = declare_dependency(
     'link_stream.c',
     'parcel.c',
     'relay.c',
+    'sockets.c',
     'stream.c',
   ), dependencies: [link, libevent.partial_dependency(compile_args: true)]),
   dependencies: link,

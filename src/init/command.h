@@ -1,0 +1,30 @@
+/* Starting one command in the box, on pipes or on a terminal. */
+#pragma once
+
+#include "base/strlist.h"
+#include "init/init.h"
+
+#include <sys/ioctl.h>
+
+struct command {
+    unsigned terminal; /* TERMINAL_ bits */
+    struct winsize size;
+    const char *folder;
+    struct strlist argv;
+    struct strlist envp;
+};
+
+/* Init's side of a command's streams. Each is -1 where the terminal stands in for it. */
+struct command_ends {
+    int pipes[3];
+    int terminal;
+};
+
+void command_free(struct command *command);
+void command_ends_close(struct command_ends *ends);
+
+/* The command leads a new session. -ENOENT if there is no such program. */
+pid_t command_start(const struct platform *platform, const struct command *command,
+                    struct command_ends *ends, struct error *err);
+void command_resize(const struct platform *platform, pid_t leader, int terminal,
+                    const struct winsize *size);

@@ -1,0 +1,133 @@
+#include "init/init.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "confine/identity.h"
+#include "init/jobs.h"
+#include "init/listeners.h"
+#include "init/names.h"
+#include "link/network.h"
+#include "wire/parcel.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+
+static unsigned checks_held;
+
+/* runsc can start init only as uid 0, which some agents refuse to run as. */
+static int boot_under_gvisor(struct error *err)
+{
+    return namespaces_enter(0, BOX_UID, err);
+}
+
+static const struct platform platforms[] = {
+    { "process" },
+    { "gvisor", boot_under_gvisor, .confines_jobs = true, .mends_terminals = true },
+};
+
+static int write_files(struct reader *setup, struct error *err)
+{
+    for (uint32_t left = reader_u32(setup); left > 0 && !setup->failed; left--) {
+        const char *path = reader_string(setup, PATH_MAX);
+        size_t len;
+        const void *content = reader_blob(setup, &len);
+        AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+        if (fd < 0 || fd_write_all(fd, content, len) < 0)
+            return fail(err, -errno, "cannot write %s: %m", path);
+    }
+    return 0;
+}
+
+static int set_up(struct init *init, struct reader *setup, struct error *err)
+{
+    if (access(reader_string(setup, PATH_MAX), F_OK) < 0)
+        checks_held |= 1U << CHECK_HOST_FILE_UNSEEN;
+    for (uint32_t left = reader_u32(setup); left > 0 && !setup->failed; left--)
+        TRY(listen_for_service(init, reader_u16(setup), err));
+    TRY(write_files(setup, err));
+    AUTO_BUF struct buf boot_id = { 0 };
+    AUTO_BUF struct buf ready = { 0 };
+    file_read(AT_FDCWD, BOOT_ID_PATH, &boot_id);
+    buf_put_u32(&ready, checks_held);
+    buf_put_string(&ready, boot_id.data);
+    if (reader_finish(setup) < 0 || link_send(init->control, CONTROL_READY, &ready) < 0)
+        return fail(err, -EBADMSG, "cannot read the box's set-up");
+    return 0;
+}
+
+static void on_setup(void *init, struct reader *setup)
+{
+    struct error err = { .text = "the box's set-up did not arrive" };
+    if (!setup || set_up(init, setup, &err) < 0)
+        _exit(say_error(&err, EXIT_CORDON_FAILED));
+}
+
+static int on_setup_stream(void *init, struct stream **stream, struct reader *fields)
+{
+    return parcel_receive(take_ptr(stream), CONTROL_PARCEL_MAX, on_setup, init);
+}
+
+static const struct link_handler from_monitor[] = {
+    { CONTROL_SETUP, IN_ANY_STATE, NULL, on_setup_stream },
+    { CONTROL_PORTS, IN_ANY_STATE, names_on_ports },
+    { CONTROL_STDIO, IN_ANY_STATE, NULL, jobs_on_stdio },
+    { CONTROL_JOB, IN_ANY_STATE, NULL, jobs_on_job },
+    { CONTROL_SIGNAL, IN_ANY_STATE, jobs_on_signal },
+    { CONTROL_RESIZE, IN_ANY_STATE, jobs_on_resize },
+    { CONTROL_PUBLISHED, IN_ANY_STATE, NULL, listeners_on_published },
+    { 0 },
+};
+
+static void on_monitor_gone(void *init, const struct error *why)
+{
+    _exit(EXIT_CORDON_FAILED);
+}
+
+static int open_links(struct init *init, struct error *err)
+{
+    const struct link_config control = {
+        from_monitor, NULL, on_monitor_gone, init, CONTROL_STREAMS_MAX,
+    };
+    /* If the gate goes, the monitor stops the box, and knows better why. */
+    const struct link_config network = { .max_streams = NETWORK_STREAMS_MAX, .leads = true };
+    init->loop = event_base_new();
+    if (!init->loop || fcntl(CONTROL_LINK_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(NETWORK_LINK_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return fail(err, -errno, "cannot take the box's links: %m");
+    init->control = link_new(init->loop, CONTROL_LINK_FD, &control);
+    init->network = link_new(init->loop, NETWORK_LINK_FD, &network);
+    return init->control && init->network ? 0 : fail_memory(err);
+}
+
+static int boot(struct init *init, struct error *err)
+{
+    if (!init->platform)
+        return fail(err, -EINVAL, "init does not know this tier");
+    if (init->platform->boot)
+        TRY(init->platform->boot(err));
+    TRY(memory_protect(err));
+    signal(SIGPIPE, SIG_IGN);
+    fd_raise_limit();
+    checks_held = init_self_check(init->platform);
+    TRY(open_links(init, err));
+    TRY(listeners_start(init, err));
+    TRY(names_start(init, err));
+    return jobs_start(init, err);
+}
+
+int init_main(const char *platform_name)
+{
+    static struct init init;
+    for (size_t i = 0; i < COUNT(platforms); i++)
+        if (text_equal(platforms[i].name, platform_name))
+            init.platform = &platforms[i];
+    struct error err;
+    if (boot(&init, &err) < 0)
+        return say_error(&err, EXIT_CORDON_FAILED);
+    event_base_dispatch(init.loop);
+    return EXIT_CORDON_FAILED;
+}

@@ -1,0 +1,5 @@
+/* The verbs of the `cordon` command inside a box. */
+#pragma once
+
+int verb_request(char **argv);
+int verb_mcp(char **argv);

@@ -1,0 +1,172 @@
+#include "init/jobs.h"
+
+#include "base/options.h"
+#include "base/spawn.h"
+#include "init/command.h"
+#include "init/outlet.h"
+#include "wire/parcel.h"
+#include "wire/relay.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+struct job {
+    uint32_t id; /* 0 for a free place */
+    pid_t pid;
+    int terminal;
+    struct stream *stdio[3];   /* until the command starts */
+    struct outlet *outlets[3]; /* for its output, its errors and its terminal */
+};
+
+static struct job jobs[JOBS_MAX];
+
+static struct job *find_job(uint32_t id)
+{
+    for (struct job *job = jobs; job < jobs + JOBS_MAX; job++)
+        if (job->id == id)
+            return job;
+    return NULL;
+}
+
+static void end_job(struct job *job)
+{
+    for (size_t i = 0; i < 3; i++) {
+        stream_close(&job->stdio[i]);
+        outlet_wind_down(job->outlets[i]);
+    }
+    close_fd(&job->terminal);
+    *job = (struct job){ 0 };
+}
+
+static void report(struct init *init, uint32_t type, uint32_t id, int code, const char *why)
+{
+    AUTO_BUF struct buf fields = { 0 };
+    buf_put_u32(&fields, id);
+    if (type != CONTROL_STARTED)
+        buf_put_u8(&fields, (uint8_t)code);
+    if (why)
+        buf_put_string(&fields, why);
+    if (link_send(init->control, type, &fields) < 0)
+        _exit(EXIT_CORDON_FAILED);
+}
+
+int jobs_on_stdio(void *init, struct stream **stream, struct reader *fields)
+{
+    uint32_t id = reader_u32(fields);
+    uint8_t index = reader_u8(fields);
+    TRY(reader_finish(fields));
+    struct job *job = index == 0 ? find_job(0) : find_job(id);
+    if (!job || id == 0 || index > 2 || job->stdio[index])
+        return -EBADMSG;
+    if (index == 0)
+        *job = (struct job){ .id = id, .terminal = -1 };
+    job->stdio[index] = take_ptr(stream);
+    return 0;
+}
+
+static int copy_of(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static void connect_streams(struct init *init, struct job *job, struct command_ends *ends)
+{
+    job->terminal = take_fd(&ends->terminal);
+    int input = ends->pipes[0] >= 0 ? take_fd(&ends->pipes[0]) : copy_of(job->terminal);
+    relay_start(take_ptr(&job->stdio[0]), stream_from_fd(init->loop, input, STREAM_WRITES), NULL,
+                NULL);
+    for (size_t i = 1; i < 3; i++)
+        if (ends->pipes[i] >= 0)
+            job->outlets[i] =
+                outlet_new(init->loop, take_fd(&ends->pipes[i]), take_ptr(&job->stdio[i]));
+    /* If the output has a pipe, what is written to the terminal is read and thrown away. */
+    if (job->terminal >= 0)
+        job->outlets[0] = outlet_new(init->loop, copy_of(job->terminal), take_ptr(&job->stdio[1]));
+}
+
+static void start_job(struct init *init, struct job *job, const struct command *command)
+{
+    AUTO(command_ends_close) struct command_ends ends = { { -1, -1, -1 }, -1 };
+    struct error err;
+    job->pid = command_start(init->platform, command, &ends, &err);
+    if (job->pid > 0) {
+        connect_streams(init, job, &ends);
+        report(init, CONTROL_STARTED, job->id, 0, NULL);
+        return;
+    }
+    int code = job->pid == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    report(init, CONTROL_NOT_STARTED, job->id, job->pid == -EIO ? EXIT_CORDON_FAILED : code,
+           err.text);
+    end_job(job);
+}
+
+static void on_job(void *init, struct reader *content)
+{
+    if (!content)
+        _exit(EXIT_CORDON_FAILED);
+    AUTO(command_free) struct command command = { 0 };
+    struct job *job = find_job(reader_u32(content));
+    command.terminal = reader_u8(content);
+    command.size.ws_row = reader_u16(content);
+    command.size.ws_col = reader_u16(content);
+    command.folder = reader_string(content, PATH_MAX);
+    reader_strlist(content, &command.argv);
+    reader_strlist(content, &command.envp);
+    if (reader_finish(content) < 0 || !job || !job->stdio[2] || command.argv.count == 0)
+        _exit(EXIT_CORDON_FAILED);
+    start_job(init, job, &command);
+}
+
+int jobs_on_job(void *init, struct stream **stream, struct reader *fields)
+{
+    return parcel_receive(take_ptr(stream), CONTROL_PARCEL_MAX, on_job, init);
+}
+
+int jobs_on_signal(void *init, struct reader *fields)
+{
+    const struct job *job = find_job(reader_u32(fields));
+    int number = reader_u8(fields);
+    TRY(reader_finish(fields));
+    if (job && job->pid > 0)
+        kill(-job->pid, number);
+    return 0;
+}
+
+int jobs_on_resize(void *owner, struct reader *fields)
+{
+    const struct init *init = owner;
+    const struct job *job = find_job(reader_u32(fields));
+    struct winsize size = { 0 };
+    size.ws_row = reader_u16(fields);
+    size.ws_col = reader_u16(fields);
+    TRY(reader_finish(fields));
+    if (job && job->pid > 0 && job->terminal >= 0)
+        command_resize(init->platform, job->pid, job->terminal, &size);
+    return 0;
+}
+
+static void on_exit_of(struct init *init, struct job *job, int status)
+{
+    /* With every writer gone, the output that is still on its way comes to an end. */
+    if (job->id == MAIN_JOB)
+        kill(-1, SIGKILL);
+    report(init, CONTROL_EXITED, job->id, exit_code_of(status), NULL);
+    end_job(job);
+}
+
+static void on_children(evutil_socket_t number, short what, void *init)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        for (struct job *job = jobs; job < jobs + JOBS_MAX; job++)
+            if (job->pid == pid)
+                on_exit_of(init, job, status);
+}
+
+int jobs_start(struct init *init, struct error *err)
+{
+    struct event *children = evsignal_new(init->loop, SIGCHLD, on_children, init);
+    return children && event_add(children, NULL) == 0 ? 0 : fail_memory(err);
+}

@@ -1,0 +1,89 @@
+#include "init/listeners.h"
+
+#include "link/network.h"
+#include "wire/relay.h"
+#include "wire/sockets.h"
+
+#include <arpa/inet.h>
+#include <sys/un.h>
+
+struct listener {
+    struct acceptor *acceptor;
+    struct event_base *loop;
+    struct link *link;
+    uint32_t type;
+    struct buf fields;
+};
+
+void listener_free(struct listener *listener)
+{
+    if (!listener)
+        return;
+    acceptor_free(&listener->acceptor);
+    buf_free(&listener->fields);
+    free(listener);
+}
+
+static void on_connection(void *context, int fd)
+{
+    struct listener *listener = context;
+    relay_start(stream_from_fd(listener->loop, fd, STREAM_BOTH),
+                link_open(listener->link, listener->type, &listener->fields), NULL, NULL);
+}
+
+/* Takes FD, which may be a negative errno. */
+static struct listener *listener_new(struct init *init, int fd, struct link *link, uint32_t type)
+{
+    struct listener *listener = fd < 0 ? NULL : malloc(sizeof *listener);
+    if (!listener) {
+        close_fd(&fd);
+        return NULL;
+    }
+    *listener = (struct listener){ acceptor_new(init->loop, fd, on_connection, listener),
+                                   init->loop, link, type };
+    if (!listener->acceptor)
+        free(take_ptr(&listener));
+    return listener;
+}
+
+int listeners_start(struct init *init, struct error *err)
+{
+    const struct sockaddr_un local = { AF_UNIX, BOX_REQUEST_SOCKET };
+    int proxy = socket_listen_at(ntohl(inet_addr(BOX_PROXY_ADDRESS)), BOX_PROXY_PORT);
+    if (!listener_new(init, proxy, init->network, NETWORK_PROXIED) ||
+        !listener_new(init, socket_listen(&local, sizeof local), init->control, CONTROL_REQUEST))
+        return fail(err, -errno, "init cannot listen: %m");
+    return 0;
+}
+
+int listen_for_service(struct init *init, uint16_t port, struct error *err)
+{
+    struct listener *listener =
+        listener_new(init, socket_listen_at(INADDR_LOOPBACK, port), init->control, CONTROL_SERVICE);
+    if (!listener || buf_put_u16(&listener->fields, port) < 0)
+        return fail(err, -errno, "cannot listen on port %u for network.services: %m", port);
+    return 0;
+}
+
+struct listener *listen_as_host(struct init *init, const char *host, struct in_addr address,
+                                uint16_t port)
+{
+    struct listener *listener = listener_new(init, socket_listen_at(ntohl(address.s_addr), port),
+                                             init->network, NETWORK_DIRECT);
+    if (listener) {
+        buf_put_string(&listener->fields, host);
+        buf_put_u16(&listener->fields, port);
+    }
+    return listener;
+}
+
+int listeners_on_published(void *owner, struct stream **stream, struct reader *fields)
+{
+    struct init *init = owner;
+    struct sockaddr_in server = socket_address(INADDR_LOOPBACK, reader_u16(fields));
+    TRY(reader_finish(fields));
+    relay_start(take_ptr(stream),
+                stream_from_fd(init->loop, socket_dial(&server, sizeof server), STREAM_BOTH), NULL,
+                NULL);
+    return 0;
+}

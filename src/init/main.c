@@ -1,0 +1,18 @@
+/* One static program is both a box's init and its `cordon` command. */
+#include "base/options.h"
+#include "base/text.h"
+#include "init/init.h"
+#include "init/inside.h"
+
+static const struct verb verbs[] = {
+    { "request", verb_request, "ask a person for a host, a secret, a path or a limit" },
+    { "mcp", verb_mcp, "offer the same as MCP tools, on standard streams" },
+    { 0 },
+};
+
+int main(int argc, char **argv)
+{
+    if (argc == 3 && text_equal(argv[1], "--as-init") && getpid() == 1)
+        return init_main(argv[2]);
+    return argc < 1 ? EXIT_USAGE : verbs_dispatch("cordon", verbs, argv);
+}

@@ -1,0 +1,64 @@
+/* What travels on the control link, between the monitor, which leads, and init; and the places in a
+ * box that both must know. */
+#pragma once
+
+#include "base/buf.h"
+
+#define CONTROL_LINK_FD 3
+#define NETWORK_LINK_FD 4
+#define CONTROL_STREAMS_MAX 1024
+#define CONTROL_PARCEL_MAX (8 * MIB)
+
+#define BOX_UID 1000
+#define BOX_PROGRAMS "/run/cordon-bin"
+#define BOX_INIT_PATH BOX_PROGRAMS "/cordon"
+#define BOX_RUNTIME "/run/cordon"
+#define BOX_REQUEST_SOCKET BOX_RUNTIME "/request.sock"
+#define BOX_CA_FILE BOX_RUNTIME "/ca.pem"
+#define BOX_CA_BUNDLE BOX_RUNTIME "/ca-bundle.pem"
+#define BOX_JAVA_STORE BOX_RUNTIME "/cacerts"
+#define BOX_DNS_ADDRESS "127.0.0.53"
+#define BOX_PROXY_ADDRESS "127.0.0.2"
+#define BOX_PROXY_PORT 3128
+
+/* A job is one command and its standard streams. The box ends with its main job. */
+#define MAIN_JOB 1
+#define JOBS_MAX 128
+
+/* Which of a job's standard streams are one terminal. */
+enum {
+    TERMINAL_INPUT = 1,
+    TERMINAL_OUTPUT = 2,
+    TERMINAL_ERRORS = 4,
+};
+
+/* A list is a u32 count, then the items. */
+enum control_type {
+    /* From the monitor. */
+    CONTROL_SETUP = 1, /* parcel: string canary, list of u16 service ports, list of (path, blob) */
+    CONTROL_PORTS,     /* message: list of u16, the ports that the policy's rules name */
+    CONTROL_STDIO,     /* stream: u32 job, u8 descriptor; all three come before the job */
+    CONTROL_JOB,       /* parcel: u32 job, u8 terminal, u16 rows, u16 columns, folder, argv, envp */
+    CONTROL_SIGNAL,    /* message: u32 job, u8 signal */
+    CONTROL_RESIZE,    /* message: u32 job, u16 rows, u16 columns */
+    CONTROL_PUBLISHED, /* stream: u16 port on the box's loopback */
+
+    /* From init. */
+    CONTROL_READY,       /* message: u32 self-checks that held, string boot id */
+    CONTROL_STARTED,     /* message: u32 job */
+    CONTROL_NOT_STARTED, /* message: u32 job, u8 exit code, string why */
+    CONTROL_EXITED,      /* message: u32 job, u8 exit code */
+    CONTROL_SERVICE,     /* stream: u16 port of network.services */
+    CONTROL_REQUEST,     /* stream: no fields; a client of BOX_REQUEST_SOCKET */
+};
+
+/* Bit numbers in CONTROL_READY. */
+enum self_check {
+    CHECK_ONLY_LOOPBACK,
+    CHECK_HOST_FILE_UNSEEN,
+    CHECK_UNPRIVILEGED,
+    CHECK_CANNOT_MOUNT,
+    CHECK_COUNT,
+};
+
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"

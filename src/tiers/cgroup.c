@@ -1,0 +1,140 @@
+#include "tiers/cgroup.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define NAME_PREFIX "cordon-"
+
+struct cgroup_version {
+    int number;
+    const char *mount;
+    const char *marker; /* what precedes the path in /proc/self/cgroup */
+    const char *memory_file;
+    const char *swap_file;
+    const char *kills_file;
+};
+
+static const struct cgroup_version versions[] = {
+    { 1, "/sys/fs/cgroup/memory", ":memory:", "memory.limit_in_bytes",
+      "memory.memsw.limit_in_bytes", "memory.oom_control" },
+    { 2, "/sys/fs/cgroup", "\n0::", "memory.max", "memory.swap.max", "memory.events" },
+};
+
+/* In version 2 only a cgroup that holds no process passes the controller on, so it is never our
+ * own. */
+static bool can_hold_box(const struct cgroup_version *version, int folder)
+{
+    AUTO_BUF struct buf controllers = { 0 };
+    if (faccessat(folder, "cgroup.procs", W_OK, 0) < 0 || faccessat(folder, ".", W_OK, 0) < 0)
+        return false;
+    return version->number == 1 ||
+           (file_read(folder, "cgroup.subtree_control", &controllers) == 0 &&
+            strstr(buf_text(&controllers), "memory"));
+}
+
+/* The nearest that will do, so that the limits which this process is under still apply. */
+static int open_nearest(const struct cgroup_version *version, const char *own)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%.*s", version->mount, (int)strcspn(own, "\n"), own);
+    while (strlen(path) >= strlen(version->mount)) {
+        AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder >= 0 && can_hold_box(version, folder))
+            return take_fd(&folder);
+        *strrchr(path, '/') = '\0';
+    }
+    return -ENOENT;
+}
+
+static int find_parent(struct cgroup *cgroup, struct error *err)
+{
+    AUTO_BUF struct buf own = { 0 };
+    buf_add_text(&own, "\n");
+    file_read(AT_FDCWD, "/proc/self/cgroup", &own);
+    for (size_t i = 0; i < COUNT(versions); i++) {
+        const char *line = strstr(buf_text(&own), versions[i].marker);
+        cgroup->version = &versions[i];
+        cgroup->parent = line ? open_nearest(&versions[i], line + strlen(versions[i].marker)) : -1;
+        if (cgroup->parent >= 0)
+            return 0;
+    }
+    return fail(
+        err, -EPERM,
+        "a memory limit needs a cgroup, and you may not make one here. Start Cordon with "
+        "`systemd-run --user --scope cordon ...` (cgroup v2) or as root, or leave the limit "
+        "out");
+}
+
+int cgroup_check(struct error *err)
+{
+    AUTO(cgroup_remove) struct cgroup cgroup = CGROUP_INIT;
+    TRY(find_parent(&cgroup, err));
+    return cgroup.version->number;
+}
+
+/* A monitor that was killed could not remove its own. One that still has processes will not go. */
+static void remove_abandoned(int parent)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    folder_list(parent, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *owner = text_after(names.items[i], NAME_PREFIX);
+        uint64_t pid;
+        if (owner && parse_number(owner, INT_MAX, &pid) == 0 &&
+            ((pid_t)pid == getpid() || (kill((pid_t)pid, 0) < 0 && errno == ESRCH)))
+            unlinkat(parent, names.items[i], AT_REMOVEDIR);
+    }
+}
+
+int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err)
+{
+    TRY(find_parent(cgroup, err));
+    remove_abandoned(cgroup->parent);
+    snprintf(cgroup->name, sizeof cgroup->name, NAME_PREFIX "%d", (int)getpid());
+    if (mkdirat(cgroup->parent, cgroup->name, 0755) == 0)
+        cgroup->folder = open_beneath(cgroup->parent, cgroup->name, O_PATH);
+    if (cgroup->folder >= 0)
+        cgroup->procs = open_beneath(cgroup->folder, "cgroup.procs", O_WRONLY);
+    if (cgroup->procs < 0)
+        return fail(err, -errno, "cannot make a cgroup for the memory limit: %m");
+    return cgroup_set_memory(cgroup, memory, err);
+}
+
+int cgroup_set_memory(const struct cgroup *cgroup, uint64_t memory, struct error *err)
+{
+    const struct cgroup_version *version = cgroup->version;
+    char bytes[32];
+    snprintf(bytes, sizeof bytes, "%" PRIu64, memory);
+    /* Version 1 limits memory and swap together, and that may never be below memory alone. A kernel
+     * that does not count swap has no such file. */
+    file_write_existing(cgroup->folder, version->swap_file, version->number == 1 ? "-1" : "0");
+    int result = file_write_existing(cgroup->folder, version->memory_file, bytes);
+    if (result == 0 && version->number == 1)
+        file_write_existing(cgroup->folder, version->swap_file, bytes);
+    return result < 0 ? fail(err, result, "cannot set the memory limit: %m") : 0;
+}
+
+bool cgroup_ran_out(const struct cgroup *cgroup)
+{
+    AUTO_BUF struct buf events = { 0 };
+    if (cgroup->folder < 0 || file_read(cgroup->folder, cgroup->version->kills_file, &events) < 0)
+        return false;
+    const char *kills = strstr(buf_text(&events), "\noom_kill ");
+    return kills && !text_after(kills, "\noom_kill 0");
+}
+
+void cgroup_remove(struct cgroup *cgroup)
+{
+    if (cgroup->folder >= 0)
+        unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR);
+    close_fd(&cgroup->procs);
+    close_fd(&cgroup->folder);
+    close_fd(&cgroup->parent);
+}

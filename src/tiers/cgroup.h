@@ -1,0 +1,30 @@
+/* A cgroup that limits one box's memory, engine included. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cgroup {
+    const struct cgroup_version *version;
+    int parent;
+    int folder;
+    int procs; /* a process joins by writing "0" here */
+    char name[32];
+};
+
+#define CGROUP_INIT                             \
+    {                                           \
+        .parent = -1, .folder = -1, .procs = -1 \
+    }
+
+/* Gives 1 or 2, the version that this user can make a cgroup in, or says how to get one. */
+int cgroup_check(struct error *err);
+
+int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err);
+int cgroup_set_memory(const struct cgroup *cgroup, uint64_t memory, struct error *err);
+/* True once the kernel has killed a process for the limit. */
+bool cgroup_ran_out(const struct cgroup *cgroup);
+/* Its processes must have ended. */
+void cgroup_remove(struct cgroup *cgroup);

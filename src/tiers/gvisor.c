@@ -1,0 +1,132 @@
+/* The gvisor tier. runsc is pid 1 of the launcher's namespaces, and its whole file system is the
+ * stage, which holds the box's root. So it sees no more of the host than the box does, and killing
+ * it leaves nothing behind. */
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/identity.h"
+#include "confine/mounts.h"
+#include "link/control.h"
+#include "tiers/launcher.h"
+#include "tiers/runsc.h"
+
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+/* The engine travels in the plan, so that an unused uid can reach it as it does any source. */
+#define ENGINE_IN_ROOT "/run/cordon-engine"
+#define OPEN_FILES 524288
+
+static json_t *describe_mount(const char *target, const char *type, const char *source,
+                              const char *option)
+{
+    return json_pack("{s:s, s:s, s:s, s:[s,s]}", "destination", target, "type", type, "source",
+                     source, "options", option, "nosuid");
+}
+
+/* Whether the nearest entry above or at this one is memory of gVisor's own, which hides the host's.
+ */
+static bool lies_in_scratch(const struct root_plan *plan, size_t index)
+{
+    for (size_t above = index; above-- > 0;)
+        if (path_within(plan->entries[index].target, plan->entries[above].target))
+            return plan->entries[above].kind == ENTRY_SCRATCH;
+    return false;
+}
+
+/* The root carries every mount beneath it, read-only. gVisor is told only of what differs from
+ * that; it is the host's mounts that enforce each restriction. */
+static int add_mount(json_t *mounts, const struct root_plan *plan, size_t index)
+{
+    const struct root_entry *entry = &plan->entries[index];
+    if (entry->kind == ENTRY_SCRATCH)
+        return json_array_append_new(mounts,
+                                     describe_mount(entry->target, "tmpfs", "tmpfs", "mode=1777"));
+    if (entry->kind != ENTRY_WRITABLE && (entry->source < 0 || !lies_in_scratch(plan, index)))
+        return 0;
+    AUTO_FREE char *source = text_format("/root%s", entry->target);
+    return json_array_append_new(mounts, describe_mount(entry->target, "bind", source, "rbind"));
+}
+
+static json_t *describe_limit(const char *name, uint64_t value)
+{
+    json_int_t limit = value > INT32_MAX ? INT32_MAX : (json_int_t)value;
+    return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
+}
+
+/* Init starts as uid 0 with no capabilities, and becomes an ordinary user by itself. */
+static json_t *describe_box(const struct launch *launch)
+{
+    AUTO_JSON *mounts = json_pack("[o]", describe_mount("/proc", "proc", "proc", "noexec"));
+    for (size_t i = 0; i < launch->plan->count; i++)
+        if (add_mount(mounts, launch->plan, i) < 0)
+            return NULL;
+    json_t *process = json_pack("{s:[s,s,s], s:s, s:{s:i, s:i}, s:{}, s:b, s:[o,o]}", "args",
+                                BOX_INIT_PATH, "--as-init", "gvisor", "cwd", "/", "user", "uid", 0,
+                                "gid", 0, "capabilities", "noNewPrivileges", true, "rlimits",
+                                describe_limit("RLIMIT_NPROC", launch->policy->limits.pids),
+                                describe_limit("RLIMIT_NOFILE", OPEN_FILES));
+    return json_pack("{s:s, s:s, s:{s:s, s:b}, s:o, s:O, s:{s:[]}}", "ociVersion", "1.0.2",
+                     "hostname", launch->box->name, "root", "path", "/root", "readonly", true,
+                     "process", process, "mounts", mounts, "linux", "namespaces");
+}
+
+static int furnish_stage(int stage, struct error *err)
+{
+    static const char *const folders[] = { "tmp", "root/proc", "root/sys" };
+    /* For a runsc that is not statically linked. */
+    static const char *const links[][2] = {
+        { "usr", "root/usr" },
+        { "lib", "root/lib" },
+        { "lib64", "root/lib64" },
+    };
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if (mkdirat(stage, folders[i], 0755) < 0)
+            return fail(err, -errno, "cannot make /%s for runsc: %m", folders[i]);
+    for (size_t i = 0; i < COUNT(links); i++)
+        if (symlinkat(links[i][1], stage, links[i][0]) < 0)
+            return fail(err, -errno, "cannot make /%s for runsc: %m", links[i][0]);
+    TRY(mount_devices(stage, "dev", err));
+    return mount_proc(stage, "proc", err);
+}
+
+static int confine(const struct launch *launch, int stage, struct error *err)
+{
+    AUTO_JSON *bundle = describe_box(launch);
+    if (!bundle)
+        return fail(err, -EINVAL, "gVisor cannot be given a path that is not valid UTF-8");
+    TRY(json_write_file(stage, "config.json", bundle, SURVIVES_KILL, err));
+    TRY(furnish_stage(stage, err));
+    TRY(mount_seal(stage, "root", err));
+    return mounts_pivot(stage, ".", err);
+}
+
+static pid_t start(const struct launch *launch, struct error *err)
+{
+    AUTO_CLOSE int engine = open(launch->engine->path, O_PATH | O_CLOEXEC);
+    if (engine < 0)
+        return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
+    TRY(root_plan_mount(launch->plan, ENTRY_SYSTEM, ENGINE_IN_ROOT, engine, err));
+    /* The box is the only writer of its folders, which `exclusive` needs, and halves the cost. */
+    char *const argv[] = {
+        "runsc",
+        "--root=/state",
+        "--network=none",
+        "--host-uds=none",
+        "--host-fifo=none",
+        "--ignore-cgroups",
+        "--overlay2=none",
+        "--file-access-mounts=exclusive",
+        "run",
+        "--bundle=/",
+        "--pass-fd=3:3",
+        "--pass-fd=4:4",
+        (char *)launch->box->id,
+        NULL,
+    };
+    static char *const envp[] = { NULL };
+    const struct launcher_steps steps = { 0, confine, "/root" ENGINE_IN_ROOT, argv, envp };
+    return launcher_start(launch, &steps, err);
+}
+
+const struct tier tier_gvisor = { "gvisor", "runsc", false, runsc_find, start };

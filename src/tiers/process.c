@@ -1,0 +1,98 @@
+/* The process tier: namespaces, Landlock and a syscall filter, on the host's own kernel. */
+#include "base/file.h"
+#include "base/text.h"
+#include "confine/filter.h"
+#include "confine/identity.h"
+#include "confine/landlock.h"
+#include "confine/mounts.h"
+#include "link/control.h"
+#include "tiers/launcher.h"
+
+#include <sys/mount.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+static int check(const struct state *state, const struct policy *policy, struct engine *engine,
+                 struct error *err)
+{
+    TRY(landlock_abi(err));
+    return 0;
+}
+
+/* It would list the keys of the user's own keyrings. */
+static int hide_keys(int stage, struct error *err)
+{
+    AUTO_CLOSE int nothing = open_beneath(stage, "root/dev/null", O_PATH);
+    if (faccessat(stage, "root/proc/keys", F_OK, 0) < 0)
+        return 0;
+    return mount_bind(nothing, stage, "root/proc/keys", MOUNT_ATTR_RDONLY, err);
+}
+
+static int enter_root(int stage, struct error *err)
+{
+    TRY(mount_devices(stage, "root/dev", err));
+    TRY(mount_proc(stage, "root/proc", err));
+    TRY(hide_keys(stage, err));
+    TRY(mount_seal(stage, "root", err));
+    return mounts_pivot(stage, "root", err);
+}
+
+static int set_up_network(const struct box *box, struct error *err)
+{
+    TRY(loopback_enable(err));
+    /* Init listens on ports 53 and 443. */
+    int result =
+        file_write_existing(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    if (result < 0 || sethostname(box->name, strlen(box->name)) < 0)
+        return fail(err, -errno, "cannot set up the box's loopback: %m");
+    return 0;
+}
+
+static int limit_processes(uint64_t pids, struct error *err)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NPROC, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max = MIN(pids, limit.rlim_max);
+        if (setrlimit(RLIMIT_NPROC, &limit) == 0)
+            return 0;
+    }
+    return fail(err, -errno, "cannot limit the number of processes: %m");
+}
+
+static int restrict_files(const struct root_plan *plan, struct error *err)
+{
+    AUTO_FREE struct grant *grants = calloc(plan->count + 3, sizeof *grants);
+    if (!grants)
+        return fail_memory(err);
+    size_t count = 0;
+    grants[count++] = (struct grant){ "/", GRANT_READ | GRANT_EXECUTE };
+    grants[count++] = (struct grant){ "/dev", GRANT_WRITE | GRANT_DEVICES };
+    grants[count++] = (struct grant){ "/proc", GRANT_WRITE };
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->entries[i].kind == ENTRY_WRITABLE || plan->entries[i].kind == ENTRY_SCRATCH)
+            grants[count++] = (struct grant){ plan->entries[i].target, GRANT_WRITE };
+    return landlock_restrict(grants, count, err);
+}
+
+/* The order matters: mounting needs the capabilities that are dropped next, and the filter forbids
+ * the calls that the earlier steps make. */
+static int confine(const struct launch *launch, int stage, struct error *err)
+{
+    TRY(enter_root(stage, err));
+    TRY(set_up_network(launch->box, err));
+    TRY(limit_processes(launch->policy->limits.pids, err));
+    TRY(capabilities_drop(err));
+    TRY(restrict_files(launch->plan, err));
+    return filter_load(&filter_box, err);
+}
+
+static pid_t start(const struct launch *launch, struct error *err)
+{
+    static char *const argv[] = { "cordon-init", "--as-init", "process", NULL }, *const envp[] = {
+        NULL
+    };
+    const struct launcher_steps steps = { BOX_UID, confine, BOX_INIT_PATH, argv, envp };
+    return launcher_start(launch, &steps, err);
+}
+
+const struct tier tier_process = { "process", NULL, true, check, start };

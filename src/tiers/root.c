@@ -1,0 +1,94 @@
+#include "tiers/root.h"
+
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "link/control.h"
+#include "workspace/workspace.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+int root_add_system(struct root_plan *plan, const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
+        return 0;
+    return root_plan_mount(plan, ENTRY_SYSTEM, path, fd, err);
+}
+
+static int describe_system(struct root_plan *plan, struct error *err)
+{
+    /* Links into /usr on most systems, and folders on the rest. */
+    static const char *const tops[] = {
+        "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+    };
+    for (size_t i = 0; i < COUNT(tops); i++) {
+        char target[PATH_MAX] = { 0 };
+        if (readlink(tops[i], target, sizeof target - 1) > 0)
+            TRY(root_plan_make(plan, ENTRY_LINK, tops[i], target, err));
+        else
+            TRY(root_add_system(plan, tops[i], err));
+    }
+    AUTO_FREE char *init_path = installed_path("cordon-init", err);
+    AUTO_CLOSE int init = init_path ? open(init_path, O_PATH | O_CLOEXEC) : -1;
+    if (init < 0)
+        return fail(err, -errno, "cannot open cordon-init beside cordon: %m; reinstall Cordon");
+    return root_plan_mount(plan, ENTRY_SYSTEM, BOX_INIT_PATH, init, err);
+}
+
+static int add_own_folder(const struct box *box, const char *name, const char *target,
+                          struct root_plan *plan, struct error *err)
+{
+    AUTO_CLOSE int folder = box_own_folder(box, name, err);
+    TRY(folder);
+    return root_plan_mount(plan, ENTRY_WRITABLE, target, folder, err);
+}
+
+/* Memory is faster, but under a disk limit what is written to /tmp has to count. */
+static int describe_scratch(const struct box *box, const struct policy *policy,
+                            struct root_plan *plan, struct error *err)
+{
+    static const char *const temporary[][2] = { { "/tmp", "tmp" }, { "/var/tmp", "var-tmp" } };
+    for (size_t i = 0; i < COUNT(temporary); i++) {
+        int result = tree_remove(box->fd, temporary[i][1]);
+        if (result < 0)
+            return fail(err, result, "cannot empty the box's %s: %m", temporary[i][0]);
+        if (policy->limits.disk == UNLIMITED)
+            TRY(root_plan_make(plan, ENTRY_SCRATCH, temporary[i][0], NULL, err));
+        else
+            TRY(add_own_folder(box, temporary[i][1], temporary[i][0], plan, err));
+    }
+    TRY(root_plan_make(plan, ENTRY_SCRATCH, "/dev/shm", NULL, err));
+    return root_plan_make(plan, ENTRY_SCRATCH, BOX_RUNTIME, NULL, err);
+}
+
+/* The state folder may have been put under /usr, which every box sees. */
+static int hide_if_in_system(const struct state *state, const char *path, struct root_plan *plan,
+                             struct error *err)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct root_entry *entry = &plan->entries[i];
+        bool under_own_home =
+            path_within(path, state->home) && path_within(state->home, entry->target);
+        if (entry->kind == ENTRY_SYSTEM && path_within(path, entry->target) && !under_own_home)
+            return root_plan_make(plan, ENTRY_MASK, path, NULL, err);
+    }
+    return 0;
+}
+
+int root_describe(const struct state *state, const struct box *box, const struct policy *policy,
+                  const struct lent_programs *programs, struct root_plan *plan, struct error *err)
+{
+    if (text_equal(state->home, "/"))
+        return fail(err, -EINVAL, "a box cannot have / as its home folder; set HOME to another");
+    TRY(describe_system(plan, err));
+    TRY(root_describe_etc(state, box, policy, plan, err));
+    TRY(hide_if_in_system(state, state->path, plan, err));
+    TRY(hide_if_in_system(state, state->config, plan, err));
+    TRY(describe_scratch(box, policy, plan, err));
+    TRY(add_own_folder(box, "home", state->home, plan, err));
+    TRY(root_describe_lent(state, box, policy, programs, plan, err));
+    return workspace_plan(state, box, plan, err);
+}

@@ -1,0 +1,119 @@
+/* The box's /etc. The host's is full of credentials, so nothing comes from it unless it is named
+ * here. */
+#include "base/text.h"
+#include "link/control.h"
+#include "tiers/root.h"
+
+#include <fnmatch.h>
+
+/* What programs under /usr cannot work without, and that tells nothing private. */
+static const char *const from_host[] = {
+    "alternatives", "debian_version", "fonts",     "inputrc",         "java",       "java-*",
+    "ld.so.cache",  "locale.alias",   "localtime", "mime.types",      "os-release", "protocols",
+    "services",     "terminfo",       "R",         "crypto-policies",
+};
+static const char *const from_host_nested[] = {
+    "/etc/maven/m2.conf",
+    "/etc/maven/logging",
+    "/etc/ssl/openssl.cnf",
+};
+
+static const struct {
+    enum entry_kind kind;
+    const char *path;
+    const char *text;
+} fixed[] = {
+    { ENTRY_FILE, "/etc/resolv.conf", "nameserver " BOX_DNS_ADDRESS "\n" },
+    { ENTRY_FILE, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
+    /* Unlike Debian's, this leaves PATH alone, for agents that run `bash -lc`. */
+    { ENTRY_FILE, "/etc/profile", "[ -z \"${BASH-}\" ] || . /etc/bash.bashrc\n" },
+    { ENTRY_FILE, "/etc/bash.bashrc", "[ -z \"${PS1-}\" ] || PS1='[cordon \\H] \\w\\$ '\n" },
+    { ENTRY_LINK, "/etc/mtab", "/proc/self/mounts" },
+    { ENTRY_LINK, "/etc/ssl/certs/ca-certificates.crt", BOX_CA_BUNDLE },
+    { ENTRY_LINK, "/etc/ssl/cert.pem", BOX_CA_BUNDLE },
+    { ENTRY_LINK, "/etc/pki/tls/certs/ca-bundle.crt", BOX_CA_BUNDLE },
+    { ENTRY_LINK, "/etc/ssl/certs/java/cacerts", BOX_JAVA_STORE },
+};
+
+const char *root_user_name(void)
+{
+    const char *name = getenv("USER");
+    bool plain = name && name[0] && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
+    return plain && !text_equal(name, "root") && !text_equal(name, "nobody") ? name : "user";
+}
+
+static bool comes_from_host(const char *name)
+{
+    for (size_t i = 0; i < COUNT(from_host); i++)
+        if (name[0] == from_host[i][0] && fnmatch(from_host[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static int describe_from_host(struct root_plan *plan, struct error *err)
+{
+    AUTO_CLOSE int etc = open("/etc", O_PATH | O_CLOEXEC);
+    AUTO_STRLIST struct strlist names = { 0 };
+    int result = etc < 0 ? last_errno() : folder_list(etc, &names);
+    if (result < 0)
+        return fail(err, result, "cannot list /etc: %m");
+    for (size_t i = 0; i < names.count; i++) {
+        if (!comes_from_host(names.items[i]))
+            continue;
+        AUTO_FREE char *path = text_format("/etc/%s", names.items[i]);
+        TRY(path ? root_add_system(plan, path, err) : fail_memory(err));
+    }
+    for (size_t i = 0; i < COUNT(from_host_nested); i++)
+        TRY(root_add_system(plan, from_host_nested[i], err));
+    return 0;
+}
+
+/* Takes TEXT, and leaves it empty for the next file. */
+static int add_file(struct root_plan *plan, const char *path, struct buf *text, struct error *err)
+{
+    AUTO_FREE char *content = buf_take(text);
+    return content ? root_plan_make(plan, ENTRY_FILE, path, content, err) : fail_memory(err);
+}
+
+static bool has_ssh_tunnel(const struct network_policy *network, const char *host)
+{
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (network->rules[i].tunnel && network->rules[i].port == 22 &&
+            text_equal(network->rules[i].host, host))
+            return true;
+    return false;
+}
+
+/* The box has no SSH key, so a remote on a brokered host is reached over HTTPS. */
+static void write_git_config(const struct network_policy *network, struct buf *text)
+{
+    buf_add_text(text, "[safe]\n\tdirectory = *\n");
+    for (size_t i = 0; i < network->rule_count; i++) {
+        const struct rule *rule = &network->rules[i];
+        if (rule->port == 443 && rule->action != ACTION_DENY && !strpbrk(rule->host, "*:") &&
+            !has_ssh_tunnel(network, rule->host))
+            buf_printf(
+                text, "[url \"https://%s/\"]\n\tinsteadOf = git@%s:\n\tinsteadOf = ssh://git@%s/\n",
+                rule->host, rule->host, rule->host);
+    }
+}
+
+int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
+                      struct root_plan *plan, struct error *err)
+{
+    TRY(describe_from_host(plan, err));
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        TRY(root_plan_make(plan, fixed[i].kind, fixed[i].path, fixed[i].text, err));
+    AUTO_BUF struct buf text = { 0 };
+    const char *user = root_user_name();
+    buf_printf(&text, "root:x:0:0::/root:/bin/sh\n%s:x:%d:%d::%s:/bin/bash\n", user, BOX_UID,
+               BOX_UID, strpbrk(state->home, ":\n") ? "/" : state->home);
+    buf_add_text(&text, "nobody:x:65534:65534::/nonexistent:/bin/false\n");
+    TRY(add_file(plan, "/etc/passwd", &text, err));
+    buf_printf(&text, "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", user, BOX_UID);
+    TRY(add_file(plan, "/etc/group", &text, err));
+    buf_printf(&text, "127.0.0.1 localhost\n127.0.1.1 %s\n::1 ip6-localhost\n", box->name);
+    TRY(add_file(plan, "/etc/hosts", &text, err));
+    write_git_config(&policy->network, &text);
+    return add_file(plan, "/etc/gitconfig", &text, err);
+}

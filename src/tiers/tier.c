@@ -1,0 +1,27 @@
+#include "tiers/tier.h"
+
+#include "base/spawn.h"
+#include "base/text.h"
+
+#include <signal.h>
+
+const struct tier *const tiers[] = { &tier_gvisor, &tier_process, NULL };
+
+int tier_find(const char *name, const struct tier **tier, struct error *err)
+{
+    AUTO_BUF struct buf names = { 0 };
+    for (size_t i = 0; tiers[i]; i++) {
+        *tier = tiers[i];
+        if (text_equal(tiers[i]->name, name))
+            return 0;
+        buf_printf(&names, "%s%s", i > 0 ? ", " : "", tiers[i]->name);
+    }
+    return fail(err, -ENOTSUP, "this version of Cordon has no tier '%s'; it has: %s", name,
+                buf_text(&names));
+}
+
+void tier_stop(pid_t pid)
+{
+    kill(pid, SIGKILL);
+    spawn_wait(pid);
+}
