@@ -46,6 +46,8 @@ subdir('src/store')
 subdir('src/workspace')
 subdir('src/gate')
 subdir('src/broker')
+subdir('src/tiers')
+subdir('src/init')
 subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
@@ -56,7 +58,15 @@ subdir('src/cli')
 # finds the others beside itself.
 program_dir = 'lib/cordon'
 
-executable('cordon', cli_sources, dependencies: [control, workspace], install: true, install_dir: program_dir)
+executable('cordon', cli_sources, dependencies: [monitor], install: true, install_dir: program_dir)
+
+# Static, so that it runs in any root. A sanitizer's runtime cannot be linked that way.
+is_sanitized = get_option('b_sanitize') != 'none'
+executable('cordon-init', init_sources,
+  dependencies: [confine, mcp, wire, dependency('libevent_core', static: not is_sanitized),
+    dependency('jansson', static: not is_sanitized)],
+  link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
+
 executable('cordon-changes', changes_sources, dependencies: [workspace], install: true,
   install_dir: program_dir)
 executable('cordon-gate', gate_sources, dependencies: [confine, policy, worker], install: true,

@@ -13,6 +13,12 @@ static int verb_version(char **argv)
 
 static const struct verb verbs[] = {
     /* Boxes */
+    { "run", verb_run, "run a command or an agent in a box" },
+    { "exec", verb_exec, "run one more command in a running box" },
+    { "attach", verb_attach, "join a running box's main command" },
+    { "logs", verb_logs, "print what a box wrote" },
+    { "wait", verb_wait, "wait until a box has stopped" },
+    { "stop", verb_stop, "stop a box" },
     { "ps", verb_ps, "list boxes" },
 
     /* Work as a diff */

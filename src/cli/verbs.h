@@ -1,6 +1,12 @@
 /* The verbs of `cordon`, one file each. ARGV[0] is the verb, and the result is the exit code. */
 #pragma once
 
+int verb_run(char **argv);
+int verb_exec(char **argv);
+int verb_attach(char **argv);
+int verb_logs(char **argv);
+int verb_wait(char **argv);
+int verb_stop(char **argv);
 int verb_ps(char **argv);
 int verb_init(char **argv);
 int verb_policy(char **argv);

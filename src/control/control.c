@@ -118,7 +118,12 @@ int control_stop(const struct box *box, unsigned grace_ms, struct error *err)
         box, json_pack("{s:s, s:I}", "op", "stop", "grace_ms", (json_int_t)grace_ms), NULL, err);
     if (result < 0 && result != -ESRCH && result != -EPIPE)
         return result;
+    control_await_stop(box);
+    return 0;
+}
+
+void control_await_stop(const struct box *box)
+{
     while (box_is_running(box))
         usleep(RETRY_MICROSECONDS);
-    return 0;
 }

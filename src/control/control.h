@@ -26,3 +26,4 @@ int control_call(const struct box *box, json_t *request, json_t **reply, struct 
 int control_pause(const struct box *box, struct error *err);
 /* Stops the box if it is running, and waits until it has. It gets GRACE_MS to end by itself. */
 int control_stop(const struct box *box, unsigned grace_ms, struct error *err);
+void control_await_stop(const struct box *box);

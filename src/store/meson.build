@@ -14,6 +14,7 @@ store = declare_dependency(
     'login_import.c',
     'login_renew.c',
     'master_key.c',
+    'output_log.c',
     'policy_files.c',
     'policy_sources.c',
     'receipt.c',

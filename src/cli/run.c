@@ -1,0 +1,182 @@
+#include "base/say.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/run_box.h"
+#include "cli/start_folder.h"
+#include "cli/verbs.h"
+#include "control/console.h"
+#include "link/control.h"
+#include "workspace/workspace.h"
+
+#define FLAG(field) offsetof(struct run_flags, field)
+
+static const struct option_spec options[] = {
+    { "name", OPTION_TEXT, FLAG(name), "NAME", "name the box; a stopped one starts again" },
+    { "workspace", OPTION_TEXT, FLAG(workspace), "DIR", "default: the git work tree, else here" },
+    { "workspace-mode", OPTION_TEXT, FLAG(workspace_mode), "MODE",
+      "snapshot, or none for an empty folder" },
+    { "publish", OPTION_LIST, FLAG(publish), "HOSTPORT:BOXPORT", "on the host's 127.0.0.1" },
+    { "detach", OPTION_FLAG, FLAG(detach), NULL, "run in the background, and print the name", 'd' },
+    { "rm", OPTION_FLAG, FLAG(remove), NULL, "discard the box and its changes at the end" },
+    { 0 },
+};
+
+struct invocation {
+    struct run_flags flags;
+    struct state state;
+    struct box box;
+    struct policy policy;
+    struct run run;
+    char *folder;
+    bool is_new;
+    int started; /* in the background: a pipe to the `cordon run` that waits for the start */
+};
+
+static void invocation_free(struct invocation *self)
+{
+    policy_flags_free(&self->flags.policy);
+    strlist_free(&self->flags.publish);
+    job_request_free(&self->run.command);
+    lent_programs_free(&self->run.programs);
+    free(self->run.published);
+    free(self->folder);
+    policy_free(&self->policy);
+    box_close(&self->box);
+    state_close(&self->state);
+}
+
+static int read_published(const char *text, struct run *run, struct error *err)
+{
+    struct published_port *port = ARRAY_APPEND(run->published, run->published_count);
+    AUTO_FREE char *host = strndup(text, strcspn(text, ":"));
+    if (!port || !host)
+        return fail_memory(err);
+    const char *colon = strchr(text, ':');
+    if (parse_port(host, &port->host) < 0 || parse_port(colon ? colon + 1 : host, &port->box) < 0)
+        return fail(err, -EINVAL, "--publish takes HOSTPORT:BOXPORT, such as 8080:80, not '%s'",
+                    text);
+    return 0;
+}
+
+static int describe_command(struct invocation *self, struct error *err)
+{
+    struct job_request *command = &self->run.command;
+    command->folder = self->folder = start_folder(&self->box);
+    console_describe(command);
+    /* An input that is a terminal stays open for `attach`, and no program waits for its end. */
+    if (self->flags.detach)
+        command->terminal |= TERMINAL_INPUT;
+    return command->env.failed ? fail_memory(err) : 0;
+}
+
+static void say_what_changed(const struct invocation *self)
+{
+    const char *name = self->box.name;
+    struct unapplied_work work = { 0 };
+    struct error err;
+    if (workspace_count(&self->state, &self->box, &work, &err) < 0)
+        say("%s", err.text);
+    else if (work.files > 0)
+        say("%zu file%s changed. Review with `cordon diff %s`, then `cordon apply %s`", work.files,
+            work.files == 1 ? "" : "s", name, name);
+    else if (work.commits)
+        say("the box made commits. Fetch them with `cordon apply %s --branch NAME`", name);
+    else if (work.ignored > 0)
+        say("only files that git ignores changed. See them with `cordon diff %s --ignored`", name);
+    else if (isatty(STDERR_FILENO))
+        say("no files changed. `cordon prune` removes boxes like this one");
+}
+
+/* A box that never ran holds no work, and one that was asked to start again holds its old work. */
+static void on_stopped(void *owner, bool had_started)
+{
+    struct invocation *self = owner;
+    struct error err;
+    bool discards = had_started ? self->flags.remove : self->is_new;
+    if (discards && workspace_discard(&self->state, &self->box, &err) < 0)
+        say("%s", err.text);
+    else if (discards && had_started)
+        say("discarded box %s and its changes, as --rm asks; its audit log stays", self->box.name);
+    else if (had_started && !self->flags.detach)
+        say_what_changed(self);
+    close_fd(&self->box.lock);
+}
+
+static void on_started(void *owner)
+{
+    struct invocation *self = owner;
+    struct error err;
+    /* Only now, so that flags with which a box cannot start do not stick to it. */
+    if (!self->is_new && policy_save(&self->box, &self->policy, &err) < 0)
+        say("%s", err.text);
+    if (self->started < 0)
+        return;
+    dup2(STDIN_FILENO, STDERR_FILENO);
+    fd_write_all(self->started, "", 1);
+    close_fd(&self->started);
+}
+
+static int run_in_background(struct invocation *self)
+{
+    AUTO_CLOSE int hear = -1;
+    pid_t monitor = fd_pipe(&hear, &self->started) < 0 ? -1 : fork();
+    if (monitor < 0) {
+        say("cannot start the monitor: %m");
+        on_stopped(self, false);
+        return EXIT_CORDON_FAILED;
+    }
+    if (monitor == 0) {
+        /* Nothing of the caller's is kept open, or whoever reads its output would wait for the box.
+         */
+        const int own[] = { self->state.fd, self->box.fd, self->box.lock, self->started };
+        take_fd(&hear);
+        fd_close_others(own, COUNT(own));
+        close(STDIN_FILENO);
+        close(STDOUT_FILENO);
+        if (fd_fill_standard() < 0 || setsid() < 0 || chdir("/") < 0)
+            return EXIT_CORDON_FAILED;
+        return monitor_run(&self->run);
+    }
+    close_fd(&self->started);
+    close_fd(&self->box.lock);
+    char started;
+    if (fd_read_exactly(hear, &started, 1) < 0)
+        return spawn_wait(monitor);
+    puts(self->box.name);
+    return 0;
+}
+
+static int prepare(struct invocation *self, char **argv, struct error *err)
+{
+    const struct usage usage = {
+        .synopsis = "cordon run [OPTIONS] [--] [COMMAND [ARG...]]",
+        .summary = "Run a command in a box, on a copy of the workspace. With no command: the "
+                   "profile's, else a shell.",
+        .groups = { { options, &self->flags }, { policy_options, &self->flags.policy } },
+        .max_operands = ANY_NUMBER,
+        .command_at = 1,
+    };
+    TRY(options_parse(&usage, argv, &self->run.command.argv, err));
+    for (size_t i = 0; i < self->flags.publish.count; i++)
+        TRY(read_published(self->flags.publish.items[i], &self->run, err));
+    TRY(state_open(&self->state, err));
+    TRY(run_prepare_box(&self->flags, &self->run, &self->is_new, err));
+    return describe_command(self, err);
+}
+
+int verb_run(char **argv)
+{
+    AUTO(invocation_free) struct invocation self = { .state = STATE_INIT, BOX_INIT, .started = -1 };
+    self.run = (struct run){ &self.state, &self.box, &self.policy, .on_started = on_started,
+                             on_stopped,  &self };
+    struct error err;
+    if (prepare(&self, argv, &err) < 0) {
+        on_stopped(&self, false);
+        return say_error(&err, EXIT_CORDON_FAILED);
+    }
+    if (self.run.tier->shares_kernel && isatty(STDERR_FILENO))
+        say("on the %s tier, the box talks to this machine's kernel", self.run.tier->name);
+    self.run.in_background = self.flags.detach;
+    return self.flags.detach ? run_in_background(&self) : monitor_run(&self.run);
+}

@@ -1,0 +1,113 @@
+#include "cli/run_box.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/workspace.h"
+
+#include <sys/stat.h>
+
+static int choose_command(const struct policy *policy, struct strlist *argv, struct error *err)
+{
+    if (argv->count == 0)
+        strlist_add_all(argv, policy->command.items);
+    if (argv->count == 0)
+        strlist_add(argv, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+    return argv->failed ? fail_memory(err) : 0;
+}
+
+/* What is missing is found here, before any time goes into a copy of the workspace. */
+static int find_needs(struct run *run, struct error *err)
+{
+    TRY(choose_command(run->policy, &run->command.argv, err));
+    TRY(agent_find_programs(run->policy, run->box->workspace, run->command.argv.items[0],
+                            &run->programs, err));
+    TRY(tier_find(run->policy->tier, &run->tier, err));
+    TRY(run->tier->check(run->state, run->policy, &run->engine, err));
+    return text_copy(run->box->tier, sizeof run->box->tier, run->tier->name);
+}
+
+static int read_mode(const char *mode, bool *has_snapshot, struct error *err)
+{
+    *has_snapshot = !mode || text_equal(mode, "snapshot");
+    if (!*has_snapshot && !text_equal(mode, "none"))
+        return fail(err, -EINVAL, "--workspace-mode is 'snapshot' or 'none', not '%s'", mode);
+    return 0;
+}
+
+/* Sets the box's workspace, and *ROOT to a descriptor for it if it is to be copied. */
+static int choose_workspace(const struct run_flags *flags, const struct run *run, int *root,
+                            struct error *err)
+{
+    struct box *box = run->box;
+    TRY(read_mode(flags->workspace_mode, &box->has_snapshot, err));
+    AUTO_FREE char *located = NULL;
+    if (!flags->workspace)
+        TRY(workspace_locate(&located, err));
+    *root = state_open_shareable(run->state, flags->workspace ? flags->workspace : located,
+                                 "workspace", &box->workspace, err);
+    /* An empty folder exposes nothing, so it needs only some other place to be. */
+    if (*root == -EPERM && !box->has_snapshot && !flags->workspace) {
+        box->workspace = path_join(run->state->home, "workspace");
+        return box->workspace ? 0 : fail_memory(err);
+    }
+    TRY(*root);
+    struct stat status;
+    if (fstat(*root, &status) < 0 || !S_ISDIR(status.st_mode))
+        return fail(err, -ENOTDIR, "the workspace %s is not a folder", box->workspace);
+    return 0;
+}
+
+static int create_box(const struct run_flags *flags, struct run *run, bool *is_new,
+                      struct error *err)
+{
+    struct box *box = run->box;
+    if (flags->name && (!flags->name[0] || text_copy(box->name, sizeof box->name, flags->name) < 0))
+        return fail(err, -EINVAL, "a box's name has 1 to %d characters", BOX_NAME_MAX);
+    AUTO_CLOSE int root = -1;
+    TRY(choose_workspace(flags, run, &root, err));
+    TRY(policy_gather(run->state, box->workspace, &flags->policy, run->policy, err));
+    TRY(find_needs(run, err));
+    TRY(box_create(run->state, box, err));
+    *is_new = true;
+    TRY(workspace_create(run->state, box, root, run->policy, err));
+    TRY(agent_seed_home(run->state, box, run->policy, err));
+    return policy_save(box, run->policy, err);
+}
+
+static int check_same_workspace(const struct run_flags *flags, const struct box *box,
+                                struct error *err)
+{
+    bool has_snapshot;
+    TRY(read_mode(flags->workspace_mode, &has_snapshot, err));
+    AUTO_FREE char *named = flags->workspace ? realpath(flags->workspace, NULL) : NULL;
+    if ((flags->workspace && !(named && text_equal(named, box->workspace))) ||
+        (flags->workspace_mode && has_snapshot != box->has_snapshot))
+        return fail(err, -EEXIST,
+                    "the name %s is in use by a box on another workspace, %s; choose another name, "
+                    "or `cordon rm %s`",
+                    box->name, box->workspace, box->name);
+    return 0;
+}
+
+static int restart_box(const struct run_flags *flags, struct run *run, struct error *err)
+{
+    struct box *box = run->box;
+    if (box_claim(box, err) < 0)
+        return err->code != -EBUSY
+                   ? error_code(err->code)
+                   : fail(err, -EBUSY,
+                          "the name %s is in use by a running box; join it with "
+                          "`cordon exec %s` or `cordon attach %s`, or choose another",
+                          box->name, box->name, box->name);
+    TRY(check_same_workspace(flags, box, err));
+    TRY(policy_restore(run->state, box, &flags->policy, run->policy, err));
+    return find_needs(run, err);
+}
+
+int run_prepare_box(const struct run_flags *flags, struct run *run, bool *is_new, struct error *err)
+{
+    int found = flags->name ? box_find_named(run->state, flags->name, run->box, err) : -ENOENT;
+    if (found == -ENOENT)
+        return create_box(flags, run, is_new, err);
+    return found < 0 ? found : restart_box(flags, run, err);
+}

@@ -1,0 +1,9 @@
+#include "cli/start_folder.h"
+
+#include "base/path.h"
+
+char *start_folder(const struct box *box)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    return here && path_within(here, box->workspace) ? take_ptr(&here) : NULL;
+}

@@ -1,0 +1,52 @@
+/* The user's side of a job: this process's standard streams, and its terminal.
+ *
+ * Those descriptors are shared with other programs, so they may not be made non-blocking, and they
+ * may be plain files. So a thread for each copies to or from a pipe, and the monitor has the other
+ * ends. */
+#pragma once
+
+#include "control/job.h"
+#include "control/terminal_filter.h"
+
+#include <pthread.h>
+
+/* The signals that a job gets in place of the `cordon` that stands for it. Ends with 0. */
+extern const int forwarded_signals[];
+
+struct console_pump {
+    struct console *console;
+    int standard; /* 0, 1 or 2 */
+    int pipe;
+    pthread_t thread;
+    bool running;
+};
+
+struct console {
+    int stdio[3];    /* for the monitor; console_start closes these copies */
+    bool can_detach; /* Ctrl-P Ctrl-Q makes `detached` readable */
+    int detached;
+
+    struct console_pump pumps[3];
+    int closing[2];
+    int detaching;
+    /* A process that puts the terminal back even if this one is killed, and what it needs to know.
+     */
+    pid_t guard;
+    int guard_pipe;
+    struct terminal_filter *filters;
+};
+
+/* Sets the terminal bits, the size and TERM that a job on this process's streams should have. */
+void console_describe(struct job_request *request);
+struct winsize console_size(void);
+
+/* Makes the pipes. Nothing is read or written yet. Even after a failure, close it, once. */
+int console_open(struct console *console, struct error *err);
+/* Starts copying. With TERMINAL_OUTPUT in TERMINAL, the user's terminal becomes raw. */
+int console_start(struct console *console, unsigned terminal, struct error *err);
+/* Waits until the output pipes have ended and been copied, and restores the terminal. */
+void console_close(struct console *console);
+
+/* Passes signals and sizes on to the job until it ends, and gives control_await_exit's result; or 0
+ * if the user detaches. */
+int console_follow(struct console *console, int connection, struct error *why);

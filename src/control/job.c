@@ -1,0 +1,111 @@
+#include "control/job.h"
+
+#include "base/options.h"
+
+#include <limits.h>
+#include <sodium.h>
+
+void job_request_free(struct job_request *request)
+{
+    strlist_free(&request->argv);
+    strlist_free(&request->env);
+}
+
+int buf_put_job_request(struct buf *out, const struct job_request *request)
+{
+    buf_put_u8(out, (uint8_t)request->terminal);
+    buf_put_u16(out, request->size.ws_row);
+    buf_put_u16(out, request->size.ws_col);
+    buf_put_string(out, request->folder);
+    buf_put_strlist(out, &request->argv);
+    return buf_put_strlist(out, &request->env);
+}
+
+int reader_job_request(struct reader *reader, struct job_request *request)
+{
+    request->terminal = reader_u8(reader);
+    request->size.ws_row = reader_u16(reader);
+    request->size.ws_col = reader_u16(reader);
+    request->folder = reader_string(reader, PATH_MAX);
+    reader_strlist(reader, &request->argv);
+    reader_strlist(reader, &request->env);
+    return request->argv.count > 0 ? reader_finish(reader) : -EBADMSG;
+}
+
+/* Takes REQUEST. */
+static int connect_with(const struct box *box, json_t *request, const int stdio[3],
+                        struct error *err)
+{
+    AUTO_JSON *owned = request;
+    AUTO_CLOSE int fd = control_connect(box, err);
+    TRY(fd);
+    TRY(control_send(fd, owned, stdio, 3, err));
+    return take_fd(&fd);
+}
+
+int control_exec(const struct box *box, const struct job_request *request, const int stdio[3],
+                 struct error *err)
+{
+    /* As hex, because arguments need not be UTF-8. */
+    AUTO_BUF struct buf fields = { 0 };
+    AUTO_FREE char *hex =
+        buf_put_job_request(&fields, request) < 0 ? NULL : malloc(fields.len * 2 + 1);
+    if (!hex)
+        return fail_memory(err);
+    sodium_bin2hex(hex, fields.len * 2 + 1, (const uint8_t *)fields.data, fields.len);
+    return connect_with(box, json_pack("{s:s, s:s}", "op", "exec", "job", hex), stdio, err);
+}
+
+int control_attach(const struct box *box, const int stdio[3], unsigned *terminal, struct error *err)
+{
+    AUTO_CLOSE int fd = connect_with(box, json_pack("{s:s}", "op", "attach"), stdio, err);
+    TRY(fd);
+    AUTO_JSON *reply = NULL;
+    TRY(control_receive(fd, &reply, err));
+    *terminal = (unsigned)json_integer_value(json_object_get(reply, "terminal"));
+    return take_fd(&fd);
+}
+
+int control_signal(int connection, int number, struct error *err)
+{
+    AUTO_JSON *request = json_pack("{s:s, s:i}", "op", "signal", "signal", number);
+    return control_send(connection, request, NULL, 0, err);
+}
+
+int control_resize(int connection, const struct winsize *size, struct error *err)
+{
+    AUTO_JSON *request =
+        json_pack("{s:s, s:i, s:i}", "op", "resize", "rows", size->ws_row, "columns", size->ws_col);
+    return control_send(connection, request, NULL, 0, err);
+}
+
+static int exit_code_in(const json_t *reply, struct error *why)
+{
+    const char *text = json_text_at(reply, "why");
+    error_set(why, -ECANCELED, "%s", text ? text : "");
+    return (int)json_integer_value(json_object_get(reply, "exit_code"));
+}
+
+int control_await_exit(int connection, struct error *why)
+{
+    AUTO_JSON *reply = NULL;
+    return control_receive(connection, &reply, why) < 0 ? EXIT_CORDON_FAILED
+                                                        : exit_code_in(reply, why);
+}
+
+int control_wait(const struct state *state, const struct box *box, struct error *why)
+{
+    AUTO_JSON *reply = NULL;
+    int result = control_call(box, json_pack("{s:s}", "op", "wait"), &reply, why);
+    if (result == 0)
+        return exit_code_in(reply, why);
+    if (result != -ESRCH && result != -EPIPE)
+        return result;
+    control_await_stop(box);
+    AUTO(box_close) struct box stopped = BOX_INIT;
+    TRY(box_find(state, box->id, &stopped, why));
+    if (stopped.exit_code == NO_EXIT_CODE)
+        return fail(why, -ECHILD, "box %s has no exit code: its monitor was killed", box->name);
+    why->text[0] = '\0';
+    return stopped.exit_code;
+}

@@ -1,0 +1,263 @@
+/* From nothing to the main command. The gate starts first, so that it makes its certificate while
+ * the box is built. The command is sent only once both are ready and the self-check is on record.
+ */
+#include "base/options.h"
+#include "base/text.h"
+#include "monitor/audience.h"
+#include "monitor/internal.h"
+#include "tiers/root.h"
+#include "wire/parcel.h"
+
+#define BOOT_ID_MAX 64
+#define DIAGNOSTICS_KEPT 600
+
+static const char *const check_names[CHECK_COUNT] = {
+    [CHECK_ONLY_LOOPBACK] = "net.nic",
+    [CHECK_HOST_FILE_UNSEEN] = "fs.host",
+    [CHECK_UNPRIVILEGED] = "caps.none",
+    [CHECK_CANNOT_MOUNT] = "caps.privileged",
+};
+
+static void give_up(struct monitor *monitor, const struct error *why)
+{
+    monitor->context.stop_for(&monitor->context, why);
+}
+
+static void send_ports(struct monitor *monitor)
+{
+    const struct network_policy *network = &monitor->context.policy->network;
+    AUTO_BUF struct buf fields = { 0 };
+    buf_put_u32(&fields, (uint32_t)network->rule_count);
+    for (size_t i = 0; i < network->rule_count; i++)
+        buf_put_u16(&fields, network->rules[i].port);
+    link_send(monitor->link, CONTROL_PORTS, &fields);
+}
+
+/* Variables and arguments may hold secrets that are not in the vault. */
+static json_t *policy_for_record(const struct policy *policy)
+{
+    AUTO_JSON *json = policy_to_shown_json(policy);
+    json_t *variables = json_object_get(json_object_get(json, "env"), "set");
+    for (size_t i = 0; i < policy->env_set.keys.count; i++)
+        if (json_object_set_new(variables, policy->env_set.keys.items[i], json_string("...")) < 0)
+            return NULL;
+    json_object_del(json, "command");
+    json_object_del(json, "agent");
+    return json_pack("{s:O}", "policy", json);
+}
+
+void boot_policy_changed(struct monitor_context *context)
+{
+    struct monitor *monitor = (struct monitor *)context;
+    struct error err;
+    if (monitor->phase != PHASE_RUNNING ||
+        !monitor_record(monitor, "policy", SOURCE_HOST, policy_for_record(context->policy)))
+        return;
+    egress_policy_changed(monitor->egress);
+    send_ports(monitor);
+    if (monitor->cgroup.folder >= 0 &&
+        cgroup_set_memory(&monitor->cgroup, context->policy->limits.memory, &err) < 0)
+        give_up(monitor, &err);
+}
+
+static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
+{
+    struct monitor *monitor = owner;
+    const struct policy *policy = monitor->context.policy;
+    AUTO_BUF struct buf setup = { .limit = CONTROL_PARCEL_MAX };
+    AUTO_FREE char *canary =
+        text_format("%s/boxes/%s/lock", monitor->context.state->path, monitor->context.box->id);
+    buf_put_string(&setup, canary);
+    buf_put_u32(&setup, (uint32_t)policy->network.service_count);
+    for (size_t i = 0; i < policy->network.service_count; i++)
+        buf_put_u16(&setup, policy->network.services[i].box_port);
+    int result = canary ? trust_files_put(policy, ca, ca_len, &setup) : -ENOMEM;
+    send_ports(monitor);
+    if (result == 0)
+        result = parcel_send(monitor->link, CONTROL_SETUP, &setup);
+    monitor->phase = PHASE_SETTING_UP;
+    struct error err;
+    if (result < 0 && fail(&err, result, "cannot send the box its set-up: %m"))
+        give_up(monitor, &err);
+}
+
+static int judge_self_check(struct monitor *monitor, uint32_t held, const char *boot_id,
+                            struct error *err)
+{
+    AUTO_JSON *checks = json_object();
+    for (int check = 0; check < CHECK_COUNT; check++)
+        if (json_object_set_new(checks, check_names[check], json_boolean(held & 1U << check)) < 0)
+            return fail_memory(err);
+    AUTO_BUF struct buf own = { 0 };
+    bool differs =
+        file_read(AT_FDCWD, BOOT_ID_PATH, &own) == 0 && !text_equal(buf_text(&own), boot_id);
+    if (!monitor->run->tier->shares_kernel &&
+        json_object_set_new(checks, "kernel.shared-host", json_boolean(differs)) < 0)
+        return fail_memory(err);
+    TRY(audit_record(monitor->context.audit, "selfcheck", SOURCE_BOX,
+                     json_pack("{s:O}", "checks", checks), err));
+    const char *name;
+    const json_t *verdict;
+    json_object_foreach(checks, name, verdict)
+        if (!json_is_true(verdict))
+            return fail(err, -EPERM,
+                        "the box failed its self-check %s, so the command was not run; `cordon "
+                        "verify` shows what is open",
+                        name);
+    return 0;
+}
+
+static void on_command_started(void *owner)
+{
+    struct monitor *monitor = owner;
+    struct error err;
+    if (ports_start(monitor, &err) < 0 || clients_start(monitor, &err) < 0)
+        give_up(monitor, &err);
+    else if (monitor->run->on_started)
+        monitor->run->on_started(monitor->run->owner);
+}
+
+static void end_if_delivered(void *owner)
+{
+    struct monitor *monitor = owner;
+    if (monitor->command_ended && audience_has_all(monitor->audience))
+        event_base_loopbreak(monitor->context.loop);
+}
+
+static void on_command_ended(void *owner, int exit_code, const char *why)
+{
+    struct monitor *monitor = owner;
+    monitor->command_ended = true;
+    if (why || monitor->exit_code == NO_EXIT_CODE)
+        monitor_end(monitor, exit_code, why, 0, why ? 0 : NO_DEADLINE);
+    end_if_delivered(monitor);
+}
+
+static int start_command(struct monitor *monitor, struct error *err)
+{
+    const struct run *run = monitor->run;
+    if (!run->in_background) {
+        monitor->has_console = true;
+        TRY(console_open(&monitor->console, err));
+        if (!audience_admit(monitor->audience, monitor->console.stdio, true))
+            return fail_memory(err);
+        TRY(console_start(&monitor->console, run->command.terminal, err));
+    }
+    const struct job_watcher watcher = { on_command_started, on_command_ended, monitor };
+    struct stream *stdio[3] = { 0 };
+    TRY(job_start(monitor, &run->command, &watcher, stdio, err));
+    audience_connect(monitor->audience, stdio);
+    monitor->has_started = true;
+    return 0;
+}
+
+static int on_init_ready(void *owner, struct reader *fields)
+{
+    struct monitor *monitor = owner;
+    uint32_t held = reader_u32(fields);
+    const char *boot_id = reader_string(fields, BOOT_ID_MAX);
+    TRY(reader_finish(fields));
+    monitor->phase = PHASE_RUNNING;
+    struct error err;
+    if (monitor->exit_code == NO_EXIT_CODE &&
+        (judge_self_check(monitor, held, boot_id, &err) < 0 || start_command(monitor, &err) < 0))
+        give_up(monitor, &err);
+    return 0;
+}
+
+static int on_request(void *owner, struct stream **stream, struct reader *fields)
+{
+    TRY(reader_finish(fields));
+    approvals_serve(((struct monitor *)owner)->approvals, take_ptr(stream));
+    return 0;
+}
+
+static const struct link_handler from_init[] = {
+    { CONTROL_READY, PHASE_SETTING_UP, on_init_ready },
+    { CONTROL_STARTED, PHASE_RUNNING, jobs_on_started },
+    { CONTROL_NOT_STARTED, PHASE_RUNNING, jobs_on_not_started },
+    { CONTROL_EXITED, PHASE_RUNNING, jobs_on_exited },
+    { CONTROL_SERVICE, PHASE_RUNNING, NULL, ports_on_service },
+    { CONTROL_REQUEST, PHASE_RUNNING, NULL, on_request },
+    { 0 },
+};
+
+static void on_init_gone(void *owner, const struct error *why)
+{
+    struct monitor *monitor = owner;
+    struct error said;
+    error_set(&said, why->code, "the box's init or engine failed: %s", why->text);
+    monitor_end(monitor, EXIT_CORDON_FAILED, said.text, 0, 0);
+}
+
+static void keep_last_words(void *owner)
+{
+    struct evbuffer *words = ((struct monitor *)owner)->diagnostics->input;
+    size_t len = evbuffer_get_length(words);
+    if (len > DIAGNOSTICS_KEPT)
+        evbuffer_drain(words, len - DIAGNOSTICS_KEPT);
+}
+
+static int launch_box(struct monitor *monitor, struct root_plan *plan, int network_link,
+                      struct error *err)
+{
+    const struct run *run = monitor->run;
+    AUTO_CLOSE int own_end = -1, box_end = -1, heard = -1, spoken = -1;
+    if (fd_pair(&own_end, &box_end) < 0 || fd_pipe(&heard, &spoken) < 0)
+        return fail(err, -errno, "cannot make the box's links: %m");
+    const struct launch launch = {
+        run->box, run->policy,  &run->engine, plan,
+        box_end,  network_link, spoken,       monitor->cgroup.procs,
+    };
+    monitor->box_pid = run->tier->start(&launch, err);
+    TRY(monitor->box_pid);
+    const struct link_config config = {
+        from_init, &monitor->phase, on_init_gone, monitor, CONTROL_STREAMS_MAX, .leads = true,
+    };
+    monitor->link = link_new(monitor->context.loop, take_fd(&own_end), &config);
+    monitor->diagnostics = stream_from_fd(monitor->context.loop, take_fd(&heard), STREAM_READS);
+    if (!monitor->link || !monitor->diagnostics)
+        return fail_memory(err);
+    stream_watch(monitor->diagnostics, keep_last_words, monitor);
+    return 0;
+}
+
+/* Only the program's name: its arguments may hold anything. */
+static int record_start(struct monitor *monitor, struct error *err)
+{
+    const struct run *run = monitor->run;
+    json_t *engines = json_object();
+    if (run->tier->engine_name)
+        json_object_set_new(engines, run->tier->engine_name,
+                            json_pack("{s:o, s:o}", "path", json_lossy(run->engine.path), "version",
+                                      json_lossy(run->engine.version)));
+    return audit_record(monitor->context.audit, "start", SOURCE_HOST,
+                        json_pack("{s:s, s:o, s:s, s:o}", "tier", run->tier->name, "engines",
+                                  engines, "version", CORDON_VERSION, "command",
+                                  json_lossy(run->command.argv.items[0])),
+                        err);
+}
+
+int boot_begin(struct monitor *monitor, struct error *err)
+{
+    struct monitor_context *context = &monitor->context;
+    TRY(audit_open(context->state, context->box, &context->audit, err));
+    TRY(record_start(monitor, err));
+    TRY(approvals_start(context, &monitor->approvals, err));
+    AUTO_CLOSE int network_link = -1;
+    const struct egress_config egress = { context, monitor->approvals, on_gate_ready, monitor };
+    TRY(egress_start(&egress, &monitor->egress, &network_link, err));
+    TRY(audit_record(context->audit, "policy", SOURCE_HOST, policy_for_record(context->policy),
+                     err));
+    TRY(environment_build(monitor->run, &monitor->environment, err));
+    TRY(ports_open(monitor, err));
+    if (context->policy->limits.memory != UNLIMITED)
+        TRY(cgroup_create(&monitor->cgroup, context->policy->limits.memory, err));
+    AUTO(root_plan_free) struct root_plan plan = { 0 };
+    TRY(root_describe(context->state, context->box, context->policy, &monitor->run->programs, &plan,
+                      err));
+    TRY(launch_box(monitor, &plan, network_link, err));
+    TRY(audience_new(context->loop, context->box, end_if_delivered, monitor, &monitor->audience,
+                     err));
+    return watchdog_start(monitor, err);
+}

@@ -1,0 +1,29 @@
+/* One connection to the control socket. Whoever can reach that socket is the box's user. */
+#pragma once
+
+#include "monitor/internal.h"
+
+#include <sys/queue.h>
+
+struct client {
+    struct monitor *monitor;
+    int socket;
+    struct event *readable;
+    struct buf received;
+    int fds[FDS_PER_MESSAGE]; /* that came with the request */
+
+    uint32_t job; /* that it started or watches, or 0 */
+    struct viewer *viewer;
+    bool awaits_end;
+    bool holds_pause;
+    LIST_ENTRY(client) others;
+};
+
+/* Takes MESSAGE. */
+void client_reply(struct client *client, json_t *message);
+void client_report_exit(struct client *client, int exit_code, const char *why);
+
+/* client_ops.c */
+void client_handle(struct client *client, const json_t *request);
+/* Undoes what lasts only as long as the connection. */
+void client_release(struct client *client);

@@ -1,0 +1,166 @@
+/* What a client may ask of the monitor. */
+#include "base/text.h"
+#include "monitor/audience.h"
+#include "monitor/client.h"
+#include "store/vault.h"
+#include "wire/relay.h"
+
+#include <signal.h>
+#include <sodium.h>
+
+static json_int_t number_at(const json_t *request, const char *key)
+{
+    return json_integer_value(json_object_get(request, key));
+}
+
+static void on_job_ended(void *owner, int exit_code, const char *why)
+{
+    struct client *client = owner;
+    client->job = 0;
+    client_report_exit(client, exit_code, why);
+}
+
+static int start_job(struct client *client, const struct job_request *job, struct error *err)
+{
+    struct monitor *monitor = client->monitor;
+    if (job->env.count > 0)
+        TRY(vault_refuse_leak(monitor->context.state, &job->env, err));
+    TRY(audit_record(monitor->context.audit, "exec", SOURCE_HOST,
+                     json_pack("{s:o}", "command", json_lossy(job->argv.items[0])), err));
+    struct stream *stdio[3] = { 0 };
+    int id =
+        job_start(monitor, job, &(struct job_watcher){ NULL, on_job_ended, client }, stdio, err);
+    TRY(id);
+    client->job = (uint32_t)id;
+    for (int fd = 0; fd < 3; fd++)
+        relay_start(stdio[fd],
+                    stream_from_fd(monitor->context.loop, take_fd(&client->fds[fd]),
+                                   fd ? STREAM_WRITES : STREAM_READS),
+                    NULL, NULL);
+    return 0;
+}
+
+static int op_exec(struct client *client, const json_t *request, json_t **reply, struct error *err)
+{
+    const char *hex = json_text_at(request, "job");
+    size_t len = hex ? strlen(hex) / 2 : 0;
+    AUTO_FREE uint8_t *fields = malloc(len + 1);
+    if (!fields)
+        return fail_memory(err);
+    struct reader reader = reader_of(fields, len);
+    AUTO(job_request_free) struct job_request job = { 0 };
+    if (!hex || sodium_hex2bin(fields, len, hex, len * 2, NULL, NULL, NULL) < 0 ||
+        reader_job_request(&reader, &job) < 0 || client->fds[2] < 0 || client->job)
+        return fail(err, -EINVAL, "the request to run a command is malformed");
+    return start_job(client, &job, err);
+}
+
+static int op_attach(struct client *client, const json_t *request, json_t **reply,
+                     struct error *err)
+{
+    struct monitor *monitor = client->monitor;
+    struct viewer *viewer =
+        client->job ? NULL : audience_admit(monitor->audience, client->fds, false);
+    if (!viewer)
+        return fail(err, -EBUSY, "too many are attached to this box; detach one first");
+    client->viewer = viewer;
+    client->job = MAIN_JOB;
+    client->awaits_end = true;
+    *reply = json_pack("{s:i}", "terminal", (int)monitor->run->command.terminal);
+    return 0;
+}
+
+static int op_signal(struct client *client, const json_t *request, json_t **reply,
+                     struct error *err)
+{
+    job_signal(client->monitor, client->job, (int)number_at(request, "signal"));
+    return 0;
+}
+
+static int op_resize(struct client *client, const json_t *request, json_t **reply,
+                     struct error *err)
+{
+    const struct winsize size = { .ws_row = (uint16_t)number_at(request, "rows"),
+                                  .ws_col = (uint16_t)number_at(request, "columns") };
+    job_resize(client->monitor, client->job, &size);
+    return 0;
+}
+
+static int op_wait(struct client *client, const json_t *request, json_t **reply, struct error *err)
+{
+    client->awaits_end = true;
+    return 0;
+}
+
+static int op_stop(struct client *client, const json_t *request, json_t **reply, struct error *err)
+{
+    monitor_end(client->monitor, NO_EXIT_CODE, NULL, SIGTERM,
+                (unsigned)number_at(request, "grace_ms"));
+    return 0;
+}
+
+static int op_pause(struct client *client, const json_t *request, json_t **reply, struct error *err)
+{
+    if (!client->holds_pause)
+        TRY(pause_begin(client->monitor, err));
+    client->holds_pause = true;
+    return 0;
+}
+
+static const struct operation {
+    const char *name;
+    int (*run)(struct client *client, const json_t *request, json_t **reply, struct error *err);
+    int (*run_on_approvals)(struct approvals *approvals, const json_t *request, json_t **reply,
+                            struct error *err);
+    bool is_silent; /* it gets no reply, or a later one, unless it fails */
+} operations[] = {
+    { "exec", op_exec, .is_silent = true },
+    { "attach", op_attach },
+    { "signal", op_signal, .is_silent = true },
+    { "resize", op_resize, .is_silent = true },
+    { "wait", op_wait, .is_silent = true },
+    { "stop", op_stop },
+    { "pause", op_pause },
+    { "pending", NULL, approvals_op_pending },
+    { "approve", NULL, approvals_op_approve },
+    { "reject", NULL, approvals_op_reject },
+};
+
+static int perform(struct client *client, const json_t *request, struct error *err)
+{
+    const char *name = json_text_at(request, "op");
+    for (const struct operation *op = operations; name && op < operations + COUNT(operations);
+         op++) {
+        if (!text_equal(op->name, name))
+            continue;
+        AUTO_JSON *reply = NULL;
+        TRY(op->run ? op->run(client, request, &reply, err)
+                    : op->run_on_approvals(client->monitor->approvals, request, &reply, err));
+        if (!op->is_silent)
+            client_reply(client, reply ? take_ptr(&reply) : json_object());
+        return 0;
+    }
+    return fail(err, -ENOTSUP,
+                "this box was started by an older Cordon; stop it and start it again");
+}
+
+void client_handle(struct client *client, const json_t *request)
+{
+    struct error err;
+    if (perform(client, request, &err) < 0)
+        client_reply(client,
+                     json_pack("{s:o, s:i}", "error", json_lossy(err.text), "code", err.code));
+}
+
+void client_release(struct client *client)
+{
+    struct monitor *monitor = client->monitor;
+    if (client->holds_pause)
+        pause_end(monitor);
+    if (client->viewer && monitor->audience)
+        audience_dismiss(monitor->audience, client->viewer);
+    if (client->job && client->job != MAIN_JOB) {
+        job_forget(monitor, client->job);
+        job_signal(monitor, client->job, SIGHUP);
+    }
+}

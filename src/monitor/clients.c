@@ -1,0 +1,128 @@
+/* The control socket's connections and their framing. */
+#include "base/options.h"
+#include "monitor/client.h"
+#include "wire/sockets.h"
+
+#define RECEIVE_CHUNK (64 * KIB)
+
+struct clients {
+    struct acceptor *acceptor;
+    LIST_HEAD(client_list, client) all;
+};
+
+void client_reply(struct client *client, json_t *message)
+{
+    if (control_send(client->socket, message, NULL, 0, NULL) < 0)
+        shutdown(client->socket, SHUT_RDWR);
+    json_decref(message);
+}
+
+void client_report_exit(struct client *client, int exit_code, const char *why)
+{
+    client_reply(client, json_pack("{s:i, s:o}", "exit_code", exit_code, "why", json_lossy(why)));
+}
+
+static void client_free(struct client *client)
+{
+    LIST_REMOVE(client, others);
+    client_release(client);
+    if (client->readable)
+        event_free(client->readable);
+    for (size_t i = 0; i < COUNT(client->fds); i++)
+        close_fd(&client->fds[i]);
+    close_fd(&client->socket);
+    buf_free(&client->received);
+    free(client);
+}
+
+static int receive(struct client *client)
+{
+    int fds[FDS_PER_MESSAGE];
+    size_t fd_count = 0;
+    char *room = buf_reserve(&client->received, RECEIVE_CHUNK);
+    ssize_t got = room ? fd_receive_with(client->socket, room, RECEIVE_CHUNK, fds, &fd_count) : 0;
+    for (size_t i = 0; i < fd_count; i++) {
+        close_fd(&client->fds[i]);
+        client->fds[i] = fds[i];
+    }
+    if (got <= 0)
+        return -EPIPE;
+    buf_commit(&client->received, (size_t)got);
+    return 0;
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    struct client *client = context;
+    if (receive(client) < 0) {
+        client_free(client);
+        return;
+    }
+    for (;;) {
+        struct reader reader = reader_of(client->received.data, client->received.len);
+        size_t len;
+        const char *text = reader_blob(&reader, &len);
+        if (reader.failed)
+            return;
+        AUTO_JSON *request = json_loadb(text, len, 0, NULL);
+        buf_consume(&client->received, client->received.len - reader.left);
+        client_handle(client, request);
+    }
+}
+
+static void on_connection(void *context, int fd)
+{
+    /* Replies are written whole; a client that has been stopped can delay the monitor only briefly.
+     */
+    static const struct timeval patience = { .tv_sec = 2 };
+    struct monitor *monitor = context;
+    struct client *client = malloc(sizeof *client);
+    if (!client) {
+        close(fd);
+        return;
+    }
+    *client = (struct client){ monitor, fd, .fds = { -1, -1, -1, -1 } };
+    LIST_INSERT_HEAD(&monitor->clients->all, client, others);
+    client->readable =
+        event_new(monitor->context.loop, fd, EV_READ | EV_PERSIST, on_readable, client);
+    if (!client->readable || event_add(client->readable, NULL) < 0 || fcntl(fd, F_SETFL, 0) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
+        client_free(client);
+}
+
+int clients_start(struct monitor *monitor, struct error *err)
+{
+    monitor->clients = calloc(1, sizeof *monitor->clients);
+    if (!monitor->clients)
+        return fail_memory(err);
+    int listening = control_listen(monitor->context.box, err);
+    TRY(listening);
+    monitor->clients->acceptor =
+        acceptor_new(monitor->context.loop, listening, on_connection, monitor);
+    return monitor->clients->acceptor ? 0 : fail_memory(err);
+}
+
+void clients_close(struct monitor *monitor)
+{
+    if (!monitor->clients)
+        return;
+    acceptor_free(&monitor->clients->acceptor);
+    struct client *client;
+    LIST_FOREACH(client, &monitor->clients->all, others)
+        event_del(client->readable);
+}
+
+void clients_dismiss(struct monitor *monitor)
+{
+    if (!monitor->clients)
+        return;
+    for (struct client *client = LIST_FIRST(&monitor->clients->all), *next; client; client = next) {
+        next = LIST_NEXT(client, others);
+        if (client->awaits_end)
+            client_report_exit(client, monitor->exit_code, monitor->why.text);
+        else if (client->job)
+            client_report_exit(client, EXIT_KILLED, "the box stopped before the command ended");
+        client_free(client);
+    }
+    free(take_ptr(&monitor->clients));
+}

@@ -1,0 +1,121 @@
+/* A box's environment. Nothing of the host's is in it unless the policy passes it. */
+#include "base/path.h"
+#include "base/text.h"
+#include "monitor/internal.h"
+#include "store/vault.h"
+#include "tiers/root.h"
+
+#define QUOTED(number) #number
+#define PROXY_AT(port) "http://" BOX_PROXY_ADDRESS ":" QUOTED(port)
+#define PROXY_URL PROXY_AT(BOX_PROXY_PORT)
+#define NOT_PROXIED "localhost,127.0.0.1,::1"
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Each tool has its own names for these. */
+static const char *const fixed[][2] = {
+    { "LANG", "C.UTF-8" },
+    { "SHELL", "/bin/bash" },
+    { "http_proxy", PROXY_URL },
+    { "https_proxy", PROXY_URL },
+    { "no_proxy", NOT_PROXIED },
+    { "HTTP_PROXY", PROXY_URL },
+    { "HTTPS_PROXY", PROXY_URL },
+    { "NO_PROXY", NOT_PROXIED },
+    { "SSL_CERT_FILE", BOX_CA_BUNDLE },
+    { "CURL_CA_BUNDLE", BOX_CA_BUNDLE },
+    { "GIT_SSL_CAINFO", BOX_CA_BUNDLE },
+    { "REQUESTS_CA_BUNDLE", BOX_CA_BUNDLE },
+    { "NODE_EXTRA_CA_CERTS", BOX_CA_FILE },
+};
+
+static bool is_lent(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->read.count; i++)
+        if (path_within(path, policy->read.items[i]))
+            return true;
+    return false;
+}
+
+/* So that a toolchain which is lent is found as it is on the host. */
+static int set_path(const struct policy *policy, struct strmap *variables)
+{
+    AUTO_BUF struct buf path = { 0 };
+    buf_add_text(&path, BOX_PROGRAMS ":");
+    AUTO_FREE char *host_path = strdup(getenv("PATH") ? getenv("PATH") : "");
+    char *rest = host_path;
+    for (const char *folder; (folder = strsep(&rest, ":"));)
+        if (is_lent(policy, folder))
+            buf_printf(&path, "%s:", folder);
+    TRY(host_path ? buf_add_text(&path, SYSTEM_PATH) : -ENOMEM);
+    return strmap_set(variables, "PATH", path.data);
+}
+
+static int set_for_toolchains(const struct run *run, struct strmap *variables)
+{
+    static const char *const homes[] = {
+        "ASDF_DATA_DIR", "GOROOT",     "JAVA_HOME",   "NVM_DIR",
+        "PYENV_ROOT",    "RBENV_ROOT", "RUSTUP_HOME",
+    };
+    for (size_t i = 0; i < COUNT(homes); i++) {
+        const char *folder = getenv(homes[i]);
+        if (folder && is_lent(run->policy, folder))
+            TRY(strmap_set(variables, homes[i], folder));
+    }
+    /* A JDK that is not the system's has a trust store of its own. */
+    if (strmap_get(variables, "JAVA_HOME"))
+        TRY(strmap_set(variables, "JAVA_TOOL_OPTIONS",
+                       "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE));
+    /* Cargo writes its downloads beside its programs, which are read-only here. */
+    AUTO_FREE char *cargo = path_join(run->state->home, ".cargo");
+    AUTO_FREE char *writable = path_join(run->state->home, ".cache/cargo");
+    if (!cargo || !writable)
+        return -ENOMEM;
+    return is_lent(run->policy, cargo) ? strmap_set(variables, "CARGO_HOME", writable) : 0;
+}
+
+static int set_defaults(const struct run *run, struct strmap *variables)
+{
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        TRY(strmap_set(variables, fixed[i][0], fixed[i][1]));
+    TRY(strmap_set(variables, "HOME", run->state->home));
+    TRY(strmap_set(variables, "USER", root_user_name()));
+    TRY(strmap_set(variables, "LOGNAME", root_user_name()));
+    TRY(strmap_set(variables, "CORDON_BOX", run->box->name));
+    TRY(set_path(run->policy, variables));
+    return set_for_toolchains(run, variables);
+}
+
+static int set_from_policy(const struct run *run, struct strmap *variables)
+{
+    const struct policy *policy = run->policy;
+    for (size_t i = 0; i < policy->env_pass.count; i++) {
+        const char *value = getenv(policy->env_pass.items[i]);
+        if (value)
+            TRY(strmap_set(variables, policy->env_pass.items[i], value));
+    }
+    for (size_t i = 0; i < policy->env_set.keys.count; i++)
+        TRY(strmap_set(variables, policy->env_set.keys.items[i], policy->env_set.values.items[i]));
+    for (const struct secret_use *use = policy->secrets;
+         use < policy->secrets + policy->secret_count; use++)
+        if (use->env)
+            TRY(strmap_set(variables, use->env, box_placeholder(run->box, use->name).text));
+    return 0;
+}
+
+int environment_build(const struct run *run, struct strlist *environment, struct error *err)
+{
+    AUTO_STRMAP struct strmap variables = { 0 };
+    if (set_defaults(run, &variables) < 0 || set_from_policy(run, &variables) < 0)
+        return fail_memory(err);
+    AUTO_STRLIST struct strlist from_policy = { 0 };
+    for (size_t i = 0; i < variables.keys.count; i++) {
+        const char *name = variables.keys.items[i];
+        if (strlist_addf(environment, "%s=%s", name, variables.values.items[i]) < 0)
+            return fail_memory(err);
+        if (strlist_has(&run->policy->env_pass, name) || strmap_get(&run->policy->env_set, name))
+            strlist_add(&from_policy, environment->items[i]);
+    }
+    if (from_policy.failed)
+        return fail_memory(err);
+    return from_policy.count > 0 ? vault_refuse_leak(run->state, &from_policy, err) : 0;
+}

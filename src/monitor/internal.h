@@ -1,0 +1,116 @@
+/* The monitor's own state, and the parts that work on it. */
+#pragma once
+
+#include "control/console.h"
+#include "link/control.h"
+#include "monitor/egress.h"
+#include "monitor/monitor.h"
+#include "tiers/cgroup.h"
+#include "wire/link.h"
+
+/* Bits, for the table of what init may send. */
+enum monitor_phase {
+    PHASE_BOOTING = 1,    /* waiting for the gate's certificate */
+    PHASE_SETTING_UP = 2, /* waiting for init's self-check */
+    PHASE_RUNNING = 4,
+};
+
+/* Whoever waits for a job to start and end. WHY is NULL if the code is the command's own. */
+struct job_watcher {
+    void (*on_started)(void *owner); /* may be NULL */
+    void (*on_ended)(void *owner, int exit_code, const char *why);
+    void *owner;
+};
+
+struct job {
+    uint32_t id; /* 0 for a free place */
+    struct job_watcher watcher;
+};
+
+struct monitor {
+    struct monitor_context context; /* first, so that the one leads to the other */
+    struct run *run;
+    unsigned phase;
+    pid_t box_pid;
+    struct link *link;
+    struct strlist environment;
+    struct job jobs[JOBS_MAX];
+    uint32_t last_job;
+
+    struct egress *egress;
+    struct approvals *approvals;
+    struct audience *audience;
+    struct clients *clients;
+    struct watchdog *watchdog;
+    struct ports *ports;
+    struct cgroup cgroup;
+    struct pause *pause;
+    struct console console;
+    bool has_console;
+    struct stream *diagnostics;
+
+    bool has_started;
+    bool command_ended;
+    /* The first reason to end decides the exit code. */
+    int exit_code;
+    struct error why; /* its text is empty if the code is the command's own */
+    struct event *deadline;
+};
+
+#define NO_DEADLINE UINT_MAX
+
+/* Ends the box. The main command gets SIGNAL, if that is not 0, and GRACE_MS to end and be heard.
+ * With NO_EXIT_CODE, the code is left to the command. WHY may be NULL. */
+void monitor_end(struct monitor *monitor, int exit_code, const char *why, int signal,
+                 unsigned grace_ms);
+/* Stops the box, and gives false, if the event cannot be recorded. Takes FIELDS. */
+bool monitor_record(struct monitor *monitor, const char *event, enum audit_source source,
+                    json_t *fields);
+
+/* boot.c: from nothing to the main command. */
+int boot_begin(struct monitor *monitor, struct error *err);
+void boot_policy_changed(struct monitor_context *context);
+
+/* signals.c: the signals that a person or a program sends to `cordon run`. */
+int signals_watch(struct monitor *monitor, struct error *err);
+void signals_unwatch(void);
+
+/* environment.c */
+int environment_build(const struct run *run, struct strlist *environment, struct error *err);
+
+/* trust_files.c: appends the list of files with which a box trusts CA. */
+int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, struct buf *out);
+
+/* jobs.c. job_start gives the job's number, and its three streams. */
+int job_start(struct monitor *monitor, const struct job_request *request,
+              const struct job_watcher *watcher, struct stream *stdio[3], struct error *err);
+void job_signal(struct monitor *monitor, uint32_t id, int number);
+void job_resize(struct monitor *monitor, uint32_t id, const struct winsize *size);
+/* Nobody waits for the job any more. */
+void job_forget(struct monitor *monitor, uint32_t id);
+int jobs_on_started(void *monitor, struct reader *fields);
+int jobs_on_not_started(void *monitor, struct reader *fields);
+int jobs_on_exited(void *monitor, struct reader *fields);
+
+/* ports.c: --publish and network.services. */
+int ports_open(struct monitor *monitor, struct error *err);
+int ports_start(struct monitor *monitor, struct error *err);
+void ports_close(struct ports **ports);
+int ports_on_service(void *monitor, struct stream **stream, struct reader *fields);
+
+/* watchdog.c: the limits on time, memory and disk. */
+int watchdog_start(struct monitor *monitor, struct error *err);
+/* For a box whose processes have ended: a limit may have been passed since the last look. */
+void watchdog_last_look(struct monitor *monitor);
+void watchdog_stop(struct watchdog **watchdog);
+
+/* pause.c. Pauses nest. */
+int pause_begin(struct monitor *monitor, struct error *err);
+void pause_end(struct monitor *monitor);
+
+/* clients.c: the control socket. */
+int clients_start(struct monitor *monitor, struct error *err);
+/* Takes no more clients. */
+void clients_close(struct monitor *monitor);
+/* Tells those who wait how the box ended, and lets all of them go. */
+void clients_dismiss(struct monitor *monitor);

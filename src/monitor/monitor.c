@@ -1,0 +1,166 @@
+/* How a run ends: the first reason decides the exit code, and the box is gone before it is given.
+ */
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "confine/identity.h"
+#include "monitor/audience.h"
+#include "monitor/internal.h"
+
+#include <signal.h>
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+    event_base_loopbreak(((struct monitor *)context)->context.loop);
+}
+
+static void shorten_deadline(struct monitor *monitor, unsigned grace_ms)
+{
+    struct timeval grace = { grace_ms / 1000, grace_ms % 1000 * 1000L }, now, wanted, set;
+    event_base_gettimeofday_cached(monitor->context.loop, &now);
+    evutil_timeradd(&now, &grace, &wanted);
+    if (!evtimer_pending(monitor->deadline, &set) || evutil_timercmp(&wanted, &set, <))
+        evtimer_add(monitor->deadline, &grace);
+}
+
+void monitor_end(struct monitor *monitor, int exit_code, const char *why, int signal,
+                 unsigned grace_ms)
+{
+    if (monitor->exit_code == NO_EXIT_CODE && exit_code != NO_EXIT_CODE) {
+        monitor->exit_code = exit_code;
+        error_set(&monitor->why, -ECANCELED, "%s", why ? why : "");
+    }
+    if (signal && monitor->has_started)
+        job_signal(monitor, MAIN_JOB, signal);
+    if (grace_ms != NO_DEADLINE)
+        shorten_deadline(monitor, monitor->has_started ? grace_ms : 0);
+}
+
+static void stop_for(struct monitor_context *context, const struct error *why)
+{
+    monitor_end((struct monitor *)context, EXIT_CORDON_FAILED, why->text, 0, 0);
+}
+
+bool monitor_record(struct monitor *monitor, const char *event, enum audit_source source,
+                    json_t *fields)
+{
+    struct error err;
+    bool recorded = audit_record(monitor->context.audit, event, source, fields, &err) == 0;
+    if (!recorded)
+        stop_for(&monitor->context, &err);
+    return recorded;
+}
+
+static int run_box(struct monitor *monitor, struct error *err)
+{
+    TRY(memory_protect(err));
+    monitor->context.loop = event_base_new();
+    monitor->deadline =
+        monitor->context.loop ? evtimer_new(monitor->context.loop, on_deadline, monitor) : NULL;
+    if (!monitor->deadline)
+        return fail(err, -errno, "cannot start the event loop: %m");
+    monitor->context.box->exit_code = NO_EXIT_CODE;
+    TRY(box_save(monitor->context.box, err));
+    TRY(signals_watch(monitor, err));
+    TRY(boot_begin(monitor, err));
+    event_base_dispatch(monitor->context.loop);
+    return 0;
+}
+
+/* Lets the streams that were given up close their descriptors. */
+static void settle(struct monitor *monitor)
+{
+    if (monitor->context.loop)
+        event_base_loop(monitor->context.loop, EVLOOP_NONBLOCK);
+}
+
+static void add_last_words(struct monitor *monitor)
+{
+    struct evbuffer *words = monitor->diagnostics ? monitor->diagnostics->input : NULL;
+    size_t len = words ? evbuffer_get_length(words) : 0;
+    const char *text = len > 0 ? (const char *)evbuffer_pullup(words, -1) : NULL;
+    AUTO_BUF struct buf shown = { 0 };
+    if (text && monitor->exit_code == EXIT_CORDON_FAILED && monitor->why.text[0] &&
+        text_escape(&shown, text, len - (text[len - 1] == '\n'), ESCAPE_LINE) == 0)
+        error_set(&monitor->why, -EIO, "%s; its last words were: %s", monitor->why.text,
+                  shown.data);
+    stream_abort(&monitor->diagnostics);
+}
+
+static void stop_box(struct monitor *monitor)
+{
+    signals_unwatch();
+    clients_close(monitor);
+    ports_close(&monitor->ports);
+    if (monitor->box_pid > 0)
+        tier_stop(monitor->box_pid);
+    monitor->phase = 0;
+    link_free(&monitor->link);
+    watchdog_last_look(monitor);
+    watchdog_stop(&monitor->watchdog);
+    cgroup_remove(&monitor->cgroup);
+    if (monitor->exit_code == NO_EXIT_CODE)
+        monitor->exit_code = EXIT_KILLED;
+}
+
+static void record_end(struct monitor *monitor)
+{
+    struct error err;
+    monitor->context.box->exit_code = monitor->exit_code;
+    if (box_save(monitor->context.box, &err) < 0)
+        say("%s", err.text);
+    if (monitor->context.audit &&
+        audit_record(monitor->context.audit, "stop", SOURCE_HOST,
+                     json_pack("{s:i}", "exit_code", monitor->exit_code), &err) < 0 &&
+        !monitor->why.text[0])
+        say("%s", err.text);
+    audit_close(&monitor->context.audit);
+}
+
+static void wind_up(struct monitor *monitor)
+{
+    stop_box(monitor);
+    settle(monitor);
+    add_last_words(monitor);
+    if (monitor->why.text[0] && monitor->run->in_background)
+        audience_log(monitor->audience, monitor->why.text);
+    audience_free(&monitor->audience);
+    settle(monitor);
+    if (monitor->has_console)
+        console_close(&monitor->console);
+    if (monitor->why.text[0])
+        say("%s", monitor->why.text);
+    if (monitor->egress)
+        egress_summarise(monitor->egress);
+    egress_stop(&monitor->egress);
+    approvals_stop(&monitor->approvals);
+    record_end(monitor);
+    monitor->run->on_stopped(monitor->run->owner, monitor->has_started);
+    clients_dismiss(monitor);
+    settle(monitor);
+}
+
+int monitor_run(struct run *run)
+{
+    struct monitor monitor = {
+        .context = { NULL, run->state, run->box, run->policy, NULL, stop_for, boot_policy_changed },
+        .run = run,
+        .phase = PHASE_BOOTING,
+        .cgroup = CGROUP_INIT,
+        .exit_code = NO_EXIT_CODE,
+    };
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    struct error err;
+    if (run_box(&monitor, &err) < 0) {
+        monitor.exit_code = EXIT_CORDON_FAILED;
+        monitor.why = err;
+    }
+    wind_up(&monitor);
+    strlist_free(&monitor.environment);
+    if (monitor.deadline)
+        event_free(monitor.deadline);
+    if (monitor.context.loop)
+        event_base_free(monitor.context.loop);
+    return monitor.exit_code;
+}

@@ -1,0 +1,125 @@
+/* The files with which a box trusts its gate. Only a tunnel shows the box a server's real
+ * certificate, so only then does it get the system's roots, which take a client 40 ms to load. */
+#include "base/text.h"
+#include "monitor/internal.h"
+
+#include <sodium.h>
+#include <sys/param.h>
+
+#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define PEM_END "-----END CERTIFICATE-----"
+#define PEM_BYTES_PER_LINE 48
+#define CERTIFICATE_MAX (16 * KIB)
+
+#define JKS_MAGIC 0xfeedfeed
+#define JKS_VERSION 2
+#define JKS_TRUSTED_CERTIFICATE 2
+#define JKS_DIGEST_SIZE 20
+
+struct roots {
+    struct buf pem;
+    struct buf java_entries;
+    uint32_t count;
+};
+
+static void roots_free(struct roots *roots)
+{
+    buf_free(&roots->pem);
+    buf_free(&roots->java_entries);
+}
+
+static void put_java_text(struct buf *out, const char *text)
+{
+    buf_put_u16(out, (uint16_t)strlen(text));
+    buf_add_text(out, text);
+}
+
+static void add_root(struct roots *roots, const uint8_t *der, size_t len)
+{
+    buf_add_text(&roots->pem, PEM_BEGIN "\n");
+    for (size_t at = 0; at < len; at += PEM_BYTES_PER_LINE) {
+        char line[sodium_base64_ENCODED_LEN(PEM_BYTES_PER_LINE, sodium_base64_VARIANT_ORIGINAL)];
+        sodium_bin2base64(line, sizeof line, der + at, MIN(len - at, PEM_BYTES_PER_LINE),
+                          sodium_base64_VARIANT_ORIGINAL);
+        buf_printf(&roots->pem, "%s\n", line);
+    }
+    buf_add_text(&roots->pem, PEM_END "\n");
+
+    char alias[32];
+    snprintf(alias, sizeof alias, "root-%u", roots->count++);
+    buf_put_u32(&roots->java_entries, JKS_TRUSTED_CERTIFICATE);
+    put_java_text(&roots->java_entries, alias);
+    buf_put_u64(&roots->java_entries, 0);
+    put_java_text(&roots->java_entries, "X.509");
+    buf_put_blob(&roots->java_entries, der, len);
+}
+
+/* Certificates alone are taken: the file may hold a private key as well. */
+static int add_roots_in(struct roots *roots, const char *path)
+{
+    AUTO_BUF struct buf file = { 0 };
+    TRY(file_read(AT_FDCWD, path, &file));
+    for (const char *at = buf_text(&file), *end;
+         (at = strstr(at, PEM_BEGIN)) && (end = strstr(at, PEM_END)); at = end) {
+        uint8_t der[CERTIFICATE_MAX];
+        size_t len;
+        at += strlen(PEM_BEGIN);
+        if (end > at && sodium_base642bin(der, sizeof der, at, (size_t)(end - at), " \r\n", &len,
+                                          NULL, sodium_base64_VARIANT_ORIGINAL) == 0)
+            add_root(roots, der, len);
+    }
+    return 0;
+}
+
+static bool has_tunnel(const struct network_policy *network)
+{
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (network->rules[i].tunnel)
+            return true;
+    return false;
+}
+
+static void put_file(struct buf *out, const char *path, const struct buf *content)
+{
+    buf_put_string(out, path);
+    buf_put_blob(out, content->data, content->len);
+    if (content->failed)
+        out->failed = content->failed;
+}
+
+/* Java checks the digest at the end only if it is given a password, which for a trust store it is
+ * not. */
+static void put_java_store(struct buf *out, const struct roots *roots)
+{
+    static const uint8_t no_digest[JKS_DIGEST_SIZE];
+    AUTO_BUF struct buf store = { .failed = roots->java_entries.failed };
+    buf_put_u32(&store, JKS_MAGIC);
+    buf_put_u32(&store, JKS_VERSION);
+    buf_put_u32(&store, roots->count);
+    buf_add(&store, roots->java_entries.data, roots->java_entries.len);
+    buf_add(&store, no_digest, sizeof no_digest);
+    put_file(out, BOX_JAVA_STORE, &store);
+}
+
+int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, struct buf *out)
+{
+    static const char *const system_bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+    };
+    const struct network_policy *network = &policy->network;
+    bool tunnels = has_tunnel(network);
+    AUTO(roots_free) struct roots roots = { 0 };
+    add_root(&roots, ca, ca_len);
+    for (size_t i = 0; tunnels && i < network->ca.count; i++)
+        TRY(add_roots_in(&roots, network->ca.items[i]));
+    buf_put_u32(out, 3);
+    put_file(out, BOX_CA_FILE, &roots.pem);
+    for (size_t i = 0; tunnels && i < COUNT(system_bundles); i++)
+        if (add_roots_in(&roots, system_bundles[i]) == 0)
+            break;
+    put_file(out, BOX_CA_BUNDLE, &roots.pem);
+    put_java_store(out, &roots);
+    return out->failed;
+}

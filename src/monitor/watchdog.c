@@ -1,0 +1,167 @@
+/* The limits that the monitor enforces, by looking ten times a second. It reads them from the
+ * policy each time, so a grant takes effect at once. */
+#include "base/options.h"
+#include "base/units.h"
+#include "monitor/disk_usage.h"
+#include "monitor/internal.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
+
+#define LOOK_INTERVAL_US 100000
+#define BOOT_PATIENCE_MS 120000
+/* Time for the command's last output to arrive after it is killed. */
+#define LAST_OUTPUT_MS 500
+/* A box is stopped when less than this, or a twentieth of the disk, is free, and still shrinking.
+ */
+#define RESERVE_MAX (512 * MIB)
+#define RESERVE_SHARE 20
+
+struct watchdog {
+    struct event *timer;
+    uint64_t born;
+    uint64_t command_started; /* 0 until it has */
+    uint64_t most_free;
+    struct measurement measurement;
+    uint64_t measurement_began;
+    uint64_t next_measurement;
+    bool tripped;
+};
+
+/* A limit outranks whatever else ended the box at the same moment. */
+static void trip(struct monitor *monitor, const char *limit, int exit_code, const struct error *why)
+{
+    if (monitor->watchdog->tripped)
+        return;
+    monitor->watchdog->tripped = true;
+    monitor->exit_code = NO_EXIT_CODE;
+    monitor_end(monitor, exit_code, why->text, SIGKILL,
+                exit_code == EXIT_TIME_LIMIT ? LAST_OUTPUT_MS : 0);
+    monitor_record(monitor, "limit", SOURCE_HOST, json_pack("{s:s}", "limit", limit));
+}
+
+static void look_at_time(struct monitor *monitor, uint64_t now)
+{
+    struct watchdog *watchdog = monitor->watchdog;
+    uint64_t limit = monitor->context.policy->limits.time_ms;
+    struct error why;
+    if (monitor->has_started && watchdog->command_started == 0)
+        watchdog->command_started = now;
+    if (!monitor->has_started && now - watchdog->born > BOOT_PATIENCE_MS) {
+        error_set(&why, -ETIME, "the box did not start within %s; `cordon doctor` may tell why",
+                  format_duration(BOOT_PATIENCE_MS).text);
+        trip(monitor, "start", EXIT_CORDON_FAILED, &why);
+    } else if (monitor->has_started && now - watchdog->command_started >= limit) {
+        error_set(&why, -ETIME, "the box reached its time limit of %s; --time sets it",
+                  format_duration(limit).text);
+        trip(monitor, "time", EXIT_TIME_LIMIT, &why);
+    }
+}
+
+static void look_at_memory(struct monitor *monitor)
+{
+    struct error why;
+    if (!cgroup_ran_out(&monitor->cgroup))
+        return;
+    error_set(&why, -ENOMEM, "the box reached its memory limit of %s; --memory sets it",
+              format_size(monitor->context.policy->limits.memory).text);
+    trip(monitor, "memory", EXIT_KILLED, &why);
+}
+
+static void look_at_free_space(struct monitor *monitor)
+{
+    struct statvfs disk;
+    if (fstatvfs(monitor->context.box->fd, &disk) < 0 || disk.f_blocks == 0)
+        return;
+    uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
+    uint64_t reserve = MIN(RESERVE_MAX, (uint64_t)disk.f_blocks * disk.f_frsize / RESERVE_SHARE);
+    uint64_t most = monitor->watchdog->most_free = MAX(monitor->watchdog->most_free, available);
+    /* On a disk that was nearly full to begin with, the box may take half of what was left. */
+    if (available >= MIN(reserve, most / 2))
+        return;
+    struct error why;
+    error_set(&why, -ENOSPC,
+              "the box was stopped because the disk under %s has only %s left; its work is kept",
+              monitor->context.state->path, format_size(available).text);
+    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+}
+
+static void judge_measurement(struct monitor *monitor)
+{
+    uint64_t limit = monitor->context.policy->limits.disk, used;
+    struct error why;
+    if (disk_usage_finish(&monitor->watchdog->measurement, &used, &why) == 0) {
+        if (used <= limit)
+            return;
+        error_set(&why, -EDQUOT, "the box holds %s, past its disk limit of %s; --disk sets it",
+                  format_size(used).text, format_size(limit).text);
+    }
+    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+}
+
+static bool begin_measurement(struct monitor *monitor)
+{
+    struct error why;
+    if (monitor->context.policy->limits.disk == UNLIMITED)
+        return false;
+    if (disk_usage_begin(monitor->context.box, &monitor->watchdog->measurement, &why) == 0)
+        return true;
+    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    return false;
+}
+
+/* It rests for twice as long as a walk took, so that a large tree does not keep a core busy. */
+static void look_at_disk_use(struct monitor *monitor, uint64_t now)
+{
+    struct watchdog *watchdog = monitor->watchdog;
+    struct pollfd done = { .fd = watchdog->measurement.result, .events = POLLIN };
+    if (watchdog->measurement.pid > 0 && poll(&done, 1, 0) > 0) {
+        judge_measurement(monitor);
+        watchdog->next_measurement = now + 2 * (now - watchdog->measurement_began);
+    } else if (watchdog->measurement.pid == 0 && now >= watchdog->next_measurement &&
+               begin_measurement(monitor)) {
+        watchdog->measurement_began = now;
+    }
+}
+
+static void on_look(evutil_socket_t fd, short what, void *context)
+{
+    struct monitor *monitor = context;
+    uint64_t now = monotonic_milliseconds();
+    look_at_time(monitor, now);
+    look_at_memory(monitor);
+    look_at_free_space(monitor);
+    look_at_disk_use(monitor, now);
+}
+
+int watchdog_start(struct monitor *monitor, struct error *err)
+{
+    static const struct timeval interval = { .tv_usec = LOOK_INTERVAL_US };
+    struct watchdog *watchdog = monitor->watchdog = calloc(1, sizeof *watchdog);
+    if (!watchdog)
+        return fail_memory(err);
+    watchdog->born = monotonic_milliseconds();
+    look_at_free_space(monitor);
+    watchdog->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);
+    return watchdog->timer && event_add(watchdog->timer, &interval) == 0 ? 0 : fail_memory(err);
+}
+
+void watchdog_last_look(struct monitor *monitor)
+{
+    if (!monitor->watchdog)
+        return;
+    look_at_memory(monitor);
+    disk_usage_cancel(&monitor->watchdog->measurement);
+    if (monitor->has_started && !monitor->watchdog->tripped && begin_measurement(monitor))
+        judge_measurement(monitor);
+}
+
+void watchdog_stop(struct watchdog **owned)
+{
+    struct watchdog *watchdog = take_ptr(owned);
+    if (watchdog && watchdog->timer)
+        event_free(watchdog->timer);
+    free(watchdog);
+}

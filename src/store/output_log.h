@@ -1,0 +1,22 @@
+/* What a box's main command wrote, for `cordon logs`. Each record is a descriptor (1 byte), a
+ * length (4), and the bytes. The newest 8 to 16 MiB are kept, in two files. */
+#pragma once
+
+#include "store/box.h"
+
+struct output_log {
+    int folder; /* the box's; not owned */
+    int fd;
+    off_t size;
+};
+
+/* Each run starts the log afresh. */
+int output_log_create(const struct box *box, struct output_log *log, struct error *err);
+/* The log is a convenience: what cannot be written is lost, and the command goes on. */
+void output_log_append(struct output_log *log, int descriptor, const void *bytes, size_t len);
+
+typedef int output_reader(void *owner, int descriptor, const char *bytes, size_t len);
+
+/* With FOLLOW, it goes on until the box has stopped. */
+int output_log_read(const struct box *box, bool follow, output_reader *on_output, void *owner,
+                    struct error *err);
