@@ -15,6 +15,7 @@ struct dockerfile {
     char escape;
     struct workload *workload;
     json_t *values;    /* of ARG and ENV */
+    json_t *globals;   /* ARGs before the first FROM, which a stage has to ask for */
     json_t *stages;    /* from a stage's name to its [user, line] */
     const char *stage; /* the current one's name, or NULL before the first */
 };
@@ -64,9 +65,7 @@ static const char *next_word(struct dockerfile *file, const char **rest)
         at += escaped;
         if (*at == '$' && (escaped || quote == '\''))
             buf_add_text(&word, "$$");
-        else if (escaped)
-            buf_add(&word, at, 1);
-        else if (quote ? *at == quote : *at == '"' || *at == '\'')
+        else if (!escaped && (quote ? *at == quote : *at == '"' || *at == '\''))
             quote = quote ? 0 : *at;
         else
             buf_add(&word, at, 1);
@@ -108,6 +107,10 @@ static void on_from(struct dockerfile *file, const struct node *arguments)
         return;
     }
     json_t *parent = json_object_get(file->stages, stage_key(file->scan, image));
+    if (!file->stage && json_object_update(file->globals, file->values) < 0)
+        scan_fail(file->scan, -ENOMEM, file->at, "out of memory");
+    if (!parent)
+        json_object_clear(file->values);
     file->stage = stage_key(file->scan, name ? name : "");
     if (parent)
         store(file, file->stages, file->stage, json_incref(parent));
@@ -150,6 +153,8 @@ static void on_variables(struct dockerfile *file, const struct node *arguments)
         struct node value = node_with_text(arguments, text);
         if (text)
             assign(file, name, &value);
+        else if (json_object_get(file->globals, name))
+            store(file, file->values, name, json_incref(json_object_get(file->globals, name)));
     }
 }
 
@@ -245,10 +250,15 @@ bool is_dockerfile(const char *text)
 void read_dockerfile(struct scan *scan, const char *path, const char *text)
 {
     AUTO_JSON *values = json_object();
+    AUTO_JSON *globals = json_object();
     AUTO_JSON *stages = json_object();
-    struct dockerfile file = {
-        scan, { path, 0 }, text, escape_character(text), .values = values, .stages = stages
-    };
+    struct dockerfile file = { scan,
+                               { path, 0 },
+                               text,
+                               escape_character(text),
+                               .values = values,
+                               .globals = globals,
+                               .stages = stages };
     file.workload = workload_new(scan, IN_DOCKERFILE, "image", (struct place){ path, 1 });
     if (!file.workload)
         return;

@@ -166,10 +166,12 @@ static void apply(struct workload *workload, const struct setting *setting,
         bool is_structure = setting->form == FORM_STRUCTURE && value->kind == NODE_MAP;
         if (!node_expect(workload->scan, value, is_structure ? NODE_MAP : NODE_TEXT))
             continue;
+        struct node trimmed = *value;
+        trimmed.text = scan_trim(workload->scan, value->text);
         if (value->unresolved && setting->form != FORM_STRUCTURE)
             apply_unknown(workload, setting, value);
         else
-            setting->apply(workload, value);
+            setting->apply(workload, &trimmed);
     }
 }
 
@@ -222,15 +224,16 @@ void engine_apply_arguments(struct workload *workload, const struct node *argume
 {
     struct scan *scan = workload->scan;
     const char *waiting = NULL; /* a flag whose value is the next word */
-    const char *previous = "";
+    bool after_other_flag = false;
     FOR_CHILDREN(word, arguments) {
         if (!node_expect(scan, word, NODE_TEXT))
             continue;
-        const char *flag = take_ptr(&waiting), *text = word->text;
-        if (!flag && word->unresolved && text[0] == '$' && !may_take_value(previous))
+        const char *flag = waiting, *text = word->text;
+        waiting = NULL;
+        if (!flag && word->unresolved && text[0] == '$' && !after_other_flag)
             workload_flag(workload, RULE_UNKNOWN_VALUE, word, "runArgs");
-        previous = word->text;
-        if (!flag && text[0] == '-')
+        after_other_flag = may_take_value(word->text);
+        if (!flag && word->text[0] == '-')
             flag = split_flag(scan, word->text, &text);
         const struct setting *setting = flag ? setting_for_flag(flag) : NULL;
         if (!setting)

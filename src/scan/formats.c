@@ -86,11 +86,6 @@ static bool read_text(struct scan *scan, const char *file, const char *text, boo
         return true;
     }
     const struct node *documents = source_documents(scan, file, text);
-    if (!documents && strstr(text, "{{") && scan->err.code == -EINVAL)
-        error_set(
-            &scan->err, -EINVAL,
-            "%s\nIf it is a template, scan what it renders: helm template CHART | cordon scan -",
-            scan->err.text);
     return documents && read_document(scan, documents, expected);
 }
 

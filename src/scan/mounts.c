@@ -10,6 +10,13 @@ static bool is_host_path(const char *source)
     return (source[0] && strchr(".~$", source[0])) || strpbrk(source, "/\\");
 }
 
+/* A type that is missing or unknown leaves it to the source. */
+static bool is_bind(const char *type, const char *source)
+{
+    return word_among(type, "bind glob npipe") ||
+           (!word_among(type, "volume tmpfs image") && is_host_path(source));
+}
+
 static const char *read_long_form(struct workload *workload, const struct node *mount,
                                   bool *writable)
 {
@@ -23,8 +30,7 @@ static const char *read_long_form(struct workload *workload, const struct node *
                            : !read_only || read_only->unresolved || !node_true(scan, read_only);
     if (!source)
         return NULL;
-    if (type && !type->unresolved ? !word_among(type->text, "bind npipe")
-                                  : !is_host_path(source->text))
+    if (!is_bind(type ? type->text : "", source->text))
         return source->text;
     workload_bind(workload, source, target ? target->text : "", *writable);
     return NULL;
@@ -72,7 +78,7 @@ void engine_mount(struct workload *workload, const struct node *mount)
         read_long_form(workload, mount, &writable);
         return;
     }
-    const char *source = "", *target = "", *type = "";
+    const char *source = "", *target = "", *type = "", *device = NULL;
     for (const char *rest = mount->text; rest;) {
         const char *value = scan_split(scan, &rest, ",");
         value += strspn(value, " \"");
@@ -87,11 +93,10 @@ void engine_mount(struct workload *workload, const struct node *mount)
         else if (value && word_among(key, "type"))
             type = value;
         else if (value && word_among(key, "volume-opt") && text_after(value, "device=/"))
-            type = "bind", source = value + strlen("device=");
+            device = value + strlen("device=");
     }
-    bool is_bind = word_among(type, "bind glob npipe") ||
-                   (!word_among(type, "volume tmpfs image") && is_host_path(source));
-    struct node path = node_with_text(mount, source);
-    if (is_bind && source[0])
+
+    struct node path = node_with_text(mount, device ? device : source);
+    if (device || (source[0] && is_bind(type, source)))
         workload_bind(workload, &path, target, writable);
 }

@@ -21,6 +21,7 @@ struct anchor {
 struct builder {
     struct scan *scan;
     const char *file;
+    const char *text;
     yaml_parser_t parser;
     yaml_event_t event;
     struct anchor *anchors;
@@ -47,6 +48,18 @@ static void out_of_memory(struct builder *builder)
     scan_fail(builder->scan, -ENOMEM, here(builder), "out of memory");
 }
 
+/* Slips that cannot be seen, or that come with pasting, and that libyaml does not name. */
+static const char *likely_cause(const char *text)
+{
+    if (strstr(text, "{{"))
+        return "; if it is a template, scan what it renders: helm template CHART | cordon scan -";
+    if (text_after(text, "```"))
+        return "; remove the ``` lines";
+    if (strstr(text, "\n\t"))
+        return "; indent with spaces, not tabs";
+    return strstr(text, "\xc2\xa0") ? "; replace the no-break spaces with plain ones" : "";
+}
+
 /* Moves to the next event. False if that is END, or after a fault. */
 static bool advance(struct builder *builder, yaml_event_type_t end)
 {
@@ -54,8 +67,8 @@ static bool advance(struct builder *builder, yaml_event_type_t end)
     yaml_event_delete(&builder->event);
     if (!builder->scan->err.code && !yaml_parser_parse(parser, &builder->event))
         scan_reject(builder->scan, ((struct place){ builder->file, parser->problem_mark.line + 1 }),
-                    "not valid YAML: %s %s", parser->problem ? parser->problem : "out of memory",
-                    parser->context ? parser->context : "here");
+                    "not valid YAML: %s%s", parser->problem ? parser->problem : "out of memory",
+                    likely_cause(builder->text));
     return !builder->scan->err.code && builder->event.type != end;
 }
 
@@ -119,7 +132,8 @@ static void read_map(struct builder *builder, struct node *map, unsigned depth)
                      builder->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
         struct node key = read_node(builder, depth + 1);
         if (key.kind > NODE_TEXT)
-            scan_reject(builder->scan, key.at, "a key must be a single value");
+            scan_reject(builder->scan, key.at, "a key must be a single value%s",
+                        likely_cause(builder->text));
         if (!advance(builder, YAML_NO_EVENT))
             break;
         struct node value = read_node(builder, depth + 1);
@@ -241,7 +255,7 @@ static struct node read_node(struct builder *builder, unsigned depth)
 const struct node *parse_yaml(struct scan *scan, const char *file, const char *text)
 {
     AUTO_JSON *index = json_object();
-    struct builder builder = { .scan = scan, .file = file, .anchor_index = index };
+    struct builder builder = { .scan = scan, .file = file, .text = text, .anchor_index = index };
     struct node *stream = scan_alloc(scan, 1, sizeof *stream);
     if (!stream || !index || !yaml_parser_initialize(&builder.parser)) {
         out_of_memory(&builder);

@@ -103,3 +103,12 @@ const char *scan_split(struct scan *scan, const char **rest, const char *separat
     *rest = start[len] ? start + len + 1 : NULL;
     return scan_copy(scan, start, len);
 }
+
+const char *scan_trim(struct scan *scan, const char *text)
+{
+    text += strspn(text, " \t\r\n");
+    size_t len = strlen(text);
+    while (len > 0 && strchr(" \t\r\n", text[len - 1]))
+        len--;
+    return text[len] ? scan_copy(scan, text, len) : text;
+}

@@ -45,3 +45,5 @@ const char *scan_format(struct scan *scan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Takes what precedes the first of SEPARATORS off *REST, which becomes NULL after the last part. */
 const char *scan_split(struct scan *scan, const char **rest, const char *separators);
+/* TEXT without the white space around it. */
+const char *scan_trim(struct scan *scan, const char *text);

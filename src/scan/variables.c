@@ -162,10 +162,10 @@ static const char *dotenv_value(struct scan *scan, const char *text, struct plac
         return scan_split(scan, &quoted, "'");
     const char *comment = strstr(text, " #");
     size_t len = comment ? (size_t)(comment - text) : strlen(text);
-    while (len > 0 && strchr(" \t", text[len - 1]))
-        len--;
+
     struct node value = { .kind = NODE_TEXT, .at = at };
-    value.text = text[0] == '"' ? scan_split(scan, &quoted, "\"") : scan_copy(scan, text, len);
+    value.text = text[0] == '"' ? scan_split(scan, &quoted, "\"")
+                                : scan_trim(scan, scan_copy(scan, text, len));
     const struct node *expanded = expand_with(scan, &value, values);
     return expanded ? expanded->text : "";
 }

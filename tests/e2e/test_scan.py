@@ -211,6 +211,8 @@ BAD_FILES = {
     "binary": ("a.yaml", b"\x7fELF\0\0", "is not text"),
     "latin-1": ("a.yaml", PLAIN.encode() + b"# caf\xe9\n", "a.yaml:4: "),
     "syntax": ("a.yaml", PLAIN + "   pid: [\n", "a.yaml:4: not valid YAML"),
+    "tabs": ("a.yaml", "services:\n\tapp: {}\n", "indent with spaces"),
+    "template": ("a.yaml", "kind: {{ .Values.kind }}\n", "helm template"),
     "json syntax": ("a.json", '{\n"image": "x"\n"b": 1}', "a.json:3: not valid JSON"),
     "open comment": ("a.json", '{"image": "x"}\n/* ', "a.json:2: this comment never ends"),
     "repeated key": ("a.yaml", PLAIN + "    image: y\n", "a.yaml:4: this key repeats"),
