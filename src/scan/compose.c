@@ -109,7 +109,7 @@ static void mount_volumes(const struct service *service, const struct node *volu
             name ? defined(service->project, "volumes", name, "driver_opts.device") : NULL;
         const struct node *options =
             name ? defined(service->project, "volumes", name, "driver_opts.o") : NULL;
-        if (device &&
+        if (device && node_charge(service->project->scan, options) &&
             (text_after(device->text, "/dev/") || (options && strstr(options->text, "bind"))))
             workload_bind(service->workload, device, "", writable);
     }
@@ -159,7 +159,7 @@ static void apply_service(struct service *service, const struct node *file, cons
 {
     struct scan *scan = service->project->scan;
     struct workload *workload = service->workload;
-    if (!node_expect(scan, node, NODE_MAP))
+    if (!node_expect(scan, node, NODE_MAP) || !node_charge(scan, node))
         return;
     if (node_get(node, "extends"))
         apply_base(service, file, node_get(node, "extends"), depth);

@@ -123,7 +123,7 @@ static unsigned traits_of(struct scan *scan, const char *source)
 void workload_bind(struct workload *workload, const struct node *source, const char *target,
                    bool writable)
 {
-    if (!scan_spend(workload->scan, 100 + strlen(source->text)))
+    if (workload->scan->err.code || !scan_spend(workload->scan, 100 + strlen(source->text)))
         return;
     unsigned traits = traits_of(workload->scan, source->text);
     bool is_stand_in = text_equal(source->text, "/dev/null");

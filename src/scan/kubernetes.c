@@ -104,7 +104,8 @@ static void check_confinement(const struct pod *pod, const struct node *containe
         workload_flag(workload, RULE_PROTECTION_DISABLED, apparmor, "apparmor");
     const struct node *memory =
         node_field(pod->scan, container, "resources.limits.memory", NODE_TEXT);
-    memory = memory ? memory : node_get(pod->spec, "resources.limits.memory");
+    memory =
+        memory ? memory : node_field(pod->scan, pod->spec, "resources.limits.memory", NODE_TEXT);
     if (memory)
         workload_limit_memory(workload, memory);
 }

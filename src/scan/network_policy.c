@@ -43,20 +43,22 @@ void read_network_policy(struct scan *scan, const struct node *policy)
     struct egress_rule *egress = scan_alloc(scan, 1, sizeof *egress);
     if (!egress)
         return;
-    *egress = (struct egress_rule){ scan->egress, node_text(policy, "metadata.namespace"),
-                                    node_field(scan, policy, "spec.podSelector", NODE_MAP) };
+    *egress =
+        (struct egress_rule){ scan->egress,
+                              scan_format(scan, "%.64s", node_text(policy, "metadata.namespace")),
+                              node_field(scan, policy, "spec.podSelector", NODE_MAP) };
     scan->egress = egress;
     FOR_CHILDREN(rule, rules)
         egress->open |= reaches_everywhere(rule) && !allows_only_dns(rule);
 }
 
-static bool satisfies(struct scan *scan, const struct node *labels, const struct node *expression)
+static bool satisfies(const struct node *labels, const struct node *expression)
 {
     const struct node *label = node_member(labels, node_text(expression, "key"));
     const char *test = node_text(expression, "operator");
     bool listed = false;
     FOR_CHILDREN(value, node_get(expression, "values"))
-        listed |= scan_spend(scan, 1) && label && text_equal(label->text, value->text);
+        listed |= label && text_equal(label->text, value->text);
     return (text_equal(test, "In") && listed) || (text_equal(test, "NotIn") && !listed) ||
            (text_equal(test, "Exists") && label) || (text_equal(test, "DoesNotExist") && !label);
 }
@@ -68,11 +70,11 @@ static bool selects(const struct egress_rule *egress, const struct workload *pod
         return false;
     FOR_CHILDREN(wanted, node_get(egress->selector, "matchLabels")) {
         const struct node *label = node_member(pod->labels, wanted->key);
-        if (!scan_spend(pod->scan, 1) || !label || !text_equal(label->text, wanted->text))
+        if (!label || !text_equal(label->text, wanted->text))
             return false;
     }
     FOR_CHILDREN(expression, node_get(egress->selector, "matchExpressions"))
-        if (!scan_spend(pod->scan, 1) || !satisfies(pod->scan, pod->labels, expression))
+        if (!satisfies(pod->labels, expression))
             return false;
     return true;
 }
@@ -84,8 +86,8 @@ void apply_network_policies(struct scan *scan)
         if (!pod->namespace || pod->findings[RULE_HOST_NETWORK])
             continue;
         bool limited = false, open = false;
-        for (const struct egress_rule *egress = scan->egress; egress && scan_spend(scan, 1);
-             egress = egress->next) {
+        for (const struct egress_rule *egress = scan->egress;
+             egress && node_charge(scan, egress->selector); egress = egress->next) {
             if (selects(egress, pod)) {
                 limited = true;
                 open |= egress->open;

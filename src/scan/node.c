@@ -60,12 +60,12 @@ const struct node *node_any(const struct node *map, const char *keys)
 const struct node *node_expect(struct scan *scan, const struct node *node, enum node_kind kind)
 {
     static const char *const names[] = { "null", "a single value", "a list", "a map" };
-    if (!node || node->kind == NODE_NULL)
+    if (!node || node->kind == NODE_NULL || scan->err.code)
         return NULL;
     if (node->kind != kind)
         scan_reject(scan, node->at, "%s is %s; write it as %s",
                     node->key[0] ? node->key : "this entry", names[node->kind], names[kind]);
-    return scan_spend(scan, 1) ? node : NULL;
+    return scan_spend(scan, 1 + strlen(node->text) / 16) ? node : NULL;
 }
 
 const struct node *node_field(struct scan *scan, const struct node *map, const char *path,
@@ -103,6 +103,14 @@ struct node node_with_text(const struct node *node, const char *text)
     copy.text = text;
     copy.count = 0;
     return copy;
+}
+
+bool node_charge(struct scan *scan, const struct node *node)
+{
+    FOR_CHILDREN(child, node)
+        if (!node_charge(scan, child))
+            return false;
+    return scan_spend(scan, node ? 1 + (strlen(node->key) + strlen(node->text)) / 16 : 1);
 }
 
 static int by_key_then_line(const void *one, const void *other)

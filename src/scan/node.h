@@ -66,6 +66,9 @@ bool node_true(struct scan *scan, const struct node *node);
 /* A text node that stands where NODE does. */
 struct node node_with_text(const struct node *node, const char *text);
 
+/* Spends steps for all that NODE holds: for one that may be read many times. False on a fault. */
+bool node_charge(struct scan *scan, const struct node *node);
+
 /* Sorts a map's members; a key that is repeated is a fault. */
 void node_sort_members(struct scan *scan, struct node *members, size_t count);
 

@@ -203,6 +203,7 @@ def laughs(merging):
 
 
 DOUBLING = "".join(f"ENV A{n + 1}=$A{n}$A{n}\n" for n in range(60))
+HEIRS = "".join(f"  s{n}: {{extends: app}}\n" for n in range(1000))
 POD = "apiVersion: v1\nkind: Pod\nspec:\n"
 BAD_FILES = {
     "empty": ("a.yaml", "", "a.yaml: is empty"),
@@ -230,6 +231,7 @@ BAD_FILES = {
     "deep json": ("a.json", "[" * 500 + "]" * 500, "nested more than 100"),
     "deep variable": ("a.yaml", PLAIN + "    user: " + "${A:-" * 99 + "}" * 99, "nested"),
     "doubling": ("Dockerfile", "FROM x\nENV A0=aaaa\n" + DOUBLING, "expands past"),
+    "many heirs": ("a.yaml", PLAIN + "    secrets: [" + "a," * 50_000 + "]\n" + HEIRS, "too much"),
     "extends cycle": ("a.yaml", "services: {a: {extends: b}, b: {extends: a}}", "in a circle"),
     "include cycle": ("a.yaml", "include: [a.yaml, a.yaml, a.yaml]\n", "include one another"),
     "missing include": ("a.yaml", "include: [b.yaml]\n" + PLAIN, "a.yaml:1: cannot read b.yaml"),
