@@ -174,7 +174,7 @@ static void ambiguous_targets_are_refused(void **state)
 /* The plain, backtracking meaning of a pattern. */
 static bool matches_slowly(const char *pattern, const char *path)
 {
-    if (text_after(pattern, "/**/") && matches_slowly(pattern + 3, path))
+    if (strncmp(pattern, "/**/", 4) == 0 && matches_slowly(pattern + 3, path))
         return true;
     if (pattern[0] != '*')
         return pattern[0] == path[0] && (!path[0] || matches_slowly(pattern + 1, path + 1));
@@ -202,7 +202,7 @@ static void patterns_match_by_segment(void **state)
     assert_true(path_matches("/a/**/c", "/a/c"));
     uint32_t seed = 1;
     for (int round = 0; round < 100000; round++) {
-        char pattern[8], path[8];
+        char pattern[64] = "", path[64] = "";
         random_text(pattern, "a/**", &seed);
         random_text(path, "ab/", &seed);
         assert_int_equal(path_matches(pattern, path), matches_slowly(pattern, path));
