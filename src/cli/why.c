@@ -101,8 +101,9 @@ static int answer(struct policy_scope *scope, const struct policy_flags *flags)
     const struct question question = { inquiry.authority.host, inquiry.authority.port,
                                        inquiry.scheme->is_http ? inquiry.method : NULL,
                                        buf_text(&inquiry.target) };
-    struct decision decision = inquiry.fault.code ? (struct decision){ .action = ACTION_DENY }
-                                                  : policy_decide(&policy, &question);
+    struct decision decision = { .action = ACTION_DENY };
+    if (!inquiry.fault.code)
+        decision = policy_decide(&policy, &question);
     AUTO_BUF struct buf reason = { 0 }, shown = { 0 };
     if (explain(&decision, &question, &inquiry, &reason) < 0 ||
         text_escape(&shown, reason.data, reason.len, ESCAPE_LINE) < 0)

@@ -27,8 +27,8 @@ struct key {
 };
 
 int merge_keys(struct merge *merge, const struct node *map, const struct key *keys, void *fields);
-/* Calls READ for each entry of a map whose keys are the user's to choose. */
-int merge_entries(struct merge *merge, const struct node *map, value_reader *read, void *field);
+/* Calls EACH for every entry of a map whose keys are the user's to choose. */
+int merge_entries(struct merge *merge, const struct node *map, value_reader *each, void *field);
 /* Records that the value at the current place, or at its item SUFFIX, came from NODE. */
 int merge_note(struct merge *merge, const struct node *node, const char *suffix);
 

@@ -80,7 +80,7 @@ int merge_keys(struct merge *merge, const struct node *map, const struct key *ke
     return 0;
 }
 
-int merge_entries(struct merge *merge, const struct node *map, value_reader *read, void *field)
+int merge_entries(struct merge *merge, const struct node *map, value_reader *each, void *field)
 {
     TRY(expect_map(merge, map));
     for (size_t i = 0; i < map->count; i++) {
@@ -88,7 +88,7 @@ int merge_entries(struct merge *merge, const struct node *map, value_reader *rea
         if (!place)
             return fail_memory(merge->err);
         struct merge inner = { merge->policy, merge->source, place, merge->err };
-        TRY(read(&inner, &map->items[i], field));
+        TRY(each(&inner, &map->items[i], field));
     }
     return 0;
 }
