@@ -5,21 +5,21 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define SOCKET_NAME "control.sock"
 #define RETRY_MICROSECONDS 5000
 
 /* By way of the folder's descriptor, because the whole path may be too long for an address. */
 static struct sockaddr_un address_of(const struct box *box)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/" SOCKET_NAME, fd_path(box->fd).text);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/" CONTROL_SOCKET,
+             fd_path(box->fd).text);
     return address;
 }
 
 int control_listen(const struct box *box, struct error *err)
 {
     struct sockaddr_un address = address_of(box);
-    unlinkat(box->fd, SOCKET_NAME, 0);
+    unlinkat(box->fd, CONTROL_SOCKET, 0);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         listen(fd, SOMAXCONN) < 0)

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "store/box.h"
 
+#define CONTROL_SOCKET "control.sock"
 #define CONTROL_MESSAGE_MAX (8 * MIB)
 
 /* For the monitor, which has claimed the box. */

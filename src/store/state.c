@@ -104,6 +104,17 @@ int state_open(struct state *state, struct error *err)
     return 0;
 }
 
+int state_peek(struct state *state, struct error *err)
+{
+    AUTO(state_close) struct state found = STATE_INIT;
+    TRY(find_folders(&found, err));
+    if (access(found.path, F_OK) == 0 || errno != ENOENT)
+        return state_open(state, err);
+    *state = found;
+    found = (struct state)STATE_INIT;
+    return 0;
+}
+
 void state_close(struct state *state)
 {
     close_fd(&state->fd);

@@ -21,6 +21,8 @@ struct state {
 
 /* Makes the folder if it is not there. One of a newer format is refused untouched. */
 int state_open(struct state *state, struct error *err);
+/* The same for one who only looks: nothing is made, and `fd` is -1 if there is no folder yet. */
+int state_peek(struct state *state, struct error *err);
 void state_close(struct state *state);
 /* Opens a folder beneath the state folder, making it if need be. */
 int state_folder(const struct state *state, const char *path, struct error *err);

@@ -31,6 +31,9 @@ static struct hash_text pin_name(const char *workspace)
 int trust_check(const struct state *state, const char *workspace, const struct buf *content,
                 struct error *err)
 {
+    /* Looking makes no folder, and there may be no state yet: see state_peek. */
+    if (state->fd < 0 || (faccessat(state->fd, TRUST_FOLDER, F_OK, 0) < 0 && errno == ENOENT))
+        return TRUST_NEVER_GIVEN;
     AUTO_CLOSE int folder = state_folder(state, TRUST_FOLDER, err);
     TRY(folder);
     AUTO_JSON *pin = NULL;
