@@ -17,6 +17,11 @@ agent:
         sandbox_mode = "danger-full-access"
         approval_policy = "never"
         check_for_update_on_startup = false
+        # These would call chatgpt.com or GitHub, and be refused.
+        [features]
+        api_key_model_discovery = false
+        apps = false
+        plugins = false
         [analytics]
         enabled = false
         [projects."${workspace}"]
