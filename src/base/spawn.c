@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 void signals_reset(void)
@@ -94,16 +95,18 @@ int spawn_wait(pid_t pid)
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? last_errno() : exit_code_of(status);
 }
 
+static int await_readable(int fd, uint64_t deadline)
+{
+    for (uint64_t now; (now = monotonic_milliseconds()) < deadline;)
+        if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)(deadline - now)) > 0)
+            return 0;
+    return -ETIMEDOUT;
+}
+
 static int read_until(int fd, struct buf *out, uint64_t deadline)
 {
     for (;;) {
-        uint64_t now = monotonic_milliseconds();
-        struct pollfd waited = { .fd = fd, .events = POLLIN };
-        int ready = now >= deadline ? 0 : poll(&waited, 1, (int)(deadline - now));
-        if (ready == 0)
-            return -ETIMEDOUT;
-        if (ready < 0)
-            continue;
+        TRY(await_readable(fd, deadline));
         char chunk[4 * KIB];
         ssize_t got = read(fd, chunk, sizeof chunk);
         int result = got < 0 ? last_errno() : buf_add(out, chunk, (size_t)got);
@@ -111,6 +114,15 @@ static int read_until(int fd, struct buf *out, uint64_t deadline)
         if (got == 0 || result < 0)
             return result;
     }
+}
+
+/* A program may close its output and go on running. */
+static int capture_until(pid_t pid, int fd, struct buf *out, uint64_t deadline)
+{
+    TRY(read_until(fd, out, deadline));
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    /* Under gVisor there is no such call, and only the output is timed. */
+    return process < 0 ? 0 : await_readable(process, deadline);
 }
 
 int spawn_capture(const struct spawn *how, struct buf *out, unsigned timeout, struct error *err)
@@ -129,7 +141,7 @@ int spawn_capture(const struct spawn *how, struct buf *out, unsigned timeout, st
     pid_t pid = spawn(&piped, err);
     TRY(pid);
     close_fd(&write_end);
-    int result = timeout ? read_until(read_end, out, monotonic_milliseconds() + timeout)
+    int result = timeout ? capture_until(pid, read_end, out, monotonic_milliseconds() + timeout)
                          : fd_read_all(read_end, out);
     if (result < 0)
         kill(how->own_session ? -pid : pid, SIGKILL);
