@@ -150,14 +150,6 @@ static int await_lookup(struct exchange *exchange)
     return exchange_report(exchange, REPORT_ALLOWED & ~exchange->steps_reported, await_record);
 }
 
-static const struct endpoint *mapping_for(const struct policy *policy, const char *host)
-{
-    for (size_t i = 0; i < policy->network.host_count; i++)
-        if (text_equal(policy->network.hosts[i].name, host))
-            return &policy->network.hosts[i].dial;
-    return NULL;
-}
-
 /* A proxy resolves the names, but what needs no resolving is judged here all the same. */
 static int judge_for_proxy(struct exchange *exchange)
 {
@@ -177,7 +169,7 @@ int use_route(struct exchange *exchange)
     if (result != 1)
         return result;
     const struct authority *next = exchange->is_proxied ? &broker->proxy.place : &exchange->place;
-    const struct endpoint *mapping = mapping_for(&broker->policy, next->host);
+    const struct endpoint *mapping = network_mapping(&broker->policy.network, next->host);
     exchange->is_reused = false;
     exchange->dial_port = mapping && mapping->port ? mapping->port : next->port;
     exchange->lookup =
@@ -188,7 +180,7 @@ int use_route(struct exchange *exchange)
 
 int find_route(struct exchange *exchange)
 {
-    exchange->is_mapped = mapping_for(&exchange->broker->policy, exchange->place.host);
+    exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->place.host);
     exchange->is_proxied = !exchange->is_mapped && exchange->broker->proxy.place.host[0];
     if (exchange->steps_reported & REPORT_ALLOWED)
         exchange->server = pool_take(exchange->pool_key);

@@ -24,10 +24,7 @@ static int percent_decode(const char *text, size_t len, struct buf *out)
 static int read_proxy(const char *url, struct proxy *proxy, struct error *err)
 {
     const char *start = url + strlen("http://"), *at = strrchr(start, '@');
-    const char *host = at ? at + 1 : start;
-    TRY(authority_parse(host, strlen(host), &proxy->place, err));
-    if (proxy->place.port == 0)
-        proxy->place.port = HTTP_PORT;
+    TRY(proxy_authority(url, &proxy->place, err));
     if (!at)
         return 0;
     AUTO_BUF struct buf pair = { 0 };

@@ -111,7 +111,7 @@ static int renew(const struct login_provider *provider, struct error *err)
     TRY(memory_protect(err));
     if (sodium_init() < 0)
         return fail(err, -EIO, "cannot start libsodium");
-    TRY(route_read(STDIN_FILENO, provider, &route, err));
+    TRY(route_read(STDIN_FILENO, &route, err));
     AUTO_CLOSE int channel = exchange_start(provider, &route, err);
     TRY(channel);
     TRY(state_open(&state, err));

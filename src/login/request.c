@@ -9,7 +9,6 @@ struct request {
     CURL *curl;
     struct curl_slist *headers;
     struct curl_slist *addresses;
-    struct curl_slist *detours;
     struct buf body;
     struct buf reply;
     int socket;
@@ -21,7 +20,6 @@ static void request_free(struct request *request)
     curl_easy_cleanup(request->curl);
     curl_slist_free_all(request->headers);
     curl_slist_free_all(request->addresses);
-    curl_slist_free_all(request->detours);
     buf_free(&request->body);
     buf_free(&request->reply);
     close_fd(&request->socket);
@@ -54,17 +52,12 @@ static size_t keep_reply(char *bytes, size_t size, size_t count, void *reply)
 /* libcurl must look nothing up, so it is told an address for every name, which it never dials. */
 static bool set_route(struct request *request, const struct route *route)
 {
-    char address[NI_MAXSERV + 16], detour[NI_MAXHOST + 16];
-    snprintf(address, sizeof address, "*:%s:127.0.0.1", route->first_port);
-    snprintf(detour, sizeof detour, strchr(route->host, ':') ? "::[%s]:%u" : "::%s:%u", route->host,
-             route->port);
+    char address[32];
+    snprintf(address, sizeof address, "*:%u:127.0.0.1", route->named_port);
     request->addresses = curl_slist_append(NULL, address);
-    request->detours = curl_slist_append(NULL, detour);
     CURL *curl = request->curl;
     struct curl_blob roots = { route->roots.data, route->roots.len, CURL_BLOB_NOCOPY };
-    return request->addresses && request->detours &&
-           !curl_easy_setopt(curl, CURLOPT_RESOLVE, request->addresses) &&
-           !curl_easy_setopt(curl, CURLOPT_CONNECT_TO, request->detours) &&
+    return request->addresses && !curl_easy_setopt(curl, CURLOPT_RESOLVE, request->addresses) &&
            !curl_easy_setopt(curl, CURLOPT_PROXY, route->proxy) &&
            !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, lend_socket) &&
            !curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &request->socket) &&

@@ -2,10 +2,9 @@
 
 #include "base/fd.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #include <curl/curl.h>
-#include <limits.h>
+#include <netdb.h>
 
 void route_free(struct route *route)
 {
@@ -28,43 +27,17 @@ static int read_roots(const struct strlist *files, struct buf *roots, struct err
     return 0;
 }
 
-static int find_first_hop(struct route *route)
-{
-    if (!route->proxy[0]) {
-        snprintf(route->first_port, sizeof route->first_port, "%u", route->port);
-        return text_copy(route->first_host, sizeof route->first_host, route->host);
-    }
-    CURLU *url = curl_url();
-    char *host = NULL, *port = NULL;
-    int result = -EINVAL;
-    if (url && curl_url_set(url, CURLUPART_URL, route->proxy, 0) == CURLUE_OK &&
-        curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-        curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
-        text_copy(route->first_port, sizeof route->first_port, port) == 0) {
-        host[strcspn(host, "]")] = '\0';
-        result = text_copy(route->first_host, sizeof route->first_host, host + strspn(host, "["));
-    }
-    curl_free(host);
-    curl_free(port);
-    curl_url_cleanup(url);
-    return result;
-}
-
-int route_read(int fd, const struct login_provider *provider, struct route *route,
-               struct error *err)
+int route_read(int fd, struct route *route, struct error *err)
 {
     AUTO_STRLIST struct strlist files = { 0 };
     int result = fd_read_all(fd, &route->message);
     struct reader reader = reader_of(route->message.data, route->message.len);
-    const char *host = reader_string(&reader, NI_MAXHOST);
-    uint16_t port = reader_u16(&reader);
-    route->proxy = reader_string(&reader, PATH_MAX);
+    route->dial_host = reader_string(&reader, NI_MAXHOST);
+    route->dial_port = reader_u16(&reader);
+    route->proxy = reader_string(&reader, SIZE_MAX);
+    route->named_port = reader_u16(&reader);
     if (result < 0 || reader_strlist(&reader, &files) < 0 || reader_finish(&reader) < 0)
         return fail(err, -EBADMSG, "cannot read the route; only `cordon` runs this program");
-    route->host = host[0] ? host : provider->host;
-    route->port = port ? port : TOKEN_PORT;
-    if (find_first_hop(route) < 0)
-        return fail(err, -EINVAL, "cannot read the URL in network.proxy");
     return read_roots(&files, &route->roots, err);
 }
 
@@ -80,7 +53,9 @@ static int connect_to(const struct addrinfo *address)
 
 int route_connect(const struct route *route, struct error *err)
 {
-    const char *host = route->first_host, *port = route->first_port;
+    const char *host = route->dial_host;
+    char port[NI_MAXSERV];
+    snprintf(port, sizeof port, "%u", route->dial_port);
     const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
     struct addrinfo *addresses;
     int result = getaddrinfo(host, port, &hints, &addresses);

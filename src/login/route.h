@@ -5,24 +5,19 @@
 #include "base/strlist.h"
 #include "store/login.h"
 
-#include <netdb.h>
-
 #define ROUTE_TIME_LIMIT_S 10
 
 struct route {
-    struct buf message; /* what the next three were read from */
-    const char *host;   /* the endpoint's, or what `hosts` puts in its place */
-    uint16_t port;
-    const char *proxy; /* a URL, or "" */
-    /* What is dialled: the proxy if there is one. */
-    char first_host[NI_MAXHOST];
-    char first_port[NI_MAXSERV];
-    struct buf roots; /* the system's and the policy's, in PEM */
+    const char *dial_host; /* the endpoint or the proxy, or what `hosts` puts in its place */
+    uint16_t dial_port;
+    const char *proxy;   /* a URL, or "" */
+    uint16_t named_port; /* what its URL says, whichever is dialled */
+    struct buf roots;    /* the system's and the policy's, in PEM */
+    struct buf message;  /* the strings point into it */
 };
 
 void route_free(struct route *route);
 /* Reads what login_renew wrote. */
-int route_read(int fd, const struct login_provider *provider, struct route *route,
-               struct error *err);
+int route_read(int fd, struct route *route, struct error *err);
 /* Gives a socket that is connected to the endpoint, or to the proxy. */
 int route_connect(const struct route *route, struct error *err);

@@ -105,3 +105,13 @@ struct authority_text authority_format(const char *host, uint16_t port)
     snprintf(out.text, sizeof out.text, strchr(host, ':') ? "[%s]%s" : "%s%s", host, suffix);
     return out;
 }
+
+int proxy_authority(const char *url, struct authority *authority, struct error *err)
+{
+    const uint16_t http_port = 80;
+    const char *at = strrchr(url, '@'), *host = at ? at + 1 : url + strlen("http://");
+    TRY(authority_parse(host, strlen(host), authority, err));
+    if (authority->port == 0)
+        authority->port = http_port;
+    return 0;
+}

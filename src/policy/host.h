@@ -29,3 +29,6 @@ struct authority_text {
 
 /* What authority_parse reads. A PORT of 0 is left out. */
 struct authority_text authority_format(const char *host, uint16_t port);
+
+/* The host and port in the URL that a checked policy has under `network.proxy`. */
+int proxy_authority(const char *url, struct authority *authority, struct error *err);

@@ -230,3 +230,11 @@ int policy_check(const struct policy *policy, struct error *err)
     }
     return 0;
 }
+
+const struct endpoint *network_mapping(const struct network_policy *network, const char *host)
+{
+    for (size_t i = 0; i < network->host_count; i++)
+        if (text_equal(network->hosts[i].name, host))
+            return &network->hosts[i].dial;
+    return NULL;
+}

@@ -145,6 +145,8 @@ json_t *rule_to_json(const struct rule *rule);
 /* Appends a copy of RULE, if the policy stays valid with it, and lists its secret if that is new. A
  * rule that is there already moves to the end. */
 int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err);
+/* Where `network.hosts` says to dial HOST, or NULL. */
+const struct endpoint *network_mapping(const struct network_policy *network, const char *host);
 const struct secret_use *policy_secret(const struct policy *policy, const char *name);
 /* The entry for NAME, which is added if need be; NULL when memory runs out. */
 struct secret_use *policy_use_secret(struct policy *policy, const char *name);

@@ -5,7 +5,6 @@
 #include "store/vault_file.h"
 
 #define LOGIN_PROGRAM "cordon-login"
-#define TOKEN_PORT 443
 
 /* A table of these ends with { 0 }. */
 struct login_provider {

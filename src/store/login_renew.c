@@ -3,22 +3,33 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/host.h"
 #include "policy/policy.h"
 
 #include <sys/mman.h>
 
+#define TOKEN_PORT 443
+
+/* As in the broker: a name in `hosts` goes round the proxy, and the proxy's own may be there too.
+ */
+static int put_route(const char *host, const struct network_policy *network, struct buf *route)
+{
+    const char *proxy = network_mapping(network, host) ? NULL : network->proxy;
+    struct authority next = { .port = TOKEN_PORT };
+    TRY(proxy ? proxy_authority(proxy, &next, NULL) : text_copy(next.host, sizeof next.host, host));
+    const struct endpoint *mapping = network_mapping(network, next.host);
+    buf_put_string(route, mapping ? mapping->host : next.host);
+    buf_put_u16(route, mapping && mapping->port ? mapping->port : next.port);
+    buf_put_string(route, proxy);
+    buf_put_u16(route, next.port);
+    return buf_put_strlist(route, &network->ca);
+}
+
 /* In a file in memory, not in arguments: a proxy's URL may hold a password. */
 static int describe_route(const char *host, const struct network_policy *network)
 {
-    struct endpoint dial = { 0 };
-    for (size_t i = 0; i < network->host_count; i++)
-        if (text_equal(network->hosts[i].name, host))
-            dial = network->hosts[i].dial;
     AUTO_BUF struct buf route = { 0 };
-    buf_put_string(&route, dial.host);
-    buf_put_u16(&route, dial.port);
-    buf_put_string(&route, network->proxy);
-    TRY(buf_put_strlist(&route, &network->ca));
+    TRY(put_route(host, network, &route));
     AUTO_CLOSE int fd = memfd_create("route", MFD_CLOEXEC);
     if (fd < 0)
         return last_errno();

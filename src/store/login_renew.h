@@ -5,7 +5,7 @@
 
 struct network_policy;
 
-/* Waits for it. What cordon-login reads on its standard input is the host and port to dial in place
- * of the token endpoint ("" and 0 for none), the proxy's URL, and a list of files of roots. */
+/* Waits for it. On its standard input, cordon-login gets the fields of `struct route` in order,
+ * with a list of files in place of the roots. */
 int login_renew(const struct state *state, const struct login_provider *provider,
                 const struct network_policy *network, struct error *err);
