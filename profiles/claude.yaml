@@ -1,4 +1,5 @@
-# Claude Code. Store its key with `cordon secret set anthropic`.
+# Claude Code. Store its key with `cordon secret set anthropic`, or use a subscription with
+# `cordon secret import claude`.
 version: 1
 command: [claude]
 
@@ -42,3 +43,11 @@ one_of:
           methods: [POST]
           paths: [/v1/messages, /v1/messages/count_tokens]
           secret: anthropic
+  - secrets:
+      claude-login: {env: CLAUDE_CODE_OAUTH_TOKEN}
+    network:
+      rules:
+        - host: api.anthropic.com
+          methods: [POST]
+          paths: [/v1/messages, /v1/messages/count_tokens]
+          secret: claude-login

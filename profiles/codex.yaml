@@ -1,4 +1,5 @@
-# Codex CLI. Store its key with `cordon secret set openai`.
+# Codex CLI. Store its key with `cordon secret set openai`, or use a subscription with
+# `cordon secret import codex`.
 version: 1
 command: [codex]
 
@@ -39,3 +40,23 @@ one_of:
         # GET opens the WebSocket, which it tries first.
         - {host: api.openai.com, methods: [GET, POST], paths: [/v1/responses], secret: openai}
         - {host: api.openai.com, methods: [POST], paths: [/v1/responses/compact], secret: openai}
+  - secrets:
+      codex-login: {}
+    agent:
+      home:
+        # The id token need only parse. With no refresh token and that date, Codex never refreshes.
+        .codex/auth.json:
+          text: >-
+            {"auth_mode": "chatgpt", "last_refresh": "2999-01-01T00:00:00Z",
+            "tokens": {"access_token": "${placeholder.codex-login}", "refresh_token": "",
+            "id_token": "e30.e30.e30", "account_id": ${account.codex-login}}}
+    network:
+      rules:
+        - host: chatgpt.com
+          methods: [GET, POST]
+          paths: [/backend-api/codex/responses, /backend-api/codex/responses/compact]
+          secret: codex-login
+        - host: chatgpt.com
+          methods: [GET]
+          paths: [/backend-api/codex/models, /backend-api/wham/accounts/check]
+          secret: codex-login

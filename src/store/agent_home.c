@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "store/agent.h"
+#include "store/vault.h"
 
 #include <sys/stat.h>
 
@@ -131,6 +132,16 @@ static void add_quotable(struct buf *out, const char *text)
         out->failed = -ENOMEM;
 }
 
+/* As a JSON value. If the vault cannot be read, fetching the secret says so. */
+static void add_account(const struct seeding *seeding, const char *secret, struct buf *out)
+{
+    AUTO_BUF struct buf account = { 0 };
+    bool known = vault_account(seeding->state, secret, &account, NULL) == 0 && account.len > 0;
+    AUTO_JSON *value = json_lossy(known ? account.data : NULL);
+    if (!value || json_append_to(out, value) < 0)
+        out->failed = -ENOMEM;
+}
+
 static bool add_variable(const struct seeding *seeding, const char *name, struct buf *out)
 {
     const char *whole = text_after(name, "placeholder."), *tail = text_after(name, "tail.");
@@ -139,6 +150,10 @@ static bool add_variable(const struct seeding *seeding, const char *name, struct
         size_t len = strlen(placeholder.text);
         buf_add_text(out, placeholder.text +
                               (tail && len > PLACEHOLDER_TAIL ? len - PLACEHOLDER_TAIL : 0));
+        return true;
+    }
+    if (text_after(name, "account.")) {
+        add_account(seeding, text_after(name, "account."), out);
         return true;
     }
     if (!text_equal(name, "workspace"))

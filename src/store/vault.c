@@ -75,6 +75,15 @@ int vault_check(const struct state *state, const char *name, const char *workspa
     return source_load(state, name, workspace, &source, err);
 }
 
+int vault_account(const struct state *state, const char *name, struct buf *out, struct error *err)
+{
+    AUTO(source_free) struct source source = { 0 };
+    TRY(source_load(state, name, NULL, &source, err));
+    if (source.kind == SECRET_LOGIN && buf_add_text(out, source.login.account) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
 /* Gives 1 if the vault may have changed. While the token lasts, a failure to renew it is none. */
 static int renew_if_due(const struct state *state, const char *name,
                         const struct network_policy *network, struct login *login,

@@ -31,6 +31,9 @@ int vault_fetch(const struct state *state, const char *name, const char *workspa
 int vault_check(const struct state *state, const char *name, const char *workspace,
                 struct error *err);
 
+/* Appends the id of the account that the login NAME is for, if there is one. It is no secret. */
+int vault_account(const struct state *state, const char *name, struct buf *out, struct error *err);
+
 /* A number that changes whenever the vault does. It costs one small read, and takes no lock. */
 uint64_t vault_generation(const struct state *state);
 
