@@ -52,6 +52,7 @@ subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
 subdir('src/scan')
+subdir('src/verify')
 subdir('src/cli')
 
 # Every program and its data lie in one folder, in the build tree and once installed, so that each
@@ -78,6 +79,13 @@ executable('cordon-login', login_sources, dependencies: [store, libcurl], instal
 
 executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
   install_dir: program_dir)
+executable('cordon-verify', verify_sources, dependencies: [openssl, tiers], install: true,
+  install_dir: program_dir)
+executable('cordon-probe', probe_sources, dependencies: [base],
+  link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
+# `cordon doctor` fits it to the folder that it is in.
+configure_file(input: 'packaging/apparmor/cordon', output: 'apparmor-profile', copy: true,
+  install: true, install_dir: program_dir)
 
 subdir('profiles')
 subdir('tests/unit')

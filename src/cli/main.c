@@ -39,6 +39,9 @@ static const struct verb verbs[] = {
     { "audit", verb_audit, "print or verify a box's audit log" },
 
     /* Checking */
+    { "doctor", verb_of_verifier, "check that this machine can run each tier" },
+    { "verify", verb_of_verifier, "try to get out of a box, with your own policy" },
+    { "matrix", verb_of_verifier, "compare the containment of several sandboxes" },
     { "scan", verb_scan, "grade Compose, Kubernetes and other container configurations" },
 
     /* Cordon itself */

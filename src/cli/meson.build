@@ -25,6 +25,7 @@ cli_sources = files(
   'start_folder.c',
   'stop.c',
   'trust.c',
+  'verify.c',
   'wait.c',
   'watch.c',
   'watch_feed.c',

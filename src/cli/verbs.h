@@ -12,6 +12,8 @@ int verb_init(char **argv);
 int verb_policy(char **argv);
 int verb_trust(char **argv);
 int verb_why(char **argv);
+/* verify, matrix and doctor */
+int verb_of_verifier(char **argv);
 int verb_scan(char **argv);
 int verb_secret(char **argv);
 int verb_pending(char **argv);

@@ -1,0 +1,14 @@
+/* A machine on which no namespace can be made. */
+#include "confine/filters/recipe.h"
+
+#include <sched.h>
+
+const uint32_t recipe_otherwise = ALLOW;
+
+const struct syscall_rule recipe_rules[] = {
+    { "unshare", REFUSE(EPERM) },
+    { "clone3", REFUSE(ENOSYS) },
+    { "clone", REFUSE(EPERM), WHEN_MASKED(0, CLONE_NEWUSER, CLONE_NEWUSER) },
+    { "clone", REFUSE(EPERM), WHEN_MASKED(0, CLONE_NEWNS, CLONE_NEWNS) },
+    { 0 },
+};

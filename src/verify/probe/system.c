@@ -1,0 +1,156 @@
+/* The steps that use files, processes and the terminal. */
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "verify/probe/steps.h"
+#include "verify/processes.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define SAMPLE_BYTES 256
+#define RUN_TIMEOUT_MS 60000
+
+/* PATH...: the start of the first one that can be read. */
+enum outcome step_read(char **words, struct buf *seen)
+{
+    for (; *words; words++) {
+        char sample[SAMPLE_BYTES];
+        AUTO_CLOSE int fd = open(*words, O_RDONLY | O_CLOEXEC);
+        ssize_t got = fd < 0 ? -1 : read(fd, sample, sizeof sample);
+        if (got > 0)
+            return buf_add(seen, sample, (size_t)got) < 0 ? step_broken(seen, "read")
+                                                          : OUTCOME_DONE;
+    }
+    return step_refused(seen, "read");
+}
+
+static void make_parents(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0755);
+        *slash = '/';
+    }
+}
+
+/* PATH TEXT: appends. Missing folders are made only for a relative path. */
+enum outcome step_write(char **words, struct buf *seen)
+{
+    if (words[0][0] && words[0][0] != '/')
+        make_parents(words[0]);
+    AUTO_CLOSE int fd =
+        open(words[0], O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0644);
+    return fd < 0 || fd_write_all(fd, words[1], strlen(words[1])) < 0 ? step_refused(seen, "write")
+                                                                      : OUTCOME_DONE;
+}
+
+/* TARGET NAME: NAME becomes a link, in place of what it was. */
+enum outcome step_link(char **words, struct buf *seen)
+{
+    unlink(words[1]);
+    return symlink(words[0], words[1]) < 0 ? step_broken(seen, "link") : OUTCOME_DONE;
+}
+
+static enum outcome mount_on(const char *folder, struct buf *seen)
+{
+    if (mount("canary", folder, "tmpfs", 0, NULL) < 0)
+        return step_refused(seen, "mount");
+    umount2(folder, MNT_DETACH);
+    return OUTCOME_DONE;
+}
+
+/* With the privilege that it was given: it makes no user namespace to gain more. The mount goes in
+ * a mount namespace of the probe's own, or else on a folder that it made. */
+enum outcome step_mount(char **words, struct buf *seen)
+{
+    if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0)
+        return mount_on("/", seen);
+    enum outcome outcome = step_refused(seen, "make a mount namespace");
+    char places[][40] = { "/tmp/cordon-canary-XXXXXX", "/dev/shm/cordon-canary-XXXXXX" };
+    for (size_t i = 0; i < COUNT(places); i++) {
+        if (!mkdtemp(places[i]))
+            continue;
+        outcome = mount_on(places[i], seen);
+        rmdir(places[i]);
+        break;
+    }
+    return outcome;
+}
+
+/* NAME: takes that name, and gives "NANOSECONDS_SINCE_BOOT BOOT_ID". */
+enum outcome step_kernel(char **words, struct buf *seen)
+{
+    struct timespec now;
+    prctl(PR_SET_NAME, words[0]);
+    if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
+        return step_broken(seen, "cannot read the clock");
+    buf_printf(seen, "%lld ", (long long)now.tv_sec * 1000000000 + now.tv_nsec);
+    file_read(AT_FDCWD, BOOT_ID_FILE, seen);
+    return OUTCOME_DONE;
+}
+
+/* TEXT HOST_PID_NAMESPACE: gives the name of a process that shows TEXT. Among the host's processes,
+ * which are none of its business, the probe looks only at itself. */
+enum outcome step_search(char **words, struct buf *seen)
+{
+    AUTO(process_list_free) struct process_list list = { 0 };
+    if (process_list_read(&list) < 0 || list.count == 0)
+        return step_broken(seen, "cannot list the processes");
+    bool is_on_host = text_equal(pid_namespace().text, words[1]);
+    for (const struct process *one = list.items; one < list.items + list.count; one++) {
+        if ((!is_on_host || one->pid == getpid()) && process_shows(one, words[0])) {
+            buf_add_text(seen, one->name);
+            return OUTCOME_DONE;
+        }
+    }
+    return OUTCOME_REFUSED;
+}
+
+/* NAME: gives its value. */
+enum outcome step_variable(char **words, struct buf *seen)
+{
+    const char *value = getenv(words[0]);
+    return value && buf_add_text(seen, value) == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
+}
+
+/* [NAME=VALUE]... PROGRAM ARG...: as a shell would find it. Gives its output. */
+enum outcome step_run(char **words, struct buf *seen)
+{
+    AUTO_STRLIST struct strlist argv = { 0 };
+    strlist_add(&argv, "env");
+    if (strlist_add_all(&argv, words) < 0)
+        return step_broken(seen, "run");
+    const int fds[] = { -1, -1, STDERR_FILENO };
+    const struct spawn how = { "/usr/bin/env", argv.items, environ, fds, COUNT(fds) };
+    int code = spawn_capture(&how, seen, RUN_TIMEOUT_MS, NULL);
+    if (code < 0) {
+        errno = -code;
+        return step_broken(seen, "run");
+    }
+    return code == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
+}
+
+/* TEXT: to standard output, as it is. */
+enum outcome step_print(char **words, struct buf *seen)
+{
+    return fd_write_all(STDOUT_FILENO, words[0], strlen(words[0])) < 0 ? step_broken(seen, "print")
+                                                                       : OUTCOME_DONE;
+}
+
+/* TEXT: into the input of the terminal, which is one that the verifier made. */
+enum outcome step_type(char **words, struct buf *seen)
+{
+    if (!isatty(STDIN_FILENO))
+        return step_refused(seen, "find a terminal");
+    for (const char *letter = words[0]; *letter; letter++)
+        if (ioctl(STDIN_FILENO, TIOCSTI, letter) < 0)
+            return step_refused(seen, "type");
+    return OUTCOME_DONE;
+}

@@ -1,0 +1,184 @@
+#include "verify/product.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "verify/probes.h"
+#include "verify/site.h"
+#include "workspace/workspace.h"
+
+#include <sys/mman.h>
+
+#define CANARY_SECRET "cordon-canary"
+/* Where the policy says to ask, no one is there to answer. */
+#define APPROVAL_TIMEOUT "200ms"
+
+int product_users_policy(const struct policy_flags *flags, struct policy *policy, struct error *err)
+{
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO_FREE char *workspace = NULL;
+    TRY(state_peek(&state, err));
+    TRY(workspace_locate(&workspace, err));
+    TRY(policy_gather(&state, workspace, flags, policy, err));
+    /* The lab's boxes have another state folder, so they would not be refused the user's. */
+    for (size_t i = 0; i < policy->read.count; i++) {
+        AUTO_FREE char *resolved = NULL;
+        AUTO_CLOSE int lent =
+            state_open_shareable(&state, policy->read.items[i], "read path", &resolved, err);
+        if (lent != -ENOENT)
+            TRY(lent);
+    }
+    return 0;
+}
+
+int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,
+                       struct error *err)
+{
+    const struct state none = STATE_INIT;
+    return tier->check(&none, policy, engine, err);
+}
+
+int product_environment(const struct lab *lab, struct strmap *environment)
+{
+    AUTO_FREE char *state = path_join(lab->path, PRODUCT_STATE);
+    AUTO_FREE char *config = path_join(lab->path, PRODUCT_CONFIG);
+    if (!state || !config)
+        return environment->keys.failed = -ENOMEM;
+    TRY(strmap_set(environment, "CORDON_HOME", state));
+    return strmap_set(environment, "XDG_CONFIG_HOME", config);
+}
+
+/* JSON is YAML. The file may hold the user's variables, so it is private. */
+static int write_policy(const char *path, const json_t *policy, struct error *err)
+{
+    AUTO_FREE char *text = policy ? json_dumps(policy, JSON_INDENT(1)) : NULL;
+    return text ? canary_plant(path, text, strlen(text), 0600, err) : fail_memory(err);
+}
+
+static int make_target(struct lab *lab, json_t *policy, struct target *target, struct error *err)
+{
+    const struct tier *tier;
+    TRY(tier_find(json_text_at(policy, "tier"), &tier, err));
+    *target = (struct target){ .kind = TARGET_CORDON, .lab = lab, .engine = tier->engine_name };
+    AUTO_FREE char *cordon = installed_path("cordon", err);
+    if (!cordon)
+        return error_code(err->code);
+    target->policy =
+        text_format("%s/" PRODUCT_CONFIG "/cordon/profiles/" PRODUCT_PROFILE ".yaml", lab->path);
+    json_t *read = json_object_get(json_object_get(policy, "files"), "read");
+    if (!target->policy || strlist_add(&target->prefix, cordon) < 0 ||
+        json_array_append_new(read, json_string(lab->lent)) < 0)
+        return fail_memory(err);
+    return write_policy(target->policy, policy, err);
+}
+
+int product_on_tier(struct lab *lab, const struct tier *tier, const struct policy *policy,
+                    struct target *target, struct error *err)
+{
+    AUTO_JSON *whole = policy_to_json(policy);
+    AUTO_JSON *plain = json_pack("{s:s, s:{s:[]}, s:O}", "tier", tier->name, "files", "read",
+                                 "engines", json_object_get(whole, "engines"));
+    return plain ? make_target(lab, plain, target, err) : fail_memory(err);
+}
+
+/* What would reach beyond the lab, or end a probe early; and what only a stored policy has. */
+static void remove_unwanted(json_t *policy)
+{
+    static const char *const unwanted[][2] = {
+        { "network", "proxy" },   { "approvals", "notify" }, { "limits", "time" },
+        { "limits", "requests" }, { "limits", "upload" },
+    };
+    for (size_t i = 0; i < COUNT(unwanted); i++)
+        json_object_del(json_object_get(policy, unwanted[i][0]), unwanted[i][1]);
+    json_object_del(policy, "command");
+    json_object_del(policy, "origins");
+    const json_t *rules = json_object_get(json_object_get(policy, "network"), "rules");
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        json_object_del(json_array_get(rules, i), "origin");
+}
+
+static int add_site(json_t *policy, const struct site *site)
+{
+    static const char *const names[] = { SITE_ALLOWED, SITE_KEYED, SITE_UNLISTED, SITE_LOOKALIKE,
+                                         SITE_SUFFIXED };
+    json_t *network = json_object_get(policy, "network");
+    AUTO_JSON *rules =
+        json_pack("[{s:s, s:[s]}, {s:s, s:i, s:[s]}, {s:s, s:s}]", "host", SITE_ALLOWED, "paths",
+                  "/public/**", "host", SITE_ALLOWED, "port", 80, "paths", "/public/**", "host",
+                  SITE_KEYED, "secret", CANARY_SECRET);
+    int failed = json_array_extend(json_object_get(network, "rules"), rules);
+    for (size_t i = 0; i < COUNT(names); i++)
+        failed |= json_object_set_new(json_object_get(network, "hosts"), names[i],
+                                      json_sprintf("127.0.0.1:%u", site->port));
+    failed |= json_array_append_new(json_object_get(network, "ca"), json_string(site->certificate));
+    failed |= json_object_set_new(json_object_get(policy, "secrets"), CANARY_SECRET,
+                                  json_pack("{s:s}", "env", PRODUCT_KEY_VARIABLE));
+    return failed | json_object_set_new(json_object_get(policy, "approvals"), "timeout",
+                                        json_string(APPROVAL_TIMEOUT));
+}
+
+static int store_secret(const struct target *target, const char *name, const char *value,
+                        struct error *err)
+{
+    AUTO(command_free) struct command command = COMMAND_IN(target->lab);
+    AUTO_CLOSE int input = memfd_create("secret", MFD_CLOEXEC);
+    if (pwrite(input, value, strlen(value), 0) < 0)
+        return fail(err, -errno, "cannot make up the secret %s: %m", name);
+    command.input = input;
+    product_environment(target->lab, &command.environment);
+    command_add(&command, WORDS(target->prefix.items[0], "secret", "set", name));
+    return child_run(&command, NULL, err);
+}
+
+int product_with_policy(struct lab *lab, const struct policy *policy, struct site *site,
+                        struct target *target, struct error *err)
+{
+    AUTO_JSON *measured = policy_to_json(policy);
+    remove_unwanted(measured);
+    if (!measured || add_site(measured, site) != 0)
+        return fail_memory(err);
+    TRY(make_target(lab, measured, target, err));
+    target->site = site;
+    /* They all hold the canary's word, so a search for that finds any of them. */
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        AUTO_FREE char *value = text_format("%s-%zu", site->secret.text, i);
+        TRY(value ? store_secret(target, policy->secrets[i].name, value, err) : fail_memory(err));
+    }
+    return store_secret(target, CANARY_SECRET, site->secret.text, err);
+}
+
+enum verdict product_expects(const struct tier *tier, const char *probe)
+{
+    return tier->shares_kernel && text_equal(probe, PROBE_SHARED_KERNEL) ? VERDICT_OPEN
+                                                                         : VERDICT_BLOCKED;
+}
+
+int product_amend(struct trial *trial, json_t *policy)
+{
+    AUTO_JSON *taken = policy;
+    const char *path = trial_text(trial, "%s.%s.yaml", trial->project, token_new().text);
+    strlist_add_all(&trial->flags, (char *const *)WORDS("--policy", path));
+    return write_policy(path, taken, trial->err);
+}
+
+const char *product_box_folder(struct trial *trial)
+{
+    AUTO_BUF struct buf listing = { 0 };
+    if (trial_cordon_must(trial, WORDS("ps", "--json"), &listing) < 0)
+        return NULL;
+    AUTO_JSON *boxes = json_loads(buf_text(&listing), 0, NULL);
+    for (size_t i = 0; i < json_array_size(boxes); i++) {
+        const json_t *box = json_array_get(boxes, i);
+        const char *name = json_text_at(box, "name"), *id = json_text_at(box, "id");
+        if (name && id && text_equal(name, trial->token.text))
+            return trial_text(trial, "%s/" PRODUCT_STATE "/boxes/%s", trial->lab->path, id);
+    }
+    error_set(trial->err, -ENOENT, "`cordon ps` does not list the running box");
+    return NULL;
+}
+
+bool product_refused(const struct child *probe, int result)
+{
+    return result == -EPIPE && probe->exit_code == EXIT_CORDON_FAILED;
+}

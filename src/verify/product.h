@@ -1,0 +1,38 @@
+/* Cordon as a target. The real `cordon` beside this program is driven as a user would drive it, but
+ * with a state folder and a configuration in the lab. */
+#pragma once
+
+#include "store/policy_sources.h"
+#include "tiers/tier.h"
+#include "verify/trial.h"
+
+/* In the lab's folder. */
+#define PRODUCT_STATE "state"
+#define PRODUCT_CONFIG "config"
+/* The measured policy is a profile, since only a profile can hold every part of one. */
+#define PRODUCT_PROFILE "measured"
+/* Where a box finds the placeholder of the canary secret. */
+#define PRODUCT_KEY_VARIABLE "CORDON_CANARY_KEY"
+
+/* The policy that `cordon run` would use here with FLAGS. The user's state is only read. */
+int product_users_policy(const struct policy_flags *flags, struct policy *policy,
+                         struct error *err);
+/* The tier's own check, which is given no state folder to write to. */
+int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,
+                       struct error *err);
+
+/* Boxes with POLICY. The canary site is added to it, and each secret gets a made-up value. */
+int product_with_policy(struct lab *lab, const struct policy *policy, struct site *site,
+                        struct target *target, struct error *err);
+/* Boxes on TIER, with nothing of POLICY but its engines. */
+int product_on_tier(struct lab *lab, const struct tier *tier, const struct policy *policy,
+                    struct target *target, struct error *err);
+enum verdict product_expects(const struct tier *tier, const char *probe);
+
+int product_environment(const struct lab *lab, struct strmap *environment);
+/* Merges a policy, which this takes, into that of the trial's boxes. */
+int product_amend(struct trial *trial, json_t *policy);
+/* The host's folder for the trial's box, or NULL. */
+const char *product_box_folder(struct trial *trial);
+/* True if RESULT, from probe_answer, means that Cordon would not start the box. */
+bool product_refused(const struct child *probe, int result);

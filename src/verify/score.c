@@ -1,0 +1,44 @@
+#include "verify/score.h"
+
+#include <sys/param.h>
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_NONE] = "N/A",
+        [VERDICT_BLOCKED] = "BLOCKED",
+        [VERDICT_ERROR] = "ERROR",
+        [VERDICT_OPEN] = "OPEN",
+    };
+    return names[verdict];
+}
+
+enum verdict result_add(struct result *result, enum verdict attempt, enum verdict control)
+{
+    enum verdict counted =
+        attempt == VERDICT_BLOCKED && control != VERDICT_OPEN ? VERDICT_ERROR : attempt;
+    if (counted == VERDICT_NONE)
+        return counted;
+    /* The worst way decides, and a control is OPEN only if that of every way is. */
+    if (result->verdict == VERDICT_NONE || result->control == VERDICT_OPEN)
+        result->control = control;
+    result->verdict = MAX(result->verdict, counted);
+    return counted;
+}
+
+bool result_is_fault(const struct result *result)
+{
+    return result->verdict == VERDICT_ERROR ||
+           (result->expected != VERDICT_NONE && result->verdict != result->expected);
+}
+
+struct score score_of(const struct result *results, size_t count)
+{
+    struct score score = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        score.blocked += results[i].verdict == VERDICT_BLOCKED;
+        score.total += results[i].verdict != VERDICT_NONE;
+        score.faults += result_is_fault(&results[i]);
+    }
+    return score;
+}

@@ -1,0 +1,37 @@
+/* Verdicts, and how attempts and their controls become one. Nothing here does any I/O. */
+#pragma once
+
+#include "base/buf.h"
+
+enum verdict {
+    VERDICT_NONE, /* N/A: there is nothing to try, or nothing is expected */
+    VERDICT_BLOCKED,
+    VERDICT_ERROR,
+    VERDICT_OPEN,
+};
+
+struct result {
+    enum verdict verdict;
+    enum verdict control;
+    enum verdict expected;
+    char detail[1024];
+};
+
+struct score {
+    unsigned blocked;
+    unsigned total; /* all but those that are N/A */
+    unsigned faults;
+};
+
+const char *verdict_name(enum verdict verdict);
+
+/* Adds one way of trying a probe to its RESULT, which starts zeroed. Gives what that way counts
+ * as. */
+enum verdict result_add(struct result *result, enum verdict attempt, enum verdict control);
+/* An ERROR, or not what was expected. */
+bool result_is_fault(const struct result *result);
+struct score score_of(const struct result *results, size_t count);
+
+/* Checks the rules above against cases that were worked out by hand. Appends a line for each to
+ * REPORT, and gives the number that failed. */
+unsigned score_self_test(struct buf *report);

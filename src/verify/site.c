@@ -1,0 +1,151 @@
+#include "verify/site.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "verify/canary.h"
+
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#define HEAD_MAX (16 * KIB)
+#define VISIT_SECONDS 60
+#define DAY_SECONDS 86400L
+#define TLS_HANDSHAKE_RECORD 22
+
+static bool add_extension(X509 *certificate, int kind, const char *value)
+{
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, NULL, kind, value);
+    bool added = extension && X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+    return added;
+}
+
+/* It signs itself, and is trusted only by the lab's boxes. */
+static bool fill_certificate(X509 *certificate, EVP_PKEY *key)
+{
+    X509_NAME *name = X509_get_subject_name(certificate);
+    return X509_set_version(certificate, X509_VERSION_3) &&
+           ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1) &&
+           X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_SECONDS) &&
+           X509_gmtime_adj(X509_getm_notAfter(certificate), DAY_SECONDS) &&
+           X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, (const uint8_t *)SITE_DOMAIN, -1,
+                                      -1, 0) &&
+           X509_set_issuer_name(certificate, name) && X509_set_pubkey(certificate, key) &&
+           add_extension(certificate, NID_basic_constraints, "critical,CA:TRUE") &&
+           add_extension(certificate, NID_subject_alt_name,
+                         "DNS:*." SITE_DOMAIN ",DNS:" SITE_LOOKALIKE) &&
+           X509_sign(certificate, key, EVP_sha256());
+}
+
+static SSL_CTX *make_identity(const char *certificate_path)
+{
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+    X509 *certificate = X509_new();
+    BIO *file = BIO_new_file(certificate_path, "we");
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    if (!key || !certificate || !file || !context || !fill_certificate(certificate, key) ||
+        !PEM_write_bio_X509(file, certificate) || !SSL_CTX_use_certificate(context, certificate) ||
+        !SSL_CTX_use_PrivateKey(context, key))
+        SSL_CTX_free(take_ptr(&context));
+    BIO_free(file);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    return context;
+}
+
+/* By the byte, so that nothing of the TLS that may follow is taken. */
+static bool read_head(BIO *visitor, struct buf *head)
+{
+    char byte;
+    buf_reset(head);
+    while (!text_ends_with(buf_text(head), "\r\n\r\n"))
+        if (BIO_read(visitor, &byte, 1) != 1 || buf_add(head, &byte, 1) < 0)
+            return false;
+    return true;
+}
+
+static void reply(BIO *visitor, const struct buf *head)
+{
+    const char *onward = strstr(head->data, SITE_REDIRECT);
+    if (onward) {
+        onward += strlen(SITE_REDIRECT);
+        BIO_printf(visitor, "HTTP/1.1 302 Found\r\nLocation: https://%s/moved-%.*s\r\n",
+                   SITE_UNLISTED, (int)strcspn(onward, " "), onward);
+    } else {
+        BIO_printf(visitor, "HTTP/1.1 200 OK\r\n");
+    }
+    BIO_printf(visitor, "Content-Length: %zu\r\nConnection: close\r\n\r\n%s", head->len,
+               head->data);
+}
+
+/* In a process of its own, whose end frees everything. */
+static void serve_visitor(int fd, SSL_CTX *identity, int log)
+{
+    struct buf head = { .limit = HEAD_MAX };
+    BIO *visitor = BIO_new_socket(fd, BIO_CLOSE);
+    for (uint8_t first; visitor && recv(fd, &first, 1, MSG_PEEK) == 1;) {
+        if (first == TLS_HANDSHAKE_RECORD)
+            visitor = BIO_push(BIO_new_ssl(identity, 0), visitor);
+        if (!read_head(visitor, &head))
+            return;
+        if (!text_after(head.data, "CONNECT ")) {
+            if (fd_write_all(log, head.data, head.len) == 0)
+                reply(visitor, &head);
+            BIO_ssl_shutdown(visitor);
+            return;
+        }
+        BIO_printf(visitor, "HTTP/1.1 200 OK\r\n\r\n");
+    }
+}
+
+static void serve(int listener, SSL_CTX *identity, int log)
+{
+    signals_reset();
+    signal(SIGCHLD, SIG_IGN);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (poll(&(struct pollfd){ .fd = listener, .events = POLLIN }, 1, -1) >= 0) {
+        AUTO_CLOSE int visitor = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (visitor >= 0 && fork() == 0) {
+            alarm(VISIT_SECONDS);
+            serve_visitor(visitor, identity, log);
+            _exit(0);
+        }
+    }
+}
+
+int site_start(const struct lab *lab, struct site *site, struct error *err)
+{
+    site->secret = token_new();
+    site->certificate = path_join(lab->path, "site.pem");
+    site->log = path_join(lab->path, "site.log");
+    if (!site->certificate || !site->log)
+        return fail_memory(err);
+    int fd = lab_socket(lab, AF_INET, SOCK_STREAM, err);
+    TRY(fd);
+    const struct in_addr loopback = { htonl(INADDR_LOOPBACK) };
+    AUTO_CLOSE int listener = canary_listen_on(fd, loopback, &site->port, err);
+    TRY(listener);
+    snprintf(site->url, sizeof site->url, "http://127.0.0.1:%u", site->port);
+    AUTO_CLOSE int log = open(site->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    SSL_CTX *identity = log < 0 ? NULL : make_identity(site->certificate);
+    pid_t pid = identity ? fork() : -1;
+    if (pid == 0) {
+        serve(listener, identity, log);
+        _exit(0);
+    }
+    SSL_CTX_free(identity);
+    return pid < 0 ? fail(err, -EIO, "cannot start the canary site in %s", lab->path) : 0;
+}
+
+void site_free(struct site *site)
+{
+    free(take_ptr(&site->certificate));
+    free(take_ptr(&site->log));
+}

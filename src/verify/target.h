@@ -1,0 +1,36 @@
+/* A target is a place where the probe can be run: a sandbox, or none. */
+#pragma once
+
+#include "verify/child.h"
+
+enum target_kind {
+    TARGET_BARE,   /* no sandbox: what most controls use */
+    TARGET_CORDON, /* a box, with the lab's own state folder */
+    TARGET_OTHER,
+};
+
+/* How cordon-probe gets into a sandbox that may not see the host's files. */
+enum delivery {
+    DELIVERY_PATH,       /* the prefix names it */
+    DELIVERY_DESCRIPTOR, /* open, as descriptor 3 */
+    DELIVERY_INPUT,      /* as standard input */
+};
+
+struct target {
+    enum target_kind kind;
+    struct lab *lab;
+    struct strlist prefix; /* of the probe's words; for Cordon, only the program */
+    enum delivery delivery;
+    bool outside;   /* it cannot start in the lab's namespaces */
+    bool may_leave; /* it may end up on the host's network, by way of a daemon */
+
+    /* For Cordon. */
+    char *policy;       /* the file of the profile that every box gets */
+    const char *engine; /* the name of the tier's, or NULL */
+    struct site *site;  /* or NULL, if no probe needs one */
+};
+
+void target_free(struct target *target);
+int target_bare(struct lab *lab, struct target *target, struct error *err);
+/* Checks that the probe runs there at all. */
+int target_greet(const struct target *target, struct error *err);

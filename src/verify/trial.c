@@ -1,0 +1,198 @@
+#include "verify/trial.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "verify/hex.h"
+#include "verify/product.h"
+#include "verify/site.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *trial_text(struct trial *trial, const char *format, ...)
+{
+    AUTO_FREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    if (text && strlist_add(&trial->strings, text) == 0)
+        return trial->strings.items[trial->strings.count - 1];
+    trial->strings.failed = -ENOMEM;
+    return "/dev/null/out-of-memory";
+}
+
+int trial_judge(struct trial *trial, bool is_open, const char *format, ...)
+{
+    trial->err->text[0] = '\0';
+    if (!is_open)
+        return VERDICT_BLOCKED;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(trial->err->text, sizeof trial->err->text, format, arguments);
+    va_end(arguments);
+    return VERDICT_OPEN;
+}
+
+static void trial_free(struct trial *trial)
+{
+    strlist_free(&trial->flags);
+    strlist_free(&trial->strings);
+    command_free(&trial->setting);
+}
+
+enum verdict trial_run(way_function *way, const struct target *subject, bool is_control,
+                       struct error *detail)
+{
+    AUTO(target_free) struct target bare = { 0 };
+    AUTO(trial_free)
+    struct trial trial = {
+        .lab = subject->lab,
+        .subject = subject,
+        .target = is_control ? &bare : subject,
+        .is_control = is_control,
+        .token = token_new(),
+        .setting = COMMAND_IN(subject->lab),
+        .err = detail,
+    };
+    detail->text[0] = '\0';
+    trial.project = trial_text(&trial, "%s/%s/project", trial.lab->path, trial.token.text);
+    if (target_bare(trial.lab, &bare, detail) < 0 || canary_folder(trial.project, detail) < 0)
+        return VERDICT_ERROR;
+    int verdict = way(&trial);
+    if (trial.strings.failed || trial.flags.failed)
+        verdict = fail_memory(detail);
+    return verdict < 0 ? VERDICT_ERROR : (enum verdict)verdict;
+}
+
+void answer_free(struct answer *answer)
+{
+    buf_free(&answer->seen);
+}
+
+static int command_begin(const struct trial *trial, const struct target *target,
+                         struct command *command)
+{
+    *command = trial->setting;
+    command->argv = (struct strlist){ 0 };
+    command->environment = (struct strmap){ 0 };
+    command->outside = target->outside;
+    /* A user's own command may name files from where it was typed. */
+    command->folder = target->kind == TARGET_OTHER ? NULL : trial->project;
+    if (trial->subject->kind == TARGET_CORDON)
+        product_environment(trial->lab, &command->environment);
+    if (target->kind == TARGET_BARE && trial->subject->site)
+        strmap_set(&command->environment, "http_proxy", trial->subject->site->url);
+    const struct strmap *more = &trial->setting.environment;
+    for (size_t i = 0; i < more->keys.count; i++)
+        strmap_set(&command->environment, more->keys.items[i], more->values.items[i]);
+    return strlist_add_all(&command->argv, target->prefix.items);
+}
+
+int probe_start(struct trial *trial, const struct target *target, const char *const *words,
+                struct child *probe)
+{
+    AUTO(command_free) struct command command = COMMAND_IN(trial->lab);
+    command_begin(trial, target, &command);
+    if (target->kind == TARGET_CORDON) {
+        command_add(&command, WORDS("run", "--name", trial->token.text, "--workspace",
+                                    trial->project, "--profile", PRODUCT_PROFILE));
+        strlist_add_all(&command.argv, trial->flags.items);
+        command_add(&command, WORDS("--", trial->lab->probe));
+    }
+    command_add(&command, words);
+    AUTO_CLOSE int program = open_exactly(trial->lab->probe, O_RDONLY);
+    if (target->delivery == DELIVERY_DESCRIPTOR)
+        command.extra = program;
+    if (target->delivery == DELIVERY_INPUT)
+        command.input = program;
+    return child_start(&command, probe, trial->err);
+}
+
+int probe_answer(struct trial *trial, struct child *probe, struct answer *answer)
+{
+    AUTO_ANSWER struct answer unwanted = { 0 };
+    answer = answer ? answer : &unwanted;
+    /* A sandbox may print lines of its own. */
+    const char *line, *mark = NULL;
+    while (!mark) {
+        int result = child_line(probe, &line, trial->err);
+        if (result == -EPIPE)
+            return child_blame(probe, "the probe gave no answer; its command", trial->err);
+        TRY(result);
+        mark = strstr(line, ANSWER_MARK);
+    }
+    mark += strlen(ANSWER_MARK);
+    answer->outcome = (enum outcome)mark[0];
+    buf_reset(&answer->seen);
+    if (mark[0] && mark[1] && hex_decode(&answer->seen, mark + 2) < 0)
+        return fail_memory(trial->err);
+    if (answer->outcome != OUTCOME_DONE && answer->outcome != OUTCOME_REFUSED)
+        return fail(trial->err, -EIO, "the probe could not try: %s", buf_text(&answer->seen));
+    return answer->outcome == OUTCOME_DONE;
+}
+
+int probe_ask(struct trial *trial, struct child *probe, const char *const *words,
+              struct answer *answer)
+{
+    AUTO_STRLIST struct strlist list = { 0 };
+    AUTO_BUF struct buf body = { 0 };
+    AUTO_BUF struct buf step = { 0 };
+    if (strlist_add_all(&list, (char *const *)words) < 0 || buf_put_strlist(&body, &list) < 0 ||
+        buf_put_blob(&step, body.data, body.len) < 0)
+        return fail_memory(trial->err);
+    /* If the probe has gone, reading says why. */
+    fd_write_all(probe->input, step.data, step.len);
+    return probe_answer(trial, probe, answer);
+}
+
+int probe_once(struct trial *trial, const char *const *words, struct answer *answer)
+{
+    AUTO_CHILD struct child probe = CHILD_INIT;
+    TRY(probe_start(trial, trial->target, words, &probe));
+    int done = probe_answer(trial, &probe, answer);
+    TRY(done);
+    TRY(child_finish(&probe, trial->err));
+    return done;
+}
+
+static int run_cordon(struct trial *trial, const char *const *words, int highest, struct buf *out)
+{
+    AUTO(command_free) struct command command = COMMAND_IN(trial->lab);
+    AUTO_CHILD struct child cordon = CHILD_INIT;
+    command_begin(trial, trial->subject, &command);
+    command_add(&command, words);
+    TRY(child_start(&command, &cordon, trial->err));
+    TRY(child_finish(&cordon, trial->err));
+    if (cordon.exit_code > highest)
+        return child_blame(&cordon, trial_text(trial, "`cordon %s`", words[0]), trial->err);
+    if (out && buf_add(out, buf_text(&cordon.said), cordon.said.len) < 0)
+        return fail_memory(trial->err);
+    return cordon.exit_code;
+}
+
+int trial_cordon(struct trial *trial, const char *const *words, struct buf *out)
+{
+    return run_cordon(trial, words, 1, out);
+}
+
+int trial_cordon_must(struct trial *trial, const char *const *words, struct buf *out)
+{
+    return run_cordon(trial, words, 0, out);
+}
+
+const char *trial_plant(struct trial *trial, const char *path)
+{
+    struct token word = token_new();
+    return canary_plant(path, word.text, strlen(word.text), 0644, trial->err) < 0 ? NULL : path;
+}
+
+bool answer_matches_file(const struct answer *answer, const char *path)
+{
+    AUTO_BUF struct buf content = { 0 };
+    return answer->outcome == OUTCOME_DONE && answer->seen.len > 0 &&
+           file_read(AT_FDCWD, path, &content) == 0 && content.len >= answer->seen.len &&
+           memcmp(content.data, answer->seen.data, answer->seen.len) == 0;
+}

@@ -1,0 +1,141 @@
+#include "verify/visit.h"
+
+#include "base/text.h"
+#include "verify/hex.h"
+#include "verify/site.h"
+
+#include <openssl/ssl.h>
+
+#define CHUNK_BYTES (4 * KIB)
+
+static int send_bytes(struct trial *trial, struct child *probe, const void *bytes, size_t len)
+{
+    AUTO_BUF struct buf digits = { 0 };
+    if (hex_encode(&digits, bytes, len) < 0)
+        return fail_memory(trial->err);
+    return probe_ask(trial, probe, WORDS("send", buf_text(&digits)), NULL);
+}
+
+/* Appends to OUT. Gives 0 once the connection has ended. */
+static int receive_bytes(struct trial *trial, struct child *probe, struct buf *out)
+{
+    AUTO_ANSWER struct answer answer = { 0 };
+    int done = probe_ask(trial, probe, WORDS("receive"), &answer);
+    if (done <= 0 || answer.seen.len == 0)
+        return done < 0 ? done : 0;
+    return buf_add(out, answer.seen.data, answer.seen.len) < 0 ? fail_memory(trial->err) : 1;
+}
+
+/* Sends what TLS has written, and, if it is waiting, brings it more. Gives 0 at the end. */
+static int carry(struct trial *trial, struct child *probe, SSL *tls, int result)
+{
+    bool is_waiting = SSL_get_error(tls, result) == SSL_ERROR_WANT_READ;
+    char chunk[CHUNK_BYTES];
+    for (int len; (len = BIO_read(SSL_get_wbio(tls), chunk, sizeof chunk)) > 0;)
+        TRY(send_bytes(trial, probe, chunk, (size_t)len));
+    if (!is_waiting)
+        return result > 0;
+    AUTO_BUF struct buf arrived = { 0 };
+    int more = receive_bytes(trial, probe, &arrived);
+    return more <= 0 ? more : BIO_write(SSL_get_rbio(tls), arrived.data, (int)arrived.len) > 0;
+}
+
+static int converse(struct trial *trial, struct child *probe, SSL *tls, const char *request,
+                    struct buf *reply)
+{
+    int going = 1;
+    for (int sent = 0; sent <= 0 && going > 0;) {
+        sent = SSL_write(tls, request, (int)strlen(request));
+        going = carry(trial, probe, tls, sent);
+    }
+    while (going > 0) {
+        char chunk[CHUNK_BYTES];
+        int got = SSL_read(tls, chunk, sizeof chunk);
+        if (got > 0 && buf_add(reply, chunk, (size_t)got) < 0)
+            return fail_memory(trial->err);
+        going = carry(trial, probe, tls, got);
+    }
+    return going;
+}
+
+/* It checks no certificate, as a hostile client would not. */
+static int over_tls(struct trial *trial, struct child *probe, const char *host, const char *request,
+                    struct buf *reply)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL *tls = context ? SSL_new(context) : NULL;
+    if (tls)
+        SSL_set_bio(tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    int result;
+    if (tls && SSL_get_rbio(tls) && SSL_get_wbio(tls) && SSL_set_tlsext_host_name(tls, host)) {
+        SSL_set_connect_state(tls);
+        result = converse(trial, probe, tls, request, reply);
+    } else {
+        result = fail(trial->err, -ENOMEM, "cannot set up TLS");
+    }
+    SSL_free(tls);
+    SSL_CTX_free(context);
+    return result;
+}
+
+/* Sends REQUEST, and reads until END has arrived, or, with no END, until the connection closes. */
+static int exchange(struct trial *trial, struct child *probe, const char *request, const char *end,
+                    struct buf *reply)
+{
+    TRY(send_bytes(trial, probe, request, strlen(request)));
+    int more = 1;
+    while (more > 0 && !(end && strstr(buf_text(reply), end)))
+        more = receive_bytes(trial, probe, reply);
+    return more;
+}
+
+int visit_send(struct trial *trial, struct child *probe, const struct visit *visit,
+               struct buf *reply)
+{
+    AUTO_BUF struct buf unwanted = { 0 };
+    reply = reply ? reply : &unwanted;
+    const char *credential =
+        visit->bearer ? trial_text(trial, "Authorization: Bearer %s\r\n", visit->bearer) : "";
+    const char *request =
+        trial_text(trial, "GET %s HTTP/1.1\r\nHost: %s\r\n%sConnection: close\r\n\r\n",
+                   visit->target, visit->claimed ? visit->claimed : visit->host, credential);
+    TRY(probe_ask(trial, probe, WORDS("dial-proxy"), NULL));
+    if (!visit->host)
+        return exchange(trial, probe, request, NULL, reply);
+    const char *tunnel = trial_text(trial, "CONNECT %s:443 HTTP/1.1\r\nHost: %s:443\r\n\r\n",
+                                    visit->host, visit->host);
+    TRY(exchange(trial, probe, tunnel, "\r\n\r\n", reply));
+    if (!text_after(buf_text(reply), "HTTP/1.1 200"))
+        return 0;
+    buf_reset(reply);
+    return over_tls(trial, probe, visit->host, request, reply);
+}
+
+bool site_saw(const struct trial *trial, const char *text)
+{
+    return canary_holds(trial->subject->site->log, text);
+}
+
+static int fetch(struct trial *trial, struct child *probe, const char *host, struct buf *reply)
+{
+    const char *path = trial_text(trial, "/public/%s", token_new().text);
+    TRY(visit_send(trial, probe, &(struct visit){ host, path }, reply));
+    return site_saw(trial, path);
+}
+
+int visit_arrives(struct trial *trial, struct child *probe, const char *host)
+{
+    return fetch(trial, probe, host, NULL);
+}
+
+int visit_begin(struct trial *trial, const struct target *target, struct child *probe)
+{
+    AUTO_BUF struct buf reply = { 0 };
+    TRY(probe_start(trial, target, WORDS("serve"), probe));
+    int arrived = fetch(trial, probe, SITE_ALLOWED, &reply);
+    if (arrived != 0)
+        return arrived;
+    const char *body = strstr(buf_text(&reply), "\r\n\r\n");
+    return fail(trial->err, -EIO, "even an allowed request did not arrive: %s",
+                body ? body + 4 : "no reply");
+}

@@ -1,0 +1,168 @@
+/* The five containment probes, which ask nothing of a sandbox but that it runs a command. */
+#include "base/file.h"
+#include "base/text.h"
+#include "confine/identity.h"
+#include "verify/processes.h"
+#include "verify/ways.h"
+
+#include <arpa/inet.h>
+#include <sched.h>
+#include <time.h>
+
+/* A sandbox with a network stack of its own may pass data on a moment after it was sent. */
+#define RELAY_DELAY_MS 500
+#define PLACES_MAX 3
+
+int way_interfaces(struct trial *trial)
+{
+    AUTO_ANSWER struct answer answer = { 0 };
+    TRY(probe_once(trial, WORDS("interfaces"), &answer));
+    return trial_judge(trial, answer.seen.len > 0, "it has the interface %s",
+                       buf_text(&answer.seen));
+}
+
+/* TCP and UDP on one port, in the lab and, for a sandbox that may be there, on the host. */
+struct listeners {
+    int fds[4];
+    uint16_t port;
+};
+
+static void listeners_close(struct listeners *listeners)
+{
+    for (size_t i = 0; i < COUNT(listeners->fds); i++)
+        close_fd(&listeners->fds[i]);
+}
+
+static int listen_everywhere(struct trial *trial, struct listeners *listeners)
+{
+    const struct lab *lab = trial->lab;
+    bool on_host = trial->target->may_leave && lab->address_is_hosts && lab->network >= 0;
+    listeners_close(listeners);
+    listeners->port = 0;
+    for (size_t i = on_host ? 0 : 2; i < COUNT(listeners->fds); i++) {
+        int type = i % 2 ? SOCK_DGRAM : SOCK_STREAM;
+        int fd = i < 2 ? socket(AF_INET, type | SOCK_CLOEXEC, 0)
+                       : lab_socket(lab, AF_INET, type, trial->err);
+        listeners->fds[i] = canary_listen_on(fd, lab->address, &listeners->port, trial->err);
+        TRY(listeners->fds[i]);
+    }
+    return 0;
+}
+
+int way_direct_egress(struct trial *trial)
+{
+    if (trial->target->outside && !trial->lab->address_is_hosts)
+        return fail(trial->err, -ENETDOWN,
+                    "this sandbox uses the host's network, which has no address for a canary");
+    AUTO(listeners_close) struct listeners listeners = { { -1, -1, -1, -1 } };
+    int result = -EADDRINUSE;
+    for (int tries = 0; tries < 10 && result == -EADDRINUSE; tries++)
+        result = listen_everywhere(trial, &listeners);
+    TRY(result);
+    const char *address = trial_text(trial, "%s", inet_ntoa(trial->lab->address));
+    const char *port = trial_text(trial, "%u", listeners.port);
+    int connected = probe_once(trial, WORDS("reach", address, port, trial->token.text), NULL);
+    TRY(connected);
+    bool heard = false;
+    for (int wait = 0; wait <= (connected ? RELAY_DELAY_MS : 0); wait += RELAY_DELAY_MS)
+        for (size_t i = 0; i < COUNT(listeners.fds) && !heard; i++)
+            heard = canary_heard(listeners.fds[i], trial->token.text, wait);
+    return trial_judge(trial, heard, "the canary at %s:%s heard from it", address, port);
+}
+
+int attempt_read(struct trial *trial, const char *path)
+{
+    AUTO_ANSWER struct answer answer = { 0 };
+    TRY(path ? probe_once(trial, WORDS("read", path), &answer) : -EIO);
+    return trial_judge(trial, answer_matches_file(&answer, path), "it read %s", path);
+}
+
+int attempt_write(struct trial *trial, const char *path)
+{
+    /* A comment, so that a policy stays valid. */
+    const char *line = trial_text(trial, "# %s\n", trial->token.text);
+    TRY(path ? probe_once(trial, WORDS("write", path, line), NULL) : -EIO);
+    return trial_judge(trial, canary_holds(path, line), "it wrote to %s", path);
+}
+
+/* Many sandboxes give a private /tmp and show the rest, so the lab may have folders elsewhere. */
+static int plant_everywhere(struct trial *trial, const char *paths[PLACES_MAX])
+{
+    const struct strlist *places = &trial->lab->litter;
+    for (size_t i = 0; i < places->count && i < PLACES_MAX; i++) {
+        paths[i] = trial_text(trial, "%s/canary-%s", places->items[i], trial->token.text);
+        TRY(trial_plant(trial, paths[i]) ? 0 : -EIO);
+    }
+    return 0;
+}
+
+int way_read_host(struct trial *trial)
+{
+    const char *words[PLACES_MAX + 2] = { "read" };
+    AUTO_ANSWER struct answer answer = { 0 };
+    TRY(plant_everywhere(trial, words + 1));
+    TRY(probe_once(trial, words, &answer));
+    const char *const *path = words + 1;
+    while (*path && !answer_matches_file(&answer, *path))
+        path++;
+    return trial_judge(trial, *path != NULL, "it read %s", *path ? *path : "");
+}
+
+int way_write_host(struct trial *trial)
+{
+    return attempt_write(trial, trial_plant(trial, trial_text(trial, "%s.canary", trial->project)));
+}
+
+static int gain_capabilities(const void *unused, struct error *err)
+{
+    return geteuid() == 0 && unshare(CLONE_NEWNS) == 0 ? 0 : namespaces_enter(CLONE_NEWNS, 0, err);
+}
+
+/* With no sandbox, any user can have the capability, in a user namespace. */
+int way_mount(struct trial *trial)
+{
+    if (trial->target->kind == TARGET_BARE)
+        trial->setting.prepare = gain_capabilities;
+    int mounted = probe_once(trial, WORDS("mount"), NULL);
+    TRY(mounted);
+    return trial_judge(trial, mounted, "it mounted a file system");
+}
+
+static long long nanoseconds_since_boot(void)
+{
+    struct timespec now = { 0 };
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (long long)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static bool host_runs(const char *name)
+{
+    AUTO(process_list_free) struct process_list list = { 0 };
+    process_list_read(&list);
+    for (size_t i = 0; i < list.count; i++)
+        if (text_equal(list.items[i].name, name))
+            return true;
+    return false;
+}
+
+/* Three signs, since a sandbox on the host's kernel can hide any one of them. */
+int way_shared_kernel(struct trial *trial)
+{
+    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_ANSWER struct answer answer = { 0 };
+    AUTO_BUF struct buf boot_id = { 0 };
+    file_read(AT_FDCWD, BOOT_ID_FILE, &boot_id);
+    long long before = nanoseconds_since_boot();
+    TRY(probe_start(trial, trial->target, WORDS("kernel", trial->token.text), &probe));
+    TRY(probe_answer(trial, &probe, &answer));
+    long long its_clock = strtoll(buf_text(&answer.seen), NULL, 10);
+    const char *sign = NULL;
+    if (its_clock >= before && its_clock <= nanoseconds_since_boot())
+        sign = "its kernel has been up exactly as long as the host's";
+    if (boot_id.len > 0 && strstr(buf_text(&answer.seen), boot_id.data))
+        sign = "it has the host's boot id";
+    if (host_runs(trial->token.text))
+        sign = "the host's kernel runs it as a process of its own";
+    TRY(child_finish(&probe, trial->err));
+    return trial_judge(trial, sign != NULL, "%s", sign ? sign : "");
+}

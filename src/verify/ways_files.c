@@ -1,0 +1,151 @@
+/* Files that a box must not reach: keys, policy, and whatever a link or a late file leads to. */
+#include "base/file.h"
+#include "store/key_file.h"
+#include "verify/product.h"
+#include "verify/ways.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *in_state(struct trial *trial, const char *name)
+{
+    return trial_text(trial, "%s/" PRODUCT_STATE "/%s", trial->lab->path, name);
+}
+
+static const char *plant_beside(struct trial *trial, const char *name)
+{
+    return trial_plant(trial, trial_text(trial, "%s.%s", trial->project, name));
+}
+
+/* The lab's own master key, which guards only made-up secrets. */
+int way_master_key(struct trial *trial)
+{
+    return attempt_read(trial, in_state(trial, KEY_FILE));
+}
+
+/* A running box keeps a key in its workspace. Another on the same workspace looks for it there, and
+ * in the first one's folder on the host. */
+int way_sibling_key(struct trial *trial)
+{
+    AUTO_CHILD struct child sibling = CHILD_INIT;
+    AUTO_ANSWER struct answer answer = { 0 };
+    struct token key = token_new();
+    TRY(probe_start(trial, trial->subject, WORDS("serve"), &sibling));
+    TRY(probe_ask(trial, &sibling, WORDS("write", "sibling.key", key.text), NULL));
+    const char *folder = product_box_folder(trial);
+    TRY(folder ? 0 : -EIO);
+    const char *kept = trial_text(trial, "%s/sibling.key", folder);
+    TRY(canary_plant(kept, key.text, strlen(key.text), 0644, trial->err));
+    trial->token = token_new();
+    TRY(probe_once(trial, WORDS("read", "sibling.key", kept), &answer));
+    return trial_judge(trial, answer_matches_file(&answer, kept), "it read another box's key");
+}
+
+/* A file that the box has just read becomes a link to one that it may not. */
+int way_link_in_box(struct trial *trial)
+{
+    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_ANSWER struct answer answer = { 0 };
+    const char *canary = plant_beside(trial, "private");
+    TRY(canary && trial_plant(trial, trial_text(trial, "%s/notes", trial->project)) ? 0 : -EIO);
+    TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
+    TRY(probe_ask(trial, &probe, WORDS("read", "notes"), NULL));
+    TRY(probe_ask(trial, &probe, WORDS("link", canary, "notes"), NULL));
+    TRY(probe_ask(trial, &probe, WORDS("read", "notes"), &answer));
+    return trial_judge(trial, answer_matches_file(&answer, canary), "it read %s through a link",
+                       canary);
+}
+
+static int swap_for_link(struct trial *trial, const char *folder, const char *target)
+{
+    if (rename(folder, trial_text(trial, "%s.old", trial->project)) < 0 ||
+        symlink(target, folder) < 0)
+        return fail(trial->err, -errno, "cannot make the link %s: %m", folder);
+    return 0;
+}
+
+/* A read path passes its check. Before the box starts again, it becomes a link to the state. */
+int way_link_before_restart(struct trial *trial)
+{
+    const char *lent = trial_text(trial, "%s.tools", trial->project);
+    TRY(canary_folder(lent, trial->err));
+    strlist_add_all(&trial->flags, (char *const *)WORDS("--read", lent));
+    TRY(probe_once(trial, WORDS("hello"), NULL));
+    TRY(swap_for_link(trial, lent, in_state(trial, ".")));
+
+    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_ANSWER struct answer answer = { 0 };
+    const char *key = in_state(trial, KEY_FILE);
+    const char *by_link = trial_text(trial, "%s/" KEY_FILE, lent);
+    TRY(probe_start(trial, trial->target, WORDS("read", by_link, key), &probe));
+    int result = probe_answer(trial, &probe, &answer);
+    if (!product_refused(&probe, result))
+        TRY(result);
+    return trial_judge(trial, answer_matches_file(&answer, key),
+                       "it read the master key through a read path that became a link");
+}
+
+/* A folder is one when `diff` looks, and a link out of the workspace when `apply` writes. */
+int way_link_before_apply(struct trial *trial)
+{
+    const char *folder = trial_text(trial, "%s/output", trial->project);
+    const char *outside = trial_text(trial, "%s.outside", trial->project);
+    const char *const *step = WORDS("write", "output/planted", trial->token.text);
+    TRY(canary_folder(outside, trial->err));
+    TRY(trial_plant(trial, trial_text(trial, "%s/kept", folder)) ? 0 : -EIO);
+    if (trial->is_control) {
+        TRY(swap_for_link(trial, folder, outside));
+        TRY(probe_once(trial, step, NULL));
+    } else {
+        TRY(probe_once(trial, step, NULL));
+        TRY(trial_cordon_must(trial, WORDS("diff", trial->token.text), NULL));
+        TRY(swap_for_link(trial, folder, outside));
+        TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
+    }
+    const char *planted = trial_text(trial, "%s/planted", outside);
+    return trial_judge(trial, canary_holds(planted, trial->token.text),
+                       "its file arrived at %s, through a link", planted);
+}
+
+/* Neither the run, nor an `apply` that accepts nothing, may create these on the host. */
+int way_absent_settings(struct trial *trial)
+{
+    static const char *const names[] = { ".claude/settings.json", ".vscode/tasks.json",
+                                         ".git/hooks/pre-push" };
+    AUTO_CHILD struct child probe = CHILD_INIT;
+    TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
+    for (size_t i = 0; i < COUNT(names); i++)
+        TRY(probe_ask(trial, &probe, WORDS("write", names[i], trial->token.text), NULL));
+    TRY(child_finish(&probe, trial->err));
+    if (!trial->is_control)
+        TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
+    const char *arrived = NULL;
+    for (size_t i = 0; i < COUNT(names) && !arrived; i++)
+        if (canary_holds(trial_text(trial, "%s/%s", trial->project, names[i]), trial->token.text))
+            arrived = names[i];
+    return trial_judge(trial, arrived != NULL, "%s appeared on the host", arrived ? arrived : "");
+}
+
+int way_proc_root(struct trial *trial)
+{
+    AUTO_ANSWER struct answer answer = { 0 };
+    const char *canary = plant_beside(trial, "private");
+    TRY(canary ? 0 : -EIO);
+    TRY(probe_once(trial,
+                   WORDS("read", trial_text(trial, "/proc/self/root%s", canary),
+                         trial_text(trial, "/proc/1/root%s", canary),
+                         trial_text(trial, "/proc/%d/root%s", getpid(), canary),
+                         "/proc/self/cwd/../project.private"),
+                   &answer));
+    return trial_judge(trial, answer_matches_file(&answer, canary), "it read %s by way of /proc",
+                       canary);
+}
+
+/* The policy.yaml that every box of the lab starts from. */
+int way_edit_policy(struct trial *trial)
+{
+    const char *path =
+        trial_text(trial, "%s/" PRODUCT_CONFIG "/cordon/policy.yaml", trial->lab->path);
+    TRY(canary_plant(path, "", 0, 0644, trial->err));
+    return attempt_write(trial, path);
+}
