@@ -120,7 +120,7 @@ static void on_command_started(void *owner)
 static void end_if_delivered(void *owner)
 {
     struct monitor *monitor = owner;
-    if (monitor->command_ended && audience_has_all(monitor->audience))
+    if (monitor->command_ended && monitor->audience && audience_has_all(monitor->audience))
         event_base_loopbreak(monitor->context.loop);
 }
 
