@@ -27,7 +27,7 @@ static int show(struct policy_scope *scope, const struct policy_flags *flags)
     AUTO(policy_free) struct policy policy = { 0 };
     AUTO(box_close) struct box box = BOX_INIT;
     if (scope->operands.count == 0) {
-        TRY(policy_gather(&scope->state, scope->workspace, flags, &policy, err));
+        TRY(policy_scope_gather(scope, flags, &policy));
     } else {
         TRY(box_find(&scope->state, scope->operands.items[0], &box, err));
         TRY(policy_restore(&scope->state, &box, flags, &policy, err));

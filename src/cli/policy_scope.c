@@ -1,5 +1,6 @@
 #include "cli/policy_scope.h"
 
+#include "monitor/approvals.h"
 #include "workspace/workspace.h"
 
 const struct option_spec policy_scope_options[] = {
@@ -20,6 +21,17 @@ int policy_scope_open(struct policy_scope *scope, const struct usage *usage, cha
     if (!scope->workspace)
         return fail(err, -errno, "cannot use %s as the workspace: %m", scope->workspace_flag);
     return 0;
+}
+
+int policy_scope_gather(struct policy_scope *scope, const struct policy_flags *flags,
+                        struct policy *policy)
+{
+    TRY(policy_gather(&scope->state, scope->workspace, flags, policy, &scope->err));
+    struct box box = { .workspace = scope->workspace };
+    const struct monitor_context context = { .state = &scope->state,
+                                             .box = &box,
+                                             .policy = policy };
+    return approvals_merge_always(&context, NULL, &scope->err);
 }
 
 void policy_scope_close(struct policy_scope *scope)

@@ -1,8 +1,7 @@
 /* What the verbs about policy start from: the state folder and a workspace. */
 #pragma once
 
-#include "base/options.h"
-#include "store/state.h"
+#include "store/policy_sources.h"
 
 struct policy_scope {
     const char *workspace_flag;
@@ -20,4 +19,7 @@ extern const struct option_spec policy_scope_options[];
 
 /* Reads the command line too. */
 int policy_scope_open(struct policy_scope *scope, const struct usage *usage, char **argv);
+/* The policy that a new box would get, with what was approved for the workspace with --always. */
+int policy_scope_gather(struct policy_scope *scope, const struct policy_flags *flags,
+                        struct policy *policy);
 void policy_scope_close(struct policy_scope *scope);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/policy_scope.h"
 #include "cli/verbs.h"
+#include "policy/address.h"
 #include "policy/decide.h"
 #include "policy/host.h"
 #include "store/policy_sources.h"
@@ -28,7 +29,7 @@ struct inquiry {
     char method[32];
     struct authority authority;
     struct buf target;
-    struct error fault; /* why the URL is refused whatever the policy says */
+    struct error fault; /* why the URL is refused whatever rule it matches */
 };
 
 static void inquiry_free(struct inquiry *inquiry)
@@ -71,11 +72,27 @@ static int read_url(const char *url, struct inquiry *inquiry, struct error *err)
     return inquiry->target.failed ? fail_memory(err) : 0;
 }
 
+/* The broker judges every address that a name resolves to. One that is written out needs no lookup.
+ */
+static int check_address(const struct policy *policy, const struct decision *decision,
+                         struct inquiry *inquiry)
+{
+    const char *host = inquiry->authority.host;
+    struct address address;
+    if (!address_parse(host, &address) || network_mapping(&policy->network, host))
+        return 0;
+    enum address_kind kind = address_classify(&address);
+    if (kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && decision->is_private))
+        return 0;
+    return fail(&inquiry->fault, -EPERM, "%s is %s, which %s", host, address_kind_name(kind),
+                kind == ADDRESS_PRIVATE ? "needs `private: true` in its rule" : "no rule opens");
+}
+
 static int explain(const struct decision *decision, const struct question *question,
                    const struct inquiry *inquiry, struct buf *out)
 {
     if (inquiry->fault.code)
-        return buf_printf(out, "the URL is refused by every policy: %s", inquiry->fault.text);
+        return buf_printf(out, "the URL is refused: %s", inquiry->fault.text);
     decision_explain(decision, question, out);
     if (decision->secret)
         buf_printf(out,
@@ -96,7 +113,7 @@ static int answer(struct policy_scope *scope, const struct policy_flags *flags)
     AUTO(policy_free) struct policy policy = { 0 };
     TRY(read_method(words[1] ? words[0] : "GET", &inquiry, err));
     TRY(read_url(words[1] ? words[1] : words[0], &inquiry, err));
-    TRY(policy_gather(&scope->state, scope->workspace, flags, &policy, err));
+    TRY(policy_scope_gather(scope, flags, &policy));
 
     const struct question question = { inquiry.authority.host, inquiry.authority.port,
                                        inquiry.scheme->is_http ? inquiry.method : NULL,
@@ -104,6 +121,8 @@ static int answer(struct policy_scope *scope, const struct policy_flags *flags)
     struct decision decision = { .action = ACTION_DENY };
     if (!inquiry.fault.code)
         decision = policy_decide(&policy, &question);
+    if (decision.action != ACTION_DENY && check_address(&policy, &decision, &inquiry) < 0)
+        decision = (struct decision){ .action = ACTION_DENY };
     AUTO_BUF struct buf reason = { 0 }, shown = { 0 };
     if (explain(&decision, &question, &inquiry, &reason) < 0 ||
         text_escape(&shown, reason.data, reason.len, ESCAPE_LINE) < 0)

@@ -180,9 +180,9 @@ int approvals_hold(struct approvals *approvals, const struct wish *wish, struct 
     return 0;
 }
 
-static int merge_workspace_grants(struct approvals *approvals, struct error *err)
+int approvals_merge_always(const struct monitor_context *context, json_t *traffic,
+                           struct error *err)
 {
-    const struct monitor_context *context = approvals->context;
     AUTO_JSON *entries = NULL;
     TRY(workspace_grants_read(context->state, context->box->workspace, &entries, err));
     for (size_t i = 0; i < json_array_size(entries); i++) {
@@ -198,8 +198,7 @@ static int merge_workspace_grants(struct approvals *approvals, struct error *err
             continue;
         }
         TRY(grant_apply(context, grant, id, SCOPE_ALWAYS, context->policy, err));
-        if (grant_is(grant, "traffic") &&
-            json_array_append(approvals->workspace_traffic, grant) < 0)
+        if (traffic && grant_is(grant, "traffic") && json_array_append(traffic, grant) < 0)
             return fail_memory(err);
     }
     return 0;
@@ -227,7 +226,7 @@ int approvals_start(struct monitor_context *context, struct approvals **approval
     /* A --once ends with its run, whatever was saved in the meantime. */
     grants_spend(context->policy, NULL);
     TRY(box_standing_read(context->box, &made->standing, err));
-    TRY(merge_workspace_grants(made, err));
+    TRY(approvals_merge_always(context, made->workspace_traffic, err));
     *approvals = take_ptr(&made);
     return 0;
 }

@@ -10,6 +10,10 @@ struct approvals;
 /* Also merges into the policy what was approved for this workspace with --always. */
 int approvals_start(struct monitor_context *context, struct approvals **approvals,
                     struct error *err);
+/* That merge alone, which needs only the context's state, policy and box->workspace. Approved
+ * traffic, which no rule can express, is appended to TRAFFIC unless that is NULL. */
+int approvals_merge_always(const struct monitor_context *context, json_t *traffic,
+                           struct error *err);
 /* What is still held is refused, and no callback runs. Sets *APPROVALS, which may be NULL, to NULL.
  */
 void approvals_stop(struct approvals **approvals);

@@ -1,9 +1,10 @@
-"""Sources and their order, trust, and the verbs that explain a policy. No box is started here."""
+"""Sources and their order, trust, and the verbs that explain a policy."""
 
 import os
 
 import pytest
 import yaml
+from harness.machine import wait_for
 
 ALLOW_A = "network: {rules: [{host: a.test}]}\n"
 
@@ -211,7 +212,9 @@ network:
     - {host: api.test, methods: [POST], action: ask}
     - {host: plain.test, port: 80}
     - {host: git.test, port: 22, tunnel: true}
-    - {host: "2001:db8::1", port: 8443}
+    - {host: "fd12::1", port: 8443, private: true}
+    - {host: 10.1.2.3}
+    - {host: 127.0.0.1, private: true}
 """
 
 
@@ -235,12 +238,25 @@ network:
         ("http://plain.test/", 0, "policy.yaml:8"),
         ("ssh://git@git.test/r.git", 0, "policy.yaml:9"),
         ("tcp://x.a.test:443", 1, "tunnel: true"),
-        ("https://[2001:DB8:0::1]:8443/", 0, "policy.yaml:10"),
+        ("https://[FD12:0::1]:8443/", 0, "policy.yaml:10"),
+        ("https://10.1.2.3/", 1, "private: true"),
+        ("https://127.0.0.1/", 1, "loopback"),
     ],
 )
 def test_why_names_the_rule(cordon, request_, code, said):
     path = cordon.policy(WHY_POLICY)
     assert said in cordon("why", "--policy", path, *request_.split(), code=code).stdout
+
+
+def test_why_knows_what_was_approved_for_the_workspace(cordon):
+    asking = cordon.start(
+        "run", "--tier", "process", "cordon", "request", "host", "a.test", "--wait"
+    )
+    [held] = wait_for(lambda: cordon.json("pending"))
+    assert not allowed(cordon, "https://a.test")
+    cordon("approve", held["id"], "--always")
+    assert asking.wait() == 0
+    assert f"approval {held['id']}" in cordon("why", "https://a.test").stdout
 
 
 def test_why_in_json_and_misused(cordon):

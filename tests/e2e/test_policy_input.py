@@ -9,7 +9,8 @@ import yaml
 from harness.machine import CHECKOUT
 
 MANUAL = (CHECKOUT / "docs/policy.md").read_text()
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
+EXAMPLE = r"(?s)```yaml\n(.*?)```"
+EXAMPLES = re.findall(EXAMPLE, MANUAL)
 SCHEMA = json.loads((CHECKOUT / "docs/policy.schema.json").read_text())
 PROFILES = sorted((CHECKOUT / "profiles").glob("*.yaml"))
 
@@ -184,7 +185,9 @@ def test_the_schema_has_the_parsers_keys(cordon):
 def test_the_schema_and_the_parser_take_the_manuals_examples_and_the_profiles(cordon):
     assert EXAMPLES
     assert PROFILES
+    agents = (CHECKOUT / "docs/agents.md").read_text()
     examples = [cordon.policy(text, f"{n}.yaml") for n, text in enumerate(EXAMPLES)]
+    examples += [cordon.policy(re.search(EXAMPLE, agents)[1], "profiles/example.yaml")]
     for path in examples + PROFILES:
         cordon("policy", "check", path)
         jsonschema.validate(yaml.safe_load(path.read_text()), SCHEMA)
