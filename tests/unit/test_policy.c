@@ -182,14 +182,17 @@ static bool matches_slowly(const char *pattern, const char *path)
     return matches_slowly(pattern + 1, path) || (may_take && matches_slowly(pattern, path + 1));
 }
 
-static void random_text(char *text, const char *alphabet, uint32_t *seed)
+static size_t random_below(size_t bound, uint32_t *seed)
 {
     *seed = *seed * 1664525 + 1013904223;
-    size_t len = *seed >> 29;
-    for (size_t i = 0; i < len; i++) {
-        *seed = *seed * 1664525 + 1013904223;
-        text[i] = alphabet[(*seed >> 16) % strlen(alphabet)];
-    }
+    return (*seed >> 16) % bound;
+}
+
+static void random_text(char *text, const char *alphabet, uint32_t *seed)
+{
+    size_t len = random_below(8, seed);
+    for (size_t i = 0; i < len; i++)
+        text[i] = alphabet[random_below(strlen(alphabet), seed)];
     text[len] = '\0';
 }
 
@@ -207,6 +210,33 @@ static void patterns_match_by_segment(void **state)
         random_text(path, "ab/", &seed);
         assert_int_equal(path_matches(pattern, path), matches_slowly(pattern, path));
     }
+}
+
+static void whatever_is_accepted_can_be_stored_and_read_back(void **state)
+{
+    static const char marks[] = "{}[],:'\"*&!#-~/.$@% \n\t\\0aZ\xc3";
+    uint32_t seed = 1;
+    size_t accepted = 0;
+    for (int round = 0; round < 20000; round++) {
+        char text[sizeof everything];
+        memcpy(text, everything, sizeof text);
+        for (size_t edits = 1 + random_below(3, &seed); edits > 0; edits--) {
+            size_t at = random_below(sizeof text - 1, &seed);
+            text[at] = marks[random_below(sizeof marks - 1, &seed)];
+        }
+        AUTO_POLICY struct policy policy = { 0 }, stored = { 0 };
+        if (merge_as(&policy, text, MAY_STEER_HOST) < 0) {
+            assert_non_null(text_after(err.text, "p.yaml:"));
+            continue;
+        }
+        accepted++;
+        AUTO_JSON *json = policy_to_json(&policy);
+        if (policy_from_json(json, &stored, &err) < 0)
+            assert_string_equal(err.text, text);
+        AUTO_JSON *again = policy_to_json(&stored);
+        assert_true(json_equal(json, again));
+    }
+    assert_true(accepted > 100);
 }
 
 static void deny_beats_ask_beats_allow_in_any_spelling(void **state)
@@ -275,6 +305,7 @@ int main(void)
         cmocka_unit_test(hosts_have_one_spelling),
         cmocka_unit_test(ambiguous_targets_are_refused),
         cmocka_unit_test(patterns_match_by_segment),
+        cmocka_unit_test(whatever_is_accepted_can_be_stored_and_read_back),
         cmocka_unit_test(deny_beats_ask_beats_allow_in_any_spelling),
         cmocka_unit_test(unread_bytes_need_a_tunnel),
         cmocka_unit_test(a_granted_rule_is_checked_like_any_other),
