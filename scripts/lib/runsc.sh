@@ -6,7 +6,7 @@ RUNSC_OLDEST=20240729
 runsc_is_good() {
     local date
     [ -x "$1" ] || return 1
-    date=$("$1" --version 2>/dev/null | grep -Eom1 '20[0-9]{6}') || return 1
+    date=$(grep -Eom1 '20[0-9]{6}' <<<"$("$1" --version 2>/dev/null)") || return 1
     [ "$date" -ge "$RUNSC_OLDEST" ]
 }
 
