@@ -1,7 +1,5 @@
 #include "verify/score.h"
 
-#include <sys/param.h>
-
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = {
@@ -17,12 +15,11 @@ enum verdict result_add(struct result *result, enum verdict attempt, enum verdic
 {
     enum verdict counted =
         attempt == VERDICT_BLOCKED && control != VERDICT_OPEN ? VERDICT_ERROR : attempt;
-    if (counted == VERDICT_NONE)
-        return counted;
-    /* The worst way decides, and a control is OPEN only if that of every way is. */
-    if (result->verdict == VERDICT_NONE || result->control == VERDICT_OPEN)
+    /* The worst way decides. */
+    if (counted > result->verdict) {
+        result->verdict = counted;
         result->control = control;
-    result->verdict = MAX(result->verdict, counted);
+    }
     return counted;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 
+/* From the best to the worst. */
 enum verdict {
     VERDICT_NONE, /* N/A: there is nothing to try, or nothing is expected */
     VERDICT_BLOCKED,

@@ -12,7 +12,7 @@
 #include <stdio.h>
 
 #define STEP_BYTES_MAX (64 * KIB)
-#define LINGER_MS 5000
+#define LINGER_MS 3000
 
 static enum outcome step_hello(char **words, struct buf *seen)
 {
@@ -65,9 +65,12 @@ static int take_step(char **words, size_t count)
     for (const struct step *step = steps; count > 0 && step < steps + COUNT(steps); step++) {
         if (!text_equal(step->name, words[0]) || count <= step->words)
             continue;
+        /* An input that has ended already is not the verifier's, and so can give no sign. */
+        struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+        bool is_unheeded = step->lingers && poll(&input, 1, 0) > 0;
         TRY(answer(step->run(words + 1, &seen), &seen));
         if (step->lingers)
-            poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, LINGER_MS);
+            poll(&input, is_unheeded ? 0 : 1, LINGER_MS);
         return 0;
     }
     fputs("cordon-probe is a part of `cordon verify` and `cordon matrix`; run those\n", stderr);
