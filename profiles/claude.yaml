@@ -43,6 +43,11 @@ one_of:
           methods: [POST]
           paths: [/v1/messages, /v1/messages/count_tokens]
           secret: anthropic
+        # What the account's organisation requires of the agent.
+        - host: api.anthropic.com
+          methods: [GET]
+          paths: [/api/claude_code/policy_limits, /api/claude_code/settings]
+          secret: anthropic
   - secrets:
       claude-login: {env: CLAUDE_CODE_OAUTH_TOKEN}
     network:
@@ -50,4 +55,8 @@ one_of:
         - host: api.anthropic.com
           methods: [POST]
           paths: [/v1/messages, /v1/messages/count_tokens]
+          secret: claude-login
+        - host: api.anthropic.com
+          methods: [GET]
+          paths: [/api/claude_code/policy_limits, /api/claude_code/settings]
           secret: claude-login

@@ -23,6 +23,8 @@ agent:
         api_key_model_discovery = false
         apps = false
         plugins = false
+        # Nothing outlives the box, so a background server gains nothing.
+        daemon_auto_start = false
         [analytics]
         enabled = false
         [projects."${workspace}"]

@@ -19,6 +19,10 @@ agent:
     .config/opencode/opencode.json:
       keep: [agent, command, instructions, keybinds, model, small_model, theme]
       text: '{"permission": "allow", "share": "disabled"}'
+    # Without these it fetches its plugin kit from npm at every start, and no plugin is brought.
+    .config/opencode/node_modules/.keep: {text: ""}
+    .config/opencode/package-lock.json:
+      text: '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'
 
 one_of:
   - secrets:
