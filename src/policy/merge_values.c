@@ -138,6 +138,46 @@ int read_text(struct merge *merge, const struct node *node, text_reader *each, c
     return *field ? 0 : fail_memory(merge->err);
 }
 
+/* In a list of gitignore patterns with exceptions, the last match wins, so a repeat is not idle. */
+static bool order_matters(const struct strlist *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i][0] == '!')
+            return true;
+    return false;
+}
+
+/* Moves TEXT to the end of the list, and the origins of what followed it up by one. */
+static int move_to_end(struct merge *merge, struct strlist *list, const char *text)
+{
+    for (size_t i = 0; i + 1 < list->count; i++) {
+        if (!text_equal(list->items[i], text))
+            continue;
+        char *moved = list->items[i];
+        list->items[i] = list->items[i + 1];
+        list->items[i + 1] = moved;
+        AUTO_FREE char *place = text_format("%s.%zu", merge->place, i);
+        json_t *origin = json_string(policy_origin(merge->policy, "%s.%zu", merge->place, i + 1));
+        if (json_object_set_new(merge->policy->origins, place, origin) < 0)
+            return fail_memory(merge->err);
+    }
+    return 0;
+}
+
+static int add_item(struct merge *merge, const struct node *item, const char *text,
+                    struct strlist *list)
+{
+    if (!strlist_has(list, text))
+        TRY(strlist_add(list, text) < 0 ? fail_memory(merge->err) : 0);
+    else if (order_matters(list))
+        TRY(move_to_end(merge, list, text));
+    else
+        return 0;
+    char index[24];
+    snprintf(index, sizeof index, "%zu", list->count - 1);
+    return merge_note(merge, item, index);
+}
+
 /* A single value stands for a list of one. */
 int read_list(struct merge *merge, const struct node *node, text_reader *each, struct strlist *list)
 {
@@ -149,13 +189,7 @@ int read_list(struct merge *merge, const struct node *node, text_reader *each, s
         if (item->text && !item->text[0])
             return fail_at(item, merge->err, "%s has an empty item; remove it", merge->place);
         TRY(normalise(merge, item, each, &text));
-        if (strlist_has(list, buf_text(&text)))
-            continue;
-        char index[24];
-        snprintf(index, sizeof index, "%zu", list->count);
-        if (strlist_add(list, buf_text(&text)) < 0)
-            return fail_memory(merge->err);
-        TRY(merge_note(merge, item, index));
+        TRY(add_item(merge, item, buf_text(&text), list));
     }
     return 0;
 }

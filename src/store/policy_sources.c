@@ -167,7 +167,8 @@ static int check_read_path(const struct policy *policy, size_t index, const char
                 policy_origin(policy, "files.read.%zu", index), path, real);
 }
 
-static int policy_check_for(const struct policy *policy, const char *workspace, struct error *err)
+static int check_against_workspace(const struct policy *policy, const char *workspace,
+                                   struct error *err)
 {
     const struct strmap *engines = &policy->engines;
     for (size_t i = 0; i < engines->keys.count; i++)
@@ -180,6 +181,31 @@ static int policy_check_for(const struct policy *policy, const char *workspace, 
                           workspace, err));
     for (size_t i = 0; i < policy->read.count; i++)
         TRY(check_read_path(policy, i, workspace, err));
+    return 0;
+}
+
+/* The box's start judges each again as it opens it, and only there must it exist. */
+static int check_shareable(const struct state *state, const struct policy *policy,
+                           struct error *err)
+{
+    for (size_t i = 0; i < policy->read.count; i++) {
+        AUTO_FREE char *real = NULL;
+        AUTO_CLOSE int fd =
+            state_open_shareable(state, policy->read.items[i], "read path", &real, err);
+        if (fd == -EPERM)
+            return fail_within(err, "%s", policy_origin(policy, "files.read.%zu", i));
+    }
+    return 0;
+}
+
+static int check_on_host(const struct state *state, const struct policy *policy,
+                         const char *workspace, struct error *err)
+{
+    TRY(check_shareable(state, policy, err));
+    /* `cordon why` may be run in the home folder or above it, where no box can have its workspace.
+     */
+    if (!path_within(state->home, workspace))
+        TRY(check_against_workspace(policy, workspace, err));
     return policy_check(policy, err);
 }
 
@@ -191,7 +217,7 @@ int policy_gather(const struct state *state, const char *workspace,
     TRY(gather_user(&gathering));
     TRY(gather_project(&gathering, workspace));
     TRY(gather_flags(&gathering, flags));
-    return policy_check_for(policy, workspace, err);
+    return check_on_host(state, policy, workspace, err);
 }
 
 int policy_try(const struct state *state, const char *workspace, const char *path,
@@ -202,7 +228,7 @@ int policy_try(const struct state *state, const char *workspace, const char *pat
     TRY(policy_init(&policy, err));
     TRY(gather_user(&gathering));
     TRY(gather_content(&gathering, path, content, rights));
-    return policy_check_for(&policy, workspace, err);
+    return check_on_host(state, &policy, workspace, err);
 }
 
 int policy_save(const struct box *box, const struct policy *policy, struct error *err)
@@ -221,5 +247,5 @@ int policy_restore(const struct state *state, const struct box *box,
     struct gathering gathering = { state, policy, .err = err };
     if (flags)
         TRY(gather_flags(&gathering, flags));
-    return policy_check_for(policy, box->workspace, err);
+    return check_on_host(state, policy, box->workspace, err);
 }

@@ -58,6 +58,15 @@ def test_a_file_wins_over_what_it_extends_and_maps_merge_deeply(cordon):
     assert (policy["limits"]["time"], policy["limits"]["disk"]) == ("unlimited", "1G")
 
 
+def test_hiding_again_overrides_an_exception(cordon):
+    first = cordon.policy("files: {hide: [key, '!key', other]}", "first.yaml")
+    last = cordon.policy("files: {hide: [key]}", "last.yaml")
+    policy = cordon.json("policy", "show", "--policy", first, "--policy", last)
+    assert policy["files"]["hide"] == ["!key", "other", "key"]
+    origins = [policy["origins"][f"files.hide.{n}"] for n in range(3)]
+    assert origins == [f"{first}:1", f"{first}:1", f"{last}:1"]
+
+
 def test_relative_paths_start_at_the_file_or_the_current_folder(cordon):
     path = cordon.policy("files: {read: [tools, ~/.nvm]}\nnetwork: {ca: [./ca.pem]}")
     policy = cordon.json("policy", "show", "--policy", "../../policy.yaml", "--read", "data")
@@ -198,6 +207,7 @@ def test_no_host_program_lies_in_the_workspace(cordon, template):
         return cordon("policy", "show", "--policy", path, code=code).stderr
 
     show("project-tool", 0)
+    cordon("policy", "check", cordon.root / "policy.yaml", cwd=cordon.home)
     for name in ["project/tool", "project/absent", "in", "folder/tool", "project/out", "through"]:
         assert "workspace" in show(name, 2), name
 

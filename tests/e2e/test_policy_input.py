@@ -123,6 +123,7 @@ BAD = [
     ("secrets: {key: {header: Host}}", 1, "cannot carry"),
     ("engines: {runsc: runsc}", 1, "absolute"),
     ("approvals: {notify: [notify-send]}", 1, "absolute"),
+    ("files:\n  read:\n    - absent\n    - ~\n", 4, "whole home folder"),
     ("files: {read: [$HOME/x]}", 1, "~/"),
     ("files:\n  hide:\n    - !keep\n", 3, "quotes"),
     ("command: make test", 1, "[make, test]"),

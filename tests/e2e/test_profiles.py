@@ -1,9 +1,9 @@
 """What a profile finds on the host and brings into a box, shown with stand-ins for the agents."""
 
 import json
+import tomllib
 
 import pytest
-import tomllib
 
 CANARY = "made-up-canary-credential"
 
