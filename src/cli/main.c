@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "confine/identity.h"
 
 #include <stdio.h>
 
@@ -54,6 +55,7 @@ int main(int argc, char **argv)
     if (argc < 1 || fd_fill_standard() < 0)
         return EXIT_CORDON_FAILED;
     fd_raise_limit();
+    identity_settle();
     if (argv[1] && text_equal(argv[1], "--version"))
         return verb_version(argv);
     return verbs_dispatch("cordon", verbs, argv);

@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 int identity_assume(uid_t uid, struct error *err)
@@ -67,17 +69,38 @@ pid_t namespaces_fork(int flags, struct error *err)
     return pid < 0 ? namespaces_refused(err, -errno) : (pid_t)pid;
 }
 
+int loopback_add_address(struct error *err)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct ifaddrmsg interface;
+        struct rtattr attribute;
+        in_addr_t address;
+    } request = {
+        { sizeof request, RTM_NEWADDR, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK },
+        { AF_INET, 8, 0, RT_SCOPE_HOST, if_nametoindex("lo") },
+        { RTA_LENGTH(sizeof(in_addr_t)), IFA_LOCAL },
+        htonl(INADDR_LOOPBACK + 1),
+    };
+    struct {
+        struct nlmsghdr header;
+        struct nlmsgerr result;
+    } reply = { .result.error = -EBADMSG };
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    if (fd < 0 || write(fd, &request, sizeof request) < 0 || read(fd, &reply, sizeof reply) < 0)
+        reply.result.error = -errno;
+    if (reply.result.error != 0)
+        return fail(err, reply.result.error, "cannot give loopback its address: %m");
+    return 0;
+}
+
 int loopback_enable(struct error *err)
 {
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-    /* glibc's AI_ADDRCONFIG finds no name while 127.0.0.1 is the only address. */
-    struct ifreq second = { .ifr_name = "lo:1" };
-    *(struct sockaddr_in *)&second.ifr_addr =
-        (struct sockaddr_in){ .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK + 1) } };
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCSIFADDR, &second) < 0)
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0)
         return fail(err, -errno, "cannot bring up loopback: %m");
-    return 0;
+    return loopback_add_address(err);
 }
 
 int capabilities_drop(struct error *err)
@@ -99,4 +122,13 @@ int memory_protect(struct error *err)
     if (setrlimit(RLIMIT_CORE, &no_core) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
         return fail(err, -errno, "cannot turn off core dumps: %m");
     return 0;
+}
+
+void identity_settle(void)
+{
+    /* This belongs to the host's root, in whichever namespace it is seen. */
+    struct stat status;
+    if (geteuid() == 0 && stat("/proc/sys/kernel", &status) == 0 && status.st_uid != 0 &&
+        namespaces_enter(0, ORDINARY_UID, NULL) == 0)
+        capabilities_drop(NULL);
 }

@@ -5,8 +5,16 @@
 
 #include <sys/types.h>
 
+/* Any id but 0, so that an exec gives no capabilities back. */
+#define ORDINARY_UID 1000
+
 /* For root only: becomes UID, with the group of the same number and no other. */
 int identity_assume(uid_t uid, struct error *err);
+
+/* The root of a user namespace, as in a rootless container, is an ordinary user of the host, with
+ * no unused uid to give away. This makes it one in name too, and leaves any other process as it is.
+ */
+void identity_settle(void);
 
 /* Enters a new user namespace, and the other new namespaces in FLAGS, with the caller's own uid and
  * gid mapped to INSIDE. The process then has every capability there, until it drops them. */
@@ -18,6 +26,8 @@ int namespaces_map(uid_t outside_uid, gid_t outside_gid, uid_t inside, struct er
 
 /* Brings up loopback in a new network namespace. */
 int loopback_enable(struct error *err);
+/* Part of that: adds 127.0.0.2, as glibc's AI_ADDRCONFIG finds no name while 127.0.0.1 is alone. */
+int loopback_add_address(struct error *err);
 /* Drops every capability for good, and sets no_new_privs. */
 int capabilities_drop(struct error *err);
 /* No core dump, and no tracing or reading of this process's memory by its own user. */

@@ -10,9 +10,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Any id but 0, so that an exec gives no capabilities back. */
-#define INSIDE_UID 1000
-
 /* A change of identity clears the parent-death signal. */
 static int change_identity(const struct confinement *how, struct error *err)
 {
@@ -22,7 +19,7 @@ static int change_identity(const struct confinement *how, struct error *err)
     if (geteuid() == 0)
         TRY(identity_assume(how->uid, err));
     int namespaces = CLONE_NEWIPC | CLONE_NEWUTS | (how->keeps_network ? 0 : CLONE_NEWNET);
-    TRY(namespaces_enter(namespaces, INSIDE_UID, err));
+    TRY(namespaces_enter(namespaces, ORDINARY_UID, err));
     if (death_signal && (prctl(PR_SET_PDEATHSIG, death_signal) < 0 || getppid() != parent))
         return fail(err, -ESRCH, "the parent has gone");
     return 0;
@@ -44,7 +41,7 @@ static int keep_only_reading(uid_t uid, struct error *err)
 {
     bool is_root = geteuid() == 0;
     if (!is_root)
-        TRY(namespaces_enter(0, INSIDE_UID, err));
+        TRY(namespaces_enter(0, ORDINARY_UID, err));
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
         return fail(err, -errno, "cannot keep the right to read a box's files: %m");
     if (is_root)

@@ -21,6 +21,7 @@ static unsigned checks_held;
 /* runsc can start init only as uid 0, which some agents refuse to run as. */
 static int boot_under_gvisor(struct error *err)
 {
+    TRY(loopback_add_address(err));
     return namespaces_enter(0, BOX_UID, err);
 }
 
@@ -110,7 +111,9 @@ static int boot(struct init *init, struct error *err)
     if (init->platform->boot)
         TRY(init->platform->boot(err));
     TRY(memory_protect(err));
-    signal(SIGPIPE, SIG_IGN);
+    /* Linux keeps stray signals from pid 1, but gVisor does not. */
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGCHLD ? SIG_DFL : SIG_IGN);
     fd_raise_limit();
     checks_held = init_self_check(init->platform);
     TRY(open_links(init, err));

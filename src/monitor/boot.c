@@ -63,6 +63,8 @@ void boot_policy_changed(struct monitor_context *context)
 static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
 {
     struct monitor *monitor = owner;
+    if (monitor->phase != PHASE_BOOTING)
+        return;
     const struct policy *policy = monitor->context.policy;
     AUTO_BUF struct buf setup = { .limit = CONTROL_PARCEL_MAX };
     AUTO_FREE char *canary =
@@ -120,7 +122,8 @@ static void on_command_started(void *owner)
 static void end_if_delivered(void *owner)
 {
     struct monitor *monitor = owner;
-    if (monitor->command_ended && monitor->audience && audience_has_all(monitor->audience))
+    if (monitor->phase == PHASE_RUNNING && monitor->command_ended &&
+        audience_has_all(monitor->audience))
         event_base_loopbreak(monitor->context.loop);
 }
 

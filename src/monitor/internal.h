@@ -13,6 +13,7 @@ enum monitor_phase {
     PHASE_BOOTING = 1,    /* waiting for the gate's certificate */
     PHASE_SETTING_UP = 2, /* waiting for init's self-check */
     PHASE_RUNNING = 4,
+    PHASE_OVER = 8, /* the box is gone; the loop turns only to let streams close */
 };
 
 /* Whoever waits for a job to start and end. WHY is NULL if the code is the command's own. */

@@ -11,7 +11,9 @@
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
-    event_base_loopbreak(((struct monitor *)context)->context.loop);
+    const struct monitor *monitor = context;
+    if (monitor->phase != PHASE_OVER)
+        event_base_loopbreak(monitor->context.loop);
 }
 
 static void shorten_deadline(struct monitor *monitor, unsigned grace_ms)
@@ -94,7 +96,7 @@ static void stop_box(struct monitor *monitor)
     ports_close(&monitor->ports);
     if (monitor->box_pid > 0)
         tier_stop(monitor->box_pid);
-    monitor->phase = 0;
+    monitor->phase = PHASE_OVER;
     link_free(&monitor->link);
     watchdog_last_look(monitor);
     watchdog_stop(&monitor->watchdog);

@@ -1,6 +1,7 @@
 /* Plain TCP between the host's loopback and the box's, for --publish and network.services. The
  * monitor only relays these bytes, and never reads them. */
 #include "monitor/internal.h"
+#include "store/listeners.h"
 #include "wire/relay.h"
 #include "wire/sockets.h"
 
@@ -9,6 +10,7 @@
 struct publication {
     struct monitor *monitor;
     uint16_t box_port;
+    int mark;
     int listening;
     struct acceptor *acceptor;
 };
@@ -27,7 +29,10 @@ static int publish(struct monitor *monitor, const struct published_port *port, s
     if (!publication)
         return fail_memory(err);
     *publication =
-        (struct publication){ monitor, port->box, socket_listen_at(INADDR_LOOPBACK, port->host) };
+        (struct publication){ monitor, port->box,
+                              listener_mark(monitor->context.state, port->host, err), -1 };
+    TRY(publication->mark);
+    publication->listening = socket_listen_at(INADDR_LOOPBACK, port->host);
     if (publication->listening < 0)
         return fail(err, publication->listening,
                     "cannot publish on 127.0.0.1:%u: %m; choose another with --publish PORT:%u",
@@ -95,13 +100,25 @@ static const struct addrinfo *preferred(const struct addrinfo *addresses)
     return addresses;
 }
 
+/* Only an address of this machine can be bound. */
+static bool is_own_listener(const struct state *state, const struct addrinfo *address,
+                            uint16_t port)
+{
+    if (listener_refuse(state, port, NULL) == 0)
+        return false;
+    AUTO_CLOSE int probe = socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return bind(probe, address->ai_addr, address->ai_addrlen) == 0 || errno != EADDRNOTAVAIL;
+}
+
 static void serve(struct monitor *monitor, size_t index, struct stream **stream)
 {
     const struct service *service = &monitor->context.policy->network.services[index];
     const struct addrinfo *address = preferred(monitor->ports->services[index]);
-    if (!monitor_record(monitor, "service", SOURCE_HOST,
-                        json_pack("{s:i, s:s, s:i}", "box_port", service->box_port, "host",
-                                  service->dial.host, "port", service->dial.port)))
+    bool allowed = !is_own_listener(monitor->context.state, address, service->dial.port);
+    json_t *fields =
+        json_pack("{s:i, s:s, s:i, s:s}", "box_port", service->box_port, "host", service->dial.host,
+                  "port", service->dial.port, "action", allowed ? "allowed" : "refused");
+    if (!monitor_record(monitor, "service", SOURCE_HOST, fields) || !allowed)
         return;
     int fd = socket_dial(address->ai_addr, address->ai_addrlen);
     relay_start(take_ptr(stream), stream_from_fd(monitor->context.loop, fd, STREAM_BOTH), NULL,
@@ -129,6 +146,7 @@ void ports_close(struct ports **owned)
         return;
     for (size_t i = 0; i < ports->published_count; i++) {
         close_fd(&ports->published[i].listening);
+        close_fd(&ports->published[i].mark);
         acceptor_free(&ports->published[i].acceptor);
     }
     for (size_t i = 0; i < ports->service_count; i++)

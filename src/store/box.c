@@ -253,8 +253,13 @@ int box_own_folder(const struct box *box, const char *name, struct error *err)
     AUTO_CLOSE int fd = mkdirat(box->fd, name, 0700) < 0 && errno != EEXIST
                             ? last_errno()
                             : open_beneath(box->fd, name, O_PATH | O_DIRECTORY);
-    if (fd < 0 || (geteuid() == 0 && fchownat(fd, "", box->uid, box->uid, AT_EMPTY_PATH) < 0))
-        return fail(err, -errno, "cannot make the folder '%s' of box %s: %m", name, box->name);
+    if (fd < 0)
+        return fail(err, fd, "cannot make the folder '%s' of box %s: %m", name, box->name);
+    if (geteuid() == 0 && fchownat(fd, "", box->uid, box->uid, AT_EMPTY_PATH) < 0)
+        return fail(err, -errno,
+                    "root's boxes get an unused uid, and %u cannot be had here: %m; run as an "
+                    "ordinary user",
+                    box->uid);
     return take_fd(&fd);
 }
 

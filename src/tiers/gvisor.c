@@ -54,18 +54,21 @@ static json_t *describe_limit(const char *name, uint64_t value)
     return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
 }
 
-/* Init starts as uid 0 with no capabilities, and becomes an ordinary user by itself. */
+/* Init starts as gVisor's uid 0, with the one capability that it needs to set up loopback, and then
+ * becomes an ordinary user by itself. */
 static json_t *describe_box(const struct launch *launch)
 {
     AUTO_JSON *mounts = json_pack("[o]", describe_mount("/proc", "proc", "proc", "noexec"));
     for (size_t i = 0; i < launch->plan->count; i++)
         if (add_mount(mounts, launch->plan, i) < 0)
             return NULL;
-    json_t *process = json_pack("{s:[s,s,s], s:s, s:{s:i, s:i}, s:{}, s:b, s:[o,o]}", "args",
-                                BOX_INIT_PATH, "--as-init", "gvisor", "cwd", "/", "user", "uid", 0,
-                                "gid", 0, "capabilities", "noNewPrivileges", true, "rlimits",
-                                describe_limit("RLIMIT_NPROC", launch->policy->limits.pids),
-                                describe_limit("RLIMIT_NOFILE", OPEN_FILES));
+    const char *only = "CAP_NET_ADMIN";
+    json_t *process = json_pack(
+        "{s:[s,s,s], s:s, s:{s:i, s:i}, s:{s:[s], s:[s], s:[s]}, s:b, s:[o,o]}", "args",
+        BOX_INIT_PATH, "--as-init", "gvisor", "cwd", "/", "user", "uid", 0, "gid", 0,
+        "capabilities", "bounding", only, "permitted", only, "effective", only, "noNewPrivileges",
+        true, "rlimits", describe_limit("RLIMIT_NPROC", launch->policy->limits.pids),
+        describe_limit("RLIMIT_NOFILE", OPEN_FILES));
     return json_pack("{s:s, s:s, s:{s:s, s:b}, s:o, s:O, s:{s:[]}}", "ociVersion", "1.0.2",
                      "hostname", launch->box->name, "root", "path", "/root", "readonly", true,
                      "process", process, "mounts", mounts, "linux", "namespaces");

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "link/control.h"
 #include "tiers/root.h"
+#include "workspace/git_user.h"
 
 #include <fnmatch.h>
 
@@ -115,5 +116,7 @@ int root_describe_etc(const struct state *state, const struct box *box, const st
     buf_printf(&text, "127.0.0.1 localhost\n127.0.1.1 %s\n::1 ip6-localhost\n", box->name);
     TRY(add_file(plan, "/etc/hosts", &text, err));
     write_git_config(&policy->network, &text);
+    if (git_user_settings(state->home, &text) < 0)
+        return fail_memory(err);
     return add_file(plan, "/etc/gitconfig", &text, err);
 }

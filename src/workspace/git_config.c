@@ -127,11 +127,8 @@ static const struct setting *find_setting(const char *key)
     return NULL;
 }
 
-int git_config_clean(const struct buf *listing, struct buf *out)
+int git_config_carry(const struct buf *listing, struct buf *out)
 {
-    bool extended = git_config_value(listing, "extensions.objectformat") ||
-                    git_config_value(listing, "extensions.partialclone");
-    buf_printf(out, "[core]\n\trepositoryformatversion = %d\n%s", extended, preamble);
     size_t at = 0;
     for (const char *field; (field = git_next_field(listing, &at));) {
         AUTO_FREE char *key = strndup(field, strcspn(field, "\n"));
@@ -145,4 +142,12 @@ int git_config_clean(const struct buf *listing, struct buf *out)
             put_setting(out, key, setting->is_url ? buf_text(&url) : value_of(field));
     }
     return out->failed;
+}
+
+int git_config_clean(const struct buf *listing, struct buf *out)
+{
+    bool extended = git_config_value(listing, "extensions.objectformat") ||
+                    git_config_value(listing, "extensions.partialclone");
+    buf_printf(out, "[core]\n\trepositoryformatversion = %d\n%s", extended, preamble);
+    return git_config_carry(listing, out);
 }

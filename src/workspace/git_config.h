@@ -5,7 +5,9 @@
 
 /* LISTING is what `git config --list -z` printed. This gives the last value of KEY, or NULL. */
 const char *git_config_value(const struct buf *listing, const char *key);
-/* Writes a config file with the settings that are known to hold no credential and no path. */
+/* Appends the settings that are known to hold no credential and no path. */
+int git_config_carry(const struct buf *listing, struct buf *out);
+/* The same, as a repository's whole config file. */
 int git_config_clean(const struct buf *listing, struct buf *out);
 /* Appends URL without its password, token or query. */
 void url_without_credentials(struct buf *out, const char *url);

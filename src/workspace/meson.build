@@ -7,6 +7,7 @@ workspace = declare_dependency(
     'furnish.c',
     'git.c',
     'git_config.c',
+    'git_user.c',
     'hazards.c',
     'history.c',
     'layers.c',

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/buf.h"
+
+/* Appends settings with the name and address from the user's own git configuration, if any. */
+int git_user_settings(const char *home, struct buf *out);
