@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = {
   'base': [base],
   'link': [wire, libevent],
+  'terminal_filter': [control],
   'vault': [store],
   'policy': [policy],
   'scan': [scan],

@@ -1,0 +1,70 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness.machine import require
+
+FORK_UNTIL_REFUSED = """python3 -c '
+import os, time
+for made in range(60):
+    try:
+        os.fork() or time.sleep(999)
+    except BlockingIOError:
+        break
+print(made)'"""
+
+
+def allocate(megabytes):
+    return f"python3 -c 'held = b\"x\" * ({megabytes} << 20)'; sleep 0"
+
+
+def test_time(box):
+    result = box.run("trap '' TERM; touch f; echo began; sleep 999", "--time", "2s", code=124)
+    assert "time limit" in result.stderr
+    box("wait", code=124)
+    box.run("true", "--time", "10m")
+
+
+def test_pids(any_box):
+    assert int(any_box.run(FORK_UNTIL_REFUSED, "--pids", "20").stdout) in range(10, 20)
+    assert int(any_box.run(FORK_UNTIL_REFUSED).stdout) == 59
+
+
+@pytest.mark.parametrize("tier", ["gvisor", "process"])
+def test_memory(new_machine, tier):
+    root = new_machine(tier, as_root=True)
+    root.run(allocate(20), "--memory", "200M")
+    process = root.start("run", "--tier", tier, "--memory", "200M", "sh", "-c", allocate(600))
+    assert "memory limit" in process.communicate(timeout=120)[1]
+    assert process.returncode == 137
+    assert list(Path("/sys/fs/cgroup").glob(f"**/cordon-{process.pid}")) == []
+
+
+def test_memory_without_a_cgroup_is_refused(cordon):
+    require(os.geteuid() == 0, "an account that is known to have no cgroup")
+    result = cordon.run("echo ran", "--memory", "1G", code=125)
+    assert result.stdout == "" and "systemd-run" in result.stderr
+
+
+@pytest.mark.parametrize("place", [".", "~", "/tmp"])
+def test_disk(box, place):
+    hide = f"mkdir {place}/d; exec > {place}/d/f; chmod 0 {place}/d"
+    script = f"{hide}; head -c 40M /dev/zero; sleep 999"
+    assert "disk limit" in box.run(script, "--disk", "20M", code=125).stderr
+
+
+def test_disk_is_measured_once_more_at_the_end(any_box):
+    any_box.run("head -c 2M /dev/zero > f", "--disk", "20M")
+    any_box.run("fallocate -l 40M f", "--disk", "20M", code=125)
+
+
+def test_a_box_is_stopped_before_it_fills_the_disk(new_machine):
+    root = new_machine(as_root=True)
+    fill = "echo work > f; while head -c 200K /dev/zero >> ~/big; do sleep .1; done"
+    script = f"""mkdir -p {root.state}; mount -t tmpfs -o size=100M,mode=700 tmpfs {root.state}
+        {root.program} run --tier process sh -c 'head -c 90M /dev/zero > ~/big; {fill}'
+        echo $?; {root.program} diff --name-status"""
+    result = root.execute(["unshare", "--mount", "sh", "-c", script], stderr=subprocess.STDOUT)
+    assert "left; its work is kept" in result.stdout
+    assert result.stdout.endswith("125\nA\tf\n")

@@ -1,0 +1,226 @@
+"""Running things: streams, signals, exit codes, and what ordinary programs expect of a system."""
+
+import hashlib
+import os
+import random
+import signal
+import subprocess
+
+import pytest
+from harness.machine import wait_for
+
+
+def start(box, script, *flags, **options):
+    return box.start("run", "--tier", box.tier, *flags, "--", "sh", "-c", script, **options)
+
+
+def test_streams_and_exit_code_are_the_commands_own(any_box):
+    result = any_box.run("cat; echo problem >&2; exit 7", input="typed\n", code=7)
+    assert (result.stdout, result.stderr) == ("typed\n", "problem\n")
+
+
+def test_the_default_tier_is_gvisor(cordon):
+    assert "gVisor" in cordon("run", "dmesg").stdout
+    assert cordon.json("ps", "--all")[0]["tier"] == "gvisor"
+
+
+def test_binary_data_passes_both_ways_unchanged(box):
+    data = random.Random(1).randbytes(8 << 20)
+    result = box.run("cat", input=data, text=False)
+    assert hashlib.sha256(result.stdout).digest() == hashlib.sha256(data).digest()
+
+
+def test_files_serve_as_standard_streams(cordon):
+    source, sink = cordon.write(cordon.root / "in", "text\n"), cordon.root / "out"
+    with source.open() as stdin, sink.open("w") as stdout:
+        cordon.run("cat", stdin=stdin, stdout=stdout)
+    assert sink.read_text() == "text\n"
+
+
+def test_a_slow_reader_holds_the_command_back(box):
+    process = start(box, "head -c 100M /dev/zero; touch /tmp/done", "--name", "slow", text=False)
+    assert process.stdout.read(1)
+    box("exec", "slow", "--", "sh", "-c", "sleep 1; test ! -e /tmp/done")
+    assert len(process.stdout.read()) == (100 << 20) - 1
+    assert process.wait() == 0
+
+
+def test_a_reader_that_leaves_ends_the_command(box):
+    process = start(box, "exec yes")
+    assert process.stdout.readline() == "y\n"
+    process.stdout.close()
+    assert process.wait(60) == 128 + signal.SIGPIPE
+
+
+def test_input_that_never_ends_does_not_hold_up_the_exit(box):
+    assert start(box, "exit 4", stdin=subprocess.PIPE).wait(60) == 4
+
+
+def test_a_background_process_does_not_hold_up_the_exit(box):
+    assert box.run("sleep 1000 & echo started").stdout == "started\n"
+
+
+def test_exit_codes_follow_the_shell(box):
+    box.write("data", "not a program")
+    box.write("script", "exit 9\n", mode=0o755)
+    run = ("run", "--tier", box.tier)
+    assert "no-such-program" in box(*run, "no-such-program", code=127).stderr
+    box(*run, "./data", code=126)
+    box(*run, "./script", code=9)
+    box.run("kill -USR1 $$", code=128 + signal.SIGUSR1)
+
+
+@pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
+def test_signals_reach_the_command(box, name):
+    process = start(box, f"trap 'exit 42' {name}; echo ready; while :; do sleep .1; done")
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(signal.Signals[f"SIG{name}"])
+    assert process.wait(60) == 42
+
+
+def test_repeated_interrupts_stop_a_command_that_ignores_them(cordon):
+    process = start(cordon, "trap '' INT; echo ready; sleep 1000")
+    assert process.stdout.readline() == "ready\n"
+    wait_for(lambda: process.send_signal(signal.SIGINT) or process.poll())
+    assert process.returncode == 130
+
+
+def test_arguments_and_odd_folder_names_arrive_exactly(box):
+    folder = box.write(box.home / ".a b,c:d/f", "").parent
+    words = ["x y", "", "!z", os.fsdecode(b"\xff")]
+    result = box("run", "--tier", box.tier, "printf", "[%s]", *words, cwd=folder)
+    assert result.stdout == "".join(f"[{word}]" for word in words)
+
+
+def test_a_long_command_line_arrives(cordon):
+    words = ["x" * 1000] * 1000
+    result = cordon("run", "--tier", "process", "sh", "-c", "echo $#", "sh", *words)
+    assert result.stdout == "1000\n"
+
+
+def test_the_command_starts_in_the_current_folder(box):
+    box.commit({"sub/f": "x"})
+    folder = box.workspace / "sub"
+    assert box.run("pwd; ls", cwd=folder).stdout == f"{folder}\nf\n"
+
+
+def test_a_workspace_outside_tmp_works(new_machine, box):
+    elsewhere = new_machine(box.tier, parent="/var/lib" if os.geteuid() == 0 else "/var/tmp")
+    elsewhere.write("f", "one\n")
+    assert elsewhere.run("cat f; echo two > g; echo x > ~/h").stdout == "one\n"
+    assert elsewhere("diff", "--name-status").stdout == "A\tg\n"
+
+
+def test_without_a_snapshot_the_folder_is_empty(box):
+    box.write("f", "x")
+    assert box.run("ls -A; touch g", "--workspace-mode", "none").stdout == ""
+    box.run("touch g", "--workspace-mode", "none", cwd="/")
+
+
+def test_home_is_private_and_writable(box):
+    box.run("mkdir -p ~/.cache/x && date > ~/.cache/x/f")
+    assert not (box.home / ".cache").exists()
+    assert box.json("diff")["changes"] == []
+
+
+def test_ordinary_programs_work(box):
+    box.write("hello.c", '#include <stdio.h>\nint main(void) { puts("built"); }\n')
+    result = box.run("""set -e
+        python3 -c 'import asyncio,time;asyncio.run(asyncio.to_thread(time.sleep,.1))'
+        python3 -c 'import multiprocessing as m;print(m.Pool(2).map(abs,[-4,-5]))'
+        mkdir p q; :>p/f; ln p/f q/g; python3 -c 'import os;os.rename("p/f","q/f")'
+        cc hello.c -o /tmp/hello && /tmp/hello
+        echo a b | awk '{print $2}'
+        whoami
+        getent ahostsv4 localhost | awk 'NR == 1 {print $1}'
+        bash -lc 'command -v cordon'
+        bash -c 'cat <(echo substituted) > /dev/stdout'
+    """)
+    assert result.stdout.splitlines() == [
+        "[4, 5]",
+        "built",
+        "b",
+        "user",
+        "127.0.0.1",
+        "/run/cordon-bin/cordon",
+        "substituted",
+    ]
+
+
+def test_orphans_are_reaped(box):
+    box.run("""
+        for i in $(seq 40); do (true &); done
+        for try in $(seq 100); do
+            grep -qs '^State:.Z' /proc/[0-9]*/status || exit 0
+            sleep .2
+        done
+        exit 1""")
+
+
+def test_the_environment_holds_what_the_policy_gives(cordon):
+    policy = cordon.policy({"env": {"set": {"A": "1", "B": "1"}, "pass": ["C", "ABSENT"]}})
+    flags = ("--policy", policy, "--env", "B=two words")
+    result = cordon.run(
+        'echo "$A,$B,$C,${D-unset},${ABSENT-unset}"', *flags, env={"C": "3", "D": "4"}
+    )
+    assert result.stdout == "1,two words,3,unset,unset\n"
+
+
+def test_a_read_path_is_there_and_cannot_be_written(any_box):
+    tool = any_box.write(any_box.home / ".tools/bin/tool", "#!/bin/sh\necho ran\n", mode=0o700)
+    single = any_box.write(any_box.home / "notes", "private\n", mode=0o600)
+    script = f"tool; cat {single}; echo x >> {tool} || echo x >> {single} || echo refused"
+    flags = ("--read", tool.parents[1], "--read", single)
+    result = any_box.run(script, *flags, env={"PATH": f"{tool.parent}:/usr/bin"})
+    assert result.stdout == "ran\nprivate\nrefused\n"
+    any_box.run(f"test ! -e {tool}")
+
+
+def test_a_read_path_that_is_a_link_works_by_both_names(box):
+    real = box.write(box.root / "store/f", "x\n").parent
+    box.host(f"ln -s {real} ~/.toolchain")
+    assert (
+        box.run(f"cat ~/.toolchain/f {real}/f", "--read", box.home / ".toolchain").stdout
+        == "x\nx\n"
+    )
+
+
+def test_credentials_under_a_read_path_stay_hidden(box):
+    box.write(box.home / ".cargo/credentials.toml", "token\n")
+    box.write(box.home / ".cargo/config.toml", "settings\n")
+    script = "cat ~/.cargo/*.toml"
+    assert box.host(script).stdout == "settings\ntoken\n"
+    assert box.run(script, "--read", box.home / ".cargo").stdout == "settings\n"
+
+
+@pytest.mark.parametrize("option", ["--read", "--workspace"])
+def test_dangerous_paths_are_refused(cordon, option):
+    cordon.host("ln -s ~ ../door; mkdir -p ~/.config/cordon ~/fine")
+    state, config = cordon.state, cordon.config
+    cordon.run("true", option, cordon.home / "fine")
+    for path in ["/", cordon.home, cordon.home / "door", "/proc/1", "/sys", "/dev", "/run"] + [
+        state / "boxes",
+        state.parent,
+        config,
+        config.parent,
+    ]:
+        assert "is refused" in cordon.run("true", option, path, code=125).stderr
+
+
+def test_ssh_remotes_of_a_brokered_host_become_https(cordon):
+    script = "git ls-remote --get-url git@git.test:a/b.git; git ls-remote --get-url git@x.test:c"
+    result = cordon.run(script, "--allow", "git.test")
+    assert result.stdout == "https://git.test/a/b.git\ngit@x.test:c\n"
+
+
+def test_git_knows_the_user_in_any_repository(cordon):
+    script = (
+        "git init -q /tmp/r; cd /tmp/r; git commit -q --allow-empty -m x; git log --format=%an/%ae"
+    )
+    assert cordon.run(script).stdout == "Test/test@example.test\n"
+
+
+def test_the_end_of_a_box_says_what_to_do_next(cordon):
+    said = cordon.run("touch a b; curl -s https://other.test/", "--name", "job").stderr
+    assert "2 files changed" in said and "cordon diff job" in said
+    assert "--allow other.test" in said
