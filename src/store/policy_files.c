@@ -58,7 +58,9 @@ static int gather_alternative(struct gathering *gathering, const struct node *al
     const struct node *chosen = first_satisfied(alternatives, gathering->policy, NULL);
     if (!chosen) {
         AUTO_VAULT struct vault vault = VAULT_INIT;
-        TRY(vault_open(gathering->state, &vault, gathering->err));
+        /* Opening makes a lock file, and there may be no state yet: see state_peek. */
+        if (faccessat(gathering->state->fd, VAULT_FILE, F_OK, 0) == 0)
+            TRY(vault_open(gathering->state, &vault, gathering->err));
         chosen = first_satisfied(alternatives, NULL, &vault);
     }
     return policy_merge(gathering->policy, chosen ? chosen : &alternatives->items[0], source,
