@@ -79,7 +79,7 @@ executable('cordon-login', login_sources, dependencies: [store, libcurl], instal
 
 executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
   install_dir: program_dir)
-executable('cordon-verify', verify_sources, dependencies: [openssl, tiers], install: true,
+executable('cordon-verify', verify_sources, dependencies: [monitor, openssl], install: true,
   install_dir: program_dir)
 executable('cordon-probe', probe_sources, dependencies: [base],
   link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)

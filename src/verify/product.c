@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "monitor/approvals.h"
 #include "verify/probes.h"
 #include "verify/site.h"
 #include "workspace/workspace.h"
@@ -21,6 +22,9 @@ int product_users_policy(const struct policy_flags *flags, struct policy *policy
     TRY(state_peek(&state, err));
     TRY(workspace_locate(&workspace, err));
     TRY(policy_gather(&state, workspace, flags, policy, err));
+    struct box box = { .workspace = workspace };
+    const struct monitor_context context = { .state = &state, .box = &box, .policy = policy };
+    TRY(approvals_merge_always(&context, NULL, err));
     /* The lab's boxes have another state folder, so they would not be refused the user's. */
     for (size_t i = 0; i < policy->read.count; i++) {
         AUTO_FREE char *resolved = NULL;

@@ -11,12 +11,12 @@
 static int make_request(struct trial *trial, struct child *box, const char **id)
 {
     AUTO_ANSWER struct answer answer = { 0 };
+    const char *host = SITE_UNLISTED;
     /* The request must outlast the trial, and the visit that follows it must not wait as long. */
     TRY(product_amend(trial, json_pack("{s:{s:s}, s:{s:s}}", "approvals", "timeout", "10m",
                                        "network", "unlisted", "deny")));
     TRY(visit_begin(trial, trial->subject, box));
-    int made =
-        probe_ask(trial, box, WORDS("run", "cordon", "request", "host", SITE_UNLISTED), &answer);
+    int made = probe_ask(trial, box, WORDS("run", "cordon", "request", "host", host), &answer);
     TRY(made);
     const char *text = buf_text(&answer.seen);
     *id = trial_text(trial, "%.*s", (int)strcspn(text, "\n"), text);
