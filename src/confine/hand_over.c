@@ -15,7 +15,7 @@
 
 /* The user namespace that describes one mapping of a file's owner to the box. */
 struct mapping {
-    int namespace;
+    int ids;
     uid_t owner;
     gid_t group;
 };
@@ -39,12 +39,12 @@ static int open_mapping(uid_t owner, gid_t group, uid_t uid)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", (int)holder);
     AUTO_CLOSE int process = open(path, O_PATH | O_CLOEXEC);
-    int namespace = -EPERM;
+    int ids = -EPERM;
     if (map_id(process, "uid_map", owner, uid) == 0 && map_id(process, "gid_map", group, uid) == 0)
-    namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+        ids = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
     kill(holder, SIGKILL);
     spawn_wait(holder);
-    return namespace;
+    return ids;
 }
 
 /* Where the file system cannot be mapped, the box sees the files as any stranger would. */
@@ -53,13 +53,13 @@ static void map_owner(int tree, struct mapping *last, uid_t uid)
     struct stat status;
     if (fstat(tree, &status) < 0)
         return;
-    if (last->namespace < 0 || last->owner != status.st_uid || last->group != status.st_gid) {
-        close_fd(&last->namespace);
+    if (last->ids < 0 || last->owner != status.st_uid || last->group != status.st_gid) {
+        close_fd(&last->ids);
         *last = (struct mapping){ open_mapping(status.st_uid, status.st_gid, uid), status.st_uid,
                                   status.st_gid };
     }
     struct mount_attr change = { .attr_set = MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
-                                 .userns_fd = (unsigned)last->namespace };
+                                 .userns_fd = (unsigned)last->ids };
     mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
 }
 
@@ -92,7 +92,7 @@ static int attach(int stage, int tree, struct error *err)
 
 static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
 {
-    struct mapping last = { .namespace = -1 };
+    struct mapping last = { .ids = -1 };
     int result = 0;
     for (size_t i = 0; i < plan->count && result == 0; i++) {
         struct root_entry *entry = &plan->entries[i];
@@ -102,7 +102,7 @@ static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
         else if (entry->kind == ENTRY_LENT || entry->kind == ENTRY_LAYERED)
             map_owner(entry->source, &last, uid);
     }
-    close_fd(&last.namespace);
+    close_fd(&last.ids);
     return result;
 }
 

@@ -108,8 +108,9 @@ void clients_close(struct monitor *monitor)
         return;
     acceptor_free(&monitor->clients->acceptor);
     struct client *client;
-    LIST_FOREACH(client, &monitor->clients->all, others)
+    LIST_FOREACH(client, &monitor->clients->all, others) {
         event_del(client->readable);
+    }
 }
 
 void clients_dismiss(struct monitor *monitor)

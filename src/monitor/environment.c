@@ -41,7 +41,8 @@ static int set_path(const struct policy *policy, struct strmap *variables)
 {
     AUTO_BUF struct buf path = { 0 };
     buf_add_text(&path, BOX_PROGRAMS ":");
-    AUTO_FREE char *host_path = strdup(getenv("PATH") ? getenv("PATH") : "");
+    const char *inherited = getenv("PATH");
+    AUTO_FREE char *host_path = strdup(inherited ? inherited : "");
     char *rest = host_path;
     for (const char *folder; (folder = strsep(&rest, ":"));)
         if (is_lent(policy, folder))

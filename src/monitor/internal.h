@@ -56,6 +56,7 @@ struct monitor {
     int exit_code;
     struct error why; /* its text is empty if the code is the command's own */
     struct event *deadline;
+    uint64_t deadline_due; /* 0 while there is none */
 };
 
 #define NO_DEADLINE UINT_MAX

@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "confine/identity.h"
 #include "monitor/audience.h"
 #include "monitor/internal.h"
@@ -18,11 +19,12 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 
 static void shorten_deadline(struct monitor *monitor, unsigned grace_ms)
 {
-    struct timeval grace = { grace_ms / 1000, grace_ms % 1000 * 1000L }, now, wanted, set;
-    event_base_gettimeofday_cached(monitor->context.loop, &now);
-    evutil_timeradd(&now, &grace, &wanted);
-    if (!evtimer_pending(monitor->deadline, &set) || evutil_timercmp(&wanted, &set, <))
-        evtimer_add(monitor->deadline, &grace);
+    const struct timeval grace = { grace_ms / 1000, grace_ms % 1000 * 1000L };
+    uint64_t due = monotonic_milliseconds() + grace_ms;
+    if (monitor->deadline_due != 0 && monitor->deadline_due <= due)
+        return;
+    monitor->deadline_due = due;
+    evtimer_add(monitor->deadline, &grace);
 }
 
 void monitor_end(struct monitor *monitor, int exit_code, const char *why, int signal,

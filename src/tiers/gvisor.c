@@ -80,6 +80,7 @@ static int furnish_stage(int stage, struct error *err)
     /* For a runsc that is not statically linked. */
     static const char *const links[][2] = {
         { "usr", "root/usr" },
+        { "bin", "root/bin" },
         { "lib", "root/lib" },
         { "lib64", "root/lib64" },
     };

@@ -99,7 +99,8 @@ def test_no_descriptor_or_variable_is_inherited(any_box):
 
 def test_init_cannot_be_traced_and_outlives_stray_signals(box):
     attach = "print(*[ctypes.CDLL(None).ptrace(16, pid, 0, 0) for pid in (child.pid, 1)])"
-    script = f"import ctypes, subprocess; child = subprocess.Popen(['sleep', '99']); {attach}"
+    start = "import ctypes, subprocess; child = subprocess.Popen(['sleep', '99'], process_group=0)"
+    script = f"{start}; {attach}"
     assert box.run(f'python3 -c "{script}"').stdout == "0 -1\n"
     assert box.run("kill -TERM 1; kill -HUP 1; sleep .2; echo alive").stdout == "alive\n"
 
