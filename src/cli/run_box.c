@@ -2,23 +2,26 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "tiers/image.h"
 #include "workspace/workspace.h"
 
 #include <sys/stat.h>
 
-static int choose_command(const struct policy *policy, struct strlist *argv, struct error *err)
+static int choose_command(const struct run *run, struct strlist *argv, struct error *err)
 {
     if (argv->count == 0)
-        strlist_add_all(argv, policy->command.items);
+        strlist_add_all(argv, run->policy->command.items);
     if (argv->count == 0)
-        strlist_add(argv, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+        strlist_add(argv, image_shell(run->state, run->box));
     return argv->failed ? fail_memory(err) : 0;
 }
 
 /* What is missing is found here, before any time goes into a copy of the workspace. */
-static int find_needs(struct run *run, struct error *err)
+static int find_needs(const struct run_flags *flags, struct run *run, struct error *err)
 {
-    TRY(choose_command(run->policy, &run->command.argv, err));
+    if (flags->image)
+        TRY(image_import(run->state, run->policy, flags->image, run->box, err));
+    TRY(choose_command(run, &run->command.argv, err));
     TRY(agent_find_programs(run->policy, run->box->workspace, run->command.argv.items[0],
                             &run->programs, err));
     TRY(tier_find(run->policy->tier, &run->tier, err));
@@ -66,7 +69,7 @@ static int create_box(const struct run_flags *flags, struct run *run, bool *is_n
     AUTO_CLOSE int root = -1;
     TRY(choose_workspace(flags, run, &root, err));
     TRY(policy_gather(run->state, box->workspace, &flags->policy, run->policy, err));
-    TRY(find_needs(run, err));
+    TRY(find_needs(flags, run, err));
     TRY(box_create(run->state, box, err));
     *is_new = true;
     TRY(workspace_create(run->state, box, root, run->policy, err));
@@ -101,7 +104,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
                           box->name, box->name, box->name);
     TRY(check_same_workspace(flags, box, err));
     TRY(policy_restore(run->state, box, &flags->policy, run->policy, err));
-    return find_needs(run, err);
+    return find_needs(flags, run, err);
 }
 
 int run_prepare_box(const struct run_flags *flags, struct run *run, bool *is_new, struct error *err)

@@ -9,6 +9,7 @@ struct run_flags {
     const char *name;
     const char *workspace;
     const char *workspace_mode;
+    const char *image;
     struct strlist publish;
     bool detach;
     bool remove;

@@ -99,7 +99,8 @@ static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
         if (detach(&entry->source) < 0 || detach(&entry->layer) < 0)
             result = fail(err, -errno, "cannot mount %s as root: %m; `cordon doctor` gives the fix",
                           entry->target);
-        else if (entry->kind == ENTRY_LENT || entry->kind == ENTRY_LAYERED)
+        else if (entry->kind == ENTRY_LENT || entry->kind == ENTRY_IMAGE ||
+                 entry->kind == ENTRY_LAYERED)
             map_owner(entry->source, &last, uid);
     }
     close_fd(&last.ids);

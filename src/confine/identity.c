@@ -103,17 +103,31 @@ int loopback_enable(struct error *err)
     return loopback_add_address(err);
 }
 
-int capabilities_drop(struct error *err)
+static bool is_among(uint32_t capabilities, int capability)
+{
+    return capability < 32 && capabilities & 1U << capability;
+}
+
+int capabilities_keep(uint32_t kept, struct error *err)
 {
     /* The kernel may know more capabilities than our headers: count until it objects. */
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
-        if (prctl(PR_CAPBSET_DROP, capability) < 0)
+        if (!is_among(kept, capability) && prctl(PR_CAPBSET_DROP, capability) < 0)
             return fail(err, -errno, "cannot drop capability %d: %m", capability);
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-    if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { kept, kept, kept } };
+    if (syscall(SYS_capset, &header, sets) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(err, -errno, "cannot drop capabilities: %m");
+    for (int capability = 0; capability < 32; capability++)
+        if (is_among(kept, capability) &&
+            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) < 0)
+            return fail(err, -errno, "cannot keep capability %d: %m", capability);
     return 0;
+}
+
+int capabilities_drop(struct error *err)
+{
+    return capabilities_keep(0, err);
 }
 
 int memory_protect(struct error *err)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Any id but 0, so that an exec gives no capabilities back. */
@@ -30,5 +31,7 @@ int loopback_enable(struct error *err);
 int loopback_add_address(struct error *err);
 /* Drops every capability for good, and sets no_new_privs. */
 int capabilities_drop(struct error *err);
+/* The same, but those in the mask KEPT stay, and outlast an exec. */
+int capabilities_keep(uint32_t kept, struct error *err);
 /* No core dump, and no tracing or reading of this process's memory by its own user. */
 int memory_protect(struct error *err);

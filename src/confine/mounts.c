@@ -171,6 +171,7 @@ static int (*const realisers[])(const struct site *, const struct root_entry *, 
     [ENTRY_WRITABLE] = realise_writable, [ENTRY_LAYERED] = realise_layered,
     [ENTRY_MASK] = realise_mask,         [ENTRY_SCRATCH] = realise_scratch,
     [ENTRY_FILE] = realise_generated,    [ENTRY_LINK] = realise_generated,
+    [ENTRY_IMAGE] = realise_lent,
 };
 
 /* By insertion, because of two entries for one place the later must stay later, and so on top. */

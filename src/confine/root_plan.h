@@ -8,6 +8,7 @@
 enum entry_kind {
     ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */
     ENTRY_LENT,     /* a host folder or file, read-only, as its owner sees it */
+    ENTRY_IMAGE,    /* the same, for a part of an unpacked image */
     ENTRY_WRITABLE, /* a folder of the box's own, in the state folder */
     ENTRY_LAYERED,  /* a host folder, with the box's changes kept in a layer of its own */
     ENTRY_MASK,     /* an empty file or folder over whatever is there, if anything is */

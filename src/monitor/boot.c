@@ -209,8 +209,8 @@ static int launch_box(struct monitor *monitor, struct root_plan *plan, int netwo
     if (fd_pair(&own_end, &box_end) < 0 || fd_pipe(&heard, &spoken) < 0)
         return fail(err, -errno, "cannot make the box's links: %m");
     const struct launch launch = {
-        run->box, run->policy,  &run->engine, plan,
-        box_end,  network_link, spoken,       monitor->cgroup.procs,
+        run->box,     run->policy, &run->engine,          plan,       box_end,
+        network_link, spoken,      monitor->cgroup.procs, run->state,
     };
     monitor->box_pid = run->tier->start(&launch, err);
     TRY(monitor->box_pid);
@@ -235,9 +235,10 @@ static int record_start(struct monitor *monitor, struct error *err)
                             json_pack("{s:o, s:o}", "path", json_lossy(run->engine.path), "version",
                                       json_lossy(run->engine.version)));
     return audit_record(monitor->context.audit, "start", SOURCE_HOST,
-                        json_pack("{s:s, s:o, s:s, s:o}", "tier", run->tier->name, "engines",
+                        json_pack("{s:s, s:o, s:s, s:o, s:s*}", "tier", run->tier->name, "engines",
                                   engines, "version", CORDON_VERSION, "command",
-                                  json_lossy(run->command.argv.items[0])),
+                                  json_lossy(run->command.argv.items[0]), "image",
+                                  run->box->image[0] ? run->box->image : NULL),
                         err);
 }
 

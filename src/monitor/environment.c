@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "monitor/internal.h"
 #include "store/vault.h"
+#include "tiers/image.h"
 #include "tiers/root.h"
 
 #define QUOTED(number) #number
@@ -13,8 +14,6 @@
 
 /* Each tool has its own names for these. */
 static const char *const fixed[][2] = {
-    { "LANG", "C.UTF-8" },
-    { "SHELL", "/bin/bash" },
     { "http_proxy", PROXY_URL },
     { "https_proxy", PROXY_URL },
     { "no_proxy", NOT_PROXIED },
@@ -47,7 +46,7 @@ static int set_path(const struct policy *policy, struct strmap *variables)
     for (const char *folder; (folder = strsep(&rest, ":"));)
         if (is_lent(policy, folder))
             buf_printf(&path, "%s:", folder);
-    TRY(host_path ? buf_add_text(&path, SYSTEM_PATH) : -ENOMEM);
+    TRY(host_path ? buf_add_text(&path, strmap_get(variables, "PATH")) : -ENOMEM);
     return strmap_set(variables, "PATH", path.data);
 }
 
@@ -72,6 +71,16 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
     if (!cargo || !writable)
         return -ENOMEM;
     return is_lent(run->policy, cargo) ? strmap_set(variables, "CARGO_HOME", writable) : 0;
+}
+
+/* What an image may change. It may not change the rest, with which the box would not work. */
+static int set_for_system(const struct run *run, struct strmap *variables, struct error *err)
+{
+    if (strmap_set(variables, "LANG", "C.UTF-8") < 0 ||
+        strmap_set(variables, "SHELL", image_shell(run->state, run->box)) < 0 ||
+        strmap_set(variables, "PATH", SYSTEM_PATH) < 0)
+        return fail_memory(err);
+    return image_environment(run->state, run->box, variables, err);
 }
 
 static int set_defaults(const struct run *run, struct strmap *variables)
@@ -106,6 +115,7 @@ static int set_from_policy(const struct run *run, struct strmap *variables)
 int environment_build(const struct run *run, struct strlist *environment, struct error *err)
 {
     AUTO_STRMAP struct strmap variables = { 0 };
+    TRY(set_for_system(run, &variables, err));
     if (set_defaults(run, &variables) < 0 || set_from_policy(run, &variables) < 0)
         return fail_memory(err);
     AUTO_STRLIST struct strlist from_policy = { 0 };

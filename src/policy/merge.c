@@ -235,6 +235,8 @@ static const struct key approvals_keys[] = {
 
 static const struct key engines_keys[] = {
     { "runsc", AT(engines), read_engine },
+    { "skopeo", AT(engines), read_engine },
+    { "umoci", AT(engines), read_engine },
     { 0 },
 };
 

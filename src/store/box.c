@@ -41,6 +41,9 @@ int box_save(const struct box *box, struct error *err)
                                   "exit_code", box->exit_code, "uid", (json_int_t)box->uid);
     if (!record)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
+    if (json_object_set_new(record, "image", json_string(box->image)) < 0 ||
+        json_object_set_new(record, "emulates", json_boolean(box->emulates)) < 0)
+        return fail_memory(err);
     return json_write_file(box->fd, RECORD, record, SURVIVES_KILL, err);
 }
 
@@ -58,9 +61,11 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
                     "workspace", &workspace, "has_snapshot", &has_snapshot, "created", &created,
                     "exit_code", &box->exit_code, "uid", &uid) < 0 ||
         text_copy(box->name, sizeof box->name, name) < 0 ||
-        text_copy(box->tier, sizeof box->tier, tier) < 0)
+        text_copy(box->tier, sizeof box->tier, tier) < 0 ||
+        text_copy(box->image, sizeof box->image, json_text_at(record, "image") ?: "") < 0)
         return fail(err, -EBADMSG, RECORD " is damaged");
     box->has_snapshot = has_snapshot;
+    box->emulates = json_is_true(json_object_get(record, "emulates"));
     box->created = created;
     box->uid = (uid_t)uid;
     box->workspace = strdup(workspace);

@@ -8,6 +8,7 @@
 
 #define BOX_ID_LENGTH 12
 #define BOX_NAME_MAX 63
+#define IMAGE_ID_MAX 64
 #define NO_EXIT_CODE (-1)
 
 struct box {
@@ -21,6 +22,8 @@ struct box {
     /* Who owns its files and runs its programs on the host. For root's boxes it is an unused uid,
      * and the next two are the gate's and the broker's. */
     uid_t uid;
+    char image[IMAGE_ID_MAX + 1]; /* its root's digest, or "" for the host's system */
+    bool emulates;                /* on the VM tiers, it does without KVM */
 
     int fd;   /* its folder */
     int lock; /* held by box_claim, else -1 */

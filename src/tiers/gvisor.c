@@ -74,10 +74,10 @@ static json_t *describe_box(const struct launch *launch)
                      "process", process, "mounts", mounts, "linux", "namespaces");
 }
 
-static int furnish_stage(int stage, struct error *err)
+static int furnish_stage(const struct box *box, int stage, struct error *err)
 {
     static const char *const folders[] = { "tmp", "root/proc", "root/sys" };
-    /* For a runsc that is not statically linked. */
+    /* For a runsc that is not statically linked. It must never load an image's libraries. */
     static const char *const links[][2] = {
         { "usr", "root/usr" },
         { "bin", "root/bin" },
@@ -87,7 +87,7 @@ static int furnish_stage(int stage, struct error *err)
     for (size_t i = 0; i < COUNT(folders); i++)
         if (mkdirat(stage, folders[i], 0755) < 0)
             return fail(err, -errno, "cannot make /%s for runsc: %m", folders[i]);
-    for (size_t i = 0; i < COUNT(links); i++)
+    for (size_t i = 0; i < COUNT(links) && !box->image[0]; i++)
         if (symlinkat(links[i][1], stage, links[i][0]) < 0)
             return fail(err, -errno, "cannot make /%s for runsc: %m", links[i][0]);
     TRY(mount_devices(stage, "dev", err));
@@ -100,7 +100,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     if (!bundle)
         return fail(err, -EINVAL, "gVisor cannot be given a path that is not valid UTF-8");
     TRY(json_write_file(stage, "config.json", bundle, SURVIVES_KILL, err));
-    TRY(furnish_stage(stage, err));
+    TRY(furnish_stage(launch->box, stage, err));
     TRY(mount_seal(stage, "root", err));
     return mounts_pivot(stage, ".", err);
 }

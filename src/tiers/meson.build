@@ -1,7 +1,10 @@
 tiers = declare_dependency(
   link_with: static_library('tiers', files(
     'cgroup.c',
+    'engine.c',
     'gvisor.c',
+    'image.c',
+    'image_import.c',
     'launcher.c',
     'process.c',
     'root.c',
@@ -9,6 +12,7 @@ tiers = declare_dependency(
     'root_lent.c',
     'runsc.c',
     'tier.c',
+    'tool.c',
   ), dependencies: [confine, store]),
   dependencies: [confine, store, workspace],
 )

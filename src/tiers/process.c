@@ -1,4 +1,6 @@
 /* The process tier: namespaces, Landlock and a syscall filter, on the host's own kernel. */
+#include "tiers/process.h"
+
 #include "base/file.h"
 #include "base/text.h"
 #include "confine/filter.h"
@@ -28,7 +30,7 @@ static int hide_keys(int stage, struct error *err)
     return mount_bind(nothing, stage, "root/proc/keys", MOUNT_ATTR_RDONLY, err);
 }
 
-static int enter_root(int stage, struct error *err)
+int process_enter_root(int stage, struct error *err)
 {
     TRY(mount_devices(stage, "root/dev", err));
     TRY(mount_proc(stage, "root/proc", err));
@@ -59,7 +61,7 @@ static int limit_processes(uint64_t pids, struct error *err)
     return fail(err, -errno, "cannot limit the number of processes: %m");
 }
 
-static int restrict_files(const struct root_plan *plan, struct error *err)
+int process_restrict_files(const struct root_plan *plan, struct error *err)
 {
     AUTO_FREE struct grant *grants = calloc(plan->count + 3, sizeof *grants);
     if (!grants)
@@ -78,21 +80,25 @@ static int restrict_files(const struct root_plan *plan, struct error *err)
  * the calls that the earlier steps make. */
 static int confine(const struct launch *launch, int stage, struct error *err)
 {
-    TRY(enter_root(stage, err));
+    TRY(process_enter_root(stage, err));
     TRY(set_up_network(launch->box, err));
     TRY(limit_processes(launch->policy->limits.pids, err));
     TRY(capabilities_drop(err));
-    TRY(restrict_files(launch->plan, err));
+    TRY(process_restrict_files(launch->plan, err));
     return filter_load(&filter_box, err);
+}
+
+pid_t process_start(const struct launch *launch, const char *platform, struct error *err)
+{
+    char *const argv[] = { "cordon-init", "--as-init", (char *)platform, NULL };
+    static char *const envp[] = { NULL };
+    const struct launcher_steps steps = { BOX_UID, confine, BOX_INIT_PATH, argv, envp };
+    return launcher_start(launch, &steps, err);
 }
 
 static pid_t start(const struct launch *launch, struct error *err)
 {
-    static char *const argv[] = { "cordon-init", "--as-init", "process", NULL }, *const envp[] = {
-        NULL
-    };
-    const struct launcher_steps steps = { BOX_UID, confine, BOX_INIT_PATH, argv, envp };
-    return launcher_start(launch, &steps, err);
+    return process_start(launch, "process", err);
 }
 
 const struct tier tier_process = { "process", NULL, true, check, start };

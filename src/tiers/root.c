@@ -4,6 +4,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "link/control.h"
+#include "tiers/image.h"
 #include "workspace/workspace.h"
 
 #include <limits.h>
@@ -18,7 +19,7 @@ int root_add_system(struct root_plan *plan, const char *path, struct error *err)
     return root_plan_mount(plan, ENTRY_SYSTEM, path, fd, err);
 }
 
-static int describe_system(struct root_plan *plan, struct error *err)
+int root_describe_system(struct root_plan *plan, struct error *err)
 {
     /* Links into /usr on most systems, and folders on the rest. */
     static const char *const tops[] = {
@@ -31,6 +32,11 @@ static int describe_system(struct root_plan *plan, struct error *err)
         else
             TRY(root_add_system(plan, tops[i], err));
     }
+    return 0;
+}
+
+static int describe_init(struct root_plan *plan, struct error *err)
+{
     AUTO_FREE char *init_path = installed_path("cordon-init", err);
     AUTO_CLOSE int init = init_path ? open(init_path, O_PATH | O_CLOEXEC) : -1;
     if (init < 0)
@@ -83,12 +89,15 @@ int root_describe(const struct state *state, const struct box *box, const struct
 {
     if (text_equal(state->home, "/"))
         return fail(err, -EINVAL, "a box cannot have / as its home folder; set HOME to another");
-    TRY(describe_system(plan, err));
+    if (!box->image[0])
+        TRY(root_describe_system(plan, err));
+    TRY(describe_init(plan, err));
     TRY(root_describe_etc(state, box, policy, plan, err));
     TRY(hide_if_in_system(state, state->path, plan, err));
     TRY(hide_if_in_system(state, state->config, plan, err));
     TRY(describe_scratch(box, policy, plan, err));
     TRY(add_own_folder(box, "home", state->home, plan, err));
     TRY(root_describe_lent(state, box, policy, programs, plan, err));
-    return workspace_plan(state, box, plan, err);
+    TRY(workspace_plan(state, box, plan, err));
+    return box->image[0] ? image_describe(state, box, plan, err) : 0;
 }

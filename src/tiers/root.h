@@ -13,6 +13,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
 const char *root_user_name(void);
 
 /* Its parts. */
+int root_describe_system(struct root_plan *plan, struct error *err);
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err);
 int root_describe_lent(const struct state *state, const struct box *box,

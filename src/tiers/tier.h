@@ -4,13 +4,7 @@
 #include "confine/root_plan.h"
 #include "policy/policy.h"
 #include "store/box.h"
-
-#include <limits.h>
-
-struct engine {
-    char path[PATH_MAX]; /* "" for a tier that has none */
-    char version[64];
-};
+#include "tiers/engine.h"
 
 struct launch {
     const struct box *box;
@@ -19,8 +13,10 @@ struct launch {
     struct root_plan *plan;
     int control_link;
     int network_link;
-    int diagnostics;  /* becomes the standard error of the engine and of init */
+    int diagnostics;  /* becomes the output of the engine and of init */
     int cgroup_procs; /* the launcher joins this cgroup first; or -1 */
+    const struct state *state;
+    void *context; /* the tier's own, for its launcher's steps */
 };
 
 struct tier {

@@ -1,0 +1,26 @@
+/* The host's programs that tiers are built on. They are never looked up in PATH. */
+#pragma once
+
+#include "policy/policy.h"
+#include "store/state.h"
+
+#include <limits.h>
+
+struct engine {
+    char path[PATH_MAX]; /* "" for a tier that has none */
+    char version[64];
+};
+
+struct engine_kind {
+    const char *name;      /* its key under `engines`, and its name if it lies beside Cordon */
+    const char *places[4]; /* where else to look */
+    const char *package;   /* what to install */
+    const char *greeting;  /* what comes before the version in `--version`; NULL not to ask */
+};
+
+/* Takes the one that the policy names, else the first that is there. POLICY may be NULL. */
+int engine_find(const struct state *state, const struct policy *policy,
+                const struct engine_kind *kind, struct engine *engine, struct error *err);
+/* Sets the version of the program at ENGINE's path. */
+int engine_read_version(const struct state *state, const struct engine_kind *kind,
+                        struct engine *engine, struct error *err);

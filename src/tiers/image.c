@@ -1,0 +1,119 @@
+/* An unpacked image as a box's root. */
+#include "tiers/image.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+int image_open(const struct state *state, const struct box *box, const char *name,
+               struct error *err)
+{
+    AUTO_FREE char *path = text_format(IMAGES_FOLDER "/%s/%s", box->image, name);
+    int fd = path ? open_beneath(state->fd, path, O_RDONLY) : -ENOMEM;
+    if (fd < 0)
+        return fail(err, fd, "cannot open the box's image, %s/%s: %m; give --image again",
+                    state->path, path ? path : "");
+    return fd;
+}
+
+int image_environment(const struct state *state, const struct box *box, struct strmap *variables,
+                      struct error *err)
+{
+    if (!box->image[0])
+        return 0;
+    AUTO_CLOSE int folder = image_open(state, box, ".", err);
+    TRY(folder);
+    AUTO_JSON *record = NULL;
+    TRY(json_read_file(folder, "image.json", &record, err));
+    size_t i;
+    const json_t *item;
+    json_array_foreach(json_object_get(record, "env"), i, item) {
+        const char *text = json_string_value(item), *equals = text ? strchr(text, '=') : NULL;
+        AUTO_FREE char *name = equals ? strndup(text, (size_t)(equals - text)) : NULL;
+        if (equals && (!name || strmap_set(variables, name, equals + 1) < 0))
+            return fail_memory(err);
+    }
+    return 0;
+}
+
+const char *image_shell(const struct state *state, const struct box *box)
+{
+    if (!box->image[0])
+        return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    AUTO_CLOSE int root = image_open(state, box, IMAGE_ROOT, NULL);
+    AUTO_CLOSE int bash = open_beneath(root, "bin/bash", O_PATH | O_NOFOLLOW);
+    AUTO_CLOSE int merged = open_beneath(root, "usr/bin/bash", O_PATH | O_NOFOLLOW);
+    return bash >= 0 ? "/bin/bash" : merged >= 0 ? "/usr/bin/bash" : "/bin/sh";
+}
+
+enum claim {
+    UNCLAIMED,
+    CLAIMED_BENEATH,
+    CLAIMED
+};
+
+/* Only the first OWN entries are Cordon's. */
+static enum claim claim_on(const struct root_plan *plan, size_t own, const char *path)
+{
+    static const char *const reserved[] = { "/dev", "/proc", "/run", "/sys" };
+    enum claim claim = UNCLAIMED;
+    for (size_t i = 0; i < COUNT(reserved); i++)
+        if (text_equal(path, reserved[i]))
+            return CLAIMED;
+    for (size_t i = 0; i < own; i++) {
+        const char *rest = path_within(plan->entries[i].target, path);
+        if (rest && !rest[0])
+            return CLAIMED;
+        if (rest)
+            claim = CLAIMED_BENEATH;
+    }
+    return claim;
+}
+
+static int describe_folder(int folder, const char *path, size_t own, struct root_plan *plan,
+                           struct error *err);
+
+/* A read-only folder has no room for a mount point, so one that needs any is added in parts. */
+static int describe_child(int folder, const char *path, size_t own, struct root_plan *plan,
+                          struct error *err)
+{
+    enum claim claim = claim_on(plan, own, path);
+    AUTO_CLOSE int child = open_beneath(folder, path_name(path), O_PATH | O_NOFOLLOW);
+    struct stat status;
+    if (child < 0 || fstat(child, &status) < 0)
+        return fail(err, -errno, "cannot open %s in the image: %m", path);
+    if (claim == CLAIMED_BENEATH && S_ISDIR(status.st_mode))
+        return describe_folder(child, path, own, plan, err);
+    if (claim != UNCLAIMED)
+        return 0;
+    if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
+        return root_plan_mount(plan, ENTRY_IMAGE, path, child, err);
+    char target[PATH_MAX] = { 0 };
+    if (readlinkat(child, "", target, sizeof target - 1) <= 0)
+        return 0;
+    return root_plan_make(plan, ENTRY_LINK, path, target, err);
+}
+
+static int describe_folder(int folder, const char *path, size_t own, struct root_plan *plan,
+                           struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    int result = folder_list(folder, &names);
+    if (result < 0)
+        return fail(err, result, "cannot list %s/ in the image: %m", path);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *child = text_format("%s/%s", path, names.items[i]);
+        TRY(child ? describe_child(folder, child, own, plan, err) : fail_memory(err));
+    }
+    return 0;
+}
+
+int image_describe(const struct state *state, const struct box *box, struct root_plan *plan,
+                   struct error *err)
+{
+    AUTO_CLOSE int root = image_open(state, box, IMAGE_ROOT, err);
+    TRY(root);
+    return describe_folder(root, "", plan->count, plan, err);
+}

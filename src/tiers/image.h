@@ -1,0 +1,34 @@
+/* OCI images, unpacked once into images/DIGEST in the state folder. */
+#pragma once
+
+#include "confine/root_plan.h"
+#include "policy/policy.h"
+#include "store/box.h"
+
+#define IMAGES_FOLDER "images"
+#define IMAGE_ROOT "rootfs"
+/* The image that holds nothing, for static programs. */
+#define IMAGE_SCRATCH "scratch"
+
+/* Unpacks SOURCE unless that has been done, and makes it the box's image. */
+int image_import(const struct state *state, const struct policy *policy, const char *source,
+                 struct box *box, struct error *err);
+
+/* Opens NAME, or with "." the folder itself, in the folder of the box's image. */
+int image_open(const struct state *state, const struct box *box, const char *name,
+               struct error *err);
+/* The variables that the box's image sets: none if it has no image. */
+int image_environment(const struct state *state, const struct box *box, struct strmap *variables,
+                      struct error *err);
+/* The best shell that the box has, in its image or else on the host. */
+const char *image_shell(const struct state *state, const struct box *box);
+/* Adds all of the image that nothing in the plan replaces. So it comes last. */
+int image_describe(const struct state *state, const struct box *box, struct root_plan *plan,
+                   struct error *err);
+
+struct image_key {
+    char text[33];
+};
+
+/* A name for something that is kept for as long as FACTS stay the same. */
+struct image_key image_key(const struct buf *facts);

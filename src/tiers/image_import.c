@@ -1,0 +1,260 @@
+/* From --image to images/DIGEST. skopeo copies the image and checks its digests, and umoci unpacks
+ * it. Each runs confined, where a draft folder is all that it can write. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "tiers/image.h"
+#include "tiers/tool.h"
+
+#include <sodium.h>
+#include <sys/stat.h>
+
+#ifdef __aarch64__
+#define IMAGE_ARCHITECTURE "arm64"
+#else
+#define IMAGE_ARCHITECTURE "amd64"
+#endif
+#define DRAFT "draft"
+#define SOURCE_FORMS "an OCI layout or archive, as PATH or PATH:TAG"
+
+static const struct engine_kind skopeo = { "skopeo",
+                                           { "/usr/bin/skopeo", "/usr/local/bin/skopeo" },
+                                           "skopeo" };
+static const struct engine_kind umoci = { "umoci",
+                                          { "/usr/bin/umoci", "/usr/local/bin/umoci" },
+                                          "umoci" };
+
+struct import {
+    const struct state *state;
+    const struct policy *policy;
+    int images;
+    int source;
+    const char *tag; /* with its colon, or "" */
+    bool is_layout;
+    char stamp[80]; /* the name of a link to the digest, for as long as the source is the same */
+    int draft;
+    uid_t uid;
+    char digest[IMAGE_ID_MAX + 1];
+};
+
+static void import_close(struct import *import)
+{
+    close_fd(&import->draft);
+    close_fd(&import->source);
+    close_fd(&import->images);
+}
+
+static int open_source(struct import *import, const char *source, struct error *err)
+{
+    static const char *const transports[] = { "oci:", "oci-archive:", "docker-archive:" };
+    for (size_t i = 0; i < COUNT(transports); i++)
+        source = text_after(source, transports[i]) ?: source;
+    AUTO_FREE char *path = strdup(source);
+    if (!path)
+        return fail_memory(err);
+    for (char *colon; (import->source = open(path, O_PATH | O_CLOEXEC)) < 0; *colon = '\0')
+        if (!(colon = strrchr(path, ':')))
+            return fail(err, -errno,
+                        "cannot open the image %s: %m. --image takes " SOURCE_FORMS
+                        "; `skopeo copy docker://NAME oci-archive:FILE` fetches one",
+                        source);
+    import->tag = source + strlen(path);
+    return 0;
+}
+
+static int stamp_source(struct import *import, const char *source, struct error *err)
+{
+    struct stat status;
+    import->is_layout = fstatat(import->source, "index.json", &status, 0) == 0;
+    if ((!import->is_layout && fstat(import->source, &status) < 0) || !S_ISREG(status.st_mode))
+        return fail(err, -EINVAL, "%s is no image; --image takes " SOURCE_FORMS, source);
+    AUTO_BUF struct buf facts = { 0 };
+    if (buf_printf(&facts, "%ju %ju %jd %jd.%ld %s", (uintmax_t)status.st_dev,
+                   (uintmax_t)status.st_ino, (intmax_t)status.st_size,
+                   (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec, import->tag) < 0)
+        return fail_memory(err);
+    snprintf(import->stamp, sizeof import->stamp, "source-%s", image_key(&facts).text);
+    return 0;
+}
+
+struct image_key image_key(const struct buf *facts)
+{
+    uint8_t hash[crypto_generichash_BYTES_MIN];
+    struct image_key key;
+    crypto_generichash(hash, sizeof hash, (const uint8_t *)buf_text(facts), facts->len, NULL, 0);
+    sodium_bin2hex(key.text, sizeof key.text, hash, sizeof hash);
+    return key;
+}
+
+static bool is_unpacked(const struct import *import)
+{
+    return import->digest[0] && faccessat(import->images, import->digest, F_OK, 0) == 0;
+}
+
+static int run_tool(const struct import *import, char *const *argv, struct error *err)
+{
+    AUTO(root_plan_free) struct root_plan plan = { 0 };
+    TRY(root_plan_mount(&plan, ENTRY_LENT, "/source", import->source, err));
+    TRY(root_plan_mount(&plan, ENTRY_WRITABLE, "/draft", import->draft, err));
+    /* Archives are spread out there, whatever skopeo is told. */
+    TRY(root_plan_mount(&plan, ENTRY_WRITABLE, "/var/tmp", import->draft, err));
+    return tool_run(&(struct tool){ import->uid, &plan, argv }, "unpacking the image", err);
+}
+
+static int copy_as(const struct import *import, const char *transport, struct error *err)
+{
+    struct engine engine;
+    TRY(engine_find(import->state, import->policy, &skopeo, &engine, err));
+    AUTO_FREE char *from = text_format("%s:/source%s", transport, import->tag);
+    char *const argv[] = {
+        engine.path, "--insecure-policy", "copy", "--quiet", from, "oci:/draft/layout:image", NULL,
+    };
+    return from ? run_tool(import, argv, err) : fail_memory(err);
+}
+
+static int copy_source(const struct import *import, struct error *err)
+{
+    int result = copy_as(import, import->is_layout ? "oci" : "oci-archive", err);
+    struct error later;
+    /* What `docker save` writes. */
+    if (result == -EBADMSG && !import->is_layout && copy_as(import, "docker-archive", &later) == 0)
+        return 0;
+    return result;
+}
+
+static json_t *read_from_draft(const struct import *import, const char *path)
+{
+    AUTO_CLOSE int fd = path ? open_beneath(import->draft, path, O_RDONLY | O_NONBLOCK) : -1;
+    AUTO_BUF struct buf text = { 0 };
+    return fd < 0 || fd_read_all(fd, &text) < 0 ? NULL
+                                                : json_loadb(buf_text(&text), text.len, 0, NULL);
+}
+
+static const char *digest_of(const json_t *descriptor)
+{
+    const char *digest = json_text_at(descriptor, "digest");
+    const char *hex = digest ? text_after(digest, "sha256:") : NULL;
+    return hex && strlen(hex) == IMAGE_ID_MAX && !hex[strspn(hex, "0123456789abcdef")] ? hex : NULL;
+}
+
+static json_t *read_blob(const struct import *import, const json_t *descriptor)
+{
+    const char *digest = digest_of(descriptor);
+    AUTO_FREE char *path = digest ? text_format("layout/blobs/sha256/%s", digest) : NULL;
+    return read_from_draft(import, path);
+}
+
+static int read_config(struct import *import, json_t **environment, struct error *err)
+{
+    AUTO_JSON *index = read_from_draft(import, "layout/index.json");
+    const json_t *descriptor = json_array_get(json_object_get(index, "manifests"), 0);
+    AUTO_JSON *manifest = read_blob(import, descriptor);
+    AUTO_JSON *config = read_blob(import, json_object_get(manifest, "config"));
+    const char *machine = json_text_at(config, "architecture");
+    if (!machine)
+        return fail(err, -EBADMSG, "it has no configuration that can be read");
+    if (!text_equal(machine, IMAGE_ARCHITECTURE))
+        return fail(err, -ENOEXEC, "it is for %.20s, and this machine is " IMAGE_ARCHITECTURE,
+                    machine);
+    *environment = json_incref(json_object_get(json_object_get(config, "config"), "Env"));
+    return text_copy(import->digest, sizeof import->digest, digest_of(descriptor));
+}
+
+static int unpack_layers(const struct import *import, struct error *err)
+{
+    struct engine engine;
+    TRY(engine_find(import->state, import->policy, &umoci, &engine, err));
+    char *const argv[] = {
+        engine.path,           "--log=error",        "raw", "unpack", "--rootless", "--image",
+        "/draft/layout:image", "/draft/" IMAGE_ROOT, NULL,
+    };
+    return run_tool(import, argv, err);
+}
+
+/* Only the root leaves the draft, and the folder appears whole or not at all. */
+static int publish(const struct import *import, json_t *environment, struct error *err)
+{
+    AUTO_CLOSE int root = open_beneath(import->draft, IMAGE_ROOT, O_PATH | O_DIRECTORY);
+    if (root < 0 || chmod(fd_path(root).text, 0755) < 0 || tree_remove(import->draft, "whole") < 0)
+        return fail(err, -errno, "cannot find its root: %m");
+    AUTO_CLOSE int whole = make_folders_beneath(import->draft, "whole", 0700);
+    AUTO_JSON *record = json_pack("{s:O?}", "env", environment);
+    TRY(json_write_file(whole, "image.json", record, SURVIVES_KILL, err));
+    if (renameat(import->draft, IMAGE_ROOT, whole, IMAGE_ROOT) < 0 || syncfs(whole) < 0 ||
+        renameat(import->draft, "whole", import->images, import->digest) < 0)
+        return fail(err, -errno, "cannot keep it: %m");
+    return 0;
+}
+
+static int begin_draft(struct import *import, struct error *err)
+{
+    import->uid = box_choose_uid();
+    int result = tree_remove(import->images, DRAFT);
+    if (result < 0)
+        return fail(err, result, "cannot remove an earlier draft: %m");
+    import->draft =
+        box_own_folder(&(struct box){ .fd = import->images, .uid = import->uid }, DRAFT, err);
+    return import->draft;
+}
+
+static int unpack(struct import *import, struct error *err)
+{
+    AUTO_JSON *environment = NULL;
+    TRY(copy_source(import, err));
+    TRY(read_config(import, &environment, err));
+    if (!is_unpacked(import)) {
+        TRY(unpack_layers(import, err));
+        TRY(publish(import, environment, err));
+    }
+    unlinkat(import->images, import->stamp, 0);
+    if (symlinkat(import->digest, import->images, import->stamp) < 0)
+        return fail(err, -errno, "cannot note its digest: %m");
+    return 0;
+}
+
+static int make_scratch(struct import *import, struct error *err)
+{
+    if (mkdirat(import->draft, IMAGE_ROOT, 0755) < 0)
+        return fail(err, -errno, "cannot make its root: %m");
+    return publish(import, NULL, err);
+}
+
+static bool is_known(struct import *import)
+{
+    char *digest = import->digest;
+    if (import->stamp[0]) {
+        ssize_t len = readlinkat(import->images, import->stamp, digest, IMAGE_ID_MAX);
+        digest[len < 0 ? 0 : len] = '\0';
+    }
+    return is_unpacked(import);
+}
+
+static int import_once(struct import *import, struct error *err)
+{
+    AUTO_CLOSE int lock = file_lock(import->images, "lock");
+    if (lock < 0)
+        return fail(err, lock, "cannot lock the images: %m");
+    if (is_known(import))
+        return 0;
+    TRY(begin_draft(import, err));
+    int result = import->source < 0 ? make_scratch(import, err) : unpack(import, err);
+    tree_remove(import->images, DRAFT);
+    return result;
+}
+
+int image_import(const struct state *state, const struct policy *policy, const char *source,
+                 struct box *box, struct error *err)
+{
+    AUTO(import_close) struct import import = { state, policy, -1, -1, .draft = -1 };
+    import.images = state_folder(state, IMAGES_FOLDER, err);
+    TRY(import.images);
+    if (text_equal(source, IMAGE_SCRATCH)) {
+        text_copy(import.digest, sizeof import.digest, IMAGE_SCRATCH);
+    } else {
+        TRY(open_source(&import, source, err));
+        TRY(stamp_source(&import, source, err));
+    }
+    if (!is_known(&import) && import_once(&import, err) < 0)
+        return fail_within(err, "cannot use the image %s", source);
+    return text_copy(box->image, sizeof box->image, import.digest);
+}
