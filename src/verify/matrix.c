@@ -95,7 +95,7 @@ static int append_wrap(struct matrix *matrix, const char *given, struct error *e
                     "--wrap takes NAME=COMMAND, as in --wrap 'jail=firejail --net=none'; a name "
                     "has letters, digits, dots and dashes");
     row.wrap = given + len + 1;
-    if (!row.wrap[strspn(row.wrap, " \t\n")])
+    if (!row.wrap[strspn(row.wrap, " \t\r\n")])
         return fail(err, -EINVAL, "--wrap %s has no command; `env` stands for no sandbox", given);
     memcpy(row.key, given, len);
     memcpy(row.label, given, len);

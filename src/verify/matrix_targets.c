@@ -4,6 +4,8 @@
 #include "verify/matrix.h"
 #include "verify/product.h"
 
+#include <ctype.h>
+
 void row_note_setup(struct row *row, const char *version, const struct target *target)
 {
     AUTO_BUF struct buf text = { 0 };
@@ -71,7 +73,11 @@ static int try_handover(const struct row *row, const struct handover *handover,
     strlist_free(&target->prefix);
     target->delivery = handover->delivery;
     strlist_add_all(&target->prefix, (char *const *)WORDS("/bin/sh", "-c"));
-    strlist_addf(&target->prefix, "%s \"$@\"", row->wrap);
+    /* After a last newline, the probe would be a command of its own, outside the sandbox. */
+    size_t len = strlen(row->wrap);
+    while (len > 0 && isspace((unsigned char)row->wrap[len - 1]))
+        len--;
+    strlist_addf(&target->prefix, "%.*s \"$@\"", (int)len, row->wrap);
     strlist_add(&target->prefix, "sh");
     if (installed)
         strlist_add_all(&target->prefix,
