@@ -24,16 +24,7 @@ int product_users_policy(const struct policy_flags *flags, struct policy *policy
     TRY(policy_gather(&state, workspace, flags, policy, err));
     struct box box = { .workspace = workspace };
     const struct monitor_context context = { .state = &state, .box = &box, .policy = policy };
-    TRY(approvals_merge_always(&context, NULL, err));
-    /* The lab's boxes have another state folder, so they would not be refused the user's. */
-    for (size_t i = 0; i < policy->read.count; i++) {
-        AUTO_FREE char *resolved = NULL;
-        AUTO_CLOSE int lent =
-            state_open_shareable(&state, policy->read.items[i], "read path", &resolved, err);
-        if (lent != -ENOENT)
-            TRY(lent);
-    }
-    return 0;
+    return approvals_merge_always(&context, NULL, err);
 }
 
 int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,
