@@ -23,6 +23,11 @@ static const struct verb verbs[] = {
     { "ps", verb_ps, "list boxes" },
 
     /* Work as a diff */
+    { "diff", verb_diff, "show what a box has changed" },
+    { "apply", verb_apply, "bring a box's changes to your files, or to a branch" },
+    { "undo", verb_undo, "take the last apply back" },
+    { "rm", verb_rm, "remove a box" },
+    { "prune", verb_prune, "remove the stopped boxes that hold no unapplied work" },
 
     /* Policy and secrets */
     { "init", verb_init, "write a starting .cordon.yaml for this project" },

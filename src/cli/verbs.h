@@ -23,3 +23,8 @@ int verb_grants(char **argv);
 int verb_watch(char **argv);
 int verb_audit(char **argv);
 int verb_policy_learn(char **argv);
+int verb_diff(char **argv);
+int verb_apply(char **argv);
+int verb_undo(char **argv);
+int verb_rm(char **argv);
+int verb_prune(char **argv);

@@ -51,6 +51,15 @@ bool version_same_stamp(const struct version *one, const struct version *other)
            one->inode == other->inode && one->mtime == other->mtime && one->ctime == other->ctime;
 }
 
+int error_at(struct error *err, int code, const char *path, const char *what)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, path, strlen(path), ESCAPE_LINE);
+    if (strpbrk(what, ";,"))
+        return fail(err, code, "%.600s %s", buf_text(&shown), what);
+    return fail(err, code, "%.600s %s: %m", buf_text(&shown), what);
+}
+
 const char *obstacle_text(enum obstacle obstacle)
 {
     static const char *const texts[OBSTACLE_KINDS] = {

@@ -73,6 +73,11 @@ bool version_same_stamp(const struct version *one, const struct version *other);
 /* A regular file or a link. */
 bool version_has_content(const struct version *version);
 
+/* Sets the error "PATH WHAT", with the path escaped. The text of CODE follows, unless WHAT ends in
+ * advice after a semicolon or a comma. */
+int error_at(struct error *err, int code, const char *path, const char *what);
+#define fail_at(err, code, path, what) error_code(error_at(err, code, path, what))
+
 const char *obstacle_text(enum obstacle obstacle);
 
 void changes_free(struct changes *list);

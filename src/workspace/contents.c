@@ -173,3 +173,10 @@ int contents_load(const struct contents *contents, const struct version *version
 {
     return read_back(contents, version, &(struct outlet){ .buf = out });
 }
+
+int contents_failure(int code, const char *path, struct error *err)
+{
+    if (code == -EBADMSG)
+        return fail_at(err, code, path, "is damaged in the state folder; exclude it from an apply");
+    return fail_at(err, code, path, "cannot be written");
+}

@@ -49,3 +49,5 @@ int contents_capture(struct contents *contents, int dir, const char *name, struc
 /* -EBADMSG if what was kept is damaged. */
 int contents_send(const struct contents *contents, const struct version *version, int fd);
 int contents_load(const struct contents *contents, const struct version *version, struct buf *out);
+/* Says why the content of PATH could not be passed on. */
+int contents_failure(int code, const char *path, struct error *err);

@@ -32,7 +32,10 @@ static char *const always[] = {
     NULL,
 };
 static char *const no_settings[] = {
-    "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1", "TZ=UTC0", NULL,
+    "GIT_CONFIG_NOSYSTEM=1",
+    "GIT_CONFIG_GLOBAL=/dev/null",
+    "GIT_ATTR_NOSYSTEM=1",
+    NULL,
 };
 
 static int build_environment(const struct git *git, struct strlist *environment)
@@ -192,7 +195,7 @@ int git_finish(struct git_run *run, int tolerated, struct buf *output, struct er
         return complain(run, code, err);
     if (!output)
         return code;
-    output->limit = GIT_OUTPUT_MAX;
+    output->limit = output->limit ?: GIT_OUTPUT_MAX;
     int result = lseek(run->output, 0, SEEK_SET) < 0 ? -errno : fd_read_all(run->output, output);
     return result < 0 ? fail(err, result, "cannot read what git %s gave: %m", run->verb) : code;
 }

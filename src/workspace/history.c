@@ -31,7 +31,8 @@ static void read_text(struct reader *fields, char *field, size_t size)
 
 bool origin_is_whole(const struct box *box)
 {
-    return faccessat(box->fd, box->has_snapshot ? ORIGIN_FILE : COPY_FOLDER, F_OK, 0) == 0;
+    return faccessat(box->fd, COPY_FOLDER, F_OK, 0) == 0 &&
+           (!box->has_snapshot || faccessat(box->fd, ORIGIN_FILE, F_OK, 0) == 0);
 }
 
 void origin_free(struct origin *origin)
@@ -69,6 +70,15 @@ int origin_load(int box_dir, struct origin *origin, struct error *err)
     read_text(&fields, origin->head, sizeof origin->head);
     reader_strlist(&fields, &origin->tips);
     return stored_finish(&fields, ORIGIN_FILE, err);
+}
+
+int origin_load_whole(const struct box *box, struct origin *origin, struct error *err)
+{
+    if (!origin_is_whole(box))
+        return fail(err, -EBADMSG,
+                    "box %s has no whole copy of the workspace; `cordon rm %s` removes it",
+                    box->name, box->name);
+    return origin_load(box->fd, origin, err);
 }
 
 int base_save(int box_dir, const struct changes *base, struct error *err)

@@ -28,12 +28,14 @@ struct short_name {
 
 struct short_name layer_name(size_t number);
 
-/* False if the box was stopped while its snapshot was being taken, and so never ran. */
+/* False while the snapshot is being taken or the box removed, or if either was interrupted. Half
+ * a copy must never pass for the box's own work. */
 bool origin_is_whole(const struct box *box);
 void origin_free(struct origin *origin);
 int origin_save(int box_dir, const struct origin *origin, struct error *err);
 /* A box with no snapshot has an empty origin. */
 int origin_load(int box_dir, struct origin *origin, struct error *err);
+int origin_load_whole(const struct box *box, struct origin *origin, struct error *err);
 
 /* The base is a list of `after` versions: each file as it was copied, with the stamp of the copy,
  * and each folder that has ignore rules, with those as its content. */

@@ -78,8 +78,7 @@ static int add_rules(struct buf *rules, char *path)
     /* Like git, go without rules that cannot be read. */
     if (file_read(AT_FDCWD, path, &text) < 0)
         return 0;
-    return buf_printf(rules, "%s\n",
-                      text_after(buf_text(&text), "\xef\xbb\xbf") ?: buf_text(&text));
+    return buf_printf(rules, "%s\n", text_after(buf_text(&text), UTF8_MARK) ?: buf_text(&text));
 }
 
 static int read_excludes(struct repository *repository)

@@ -235,7 +235,7 @@ static int read_setting(struct folder *folder, const struct listing *listing, st
     if (setting->tree && listing_has(listing, ".gitignore")) {
         AUTO_CLOSE int fd = open_beneath(folder->from, ".gitignore", O_RDONLY | O_NONBLOCK);
         if (fd >= 0 && fd_read_all(fd, &own) == 0)
-            buf_add_text(&rules, text_after(buf_text(&own), "\xef\xbb\xbf") ?: buf_text(&own));
+            buf_add_text(&rules, text_after(buf_text(&own), UTF8_MARK) ?: buf_text(&own));
     }
     int result = tree || rules.len ? adopt_rules(folder, &rules, tree) : 0;
     return result < 0 ? fail(err, result, "cannot keep git's ignore rules: %m") : 0;

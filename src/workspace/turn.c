@@ -1,6 +1,7 @@
 #include "workspace/turn.h"
 
 #include "base/text.h"
+#include "workspace/journal.h"
 
 #include <sodium.h>
 
@@ -24,7 +25,9 @@ int turn_take(const struct state *state, const struct box *box, struct turn *tur
     turn->lock = file_lock(turn->dir, "lock");
     if (turn->lock < 0)
         return fail(err, turn->lock, "cannot lock %s/%s: %m", state->path, path);
-    return 0;
+    int result = journal_recover(state, box->workspace, turn, err);
+    turn->finished_undo = result == 1;
+    return result < 0 ? result : 0;
 }
 
 int box_folder_open(const struct state *state, const char *id)

@@ -6,6 +6,7 @@
 struct turn {
     int dir; /* workspaces/KEY in the state folder */
     int lock;
+    bool finished_undo; /* of a command that was killed */
 };
 
 #define TURN_INIT             \
@@ -14,7 +15,7 @@ struct turn {
     }
 
 void turn_end(struct turn *turn);
-/* Waits for the turn. */
+/* Waits for the turn, and settles any apply that was interrupted. */
 int turn_take(const struct state *state, const struct box *box, struct turn *turn,
               struct error *err);
 /* Opens the folder of the box that last took a snapshot of this workspace, if it is still there. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "workspace/commits.h"
 #include "workspace/layers.h"
+#include "workspace/listing.h"
 #include "workspace/snapshot.h"
 #include "workspace/turn.h"
 
@@ -24,21 +25,11 @@ int workspace_create(const struct state *state, const struct box *box, int root,
     return 0;
 }
 
-/* The origin is written last. Without it, half a copy would pass for the box's own work. */
-static int load_whole_origin(const struct box *box, struct origin *origin, struct error *err)
-{
-    if (!origin_is_whole(box))
-        return fail(err, -EBADMSG,
-                    "box %s was stopped before it had its copy; `cordon rm %s` removes it",
-                    box->name, box->name);
-    return origin_load(box->fd, origin, err);
-}
-
 int workspace_plan(const struct state *state, const struct box *box, struct root_plan *plan,
                    struct error *err)
 {
     AUTO(origin_free) struct origin origin = { 0 };
-    TRY(load_whole_origin(box, &origin, err));
+    TRY(origin_load_whole(box, &origin, err));
     AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
     TRY(copy);
     TRY(root_plan_mount(plan, ENTRY_WRITABLE, box->workspace, copy, err));
@@ -56,7 +47,7 @@ int workspace_count(const struct state *state, const struct box *box, struct una
 {
     AUTO(turn_end) struct turn turn = TURN_INIT;
     AUTO(survey_free) struct survey survey = { 0 };
-    if (record_count(box->fd) > 0)
+    if (box->has_snapshot || record_count(box->fd) > 0)
         TRY(turn_take(state, box, &turn, err));
     TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));
     int commits = commits_are_unapplied(state, box, survey.git_use, err);
@@ -67,5 +58,12 @@ int workspace_count(const struct state *state, const struct box *box, struct una
 
 int workspace_discard(const struct state *state, struct box *box, struct error *err)
 {
+    /* The copy leaves its place first, so that no apply can take half of it for deletions. Nothing
+     * that goes wrong with the turn may keep a box from being removed. */
+    AUTO(turn_end) struct turn turn = TURN_INIT;
+    if (box->has_snapshot || folder_is_empty(box->fd, COPY_FOLDER) != 1)
+        turn_take(state, box, &turn, err);
+    if (renameat(box->fd, COPY_FOLDER, box->fd, "discarded") == 0)
+        turn_end(&turn);
     return box_destroy(state, box, err);
 }

@@ -1,0 +1,133 @@
+#include "base/options.h"
+#include "base/say.h"
+#include "cli/find_box.h"
+#include "cli/reviewing.h"
+#include "cli/verbs.h"
+
+struct apply_flags {
+    struct apply_options options;
+    bool interactive;
+    bool json;
+};
+
+#define FIELD(name) offsetof(struct apply_flags, name)
+
+static const struct option_spec options[] = {
+    { "accept", OPTION_LIST, FIELD(options.accept), "PATH",
+      "apply the hazards in this file or folder" },
+    { "exclude", OPTION_LIST, FIELD(options.exclude), "PATH", "leave this file or folder out" },
+    { "ignored", OPTION_FLAG, FIELD(options.with_ignored), NULL,
+      "include the files that git ignores" },
+    { "digest", OPTION_TEXT, FIELD(options.digest), "DIGEST",
+      "apply only if the diff still has this digest" },
+    { "branch", OPTION_TEXT, FIELD(options.branch), "NAME",
+      "make a new branch, and leave the work tree alone" },
+    { "interactive", OPTION_FLAG, FIELD(interactive), NULL, "show each file, and ask about it",
+      'i' },
+    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
+    { 0 },
+};
+
+static void flags_free(struct apply_flags *flags)
+{
+    apply_options_free(&flags->options);
+}
+
+static bool can_ask(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+static int attempt(const struct state *state, const struct box *box,
+                   const struct apply_options *chosen, struct apply_outcome *outcome,
+                   struct error *err)
+{
+    AUTO_CLOSE int pause = -1;
+    apply_outcome_free(outcome);
+    TRY(cli_hold_still(box, &pause, err));
+    return workspace_apply(state, box, chosen, outcome, err);
+}
+
+/* Neither the box nor the workspace is held while the user thinks. The digest makes sure that the
+ * answers are given to the very changes that were asked about. */
+static int apply_asking(const struct state *state, const struct box *box, struct apply_flags *flags,
+                        struct apply_outcome *outcome, struct error *err)
+{
+    struct apply_options *chosen = &flags->options;
+    struct digest agreed, ignored;
+    if (flags->interactive)
+        TRY(ask_about_changes(state, box, true, chosen, &agreed, err));
+    struct apply_options pinned = *chosen;
+    if (flags->interactive && !pinned.digest)
+        pinned.digest = agreed.text;
+    int result = attempt(state, box, &pinned, outcome, err);
+    if (result == 0 || outcome->hazards.keys.count == 0 || !can_ask())
+        return result;
+    agreed = outcome->digest;
+    strlist_free(&outcome->blockers);
+    TRY(chosen->branch ? ask_about_commits(&outcome->hazards, chosen, err)
+                       : ask_about_changes(state, box, false, chosen, &ignored, err));
+    pinned = *chosen;
+    pinned.digest = agreed.text;
+    return attempt(state, box, &pinned, outcome, err);
+}
+
+static int report(const struct box *box, const struct apply_flags *flags,
+                  const struct apply_outcome *outcome, struct error *err)
+{
+    const char *branch = flags->options.branch;
+    if (flags->json) {
+        AUTO_JSON *result = json_pack("{s:s, s:s, s:I, s:I, s:I, s:o}", "box", box->name, "digest",
+                                      outcome->digest.text, "files", (json_int_t)outcome->files,
+                                      "merged", (json_int_t)outcome->merged, "excluded",
+                                      (json_int_t)outcome->excluded, "branch", json_lossy(branch));
+        /* The work has arrived, so a failure to say so must not read as a refusal. */
+        return json_print(result, err) < 0 ? say_error(err, 0) : 0;
+    }
+    if (branch)
+        say("the work of box %s is on the new branch %s", box->name, branch);
+    else if (outcome->files == 0)
+        say("box %s has no changes to apply", box->name);
+    else
+        say("applied %zu change%s from box %s; `cordon undo %s` takes %s back", outcome->files,
+            plural(outcome->files), box->name, box->name, outcome->files == 1 ? "it" : "them");
+    if (outcome->merged > 0)
+        say("merged with your edits in %zu file%s", outcome->merged, plural(outcome->merged));
+    if (outcome->excluded > 0)
+        say("left %zu change%s in the box", outcome->excluded, plural(outcome->excluded));
+    else if (outcome->files > 0 && flags->options.exclude.count > 0)
+        say("--exclude matched no change; a PATH starts at the top of the workspace");
+    if (outcome->has_commits)
+        say("the box also made commits; `cordon apply %s --branch NAME` keeps them", box->name);
+    return 0;
+}
+
+int verb_apply(char **argv)
+{
+    AUTO(flags_free) struct apply_flags flags = { 0 };
+    const struct usage usage = {
+        .synopsis = "cordon apply [BOX] [OPTIONS]",
+        .summary = "Bring a box's changes to your files, merged with your own edits.",
+        .groups = { { options, &flags } },
+        .max_operands = 1,
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO(box_close) struct box box = BOX_INIT;
+    AUTO(apply_outcome_free) struct apply_outcome outcome = { 0 };
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    if (flags.interactive && !can_ask()) {
+        say("--interactive needs a terminal; use --accept and --exclude instead");
+        return EXIT_USAGE;
+    }
+    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0)
+        return say_error(&err, EXIT_REFUSED);
+    if (selection_tidy(&flags.options.accept, box.workspace, &err) < 0 ||
+        selection_tidy(&flags.options.exclude, box.workspace, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    if (apply_asking(&state, &box, &flags, &outcome, &err) < 0)
+        return say_refusal(&err, &outcome);
+    return report(&box, &flags, &outcome, &err);
+}

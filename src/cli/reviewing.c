@@ -1,0 +1,127 @@
+#include "cli/reviewing.h"
+
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/pager.h"
+#include "control/control.h"
+
+#include <ctype.h>
+
+#define BLOCKERS_SAID_MAX 100
+
+int cli_hold_still(const struct box *box, int *pause, struct error *err)
+{
+    int result = control_pause(box, err);
+    *pause = result < 0 ? -1 : result;
+    if (result >= 0 || result == -ESRCH || result == -EPIPE)
+        return 0;
+    return fail_within(err, "cannot hold box %s still", box->name);
+}
+
+int cli_review(const struct state *state, const struct box *box, bool with_ignored,
+               struct review *review, struct error *err)
+{
+    AUTO_CLOSE int pause = -1;
+    TRY(cli_hold_still(box, &pause, err));
+    return review_open(state, box, with_ignored, review, err);
+}
+
+void say_of_path(const char *before, const char *path, const char *why)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, path, strlen(path), ESCAPE_LINE);
+    say("%s %.4000s%s%s", before, buf_text(&shown), why ? ": " : "", why ?: "");
+}
+
+int say_refusal(const struct error *err, const struct apply_outcome *outcome)
+{
+    say("%s", err->text);
+    const struct strlist *blockers = &outcome->blockers;
+    for (size_t i = 0; i < blockers->count && i < BLOCKERS_SAID_MAX; i++)
+        say("  %s", blockers->items[i]);
+    if (blockers->count > BLOCKERS_SAID_MAX)
+        say("  and %zu more", blockers->count - BLOCKERS_SAID_MAX);
+    if (blockers->count > 0)
+        say("nothing was written");
+    return err->code == -EDOM ? EXIT_USAGE : EXIT_REFUSED;
+}
+
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Gives one of CHOICES. An empty answer is "n", and the end of input is giving up. */
+static int ask(const char *question, const char *choices, struct error *err)
+{
+    for (;;) {
+        fprintf(stderr, "%s ", question);
+        AUTO_FREE char *line = NULL;
+        size_t capacity = 0;
+        int answer = getline(&line, &capacity, stdin) > 0 ? tolower((unsigned char)line[0]) : 'q';
+        if (answer == 'q')
+            return fail(err, -ECANCELED, "nothing was applied");
+        if (answer == '\n' || (answer && strchr(choices, answer)))
+            return answer == '\n' ? 'n' : answer;
+    }
+}
+
+static int show_change(struct review *review, const struct change *change, struct error *err)
+{
+    AUTO_CLOSE int patch = review_patch(review, PATCH_WHOLE, change, err);
+    TRY(patch);
+    AUTO(pager_close) struct pager pager = { 0 };
+    TRY(pager_open(&pager, err));
+    bool is_paged = pager.out != stdout;
+    return patch_show(patch, is_paged ? pager.out : stderr, STDERR_FILENO, err);
+}
+
+static int ask_about(struct review *review, const struct change *change, bool shows_first,
+                     struct apply_options *options, struct error *err)
+{
+    for (int answer = shows_first ? 'd' : 0;;) {
+        if (answer == 'd')
+            TRY(show_change(review, change, err));
+        say_of_path(change_status(change), change->path, change_hazard(change));
+        answer = ask("Apply it? [y]es, [N]o, show the [d]iff, [q]uit:", "ynd", err);
+        TRY(answer);
+        if (answer != 'd')
+            return strlist_add(answer == 'y' ? &options->accept : &options->exclude, change->path) <
+                           0
+                       ? fail_memory(err)
+                       : 0;
+    }
+}
+
+int ask_about_changes(const struct state *state, const struct box *box, bool every_file,
+                      struct apply_options *options, struct digest *digest, struct error *err)
+{
+    AUTO(review_close) struct review review = REVIEW_INIT;
+    TRY(cli_review(state, box, options->with_ignored, &review, err));
+    TRY(review_find_renames(&review, err));
+    review_find_hazards(&review);
+    *digest = review.digest;
+    for (size_t i = 0; i < review.survey.changes.count; i++) {
+        const struct change *change = &review.survey.changes.items[i];
+        bool is_open = every_file || apply_must_ask(options, change) ||
+                       (change->partner && apply_must_ask(options, change->partner));
+        if (is_open && change_is_listed(change) && !apply_excludes(options, change))
+            TRY(ask_about(&review, change, every_file, options, err));
+    }
+    return 0;
+}
+
+int ask_about_commits(const struct strmap *hazards, struct apply_options *options,
+                      struct error *err)
+{
+    for (size_t i = 0; i < hazards->keys.count; i++) {
+        say_of_path("the branch changes", hazards->keys.items[i], hazards->values.items[i]);
+        int answer = ask("Bring it? [y]es, [N]o, [q]uit:", "yn", err);
+        TRY(answer);
+        if (strlist_add(answer == 'y' ? &options->accept : &options->exclude,
+                        hazards->keys.items[i]) < 0)
+            return fail_memory(err);
+    }
+    return 0;
+}

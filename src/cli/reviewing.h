@@ -1,0 +1,23 @@
+/* What diff, apply and undo share. */
+#pragma once
+
+#include "workspace/apply.h"
+
+/* Holds a running box still until *PAUSE is closed. A stopped one leaves it at -1. */
+int cli_hold_still(const struct box *box, int *pause, struct error *err);
+/* Opens a review, with the box held still meanwhile. */
+int cli_review(const struct state *state, const struct box *box, bool with_ignored,
+               struct review *review, struct error *err);
+/* Says one line: BEFORE, the path, and WHY. */
+void say_of_path(const char *before, const char *path, const char *why);
+/* Says a refusal and the files behind it, and gives the exit code. */
+int say_refusal(const struct error *err, const struct apply_outcome *outcome);
+const char *plural(size_t count);
+
+/* Asks about each hazard, or with EVERY_FILE about each change, and adds the answers to OPTIONS.
+ * DIGEST receives that of what was asked about. -ECANCELED if the user gives up. */
+int ask_about_changes(const struct state *state, const struct box *box, bool every_file,
+                      struct apply_options *options, struct digest *digest, struct error *err);
+/* The same for the hazards in a branch's commits. */
+int ask_about_commits(const struct strmap *hazards, struct apply_options *options,
+                      struct error *err);

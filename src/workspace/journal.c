@@ -1,0 +1,160 @@
+#include "workspace/journal.h"
+
+#include "base/say.h"
+#include "base/text.h"
+#include "workspace/stored.h"
+
+#include <signal.h>
+#include <sodium.h>
+
+#define JOURNAL_FILE "journal"
+/* Exists from when the staging folder is complete until the tree is whole again. */
+#define MOVING_FILE "moving"
+#define STAGING_PREFIX ".cordon-apply-"
+
+struct journal {
+    char box_id[BOX_ID_LENGTH + 1];
+    uint32_t number;
+    bool is_undo;
+    struct staging staging;
+};
+
+#define JOURNAL_INIT                                                   \
+    {                                                                  \
+        .staging = {.root = -1, .dir = -1, .contents = CONTENTS_INIT } \
+    }
+
+static void journal_close(struct journal *journal)
+{
+    close_fd(&journal->staging.root);
+    close_fd(&journal->staging.dir);
+    contents_close(&journal->staging.contents);
+}
+
+static int open_root(const char *workspace, struct staging *staging, struct error *err)
+{
+    staging->root = open_exactly(workspace, O_RDONLY | O_DIRECTORY);
+    if (staging->root < 0)
+        return fail(err, staging->root, "cannot open the workspace %s: %m", workspace);
+    return 0;
+}
+
+static bool has_happened(const struct journal *journal, int box_dir)
+{
+    return box_dir >= 0 && (faccessat(box_dir, record_name(journal->number).text, F_OK, 0) == 0) !=
+                               journal->is_undo;
+}
+
+static int remove_durably(int dir, const char *name)
+{
+    return (unlinkat(dir, name, 0) < 0 && errno != ENOENT) || fsync(dir) < 0 ? last_errno() : 0;
+}
+
+/* Each part can be done again, so this may itself be killed anywhere. */
+static int settle(struct journal *journal, bool happened, const struct turn *turn,
+                  struct error *err)
+{
+    struct staging *staging = &journal->staging;
+    if (!happened && faccessat(turn->dir, MOVING_FILE, F_OK, 0) == 0)
+        TRY(staging_take_back(staging, err));
+    int result = remove_durably(turn->dir, MOVING_FILE);
+    if (result == 0)
+        result = tree_remove(staging->root, staging->name);
+    if (result == 0)
+        result = remove_durably(turn->dir, JOURNAL_FILE);
+    return result < 0 ? fail(err, result, "cannot clear away %s: %m", staging->name) : 0;
+}
+
+static int journal_save(const struct journal *journal, const struct turn *turn, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin();
+    buf_put_string(&bytes, journal->box_id);
+    buf_put_u32(&bytes, journal->number);
+    buf_put_u8(&bytes, journal->is_undo);
+    buf_put_string(&bytes, journal->staging.name);
+    buf_put_changes(&bytes, journal->staging.steps);
+    return stored_write(turn->dir, JOURNAL_FILE, &bytes, SURVIVES_POWER_LOSS, err);
+}
+
+static int advance(struct journal *journal, const struct box *box, const struct turn *turn,
+                   const struct apply_record *record, struct error *err)
+{
+    TRY(journal_save(journal, turn, err));
+    TRY(staging_fill(&journal->staging, err));
+    int result = file_replace(turn->dir, MOVING_FILE, "", 0, SURVIVES_POWER_LOSS);
+    if (result < 0)
+        return fail(err, result, "cannot write the journal: %m");
+    TRY(staging_move_in(&journal->staging, err));
+    if (!journal->is_undo)
+        return record_save(box->fd, journal->number, record, err);
+    result = remove_durably(box->fd, record_name(journal->number).text);
+    return result < 0 ? fail(err, result, "cannot remove the record of the apply: %m") : 0;
+}
+
+int journal_run(const struct box *box, const struct turn *turn, size_t number,
+                const struct apply_record *record, const struct changes *undo_steps,
+                struct error *err)
+{
+    AUTO(journal_close) struct journal journal = JOURNAL_INIT;
+    text_copy(journal.box_id, sizeof journal.box_id, box->id);
+    journal.number = (uint32_t)number;
+    journal.is_undo = undo_steps;
+    struct staging *staging = &journal.staging;
+    staging->steps = undo_steps ?: &record->steps;
+    snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%08x", randombytes_random());
+    contents_open(&staging->contents, box->fd);
+    TRY(open_root(box->workspace, staging, err));
+    /* So that only SIGKILL, or the machine's failing, leaves anything for the next command. */
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    int result = advance(&journal, box, turn, record, err);
+    bool happened = result == 0 || has_happened(&journal, box->fd);
+    struct error trouble;
+    if (settle(&journal, happened, turn, &trouble) < 0)
+        say("%s; the next `cordon diff` tries again", trouble.text);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return happened ? 0 : result;
+}
+
+static int recover(const struct state *state, const char *workspace, const struct turn *turn,
+                   struct reader *fields, struct error *err)
+{
+    AUTO(journal_close) struct journal journal = JOURNAL_INIT;
+    AUTO_CHANGES struct changes steps = { 0 };
+    struct staging *staging = &journal.staging;
+    text_copy(journal.box_id, sizeof journal.box_id, reader_string(fields, BOX_ID_LENGTH));
+    journal.number = reader_u32(fields);
+    journal.is_undo = reader_u8(fields);
+    text_copy(staging->name, sizeof staging->name, reader_string(fields, sizeof staging->name - 1));
+    reader_changes(fields, &steps);
+    fields->failed |= !text_after(staging->name, STAGING_PREFIX) || strchr(staging->name, '/');
+    TRY(stored_finish(fields, JOURNAL_FILE, err));
+    staging->steps = &steps;
+    AUTO_CLOSE int box_dir = box_folder_open(state, journal.box_id);
+    contents_open(&staging->contents, box_dir);
+    TRY(open_root(workspace, staging, err));
+    bool happened = has_happened(&journal, box_dir);
+    TRY(settle(&journal, happened, turn, err));
+    say("an %s in %s was interrupted; it has now been %s", journal.is_undo ? "undo" : "apply",
+        workspace, happened ? "finished" : "taken back");
+    return happened && journal.is_undo;
+}
+
+int journal_recover(const struct state *state, const char *workspace, const struct turn *turn,
+                    struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    int result = stored_read(turn->dir, JOURNAL_FILE, &bytes, &fields, err);
+    if (result == -ENOENT)
+        return 0;
+    if (result == 0)
+        result = recover(state, workspace, turn, &fields, err);
+    return result < 0 ? fail_within(err, "an interrupted apply cannot be settled") : result;
+}
+
+bool journal_is_pending(const struct turn *turn)
+{
+    return faccessat(turn->dir, JOURNAL_FILE, F_OK, 0) == 0;
+}

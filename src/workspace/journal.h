@@ -1,0 +1,39 @@
+/* Changes the user's tree, all or nothing. Nothing else writes there.
+ *
+ * New files are made in a staging folder at the top of the tree, and the old ones are moved there,
+ * so that going back needs no room on the disk. One file in the box's folder, by appearing or by
+ * going, is the moment at which the change has happened. Until then, the journal says how to go
+ * back. */
+#pragma once
+
+#include "workspace/contents.h"
+#include "workspace/history.h"
+#include "workspace/turn.h"
+
+/* Takes the steps of RECORD and then saves it as NUMBER, or, with UNDO_STEPS, takes those and then
+ * removes it. On failure the tree is as it was. */
+int journal_run(const struct box *box, const struct turn *turn, size_t number,
+                const struct apply_record *record, const struct changes *undo_steps,
+                struct error *err);
+/* Finishes or takes back what a killed command left in WORKSPACE, if anything. Gives 1 if it
+ * finished an undo. */
+int journal_recover(const struct state *state, const char *workspace, const struct turn *turn,
+                    struct error *err);
+bool journal_is_pending(const struct turn *turn);
+
+/* The rest is shared by the files that do it. */
+
+struct staging {
+    int root;
+    int dir;
+    char name[32];
+    struct contents contents;
+    const struct changes *steps;
+};
+
+/* Makes the staging folder, and in it every file that is to arrive. */
+int staging_fill(struct staging *staging, struct error *err);
+/* Fails if anything that it displaced was not what the steps expected. */
+int staging_move_in(const struct staging *staging, struct error *err);
+/* Undoes any part of staging_move_in, or of an earlier call of its own. */
+int staging_take_back(struct staging *staging, struct error *err);

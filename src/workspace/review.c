@@ -1,0 +1,138 @@
+#include "workspace/review.h"
+
+#include "workspace/hazards.h"
+#include "workspace/stored.h"
+
+#include <sodium.h>
+
+void review_close(struct review *review)
+{
+    survey_free(&review->survey);
+    origin_free(&review->origin);
+    contents_close(&review->contents);
+    scratch_close(&review->scratch);
+}
+
+static void put_identity(struct buf *out, const struct version *version)
+{
+    buf_put_u32(out, version_git_mode(version));
+    buf_add(out, version->hash, HASH_BYTES);
+}
+
+static int compute_digest(const struct changes *changes, struct digest *digest, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin();
+    for (size_t i = 0; i < changes->count; i++) {
+        buf_put_string(&bytes, changes->items[i].path);
+        buf_put_u8(&bytes, changes->items[i].obstacle);
+        put_identity(&bytes, &changes->items[i].before);
+        put_identity(&bytes, &changes->items[i].after);
+    }
+    if (bytes.failed)
+        return fail_memory(err);
+    struct version whole;
+    content_hash(bytes.data, bytes.len, &whole);
+    sodium_bin2hex(digest->text, sizeof digest->text, whole.hash, HASH_BYTES);
+    return 0;
+}
+
+int review_digest(const struct state *state, const struct box *box, struct digest *digest,
+                  size_t *files, struct error *err)
+{
+    AUTO(turn_end) struct turn turn = TURN_INIT;
+    AUTO(survey_free) struct survey survey = { 0 };
+    TRY(turn_take(state, box, &turn, err));
+    TRY(survey_take(box, SURVEY_HASH, false, NULL, &survey, err));
+    *files = survey.changes.count;
+    return compute_digest(&survey.changes, digest, err);
+}
+
+int review_open_in_turn(const struct state *state, const struct box *box, bool with_ignored,
+                        struct review *review, struct error *err)
+{
+    review->state = state;
+    review->box = box;
+    review->with_ignored = with_ignored;
+    TRY(origin_load_whole(box, &review->origin, err));
+    TRY(scratch_open(state, box, &review->scratch, err));
+    contents_open(&review->contents, box->fd);
+    struct stat made;
+    if (contents_begin(&review->contents, review->scratch.dir) < 0 ||
+        fstat(review->contents.new_fd, &made) < 0)
+        return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
+    review->time = version_of(&made).ctime;
+    TRY(survey_take(box, SURVEY_FREEZE, with_ignored, &review->contents, &review->survey, err));
+    return compute_digest(&review->survey.changes, &review->digest, err);
+}
+
+int review_open(const struct state *state, const struct box *box, bool with_ignored,
+                struct review *review, struct error *err)
+{
+    AUTO(turn_end) struct turn turn = TURN_INIT;
+    TRY(turn_take(state, box, &turn, err));
+    return review_open_in_turn(state, box, with_ignored, review, err);
+}
+
+static int load_kept(const void *contents, const struct version *version, struct buf *out)
+{
+    return contents_load(contents, version, out);
+}
+
+void review_find_hazards(struct review *review)
+{
+    struct changes *changes = &review->survey.changes;
+    AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
+    const struct hazard_context context = { root, &review->origin.followed, changes, load_kept,
+                                            &review->contents };
+    for (size_t i = 0; i < changes->count; i++)
+        if (!changes->items[i].obstacle)
+            changes->items[i].hazard = hazard_of_change(&context, &changes->items[i]);
+}
+
+bool change_is_listed(const struct change *change)
+{
+    return !change->obstacle && (change->after.mode || !change->partner);
+}
+
+const char *change_status(const struct change *change)
+{
+    if (change->partner)
+        return "renamed";
+    if (!change->after.mode)
+        return "deleted";
+    return change->before.mode ? "modified" : "added";
+}
+
+const char *change_hazard(const struct change *change)
+{
+    return change->hazard || !change->partner ? change->hazard : change->partner->hazard;
+}
+
+static json_t *describe_change(const struct change *change)
+{
+    if (change->obstacle)
+        return json_pack("{s:o, s:s}", "path", json_lossy(change->path), "why",
+                         obstacle_text(change->obstacle));
+    return json_pack("{s:o, s:o, s:s, s:s?}", "path", json_lossy(change->path), "old_path",
+                     json_lossy(change->partner ? change->partner->path : NULL), "status",
+                     change_status(change), "hazard", change_hazard(change));
+}
+
+int review_describe(struct review *review, json_t **description, struct error *err)
+{
+    TRY(review_find_renames(review, err));
+    review_find_hazards(review);
+    AUTO_JSON *listed = json_array();
+    AUTO_JSON *left_out = json_array();
+    for (size_t i = 0; i < review->survey.changes.count; i++) {
+        const struct change *change = &review->survey.changes.items[i];
+        if ((change->obstacle || change_is_listed(change)) &&
+            json_array_append_new(change->obstacle ? left_out : listed, describe_change(change)) <
+                0)
+            return fail_memory(err);
+    }
+    *description = json_pack("{s:s, s:s, s:s, s:O, s:I, s:O}", "box", review->box->name, "id",
+                             review->box->id, "digest", review->digest.text, "changes", listed,
+                             "ignored", (json_int_t)review->survey.ignored, "left_out", left_out);
+    return *description ? 0 : fail_memory(err);
+}

@@ -1,0 +1,69 @@
+/* A box's changes, frozen under a digest: what `diff` shows, and all that `apply` can write.
+ * If the box is running, the caller holds it still while a review is opened. */
+#pragma once
+
+#include "workspace/scratch.h"
+#include "workspace/turn.h"
+
+struct digest {
+    char text[2 * HASH_BYTES + 1];
+};
+
+struct review {
+    const struct state *state;
+    const struct box *box;
+    bool with_ignored;
+    struct survey survey;
+    struct digest digest;
+    int64_t time; /* of the survey, by the file system's clock */
+    struct origin origin;
+    struct scratch scratch;
+    struct contents contents;
+    bool has_renames; /* they have been looked for */
+};
+
+#define REVIEW_INIT                                        \
+    {                                                      \
+        .scratch = SCRATCH_INIT, .contents = CONTENTS_INIT \
+    }
+
+void review_close(struct review *review);
+int review_open(const struct state *state, const struct box *box, bool with_ignored,
+                struct review *review, struct error *err);
+/* The same, for a caller that already has the workspace's turn. */
+int review_open_in_turn(const struct state *state, const struct box *box, bool with_ignored,
+                        struct review *review, struct error *err);
+/* The digest and the number of files that `cordon diff` would show now. It does not count as the
+ * user having seen them. */
+int review_digest(const struct state *state, const struct box *box, struct digest *digest,
+                  size_t *files, struct error *err);
+
+/* Fills in each change's `partner`. */
+int review_find_renames(struct review *review, struct error *err);
+/* Fills in each change's `hazard`. */
+void review_find_hazards(struct review *review);
+/* False for what is left out, and for the old half of a rename. */
+bool change_is_listed(const struct change *change);
+/* "added", "modified", "deleted" or "renamed". */
+const char *change_status(const struct change *change);
+/* The hazard of a listed change, or of the other half of its rename. */
+const char *change_hazard(const struct change *change);
+/* The object that `cordon diff --json` prints. */
+int review_describe(struct review *review, json_t **description, struct error *err);
+
+enum patch_form {
+    PATCH_WHOLE,
+    PATCH_STAT,
+};
+
+/* Gives a file, at its start, with the patch of every change, or with that of ONLY if it is not
+ * NULL. Its bytes are the box's: escape them for a terminal. */
+int review_patch(struct review *review, enum patch_form form, const struct change *only,
+                 struct error *err);
+
+/* Records that the user has been shown this. A later apply refuses anything else. */
+int review_mark_seen(const struct review *review, struct error *err);
+/* Appends the paths at which the box differs from its last diff, if it has had one. */
+int review_find_unseen(const struct review *review, struct strlist *paths, struct error *err);
+/* For an undo: what was once applied has been seen, though later diffs no longer showed it. */
+int seen_include(const struct box *box, struct changes *taken, struct error *err);

@@ -1,0 +1,96 @@
+/* What the last diff showed. */
+#include "workspace/review.h"
+#include "workspace/stored.h"
+
+#define SEEN_FILE "seen"
+
+struct seen {
+    int64_t time;
+    bool with_ignored;
+    struct changes changes;
+};
+
+static void seen_free(struct seen *seen)
+{
+    changes_free(&seen->changes);
+}
+
+static int seen_save(const struct box *box, const struct seen *seen, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin();
+    buf_put_u64(&bytes, (uint64_t)seen->time);
+    buf_put_u8(&bytes, seen->with_ignored);
+    buf_put_changes(&bytes, &seen->changes);
+    return stored_write(box->fd, SEEN_FILE, &bytes, SURVIVES_KILL, err);
+}
+
+/* Gives 0 if there has been no diff, and otherwise 1. */
+static int seen_load(const struct box *box, struct seen *seen, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    int result = stored_read(box->fd, SEEN_FILE, &bytes, &fields, err);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    seen->time = (int64_t)reader_u64(&fields);
+    seen->with_ignored = reader_u8(&fields);
+    reader_changes(&fields, &seen->changes);
+    if (stored_finish(&fields, SEEN_FILE, err) < 0)
+        return fail_advising(err, "`cordon diff %s` writes it again", box->name);
+    return 1;
+}
+
+int review_mark_seen(const struct review *review, struct error *err)
+{
+    const struct seen seen = { review->time, review->with_ignored, review->survey.changes };
+    return seen_save(review->box, &seen, err);
+}
+
+int seen_include(const struct box *box, struct changes *taken, struct error *err)
+{
+    AUTO(seen_free) struct seen seen = { 0 };
+    int result = seen_load(box, &seen, err);
+    if (result <= 0)
+        return result;
+    if (changes_overlay(taken, &seen.changes) < 0 || changes_move(&seen.changes, taken) < 0)
+        return fail_memory(err);
+    return seen_save(box, &seen, err);
+}
+
+static bool was_seen(const struct seen *seen, const struct change *change)
+{
+    const struct change *shown = changes_find(&seen->changes, change->path);
+    if (shown)
+        return shown->obstacle == change->obstacle &&
+               (change->obstacle || version_equal(&shown->after, &change->after));
+    /* That diff only counted it, so all that can be asked is whether it is older. */
+    return (change->flags & CHANGE_IGNORED) && !seen->with_ignored &&
+           change->after.ctime <= seen->time;
+}
+
+static bool is_still_so(const struct review *review, const struct history *history,
+                        const struct change *shown)
+{
+    const struct change *applied = changes_find(&history->applied, shown->path);
+    return changes_find(&review->survey.changes, shown->path) ||
+           (applied && version_equal(&applied->after, &shown->after)) ||
+           ((shown->flags & CHANGE_IGNORED) && !review->with_ignored);
+}
+
+int review_find_unseen(const struct review *review, struct strlist *paths, struct error *err)
+{
+    AUTO(seen_free) struct seen seen = { 0 };
+    AUTO(history_free) struct history history = { 0 };
+    int result = seen_load(review->box, &seen, err);
+    if (result <= 0)
+        return result;
+    TRY(history_load(review->box->fd, &history, err));
+    const struct changes *changes = &review->survey.changes;
+    for (size_t i = 0; i < changes->count; i++)
+        if (!was_seen(&seen, &changes->items[i]))
+            strlist_add(paths, changes->items[i].path);
+    for (size_t i = 0; i < seen.changes.count; i++)
+        if (!is_still_so(review, &history, &seen.changes.items[i]))
+            strlist_add(paths, seen.changes.items[i].path);
+    return paths->failed ? fail_memory(err) : 0;
+}

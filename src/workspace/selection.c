@@ -1,0 +1,78 @@
+/* What --accept and --exclude mean. */
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/apply.h"
+#include "workspace/steps.h"
+
+static int tidy(char *path, const char *workspace, struct error *err)
+{
+    const char *rest = path[0] == '/' ? path_within(path, workspace) : path;
+    if (!path[0] || !rest || text_equal(rest, "..") || text_after(rest, "../") ||
+        strstr(rest, "/../") || text_ends_with(rest, "/.."))
+        return fail(err, -EINVAL, "'%s' is no path in the workspace; give it from the top of %s",
+                    path, workspace);
+    char *end = path;
+    while (rest[0]) {
+        size_t len = strcspn(rest, "/");
+        const char *next = rest + len + strspn(rest + len, "/");
+        if (len > 1 || (len == 1 && rest[0] != '.')) {
+            if (end > path)
+                *end++ = '/';
+            end = (char *)memmove(end, rest, len) + len;
+        }
+        rest = next;
+    }
+    *end = '\0';
+    return 0;
+}
+
+int selection_tidy(struct strlist *paths, const char *workspace, struct error *err)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        TRY(tidy(paths->items[i], workspace, err));
+    return 0;
+}
+
+bool selection_covers(const struct strlist *paths, const char *path)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (!paths->items[i][0] || path_within(path, paths->items[i]))
+            return true;
+    return false;
+}
+
+bool apply_excludes(const struct apply_options *options, const struct change *change)
+{
+    return selection_covers(&options->exclude, change->path) ||
+           (change->partner && selection_covers(&options->exclude, change->partner->path));
+}
+
+bool apply_must_ask(const struct apply_options *options, const struct change *change)
+{
+    /* A rename is listed under its new name, so that name also accepts the loss of the old. */
+    const struct change *listed = change->partner && !change->after.mode ? change->partner : change;
+    return change->hazard && !apply_excludes(options, change) &&
+           !selection_covers(&options->accept, change->path) &&
+           !selection_covers(&options->accept, listed->path);
+}
+
+int apply_refuse_hazards(const struct apply_options *options, const struct changes *changes,
+                         struct apply_outcome *outcome, struct error *err)
+{
+    const char *previous = "";
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        if (!apply_must_ask(options, change) || text_equal(change->path, previous))
+            continue;
+        previous = change->path;
+        TRY(blocker_add(&outcome->blockers, change->path, change->hazard, err));
+        if (strlist_add(&outcome->hazards.values, change->hazard) < 0 ||
+            strlist_add(&outcome->hazards.keys, change->path) < 0)
+            return fail_memory(err);
+    }
+    if (outcome->blockers.count == 0)
+        return 0;
+    return fail(err, -EPERM,
+                "these changes are hazards, which this machine may run unasked; read them, then "
+                "name each with --accept PATH or --exclude PATH");
+}
