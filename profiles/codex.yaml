@@ -60,5 +60,6 @@ one_of:
           secret: codex-login
         - host: chatgpt.com
           methods: [GET]
-          paths: [/backend-api/codex/models, /backend-api/wham/accounts/check]
+          paths: [/backend-api/codex/models, /backend-api/wham/accounts/check,
+                  /backend-api/wham/settings/user, /backend-api/wham/usage]
           secret: codex-login
