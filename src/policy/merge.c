@@ -66,11 +66,7 @@ static int as_ignore_pattern(struct merge *merge, const char *text, struct buf *
 
 static int read_variable(struct merge *merge, const struct node *entry, void *field)
 {
-    TRY(check_key(merge, entry, as_variable));
-    TRY(expect_text(merge, entry));
-    if (strmap_set(field, entry->key, entry->text) < 0)
-        return fail_memory(merge->err);
-    return merge_note(merge, entry, "");
+    return read_pair(merge, entry, as_variable, field);
 }
 
 static int read_variables(struct merge *merge, const struct node *node, void *field)

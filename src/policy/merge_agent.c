@@ -3,11 +3,7 @@
 
 static int read_program(struct merge *merge, const struct node *entry, void *field)
 {
-    TRY(check_key(merge, entry, as_name));
-    TRY(expect_text(merge, entry));
-    if (strmap_set(field, entry->key, entry->text) < 0)
-        return fail_memory(merge->err);
-    return merge_note(merge, entry, "");
+    return read_pair(merge, entry, as_name, field);
 }
 
 static int read_programs(struct merge *merge, const struct node *node, void *field)

@@ -35,6 +35,8 @@ int merge_note(struct merge *merge, const struct node *node, const char *suffix)
 int expect_text(struct merge *merge, const struct node *node);
 /* For the key of an entry that merge_entries passed. */
 int check_key(struct merge *merge, const struct node *entry, text_reader *each);
+/* Sets such an entry, whose key KEY checks and whose value is any text. */
+int read_pair(struct merge *merge, const struct node *entry, text_reader *key, struct strmap *map);
 /* Replaces *FIELD with the normal form of NODE's text. */
 int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field);
 int read_list(struct merge *merge, const struct node *node, text_reader *each,

@@ -129,6 +129,15 @@ int check_key(struct merge *merge, const struct node *entry, text_reader *each)
     return each(merge, entry->key, &unused) < 0 ? node_blame(entry, merge->err) : 0;
 }
 
+int read_pair(struct merge *merge, const struct node *entry, text_reader *key, struct strmap *map)
+{
+    TRY(check_key(merge, entry, key));
+    TRY(expect_text(merge, entry));
+    if (strmap_set(map, entry->key, entry->text) < 0)
+        return fail_memory(merge->err);
+    return merge_note(merge, entry, "");
+}
+
 int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field)
 {
     AUTO_BUF struct buf text = { 0 };

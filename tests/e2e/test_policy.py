@@ -383,3 +383,10 @@ def test_init_grants_nothing_in_an_empty_project_and_overwrites_nothing(cordon):
     path = cordon.write(".cordon.yaml", "# mine\n")
     cordon("init", code=1)
     assert path.read_text() == "# mine\n"
+
+
+def test_large_values_reach_the_box_and_do_not_upset_the_broker(cordon, upstream):
+    flags = [word for name in "ABCDEF" for word in ("--env", f"{name}=" + "\udcff" * 120_000)]
+    script = 'printf %s "$F" | wc -c; curl -s https://a.test/'
+    result = cordon.run(script, "--policy", cordon.policy(upstream.policy("a.test")), *flags)
+    assert result.stdout == "120000\nok\n"
