@@ -13,6 +13,17 @@
 #include <sys/param.h>
 #include <time.h>
 
+#define IMPORT_SYNOPSIS "cordon secret import claude|codex"
+
+/* What a subcommand is given. It returns the exit code, with the reason in `err` unless that is 0.
+ */
+struct call {
+    struct strlist operands;
+    bool flag; /* none has more than one */
+    struct state state;
+    struct error err;
+};
+
 static const char *const kind_names[] = {
     [SECRET_VALUE] = "value",
     [SECRET_COMMAND] = "command",
@@ -20,12 +31,13 @@ static const char *const kind_names[] = {
 };
 
 static const struct option_spec set_options[] = {
-    { "command", OPTION_FLAG, 0, "PATH [ARG...]", "run this program for the value, when needed" },
+    { "command", OPTION_FLAG, offsetof(struct call, flag), "PATH [ARG...]",
+      "run this program for the value, when needed" },
     { 0 },
 };
 
 static const struct option_spec list_options[] = {
-    { "json", OPTION_FLAG, 0, NULL, "print JSON" },
+    { "json", OPTION_FLAG, offsetof(struct call, flag), NULL, "print JSON" },
     { 0 },
 };
 
@@ -41,25 +53,24 @@ static int store(const struct state *state, const char *name, enum secret_kind k
     return 0;
 }
 
-static int set_value(const struct state *state, const char *name)
+static int set_value(struct call *call, const char *name)
 {
     AUTO_LOCKED struct buf value = { 0 };
-    struct error err;
-    if (secret_input_read(name, &value, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    return store(state, name, SECRET_VALUE, &value, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    if (secret_input_read(name, &value, &call->err) < 0)
+        return EXIT_USAGE;
+    return store(&call->state, name, SECRET_VALUE, &value, &call->err) < 0 ? EXIT_REFUSED : 0;
 }
 
-static int set_command(const struct state *state, const char *name, const struct strlist *command)
+static int set_command(struct call *call, const char *name)
 {
-    struct error err;
-    if (secret_command_check(state, command, NULL, &err) < 0)
-        return say_error(&err, err.code == -EPERM ? EXIT_REFUSED : EXIT_USAGE);
+    const struct strlist command = { call->operands.items + 1, call->operands.count - 1 };
+    if (secret_command_check(&call->state, &command, NULL, &call->err) < 0)
+        return call->err.code == -EPERM ? EXIT_REFUSED : EXIT_USAGE;
     AUTO_BUF struct buf body = { 0 };
-    int result = buf_put_strlist(&body, command) < 0
-                     ? fail_memory(&err)
-                     : store(state, name, SECRET_COMMAND, &body, &err);
-    return result < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    int result = buf_put_strlist(&body, &command) < 0
+                     ? fail_memory(&call->err)
+                     : store(&call->state, name, SECRET_COMMAND, &body, &call->err);
+    return result < 0 ? EXIT_REFUSED : 0;
 }
 
 static int check_set(const struct strlist *operands, bool has_command, struct error *err)
@@ -75,28 +86,11 @@ static int check_set(const struct strlist *operands, bool has_command, struct er
     return 0;
 }
 
-static int secret_set(char **argv)
+static int set_secret(struct call *call)
 {
-    bool has_command = false;
-    const struct usage usage = {
-        .synopsis = "cordon secret set NAME [--command ABSOLUTE_PATH [ARG...]]",
-        .summary = "Store a secret, or replace it. The value comes from standard input.",
-        .groups = { { set_options, &has_command } },
-        .min_operands = 1,
-        .max_operands = ANY_NUMBER,
-        .command_at = 2,
-    };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0 ||
-        check_set(&operands, has_command, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    const struct strlist command = { operands.items + 1, operands.count - 1 };
-    return has_command ? set_command(&state, operands.items[0], &command)
-                       : set_value(&state, operands.items[0]);
+    if (check_set(&call->operands, call->flag, &call->err) < 0)
+        return EXIT_USAGE;
+    return (call->flag ? set_command : set_value)(call, call->operands.items[0]);
 }
 
 /* Of a command only the program is shown: its arguments may be secret too. */
@@ -132,80 +126,50 @@ static void print_secrets(const json_t *rows)
     }
 }
 
-static int describe_all(json_t *rows, struct error *err)
+static int describe_all(const struct state *state, json_t *rows, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
     AUTO_VAULT struct vault vault = VAULT_INIT;
-    TRY(state_open(&state, err));
-    TRY(vault_open(&state, &vault, err));
+    TRY(vault_open(state, &vault, err));
     for (size_t i = 0; i < vault.count; i++)
         if (json_array_append_new(rows, describe(&vault.entries[i])) < 0)
             return fail_memory(err);
     return 0;
 }
 
-static int secret_list(char **argv)
+static int list_secrets(struct call *call)
 {
-    bool as_json = false;
-    const struct usage usage = {
-        .synopsis = "cordon secret list [--json]",
-        .summary = "List the secrets. No command prints a value.",
-        .groups = { { list_options, &as_json } },
-    };
-    AUTO_STRLIST struct strlist operands = { 0 };
     AUTO_JSON *rows = json_array();
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (describe_all(rows, &err) < 0 || (as_json && json_print(rows, &err) < 0))
-        return say_error(&err, EXIT_REFUSED);
-    if (!as_json)
-        print_secrets(rows);
+    if (describe_all(&call->state, rows, &call->err) < 0)
+        return EXIT_REFUSED;
+    if (call->flag)
+        return json_print(rows, &call->err) < 0 ? EXIT_REFUSED : 0;
+    print_secrets(rows);
     return 0;
 }
 
-static int secret_rm(char **argv)
+static int remove_secret(struct call *call)
 {
-    const struct usage usage = {
-        .synopsis = "cordon secret rm NAME",
-        .summary = "Remove a secret. Running boxes lose the use of it too.",
-        .min_operands = 1,
-        .max_operands = 1,
-    };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
+    const char *name = call->operands.items[0];
     AUTO_VAULT struct vault vault = VAULT_INIT;
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 || vault_open(&state, &vault, &err) < 0 ||
-        vault_remove(&state, &vault, operands.items[0], &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    say("removed the secret '%s'", operands.items[0]);
+    if (vault_open(&call->state, &vault, &call->err) < 0 ||
+        vault_remove(&call->state, &vault, name, &call->err) < 0)
+        return EXIT_REFUSED;
+    say("removed the secret '%s'", name);
     return 0;
 }
 
-static int secret_import(char **argv)
+static int import_login(struct call *call)
 {
-    const struct usage usage = {
-        .synopsis = "cordon secret import claude|codex",
-        .summary = "Copy the agent's subscription login into the vault, for its profile to use.",
-        .min_operands = 1,
-        .max_operands = 1,
-    };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    const struct login_provider *provider = login_provider_of(operands.items[0]);
+    const struct login_provider *provider = login_provider_of(call->operands.items[0]);
     if (!provider) {
-        say("there is no login to import for '%s'; usage: %s", operands.items[0], usage.synopsis);
+        error_set(&call->err, -EINVAL,
+                  "there is no login to import for '%s'; usage: " IMPORT_SYNOPSIS,
+                  call->operands.items[0]);
         return EXIT_USAGE;
     }
-    int stored = state_open(&state, &err) < 0 ? -EIO : login_import(&state, provider, &err);
+    int stored = login_import(&call->state, provider, &call->err);
     if (stored < 0)
-        return say_error(&err, stored == -EINVAL ? EXIT_USAGE : EXIT_REFUSED);
+        return stored == -EINVAL ? EXIT_USAGE : EXIT_REFUSED;
     if (stored)
         say("stored the secret '%s', for `cordon run --profile %s`.\nOnce Cordon refreshes it, "
             "your own copy may stop working, and the other way round.\nTo keep both, run `%s` "
@@ -217,23 +181,83 @@ static int secret_import(char **argv)
     return 0;
 }
 
+static int rotate_key(struct call *call)
+{
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    if (vault_open(&call->state, &vault, &call->err) < 0 ||
+        vault_rotate_key(&call->state, &vault, &call->err) < 0)
+        return EXIT_REFUSED;
+    say("the vault is now encrypted under a new key; back up %s/" KEY_FILE " again",
+        call->state.path);
+    return 0;
+}
+
+static int perform(int (*action)(struct call *), char **argv, struct usage usage)
+{
+    struct call call = { .state = STATE_INIT };
+    usage.groups[0].fields = &call;
+    int code = EXIT_REFUSED;
+    if (options_parse(&usage, argv, &call.operands, &call.err) < 0)
+        code = EXIT_USAGE;
+    else if (memory_protect(&call.err) == 0 && state_open(&call.state, &call.err) == 0)
+        code = action(&call);
+    strlist_free(&call.operands);
+    state_close(&call.state);
+    return code ? say_error(&call.err, code) : 0;
+}
+
+static int secret_set(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = "cordon secret set NAME [--command ABSOLUTE_PATH [ARG...]]",
+        .summary = "Store a secret, or replace it. The value comes from standard input.",
+        .groups = { { set_options } },
+        .min_operands = 1,
+        .max_operands = ANY_NUMBER,
+        .command_at = 2,
+    };
+    return perform(set_secret, argv, usage);
+}
+
+static int secret_list(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = "cordon secret list [--json]",
+        .summary = "List the secrets. No command prints a value.",
+        .groups = { { list_options } },
+    };
+    return perform(list_secrets, argv, usage);
+}
+
+static int secret_rm(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = "cordon secret rm NAME",
+        .summary = "Remove a secret. Running boxes lose the use of it too.",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    return perform(remove_secret, argv, usage);
+}
+
+static int secret_import(char **argv)
+{
+    const struct usage usage = {
+        .synopsis = IMPORT_SYNOPSIS,
+        .summary = "Copy the agent's subscription login into the vault, for its profile to use.",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    return perform(import_login, argv, usage);
+}
+
 static int secret_rotate_key(char **argv)
 {
     const struct usage usage = {
         .synopsis = "cordon secret rotate-key",
         .summary = "Encrypt the vault under a new key. Old audit logs and receipts still verify.",
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO_VAULT struct vault vault = VAULT_INIT;
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 || vault_open(&state, &vault, &err) < 0 ||
-        vault_rotate_key(&state, &vault, &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    say("the vault is now encrypted under a new key; back up %s/" KEY_FILE " again", state.path);
-    return 0;
+    return perform(rotate_key, argv, usage);
 }
 
 int verb_secret(char **argv)
@@ -246,8 +270,5 @@ int verb_secret(char **argv)
         { "rotate-key", secret_rotate_key, "encrypt the vault under a new key" },
         { 0 },
     };
-    struct error err;
-    if (memory_protect(&err) < 0)
-        return say_error(&err, EXIT_REFUSED);
     return verbs_dispatch("cordon secret", verbs, argv);
 }

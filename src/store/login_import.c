@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "store/secret_text.h"
 #include "store/vault_file.h"
 
@@ -40,6 +41,18 @@ static int take_token(const json_t *object, const char *key, const char **token,
     return secret_text_check(*token, strlen(*token), err) < 0 ? fail_within(err, "\"%s\"", key) : 0;
 }
 
+/* In seconds since 1970, or 0. */
+static int64_t stated_expiry(const json_t *object)
+{
+    const json_t *stated = json_object_get(object, "expiresAt");
+    double number = json_number_value(stated);
+    uint64_t milliseconds = number > 0 && number < (double)INT64_MAX ? (uint64_t)number : 0;
+    if (json_is_string(stated) &&
+        parse_number(json_string_value(stated), INT64_MAX, &milliseconds) < 0)
+        return 0;
+    return (int64_t)(milliseconds / 1000);
+}
+
 /* A token whose end is not known counts as ended, and is refreshed when it is first needed. */
 static int find_login(const struct login_provider *provider, const json_t *document,
                       struct login *login, struct error *err)
@@ -49,9 +62,8 @@ static int find_login(const struct login_provider *provider, const json_t *docum
     TRY(take_token(object, provider->refresh_key, &login->refresh, err));
     if (json_text_at(object, "account_id"))
         TRY(take_token(object, "account_id", &login->account, err));
-    json_int_t milliseconds = json_integer_value(json_object_get(object, "expiresAt"));
-    login_set_expiry(login, time(NULL),
-                     milliseconds ? milliseconds / 1000 : token_expiry(login->access));
+    int64_t stated = stated_expiry(object);
+    login_set_expiry(login, time(NULL), stated ? stated : token_expiry(login->access));
     return 0;
 }
 

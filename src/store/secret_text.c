@@ -34,9 +34,6 @@ int secret_text_check(const char *text, size_t len, struct error *err)
             return fail(err, -EINVAL,
                         "byte %zu of the value is a control character, which a header cannot carry",
                         i + 1);
-    if (text[0] == ' ' || text[len - 1] == ' ')
-        return fail(err, -EINVAL,
-                    "the value starts or ends with a space, which a header cannot carry");
     return 0;
 }
 
@@ -46,8 +43,8 @@ int secret_text_clean(struct buf *input, struct error *err)
         return fail(err, -EINVAL, "the value is longer than %zu bytes", SECRET_MAX);
     if (text_after(buf_text(input), UTF8_MARK))
         buf_consume(input, strlen(UTF8_MARK));
-    while (input->len > 0 &&
-           (input->data[input->len - 1] == '\n' || input->data[input->len - 1] == '\r'))
+    buf_consume(input, strspn(buf_text(input), " \t\r\n"));
+    while (input->len > 0 && isspace((uint8_t)input->data[input->len - 1]))
         input->data[--input->len] = '\0';
     return secret_text_check(buf_text(input), input->len, err);
 }

@@ -11,5 +11,6 @@
 int secret_name_check(const char *name, struct error *err);
 /* Refuses a value that cannot go in a header. The sentence never quotes it. */
 int secret_text_check(const char *text, size_t len, struct error *err);
-/* Takes a byte-order mark and final line ends off what was read, and checks the rest. */
+/* Takes off a byte-order mark, and the white space around the value, which a header would lose
+ * anyway, and checks the rest. */
 int secret_text_clean(struct buf *input, struct error *err);

@@ -83,6 +83,15 @@ def test_a_file_with_no_login_is_refused_and_not_quoted(cordon, text, cause):
     assert cordon.json("secret", "list") == []
 
 
+@pytest.mark.parametrize("spelling", ["{}.0", '"{}"'])
+def test_a_tokens_end_may_be_spelled_another_way(cordon, provider, spelling):
+    path = provider.sign_in(cordon, lifetime=3600)
+    end = str(provider.expires * 1000)
+    path.write_text(path.read_text().replace(end, spelling.format(end)))
+    cordon("secret", "import", "claude")
+    assert vault.login(cordon, provider.secret)["expires_at"] == provider.expires
+
+
 def test_only_a_profile_with_a_login_can_be_imported(cordon):
     assert "claude|codex" in cordon("secret", "import", "gemini", code=2).stderr
 

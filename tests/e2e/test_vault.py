@@ -45,9 +45,9 @@ def test_no_file_or_listing_shows_a_value(cordon):
         assert (cordon.state / name).stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("form", ["{}", "{}\n", "{}\r\n", "\ufeff{}\r\n", "{}\n\n"])
+@pytest.mark.parametrize("form", ["{}", "{}\n", "{}\r\n", "\ufeff{}\r\n", " {} \n \n"])
 @pytest.mark.parametrize("value", [KEY, "pass wörd", "k" * 16384], ids=["key", "phrase", "longest"])
-def test_a_mark_and_line_ends_are_not_part_of_the_value(cordon, form, value):
+def test_a_mark_and_white_space_are_not_part_of_the_value(cordon, form, value):
     cordon("secret", "set", "a", input=form.format(value))
     assert vault.bodies(cordon) == {"a": value.encode()}
 
@@ -58,7 +58,6 @@ BAD_VALUES = {
     "two lines": (KEY.encode() + b"\r\nHost: other.test", "several lines"),
     "escape": (KEY.encode() + b"\x1b[201~", "control character"),
     "UTF-16": (KEY.encode("utf-16"), "UTF-16"),
-    "space": (KEY.encode() + b" \n", "space"),
     "one too long": (b"k" * 16385, "longer than"),
     "far too long": (b"k" * 60000, "longer than"),
 }
