@@ -1,4 +1,4 @@
-/* The encrypted vault, as a box's monitor uses it. A process calls memory_protect first. */
+/* The encrypted vault, as a box's monitor uses it. Call memory_protect before a fetch. */
 #pragma once
 
 #include "base/strlist.h"
