@@ -43,6 +43,7 @@ static const struct verb verbs[] = {
     { "grants", verb_grants, "list or revoke what was granted to this workspace" },
     { "watch", verb_watch, "show live traffic, and answer requests with one key" },
     { "audit", verb_audit, "print or verify a box's audit log" },
+    { "receipt", verb_receipt, "sign a statement of what a box did, or verify one" },
 
     /* Checking */
     { "doctor", verb_of_verifier, "check that this machine can run each tier" },

@@ -18,6 +18,7 @@ cli_sources = files(
   'policy_learn.c',
   'policy_scope.c',
   'ps.c',
+  'receipt.c',
   'record_view.c',
   'request_view.c',
   'reviewing.c',

@@ -22,6 +22,7 @@ int verb_reject(char **argv);
 int verb_grants(char **argv);
 int verb_watch(char **argv);
 int verb_audit(char **argv);
+int verb_receipt(char **argv);
 int verb_policy_learn(char **argv);
 int verb_diff(char **argv);
 int verb_apply(char **argv);

@@ -1,0 +1,184 @@
+#include "store/receipt.h"
+
+#include "base/fd.h"
+#include "base/options.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/find_log.h"
+#include "cli/reviewing.h"
+#include "cli/verbs.h"
+#include "confine/identity.h"
+
+#define RECEIPT_MAX (64 * MIB)
+#define KEY_FILE_MAX KIB
+
+struct receipt_flags {
+    const char *key;
+    bool json;
+};
+
+static const struct option_spec json_options[] = {
+    { "json", OPTION_FLAG, offsetof(struct receipt_flags, json), NULL, "print JSON, on one line" },
+    { 0 },
+};
+
+static const struct option_spec key_options[] = {
+    { "key", OPTION_TEXT, offsetof(struct receipt_flags, key), "PUBLIC_KEY",
+      "what `cordon receipt key` printed, or a file that holds it" },
+    { 0 },
+};
+
+/* Each action gives an exit code, or a failure that counts as a refusal. */
+typedef int receipt_action(const struct strlist *operands, const struct receipt_flags *flags,
+                           struct error *err);
+
+static int take_digest(const struct state *state, const struct box *box, struct digest *digest,
+                       struct error *err)
+{
+    AUTO_CLOSE int pause = -1;
+    size_t files;
+    TRY(cli_hold_still(box, &pause, err));
+    return review_digest(state, box, digest, &files, err);
+}
+
+static int issue(const struct strlist *operands, const struct receipt_flags *flags,
+                 struct error *err)
+{
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO(box_close) struct box box = BOX_INIT;
+    struct audit_owner owner;
+    TRY(state_open(&state, err));
+    TRY(cli_find_log(&state, operands, &box, &owner, err));
+    struct digest digest;
+    if (box.fd >= 0)
+        TRY(take_digest(&state, &box, &digest, err));
+    AUTO_JSON *receipt = NULL;
+    TRY(memory_protect(err));
+    TRY(receipt_issue(&state, &owner, box.fd >= 0 ? digest.text : NULL, &receipt, err));
+    if (flags->json)
+        return json_print(receipt, err);
+    if (json_dumpf(receipt, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) < 0 || puts("") < 0 ||
+        fflush(stdout) != 0)
+        return fail(err, -errno, "cannot write to standard output: %m");
+    return 0;
+}
+
+static int print_key(const struct strlist *operands, const struct receipt_flags *flags,
+                     struct error *err)
+{
+    AUTO(state_close) struct state state = STATE_INIT;
+    struct receipt_key key;
+    TRY(memory_protect(err));
+    TRY(state_open(&state, err));
+    TRY(receipt_own_key(&state, &key, err));
+    AUTO_JSON *report = json_pack("{s:s, s:s}", "algorithm", "ed25519", "key", key.hex);
+    if (flags->json)
+        return json_print(report, err);
+    puts(key.hex);
+    return 0;
+}
+
+static int read_key(const char *given, struct receipt_key *key, struct error *err)
+{
+    if (!given)
+        return fail(err, -EINVAL,
+                    "give the signer's key with --key; the key that a receipt names "
+                    "proves nothing, as anyone can sign one");
+    AUTO_BUF struct buf text = { .limit = KEY_FILE_MAX };
+    if (receipt_key_parse(given, key) == 0 ||
+        (file_read(AT_FDCWD, given, &text) == 0 && receipt_key_parse(buf_text(&text), key) == 0))
+        return 0;
+    return fail(err, -EINVAL,
+                "--key takes the 64 hexadecimal digits that `cordon receipt key` "
+                "prints, or a file that holds them");
+}
+
+static int read_receipt(const char *path, struct buf *text, struct error *err)
+{
+    int result =
+        text_equal(path, "-") ? fd_read_all(STDIN_FILENO, text) : file_read(AT_FDCWD, path, text);
+    return result < 0 ? fail(err, result, "cannot read %s: %m", path) : 0;
+}
+
+static void print_fact(const char *label, const json_t *object, const char *key)
+{
+    const char *text = json_text_at(object, key);
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, text ? text : "none", strlen(text ? text : "none"), ESCAPE_LINE);
+    printf("  %-10s %s\n", label, buf_text(&shown));
+}
+
+static void print_facts(const json_t *receipt)
+{
+    const json_t *audit = json_object_get(receipt, "audit");
+    printf("The receipt verifies.\n");
+    print_fact("box", json_object_get(receipt, "box"), "name");
+    print_fact("issued", receipt, "issued");
+    print_fact("tier", receipt, "tier");
+    print_fact("diff", json_object_get(receipt, "diff"), "digest");
+    print_fact("log head", audit, "head");
+    printf("  %-10s %zu\n", "decisions", json_array_size(json_object_get(receipt, "approvals")));
+    if (!json_is_true(json_object_get(audit, "closed")))
+        printf("Its log was not closed: the box was still running, or had been killed.\n");
+}
+
+static int verify(const struct strlist *operands, const struct receipt_flags *flags,
+                  struct error *err)
+{
+    const char *path = operands->items[0];
+    struct receipt_key key;
+    AUTO_BUF struct buf text = { .limit = RECEIPT_MAX };
+    if (read_key(flags->key, &key, err) < 0 || read_receipt(path, &text, err) < 0)
+        return say_error(err, EXIT_USAGE);
+    AUTO_JSON *receipt = NULL;
+    int result = receipt_verify(buf_text(&text), text.len, &key, &receipt, err);
+    if (result < 0)
+        fail_within(err, "%s does not verify", path);
+    AUTO_JSON *report = json_pack("{s:b, s:o, s:O?}", "valid", result == 0, "error",
+                                  json_lossy(result < 0 ? err->text : NULL), "receipt", receipt);
+    if (flags->json)
+        TRY(json_print(report, err));
+    else if (result == 0)
+        print_facts(receipt);
+    return result;
+}
+
+static const struct form {
+    const char *word; /* NULL for the last, which takes a box */
+    receipt_action *action;
+    const struct option_spec *options;
+    size_t min_operands;
+    size_t max_operands;
+    const char *synopsis;
+    const char *summary;
+} forms[] = {
+    { "key", print_key, NULL, 0, 0, "cordon receipt key",
+      "Print the public key that verifies your receipts." },
+    { "verify", verify, key_options, 1, 1, "cordon receipt verify FILE --key PUBLIC_KEY",
+      "Check a receipt's signature. This needs nothing but the file and the key." },
+    { NULL, issue, NULL, 0, 1,
+      "cordon receipt [BOX]\n       cordon receipt key\n"
+      "       cordon receipt verify FILE --key PUBLIC_KEY",
+      "Print a signed statement of a box's policy, tier, approvals, log and diff." },
+};
+
+int verb_receipt(char **argv)
+{
+    const struct form *form = forms;
+    while (form->word && !(argv[1] && text_equal(argv[1], form->word)))
+        form++;
+    struct receipt_flags flags = { 0 };
+    const struct usage usage = {
+        .synopsis = form->synopsis,
+        .summary = form->summary,
+        .groups = { { json_options, &flags }, { form->options, &flags } },
+        .min_operands = form->min_operands,
+        .max_operands = form->max_operands,
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    struct error err;
+    if (options_parse(&usage, form->word ? argv + 1 : argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    int code = form->action(&operands, &flags, &err);
+    return code < 0 ? say_error(&err, EXIT_REFUSED) : code;
+}
