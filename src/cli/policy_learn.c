@@ -5,6 +5,7 @@
 #include "cli/verbs.h"
 #include "policy/learn.h"
 #include "policy/render.h"
+#include "store/policy_sources.h"
 
 static const struct option_spec options[] = {
     { "json", OPTION_FLAG, 0, NULL, "print JSON" },
@@ -78,7 +79,10 @@ static int learn(const struct strlist *operands, bool json, struct error *err)
     TRY(audit_verify(&state, owner.id, take_record, &learning, &verdict, err));
     AUTO_JSON *document = NULL;
     AUTO_STRLIST struct strlist notes = { 0 };
-    TRY(learning_conclude(&learning, &document, &notes, err));
+    AUTO(policy_free) struct policy stored = { 0 };
+    if (box.fd >= 0)
+        TRY(policy_restore(&state, &box, NULL, &stored, err));
+    TRY(learning_conclude(&learning, box.fd >= 0 ? &stored : NULL, &document, &notes, err));
     if (!json)
         return print_yaml(owner.name, document, &notes, err);
     AUTO_JSON *report =

@@ -23,8 +23,9 @@ static void view_request(const json_t *record, struct buf *out)
     const char *scheme = field(record, "scheme"), *method = json_text_at(record, "method");
     uint16_t port = (uint16_t)json_integer_value(json_object_get(record, "port"));
     bool usual = method && port == (text_equal(scheme, "http") ? 80 : 443);
-    buf_printf(out, "%s %s %s%s%s%s", field(record, "action"), method ? method : "tunnel",
-               method ? scheme : "", method && scheme[0] ? "://" : "",
+    const char *action = json_text_at(record, "action");
+    buf_printf(out, "%s%s%s %s%s%s%s", action ? action : "", action ? " " : "",
+               method ? method : "tunnel", method ? scheme : "", method && scheme[0] ? "://" : "",
                authority_format(field(record, "host"), usual ? 0 : port).text,
                field(record, "path"));
     add_labelled(out, " with the secret ", record, "secret");
@@ -72,9 +73,8 @@ int record_view(const json_t *record, struct buf *out)
         const char *event;
         void (*view)(const json_t *record, struct buf *out);
     } views[] = {
-        { "request", view_request },
-        { "held", view_held },
-        { "decision", view_decision },
+        { "request", view_request }, { "upstream_failure", view_request },
+        { "held", view_held },       { "decision", view_decision },
         { "policy", view_policy },
     };
     size_t i = 0;

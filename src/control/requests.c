@@ -3,21 +3,20 @@
 #include "base/text.h"
 #include "control/control.h"
 
-#include <sys/socket.h>
+#include <poll.h>
 
 /* One box must not hold up the others' requests. */
-static const struct timeval listing_patience = { .tv_sec = 3 };
+#define LISTING_PATIENCE_MS 3000
 
 static int ask_pending(const struct box *box, json_t **reply)
 {
     AUTO_CLOSE int fd = control_try_connect(box);
     TRY(fd);
     AUTO_JSON *request = json_pack("{s:s}", "op", "pending");
-    if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &listing_patience, sizeof listing_patience) < 0)
-        return last_errno();
     TRY(control_send(fd, request, NULL, 0, NULL));
-    int result = control_receive(fd, reply, NULL);
-    return result == -EPIPE && errno == EAGAIN ? -ETIMEDOUT : result;
+    struct pollfd replied = { .fd = fd, .events = POLLIN };
+    return poll(&replied, 1, LISTING_PATIENCE_MS) > 0 ? control_receive(fd, reply, NULL)
+                                                      : -ETIMEDOUT;
 }
 
 static int insert_by_time(json_t *requests, json_t *request)

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "link/control.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -61,13 +62,13 @@ static int receive(struct asking *asking, struct error *err)
 
 int asking_begin(struct asking *asking, const struct request *request, struct error *err)
 {
-    static const struct sockaddr_un address = { AF_UNIX, REQUEST_SOCKET };
+    static const struct sockaddr_un address = { AF_UNIX, BOX_REQUEST_SOCKET };
     AUTO_BUF struct buf message = { 0 };
     TRY(encode(request, &message, err));
     asking->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (asking->fd < 0 ||
         connect(asking->fd, (const struct sockaddr *)&address, sizeof address) < 0)
-        return fail(err, -errno, "cannot reach the box's monitor at " REQUEST_SOCKET ": %m");
+        return fail(err, -errno, "cannot reach the box's monitor at " BOX_REQUEST_SOCKET ": %m");
     /* A monitor that is too busy to listen has still replied, so the reply tells what happened. */
     send(asking->fd, message.data, message.len, MSG_NOSIGNAL);
     return receive(asking, err);

@@ -5,8 +5,6 @@
 #include "base/buf.h"
 #include "base/reader.h"
 
-#define REQUEST_SOCKET "/run/cordon/request.sock"
-
 #define REQUEST_ID_LENGTH 8
 #define REQUEST_TEXT_MAX 1024
 #define REQUEST_MESSAGE_MAX (32 * KIB)

@@ -219,9 +219,10 @@ int approvals_start(struct monitor_context *context, struct approvals **approval
     made->context = context;
     TAILQ_INIT(&made->held);
     TAILQ_INIT(&made->waiters);
+    made->tickets = json_array();
     made->workspace_traffic = json_array();
     made->policy_news = event_new(context->loop, -1, 0, on_policy_news, made);
-    if (!made->workspace_traffic || !made->policy_news)
+    if (!made->tickets || !made->workspace_traffic || !made->policy_news)
         return fail_memory(err);
     /* A --once ends with its run, whatever was saved in the meantime. */
     grants_spend(context->policy, NULL);
@@ -249,6 +250,7 @@ void approvals_stop(struct approvals **approvals)
     if (self->policy_news)
         event_free(self->policy_news);
     json_decref(self->standing.traffic);
+    json_decref(self->tickets);
     json_decref(self->workspace_traffic);
     free(self);
 }

@@ -1,4 +1,5 @@
 /* What a box may ask for: how each kind is checked, and what it does to a policy. */
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "monitor/approvals_internal.h"
@@ -6,8 +7,9 @@
 #include "store/vault.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 
-#define SECRET_NAME_MAX 64
+#define SECRET_NAME_MAX 63
 #define SECRET_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 /* How the origin of a --once rule starts. That of a rule from a file starts with its path. */
 #define ONCE_ORIGIN "one-time approval "
@@ -51,6 +53,12 @@ bool grant_is(const json_t *grant, const char *kind)
 {
     const char *own = json_text_at(grant, "kind");
     return own && text_equal(own, kind);
+}
+
+bool grant_needs_restart(const json_t *grant)
+{
+    const char *limit = json_text_at(grant, "limit");
+    return grant_is(grant, "read") || (limit && text_equal(limit, "pids"));
 }
 
 uint16_t grant_port(const json_t *grant)
@@ -202,18 +210,36 @@ static int give_secret(const struct giving *giving, struct error *err)
     return give_rule(giving, name, err);
 }
 
-/* The policy gets the path that the person saw, with its links resolved. */
-static int give_path(const struct giving *giving, struct error *err)
+/* Stricter than for a policy's own paths: nothing takes a grant out of a box again, so one that
+ * would stop its next start must not go in. */
+int grant_check_path(const struct monitor_context *context, const json_t *grant, struct error *err)
 {
-    const char *shown = json_text_at(giving->grant, "resolved");
+    const char *shown = json_text_at(grant, "resolved");
     if (!shown)
         return fail(err, -ENOENT, "the path did not exist on the host when the box asked");
     AUTO_FREE char *resolved = NULL;
-    AUTO_CLOSE int fd =
-        state_open_shareable(giving->context->state, shown, "read path", &resolved, err);
+    AUTO_CLOSE int fd = state_open_shareable(context->state, shown, "read path", &resolved, err);
     TRY(fd);
+    struct stat status;
     if (!text_equal(resolved, shown))
         return fail(err, -ESTALE, "%s leads elsewhere than it did when the box asked", shown);
+    if (fstat(fd, &status) < 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
+        return fail(err, -EPERM, "%s is neither a folder nor a file", shown);
+    if (text_equal(shown, "/etc"))
+        return fail(err, -EPERM, "a box has its own /etc; it can ask for a path in it");
+    if (context->box->has_snapshot && path_within(shown, context->box->workspace))
+        return fail(err, -EPERM,
+                    "%s is in the workspace, which a box gets only as a copy; if it is "
+                    "hidden, list it under files.show",
+                    shown);
+    return 0;
+}
+
+/* The policy gets the path that the person saw, with its links resolved. */
+static int give_path(const struct giving *giving, struct error *err)
+{
+    TRY(grant_check_path(giving->context, giving->grant, err));
+    const char *shown = json_text_at(giving->grant, "resolved");
     if (!strlist_has(&giving->policy->read, shown) && strlist_add(&giving->policy->read, shown) < 0)
         return fail_memory(err);
     return 0;

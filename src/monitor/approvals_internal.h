@@ -44,12 +44,13 @@ struct answer {
 struct approvals {
     struct monitor_context *context;
     struct box_standing standing;
-    json_t *workspace_traffic; /* like standing.traffic, from --always */
-    TAILQ_HEAD(, held) held;   /* oldest first */
+    json_t *tickets;                   /* unused answers of --once to traffic: [grant, action] */
+    json_t *workspace_traffic;         /* like standing.traffic, from --always */
+    TAILQ_HEAD(held_queue, held) held; /* oldest first */
     size_t held_count;
     bool flooded;
-    TAILQ_HEAD(, waiter) waiters;
-    LIST_HEAD(, asker) askers;
+    TAILQ_HEAD(waiters, waiter) waiters;
+    LIST_HEAD(askers, asker) askers;
     size_t asker_count;
     struct answer answers[ANSWERS_REMEMBERED];
     size_t answer_count;
@@ -79,9 +80,10 @@ void held_settle(struct held *held, bool approved, const char *text);
 
 /* approvals_traffic.c */
 
-/* Lets the traffic that HELD's summary shows go, and no other. */
-void traffic_release_shown(struct held *held);
-/* After an approval, the rest of HELD's traffic is reviewed afresh. */
+/* Lets one request pass that is just what HELD's summary shows: the one that waits or, if its
+ * client has given up, the next. */
+int traffic_allow_once(const struct held *held, struct error *err);
+/* After an approval, HELD's traffic is reviewed afresh. */
 void traffic_settle(struct held *held, const struct answer *answer);
 /* True if HELD is for traffic, all of which may now pass unasked. */
 bool traffic_is_covered(const struct held *held);
@@ -102,6 +104,10 @@ uint16_t grant_port(const json_t *grant);
 struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant);
 /* The field of LIMITS that KEY names, or NULL. */
 uint64_t *limit_named(struct limits *limits, const char *key);
+/* Fails if the path of a "read" cannot be granted. */
+int grant_check_path(const struct monitor_context *context, const json_t *grant, struct error *err);
+/* True if the running box would not notice GRANT. */
+bool grant_needs_restart(const json_t *grant);
 /* Widens POLICY by GRANT, which approval ID gave. Traffic leaves it as it is. */
 int grant_apply(const struct monitor_context *context, const json_t *grant, const char *id,
                 enum grant_scope scope, struct policy *policy, struct error *err);

@@ -100,8 +100,7 @@ static int give(struct held *held, enum grant_scope scope, struct error *err)
     struct monitor_context *context = held->approvals->context;
     if (scope == SCOPE_ONCE && held->action) {
         TRY(held_record(held, "approved", scope_names[scope], NULL, err));
-        traffic_release_shown(held);
-        return 0;
+        return traffic_allow_once(held, err);
     }
     AUTO(policy_free) struct policy trial = { 0 };
     TRY(grant_try(context, held->grant, held->id, scope, &trial, err));
@@ -147,7 +146,7 @@ int approvals_op_approve(struct approvals *approvals, const json_t *request, jso
     AUTO_JSON *answered = held_describe(held);
     char text[128];
     snprintf(text, sizeof text, "%s%s", words[scope],
-             grant_is(held->grant, "read") ? ", from the box's next start" : "");
+             grant_needs_restart(held->grant) ? ", from the box's next start" : "");
     if (json_object_set_new(answered, "answer", json_string(text)) < 0)
         return fail_memory(err);
     if (give(held, scope, err) < 0) {

@@ -9,8 +9,7 @@
 #include <inttypes.h>
 
 #define URL_PATH_SHOWN 300
-#define REF_SHOWN 120
-#define REFS_SHOWN 12
+#define WORD_SHOWN 200
 #define PUSH_SUFFIX "/git-receive-pack"
 
 struct writing {
@@ -135,11 +134,9 @@ static void write_read(const struct writing *writing)
         buf_add_text(writing->out, ")");
     }
     buf_add_text(writing->out, " and all in it, from its next start.");
-    AUTO_FREE char *resolved = NULL;
     struct error why;
-    AUTO_CLOSE int fd = target ? state_open_shareable(state, target, "path", &resolved, &why) : -1;
     const char *in_home = target ? path_within(target, state->home) : NULL;
-    if (fd < 0)
+    if (!target || grant_check_path(writing->context, writing->grant, &why) < 0)
         buf_printf(writing->out, " Warning: it cannot be granted, as %s.",
                    target ? "no box may be shown it" : "the host has no such path");
     else if ((in_home && in_home[0] == '.') || path_within(target, "/etc"))
@@ -162,10 +159,25 @@ static void write_limit(const struct writing *writing)
     const char *key = json_text_at(writing->grant, "limit");
     uint64_t wanted = (uint64_t)json_integer_value(json_object_get(writing->grant, "value"));
     uint64_t now = *limit_named(&writing->context->policy->limits, key);
-    buf_printf(writing->out, "Raise the %s limit to %s; it is %s now%s.", key,
+    buf_printf(writing->out, "Raise the %s limit to %s%s; it is %s now%s.", key,
                format_limit(key, wanted).text,
+               grant_needs_restart(writing->grant) ? ", from the box's next start" : "",
                now == UNLIMITED ? "unlimited" : format_limit(key, now).text,
                now >= wanted ? ", so nothing would change" : "");
+}
+
+/* "update REF" and the like, or "and N more". */
+static void add_ref_update(struct buf *out, const char *update)
+{
+    const char *count = text_after(update, "and ");
+    if (count && text_equal(count + strspn(count, "0123456789"), " more")) {
+        buf_add_text(out, update);
+        return;
+    }
+    size_t verb = strspn(update, "abcdefghijklmnopqrstuvwxyz");
+    verb = update[verb] == ' ' ? verb + 1 : 0;
+    buf_add(out, update, verb);
+    add_word(out, update + verb, strlen(update + verb), WORD_SHOWN);
 }
 
 static void add_push(const struct writing *writing, const struct traffic *traffic)
@@ -176,12 +188,11 @@ static void add_push(const struct writing *writing, const struct traffic *traffi
     buf_add_text(writing->out, "git push to the repository ");
     add_destination(writing);
     add_word(writing->out, path, len, URL_PATH_SHOWN);
-    for (size_t i = 0; i < refs->count && i < REFS_SHOWN; i++) {
-        buf_add_text(writing->out, i ? ", " : " of ");
-        add_word(writing->out, refs->items[i], strlen(refs->items[i]), REF_SHOWN);
+    for (size_t i = 0; i < refs->count; i++) {
+        buf_add_text(writing->out, i ? ", " : " (");
+        add_ref_update(writing->out, refs->items[i]);
     }
-    if (refs->count > REFS_SHOWN)
-        buf_printf(writing->out, " and %zu more refs that are not shown", refs->count - REFS_SHOWN);
+    buf_add_text(writing->out, ")");
 }
 
 static void add_action(const struct writing *writing, const struct traffic *traffic)
@@ -193,7 +204,7 @@ static void add_action(const struct writing *writing, const struct traffic *traf
     } else if (traffic->push_refs.count > 0) {
         add_push(writing, traffic);
     } else {
-        add_word(writing->out, question->method, strlen(question->method), REF_SHOWN);
+        add_word(writing->out, question->method, strlen(question->method), WORD_SHOWN);
         buf_add_text(writing->out, " ");
         add_destination(writing);
         add_word(writing->out, question->target, strlen(question->target), URL_PATH_SHOWN);

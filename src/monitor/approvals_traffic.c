@@ -9,7 +9,6 @@ struct waiter {
     const struct held *held;
     struct traffic traffic; /* its strings lie in `strings` */
     struct strlist strings;
-    char *action;
     approval_answer *on_answer;
     void *owner;
 };
@@ -20,7 +19,6 @@ static void waiter_free(struct waiter **waiter)
         return;
     strlist_free(&(*waiter)->traffic.push_refs);
     strlist_free(&(*waiter)->strings);
-    free((*waiter)->action);
     free(take_ptr(waiter));
 }
 
@@ -45,9 +43,7 @@ static struct waiter *waiter_new(const struct traffic *traffic)
         .acts = traffic->acts,
     };
     strlist_add_all(&waiter->traffic.push_refs, traffic->push_refs.items);
-    waiter->action = text_format("%s %s", question->method ? question->method : "",
-                                 question->target ? question->target : "");
-    bool failed = waiter->strings.failed || waiter->traffic.push_refs.failed || !waiter->action;
+    bool failed = waiter->strings.failed || waiter->traffic.push_refs.failed;
     return failed ? NULL : take_ptr(&waiter);
 }
 
@@ -87,18 +83,31 @@ static json_t *grant_for(const struct policy *policy, const struct traffic *traf
                      "after_source", by_role, "push", push);
 }
 
-static bool is_among(const json_t *grants, const json_t *grant)
+/* The size of LIST if ITEM is not in it. */
+static size_t place_in(const json_t *list, const json_t *item)
 {
-    for (size_t i = 0; i < json_array_size(grants); i++)
-        if (json_equal(json_array_get(grants, i), grant))
-            return true;
-    return false;
+    size_t place = 0;
+    while (place < json_array_size(list) && !json_equal(json_array_get(list, place), item))
+        place++;
+    return place;
 }
 
 static bool is_approved(const struct approvals *approvals, const json_t *grant)
 {
-    return is_among(approvals->standing.traffic, grant) ||
-           is_among(approvals->workspace_traffic, grant);
+    const json_t *own = approvals->standing.traffic, *shared = approvals->workspace_traffic;
+    return json_array_get(own, place_in(own, grant)) ||
+           json_array_get(shared, place_in(shared, grant));
+}
+
+static json_t *ticket_for(json_t *grant, const char *action)
+{
+    return json_pack("[O, o]", grant, json_lossy(action));
+}
+
+static bool spend_ticket(struct approvals *approvals, const struct wish *wish)
+{
+    AUTO_JSON *ticket = ticket_for(wish->grant, wish->action);
+    return json_array_remove(approvals->tickets, place_in(approvals->tickets, ticket)) == 0;
 }
 
 /* The broker decided by its copy of the policy, which may be a --once behind. So the decision is
@@ -140,15 +149,15 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
     return 0;
 }
 
-static int hold_traffic(struct approvals *approvals, const struct traffic *traffic, json_t *grant,
+static int hold_traffic(struct approvals *approvals, const struct wish *wish,
                         approval_answer *on_answer, void *owner, struct error *why)
 {
-    AUTO(waiter_free) struct waiter *waiter = grant ? waiter_new(traffic) : NULL;
+    AUTO(waiter_free)
+    struct waiter *waiter = wish->grant && wish->action ? waiter_new(wish->traffic) : NULL;
     if (!waiter)
         return fail_memory(why);
     struct held *held;
-    const struct wish wish = { .grant = grant, .action = waiter->action, .traffic = traffic };
-    TRY(approvals_hold(approvals, &wish, &held, why));
+    TRY(approvals_hold(approvals, wish, &held, why));
     struct waiter *queued = take_ptr(&waiter);
     queued->held = held;
     queued->on_answer = on_answer;
@@ -160,27 +169,30 @@ static int hold_traffic(struct approvals *approvals, const struct traffic *traff
 enum review approvals_review(struct approvals *approvals, const struct traffic *traffic,
                              approval_answer *on_answer, void *waiter, struct error *why)
 {
+    const struct question *question = &traffic->question;
     struct decision decision;
     if (decide(approvals, traffic, &decision, why) < 0)
         return REVIEW_REFUSED;
     bool by_role = decision.acts && approvals->standing.has_read_source;
     if (decision.action == ACTION_ASK || by_role) {
         AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
-        if (!is_approved(approvals, grant))
-            return hold_traffic(approvals, traffic, grant, on_answer, waiter, why) < 0
-                       ? REVIEW_REFUSED
-                       : REVIEW_HELD;
+        AUTO_FREE char *action = text_format("%s %s", question->method ? question->method : "",
+                                             question->target ? question->target : "");
+        const struct wish wish = { .grant = grant, .action = action, .traffic = traffic };
+        if (!is_approved(approvals, grant) && !spend_ticket(approvals, &wish))
+            return hold_traffic(approvals, &wish, on_answer, waiter, why) < 0 ? REVIEW_REFUSED
+                                                                              : REVIEW_HELD;
     }
     return let_pass(approvals, traffic, &decision, why) < 0 ? REVIEW_REFUSED : REVIEW_PASSED;
 }
 
-/* Takes the oldest waiter of HELD, with this ACTION if one is given, out of the queue. Callers come
- * back here after each callback, which may have withdrawn others. */
-static struct waiter *take_waiter(const struct held *held, const char *action)
+/* Takes the oldest waiter of HELD out of the queue. Callers come back here after each callback,
+ * which may have withdrawn others. */
+static struct waiter *take_waiter(const struct held *held)
 {
     struct waiter *waiter;
     TAILQ_FOREACH(waiter, &held->approvals->waiters, entry) {
-        if (waiter->held == held && (!action || text_equal(waiter->action, action))) {
+        if (waiter->held == held) {
             TAILQ_REMOVE(&held->approvals->waiters, waiter, entry);
             return waiter;
         }
@@ -188,21 +200,15 @@ static struct waiter *take_waiter(const struct held *held, const char *action)
     return NULL;
 }
 
-void traffic_release_shown(struct held *held)
+int traffic_allow_once(const struct held *held, struct error *err)
 {
-    AUTO(waiter_free) struct waiter *waiter = take_waiter(held, held->action);
-    if (!waiter)
-        return;
-    struct decision decision;
-    struct error why = { 0 };
-    bool passes = decide(held->approvals, &waiter->traffic, &decision, &why) == 0 &&
-                  let_pass(held->approvals, &waiter->traffic, &decision, &why) == 0;
-    waiter->on_answer(waiter->owner, passes, why.text);
+    json_t *ticket = ticket_for(held->grant, held->action);
+    return json_array_append_new(held->approvals->tickets, ticket) < 0 ? fail_memory(err) : 0;
 }
 
 void traffic_settle(struct held *held, const struct answer *answer)
 {
-    for (struct waiter *waiter; (waiter = take_waiter(held, NULL)); waiter_free(&waiter)) {
+    for (struct waiter *waiter; (waiter = take_waiter(held)); waiter_free(&waiter)) {
         struct error why = { 0 };
         enum review review = REVIEW_REFUSED;
         if (answer->approved)

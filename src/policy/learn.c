@@ -10,10 +10,14 @@
 
 int learning_begin(struct learning *learning, struct error *err)
 {
-    *learning = (struct learning){ .rules = json_object(), .notes = json_object() };
+    *learning = (struct learning){ .rules = json_object(),
+                                   .services = json_object(),
+                                   .notes = json_object() };
     TRY(policy_init(&learning->in_force, err));
     learning->given = policy_to_json(&learning->in_force);
-    return learning->rules && learning->notes && learning->given ? 0 : fail_memory(err);
+    return learning->rules && learning->services && learning->notes && learning->given
+               ? 0
+               : fail_memory(err);
 }
 
 void learning_end(struct learning *learning)
@@ -21,6 +25,7 @@ void learning_end(struct learning *learning)
     policy_free(&learning->in_force);
     json_decref(learning->given);
     json_decref(learning->rules);
+    json_decref(learning->services);
     json_decref(learning->notes);
 }
 
@@ -125,11 +130,21 @@ static int take_request(struct learning *learning, const json_t *record, struct 
     return result < 0 ? fail_memory(err) : 0;
 }
 
+static int take_service(struct learning *learning, const json_t *record, struct error *err)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u",
+             (uint16_t)json_integer_value(json_object_get(record, "box_port")));
+    return json_object_set_new(learning->services, port, json_null()) < 0 ? fail_memory(err) : 0;
+}
+
 int learning_take(struct learning *learning, const json_t *record, struct error *err)
 {
     const char *event = json_text_at(record, "event");
     if (event && text_equal(event, "policy"))
         return take_policy(learning, json_object_get(record, "policy"), err);
+    if (event && text_equal(event, "service"))
+        return take_service(learning, record, err);
     return event && text_equal(event, "request") ? take_request(learning, record, err) : 0;
 }
 
@@ -210,13 +225,23 @@ static int list_notes(const struct learning *learning, struct strlist *notes)
     return notes->failed;
 }
 
-int learning_conclude(const struct learning *learning, json_t **document, struct strlist *notes,
-                      struct error *err)
+static json_t *recorded_base(const struct learning *learning, struct strlist *notes)
+{
+    const struct strlist *names = &learning->in_force.env_set.keys;
+    for (size_t i = 0; i < names->count; i++)
+        strlist_addf(notes, "env.set had %s, whose value went with the box", names->items[i]);
+    json_t *base = json_deep_copy(learning->given);
+    json_object_del(json_object_get(base, "env"), "set");
+    return base;
+}
+
+int learning_conclude(const struct learning *learning, const struct policy *stored,
+                      json_t **document, struct strlist *notes, struct error *err)
 {
     AUTO(policy_free) struct policy empty = { 0 };
     TRY(policy_init(&empty, err));
-    AUTO_JSON *defaults = policy_to_json(&empty), *made = json_deep_copy(learning->given);
-    AUTO_JSON *rules = json_array();
+    AUTO_JSON *defaults = policy_to_json(&empty), *rules = json_array();
+    AUTO_JSON *made = stored ? policy_to_shown_json(stored) : recorded_base(learning, notes);
     const char *key;
     json_t *entry;
     json_object_foreach(learning->rules, key, entry)
@@ -225,6 +250,10 @@ int learning_conclude(const struct learning *learning, json_t **document, struct
     json_t *network = json_object_get(made, "network");
     if (!defaults || json_object_set(network, "rules", rules) < 0 ||
         list_notes(learning, notes) < 0)
+        return fail_memory(err);
+    AUTO_JSON *services = json_copy(learning->services);
+    if (json_object_update_existing(services, json_object_get(network, "services")) < 0 ||
+        json_object_set(network, "services", services) < 0)
         return fail_memory(err);
     json_object_del(made, "origins");
     json_object_del(network, "unlisted");

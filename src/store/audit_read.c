@@ -101,7 +101,7 @@ static void consider(const struct state *state, const char *id, struct search *s
     if (audit_reader_open(state, id, &reader, NULL) == 0)
         audit_reader_next(&reader, &first, NULL);
     const char *name = json_text_at(first, "name"), *time = json_text_at(first, "time");
-    struct audit_owner owner;
+    struct audit_owner owner = { 0 };
     text_copy(owner.id, sizeof owner.id, id);
     if (!name || text_copy(owner.name, sizeof owner.name, name) < 0)
         text_copy(owner.name, sizeof owner.name, id);
