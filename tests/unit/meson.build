@@ -2,7 +2,9 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # test_NAME.c, and what it links.
 unit_tests = {
+  'audit': [store],
   'base': [base],
+  'request': [monitor, mcp],
   'link': [wire, libevent],
   'terminal_filter': [control],
   'vault': [store],
