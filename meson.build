@@ -59,7 +59,8 @@ subdir('src/cli')
 # finds the others beside itself.
 program_dir = 'lib/cordon'
 
-executable('cordon', cli_sources, dependencies: [monitor], install: true, install_dir: program_dir)
+cordon = executable('cordon', cli_sources, dependencies: [monitor], install: true,
+  install_dir: program_dir)
 
 # Static, so that it runs in any root. A sanitizer's runtime cannot be linked that way.
 is_sanitized = get_option('b_sanitize') != 'none'
@@ -77,10 +78,13 @@ executable('cordon-broker', broker_sources, install: true, install_dir: program_
 executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
   install_dir: program_dir)
 
-executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
+# These answer for some of cordon's verbs, so its man page needs them built.
+delegates = []
+delegates += executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
   install_dir: program_dir)
-executable('cordon-verify', verify_sources, dependencies: [monitor, openssl], install: true,
-  install_dir: program_dir)
+delegates += executable('cordon-verify', verify_sources, dependencies: [monitor, openssl],
+  install: true, install_dir: program_dir)
+
 executable('cordon-probe', probe_sources, dependencies: [base],
   link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
 # `cordon doctor` fits it to the folder that it is in.
@@ -88,4 +92,5 @@ configure_file(input: 'packaging/apparmor/cordon', output: 'apparmor-profile', c
   install: true, install_dir: program_dir)
 
 subdir('profiles')
+subdir('packaging')
 subdir('tests/unit')

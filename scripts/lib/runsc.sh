@@ -49,6 +49,7 @@ runsc_provide() {
     work=$(mktemp -d)
     if have apt-get && runsc_fetch "$work"; then
         install -m 755 "$work/unpacked/usr/bin/runsc" build/runsc
+        cp "$work/unpacked/usr/share/doc/runsc/copyright" build/runsc.copyright
     else
         cat "$work/log" >&2 2>/dev/null || true
         say "found no runsc of $RUNSC_OLDEST or newer. Install gVisor's runsc as" \

@@ -47,6 +47,11 @@ class Machine:
         self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
         self.write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.test\n")
         self.started = []
+        self.namespace_of = None
+
+    def enter(self, pid):
+        """From now on, programs start in the mount namespace of that process. It needs root."""
+        self.namespace_of = pid
 
     def own(self, path):
         """Gives a tree that the test made to this account."""
@@ -75,7 +80,10 @@ class Machine:
         settings |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         if options.pop("text", True):
             settings |= {"encoding": "utf-8", "errors": "surrogateescape"}
-        if self.uid != os.geteuid():
+        if self.namespace_of:
+            enter = ["nsenter", f"-t{self.namespace_of}", "-m", f"-S{self.uid}", f"-G{self.uid}"]
+            argv = [*enter, "env", "-C", options.get("cwd", self.workspace), *argv]
+        elif self.uid != os.geteuid():
             settings |= {"user": self.uid, "group": self.uid, "extra_groups": []}
         argv = [word if isinstance(word, bytes) else str(word) for word in argv]
         process = subprocess.Popen(argv, env=self.env | (env or {}), **(settings | options))
