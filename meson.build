@@ -94,3 +94,4 @@ configure_file(input: 'packaging/apparmor/cordon', output: 'apparmor-profile', c
 subdir('profiles')
 subdir('packaging')
 subdir('tests/unit')
+subdir('tests/e2e/programs')

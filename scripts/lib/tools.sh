@@ -17,15 +17,42 @@ provide_ruff() {
     fi
 }
 
+# provide_node [FOLDER VERSION]
 provide_node() {
-    [ ! -x .tools/node/bin/node ] || return 0
-    say "installing Node.js $NODE_VERSION"
+    local folder=${1:-node} version=${2:-$NODE_VERSION}
+    [ ! -x ".tools/$folder/bin/node" ] || return 0
+    say "installing Node.js $version"
     if have micromamba; then
-        from_conda node "nodejs=$NODE_VERSION"
+        from_conda "$folder" "nodejs=$version"
     else
         have npm || install_packages npm
-        npm install -g --silent --prefix .tools/node "node@$NODE_VERSION" npm@10
+        npm install -g --silent --prefix ".tools/$folder" "node@$version" npm@10
     fi
+}
+
+# Node 20 ignores proxy variables, and Python 3.13 is strict about certificates.
+provide_clients() {
+    provide_node node20 20
+    if [ ! -x .tools/python313/bin/python3.13 ] && [ ! -x /usr/bin/python3.13 ] && have micromamba; then
+        say "installing Python 3.13"
+        from_conda python313 python=3.13
+    fi
+}
+
+# Unpacked, because installing them would start them on this machine's own ports.
+provide_servers() {
+    if [ -d .tools/servers ] || ! have apt-get; then return; fi
+    say "unpacking nginx and sshd"
+    local folder package
+    folder=$(mktemp -d .tools/servers.XXXXXX)
+    chmod 755 "$folder"
+    apt-cache show nginx >/dev/null 2>&1 || as_root apt-get update -qq >&2
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" nginx openssh-server)
+    for package in "$folder"/*.deb; do
+        dpkg-deb -x "$package" "$folder"
+        rm "$package"
+    done
+    mv "$folder" .tools/servers
 }
 
 # The agents and SDKs, at the versions in tests/npm/package.json.

@@ -181,10 +181,13 @@ class Upstream(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
     request_queue_size = 1024
 
-    def __init__(self, address="127.0.0.1", port=0):
+    def __init__(self, address="127.0.0.1", port=0, listener=None):
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        super().__init__((address, port), Connection)
-        self.port = self.server_address[1]
+        super().__init__((address, port), Connection, bind_and_activate=not listener)
+        if listener:
+            self.socket.close()
+            self.socket, self.server_address = listener, listener.getsockname()
+        address, self.port = self.server_address[:2]
         self.address = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
         self.authority = Authority()
         self.ca = self.authority.path
@@ -255,3 +258,20 @@ class Upstream(socketserver.ThreadingTCPServer):
             self.shutdown()
             self.authority.close()
         super().server_close()
+
+
+def tcp_server(serve):
+    """Runs serve(socket) in a thread for each connection, until the returned listener is closed."""
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def serve_one(connection):
+        with contextlib.suppress(OSError), connection:
+            serve(connection)
+
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=serve_one, args=[listener.accept()[0]], daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    return listener
