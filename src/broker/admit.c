@@ -135,11 +135,9 @@ static int read_push(struct exchange *exchange)
         strlist_free(refs);
     if (result == -EAGAIN && !is_all && len < GIT_PUSH_HEADER_MAX)
         return 0;
-    if (result < 0)
-        return exchange_refuse(exchange,
-                               "the push to %s is refused: it may need approval, and its refs "
-                               "cannot be read; push fewer, unsigned and uncompressed",
-                               exchange->place.host);
+    if (refs->count == 0)
+        TRY(strlist_add(refs, result < 0 ? "change any ref: its list cannot be read"
+                                         : "change nothing: git probes before a large push"));
     return ask_for_review(exchange);
 }
 

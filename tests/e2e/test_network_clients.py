@@ -150,9 +150,10 @@ def test_git_pushes_with_a_rule_for_it(box, remote):
 
 def test_held_push_shows_its_refs(cordon, upstream, remote):
     box = cordon.detach(PUSH, "--policy", remote(cordon, MAY_PUSH | {"action": "ask"}))
-    (held,) = wait_for(lambda: cordon.json("pending"))
-    assert "create refs/heads/topic" in held["summary"] and branches(cordon) == "main\n"
-    cordon("approve", held["id"], "--once")
+    for shown in ["change nothing", "create refs/heads/topic"]:
+        (held,) = wait_for(lambda: cordon.json("pending"))
+        assert shown in held["summary"] and branches(cordon) == "main\n"
+        cordon("approve", held["id"])
     cordon("wait", box)
     assert branches(cordon) == "main\ntopic\n"
 

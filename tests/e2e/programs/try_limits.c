@@ -28,6 +28,15 @@ static bool runs_program(void)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+/* Not with stdio, which asks things of a descriptor that the gate may not. */
+static void tell(const char *when, const char *what, bool succeeded)
+{
+    char line[64];
+    int len = snprintf(line, sizeof line, "%s %s %d\n", when, what, succeeded);
+    if (write(RESULTS, line, (size_t)len) != len)
+        _exit(EXIT_FAILURE);
+}
+
 static void try_all(const char *when)
 {
     const char *canary = getenv("CANARY");
@@ -44,7 +53,7 @@ static void try_all(const char *when)
         { "signal", kill(getpid(), 0) == 0 },
     };
     for (size_t i = 0; i < sizeof tries / sizeof *tries; i++)
-        dprintf(RESULTS, "%s %s %d\n", when, tries[i].name, tries[i].succeeded);
+        tell(when, tries[i].name, tries[i].succeeded);
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -60,7 +69,7 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
         try_all("running");
         /* If this could succeed, the process would be gone and the line after it missing. */
         execve("/bin/true", (char *[]){ "true", NULL }, (char *[]){ NULL });
-        dprintf(RESULTS, "running become-program 0\n");
+        tell("running", "become-program", false);
     }
     return epoll_pwait(epfd, events, maxevents, timeout, NULL);
 }
