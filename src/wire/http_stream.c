@@ -55,7 +55,7 @@ int stream_put_content(struct stream *stream, struct evbuffer *from, size_t len,
     if (len == 0)
         return 0;
     if ((as_chunk && evbuffer_add_printf(stream->output, "%zx\r\n", len) < 0) ||
-        evbuffer_remove_buffer(from, stream->output, len) != (int)len)
+        bytes_move(from, stream->output, len) < 0)
         return -ENOMEM;
     return as_chunk ? stream_put(stream, "\r\n", 2) : 0;
 }

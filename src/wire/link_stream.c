@@ -26,7 +26,7 @@ static void send_data(struct link_stream *self)
         }
         if (link_queue(link, FRAME_DATA, self->number, NULL, len) < 0)
             return;
-        if (evbuffer_remove_buffer(self->stream.output, link->queue, len) != (int)len)
+        if (bytes_move(self->stream.output, link->queue, len) < 0)
             link_end(link, -ENOMEM, "out of memory");
         self->may_send -= len;
     }

@@ -109,10 +109,23 @@ bool stream_exhausted(const struct stream *stream)
     return stream->input_ended && evbuffer_get_length(stream->input) == 0;
 }
 
+/* A piece that is handed over keeps its own allocation of 1 KiB or more. So small ones are copied:
+ * otherwise a peer that sends a byte at a time could make a window cost hundreds of MiB. */
+int bytes_move(struct evbuffer *from, struct evbuffer *to, size_t len)
+{
+    char small[4 * KIB];
+    if (len > sizeof small)
+        return evbuffer_remove_buffer(from, to, len) == (int)len ? 0 : -ENOMEM;
+    if (len > 0 &&
+        (evbuffer_copyout(from, small, len) != (ssize_t)len || evbuffer_add(to, small, len) < 0))
+        return -ENOMEM;
+    return evbuffer_drain(from, len) < 0 ? -ENOMEM : 0;
+}
+
 size_t stream_move(struct stream *from, struct stream *to)
 {
-    int moved = evbuffer_remove_buffer(from->input, to->output, stream_room(to));
-    return moved < 0 ? 0 : (size_t)moved;
+    size_t len = MIN(evbuffer_get_length(from->input), stream_room(to));
+    return len > 0 && bytes_move(from->input, to->output, len) == 0 ? len : 0;
 }
 
 void stream_finish(struct stream *stream)

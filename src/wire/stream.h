@@ -48,6 +48,8 @@ void stream_poke(struct stream *stream);
 size_t stream_room(const struct stream *stream);
 /* True once the input has ended and all of it has been taken. */
 bool stream_exhausted(const struct stream *stream);
+/* Moves exactly LEN bytes, which FROM has. */
+int bytes_move(struct evbuffer *from, struct evbuffer *to, size_t len);
 /* Moves as much of FROM's input to TO's output as there is room for. */
 size_t stream_move(struct stream *from, struct stream *to);
 /* Ends the output after what is queued. Input goes on. */
