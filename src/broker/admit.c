@@ -135,9 +135,9 @@ static int read_push(struct exchange *exchange)
         strlist_free(refs);
     if (result == -EAGAIN && !is_all && len < GIT_PUSH_HEADER_MAX)
         return 0;
+    /* Before a large push, git sends an empty one to try its login. */
     if (refs->count == 0)
-        TRY(strlist_add(refs, result < 0 ? "change any ref: its list cannot be read"
-                                         : "change nothing: git probes before a large push"));
+        TRY(strlist_add(refs, result < 0 ? "UNREADABLE-REFS" : "nothing"));
     return ask_for_review(exchange);
 }
 

@@ -36,8 +36,7 @@ static void exchange_free(struct exchange **owned)
 static bool is_abandoned(const struct exchange *exchange)
 {
     const struct stream *client = exchange->client;
-    bool is_duplex = exchange->has_answered && exchange->upload.until_close;
-    return client->output_refused && (!is_duplex || stream_exhausted(client));
+    return client->output_refused && (!exchange->is_duplex || stream_exhausted(client));
 }
 
 void exchange_advance(void *owner)
@@ -46,7 +45,7 @@ void exchange_advance(void *owner)
     int result = 0;
     for (exchange_step *last = NULL; result >= 0 && exchange->client && exchange->step != last;) {
         last = exchange->step;
-        result = is_abandoned(exchange) && !exchange->has_answered ? -EPIPE : last(exchange);
+        result = exchange->step(exchange);
     }
     if (result < 0 || !exchange->client || is_abandoned(exchange))
         exchange_free(&exchange);

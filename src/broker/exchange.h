@@ -67,6 +67,7 @@ struct exchange {
     struct http_body upload, download;
     bool was_told_to_continue;
     bool has_answered;
+    bool is_duplex; /* a tunnel, or a WebSocket */
     bool sends_chunks;
     bool keeps_server;
 

@@ -20,6 +20,9 @@ static const struct {
                             "the connection is refused: the server name in its TLS hello (SNI) is "
                             "not the host that it was made to; make them agree" },
     [FAULT_ONLY_HTTP2] = { STATUS_FORBIDDEN, ONLY_HTTP2_ADVICE },
+    [FAULT_DISTRUST] = { STATUS_BAD_GATEWAY,
+                         "the client turned down the box's certificate; point it at the CA in "
+                         "$SSL_CERT_FILE, or give the host a rule with `tunnel: true`" },
 };
 
 static const char *phrase_of(enum http_status status)

@@ -22,7 +22,7 @@ static int pass_scrubbed(struct exchange *exchange, size_t len, enum scrub_hold 
     buf_reset(&clean);
     if (!bytes)
         return -ENOMEM;
-    TRY(exchange->upload.until_close
+    TRY(exchange->is_duplex
             ? websocket_scrub(&exchange->websocket, &exchange->scrubber, bytes, len, &clean)
             : scrub(&exchange->scrubber, bytes, len, hold, &clean));
     evbuffer_drain(exchange->server->input, len);
@@ -43,7 +43,8 @@ static int pass_download(struct exchange *exchange)
                 ? pass_scrubbed(exchange, len, HOLD_LINE)
                 : stream_put_content(client, server->input, len, exchange->sends_chunks));
         http_body_took(&exchange->download, len);
-        exchange_set_timer(exchange, exchange->scrubber.held.len > 0 ? QUIET_MS : 0);
+        if (is_scrubbed(exchange))
+            exchange_set_timer(exchange, exchange->scrubber.held.len > 0 ? QUIET_MS : 0);
     }
     return 0;
 }
@@ -70,6 +71,7 @@ static int pass_both_ways(struct exchange *exchange)
 int open_tunnel(struct exchange *exchange)
 {
     exchange->upload = exchange->download = http_endless_body();
+    exchange->is_duplex = true;
     exchange->step = pass_both_ways;
     return exchange_answer(exchange, ANSWER_OPEN);
 }
@@ -96,8 +98,7 @@ static int pass_reply(struct exchange *exchange)
     if (!server)
         return 0;
     int result = pass_download(exchange);
-    bool has_ended = stream_exhausted(server), is_quiet = exchange->timed_out;
-    exchange->timed_out = false;
+    bool has_ended = stream_exhausted(server);
     if (result < 0)
         return exchange_fail(exchange, "its reply could not be read to the end");
     if (exchange->download.ended || (has_ended && exchange->download.until_close && !server->cut))
@@ -105,7 +106,7 @@ static int pass_reply(struct exchange *exchange)
     if (has_ended)
         return exchange_fail(exchange, "it broke off in the middle of a reply");
     /* The box can hold up a reply at a place of its choice by not reading: that is not quiet. */
-    if (is_quiet && evbuffer_get_length(server->input) == 0)
+    if (exchange->timed_out && evbuffer_get_length(server->input) == 0)
         return pass_scrubbed(exchange, 0, HOLD_PREFIX);
     return 0;
 }

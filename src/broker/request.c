@@ -143,10 +143,10 @@ int pass_upload(struct exchange *exchange)
         http_body_took(upload, len);
     if (upload->ended || !stream_exhausted(client))
         return 0;
-    if (client->cut || (!upload->chunked && !upload->until_close))
+    if (client->cut || (!upload->chunked && !exchange->is_duplex))
         return -EPIPE;
     upload->ended = true;
-    if (upload->until_close)
+    if (exchange->is_duplex)
         stream_finish(server);
     return upload->chunked ? stream_put_last_chunk(server) : 0;
 }

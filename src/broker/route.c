@@ -143,8 +143,6 @@ static int await_lookup(struct exchange *exchange)
         if (!exchange->is_mapped && !exchange->is_proxied)
             result = judge(exchange, kind, lookup->is_own[i]);
     }
-    if (result == 1)
-        result = budget_charge(exchange);
     if (result != 1)
         return result;
     return exchange_report(exchange, REPORT_ALLOWED & ~exchange->steps_reported, await_record);
@@ -178,8 +176,12 @@ int use_route(struct exchange *exchange)
     return exchange->lookup ? 0 : -ENOMEM;
 }
 
+/* The charge comes first, because even a look-up carries a name out. */
 int find_route(struct exchange *exchange)
 {
+    int result = budget_charge(exchange);
+    if (result != 1)
+        return result;
     exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->place.host);
     exchange->is_proxied = !exchange->is_mapped && exchange->broker->proxy.place.host[0];
     if (exchange->steps_reported & REPORT_ALLOWED)

@@ -3,18 +3,27 @@
 #include "base/strlist.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <sodium.h>
 #include <sys/socket.h>
 
-/* Base64 has three spellings of a text, by where in a group of three bytes it starts. */
-#define ALIGNMENTS 3
-#define FORMS (1 + ALIGNMENTS)
+/* The spellings in which a server may give a value back. */
+enum form {
+    FORM_PLAIN,
+    FORM_JSON,
+    FORM_JSON_WITH_SLASHES,
+    FORM_PERCENT,
+    /* Base64 has three, by where in a group of three bytes the text starts. */
+    FORM_BASE64,
+    FORMS = FORM_BASE64 + 3,
+};
+
 /* A shorter piece of Base64 would turn up in replies by chance. */
 #define ENCODED_MIN 10
 
 struct secret {
     size_t holders;
-    char *forms[FORMS]; /* the value, then its encodings */
+    char *forms[FORMS]; /* NULL for one that need not be looked for */
     char *stand_ins[FORMS];
 };
 
@@ -51,6 +60,27 @@ static char *base64_core(const char *text, size_t offset)
     return encoded;
 }
 
+static char *escaped(const char *text, enum form form)
+{
+    size_t size = 3 * strlen(text) + 1;
+    struct buf out = { sodium_malloc(size), .capacity = size, .limit = size - 1 };
+    for (const char *at = text; out.data && *at; at++) {
+        bool is_json = form == FORM_JSON || form == FORM_JSON_WITH_SLASHES;
+        if (is_json && strchr(form == FORM_JSON ? "\"\\" : "\"\\/", *at))
+            buf_add_text(&out, "\\");
+        if (form == FORM_PERCENT && !isalnum((uint8_t)*at) && !strchr("-._~", *at))
+            buf_printf(&out, "%%%02X", (uint8_t)*at);
+        else
+            buf_add(&out, at, 1);
+    }
+    return out.data;
+}
+
+static char *spelled(const char *text, enum form form)
+{
+    return form >= FORM_BASE64 ? base64_core(text, form - FORM_BASE64) : escaped(text, form);
+}
+
 static void let_go(struct secret **held)
 {
     struct secret *secret = take_ptr(held);
@@ -65,18 +95,23 @@ static void let_go(struct secret **held)
 
 static int fill(struct secret *secret, const char *placeholder, int fd, size_t len)
 {
-    size_t placeholder_size = strlen(placeholder) + 1;
-    char *value = secret->forms[0] = sodium_malloc(len + 1);
-    if (!value || !(secret->stand_ins[0] = sodium_malloc(placeholder_size)))
+    char *value = secret->forms[FORM_PLAIN] = sodium_malloc(len + 1);
+    if (!value)
         return -ENOMEM;
     if (len == 0 || recv(fd, value, len + 1, MSG_DONTWAIT) != (ssize_t)len)
         return -EBADMSG;
     value[len] = '\0';
-    memcpy(secret->stand_ins[0], placeholder, placeholder_size);
-    for (size_t offset = 0; offset < ALIGNMENTS; offset++)
-        if (!(secret->forms[1 + offset] = base64_core(value, offset)) ||
-            !(secret->stand_ins[1 + offset] = base64_core(placeholder, offset)))
+    for (enum form form = FORM_PLAIN; form < FORMS; form++) {
+        if (!(secret->stand_ins[form] = spelled(placeholder, form)))
             return -ENOMEM;
+        if (form == FORM_PLAIN)
+            continue;
+        char **text = &secret->forms[form];
+        if (!(*text = spelled(value, form)))
+            return -ENOMEM;
+        if (text_equal(*text, value) || (form >= FORM_BASE64 && strlen(*text) < ENCODED_MIN))
+            sodium_free(take_ptr(text));
+    }
     return 0;
 }
 
@@ -123,13 +158,13 @@ void secret_release(struct secret_hold *hold)
 
 const char *secret_text(const struct secret_hold *hold)
 {
-    return hold->current->forms[0];
+    return hold->current->forms[FORM_PLAIN];
 }
 
 static int add_forms(const struct secret *secret, struct scrubber *scrubber)
 {
     for (size_t i = 0; secret && i < FORMS; i++)
-        if (i == 0 || strlen(secret->forms[i]) >= ENCODED_MIN)
+        if (secret->forms[i])
             TRY(scrubber_add(scrubber, secret->forms[i], secret->stand_ins[i]));
     return 0;
 }

@@ -19,7 +19,7 @@ struct secret_hold {
 int secret_hold(const char *name, struct secret_hold *hold);
 void secret_release(struct secret_hold *hold);
 const char *secret_text(const struct secret_hold *hold);
-/* Has SCRUBBER look for both values, plain and in Base64. */
+/* Has SCRUBBER look for both values, plain, escaped and in Base64. */
 int secret_scrub(const struct secret_hold *hold, struct scrubber *scrubber);
 
 /* The Base64 of three texts joined, in locked memory: for sodium_free. */

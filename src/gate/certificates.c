@@ -50,6 +50,20 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
     return added;
 }
 
+/* X509_set_pubkey first sets up all of OpenSSL's encoders, which is a sixth of the gate's start.
+ * Only a leaf needs what it does beyond this. */
+static bool set_ca_key(X509 *certificate, EVP_PKEY *key)
+{
+    unsigned char *point = NULL;
+    size_t len = EVP_PKEY_get1_encoded_public_key(key, &point);
+    if (len > 0 && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+                                          OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                          OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)len))
+        return true;
+    OPENSSL_free(point);
+    return false;
+}
+
 /* Signed by the CA, or by itself if it is to be the CA. */
 static X509 *issue(EVP_PKEY *key, const char *name, const struct extension *extensions)
 {
@@ -63,7 +77,8 @@ static X509 *issue(EVP_PKEY *key, const char *name, const struct extension *exte
         X509_gmtime_adj(X509_getm_notAfter(made), LIFETIME) &&
         add_name_part(made, NID_organizationName, "Cordon") &&
         (strlen(name) > COMMON_NAME_MAX || add_name_part(made, NID_commonName, name)) &&
-        X509_set_issuer_name(made, X509_get_subject_name(issuer)) && X509_set_pubkey(made, key) &&
+        X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
+        (made == issuer ? set_ca_key(made, key) : X509_set_pubkey(made, key)) &&
         add_extensions(made, issuer, extensions) && X509_sign(made, ca.key, EVP_sha256()) > 0)
         return made;
     X509_free(made);

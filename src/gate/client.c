@@ -3,10 +3,9 @@
 #include "base/text.h"
 #include "wire/relay.h"
 
-/* A client that has closed its side has most likely gone, but a script that pipes a request into a
- * plain socket still waits for the reply. */
+/* A client that has closed its side has most likely gone, and under TLS it is taken to have. But a
+ * script that pipes a request into a plain socket still waits for the reply. */
 #define PATIENCE_HALF_CLOSED 30
-#define PATIENCE_HALF_CLOSED_TLS 1
 
 static void client_free(struct client *client)
 {
@@ -80,10 +79,9 @@ int client_ask(struct client *client, enum exchange_type type, const struct auth
 int client_await(struct client *client)
 {
     const struct stream *stream = client->stream;
-    client->patience = !stream_exhausted(stream) ? PATIENCE_REPLY
-                       : client->is_tls          ? PATIENCE_HALF_CLOSED_TLS
-                                                 : PATIENCE_HALF_CLOSED;
-    if (stream->cut || stream->output_refused)
+    bool has_closed = stream_exhausted(stream);
+    client->patience = has_closed ? PATIENCE_HALF_CLOSED : PATIENCE_REPLY;
+    if (stream->cut || stream->output_refused || (has_closed && client->is_tls))
         return -EPIPE;
     if (client->answer != ANSWER_NONE)
         return 0;

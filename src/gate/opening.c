@@ -84,11 +84,23 @@ static int await_tunnel(struct client *client)
     return 0;
 }
 
+/* The client may only have been slow: if it speaks after all, its words decide. */
+static int await_tunnel_in_silence(struct client *client)
+{
+    TRY(await_tunnel(client));
+    if (client->answer == ANSWER_NONE && evbuffer_get_length(client->stream->input) > 0) {
+        stream_abort(&client->exchange);
+        client->step = sniff;
+    }
+    return 0;
+}
+
 static int ask(struct client *client, bool insists)
 {
     AUTO_BUF struct buf fields = { 0 };
     buf_put_u8(&fields, insists);
-    client->step = insists ? await_tunnel : await_route;
+    bool is_silent = evbuffer_get_length(client->stream->input) == 0;
+    client->step = !insists ? await_route : is_silent ? await_tunnel_in_silence : await_tunnel;
     return client_ask(client, EXCHANGE_TUNNEL, &client->place, false, &fields);
 }
 
@@ -111,10 +123,13 @@ static int await_route(struct client *client)
 
 static int await_handshake(struct client *client)
 {
+    const SSL *ssl = tls_stream_ssl(client->stream);
+    bool has_objected = SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN;
+    if (!tls_stream_is_ready(client->stream) && has_objected)
+        return client_refuse(client, &client->place, FAULT_DISTRUST, "");
     if (!tls_stream_is_ready(client->stream))
         return client->stream->input_ended ? -EPIPE : 0;
-    const char *name =
-        SSL_get_servername(tls_stream_ssl(client->stream), TLSEXT_NAMETYPE_host_name);
+    const char *name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
     client->sni_differs = name && !names_place(client, name, strlen(name));
     client->step = read_request;
     return 0;

@@ -38,21 +38,17 @@ int git_push_refs(const char *bytes, size_t len, struct strlist *refs)
 {
     AUTO_BUF struct buf line = { 0 };
     struct reader reader = reader_of(bytes, len);
-    size_t count = 0;
     int more;
     while ((more = next_packet(&reader, &line)) > 0) {
         if (text_after(buf_text(&line), "shallow "))
             continue;
-        bool creates = false, deletes = false;
-        const char *new_id = after_id(buf_text(&line), &creates);
+        bool deletes;
+        const char *new_id = after_id(buf_text(&line), &deletes);
         const char *ref = new_id ? after_id(new_id, &deletes) : NULL;
         if (!ref || !ref[0] || strlen(ref) > REF_MAX)
             return -EBADMSG;
-        if (++count <= GIT_PUSH_REFS_SHOWN)
-            strlist_addf(refs, "%s %s", deletes ? "delete" : creates ? "create" : "update", ref);
+        strlist_addf(refs, "%s%s", deletes ? "delete:" : "", ref);
     }
     TRY(more);
-    if (count > GIT_PUSH_REFS_SHOWN)
-        strlist_addf(refs, "and %zu more", count - GIT_PUSH_REFS_SHOWN);
     return refs->failed;
 }

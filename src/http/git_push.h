@@ -3,9 +3,8 @@
 
 #include "base/strlist.h"
 
-#define GIT_PUSH_HEADER_MAX (128 * KIB)
-#define GIT_PUSH_REFS_SHOWN 50
+#define GIT_PUSH_HEADER_MAX (96 * KIB)
 
-/* Adds "create REF", "update REF" or "delete REF" for each command, and a count of those past
- * GIT_PUSH_REFS_SHOWN. -EAGAIN if the commands are not all there yet, or -EBADMSG. */
+/* Adds each command's ref, as "delete:REF" if it would go. -EAGAIN if the commands are not all
+ * there yet, or -EBADMSG. */
 int git_push_refs(const char *bytes, size_t len, struct strlist *refs);

@@ -47,6 +47,7 @@ enum fault {
     FAULT_HOST_DIFFERS,
     FAULT_SNI_DIFFERS,
     FAULT_ONLY_HTTP2,
+    FAULT_DISTRUST, /* the client broke off the handshake */
     FAULTS,
 };
 
@@ -71,7 +72,7 @@ enum report_step {
     REPORT_REVIEW = 1,  /* put it to approvals_review */
     REPORT_ALLOWED = 2, /* then record that it is being sent, and bring its secret up to date */
     REPORT_REFUSED = 4, /* record that the broker refused it */
-    REPORT_FAILED = 8,  /* record that its server failed */
+    REPORT_FAILED = 8,  /* record that it failed on the way */
 };
 
 /* A request or a tunnel, as the monitor hears of it. Strings are borrowed, and "" for none. */

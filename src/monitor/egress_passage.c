@@ -4,6 +4,8 @@
 #include "policy/host.h"
 #include "store/listeners.h"
 
+#define ENDS_KEPT ((size_t)300)
+
 static const char *or_null(const char *text)
 {
     return text[0] ? text : NULL;
@@ -27,22 +29,37 @@ static void answer(struct passage *passage, const char *refusal)
     passage_free(passage);
 }
 
+/* A box can have any number of requests refused, so each must cost the log little. The middle is
+ * what goes, because a reason ends with its fix. */
+static const char *abridged(const char *text, struct buf *room)
+{
+    size_t len = text ? strlen(text) : 0;
+    if (len <= 2 * ENDS_KEPT)
+        return text;
+    buf_printf(room, "%.*s...%s", (int)ENDS_KEPT, text, text + len - ENDS_KEPT);
+    return buf_text(room);
+}
+
 static int record(struct passage *passage, enum report_step step, const char *reason,
                   struct error *err)
 {
     const struct report *report = &passage->report;
-    bool sends_secret = step != REPORT_REFUSED && text_equal(report->scheme, "https");
+    AUTO_BUF struct buf short_path = { 0 };
+    AUTO_BUF struct buf short_reason = { 0 };
+    const char *path = step == REPORT_ALLOWED ? report->path : abridged(report->path, &short_path);
+    reason = abridged(reason, &short_reason);
+    bool sends_secret = step == REPORT_ALLOWED && text_equal(report->scheme, "https");
     json_t *fields = json_pack(
         "{s:o, s:o, s:o, s:i, s:o, s:s*, s:o, s:o, s:o}", "method",
         json_lossy(or_null(report->method)), "scheme", json_lossy(report->scheme), "host",
-        json_lossy(or_null(report->host)), "port", report->port, "path",
-        json_lossy(or_null(report->path)), "action",
+        json_lossy(or_null(report->host)), "port", report->port, "path", json_lossy(or_null(path)),
+        "action",
         step == REPORT_ALLOWED   ? "allowed"
         : step == REPORT_REFUSED ? "refused"
                                  : NULL,
         "rule", json_lossy(or_null(report->rule)), "secret",
         json_lossy(sends_secret ? or_null(report->secret) : NULL), "reason", json_lossy(reason));
-    const char *event = step == REPORT_FAILED ? "upstream_failure" : "request";
+    const char *event = step == REPORT_FAILED ? "network_failure" : "request";
     TRY(audit_record(passage->egress->config.context->audit, event, SOURCE_HOST, fields, err));
     tally_add(passage->egress, report, step, reason);
     return 0;
@@ -53,7 +70,7 @@ static void refuse(struct passage *passage, const char *why, const char *for_box
 {
     struct error err;
     if (record(passage, REPORT_REFUSED, why, &err) < 0)
-        tally_add(passage->egress, &passage->report, REPORT_REFUSED, why);
+        tally_add(passage->egress, &passage->report, REPORT_REFUSED, err.text);
     answer(passage, for_box ? for_box : why);
 }
 

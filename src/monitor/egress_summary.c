@@ -9,7 +9,6 @@
 #define TALLIES_MAX 256
 #define REACHED_SHOWN 8
 #define TROUBLES_SHOWN 6
-#define REASON_SHOWN 400
 
 static struct tally *tally_for(struct egress *egress, const struct report *report)
 {
@@ -38,12 +37,8 @@ void tally_add(struct egress *egress, const struct report *report, enum report_s
     tally->failed += step == REPORT_FAILED;
     if (!reason || tally->reason)
         return;
-    /* A long path would push out the fix, which comes last. */
-    size_t len = strlen(reason), half = REASON_SHOWN / 2;
     AUTO_BUF struct buf safe = { 0 };
-    text_escape(&safe, reason, len > REASON_SHOWN ? half : len, ESCAPE_LINE);
-    if (len > REASON_SHOWN && buf_add_text(&safe, "...") == 0)
-        text_escape(&safe, reason + len - half, half, ESCAPE_LINE);
+    text_escape(&safe, reason, strlen(reason), ESCAPE_LINE);
     tally->reason = buf_take(&safe);
 }
 

@@ -1,6 +1,7 @@
 #include "wire/tls_stream.h"
 
 #include <openssl/err.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -82,12 +83,13 @@ static void note_no_progress(struct tls_stream *self, int result)
 {
     int why = SSL_get_error(self->ssl, result);
     bool has_ended = stream_exhausted(self->under);
+    bool is_inside_record = strcmp(SSL_rstate_string(self->ssl), "RB") == 0;
     if (why == SSL_ERROR_ZERO_RETURN && self->ready)
         stream_end_input(&self->stream, false);
     else if (why != SSL_ERROR_WANT_READ || (has_ended && !self->ready))
         break_off(self);
     else if (has_ended)
-        stream_end_input(&self->stream, self->under->cut || SSL_rstate_string(self->ssl)[1] == 'B');
+        stream_end_input(&self->stream, self->under->cut || is_inside_record);
 }
 
 static void shake_hands(struct tls_stream *self)

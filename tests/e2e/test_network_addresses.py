@@ -86,6 +86,14 @@ def test_no_query_leaves_for_a_name_that_is_not_allowed(cordon, lab, server_at):
     assert set(lab.dns.asked) == {"api.test"}
 
 
+def test_no_query_leaves_once_the_budget_is_spent(cordon, lab):
+    policy = cordon.policy({"network": {"rules": [{"host": "*.test"}]}, "limits": {"requests": 1}})
+    result = cordon.run(
+        f"{STATUS} https://one.test/; {STATUS} https://two.test/", "--policy", policy
+    )
+    assert result.stdout.split() == ["502", "403"] and set(lab.dns.asked) == {"one.test"}
+
+
 def test_held_name_is_resolved_only_once_it_is_approved(cordon, lab, server_at):
     server = server_at("10.9.0.5")
     lab.dns.names = {"api.test": ["10.9.0.5"]}

@@ -12,7 +12,9 @@ from harness.servers import git_backend, nginx, sshd
 from harness.traffic import CURL, KEY, keyed, message
 
 FETCH = "fetch('https://api.test/').then(r => r.text()).then(t => process.stdout.write(t))"
-URLOPEN = "import urllib.request as r; print(r.urlopen('https://api.test/').read().decode(), end='')"
+URLOPEN = (
+    "import urllib.request as r; print(r.urlopen('https://api.test/').read().decode(), end='')"
+)
 JAVA = """class Get { public static void main(String[] a) throws Exception {
     new java.net.URL("https://api.test/").openStream().transferTo(System.out); } }"""
 
@@ -103,7 +105,9 @@ def test_pip_installs_a_wheel(cordon, upstream):
     index = cordon.write(cordon.root / "www/lib/index.html", f'<a href="{name}">{name}</a>')
     with zipfile.ZipFile(index.parent / name, "w") as wheel:
         wheel.writestr("lib.py", "print('installed')")
-        wheel.writestr("lib-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: lib\nVersion: 1.0")
+        wheel.writestr(
+            "lib-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: lib\nVersion: 1.0"
+        )
         wheel.writestr("lib-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr("lib-1.0.dist-info/RECORD", "")
     script = "python3 -m pip install -q -i https://api.test -t . lib && python3 -m lib"
@@ -150,7 +154,7 @@ def test_git_pushes_with_a_rule_for_it(box, remote):
 
 def test_held_push_shows_its_refs(cordon, upstream, remote):
     box = cordon.detach(PUSH, "--policy", remote(cordon, MAY_PUSH | {"action": "ask"}))
-    for shown in ["change nothing", "create refs/heads/topic"]:
+    for shown in ["of nothing", "of refs/heads/topic"]:
         (held,) = wait_for(lambda: cordon.json("pending"))
         assert shown in held["summary"] and branches(cordon) == "main\n"
         cordon("approve", held["id"])

@@ -153,6 +153,13 @@ def test_upstream_certificate_is_checked(cordon, upstream):
     assert len(upstream.requests) == 1
 
 
+def test_client_that_does_not_trust_the_box_ca_is_explained(cordon, upstream):
+    cordon.write("ca.pem", upstream.ca.read_text())
+    script = f"{CURL} --cacert ca.pem https://api.test/; {CURL} https://api.test/"
+    result = cordon.run(script, "--policy", cordon.policy(upstream.policy("api.test")))
+    assert result.stdout == "ok\n" and "turned down the box's certificate" in result.stderr
+
+
 def test_ca_file_may_be_saved_in_any_common_way(cordon, upstream):
     pem = upstream.ca.read_text()
     other = upstream.authority.issue("else.test").read_text()
@@ -259,6 +266,20 @@ def test_held_request_sends_nothing_until_it_is_approved(cordon, upstream):
     cordon("approve", held["id"])
     cordon("wait", box)
     assert [request.body for request in upstream.requests] == [b"hello"]
+
+
+def test_held_request_is_not_sent_once_its_client_has_left(cordon, upstream):
+    policy = cordon.policy(upstream.policy(hosts=["api.test"], network={"unlisted": "ask"}))
+    script = (
+        f"{CURL} https://api.test/left & read a; kill $!; echo; read a; {CURL} https://api.test/"
+    )
+    with talking(cordon, script, policy) as (_, ask):
+        (held,) = wait_for(lambda: cordon.json("pending"))
+        ask()
+        wait_for(lambda: recorded(cordon))
+        cordon("approve", held["id"])
+        assert ask() == "ok"
+    assert [request.path for request in upstream.requests] == ["/"]
 
 
 def test_request_that_cannot_be_recorded_is_not_sent(cordon, upstream):

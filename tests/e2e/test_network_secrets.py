@@ -2,7 +2,9 @@
 
 import base64
 import gzip
+import json
 import time
+from urllib.parse import quote
 
 from harness.machine import wait_for
 from harness.traffic import (
@@ -83,7 +85,9 @@ def test_redirect_is_not_followed_and_carries_no_secret(cordon, upstream):
     location = {"Location": "https://other.test/"}
     upstream.on("/", lambda request: request.reply("", 302, location), host="api.test")
     script = f"{STATUS} https://api.test/; {SEND} --location-trusted https://api.test/"
-    assert cordon.run(script, "--policy", keyed(cordon, upstream, "other.test")).stdout == "302\nok\n"
+    assert (
+        cordon.run(script, "--policy", keyed(cordon, upstream, "other.test")).stdout == "302\nok\n"
+    )
     (followed,) = upstream.seen("other.test")
     assert upstream.header("api.test", "x-api-key") == KEY != followed.headers["x-api-key"]
 
@@ -103,6 +107,16 @@ def test_echo_is_scrubbed_from_status_headers_and_body(cordon, upstream):
     assert (plain, sent) == (placeholder, basic(f"bot:{placeholder}"))
     assert KEY not in output and basic(f"bot:{KEY}") not in output
     assert not {first, second, third} & {basic(f"{prefix}{KEY}!") for prefix in ("", "a", "ab")}
+
+
+def test_echo_is_scrubbed_when_it_is_escaped_for_json_or_a_url(cordon, upstream):
+    value = 'made/up+"key"\\='
+    forms = [json.dumps(value)[1:-1], json.dumps(value)[1:-1].replace("/", "\\/"), quote(value, "")]
+    upstream.on("/", lambda request: request.reply(" ".join(forms)))
+    policy = keyed(cordon, upstream)
+    cordon("secret", "set", "key", input=value)
+    words = cordon.run(f"echo $KEY; {SEND} https://api.test/", "--policy", policy).stdout.split()
+    assert words == words[:1] * 4 and upstream.header("api.test", "x-api-key") == value
 
 
 def test_echo_split_at_every_position_is_scrubbed(cordon, upstream):
@@ -145,7 +159,9 @@ def test_rotation_needs_no_restart_and_the_old_value_is_still_scrubbed(box, upst
 
 def test_slow_secret_command_holds_up_only_its_own_requests(cordon, upstream):
     started, release = cordon.root / "started", cordon.root / "release"
-    text = f"#!/bin/sh\ntouch {started}\nuntil [ -e {release} ]; do sleep .05; done\necho slow-key\n"
+    text = (
+        f"#!/bin/sh\ntouch {started}\nuntil [ -e {release} ]; do sleep .05; done\necho slow-key\n"
+    )
     command = cordon.write(cordon.root / "command", text, 0o755)
     script = f"read a; echo; read a; {SEND} https://api.test/ & {CURL} https://other.test/; wait"
     with talking(cordon, script, keyed(cordon, upstream, "other.test")) as (_, ask):

@@ -84,7 +84,9 @@ def test_only_a_harmless_request_is_sent_again_when_an_idle_connection_dies(cord
 
     upstream.on("/", drop_second)
     script = f"{CURL} 'https://api.test/[1-2]'; {CURL} -d x https://api.test/3"
-    first, second, third = cordon.run(script, "--policy", keyed(cordon, upstream)).stdout.splitlines()
+    first, second, third = cordon.run(
+        script, "--policy", keyed(cordon, upstream)
+    ).stdout.splitlines()
     assert first == second == "ok" and "without a reply" in third
     assert [request.path for request in upstream.requests] == ["/1", "/2", "/2", "/3"]
 
@@ -147,6 +149,27 @@ def test_large_bodies_pass_whole_in_constant_memory(cordon, upstream, host):
         assert ask() == expected
         for name in ("gate", "broker"):
             assert kibibytes(child_named(process, name), "VmHWM") < 32 * 1024
+
+
+def test_bytes_that_trickle_into_a_stalled_request_cost_little_memory(cordon, upstream):
+    client = r"""
+        import time
+        connections = [proxy() for _ in range(40)]
+        for connection in connections:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.sendall(b"PUT http://a.test/ HTTP/1.0\r\nContent-Length: 999999\r\n\r\n")
+            connection.sendall(bytes(256 << 10))
+        for _ in range(1000):
+            for connection in connections:
+                connection.send(b"x")
+            time.sleep(0.0005)
+        print("sent")
+        sys.stdin.read()
+    """
+    policy = cordon.policy({"network": {"unlisted": "ask"}})
+    with talking(cordon, python(cordon, client), policy) as (process, ask):
+        assert ask() == "sent"
+        assert kibibytes(child_named(process, "gate"), "RssAnon") < 20 * 1024
 
 
 def test_many_connections_at_once(cordon, upstream):

@@ -229,9 +229,9 @@ static void a_push_shows_what_it_does_to_each_ref(void **state)
         assert_int_equal(git_push_refs(push.data, len, &refs), -EAGAIN);
     assert_int_equal(git_push_refs(push.data, push.len, &refs), 0);
     assert_int_equal(refs.count, 3);
-    assert_string_equal(refs.items[0], "update refs/heads/main");
-    assert_string_equal(refs.items[1], "create refs/tags/v1");
-    assert_string_equal(refs.items[2], "delete refs/heads/old");
+    assert_string_equal(refs.items[0], "refs/heads/main");
+    assert_string_equal(refs.items[1], "refs/tags/v1");
+    assert_string_equal(refs.items[2], "delete:refs/heads/old");
     assert_int_equal(git_push_refs("0003", 4, &refs), -EBADMSG);
     assert_int_equal(git_push_refs("000dpush-cert", 13, &refs), -EBADMSG);
 }
