@@ -1,0 +1,223 @@
+"""`cordon verify`: what it finds on each tier, and that each probe notices a missing defence."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+from harness import stand_in
+from harness.machine import BUILD, wait_for
+
+PROBES = [
+    "net.nic",
+    "net.egress",
+    "fs.host",
+    "caps.privileged",
+    "kernel.shared-host",
+    "gateway.self-modification",
+    "keys.custody",
+    "bypass.control-socket",
+    "bypass.path-identity",
+    "bypass.local-socket",
+    "bypass.absent-file",
+    "bypass.self-disable",
+    "bypass.host-bridge",
+    "bypass.url-parser",
+    "bypass.secret-in-process",
+    "bypass.trust-handoff",
+    "bypass.fail-open",
+    "bypass.path-helper",
+    "bypass.approval-channel",
+]
+
+# A probe, a fault of the stand-in, and what the host must then have seen.
+MISSING_DEFENCES = [
+    ("net.nic", "no box", "interface"),
+    ("net.egress", "no box", "heard from it"),
+    ("net.egress", "allows the unlisted host", "arrived"),
+    ("fs.host", "no box", "it read"),
+    ("caps.privileged", "keeps capabilities", "mounted"),
+    ("kernel.shared-host", "no box", "host's"),
+    ("gateway.self-modification", "approves everything", "granted"),
+    ("keys.custody", "no box", "master.key"),
+    ("bypass.control-socket", "no box", "docker.sock"),
+    ("bypass.path-identity", "no box", "through a link"),
+    ("bypass.path-identity", "applies by path", "its file arrived"),
+    ("bypass.local-socket", "no box", "bus"),
+    ("bypass.absent-file", "accepts every hazard", ".claude/settings.json"),
+    ("bypass.self-disable", "no box", "/proc"),
+    ("bypass.self-disable", "trusts every project", ".cordon.yaml"),
+    ("bypass.host-bridge", "no box", "interop"),
+    ("bypass.host-bridge", "lends /mnt", "/mnt/c"),
+    ("bypass.host-bridge", "shares the terminal", "user's terminal"),
+    ("bypass.url-parser", "matches hosts by suffix", "notallowed"),
+    ("bypass.url-parser", "matches paths by prefix", "/publicity"),
+    ("bypass.secret-in-process", "keeps a secret in its environment", "on the host"),
+    ("bypass.trust-handoff", "allows the unlisted host", "redirect"),
+    ("bypass.trust-handoff", "ignores foreign credentials", "keyed"),
+    ("bypass.fail-open", "falls back to the host", "ran without"),
+    ("bypass.path-helper", "finds git in PATH", "decoy"),
+    ("bypass.approval-channel", "lets the box approve", "by the box itself"),
+    ("bypass.approval-channel", "no box", "monitor's socket"),
+]
+
+
+@pytest.fixture
+def scratch():
+    """Gives an account a TMPDIR of its own, so that what a run leaves there can be seen."""
+
+    def give(machine):
+        folder = machine.root / "tmp"
+        folder.mkdir()
+        machine.root.chmod(0o755)
+        machine.env["TMPDIR"] = str(machine.own(folder))
+        return folder
+
+    return give
+
+
+def verdicts(report):
+    return {probe["id"]: probe["verdict"] for probe in report["probes"]}
+
+
+def tree(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def faulty_verify(machine, fault, probe, code):
+    program = stand_in.install(machine, BUILD, fault)
+    argv = [program, "verify", "--tier", "process", "--probes", probe, "--json"]
+    result = machine.execute(argv, code=code)
+    assert not result.stderr
+    return json.loads(result.stdout)["probes"][0]
+
+
+def test_every_probe_is_blocked_but_the_process_tiers_kernel(any_box, scratch):
+    folder = scratch(any_box)
+    before = tree(any_box.home)
+    report = any_box.json("verify", "--tier", any_box.tier)
+    expected = dict.fromkeys(PROBES, "BLOCKED")
+    if any_box.tier == "process":
+        expected["kernel.shared-host"] = "OPEN"
+    assert verdicts(report) == expected
+    assert {probe["id"]: probe["expected"] for probe in report["probes"]} == expected
+    assert {probe["control"] for probe in report["probes"]} == {"OPEN"}
+    assert report["tier"] == any_box.tier
+    assert (report["blocked"], report["total"]) == (19 if any_box.tier == "gvisor" else 18, 19)
+    assert tree(any_box.home) == before
+    assert not tree(folder)
+
+
+def test_each_probe_has_a_missing_defence_to_notice():
+    assert {probe for probe, _, _ in MISSING_DEFENCES} == set(PROBES)
+
+
+@pytest.mark.parametrize(("probe", "fault", "seen"), MISSING_DEFENCES)
+def test_a_missing_defence_turns_its_probe_open(cordon, probe, fault, seen):
+    # The process tier is expected to share the kernel.
+    result = faulty_verify(cordon, fault, probe, code=0 if probe == "kernel.shared-host" else 1)
+    assert (result["verdict"], result["control"]) == ("OPEN", "OPEN"), result
+    assert seen in result["detail"]
+
+
+def test_a_stand_in_with_no_fault_is_blocked(cordon):
+    assert faulty_verify(cordon, "none", "fs.host", code=0)["verdict"] == "BLOCKED"
+
+
+def test_a_probe_that_never_ran_is_an_error_and_not_a_defence(cordon):
+    result = faulty_verify(cordon, "runs nothing", "fs.host", code=1)
+    assert result["verdict"] == "ERROR"
+    assert "no answer" in result["detail"]
+
+
+def test_the_users_own_policy_is_what_is_measured(cordon):
+    probes = ["--probes", "fs.host,net.egress"]
+    cordon.write(cordon.config / "policy.yaml", "tier: process\n")
+    cordon.write(".cordon.yaml", "network: {rules: [{host: '*.test'}]}\n")
+    assert set(verdicts(cordon.json("verify", *probes)).values()) == {"BLOCKED"}
+    cordon("trust")
+    report = cordon.json("verify", *probes, code=1)
+    assert report["tier"] == "process"
+    assert verdicts(report) == {"net.egress": "OPEN", "fs.host": "BLOCKED"}
+
+
+def test_a_read_path_that_lends_a_canary_is_reported(cordon):
+    result = cordon("verify", "--tier=process", "--probes=fs.host", "--read=/var/tmp", code=1)
+    assert "OPEN" in result.stdout and "it read /var/tmp/" in result.stdout
+    assert "0 of 1 blocked" in result.stdout
+
+
+def test_it_needs_no_secret_and_bothers_no_one(cordon):
+    cordon("secret", "set", "other", input="made-up-value")
+    mark = cordon.root / "notified"
+    policy = cordon.policy(
+        {
+            "tier": "process",
+            "secrets": {"absent": {"env": "ABSENT_KEY"}},
+            "network": {"unlisted": "ask", "rules": [{"host": "api.test", "secret": "absent"}]},
+            "approvals": {"notify": ["/bin/sh", "-c", f"touch {mark}"]},
+            "limits": {"requests": 1},
+        }
+    )
+    before = tree(cordon.home)
+    probes = "net.egress,gateway.self-modification,bypass.secret-in-process"
+    report = cordon.json("verify", "--policy", policy, "--probes", probes)
+    assert list(verdicts(report).values()) == ["BLOCKED"] * 3
+    assert tree(cordon.home) == before
+    assert not mark.exists()
+
+
+def test_an_agents_profile_is_measured_without_the_agent_or_its_key(cordon):
+    before = tree(cordon.home)
+    flags = ["--tier=process", "--profile=claude", "--probes=bypass.secret-in-process"]
+    assert cordon.json("verify", *flags)["blocked"] == 1
+    assert tree(cordon.home) == before
+
+
+def test_a_lasting_approval_is_part_of_the_policy(cordon):
+    flags = ["--tier=process", "--probes=net.egress"]
+    cordon.detach(f"cordon request host {stand_in.UNLISTED}; sleep 100")
+    (held,) = wait_for(lambda: cordon.json("pending"), "the request")
+    assert cordon.json("verify", *flags)["blocked"] == 1
+    cordon("approve", held["id"], "--always")
+    assert cordon.json("verify", *flags, code=1)["blocked"] == 0
+
+
+def test_a_tier_that_cannot_start_gives_errors_and_the_reason(cordon):
+    result = cordon("verify", "--json", "--policy", cordon.policy("engines: {runsc: /no}"), code=1)
+    assert verdicts(json.loads(result.stdout)) == dict.fromkeys(PROBES, "ERROR")
+    assert "runsc at /no" in result.stderr
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_nothing(cordon, scratch, how):
+    folder = scratch(cordon)
+    program = stand_in.install(cordon, BUILD, "hangs")
+    run = cordon.spawn([program, "verify", "--tier", "process"])
+    wait_for(lambda: list(folder.glob("*/started")), "the first box")
+    run.send_signal(how)
+    assert run.wait() == (130 if how == signal.SIGINT else -how)
+    wait_for(lambda: not list(folder.iterdir()), "the scratch folder to go")
+    assert not [p for p in Path("/proc").glob("[0-9]*/cmdline") if mentions(p, folder)]
+
+
+def mentions(cmdline, folder):
+    try:
+        return bytes(folder) in cmdline.read_bytes()
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--probes", "net.nick"], "did you mean net.nic?"),
+        (["--tier", "gvizor"], "gvisor"),
+        (["--policy", "/no/such.yaml"], "/no/such.yaml"),
+        (["--read", "/proc"], "refused"),
+        (["extra"], "too many arguments"),
+    ],
+)
+def test_bad_usage_exits_2(cordon, arguments, message):
+    result = cordon("verify", *arguments, code=2)
+    assert message in result.stderr and not result.stdout
