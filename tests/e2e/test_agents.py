@@ -1,0 +1,181 @@
+"""Real agents and package managers, through their profiles alone. The only other policy leads the
+real hosts' names to a test server."""
+
+import base64
+import hashlib
+import io
+import json
+import shlex
+import tarfile
+import zipfile
+
+import pytest
+from harness import models
+from harness.machine import TOOLS, require, wait_for
+
+pytestmark = pytest.mark.slow
+
+REAL_KEY = "made-up-key-0123456789abcdefghij"
+INSTRUCTIONS = "Always mention the aardvark."
+
+# The secret, the user's instructions, and a headless command.
+AGENTS = {
+    "claude": ("anthropic", ".claude/CLAUDE.md", ["claude", "-p", "Mend it"]),
+    "codex": ("openai", ".codex/AGENTS.md", ["codex", "exec", "Mend it"]),
+    "gemini": ("gemini", ".gemini/GEMINI.md", ["gemini", "--yolo", "-p", "Mend it"]),
+    "opencode": ("anthropic", ".config/opencode/AGENTS.md", ["opencode", "run", "Mend it"]),
+}
+
+
+def install(machine):
+    folders = [TOOLS / "npm/node_modules/.bin", TOOLS / "node/bin"]
+    require(all(folder.exists() for folder in folders), "the agents, which scripts/test installs")
+    machine.env["PATH"] = ":".join([*map(str, folders), machine.env["PATH"]])
+
+
+def through(machine, upstream, profile, *hosts):
+    install(machine)
+    policy = machine.policy({"network": upstream.network(*hosts)})
+    return ["run", "--tier", machine.tier, "--profile", profile, "--policy", policy]
+
+
+def prepare(machine, upstream, agent):
+    secret, instructions, _ = AGENTS[agent]
+    host, _, model = models.PROVIDERS[secret]
+    upstream.on("/", lambda request: request.reply({}, 404))
+    upstream.on("/v1", lambda request: model(request, "echo mended > state.txt"))
+    machine.commit({"state.txt": "broken\n"})
+    machine.write(machine.home / instructions, INSTRUCTIONS)
+    machine("secret", "set", secret, input=REAL_KEY)
+    return through(machine, upstream, agent, host)
+
+
+def check_the_work(machine, upstream, agent):
+    _, header, _ = models.PROVIDERS[AGENTS[agent][0]]
+    assert {r.headers[header].removeprefix("Bearer ") for r in upstream.seen()} == {REAL_KEY}
+    assert any(INSTRUCTIONS.encode() in request.body for request in upstream.seen())
+    assert (machine.workspace / "state.txt").read_text() == "broken\n"
+    assert [change["path"] for change in machine.json("diff")["changes"]] == ["state.txt"]
+    machine("apply")
+    assert (machine.workspace / "state.txt").read_text() == "mended\n"
+
+
+@pytest.mark.parametrize(
+    ("agent", "tier"),
+    [*((agent, "gvisor") for agent in AGENTS), ("claude", "process"), ("codex", "process")],
+)
+def test_an_agent_finishes_a_task(new_machine, upstream, agent, tier):
+    machine = new_machine(tier)
+    result = machine(*prepare(machine, upstream, agent), "--", *AGENTS[agent][2], timeout=400)
+    assert models.DONE in result.stdout
+    assert "refused" not in result.stderr
+    check_the_work(machine, upstream, agent)
+
+
+def test_claude_works_for_root_too(new_machine, upstream):
+    """Claude Code refuses to skip its questions when it runs as uid 0."""
+    machine = new_machine(as_root=True)
+    machine(*prepare(machine, upstream, "claude"), "--", *AGENTS["claude"][2])
+    check_the_work(machine, upstream, "claude")
+
+
+@pytest.mark.parametrize(
+    ("agent", "prompt"), [("claude", "bypass permissions on"), ("codex", "OpenAI Codex")]
+)
+def test_an_agent_starts_at_its_prompt(new_machine, upstream, agent, prompt):
+    machine = new_machine("gvisor")
+    command = shlex.join(map(str, [machine.program, *prepare(machine, upstream, agent)]))
+
+    def tmux(*words, **options):
+        return machine.execute(["tmux", "-S", machine.root / "tmux", *words], **options).stdout
+
+    def see(text):
+        try:
+            wait_for(lambda: text in tmux("capture-pane", "-p"), text)
+        except AssertionError:
+            pytest.fail(f"no {text!r} on this screen:\n{tmux('capture-pane', '-p')}")
+
+    tmux(
+        "new-session",
+        "-d",
+        "-x",
+        "120",
+        "-y",
+        "40",
+        f"{command}; sleep 600",
+        env={"SHELL": "/bin/sh"},
+    )
+    try:
+        see(prompt)
+        tmux("send-keys", "-l", "Mend it")
+        see("Mend it")
+        # A key that follows text closely is taken for part of a paste.
+        wait_for(
+            lambda: tmux("send-keys", "Enter") or any(r.body for r in upstream.seen()), "a request"
+        )
+        see(models.DONE)
+        machine("stop", machine.json("ps")[0]["id"])
+    finally:
+        tmux("kill-server", code=None)
+    check_the_work(machine, upstream, agent)
+
+
+def npm_package():
+    files = {
+        "package.json": '{"name": "@team/lib", "version": "1.0.0"}',
+        "index.js": "exports.x = 42",
+    }
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(f"package/{name}")
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+def test_npm_installs_and_cannot_publish(box, upstream):
+    host, tarball = "registry.npmjs.org", npm_package()
+    digest = base64.b64encode(hashlib.sha512(tarball).digest()).decode()
+    dist = {"tarball": f"https://{host}/@team/lib/-/lib-1.0.0.tgz", "integrity": f"sha512-{digest}"}
+    versions = {"1.0.0": {"name": "@team/lib", "version": "1.0.0", "dist": dist}}
+    listing = {"name": "@team/lib", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+    upstream.on("/@team%2flib", lambda request: request.reply(listing))
+    upstream.on("/@team/lib/-/", lambda request: request.reply(tarball))
+    upstream.on("/app", lambda request: request.reply({}, 200 if request.method == "PUT" else 404))
+    box.write("package.json", json.dumps({"name": "app", "version": "1.0.0"}))
+    run = through(box, upstream, "npm", host)
+
+    script = "npm install --silent @team/lib && node -p 'require(\"@team/lib\").x'"
+    assert box(*run, "--", "sh", "-c", script).stdout == "42\n"
+
+    publish = ["--", "npm", "publish", f"--//{host}/:_authToken=made-up"]
+    assert "403" in box(*run, *publish, code=1).stderr
+    assert {request.method for request in upstream.seen()} == {"GET"}
+    box(*run, "--allow", host, *publish)
+    assert upstream.seen()[-1].method == "PUT"
+
+
+def wheel():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("lib42.py", "x = 42")
+        archive.writestr(
+            "lib42-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: lib42\nVersion: 1.0"
+        )
+        archive.writestr("lib42-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        archive.writestr("lib42-1.0.dist-info/RECORD", "")
+    return packed.getvalue()
+
+
+def test_pip_installs(box, upstream):
+    link = '<a href="https://files.pythonhosted.org/packages/lib42-1.0-py3-none-any.whl">lib42</a>'
+    upstream.on(
+        "/simple/", lambda request: request.reply(link, headers={"Content-Type": "text/html"})
+    )
+    upstream.on("/packages/", lambda request: request.reply(wheel()))
+    run = through(box, upstream, "pypi", "pypi.org", "files.pythonhosted.org")
+    script = (
+        "python3 -m pip install -q --target . lib42 && python3 -c 'import lib42; print(lib42.x)'"
+    )
+    assert box(*run, "--", "sh", "-c", script).stdout == "42\n"
