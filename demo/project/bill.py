@@ -1,0 +1,3 @@
+def split(cents: int, guests: int) -> list[int]:
+    """What each guest pays."""
+    return [cents // guests] * guests
