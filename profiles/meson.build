@@ -2,5 +2,3 @@ foreach name : ['cargo', 'claude', 'codex', 'gemini', 'github', 'go', 'npm', 'op
   configure_file(input: name + '.yaml', output: name + '.yaml', copy: true,
     install: true, install_dir: program_dir / 'profiles')
 endforeach
-
-install_data('../docs/policy.schema.json', install_dir: get_option('datadir') / 'cordon')
