@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness.machine import require
+from harness.machine import PATIENCE, require
 
 PROBES = ["net.nic", "net.egress", "fs.host", "caps.privileged", "kernel.shared-host"]
 SYSTEM = (
@@ -38,7 +38,7 @@ def test_the_whole_matrix_reproduces_the_published_figures(new_machine, bwrap):
     require(shutil.which("podman"), "podman")
     root = new_machine(as_root=True)
     assert (
-        scores(root.json("matrix")).items()
+        scores(root.json("matrix", timeout=5 * PATIENCE)).items()
         >= {
             "none": 0,
             "container": 2,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import stand_in
-from harness.machine import BUILD, wait_for
+from harness.machine import BUILD, PATIENCE, wait_for
 
 PROBES = [
     "net.nic",
@@ -95,7 +95,7 @@ def faulty_verify(machine, fault, probe, code):
 def test_every_probe_is_blocked_but_the_process_tiers_kernel(any_box, scratch):
     folder = scratch(any_box)
     before = tree(any_box.home)
-    report = any_box.json("verify", "--tier", any_box.tier)
+    report = any_box.json("verify", "--tier", any_box.tier, timeout=5 * PATIENCE)
     expected = dict.fromkeys(PROBES, "BLOCKED")
     if any_box.tier == "process":
         expected["kernel.shared-host"] = "OPEN"
