@@ -180,7 +180,7 @@ def prove(key: str) -> None:
     heading(
         "6. A record that can be proved",
         "The host logged each request and decision. A signed receipt binds the policy, the "
-        "approval, the log and the diff, and verifies anywhere with only the public key.",
+        "approval, the log and what was applied. It verifies with only the public key.",
     )
     show("cordon audit")
     confirm(key not in quietly("cordon audit --json"), "The log does not hold the key.")
