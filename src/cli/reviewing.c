@@ -77,20 +77,17 @@ static int show_change(struct review *review, const struct change *change, struc
     return patch_show(patch, is_paged ? pager.out : stderr, STDERR_FILENO, err);
 }
 
+/* Gives 'y' or 'n'. */
 static int ask_about(struct review *review, const struct change *change, bool shows_first,
-                     struct apply_options *options, struct error *err)
+                     struct error *err)
 {
-    for (int answer = shows_first ? 'd' : 0;;) {
-        if (answer == 'd')
+    for (bool shows = shows_first;; shows = true) {
+        if (shows)
             TRY(show_change(review, change, err));
         say_of_path(change_status(change), change->path, change_hazard(change));
-        answer = ask("Apply it? [y]es, [N]o, show the [d]iff, [q]uit:", "ynd", err);
-        TRY(answer);
+        int answer = ask("Apply it? [y]es, [N]o, show the [d]iff, [q]uit:", "ynd", err);
         if (answer != 'd')
-            return strlist_add(answer == 'y' ? &options->accept : &options->exclude, change->path) <
-                           0
-                       ? fail_memory(err)
-                       : 0;
+            return answer;
     }
 }
 
@@ -102,14 +99,20 @@ int ask_about_changes(const struct state *state, const struct box *box, bool eve
     TRY(review_find_renames(&review, err));
     review_find_hazards(&review);
     *digest = review.digest;
+    /* Kept apart until the end: a yes to a file must not answer for a folder of the same name. */
+    AUTO_STRLIST struct strlist accepted = { 0 };
     for (size_t i = 0; i < review.survey.changes.count; i++) {
         const struct change *change = &review.survey.changes.items[i];
         bool is_open = every_file || apply_must_ask(options, change) ||
                        (change->partner && apply_must_ask(options, change->partner));
-        if (is_open && change_is_listed(change) && !apply_excludes(options, change))
-            TRY(ask_about(&review, change, every_file, options, err));
+        if (!is_open || !change_is_listed(change) || apply_excludes(options, change))
+            continue;
+        int answer = ask_about(&review, change, every_file, err);
+        TRY(answer);
+        if (strlist_add(answer == 'y' ? &accepted : &options->exclude, change->path) < 0)
+            return fail_memory(err);
     }
-    return 0;
+    return strlist_add_all(&options->accept, accepted.items) < 0 ? fail_memory(err) : 0;
 }
 
 int ask_about_commits(const struct strmap *hazards, struct apply_options *options,

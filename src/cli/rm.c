@@ -123,6 +123,7 @@ int verb_prune(char **argv)
             say("%s", err.text);
         box_close(box);
     }
+    workspace_sweep(&state);
     if (kept.count > 0 && !flags.json)
         say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left", kept.count,
             kept.count == 1 ? "" : "es");

@@ -37,7 +37,7 @@ int confine_self(const struct confinement *how, struct error *err)
 }
 
 /* The one capability outlasts a change of uid and an exec, and counts for access(2) too. */
-static int keep_only_reading(uid_t uid, struct error *err)
+static int keep_only_reading(uid_t uid, gid_t gid, struct error *err)
 {
     bool is_root = geteuid() == 0;
     if (!is_root)
@@ -46,6 +46,8 @@ static int keep_only_reading(uid_t uid, struct error *err)
         return fail(err, -errno, "cannot keep the right to read a box's files: %m");
     if (is_root)
         TRY(identity_assume(uid, err));
+    if (is_root && setresgid(gid, gid, gid) < 0)
+        return fail(err, -errno, "cannot join group %u: %m", gid);
     const uint32_t reading = CAP_TO_MASK(CAP_DAC_READ_SEARCH);
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { reading, reading,
@@ -57,11 +59,12 @@ static int keep_only_reading(uid_t uid, struct error *err)
     return 0;
 }
 
-int confine_file_reader(uid_t uid, const struct grant *grants, size_t count, struct error *err)
+int confine_file_reader(uid_t uid, gid_t gid, const struct grant *grants, size_t count,
+                        struct error *err)
 {
     int death_signal = 0;
     prctl(PR_GET_PDEATHSIG, &death_signal);
-    TRY(keep_only_reading(uid, err));
+    TRY(keep_only_reading(uid, gid, err));
     prctl(PR_SET_PDEATHSIG, death_signal);
     TRY(memory_protect(err));
     TRY(landlock_restrict(grants, count, err));

@@ -17,5 +17,6 @@ struct confinement {
 /* The process must have one thread. It still dies with its parent if it was going to. */
 int confine_self(const struct confinement *how, struct error *err);
 /* For reading what a box wrote, or for running a program that does. The process can read whatever
- * is granted, even at mode 000, and has no socket and no child. If root, it becomes UID. */
-int confine_file_reader(uid_t uid, const struct grant *grants, size_t count, struct error *err);
+ * is granted, even at mode 000, and has no socket and no child. If root, it becomes UID and GID. */
+int confine_file_reader(uid_t uid, gid_t gid, const struct grant *grants, size_t count,
+                        struct error *err);

@@ -6,7 +6,6 @@
 #include "confine/self.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -78,9 +77,8 @@ static void grant_all(struct grants *grants, const char *const *paths, size_t co
 static int confine_as_owner(const struct git *git, struct grants *grants, struct error *err)
 {
     grant_all(grants, GIT_ARGUMENTS("/"), 1, GRANT_READ);
-    if (geteuid() == 0 && git->uid != 0 &&
-        (setgroups(0, NULL) < 0 || setgid(git->gid) < 0 || setuid(git->uid) < 0))
-        return fail(err, -errno, "cannot become the owner of the repository: %m");
+    if (geteuid() == 0 && git->uid != 0)
+        return confine_file_reader(git->uid, git->gid, grants->items, grants->count, err);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(err, -errno, "cannot confine git: %m");
     TRY(landlock_restrict(grants->items, grants->count, err));
@@ -113,7 +111,7 @@ static int prepare(void *context, struct error *err)
         return confine_as_owner(git, &grants, err);
     if (lower_limit(RLIMIT_DATA, GIT_MEMORY_MAX) < 0 || lower_limit(RLIMIT_FSIZE, GIT_FILE_MAX) < 0)
         return fail(err, -errno, "cannot limit git: %m");
-    return confine_file_reader(git->uid, grants.items, grants.count, err);
+    return confine_file_reader(git->uid, git->uid, grants.items, grants.count, err);
 }
 
 void git_run_free(struct git_run *run)

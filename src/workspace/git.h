@@ -27,8 +27,8 @@ struct git {
     const char *writable;
     const char *alternates[2]; /* more folders of objects, or NULL; they are readable too */
     uid_t uid;                 /* who runs it if confined and started by root */
-    gid_t gid;
-    unsigned seconds; /* after which it is killed, or 0 */
+    gid_t gid;                 /* for GIT_AS_USER_CONFINED */
+    unsigned seconds;          /* after which it is killed, or 0 */
 };
 
 struct git_run {

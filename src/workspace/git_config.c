@@ -79,14 +79,16 @@ void url_without_credentials(struct buf *out, const char *url)
 {
     const char *mark = strstr(url, "://");
     /* "helper::address" may be a whole command line. */
-    if (!mark && strstr(url, "::") && !strchr(url, '['))
+    if (text_after(url + strcspn(url, ":/["), "::"))
         return;
     const char *authority = mark ? mark + 3 : url;
     buf_add(out, url, (size_t)(authority - url));
-    /* The last '@' of all, in case a password has a slash in it. */
+    /* A colon that starts no port starts a password, which may have a slash in it. */
     size_t user_len = strcspn(authority, ":/@");
-    size_t reach = mark && authority[user_len] == ':' ? strlen(authority) : strcspn(authority, "/");
-    const char *at = memrchr(authority, '@', reach);
+    const char *rest = authority + user_len;
+    bool has_password = mark && rest[0] == ':' && rest[1 + strspn(rest + 1, "0123456789")] != '/';
+    const char *at =
+        memrchr(authority, '@', has_password ? strlen(authority) : strcspn(authority, "/"));
     /* Over ssh the name is an account's; elsewhere it is as likely to be a token. */
     if (at && (!mark || text_after(url, "ssh://") || text_after(url, "git+ssh://")))
         buf_printf(out, "%.*s@", (int)user_len, authority);

@@ -1,5 +1,6 @@
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/repository.h"
 #include "workspace/workspace.h"
 
 #include <sys/stat.h>
@@ -15,18 +16,24 @@ static bool is_work_tree(const char *folder)
     return S_ISREG(git.st_mode) || faccessat(dir, ".git/HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+char *work_tree_around(const char *start)
+{
+    char *folder = strdup(start);
+    while (folder && !text_equal(folder, "/") && !is_work_tree(folder)) {
+        AUTO_FREE char *child = folder;
+        folder = path_parent(child);
+    }
+    if (!folder || !text_equal(folder, "/"))
+        return folder;
+    free(folder);
+    return strdup(start);
+}
+
 int workspace_locate(char **root, struct error *err)
 {
     AUTO_FREE char *current = getcwd(NULL, 0);
     if (!current)
         return fail(err, -errno, "cannot find the current folder: %m; change to one that exists");
-    AUTO_FREE char *folder = strdup(current);
-    while (folder && !text_equal(folder, "/") && !is_work_tree(folder)) {
-        AUTO_FREE char *child = folder;
-        folder = path_parent(child);
-    }
-    if (!folder)
-        return fail_memory(err);
-    *root = text_equal(folder, "/") ? take_ptr(&current) : take_ptr(&folder);
-    return 0;
+    *root = work_tree_around(current);
+    return *root ? 0 : fail_memory(err);
 }

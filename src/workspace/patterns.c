@@ -106,6 +106,8 @@ static bool parts_match(char *const *parts, size_t count, const char *path)
             return false;
         }
     }
+    while (at < count && is_any_depth(parts[at]))
+        at++;
     return at == count;
 }
 
@@ -146,6 +148,30 @@ bool patterns_cover(const struct patterns *patterns, const char *folder)
             return true;
     }
     return false;
+}
+
+static void put_pattern(const struct pattern *pattern, size_t first, struct buf *out)
+{
+    buf_add_text(out, pattern->negated ? "!" : "");
+    for (size_t i = first; i < pattern->parts.count; i++)
+        buf_printf(out, "%s%s", pattern->anchored ? "/" : "", pattern->parts.items[i]);
+    buf_add_text(out, pattern->folders_only ? "/\n" : "\n");
+}
+
+int patterns_rebase(const char *text, const char *folder, struct buf *out)
+{
+    AUTO(patterns_free) struct patterns patterns = { 0 };
+    TRY(patterns_parse(&patterns, text));
+    for (size_t i = 0; i < patterns.count; i++) {
+        const struct pattern *pattern = &patterns.items[i];
+        char *const *parts = pattern->parts.items;
+        /* The folder may use up the first parts, or end within a "**". */
+        for (size_t first = 0; first < pattern->parts.count; first++)
+            if (!pattern->anchored || parts_match(parts, first, folder) ||
+                (is_any_depth(parts[first]) && parts_match(parts, first + 1, folder)))
+                put_pattern(pattern, first, out);
+    }
+    return out->failed;
 }
 
 bool scope_ignores(const struct ignore_scope *scope, const char *path, bool is_folder)

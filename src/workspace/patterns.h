@@ -31,6 +31,8 @@ enum pattern_verdict patterns_test(const struct patterns *patterns, const char *
 bool patterns_reach_into(const struct patterns *patterns, const char *folder);
 /* True if everything in FOLDER is sure to match. */
 bool patterns_cover(const struct patterns *patterns, const char *folder);
+/* Appends lines that say from within FOLDER what the lines of TEXT say of the paths in it. */
+int patterns_rebase(const char *text, const char *folder, struct buf *out);
 
 /* The ignore rules of one folder, and those of the folders around it in the same work tree. */
 struct ignore_scope {

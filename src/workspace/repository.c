@@ -157,6 +157,14 @@ size_t repository_tracked_in(const struct repository *repository, const char *fo
     return first_from(repository, bound);
 }
 
+void repository_narrow(struct repository *repository, const char *folder)
+{
+    size_t end, first = repository_tracked_in(repository, folder, &end);
+    repository->tracked_count = end - first;
+    for (size_t i = 0; i < repository->tracked_count; i++)
+        repository->tracked[i] = repository->tracked[first + i] + strlen(folder) + 1;
+}
+
 int repository_tips(const struct repository *repository, struct strlist *tips)
 {
     for (const char *line = buf_text(&repository->refs); git_id_length(line);) {

@@ -17,6 +17,9 @@ struct repository {
     size_t tracked_count;
 };
 
+/* The top of the work tree around the absolute path START, else START, as a new string. */
+char *work_tree_around(const char *start);
+
 void repository_free(struct repository *repository);
 /* Follows the .git in the folder WORK_TREE. -ENOENT if that leads to no repository. */
 int repository_find(const char *work_tree, struct repository *repository);
@@ -26,6 +29,8 @@ int repository_read(struct repository *repository, struct error *err);
 bool repository_tracks(const struct repository *repository, const char *path);
 /* The position in `tracked` of the first path in FOLDER, and in *END of the one after the last. */
 size_t repository_tracked_in(const struct repository *repository, const char *folder, size_t *end);
+/* Forgets the tracked paths outside FOLDER, and makes the rest relative to it. */
+void repository_narrow(struct repository *repository, const char *folder);
 /* Appends the objects that the refs point to. */
 int repository_tips(const struct repository *repository, struct strlist *tips);
 /* Appends the paths in WORKSPACE that the repository's hooks and settings lead to. */

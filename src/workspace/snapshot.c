@@ -58,10 +58,11 @@ static int queue_folder(const struct setting *setting, const char *path)
     return 0;
 }
 
-/* What has just gone, or what the user cannot read, is simply not in the copy or the base. */
+/* What has just gone, or what the user cannot read, is simply not in the copy or the base. A name
+ * that is replaced while its folder is being listed may come twice. */
 static int pass_over(struct snapshot *snapshot, const char *path, int code, struct error *err)
 {
-    if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP)
+    if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EEXIST)
         return 0;
     if (code != -EACCES)
         return fail(err, code, "cannot copy %s/%s for the box: %m", snapshot->box->workspace, path);
@@ -226,6 +227,8 @@ static int read_setting(struct folder *folder, const struct listing *listing, st
     struct work_tree *tree = NULL;
     if (!setting->hidden && listing_has(listing, ".git"))
         TRY(snapshot_enter_work_tree(setting->snapshot, folder->path, folder->to, &tree, err));
+    else if (setting->depth == 0)
+        TRY(snapshot_find_outer_tree(setting->snapshot, &tree, err));
     AUTO_BUF struct buf rules = { 0 };
     AUTO_BUF struct buf own = { 0 };
     if (tree) {

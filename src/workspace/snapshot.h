@@ -22,6 +22,7 @@ struct work_tree {
     struct work_tree *next;
     size_t prefix; /* the length of its path in the workspace, with the slash */
     struct repository repository;
+    bool is_outer; /* the workspace is only a folder in it, so the box does not get it */
     uint32_t lent;
     struct buf hidden; /* tracked paths that were not copied */
 };
@@ -55,6 +56,8 @@ struct snapshot {
 /* Sets *TREE if the folder at PATH is a work tree, and gives its copy, the folder TO, a .git. */
 int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to,
                              struct work_tree **tree, struct error *err);
+/* Sets *TREE if the workspace is a folder in a work tree that tracks files there. */
+int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree, struct error *err);
 /* Notes that PATH, and whatever is tracked in it, is missing from the copy on purpose. */
 void snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path);
 /* Tells the box's git of those paths, so that it does not take them for deleted. */

@@ -1,4 +1,5 @@
 /* The repositories that a snapshot meets. */
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
@@ -38,7 +39,7 @@ static bool may_lend(const struct snapshot *snapshot, const struct work_tree *tr
     size_t count = 0;
     bool is_near = tree->prefix == 0 || path_within(common, snapshot->box->workspace);
     for (const struct work_tree *other = snapshot->work_trees; other; other = other->next, count++)
-        is_near |= path_within(common, other->repository.common_dir) != NULL;
+        is_near |= !other->is_outer && path_within(common, other->repository.common_dir) != NULL;
     return is_near && count < REPOSITORIES_MAX;
 }
 
@@ -57,7 +58,8 @@ static int note_top(struct origin *origin, const struct repository *repository)
 static int enrol(struct snapshot *snapshot, struct work_tree *tree)
 {
     const struct work_tree *twin = snapshot->work_trees;
-    while (twin && !text_equal(twin->repository.common_dir, tree->repository.common_dir))
+    while (twin && (twin->is_outer ||
+                    !text_equal(twin->repository.common_dir, tree->repository.common_dir)))
         twin = twin->next;
     tree->lent = twin ? twin->lent : snapshot->origin.lent_count++;
     tree->next = snapshot->work_trees;
@@ -116,9 +118,49 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
     return 0;
 }
 
+/* Puts the rules of every folder above the workspace in the repository's own. */
+static int gather_outer_rules(struct repository *repository, const char *inner)
+{
+    AUTO_BUF struct buf rules = { 0 };
+    TRY(patterns_rebase(buf_text(&repository->excludes), inner, &rules));
+    for (const char *rest = inner; rest; rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
+        AUTO_FREE char *path =
+            text_format("%s/%.*s.gitignore", repository->work_tree, (int)(rest - inner), inner);
+        AUTO_CLOSE int fd = path ? open_exactly(path, O_RDONLY | O_NONBLOCK) : -1;
+        AUTO_BUF struct buf text = { 0 };
+        if (fd >= 0 && fd_read_all(fd, &text) == 0)
+            TRY(patterns_rebase(buf_text(&text), rest, &rules));
+    }
+    buf_reset(&repository->excludes);
+    return buf_add_text(&repository->excludes, buf_text(&rules));
+}
+
+int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree, struct error *err)
+{
+    const char *workspace = snapshot->box->workspace;
+    AUTO_FREE char *top = work_tree_around(workspace);
+    AUTO(repository_free) struct repository repository = { 0 };
+    if (!top)
+        return fail_memory(err);
+    const char *inner = path_within(workspace, top);
+    if (!inner[0] || repository_find(top, &repository) < 0 || repository_read(&repository, err) < 0)
+        return 0;
+    repository_narrow(&repository, inner);
+    if (repository.tracked_count == 0)
+        return 0;
+    if (gather_outer_rules(&repository, inner) < 0 ||
+        repository_followed(&repository, workspace, &snapshot->origin.followed) < 0 ||
+        !(*tree = malloc(sizeof **tree)))
+        return fail_memory(err);
+    **tree = (struct work_tree){ .repository = repository, .is_outer = true };
+    repository = (struct repository){ 0 };
+    snapshot->work_trees = *tree;
+    return 0;
+}
+
 void snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path)
 {
-    if (!tree)
+    if (!tree || tree->is_outer)
         return;
     const struct repository *repository = &tree->repository;
     const char *inner = path + tree->prefix;

@@ -7,6 +7,8 @@
 #include "workspace/snapshot.h"
 #include "workspace/turn.h"
 
+#define DISCARDED_FOLDER "discarded"
+
 int workspace_create(const struct state *state, const struct box *box, int root,
                      const struct policy *policy, struct error *err)
 {
@@ -63,7 +65,20 @@ int workspace_discard(const struct state *state, struct box *box, struct error *
     AUTO(turn_end) struct turn turn = TURN_INIT;
     if (box->has_snapshot || folder_is_empty(box->fd, COPY_FOLDER) != 1)
         turn_take(state, box, &turn, err);
-    if (renameat(box->fd, COPY_FOLDER, box->fd, "discarded") == 0)
+    if (renameat(box->fd, COPY_FOLDER, box->fd, DISCARDED_FOLDER) == 0)
         turn_end(&turn);
     return box_destroy(state, box, err);
+}
+
+void workspace_sweep(const struct state *state)
+{
+    AUTO_CLOSE int boxes = open_beneath(state->fd, "boxes", O_PATH | O_DIRECTORY);
+    AUTO_STRLIST struct strlist ids = { 0 };
+    folder_list(boxes, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        AUTO(box_close) struct box box = BOX_INIT;
+        box.fd = box_folder_open(state, ids.items[i]);
+        if (faccessat(box.fd, DISCARDED_FOLDER, F_OK, 0) == 0 && box_claim(&box, NULL) == 0)
+            tree_remove(boxes, ids.items[i]);
+    }
 }

@@ -27,3 +27,5 @@ int workspace_count(const struct state *state, const struct box *box, struct una
                     struct error *err);
 /* Removes a claimed box, and whatever was kept for it alone. Its audit log stays. */
 int workspace_discard(const struct state *state, struct box *box, struct error *err);
+/* Finishes the removals that were interrupted. */
+void workspace_sweep(const struct state *state);

@@ -13,6 +13,7 @@ unit_tests = {
   'vault': [store],
   'policy': [policy],
   'scan': [scan],
+  'workspace': [workspace],
 }
 
 foreach name, dependencies : unit_tests

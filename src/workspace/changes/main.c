@@ -50,7 +50,7 @@ static int open_and_confine(struct walk *walk, struct error *err)
     }
     close(SURVEY_FD_BOX);
     close(SURVEY_FD_WORKSPACE);
-    return confine_file_reader(walk->request.uid, grants, count, err);
+    return confine_file_reader(walk->request.uid, walk->request.uid, grants, count, err);
 }
 
 static int survey(struct walk *walk, struct error *err)

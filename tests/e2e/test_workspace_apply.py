@@ -1,0 +1,329 @@
+"""cordon apply, undo, rm and prune."""
+
+import json
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from harness.machine import ORDINARY_UID
+from harness.terminal import Terminal
+from harness.trees import box_tree, git, lines, on_terminal, read_tree, refused, statuses
+
+
+def text(machine, path):
+    return (machine.workspace / path).read_text()
+
+
+def test_edits_are_merged_with_the_users(cordon):
+    cordon.commit({"both": lines(20), "same": "1\n", "moved": lines(20, 50), "mode": "1\n"})
+    cordon.host("echo dirty >> both; chmod 640 mode")
+    cordon.run("echo box >> both; echo 2 > same; mv moved there; chmod +x mode")
+    cordon.host("sed -i '1i user' both moved mode; echo 2 > same")
+    before = read_tree(cordon.workspace, folders=True)
+    assert cordon.json("apply")["merged"] == 3
+    assert text(cordon, "both") == f"user\n{lines(20)}dirty\nbox\n"
+    assert text(cordon, "there") == f"user\n{lines(20, 50)}"
+    assert read_tree(cordon.workspace, folders=True)["mode"] == (0o100750, b"user\n1\n")
+    assert statuses(cordon) == {}
+    cordon("undo")
+    assert read_tree(cordon.workspace, folders=True) == before
+
+
+@pytest.mark.parametrize(
+    ("in_box", "on_host", "named"),
+    [
+        ("echo box > d/f", "echo user > d/f", "d/f"),
+        ("echo box > d/f", "rm d/f", "d/f"),
+        ("rm d/f", "echo user > d/f", "d/f"),
+        ("echo box > d/new", "echo user > d/new", "d/new"),
+        ("printf '\\0' >> d/f", "sed -i '1i user' d/f", "d/f"),
+        ("rm -r d; echo file > d", "echo user > d/mine", "d/mine"),
+        ("mkdir d/e; touch d/e/f", "echo user > d/e", "d/e"),
+        ("echo box > d/f", "rm d/f; mkfifo d/f", "d/f"),
+    ],
+)
+def test_a_conflict_names_the_file_and_writes_nothing(cordon, in_box, on_host, named):
+    cordon.commit({"d/f": lines(9)})
+    cordon.run(f"echo 1 > a; echo 2 > z; {in_box}")
+    cordon.host(on_host)
+    assert f" {named}: " in refused(cordon, "apply")
+    cordon("apply", "--exclude", "d")
+    assert text(cordon, "z") == "2\n"
+
+
+@pytest.mark.parametrize("in_box", ["echo box > d/f", "rm d/f", "mkdir d/e; echo box > d/e/new"])
+def test_a_link_that_appears_after_the_review_is_not_followed(cordon, in_box):
+    cordon.commit({"d/f": "1\n"})
+    cordon.run(in_box)
+    cordon("diff")
+    cordon.host("mv d ../outside; ln -s ../outside d")
+    assert "link" in refused(cordon, "apply")
+    cordon.host("rm d; mkdir d; ln -s ../../outside/f d/f")
+    cordon("apply", code=0 if "new" in in_box else 1)
+    assert read_tree(cordon.home / "outside") == {"f": (False, b"1\n")}
+
+
+def test_a_link_of_the_boxs_own_is_not_followed_by_a_later_apply(cordon):
+    cordon.host("mkdir ../outside")
+    cordon.run("ln -s ../outside d", "--name", "b")
+    cordon("apply", "--accept", "d")
+    cordon.run("rm d; mkdir d; echo 1 > d/f", "--name", "b")
+    cordon("apply")
+    assert read_tree(cordon.workspace) == {"d/f": (False, b"1\n")}
+    assert not os.listdir(cordon.home / "outside")
+
+
+def test_hazards_must_be_accepted_or_excluded(cordon):
+    cordon.commit({"docs/t.json": lines(9)})
+    cordon.run("mkdir .vscode; mv docs/t.json .vscode/tasks.json; echo x > .envrc; echo 1 > a")
+    said = refused(cordon, "apply", "--accept", ".envrc", "--accept", ".vs", "--accept", "docs")
+    assert ".vscode/tasks.json" in said
+    assert ".envrc" not in said
+    cordon("apply", "--accept", "../x", code=2)
+    cordon("apply", "--accept", "./.envrc", "--accept", "a", "--exclude", ".vscode/")
+    assert set(read_tree(cordon.workspace)) == {".envrc", "a", "docs/t.json"}
+    assert statuses(cordon) == {".vscode/tasks.json": "renamed"}
+
+
+def test_a_terminal_is_asked_about_hazards(cordon):
+    cordon.run("echo secret > .envrc; echo x > .npmrc; echo 1 > a")
+    on_terminal(cordon, "apply", typed="y\nq\n", code=1)
+    assert read_tree(cordon.workspace) == {}
+    assert "secret" in on_terminal(cordon, "apply", typed="d\ny\n\n")
+    assert set(read_tree(cordon.workspace)) == {".envrc", "a"}
+
+
+def test_the_review_goes_file_by_file_and_holds_to_what_it_showed(cordon):
+    cordon.run("echo first > a; echo second > b", "--name", "b")
+    cordon("apply", "--interactive", code=2)
+    with Terminal(cordon, ["env", "PAGER=", cordon.program, "apply", "--interactive"]) as terminal:
+        terminal.expect("+first")
+        cordon.run("echo swapped > a", "--name", "b")
+        terminal.type("y\ny\n")
+        assert terminal.wait() == 1
+    on_terminal(cordon, "apply", "-i", typed="n\ny\n")
+    assert set(read_tree(cordon.workspace)) == {"b"}
+
+
+@pytest.mark.parametrize("later", ["echo 2 > a", "chmod +x a", "rm a", "mv a a2"])
+def test_only_what_was_reviewed_is_applied(cordon, later):
+    cordon.run("echo 1 > a; echo 1 > other", "--name", "b")
+    digest = cordon.json("diff")["digest"]
+    cordon.run(later, "--name", "b")
+    for flags in [[], ["--digest", digest], ["--branch", "x"]]:
+        said = refused(cordon, "apply", *flags)
+        assert " a: " in said
+        assert "other" not in said
+    fresh = cordon.json("diff")["digest"]
+    refused(cordon, "apply", "--digest", digest)
+    cordon("apply", "--digest", fresh)
+
+
+def test_a_box_that_goes_on_shows_only_its_new_changes_and_undo_goes_back_in_steps(box):
+    box.commit({"a": lines(9)})
+    name = box.detach("sleep 600")
+    box("exec", name, "--", "sh", "-c", "echo one >> a; echo 1 > b")
+    box("apply", name)
+    assert statuses(box, name) == {}
+    box.host("sed -i '1i user' a")
+    box("exec", name, "--", "sh", "-c", "echo two >> a")
+    patch = box("diff", name).stdout
+    assert [line for line in patch.splitlines() if line[0] == "+"] == ["+++ b/a", "+two"]
+    box("apply", name)
+    assert text(box, "a") == f"user\n{lines(9)}one\ntwo\n"
+    box("undo", name)
+    assert " a: " in refused(box, "undo", name)
+    box.host("sed -i 1d a")
+    box("undo", name)
+    assert git(box, "status -s") == ""
+    assert "no apply" in refused(box, "undo", name)
+    box("apply", name)
+    assert read_tree(box.workspace) == box_tree(box, name)
+
+
+def test_undo_keeps_what_the_user_has_added(cordon):
+    cordon.host("mkdir empty")
+    cordon.run("mkdir new; touch new/f empty/f")
+    cordon("apply")
+    cordon.write("new/mine", "1")
+    cordon("undo")
+    assert set(read_tree(cordon.workspace, folders=True)) == {"empty", "new", "new/mine"}
+
+
+def test_apply_and_undo_are_recorded_or_do_not_happen(cordon):
+    cordon.run("echo 1 > a")
+    digest = cordon.json("diff")["digest"]
+    (log,) = cordon.state.glob("audit/*.jsonl")
+    log.chmod(0o400)
+    refused(cordon, "apply")
+    log.chmod(0o600)
+    cordon("apply")
+    cordon("undo")
+    records = [json.loads(line) for line in log.read_text().splitlines()[-2:]]
+    assert [(r["event"], r["digest"], r["files"]) for r in records] == [
+        ("apply", digest, 1),
+        ("undo", digest, 1),
+    ]
+
+
+def test_what_root_applies_belongs_to_the_folders_owner(new_machine):
+    root = new_machine(as_root=True)
+    root.commit({"a": "1\n"})
+    root.host(f"chown -R {ORDINARY_UID}:{ORDINARY_UID} .")
+    root.run("echo 2 > a; git commit -qam two; mkdir -p d/e; touch d/e/f; ln -s a l")
+    root("apply", "--branch", "topic/b")
+    root("apply")
+    assert root.host(f"find . ! -uid {ORDINARY_UID} -o ! -gid {ORDINARY_UID}").stdout == ""
+
+
+def test_a_branch_has_the_commits_and_the_rest_and_runs_no_hook(any_box):
+    any_box.commit({"a": "1\n", "b": "1\n", "c": "1\n", ".gitignore": "*.o\n"})
+    any_box.write("b", "uncommitted, the user's\n")
+    any_box.write(".git/hooks/reference-transaction", "#!/bin/sh\ntouch ../HOOK\n", 0o755)
+    any_box.run("""echo 2 | tee a c temporary forced.o; git add -f a c temporary forced.o
+        git commit -qm work; rm temporary; echo 1 > c; echo 3 > rest; touch junk.o""")
+    before = read_tree(any_box.workspace, folders=True)
+    any_box("apply", "--branch", "a b", code=2)
+    assert "exists" in refused(any_box, "apply", "--branch", "main")
+    any_box("apply", "--branch", "work")
+    assert read_tree(any_box.workspace, folders=True) == before
+    assert git(any_box, "log --format=%s work~").split() == ["work", "start"]
+    assert git(any_box, "diff --name-only main work").split() == ["a", "forced.o", "rest"]
+    git(any_box, "fsck --strict")
+    any_box("undo")
+    assert git(any_box, "branch") == "* main"
+    assert not (any_box.home / "HOOK").exists()
+    git(any_box, "branch control")
+    assert (any_box.home / "HOOK").exists()
+
+
+def test_a_branch_is_searched_for_hazards_in_every_commit(cordon):
+    cordon.commit({"a": "1\n"})
+    cordon.run("""echo x > .envrc; ln -s /etc l; git add -A; git commit -qm in
+        git rm -q .envrc l; git commit -qm out; echo x > .npmrc""")
+    repository = read_tree(cordon.workspace / ".git")
+    said = refused(cordon, "apply", "--branch", "b")
+    assert all(f" {path}: " in said for path in [".envrc", "l", ".npmrc"])
+    assert "cannot exclude" in refused(cordon, "apply", "--branch", "b", "--exclude", ".envrc")
+    assert read_tree(cordon.workspace / ".git") == repository
+    on_terminal(cordon, "apply", "--branch", "b", typed="y\nn\ny\n")
+    assert git(cordon, "log --format=%s b").split() == ["out", "in", "start"]
+    cordon.host("git checkout -q b")
+    assert "checked out" in refused(cordon, "undo")
+
+
+def test_a_commit_that_holds_a_git_folder_is_refused(cordon):
+    cordon.commit({"a": "1\n"})
+    cordon.run(r"""inner=$(printf '100644 blob %s\tconfig\n' $(git rev-parse :a) | git mktree)
+        tree=$(printf '040000 tree %s\t.GIT\n' $inner | git mktree)
+        git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)""")
+    assert "hasDotgit" in refused(cordon, "apply", "--branch", "b", "--accept", ".")
+    assert git(cordon, "branch") == "* main"
+
+
+def test_a_branch_is_whole_after_the_user_has_dropped_its_start(cordon):
+    cordon.commit({"a": "1\n"})
+    cordon.commit({"a": "2\n"})
+    cordon.run("true", "--name", "b")
+    cordon.host(
+        "git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"
+    )
+    cordon.run("git fsck; echo 3 > b; git add b; git commit -qm three", "--name", "b")
+    cordon("apply", "--branch", "work")
+    cordon("rm", "b")
+    git(cordon, "fsck --full")
+    assert git(cordon, "show work:a") == "2"
+
+
+def test_rm_and_prune_lose_no_work(cordon):
+    cordon.commit({"a": "1\n", ".gitignore": "*.o\n"})
+    committing = "echo 2 > a; git commit -qam two"
+    kept = {
+        "files": "touch new",
+        "side": f"git checkout -qb side; {committing}; git checkout -q main",
+        "stashed": "echo 2 > a; git stash -q",
+    }
+    idle = {"clean": "git status", "built": "touch a.o", "branched": f"{committing}; touch x"}
+    for name, script in (kept | idle | {"applied": committing}).items():
+        cordon.run(script, "--name", name)
+    running = cordon.detach("sleep 600")
+    cordon("apply", "branched", "--branch", "b")
+    cordon("apply", "applied")
+    for name in [*kept, running]:
+        assert name in cordon("rm", name, code=1).stderr
+    assert set(cordon("prune").stdout.split()) == {*idle, "applied"}
+    assert {box["name"] for box in cordon.json("ps", "--all")} == {*kept, running}
+    cordon("rm", "--force", *kept, running)
+    assert not list(cordon.state.glob("boxes/*"))
+    assert len(list(cordon.state.glob("audit/*.jsonl"))) == 8
+
+
+def random_edits(seed, count):
+    program = Path(__file__).with_name("harness") / "random_edits.py"
+    return ["/usr/bin/python3", "-c", program.read_text(), seed, count]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_edits_arrive_and_are_undone(box, seed):
+    box.execute(random_edits(f"{box.tier} {seed}", 150))
+    trees = []
+    for turn in range(2):
+        trees.append(read_tree(box.workspace, folders=True))
+        start = read_tree(box.workspace)
+        box("run", "--tier", box.tier, "--name", "b", *random_edits(f"{seed} {turn}", 40))
+        assert box_tree(box, "b") != start
+        box("apply", "--accept", ".")
+        assert read_tree(box.workspace) == box_tree(box, "b")
+    while trees:
+        box("undo")
+        assert read_tree(box.workspace, folders=True) == trees.pop()
+
+
+def test_ten_boxes_come_back_while_the_user_edits_and_collects_garbage(box):
+    box.commit({"shared": lines(110), "notes": ""})
+    done, edits = threading.Event(), []
+
+    def work():
+        while not done.is_set():
+            edits.append(f"{len(edits)}\n")
+            box.host(
+                f"echo {len(edits) - 1} >> notes; git commit -qm n notes; git gc -q --prune=now",
+                code=None,
+            )
+
+    def all_at_once(arguments):
+        for process in [box.start(*arguments(n)) for n in range(10)]:
+            said = process.communicate()[1]
+            assert process.returncode == 0, said
+
+    script = """set -e; sed -i 's/^line {0}5$/box {0}/' shared; echo {0} > own{0}
+        git add own{0}; git commit -qm own; git fsck; git log -p > /dev/null"""
+    user = threading.Thread(target=work)
+    user.start()
+    try:
+        all_at_once(
+            lambda n: [
+                "run",
+                "--tier",
+                box.tier,
+                "--name",
+                f"b{n}",
+                "sh",
+                "-c",
+                script.format(n + 1),
+            ]
+        )
+        box.host("sed -i '1i user' shared")
+        all_at_once(lambda n: ["apply", f"b{n}"])
+    finally:
+        done.set()
+        user.join()
+    expected = "user\n" + lines(110)
+    for n in range(1, 11):
+        expected = expected.replace(f"line {n}5\n", f"box {n}\n")
+        assert text(box, f"own{n}") == f"{n}\n"
+    assert text(box, "shared") == expected
+    assert text(box, "notes") == "".join(edits)
+    box("apply", "b0", "--branch", "first")
+    git(box, "fsck --full")
