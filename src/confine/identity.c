@@ -125,9 +125,28 @@ int capabilities_keep(uint32_t kept, struct error *err)
     return 0;
 }
 
+int capabilities_set(uint32_t permitted, uint32_t effective)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { effective, permitted } };
+    return syscall(SYS_capset, &header, sets) < 0 ? last_errno() : 0;
+}
+
+int capabilities_keep_in_reserve(uint32_t reserve, struct error *err)
+{
+    /* The kernel may know more capabilities than our headers: count until it objects. */
+    int dropped = 0;
+    while (prctl(PR_CAPBSET_DROP, dropped) == 0)
+        dropped++;
+    if (errno != EINVAL || dropped == 0 || capabilities_set(reserve, 0) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, -errno, "cannot drop capabilities: %m");
+    return 0;
+}
+
 int capabilities_drop(struct error *err)
 {
-    return capabilities_keep(0, err);
+    return capabilities_keep_in_reserve(0, err);
 }
 
 int memory_protect(struct error *err)

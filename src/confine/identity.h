@@ -31,6 +31,10 @@ int loopback_enable(struct error *err);
 int loopback_add_address(struct error *err);
 /* Drops every capability for good, and sets no_new_privs. */
 int capabilities_drop(struct error *err);
+/* The same, but the process may take up RESERVE, a mask, with capabilities_set. No program that it
+ * executes can. */
+int capabilities_keep_in_reserve(uint32_t reserve, struct error *err);
+int capabilities_set(uint32_t permitted, uint32_t effective);
 /* The same, but those in the mask KEPT stay, and outlast an exec. */
 int capabilities_keep(uint32_t kept, struct error *err);
 /* No core dump, and no tracing or reading of this process's memory by its own user. */

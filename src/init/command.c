@@ -2,10 +2,9 @@
 
 #include "base/fd.h"
 #include "base/file.h"
-#include "base/path.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "confine/identity.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -25,6 +24,9 @@ struct child {
     const struct command *command;
     struct command_ends ends; /* the command's own side */
     char terminal_path[32];
+    const char *program;
+    char *const *argv;
+    int failure;
 };
 
 void command_free(struct command *command)
@@ -75,28 +77,57 @@ static int open_streams(struct child *child, struct command_ends *ends)
     return 0;
 }
 
-static int take_terminal(const struct child *child, struct error *err)
+void command_prepare_inheritance(void)
 {
-    if (ioctl(child->ends.terminal, TIOCSCTTY, 0) < 0)
-        return fail(err, -EIO, "cannot take the terminal");
-    if (child->platform->mends_terminals &&
-        (unshare(CLONE_NEWNS) < 0 ||
-         mount(child->terminal_path, "/dev/tty", "", MS_BIND, NULL) < 0))
-        return fail(err, -EIO, "cannot set up /dev/tty");
-    return 0;
-}
-
-static int prepare(void *context, struct error *err)
-{
-    const struct child *child = context;
-    if (child->ends.terminal >= 0)
-        TRY(take_terminal(child, err));
+    /* Linux keeps stray signals from pid 1, but gVisor does not. Blocking them, unlike ignoring
+     * them, is undone by one call. */
+    sigset_t stray;
+    sigfillset(&stray);
+    sigdelset(&stray, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &stray, NULL);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = MIN(files.rlim_max, OPEN_FILES_SOFT);
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    return init_confine_job(child->platform, err);
+}
+
+static bool take_terminal(const struct child *child)
+{
+    return ioctl(child->ends.terminal, TIOCSCTTY, 0) == 0 &&
+           (!child->platform->mends_terminals ||
+            (capabilities_set(TERMINAL_CAPABILITY, TERMINAL_CAPABILITY) == 0 &&
+             unshare(CLONE_NEWNS) == 0 &&
+             mount(child->terminal_path, "/dev/tty", "", MS_BIND, NULL) == 0));
+}
+
+/* Every other descriptor of init's is close-on-exec. */
+static int become_command(void *context)
+{
+    struct child *child = context;
+    sigset_t none;
+    sigemptyset(&none);
+    bool ready = setsid() >= 0 && (child->ends.terminal < 0 || take_terminal(child));
+    for (int fd = 0; fd < 3 && ready; fd++)
+        ready = dup2(child->ends.pipes[fd] >= 0 ? child->ends.pipes[fd] : child->ends.terminal,
+                     fd) == fd;
+    if (ready && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execve(child->program, child->argv, child->command->envp.items);
+    child->failure = ready ? -errno : -EIO;
+    return EXIT_FAILURE;
+}
+
+/* Not base/spawn.h: under gVisor, a fork's new address space and its many calls take longer than
+ * the rest of an `exec`. The child borrows init's memory, and init waits until it has executed. */
+static pid_t launch(struct child *child, const char *program, char *const *argv)
+{
+    static _Alignas(16) char stack[64 * KIB];
+    child->program = program;
+    child->argv = argv;
+    child->failure = 0;
+    pid_t pid =
+        clone(become_command, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, child);
+    return pid < 0 ? last_errno() : child->failure < 0 ? child->failure : pid;
 }
 
 static const char *search_path_of(const struct strlist *envp)
@@ -132,24 +163,16 @@ static int find_program(const struct command *command, char found[PATH_MAX])
 
 static pid_t run_program(struct child *child, const char *program, struct error *err)
 {
-    int fds[3];
-    for (size_t i = 0; i < COUNT(fds); i++)
-        fds[i] = child->ends.pipes[i] >= 0 ? child->ends.pipes[i] : child->ends.terminal;
-    const struct command *command = child->command;
-    struct spawn how = { program,    command->argv.items, command->envp.items,     fds,
-                         COUNT(fds), .own_session = true, .outlives_parent = true, prepare,
-                         child };
-    pid_t pid = spawn(&how, err);
-    if (pid != -ENOEXEC)
-        return pid;
-    AUTO_STRLIST struct strlist script = { 0 };
-    strlist_add(&script, "sh");
-    strlist_add(&script, program);
-    if (strlist_add_all(&script, command->argv.items + 1) < 0)
-        return fail_memory(err);
-    how.path = "/bin/sh";
-    how.argv = script.items;
-    return spawn(&how, err);
+    char *const *argv = child->command->argv.items;
+    pid_t pid = launch(child, program, argv);
+    if (pid == -ENOEXEC) {
+        AUTO_STRLIST struct strlist script = { 0 };
+        strlist_add(&script, "sh");
+        strlist_add(&script, program);
+        pid = strlist_add_all(&script, argv + 1) < 0 ? -ENOMEM
+                                                     : launch(child, "/bin/sh", script.items);
+    }
+    return pid < 0 ? fail(err, pid, "cannot run %s: %m", program) : pid;
 }
 
 /* The folder may be gone from the box's copy, or never have been copied: take the nearest above it.

@@ -4,7 +4,11 @@
 #include "base/strlist.h"
 #include "init/init.h"
 
+#include <linux/capability.h>
 #include <sys/ioctl.h>
+
+/* What init keeps in reserve, in its own user namespace, on a platform whose terminals it mends. */
+#define TERMINAL_CAPABILITY CAP_TO_MASK(CAP_SYS_ADMIN)
 
 struct command {
     unsigned terminal; /* TERMINAL_ bits */
@@ -23,6 +27,8 @@ struct command_ends {
 void command_free(struct command *command);
 void command_ends_close(struct command_ends *ends);
 
+/* Once, before any command: sets init's own signals and limits to what commands can inherit. */
+void command_prepare_inheritance(void);
 /* The command leads a new session. -ENOENT if there is no such program. */
 pid_t command_start(const struct platform *platform, const struct command *command,
                     struct command_ends *ends, struct error *err);

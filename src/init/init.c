@@ -5,7 +5,9 @@
 #include "base/options.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "confine/filter.h"
 #include "confine/identity.h"
+#include "init/command.h"
 #include "init/jobs.h"
 #include "init/listeners.h"
 #include "init/names.h"
@@ -13,8 +15,6 @@
 #include "wire/parcel.h"
 
 #include <limits.h>
-#include <sched.h>
-#include <signal.h>
 
 static unsigned checks_held;
 
@@ -22,12 +22,14 @@ static unsigned checks_held;
 static int boot_under_gvisor(struct error *err)
 {
     TRY(loopback_add_address(err));
-    return namespaces_enter(0, BOX_UID, err);
+    TRY(namespaces_enter(0, BOX_UID, err));
+    TRY(capabilities_keep_in_reserve(TERMINAL_CAPABILITY, err));
+    return filter_load(&filter_guest, err);
 }
 
 static const struct platform platforms[] = {
     { "process" },
-    { "gvisor", boot_under_gvisor, .confines_jobs = true, .mends_terminals = true },
+    { "gvisor", boot_under_gvisor, .mends_terminals = true },
 };
 
 static int write_files(struct reader *setup, struct error *err)
@@ -111,11 +113,8 @@ static int boot(struct init *init, struct error *err)
     if (init->platform->boot)
         TRY(init->platform->boot(err));
     TRY(memory_protect(err));
-    /* Linux keeps stray signals from pid 1, but gVisor does not. */
-    for (int number = 1; number < NSIG; number++)
-        signal(number, number == SIGCHLD ? SIG_DFL : SIG_IGN);
-    fd_raise_limit();
-    checks_held = init_self_check(init->platform);
+    command_prepare_inheritance();
+    checks_held = init_self_check();
     TRY(open_links(init, err));
     TRY(listeners_start(init, err));
     TRY(names_start(init, err));

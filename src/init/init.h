@@ -9,8 +9,6 @@
 struct platform {
     const char *name;
     int (*boot)(struct error *err); /* may be NULL */
-    /* The tier confines init only from the host, so init confines each job from itself. */
-    bool confines_jobs;
     /* gVisor's terminals have no working /dev/tty, and send no signal when they are resized. */
     bool mends_terminals;
 };
@@ -24,7 +22,5 @@ struct init {
 
 int init_main(const char *platform_name);
 
-/* For a child that is about to become a command. */
-int init_confine_job(const struct platform *platform, struct error *err);
 /* The bits of enum self_check that hold for a command, bar CHECK_HOST_FILE_UNSEEN. */
-unsigned init_self_check(const struct platform *platform);
+unsigned init_self_check(void);

@@ -7,8 +7,7 @@
 const uint32_t recipe_otherwise = ALLOW;
 
 const struct syscall_rule recipe_rules[] = {
-    { "mount umount2 pivot_root unshare setns", REFUSE(EPERM) },
-    { "clone", REFUSE(EPERM), WHEN_MASKED(0, CLONE_NEWUSER, CLONE_NEWUSER) },
+    { "clone unshare", REFUSE(EPERM), WHEN_MASKED(0, CLONE_NEWUSER, CLONE_NEWUSER) },
     { "clone3", REFUSE(ENOSYS) },
     { 0 },
 };
