@@ -81,7 +81,7 @@ static void on_expiry(evutil_socket_t fd, short what, void *context)
  * own. For an unlisted host the question is the host, whatever the path. */
 static struct held *find_equal(const struct approvals *approvals, const struct wish *wish)
 {
-    struct held *held;
+    struct held *held = NULL;
     TAILQ_FOREACH(held, &approvals->held, entry) {
         if (!json_equal(held->grant, wish->grant) || !held->action != !wish->action)
             continue;

@@ -190,7 +190,7 @@ enum review approvals_review(struct approvals *approvals, const struct traffic *
  * which may have withdrawn others. */
 static struct waiter *take_waiter(const struct held *held)
 {
-    struct waiter *waiter;
+    struct waiter *waiter = NULL;
     TAILQ_FOREACH(waiter, &held->approvals->waiters, entry) {
         if (waiter->held == held) {
             TAILQ_REMOVE(&held->approvals->waiters, waiter, entry);

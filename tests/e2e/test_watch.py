@@ -1,53 +1,40 @@
 """`cordon watch`, on a real terminal."""
 
+import contextlib
 import json
-import os
 import select
 import signal
 import subprocess
-import termios
 
 import pytest
 from harness.asking import Asker, outcome
 from harness.machine import wait_for
-
-
-class Watch:
-    def __init__(self, cordon, size=(24, 80)):
-        self.master, self.slave = os.openpty()
-        termios.tcsetwinsize(self.slave, size)
-        self.modes = termios.tcgetattr(self.slave)
-        ends = dict.fromkeys(("stdin", "stdout", "stderr"), self.slave)
-        self.process = cordon.start("watch", env={"NO_COLOR": "1"}, **ends)
-        self.text = ""
-        self.see("")
-
-    def see(self, *texts):
-        """Waits until all of these have been printed since the last time."""
-
-        def printed():
-            while select.select([self.master], [], [], 0)[0]:
-                self.text += os.read(self.master, 65536).decode()
-            return self.text and all(text in self.text for text in texts)
-
-        wait_for(printed, texts)
-        seen, self.text = self.text, ""
-        return seen
-
-    def see_prompt(self, id):
-        return self.see(f"{id}  from box", "[y]")
-
-    def press(self, keys):
-        os.write(self.master, keys.encode())
+from harness.terminal import Terminal
 
 
 @pytest.fixture
 def watch(cordon):
-    made = []
-    yield lambda *size: made.append(Watch(cordon, *size)) or made[-1]
-    for each in made:
-        os.close(each.master)
-        os.close(each.slave)
+    """Starts `cordon watch`, and returns its terminal once it has drawn something."""
+    with contextlib.ExitStack() as terminals:
+
+        def start():
+            terminal = terminals.enter_context(Terminal(cordon, [cordon.program, "watch"]))
+            wait_for(terminal.read)
+            return terminal
+
+        yield start
+
+
+def expect_prompt(terminal, id):
+    terminal.expect(f"{id}  from box")
+    terminal.expect("[y]")
+
+
+def expect_keys_taken(terminal, text):
+    """The prompt is drawn again after each key, and each second."""
+    terminal.seen = len(terminal.read())
+    terminal.expect(text)
+    terminal.expect(text)
 
 
 def test_watch_shows_every_boxs_traffic_and_answers_by_key(cordon, upstream, watch):
@@ -56,38 +43,37 @@ def test_watch_shows_every_boxs_traffic_and_answers_by_key(cordon, upstream, wat
     cordon.run(
         "curl -s https://api.test/a", "--rm", "--name", "brief", "--policy", cordon.policy(policy)
     )
-    terminal.see("brief", "allowed GET https://api.test/a")
+    terminal.expect("brief         request   allowed GET https://api.test/a")
 
     asker = Asker(cordon, policy, "--ask")
     for key, status in [("n", "403"), ("o", "200"), ("y", "200")]:
         client, held = asker.hold("https://new.test/")
-        terminal.see_prompt(held["id"])
-        terminal.press(key)
+        expect_prompt(terminal, held["id"])
+        terminal.type(key)
         assert outcome(client) == status
     assert [record["scope"] for record in asker.records("decision")] == [None, "once", "box"]
-    terminal.press("q")
-    assert terminal.process.wait(60) == 0
-    assert termios.tcgetattr(terminal.slave) == terminal.modes
+    terminal.type("q")
+    assert terminal.wait() == 0
+    assert terminal.modes() == terminal.original_modes
 
 
 def test_a_key_never_lands_on_a_request_that_took_anothers_place(cordon, watch):
     asker = Asker(cordon)
     first, second = (asker.request("host", f"{name}.test") for name in ("harmless", "evil"))
     terminal = watch()
-    terminal.see_prompt(first)
+    expect_prompt(terminal, first)
     # While it is held still, its request goes and the key that was meant for it arrives.
     terminal.process.send_signal(signal.SIGSTOP)
     cordon("reject", first)
-    terminal.press("y")
+    terminal.type("y")
     terminal.process.send_signal(signal.SIGCONT)
-    terminal.see_prompt(second)
+    expect_prompt(terminal, second)
     assert asker.held()["id"] == second
 
-    terminal.press("yes please")
-    terminal.see_prompt(second)
-    terminal.see_prompt(second)
+    terminal.type("yes please")
+    expect_keys_taken(terminal, second)
     assert asker.held()["id"] == second
-    terminal.press("a")
+    terminal.type("a")
     wait_for(lambda: cordon.json("grants"))
 
 
@@ -96,17 +82,27 @@ def test_a_reason_cannot_fill_the_window_and_what_is_hidden_cannot_be_approved(c
     wordy = asker.request("host", "api.test", "--why", "\x1b[2J" + "word " * 200)
     long = asker.request("read", "/" + "x " * 400)
     terminal = watch()
-    seen = terminal.see_prompt(wordy)
+    expect_prompt(terminal, wordy)
+    seen = terminal.screen.decode()
     assert "[and more]" in seen and "\x1b[2J" not in seen
     assert all(line.startswith("  > ") for line in seen.splitlines() if "word word" in line)
-    terminal.press("s")
-    terminal.see(f"{long} does not fit")
-    terminal.press("y")
-    terminal.see(f"{long} does not fit")
-    terminal.see(f"{long} does not fit")
-    terminal.press("n")
+    terminal.type("s")
+    terminal.expect(f"{long} does not fit")
+    terminal.type("y")
+    expect_keys_taken(terminal, long)
+    terminal.type("n")
     [decision] = wait_for(lambda: asker.records("decision"))
     assert (decision["id"], decision["outcome"]) == (long, "rejected")
+
+
+def test_a_boxs_own_terminal_tells_of_a_request_and_takes_no_answer(box):
+    script = "cordon request host api.test; read typed; echo got $typed; read more"
+    with Terminal(box, [box.program, "run", "--tier", box.tier, "sh", "-c", script]) as terminal:
+        terminal.expect("in another terminal")
+        terminal.type("y\n")
+        terminal.expect("got y")
+        [held] = box.json("pending")
+        box("approve", held["id"])
 
 
 def test_without_a_terminal_watch_only_prints(cordon):
