@@ -11,6 +11,7 @@
 
 #define RECEIPT_MAX (64 * MIB)
 #define KEY_FILE_MAX KIB
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct receipt_flags {
     const char *key;
@@ -78,6 +79,16 @@ static int print_key(const struct strlist *operands, const struct receipt_flags 
     return 0;
 }
 
+/* Receipts and keys are passed around, and some editors put a byte order mark before them. */
+static int read_text(const char *path, struct buf *text, struct error *err)
+{
+    int result =
+        text_equal(path, "-") ? fd_read_all(STDIN_FILENO, text) : file_read(AT_FDCWD, path, text);
+    if (text_after(buf_text(text), BYTE_ORDER_MARK))
+        buf_consume(text, strlen(BYTE_ORDER_MARK));
+    return result < 0 ? fail(err, result, "cannot read %s: %m", path) : 0;
+}
+
 static int read_key(const char *given, struct receipt_key *key, struct error *err)
 {
     if (!given)
@@ -86,18 +97,11 @@ static int read_key(const char *given, struct receipt_key *key, struct error *er
                     "proves nothing, as anyone can sign one");
     AUTO_BUF struct buf text = { .limit = KEY_FILE_MAX };
     if (receipt_key_parse(given, key) == 0 ||
-        (file_read(AT_FDCWD, given, &text) == 0 && receipt_key_parse(buf_text(&text), key) == 0))
+        (read_text(given, &text, NULL) == 0 && receipt_key_parse(buf_text(&text), key) == 0))
         return 0;
     return fail(err, -EINVAL,
                 "--key takes the 64 hexadecimal digits that `cordon receipt key` "
                 "prints, or a file that holds them");
-}
-
-static int read_receipt(const char *path, struct buf *text, struct error *err)
-{
-    int result =
-        text_equal(path, "-") ? fd_read_all(STDIN_FILENO, text) : file_read(AT_FDCWD, path, text);
-    return result < 0 ? fail(err, result, "cannot read %s: %m", path) : 0;
 }
 
 static void print_fact(const char *label, const json_t *object, const char *key)
@@ -128,7 +132,7 @@ static int verify(const struct strlist *operands, const struct receipt_flags *fl
     const char *path = operands->items[0];
     struct receipt_key key;
     AUTO_BUF struct buf text = { .limit = RECEIPT_MAX };
-    if (read_key(flags->key, &key, err) < 0 || read_receipt(path, &text, err) < 0)
+    if (read_key(flags->key, &key, err) < 0 || read_text(path, &text, err) < 0)
         return say_error(err, EXIT_USAGE);
     AUTO_JSON *receipt = NULL;
     int result = receipt_verify(buf_text(&text), text.len, &key, &receipt, err);

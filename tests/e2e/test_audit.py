@@ -142,7 +142,7 @@ def test_a_receipt_binds_the_run_and_verifies_with_only_the_public_key(box, new_
     assert receipt["diff"]["digest"] == box.json("diff")["digest"]
 
     stranger = new_machine()
-    stranger.write("key", key + "\r\n")
+    stranger.write("key", f"\ufeff{key}\r\n")
     stranger.write("receipt.json", text)
     for given in (key, "key"):
         assert asker.name in stranger("receipt", "verify", "receipt.json", "--key", given).stdout
@@ -164,6 +164,7 @@ def test_a_changed_receipt_does_not_verify(cordon, logged):
         cordon("receipt", "verify", "-", *(flags or ("--key", key)), input=content, code=code)
 
     verify(json.dumps(dict(reversed(receipt.items())), indent=7).replace("\n", "\r\n"), 0)
+    verify("\ufeff" + text, 0)
     for field in receipt:
         verify(json.dumps(receipt | {field: 2}), 1)
         verify(json.dumps({k: v for k, v in receipt.items() if k != field}), 1)
