@@ -36,6 +36,7 @@ workspace = declare_dependency(
     'stored.c',
     'survey.c',
     'turn.c',
+    'untouched.c',
     'workspace.c',
   ), dependencies: [store, confine, threads]),
   dependencies: [store, confine, threads],

@@ -69,9 +69,8 @@ static char *setting_path(const char *folder, const char *value)
     return home && rest ? path_join(home, rest) : path_join(folder, value);
 }
 
-static int add_rules(struct buf *rules, char *path)
+static int add_rules(struct buf *rules, const char *path)
 {
-    AUTO_FREE char *owned = path;
     AUTO_BUF struct buf text = { 0 };
     if (!path)
         return -ENOMEM;
@@ -85,11 +84,12 @@ static int read_excludes(struct repository *repository)
 {
     const char *named = git_config_value(&repository->config, "core.excludesfile");
     const char *xdg = getenv("XDG_CONFIG_HOME");
-    TRY(add_rules(&repository->excludes,
-                  !named && xdg && xdg[0]
-                      ? path_join(xdg, "git/ignore")
-                      : setting_path(repository->work_tree, named ?: "~/.config/git/ignore")));
-    return add_rules(&repository->excludes, path_join(repository->common_dir, "info/exclude"));
+    AUTO_FREE char *users = !named && xdg && xdg[0] ? path_join(xdg, "git/ignore")
+                                                    : setting_path(repository->work_tree,
+                                                                   named ?: "~/.config/git/ignore");
+    AUTO_FREE char *own = path_join(repository->common_dir, "info/exclude");
+    TRY(add_rules(&repository->excludes, users));
+    return add_rules(&repository->excludes, own);
 }
 
 static int list_tracked(struct repository *repository)

@@ -42,6 +42,7 @@ static int seen_load(const struct box *box, struct seen *seen, struct error *err
 
 int review_mark_seen(const struct review *review, struct error *err)
 {
+    TRY(stored_refuse_newer(review->box->fd, SEEN_FILE, err));
     const struct seen seen = { review->time, review->with_ignored, review->survey.changes };
     return seen_save(review->box, &seen, err);
 }

@@ -9,6 +9,7 @@
 #include "workspace/hazards.h"
 #include "workspace/layers.h"
 #include "workspace/listing.h"
+#include "workspace/untouched.h"
 
 #include <sys/param.h>
 
@@ -258,8 +259,10 @@ static int copy_folder(struct job *job, struct error *err)
     AUTO_LISTING struct listing listing = { 0 };
     int result =
         MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
-    if (result < 0)
+    if (result < 0) {
+        snapshot->has_unlisted_folder = true;
         return pass_over(snapshot, folder.path, result, err);
+    }
     TRY(read_setting(&folder, &listing, err));
     /* Folders first, so that other threads have them to do. */
     for (int files = 0; files < 2; files++)
@@ -268,6 +271,8 @@ static int copy_folder(struct job *job, struct error *err)
                 TRY(visit(&folder, &entry, err));
     pthread_mutex_lock(&snapshot->lock);
     result = changes_move(&snapshot->base, &folder.found);
+    if (snapshot->folders.count <= UNTOUCHED_PATHS_MAX)
+        strlist_add(&snapshot->folders, folder.path);
     pthread_mutex_unlock(&snapshot->lock);
     return result < 0 ? fail_memory(err) : 0;
 }
@@ -281,6 +286,7 @@ static void snapshot_free(struct snapshot *snapshot)
     patterns_free(&snapshot->show);
     contents_close(&snapshot->contents);
     origin_free(&snapshot->origin);
+    strlist_free(&snapshot->folders);
     free(snapshot->first_unreadable);
     while (snapshot->work_trees) {
         AUTO_FREE struct work_tree *tree = snapshot->work_trees;
@@ -315,6 +321,21 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, struc
     return queue_folder(&(struct setting){ .snapshot = snapshot }, "") < 0 ? fail_memory(err) : 0;
 }
 
+static void note_if_small(struct snapshot *snapshot)
+{
+    struct strlist *paths = &snapshot->folders;
+    if (paths->count + snapshot->base.count > UNTOUCHED_PATHS_MAX ||
+        snapshot->origin.layers.count > 0 || snapshot->has_unlisted_folder)
+        return;
+    for (size_t i = 0; i < snapshot->base.count; i++)
+        if (version_has_content(&snapshot->base.items[i].after))
+            strlist_add(paths, snapshot->base.items[i].path);
+    /* A first commit makes a folder there. */
+    if (snapshot->origin.is_repository)
+        strlist_add(paths, ".git/objects");
+    untouched_note(snapshot->box, paths);
+}
+
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
                   const struct policy *policy, struct error *err)
 {
@@ -340,6 +361,7 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
             snapshot.first_unreadable ?: "", snapshot.unreadable);
     if (earlier >= 0)
         snapshot_return_unused(&snapshot);
+    note_if_small(&snapshot);
     changes_sort(&snapshot.base);
     TRY(base_save(box->fd, &snapshot.base, err));
     return origin_save(box->fd, &snapshot.origin, err);

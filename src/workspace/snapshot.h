@@ -43,12 +43,14 @@ struct snapshot {
     struct patterns show;
     struct contents contents;
     struct pool pool;
+    atomic_bool has_unlisted_folder;
 
     pthread_mutex_t lock; /* for all that follows */
     struct changes base;
     struct origin origin;
     struct work_tree *work_trees; /* the outermost is last */
     struct kept_scope *scopes;
+    struct strlist folders; /* no more than it takes to know that there are too many */
     size_t unreadable;
     char *first_unreadable;
 };

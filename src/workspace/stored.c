@@ -56,3 +56,10 @@ int stored_finish(const struct reader *fields, const char *name, struct error *e
         return fail(err, -EBADMSG, "'%s' in the state folder is damaged", name);
     return 0;
 }
+
+int stored_refuse_newer(int dir, const char *name, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    return stored_read(dir, name, &bytes, &fields, err) == -ENOTSUP ? -ENOTSUP : 0;
+}

@@ -16,3 +16,5 @@ int stored_read(int dir, const char *name, struct buf *bytes, struct reader *fie
                 struct error *err);
 /* Fails unless the fields were all there, and all read. */
 int stored_finish(const struct reader *fields, const char *name, struct error *err);
+/* For a file that is about to be replaced unread. */
+int stored_refuse_newer(int dir, const char *name, struct error *err);

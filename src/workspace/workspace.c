@@ -6,6 +6,7 @@
 #include "workspace/listing.h"
 #include "workspace/snapshot.h"
 #include "workspace/turn.h"
+#include "workspace/untouched.h"
 
 #define DISCARDED_FOLDER "discarded"
 
@@ -32,8 +33,9 @@ int workspace_plan(const struct state *state, const struct box *box, struct root
 {
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load_whole(box, &origin, err));
-    AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
-    TRY(copy);
+    AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    if (copy < 0)
+        return fail(err, copy, "cannot open the copy of box %s: %m", box->name);
     TRY(root_plan_mount(plan, ENTRY_WRITABLE, box->workspace, copy, err));
     if (origin.lent_count > 0) {
         AUTO_CLOSE int lent = open_beneath(box->fd, LENT_FOLDER, O_PATH | O_DIRECTORY);
@@ -49,6 +51,10 @@ int workspace_count(const struct state *state, const struct box *box, struct una
 {
     AUTO(turn_end) struct turn turn = TURN_INIT;
     AUTO(survey_free) struct survey survey = { 0 };
+    *work = (struct unapplied_work){ 0 };
+    /* Any apply follows a write, so a copy that is untouched has had none. */
+    if (untouched_holds(box))
+        return 0;
     if (box->has_snapshot || record_count(box->fd) > 0)
         TRY(turn_take(state, box, &turn, err));
     TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));

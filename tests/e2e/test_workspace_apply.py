@@ -259,6 +259,25 @@ def test_rm_and_prune_lose_no_work(cordon):
     assert len(list(cordon.state.glob("audit/*.jsonl"))) == 8
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "touch empty/new",
+        "echo 2 > d/a",
+        "chmod +x d/a",
+        "ln -sf other link",
+        "git commit -q --allow-empty -m none",
+        "touch -r empty /tmp/t; touch empty/new; touch -r /tmp/t empty",
+    ],
+)
+def test_the_smallest_change_keeps_a_box(cordon, script):
+    cordon.host("mkdir empty; ln -s d link")
+    cordon.commit({"d/a": "1\n"})
+    cordon.run(script, "--name", "changed")
+    cordon.run("cat d/a", "--name", "untouched")
+    assert cordon("prune").stdout == "untouched\n"
+
+
 def random_edits(seed, count):
     program = Path(__file__).with_name("harness") / "random_edits.py"
     return ["/usr/bin/python3", "-c", program.read_text(), seed, count]
