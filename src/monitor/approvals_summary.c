@@ -10,6 +10,7 @@
 
 #define URL_PATH_SHOWN 300
 #define WORD_SHOWN 200
+#define REFS_SHOWN 50
 #define PUSH_SUFFIX "/git-receive-pack"
 
 struct writing {
@@ -166,20 +167,6 @@ static void write_limit(const struct writing *writing)
                now >= wanted ? ", so nothing would change" : "");
 }
 
-/* "update REF" and the like, or "and N more". */
-static void add_ref_update(struct buf *out, const char *update)
-{
-    const char *count = text_after(update, "and ");
-    if (count && text_equal(count + strspn(count, "0123456789"), " more")) {
-        buf_add_text(out, update);
-        return;
-    }
-    size_t verb = strspn(update, "abcdefghijklmnopqrstuvwxyz");
-    verb = update[verb] == ' ' ? verb + 1 : 0;
-    buf_add(out, update, verb);
-    add_word(out, update + verb, strlen(update + verb), WORD_SHOWN);
-}
-
 static void add_push(const struct writing *writing, const struct traffic *traffic)
 {
     const char *path = traffic->question.target;
@@ -188,9 +175,9 @@ static void add_push(const struct writing *writing, const struct traffic *traffi
     buf_add_text(writing->out, "git push to the repository ");
     add_destination(writing);
     add_word(writing->out, path, len, URL_PATH_SHOWN);
-    for (size_t i = 0; i < refs->count; i++) {
+    for (size_t i = 0; i < refs->count && i < REFS_SHOWN; i++) {
         buf_add_text(writing->out, i ? ", " : " (");
-        add_ref_update(writing->out, refs->items[i]);
+        add_word(writing->out, refs->items[i], strlen(refs->items[i]), WORD_SHOWN);
     }
     buf_add_text(writing->out, ")");
 }
@@ -225,6 +212,10 @@ static void write_traffic(const struct writing *writing, const struct traffic *t
     else
         buf_add_text(writing->out, " matches no rule. Unless it is for once, an approval opens the "
                                    "whole host.");
+    if (traffic->push_refs.count > REFS_SHOWN)
+        buf_printf(writing->out,
+                   " Warning: it pushes %zu more refs; `cordon pending --json` lists them.",
+                   traffic->push_refs.count - REFS_SHOWN);
     warn_of_name(writing);
 }
 

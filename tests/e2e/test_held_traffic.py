@@ -139,7 +139,7 @@ def test_a_push_is_summarised_and_approved_by_its_refs(cordon, upstream, tmp_pat
     push = "git push -q https://git.test/acme/app.git"
     client = asker.begin(f"{push} HEAD:refs/heads/fix HEAD:refs/tags/v1")
     summary = asker.held()["summary"]
-    assert "git.test:443/acme/app.git (create refs/heads/fix, create refs/tags/v1)" in summary
+    assert "git.test:443/acme/app.git (refs/heads/fix, refs/tags/v1)" in summary
     assert b"refs/heads/fix" not in git("ls-remote")
     cordon("approve", asker.held()["id"])
     assert client.wait(60) == 0
@@ -147,6 +147,10 @@ def test_a_push_is_summarised_and_approved_by_its_refs(cordon, upstream, tmp_pat
     client = asker.begin(f"{push} HEAD:refs/heads/main")
     cordon("reject", asker.held()["id"])
     assert client.wait(60) != 0
+    asker.begin(f"{push} :refs/heads/fix $(seq -f HEAD:refs/tags/t%g 52)")
+    held = asker.held()
+    assert "delete:refs/heads/fix" in held["grant"]["push"]["refs"]
+    assert "Warning: it pushes 3 more refs" in held["summary"]
     assert b"refs/heads/fix" in git("ls-remote") and b"heads/main" not in git("ls-remote")
 
 
