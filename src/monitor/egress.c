@@ -10,8 +10,6 @@
 #include <sys/socket.h>
 
 #define CA_MAX (4 * KIB)
-#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
-#define PEM_END "-----END CERTIFICATE-----"
 
 enum child_state {
     STARTING = 1,
@@ -136,27 +134,6 @@ static void on_first_traffic(evutil_socket_t fd, short what, void *owner)
         child_failed(&egress->broker, err.text);
 }
 
-/* Only the certificates are kept: such a file may hold a private key as well. */
-static int read_roots(const char *file, json_t *roots, struct error *err)
-{
-    AUTO_BUF struct buf text = { 0 };
-    AUTO_BUF struct buf kept = { 0 };
-    int result = file_read(AT_FDCWD, file, &text);
-    if (result < 0)
-        return fail(err, result, "cannot read %s (network.ca): %m", file);
-    for (const char *at = buf_text(&text), *end;
-         (at = strstr(at, PEM_BEGIN)) && (end = strstr(at, PEM_END)); at = end)
-        buf_printf(&kept, "%.*s" PEM_END "\n", (int)(end - at), at);
-    if (kept.len == 0)
-        return fail(err, -EINVAL,
-                    "%s (network.ca) holds no PEM certificate; if it is DER, `openssl x509 "
-                    "-inform der -in FILE` converts it",
-                    file);
-    if (kept.failed || json_object_set_new(roots, file, json_lossy(kept.data)) < 0)
-        return fail_memory(err);
-    return 0;
-}
-
 static int start_gate(struct egress *egress, int *network_link, struct error *err)
 {
     const struct monitor_context *context = egress->config.context;
@@ -190,7 +167,7 @@ int egress_start(const struct egress_config *config, struct egress **started, in
     TRY(start_gate(egress, &box_end, err));
     const struct strlist *files = &config->context->policy->network.ca;
     for (size_t i = 0; i < files->count; i++)
-        TRY(read_roots(files->items[i], egress->roots, err));
+        TRY(roots_read(files->items[i], egress->roots, err));
     TRY(secrets_fetch_all(egress, err));
     *network_link = take_fd(&box_end);
     *started = take_ptr(&egress);

@@ -54,12 +54,15 @@ struct egress {
     struct event *first_traffic; /* on that */
     int secret_socket;
     json_t *roots; /* the text of each file in network.ca */
-    LIST_HEAD(, passage) passages;
-    LIST_HEAD(, kept_secret) secrets;
+    LIST_HEAD(passage_list, passage) passages;
+    LIST_HEAD(secret_list, kept_secret) secrets;
     struct tally *tallies;
     size_t tally_count;
     uint64_t untallied;
 };
+
+/* Puts the certificates of FILE in ROOTS, under its name. */
+int roots_read(const char *file, json_t *roots, struct error *err);
 
 int passage_start(void *broker, struct stream **stream, struct reader *fields);
 /* Goes on with each passage that awaited SECRET. FAILURE is NULL if it was fetched. */

@@ -59,7 +59,7 @@ static int record(struct passage *passage, enum report_step step, const char *re
                                  : NULL,
         "rule", json_lossy(or_null(report->rule)), "secret",
         json_lossy(sends_secret ? or_null(report->secret) : NULL), "reason", json_lossy(reason));
-    const char *event = step == REPORT_FAILED ? "network_failure" : "request";
+    const char *event = step == REPORT_FAILED ? "upstream_failure" : "request";
     TRY(audit_record(passage->egress->config.context->audit, event, SOURCE_HOST, fields, err));
     tally_add(passage->egress, report, step, reason);
     return 0;

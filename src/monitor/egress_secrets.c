@@ -97,10 +97,9 @@ static int take_outcome(struct kept_secret *secret, struct error *err)
     secret->stale_at = outcome.stale_at;
     if (secret->value.text && text_equal(secret->value.text, fresh.text))
         return 0;
-    struct secret_value old = secret->value;
-    secret->value = fresh;
+    secret_value_free(&secret->value);
+    secret->value = (struct secret_value){ take_ptr(&fresh.text), fresh.len };
     secret->broker_has_it = false;
-    fresh = old;
     return 0;
 }
 

@@ -15,6 +15,7 @@ monitor = declare_dependency(
     'disk_usage.c',
     'egress.c',
     'egress_passage.c',
+    'egress_roots.c',
     'egress_secrets.c',
     'egress_summary.c',
     'environment.c',

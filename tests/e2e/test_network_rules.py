@@ -163,7 +163,8 @@ def test_client_that_does_not_trust_the_box_ca_is_explained(cordon, upstream):
 def test_ca_file_may_be_saved_in_any_common_way(cordon, upstream):
     pem = upstream.ca.read_text()
     other = upstream.authority.issue("else.test").read_text()
-    for content in ["\ufeff" + pem.replace("\n", "\r\n"), f"caf\xe9\n{other}{pem.strip()}"]:
+    windows = ("\ufeff" + pem.replace("\n", "\r\n")).encode("utf-16-le")
+    for content in [windows, pem.replace("\n", "\n  "), f"caf\xe9\n{other}{pem.strip()}"]:
         network = {"ca": [str(cordon.write(cordon.root / "ca.pem", content))]}
         policy = upstream.policy("api.test", network=network)
         assert statuses(cordon, policy, "https://api.test/") == ["200"]
@@ -171,7 +172,9 @@ def test_ca_file_may_be_saved_in_any_common_way(cordon, upstream):
 
 def test_ca_file_that_cannot_be_used_exits_125(cordon, upstream):
     der = ssl.PEM_cert_to_DER_cert(upstream.ca.read_text())
-    for path in [cordon.root / "missing.pem", cordon.write(cordon.root / "ca.der", der)]:
+    lines = upstream.ca.read_text().splitlines(keepends=True)
+    damaged = cordon.write(cordon.root / "cut.pem", "".join(lines[:2] + lines[3:]))
+    for path in [cordon.root / "missing.pem", cordon.write(cordon.root / "ca.der", der), damaged]:
         policy = cordon.policy({"network": {"ca": [str(path)]}})
         result = cordon.run("echo ran", "--policy", policy, code=125)
         assert str(path) in result.stderr and result.stdout == ""
