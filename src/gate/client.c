@@ -79,7 +79,7 @@ int client_ask(struct client *client, enum exchange_type type, const struct auth
 int client_await(struct client *client)
 {
     const struct stream *stream = client->stream;
-    bool has_closed = stream_exhausted(stream);
+    bool has_closed = stream->input_ended;
     client->patience = has_closed ? PATIENCE_HALF_CLOSED : PATIENCE_REPLY;
     if (stream->cut || stream->output_refused || (has_closed && client->is_tls))
         return -EPIPE;

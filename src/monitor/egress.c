@@ -3,6 +3,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "monitor/egress_internal.h"
+#include "monitor/pem.h"
 #include "wire/parcel.h"
 
 #include <signal.h>
@@ -134,6 +135,16 @@ static void on_first_traffic(evutil_socket_t fd, short what, void *owner)
         child_failed(&egress->broker, err.text);
 }
 
+static int read_roots(const char *file, json_t *roots, struct error *err)
+{
+    AUTO_BUF struct buf pem = { 0 };
+    if (pem_read(file, pem_put, &pem, err) < 0)
+        return fail_within(err, "network.ca");
+    if (pem.failed || json_object_set_new(roots, file, json_string(pem.data)) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
 static int start_gate(struct egress *egress, int *network_link, struct error *err)
 {
     const struct monitor_context *context = egress->config.context;
@@ -167,7 +178,7 @@ int egress_start(const struct egress_config *config, struct egress **started, in
     TRY(start_gate(egress, &box_end, err));
     const struct strlist *files = &config->context->policy->network.ca;
     for (size_t i = 0; i < files->count; i++)
-        TRY(roots_read(files->items[i], egress->roots, err));
+        TRY(read_roots(files->items[i], egress->roots, err));
     TRY(secrets_fetch_all(egress, err));
     *network_link = take_fd(&box_end);
     *started = take_ptr(&egress);

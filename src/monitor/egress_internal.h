@@ -61,9 +61,6 @@ struct egress {
     uint64_t untallied;
 };
 
-/* Puts the certificates of FILE in ROOTS, under its name. */
-int roots_read(const char *file, json_t *roots, struct error *err);
-
 int passage_start(void *broker, struct stream **stream, struct reader *fields);
 /* Goes on with each passage that awaited SECRET. FAILURE is NULL if it was fetched. */
 void passages_resume(struct egress *egress, const struct kept_secret *secret,

@@ -2,14 +2,10 @@
  * certificate, so only then does it get the system's roots, which take a client 40 ms to load. */
 #include "base/text.h"
 #include "monitor/internal.h"
+#include "monitor/pem.h"
 
 #include <sodium.h>
 #include <sys/param.h>
-
-#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
-#define PEM_END "-----END CERTIFICATE-----"
-#define PEM_BYTES_PER_LINE 48
-#define CERTIFICATE_MAX (16 * KIB)
 
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
@@ -34,16 +30,10 @@ static void put_java_text(struct buf *out, const char *text)
     buf_add_text(out, text);
 }
 
-static void add_root(struct roots *roots, const uint8_t *der, size_t len)
+static void add_root(void *owner, const uint8_t *der, size_t len)
 {
-    buf_add_text(&roots->pem, PEM_BEGIN "\n");
-    for (size_t at = 0; at < len; at += PEM_BYTES_PER_LINE) {
-        char line[sodium_base64_ENCODED_LEN(PEM_BYTES_PER_LINE, sodium_base64_VARIANT_ORIGINAL)];
-        sodium_bin2base64(line, sizeof line, der + at, MIN(len - at, PEM_BYTES_PER_LINE),
-                          sodium_base64_VARIANT_ORIGINAL);
-        buf_printf(&roots->pem, "%s\n", line);
-    }
-    buf_add_text(&roots->pem, PEM_END "\n");
+    struct roots *roots = owner;
+    pem_put(&roots->pem, der, len);
 
     char alias[32];
     snprintf(alias, sizeof alias, "root-%u", roots->count++);
@@ -54,21 +44,10 @@ static void add_root(struct roots *roots, const uint8_t *der, size_t len)
     buf_put_blob(&roots->java_entries, der, len);
 }
 
-/* Certificates alone are taken: the file may hold a private key as well. */
 static int add_roots_in(struct roots *roots, const char *path)
 {
-    AUTO_BUF struct buf file = { 0 };
-    TRY(file_read(AT_FDCWD, path, &file));
-    for (const char *at = buf_text(&file), *end;
-         (at = strstr(at, PEM_BEGIN)) && (end = strstr(at, PEM_END)); at = end) {
-        uint8_t der[CERTIFICATE_MAX];
-        size_t len;
-        at += strlen(PEM_BEGIN);
-        if (end > at && sodium_base642bin(der, sizeof der, at, (size_t)(end - at), " \r\n", &len,
-                                          NULL, sodium_base64_VARIANT_ORIGINAL) == 0)
-            add_root(roots, der, len);
-    }
-    return 0;
+    int result = pem_read(path, add_root, roots, NULL);
+    return result == -EBADMSG ? 0 : result;
 }
 
 static bool has_tunnel(const struct network_policy *network)
