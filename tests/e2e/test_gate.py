@@ -1,12 +1,11 @@
 """The gate and the broker confine themselves, and nobody trusts the gate."""
 
 import os
-import shutil
 import signal
 
 import pytest
 from harness.machine import BUILD, PATIENCE
-from harness.traffic import CURL, KEY, child_named, keyed, recorded, talking
+from harness.traffic import CURL, KEY, child_named, keyed, recorded, replace_program, talking
 
 LOOP = f"while read line; do {CURL} https://api.test/; done"
 
@@ -39,18 +38,6 @@ def await_end(number):
 replies = open(BROKER, "rb")
 frame(MONITOR, MESSAGE, 2, string("a CA"))
 """
-
-
-def replace_program(machine, name, text):
-    """Gives the machine an installation of its own, in which one program is this script."""
-    folder = machine.root / "programs"
-    folder.mkdir()
-    for path in BUILD.iterdir():
-        (folder / path.name).symlink_to(path)
-    for own in ("cordon", name):
-        (folder / own).unlink()
-    machine.program = shutil.copy(BUILD / "cordon", folder)
-    machine.write(folder / name, text, 0o755)
 
 
 def tries_of(machine, upstream, name):

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import re
+import shutil
 import subprocess
 import textwrap
 from pathlib import Path
 
-from harness.machine import PATIENCE
+from harness.machine import BUILD, PATIENCE
 
 KEY = "made-up-key-4f9a1c77e2b04d58"
 CURL = "curl -sS --max-time 100"
@@ -93,3 +94,16 @@ def talking(machine, script, policy):
 
     yield process, turn
     process.communicate(timeout=PATIENCE)
+
+
+def replace_program(machine, name, text):
+    """Gives the machine an installation of its own, in which that program is this script."""
+    folder = machine.root / "programs"
+    if not folder.exists():
+        folder.mkdir()
+        machine.program = Path(shutil.copy(BUILD / "cordon", folder))
+        for path in BUILD.iterdir():
+            if path.name != "cordon":
+                (folder / path.name).symlink_to(path)
+    (folder / name).unlink()
+    machine.write(folder / name, text, 0o755)

@@ -1,3 +1,4 @@
 # What the end-to-end tests run beside Cordon. None of it is installed.
 executable('read-http', 'read_http.c', dependencies: http)
 shared_module('try-limits', 'try_limits.c', name_prefix: '')
+shared_module('skip-time', 'skip_time.c', name_prefix: '')
