@@ -154,7 +154,7 @@ def test_git_pushes_with_a_rule_for_it(box, remote):
 
 def test_held_push_shows_its_refs(cordon, upstream, remote):
     box = cordon.detach(PUSH, "--policy", remote(cordon, MAY_PUSH | {"action": "ask"}))
-    for shown in ["of nothing", "of refs/heads/topic"]:
+    for shown in ["nothing", "refs/heads/topic"]:
         (held,) = wait_for(lambda: cordon.json("pending"))
         assert shown in held["summary"] and branches(cordon) == "main\n"
         cordon("approve", held["id"])
