@@ -98,7 +98,8 @@ static int take_outcome(struct kept_secret *secret, struct error *err)
     if (secret->value.text && text_equal(secret->value.text, fresh.text))
         return 0;
     secret_value_free(&secret->value);
-    secret->value = (struct secret_value){ take_ptr(&fresh.text), fresh.len };
+    secret->value.len = fresh.len;
+    secret->value.text = take_ptr(&fresh.text);
     secret->broker_has_it = false;
     return 0;
 }
