@@ -142,9 +142,10 @@ bool patterns_cover(const struct patterns *patterns, const char *folder)
     for (size_t i = patterns->count; i-- > 0 && !patterns->items[i].negated;) {
         const struct strlist *parts = &patterns->items[i].parts;
         size_t count = parts->count - 1;
-        if (count == 0 || patterns->items[i].folders_only || !text_equal(parts->items[count], "*"))
+        if (patterns->items[i].folders_only || !text_equal(parts->items[count], "*"))
             continue;
-        if (parts_match(parts->items, count - is_any_depth(parts->items[count - 1]), folder))
+        if (count == 0 ||
+            parts_match(parts->items, count - is_any_depth(parts->items[count - 1]), folder))
             return true;
     }
     return false;
@@ -181,6 +182,25 @@ bool scope_ignores(const struct ignore_scope *scope, const char *path, bool is_f
             patterns_test(&scope->patterns, path + scope->prefix, is_folder);
         if (verdict != PATTERN_SILENT)
             return verdict == PATTERN_MATCHED;
+    }
+    return false;
+}
+
+static bool has_negation(const struct patterns *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (patterns->items[i].negated)
+            return true;
+    return false;
+}
+
+bool scope_covers(const struct ignore_scope *scope, const char *folder)
+{
+    for (; scope; scope = scope->outer) {
+        if (patterns_cover(&scope->patterns, folder + scope->prefix))
+            return true;
+        if (has_negation(&scope->patterns))
+            return false;
     }
     return false;
 }

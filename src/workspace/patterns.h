@@ -43,3 +43,5 @@ struct ignore_scope {
 
 /* SCOPE may be NULL. */
 bool scope_ignores(const struct ignore_scope *scope, const char *path, bool is_folder);
+/* True if everything in FOLDER is sure to be ignored, unless it has rules of its own. */
+bool scope_covers(const struct ignore_scope *scope, const char *folder);

@@ -99,13 +99,40 @@ static bool is_hidden(const struct setting *setting, const char *path, bool is_f
            patterns_test(&snapshot->show, path, is_folder) != PATTERN_MATCHED;
 }
 
+/* Appends the .gitignore of DIR. Like git, this follows no link, and goes without what it cannot
+ * read. */
+static bool add_own_rules(int dir, struct buf *rules)
+{
+    AUTO_CLOSE int fd = open_beneath(dir, ".gitignore", O_RDONLY | O_NONBLOCK);
+    AUTO_BUF struct buf own = { 0 };
+    if (fd < 0 || fd_read_all(fd, &own) < 0)
+        return false;
+    buf_add_text(rules, text_after(buf_text(&own), UTF8_MARK) ?: buf_text(&own));
+    return true;
+}
+
+/* Git may ignore all that is in a folder and not the folder: by a rule for its contents, or by the
+ * "*" that a virtual environment keeps in itself. */
+static bool has_only_ignored(const struct setting *setting, int dir, const char *path)
+{
+    AUTO_BUF struct buf rules = { 0 };
+    AUTO(patterns_free) struct patterns own = { 0 };
+    if (!add_own_rules(dir, &rules))
+        return scope_covers(setting->scope, path);
+    return patterns_parse(&own, buf_text(&rules)) == 0 && patterns_cover(&own, "");
+}
+
 /* Gives 1 if the folder became a layer. */
-static int try_layer(const struct folder *parent, const char *path, mode_t mode, struct error *err)
+static int try_layer(const struct folder *parent, struct setting *inner, const char *path,
+                     mode_t mode, struct error *err)
 {
     struct snapshot *snapshot = parent->setting.snapshot;
     AUTO_CLOSE int dir = open_beneath(parent->from, path_name(path), O_RDONLY | O_DIRECTORY);
+    if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)))
+        return 0;
+    inner->probed = true;
     AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
-    if (dir < 0 || !whole || !layer_suits(snapshot->box, dir, whole))
+    if (!whole || !layer_suits(snapshot->box, dir, whole))
         return 0;
     pthread_mutex_lock(&snapshot->lock);
     size_t number = snapshot->origin.layers.count;
@@ -136,11 +163,10 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
         return pass_over(snapshot, path, -errno, err);
     inner.depth++;
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
-    if (inner.ignored && !inner.hidden && !inner.probed && !holds_tracked(&inner, path)) {
-        int layered = try_layer(parent, path, mode, err);
+    if (inner.tree && !inner.hidden && !inner.probed && !holds_tracked(&inner, path)) {
+        int layered = try_layer(parent, &inner, path, mode, err);
         if (layered != 0)
             return layered < 0 ? layered : 0;
-        inner.probed = true;
     }
     return queue_folder(&inner, path) < 0 ? fail_memory(err) : 0;
 }
@@ -231,16 +257,12 @@ static int read_setting(struct folder *folder, const struct listing *listing, st
     else if (setting->depth == 0)
         TRY(snapshot_find_outer_tree(setting->snapshot, &tree, err));
     AUTO_BUF struct buf rules = { 0 };
-    AUTO_BUF struct buf own = { 0 };
     if (tree) {
         setting->tree = tree;
         buf_add_text(&rules, buf_text(&tree->repository.excludes));
     }
-    if (setting->tree && listing_has(listing, ".gitignore")) {
-        AUTO_CLOSE int fd = open_beneath(folder->from, ".gitignore", O_RDONLY | O_NONBLOCK);
-        if (fd >= 0 && fd_read_all(fd, &own) == 0)
-            buf_add_text(&rules, text_after(buf_text(&own), UTF8_MARK) ?: buf_text(&own));
-    }
+    if (setting->tree && listing_has(listing, ".gitignore"))
+        add_own_rules(folder->from, &rules);
     int result = tree || rules.len ? adopt_rules(folder, &rules, tree) : 0;
     return result < 0 ? fail(err, result, "cannot keep git's ignore rules: %m") : 0;
 }

@@ -60,6 +60,21 @@ def test_hidden_and_ignored_folders_are_not_copied(box):
     assert {path.split("/")[0] for path in box_tree(box, "b")} == {".gitignore", "plain"}
 
 
+@pytest.mark.parametrize(
+    ("outer", "inner", "is_copied"),
+    [("deps/**", None, False), ("", "*", False), ("", "*\n!7", True), ("deps/*", "!7", True)],
+)
+def test_a_folder_whose_contents_are_all_ignored_is_not_copied(cordon, outer, inner, is_copied):
+    cordon.commit({".gitignore": outer})
+    cordon.host(MANY.format("deps"))
+    if inner:
+        cordon.write("deps/.gitignore", inner)
+    cordon.run("echo x | tee deps/7 deps/8", "--name", "b")
+    assert ("deps/1" in box_tree(cordon, "b")) == is_copied
+    assert list(statuses(cordon)) == ["deps/7"] * is_copied
+    assert list(statuses(cordon, "--ignored")) == ["deps/7", "deps/8"]
+
+
 def test_changes_in_a_large_ignored_folder_come_back_only_when_asked_for(any_box):
     any_box.commit({".gitignore": "deps/\n"})
     any_box.host(f"{MANY.format('deps')}; mkdir gone remade; echo old | tee 1 gone/f remade/f")

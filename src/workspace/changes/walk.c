@@ -76,7 +76,7 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
         folder.lower = open_beneath(parent->lower, lower->name, O_RDONLY | O_DIRECTORY);
     if (parent->in_layer)
         folder.covers_lower = parent->covers_lower || !is_there || is_opaque(folder.dir);
-    else if (folder.ignored)
+    else
         enter_layer(walk, &folder);
     if (is_there && folder.dir < 0)
         return walk_fail(walk, folder.dir);
