@@ -4,7 +4,6 @@ import functools
 import json
 import socket
 import ssl
-import subprocess
 import threading
 import time
 from collections.abc import Callable
@@ -51,7 +50,8 @@ def servers(lab: Lab) -> list[str]:
     lab.shell(
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench "
         "-addext subjectAltName=DNS:api.test,DNS:tunnel.test,DNS:events.test,IP:127.0.0.1 "
-        "-keyout key.pem -out cert.pem; head -c 100 /dev/zero > small; head -c 1G /dev/urandom > big",
+        "-keyout key.pem -out cert.pem; "
+        "head -c 100 /dev/zero > small; head -c 1G /dev/urandom > big",
         site,
     )
     (site / "nginx.conf").write_text(NGINX_CONFIG.format(site, NGINX))
@@ -68,7 +68,7 @@ def servers(lab: Lab) -> list[str]:
     listener = context.wrap_socket(socket.create_server(("127.0.0.1", EVENTS)), server_side=True)
     threading.Thread(target=send_events, args=[listener], daemon=True).start()
 
-    subprocess.run([CORDON, "secret", "set", "api"], input=b"made-up-key-3b8e51c7d2", check=True)
+    lab.shell(f"echo made-up-key-3b8e51c7d2 | {CORDON} secret set api")
     ports = {"api.test": NGINX, "tunnel.test": NGINX, "events.test": EVENTS}
     network = {
         "rules": [

@@ -12,7 +12,7 @@ from starting import plain_runsc
 
 FILES = 20_000
 HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "unistd"))
-WORK = "for f in src/0/[0-9].c src/1/10?.c; do cc -c $f -o /tmp/o; done; grep -r needle src; git status"
+WORK = "for f in src/0/[1-2]?.c; do cc -c $f -o /tmp/o; done; grep -r needle src; git status"
 
 
 def fill(folder: Path, count: int) -> None:

@@ -83,7 +83,8 @@ def with_boxes(lab: Lab, count: int) -> list[Figure]:
         began = time.perf_counter()
         list(pool.map(lambda _: boxes.enter_context(lab.box(*PROCESS, *EMPTY)), range(count)))
         taken = Figure("starting", [(time.perf_counter() - began) * 1000])
-        return [taken, cordon_memory("memory of")]
+        figures = [taken, cordon_memory("memory of")]
+    return figures
 
 
 def through_a_long_transfer(lab: Lab) -> None:

@@ -26,7 +26,7 @@ class Figure:
 
 
 def in_turns(samplers: Mapping[str, Callable[[], float]], rounds: int) -> list[Figure]:
-    """Each takes one sample in each round, after one to warm up, so that all meet the same noise."""
+    """One sample each in every round, after one to warm up, so that all meet the same noise."""
     figures = [Figure(name, []) for name in samplers]
     for turn in range(rounds + 1):
         for figure, sampler in zip(figures, samplers.values(), strict=True):
