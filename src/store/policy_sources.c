@@ -237,6 +237,27 @@ int policy_save(const struct box *box, const struct policy *policy, struct error
     return json_write_file(box->fd, STORED_POLICY, json, SURVIVES_KILL, err);
 }
 
+/* No flag takes a read path away again, so one that has gone would keep its box from ever starting.
+ */
+static void drop_vanished_paths(struct policy *policy)
+{
+    struct strlist *paths = &policy->read;
+    size_t kept = 0;
+    for (size_t i = 0; i < paths->count; i++) {
+        char *path = take_ptr(&paths->items[i]), from[32], to[32];
+        if (access(path, F_OK) < 0 && errno == ENOENT) {
+            say("the read path %s has gone, so the box no longer has it", path);
+            free(path);
+            continue;
+        }
+        snprintf(from, sizeof from, "files.read.%zu", i);
+        snprintf(to, sizeof to, "files.read.%zu", kept);
+        json_object_set(policy->origins, to, json_object_get(policy->origins, from));
+        paths->items[kept++] = path;
+    }
+    paths->count = kept;
+}
+
 int policy_restore(const struct state *state, const struct box *box,
                    const struct policy_flags *flags, struct policy *policy, struct error *err)
 {
@@ -245,7 +266,9 @@ int policy_restore(const struct state *state, const struct box *box,
         policy_from_json(json, policy, err) < 0)
         return fail_within(err, "box %s", box->name);
     struct gathering gathering = { state, policy, .err = err };
-    if (flags)
+    if (flags) {
+        drop_vanished_paths(policy);
         TRY(gather_flags(&gathering, flags));
+    }
     return check_on_host(state, policy, box->workspace, err);
 }

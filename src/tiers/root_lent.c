@@ -106,6 +106,10 @@ static int lend_path(const struct state *state, const struct box *box, const cha
     if (fstat(fd, &status) < 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
         return fail(err, -EINVAL, "%s is refused as a read path: it is neither a folder nor a file",
                     path);
+    if (text_equal(real, "/etc"))
+        return fail(
+            err, -EINVAL,
+            "/etc is refused as a read path: the box needs its own; name a file or folder in it");
     /* Its mount point would come back in the diff as an empty file. */
     if (S_ISREG(status.st_mode) && box->has_snapshot && path_within(real, box->workspace))
         return fail(err, -EINVAL,

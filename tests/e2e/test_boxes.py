@@ -110,6 +110,14 @@ def test_a_failed_restart_loses_nothing(cordon):
     assert cordon.run("cat f", "--name", "again").stdout == "a\n"
 
 
+def test_a_box_starts_again_after_a_read_path_has_gone(cordon):
+    gone, kept = (cordon.write(cordon.home / name, name) for name in ("gone", "kept"))
+    cordon.run("true", "--name", "again", "--read", gone, "--read", kept)
+    gone.unlink()
+    result = cordon.run("cat ~/kept", "--name", "again")
+    assert result.stdout == "kept" and f"{gone} has gone" in result.stderr
+
+
 def test_a_name_in_use_is_refused(cordon):
     cordon.detach("sleep 999", "--name", "taken")
     assert "in use" in cordon.run("true", "--name", "taken", code=125).stderr

@@ -207,6 +207,12 @@ def test_dangerous_paths_are_refused(cordon, option):
         assert "is refused" in cordon.run("true", option, path, code=125).stderr
 
 
+def test_etc_is_lent_only_in_parts(cordon):
+    assert "name a file" in cordon.run("true", "--read", "/etc", code=125).stderr
+    cordon.run("test ! -e /etc/shells")
+    cordon.run("test -s /etc/shells && whoami", "--read", "/etc/shells", "--read", "/etc/ssl")
+
+
 def test_ssh_remotes_of_a_brokered_host_become_https(cordon):
     script = "git ls-remote --get-url git@git.test:a/b.git; git ls-remote --get-url git@x.test:c"
     result = cordon.run(script, "--allow", "git.test")
