@@ -1,6 +1,7 @@
 """`network.proxy`: a company's proxy between the broker and the servers."""
 
 import base64
+import contextlib
 import socket
 import threading
 from types import SimpleNamespace
@@ -14,8 +15,10 @@ CREDENTIAL = base64.b64encode(b"bot:made-up@pass").decode()
 
 
 def copy(source, sink):
-    while data := source.recv(65536):
-        sink.sendall(data)
+    with contextlib.suppress(OSError):
+        while data := source.recv(65536):
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
 
 
 @pytest.fixture
@@ -31,8 +34,10 @@ def proxy(upstream):
             return
         with socket.create_connection(("127.0.0.1", upstream.port)) as server:
             client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            threading.Thread(target=copy, args=[server, client], daemon=True).start()
+            replies = threading.Thread(target=copy, args=[server, client], daemon=True)
+            replies.start()
             copy(client, server)
+            replies.join()
 
     with tcp_server(serve) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"

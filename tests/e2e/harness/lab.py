@@ -10,8 +10,9 @@ import json
 import shutil
 import socket
 import struct
-import threading
 from pathlib import Path
+
+from harness.upstream import serving
 
 NEARBY = ["10.9.0.0/24", "fd00:9::/64"]
 OWN = "10.8.0.1"
@@ -36,14 +37,14 @@ class NameServer:
 
     def __init__(self, listener):
         self.listener, self.names, self.asked, self.silent = listener, {}, [], set()
-        threading.Thread(target=self.serve, daemon=True).start()
 
     def serve(self):
-        with contextlib.suppress(OSError):
-            while True:
-                query, peer = self.listener.recvfrom(512)
-                if answer := self.answer(query):
-                    self.listener.sendto(answer, peer)
+        while True:
+            query, peer = self.listener.recvfrom(512)
+            if not query:
+                return
+            if answer := self.answer(query):
+                self.listener.sendto(answer, peer)
 
     def answer(self, query):
         labels, at = [], 12
@@ -63,7 +64,7 @@ class Lab:
     """From now on the machine's `cordon` runs in here."""
 
     def __init__(self, machine):
-        self.machine, self.etc, self.sockets = machine, machine.root / "etc", []
+        self.machine, self.etc, self.opened = machine, machine.root / "etc", contextlib.ExitStack()
         self.write("nsswitch.conf", "hosts: files dns\n")
         self.write("hosts", "127.0.0.1 localhost\n")
         self.write("resolv.conf", "nameserver 127.0.0.53\n")
@@ -94,8 +95,8 @@ class Lab:
     def bind(self, address, port=0, kind=socket.SOCK_STREAM):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         self.holder.send(json.dumps([family, kind, address, port]).encode())
-        self.sockets.append(socket.socket(fileno=socket.recv_fds(self.holder, 1, 1)[1][0]))
-        return self.sockets[-1]
+        (made,) = socket.recv_fds(self.holder, 1, 1)[1]
+        return self.opened.enter_context(socket.socket(fileno=made))
 
     def listen(self, address, port=0, backlog=64):
         listener = self.bind(address, port)
@@ -103,9 +104,11 @@ class Lab:
         return listener
 
     def name_server(self, address):
-        return NameServer(self.bind(address, 53, socket.SOCK_DGRAM))
+        server = NameServer(self.bind(address, 53, socket.SOCK_DGRAM))
+        self.opened.enter_context(serving(server.listener, server.serve))
+        return server
 
     def close(self):
         self.machine.program = self.program
-        for made in [*self.sockets, self.holder]:
-            made.close()
+        self.opened.close()
+        self.holder.close()

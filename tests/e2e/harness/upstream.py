@@ -260,8 +260,23 @@ class Upstream(socketserver.ThreadingTCPServer):
         super().server_close()
 
 
+@contextlib.contextmanager
+def serving(listener, loop):
+    """Runs loop() in a thread, which has ended before the listener is closed: otherwise it could
+    read from whatever gets the descriptor's number next."""
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    try:
+        yield listener
+    finally:
+        with contextlib.suppress(OSError):  # a datagram socket objects, but wakes its reader
+            listener.shutdown(socket.SHUT_RD)
+        thread.join()
+        listener.close()
+
+
 def tcp_server(serve):
-    """Runs serve(socket) in a thread for each connection, until the returned listener is closed."""
+    """A context that gives a listener, and runs serve(socket) in a thread for each connection."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def serve_one(connection):
@@ -273,5 +288,4 @@ def tcp_server(serve):
             while True:
                 threading.Thread(target=serve_one, args=[listener.accept()[0]], daemon=True).start()
 
-    threading.Thread(target=accept, daemon=True).start()
-    return listener
+    return serving(listener, accept)
