@@ -8,7 +8,16 @@ from pathlib import Path
 import pytest
 from harness.machine import ORDINARY_UID
 from harness.terminal import Terminal
-from harness.trees import box_tree, git, lines, on_terminal, read_tree, refused, statuses
+from harness.trees import (
+    box_folder,
+    box_tree,
+    git,
+    lines,
+    on_terminal,
+    read_tree,
+    refused,
+    statuses,
+)
 
 
 def text(machine, path):
@@ -220,6 +229,30 @@ def test_a_commit_that_holds_a_git_folder_is_refused(cordon):
         git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)""")
     assert "hasDotgit" in refused(cordon, "apply", "--branch", "b", "--accept", ".")
     assert git(cordon, "branch") == "* main"
+
+
+@pytest.mark.parametrize("as_root", [False, True])
+def test_the_git_that_reads_a_box_cannot_reach_another_repository(new_machine, as_root):
+    cordon = new_machine(as_root=as_root)
+    cordon.commit({"a": "1\n"})
+    cordon.host("git init -q ../other; git -C ../other commit -qm private --allow-empty")
+    private = git(cordon, "-C ../other rev-parse HEAD")
+    script = f"""git commit -qm own --allow-empty; echo {private} > .git/HEAD
+        echo {cordon.home}/other/.git/objects >> .git/objects/info/alternates"""
+    cordon.run(script, "--name", "b")
+    cordon.host(f"cp -r {box_folder(cordon, 'b')}/copy/.git ../control")
+    assert git(cordon, "--git-dir ../control log --format=%s") == "private"
+    cordon("apply", "--branch", "b", code=None)
+    assert "private" not in git(cordon, "log --all --format=%s")
+
+
+def test_a_folder_that_cannot_be_written_stops_the_whole_apply(cordon):
+    cordon.commit({"a": "1\n", "gone": "2\n", "z/f": "3\n"})
+    cordon.run("rm gone; mkdir new; echo box | tee a new/f z/f")
+    cordon.host("chmod 555 z")
+    assert "z/f cannot be written" in refused(cordon, "apply")
+    cordon.host("chmod 755 z")
+    cordon("apply")
 
 
 def test_a_branch_is_whole_after_the_user_has_dropped_its_start(cordon):
