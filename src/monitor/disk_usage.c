@@ -30,7 +30,15 @@ static int confine(void *context, struct error *err)
 
 int disk_usage_begin(const struct box *box, struct measurement *measurement, struct error *err)
 {
-    static char *const argv[] = { "du", "-sk", "--exclude=./output*", ".", NULL };
+    /* What Cordon itself keeps in the folder does not count. */
+    static char *const argv[] = { "du",
+                                  "-sk",
+                                  "--exclude=./output*",
+                                  "--exclude=./contents",
+                                  "--exclude=./lent",
+                                  "--exclude=./scratch-*",
+                                  ".",
+                                  NULL };
     AUTO_CLOSE int heard = -1, spoken = -1;
     if (fd_pipe(&heard, &spoken) < 0)
         return fail(err, -errno, "cannot measure the box's disk use: %m");

@@ -89,6 +89,8 @@ static bool has_ssh_tunnel(const struct network_policy *network, const char *hos
 static void write_git_config(const struct network_policy *network, struct buf *text)
 {
     buf_add_text(text, "[safe]\n\tdirectory = *\n");
+    /* For a user who has given git no name. Theirs follows, and wins. */
+    buf_add_text(text, "[user]\n\tname = Cordon box\n\temail = box@cordon.invalid\n");
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct rule *rule = &network->rules[i];
         if (rule->port == 443 && rule->action != ACTION_DENY && !strpbrk(rule->host, "*:") &&

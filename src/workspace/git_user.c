@@ -16,7 +16,7 @@ int git_user_settings(const char *home, struct buf *out)
 {
     const struct git git = { GIT_AS_USER, "/dev/null" };
     AUTO_BUF struct buf listing = { 0 };
-    /* With no git, or no such settings, the box's git asks for a name as the host's would. */
+    /* With no git, or no such settings, there is nothing to add. */
     if (!has_settings(home) ||
         git_call(&git, GIT_ARGUMENTS("config", "-z", "--get-regexp", "^user\\.(name|email)$"), NULL,
                  &listing, NULL) < 0)

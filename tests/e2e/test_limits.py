@@ -59,6 +59,12 @@ def test_disk_is_measured_once_more_at_the_end(any_box):
     any_box.run("fallocate -l 40M f", "--disk", "20M", code=125)
 
 
+def test_disk_counts_the_copy_once(cordon):
+    cordon.commit({"large": os.urandom(8 << 20)})
+    cordon.run("true", "--disk", "12M")
+    cordon.run("mkdir contents; cp large contents", "--disk", "12M", code=125)
+
+
 def test_a_box_is_stopped_before_it_fills_the_disk(new_machine):
     root = new_machine(as_root=True)
     fill = "echo work > f; while head -c 200K /dev/zero >> ~/big; do sleep .1; done"

@@ -224,6 +224,8 @@ def test_git_knows_the_user_in_any_repository(cordon):
         "git init -q /tmp/r; cd /tmp/r; git commit -q --allow-empty -m x; git log --format=%an/%ae"
     )
     assert cordon.run(script).stdout == "Test/test@example.test\n"
+    (cordon.home / ".gitconfig").unlink()
+    assert cordon.run(script).stdout == "Cordon box/box@cordon.invalid\n"
 
 
 def test_the_end_of_a_box_says_what_to_do_next(cordon):
