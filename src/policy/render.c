@@ -60,6 +60,9 @@ static void put_inline(struct buf *out, const struct node *node)
 
 static bool has_content(const struct node *node)
 {
+    /* A secret that was granted has only its name, and the rules that use it need that. */
+    if (node->key && text_equal(node->key, "secrets") && node->count > 0)
+        return true;
     for (size_t i = 0; i < node->count; i++)
         if (has_content(&node->items[i]))
             return true;
@@ -101,13 +104,14 @@ static void put_block(const struct rendering *rendering, const struct node *bloc
             return;
         }
         const char *origin = origin_of(rendering, item, name);
-        if (text_equal(name, "origins") || (!origin && !has_content(item)))
+        bool on_one_line = origin || (text_equal(outer, "secrets.") && !has_content(item));
+        if (text_equal(name, "origins") || (!on_one_line && !has_content(item)))
             continue;
         buf_printf(out, "%*s", indent, "");
         if (item->key)
             put_text(out, item->key);
         buf_add_text(out, item->key ? ":" : "-");
-        if (origin || item->text || !item->key) {
+        if (on_one_line || item->text || !item->key) {
             put_value(rendering, item, origin);
         } else {
             buf_add_text(out, "\n");

@@ -212,6 +212,24 @@ def test_a_learned_policy_reruns_the_job_and_allows_no_more(box, upstream):
         box("why", "--policy", policy, method, f"https://{url}", code=1)
 
 
+def test_a_policy_that_holds_a_granted_secret_can_be_read_back(cordon):
+    cordon("secret", "set", "api", input=KEY)
+    asker = Asker(cordon)
+    cordon("approve", asker.request("secret", "api", "--host", "api.test"), "--always")
+    shown = cordon.policy(cordon("policy", "show").stdout)
+    cordon("policy", "check", shown)
+    assert cordon.json("policy", "show", "--policy", shown)["secrets"] == {"api": {}}
+
+
+def test_a_learned_policy_lists_a_secret_that_was_granted(cordon, upstream):
+    cordon("secret", "set", "api", input=KEY)
+    asker = Asker(cordon, upstream.policy(hosts=["api.test"]))
+    cordon("approve", asker.request("secret", "api", "--host", "api.test"))
+    assert asker.status("https://api.test/") == 200
+    learned = cordon.policy(cordon("policy", "learn").stdout, "learned.yaml")
+    assert cordon.run(f"{STATUS} https://api.test/", "--policy", learned).stdout == "200"
+
+
 def test_a_learned_policy_keeps_only_the_tunnels_and_services_that_were_used(cordon, upstream):
     rules = [{"host": "db.test", "port": port, "tunnel": True} for port in (7001, 7002)]
     services = dict.fromkeys(("7003", "7004"), upstream.address)
