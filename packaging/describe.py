@@ -66,8 +66,7 @@ def commands(program: str, words: list[str]) -> Iterator[Command]:
     subcommands = rows(paragraphs, "Commands:")
     yield Command(words, synopsis, " ".join(prose), rows(paragraphs, "Options:"), subcommands)
     for name, _ in subcommands:
-        if name != "version":
-            yield from commands(program, [*words, name])
+        yield from commands(program, [*words, name])
 
 
 def roff(text: str) -> str:

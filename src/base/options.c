@@ -124,6 +124,11 @@ static void list_verbs(FILE *out, const char *prefix, const struct verb *verbs)
 
 int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv)
 {
+    /* `help VERB` is `VERB --help`. */
+    if (argv[1] && text_equal(argv[1], "help") && argv[2]) {
+        argv[1] = argv[2];
+        argv[2] = (char *)"--help";
+    }
     if (!argv[1] || asks_for_help(argv[1]) || text_equal(argv[1], "help")) {
         list_verbs(argv[1] ? stdout : stderr, prefix, verbs);
         return argv[1] ? 0 : EXIT_USAGE;

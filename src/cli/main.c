@@ -1,5 +1,6 @@
 #include "base/fd.h"
 #include "base/options.h"
+#include "base/say.h"
 #include "base/text.h"
 #include "cli/verbs.h"
 #include "confine/identity.h"
@@ -8,7 +9,21 @@
 
 static int verb_version(char **argv)
 {
-    printf("cordon %s\n", CORDON_VERSION);
+    static const struct option_spec options[] = {
+        { "json", OPTION_FLAG, 0, NULL, "print JSON" },
+        { 0 },
+    };
+    bool json = false;
+    const struct usage usage = {
+        .synopsis = "cordon version [--json]",
+        .summary = "Print Cordon's version.",
+        .groups = { { options, &json } },
+    };
+    AUTO_STRLIST struct strlist operands = { 0 };
+    struct error err;
+    if (options_parse(&usage, argv, &operands, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    puts(json ? "{\"version\":\"" CORDON_VERSION "\"}" : "cordon " CORDON_VERSION);
     return 0;
 }
 
@@ -63,6 +78,6 @@ int main(int argc, char **argv)
     fd_raise_limit();
     identity_settle();
     if (argv[1] && text_equal(argv[1], "--version"))
-        return verb_version(argv);
+        return verb_version(argv + 1);
     return verbs_dispatch("cordon", verbs, argv);
 }

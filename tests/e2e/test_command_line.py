@@ -16,3 +16,12 @@ def test_a_newer_state_folder_is_refused_untouched(cordon):
     cordon.write(cordon.state / "format", "2\n")
     assert "newer Cordon" in cordon("ps", code=1).stderr
     assert [path.name for path in cordon.state.iterdir()] == ["format"]
+
+
+def test_help_with_a_verb_describes_that_verb(cordon):
+    assert cordon("help", "run").stdout == cordon("run", "--help").stdout
+    assert "rotate-key" in cordon("help", "secret").stdout
+
+
+def test_the_version_comes_as_text_or_json(cordon):
+    assert cordon("--version").stdout == f"cordon {cordon.json('version')['version']}\n"
