@@ -1,5 +1,6 @@
 #include "base/options.h"
 #include "base/say.h"
+#include "cli/find_box.h"
 #include "cli/start_folder.h"
 #include "cli/verbs.h"
 #include "control/console.h"
@@ -41,7 +42,7 @@ static int execute(char **argv, struct error *err)
     AUTO(state_close) struct state state = STATE_INIT;
     AUTO(box_close) struct box box = BOX_INIT;
     TRY(state_open(&state, err));
-    TRY(box_find(&state, operands.items[0], &box, err));
+    TRY(cli_find_box(&state, &operands, &box, err));
     AUTO_FREE char *folder = start_folder(&box);
     job.folder = folder;
     console_describe(&job);

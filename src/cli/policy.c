@@ -1,6 +1,7 @@
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "cli/find_box.h"
 #include "cli/policy_scope.h"
 #include "cli/verbs.h"
 #include "policy/import_srt.h"
@@ -29,7 +30,7 @@ static int show(struct policy_scope *scope, const struct policy_flags *flags)
     if (scope->operands.count == 0) {
         TRY(policy_scope_gather(scope, flags, &policy));
     } else {
-        TRY(box_find(&scope->state, scope->operands.items[0], &box, err));
+        TRY(cli_find_box(&scope->state, &scope->operands, &box, err));
         TRY(policy_restore(&scope->state, &box, flags, &policy, err));
     }
     AUTO_JSON *document = policy_to_shown_json(&policy);

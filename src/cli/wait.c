@@ -1,8 +1,32 @@
 #include "base/options.h"
 #include "base/say.h"
 #include "cli/find_box.h"
+#include "cli/find_log.h"
 #include "cli/verbs.h"
 #include "control/job.h"
+
+static int note_exit_code(void *code, json_t *record, struct error *err)
+{
+    if (record_is(record, "stop"))
+        json_unpack(record, "{s:i}", "exit_code", code);
+    return 0;
+}
+
+/* A box with --rm may be gone before anyone waits for it. */
+static int recorded_exit_code(const struct state *state, const struct strlist *operands,
+                              struct error *err)
+{
+    AUTO(box_close) struct box box = BOX_INIT;
+    struct audit_owner owner;
+    struct audit_verdict verdict;
+    int code = NO_EXIT_CODE;
+    TRY(cli_find_log(state, operands, &box, &owner, err));
+    TRY(audit_verify(state, owner.id, note_exit_code, &code, &verdict, err));
+    if (!audit_is_closed(&verdict) || code < 0)
+        return fail(err, -ECHILD, "box %s has no exit code: its monitor was killed", owner.name);
+    err->text[0] = '\0';
+    return code;
+}
 
 static int wait_for_box(char **argv, struct error *err)
 {
@@ -16,8 +40,10 @@ static int wait_for_box(char **argv, struct error *err)
     AUTO(box_close) struct box box = BOX_INIT;
     TRY(options_parse(&usage, argv, &operands, err));
     TRY(state_open(&state, err));
-    TRY(cli_find_box(&state, &operands, &box, err));
-    return control_wait(&state, &box, err);
+    int code = cli_find_box(&state, &operands, &box, err);
+    if (code == 0)
+        code = control_wait(&state, &box, err);
+    return code == -ENOENT ? recorded_exit_code(&state, &operands, err) : code;
 }
 
 int verb_wait(char **argv)

@@ -26,6 +26,15 @@ uint64_t audit_size(const struct state *state, const char *id)
     return fd < 0 || fstat(fd, &status) < 0 ? 0 : (uint64_t)status.st_size;
 }
 
+int64_t audit_written_at(const struct state *state, const char *id)
+{
+    AUTO_CLOSE int fd = open_in_folder(state, audit_log_name(id));
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return 0;
+    return (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+}
+
 int audit_reader_open(const struct state *state, const char *id, struct audit_reader *reader,
                       struct error *err)
 {

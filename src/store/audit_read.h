@@ -19,6 +19,8 @@ int audit_find(const struct state *state, const char *word, const char *workspac
 int audit_list(const struct state *state, struct strlist *ids, struct error *err);
 /* The size of a log, or 0 if it is not there. */
 uint64_t audit_size(const struct state *state, const char *id);
+/* When a log last grew, in nanoseconds since 1970, or 0 if it is not there. */
+int64_t audit_written_at(const struct state *state, const char *id);
 
 /* Reads without verifying, and may be asked again as the log grows. */
 struct audit_reader {

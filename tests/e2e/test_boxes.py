@@ -183,3 +183,29 @@ def test_a_service_cannot_lead_to_cordons_own_listener(cordon):
     policy = cordon.policy({"network": {"services": {"8000": f"127.0.0.1:{port}"}}})
     result = cordon.run("curl -s localhost:8000/f", "--policy", policy, code=None)
     assert result.returncode != 0 and result.stdout == ""
+
+
+def test_wait_gives_the_code_of_a_box_that_rm_has_already_discarded(cordon):
+    cordon.run("exit 7", "--rm", "--name", "gone", code=7)
+    assert cordon("wait", "gone", code=7).stderr == ""
+    cordon("wait", code=7)
+    assert "there is no box" in cordon("wait", "never", code=125).stderr
+
+
+def test_the_name_of_a_removed_box_is_not_the_id_prefix_of_another(cordon):
+    cordon.run("echo work > file", "--name", "kept")
+    [kept] = cordon.json("ps", "--all")
+    name = kept["id"][:2]
+    cordon.run("true", "--name", name)
+    cordon("rm", "--force", name)
+    assert "any more" in cordon("rm", "--force", name, code=1).stderr
+    assert cordon.json("audit", "verify", name)["box"] == name
+    assert cordon.json("diff", kept["id"][:3])["box"] == "kept"
+
+
+def test_the_record_of_a_discarded_box_is_the_newest_until_an_older_box_is_used(cordon):
+    cordon.run("echo work > file", "--name", "older")
+    cordon.run("true", "--rm", "--name", "gone")
+    assert cordon.json("audit", "verify")["box"] == "gone"
+    cordon("apply")
+    assert cordon.json("audit", "verify")["box"] == "older"
