@@ -8,6 +8,7 @@ struct apply_flags {
     struct apply_options options;
     bool interactive;
     bool json;
+    struct digest agreed; /* of what the questions were about */
 };
 
 #define FIELD(name) offsetof(struct apply_flags, name)
@@ -54,22 +55,19 @@ static int apply_asking(const struct state *state, const struct box *box, struct
                         struct apply_outcome *outcome, struct error *err)
 {
     struct apply_options *chosen = &flags->options;
-    struct digest agreed, ignored;
-    if (flags->interactive)
-        TRY(ask_about_changes(state, box, true, chosen, &agreed, err));
-    struct apply_options pinned = *chosen;
-    if (flags->interactive && !pinned.digest)
-        pinned.digest = agreed.text;
-    int result = attempt(state, box, &pinned, outcome, err);
+    if (flags->interactive) {
+        TRY(ask_about_changes(state, box, true, chosen, &flags->agreed, err));
+        chosen->digest = flags->agreed.text;
+    }
+    int result = attempt(state, box, chosen, outcome, err);
     if (result == 0 || outcome->hazards.keys.count == 0 || !can_ask())
         return result;
-    agreed = outcome->digest;
+    flags->agreed = outcome->digest;
+    chosen->digest = flags->agreed.text;
     strlist_free(&outcome->blockers);
     TRY(chosen->branch ? ask_about_commits(&outcome->hazards, chosen, err)
-                       : ask_about_changes(state, box, false, chosen, &ignored, err));
-    pinned = *chosen;
-    pinned.digest = agreed.text;
-    return attempt(state, box, &pinned, outcome, err);
+                       : ask_about_changes(state, box, false, chosen, &flags->agreed, err));
+    return attempt(state, box, chosen, outcome, err);
 }
 
 static int report(const struct box *box, const struct apply_flags *flags,

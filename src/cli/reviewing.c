@@ -96,6 +96,11 @@ int ask_about_changes(const struct state *state, const struct box *box, bool eve
 {
     AUTO(review_close) struct review review = REVIEW_INIT;
     TRY(cli_review(state, box, options->with_ignored, &review, err));
+    /* A running box could show one thing here, and go back to the other for the apply. */
+    if (options->digest && !text_equal(options->digest, review.digest.text))
+        return fail(err, -ESTALE,
+                    "box %s has changed since that digest; read `cordon diff %s` again", box->name,
+                    box->name);
     TRY(review_find_renames(&review, err));
     review_find_hazards(&review);
     *digest = review.digest;

@@ -151,6 +151,16 @@ def test_a_box_that_goes_on_shows_only_its_new_changes_and_undo_goes_back_in_ste
     assert read_tree(box.workspace) == box_tree(box, name)
 
 
+def test_no_question_shows_other_changes_than_the_digest_names(cordon):
+    cordon.run("echo first > .envrc", "--name", "b")
+    asking = ["apply", "-i", "--digest", cordon.json("diff")["digest"]]
+    cordon.run("echo second > .envrc", "--name", "b")
+    assert "second" not in on_terminal(cordon, *asking, typed="y\n", code=1)
+    cordon.run("echo first > .envrc", "--name", "b")
+    assert "+first" in on_terminal(cordon, *asking, typed="y\n")
+    assert text(cordon, ".envrc") == "first\n"
+
+
 def test_undo_keeps_what_the_user_has_added(cordon):
     cordon.host("mkdir empty")
     cordon.run("mkdir new; touch new/f empty/f")
