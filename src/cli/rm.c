@@ -39,6 +39,12 @@ static int remove_if_idle(const struct state *state, struct box *box, struct err
             "box %s has unapplied commits; `cordon apply %s --branch NAME` keeps those that "
             "it has checked out, and `cordon rm %s --force` discards them",
             name, name, name);
+    if (work.inner_commits)
+        return fail(
+            err, -ENOTEMPTY,
+            "box %s may have commits or a stash in a submodule, which no apply brings; look "
+            "with `cordon run --name %s`, or discard them with `cordon rm %s --force`",
+            name, name, name);
     return workspace_discard(state, box, err);
 }
 

@@ -83,6 +83,8 @@ static void say_what_changed(const struct invocation *self)
             work.files == 1 ? "" : "s", name, name);
     else if (work.commits)
         say("the box made commits. Fetch them with `cordon apply %s --branch NAME`", name);
+    else if (work.inner_commits)
+        say("no files changed, but git has new objects in a submodule; they stay in box %s", name);
     else if (work.ignored > 0)
         say("only files that git ignores changed. See them with `cordon diff %s --ignored`", name);
     else if (isatty(STDERR_FILENO))

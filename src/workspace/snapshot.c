@@ -353,8 +353,11 @@ static void note_if_small(struct snapshot *snapshot)
         if (version_has_content(&snapshot->base.items[i].after))
             strlist_add(paths, snapshot->base.items[i].path);
     /* A first commit makes a folder there. */
-    if (snapshot->origin.is_repository)
-        strlist_add(paths, ".git/objects");
+    for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
+        const char *top = path_within(tree->repository.work_tree, snapshot->box->workspace);
+        if (!tree->is_outer)
+            strlist_addf(paths, "%s%s.git/objects", top, top[0] ? "/" : "");
+    }
     untouched_note(snapshot->box, paths);
 }
 

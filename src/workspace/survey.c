@@ -66,6 +66,7 @@ int survey_take(const struct box *box, enum survey_depth depth, bool with_ignore
     survey->ignored = reader_u64(&fields);
     survey->special = reader_u64(&fields);
     survey->git_use = reader_u8(&fields);
+    survey->uses_inner_git = reader_u8(&fields);
     reader_changes(&fields, &survey->changes);
     struct stat pack = { 0 };
     if (reader_finish(&fields) < 0 || !are_files_or_links(&survey->changes) ||

@@ -60,7 +60,7 @@ int workspace_count(const struct state *state, const struct box *box, struct una
     TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));
     int commits = commits_are_unapplied(state, box, survey.git_use, err);
     TRY(commits);
-    *work = (struct unapplied_work){ survey.files, survey.ignored, commits };
+    *work = (struct unapplied_work){ survey.files, survey.ignored, commits, survey.uses_inner_git };
     return 0;
 }
 

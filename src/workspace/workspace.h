@@ -17,9 +17,10 @@ int workspace_plan(const struct state *state, const struct box *box, struct root
                    struct error *err);
 
 struct unapplied_work {
-    size_t files;   /* changed and not ignored */
-    size_t ignored; /* changed, but ignored by git */
-    bool commits;   /* made in the box, and neither applied nor brought to a branch */
+    size_t files;       /* changed and not ignored */
+    size_t ignored;     /* changed, but ignored by git */
+    bool commits;       /* made in the box, and neither applied nor brought to a branch */
+    bool inner_commits; /* perhaps, in a submodule; no apply brings them */
 };
 
 /* For a stopped box. This does not count as the user having seen the diff. */

@@ -321,6 +321,16 @@ def test_the_smallest_change_keeps_a_box(cordon, script):
     assert cordon("prune").stdout == "untouched\n"
 
 
+def test_a_stash_or_a_commit_in_an_inner_repository_keeps_a_box(cordon):
+    cordon.commit({"a": "1\n"})
+    cordon.host("git clone -q . lib")
+    cordon.run("cd lib; git commit -qm own --allow-empty", "--name", "committed")
+    cordon.run("cd lib; echo 2 > a; git stash -q", "--name", "stashed")
+    cordon.run("cd lib; touch a; git status; git log", "--name", "idle")
+    assert cordon("prune").stdout == "idle\n"
+    assert "submodule" in cordon("rm", "stashed", code=1).stderr
+
+
 def random_edits(seed, count):
     program = Path(__file__).with_name("harness") / "random_edits.py"
     return ["/usr/bin/python3", "-c", program.read_text(), seed, count]

@@ -67,6 +67,7 @@ static int survey(struct walk *walk, struct error *err)
     buf_put_u64(&answer, walk->found.ignored);
     buf_put_u64(&answer, walk->found.special);
     buf_put_u8(&answer, walk->origin.is_repository ? walk_git(walk->copy) : GIT_UNUSED);
+    buf_put_u8(&answer, walk_inner_git(walk));
     buf_put_changes(&answer, &walk->found.changes);
     int result = answer.failed ?: fd_write_all(STDOUT_FILENO, answer.data, answer.len);
     return result < 0 ? fail(err, result, "cannot list the changes: %m") : 0;

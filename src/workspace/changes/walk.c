@@ -223,3 +223,16 @@ enum git_use walk_git(int copy)
             return holds_only_files(copy, ".git", 0) ? GIT_USED : GIT_TAMPERED;
     return GIT_UNUSED;
 }
+
+bool walk_inner_git(const struct walk *walk)
+{
+    for (size_t i = 0; i < walk->base.count; i++) {
+        const struct change *entry = &walk->base.items[i];
+        if (!(entry->flags & CHANGE_REPOSITORY) || !entry->path[0])
+            continue;
+        AUTO_CLOSE int top = open_beneath(walk->copy, entry->path, O_PATH | O_DIRECTORY);
+        if (top >= 0 && walk_git(top) != GIT_UNUSED)
+            return true;
+    }
+    return false;
+}

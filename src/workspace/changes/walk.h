@@ -38,6 +38,7 @@ struct place {
 
 int walk_tree(struct walk *walk);
 enum git_use walk_git(int copy);
+bool walk_inner_git(const struct walk *walk);
 
 /* Notes how the file at the walk's path differs, if it does. ENTRY is what the base has there,
  * LOWER what the user's side of a layer has, and NOW what the box has. Each may be NULL. */
