@@ -137,6 +137,34 @@ static void drop_pack(const struct box *box, const struct turn *turn, uint64_t p
         unlinkat(packs, pack_name(pack).text, 0);
 }
 
+/* Gives 1 if the box may have committed a file that this apply passes over as ignored. */
+static int leaves_committed_files(const struct review *review, const struct box_git *git,
+                                  struct error *err)
+{
+    if (review->with_ignored || review->survey.ignored == 0)
+        return 0;
+    AUTO_BUF struct buf paths = { 0 };
+    AUTO_CHANGES struct changes base = { 0 };
+    AUTO(history_free) struct history history = { 0 };
+    const char *start = review->origin.head;
+    TRY(git_call(&git->git,
+                 start[0] ? GIT_ARGUMENTS("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d",
+                                          "--ignore-submodules", start, "HEAD")
+                          : GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", "HEAD"),
+                 NULL, &paths, err));
+    TRY(base_load(review->box->fd, &base, err));
+    TRY(history_load(review->box->fd, &history, err));
+    size_t at = 0;
+    for (const char *path; (path = git_next_field(&paths, &at));) {
+        const struct change *known = changes_find(&review->survey.changes, path)
+                                         ?: changes_find(&history.applied, path)
+                                         ?: changes_find(&base, path);
+        if (!known || (known->flags & CHANGE_IGNORED))
+            return 1;
+    }
+    return 0;
+}
+
 /* Once all of the files have arrived, the commits that led to them hold no unapplied work. */
 static void note_head(const struct review *review, struct apply_record *record,
                       struct apply_outcome *outcome)
@@ -146,7 +174,8 @@ static void note_head(const struct review *review, struct apply_record *record,
     enum git_use use = review->survey.git_use;
     outcome->has_commits = commits_are_unapplied(review->state, review->box, use, &ignored) > 0;
     if (outcome->has_commits && use == GIT_USED && outcome->excluded == 0 &&
-        box_git_open(review->state, review->box, &git, &ignored) == 0)
+        box_git_open(review->state, review->box, &git, &ignored) == 0 &&
+        leaves_committed_files(review, &git, &ignored) == 0)
         box_git_head(&git, record->head, &ignored);
 }
 

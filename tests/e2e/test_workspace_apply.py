@@ -331,6 +331,19 @@ def test_a_stash_or_a_commit_in_an_inner_repository_keeps_a_box(cordon):
     assert "submodule" in cordon("rm", "stashed", code=1).stderr
 
 
+def test_a_commit_of_a_file_that_was_ignored_keeps_a_box(cordon):
+    cordon.commit({".gitignore": "lib/\n*.o\n"})
+    committing = "touch a.o; git add -A; git commit -qm work"
+    cordon.run(f"echo '*.o' > .gitignore; mkdir lib; date > lib/x; {committing}", "--name", "kept")
+    cordon.run(f"date > x; {committing}", "--name", "built")
+    cordon("apply", "kept")
+    cordon("apply", "built")
+    assert cordon("prune").stdout == "built\n"
+    cordon("apply", "kept", "--branch", "b")
+    assert git(cordon, "show b:lib/x")
+    cordon("rm", "kept")
+
+
 def random_edits(seed, count):
     program = Path(__file__).with_name("harness") / "random_edits.py"
     return ["/usr/bin/python3", "-c", program.read_text(), seed, count]
