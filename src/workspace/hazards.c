@@ -92,10 +92,18 @@ static const struct hazard *find_hazard(const char *path, bool is_link)
     return NULL;
 }
 
+static bool is_package(const char *path)
+{
+    const char *name = path_name(path);
+    return strcasecmp(name, "package.json") == 0 || strcasecmp(name, "composer.json") == 0;
+}
+
 const char *hazard_of_path(const char *path, bool is_link)
 {
     const struct hazard *hazard = find_hazard(path, is_link);
-    return hazard ? hazard->why : NULL;
+    if (hazard)
+        return hazard->why;
+    return is_link && is_package(path) ? runs_on_install : NULL;
 }
 
 static bool gains(const json_t *before, const json_t *after, const char *key)
@@ -197,8 +205,9 @@ static bool has_head(const struct hazard_context *context, const char *path, con
 {
     AUTO_FREE char *head = text_format("%.*sHEAD", (int)(name - path), path);
     const struct change *arriving = head ? changes_find(context->changes, head) : NULL;
-    if (!head || arriving)
-        return !head || arriving->after.mode;
+    /* That the box deleted it counts for nothing: the deletion may be excluded. */
+    if (!head || (arriving && arriving->after.mode))
+        return true;
     AUTO_CLOSE int fd = open_beneath(context->root, head, O_PATH | O_NOFOLLOW);
     return fd >= 0;
 }
@@ -220,11 +229,17 @@ static bool makes_repository(const struct hazard_context *context, const struct 
             strspn(buf_text(&head), "0123456789abcdefABCDEF") >= 40);
 }
 
-static bool is_followed(const struct strlist *followed, const char *path, bool is_link)
+/* In any letter case, as the user's file system may have it. */
+static bool is_within(const char *path, const char *folder)
+{
+    size_t len = strlen(folder);
+    return strncasecmp(path, folder, len) == 0 && (!path[len] || path[len] == '/');
+}
+
+bool hazard_is_followed(const struct strlist *followed, const char *path, bool is_link)
 {
     for (size_t i = 0; i < followed->count; i++)
-        if (path_within(path, followed->items[i]) ||
-            (is_link && path_within(followed->items[i], path)))
+        if (is_within(path, followed->items[i]) || (is_link && is_within(followed->items[i], path)))
             return true;
     return false;
 }
@@ -235,12 +250,11 @@ const char *hazard_of_change(const struct hazard_context *context, const struct 
     const struct hazard *hazard = find_hazard(change->path, is_link);
     if (!change->after.mode || hazard)
         return hazard && (change->after.mode || hazard->even_deleted) ? hazard->why : NULL;
-    if (is_followed(context->followed, change->path, is_link))
+    if (hazard_is_followed(context->followed, change->path, is_link))
         return "your git hooks or settings, or a link from another hazard, lead here";
     if (makes_repository(context, change))
         return bare_repository;
-    const char *name = path_name(change->path);
-    if (strcasecmp(name, "package.json") == 0 || strcasecmp(name, "composer.json") == 0)
+    if (is_package(change->path))
         return judge_package(context, change);
     return is_link ? judge_link(context, change) : NULL;
 }

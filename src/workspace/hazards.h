@@ -10,6 +10,8 @@ const char *hazard_of_path(const char *path, bool is_link);
 const char *hazard_of_package(const struct buf *before, const struct buf *after);
 /* Why a link at PATH to TARGET is a hazard, going by the text alone, or NULL. */
 const char *hazard_of_link(const char *path, const char *target);
+/* True if PATH is in one of FOLLOWED, or is a link on the way to one. */
+bool hazard_is_followed(const struct strlist *followed, const char *path, bool is_link);
 
 struct hazard_context {
     int root; /* the user's tree, or -1 */

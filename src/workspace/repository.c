@@ -9,6 +9,9 @@
 #include <limits.h>
 #include <stdio.h>
 
+/* As many as the kernel follows. */
+#define LINKS_MAX 40
+
 void repository_free(struct repository *repository)
 {
     free(repository->work_tree);
@@ -175,26 +178,40 @@ int repository_tips(const struct repository *repository, struct strlist *tips)
     return tips->failed;
 }
 
-/* Resolves as much of PATH as exists: a box may be about to make the rest. */
-static char *resolve_loosely(const char *path, int links_left)
+static int add_if_inside(struct strlist *followed, const char *workspace, const char *path)
 {
-    char *resolved = realpath(path, NULL);
-    if (resolved || errno != ENOENT || text_equal(path, "."))
-        return resolved;
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *folder = parent ? resolve_loosely(parent, links_left) : NULL;
-    char target[PATH_MAX] = { 0 };
-    if (!folder || links_left == 0 || readlink(path, target, sizeof target - 1) < 0)
-        return folder ? path_join(folder, path_name(path)) : NULL;
-    AUTO_FREE char *next = path_join(folder, target);
-    return next ? resolve_loosely(next, links_left - 1) : NULL;
+    const char *inside = path_within(path, workspace);
+    return inside && path_is_plain(inside) ? strlist_add(followed, inside) : 0;
+}
+
+/* Name by name, since a box may turn a link on the way elsewhere, or make what is missing. */
+static int follow(struct strlist *followed, const char *workspace, const char *path, int links_left)
+{
+    char reached[PATH_MAX] = "", target[PATH_MAX];
+    for (size_t len; (len = strcspn(path += strspn(path, "/"), "/")) > 0; path += len) {
+        size_t end = strlen(reached);
+        if (len <= 2 && strspn(path, ".") == len) {
+            if (len == 2)
+                *(strrchr(reached, '/') ?: reached) = '\0';
+            continue;
+        }
+        if (end + len + 2 > sizeof reached)
+            return 0;
+        snprintf(reached + end, sizeof reached - end, "/%.*s", (int)len, path);
+        ssize_t got = links_left > 0 ? readlink(reached, target, sizeof target) : -1;
+        if (got <= 0)
+            continue;
+        TRY(add_if_inside(followed, workspace, reached));
+        AUTO_FREE char *onward = text_format("%.*s/%.*s%s", target[0] == '/' ? 0 : (int)end,
+                                             reached, (int)got, target, path + len);
+        return onward ? follow(followed, workspace, onward, links_left - 1) : -ENOMEM;
+    }
+    return add_if_inside(followed, workspace, reached);
 }
 
 int followed_add(struct strlist *followed, const char *workspace, const char *path)
 {
-    AUTO_FREE char *resolved = resolve_loosely(path, 8);
-    const char *inside = resolved ? path_within(resolved, workspace) : NULL;
-    return inside && path_is_plain(inside) ? strlist_add(followed, inside) : 0;
+    return follow(followed, workspace, path, LINKS_MAX);
 }
 
 static int follow_hooks(const struct repository *repository, const char *workspace,

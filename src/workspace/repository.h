@@ -36,7 +36,7 @@ int repository_tips(const struct repository *repository, struct strlist *tips);
 /* Appends the paths in WORKSPACE that the repository's hooks and settings lead to. */
 int repository_followed(const struct repository *repository, const char *workspace,
                         struct strlist *followed);
-/* Appends the path in WORKSPACE that PATH resolves to, if it has one. */
+/* Appends what the absolute PATH leads to, and each link on the way, if they are in WORKSPACE. */
 int followed_add(struct strlist *followed, const char *workspace, const char *path);
 
 /* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */

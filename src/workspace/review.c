@@ -1,6 +1,8 @@
 #include "workspace/review.h"
 
+#include "base/path.h"
 #include "workspace/hazards.h"
+#include "workspace/repository.h"
 #include "workspace/stored.h"
 
 #include <sodium.h>
@@ -47,6 +49,23 @@ int review_digest(const struct state *state, const struct box *box, struct diges
     return compute_digest(&survey.changes, digest, err);
 }
 
+/* What an accepted link leads to is a hazard from then on, as if the link had been there first. */
+static int follow_applied_links(const struct box *box, struct strlist *followed, struct error *err)
+{
+    AUTO(history_free) struct history history = { 0 };
+    TRY(history_load(box->fd, &history, err));
+    for (size_t i = 0; i < history.applied.count; i++) {
+        const struct change *change = &history.applied.items[i];
+        if (!S_ISLNK(change->after.mode) || !(hazard_of_path(change->path, true) ||
+                                              hazard_is_followed(followed, change->path, true)))
+            continue;
+        AUTO_FREE char *whole = path_join(box->workspace, change->path);
+        if (!whole || followed_add(followed, box->workspace, whole) < 0)
+            return fail_memory(err);
+    }
+    return 0;
+}
+
 int review_open_in_turn(const struct state *state, const struct box *box, bool with_ignored,
                         struct review *review, struct error *err)
 {
@@ -54,6 +73,7 @@ int review_open_in_turn(const struct state *state, const struct box *box, bool w
     review->box = box;
     review->with_ignored = with_ignored;
     TRY(origin_load_whole(box, &review->origin, err));
+    TRY(follow_applied_links(box, &review->origin.followed, err));
     TRY(scratch_open(state, box, &review->scratch, err));
     contents_open(&review->contents, box->fd);
     struct stat made;

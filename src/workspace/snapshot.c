@@ -188,6 +188,8 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
 {
     const struct setting *setting = &folder->setting;
     struct snapshot *snapshot = setting->snapshot;
+    if (is_link && note_link(snapshot, path) < 0)
+        return fail_memory(err);
     if (is_hidden(setting, path, false)) {
         snapshot_note_hidden(snapshot, setting->tree, path);
         return 0;
@@ -197,7 +199,7 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     if (result < 0)
         return pass_over(snapshot, path, result, err);
     struct change *entry = changes_add(&folder->found, path, NULL, &version);
-    if (!entry || (is_link && note_link(snapshot, path) < 0))
+    if (!entry)
         return fail_memory(err);
     if (!is_tracked(setting, path) &&
         (setting->ignored || scope_ignores(setting->scope, path, false)))

@@ -149,6 +149,20 @@ def test_hazards(cordon):
     assert set(statuses(cordon)) >= {*HARMLESS.split(), "package.json", "src/near", ".husky/old"}
 
 
+def test_every_link_on_the_way_from_a_hazard_is_one_too(cordon):
+    cordon.commit({"v1/env": "1\n", "real.json": "{}", "bare/HEAD": "ref: refs/heads/x\n"})
+    cordon.host("""ln -s v1 current; ln -s current/env .envrc; ln -s real.json package.json
+        ln -s v1/env between; ln -s ../../between .git/hooks/pre-push; ln -s loop loop
+        ln -s loop .exrc""")
+    script = """mkdir v2 V1; date | tee v2/env V1/Env real.json bare/config; ln -sfn v2 current
+        rm between bare/HEAD; date > between; ln -s tools .vscode"""
+    cordon.run(script, "--name", "b")
+    assert hazards(cordon) == {*"current between real.json V1/Env bare/config .vscode".split()}
+    cordon("apply", "--accept", ".")
+    cordon.run("mkdir tools; date | tee tools/tasks.json v2/env other", "--name", "b")
+    assert hazards(cordon) == {"tools/tasks.json", "v2/env"}
+
+
 def test_special_files_and_modes(any_box):
     any_box.commit({"was": "file\n"})
     any_box.run("""rm was; mkfifo was pipe; mkdir shut; echo 1 > shut/f; echo 2 > suid
