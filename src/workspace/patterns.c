@@ -137,6 +137,17 @@ bool patterns_reach_into(const struct patterns *patterns, const char *folder)
     return false;
 }
 
+bool patterns_name_within(const struct patterns *patterns, const char *folder)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        const struct strlist *parts = &patterns->items[i].parts;
+        for (size_t count = 1; count < parts->count && !patterns->items[i].negated; count++)
+            if (!is_any_depth(parts->items[0]) && parts_match(parts->items, count, folder))
+                return true;
+    }
+    return false;
+}
+
 bool patterns_cover(const struct patterns *patterns, const char *folder)
 {
     for (size_t i = patterns->count; i-- > 0 && !patterns->items[i].negated;) {

@@ -29,6 +29,8 @@ enum pattern_verdict patterns_test(const struct patterns *patterns, const char *
                                    bool is_folder);
 /* True if a pattern with a slash in it could match something in FOLDER. */
 bool patterns_reach_into(const struct patterns *patterns, const char *folder);
+/* True if a pattern spells out a path, from the top, to something in FOLDER. */
+bool patterns_name_within(const struct patterns *patterns, const char *folder);
 /* True if everything in FOLDER is sure to match. */
 bool patterns_cover(const struct patterns *patterns, const char *folder);
 /* Appends lines that say from within FOLDER what the lines of TEXT say of the paths in it. */

@@ -246,5 +246,6 @@ int repository_followed(const struct repository *repository, const char *workspa
             setting_path(is_include ? repository->common_dir : repository->work_tree, value + 1);
         TRY(path ? followed_add(followed, workspace, path) : -ENOMEM);
     }
+    TRY(followed_add(followed, workspace, repository->common_dir));
     return follow_hooks(repository, workspace, followed);
 }

@@ -13,6 +13,8 @@
 
 #include <sys/param.h>
 
+#define SEARCHED_NAMES_MAX 1000
+
 /* What a folder hands down to all that is in it. */
 struct setting {
     struct snapshot *snapshot;
@@ -122,13 +124,31 @@ static bool has_only_ignored(const struct setting *setting, int dir, const char 
     return patterns_parse(&own, buf_text(&rules)) == 0 && patterns_cover(&own, "");
 }
 
+/* An overlay shows all that is in it. To search all of it would cost what it is meant to save. */
+static bool holds_what_must_stay(const struct setting *setting, int dir, const char *path)
+{
+    AUTO_CLOSE int own = open_beneath(dir, ".", O_RDONLY | O_DIRECTORY);
+    AUTO_LISTING struct listing listing = { 0 };
+    if (patterns_name_within(&setting->snapshot->hide, path) ||
+        faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+        listing_read(own, SEARCHED_NAMES_MAX, &listing) < 0)
+        return true;
+    for (struct listed entry; listing_next(&listing, &entry);) {
+        AUTO_FREE char *inner = path_join(path, entry.name);
+        if (!inner || is_hidden(setting, inner, entry.type == DT_DIR))
+            return true;
+    }
+    return false;
+}
+
 /* Gives 1 if the folder became a layer. */
 static int try_layer(const struct folder *parent, struct setting *inner, const char *path,
                      mode_t mode, struct error *err)
 {
     struct snapshot *snapshot = parent->setting.snapshot;
     AUTO_CLOSE int dir = open_beneath(parent->from, path_name(path), O_RDONLY | O_DIRECTORY);
-    if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)))
+    if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)) ||
+        holds_what_must_stay(inner, dir, path))
         return 0;
     inner->probed = true;
     AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
@@ -144,10 +164,21 @@ static int try_layer(const struct folder *parent, struct setting *inner, const c
     return 1;
 }
 
+/* A .git that is a file or a link may lead to a folder in the workspace, under any name. */
+static bool is_gits_own(const struct setting *setting, const char *path)
+{
+    const struct work_tree *tree = setting->tree;
+    const char *own =
+        tree ? path_within(tree->repository.common_dir, setting->snapshot->box->workspace) : NULL;
+    return own && text_equal(own, path);
+}
+
 static int visit_folder(const struct folder *parent, const char *path, struct error *err)
 {
     struct setting inner = parent->setting;
     struct snapshot *snapshot = inner.snapshot;
+    if (is_gits_own(&inner, path))
+        return 0;
     inner.hidden = is_hidden(&inner, path, true);
     bool all_hidden = snapshot->show.count == 0 && patterns_cover(&snapshot->hide, path);
     if (all_hidden || (inner.hidden && !patterns_reach_into(&snapshot->show, path))) {

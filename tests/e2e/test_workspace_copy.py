@@ -121,6 +121,29 @@ def test_hide_and_show(cordon):
     assert cordon.run("cat secrets/key").stdout == "k"
 
 
+def test_a_large_ignored_folder_does_not_bring_what_is_hidden(cordon):
+    cordon.commit({".gitignore": "/*/\n"})
+    for folder in ["named", "app", "clone"]:
+        cordon.host(MANY.format(f"{folder}/many"))
+    cordon.write("named/deep/er/key", "CANARY")
+    cordon.write("app/.env", "CANARY")
+    cordon.host("cd clone; git init -q; git remote add origin https://CANARY@git.test/r")
+    assert len(cordon.host("grep -rl CANARY .").stdout.split()) == 3
+    policy = cordon.policy({"files": {"hide": ["named/deep/er/key"]}})
+    script = "grep -rl CANARY .; ls */many/600"
+    seen = cordon.run(script, "--policy", policy, "--name", "b").stdout.split()
+    assert seen == ["app/many/600", "clone/many/600", "named/many/600"]
+    assert not (box_folder(cordon, "b") / "copy/app/many/600").exists()
+
+
+def test_a_git_folder_under_another_name_stays_behind(cordon):
+    cordon.host("git init -q --separate-git-dir .bare; git remote add o https://CANARY@git.test/r")
+    assert cordon.host("grep -rl CANARY .").stdout == "./.bare/config\n"
+    script = "grep -rl CANARY .; git remote; mkdir .bare; date > .bare/packed-refs"
+    assert cordon.run(script).stdout == "o\n"
+    assert ".bare/packed-refs" in refused(cordon, "apply")
+
+
 def test_a_box_cannot_overwrite_what_was_hidden_from_it(cordon):
     cordon.write(".env", "REAL=1\n")
     cordon.run("echo FAKE=1 > .env")
