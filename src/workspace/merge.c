@@ -129,6 +129,11 @@ static int merge_rename(struct review *review, struct planner *planner, const st
     struct version edited, target, merged;
     TRY(planner_look(planner, old->path, &edited, err));
     TRY(planner_look(planner, new->path, &target, err));
+    /* Where letter case does not count, the new name would pass for done, and go with the old. */
+    if (edited.mode && target.mode && edited.inode == target.inode)
+        return blocker_add(planner->conflicts, new->path,
+                           "its old and new names are one file here; rename it yourself", err)
+                   ?: 1;
     if (target.mode || !edited.mode || version_equal(&edited, &old->before) ||
         (old->flags & CHANGE_NO_BASE))
         return 0;

@@ -161,6 +161,17 @@ def test_no_question_shows_other_changes_than_the_digest_names(cordon):
     assert text(cordon, ".envrc") == "first\n"
 
 
+def test_a_rename_between_two_names_of_one_file_is_refused(cordon):
+    """The hard link stands in for a file system that ignores letter case."""
+    cordon.commit({"Notes": lines(5)})
+    cordon.run("mv Notes notes")
+    cordon.host("ln Notes notes")
+    assert "one file" in refused(cordon, "apply")
+    cordon.host("rm notes")
+    cordon("apply")
+    assert text(cordon, "notes") == lines(5)
+
+
 def test_undo_keeps_what_the_user_has_added(cordon):
     cordon.host("mkdir empty")
     cordon.run("mkdir new; touch new/f empty/f")
