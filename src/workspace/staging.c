@@ -25,23 +25,26 @@ static bool is_bulk(const struct staging *staging)
     return staging->steps->count > SYNCED_SINGLY_MAX;
 }
 
-/* As if it had been made in its folder by that folder's owner. */
+/* As the file that it replaces, or else as if it had been made by its folder's owner. */
 static int inherit_owner(int root, const char *path, int dir, const char *name)
 {
     char above[PATH_MAX];
     TRY(text_copy(above, sizeof above, path));
-    AUTO_CLOSE int folder = -1;
-    while (folder < 0 && above[0]) {
-        *(strrchr(above, '/') ?: above) = '\0';
-        folder = open_beneath(root, above, O_PATH | O_DIRECTORY);
-    }
     struct stat owner;
-    if (fstat(folder, &owner) < 0)
+    AUTO_CLOSE int model = open_beneath(root, path, O_PATH | O_NOFOLLOW);
+    bool replaces = fstat(model, &owner) == 0 && S_ISREG(owner.st_mode);
+    if (!replaces)
+        close_fd(&model);
+    while (model < 0 && above[0]) {
+        *(strrchr(above, '/') ?: above) = '\0';
+        model = open_beneath(root, above, O_PATH | O_DIRECTORY);
+    }
+    if (fstat(model, &owner) < 0)
         return last_errno();
     const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
     if (geteuid() == 0)
         return fchownat(dir, name, owner.st_uid, owner.st_gid, flags) < 0 ? last_errno() : 0;
-    if (owner.st_mode & S_ISGID)
+    if (replaces || (owner.st_mode & S_ISGID))
         (void)!fchownat(dir, name, (uid_t)-1, owner.st_gid, flags);
     return 0;
 }

@@ -207,6 +207,15 @@ def test_what_root_applies_belongs_to_the_folders_owner(new_machine):
     assert root.host(f"find . ! -uid {ORDINARY_UID} -o ! -gid {ORDINARY_UID}").stdout == ""
 
 
+def test_a_file_that_root_replaces_keeps_its_owner_and_group(new_machine):
+    root = new_machine(as_root=True)
+    root.host(f"echo 1 > a; chmod 640 a; chown 12:34 a; chown {ORDINARY_UID} .")
+    root.run("echo 2 > a")
+    for verb, content in [("apply", "2"), ("undo", "1")]:
+        root(verb)
+        assert root.host("stat -c %u:%g:%a a; cat a").stdout.split() == ["12:34:640", content]
+
+
 def test_a_branch_has_the_commits_and_the_rest_and_runs_no_hook(any_box):
     any_box.commit({"a": "1\n", "b": "1\n", "c": "1\n", ".gitignore": "*.o\n"})
     any_box.write("b", "uncommitted, the user's\n")
