@@ -82,13 +82,14 @@ static int refuse_denied(struct exchange *exchange, const struct decision *decis
 }
 
 /* The name of a header that would put another account's credential to use, or NULL. */
-static const char *foreign_credential(const struct exchange *exchange)
+static const char *foreign_credential(const struct exchange *exchange, const char *secret)
 {
-    const char *placeholder = strmap_get(&exchange->broker->placeholders, exchange->secret);
+    const struct secret_use *use = policy_secret(&exchange->broker->policy, secret);
+    const char *placeholder = strmap_get(&exchange->broker->placeholders, secret);
     bool has_basic = false;
     for (size_t i = 0; i < exchange->request.field_count; i++) {
         const struct http_field *field = &exchange->request.fields[i];
-        if (!is_credential_header(field->name, exchange->secret_header))
+        if (!is_credential_header(field->name, use ? use->header : NULL))
             continue;
         enum credential_kind kind =
             placeholder ? credential_read(field->value, placeholder).kind : CREDENTIAL_FOREIGN;
@@ -167,13 +168,14 @@ int admit(struct exchange *exchange)
                                "the request to %s is refused: a header overrides its method with "
                                "one that no rule allows unasked; send that method itself",
                                question.host);
-    const char *header = exchange->secret ? foreign_credential(exchange) : NULL;
+    const struct rule *guard = decision.guard;
+    const char *header = guard ? foreign_credential(exchange, guard->secret) : NULL;
     if (header)
         return exchange_refuse(exchange,
                                "the request is refused: the rule for %s (%s) has the secret `%s`, "
                                "and the %s header holds something else; send the placeholder "
                                "that this box was given, or no credential",
-                               question.host, exchange->rule, exchange->secret, header);
+                               question.host, guard->origin, guard->secret, header);
     bool may_be_held = exchange->report.asks || exchange->report.acts;
     exchange->step = may_be_held && is_push(exchange) ? read_push : ask_for_review;
     return 0;

@@ -53,13 +53,17 @@ static void weigh(struct decision *decision, const struct rule *rule,
         return;
     decision->reads_source |= rule->role == ROLE_SOURCE;
     decision->acts |= rule->role == ROLE_ACTION;
+    if (rule->secret && !decision->secret)
+        decision->guard = rule;
     bool exactly = matches(rule, question, path, false);
     if (!exactly && rule->action == ACTION_ALLOW)
         return;
     decision->is_private |= rule->is_private;
     bool gives_secret = exactly && rule->secret;
-    if (gives_secret)
+    if (gives_secret) {
         decision->secret = rule->secret;
+        decision->guard = rule;
+    }
     if (!decision->rule || rule->action > decision->action ||
         (rule->action == decision->action && gives_secret)) {
         decision->rule = rule;

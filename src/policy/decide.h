@@ -15,6 +15,9 @@ struct decision {
     enum rule_action action;
     const struct rule *rule; /* the one that decided; NULL if none matched */
     const char *secret;      /* from the matching rules, or NULL; never set with ACTION_DENY */
+    /* The rule that gave it, or else one with a secret that a server might take the request to be
+     * under; or NULL. No credential but that secret's placeholder may pass. */
+    const struct rule *guard;
     bool is_private;
     bool reads_source; /* some matching rule has `role: source` */
     bool acts;         /* some matching rule has `role: action` */

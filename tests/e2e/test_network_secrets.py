@@ -74,6 +74,16 @@ def test_foreign_credential_is_refused_and_none_passes(cordon, upstream):
     assert last == "ok" and [KEY in str(r.headers) for r in upstream.requests] == [False]
 
 
+def test_foreign_credential_is_refused_however_the_path_is_spelled(cordon, upstream):
+    cordon("secret", "set", "key", input=KEY)
+    rules = [{"host": "api.test", "paths": ["/v1/**"], "secret": "key"}, "api.test"]
+    policy = cordon.policy(upstream.policy(*rules, secrets={"key": {"env": "KEY"}}))
+    paths = ["/v1/files", "/%761/files", "//v1/files", "/v1%2ffiles", "/open"]
+    script = "; ".join(f"{STATUS} -H 'x-api-key: theirs' https://api.test{path}" for path in paths)
+    assert cordon.run(script, "--policy", policy).stdout.split() == ["403"] * 4 + ["200"]
+    assert [request.path for request in upstream.requests] == ["/open"]
+
+
 def test_secret_never_travels_without_tls(cordon, upstream):
     script = f"{SEND} http://api.test:443/ https://api.test/; {SEND} -p http://api.test:443/"
     cordon.run(script, "--policy", keyed(cordon, upstream))
