@@ -24,9 +24,25 @@ static int answer_no_tunnel(struct exchange *exchange)
     return 0;
 }
 
-/* Many servers obey such a header in place of the method. A request that has one must be allowed,
- * unasked, as that method too. */
-static bool hides_method(const struct exchange *exchange, const struct question *question)
+static bool same_secret(const char *one, const char *other)
+{
+    return one && other ? text_equal(one, other) : one == other;
+}
+
+/* Whether a request that was judged as SHOWN gains nothing if a server reads it as HIDDEN. One that
+ * may be held does gain, because a person would be told the wrong method. */
+static bool gains_nothing(const struct decision *shown, const struct decision *hidden)
+{
+    return hidden->action == ACTION_ALLOW && !hidden->acts &&
+           (!hidden->reads_source || shown->reads_source) &&
+           same_secret(hidden->secret, shown->secret) &&
+           same_secret(hidden->guard ? hidden->guard->secret : NULL,
+                       shown->guard ? shown->guard->secret : NULL);
+}
+
+/* Many servers obey such a header in place of the method. */
+static bool hides_method(const struct exchange *exchange, const struct question *question,
+                         const struct decision *shown)
 {
     static const char *const headers[] = { "x-http-method-override", "x-http-method",
                                            "x-method-override" };
@@ -38,8 +54,7 @@ static bool hides_method(const struct exchange *exchange, const struct question 
         struct question hidden = *question;
         hidden.method = field->value;
         struct decision decision = policy_decide(&exchange->broker->policy, &hidden);
-        if (decision.action != ACTION_ALLOW || (decision.acts && !exchange->report.acts) ||
-            !http_is_method(field->value))
+        if (!http_is_method(field->value) || !gains_nothing(shown, &decision))
             return true;
     }
     return false;
@@ -163,10 +178,10 @@ int admit(struct exchange *exchange)
     TRY(keep_decision(exchange, &decision));
     if (decision.action == ACTION_DENY)
         return refuse_denied(exchange, &decision, &question);
-    if (hides_method(exchange, &question))
+    if (hides_method(exchange, &question, &decision))
         return exchange_refuse(exchange,
                                "the request to %s is refused: a header overrides its method with "
-                               "one that no rule allows unasked; send that method itself",
+                               "one that the rules treat otherwise; send that method itself",
                                question.host);
     const struct rule *guard = decision.guard;
     const char *header = guard ? foreign_credential(exchange, guard->secret) : NULL;

@@ -118,6 +118,17 @@ def test_an_approval_from_before_the_read_does_not_cover_what_follows(cordon, up
     asker.hold("https://api.test/", "-d x")
 
 
+def test_a_method_override_neither_hides_a_read_nor_disguises_an_action(cordon, upstream):
+    source = {"host": "issues.test", "methods": ["GET"], "role": "source"}
+    asker = Asker(
+        cordon, upstream.policy(source, "issues.test", {"host": "api.test", "role": "action"})
+    )
+    post_as = "-d x -H X-HTTP-Method-Override:"
+    assert asker.status("https://issues.test/", f"{post_as}GET") == 403
+    assert asker.status("https://api.test/", f"{post_as}DELETE") == 403
+    assert asker.status("https://issues.test/", f"{post_as}PATCH") == 200
+
+
 def test_a_push_is_summarised_and_approved_by_its_refs(cordon, upstream, tmp_path):
     def git(*words, **options):
         command = ["git", *words, tmp_path]

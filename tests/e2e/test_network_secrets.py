@@ -84,6 +84,23 @@ def test_foreign_credential_is_refused_however_the_path_is_spelled(cordon, upstr
     assert [request.path for request in upstream.requests] == ["/open"]
 
 
+def test_method_override_takes_no_secret_to_a_method_that_its_rule_leaves_out(cordon, upstream):
+    cordon("secret", "set", "key", input=KEY)
+    rules = [{"host": "api.test", "methods": ["GET", "POST"], "secret": "key"}, "api.test"]
+    policy = cordon.policy(upstream.policy(*rules, secrets={"key": {"env": "KEY"}}))
+    script = "; ".join(
+        f'{STATUS} -X {shown} -H "X-HTTP-Method-Override: {hidden}" -H "x-api-key: {key}" '
+        "https://api.test/"
+        for shown, hidden, key in [
+            ("POST", "DELETE", "$KEY"),
+            ("PUT", "POST", "theirs"),
+            ("POST", "GET", "$KEY"),
+        ]
+    )
+    assert cordon.run(script, "--policy", policy).stdout.split() == ["403", "403", "200"]
+    assert [request.headers["x-api-key"] for request in upstream.requests] == [KEY]
+
+
 def test_secret_never_travels_without_tls(cordon, upstream):
     script = f"{SEND} http://api.test:443/ https://api.test/; {SEND} -p http://api.test:443/"
     cordon.run(script, "--policy", keyed(cordon, upstream))
