@@ -157,10 +157,11 @@ static int read_push(struct exchange *exchange)
     return ask_for_review(exchange);
 }
 
+/* A push's summary names no method, so no other method may pass for one. */
 static bool is_push(const struct exchange *exchange)
 {
     AUTO_FREE char *path = exchange->path ? strdup(exchange->path) : NULL;
-    if (!path || exchange->upload.ended)
+    if (!path || exchange->upload.ended || !text_equal(exchange->request.method, "POST"))
         return false;
     path_decode(path);
     return strcasestr(path, "/git-receive-pack");

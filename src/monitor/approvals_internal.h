@@ -26,7 +26,7 @@ struct held {
     struct approvals *approvals;
     char id[REQUEST_ID_LENGTH + 1];
     json_t *grant;
-    char *action; /* for traffic: the method and URL that the summary shows; else NULL */
+    char *action; /* for traffic: the method, URL and refs that the summary shows; else NULL */
     char *summary;
     char *why; /* the box's own words, escaped; or NULL */
     struct audit_time since;

@@ -166,18 +166,31 @@ static int hold_traffic(struct approvals *approvals, const struct wish *wish,
     return 0;
 }
 
+/* All that a summary shows of TRAFFIC beyond its host. The grant for an unlisted host has no refs.
+ */
+static char *action_of(const struct traffic *traffic)
+{
+    const struct question *question = &traffic->question;
+    AUTO_BUF struct buf action = { 0 };
+    if (question->method)
+        buf_printf(&action, "%s %s", question->method, question->target ? question->target : "");
+    for (size_t i = 0; i < traffic->push_refs.count; i++) {
+        const char *ref = traffic->push_refs.items[i];
+        buf_printf(&action, " %zu:%s", strlen(ref), ref);
+    }
+    return buf_take(&action);
+}
+
 enum review approvals_review(struct approvals *approvals, const struct traffic *traffic,
                              approval_answer *on_answer, void *waiter, struct error *why)
 {
-    const struct question *question = &traffic->question;
     struct decision decision;
     if (decide(approvals, traffic, &decision, why) < 0)
         return REVIEW_REFUSED;
     bool by_role = decision.acts && approvals->standing.has_read_source;
     if (decision.action == ACTION_ASK || by_role) {
         AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
-        AUTO_FREE char *action = text_format("%s %s", question->method ? question->method : "",
-                                             question->target ? question->target : "");
+        AUTO_FREE char *action = action_of(traffic);
         const struct wish wish = { .grant = grant, .action = action, .traffic = traffic };
         if (!is_approved(approvals, grant) && !spend_ticket(approvals, &wish))
             return hold_traffic(approvals, &wish, on_answer, waiter, why) < 0 ? REVIEW_REFUSED

@@ -165,6 +165,37 @@ def test_a_push_is_summarised_and_approved_by_its_refs(cordon, upstream, tmp_pat
     assert b"refs/heads/fix" in git("ls-remote") and b"heads/main" not in git("ls-remote")
 
 
+PUSH_URL = "https://git.test/app.git/git-receive-pack"
+
+
+def push_body(ref):
+    """curl's option for the start of a push to that ref."""
+    command = f"{'0' * 40} {'1' * 40} {ref}"
+    return f"-d '{len(command) + 4:04x}{command}0000'"
+
+
+def test_once_on_a_push_to_an_unlisted_host_is_for_the_refs_shown(cordon, upstream):
+    asker = Asker(cordon, upstream.policy(hosts=["git.test"]), "--ask")
+    asker.begin(f"echo $$ >pid; exec curl -s {push_body('refs/heads/fix')} {PUSH_URL}")
+    held = asker.held()
+    assert "(refs/heads/fix)" in held["summary"]
+    asker.sh("kill $(cat pid)")
+    wait_for(lambda: asker.records("request"), "the monitor to see the client go")
+    cordon("approve", held["id"], "--once")
+    client, other = asker.hold(PUSH_URL, push_body("refs/heads/main"))
+    cordon("reject", other["id"])
+    assert outcome(client) == "403" and upstream.connections == 0
+    assert asker.status(PUSH_URL, push_body("refs/heads/fix")) == 200
+
+
+def test_only_a_post_is_shown_as_a_push(cordon, upstream):
+    asker = Asker(cordon, upstream.policy({"host": "git.test", "action": "ask"}))
+    for method, start in [("DELETE", "DELETE git.test"), ("POST", "git push")]:
+        _, held = asker.hold(PUSH_URL, f"-X {method} {push_body('refs/heads/fix')}")
+        assert held["summary"].startswith(start)
+        cordon("reject", held["id"])
+
+
 def test_a_request_that_cannot_be_recorded_is_not_sent(box, upstream):
     asker = Asker(box, upstream.policy("api.test"))
     script = f"{STATUS} https://api.test/1; read go; {STATUS} https://api.test/2"
