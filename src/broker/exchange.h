@@ -19,6 +19,7 @@ struct exchange;
 typedef int exchange_step(struct exchange *exchange);
 
 enum http_status {
+    STATUS_PARTIAL_CONTENT = 206,
     STATUS_BAD_REQUEST = 400,
     STATUS_FORBIDDEN = 403,
     STATUS_HEADERS_TOO_LARGE = 431,

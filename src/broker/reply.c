@@ -140,15 +140,49 @@ static int start_websocket(struct exchange *exchange, const struct http_head *re
     return pass_head(exchange, reply, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
 }
 
+static bool is_encoded(const struct http_field *field)
+{
+    static const char *const names[] = { "content-encoding", "grpc-encoding",
+                                         "connect-content-encoding" };
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (http_same_name(field->name, names[i]))
+            return field->value[0] && strcasecmp(field->value, "identity") != 0;
+    return false;
+}
+
+static bool extends_ascii(const char *charset)
+{
+    static const char *const like_ascii[] = {
+        "utf-8", "utf8",  "us-ascii", "ascii", "iso-8859", "iso8859", "latin",  "windows-",
+        "cp125", "koi8-", "gb",       "big5",  "euc-",     "shift",   "binary",
+    };
+    charset += strspn(charset, "\"' ");
+    for (size_t i = 0; i < COUNT(like_ascii); i++)
+        if (strncasecmp(charset, like_ascii[i], strlen(like_ascii[i])) == 0)
+            return true;
+    return !charset[0];
+}
+
+/* Some servers take the charset from the request's Accept or Content-Type. */
+static bool spells_ascii_otherwise(const struct http_field *field)
+{
+    static const char key[] = "charset=";
+    if (!http_same_name(field->name, "content-type"))
+        return false;
+    for (const char *at = field->value; (at = strcasestr(at, key)); at++)
+        if (!extends_ascii(at + strlen(key)))
+            return true;
+    return false;
+}
+
+/* Servers have headers of their own by which to ask for a range, so dropping Range is not enough.
+ */
 static bool can_be_scrubbed(const struct http_head *reply)
 {
-    for (size_t i = 0; i < reply->field_count; i++) {
-        const struct http_field *field = &reply->fields[i];
-        if (http_same_name(field->name, "content-encoding") && field->value[0] &&
-            strcasecmp(field->value, "identity") != 0)
+    for (size_t i = 0; i < reply->field_count; i++)
+        if (is_encoded(&reply->fields[i]) || spells_ascii_otherwise(&reply->fields[i]))
             return false;
-    }
-    return true;
+    return reply->status != STATUS_PARTIAL_CONTENT;
 }
 
 static int start_reply(struct exchange *exchange, const struct http_head *reply)
@@ -157,8 +191,8 @@ static int start_reply(struct exchange *exchange, const struct http_head *reply)
     struct http_body *download = &exchange->download;
     *download = http_reply_body(reply, request->method);
     if (is_scrubbed(exchange) && !download->ended && !can_be_scrubbed(reply))
-        return exchange_fail(exchange, "its reply is refused: it is in an encoding that was not "
-                                       "asked for, in which a secret could not be scrubbed");
+        return exchange_fail(exchange, "its reply is refused: it is a range, or in an encoding or "
+                                       "charset in which a secret could not be scrubbed");
     bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !is_scrubbed(exchange));
     bool goes_on = http_keeps_alive(request) && exchange->upload.ended;
     exchange->sends_chunks = !is_sized && !download->ended && !request->is_old;

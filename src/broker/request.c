@@ -17,7 +17,9 @@ static bool is_dropped(const struct exchange *exchange, const char *name)
     };
     /* What would bring a secret back compressed, or a piece at a time. */
     static const char *const if_scrubbed[] = {
-        "accept-encoding", "accept-charset", "sec-websocket-extensions", "range", "if-range",
+        "accept-encoding", "grpc-accept-encoding",     "connect-accept-encoding",
+        "accept-charset",  "sec-websocket-extensions", "range",
+        "if-range",
     };
     for (size_t i = 0; i < COUNT(always); i++)
         if (http_same_name(name, always[i]))

@@ -172,6 +172,22 @@ def test_reply_that_could_not_be_scrubbed_is_not_asked_for_and_is_refused(cordon
     assert "range" not in scrubbed and "range" in plain
 
 
+def test_range_charset_or_message_compression_that_would_hide_a_secret_is_refused(cordon, upstream):
+    replies = {
+        "/range": (KEY[:-1], 206, {"Content-Range": f"bytes 0-{len(KEY) - 2}/{len(KEY)}"}),
+        "/wide": (KEY.encode("utf-16"), 200, {"Content-Type": "text/plain; charset=UTF-16"}),
+        "/ebcdic": (KEY.encode("cp037"), 200, {"Content-Type": 'text/plain;charset="ibm037"'}),
+        "/grpc": (gzip.compress(KEY.encode()), 200, {"grpc-encoding": "gzip"}),
+        "/plain": (KEY, 200, {"Content-Type": 'text/plain; charset="UTF-8"'}),
+    }
+    upstream.on("/", lambda request: request.reply(*replies[request.path]))
+    flags = "-H 'grpc-accept-encoding: gzip'"
+    script = "; ".join(f"{STATUS} {flags} https://api.test{path}" for path in replies)
+    seen = cordon.run(script, "--policy", keyed(cordon, upstream)).stdout.split()
+    assert seen == ["502"] * 4 + ["200"]
+    assert "grpc-accept-encoding" not in upstream.requests[-1].headers
+
+
 def test_rotation_needs_no_restart_and_the_old_value_is_still_scrubbed(box, upstream):
     upstream.on("/", lambda request: request.reply(f"{KEY} {request.headers['x-api-key']}\n"))
     script = f"while read line; do {SEND} https://api.test/; done"
