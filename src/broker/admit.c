@@ -71,6 +71,7 @@ static int keep_decision(struct exchange *exchange, const struct decision *decis
     const struct secret_use *use =
         decision->secret ? policy_secret(&exchange->broker->policy, decision->secret) : NULL;
     exchange->is_private = decision->is_private;
+    exchange->is_by_wildcard = decision->rule && decision->rule->host[0] == '*';
     exchange->report.asks = decision->action == ACTION_ASK;
     exchange->report.reads_source = decision->reads_source;
     exchange->report.acts = decision->acts;

@@ -47,6 +47,7 @@ struct exchange {
     char *secret;
     char *secret_header;
     bool is_private;
+    bool is_by_wildcard;
     struct stream *review; /* the report that the monitor has not answered yet */
     unsigned steps_reported;
     bool is_charged;

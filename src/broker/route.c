@@ -176,6 +176,20 @@ int use_route(struct exchange *exchange)
     return exchange->lookup ? 0 : -ENOMEM;
 }
 
+static int await_lookup_record(struct exchange *exchange)
+{
+    int result = exchange_await_report(exchange);
+    return result == 1 ? use_route(exchange) : result;
+}
+
+/* Under a wildcard the box chooses the name, which carries its words to a name server. The
+ * request's own record waits for the address, and the client or the box may have gone by then. */
+static bool must_record_lookup(const struct exchange *exchange)
+{
+    return exchange->is_by_wildcard && !exchange->is_mapped && !exchange->is_proxied &&
+           !(exchange->steps_reported & REPORT_ALLOWED);
+}
+
 /* The charge comes first, because even a look-up carries a name out. */
 int find_route(struct exchange *exchange)
 {
@@ -184,6 +198,8 @@ int find_route(struct exchange *exchange)
         return result;
     exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->place.host);
     exchange->is_proxied = !exchange->is_mapped && exchange->broker->proxy.place.host[0];
+    if (must_record_lookup(exchange))
+        return exchange_report(exchange, REPORT_LOOKUP, await_lookup_record);
     if (exchange->steps_reported & REPORT_ALLOWED)
         exchange->server = pool_take(exchange->pool_key);
     exchange->is_reused = exchange->server;

@@ -73,6 +73,7 @@ enum report_step {
     REPORT_ALLOWED = 2, /* then record that it is being sent, and bring its secret up to date */
     REPORT_REFUSED = 4, /* record that the broker refused it */
     REPORT_FAILED = 8,  /* record that it failed on the way */
+    REPORT_LOOKUP = 16, /* record that its name is about to be resolved */
 };
 
 /* A request or a tunnel, as the monitor hears of it. Strings are borrowed, and "" for none. */

@@ -82,10 +82,19 @@ static void refuse_for_secret(struct passage *passage, const struct error *why)
            "with `cordon audit`");
 }
 
+static int record_lookup(const struct passage *passage, struct error *err)
+{
+    return audit_record(passage->egress->config.context->audit, "lookup", SOURCE_HOST,
+                        json_pack("{s:o}", "host", json_lossy(passage->report.host)), err);
+}
+
 static void let_go(struct passage *passage)
 {
     struct error why;
-    if (record(passage, REPORT_ALLOWED, NULL, &why) == 0)
+    int result = passage->report.steps & REPORT_LOOKUP
+                     ? record_lookup(passage, &why)
+                     : record(passage, REPORT_ALLOWED, NULL, &why);
+    if (result == 0)
         answer(passage, NULL);
     else
         refuse(passage, why.text, "the request is refused, because it cannot be put on record");
@@ -174,6 +183,8 @@ int passage_start(void *broker, struct stream **stream, struct reader *fields)
     } else if (report->steps & REPORT_FAILED) {
         record(passage, REPORT_FAILED, report->reason, &(struct error){ 0 });
         answer(passage, NULL);
+    } else if (report->steps & REPORT_LOOKUP) {
+        let_go(passage);
     } else {
         (report->steps & REPORT_REVIEW ? review : after_review)(passage);
     }

@@ -6,7 +6,7 @@ import fcntl
 import pytest
 from harness.lab import OWN, Lab
 from harness.machine import wait_for
-from harness.traffic import CURL, STATUS, message, talking
+from harness.traffic import CURL, STATUS, message, recorded, talking
 from harness.upstream import Upstream
 
 LOOP = f"while read host; do {CURL} https://$host/; done"
@@ -136,6 +136,17 @@ def test_name_server_that_does_not_answer_holds_up_nothing_else(cordon, lab, ser
     with talking(cordon, script, allowing(cordon, server, private("*.test"))) as (_, ask):
         wait_for(lambda: "slow.test" in lab.dns.asked)
         assert ask("api.test") == "ok"
+
+
+def test_name_that_the_box_chose_is_on_record_before_it_is_resolved(cordon, lab):
+    lab.write("resolv.conf", "nameserver 127.0.0.53\noptions timeout:30 attempts:5\n")
+    lab.dns.silent = {"chosen.wide.test"}
+    policy = cordon.policy({"network": {"rules": [{"host": "*.wide.test"}, {"host": "api.test"}]}})
+    script = f"{CURL} https://api.test/; {CURL} https://chosen.wide.test/ & read line"
+    with talking(cordon, script, policy) as (_, ask):
+        wait_for(lambda: "chosen.wide.test" in lab.dns.asked)
+        assert [record["host"] for record in recorded(cordon, "lookup")] == ["chosen.wide.test"]
+        ask()
 
 
 def test_system_roots_are_trusted(cordon, lab, server_at):
