@@ -35,7 +35,8 @@ static int put_swapped(struct exchange *exchange, const char *value, struct buf 
     const char *secret = secret_text(&exchange->values);
     struct credential credential =
         credential_read(value, strmap_get(&exchange->broker->placeholders, exchange->secret));
-    buf_add(head, value, credential.scheme_len);
+    /* One space only: with more, the box could choose where a server cuts its echo short. */
+    buf_add(head, value, MIN(credential.scheme_len, strcspn(value, " ") + 1));
     if (credential.kind != CREDENTIAL_BASIC)
         return buf_add_text(head, credential.kind == CREDENTIAL_PLAIN ? secret : "");
     if (!exchange->basic) {

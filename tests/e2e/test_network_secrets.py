@@ -48,6 +48,14 @@ def test_swap_is_made_in_credential_headers_and_nowhere_else(cordon, upstream):
     assert KEY not in request.path + request.body.decode()
 
 
+def test_box_cannot_pad_a_secret_to_where_an_echo_is_cut(cordon, upstream):
+    upstream.on("/", lambda request: request.reply(request.headers["authorization"][:64]))
+    padded = "Bearer".ljust(64 - len(KEY) + 1)
+    script = f'echo Bearer $KEY; {CURL} -H "Authorization: {padded}$KEY" https://api.test/'
+    sent, echo = cordon.run(script, "--policy", keyed(cordon, upstream)).stdout.splitlines()
+    assert echo == sent and upstream.header("api.test", "authorization") == f"Bearer {KEY}"
+
+
 def test_swap_inside_basic(box, upstream):
     both = "https://api.test/ https://other.test/"
     script = f'echo $KEY; {CURL} -u "bot:$KEY" {both}; {CURL} -u "$KEY:" {both}'
