@@ -18,6 +18,8 @@ int open_exactly(const char *path, int flags);
 
 /* For files that the user names: links are followed, and DIR may be AT_FDCWD. */
 int file_read(int dir, const char *path, struct buf *out);
+/* Where this system keeps the bundle of the CAs that it trusts, or NULL. */
+const char *file_of_system_roots(void);
 /* Writes to a file that exists, as under /proc. */
 int file_write_existing(int dir, const char *path, const char *text);
 

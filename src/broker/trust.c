@@ -12,17 +12,9 @@ static struct buf system_bundle;
 
 void trust_read_system(void)
 {
-    const char *const bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",
-        X509_get_default_cert_file(),
-    };
-    for (size_t i = 0; i < COUNT(bundles); i++) {
-        if (file_read(AT_FDCWD, bundles[i], &system_bundle) == 0)
-            return;
+    const char *path = file_of_system_roots();
+    if (file_read(AT_FDCWD, path ? path : X509_get_default_cert_file(), &system_bundle) < 0)
         buf_reset(&system_bundle);
-    }
 }
 
 /* Gives how many there were. */

@@ -1,5 +1,6 @@
 /* The files with which a box trusts its gate. Only a tunnel shows the box a server's real
  * certificate, so only then does it get the system's roots, which take a client 40 ms to load. */
+#include "base/file.h"
 #include "base/text.h"
 #include "monitor/internal.h"
 #include "monitor/pem.h"
@@ -82,11 +83,6 @@ static void put_java_store(struct buf *out, const struct roots *roots)
 
 int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, struct buf *out)
 {
-    static const char *const system_bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",
-    };
     const struct network_policy *network = &policy->network;
     bool tunnels = has_tunnel(network);
     AUTO(roots_free) struct roots roots = { 0 };
@@ -95,9 +91,9 @@ int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, 
         TRY(add_roots_in(&roots, network->ca.items[i]));
     buf_put_u32(out, 3);
     put_file(out, BOX_CA_FILE, &roots.pem);
-    for (size_t i = 0; tunnels && i < COUNT(system_bundles); i++)
-        if (add_roots_in(&roots, system_bundles[i]) == 0)
-            break;
+    const char *system_roots = tunnels ? file_of_system_roots() : NULL;
+    if (system_roots)
+        add_roots_in(&roots, system_roots);
     put_file(out, BOX_CA_BUNDLE, &roots.pem);
     put_java_store(out, &roots);
     return out->failed;
