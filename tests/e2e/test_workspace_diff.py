@@ -157,7 +157,8 @@ def test_every_link_on_the_way_from_a_hazard_is_one_too(cordon):
     script = """mkdir v2 V1; date | tee v2/env V1/Env real.json bare/config; ln -sfn v2 current
         rm between bare/HEAD; date > between; ln -s tools .vscode"""
     cordon.run(script, "--name", "b")
-    assert hazards(cordon) == {*"current between real.json V1/Env bare/config .vscode".split()}
+    flagged = {"current", "between", "real.json", "V1/Env", "bare/config", ".vscode"}
+    assert hazards(cordon) == flagged
     cordon("apply", "--accept", ".")
     cordon.run("mkdir tools; date | tee tools/tasks.json v2/env other", "--name", "b")
     assert hazards(cordon) == {"tools/tasks.json", "v2/env"}
