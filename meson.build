@@ -48,6 +48,7 @@ subdir('src/gate')
 subdir('src/broker')
 subdir('src/tiers')
 subdir('src/init')
+subdir('src/mirror')
 subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
@@ -70,6 +71,8 @@ executable('cordon-init', init_sources,
   link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
 
 executable('cordon-changes', changes_sources, dependencies: [workspace], install: true,
+  install_dir: program_dir)
+executable('cordon-mirror', mirror_sources, dependencies: [mirror], install: true,
   install_dir: program_dir)
 executable('cordon-gate', gate_sources, dependencies: [confine, policy, worker], install: true,
   install_dir: program_dir)

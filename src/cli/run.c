@@ -18,6 +18,7 @@ static const struct option_spec options[] = {
       "snapshot, or none for an empty folder" },
     { "publish", OPTION_LIST, FLAG(publish), "HOSTPORT:BOXPORT", "on the host's 127.0.0.1" },
     { "image", OPTION_TEXT, FLAG(image), "SOURCE", "an OCI layout or archive as the root" },
+    { "emulate", OPTION_FLAG, FLAG(emulate), NULL, "run a VM without KVM; no security boundary" },
     { "detach", OPTION_FLAG, FLAG(detach), NULL, "run in the background, and print the name", 'd' },
     { "rm", OPTION_FLAG, FLAG(remove), NULL, "discard the box and its changes at the end" },
     { 0 },

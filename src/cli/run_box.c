@@ -26,6 +26,18 @@ static int find_needs(const struct run_flags *flags, struct run *run, struct err
                             &run->programs, err));
     TRY(tier_find(run->policy->tier, &run->tier, err));
     TRY(run->tier->check(run->state, run->policy, &run->engine, err));
+    run->box->emulates |= flags->emulate;
+    const struct needs needs = {
+        run->state,
+        run->box,
+        run->policy,
+        &run->engine,
+        &run->command.argv,
+        &run->programs,
+        run->published_count > 0,
+    };
+    if (run->tier->prepare)
+        TRY(run->tier->prepare(&needs, err));
     return text_copy(run->box->tier, sizeof run->box->tier, run->tier->name);
 }
 

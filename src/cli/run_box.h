@@ -11,6 +11,7 @@ struct run_flags {
     const char *workspace_mode;
     const char *image;
     struct strlist publish;
+    bool emulate;
     bool detach;
     bool remove;
 };

@@ -15,6 +15,7 @@ extern const struct sock_fprog filter_gate, filter_broker;
 extern const struct sock_fprog filter_login;
 /* For the commands in a box that has a kernel of its own. */
 extern const struct sock_fprog filter_guest;
+extern const struct sock_fprog filter_mirror;
 
 /* Needs no_new_privs. */
 int filter_load(const struct sock_fprog *filter, struct error *err);

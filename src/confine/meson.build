@@ -6,6 +6,7 @@ filter_names = [
   'gate',
   'login',
   'guest',
+  'mirror',
 ]
 
 filter_sources = []

@@ -174,18 +174,6 @@ static int (*const realisers[])(const struct site *, const struct root_entry *, 
     [ENTRY_IMAGE] = realise_lent,
 };
 
-/* By insertion, because of two entries for one place the later must stay later, and so on top. */
-static void sort_parents_first(struct root_plan *plan)
-{
-    for (size_t i = 1; i < plan->count; i++) {
-        struct root_entry moved = plan->entries[i];
-        size_t at = i;
-        for (; at > 0 && strcmp(plan->entries[at - 1].target, moved.target) > 0; at--)
-            plan->entries[at] = plan->entries[at - 1];
-        plan->entries[at] = moved;
-    }
-}
-
 static int realise_all(int stage, const struct root_plan *plan, struct error *err)
 {
     TRY(mount_memory(stage, "root", "mode=0755", err));
@@ -209,7 +197,7 @@ int mounts_build(struct root_plan *plan, struct error *err)
     }
     AUTO_CLOSE int stage = mount_stage(err);
     TRY(stage);
-    sort_parents_first(plan);
+    root_plan_sort(plan);
     TRY(realise_all(stage, plan, err));
     return take_fd(&stage);
 }

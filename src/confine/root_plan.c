@@ -20,7 +20,7 @@ void root_plan_free(struct root_plan *plan)
     *plan = (struct root_plan){ 0 };
 }
 
-static int add(struct root_plan *plan, const struct root_entry *model, struct error *err)
+int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct error *err)
 {
     AUTO_FREE char *target = strdup(model->target);
     AUTO_FREE char *text = strdup(model->text ? model->text : "");
@@ -39,18 +39,36 @@ static int add(struct root_plan *plan, const struct root_entry *model, struct er
 int root_plan_mount(struct root_plan *plan, enum entry_kind kind, const char *target, int source,
                     struct error *err)
 {
-    return add(plan, &(struct root_entry){ kind, (char *)target, source, -1, NULL }, err);
+    return root_plan_add(plan, &(struct root_entry){ kind, (char *)target, source, -1, NULL }, err);
 }
 
 int root_plan_layer(struct root_plan *plan, const char *target, int source, int layer,
                     struct error *err)
 {
-    return add(plan, &(struct root_entry){ ENTRY_LAYERED, (char *)target, source, layer, NULL },
-               err);
+    return root_plan_add(
+        plan, &(struct root_entry){ ENTRY_LAYERED, (char *)target, source, layer, NULL }, err);
 }
 
 int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *target,
                    const char *text, struct error *err)
 {
-    return add(plan, &(struct root_entry){ kind, (char *)target, -1, -1, (char *)text }, err);
+    return root_plan_add(plan, &(struct root_entry){ kind, (char *)target, -1, -1, (char *)text },
+                         err);
+}
+
+/* By insertion, because of two entries for one place the later must stay later, and so on top. */
+void root_plan_sort(struct root_plan *plan)
+{
+    for (size_t i = 1; i < plan->count; i++) {
+        struct root_entry moved = plan->entries[i];
+        size_t at = i;
+        for (; at > 0 && strcmp(plan->entries[at - 1].target, moved.target) > 0; at--)
+            plan->entries[at] = plan->entries[at - 1];
+        plan->entries[at] = moved;
+    }
+}
+
+bool entry_is_writable(const struct root_entry *entry)
+{
+    return entry->kind == ENTRY_WRITABLE || entry->kind == ENTRY_LAYERED;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum entry_kind {
@@ -47,3 +48,9 @@ int root_plan_layer(struct root_plan *plan, const char *target, int source, int 
 /* For the kinds that have no source. TEXT may be NULL for those that have none. */
 int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *target,
                    const char *text, struct error *err);
+/* Adds a copy of MODEL, which may be another plan's. */
+int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct error *err);
+/* Puts the entries in the order in which they are realised. */
+void root_plan_sort(struct root_plan *plan);
+/* True if what the box writes there is kept. */
+bool entry_is_writable(const struct root_entry *entry);

@@ -8,6 +8,7 @@
 #include "confine/filter.h"
 #include "confine/identity.h"
 #include "init/command.h"
+#include "init/guest.h"
 #include "init/jobs.h"
 #include "init/listeners.h"
 #include "init/names.h"
@@ -30,6 +31,8 @@ static int boot_under_gvisor(struct error *err)
 static const struct platform platforms[] = {
     { "process" },
     { "gvisor", boot_under_gvisor, .mends_terminals = true },
+    { "microvm", guest_boot_microvm, .ran_out = guest_ran_out },
+    { "vm", guest_boot_vm, .ran_out = guest_ran_out },
 };
 
 static int write_files(struct reader *setup, struct error *err)
@@ -82,6 +85,7 @@ static const struct link_handler from_monitor[] = {
     { CONTROL_SIGNAL, IN_ANY_STATE, jobs_on_signal },
     { CONTROL_RESIZE, IN_ANY_STATE, jobs_on_resize },
     { CONTROL_PUBLISHED, IN_ANY_STATE, NULL, listeners_on_published },
+    { CONTROL_MIRROR, IN_ANY_STATE, NULL, guest_on_mirror },
     { 0 },
 };
 

@@ -11,6 +11,8 @@ struct platform {
     int (*boot)(struct error *err); /* may be NULL */
     /* gVisor's terminals have no working /dev/tty, and send no signal when they are resized. */
     bool mends_terminals;
+    /* Whether memory has run out, where the host cannot see that; or NULL. */
+    bool (*ran_out)(void);
 };
 
 struct init {

@@ -156,9 +156,17 @@ static void on_exit_of(struct init *init, struct job *job, int status)
     end_job(job);
 }
 
+static void look_at_memory(evutil_socket_t fd, short what, void *context)
+{
+    struct init *init = context;
+    if (init->platform->ran_out && init->platform->ran_out())
+        link_send(init->control, CONTROL_OUT_OF_MEMORY, NULL);
+}
+
 static void on_children(evutil_socket_t number, short what, void *init)
 {
     int status;
+    look_at_memory(-1, 0, init);
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         for (struct job *job = jobs; job < jobs + JOBS_MAX; job++)
             if (job->pid == pid)
@@ -167,6 +175,12 @@ static void on_children(evutil_socket_t number, short what, void *init)
 
 int jobs_start(struct init *init, struct error *err)
 {
+    static const struct timeval interval = { .tv_sec = 1 };
+    if (init->platform->ran_out) {
+        struct event *timer = event_new(init->loop, -1, EV_PERSIST, look_at_memory, init);
+        if (!timer || event_add(timer, &interval) < 0)
+            return fail_memory(err);
+    }
     struct event *children = evsignal_new(init->loop, SIGCHLD, on_children, init);
     return children && event_add(children, NULL) == 0 ? 0 : fail_memory(err);
 }

@@ -42,14 +42,16 @@ enum control_type {
     CONTROL_SIGNAL,    /* message: u32 job, u8 signal */
     CONTROL_RESIZE,    /* message: u32 job, u16 rows, u16 columns */
     CONTROL_PUBLISHED, /* stream: u16 port on the box's loopback */
+    CONTROL_MIRROR,    /* stream: no fields; see link/mirror.h */
 
     /* From init. */
-    CONTROL_READY,       /* message: u32 self-checks that held, string boot id */
-    CONTROL_STARTED,     /* message: u32 job */
-    CONTROL_NOT_STARTED, /* message: u32 job, u8 exit code, string why */
-    CONTROL_EXITED,      /* message: u32 job, u8 exit code */
-    CONTROL_SERVICE,     /* stream: u16 port of network.services */
-    CONTROL_REQUEST,     /* stream: no fields; a client of BOX_REQUEST_SOCKET */
+    CONTROL_READY,         /* message: u32 self-checks that held, string boot id */
+    CONTROL_STARTED,       /* message: u32 job */
+    CONTROL_NOT_STARTED,   /* message: u32 job, u8 exit code, string why */
+    CONTROL_EXITED,        /* message: u32 job, u8 exit code */
+    CONTROL_SERVICE,       /* stream: u16 port of network.services */
+    CONTROL_REQUEST,       /* stream: no fields; a client of BOX_REQUEST_SOCKET */
+    CONTROL_OUT_OF_MEMORY, /* message: no fields; only from a virtual machine */
 };
 
 /* Bit numbers in CONTROL_READY. */

@@ -8,6 +8,8 @@
 #include "tiers/root.h"
 #include "wire/parcel.h"
 
+#include <signal.h>
+
 #define BOOT_ID_MAX 64
 #define DIAGNOSTICS_KEPT 600
 
@@ -175,7 +177,19 @@ static int on_request(void *owner, struct stream **stream, struct reader *fields
     return 0;
 }
 
+static int on_out_of_memory(void *owner, struct reader *fields)
+{
+    struct monitor *monitor = owner;
+    TRY(monitor->run->tier->is_machine ? reader_finish(fields) : -EBADMSG);
+    if (monitor->exit_code == NO_EXIT_CODE &&
+        monitor_record(monitor, "limit", SOURCE_BOX, json_pack("{s:s}", "limit", "memory")))
+        monitor_end(monitor, EXIT_KILLED, "the box reached its memory limit; --memory sets it",
+                    SIGKILL, LAST_OUTPUT_MS);
+    return 0;
+}
+
 static const struct link_handler from_init[] = {
+    { CONTROL_OUT_OF_MEMORY, PHASE_RUNNING, on_out_of_memory },
     { CONTROL_READY, PHASE_SETTING_UP, on_init_ready },
     { CONTROL_STARTED, PHASE_RUNNING, jobs_on_started },
     { CONTROL_NOT_STARTED, PHASE_RUNNING, jobs_on_not_started },
@@ -222,7 +236,7 @@ static int launch_box(struct monitor *monitor, struct root_plan *plan, int netwo
     if (!monitor->link || !monitor->diagnostics)
         return fail_memory(err);
     stream_watch(monitor->diagnostics, keep_last_words, monitor);
-    return 0;
+    return mirror_start(monitor, &launch, err);
 }
 
 /* Only the program's name: its arguments may hold anything. */
@@ -235,10 +249,11 @@ static int record_start(struct monitor *monitor, struct error *err)
                             json_pack("{s:o, s:o}", "path", json_lossy(run->engine.path), "version",
                                       json_lossy(run->engine.version)));
     return audit_record(monitor->context.audit, "start", SOURCE_HOST,
-                        json_pack("{s:s, s:o, s:s, s:o, s:s*}", "tier", run->tier->name, "engines",
-                                  engines, "version", CORDON_VERSION, "command",
+                        json_pack("{s:s, s:o, s:s, s:o, s:s*, s:o*}", "tier", run->tier->name,
+                                  "engines", engines, "version", CORDON_VERSION, "command",
                                   json_lossy(run->command.argv.items[0]), "image",
-                                  run->box->image[0] ? run->box->image : NULL),
+                                  run->box->image[0] ? run->box->image : NULL, "emulated",
+                                  run->tier->is_machine && run->box->emulates ? json_true() : NULL),
                         err);
 }
 
@@ -255,7 +270,7 @@ int boot_begin(struct monitor *monitor, struct error *err)
                      err));
     TRY(environment_build(monitor->run, &monitor->environment, err));
     TRY(ports_open(monitor, err));
-    if (context->policy->limits.memory != UNLIMITED)
+    if (context->policy->limits.memory != UNLIMITED && !monitor->run->tier->is_machine)
         TRY(cgroup_create(&monitor->cgroup, context->policy->limits.memory, err));
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(root_describe(context->state, context->box, context->policy, &monitor->run->programs, &plan,

@@ -16,6 +16,7 @@ struct client {
     struct viewer *viewer;
     bool awaits_end;
     bool holds_pause;
+    bool awaits_mirror; /* before its pause can begin */
     LIST_ENTRY(client) others;
 };
 
@@ -25,5 +26,6 @@ void client_report_exit(struct client *client, int exit_code, const char *why);
 
 /* client_ops.c */
 void client_handle(struct client *client, const json_t *request);
+void client_on_mirrored(struct client *client, bool has_caught_up);
 /* Undoes what lasts only as long as the connection. */
 void client_release(struct client *client);

@@ -99,11 +99,33 @@ static int op_stop(struct client *client, const json_t *request, json_t **reply,
     return 0;
 }
 
+static void report_failure(struct client *client, const struct error *err)
+{
+    client_reply(client,
+                 json_pack("{s:o, s:i}", "error", json_lossy(err->text), "code", err->code));
+}
+
+void client_on_mirrored(struct client *client, bool has_caught_up)
+{
+    struct error err = { -ETIME, "the box does not send its changes; stop it to see what it sent" };
+    client->awaits_mirror = false;
+    if (!has_caught_up || (!client->holds_pause && pause_begin(client->monitor, &err) < 0)) {
+        report_failure(client, &err);
+        return;
+    }
+    client->holds_pause = true;
+    client_reply(client, json_object());
+}
+
+/* Whoever pauses a box is about to read its files, so those must first be up to date. */
 static int op_pause(struct client *client, const json_t *request, json_t **reply, struct error *err)
 {
-    if (!client->holds_pause)
-        TRY(pause_begin(client->monitor, err));
-    client->holds_pause = true;
+    struct monitor *monitor = client->monitor;
+    client->awaits_mirror = monitor->mirror && !monitor->pause;
+    if (client->awaits_mirror)
+        mirror_ask(monitor->mirror);
+    else
+        client_on_mirrored(client, true);
     return 0;
 }
 
@@ -114,16 +136,11 @@ static const struct operation {
                             struct error *err);
     bool is_silent; /* it gets no reply, or a later one, unless it fails */
 } operations[] = {
-    { "exec", op_exec, .is_silent = true },
-    { "attach", op_attach },
-    { "signal", op_signal, .is_silent = true },
-    { "resize", op_resize, .is_silent = true },
-    { "wait", op_wait, .is_silent = true },
-    { "stop", op_stop },
-    { "pause", op_pause },
-    { "pending", NULL, approvals_op_pending },
-    { "approve", NULL, approvals_op_approve },
-    { "reject", NULL, approvals_op_reject },
+    { "exec", op_exec, .is_silent = true },     { "attach", op_attach },
+    { "signal", op_signal, .is_silent = true }, { "resize", op_resize, .is_silent = true },
+    { "wait", op_wait, .is_silent = true },     { "stop", op_stop },
+    { "pause", op_pause, .is_silent = true },   { "pending", NULL, approvals_op_pending },
+    { "approve", NULL, approvals_op_approve },  { "reject", NULL, approvals_op_reject },
 };
 
 static int perform(struct client *client, const json_t *request, struct error *err)
@@ -148,8 +165,7 @@ void client_handle(struct client *client, const json_t *request)
 {
     struct error err;
     if (perform(client, request, &err) < 0)
-        client_reply(client,
-                     json_pack("{s:o, s:i}", "error", json_lossy(err.text), "code", err.code));
+        report_failure(client, &err);
 }
 
 void client_release(struct client *client)

@@ -102,6 +102,15 @@ int clients_start(struct monitor *monitor, struct error *err)
     return monitor->clients->acceptor ? 0 : fail_memory(err);
 }
 
+void clients_on_mirrored(struct monitor *monitor, bool has_caught_up)
+{
+    struct client *client;
+    if (monitor->clients)
+        LIST_FOREACH(client, &monitor->clients->all, others)
+            if (client->awaits_mirror)
+                client_on_mirrored(client, has_caught_up);
+}
+
 void clients_close(struct monitor *monitor)
 {
     if (!monitor->clients)

@@ -46,12 +46,14 @@ struct monitor {
     struct ports *ports;
     struct cgroup cgroup;
     struct pause *pause;
+    struct mirror *mirror;
     struct console console;
     bool has_console;
     struct stream *diagnostics;
 
     bool has_started;
     bool command_ended;
+    bool is_ending; /* only the box's last changes are still awaited */
     /* The first reason to end decides the exit code. */
     int exit_code;
     struct error why; /* its text is empty if the code is the command's own */
@@ -60,6 +62,8 @@ struct monitor {
 };
 
 #define NO_DEADLINE UINT_MAX
+/* Time for the command's last output to arrive after it is killed. */
+#define LAST_OUTPUT_MS 500
 
 /* Ends the box. The main command gets SIGNAL, if that is not 0, and GRACE_MS to end and be heard.
  * With NO_EXIT_CODE, the code is left to the command. WHY may be NULL. */
@@ -106,12 +110,24 @@ int watchdog_start(struct monitor *monitor, struct error *err);
 void watchdog_last_look(struct monitor *monitor);
 void watchdog_stop(struct watchdog **watchdog);
 
+/* mirror.c, which does nothing on a tier that shares the box's folders with the host. */
+int mirror_start(struct monitor *monitor, const struct launch *launch, struct error *err);
+/* Asks for all changes so far; clients_on_mirrored follows. */
+void mirror_ask(struct mirror *mirror);
+/* Takes no more changes. MIRROR may be NULL. */
+void mirror_abandon(struct mirror *mirror);
+/* Kills the command, and runs the loop until its last changes have been written. */
+void mirror_finish(struct monitor *monitor);
+void mirror_stop(struct monitor *monitor);
+
 /* pause.c. Pauses nest. */
 int pause_begin(struct monitor *monitor, struct error *err);
 void pause_end(struct monitor *monitor);
 
 /* clients.c: the control socket. */
 int clients_start(struct monitor *monitor, struct error *err);
+/* Goes on with the pauses that waited for the mirror. */
+void clients_on_mirrored(struct monitor *monitor, bool has_caught_up);
 /* Takes no more clients. */
 void clients_close(struct monitor *monitor);
 /* Tells those who wait how the box ended, and lets all of them go. */

@@ -19,6 +19,7 @@ monitor = declare_dependency(
     'egress_summary.c',
     'environment.c',
     'jobs.c',
+    'mirror.c',
     'monitor.c',
     'pause.c',
     'pem.c',

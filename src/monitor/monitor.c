@@ -68,6 +68,7 @@ static int run_box(struct monitor *monitor, struct error *err)
     TRY(signals_watch(monitor, err));
     TRY(boot_begin(monitor, err));
     event_base_dispatch(monitor->context.loop);
+    mirror_finish(monitor);
     return 0;
 }
 
@@ -100,6 +101,7 @@ static void stop_box(struct monitor *monitor)
         tier_stop(monitor->box_pid);
     monitor->phase = PHASE_OVER;
     link_free(&monitor->link);
+    mirror_stop(monitor);
     watchdog_last_look(monitor);
     watchdog_stop(&monitor->watchdog);
     cgroup_remove(&monitor->cgroup);

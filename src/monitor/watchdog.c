@@ -12,8 +12,6 @@
 
 #define LOOK_INTERVAL_US 100000
 #define BOOT_PATIENCE_MS 120000
-/* Time for the command's last output to arrive after it is killed. */
-#define LAST_OUTPUT_MS 500
 /* A box is stopped when less than this, or a twentieth of the disk, is free, and still shrinking.
  */
 #define RESERVE_MAX (512 * MIB)
@@ -33,6 +31,8 @@ struct watchdog {
 /* A limit outranks whatever else ended the box at the same moment. */
 static void trip(struct monitor *monitor, const char *limit, int exit_code, const struct error *why)
 {
+    if (exit_code == EXIT_CORDON_FAILED)
+        mirror_abandon(monitor->mirror);
     if (monitor->watchdog->tripped)
         return;
     monitor->watchdog->tripped = true;
@@ -130,7 +130,8 @@ static void on_look(evutil_socket_t fd, short what, void *context)
 {
     struct monitor *monitor = context;
     uint64_t now = monotonic_milliseconds();
-    look_at_time(monitor, now);
+    if (!monitor->is_ending)
+        look_at_time(monitor, now);
     look_at_memory(monitor);
     look_at_free_space(monitor);
     look_at_disk_use(monitor, now);

@@ -9,6 +9,7 @@
 struct engine {
     char path[PATH_MAX]; /* "" for a tier that has none */
     char version[64];
+    char prepared[96]; /* what the tier's prepare step leaves for its start */
 };
 
 struct engine_kind {

@@ -62,7 +62,7 @@ static int become_box(struct launcher *launcher, uid_t uid, gid_t gid, struct er
     TRY(stage);
     TRY(steps->confine(launch, stage, err));
     const int fds[] = {
-        -1,
+        steps->input ? *steps->input : -1,
         launch->diagnostics,
         launch->diagnostics,
         [CONTROL_LINK_FD] = launch->control_link,

@@ -11,6 +11,7 @@ struct launcher_steps {
     const char *program; /* its path after the pivot */
     char *const *argv;
     char *const *envp;
+    const int *input; /* may be NULL; what it holds once confined becomes standard input */
 };
 
 pid_t launcher_start(const struct launch *launch, const struct launcher_steps *steps,

@@ -71,7 +71,7 @@ int process_restrict_files(const struct root_plan *plan, struct error *err)
     grants[count++] = (struct grant){ "/dev", GRANT_WRITE | GRANT_DEVICES };
     grants[count++] = (struct grant){ "/proc", GRANT_WRITE };
     for (size_t i = 0; i < plan->count; i++)
-        if (plan->entries[i].kind == ENTRY_WRITABLE || plan->entries[i].kind == ENTRY_SCRATCH)
+        if (entry_is_writable(&plan->entries[i]) || plan->entries[i].kind == ENTRY_SCRATCH)
             grants[count++] = (struct grant){ plan->entries[i].target, GRANT_WRITE };
     return landlock_restrict(grants, count, err);
 }

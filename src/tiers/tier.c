@@ -3,9 +3,11 @@
 #include "base/spawn.h"
 #include "base/text.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
-const struct tier *const tiers[] = { &tier_gvisor, &tier_process, NULL };
+const struct tier *const tiers[] = { &tier_gvisor, &tier_process, &tier_microvm, &tier_vm, NULL };
 
 int tier_find(const char *name, const struct tier **tier, struct error *err)
 {
@@ -24,4 +26,11 @@ void tier_stop(pid_t pid)
 {
     kill(pid, SIGKILL);
     spawn_wait(pid);
+}
+
+void tier_stop_within(pid_t pid, int milliseconds)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1, milliseconds);
+    tier_stop(pid);
 }

@@ -3,6 +3,7 @@
 
 #include "confine/root_plan.h"
 #include "policy/policy.h"
+#include "store/agent.h"
 #include "store/box.h"
 #include "tiers/engine.h"
 
@@ -19,6 +20,17 @@ struct launch {
     void *context; /* the tier's own, for its launcher's steps */
 };
 
+/* A box that is about to be made, or started again. */
+struct needs {
+    const struct state *state;
+    const struct box *box;
+    const struct policy *policy;
+    struct engine *engine;
+    struct strlist *command;
+    struct lent_programs *programs;
+    bool publishes;
+};
+
 struct tier {
     const char *name;
     const char *engine_name; /* its key under `engines`, or NULL */
@@ -30,13 +42,24 @@ struct tier {
     /* Gives the pid of a child whose death ends every process of the box, and which dies with this
      * thread. The process must have one thread. */
     pid_t (*start)(const struct launch *launch, struct error *err);
+
+    /* Refuses what the tier lacks, and does its slow work, before a box is made. May be NULL. */
+    int (*prepare)(const struct needs *needs, struct error *err);
+    /* For a tier that shares no folder with the host, after its start: starts the process that
+     * writes the box's changes, which come from SOCKET. */
+    pid_t (*start_mirror)(const struct launch *launch, int socket, struct error *err);
+    bool is_machine; /* a virtual one: it wants KVM, and its size is its memory limit */
 };
 
 extern const struct tier tier_gvisor;
 extern const struct tier tier_process;
+extern const struct tier tier_microvm;
+extern const struct tier tier_vm;
 /* Ends with NULL. */
 extern const struct tier *const tiers[];
 
 int tier_find(const char *name, const struct tier **tier, struct error *err);
 /* Kills the box, and waits until none of its processes is left. */
 void tier_stop(pid_t pid);
+/* The same, after it has had this long to end by itself. */
+void tier_stop_within(pid_t pid, int milliseconds);

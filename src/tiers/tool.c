@@ -6,7 +6,6 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "confine/filter.h"
 #include "confine/identity.h"
 #include "link/control.h"
 #include "tiers/launcher.h"
@@ -18,16 +17,21 @@
 #define LAST_WORDS_MAX 400
 #define PROGRESS_STEP_MS 250
 
-int tool_describe(const char *path, struct root_plan *plan, struct error *err)
+int tool_add_program(const char *path, struct root_plan *plan, struct error *err)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return fail(err, -errno, "cannot find %s: %m", path);
-    TRY(root_describe_system(plan, err));
-    TRY(root_add_system(plan, "/etc/ld.so.cache", err));
     if (!text_equal(real, path))
         TRY(root_plan_make(plan, ENTRY_LINK, path, real, err));
     return path_within(real, "/usr") ? 0 : root_add_system(plan, real, err);
+}
+
+int tool_describe(const char *path, struct root_plan *plan, struct error *err)
+{
+    TRY(root_describe_system(plan, err));
+    TRY(root_add_system(plan, "/etc/ld.so.cache", err));
+    return tool_add_program(path, plan, err);
 }
 
 static int confine(const struct launch *launch, int stage, struct error *err)
@@ -38,7 +42,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
         TRY(tool->prepare(tool->context, err));
     TRY(capabilities_keep(tool->capabilities, err));
     TRY(process_restrict_files(launch->plan, err));
-    return filter_load(&filter_box, err);
+    return filter_load(tool->filter ?: &filter_box, err);
 }
 
 pid_t tool_start(const struct tool *tool, int link, int diagnostics, struct error *err)

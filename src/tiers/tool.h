@@ -1,6 +1,7 @@
 /* Runs a program of the host on input that is not trusted, in a box of the process tier. */
 #pragma once
 
+#include "confine/filter.h"
 #include "tiers/tier.h"
 
 struct tool {
@@ -12,11 +13,14 @@ struct tool {
     /* Runs just before it is confined, as root of its namespaces; may be NULL. */
     int (*prepare)(void *context, struct error *err);
     void *context;
+    const struct sock_fprog *filter; /* NULL for that of a box */
 };
 
 /* LINK becomes its descriptor 3, and DIAGNOSTICS its output. It dies with this thread. */
 pid_t tool_start(const struct tool *tool, int link, int diagnostics, struct error *err);
 /* Runs it to its end, showing DOING as progress. A failure quotes its last words. */
 int tool_run(const struct tool *tool, const char *doing, struct error *err);
-/* Adds the host's system folders to PLAN, and the program at PATH if it lies elsewhere. */
+/* Adds the program at PATH to PLAN, unless it lies in the host's system folders. */
+int tool_add_program(const char *path, struct root_plan *plan, struct error *err);
+/* Adds both. */
 int tool_describe(const char *path, struct root_plan *plan, struct error *err);

@@ -18,6 +18,8 @@ struct lab {
     /* Of an interface other than loopback, in that network. */
     struct in_addr address;
     bool address_is_hosts; /* the host has the same one */
+
+    bool emulates; /* boxes on the VM tiers get --emulate */
 };
 
 #define LAB_INIT                   \

@@ -18,6 +18,7 @@ struct matrix_flags {
     struct strlist wraps;
     const char *engine;
     const char *out;
+    bool emulate;
     bool self_test;
     bool json;
 };
@@ -29,6 +30,7 @@ static const struct option_spec options[] = {
     { "wrap", OPTION_LIST, FLAG(wraps), "NAME=COMMAND", "measure the sandbox that COMMAND starts" },
     { "engine", OPTION_TEXT, FLAG(engine), "PROGRAM", "podman (the default) or docker" },
     { "out", OPTION_TEXT, FLAG(out), "DIR", "write results.json, results.md and methodology.txt" },
+    { "emulate", OPTION_FLAG, FLAG(emulate), NULL, "measure the VM tiers without KVM" },
     { "self-test", OPTION_FLAG, FLAG(self_test), NULL, "check the scoring, and run nothing" },
     { "json", OPTION_FLAG, FLAG(json), NULL, "print JSON" },
     { 0 },
@@ -276,6 +278,7 @@ int verb_matrix(char **argv)
         return say_error(&err, EXIT_USAGE);
     if (flags.self_test)
         return self_test(flags.json);
+    matrix.emulates = flags.emulate;
     matrix.containers.asked_for = flags.engine;
     if (list_rows(&matrix, &flags, &err) < 0 || choose_rows(&matrix, &flags.targets, &err) < 0 ||
         product_users_policy(&(struct policy_flags){ 0 }, &matrix.policy, &err) < 0 ||

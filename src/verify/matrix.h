@@ -19,6 +19,7 @@ struct matrix {
     struct lab lab;
     struct policy policy; /* the user's, for its engines */
     struct containers containers;
+    bool emulates;
     struct row *rows;
     size_t count;
 };

@@ -1,6 +1,7 @@
 /* The rows of the matrix that need no container engine. */
 #include "base/spawn.h"
 #include "base/text.h"
+#include "tiers/qemu.h"
 #include "verify/matrix.h"
 #include "verify/product.h"
 
@@ -46,11 +47,13 @@ int open_tier(struct matrix *matrix, struct row *row, struct target *target, str
 {
     struct engine engine = { 0 };
     TRY(product_check_tier(row->tier, &matrix->policy, &engine, err));
+    matrix->lab.emulates = matrix->emulates || (row->was_asked_for && qemu_try_kvm() < 0);
     TRY(product_on_tier(&matrix->lab, row->tier, &matrix->policy, target, err));
     snprintf(row->setup, sizeof row->setup,
-             "cordon " CORDON_VERSION "%s%s%s%s: cordon run --tier %s, with an empty policy",
+             "cordon " CORDON_VERSION "%s%s%s%s: cordon run --tier %s%s%s, with an empty policy",
              target->engine ? ", " : "", target->engine ? target->engine : "",
-             target->engine ? " " : "", engine.version, row->tier->name);
+             target->engine ? " " : "", engine.version, row->tier->name,
+             target->emulates ? " --emulate" : "", target->on_scratch ? " --image scratch" : "");
     return target_greet(target, err);
 }
 

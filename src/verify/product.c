@@ -56,6 +56,8 @@ static int make_target(struct lab *lab, json_t *policy, struct target *target, s
     const struct tier *tier;
     TRY(tier_find(json_text_at(policy, "tier"), &tier, err));
     *target = (struct target){ .kind = TARGET_CORDON, .lab = lab, .engine = tier->engine_name };
+    target->emulates = tier->is_machine && lab->emulates;
+    target->on_scratch = tier->start_mirror != NULL;
     AUTO_FREE char *cordon = installed_path("cordon", err);
     if (!cordon)
         return error_code(err->code);

@@ -28,6 +28,8 @@ struct target {
     char *policy;       /* the file of the profile that every box gets */
     const char *engine; /* the name of the tier's, or NULL */
     struct site *site;  /* or NULL, if no probe needs one */
+    bool emulates;
+    bool on_scratch; /* the probe is static, so no disk need be made of the host's system */
 };
 
 void target_free(struct target *target);

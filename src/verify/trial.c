@@ -99,6 +99,10 @@ int probe_start(struct trial *trial, const struct target *target, const char *co
     if (target->kind == TARGET_CORDON) {
         command_add(&command, WORDS("run", "--name", trial->token.text, "--workspace",
                                     trial->project, "--profile", PRODUCT_PROFILE));
+        if (target->emulates)
+            command_add(&command, WORDS("--emulate"));
+        if (target->on_scratch)
+            command_add(&command, WORDS("--image", "scratch"));
         strlist_add_all(&command.argv, trial->flags.items);
         command_add(&command, WORDS("--", trial->lab->probe));
     }

@@ -1,6 +1,7 @@
 /* cordon verify */
 #include "base/say.h"
 #include "base/text.h"
+#include "tiers/qemu.h"
 #include "verify/probes.h"
 #include "verify/product.h"
 #include "verify/selection.h"
@@ -9,12 +10,15 @@
 
 struct verify_flags {
     struct strlist probes;
+    bool emulate;
     bool json;
 };
 
 static const struct option_spec options[] = {
     { "probes", OPTION_LIST, offsetof(struct verify_flags, probes), "A,B",
       "run only these probes" },
+    { "emulate", OPTION_FLAG, offsetof(struct verify_flags, emulate), NULL,
+      "on a VM tier, do without KVM" },
     { "json", OPTION_FLAG, offsetof(struct verify_flags, json), NULL, "print JSON" },
     { 0 },
 };
@@ -25,6 +29,7 @@ struct verification {
     const struct probe *chosen[PROBE_COUNT];
     struct result results[PROBE_COUNT];
     size_t count;
+    bool emulates;
 };
 
 static void verification_free(struct verification *run)
@@ -53,6 +58,7 @@ static int measure(struct verification *run, struct error *err)
     TRY(lab_open(&lab, &run->policy.read, err));
     lab_folder_in(&lab, "/var/tmp");
     TRY(site_start(&lab, &site, err));
+    lab.emulates = run->emulates;
     TRY(product_with_policy(&lab, &run->policy, &site, &cordon, err));
     struct error refusal;
     bool starts = target_greet(&cordon, &refusal) == 0;
@@ -132,6 +138,9 @@ int verb_verify(char **argv)
     if (result < 0 || product_users_policy(&policy_flags, &run.policy, &err) < 0 ||
         tier_find(run.policy.tier, &run.tier, &err) < 0)
         return say_error(&err, EXIT_USAGE);
+    run.emulates = run.tier->is_machine && (flags.emulate || qemu_try_kvm() < 0);
+    if (run.emulates)
+        say("measuring without KVM, as under --emulate, which is no security boundary");
     result = measure(&run, &err);
     progress_end();
     if (result < 0)

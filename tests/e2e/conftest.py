@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+from harness.guests import VM_TIERS, build_small_system, make_guest
 from harness.machine import Machine
 from harness.upstream import Upstream
 
@@ -31,17 +32,45 @@ def cordon(new_machine):
     return new_machine()
 
 
-@pytest.fixture(params=TIERS)
-def box(request, new_machine):
+def pytest_generate_tests(metafunc):
+    """A test that is marked `every_tier` also runs, as an ordinary user, on the VM tiers."""
+    more = VM_TIERS if metafunc.definition.get_closest_marker("every_tier") else []
+    guests = [pytest.param(tier, marks=pytest.mark.slow) for tier in more]
+    accounts = [f"{tier}-{who}" for tier in TIERS for who in ("user", "root")]
+    for name, usual in [("box", TIERS), ("any_box", accounts)]:
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, usual + guests, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def small_system():
+    keeper = build_small_system()
+    yield keeper
+    keeper.close()
+
+
+@pytest.fixture
+def new_guest(new_machine, small_system):
+    return lambda tier: make_guest(new_machine(tier), small_system)
+
+
+def machine_for(request):
+    tier, _, who = request.param.partition("-")
+    if tier in VM_TIERS:
+        return request.getfixturevalue("new_guest")(tier)
+    return request.getfixturevalue("new_machine")(tier, as_root=who == "root")
+
+
+@pytest.fixture
+def box(request):
     """An ordinary user, on each tier."""
-    return new_machine(request.param)
+    return machine_for(request)
 
 
-@pytest.fixture(params=[f"{tier}-{who}" for tier in TIERS for who in ("user", "root")])
-def any_box(request, new_machine):
+@pytest.fixture
+def any_box(request):
     """An ordinary user and root, on each tier."""
-    tier, who = request.param.split("-")
-    return new_machine(tier, as_root=who == "root")
+    return machine_for(request)
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ def closed(upstream):
     return upstream.policy(hosts=["api.test", "other.test"])
 
 
+@pytest.mark.every_tier
 def test_a_refusal_says_how_to_ask_and_an_approval_opens_that_host(box, upstream, closed):
     asker = Asker(box, closed)
     assert "cordon request host api.test" in asker.sh("curl -s https://api.test/").stdout

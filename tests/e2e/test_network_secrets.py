@@ -6,6 +6,7 @@ import json
 import time
 from urllib.parse import quote
 
+import pytest
 from harness.machine import wait_for
 from harness.traffic import (
     CURL,
@@ -25,6 +26,7 @@ def basic(text):
     return "Basic " + base64.b64encode(text.encode()).decode()
 
 
+@pytest.mark.every_tier
 def test_secret_reaches_only_its_own_host(any_box, upstream):
     policy = keyed(any_box, upstream, "other.test")
     script = f"echo $KEY; {SEND} https://api.test/ https://other.test/"

@@ -14,6 +14,7 @@ def start(box, script, *flags, **options):
     return box.start("run", "--tier", box.tier, *flags, "--", "sh", "-c", script, **options)
 
 
+@pytest.mark.every_tier
 def test_streams_and_exit_code_are_the_commands_own(any_box):
     result = any_box.run("cat; echo problem >&2; exit 7", input="typed\n", code=7)
     assert (result.stdout, result.stderr) == ("typed\n", "problem\n")
@@ -24,6 +25,7 @@ def test_the_default_tier_is_gvisor(cordon):
     assert cordon.json("ps", "--all")[0]["tier"] == "gvisor"
 
 
+@pytest.mark.every_tier
 def test_binary_data_passes_both_ways_unchanged(box):
     data = random.Random(1).randbytes(8 << 20)
     result = box.run("cat", input=data, text=False)
@@ -166,6 +168,7 @@ def test_the_environment_holds_what_the_policy_gives(cordon):
     assert result.stdout == "1,two words,3,unset,unset\n"
 
 
+@pytest.mark.every_tier
 def test_a_read_path_is_there_and_cannot_be_written(any_box):
     tool = any_box.write(any_box.home / ".tools/bin/tool", "#!/bin/sh\necho ran\n", mode=0o700)
     single = any_box.write(any_box.home / "notes", "private\n", mode=0o600)

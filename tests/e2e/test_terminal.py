@@ -16,6 +16,7 @@ def on_terminal(box, script, *flags, **options):
     return Terminal(box, argv, **options)
 
 
+@pytest.mark.every_tier
 def test_the_size_is_true_and_follows_the_window(box):
     script = 'trap "stty size" WINCH; stty size; while sleep .2; do :; done'
     with on_terminal(box, script, size=(30, 100)) as terminal:
@@ -37,6 +38,7 @@ def test_ctrl_c_goes_to_the_command_and_nothing_is_left(box):
         assert all(map(is_gone, family))
 
 
+@pytest.mark.every_tier
 def test_a_shell_has_job_control(box):
     with Terminal(box, [box.program, "run", "--tier", box.tier]) as terminal:
         terminal.expect("[cordon ")

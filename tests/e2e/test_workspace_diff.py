@@ -38,6 +38,7 @@ def start_every_kind(machine):
     machine.run(EVERY_KIND, "--name", "b")
 
 
+@pytest.mark.every_tier
 def test_apply_makes_the_trees_equal(any_box):
     start_every_kind(any_box)
     before = read_tree(any_box.workspace, folders=True)

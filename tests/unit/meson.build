@@ -7,6 +7,7 @@ unit_tests = {
   'request': [monitor, mcp],
   'link': [wire, libevent],
   'terminal_filter': [control],
+  'mirror': [mirror],
   'http': [http],
   'scrub': [http],
   'address': [policy],

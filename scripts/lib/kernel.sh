@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Puts Debian's cloud kernel, and the modules that a guest needs, in build/kernel. The package is
+# only unpacked, so the machine's own kernel and boot loader are left as they are.
+
+kernel_unpack() {
+    local work=$1 package
+    package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/.*Depends: //p' | sed -n 1p)
+    [ -n "$package" ] && (cd "$work" && apt-get -qq download "$package" 2>log) || return 1
+    mkdir "$work/kernel"
+    dpkg-deb --fsys-tarfile "$work"/*.deb | tar -x -C "$work/kernel" --wildcards './boot/vmlinuz-*' \
+        '*/modules.builtin' '*/drivers/virtio' '*/virtio_console.ko*' '*/virtio_blk.ko*' '*/fs/fuse'
+}
+
+kernel_provide() {
+    local work
+    if compgen -G 'build/kernel/boot/vmlinuz-*' >/dev/null; then return; fi
+    work=$(mktemp -d)
+    if have apt-get && kernel_unpack "$work"; then
+        rm -rf build/kernel
+        mv "$work/kernel" build/kernel
+    else
+        cat "$work/log" >&2 2>/dev/null || true
+        say "found no linux-image-cloud-amd64, which the VM tiers need; see docs/tiers.md"
+    fi
+    rm -rf "$work"
+}

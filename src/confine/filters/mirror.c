@@ -1,0 +1,18 @@
+/* For cordon-mirror: what a program needs to load, and to make and remove files. */
+#include "confine/filters/recipe.h"
+
+#include <sys/prctl.h>
+
+const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+
+const struct syscall_rule recipe_rules[] = {
+    { "read write pread64 lseek close close_range dup2 dup3 fcntl poll ppoll", ALLOW },
+    { "openat openat2 fstat newfstatat access getdents64 mkdirat unlinkat renameat renameat2 "
+      "linkat symlinkat chmod fchmod fchmodat ftruncate utimensat",
+      ALLOW },
+    { "execve exit_group brk mmap munmap mremap mprotect arch_prctl set_tid_address "
+      "set_robust_list rseq getrandom",
+      ALLOW },
+    { "prctl", ALLOW, WHEN_INT(0, PR_SET_PDEATHSIG) },
+    { 0 },
+};

@@ -1,0 +1,204 @@
+#include "init/guest.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/say.h"
+#include "base/spawn.h"
+#include "confine/filter.h"
+#include "confine/identity.h"
+#include "init/mirror.h"
+#include "link/guest.h"
+#include "wire/relay.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <termios.h>
+
+#define DEVICE_POLL_US 2000
+#define OPEN_FILES 524288
+
+/* A table of these ends with { 0 }. */
+struct file_system {
+    const char *source;
+    const char *path;
+    const char *type;
+    unsigned long flags;
+    const char *options;
+};
+
+static const struct file_system for_kernel[] = {
+    { "dev", "/dev", "devtmpfs" },
+    { "proc", "/proc", "proc" },
+    { 0 },
+};
+static const struct file_system for_microvm[] = {
+    { GUEST_SHARE_TAG, GUEST_OWN, "virtiofs" },
+    { 0 },
+};
+static const struct file_system for_vm[] = {
+    { "/dev/vda", GUEST_SYSTEM_DISK, "ext4", MS_RDONLY },
+    { "/dev/vdb", GUEST_OWN, "ext4", MS_NOATIME, "noinit_itable,discard" },
+    { 0 },
+};
+
+static int mirror_socket = -1;
+
+static int mount_all(const struct file_system *table, struct error *err)
+{
+    for (const struct file_system *row = table; row->path; row++)
+        if ((mkdir(row->path, 0755) < 0 && errno != EEXIST) ||
+            mount(row->source, row->path, row->type, row->flags, row->options) < 0)
+            return fail(err, -errno, "cannot mount %s as %s: %m", row->source, row->type);
+    return 0;
+}
+
+static int load_modules(struct error *err)
+{
+    for (size_t i = 0;; i++) {
+        char path[32];
+        snprintf(path, sizeof path, GUEST_MODULE_PATH, i);
+        AUTO_CLOSE int module = open(path, O_RDONLY | O_CLOEXEC);
+        if (module < 0)
+            return 0;
+        if (syscall(SYS_finit_module, module, "", 0) < 0)
+            return fail(err, -errno, "cannot load the kernel's %s: %m", path);
+    }
+}
+
+/* A port appears, and is then connected, a moment after its driver has loaded. Until then it reads
+ * as ended. The monitor limits the wait. */
+static int open_port(const char *pattern, int number, struct error *err)
+{
+    AUTO_CLOSE int port = -1;
+    for (struct pollfd state = { .revents = POLLHUP };; usleep(DEVICE_POLL_US)) {
+        glob_t found;
+        if (port < 0 && glob(pattern, 0, NULL, &found) == 0) {
+            state.fd = port = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC);
+            globfree(&found);
+        }
+        if (port >= 0 && poll(&state, 1, 0) == 0)
+            break;
+    }
+    if (port == number)
+        return take_fd(&port);
+    return fail(err, -EBADF, "the link %s is not descriptor %d", pattern, number);
+}
+
+static int set_up_kernel(struct error *err)
+{
+    static const char *const settings[][2] = {
+        { "/proc/sys/kernel/modules_disabled", "1" },
+        { "/proc/sys/kernel/dmesg_restrict", "1" },
+        /* So that too much memory ends the box, as a cgroup does, and is not merely refused. */
+        { "/proc/sys/vm/overcommit_memory", "1" },
+        { "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0" },
+    };
+    for (size_t i = 0; i < COUNT(settings); i++)
+        if (file_write_existing(AT_FDCWD, settings[i][0], settings[i][1]) < 0)
+            return fail(err, -errno, "cannot set %s: %m", settings[i][0]);
+    /* The clock was set to the nearest second. Behind the host's, it would have make complain of
+     * files from the future. */
+    struct timeval now, later;
+    gettimeofday(&now, NULL);
+    timeradd(&now, (&(struct timeval){ .tv_usec = 500000 }), &later);
+    settimeofday(&later, NULL);
+    return loopback_enable(err);
+}
+
+static int become_box(const char *name, uint64_t pids, struct error *err)
+{
+    TRY(guest_enter_root(err));
+    if (sethostname(name, strlen(name)) < 0 ||
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){ pids, pids }) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, OPEN_FILES }) < 0)
+        return fail(err, -errno, "cannot set the box's name and limits: %m");
+    TRY(capabilities_keep(1U << CAP_SETUID | 1U << CAP_SETGID, err));
+    TRY(identity_assume(BOX_UID, err));
+    if (capabilities_set(0, 0) < 0)
+        return fail(err, -errno, "cannot drop capabilities: %m");
+    return filter_load(&filter_guest, err);
+}
+
+/* If pid 1 exited, the kernel's panic would push its last words out of sight. */
+static _Noreturn void halt(const struct error *why)
+{
+    if (why)
+        say("%s", why->text);
+    tcdrain(STDERR_FILENO);
+    reboot(RB_AUTOBOOT);
+    _exit(EXIT_FAILURE);
+}
+
+static int prepare_machine(const struct file_system *file_systems, struct error *err)
+{
+    TRY(mount_all(for_kernel, err));
+    TRY(load_modules(err));
+    TRY(open_port("/dev/vport*p1", CONTROL_LINK_FD, err));
+    TRY(open_port("/dev/vport*p2", NETWORK_LINK_FD, err));
+    TRY(set_up_kernel(err));
+    return mount_all(file_systems, err);
+}
+
+static int boot(const struct file_system *file_systems, bool mirrors, struct error *err)
+{
+    TRY(prepare_machine(file_systems, err));
+    AUTO_BUF struct buf text = { 0 };
+    file_read(AT_FDCWD, GUEST_PLAN_PATH, &text);
+    struct reader plan = reader_of(text.data, text.len);
+    const char *name = reader_string(&plan, HOST_NAME_MAX);
+    uint64_t pids = reader_u64(&plan);
+    AUTO_STRLIST struct strlist writable = { 0 };
+    TRY(guest_build_root(&plan, &writable, err));
+    AUTO(mirror_free) struct mirror *mirror = NULL;
+    if (mirrors)
+        TRY(mirror_new(&writable, &mirror, &mirror_socket, err));
+    pid_t box = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
+    if (box < 0)
+        return fail(err, -errno, "cannot start the box: %m");
+    if (box == 0)
+        return become_box(name, pids, err);
+    close_fd(&mirror_socket);
+    if (mirror)
+        TRY(mirror_serve(mirror, err));
+    spawn_wait(box);
+    halt(NULL);
+}
+
+int guest_boot_microvm(struct error *err)
+{
+    if (boot(for_microvm, false, err) < 0)
+        halt(err);
+    return 0;
+}
+
+int guest_boot_vm(struct error *err)
+{
+    if (boot(for_vm, true, err) < 0)
+        halt(err);
+    return 0;
+}
+
+int guest_on_mirror(void *init, struct stream **stream, struct reader *fields)
+{
+    struct event_base *loop = ((struct init *)init)->loop;
+    return relay_start(take_ptr(stream), stream_from_fd(loop, take_fd(&mirror_socket), STREAM_BOTH),
+                       NULL, NULL);
+}
+
+bool guest_ran_out(void)
+{
+    AUTO_BUF struct buf counts = { 0 };
+    return file_read(AT_FDCWD, "/proc/vmstat", &counts) == 0 &&
+           strstr(buf_text(&counts), "\noom_kill ") && !strstr(buf_text(&counts), "\noom_kill 0\n");
+}

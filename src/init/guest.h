@@ -1,0 +1,22 @@
+/* Init as the first program of a virtual machine. The kernel's pid 1 builds the box and stays root,
+ * outside it; these return in its child, the box's own pid 1, which is then as on any other tier.
+ */
+#pragma once
+
+#include "base/strlist.h"
+#include "init/init.h"
+
+int guest_boot_microvm(struct error *err);
+int guest_boot_vm(struct error *err);
+
+int guest_on_mirror(void *init, struct stream **stream, struct reader *fields);
+/* True once the guest's kernel has killed a process for want of memory. */
+bool guest_ran_out(void);
+
+/* guest_root.c. The box's own files must be mounted on GUEST_OWN, and any system disk on
+ * GUEST_SYSTEM_DISK. Adds the paths of the writable folders, in the new root, to WRITABLE. */
+#define GUEST_OWN "/own"
+#define GUEST_SYSTEM_DISK "/system"
+#define GUEST_ROOT "/box"
+int guest_build_root(struct reader *plan, struct strlist *writable, struct error *err);
+int guest_enter_root(struct error *err);

@@ -1,0 +1,116 @@
+#include "init/mirror.h"
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "init/mirror_internal.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+
+/* Between rounds it rests this long, or so many times as long as the last one took. */
+#define REST_MS 2000
+#define REST_FACTOR 4
+
+void mirror_free(struct mirror **owned)
+{
+    struct mirror *mirror = take_ptr(owned);
+    for (size_t i = 0; mirror && i < mirror->root_count; i++) {
+        close_fd(&mirror->roots[i].fd);
+        known_free(&mirror->roots[i].known);
+    }
+    if (mirror) {
+        close_fd(&mirror->socket);
+        buf_free(&mirror->queued);
+        free(mirror->roots);
+    }
+    free(mirror);
+}
+
+static int flush(struct mirror *mirror)
+{
+    int result = fd_write_all(mirror->socket, mirror->queued.data, mirror->queued.len);
+    buf_reset(&mirror->queued);
+    return result;
+}
+
+static int queue(struct mirror *mirror, const struct mirror_record *record)
+{
+    TRY(mirror_record_put(&mirror->queued, record));
+    return mirror->queued.len < MIRROR_DATA_MAX ? 0 : flush(mirror);
+}
+
+int mirror_send(struct mirror *mirror, const struct mirror_record *record)
+{
+    while (mirror->announced < mirror->depth)
+        TRY(queue(mirror, &mirror->way[mirror->announced++]));
+    return record ? queue(mirror, record) : 0;
+}
+
+void mirror_enter(struct mirror *mirror, const struct mirror_record *step)
+{
+    mirror->way[mirror->depth++] = *step;
+}
+
+int mirror_leave(struct mirror *mirror)
+{
+    bool was_announced = mirror->announced == mirror->depth--;
+    mirror->announced = MIN(mirror->announced, mirror->depth);
+    return was_announced && mirror->depth > 0
+               ? queue(mirror, &(struct mirror_record){ MIRROR_LEAVE })
+               : 0;
+}
+
+static int for_each_root(struct mirror *mirror, int (*pass)(struct mirror *, int, struct known *))
+{
+    for (size_t i = 0; i < mirror->root_count; i++) {
+        mirror_enter(mirror, &(struct mirror_record){ MIRROR_ROOT, .number = i });
+        TRY(pass(mirror, mirror->roots[i].fd, &mirror->roots[i].known));
+        TRY(mirror_leave(mirror));
+    }
+    return 0;
+}
+
+/* Removals come last, so that a round which is cut short loses no file that was only moved. */
+static int send_round(struct mirror *mirror, size_t requests)
+{
+    TRY(for_each_root(mirror, scan_for_changes));
+    TRY(for_each_root(mirror, scan_for_removals));
+    while (requests-- > 0)
+        TRY(queue(mirror, &(struct mirror_record){ MIRROR_DONE }));
+    return flush(mirror);
+}
+
+int mirror_new(const struct strlist *paths, struct mirror **made, int *socket, struct error *err)
+{
+    struct mirror *mirror = *made = calloc(1, sizeof *mirror);
+    if (!mirror)
+        return fail_memory(err);
+    mirror->socket = -1;
+    for (size_t i = 0; i < paths->count; i++) {
+        struct mirror_root *root = ARRAY_APPEND(mirror->roots, mirror->root_count);
+        if (!root || (root->fd = open(paths->items[i], O_PATH | O_CLOEXEC)) < 0)
+            return fail(err, -errno, "cannot open %s: %m", paths->items[i]);
+    }
+    int result = fd_pair(&mirror->socket, socket) ?: for_each_root(mirror, scan_for_changes);
+    mirror->has_baseline = true;
+    return result < 0 ? fail(err, result, "cannot list the box's files: %m") : 0;
+}
+
+int mirror_serve(struct mirror *mirror, struct error *err)
+{
+    signal(SIGPIPE, SIG_IGN);
+    for (uint64_t took = 0;;) {
+        char requests[64];
+        struct pollfd waited = { .fd = mirror->socket, .events = POLLIN };
+        bool was_asked = poll(&waited, 1, (int)MAX(REST_MS, took * REST_FACTOR)) > 0;
+        ssize_t count = was_asked ? read(mirror->socket, requests, sizeof requests) : 0;
+        if (was_asked && count <= 0)
+            return 0;
+        uint64_t began = monotonic_milliseconds();
+        int result = send_round(mirror, (size_t)count);
+        if (result < 0)
+            return fail(err, result, "cannot send the box's changes: %m");
+        took = monotonic_milliseconds() - began;
+    }
+}

@@ -1,0 +1,177 @@
+/* One round's look at the box's folders, which may be changing meanwhile. What slips away during
+ * the look is left to the next round. */
+#include "base/error.h"
+#include "init/mirror_internal.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define SECOND_NS 1000000000LL
+
+void known_free(struct known *known)
+{
+    for (size_t i = 0; i < known->count; i++)
+        known_free(&known->children[i]);
+    free(known->children);
+    free(known->name);
+}
+
+static int by_name(const void *one, const void *other)
+{
+    return strcmp(((const struct known *)one)->name, ((const struct known *)other)->name);
+}
+
+static int64_t nanoseconds(struct statx_timestamp time)
+{
+    return MIN(MAX(time.tv_sec, 0), INT64_MAX / SECOND_NS - 1) * SECOND_NS + time.tv_nsec;
+}
+
+/* A file's times move in ticks, so one that changed in this tick could change again unnoticed. */
+static bool has_settled(const struct statx *status)
+{
+    struct timespec tick;
+    clock_gettime(CLOCK_REALTIME_COARSE, &tick);
+    return nanoseconds(status->stx_ctime) != tick.tv_sec * SECOND_NS + tick.tv_nsec;
+}
+
+static int send_data(struct mirror *mirror, int fd, off_t size)
+{
+    static char chunk[MIRROR_DATA_MAX];
+    for (off_t at = 0; at < size && (at = lseek(fd, at, SEEK_DATA)) >= 0 && at < size;) {
+        ssize_t got = pread(fd, chunk, (size_t)MIN((off_t)sizeof chunk, size - at), at);
+        if (got <= 0)
+            return got < 0 ? last_errno() : 0;
+        TRY(mirror_send(mirror, &(struct mirror_record){ MIRROR_DATA, .number = (uint64_t)at, chunk,
+                                                         (size_t)got }));
+        at += got;
+    }
+    return 0;
+}
+
+/* These two give 1 if they sent it. */
+static int send_file(struct mirror *mirror, int folder, const char *name,
+                     const struct statx *status)
+{
+    AUTO_CLOSE int fd = open_beneath(folder, name, O_RDONLY | O_NONBLOCK);
+    struct stat opened;
+    if (fd < 0 || fstat(fd, &opened) < 0 || !S_ISREG(opened.st_mode))
+        return fd == -ENOMEM ? fd : 0;
+    /* A write through a mapping moves the file's time only if its page had been written out. */
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
+    TRY(mirror_send(mirror,
+                    &(struct mirror_record){ MIRROR_FILE, .number = (uint64_t)opened.st_size }));
+    TRY(send_data(mirror, fd, opened.st_size));
+    TRY(mirror_send(mirror, &(struct mirror_record){ MIRROR_KEEP, name, status->stx_mode,
+                                                     (uint64_t)nanoseconds(status->stx_mtime) }));
+    return 1;
+}
+
+static int send_link(struct mirror *mirror, int folder, const char *name)
+{
+    char target[PATH_MAX + 1] = { 0 };
+    ssize_t len = readlinkat(folder, name, target, PATH_MAX);
+    if (len <= 0)
+        return 0;
+    TRY(mirror_send(mirror,
+                    &(struct mirror_record){ MIRROR_LINK, name, .data = target, (size_t)len + 1 }));
+    return 1;
+}
+
+static int look_at_leaf(struct mirror *mirror, int folder, struct known *known,
+                        const struct statx *status)
+{
+    if (known->inode == status->stx_ino && known->changed == nanoseconds(status->stx_ctime))
+        return 0;
+    bool is_final = has_settled(status);
+    int sent = !mirror->has_baseline       ? 1
+               : S_ISLNK(status->stx_mode) ? send_link(mirror, folder, known->name)
+                                           : send_file(mirror, folder, known->name, status);
+    TRY(sent);
+    known->inode = sent && is_final ? status->stx_ino : 0;
+    known->changed = nanoseconds(status->stx_ctime);
+    if (sent)
+        known->mode = status->stx_mode;
+    while (sent && known->count > 0)
+        known_free(&known->children[--known->count]);
+    return 0;
+}
+
+static int look_at_folder(struct mirror *mirror, int parent, struct known *known,
+                          const struct statx *status)
+{
+    AUTO_CLOSE int folder = open_beneath(parent, known->name, O_PATH | O_DIRECTORY);
+    if (folder < 0 || mirror->depth == COUNT(mirror->way))
+        return 0;
+    mirror_enter(mirror, &(struct mirror_record){ MIRROR_ENTER, known->name, status->stx_mode });
+    if (mirror->has_baseline && known->mode != status->stx_mode)
+        TRY(mirror_send(mirror, NULL));
+    known->mode = status->stx_mode;
+    known->inode = 0;
+    TRY(scan_for_changes(mirror, folder, known));
+    return mirror_leave(mirror);
+}
+
+/* The first SORTED of PARENT's children are those of earlier rounds. */
+static int look_at(struct mirror *mirror, int folder, struct known *parent, size_t sorted,
+                   char *name)
+{
+    struct statx status;
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status) < 0)
+        return errno == ENOENT ? 0 : last_errno();
+    if (!S_ISDIR(status.stx_mode) && !S_ISREG(status.stx_mode) && !S_ISLNK(status.stx_mode))
+        return 0;
+    const struct known key = { name };
+    struct known *known =
+        sorted ? bsearch(&key, parent->children, sorted, sizeof key, by_name) : NULL;
+    if (!known &&
+        (!(known = ARRAY_APPEND(parent->children, parent->count)) || !(known->name = strdup(name))))
+        return -ENOMEM;
+    known->is_gone = false;
+    /* A mount is read-only, or else a root of its own. */
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return 0;
+    return S_ISDIR(status.stx_mode) ? look_at_folder(mirror, folder, known, &status)
+                                    : look_at_leaf(mirror, folder, known, &status);
+}
+
+int scan_for_changes(struct mirror *mirror, int folder, struct known *known)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    int result = folder_list(folder, &names);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    size_t sorted = known->count;
+    for (size_t i = 0; i < sorted; i++)
+        known->children[i].is_gone = true;
+    for (size_t i = 0; i < names.count; i++)
+        TRY(look_at(mirror, folder, known, sorted, names.items[i]));
+    if (known->count == sorted)
+        return 0;
+    qsort(known->children, known->count, sizeof *known, by_name);
+    return 0;
+}
+
+int scan_for_removals(struct mirror *mirror, int unused, struct known *known)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < known->count; i++) {
+        struct known *child = &known->children[i];
+        if (child->is_gone) {
+            TRY(mirror_send(mirror, &(struct mirror_record){ MIRROR_REMOVE, child->name }));
+            known_free(child);
+            continue;
+        }
+        if (child->count > 0) {
+            mirror_enter(mirror, &(struct mirror_record){ MIRROR_ENTER, child->name,
+                                                          (uint16_t)child->mode });
+            TRY(scan_for_removals(mirror, unused, child));
+            TRY(mirror_leave(mirror));
+        }
+        known->children[kept++] = *child;
+    }
+    known->count = kept;
+    return 0;
+}

@@ -1,0 +1,106 @@
+/* The microvm tier: a kernel of the box's own, to which virtiofsd serves the box's root. It is the
+ * host's mounts that keep what is read-only so. */
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "confine/identity.h"
+#include "confine/landlock.h"
+#include "link/guest.h"
+#include "tiers/guest_plan.h"
+#include "tiers/qemu.h"
+#include "tiers/tool.h"
+
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define SOCKET_FOLDER QEMU_FILES "/sockets"
+#define SOCKET_PATH SOCKET_FOLDER "/files"
+
+static const struct engine_kind virtiofsd = { "virtiofsd",
+                                              { "/usr/lib/qemu/virtiofsd" },
+                                              "QEMU 7's virtiofsd (qemu-system-common)" };
+
+static int check(const struct state *state, const struct policy *policy, struct engine *engine,
+                 struct error *err)
+{
+    struct engine server;
+    TRY(qemu_check(state, policy, engine, err));
+    return engine_find(state, policy, &virtiofsd, &server, err);
+}
+
+/* It enters the share with chroot, which the box's filter forbids. Then it drops all but the first
+ * of these capabilities, and loads a narrower filter of its own. */
+static int confine_server(void *unused, struct error *err)
+{
+    static const struct grant grants[] = {
+        { "/", GRANT_READ | GRANT_EXECUTE },
+        { "/dev/null", GRANT_WRITE },
+        { ENGINE_BOX, GRANT_WRITE },
+    };
+    fd_raise_limit();
+    TRY(capabilities_keep(1U << CAP_DAC_OVERRIDE | 1U << CAP_SYS_CHROOT | 1U << CAP_SETPCAP, err));
+    return landlock_restrict(grants, COUNT(grants), err);
+}
+
+/* QEMU would run on without its server. So it is given a pipe that only the server holds open, and
+ * whose end the kernel tells it of with SIGTERM. */
+static int open_lifeline(int *watched, int *held)
+{
+    if (fd_pipe(watched, held) < 0 || fcntl(*watched, F_SETOWN, getpid()) < 0 ||
+        fcntl(*watched, F_SETSIG, SIGTERM) < 0 || fcntl(*watched, F_SETFL, O_ASYNC) < 0)
+        return last_errno();
+    return 0;
+}
+
+static int start_server(const struct machine *machine, struct error *err)
+{
+    const struct sockaddr_un address = { AF_UNIX, SOCKET_PATH };
+    AUTO_CLOSE int listening = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int watched = -1, held = -1;
+    if (listening < 0 || bind(listening, (const void *)&address, sizeof address) < 0 ||
+        listen(listening, 1) < 0 || open_lifeline(&watched, &held) < 0)
+        return fail(err, -errno, "cannot make virtiofsd's socket: %m");
+    /* The box is the only writer of its folders, so the guest may cache all that it reads. */
+    char *const argv[] = {
+        "virtiofsd",
+        "--fd=3",
+        "--rlimit-nofile=0",
+        "-osource=" ENGINE_BOX ",sandbox=chroot,cache=always,announce_submounts,log_level=err",
+        "-omodcaps=-chown:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap",
+        NULL,
+    };
+    const int fds[] = { -1, -1, machine->diagnostics, listening, held };
+    TRY(spawn(
+        &(struct spawn){ machine->helper, argv, NULL, fds, COUNT(fds), .prepare = confine_server },
+        err));
+    return take_fd(&watched);
+}
+
+static pid_t start(const struct launch *launch, struct error *err)
+{
+    static const char *const modules[] = {
+        "kernel/fs/fuse/fuse.ko",
+        "kernel/fs/fuse/virtiofs.ko",
+        NULL,
+    };
+    static char *const devices[] = {
+        "-chardev", "socket,id=files,path=" SOCKET_PATH,
+        "-device",  "vhost-user-fs-device,chardev=files,tag=" GUEST_SHARE_TAG,
+        NULL,
+    };
+    struct engine server;
+    TRY(engine_find(launch->state, launch->policy, &virtiofsd, &server, err));
+    AUTO(root_plan_free) struct root_plan plan = { 0 };
+    TRY(guest_plan_files(launch->plan, true, &plan, err));
+    TRY(root_plan_make(&plan, ENTRY_SCRATCH, SOCKET_FOLDER, NULL, err));
+    TRY(tool_add_program(server.path, &plan, err));
+    const struct machine machine = {
+        "microvm", modules, devices, false, &plan, start_server, server.path, launch->diagnostics,
+    };
+    return qemu_start(launch, &machine, err);
+}
+
+const struct tier tier_microvm = {
+    "microvm", "qemu", false, check, start, qemu_prepare, .is_machine = true,
+};
