@@ -3,6 +3,7 @@
 
 RUFF_VERSION=0.16.9
 NODE_VERSION=24
+WASMER_VERSION=7.0.1
 
 from_conda() { micromamba create -y -q -p "$(realpath .tools)/$1" -c conda-forge "${@:2}" >&2; }
 
@@ -53,6 +54,18 @@ provide_servers() {
         rm "$package"
     done
     mv "$folder" .tools/servers
+}
+
+# Beside Cordon, where it looks first.
+provide_wasmer() {
+    [ ! -x build/wasmer ] && [ ! -x /usr/local/bin/wasmer ] || return 0
+    if ! have micromamba; then
+        say "found no Wasmer; for --tier wasm, install version 7.0 as /usr/local/bin/wasmer"
+        return
+    fi
+    mkdir -p .tools
+    [ -x .tools/wasmer/bin/wasmer ] || from_conda wasmer "wasmer=$WASMER_VERSION"
+    cp .tools/wasmer/bin/wasmer build/wasmer
 }
 
 # The agents and SDKs, at the versions in tests/npm/package.json.

@@ -193,6 +193,13 @@ pid_t command_start(const struct platform *platform, const struct command *comma
     if (result < 0)
         return fail(err, -EIO, "cannot make the command's streams: %s", strerror(-result));
     enter_folder(command->folder);
+    AUTO_STRLIST struct strlist translated = { 0 };
+    struct command runtime = *command;
+    if (platform->translate) {
+        TRY(platform->translate(&command->argv, &translated, err));
+        runtime.argv = translated;
+        child.command = command = &runtime;
+    }
     char program[PATH_MAX];
     if (find_program(command, program) < 0)
         return fail(err, -ENOENT, "%s: command not found in the box", command->argv.items[0]);

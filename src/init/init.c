@@ -12,6 +12,7 @@
 #include "init/jobs.h"
 #include "init/listeners.h"
 #include "init/names.h"
+#include "init/wasi.h"
 #include "link/network.h"
 #include "wire/parcel.h"
 
@@ -33,6 +34,7 @@ static const struct platform platforms[] = {
     { "gvisor", boot_under_gvisor, .mends_terminals = true },
     { "microvm", guest_boot_microvm, .ran_out = guest_ran_out },
     { "vm", guest_boot_vm, .ran_out = guest_ran_out },
+    { "wasmer", .translate = wasi_under_wasmer },
 };
 
 static int write_files(struct reader *setup, struct error *err)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/strlist.h"
 #include "link/control.h"
 #include "wire/link.h"
 
@@ -13,6 +14,8 @@ struct platform {
     bool mends_terminals;
     /* Whether memory has run out, where the host cannot see that; or NULL. */
     bool (*ran_out)(void);
+    /* Makes the command line that runs a command, where that is not itself a program; or NULL. */
+    int (*translate)(const struct strlist *command, struct strlist *argv, struct error *err);
 };
 
 struct init {

@@ -15,4 +15,7 @@ init_sources = files(
   'request.c',
   'request_client.c',
   'self_check.c',
+  'wasi.c',
+  'wasi_module.c',
+  'wasm_code.c',
 )

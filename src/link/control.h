@@ -17,6 +17,8 @@
 #define BOX_CA_FILE BOX_RUNTIME "/ca.pem"
 #define BOX_CA_BUNDLE BOX_RUNTIME "/ca-bundle.pem"
 #define BOX_JAVA_STORE BOX_RUNTIME "/cacerts"
+#define BOX_WASI_RUNTIME "/run/cordon-engine/runtime"
+#define BOX_WASI_FOLDER "/run/cordon-engine/workspace"
 #define BOX_DNS_ADDRESS "127.0.0.53"
 #define BOX_PROXY_ADDRESS "127.0.0.2"
 #define BOX_PROXY_PORT 3128

@@ -230,10 +230,15 @@ static const struct key approvals_keys[] = {
 };
 
 static const struct key engines_keys[] = {
-    { "runsc", AT(engines), read_engine },  { "qemu", AT(engines), read_engine },
-    { "kernel", AT(engines), read_engine }, { "virtiofsd", AT(engines), read_engine },
-    { "mke2fs", AT(engines), read_engine }, { "skopeo", AT(engines), read_engine },
-    { "umoci", AT(engines), read_engine },  { 0 },
+    { "runsc", AT(engines), read_engine },
+    { "qemu", AT(engines), read_engine },
+    { "kernel", AT(engines), read_engine },
+    { "virtiofsd", AT(engines), read_engine },
+    { "mke2fs", AT(engines), read_engine },
+    { "wasmer", AT(engines), read_engine },
+    { "skopeo", AT(engines), read_engine },
+    { "umoci", AT(engines), read_engine },
+    { 0 },
 };
 
 static const struct key policy_keys[] = {

@@ -13,8 +13,11 @@
 static int ask_version(const struct engine_kind *kind, struct engine *engine, struct error *err)
 {
     char *const argv[] = { (char *)kind->name, "--version", NULL };
+    /* Wasmer would otherwise make a folder in the user's home before it answers. */
+    static char *const envp[] = { "WASMER_DIR=/", NULL };
     AUTO_BUF struct buf said = { .limit = 4 * KIB };
-    int code = spawn_capture(&(struct spawn){ engine->path, argv }, &said, VERSION_TIMEOUT_MS, err);
+    int code =
+        spawn_capture(&(struct spawn){ engine->path, argv, envp }, &said, VERSION_TIMEOUT_MS, err);
     const char *version = text_after(buf_text(&said), kind->greeting);
     if (code != 0 || !version)
         return fail(err, -ENOEXEC, "%s does not answer as %s does", engine->path, kind->name);

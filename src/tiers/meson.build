@@ -20,6 +20,7 @@ tiers = declare_dependency(
     'tier.c',
     'tool.c',
     'vm.c',
+    'wasm.c',
   ), dependencies: [confine, store]),
   dependencies: [confine, store, workspace],
 )

@@ -22,6 +22,7 @@
 #include <time.h>
 
 #define KVM "/dev/kvm"
+#define OWN_KVM "kvm"
 #define MODULES_MAX 16
 #define PROCESSORS_MAX 16
 #define USUAL_MEMORY (4096 * (uint64_t)MIB)
@@ -154,12 +155,12 @@ static int place_kvm(const struct root_plan *plan, int stage, struct error *err)
 static int add_kvm(const struct box *box, struct root_plan *plan, struct error *err)
 {
     struct stat status;
-    unlinkat(box->fd, "kvm", 0);
+    unlinkat(box->fd, OWN_KVM, 0);
     if (geteuid() == 0 &&
-        (stat(KVM, &status) < 0 || mknodat(box->fd, "kvm", S_IFCHR | 0600, status.st_rdev) < 0 ||
-         fchownat(box->fd, "kvm", box->uid, box->uid, 0) < 0))
+        (stat(KVM, &status) < 0 || mknodat(box->fd, OWN_KVM, S_IFCHR | 0600, status.st_rdev) < 0 ||
+         fchownat(box->fd, OWN_KVM, box->uid, box->uid, 0) < 0))
         return fail(err, -errno, "cannot give the box " KVM ": %m; run as an ordinary user");
-    AUTO_CLOSE int kvm = openat(box->fd, geteuid() == 0 ? "kvm" : KVM, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int kvm = openat(box->fd, geteuid() == 0 ? OWN_KVM : KVM, O_PATH | O_CLOEXEC);
     if (kvm < 0)
         return fail(err, -errno, "cannot open " KVM ": %m");
     return root_plan_mount(plan, ENTRY_SYSTEM, KVM, kvm, err);
@@ -247,5 +248,7 @@ pid_t qemu_start(const struct launch *launch, const struct machine *machine, str
     const struct launcher_steps steps = {
         BOX_UID, confine, launch->engine->path, argv.items, envp, &boot.input,
     };
-    return launcher_start(&engine, &steps, err);
+    pid_t pid = launcher_start(&engine, &steps, err);
+    unlinkat(launch->box->fd, OWN_KVM, 0);
+    return pid;
 }

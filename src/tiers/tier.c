@@ -7,7 +7,8 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-const struct tier *const tiers[] = { &tier_gvisor, &tier_process, &tier_microvm, &tier_vm, NULL };
+const struct tier *const tiers[] = { &tier_gvisor, &tier_process, &tier_microvm,
+                                     &tier_vm,     &tier_wasm,    NULL };
 
 int tier_find(const char *name, const struct tier **tier, struct error *err)
 {

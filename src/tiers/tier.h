@@ -48,13 +48,15 @@ struct tier {
     /* For a tier that shares no folder with the host, after its start: starts the process that
      * writes the box's changes, which come from SOCKET. */
     pid_t (*start_mirror)(const struct launch *launch, int socket, struct error *err);
-    bool is_machine; /* a virtual one: it wants KVM, and its size is its memory limit */
+    bool is_machine;        /* a virtual one: it wants KVM, and its size is its memory limit */
+    bool runs_only_modules; /* and so none of the probes */
 };
 
 extern const struct tier tier_gvisor;
 extern const struct tier tier_process;
 extern const struct tier tier_microvm;
 extern const struct tier tier_vm;
+extern const struct tier tier_wasm;
 /* Ends with NULL. */
 extern const struct tier *const tiers[];
 

@@ -119,7 +119,7 @@ static void check_tier(struct doctor *doctor, const struct tier *tier)
     struct error fault;
     progress("starting a box on the %s tier", tier->name);
     bool is_ready = product_check_tier(tier, &doctor->policy, &engine, &fault) >= 0 &&
-                    start_box(doctor, tier, &fault) == 0;
+                    start_box(doctor, tier->runs_only_modules ? &tier_process : tier, &fault) == 0;
     if (tier->engine_name && !json_object_get(doctor->engines, tier->engine_name))
         add_engine(doctor, tier->engine_name, &engine);
     doctor->usual_tier_is_ready |= is_ready && text_equal(tier->name, doctor->policy.tier);

@@ -34,6 +34,16 @@ int product_check_tier(const struct tier *tier, const struct policy *policy, str
     return tier->check(&none, policy, engine, err);
 }
 
+int product_runs_probes(const struct tier *tier, struct error *err)
+{
+    if (tier->runs_only_modules)
+        return fail(err, -ENOTSUP,
+                    "the probes are Linux programs, which the %s tier does not run; the box around "
+                    "its runtime is that of --tier process",
+                    tier->name);
+    return 0;
+}
+
 int product_environment(const struct lab *lab, struct strmap *environment)
 {
     AUTO_FREE char *state = path_join(lab->path, PRODUCT_STATE);

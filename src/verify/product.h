@@ -27,6 +27,7 @@ int product_with_policy(struct lab *lab, const struct policy *policy, struct sit
 /* Boxes on TIER, with nothing of POLICY but its engines. */
 int product_on_tier(struct lab *lab, const struct tier *tier, const struct policy *policy,
                     struct target *target, struct error *err);
+int product_runs_probes(const struct tier *tier, struct error *err);
 enum verdict product_expects(const struct tier *tier, const char *probe);
 
 int product_environment(const struct lab *lab, struct strmap *environment);

@@ -136,7 +136,7 @@ int verb_verify(char **argv)
         result = choose_probes(&flags.probes, &run, &err);
     strlist_free(&flags.probes);
     if (result < 0 || product_users_policy(&policy_flags, &run.policy, &err) < 0 ||
-        tier_find(run.policy.tier, &run.tier, &err) < 0)
+        tier_find(run.policy.tier, &run.tier, &err) < 0 || product_runs_probes(run.tier, &err) < 0)
         return say_error(&err, EXIT_USAGE);
     run.emulates = run.tier->is_machine && (flags.emulate || qemu_try_kvm() < 0);
     if (run.emulates)

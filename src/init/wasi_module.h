@@ -1,0 +1,15 @@
+/* Wasmer cannot give a module of WASI preview 1 a current folder. It opens the folder as ".", but
+ * then opens its own root, which is in memory, and the module's libc takes the last. With the
+ * folder mounted as the root, new files there are lost. So the module gets a new entry point, which
+ * makes
+ * "." the last and then calls the old one. */
+#pragma once
+
+#include "base/buf.h"
+
+#define WASM_MAGIC "\0asm\1\0\0\0"
+#define WASM_MAGIC_SIZE 8
+
+/* Appends the module to OUT, changed if it needs to be. -EBADMSG if it is malformed, has no entry
+ * point, or uses instructions that are not known here. */
+int wasi_module_adapt(const void *module, size_t len, struct buf *out);

@@ -1,0 +1,79 @@
+/* The wasm tier: a box of the process tier, in which init starts a WASI runtime for each command.
+ */
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/landlock.h"
+#include "link/control.h"
+#include "tiers/process.h"
+
+/* Another runtime takes a row here, and a platform of the same name in init. */
+static const struct engine_kind runtimes[] = {
+    { "wasmer", { "/usr/local/bin/wasmer", "/usr/bin/wasmer" }, "Wasmer 7.0", "wasmer " },
+};
+
+/* Init depends on how this series numbers its folders. With another, a module's files might go to
+ * memory and be lost. */
+#define WASMER_SERIES "7.0."
+
+static int check(const struct state *state, const struct policy *policy, struct engine *engine,
+                 struct error *err)
+{
+    TRY(landlock_abi(err));
+    TRY(engine_find(state, policy, &runtimes[0], engine, err));
+    if (!text_after(engine->version, WASMER_SERIES))
+        return fail(err, -ENOTSUP, "%s is version %s; install Wasmer " WASMER_SERIES "x",
+                    engine->path, engine->version);
+    return 0;
+}
+
+static int refuse_what_it_lacks(const struct needs *needs, struct error *err)
+{
+    const struct policy *policy = needs->policy;
+    const struct {
+        bool is_wanted;
+        const char *name;
+    } features[] = {
+        { needs->box->image[0] != '\0', "--image" },
+        { needs->publishes, "--publish" },
+        { policy->read.count > 0, "--read or files.read" },
+        { policy->network.rule_count > 0, "--allow or network.rules" },
+        { policy->network.service_count > 0, "network.services" },
+        { policy->secret_count > 0, "secrets" },
+    };
+    for (size_t i = 0; i < COUNT(features); i++)
+        if (features[i].is_wanted)
+            return fail(err, -ENOTSUP,
+                        "the wasm tier has only the workspace and standard streams, so no %s; "
+                        "leave that out, or use --tier gvisor",
+                        features[i].name);
+    return 0;
+}
+
+/* A module that the box has no copy of is lent to the runtime. The module cannot read it. */
+static int prepare(const struct needs *needs, struct error *err)
+{
+    TRY(refuse_what_it_lacks(needs, err));
+    char **module = &needs->command->items[0];
+    AUTO_FREE char *real = realpath(*module, NULL);
+    if (!real || (needs->box->has_snapshot && path_within(real, needs->box->workspace)))
+        return 0;
+    if (strlist_add(&needs->programs->read, real) < 0)
+        return fail_memory(err);
+    free(*module);
+    *module = take_ptr(&real);
+    return 0;
+}
+
+static pid_t start(const struct launch *launch, struct error *err)
+{
+    AUTO_CLOSE int runtime = open(launch->engine->path, O_PATH | O_CLOEXEC);
+    if (runtime < 0)
+        return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
+    TRY(root_plan_mount(launch->plan, ENTRY_LENT, BOX_WASI_RUNTIME, runtime, err));
+    TRY(root_plan_make(launch->plan, ENTRY_LINK, BOX_WASI_FOLDER, launch->box->workspace, err));
+    return process_start(launch, runtimes[0].name, err);
+}
+
+const struct tier tier_wasm = {
+    "wasm", "wasmer", true, check, start, prepare, .runs_only_modules = true,
+};
