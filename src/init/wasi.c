@@ -48,7 +48,7 @@ int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struc
         folder,
         "--disable-cache",
         "--no-tty",
-        "--volume=" BOX_WASI_FOLDER ":/workspace",
+        ("--volume=" BOX_WASI_FOLDER ":/workspace"),
         "--cwd=/workspace",
         "--forward-host-env",
         path,

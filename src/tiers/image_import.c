@@ -48,7 +48,8 @@ static int open_source(struct import *import, const char *source, struct error *
 {
     static const char *const transports[] = { "oci:", "oci-archive:", "docker-archive:" };
     for (size_t i = 0; i < COUNT(transports); i++)
-        source = text_after(source, transports[i]) ?: source;
+        if (text_after(source, transports[i]))
+            source += strlen(transports[i]);
     AUTO_FREE char *path = strdup(source);
     if (!path)
         return fail_memory(err);
@@ -165,8 +166,8 @@ static int unpack_layers(const struct import *import, struct error *err)
     struct engine engine;
     TRY(engine_find(import->state, import->policy, &umoci, &engine, err));
     char *const argv[] = {
-        engine.path,           "--log=error",        "raw", "unpack", "--rootless", "--image",
-        "/draft/layout:image", "/draft/" IMAGE_ROOT, NULL,
+        engine.path,           "--log=error",          "raw", "unpack", "--rootless", "--image",
+        "/draft/layout:image", ("/draft/" IMAGE_ROOT), NULL,
     };
     return run_tool(import, argv, err);
 }

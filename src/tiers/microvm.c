@@ -66,7 +66,7 @@ static int start_server(const struct machine *machine, struct error *err)
         "virtiofsd",
         "--fd=3",
         "--rlimit-nofile=0",
-        "-osource=" ENGINE_BOX ",sandbox=chroot,cache=always,announce_submounts,log_level=err",
+        ("-osource=" ENGINE_BOX ",sandbox=chroot,cache=always,announce_submounts,log_level=err"),
         "-omodcaps=-chown:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap",
         NULL,
     };

@@ -18,7 +18,8 @@ def on_terminal(box, script, *flags, **options):
 
 @pytest.mark.every_tier
 def test_the_size_is_true_and_follows_the_window(box):
-    script = 'trap "stty size" WINCH; stty size; while sleep .2; do :; done'
+    # Not in the trap itself: bash forgets a signal that comes while its trap is running.
+    script = "trap new=1 WINCH; new=1; while sleep .2; do [ $new ] && new= && stty size; done"
     with on_terminal(box, script, size=(30, 100)) as terminal:
         terminal.expect("30 100")
         for rows, columns in [(40, 120), (20, 60)]:
