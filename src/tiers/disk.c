@@ -1,6 +1,7 @@
 #include "tiers/disk.h"
 
-#include "confine/mounts.h"
+#include "base/fd.h"
+#include "base/path.h"
 #include "tiers/guest_plan.h"
 #include "tiers/tool.h"
 #include "workspace/copy.h"
@@ -20,28 +21,54 @@ const struct engine_kind engine_mke2fs = { "mke2fs",
 /* nftw takes no context. Only the child that becomes mke2fs uses this. */
 static uint64_t size_needed;
 
-/* mke2fs would give up at such a thing, as it would at root's private folders under /usr. */
-static int cover(const char *path, bool is_folder)
+static bool can_be_copied(int folder, const char *name, struct stat *status)
 {
-    AUTO_CLOSE int top = open("/", O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int empty = open("/empty", O_PATH | O_CLOEXEC);
-    return is_folder ? mount_memory(top, path + 1, "mode=0", NULL)
-                     : mount_bind(empty, top, path + 1, MOUNT_ATTR_RDONLY, NULL);
+    if (fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    int needed = S_ISDIR(status->st_mode) ? R_OK | X_OK : R_OK;
+    return S_ISLNK(status->st_mode) || faccessat(folder, name, needed, AT_EACCESS) == 0;
 }
 
-static int measure(const char *path, const struct stat *status, int type, struct FTW *place)
+/* With the mounts beneath it, which may be hiding something. */
+static int carry_over(int from, int to, const char *name, const struct stat *status)
 {
-    if (type == FTW_NS)
-        return FTW_CONTINUE;
-    size_needed += BYTES_PER_NAME + (uint64_t)status->st_blocks * 512 * 9 / 8;
+    char target[PATH_MAX] = { 0 };
+    if (readlinkat(from, name, target, sizeof target - 1) > 0)
+        return symlinkat(target, to, name);
+    AUTO_CLOSE int tree = open_tree(from, name, OPEN_TREE_CLONE | AT_RECURSIVE | O_CLOEXEC);
+    int made = S_ISDIR(status->st_mode) ? mkdirat(to, name, 0700) : mknodat(to, name, S_IFREG, 0);
+    return tree < 0 || made < 0 ? -1 : move_mount(tree, "", to, name, MOVE_MOUNT_F_EMPTY_PATH);
+}
+
+/* mke2fs gives up at what it cannot read, such as root's private folders under /usr. Through an
+ * overlay those cannot even be mounted on, so the folder around one is made again without it. */
+static int leave_out(const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int old = parent ? open_exactly(parent, O_PATH) : -ENOMEM;
+    AUTO_STRLIST struct strlist names = { 0 };
+    TRY(folder_list(old, &names));
+    if (!strlist_has(&names, path_name(path)))
+        return 0;
+    TRY(mount("tmpfs", fd_path(old).text, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755"));
+    AUTO_CLOSE int new = open_exactly(parent, O_PATH);
+    struct stat status;
+    for (size_t i = 0; i < names.count; i++)
+        if (can_be_copied(old, names.items[i], &status))
+            TRY(carry_over(old, new, names.items[i], &status));
+    return 0;
+}
+
+static int measure(const char *path, const struct stat *seen, int type, struct FTW *place)
+{
+    struct stat status;
+    if (!can_be_copied(AT_FDCWD, path, &status))
+        return leave_out(path) < 0 ? FTW_STOP : FTW_SKIP_SUBTREE;
+    size_needed += BYTES_PER_NAME + (uint64_t)status.st_blocks * 512 * 9 / 8;
     /* A file system that compresses has fewer blocks than the copy will. */
-    if (status->st_size < (off_t)(1024 * MIB))
-        size_needed += (uint64_t)status->st_size;
-    bool is_folder = S_ISDIR(status->st_mode);
-    if ((!is_folder && !S_ISREG(status->st_mode)) ||
-        faccessat(AT_FDCWD, path, is_folder ? R_OK | X_OK : R_OK, AT_EACCESS) == 0)
-        return FTW_CONTINUE;
-    return cover(path, is_folder) < 0 ? FTW_STOP : FTW_SKIP_SUBTREE;
+    if (status.st_size < (off_t)(1024 * MIB))
+        size_needed += (uint64_t)status.st_size;
+    return FTW_CONTINUE;
 }
 
 /* The file is sparse, so a generous size costs nothing. */
@@ -63,7 +90,6 @@ int disk_make(const struct disk *disk, struct root_plan *plan, struct error *err
     if (file < 0 || fchmod(file, 0644) < 0 || hand_over(file, "", disk->uid) < 0)
         return fail(err, -errno, "cannot make a disk in %s: %m", disk->state->path);
     TRY(root_plan_mount(plan, ENTRY_WRITABLE, "/disk", file, err));
-    TRY(root_plan_make(plan, ENTRY_FILE, "/empty", NULL, err));
     TRY(root_plan_make(plan, ENTRY_LINK, "/etc/mtab", "/proc/self/mounts", err));
     char *const argv[] = {
         mke2fs.path,

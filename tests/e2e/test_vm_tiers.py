@@ -35,7 +35,7 @@ def test_every_kind_of_change_comes_back_and_the_box_starts_again_with_it(new_gu
     box = new_guest("vm")
     names = ["README", "edit", "gone", "mode", "to-folder", "to-link", "to-file/x", "old/a/b"]
     box.commit({**{name: name for name in names}, ".gitignore": "large/\n"})
-    box.host("mkdir large && cd large && touch $(seq 600)")
+    box.host("mkdir large && cd large && touch $(seq 600) && echo one >1")
     script = f"""set -e
         echo more >>edit; rm gone; chmod 755 mode; mv old new; : >empty; mkdir hollow
         rm to-folder; mkdir to-folder; echo x >to-folder/f; ln -sf /etc to-link
@@ -122,13 +122,15 @@ def test_the_root_is_built_from_the_hosts_system_folders(new_machine):
     (usr / "share/private").write_text("private\n")
     (usr / "share/private").chmod(0o600)
     (usr / "shut").mkdir(0o700)
+    (usr / "share/shut").mkdir(0o700)
+    (usr / "share/link").symlink_to("public")
     script = f"mount --bind {usr} /usr && echo ready && exec /bin/busybox cat"
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(["unshare", "-m", "sh", "-c", script], **streams) as holder:
         assert holder.stdout.readline() == b"ready\n"
         stand_in = new_machine("vm")
         stand_in.enter(holder.pid)
-        script = "cat /usr/share/public /usr/share/private; touch /usr/new || echo read-only"
+        script = "cat /usr/share/link /usr/share/private; touch /usr/new || echo read-only"
         first = stand_in.run(script, "--emulate")
         assert first.stdout == "public\nread-only\n" and "copying" in first.stderr
         # The disk is chosen before the box starts, which a missing secret then prevents.
