@@ -3,6 +3,7 @@
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
+#include "workspace/commits.h"
 
 struct apply_flags {
     struct apply_options options;
@@ -127,5 +128,10 @@ int verb_apply(char **argv)
         return say_error(&err, EXIT_USAGE);
     if (apply_asking(&state, &box, &flags, &outcome, &err) < 0)
         return say_refusal(&err, &outcome);
-    return report(&box, &flags, &outcome, &err);
+    int code = report(&box, &flags, &outcome, &err);
+    if (flags.options.branch && commits_are_unapplied(&state, &box, GIT_USED, NULL) > 0)
+        say("the box has more commits, on another branch or in a stash; check them out in "
+            "`cordon run --name %s`, then apply again",
+            box.name);
+    return code;
 }

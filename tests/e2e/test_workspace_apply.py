@@ -216,6 +216,16 @@ def test_a_file_that_root_replaces_keeps_its_owner_and_group(new_machine):
         assert root.host("stat -c %u:%g:%a a; cat a").stdout.split() == ["12:34:640", content]
 
 
+def test_a_branch_says_when_it_leaves_commits_behind(cordon):
+    cordon.commit({"a": "1\n"})
+    work = "git switch -qc side; echo 2 > a; git commit -qam side; git switch -q main"
+    cordon.run(work, "--name", "job")
+    assert "more commits" in cordon("apply", "--branch", "first").stderr
+    cordon.run("git switch -q side", "--name", "job")
+    assert "more commits" not in cordon("apply", "--branch", "second").stderr
+    assert git(cordon, "show second:a") == "2"
+
+
 def test_a_branch_has_the_commits_and_the_rest_and_runs_no_hook(any_box):
     any_box.commit({"a": "1\n", "b": "1\n", "c": "1\n", ".gitignore": "*.o\n"})
     any_box.write("b", "uncommitted, the user's\n")
