@@ -43,13 +43,20 @@ static char *xdg_folder(const char *variable, const char *home, const char *usua
     return resolve_existing(path);
 }
 
+/* Some ways of changing user, such as `sudo -E`, keep the first user's HOME. */
+static bool is_anothers_home(const char *home)
+{
+    struct stat status;
+    return stat(home, &status) == 0 && status.st_uid != geteuid() && access(home, X_OK) < 0;
+}
+
 static int find_folders(struct state *state, struct error *err)
 {
     const char *home = absolute_variable("HOME"), *own = getenv("CORDON_HOME");
-    const struct passwd *account = home ? NULL : getpwuid(geteuid());
+    const struct passwd *account = home && !is_anothers_home(home) ? NULL : getpwuid(geteuid());
     if (!home && !account)
         return fail(err, -ENOENT, "cannot find your home folder; set HOME");
-    home = home ? home : account->pw_dir;
+    home = account ? account->pw_dir : home;
     state->home = resolve_existing(home);
     state->config = xdg_folder("XDG_CONFIG_HOME", home, ".config");
     state->path =

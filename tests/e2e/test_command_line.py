@@ -1,3 +1,6 @@
+import json
+
+
 def test_a_mistyped_verb_gets_a_suggestion(cordon):
     assert "did you mean `cordon version`?" in cordon("verison", code=2).stderr
 
@@ -25,3 +28,22 @@ def test_help_with_a_verb_describes_that_verb(cordon):
 
 def test_the_version_comes_as_text_or_json(cordon):
     assert cordon("--version").stdout == f"cordon {cordon.json('version')['version']}\n"
+
+
+def test_another_users_closed_home_gives_way_to_the_accounts_own(new_machine):
+    root = new_machine(as_root=True)
+    root.write(root.config / "policy.yaml", "tier: process\n")
+    root.host("chmod 755 ../..; install -d -o nobody ../../state ../../work")
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+    def tier():
+        shown = root.execute(
+            [*nobody, root.program, "policy", "show", "--json"],
+            env={"CORDON_HOME": str(root.root / "state")},
+            cwd=root.root / "work",
+        )
+        return json.loads(shown.stdout)["tier"]
+
+    assert tier() == "process"
+    root.home.chmod(0o700)
+    assert tier() == "gvisor"
