@@ -23,6 +23,7 @@
 
 #define KVM "/dev/kvm"
 #define OWN_KVM "kvm"
+#define KVM_IN_PLAN QEMU_FILES "/kvm"
 #define MODULES_MAX 16
 #define PROCESSORS_MAX 16
 #define USUAL_MEMORY (4096 * (uint64_t)MIB)
@@ -142,11 +143,12 @@ static void describe_machine(const struct launch *launch, const struct machine *
     strlist_add_all(argv, machine->devices);
 }
 
-/* The plan's own mount of it allows no device. */
+/* The plan's own mount of it allows no device. This one is not on top of that, where it would go
+ * when root's node is unlinked. */
 static int place_kvm(const struct root_plan *plan, int stage, struct error *err)
 {
     for (size_t i = 0; i < plan->count; i++)
-        if (text_equal(plan->entries[i].target, KVM))
+        if (text_equal(plan->entries[i].target, KVM_IN_PLAN))
             return mount_bind(plan->entries[i].source, stage, "root" KVM, MOUNT_ATTR_RDONLY, err);
     return 0;
 }
@@ -163,7 +165,7 @@ static int add_kvm(const struct box *box, struct root_plan *plan, struct error *
     AUTO_CLOSE int kvm = openat(box->fd, geteuid() == 0 ? OWN_KVM : KVM, O_PATH | O_CLOEXEC);
     if (kvm < 0)
         return fail(err, -errno, "cannot open " KVM ": %m");
-    return root_plan_mount(plan, ENTRY_SYSTEM, KVM, kvm, err);
+    return root_plan_mount(plan, ENTRY_SYSTEM, KVM_IN_PLAN, kvm, err);
 }
 
 /* Of the box's files, which a helper may be serving, QEMU itself can open none. */

@@ -152,7 +152,7 @@ def test_five_of_five_are_blocked(cordon, tier):
 def test_without_kvm_it_must_be_told_to_emulate(new_machine, tier):
     require_vms()
     box = new_machine(tier)
-    if box.host("test -w /dev/kvm", code=None).returncode == 0:
+    if os.geteuid() != 0 and os.access("/dev/kvm", os.W_OK):
         pytest.skip("this user can use KVM")
     assert "--emulate" in box.run("true", code=125).stderr
     assert box.json("ps", "--all") == []
