@@ -152,8 +152,11 @@ int secret_provide(struct egress *egress, const char *name, struct kept_secret *
     struct kept_secret *secret = kept_secret(egress, name);
     if (!secret)
         return fail_memory(err);
+    uint64_t generation = vault_generation(egress->config.context->state);
+    /* A fetch that is under way may be for an entry that has been replaced or removed since. */
+    if (secret->generation != generation)
+        end_fetch(secret);
     if (!secret->fetcher) {
-        uint64_t generation = vault_generation(egress->config.context->state);
         if (secret->value.text && secret->generation == generation &&
             (secret->stale_at == 0 || time(NULL) < secret->stale_at))
             return hand_over(secret, err);

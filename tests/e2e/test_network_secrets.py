@@ -230,6 +230,22 @@ def test_slow_secret_command_holds_up_only_its_own_requests(cordon, upstream):
     assert upstream.header("api.test", "x-api-key") == "slow-key"
 
 
+def test_secret_replaced_during_a_slow_fetch_is_used_from_the_next_request(cordon, upstream):
+    started = cordon.root / "started"
+    text = f"#!/bin/sh\ntouch {started}\nsleep 20\necho withdrawn-key\n"
+    command = cordon.write(cordon.root / "command", text, 0o755)
+    send = f"{SEND} https://api.test/"
+    script = f"read a; echo; read a; {send} & echo; read a; {send}; wait"
+    with talking(cordon, script, keyed(cordon, upstream)) as (_, ask):
+        ask()
+        cordon("secret", "set", "key", "--command", command)
+        ask()
+        wait_for(started.exists)
+        cordon("secret", "set", "key", input="fresh-key")
+        assert ask() == "ok"
+    assert upstream.header("api.test", "x-api-key") == "fresh-key"
+
+
 def test_secret_that_is_not_in_the_vault_exits_125(cordon, upstream):
     policy = keyed(cordon, upstream)
     assert cordon.run("echo ran", "--policy", policy).stdout == "ran\n"
