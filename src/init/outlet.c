@@ -63,8 +63,10 @@ struct outlet *outlet_new(struct event_base *loop, int fd, struct stream *sink)
     }
     *outlet = (struct outlet){ fd, source, sink, timer };
     stream_watch(source, on_change, outlet);
-    if (sink)
+    if (sink) {
+        sink->patient = true;
         stream_watch(sink, on_change, outlet);
+    }
     return outlet;
 }
 

@@ -111,6 +111,7 @@ void audience_connect(struct audience *audience, struct stream *stdio[3])
         audience->job[fd] = take_ptr(&stdio[fd]);
         stream_watch(audience->job[fd], on_change, audience);
     }
+    audience->job[STDIN_FILENO]->patient = true;
     audience->connected = true;
 }
 

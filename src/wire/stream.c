@@ -36,7 +36,8 @@ static void on_step(evutil_socket_t fd, short what, void *context)
     if (stream->released && (all_sent || what == EV_TIMEOUT)) {
         stream_destroy(stream);
     } else if (stream->released) {
-        event_add(stream->step, &linger);
+        if (!stream->patient)
+            event_add(stream->step, &linger);
     } else if (stream->has_news && stream->on_change) {
         stream->has_news = false;
         stream->on_change(stream->owner);

@@ -20,6 +20,7 @@ struct stream {
     bool input_ended;    /* nothing more will be added to `input` */
     bool cut;            /* and that was no clean end */
     bool output_refused; /* the other side takes no more; `output` is thrown away */
+    bool patient;        /* set by the owner: what is queued waits for its reader, however long */
 
     /* The rest is for the kinds of stream. */
     const struct stream_kind *kind;

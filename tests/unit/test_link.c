@@ -164,12 +164,29 @@ static void an_oversized_frame_is_refused_by_its_header(void **state)
     assert_int_equal(bench->end_code, -EBADMSG);
 }
 
+static void only_a_patient_stream_waits_for_ever_for_its_reader(void **state)
+{
+    static const char bytes[STREAM_WINDOW + 1];
+    struct bench *bench = *state;
+    struct stream *stream = link_open(bench->link, BYTES, NULL), *closed = stream;
+    assert_int_equal(evbuffer_add(stream->output, bytes, sizeof bytes), 0);
+    stream->patient = true;
+    stream_close(&stream);
+    settle(bench);
+    assert_false(event_pending(closed->step, EV_TIMEOUT, NULL));
+    closed->patient = false;
+    stream_wake(closed);
+    settle(bench);
+    assert_true(event_pending(closed->step, EV_TIMEOUT, NULL));
+}
+
 #define BENCH_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     const struct CMUnitTest tests[] = {
+        BENCH_TEST(only_a_patient_stream_waits_for_ever_for_its_reader),
         BENCH_TEST(a_slow_reader_holds_one_window_and_loses_nothing),
         BENCH_TEST(an_abort_arrives_as_a_cut_after_its_data),
         BENCH_TEST(a_stream_past_the_limit_is_cut_and_the_link_lives),
