@@ -14,6 +14,15 @@
 
 static uint64_t progress_due;
 static bool progress_shown;
+static int diversion = -1;
+static pid_t diverted; /* a forked child may have put that number to another use */
+
+void say_divert(int fd)
+{
+    close_fd(&diversion);
+    diversion = fd;
+    diverted = getpid();
+}
 
 /* A terminal that is raw for a box does not return the carriage by itself. */
 static bool needs_carriage_return(void)
@@ -33,6 +42,8 @@ __attribute__((format(printf, 4, 0))) static void write_line(const char *start, 
     text_escape(&line, text, strlen(text), mode);
     if (buf_add_text(&line, end) < 0)
         fputs("cordon: out of memory\n", stderr);
+    else if (diversion >= 0 && diverted == getpid())
+        TEMP_FAILURE_RETRY(write(diversion, line.data, line.len));
     else
         fd_write_all(STDERR_FILENO, line.data, line.len);
 }

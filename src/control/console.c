@@ -150,9 +150,8 @@ int console_start(struct console *console, unsigned terminal, struct error *err)
     for (int fd = 0; fd < 3; fd++)
         close_fd(&console->stdio[fd]);
     sigset_t all, before;
+    /* SIGTTOU too: under `stty tostop`, a box's output would stop its monitor and not the box. */
     sigfillset(&all);
-    /* The output of a job in the background may still stop it, if the user has asked for that. */
-    sigdelset(&all, SIGTTOU);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int result = 0;
     for (struct console_pump *pump = console->pumps; pump < console->pumps + 3 && !result; pump++) {

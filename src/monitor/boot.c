@@ -2,6 +2,7 @@
  * the box is built. The command is sent only once both are ready and the self-check is on record.
  */
 #include "base/options.h"
+#include "base/say.h"
 #include "base/text.h"
 #include "monitor/audience.h"
 #include "monitor/internal.h"
@@ -144,7 +145,10 @@ static int start_command(struct monitor *monitor, struct error *err)
     if (!run->in_background) {
         monitor->has_console = true;
         TRY(console_open(&monitor->console, err));
-        if (!audience_admit(monitor->audience, monitor->console.stdio, true))
+        /* The box can fill standard error, and a monitor that waits there enforces no limit. */
+        int notices = fcntl(monitor->console.stdio[STDERR_FILENO], F_DUPFD_CLOEXEC, 0);
+        say_divert(notices);
+        if (notices < 0 || !audience_admit(monitor->audience, monitor->console.stdio, true))
             return fail_memory(err);
         TRY(console_start(&monitor->console, run->command.terminal, err));
     }

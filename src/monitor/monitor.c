@@ -132,6 +132,7 @@ static void wind_up(struct monitor *monitor)
         audience_log(monitor->audience, monitor->why.text);
     audience_free(&monitor->audience);
     settle(monitor);
+    say_divert(-1);
     if (monitor->has_console)
         console_close(&monitor->console);
     if (monitor->why.text[0])

@@ -3,7 +3,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness.machine import require
+from harness.machine import require, wait_for
+from harness.terminal import Terminal
 
 FORK_UNTIL_REFUSED = """python3 -c '
 import os, time
@@ -24,6 +25,21 @@ def test_time(box):
     assert "time limit" in result.stderr
     box("wait", code=124)
     box.run("true", "--time", "10m")
+
+
+def test_time_holds_while_nobody_reads_standard_error(cordon):
+    script = "echo up; yes >&2 & sleep 1; cordon request host a.test >/dev/null; sleep 999"
+    process = cordon.start("run", "--tier", "process", "--time", "4s", "sh", "-c", script)
+    assert process.stdout.readline() == "up\n"
+    wait_for(lambda: "limit" in cordon("audit").stdout, "the time limit")
+    process.communicate(timeout=60)
+    assert process.returncode == 124
+
+
+def test_time_holds_for_a_background_job_under_tostop(cordon):
+    run = f"{cordon.program} run --tier process --time 1s sh -c 'echo up; sleep 999'"
+    with Terminal(cordon, ["bash", "-mc", f"stty tostop; {run} 2>/dev/null & wait $!"]) as terminal:
+        assert terminal.wait() == 124
 
 
 def test_pids(any_box):
