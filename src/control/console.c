@@ -100,6 +100,17 @@ static void *pump_input(void *context)
     return NULL;
 }
 
+/* A write may be cut after an ESC. The other stream's text would then complete a sequence that
+ * neither filter has seen. */
+static int show(int terminal, const struct buf *shown)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&turn);
+    int result = fd_write_all(terminal, shown->data, shown->len);
+    pthread_mutex_unlock(&turn);
+    return result;
+}
+
 static void *pump_output(void *context)
 {
     struct console_pump *pump = context;
@@ -110,8 +121,8 @@ static void *pump_output(void *context)
     for (ssize_t got; (got = read(pump->pipe, chunk, sizeof chunk)) > 0; buf_reset(&shown)) {
         if (to_terminal && terminal_filter_feed(filter, chunk, (size_t)got, &shown) < 0)
             break;
-        if (fd_write_all(pump->standard, to_terminal ? shown.data : chunk,
-                         to_terminal ? shown.len : (size_t)got) < 0)
+        if ((to_terminal ? show(pump->standard, &shown)
+                         : fd_write_all(pump->standard, chunk, (size_t)got)) < 0)
             break;
     }
     close_fd(&pump->pipe);

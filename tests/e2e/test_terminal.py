@@ -111,6 +111,18 @@ def test_clipboard_and_passthrough_sequences_are_dropped(box, redirection):
         assert b"abc\033[31md" in terminal.screen and b"Y2FuYXJ5" not in terminal.screen
 
 
+def test_output_and_errors_cannot_make_a_sequence_together(cordon):
+    colours = r"""yes "$(printf '\033[m')" | tr -d '\n' | head -c 600000"""
+    text = "yes ] | tr -d '\\n' | head -c 600000"
+    script = cordon.write("both", f"{colours} & {text} >&2; wait")
+    # Other programs do leave a terminal non-blocking.
+    unblock = "python3 -c 'import os; os.set_blocking(1, False)'"
+    run = f"{cordon.program} run --tier process sh {script} </dev/null"
+    with Terminal(cordon, ["sh", "-c", f"{unblock}; {run}"]) as terminal:
+        assert terminal.wait() == 0
+        assert terminal.screen.count(b"\033[m") == 200000
+
+
 def test_a_closed_terminal_stops_the_box_and_keeps_its_work(box):
     with on_terminal(box, "echo work > f; echo ready; sleep 999") as terminal:
         terminal.expect("ready")
