@@ -13,14 +13,23 @@ static const struct option_spec options[] = {
     { 0 },
 };
 
+static int follow_job(const struct box *box, const struct job_request *job, struct console *console,
+                      struct error *err)
+{
+    TRY(console_open(console, err));
+    AUTO_CLOSE int connection = control_exec(box, job, console->stdio, err);
+    TRY(connection);
+    TRY(console_start(console, job->terminal, err));
+    return console_follow(console, connection, err);
+}
+
 static int run_job(const struct box *box, const struct job_request *job, struct error *err)
 {
-    AUTO(console_close) struct console console;
-    TRY(console_open(&console, err));
-    AUTO_CLOSE int connection = control_exec(box, job, console.stdio, err);
-    TRY(connection);
-    TRY(console_start(&console, job->terminal, err));
-    return console_follow(&console, connection, err);
+    struct console console;
+    int code = follow_job(box, job, &console, err);
+    console_close(&console);
+    TRY(console_check_output(&console, err));
+    return code;
 }
 
 static int execute(char **argv, struct error *err)

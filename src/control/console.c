@@ -121,8 +121,11 @@ static void *pump_output(void *context)
     for (ssize_t got; (got = read(pump->pipe, chunk, sizeof chunk)) > 0; buf_reset(&shown)) {
         if (to_terminal && terminal_filter_feed(filter, chunk, (size_t)got, &shown) < 0)
             break;
-        if ((to_terminal ? show(pump->standard, &shown)
-                         : fd_write_all(pump->standard, chunk, (size_t)got)) < 0)
+        int result = to_terminal ? show(pump->standard, &shown)
+                                 : fd_write_all(pump->standard, chunk, (size_t)got);
+        if (result < 0 && result != -EPIPE && result != -ECONNRESET && !to_terminal)
+            pump->failure = result;
+        if (result < 0)
             break;
     }
     close_fd(&pump->pipe);
@@ -200,6 +203,12 @@ void console_close(struct console *console)
     close_fd(&console->detaching);
     if (console->filters)
         munmap(take_ptr(&console->filters), FILTERS_SIZE);
+}
+
+int console_check_output(const struct console *console, struct error *err)
+{
+    int failure = console->pumps[STDOUT_FILENO].failure;
+    return failure < 0 ? fail(err, failure, "cannot write the command's output: %m") : 0;
 }
 
 static void pass_signal_on(int signals, int connection)

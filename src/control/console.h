@@ -19,6 +19,7 @@ struct console_pump {
     int pipe;
     pthread_t thread;
     bool running;
+    int failure; /* of a write to the standard stream */
 };
 
 struct console {
@@ -46,6 +47,8 @@ int console_open(struct console *console, struct error *err);
 int console_start(struct console *console, unsigned terminal, struct error *err);
 /* Waits until the output pipes have ended and been copied, and restores the terminal. */
 void console_close(struct console *console);
+/* After that: fails if a file did not take all of the output, which the command cannot know. */
+int console_check_output(const struct console *console, struct error *err);
 
 /* Passes signals and sizes on to the job until it ends, and gives control_await_exit's result; or 0
  * if the user detaches. */

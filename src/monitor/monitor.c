@@ -135,6 +135,8 @@ static void wind_up(struct monitor *monitor)
     say_divert(-1);
     if (monitor->has_console)
         console_close(&monitor->console);
+    if (!monitor->why.text[0] && console_check_output(&monitor->console, &monitor->why) < 0)
+        monitor->exit_code = EXIT_CORDON_FAILED;
     if (monitor->why.text[0])
         say("%s", monitor->why.text);
     if (monitor->egress)

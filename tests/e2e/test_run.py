@@ -39,6 +39,15 @@ def test_files_serve_as_standard_streams(cordon):
     assert sink.read_text() == "text\n"
 
 
+def test_output_that_cannot_be_written_is_a_failure(cordon):
+    name = cordon.detach("sleep 999")
+    for verb in (["run", "--tier", "process"], ["exec", name]):
+        cordon(*verb, "echo", "text", stdout=subprocess.DEVNULL)
+        with open("/dev/full", "w") as full:
+            result = cordon(*verb, "echo", "text", stdout=full, code=125)
+        assert "No space left" in result.stderr
+
+
 def test_a_slow_reader_holds_the_command_back(box):
     process = start(box, "head -c 100M /dev/zero; touch /tmp/done", "--name", "slow", text=False)
     assert process.stdout.read(1)
