@@ -16,6 +16,12 @@
 
 const int forwarded_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0 };
 
+bool ignores_hangups(void)
+{
+    struct sigaction inherited;
+    return sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN;
+}
+
 struct winsize console_size(void)
 {
     struct winsize size = { 0 };
@@ -211,7 +217,7 @@ int console_check_output(const struct console *console, struct error *err)
     return failure < 0 ? fail(err, failure, "cannot write the command's output: %m") : 0;
 }
 
-static void pass_signal_on(int signals, int connection)
+static void pass_signal_on(const struct console *console, int signals, int connection)
 {
     struct signalfd_siginfo signal;
     if (fd_read_exactly(signals, &signal, sizeof signal) < 0)
@@ -219,7 +225,9 @@ static void pass_signal_on(int signals, int connection)
     struct winsize size = console_size();
     if (signal.ssi_signo == SIGWINCH)
         control_resize(connection, &size, NULL);
-    else
+    else if (signal.ssi_signo == SIGHUP && console->can_detach)
+        fd_write_all(console->detaching, "", 1);
+    else if (signal.ssi_signo != SIGHUP || !ignores_hangups())
         control_signal(connection, (int)signal.ssi_signo, NULL);
 }
 
@@ -239,7 +247,7 @@ int console_follow(struct console *console, int connection, struct error *why)
     };
     while (!waited[0].revents && !waited[1].revents)
         if (poll(waited, COUNT(waited), -1) > 0 && waited[2].revents)
-            pass_signal_on(signals, connection);
+            pass_signal_on(console, signals, connection);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (waited[0].revents)
         return control_await_exit(connection, why);

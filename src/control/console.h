@@ -12,6 +12,8 @@
 
 /* The signals that a job gets in place of the `cordon` that stands for it. Ends with 0. */
 extern const int forwarded_signals[];
+/* As under nohup. */
+bool ignores_hangups(void);
 
 struct console_pump {
     struct console *console;
@@ -24,7 +26,7 @@ struct console_pump {
 
 struct console {
     int stdio[3];    /* for the monitor; console_start closes these copies */
-    bool can_detach; /* Ctrl-P Ctrl-Q makes `detached` readable */
+    bool can_detach; /* Ctrl-P Ctrl-Q, or a hang-up, makes `detached` readable */
     int detached;
 
     struct console_pump pumps[3];

@@ -55,9 +55,7 @@ static int watch(struct monitor *monitor, int number, event_callback_fn on_signa
 {
     /* As under nohup: what the caller ignores stays ignored. Shells do that to SIGINT for every job
      * in the background, though, and a `kill -INT` should still arrive. */
-    struct sigaction inherited;
-    if (number == SIGHUP && sigaction(number, NULL, &inherited) == 0 &&
-        inherited.sa_handler == SIG_IGN)
+    if (number == SIGHUP && ignores_hangups())
         return 0;
     watched[number] = evsignal_new(monitor->context.loop, number, on_signal, monitor);
     return watched[number] && event_add(watched[number], NULL) == 0 ? 0 : fail_memory(err);

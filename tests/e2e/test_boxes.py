@@ -72,6 +72,16 @@ def test_signals_to_exec_reach_only_its_command(box):
     assert len(box.json("ps")) == 1
 
 
+def test_exec_under_nohup_passes_no_hangup_on(cordon):
+    name = cordon.detach("sleep 999")
+    argv = ["nohup", cordon.program, "exec", name, "sh", "-c", "echo up; exec sleep 999"]
+    process = cordon.spawn(argv)
+    assert process.stdout.readline() == "up\n"
+    process.send_signal(signal.SIGHUP)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(60) == 128 + signal.SIGTERM
+
+
 def test_exec_needs_a_running_box(cordon):
     cordon.run("true", "--name", "done")
     assert "not running" in cordon("exec", "done", "true", code=125).stderr

@@ -152,3 +152,12 @@ def test_attach_detach_and_attach_again(box):
             terminal.expect(f"got-{word}")
             terminal.type(keys)
             assert terminal.wait() == code
+
+
+def test_closing_an_attached_terminal_only_detaches(cordon):
+    name = cordon.detach("while read line; do echo got-$line; done")
+    for word in ("one", "two"):
+        with Terminal(cordon, [cordon.program, "attach", name]) as terminal:
+            terminal.type(f"{word}\n")
+            terminal.expect(f"got-{word}")
+        terminal.process.wait(60)
