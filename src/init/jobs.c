@@ -16,6 +16,7 @@ struct job {
     uint32_t id; /* 0 for a free place */
     pid_t pid;
     int terminal;
+    int early_signal;          /* a message can overtake the stream that describes the command */
     struct stream *stdio[3];   /* until the command starts */
     struct outlet *outlets[3]; /* for its output, its errors and its terminal */
 };
@@ -93,6 +94,8 @@ static void start_job(struct init *init, struct job *job, const struct command *
     job->pid = command_start(init->platform, command, &ends, &err);
     if (job->pid > 0) {
         connect_streams(init, job, &ends);
+        if (job->early_signal)
+            kill(-job->pid, job->early_signal);
         report(init, CONTROL_STARTED, job->id, 0, NULL);
         return;
     }
@@ -126,11 +129,13 @@ int jobs_on_job(void *init, struct stream **stream, struct reader *fields)
 
 int jobs_on_signal(void *init, struct reader *fields)
 {
-    const struct job *job = find_job(reader_u32(fields));
+    struct job *job = find_job(reader_u32(fields));
     int number = reader_u8(fields);
     TRY(reader_finish(fields));
     if (job && job->pid > 0)
         kill(-job->pid, number);
+    else if (job && job->id)
+        job->early_signal = number;
     return 0;
 }
 
