@@ -5,6 +5,7 @@
 #include "cli/verbs.h"
 #include "confine/identity.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 static int verb_version(char **argv)
@@ -75,6 +76,8 @@ int main(int argc, char **argv)
 {
     if (argc < 1 || fd_fill_standard() < 0)
         return EXIT_CORDON_FAILED;
+    /* If the caller ignores it, no helper could be waited for. */
+    signal(SIGCHLD, SIG_DFL);
     fd_raise_limit();
     identity_settle();
     if (argv[1] && text_equal(argv[1], "--version"))

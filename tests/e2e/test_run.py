@@ -158,6 +158,11 @@ def test_ordinary_programs_work(box):
     ]
 
 
+def test_a_caller_may_ignore_sigchld(box):
+    box.commit({"f": "x"})
+    box.run("git log", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+
+
 def test_orphans_are_reaped(box):
     box.run("""
         for i in $(seq 40); do (true &); done
