@@ -16,12 +16,14 @@
  */
 #define RESERVE_MAX (512 * MIB)
 #define RESERVE_SHARE 20
+#define RESERVE_INODES_MAX 32768
 
 struct watchdog {
     struct event *timer;
     uint64_t born;
     uint64_t command_started; /* 0 until it has */
     uint64_t most_free;
+    uint64_t most_inodes;
     struct measurement measurement;
     uint64_t measurement_began;
     uint64_t next_measurement;
@@ -70,21 +72,30 @@ static void look_at_memory(struct monitor *monitor)
     trip(monitor, "memory", EXIT_KILLED, &why);
 }
 
+/* On a disk that was nearly full to begin with, the box may take half of what was left. */
+static bool runs_short(uint64_t available, uint64_t total, uint64_t reserve_max, uint64_t *most)
+{
+    *most = MAX(*most, available);
+    return available < MIN(MIN(reserve_max, total / RESERVE_SHARE), *most / 2);
+}
+
 static void look_at_free_space(struct monitor *monitor)
 {
+    struct watchdog *watchdog = monitor->watchdog;
     struct statvfs disk;
-    if (fstatvfs(monitor->context.box->fd, &disk) < 0 || disk.f_blocks == 0)
+    if (fstatvfs(monitor->context.box->fd, &disk) < 0)
         return;
     uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
-    uint64_t reserve = MIN(RESERVE_MAX, (uint64_t)disk.f_blocks * disk.f_frsize / RESERVE_SHARE);
-    uint64_t most = monitor->watchdog->most_free = MAX(monitor->watchdog->most_free, available);
-    /* On a disk that was nearly full to begin with, the box may take half of what was left. */
-    if (available >= MIN(reserve, most / 2))
+    bool lacks_bytes = runs_short(available, (uint64_t)disk.f_blocks * disk.f_frsize, RESERVE_MAX,
+                                  &watchdog->most_free);
+    if (!lacks_bytes &&
+        !runs_short(disk.f_favail, disk.f_files, RESERVE_INODES_MAX, &watchdog->most_inodes))
         return;
     struct error why;
     error_set(&why, -ENOSPC,
               "the box was stopped because the disk under %s has only %s left; its work is kept",
-              monitor->context.state->path, format_size(available).text);
+              monitor->context.state->path,
+              lacks_bytes ? format_size(available).text : "a few inodes");
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 

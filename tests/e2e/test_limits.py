@@ -90,3 +90,18 @@ def test_a_box_is_stopped_before_it_fills_the_disk(new_machine):
     result = root.execute(["unshare", "--mount", "sh", "-c", script], stderr=subprocess.STDOUT)
     assert "left; its work is kept" in result.stdout
     assert result.stdout.endswith("125\nA\tf\n")
+
+
+def test_a_box_is_stopped_before_it_takes_every_inode(new_machine):
+    root = new_machine(as_root=True)
+    fill = "cd; seq 3850 | xargs touch; sleep 60"
+    script = f"""mkdir -p {root.state}; mount -t tmpfs -o nr_inodes=4000,mode=700 tmpfs {root.state}
+        {root.program} run --tier process sh -c '{fill}'"""
+    assert "inodes left" in root.execute(["unshare", "-m", "sh", "-c", script], code=125).stderr
+
+
+def test_the_users_history_does_not_count_as_disk(cordon):
+    cordon.commit({"large": os.urandom(6 << 20)})
+    cordon.host("git rm -q large && git commit -qm smaller")
+    cordon.run("git cat-file -e HEAD~:large", "--disk", "4M")
+    cordon.run("git show HEAD~:large > large", "--disk", "4M", code=125)
