@@ -40,6 +40,7 @@ void command_ends_close(struct command_ends *ends)
     for (size_t i = 0; i < COUNT(ends->pipes); i++)
         close_fd(&ends->pipes[i]);
     close_fd(&ends->terminal);
+    close_fd(&ends->held_open);
 }
 
 static void child_close(struct child *child)
@@ -188,7 +189,7 @@ static void enter_folder(const char *folder)
 pid_t command_start(const struct platform *platform, const struct command *command,
                     struct command_ends *ends, struct error *err)
 {
-    AUTO(child_close) struct child child = { platform, command, { { -1, -1, -1 }, -1 } };
+    AUTO(child_close) struct child child = { platform, command, { { -1, -1, -1 }, -1, -1 } };
     int result = open_streams(&child, ends);
     if (result < 0)
         return fail(err, -EIO, "cannot make the command's streams: %s", strerror(-result));
@@ -203,7 +204,9 @@ pid_t command_start(const struct platform *platform, const struct command *comma
     char program[PATH_MAX];
     if (find_program(command, program) < 0)
         return fail(err, -ENOENT, "%s: command not found in the box", command->argv.items[0]);
-    return run_program(&child, program, err);
+    pid_t pid = run_program(&child, program, err);
+    ends->held_open = take_fd(&child.ends.terminal);
+    return pid;
 }
 
 /* Only a member of the session may ask which group is in front, so all of them are told. */

@@ -22,6 +22,8 @@ struct command {
 struct command_ends {
     int pipes[3];
     int terminal;
+    /* The command's side. Were it ever wholly closed, the output would seem to have ended. */
+    int held_open;
 };
 
 void command_free(struct command *command);

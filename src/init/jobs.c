@@ -16,6 +16,7 @@ struct job {
     uint32_t id; /* 0 for a free place */
     pid_t pid;
     int terminal;
+    int held_open;
     int early_signal;          /* a message can overtake the stream that describes the command */
     struct stream *stdio[3];   /* until the command starts */
     struct outlet *outlets[3]; /* for its output, its errors and its terminal */
@@ -37,6 +38,7 @@ static void end_job(struct job *job)
         stream_close(&job->stdio[i]);
         outlet_wind_down(job->outlets[i]);
     }
+    close_fd(&job->held_open);
     close_fd(&job->terminal);
     *job = (struct job){ 0 };
 }
@@ -62,7 +64,7 @@ int jobs_on_stdio(void *init, struct stream **stream, struct reader *fields)
     if (!job || id == 0 || index > 2 || job->stdio[index])
         return -EBADMSG;
     if (index == 0)
-        *job = (struct job){ .id = id, .terminal = -1 };
+        *job = (struct job){ .id = id, .terminal = -1, .held_open = -1 };
     job->stdio[index] = take_ptr(stream);
     return 0;
 }
@@ -75,6 +77,7 @@ static int copy_of(int fd)
 static void connect_streams(struct init *init, struct job *job, struct command_ends *ends)
 {
     job->terminal = take_fd(&ends->terminal);
+    job->held_open = take_fd(&ends->held_open);
     int input = ends->pipes[0] >= 0 ? take_fd(&ends->pipes[0]) : copy_of(job->terminal);
     relay_start(take_ptr(&job->stdio[0]), stream_from_fd(init->loop, input, STREAM_WRITES), NULL,
                 NULL);
@@ -89,7 +92,7 @@ static void connect_streams(struct init *init, struct job *job, struct command_e
 
 static void start_job(struct init *init, struct job *job, const struct command *command)
 {
-    AUTO(command_ends_close) struct command_ends ends = { { -1, -1, -1 }, -1 };
+    AUTO(command_ends_close) struct command_ends ends = { { -1, -1, -1 }, -1, -1 };
     struct error err;
     job->pid = command_start(init->platform, command, &ends, &err);
     if (job->pid > 0) {

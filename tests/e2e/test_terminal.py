@@ -57,7 +57,7 @@ def test_a_shell_has_job_control(box):
 
 
 def test_dev_tty_is_the_boxs_terminal(box):
-    script = "exec >/dev/null 2>&1 </dev/null; echo ask >/dev/tty; read a </dev/tty; exit $a"
+    script = "exec &>/dev/null </dev/null; sleep .5; echo ask >/dev/tty; read a </dev/tty; exit $a"
     with on_terminal(box, script) as terminal:
         terminal.expect("ask")
         terminal.type("6\n")
