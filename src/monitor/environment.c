@@ -27,16 +27,22 @@ static const char *const fixed[][2] = {
     { "NODE_EXTRA_CA_CERTS", BOX_CA_FILE },
 };
 
-static bool is_lent(const struct policy *policy, const char *path)
+/* The policy's `~` has its links resolved, and the host's variables do not. */
+static bool is_lent(const struct run *run, const char *path)
 {
-    for (size_t i = 0; i < policy->read.count; i++)
-        if (path_within(path, policy->read.items[i]))
+    const char *home = getenv("HOME");
+    const char *in_home = home && home[0] == '/' ? path_within(path, home) : NULL;
+    AUTO_FREE char *resolved = in_home ? path_join(run->state->home, in_home) : NULL;
+    const struct strlist *read = &run->policy->read;
+    for (size_t i = 0; i < read->count; i++)
+        if (path_within(path, read->items[i]) ||
+            (resolved && path_within(resolved, read->items[i])))
             return true;
     return false;
 }
 
 /* So that a toolchain which is lent is found as it is on the host. */
-static int set_path(const struct policy *policy, struct strmap *variables)
+static int set_path(const struct run *run, struct strmap *variables)
 {
     AUTO_BUF struct buf path = { 0 };
     buf_add_text(&path, BOX_PROGRAMS ":");
@@ -44,7 +50,7 @@ static int set_path(const struct policy *policy, struct strmap *variables)
     AUTO_FREE char *host_path = strdup(inherited ? inherited : "");
     char *rest = host_path;
     for (const char *folder; (folder = strsep(&rest, ":"));)
-        if (is_lent(policy, folder))
+        if (is_lent(run, folder))
             buf_printf(&path, "%s:", folder);
     TRY(host_path ? buf_add_text(&path, strmap_get(variables, "PATH")) : -ENOMEM);
     return strmap_set(variables, "PATH", path.data);
@@ -58,7 +64,7 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
     };
     for (size_t i = 0; i < COUNT(homes); i++) {
         const char *folder = getenv(homes[i]);
-        if (folder && is_lent(run->policy, folder))
+        if (folder && is_lent(run, folder))
             TRY(strmap_set(variables, homes[i], folder));
     }
     /* A JDK that is not the system's has a trust store of its own. */
@@ -70,7 +76,7 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
     AUTO_FREE char *writable = path_join(run->state->home, ".cache/cargo");
     if (!cargo || !writable)
         return -ENOMEM;
-    return is_lent(run->policy, cargo) ? strmap_set(variables, "CARGO_HOME", writable) : 0;
+    return is_lent(run, cargo) ? strmap_set(variables, "CARGO_HOME", writable) : 0;
 }
 
 /* What an image may change. It may not change the rest, with which the box would not work. */
@@ -91,7 +97,7 @@ static int set_defaults(const struct run *run, struct strmap *variables)
     TRY(strmap_set(variables, "USER", root_user_name()));
     TRY(strmap_set(variables, "LOGNAME", root_user_name()));
     TRY(strmap_set(variables, "CORDON_BOX", run->box->name));
-    TRY(set_path(run->policy, variables));
+    TRY(set_path(run, variables));
     return set_for_toolchains(run, variables);
 }
 

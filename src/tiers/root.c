@@ -70,6 +70,18 @@ static int describe_scratch(const struct box *box, const struct policy *policy,
     return root_plan_make(plan, ENTRY_SCRATCH, BOX_RUNTIME, NULL, err);
 }
 
+/* Scripts and variables name the home folder as HOME does, which may be by way of a link. */
+static int link_home(const struct state *state, const struct box *box, struct root_plan *plan,
+                     struct error *err)
+{
+    const char *named = getenv("HOME");
+    bool is_plain = named && named[0] == '/' && !text_ends_with(named, "/") &&
+                    !strstr(named, "//") && !strstr(named, "/.");
+    if (!is_plain || path_within(state->home, named) || path_within(box->workspace, named))
+        return 0;
+    return root_plan_make(plan, ENTRY_LINK, named, state->home, err);
+}
+
 /* The state folder may have been put under /usr, which every box sees. */
 static int hide_if_in_system(const struct state *state, const char *path, struct root_plan *plan,
                              struct error *err)
@@ -97,6 +109,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
     TRY(hide_if_in_system(state, state->config, plan, err));
     TRY(describe_scratch(box, policy, plan, err));
     TRY(add_own_folder(box, "home", state->home, plan, err));
+    TRY(link_home(state, box, plan, err));
     TRY(root_describe_lent(state, box, policy, programs, plan, err));
     TRY(workspace_plan(state, box, plan, err));
     return box->image[0] ? image_describe(state, box, plan, err) : 0;

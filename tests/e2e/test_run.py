@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness.machine import wait_for
+from harness.machine import require, wait_for
 
 
 def start(box, script, *flags, **options):
@@ -200,6 +200,18 @@ def test_a_read_path_that_is_a_link_works_by_both_names(box):
         box.run(f"cat ~/.toolchain/f {real}/f", "--read", box.home / ".toolchain").stdout
         == "x\nx\n"
     )
+
+
+def test_a_toolchain_works_in_a_home_that_is_reached_through_a_link(new_machine, box):
+    require(box.tier == "process" or os.geteuid() == 0, "root, for a home outside /tmp")
+    box = new_machine(box.tier, parent="/var/lib" if os.geteuid() == 0 else "/var/tmp")
+    link = box.root / "link"
+    link.symlink_to(box.home)
+    box.write(box.home / ".tools/bin/tool", f"#!/bin/sh\ncat {link}/.tools/data\n", mode=0o755)
+    box.write(box.home / ".tools/data", "found\n")
+    policy = box.policy({"files": {"read": ["~/.tools"]}})
+    env = {"HOME": str(link), "PATH": f"{link}/.tools/bin:/usr/bin"}
+    assert box.run("tool", "--policy", policy, env=env).stdout == "found\n"
 
 
 def test_credentials_under_a_read_path_stay_hidden(box):
