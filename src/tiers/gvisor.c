@@ -15,6 +15,7 @@
 
 /* The engine travels in the plan, so that an unused uid can reach it as it does any source. */
 #define ENGINE_IN_ROOT "/run/cordon-engine"
+#define SIDECARS "gvisor-bin"
 #define OPEN_FILES 524288
 
 static json_t *describe_mount(const char *target, const char *type, const char *source,
@@ -105,12 +106,27 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     return mounts_pivot(stage, ".", err);
 }
 
+/* Releases from 20260831 on are several programs, which runsc looks for beside its own file. */
+static int add_sidecars(const struct launch *launch, struct error *err)
+{
+    AUTO_FREE char *real = realpath(launch->engine->path, NULL);
+    AUTO_FREE char *folder = real ? path_parent(real) : NULL;
+    AUTO_FREE char *path = folder ? path_join(folder, SIDECARS) : NULL;
+    if (!path)
+        return fail(err, -errno, "cannot find the folder of %s: %m", launch->engine->path);
+    AUTO_CLOSE int sidecars = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return sidecars < 0
+               ? 0
+               : root_plan_mount(launch->plan, ENTRY_SYSTEM, "/run/" SIDECARS, sidecars, err);
+}
+
 static pid_t start(const struct launch *launch, struct error *err)
 {
     AUTO_CLOSE int engine = open(launch->engine->path, O_PATH | O_CLOEXEC);
     if (engine < 0)
         return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
     TRY(root_plan_mount(launch->plan, ENTRY_SYSTEM, ENGINE_IN_ROOT, engine, err));
+    TRY(add_sidecars(launch, err));
     /* The box is the only writer of its folders, which `exclusive` needs, and halves the cost. */
     char *const argv[] = {
         "runsc",

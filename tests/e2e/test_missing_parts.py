@@ -47,6 +47,17 @@ def test_an_engine_that_fails_is_quoted(cordon):
     assert "woe" in refused(cordon, *with_runsc(cordon, script), tier="gvisor")
 
 
+def test_runsc_finds_the_programs_that_come_with_it(cordon):
+    script = """#!/bin/sh
+        [ "$1" != --version ] || exec echo runsc version release-20261123.0
+        exec "${0%/*}/gvisor-bin/gvisor_sentry"
+    """
+    runsc = cordon.write(cordon.root / "release/runsc", script, mode=0o755)
+    cordon.write(runsc.parent / "gvisor-bin/gvisor_sentry", "#!/bin/sh\necho found\n", mode=0o755)
+    policy = cordon.policy({"engines": {"runsc": str(runsc)}})
+    assert "last words were: found" in cordon("run", "--policy", policy, "true", code=125).stderr
+
+
 def test_runsc_is_never_looked_for_in_path(cordon):
     cordon.write(cordon.root / "bin/runsc", f"#!/bin/sh\ntouch {cordon.root}/ran\n", mode=0o755)
     env = {"PATH": f"{cordon.root}/bin:/usr/bin"}
