@@ -35,7 +35,6 @@ cli_sources = files(
   'verify.c',
   'wait.c',
   'watch.c',
-  'watch_feed.c',
   'watch_prompt.c',
   'why.c',
 )

@@ -6,9 +6,9 @@
 #include "cli/record_view.h"
 #include "cli/request_view.h"
 #include "cli/verbs.h"
-#include "cli/watch_feed.h"
 #include "cli/watch_prompt.h"
 #include "control/requests.h"
+#include "store/audit_feed.h"
 
 #include <poll.h>
 #include <signal.h>

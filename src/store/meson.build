@@ -4,6 +4,7 @@ store = declare_dependency(
     'agent_programs.c',
     'audit.c',
     'audit_chain.c',
+    'audit_feed.c',
     'audit_read.c',
     'box.c',
     'grants.c',

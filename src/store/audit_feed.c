@@ -1,4 +1,4 @@
-#include "cli/watch_feed.h"
+#include "store/audit_feed.h"
 
 #define RECORDS_AT_ONCE 200
 
