@@ -3,3 +3,5 @@
 
 int verb_request(char **argv);
 int verb_mcp(char **argv);
+int verb_files(char **argv);
+int verb_idle(char **argv);

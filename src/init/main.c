@@ -7,6 +7,8 @@
 static const struct verb verbs[] = {
     { "request", verb_request, "ask a person for a host, a secret, a path or a limit" },
     { "mcp", verb_mcp, "offer the same as MCP tools, on standard streams" },
+    { "files", verb_files, "read and change files, for cordon serve" },
+    { "idle", verb_idle, "do nothing, as the main command of a served box" },
     { 0 },
 };
 

@@ -1,6 +1,8 @@
 init_sources = files(
   'command.c',
   'dns.c',
+  'files.c',
+  'files_watch.c',
   'guest.c',
   'guest_root.c',
   'init.c',

@@ -1,0 +1,216 @@
+/* `cordon files`, inside a box: how the server reaches the box's files, with the box's own rights
+ * and its own view of links. A failure's exit code is its errno. */
+#include "base/fd.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "init/files_watch.h"
+#include "init/inside.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define DEPTH_MAX 200
+
+static int failure_at(const char *path, int code, struct error *err)
+{
+    return fail(err, code, "%s: %m", path);
+}
+
+static int print_entry(const char *path, struct error *err)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return failure_at(path, -errno, err);
+    char target[PATH_MAX] = "";
+    bool is_link = S_ISLNK(status.st_mode) && readlink(path, target, sizeof target - 1) > 0;
+    AUTO_JSON *entry =
+        json_pack("{s:o, s:i, s:I, s:I, s:o}", "path", json_lossy(path), "mode",
+                  (int)status.st_mode, "size", (json_int_t)status.st_size, "modified",
+                  (json_int_t)status.st_mtime, "target", json_lossy(is_link ? target : NULL));
+    return json_print(entry, err);
+}
+
+static int make_parents(const char *path, struct error *err)
+{
+    char parent[PATH_MAX];
+    if (text_copy(parent, sizeof parent, path) < 0)
+        return failure_at(path, -ENAMETOOLONG, err);
+    for (char *slash = parent; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(parent, 0777) < 0 && errno != EEXIST)
+            return failure_at(parent, -errno, err);
+        *slash = '/';
+    }
+    return 0;
+}
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+static int list_folder(const char *path, uint64_t depth, struct error *err)
+{
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRLIST struct strlist names = { 0 };
+    int result = folder < 0 ? last_errno() : folder_list(folder, &names);
+    if (result < 0)
+        return failure_at(path, result, err);
+    if (names.count > 1)
+        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *child = path_join(path, names.items[i]);
+        if (!child)
+            return fail_memory(err);
+        /* What vanishes meanwhile, or is closed to us, does not spoil the rest. */
+        struct stat status;
+        if (print_entry(child, err) == 0 && depth > 1 && lstat(child, &status) == 0 &&
+            S_ISDIR(status.st_mode))
+            list_folder(child, depth - 1, err);
+    }
+    return 0;
+}
+
+static int copy_bytes(int from, int to, const char *path, struct error *err)
+{
+    static char chunk[64 * KIB];
+    for (ssize_t len; (len = read(from, chunk, sizeof chunk)) != 0;) {
+        int result = len < 0 ? last_errno() : fd_write_all(to, chunk, (size_t)len);
+        if (result < 0)
+            return failure_at(path, result, err);
+    }
+    return 0;
+}
+
+/* A FIFO or a device could hold the caller up for ever. */
+static int open_file(const char *path, int flags, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, flags | O_NONBLOCK | O_CLOEXEC, 0666);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return failure_at(path, -errno, err);
+    if (!S_ISREG(status.st_mode))
+        return fail(err, -EINVAL, "%s is not a plain file", path);
+    return take_fd(&fd);
+}
+
+static int files_stat(const char *path, const char *unused, struct error *err)
+{
+    return print_entry(path, err);
+}
+
+static int files_list(const char *path, const char *depth, struct error *err)
+{
+    uint64_t levels = 1;
+    if (depth && parse_number(depth, DEPTH_MAX, &levels) < 0)
+        return fail(err, -EINVAL, "the depth is a number up to %d", DEPTH_MAX);
+    return list_folder(path, levels, err);
+}
+
+static int files_read(const char *path, const char *unused, struct error *err)
+{
+    AUTO_CLOSE int fd = open_file(path, O_RDONLY, err);
+    return fd < 0 ? fd : copy_bytes(fd, STDOUT_FILENO, path, err);
+}
+
+static int files_write(const char *path, const char *unused, struct error *err)
+{
+    TRY(make_parents(path, err));
+    AUTO_CLOSE int fd = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, err);
+    TRY(fd);
+    TRY(copy_bytes(STDIN_FILENO, fd, path, err));
+    return print_entry(path, err);
+}
+
+static int files_mkdir(const char *path, const char *unused, struct error *err)
+{
+    TRY(make_parents(path, err));
+    if (mkdir(path, 0777) == 0)
+        return print_entry(path, err);
+    int code = last_errno();
+    struct stat status;
+    if (code == -EEXIST && (stat(path, &status) < 0 || !S_ISDIR(status.st_mode)))
+        code = -ENOTDIR;
+    return failure_at(path, code, err);
+}
+
+/* "~" is the home folder. Empty and "." parts go; ".." stays, as it may follow a link. */
+static int make_absolute(const char *path, struct buf *out, struct error *err)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    bool from_home = path[0] == '~' && (!path[1] || path[1] == '/');
+    const char *start = from_home ? getenv("HOME") : path[0] == '/' ? "" : here;
+    AUTO_FREE char *whole = start ? text_format("%s/%s", start, path + from_home) : NULL;
+    if (!whole)
+        return fail(err, -ENOENT, "cannot tell where %s starts", path);
+    char *rest = NULL;
+    for (char *part = strtok_r(whole, "/", &rest); part; part = strtok_r(NULL, "/", &rest))
+        if (!text_equal(part, "."))
+            buf_printf(out, "/%s", part);
+    return buf_add_text(out, out->len ? "" : "/") < 0 ? fail_memory(err) : 0;
+}
+
+static int files_move(const char *path, const char *destination, struct error *err)
+{
+    AUTO_BUF struct buf to = { 0 };
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return failure_at(path, -errno, err);
+    TRY(make_absolute(destination ? destination : "", &to, err));
+    TRY(make_parents(to.data, err));
+    return rename(path, to.data) < 0 ? failure_at(to.data, -errno, err) : print_entry(to.data, err);
+}
+
+static int files_remove(const char *path, const char *unused, struct error *err)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    if (!parent)
+        return fail_memory(err);
+    if (!path_name(path)[0] || text_equal(path_name(path), ".."))
+        return fail(err, -EINVAL, "%s cannot be removed by that name", path);
+    AUTO_CLOSE int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = folder < 0 ? last_errno() : tree_remove(folder, path_name(path));
+    return result < 0 && result != -ENOENT ? failure_at(path, result, err) : 0;
+}
+
+static const struct operation {
+    const char *name;
+    int (*run)(const char *path, const char *argument, struct error *err);
+} operations[] = {
+    { "stat", files_stat },     { "list", files_list },   { "read", files_read },
+    { "write", files_write },   { "mkdir", files_mkdir }, { "move", files_move },
+    { "remove", files_remove }, { "watch", files_watch },
+};
+
+static int operate(char **argv, struct error *err)
+{
+    for (size_t i = 0; argv[1] && argv[2] && i < COUNT(operations); i++) {
+        if (!text_equal(operations[i].name, argv[1]))
+            continue;
+        AUTO_BUF struct buf path = { 0 };
+        TRY(make_absolute(argv[2], &path, err));
+        return operations[i].run(path.data, argv[3], err);
+    }
+    return fail(err, -EINVAL,
+                "usage: cordon files stat|read|write|mkdir|remove PATH | list PATH [DEPTH] | "
+                "move PATH TO | watch PATH [recursive]");
+}
+
+int verb_files(char **argv)
+{
+    struct error err;
+    int result = operate(argv, &err);
+    if (result < 0)
+        fprintf(stderr, "%s\n", err.text);
+    return -result;
+}
+
+int verb_idle(char **argv)
+{
+    for (;;)
+        pause();
+}
