@@ -22,6 +22,18 @@ json_t *json_lossy(const char *bytes)
     return text.failed ? NULL : json_string(buf_text(&text));
 }
 
+json_t *json_lossy_bytes(const struct buf *bytes)
+{
+    AUTO_BUF struct buf text = { .limit = bytes->len * 4 + 1 };
+    for (size_t at = 0; at < bytes->len;) {
+        size_t len = strlen(bytes->data + at);
+        buf_add(&text, bytes->data + at, len);
+        at += len + 1;
+        buf_add_text(&text, at <= bytes->len ? "\\x00" : "");
+    }
+    return text.failed ? NULL : json_lossy(buf_text(&text));
+}
+
 json_t *json_from_strlist(const struct strlist *list)
 {
     AUTO_JSON *array = json_array();

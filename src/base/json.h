@@ -12,6 +12,8 @@
 /* A string from bytes that may not be UTF-8: each bad byte becomes the four characters \xNN.
  * NULL gives JSON's null. */
 json_t *json_lossy(const char *bytes);
+/* The same for bytes among which there may be a NUL. */
+json_t *json_lossy_bytes(const struct buf *bytes);
 json_t *json_from_strlist(const struct strlist *list);
 /* -EINVAL unless ARRAY is NULL or holds only strings. */
 int json_to_strlist(const json_t *array, struct strlist *list);

@@ -1,3 +1,4 @@
+#include "base/fd.h"
 #include "base/options.h"
 #include "base/say.h"
 #include "base/text.h"
@@ -9,11 +10,14 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#define PEEKED_PATCH_MAX (2 * MIB)
+
 struct diff_flags {
     bool stat;
     bool name_status;
     bool json;
     bool ignored;
+    bool peek;
 };
 
 static const struct option_spec options[] = {
@@ -24,6 +28,8 @@ static const struct option_spec options[] = {
       "print JSON, with the digest and the hazards" },
     { "ignored", OPTION_FLAG, offsetof(struct diff_flags, ignored), NULL,
       "include the files that git ignores" },
+    { "peek", OPTION_FLAG, offsetof(struct diff_flags, peek), NULL,
+      "for programs: does not count as seen, and --json includes the patch" },
     { 0 },
 };
 
@@ -57,6 +63,20 @@ static int print_names(struct review *review, FILE *out, struct error *err)
     return fflush(out) != 0 && errno != EPIPE ? fail(err, -errno, "cannot write the list: %m") : 0;
 }
 
+/* From the same review as the digest, so that a box cannot change between the two. A patch that is
+ * too large to read in one piece is null. */
+static int add_patch(struct review *review, json_t *description, struct error *err)
+{
+    AUTO_CLOSE int patch = review_patch(review, PATCH_WHOLE, NULL, err);
+    TRY(patch);
+    AUTO_BUF struct buf text = { .limit = PEEKED_PATCH_MAX };
+    int result = fd_read_all(patch, &text);
+    if (result < 0 && result != -EMSGSIZE)
+        return fail(err, result, "cannot read the patch: %m");
+    json_t *shown = result < 0 ? json_null() : json_lossy_bytes(&text);
+    return json_object_set_new(description, "patch", shown) < 0 ? fail_memory(err) : 0;
+}
+
 static int print_diff(struct review *review, const struct diff_flags *flags, struct error *err)
 {
     AUTO_JSON *description = NULL;
@@ -68,7 +88,10 @@ static int print_diff(struct review *review, const struct diff_flags *flags, str
         TRY(review_find_renames(review, err));
     else
         TRY(patch = review_patch(review, flags->stat ? PATCH_STAT : PATCH_WHOLE, NULL, err));
-    TRY(review_mark_seen(review, err));
+    if (!flags->peek)
+        TRY(review_mark_seen(review, err));
+    else if (flags->json)
+        TRY(add_patch(review, description, err));
     if (flags->json)
         return json_print(description, err);
     if (review->survey.changes.count == 0)
