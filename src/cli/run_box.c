@@ -49,6 +49,15 @@ static int read_mode(const char *mode, bool *has_snapshot, struct error *err)
     return 0;
 }
 
+/* True for a name directly in /home or in the user's home, where an empty folder hides nothing. */
+static bool is_in_homes(const struct state *state, const char *path)
+{
+    const char *name = path ? path_within(path, state->home) : NULL;
+    if (path && !name)
+        name = path_within(path, "/home");
+    return name && name[0] && name[0] != '.' && !strchr(name, '/');
+}
+
 /* Sets the box's workspace, and *ROOT to a descriptor for it if it is to be copied. */
 static int choose_workspace(const struct run_flags *flags, const struct run *run, int *root,
                             struct error *err)
@@ -63,6 +72,10 @@ static int choose_workspace(const struct run_flags *flags, const struct run *run
     /* An empty folder exposes nothing, so it needs only some other place to be. */
     if (*root == -EPERM && !box->has_snapshot && !flags->workspace) {
         box->workspace = path_join(run->state->home, "workspace");
+        return box->workspace ? 0 : fail_memory(err);
+    }
+    if (*root == -ENOENT && !box->has_snapshot && is_in_homes(run->state, flags->workspace)) {
+        box->workspace = strdup(flags->workspace);
         return box->workspace ? 0 : fail_memory(err);
     }
     TRY(*root);
