@@ -26,6 +26,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', l
 jansson = dependency('jansson')
 libcurl = dependency('libcurl', version: '>= 7.77')
 libevent = dependency('libevent_core')
+libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.71')
 libseccomp = dependency('libseccomp')
 libsodium = dependency('libsodium')
 libyaml = dependency('yaml-0.1')
@@ -54,6 +55,7 @@ subdir('src/control')
 subdir('src/monitor')
 subdir('src/scan')
 subdir('src/verify')
+subdir('src/serve')
 subdir('src/cli')
 
 # Every program and its data lie in one folder, in the build tree and once installed, so that each
@@ -83,7 +85,9 @@ executable('cordon-login', login_sources, dependencies: [store, libcurl], instal
 
 # These answer for some of cordon's verbs, so its man page needs them built.
 delegates = []
-delegates += executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
+delegates += executable('cordon-serve', serve_sources, dependencies: [control, libmicrohttpd, mcp, workspace],
+  install: true, install_dir: program_dir)
+executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
   install_dir: program_dir)
 delegates += executable('cordon-verify', verify_sources, dependencies: [monitor, openssl],
   install: true, install_dir: program_dir)

@@ -68,12 +68,16 @@ provide_wasmer() {
     cp .tools/wasmer/bin/wasmer build/wasmer
 }
 
-# The agents and SDKs, at the versions in tests/npm/package.json.
-provide_npm_packages() {
-    if cmp -s tests/npm/package.json .tools/npm/installed.json; then return; fi
-    say "installing the agents and SDKs from npm"
-    mkdir -p .tools/npm
-    cp tests/npm/package.json .tools/npm/
-    (cd .tools/npm && PATH=$(realpath ../node/bin):$PATH npm install --silent --no-audit --no-fund)
-    cp tests/npm/package.json .tools/npm/installed.json
+# from_npm NAME WHAT: installs tests/NAME/package.json, with its versions, in .tools/NAME.
+from_npm() {
+    if cmp -s "tests/$1/package.json" ".tools/$1/installed.json"; then return; fi
+    say "installing $2 from npm"
+    mkdir -p ".tools/$1"
+    cp "tests/$1/package.json" ".tools/$1/"
+    (cd ".tools/$1" && PATH=$(realpath ../node/bin):$PATH npm install --silent --no-audit --no-fund)
+    cp "tests/$1/package.json" ".tools/$1/installed.json"
 }
+
+provide_npm_packages() { from_npm npm "the agents and SDKs"; }
+
+provide_linters() { from_npm lint "ESLint and TypeScript"; }

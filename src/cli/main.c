@@ -67,6 +67,11 @@ static const struct verb verbs[] = {
     { "matrix", verb_of_verifier, "compare the containment of several sandboxes" },
     { "scan", verb_scan, "grade Compose, Kubernetes and other container configurations" },
 
+    /* For programs */
+    { "serve", verb_of_server, "serve boxes over HTTP, with E2B's API and a web console" },
+    { "token", verb_of_server, "print a token for the server" },
+    { "mcp", verb_of_server, "offer boxes as MCP tools" },
+
     /* Cordon itself */
     { "version", verb_version, "print the version" },
     { 0 },

@@ -28,6 +28,7 @@ cli_sources = files(
   'scan.c',
   'secret.c',
   'secret_input.c',
+  'serve.c',
   'start_folder.c',
   'stop.c',
   'trust.c',

@@ -14,6 +14,8 @@ int verb_trust(char **argv);
 int verb_why(char **argv);
 /* verify, matrix and doctor */
 int verb_of_verifier(char **argv);
+/* serve, token and mcp */
+int verb_of_server(char **argv);
 int verb_scan(char **argv);
 int verb_secret(char **argv);
 int verb_pending(char **argv);

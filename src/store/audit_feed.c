@@ -30,9 +30,13 @@ static int poll_log(struct feed *feed, const char *id, feed_reader *on_record, v
     off_t seen = json_integer_value(json_object_get(feed->offsets, id));
     AUTO(audit_reader_close) struct audit_reader reader = { 0 };
     AUTO_JSON *first = NULL;
+    uint64_t size = audit_size(feed->state, id);
+    if (size <= (uint64_t)seen)
+        return 0;
+    if (feed->admits && !feed->admits(context, id))
+        return mark_seen(feed, id, size, err);
     /* A log that cannot be read is for `cordon audit verify` to speak of. */
-    if (audit_size(feed->state, id) <= (uint64_t)seen ||
-        audit_reader_open(feed->state, id, &reader, NULL) < 0 ||
+    if (audit_reader_open(feed->state, id, &reader, NULL) < 0 ||
         audit_reader_next(&reader, &first, NULL) == 0 || fseeko(reader.lines, seen, SEEK_SET) < 0)
         return 0;
     const char *name = json_text_at(first, "name");

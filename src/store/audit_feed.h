@@ -6,6 +6,8 @@
 struct feed {
     const struct state *state;
     json_t *offsets; /* how much of each log has been seen, by id */
+    /* If not NULL, says which logs are read. The records of the others count as seen. */
+    bool (*admits)(void *context, const char *id);
 };
 
 typedef int feed_reader(void *context, const char *box, json_t *record, struct error *err);

@@ -1,0 +1,126 @@
+/* What the server says of itself and of this machine. */
+#include "base/path.h"
+#include "base/text.h"
+#include "serve/assets.h"
+#include "serve/delegate.h"
+#include "serve/http.h"
+#include "serve/pool.h"
+#include "serve/routes.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+static const char *const media_types[][2] = {
+    { ".html", "text/html; charset=utf-8" },
+    { ".css", "text/css; charset=utf-8" },
+    { ".js", "text/javascript; charset=utf-8" },
+    { ".svg", "image/svg+xml" },
+};
+
+static const struct asset *find_asset(const char *name)
+{
+    for (const struct asset *asset = assets; asset->name; asset++)
+        if (text_equal(asset->name, name))
+            return asset;
+    return NULL;
+}
+
+int show_asset(struct exchange *exchange, struct error *err)
+{
+    const char *name = text_equal(exchange->path, "/") ? "index.html" : path_name(exchange->path);
+    const char *type = exchange->role == ROLE_ANYONE ? NULL : "application/json";
+    for (size_t i = 0; i < COUNT(media_types); i++)
+        if (text_ends_with(name, media_types[i][0]))
+            type = media_types[i][1];
+    const struct asset *asset = type ? find_asset(name) : NULL;
+    if (!asset)
+        return fail(err, -ENOENT, "the console has no such file");
+    return reply_bytes(exchange, MHD_HTTP_OK, type, asset->bytes, asset->len, err);
+}
+
+int show_health(struct exchange *exchange, struct error *err)
+{
+    return reply_json(exchange, MHD_HTTP_OK, json_pack("{s:s}", "status", "ok"), err);
+}
+
+int show_server(struct exchange *exchange, struct error *err)
+{
+    const struct offer *offer = exchange->offer;
+    return reply_json(exchange, MHD_HTTP_OK,
+                      json_pack("{s:s, s:s, s:o, s:I}", "version", CORDON_VERSION, "role",
+                                exchange->role == ROLE_APPROVER ? "approver" : "client",
+                                "workspaces", json_from_strlist(&offer->workspaces), "max_boxes",
+                                (json_int_t)offer->boxes_max),
+                      err);
+}
+
+static int count_by_state(void *counts, struct served *served, struct error *err)
+{
+    if (served->record && !served_is_spare(served))
+        ((size_t *)counts)[box_is_running(&served->box)]++;
+    return 0;
+}
+
+static void put_heading(struct buf *out, const char *name, const char *type, const char *help)
+{
+    buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+int show_metrics(struct exchange *exchange, struct error *err)
+{
+    size_t boxes[2] = { 0 };
+    TRY(served_each(exchange->offer, count_by_state, boxes, err));
+    AUTO_BUF struct buf text = { 0 };
+    put_heading(&text, "cordon_boxes", "gauge", "Boxes that were made for clients.");
+    buf_printf(&text, "cordon_boxes{state=\"running\"} %zu\ncordon_boxes{state=\"stopped\"} %zu\n",
+               boxes[true], boxes[false]);
+    put_heading(&text, "cordon_boxes_max", "gauge", "The most boxes that the server will hold.");
+    buf_printf(&text, "cordon_boxes_max %zu\n", exchange->offer->boxes_max);
+    put_heading(&text, "cordon_pool_boxes", "gauge", "Fresh boxes that wait for a client.");
+    buf_printf(&text, "cordon_pool_boxes %zu\n", pool_count());
+    put_heading(&text, "cordon_http_replies_total", "counter", "Replies, by class of status.");
+    for (unsigned digit = 2; digit <= 5; digit++)
+        buf_printf(&text, "cordon_http_replies_total{class=\"%uxx\"} %" PRIu64 "\n", digit,
+                   http_replies(digit));
+    if (text.failed)
+        return fail_memory(err);
+    return reply_bytes(exchange, MHD_HTTP_OK, "text/plain; version=0.0.4", text.data, text.len,
+                       err);
+}
+
+/* The last measurement, as text. It dies with the server, so it is never an older Cordon's. */
+static pthread_mutex_t measuring = PTHREAD_MUTEX_INITIALIZER;
+static struct buf matrix;
+
+static int reply_matrix(struct exchange *exchange, bool afresh, struct error *err)
+{
+    if (afresh) {
+        AUTO_JSON *results = NULL;
+        TRY(cordon_ask(WORDS("matrix", "--json"), &results, err));
+        buf_reset(&matrix);
+        if (json_append_to(&matrix, results) < 0)
+            buf_reset(&matrix);
+    }
+    if (matrix.len == 0)
+        return fail(err, -ENOENT, "the matrix has not been measured since the server started");
+    return reply_bytes(exchange, MHD_HTTP_OK, "application/json", matrix.data, matrix.len, err);
+}
+
+static int with_matrix(struct exchange *exchange, bool afresh, struct error *err)
+{
+    if (pthread_mutex_trylock(&measuring) != 0)
+        return fail(err, -EBUSY, "the matrix is being measured; ask again in a minute");
+    int result = reply_matrix(exchange, afresh, err);
+    pthread_mutex_unlock(&measuring);
+    return result;
+}
+
+int show_matrix(struct exchange *exchange, struct error *err)
+{
+    return with_matrix(exchange, false, err);
+}
+
+int measure_matrix(struct exchange *exchange, struct error *err)
+{
+    return with_matrix(exchange, true, err);
+}

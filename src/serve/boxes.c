@@ -1,0 +1,219 @@
+#include "serve/boxes.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "control/control.h"
+#include "link/control.h"
+#include "serve/delegate.h"
+#include "serve/fields.h"
+#include "serve/narrow.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define RECORD_FILE "served.json"
+#define RECORD_VERSION 1
+#define RECORD_MAX (256 * KIB)
+
+/* Boxes that are being started, and so have no record yet. */
+static atomic_size_t starting;
+
+void served_close(struct served *served)
+{
+    box_close(&served->box);
+    json_decref(take_ptr(&served->record));
+}
+
+/* A record that cannot be read, or a workspace that is no longer given, keeps clients out. */
+static json_t *read_record(const struct offer *offer, const struct box *box)
+{
+    AUTO_JSON *record = NULL;
+    struct error ignored;
+    if (json_read_file(box->fd, RECORD_FILE, &record, &ignored) < 0)
+        return NULL;
+    const char *maker = json_text_at(record, "by");
+    if (count_at(record, "version", 0) != RECORD_VERSION || !maker ||
+        !text_equal(maker, offer->name) ||
+        (box->has_snapshot && !strlist_has(&offer->workspaces, box->workspace)))
+        return NULL;
+    return take_ptr(&record);
+}
+
+int served_mark(const struct offer *offer, struct served *served, json_t *record, struct error *err)
+{
+    json_t *own = json_pack("{s:i, s:s, s:I}", "version", RECORD_VERSION, "by", offer->name,
+                            "started", (json_int_t)time(NULL));
+    if (json_object_update_new(record, own) < 0)
+        return fail_memory(err);
+    if (json_dumpb(record, NULL, 0, JSON_COMPACT) > RECORD_MAX)
+        return fail(err, -EMSGSIZE, "a box's variables and metadata may take 256 KiB in all");
+    json_decref(served->record);
+    served->record = json_incref(record);
+    return json_write_file(served->box.fd, RECORD_FILE, record, SURVIVES_KILL, err);
+}
+
+void served_release(const struct served *served)
+{
+    unlinkat(served->box.fd, RECORD_FILE, 0);
+}
+
+int served_find(const struct offer *offer, const char *word, bool any_box, struct served *served,
+                struct error *err)
+{
+    int result = box_find(&offer->state, word, &served->box, err);
+    if (result == 0)
+        served->record = read_record(offer, &served->box);
+    /* One sentence for all, so that a client learns nothing of the owner's boxes. */
+    if (result < 0 || (!text_equal(word, served->box.id) && !text_equal(word, served->box.name)) ||
+        (!any_box && (!served->record || served_is_spare(served))))
+        return fail(err, -ENOENT, "there is no box '%.100s'", word);
+    return 0;
+}
+
+int served_each(const struct offer *offer, served_visitor *visit, void *context, struct error *err)
+{
+    AUTO(box_list_free) struct box_list list = { 0 };
+    TRY(box_list(&offer->state, &list, err));
+    for (size_t i = 0; i < list.count; i++) {
+        AUTO_JSON *record = read_record(offer, &list.boxes[i]);
+        TRY(visit(context, &(struct served){ list.boxes[i], record }, err));
+    }
+    return 0;
+}
+
+json_t *served_describe(const struct served *served)
+{
+    AUTO_JSON *box = box_describe(&served->box);
+    json_t *metadata = json_object_get(served->record, "metadata");
+    json_t *more = json_pack("{s:b, s:b, s:o, s:O?}", "served", served->record != NULL, "snapshot",
+                             served->box.has_snapshot, "metadata",
+                             metadata ? json_incref(metadata) : json_object(), "deadline",
+                             json_object_get(served->record, "deadline"));
+    return json_object_update_new(box, more) < 0 ? NULL : take_ptr(&box);
+}
+
+struct listing {
+    bool any_box;
+    json_t *boxes;
+};
+
+static int add_to_listing(void *context, struct served *served, struct error *err)
+{
+    struct listing *listing = context;
+    if (served_is_spare(served) || (!served->record && !listing->any_box))
+        return 0;
+    return json_array_append_new(listing->boxes, served_describe(served)) < 0 ? fail_memory(err)
+                                                                              : 0;
+}
+
+int served_list(const struct offer *offer, bool any_box, json_t **boxes, struct error *err)
+{
+    *boxes = json_array();
+    return served_each(offer, add_to_listing, &(struct listing){ any_box, *boxes }, err);
+}
+
+static int write_narrowing(const struct offer *offer, const struct order *order,
+                           struct strlist *words, int *fd, struct error *err)
+{
+    AUTO_JSON *file = NULL;
+    TRY(narrow_policy(offer, order->workspace, order->wishes, &file, words, err));
+    *fd = memfd_create("client", MFD_CLOEXEC);
+    if (*fd < 0 || json_dumpfd(file, *fd, JSON_COMPACT) < 0)
+        return fail(err, -EIO, "cannot write the client's policy");
+    strlist_add(words, "--policy=/dev/fd/3");
+    return 0;
+}
+
+/* A client never names a box: with the name of one of the owner's, `run` would start that again. */
+static int start_box(const struct offer *offer, const struct order *order, struct box *box,
+                     struct error *err)
+{
+    AUTO_STRLIST struct strlist words = { 0 };
+    AUTO_CLOSE int narrowing = -1;
+    strlist_add_all(&words, WORDS("run", "--detach"));
+    strlist_add_all(&words, offer->run_options.items);
+    strlist_addf(&words, "--workspace=%s", order->workspace ? order->workspace : offer->blank);
+    strlist_addf(&words, "--workspace-mode=%s", order->workspace ? "snapshot" : "none");
+    if (json_object_size(order->wishes) > 0)
+        TRY(write_narrowing(offer, order, &words, &narrowing, err));
+    if (strlist_add_all(&words, WORDS("--", BOX_INIT_PATH, "idle")) < 0)
+        return fail_memory(err);
+    AUTO_BUF struct buf name = { 0 };
+    if (cordon_run(words.items, narrowing, &name, err) != 0)
+        return fail_within(err, "the box did not start");
+    if (name.len > 0)
+        name.data[name.len - 1] = '\0';
+    return box_find_named(&offer->state, buf_text(&name), box, err);
+}
+
+static int create(const struct offer *offer, const struct order *order, struct served *served,
+                  struct error *err)
+{
+    if (order->workspace && !strlist_has(&offer->workspaces, order->workspace))
+        return fail(err, -EPERM,
+                    "the workspace must be one that the server was given with --workspace, by its "
+                    "real path");
+    TRY(start_box(offer, order, &served->box, err));
+    int result = served_mark(offer, served, order->record, err);
+    if (result < 0)
+        served_remove(served, true, &(struct error){ 0 });
+    return result;
+}
+
+static int count_box(void *count, struct served *served, struct error *err)
+{
+    *(size_t *)count += served->record != NULL;
+    return 0;
+}
+
+int served_create(const struct offer *offer, const struct order *order, struct served *served,
+                  struct error *err)
+{
+    size_t count = ++starting;
+    int result = served_each(offer, count_box, &count, err);
+    if (result == 0 && count > offer->boxes_max)
+        result = fail(err, -EUSERS, "there are already %zu boxes, running or stopped; remove one",
+                      offer->boxes_max);
+    if (result == 0)
+        result = create(offer, order, served, err);
+    starting--;
+    return result;
+}
+
+json_int_t deadline_in(json_int_t seconds)
+{
+    return time(NULL) + seconds + 1;
+}
+
+int served_set_deadline(struct served *served, json_int_t deadline, struct error *err)
+{
+    if (json_object_set_new(served->record, "deadline", json_integer(deadline)) < 0)
+        return fail_memory(err);
+    return json_write_file(served->box.fd, RECORD_FILE, served->record, SURVIVES_KILL, err);
+}
+
+int served_remove(struct served *served, bool force, struct error *err)
+{
+    TRY(control_stop(&served->box, 0, err));
+    return cordon_do(WORDS("rm", served->box.id, force ? "--force" : NULL), NULL, err);
+}
+
+static int expire(void *context, struct served *served, struct error *err)
+{
+    if (count_at(served->record, "deadline", INT64_MAX) > time(NULL))
+        return 0;
+    if (json_object_get(served->record, "template"))
+        served_remove(served, true, err);
+    else if (control_stop(&served->box, 0, err) == 0) {
+        /* The owner may start it again. */
+        json_object_del(served->record, "deadline");
+        json_write_file(served->box.fd, RECORD_FILE, served->record, SURVIVES_KILL, err);
+    }
+    return 0;
+}
+
+int served_expire(const struct offer *offer, struct error *err)
+{
+    return served_each(offer, expire, NULL, err);
+}

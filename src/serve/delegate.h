@@ -1,0 +1,17 @@
+/* Runs the `cordon` beside this program. Whatever needs a key, or reads what a box left behind,
+ * happens in that process and not in the one that faces the network. */
+#pragma once
+
+#include "base/json.h"
+
+#define ANSWER_MAX (64 * MIB)
+
+/* WORDS follow "cordon". ATTACHED, unless it is -1, becomes descriptor 3. Gives the exit code, with
+ * standard output in OUT; if that code is not 0, ERR has what the program said. */
+int cordon_run(char *const *words, int attached, struct buf *out, struct error *err);
+/* The same, but any exit code other than 0 is a failure: -EINVAL for bad usage, else -EBUSY. */
+int cordon_do(char *const *words, struct buf *out, struct error *err);
+/* For a verb that prints JSON also when its answer is negative. */
+int cordon_ask(char *const *words, json_t **answer, struct error *err);
+
+#define WORDS(...) ((char *const[]){ __VA_ARGS__, NULL })

@@ -1,0 +1,274 @@
+#include "serve/e2b_process.h"
+
+#include "base/text.h"
+#include "serve/connect.h"
+#include "serve/fields.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/queue.h>
+#include <time.h>
+
+/* A follower that is this far behind holds the command up, as a full pipe would. */
+#define BACKLOG_MAX MIB
+#define KEEPALIVE_SECONDS 30
+#define INPUT_PATIENCE_MILLISECONDS 60000
+/* These are the server's own numbers. They start above any pid that Linux gives, so that `kill` in
+ * the box cannot hit another process with one. */
+#define FIRST_PID 5000000
+
+struct follower {
+    LIST_ENTRY(follower) link;
+    struct process *process;
+    struct buf frames;
+    unsigned quiet_seconds;
+};
+
+struct process {
+    LIST_ENTRY(process) link;
+    char box[BOX_ID_LENGTH + 1];
+    json_t *info;
+    bool has_terminal;
+    struct command command;
+    pthread_mutex_t input_lock;
+
+    /* Under `lock`. */
+    unsigned holders;
+    bool has_ended;
+    LIST_HEAD(follower_list, follower) followers;
+    pthread_cond_t changed;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(process_list, process) running;
+static _Atomic json_int_t next_pid = FIRST_PID;
+
+void process_release(struct process **holder)
+{
+    struct process *process = take_ptr(holder);
+    if (!process)
+        return;
+    pthread_mutex_lock(&lock);
+    bool is_last = --process->holders == 0;
+    pthread_mutex_unlock(&lock);
+    if (!is_last)
+        return;
+    command_close(&process->command);
+    json_decref(process->info);
+    free(process);
+}
+
+static int put_event(struct buf *out, const char *kind, json_t *fields)
+{
+    return connect_put(out, json_pack("{s:{s:o}}", "event", kind, fields));
+}
+
+static void put_ending(struct buf *out, const struct command *command)
+{
+    if (command->timed_out) {
+        connect_put_end(out, &command->why);
+        return;
+    }
+    char status[32];
+    snprintf(status, sizeof status, "exit status %d", command->exit_code);
+    const char *error = command->why.text[0] ? command->why.text : status;
+    put_event(out, "end",
+              json_pack("{s:i, s:b, s:s, s:o}", "exitCode", command->exit_code, "exited", true,
+                        "status", status, "error", json_lossy(command->exit_code ? error : NULL)));
+    connect_put_end(out, NULL);
+}
+
+static bool has_backlog(const struct process *process)
+{
+    const struct follower *follower;
+    LIST_FOREACH(follower, &process->followers, link)
+        if (follower->frames.len >= BACKLOG_MAX)
+            return true;
+    return false;
+}
+
+static void pass_on(struct process *process, const struct buf *frames, bool is_last)
+{
+    pthread_mutex_lock(&lock);
+    struct follower *follower;
+    LIST_FOREACH(follower, &process->followers, link)
+        if (buf_add(&follower->frames, frames->data, frames->len) == 0)
+            follower->frames.failed = frames->failed;
+    if (is_last) {
+        process->has_ended = true;
+        LIST_REMOVE(process, link);
+    }
+    pthread_cond_broadcast(&process->changed);
+    while (!is_last && has_backlog(process))
+        pthread_cond_wait(&process->changed, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
+static void *pump(void *held)
+{
+    AUTO_PROCESS struct process *process = held;
+    AUTO_BUF struct buf chunk = { 0 };
+    AUTO_BUF struct buf frames = { 0 };
+    for (enum command_event event;
+         (event = command_next(&process->command, &chunk)) != COMMAND_ENDED;) {
+        if (event == COMMAND_QUIET)
+            continue;
+        const char *stream = process->has_terminal     ? "pty"
+                             : event == COMMAND_OUTPUT ? "stdout"
+                                                       : "stderr";
+        put_event(&frames, "data", json_pack("{s:o}", stream, json_base64(chunk.data, chunk.len)));
+        pass_on(process, &frames, false);
+        buf_reset(&chunk);
+        buf_reset(&frames);
+    }
+    put_ending(&frames, &process->command);
+    pass_on(process, &frames, true);
+    return NULL;
+}
+
+static int next_frames(void *state, struct buf *out)
+{
+    struct follower *follower = state;
+    struct process *process = follower->process;
+    pthread_mutex_lock(&lock);
+    if (follower->frames.len == 0 && !process->has_ended)
+        pthread_cond_timedwait(&process->changed, &lock, &(struct timespec){ time(NULL) + 1 });
+    const struct buf empty = *out;
+    *out = follower->frames;
+    follower->frames = empty;
+    bool has_more = !process->has_ended;
+    pthread_cond_broadcast(&process->changed);
+    pthread_mutex_unlock(&lock);
+    follower->quiet_seconds = out->len ? 0 : follower->quiet_seconds + 1;
+    if (follower->quiet_seconds % KEEPALIVE_SECONDS == KEEPALIVE_SECONDS - 1)
+        put_event(out, "keepalive", json_object());
+    return has_more;
+}
+
+static void follower_free(void *state)
+{
+    struct follower *follower = state;
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(follower, link);
+    pthread_cond_broadcast(&follower->process->changed);
+    pthread_mutex_unlock(&lock);
+    process_release(&follower->process);
+    buf_free(&follower->frames);
+    free(follower);
+}
+
+int process_follow(struct exchange *exchange, struct process *process, struct error *err)
+{
+    static const struct flow events = { next_frames, follower_free };
+    struct follower *follower = calloc(1, sizeof *follower);
+    if (!follower)
+        return fail_memory(err);
+    follower->process = process;
+    pthread_mutex_lock(&lock);
+    put_event(&follower->frames, "start",
+              json_pack("{s:I}", "pid", count_at(process->info, "pid", 0)));
+    if (process->has_ended)
+        put_ending(&follower->frames, &process->command);
+    process->holders++;
+    LIST_INSERT_HEAD(&process->followers, follower, link);
+    pthread_mutex_unlock(&lock);
+    return reply_flow(exchange, CONNECT_FLOW_TYPE, &events, follower, NULL, err);
+}
+
+/* The first follower comes before the pump, so that it misses nothing. */
+int process_adopt(struct exchange *exchange, struct command *command, bool has_terminal,
+                  json_t *config, const char *tag, struct error *err)
+{
+    AUTO_PROCESS struct process *process = malloc(sizeof *process);
+    if (!process)
+        return fail_memory(err);
+    *process = (struct process){
+        .info = json_pack("{s:I, s:o, s:s*}", "pid", next_pid++, "config", json_deep_copy(config),
+                          "tag", tag),
+        .has_terminal = has_terminal,
+        .command = *command,
+        .input_lock = PTHREAD_MUTEX_INITIALIZER,
+        .holders = 1,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    *command = (struct command)COMMAND_INIT;
+    memcpy(process->box, exchange->served.box.id, sizeof process->box);
+    if (!process->info)
+        return fail_memory(err);
+    TRY(process_follow(exchange, process, err));
+    pthread_t thread;
+    pthread_mutex_lock(&lock);
+    int result = pthread_create(&thread, NULL, pump, process);
+    if (result == 0) {
+        pthread_detach(thread);
+        process->holders++;
+        LIST_INSERT_HEAD(&running, process, link);
+    }
+    pthread_mutex_unlock(&lock);
+    return result ? fail(err, -EUSERS, "the server cannot follow any more commands") : 0;
+}
+
+int process_find(const struct exchange *exchange, const json_t *selector, struct process **found,
+                 struct error *err)
+{
+    const char *key = json_object_get(selector, "tag") ? "tag" : "pid";
+    struct process *process;
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH(process, &running, link)
+        if (text_equal(process->box, exchange->served.box.id) &&
+            json_equal(json_object_get(process->info, key), json_object_get(selector, key)))
+            break;
+    if (process)
+        process->holders++;
+    pthread_mutex_unlock(&lock);
+    *found = process;
+    return process ? 0 : fail(err, -ENOENT, "no process with that %s is running", key);
+}
+
+json_t *process_list(const struct exchange *exchange)
+{
+    AUTO_JSON *list = json_array();
+    int failed = 0;
+    struct process *process;
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH(process, &running, link)
+        if (text_equal(process->box, exchange->served.box.id))
+            failed |= json_array_insert_new(list, 0, json_deep_copy(process->info));
+    pthread_mutex_unlock(&lock);
+    return failed ? NULL : take_ptr(&list);
+}
+
+int process_connection(const struct process *process)
+{
+    return process->command.connection;
+}
+
+static int write_patiently(int fd, const struct buf *input, struct error *err)
+{
+    if (fd < 0)
+        return fail(err, -EINVAL, "the command's input is closed; start it with 'stdin' true");
+    for (size_t sent = 0; sent < input->len;) {
+        if (poll(&(struct pollfd){ fd, POLLOUT }, 1, INPUT_PATIENCE_MILLISECONDS) == 0)
+            return fail(err, -ETIMEDOUT, "the command has not read its input for a minute");
+        ssize_t len = write(fd, input->data + sent, input->len - sent);
+        if (len < 0 && errno != EAGAIN)
+            return fail(err, -EBUSY, "the command has closed its input");
+        sent += len > 0 ? (size_t)len : 0;
+    }
+    return 0;
+}
+
+int process_write(struct process *process, const struct buf *input, struct error *err)
+{
+    pthread_mutex_lock(&process->input_lock);
+    int result = write_patiently(process->command.input, input, err);
+    pthread_mutex_unlock(&process->input_lock);
+    return result;
+}
+
+void process_close_input(struct process *process)
+{
+    pthread_mutex_lock(&process->input_lock);
+    close_fd(&process->command.input);
+    pthread_mutex_unlock(&process->input_lock);
+}

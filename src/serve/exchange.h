@@ -1,0 +1,94 @@
+/* One HTTP request and its reply. Each connection has a thread, so a handler may block. */
+#pragma once
+
+#include "serve/boxes.h"
+#include "serve/tokens.h"
+
+#include <microhttpd.h>
+
+#define JSON_BODY_MAX (4 * MIB)
+#define FILE_BODY_MAX (64 * MIB)
+
+struct server {
+    struct offer offer;
+    struct strlist names; /* that a Host header may hold, without a port */
+    bool has_tls;
+};
+
+/* Whose conventions a route follows, for tokens and errors. */
+enum dialect {
+    DIALECT_OWN,
+    DIALECT_E2B,         /* E2B's API for sandboxes */
+    DIALECT_ENVD,        /* E2B's plain HTTP inside one sandbox */
+    DIALECT_CONNECT,     /* the same by Connect RPC */
+    DIALECT_CONNECT_FLOW /* where the request and the reply are streams of frames */
+};
+
+enum route_flag {
+    ANY_BOX = 1,    /* the approver may name a box that the server did not make */
+    TAKES_FILE = 2, /* the body is not JSON, and may be large */
+};
+
+struct exchange;
+typedef int handler(struct exchange *exchange, struct error *err);
+
+/* A table ends with { 0 }. */
+struct route {
+    const char *method;
+    const char *path; /* "{box}" or "{id}" stands for one segment */
+    enum role role;
+    handler *handle;
+    enum dialect dialect;
+    unsigned flags;
+    handler *feed; /* if not NULL, it is called whenever the body has grown, and may consume it */
+};
+
+struct exchange {
+    const struct server *server;
+    const struct offer *offer;
+    struct MHD_Connection *connection;
+    const struct route *route;
+    enum dialect dialect;
+    enum role role;
+    struct tokens tokens;
+    const char *path;
+    char id[128];         /* the segment that the route left open */
+    struct served served; /* the box that the path or E2B's header names */
+    struct buf body;
+    json_t *json; /* the body, unless the route takes a file */
+    json_t *kept; /* for `feed`, from one call to the next */
+    struct error failure;
+    unsigned status;
+    struct MHD_Response *response;
+};
+
+/* These give NULL if it is absent. */
+const char *exchange_header(const struct exchange *exchange, const char *name);
+const char *exchange_query(const struct exchange *exchange, const char *name);
+/* These give -EINVAL. The first leaves *VALUE alone if the parameter is absent. */
+int exchange_number(const struct exchange *exchange, const char *name, uint64_t max,
+                    uint64_t *value, struct error *err);
+int exchange_need(const struct exchange *exchange, const char *name, const char **value,
+                  struct error *err);
+
+int reply_bytes(struct exchange *exchange, unsigned status, const char *type, const void *bytes,
+                size_t len, struct error *err);
+/* Takes VALUE; NULL means that memory ran out. */
+int reply_json(struct exchange *exchange, unsigned status, json_t *value, struct error *err);
+int reply_nothing(struct exchange *exchange, struct error *err);
+/* The status follows from the code, and the body's form from the dialect. */
+void reply_failure(struct exchange *exchange, const struct error *failure);
+/* {"code","message"}, as Connect has it. */
+json_t *connect_error(const struct error *failure);
+
+/* A reply that is sent as it is made. */
+struct flow {
+    /* Appends to OUT within about a second, perhaps nothing. Gives 1 while there is more, 0 at the
+     * end, and a failure to cut the connection. */
+    int (*next)(void *state, struct buf *out);
+    void (*close)(void *state);
+};
+
+/* Takes STATE, even when it fails, and OPENING, which may be NULL, as the first bytes. */
+int reply_flow(struct exchange *exchange, const char *type, const struct flow *flow, void *state,
+               struct buf *opening, struct error *err);

@@ -1,0 +1,20 @@
+/* A box's files, by way of `cordon files` inside it: the server never opens what a box made. */
+#pragma once
+
+#include "serve/command.h"
+
+/* OPERATION and its arguments are those of `cordon files`; ARGUMENT may be NULL. This waits until
+ * the operation has failed, or ended, or begun its output, which is put in FIRST. */
+int files_open(const struct served *served, const char *operation, const char *path,
+               const char *argument, struct command *command, struct buf *first, struct error *err);
+
+/* Runs it to its end. Takes INPUT, which may be NULL. -EMSGSIZE if OUTPUT holds only the start. */
+int files_run(const struct served *served, const char *operation, const char *path,
+              const char *argument, struct buf *input, struct buf *output, struct error *err);
+/* The same, where *ENTRIES is an array of {"name","path","type","size","mode",
+ * "modified","target"}, where the type is "file", "folder", "link" or "other". */
+int files_call(const struct served *served, const char *operation, const char *path,
+               const char *argument, struct buf *input, json_t **entries, struct error *err);
+/* For the operations that give one entry. */
+int files_entry(const struct served *served, const char *operation, const char *path,
+                const char *argument, struct buf *input, json_t **entry, struct error *err);

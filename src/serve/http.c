@@ -1,0 +1,173 @@
+#include "serve/http.h"
+
+#include "base/units.h"
+#include "serve/connect.h"
+#include "serve/guard.h"
+
+#include <stdatomic.h>
+
+#define CONNECTIONS_MAX 512
+#define HEADERS_MAX (128 * KIB)
+/* Any local user can connect, so one who has shown no token is not waited for long. */
+#define STRANGER_SECONDS 10
+#define CLIENT_SECONDS 600
+
+static const char *const standing_headers[][2] = {
+    { "Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
+                                 "connect-src 'self'; img-src 'self'; "
+                                 "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+                                 "require-trusted-types-for 'script'; trusted-types 'none'" },
+    { "X-Content-Type-Options", "nosniff" },
+    { "Cross-Origin-Opener-Policy", "same-origin" },
+    { "Cross-Origin-Resource-Policy", "same-origin" },
+    { "Referrer-Policy", "no-referrer" },
+    { "Cache-Control", "no-store" },
+};
+
+static _Atomic uint64_t replies[6];
+
+uint64_t http_replies(unsigned digit)
+{
+    return replies[digit];
+}
+
+static enum MHD_Result send_reply(struct exchange *exchange)
+{
+    if (exchange->failure.code)
+        reply_failure(exchange, &exchange->failure);
+    struct MHD_Response *response = take_ptr(&exchange->response);
+    if (!response)
+        return MHD_NO;
+    enum MHD_Result result = MHD_YES;
+    for (size_t i = 0; i < COUNT(standing_headers) && result; i++)
+        result = MHD_add_response_header(response, standing_headers[i][0], standing_headers[i][1]);
+    if (result)
+        result = MHD_queue_response(exchange->connection, exchange->status, response);
+    MHD_destroy_response(response);
+    replies[exchange->status / 100]++;
+    return result;
+}
+
+static int too_large(const struct exchange *exchange, struct error *err)
+{
+    return fail(err, -EMSGSIZE, "the body is larger than %zu MiB", exchange->body.limit / MIB);
+}
+
+static int begin(struct exchange *exchange, const char *method, struct error *err)
+{
+    TRY(guard_admit(exchange, method, err));
+    exchange->body.limit = exchange->route->flags & TAKES_FILE ? FILE_BODY_MAX : JSON_BODY_MAX;
+    const char *length = exchange_header(exchange, "Content-Length");
+    uint64_t len;
+    if (length && parse_number(length, exchange->body.limit, &len) < 0)
+        return too_large(exchange, err);
+    if (exchange_header(exchange, "Content-Encoding"))
+        return fail(err, -EINVAL, "Cordon does not support a compressed body");
+    if (exchange->role == ROLE_ANYONE && (length || exchange_header(exchange, "Transfer-Encoding")))
+        return fail(err, -EINVAL, "this route takes no body");
+    return 0;
+}
+
+static int receive(struct exchange *exchange, const char *bytes, size_t len, struct error *err)
+{
+    if (buf_add(&exchange->body, bytes, len) < 0)
+        return too_large(exchange, err);
+    return exchange->route->feed ? exchange->route->feed(exchange, err) : 0;
+}
+
+static int answer(struct exchange *exchange, struct error *err)
+{
+    const struct route *route = exchange->route;
+    const struct buf *body = &exchange->body;
+    if (route->feed || route->flags & TAKES_FILE)
+        return route->handle(exchange, err);
+    if (route->dialect != DIALECT_CONNECT_FLOW) {
+        TRY(object_parse(body->data, body->len, &exchange->json, err));
+        return route->handle(exchange, err);
+    }
+    int size = connect_parse(body->data, body->len, &exchange->json, err);
+    TRY(size);
+    if (size == 0 || (size_t)size != body->len)
+        return fail(err, -EINVAL, "the body must be one whole frame");
+    return route->handle(exchange, err);
+}
+
+static void note(struct exchange *exchange, int result, const struct error *err)
+{
+    if (result < 0) {
+        exchange->failure = *err;
+        exchange->failure.code = result;
+    }
+}
+
+/* Called once for the head, once for each piece of the body, and once at the end. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *bytes, size_t *len, void **kept)
+{
+    const struct server *server = context;
+    struct exchange *exchange = *kept;
+    struct error err = { 0 };
+    if (!exchange) {
+        if (!(*kept = exchange = malloc(sizeof *exchange)))
+            return MHD_NO;
+        *exchange = (struct exchange){ server, &server->offer, connection, .path = path,
+                                       .served = SERVED_INIT };
+        note(exchange, begin(exchange, method, &err), &err);
+        /* A reply this early closes the connection, with the body unread. A client that is still
+         * sending might then miss the reply, so only strangers and those who wait get one. */
+        if (exchange->role == ROLE_ANYONE || exchange_header(exchange, "Expect"))
+            return exchange->failure.code ? send_reply(exchange) : MHD_YES;
+        return MHD_YES;
+    }
+    if (exchange->role != ROLE_ANYONE)
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, CLIENT_SECONDS);
+    if (*len > 0) {
+        if (!exchange->failure.code)
+            note(exchange, receive(exchange, bytes, *len, &err), &err);
+        *len = 0;
+        return MHD_YES;
+    }
+    if (!exchange->failure.code)
+        note(exchange, answer(exchange, &err), &err);
+    return send_reply(exchange);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **kept,
+                         enum MHD_RequestTerminationCode how)
+{
+    AUTO_FREE struct exchange *exchange = take_ptr(kept);
+    if (!exchange)
+        return;
+    served_close(&exchange->served);
+    buf_free(&exchange->body);
+    json_decref(exchange->json);
+    json_decref(exchange->kept);
+}
+
+int http_start(const struct server *server, int listener, const char *certificate, const char *key,
+               struct error *err)
+{
+    struct MHD_OptionItem tls[] = {
+        { MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)certificate },
+        { MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
+        { MHD_OPTION_END },
+    };
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+                     (server->has_tls ? MHD_USE_TLS : 0);
+    struct MHD_OptionItem plain[] = {
+        { MHD_OPTION_LISTEN_SOCKET, listener },
+        { MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX },
+        { MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADERS_MAX },
+        { MHD_OPTION_CONNECTION_TIMEOUT, STRANGER_SECONDS },
+        { MHD_OPTION_STRICT_FOR_CLIENT, 1 },
+        { server->has_tls ? MHD_OPTION_ARRAY : MHD_OPTION_END, 0, tls },
+        { MHD_OPTION_END },
+    };
+    if (MHD_start_daemon(flags, 0, NULL, NULL, on_request, (void *)server, MHD_OPTION_ARRAY, plain,
+                         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END))
+        return 0;
+    return fail(err, -EIO, "cannot start the server%s",
+                server->has_tls ? "; are the certificate and its key both PEM, and a pair?" : "");
+}

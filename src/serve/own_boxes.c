@@ -1,0 +1,101 @@
+/* /v1/boxes: their life, and commands in them. */
+#include "serve/command.h"
+#include "serve/fields.h"
+#include "serve/pool.h"
+#include "serve/routes.h"
+
+#include <string.h>
+
+#define STOP_GRACE_MS 1000
+
+int list_boxes(struct exchange *exchange, struct error *err)
+{
+    AUTO_JSON *boxes = NULL;
+    TRY(served_list(exchange->offer, exchange->role == ROLE_APPROVER, &boxes, err));
+    return reply_json(exchange, MHD_HTTP_OK, take_ptr(&boxes), err);
+}
+
+int create_box(struct exchange *exchange, struct error *err)
+{
+    static const struct field fields[] = {
+        { "workspace", FIELD_TEXT },    { "policy", FIELD_OBJECT }, { "env", FIELD_VARIABLES },
+        { "metadata", FIELD_TEXT_MAP }, { "timeout", FIELD_COUNT }, { 0 },
+    };
+    json_t *body = exchange->json;
+    TRY(fields_check(body, fields, err));
+    json_int_t timeout = count_at(body, "timeout", 0);
+    AUTO_JSON *record = json_pack("{s:O*, s:O*, s:o*}", "env", json_object_get(body, "env"),
+                                  "metadata", json_object_get(body, "metadata"), "deadline",
+                                  timeout ? json_integer(deadline_in(timeout)) : NULL);
+    if (!record)
+        return fail_memory(err);
+    const struct order order = { json_text_at(body, "workspace"), json_object_get(body, "policy"),
+                                 record };
+    TRY(pool_provide(exchange->offer, &order, &exchange->served, err));
+    return reply_json(exchange, MHD_HTTP_CREATED, served_describe(&exchange->served), err);
+}
+
+int show_box(struct exchange *exchange, struct error *err)
+{
+    return reply_json(exchange, MHD_HTTP_OK, served_describe(&exchange->served), err);
+}
+
+int stop_box(struct exchange *exchange, struct error *err)
+{
+    TRY(control_stop(&exchange->served.box, STOP_GRACE_MS, err));
+    return reply_nothing(exchange, err);
+}
+
+int remove_box(struct exchange *exchange, struct error *err)
+{
+    const char *force = exchange_query(exchange, "force");
+    if (force && strcmp(force, "true") != 0 && strcmp(force, "false") != 0)
+        return fail(err, -EINVAL, "'force' must be true or false");
+    TRY(served_remove(&exchange->served, force && strcmp(force, "true") == 0, err));
+    return reply_nothing(exchange, err);
+}
+
+static json_t *ending_of(const struct command *command)
+{
+    return json_pack("{s:i, s:o}", "exit_code", command->exit_code, "why",
+                     json_lossy(command->why.text[0] ? command->why.text : NULL));
+}
+
+static int next_line(void *state, struct buf *out)
+{
+    struct command *command = state;
+    AUTO_BUF struct buf chunk = { 0 };
+    enum command_event event = command_next(command, &chunk);
+    if (event == COMMAND_QUIET)
+        return 1;
+    AUTO_JSON *line = event == COMMAND_ENDED
+                          ? ending_of(command)
+                          : json_pack("{s:o}", event == COMMAND_OUTPUT ? "stdout" : "stderr",
+                                      json_base64(chunk.data, chunk.len));
+    TRY(line ? json_append_to(out, line) : -ENOMEM);
+    buf_add_text(out, "\n");
+    return event != COMMAND_ENDED;
+}
+
+int run_command(struct exchange *exchange, struct error *err)
+{
+    static const struct flow lines = { next_line, command_free };
+    static const struct field fields[] = {
+        { "command", FIELD_TEXTS, true }, { "folder", FIELD_TEXT },   { "env", FIELD_VARIABLES },
+        { "stdin", FIELD_TEXT },          { "timeout", FIELD_COUNT }, { 0 },
+    };
+    json_t *body = exchange->json;
+    TRY(fields_check(body, fields, err));
+    AUTO_BUF struct buf input = { 0 };
+    if (json_text_at(body, "stdin"))
+        TRY(base64_decode(json_text_at(body, "stdin"), &input, err));
+    AUTO(job_request_free) struct job_request job = { .folder = json_text_at(body, "folder") };
+    AUTO_COMMAND struct command command = COMMAND_INIT;
+    json_to_strlist(json_object_get(body, "command"), &job.argv);
+    TRY(command_start(&exchange->served, &job, json_object_get(body, "env"), &command, err));
+    command_feed(&command, &input);
+    command_limit(&command, (uint64_t)count_at(body, "timeout", 0) * 1000);
+    struct command *moved = command_move(&command);
+    return moved ? reply_flow(exchange, "application/x-ndjson", &lines, moved, NULL, err)
+                 : fail_memory(err);
+}

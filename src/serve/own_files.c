@@ -1,0 +1,57 @@
+/* /v1/boxes/{box}/file and /folder. */
+#include "serve/files.h"
+#include "serve/routes.h"
+
+/* A failure part of the way cuts the connection, so half a file never passes for the whole. */
+static int next_piece(void *state, struct buf *out)
+{
+    struct command *command = state;
+    enum command_event event = command_next(command, out);
+    if (event == COMMAND_ERRORS || (event == COMMAND_ENDED && command->exit_code != 0)) {
+        buf_reset(out);
+        return -EIO;
+    }
+    return event != COMMAND_ENDED;
+}
+
+int read_file(struct exchange *exchange, struct error *err)
+{
+    static const struct flow pieces = { next_piece, command_free };
+    static const char type[] = "application/octet-stream";
+    const char *path;
+    TRY(exchange_need(exchange, "path", &path, err));
+    AUTO_COMMAND struct command command = COMMAND_INIT;
+    AUTO_BUF struct buf first = { 0 };
+    TRY(files_open(&exchange->served, "read", path, NULL, &command, &first, err));
+    if (first.len == 0)
+        return reply_bytes(exchange, MHD_HTTP_OK, type, "", 0, err);
+    struct command *moved = command_move(&command);
+    return moved ? reply_flow(exchange, type, &pieces, moved, &first, err) : fail_memory(err);
+}
+
+int write_file(struct exchange *exchange, struct error *err)
+{
+    const char *path;
+    json_t *entry;
+    TRY(exchange_need(exchange, "path", &path, err));
+    TRY(files_entry(&exchange->served, "write", path, NULL, &exchange->body, &entry, err));
+    return reply_json(exchange, MHD_HTTP_OK, entry, err);
+}
+
+int remove_file(struct exchange *exchange, struct error *err)
+{
+    const char *path;
+    AUTO_JSON *none = NULL;
+    TRY(exchange_need(exchange, "path", &path, err));
+    TRY(files_call(&exchange->served, "remove", path, NULL, NULL, &none, err));
+    return reply_nothing(exchange, err);
+}
+
+int list_folder(struct exchange *exchange, struct error *err)
+{
+    const char *path = exchange_query(exchange, "path");
+    AUTO_JSON *entries = NULL;
+    TRY(files_call(&exchange->served, "list", path ? path : ".", exchange_query(exchange, "depth"),
+                   NULL, &entries, err));
+    return reply_json(exchange, MHD_HTTP_OK, take_ptr(&entries), err);
+}

@@ -1,0 +1,82 @@
+/* Diffs, and what only the approver may do: apply them, and answer held requests. */
+#include "base/text.h"
+#include "control/requests.h"
+#include "serve/delegate.h"
+#include "serve/fields.h"
+#include "serve/routes.h"
+
+/* With --peek, or a client could make a later `cordon apply` take changes that nobody has seen. */
+int show_diff(struct exchange *exchange, struct error *err)
+{
+    json_t *diff;
+    TRY(cordon_ask(WORDS("diff", exchange->served.box.id, "--json", "--peek"), &diff, err));
+    return reply_json(exchange, MHD_HTTP_OK, diff, err);
+}
+
+int show_patch(struct exchange *exchange, struct error *err)
+{
+    AUTO_BUF struct buf patch = { .limit = ANSWER_MAX };
+    TRY(cordon_do(WORDS("diff", exchange->served.box.id, "--peek"), &patch, err));
+    return reply_bytes(exchange, MHD_HTTP_OK, "text/plain", buf_text(&patch), patch.len, err);
+}
+
+static void add_paths(struct strlist *words, const json_t *body, const char *option)
+{
+    const json_t *paths = json_object_get(body, option);
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        strlist_addf(words, "--%s=%s", option, json_string_value(json_array_get(paths, i)));
+}
+
+int apply_diff(struct exchange *exchange, struct error *err)
+{
+    static const struct field fields[] = {
+        { "digest", FIELD_TEXT, true },
+        { "accept", FIELD_TEXTS },
+        { "exclude", FIELD_TEXTS },
+        { 0 },
+    };
+    TRY(fields_check(exchange->json, fields, err));
+    if (exchange->served.record && !exchange->served.box.has_snapshot)
+        return fail(err, -EBUSY, "this box began empty, so there is no workspace to apply it to");
+    AUTO_STRLIST struct strlist words = { 0 };
+    strlist_add_all(&words, WORDS("apply", exchange->served.box.id, "--json"));
+    strlist_addf(&words, "--digest=%s", json_text_at(exchange->json, "digest"));
+    add_paths(&words, exchange->json, "accept");
+    add_paths(&words, exchange->json, "exclude");
+    if (words.failed)
+        return fail_memory(err);
+    AUTO_BUF struct buf outcome = { 0 };
+    TRY(cordon_do(words.items, &outcome, err));
+    return reply_bytes(exchange, MHD_HTTP_OK, "application/json", outcome.data, outcome.len, err);
+}
+
+int list_approvals(struct exchange *exchange, struct error *err)
+{
+    json_t *requests;
+    TRY(requests_list(&exchange->offer->state, &requests, NULL, err));
+    return reply_json(exchange, MHD_HTTP_OK, requests, err);
+}
+
+int approve_request(struct exchange *exchange, struct error *err)
+{
+    static const struct field fields[] = { { "scope", FIELD_TEXT }, { 0 } };
+    TRY(fields_check(exchange->json, fields, err));
+    const char *scope = json_text_at(exchange->json, "scope");
+    if (scope && !text_equal(scope, "once") && !text_equal(scope, "box") &&
+        !text_equal(scope, "always"))
+        return fail(err, -EINVAL, "'scope' must be once, box or always");
+    json_t *answered;
+    TRY(request_approve(&exchange->offer->state, exchange->id, scope ? scope : "box", &answered,
+                        err));
+    return reply_json(exchange, MHD_HTTP_OK, answered, err);
+}
+
+int reject_request(struct exchange *exchange, struct error *err)
+{
+    static const struct field fields[] = { { "why", FIELD_TEXT }, { 0 } };
+    TRY(fields_check(exchange->json, fields, err));
+    json_t *answered;
+    TRY(request_reject(&exchange->offer->state, exchange->id, json_text_at(exchange->json, "why"),
+                       &answered, err));
+    return reply_json(exchange, MHD_HTTP_OK, answered, err);
+}

@@ -1,0 +1,174 @@
+#include "serve/pool.h"
+
+#include "base/say.h"
+#include "base/text.h"
+#include "serve/fields.h"
+#include "store/grants.h"
+#include "store/listeners.h"
+
+#include <pthread.h>
+#include <time.h>
+
+#define RETRY_SECONDS 10
+/* So that the next box's start does not take the processor from the first command in this one. */
+#define REFILL_DELAY_MICROSECONDS 200000
+
+struct spare {
+    struct served served;
+    json_t *terms; /* what it was started with */
+};
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_t thread;
+    const struct offer *offer;
+    uint16_t port;
+    size_t size;
+    bool stopping;
+    struct spare spares[POOL_MAX];
+    size_t count;
+} pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+
+/* The policy and grants that a box would get now, or NULL if it should not be started early: its
+ * time limit would run while it waits, and the process tier starts quickly anyway. */
+static json_t *present_terms(void)
+{
+    const struct offer *offer = pool.offer;
+    AUTO(policy_free) struct policy policy = { 0 };
+    AUTO_JSON *grants = NULL;
+    struct error ignored;
+    if (offer_policy(offer, NULL, &policy, &ignored) < 0 ||
+        workspace_grants_read(&offer->state, offer->blank, &grants, &ignored) < 0 ||
+        policy.limits.time_ms != UNLIMITED || !text_equal(policy.tier, "gvisor"))
+        return NULL;
+    return json_pack("[o, O]", policy_to_json(&policy), grants);
+}
+
+static void discard(struct served *served)
+{
+    struct error err;
+    if (served_remove(served, true, &err) < 0)
+        say("cannot remove the spare box %s: %s", served->box.name, err.text);
+}
+
+static bool take(struct spare *spare)
+{
+    pthread_mutex_lock(&pool.lock);
+    bool has_one = pool.count > 0;
+    if (has_one)
+        *spare = pool.spares[--pool.count];
+    pthread_cond_broadcast(&pool.changed);
+    pthread_mutex_unlock(&pool.lock);
+    return has_one;
+}
+
+static void spare_free(struct spare *spare)
+{
+    served_close(&spare->served);
+    json_decref(take_ptr(&spare->terms));
+}
+
+static bool make_spare(struct spare *spare)
+{
+    *spare = (struct spare){ SERVED_INIT, present_terms() };
+    AUTO_JSON *record = json_pack("{s:i}", "spare", pool.port);
+    struct error err = { .code = -EUSERS };
+    if (spare->terms && record &&
+        served_create(pool.offer, &(struct order){ .record = record }, &spare->served, &err) == 0)
+        return true;
+    if (err.code != -EUSERS)
+        say("cannot fill the pool: %s", err.text);
+    spare_free(spare);
+    return false;
+}
+
+/* A server that was killed leaves its spare boxes behind. */
+static int discard_if_orphan(void *context, struct served *served, struct error *err)
+{
+    uint16_t port = (uint16_t)count_at(served->record, "spare", 0);
+    if (port && (port == pool.port || listener_refuse(&pool.offer->state, port, err) == 0))
+        discard(served);
+    return 0;
+}
+
+static void *keep_filled(void *unused)
+{
+    served_each(pool.offer, discard_if_orphan, NULL, &(struct error){ 0 });
+    pthread_mutex_lock(&pool.lock);
+    while (!pool.stopping) {
+        if (pool.count == pool.size) {
+            pthread_cond_wait(&pool.changed, &pool.lock);
+            continue;
+        }
+        pthread_mutex_unlock(&pool.lock);
+        usleep(REFILL_DELAY_MICROSECONDS);
+        struct spare spare;
+        bool made = make_spare(&spare);
+        pthread_mutex_lock(&pool.lock);
+        if (made)
+            pool.spares[pool.count++] = spare;
+        else if (!pool.stopping)
+            pthread_cond_timedwait(&pool.changed, &pool.lock,
+                                   &(struct timespec){ time(NULL) + RETRY_SECONDS });
+    }
+    pthread_mutex_unlock(&pool.lock);
+    return NULL;
+}
+
+int pool_start(const struct offer *offer, size_t size, uint16_t port, struct error *err)
+{
+    pool.offer = offer;
+    pool.size = size;
+    pool.port = port;
+    int result = pthread_create(&pool.thread, NULL, keep_filled, NULL);
+    return result ? fail(err, -result, "cannot start the pool: %m") : 0;
+}
+
+void pool_stop(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    pool.stopping = true;
+    pthread_cond_broadcast(&pool.changed);
+    pthread_mutex_unlock(&pool.lock);
+    pthread_join(pool.thread, NULL);
+    for (struct spare spare; take(&spare); spare_free(&spare))
+        discard(&spare.served);
+}
+
+size_t pool_count(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    size_t count = pool.count;
+    pthread_mutex_unlock(&pool.lock);
+    return count;
+}
+
+/* The owner may have changed the policy, or stopped the box, since it was started. */
+static bool is_fit(const struct spare *spare)
+{
+    AUTO_JSON *terms = present_terms();
+    return json_equal(terms, spare->terms) && box_is_running(&spare->served.box);
+}
+
+int pool_provide(const struct offer *offer, const struct order *order, struct served *served,
+                 struct error *err)
+{
+    bool suits = !order->workspace && json_object_size(order->wishes) == 0;
+    for (struct spare spare; suits && take(&spare); spare_free(&spare)) {
+        if (is_fit(&spare) && served_mark(offer, &spare.served, order->record, err) == 0) {
+            *served = spare.served;
+            json_decref(spare.terms);
+            return 0;
+        }
+        discard(&spare.served);
+    }
+    /* Spare boxes count towards the limit, and give way to one that is wanted. */
+    int result = served_create(offer, order, served, err);
+    struct spare spare;
+    if (result != -EUSERS || !take(&spare))
+        return result;
+    discard(&spare.served);
+    spare_free(&spare);
+    return served_create(offer, order, served, err);
+}

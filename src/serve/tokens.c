@@ -1,0 +1,98 @@
+#include "serve/tokens.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+#include <sodium.h>
+
+#define FOLDER "serve"
+#define TOKENS_FILE "tokens.json"
+#define TOKENS_VERSION 1
+#define TOKEN_BYTES 20
+
+static struct token token_of(const char *prefix, const uint8_t bytes[TOKEN_BYTES])
+{
+    char hex[TOKEN_BYTES * 2 + 1];
+    struct token token = { 0 };
+    snprintf(token.text, sizeof token.text, "%s%s", prefix,
+             sodium_bin2hex(hex, sizeof hex, bytes, TOKEN_BYTES));
+    return token;
+}
+
+/* E2B's SDKs expect their keys to look like the client's. */
+static struct token token_new(enum role role)
+{
+    uint8_t bytes[TOKEN_BYTES];
+    randombytes_buf(bytes, sizeof bytes);
+    return token_of(role == ROLE_CLIENT ? "e2b_" : "cordon_approver_", bytes);
+}
+
+static bool take_token(const json_t *file, const char *key, struct token *token)
+{
+    const char *text = json_text_at(file, key);
+    return text && strlen(text) >= TOKEN_BYTES * 2 &&
+           text_copy(token->text, sizeof token->text, text) == 0;
+}
+
+static int load(const struct state *state, struct tokens *tokens, struct error *err)
+{
+    AUTO_JSON *file = NULL;
+    TRY(json_read_file(state->fd, FOLDER "/" TOKENS_FILE, &file, err));
+    if (json_integer_value(json_object_get(file, "version")) > TOKENS_VERSION)
+        return fail(err, -EPROTO, "%s/" FOLDER "/" TOKENS_FILE " is from a newer Cordon",
+                    state->path);
+    if (!take_token(file, "client", &tokens->client) ||
+        !take_token(file, "approver", &tokens->approver))
+        return fail(err, -EPROTO,
+                    "%s/" FOLDER "/" TOKENS_FILE " is damaged; remove it to get new tokens",
+                    state->path);
+    return 0;
+}
+
+/* Makes the file if it is missing, and the token of REPLACED afresh. */
+static int renew(const struct state *state, enum role replaced, struct tokens *tokens,
+                 struct error *err)
+{
+    AUTO_CLOSE int folder = state_folder(state, FOLDER, err);
+    TRY(folder);
+    AUTO_CLOSE int lock = file_lock(folder, "tokens.lock");
+    if (lock < 0)
+        return fail(err, lock, "cannot lock %s/" FOLDER "/tokens.lock: %m", state->path);
+    int result = load(state, tokens, err);
+    if (result < 0 && result != -ENOENT)
+        return result;
+    if (result < 0 || replaced == ROLE_CLIENT)
+        tokens->client = token_new(ROLE_CLIENT);
+    if (result < 0 || replaced == ROLE_APPROVER)
+        tokens->approver = token_new(ROLE_APPROVER);
+    AUTO_JSON *file = json_pack("{s:i, s:s, s:s}", "version", TOKENS_VERSION, "client",
+                                tokens->client.text, "approver", tokens->approver.text);
+    return json_write_file(folder, TOKENS_FILE, file, SURVIVES_POWER_LOSS, err);
+}
+
+int tokens_read(const struct state *state, struct tokens *tokens, struct error *err)
+{
+    int result = load(state, tokens, err);
+    return result == -ENOENT ? renew(state, ROLE_ANYONE, tokens, err) : result;
+}
+
+int tokens_rotate(const struct state *state, enum role role, struct error *err)
+{
+    struct tokens tokens;
+    return renew(state, role, &tokens, err);
+}
+
+bool token_matches(const struct token *token, const char *offered)
+{
+    size_t len = strlen(token->text);
+    return offered && strlen(offered) == len && sodium_memcmp(token->text, offered, len) == 0;
+}
+
+struct token token_for_box(const struct tokens *tokens, const char *id)
+{
+    uint8_t bytes[TOKEN_BYTES];
+    crypto_generichash(bytes, sizeof bytes, (const uint8_t *)id, strlen(id),
+                       (const uint8_t *)tokens->client.text,
+                       strnlen(tokens->client.text, crypto_generichash_KEYBYTES_MAX));
+    return token_of("", bytes);
+}

@@ -1,0 +1,50 @@
+"""The console, in headless Chromium. tests/npm/console.mjs does the pressing."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from harness.machine import require
+from harness.serving import Server, run_script
+
+MARKUP = '<img src=x onerror="alert(1)"><b>'
+BEFORE = """import time
+
+
+def fetch(client, url):
+    for attempt in range(3):
+        reply = client.get(url)
+        if reply.ok:
+            return reply
+        time.sleep(1)
+"""
+AFTER = BEFORE.replace("range(3)", "range(5)").replace("sleep(1)", "sleep(2**attempt)")
+
+
+@pytest.mark.slow
+def test_approve_and_apply_with_markup_in_names_and_contents(cordon, upstream):
+    require(Path("/usr/bin/chromium").exists(), "chromium")
+    cordon.commit({"retry.py": BEFORE})
+    cordon.run("true", "--name", "update-docs")
+    policy = cordon.policy({"network": upstream.network("api.test")})
+    script = f"""
+        printf %s {shlex.quote(AFTER)} > retry.py
+        echo 'export PATH=$PWD/bin:$PATH' > .envrc
+        echo '<script>alert(2)</script>\u202e' > '{MARKUP}.html'
+        echo no > 'unwanted é.txt'
+        cordon request host api.test --wait --why '{MARKUP}' &&
+            curl -f https://api.test/v1/models && curl https://other.test/"""
+    cordon.detach(script, "--name", "fix-retries", "--policy", policy)
+    server = Server(cordon)
+    env = {"SERVER": server.url, "CLIENT_TOKEN": server.token, "APPROVER_TOKEN": server.approver}
+    env |= {"MARKUP": MARKUP, "SCREENSHOTS": os.environ.get("SCREENSHOTS", "")}
+    run_script(cordon, "console.mjs", env=env)
+
+    assert len(upstream.seen("api.test")) == 1
+    assert (cordon.workspace / "retry.py").read_text() == AFTER
+    assert {path.name for path in cordon.workspace.iterdir()} == {
+        ".git",
+        "retry.py",
+        f"{MARKUP}.html",
+    }
