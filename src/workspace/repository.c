@@ -6,6 +6,7 @@
 #include "workspace/git_config.h"
 #include "workspace/listing.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -233,12 +234,43 @@ static int follow_hooks(const struct repository *repository, const char *workspa
     return 0;
 }
 
+/* FIELD is a key, a newline and a value. */
+static bool names_command(const char *field)
+{
+    static const char *const keys[] = {
+        "core.fsmonitor\n*",   "core.sshcommand\n*", "credential*.helper\n*", "diff.external\n*",
+        "diff.*.command\n*",   "diff.*.textconv\n*", "filter.*.clean\n*",     "filter.*.smudge\n*",
+        "filter.*.process\n*", "hook.*.command\n*",  "merge.*.driver\n*",
+    };
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (fnmatch(keys[i], field, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Any word that looks like a path may be a script, as in "python3 tools/strip.py". */
+static int follow_command(const char *command, const struct repository *repository,
+                          const char *workspace, struct strlist *followed)
+{
+    AUTO_FREE char *words = strdup(command);
+    for (char *rest = words; rest;) {
+        const char *word = strsep(&rest, " \t\n\"'!;&|<>()=");
+        if (!strpbrk(word, "/."))
+            continue;
+        AUTO_FREE char *path = setting_path(repository->work_tree, word);
+        TRY(path ? followed_add(followed, workspace, path) : -ENOMEM);
+    }
+    return words ? 0 : -ENOMEM;
+}
+
 int repository_followed(const struct repository *repository, const char *workspace,
                         struct strlist *followed)
 {
     size_t at = 0;
     for (const char *field; (field = git_next_field(&repository->config, &at));) {
         const char *value = strchr(field, '\n');
+        if (value && names_command(field))
+            TRY(follow_command(value + 1, repository, workspace, followed));
         bool is_include = text_after(field, "include.path\n") || text_after(field, "includeif.");
         if (!value || !(is_include || text_after(field, "core.fsmonitor\n")))
             continue;

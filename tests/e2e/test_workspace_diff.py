@@ -165,6 +165,14 @@ def test_every_link_on_the_way_from_a_hazard_is_one_too(cordon):
     assert hazards(cordon) == {"tools/tasks.json", "v2/env"}
 
 
+def test_a_script_that_the_users_git_runs_is_a_hazard(cordon):
+    cordon.commit({"a": "1\n"})
+    cordon.host("""git config filter.strip.clean 'python3 "tools/strip.py" clean'
+        git config merge.lock.driver './merge-lock %A %B'""")
+    cordon.run("mkdir tools; date | tee tools/strip.py tools/other.py merge-lock clean")
+    assert hazards(cordon) == {"tools/strip.py", "merge-lock"}
+
+
 def test_special_files_and_modes(any_box):
     any_box.commit({"was": "file\n"})
     any_box.run("""rm was; mkfifo was pipe; mkdir shut; echo 1 > shut/f; echo 2 > suid
