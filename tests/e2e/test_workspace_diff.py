@@ -161,7 +161,7 @@ def test_every_link_on_the_way_from_a_hazard_is_one_too(cordon):
     flagged = {"current", "between", "real.json", "V1/Env", "bare/config", ".vscode"}
     assert hazards(cordon) == flagged
     cordon("apply", "--accept", ".")
-    cordon.run("mkdir tools; date | tee tools/tasks.json v2/env other", "--name", "b")
+    cordon.run("mkdir tools; echo 2 | tee tools/tasks.json v2/env other", "--name", "b")
     assert hazards(cordon) == {"tools/tasks.json", "v2/env"}
 
 
