@@ -1,4 +1,5 @@
 /* What a client may ask of the monitor. */
+#include "base/options.h"
 #include "base/text.h"
 #include "monitor/audience.h"
 #include "monitor/client.h"
@@ -16,8 +17,13 @@ static json_int_t number_at(const json_t *request, const char *key)
 static void on_job_ended(void *owner, int exit_code, const char *why)
 {
     struct client *client = owner;
+    const struct monitor *monitor = client->monitor;
     client->job = 0;
-    client_report_exit(client, exit_code, why);
+    /* It fell with the box, which Cordon ended, as at a limit. */
+    if (exit_code == EXIT_KILLED && monitor->why.text[0])
+        client_report_exit(client, monitor->exit_code, monitor->why.text);
+    else
+        client_report_exit(client, exit_code, why);
 }
 
 static int start_job(struct client *client, const struct job_request *job, struct error *err)

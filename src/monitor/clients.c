@@ -128,7 +128,8 @@ void clients_dismiss(struct monitor *monitor)
         return;
     for (struct client *client = LIST_FIRST(&monitor->clients->all), *next; client; client = next) {
         next = LIST_NEXT(client, others);
-        if (client->awaits_end)
+        /* There is a reason when Cordon ended the box, as at a limit. */
+        if (client->awaits_end || (client->job && monitor->why.text[0]))
             client_report_exit(client, monitor->exit_code, monitor->why.text);
         else if (client->job)
             client_report_exit(client, EXIT_KILLED, "the box stopped before the command ended");

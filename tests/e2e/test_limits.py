@@ -42,6 +42,11 @@ def test_time_holds_for_a_background_job_under_tostop(cordon):
         assert terminal.wait() == 124
 
 
+def test_a_command_that_exec_started_exits_124_at_the_time_limit(cordon):
+    name = cordon.detach("sleep 999", "--time", "8s")
+    assert "time limit" in cordon("exec", name, "sleep", "999", code=124).stderr
+
+
 def test_pids(any_box):
     assert int(any_box.run(FORK_UNTIL_REFUSED, "--pids", "20").stdout) in range(10, 20)
     assert int(any_box.run(FORK_UNTIL_REFUSED).stdout) == 59
