@@ -258,6 +258,19 @@ static void drop_vanished_paths(struct policy *policy)
     paths->count = kept;
 }
 
+/* The copy was made at the first start, so a later pattern would only seem to hide something. */
+static int check_hides_no_more(const struct box *box, const struct strlist *before,
+                               const struct strlist *now, struct error *err)
+{
+    for (size_t i = 0; box->has_snapshot && i < now->count; i++)
+        if (!strlist_has(before, now->items[i]))
+            return fail(err, -EINVAL,
+                        "box %s already has its copy of the workspace, so files.hide cannot add "
+                        "'%s'; start a new box",
+                        box->name, now->items[i]);
+    return 0;
+}
+
 int policy_restore(const struct state *state, const struct box *box,
                    const struct policy_flags *flags, struct policy *policy, struct error *err)
 {
@@ -267,8 +280,12 @@ int policy_restore(const struct state *state, const struct box *box,
         return fail_within(err, "box %s", box->name);
     struct gathering gathering = { state, policy, .err = err };
     if (flags) {
+        AUTO_STRLIST struct strlist hidden = { 0 };
+        if (policy->hide.count > 0 && strlist_add_all(&hidden, policy->hide.items) < 0)
+            return fail_memory(err);
         drop_vanished_paths(policy);
         TRY(gather_flags(&gathering, flags));
+        TRY(check_hides_no_more(box, &hidden, &policy->hide, err));
     }
     return check_on_host(state, policy, box->workspace, err);
 }

@@ -219,3 +219,13 @@ def test_the_record_of_a_discarded_box_is_the_newest_until_an_older_box_is_used(
     assert cordon.json("audit", "verify")["box"] == "gone"
     cordon("apply")
     assert cordon.json("audit", "verify")["box"] == "older"
+
+
+def test_a_restart_cannot_pretend_to_hide_what_was_copied(cordon):
+    cordon.commit({"first.key": "1", "second.key": "2"})
+    first = cordon.policy({"files": {"hide": ["first.key"]}})
+    for _ in range(2):
+        assert cordon.run("ls", "--name", "job", "--policy", first).stdout == "second.key\n"
+    second = cordon.policy({"files": {"hide": ["second.key"]}})
+    refusal = cordon.run("ls", "--name", "job", "--policy", second, code=125)
+    assert "second.key" in refusal.stderr and refusal.stdout == ""
