@@ -141,6 +141,18 @@ static bool overlap(const char *one, const char *other)
     return path_within(one, other) || path_within(other, one);
 }
 
+/* While a variable names another state folder, the usual ones may still hold a vault. */
+static bool overlaps_usual_state(const struct state *state, const char *path)
+{
+    static const char *const variables[] = { "XDG_STATE_HOME", "" };
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        AUTO_FREE char *usual = xdg_folder(variables[i], state->home, ".local/state");
+        if (!usual || (overlap(path, usual) && access(usual, F_OK) == 0))
+            return true;
+    }
+    return false;
+}
+
 static const char *why_not_shareable(const struct state *state, const char *path)
 {
     static const char *const live[] = { "/proc", "/sys", "/dev", "/run" };
@@ -151,7 +163,7 @@ static const char *why_not_shareable(const struct state *state, const char *path
     for (size_t i = 0; i < COUNT(live); i++)
         if (path_within(path, live[i]))
             return "/proc, /sys, /dev and /run hold the host's live state";
-    if (overlap(path, state->path))
+    if (overlap(path, state->path) || overlaps_usual_state(state, path))
         return "it lies in or above Cordon's state folder";
     if (overlap(path, state->config))
         return "it lies in or above Cordon's configuration";

@@ -236,6 +236,14 @@ def test_dangerous_paths_are_refused(cordon, option):
         assert "is refused" in cordon.run("true", option, path, code=125).stderr
 
 
+def test_the_usual_state_folder_is_refused_while_another_is_in_use(cordon):
+    local = cordon.write(cordon.home / ".local/f", "").parent
+    env = {"CORDON_HOME": str(cordon.root / "state")}
+    cordon.run("true", "--read", local, env=env)
+    cordon("ps")
+    assert "is refused" in cordon.run("true", "--read", local, env=env, code=125).stderr
+
+
 def test_etc_is_lent_only_in_parts(cordon):
     assert "name a file" in cordon.run("true", "--read", "/etc", code=125).stderr
     cordon.run("test ! -e /etc/shells")
