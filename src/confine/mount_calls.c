@@ -5,6 +5,7 @@
 #include "confine/mount_internal.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 bool is_folder(int fd)
@@ -47,7 +48,15 @@ int mount_memory(int dir, const char *path, const char *options, struct error *e
 
 int mount_proc(int dir, const char *path, struct error *err)
 {
-    return mount_new(dir, path, "proc", MS_NODEV | MS_NOEXEC, NULL, err);
+    /* In a user namespace, a new one must treat access times as the host's does. */
+    struct statvfs host = { .f_flag = ST_RELATIME };
+    statvfs("/proc", &host);
+    unsigned long times = host.f_flag & ST_NOATIME    ? MS_NOATIME
+                          : host.f_flag & ST_RELATIME ? MS_RELATIME
+                                                      : MS_STRICTATIME;
+    if (host.f_flag & ST_NODIRATIME)
+        times |= MS_NODIRATIME;
+    return mount_new(dir, path, "proc", MS_NODEV | MS_NOEXEC | times, NULL, err);
 }
 
 int mount_bind(int source, int dir, const char *path, unsigned attributes, struct error *err)

@@ -122,6 +122,21 @@ def test_a_workspace_outside_tmp_works(new_machine, box):
     assert elsewhere("diff", "--name-status").stdout == "A\tg\n"
 
 
+def test_a_host_with_shared_mounts_a_noatime_proc_and_a_tight_umask(any_box):
+    require(os.geteuid() == 0, "root")
+    script = f"""set -e; mount --make-rshared /; mount -o remount,bind,noatime /proc; umask 077
+        before=$(cat /proc/self/mounts)
+        setpriv --reuid {any_box.uid} --regid {any_box.uid} --clear-groups \\
+            {any_box.program} run --tier {any_box.tier} touch f
+        test "$before" = "$(cat /proc/self/mounts)"
+    """
+    argv = ["unshare", "--mount", "sh", "-c", script]
+    subprocess.run(
+        argv, env=any_box.env, cwd=any_box.workspace, stdin=subprocess.DEVNULL, check=True
+    )
+    assert any_box("diff", "--name-status").stdout == "A\tf\n"
+
+
 def test_without_a_snapshot_the_folder_is_empty(box):
     box.write("f", "x")
     assert box.run("ls -A; touch g", "--workspace-mode", "none").stdout == ""
