@@ -101,4 +101,5 @@ configure_file(input: 'packaging/apparmor/cordon', output: 'apparmor-profile', c
 subdir('profiles')
 subdir('packaging')
 subdir('tests/unit')
+subdir('tests/fuzz')
 subdir('tests/e2e/programs')

@@ -45,12 +45,16 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# build FOLDER [MESON_OPTION...]: quiet unless it fails.
+# build FOLDER [TARGET] [MESON_OPTION...]: quiet unless it fails.
 build() {
-    local folder=$1 output
+    local folder=$1 target=all output
     shift
+    if [[ "${1:--}" != -* ]]; then
+        target=$1
+        shift
+    fi
     if [ ! -f "$folder/build.ninja" ]; then
         output=$(meson setup "$folder" "$@" 2>&1) || die "$output"
     fi
-    output=$(ninja -C "$folder" 2>&1) || die "$output"
+    output=$(ninja -C "$folder" "$target" 2>&1) || die "$output"
 }

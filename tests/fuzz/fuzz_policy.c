@@ -1,0 +1,186 @@
+#include "fuzz.h"
+
+#include "policy/address.h"
+#include "policy/decide.h"
+#include "policy/host.h"
+#include "policy/import_srt.h"
+#include "policy/learn.h"
+#include "policy/merge.h"
+#include "policy/render.h"
+
+#include <arpa/inet.h>
+
+#define AUTO_POLICY AUTO(policy_free)
+
+static int load(const struct node *document, struct policy *policy)
+{
+    static const struct source source = { MAY_STEER_HOST | MAY_DESCRIBE_AGENT, "/etc/x",
+                                          "/home/u" };
+    struct error err = { 0 };
+    TRY(explained(policy_init(policy, &err), &err));
+    TRY(explained(policy_merge(policy, document, &source, &err), &err));
+    return explained(policy_check(policy, &err), &err);
+}
+
+/* The broker, and the box's next start, must get the very policy that was accepted. */
+static int store(const struct policy *policy, struct buf *result)
+{
+    struct error err;
+    AUTO_JSON *stored = policy_to_json(policy);
+    EXPECT(stored && json_append_to(result, stored) == 0);
+    AUTO_JSON *read = json_loadb(result->data, result->len, 0, NULL);
+    AUTO_POLICY struct policy again = { 0 };
+    EXPECT(read && policy_from_json(read, &again, &err) == 0);
+    AUTO_JSON *stored_again = policy_to_json(&again);
+    EXPECT(stored_again);
+    REQUIRE(json_equal(stored, stored_again));
+
+    const struct question question = { "api.test", HTTPS_PORT, "GET", "/r/%61//b?c" };
+    struct decision decision = policy_decide(policy, &question);
+    REQUIRE(decision.action != ACTION_DENY || !decision.secret);
+    REQUIRE(decision.action != ACTION_ALLOW || decision.rule);
+    TRY(decision_explain(&decision, &question, result));
+    struct authority proxy;
+    REQUIRE(!policy->network.proxy || proxy_authority(policy->network.proxy, &proxy, &err) == 0);
+    return policy_render(stored, result);
+}
+
+static int policy_file(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO_NODE struct node document = { 0 };
+    AUTO_POLICY struct policy policy = { 0 };
+    TRY(explained(node_from_yaml(bytes, len, "p.yaml", &document, &err), &err));
+    TRY(load(&document, &policy));
+    return store(&policy, result);
+}
+
+static int stored_policy(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO_JSON *json = json_loadb(bytes, len, 0, NULL);
+    AUTO_POLICY struct policy policy = { 0 };
+    if (!json)
+        return -EBADMSG;
+    TRY(explained(policy_from_json(json, &policy, &err), &err));
+    return store(&policy, result);
+}
+
+static int import(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO_NODE struct node settings = { 0 };
+    AUTO_JSON *document = NULL;
+    AUTO_STRLIST struct strlist notes = { 0 };
+    TRY(node_from_yaml(bytes, len, "s.json", &settings, &err));
+    TRY(explained(import_srt(&settings, &document, &notes, &err), &err));
+    TRY(policy_render(document, result));
+    return buf_put_strlist(result, &notes);
+}
+
+/* The input is audit records, one a line. */
+static int learn(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO(learning_end) struct learning learning = { 0 };
+    AUTO_FREE char *text = strndup(bytes, len);
+    EXPECT(text && learning_begin(&learning, &err) == 0);
+    for (char *rest = text; rest;) {
+        AUTO_JSON *record = json_loads(strsep(&rest, "\n"), 0, NULL);
+        TRY(record ? learning_take(&learning, record, &err) : -EBADMSG);
+    }
+    AUTO_JSON *document = NULL;
+    AUTO_STRLIST struct strlist notes = { 0 };
+    TRY(explained(learning_conclude(&learning, NULL, &document, &notes, &err), &err));
+    TRY(policy_render(document, result));
+    return buf_put_strlist(result, &notes);
+}
+
+static int host(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    struct authority authority, again;
+    struct address address;
+    TRY(explained(authority_parse(bytes, len, &authority, &err), &err));
+    REQUIRE(!authority.host[strspn(authority.host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:")]);
+    REQUIRE(authority.is_address == address_parse(authority.host, &address));
+    /* No resolver may take for an address what the rules took for a name. */
+    REQUIRE(authority.is_address || !inet_aton(authority.host, NULL));
+    struct authority_text spelled = authority_format(authority.host, authority.port);
+    REQUIRE(authority_parse(spelled.text, strlen(spelled.text), &again, &err) == 0);
+    REQUIRE(text_equal(again.host, authority.host) && again.port == authority.port);
+    return buf_printf(result, "%s %s", spelled.text,
+                      authority.is_address ? address_kind_name(address_classify(&address)) : "");
+}
+
+/* The input is a request's target, and on a second line a pattern. */
+static int target(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO_FREE char *path = strndup(bytes, len);
+    EXPECT(path);
+    char *pattern = path;
+    strsep(&pattern, "\n");
+    TRY(explained(target_check(path, &err), &err));
+    path[strcspn(path, "?")] = '\0';
+    bool matches = pattern && strlen(pattern) <= PATTERN_MAX && path_matches(pattern, path);
+    path_decode(path);
+    REQUIRE(!strstr(path, "/../") && !text_ends_with(path, "/..") && !strstr(path, "/./"));
+    return buf_printf(result, "%s %d", path, matches);
+}
+
+#define RECORD "{\"event\":\"request\",\"host\":\"api.test\",\"port\":443,"
+
+const struct fuzz_target fuzz_targets[] = {
+    { "policy",
+      policy_file,
+      {
+          SEED("version: 1\ntier: process\ncommand: [make, '']\n"
+               "files: {read: [~/.nvm, ./a], hide: ['s/**'], show: .env.test}\n"
+               "env: {set: {CI: true}, pass: [LANG]}\nsecrets: {key: {env: KEY, header: X-Key}}\n"
+               "limits: {time: 2h, memory: 1.5G, pids: 9, disk: 20G, requests: 0, upload: 100M}\n"
+               "approvals: {timeout: 3s, notify: [/bin/true]}\nengines: {runsc: /bin/runsc}\n"),
+          SEED("network:\n  unlisted: ask\n  rules:\n"
+               "    - &r {host: API.test., methods: [get], paths: ['/r/**'], secret: key, role: "
+               "action}\n"
+               "    - {host: '*.test', paths: ['/r/a/*'], action: deny}\n    - *r\n"
+               "    - {host: '[2001:db8::1]', port: 22, tunnel: yes, private: true}\n"
+               "  hosts: {api.test: '127.0.0.1:8443'}\n  ca: [ca.pem]\n"
+               "  proxy: http://me:pw@proxy.test:3128\n  services: {5432: '127.0.0.1:5433'}\n"),
+          SEED("extends: [npm]\nagent:\n  programs: {tool: get it}\n  home:\n"
+               "    - {path: .a, copy: true}\n    - {path: .b, keep: [c], text: '{}'}\n"),
+      } },
+    { "stored-policy",
+      stored_policy,
+      {
+          SEED("{\"tier\":\"process\",\"command\":[{\"$bytes\":[255]}],\"origins\":{\"tier\":\"f:"
+               "1\"},"
+               "\"network\":{\"rules\":[{\"host\":\"api.test\",\"origin\":\"f:2\"}]}}"),
+      } },
+    { "policy-import",
+      import,
+      {
+          SEED("{\"network\":{\"allowedDomains\":[\"*.a.test\",\"?\"],\"deniedDomains\":[\"b.a."
+               "test\"],"
+               "\"httpProxyPort\":80},\"filesystem\":{\"denyRead\":[\"./s\",\"~/.ssh\"],"
+               "\"allowRead\":[\"/opt\"],\"allowWrite\":[\".\"]},\"credentials\":1}"),
+      } },
+    { "policy-learn",
+      learn,
+      {
+          SEED("{\"event\":\"policy\",\"policy\":{\"network\":{\"rules\":[{\"host\":\"api.test\"},"
+               "{\"host\":\"api.test\",\"paths\":[\"/no\"],\"action\":\"deny\"}]}}}\n" RECORD
+               "\"action\":\"allowed\",\"method\":\"GET\",\"path\":\"/a/"
+               "b\",\"secret\":\"k\"}\n" RECORD
+               "\"action\":\"refused\"}\n{\"event\":\"service\",\"box_port\":5432}"),
+      } },
+    { "host",
+      host,
+      {
+          SEED("API.test.:443"),
+          SEED("[::ffff:10.0.0.1]:1"),
+          SEED("0x7f.1"),
+      } },
+    { "target", target, { SEED("/a/%62//c.d;e?f\n/a/**/*.d*"), SEED("/%2e%2E/..%2f%252e\\") } },
+    { 0 },
+};
