@@ -5,6 +5,7 @@ project('cordon', 'c',
 )
 
 cc = meson.get_compiler('c')
+is_sanitized = get_option('b_sanitize') != 'none'
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -18,7 +19,7 @@ add_project_arguments(
   ),
   language: 'c',
 )
-if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+if get_option('optimization') != '0' and not is_sanitized
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
@@ -66,7 +67,6 @@ cordon = executable('cordon', cli_sources, dependencies: [monitor], install: tru
   install_dir: program_dir)
 
 # Static, so that it runs in any root. A sanitizer's runtime cannot be linked that way.
-is_sanitized = get_option('b_sanitize') != 'none'
 executable('cordon-init', init_sources,
   dependencies: [confine, mcp, wire, dependency('libevent_core', static: not is_sanitized),
     dependency('jansson', static: not is_sanitized)],

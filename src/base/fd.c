@@ -1,6 +1,7 @@
 #include "base/fd.h"
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -148,6 +149,10 @@ void fd_close_others(const int *keep, size_t count)
 {
     for (int first = STDERR_FILENO + 1;;) {
         int next_kept = INT_MAX;
+#ifdef __SANITIZE_ADDRESS__
+        if (first <= SANITIZER_REPORT_FD)
+            next_kept = SANITIZER_REPORT_FD;
+#endif
         for (size_t i = 0; i < count; i++)
             if (keep[i] >= first && keep[i] < next_kept)
                 next_kept = keep[i];

@@ -8,6 +8,7 @@ base = declare_dependency(
     'options.c',
     'path.c',
     'reader.c',
+    'sanitizer.c',
     'say.c',
     'spawn.c',
     'strlist.c',
@@ -16,4 +17,6 @@ base = declare_dependency(
     'units.c',
   ), include_directories: src),
   include_directories: src,
+  # Nothing calls sanitizer.c, so only a build that asks for it links it.
+  link_args: is_sanitized ? ['-Wl,--undefined=__ubsan_on_report'] : [],
 )

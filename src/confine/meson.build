@@ -12,7 +12,8 @@ filter_names = [
 filter_sources = []
 foreach name : filter_names
   compiler = executable('compile-filter-' + name, 'filters/compile.c', 'filters' / name + '.c',
-    include_directories: src, dependencies: libseccomp, override_options: ['b_sanitize=none'])
+    include_directories: src, dependencies: libseccomp, override_options: ['b_sanitize=none'],
+    c_args: is_sanitized ? ['-DFOR_SANITIZERS'] : [])
   filter_sources += custom_target('filter-' + name, output: 'filter_' + name + '.c',
     command: [compiler, name], capture: true)
 endforeach

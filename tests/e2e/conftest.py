@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+from harness import sanitizers
 from harness.guests import VM_TIERS, build_small_system, make_guest
 from harness.machine import Machine
 from harness.upstream import Upstream
@@ -11,6 +12,18 @@ TIERS = ["gvisor", "process"]
 def pytest_sessionstart():
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.exit("these tests need a network namespace of their own: run scripts/e2e", 2)
+
+
+@pytest.fixture(scope="session")
+def take_reports():
+    return sanitizers.listen()
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(take_reports):
+    yield
+    if reports := take_reports():
+        pytest.fail(reports, pytrace=False)
 
 
 @pytest.fixture

@@ -50,6 +50,13 @@ int main(int argc, char **argv)
     int result = 0;
     for (const struct syscall_rule *rule = recipe_rules; rule->names && result == 0; rule++)
         result = add_rule(filter, rule);
+#ifdef FOR_SANITIZERS
+    /* Their runtime gives up without these, in a new thread or in a report. */
+    const struct syscall_rule runtime = { "gettid sched_getaffinity sched_yield sigaltstack",
+                                          ALLOW };
+    if (result == 0 && recipe_otherwise != ALLOW)
+        result = add_rule(filter, &runtime);
+#endif
     if (result == 0)
         result = print_program(filter, argv[1]);
     seccomp_release(filter);

@@ -9,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.sanitizers import REPORT_FD
+
 CHECKOUT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("CORDON_BUILD", CHECKOUT / "build"))
 TOOLS = Path(os.environ.get("CORDON_TOOLS", CHECKOUT / ".tools"))
+IS_SANITIZED = b"__asan_init" in (BUILD / "cordon").read_bytes()
 ORDINARY_UID = 54321
 PATIENCE = 120
 
@@ -86,6 +89,8 @@ class Machine:
         elif self.uid != os.geteuid():
             settings |= {"user": self.uid, "group": self.uid, "extra_groups": []}
         argv = [word if isinstance(word, bytes) else str(word) for word in argv]
+        if IS_SANITIZED:
+            options["pass_fds"] = [*options.get("pass_fds", []), REPORT_FD]
         process = subprocess.Popen(argv, env=self.env | (env or {}), **(settings | options))
         self.started.append(process)
         return process

@@ -2,3 +2,4 @@
 executable('read-http', 'read_http.c', dependencies: http)
 shared_module('try-limits', 'try_limits.c', name_prefix: '')
 shared_module('skip-time', 'skip_time.c', name_prefix: '')
+executable('misbehave', 'misbehave.c', dependencies: confine)
