@@ -1,8 +1,26 @@
 #include "base/json.h"
 
+#include "base/options.h"
 #include "base/text.h"
 
 #define JSON_FILE_LIMIT (512 * MIB)
+
+/* Jansson passes over some failed allocations: its reader drops a byte, and json_pack an optional
+ * member. A policy must not lose a word in that way, so the program ends, which stops its box. */
+static void *allocate_or_end(size_t size)
+{
+    void *memory = malloc(size);
+    if (!memory) {
+        fputs("cordon: out of memory\n", stderr);
+        _exit(EXIT_CORDON_FAILED);
+    }
+    return memory;
+}
+
+__attribute__((constructor)) static void set_allocator(void)
+{
+    json_set_alloc_funcs(allocate_or_end, free);
+}
 
 json_t *json_lossy(const char *bytes)
 {

@@ -1,10 +1,13 @@
 /* Runs each target on each of its seeds, and then again for every allocation that this made, with
  * that one failing. The target must refuse, or give the same result; the sanitizers see to the
- * rest. The linker routes our own allocations here, and hooks route Jansson's and libevent's. */
+ * rest. The linker routes our own allocations here, and a hook routes libevent's. */
 #include "fuzz.h"
 
+#include "base/json.h"
+#include "base/options.h"
+#include "base/spawn.h"
+
 #include <event2/event.h>
-#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -77,9 +80,21 @@ static size_t fail_each_allocation(const struct fuzz_target *target)
     return count;
 }
 
+/* So no caller ever sees one of its allocations fail. */
+static void check_that_jansson_ends_the_program(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        run.failing = run.allocations + 1;
+        _exit(json_lossy("text") != NULL);
+    }
+    REQUIRE(spawn_wait(child) == EXIT_CORDON_FAILED);
+}
+
 int main(int argc, char **argv)
 {
-    json_set_alloc_funcs(__wrap_malloc, free);
+    check_that_jansson_ends_the_program();
+    json_set_alloc_funcs(__real_malloc, free);
     event_set_mem_functions(__wrap_malloc, __wrap_realloc, free);
     size_t total = 0;
     for (const struct fuzz_target *target = fuzz_targets; target->name; target++) {

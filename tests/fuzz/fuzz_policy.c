@@ -86,7 +86,8 @@ static int learn(const char *bytes, size_t len, struct buf *result)
     AUTO_FREE char *text = strndup(bytes, len);
     EXPECT(text && learning_begin(&learning, &err) == 0);
     for (char *rest = text; rest;) {
-        AUTO_JSON *record = json_loads(strsep(&rest, "\n"), 0, NULL);
+        const char *line = strsep(&rest, "\n");
+        AUTO_JSON *record = json_loadb(line, strlen(line), 0, NULL);
         TRY(record ? learning_take(&learning, record, &err) : -EBADMSG);
     }
     AUTO_JSON *document = NULL;
