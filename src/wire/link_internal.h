@@ -11,11 +11,12 @@
 
 struct link_stream {
     struct stream stream;
-    struct link *link; /* NULL once the link has ended or the peer has closed the stream */
+    struct link *link; /* NULL once the link has ended */
     uint32_t number;
     size_t may_send;
     size_t may_receive;
     bool finished;
+    bool closed_by_peer;
     LIST_ENTRY(link_stream) bucket;
 };
 
@@ -32,6 +33,7 @@ struct link {
     uint32_t last_own;
     uint32_t last_peer;
     size_t stream_count;
+    size_t closed_count; /* of streams that the peer has closed, and their owners still hold */
     LIST_HEAD(link_bucket, link_stream) buckets[LINK_BUCKETS];
 };
 

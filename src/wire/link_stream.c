@@ -8,7 +8,10 @@
 static void detach(struct link_stream *self)
 {
     LIST_REMOVE(self, bucket);
-    self->link->stream_count--;
+    if (self->closed_by_peer)
+        self->link->closed_count--;
+    else
+        self->link->stream_count--;
     self->link = NULL;
 }
 
@@ -45,7 +48,7 @@ static void send_credit(struct link_stream *self)
 static bool pump(struct stream *stream)
 {
     struct link_stream *self = (struct link_stream *)stream;
-    if (!self->link)
+    if (!self->link || self->closed_by_peer)
         return true;
     send_data(self);
     send_credit(self);
@@ -60,18 +63,21 @@ static bool pump(struct stream *stream)
 static void destroy(struct stream *stream)
 {
     struct link_stream *self = (struct link_stream *)stream;
-    if (self->link) {
+    if (self->link && !self->closed_by_peer)
         link_queue(self->link, FRAME_CLOSE, self->number, NULL, 0);
+    if (self->link)
         detach(self);
-    }
     free(self);
 }
 
 struct link_stream *link_stream_new(struct link *link, uint32_t number)
 {
     static const struct stream_kind kind = { pump, destroy };
-    struct link_stream *self =
-        link->stream_count < link->config.max_streams ? calloc(1, sizeof *self) : NULL;
+    /* A closed stream keeps its bytes until its owner has passed them on, so it has to count too.
+     */
+    size_t most = link->config.max_streams;
+    bool has_room = link->stream_count < most && link->stream_count + link->closed_count < 2 * most;
+    struct link_stream *self = has_room ? calloc(1, sizeof *self) : NULL;
     if (!self)
         return NULL;
     if (stream_init(&self->stream, &kind, link->loop) < 0) {
@@ -116,11 +122,18 @@ static int on_finish(struct link_stream *self, struct reader *payload)
     return 0;
 }
 
-static int on_close(struct link_stream *self, struct reader *payload)
+static void cut(struct link_stream *self)
 {
-    detach(self);
     stream_end_input(&self->stream, true);
     stream_refuse_output(&self->stream);
+}
+
+static int on_close(struct link_stream *self, struct reader *payload)
+{
+    self->closed_by_peer = true;
+    self->link->stream_count--;
+    self->link->closed_count++;
+    cut(self);
     return 0;
 }
 
@@ -134,7 +147,7 @@ int link_stream_receive(struct link *link, struct frame *frame)
     };
     struct link_stream *self;
     LIST_FOREACH(self, &link->buckets[frame->number / 2 % LINK_BUCKETS], bucket)
-        if (self->number == frame->number)
+        if (self->number == frame->number && !self->closed_by_peer)
             return receivers[frame->kind](self, &frame->payload);
     /* Frames may cross our CLOSE; but a stream that never was is a fault. */
     bool is_own = frame->number % 2 == link->last_own % 2;
@@ -155,7 +168,8 @@ void link_streams_cut(struct link *link)
     for (size_t i = 0; i < LINK_BUCKETS; i++) {
         for (struct link_stream *self = LIST_FIRST(&link->buckets[i]), *next; self; self = next) {
             next = LIST_NEXT(self, bucket);
-            on_close(self, NULL);
+            detach(self);
+            cut(self);
         }
     }
 }

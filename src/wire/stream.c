@@ -5,6 +5,10 @@
 /* How long a stream that was given up may wait, without progress, to send what is queued. */
 static const struct timeval linger = { .tv_sec = 60 };
 
+/* No link counts such a stream any more, so their number needs a limit of its own. */
+#define LINGERING_MAX 1024
+static size_t lingering;
+
 void stream_wake(struct stream *stream)
 {
     event_active(stream->step, EV_WRITE, 0);
@@ -18,6 +22,7 @@ void stream_poke(struct stream *stream)
 
 void stream_destroy(struct stream *stream)
 {
+    lingering -= stream->lingers;
     if (stream->step)
         event_free(stream->step);
     if (stream->input)
@@ -33,9 +38,12 @@ static void on_step(evutil_socket_t fd, short what, void *context)
     if (stream->output_refused)
         evbuffer_drain(stream->output, SIZE_MAX);
     bool all_sent = stream->kind->pump(stream);
-    if (stream->released && (all_sent || what == EV_TIMEOUT)) {
+    bool may_linger = stream->patient || stream->lingers || lingering < LINGERING_MAX;
+    if (stream->released && (all_sent || !may_linger || what == EV_TIMEOUT)) {
         stream_destroy(stream);
     } else if (stream->released) {
+        lingering += !stream->lingers;
+        stream->lingers = true;
         if (!stream->patient)
             event_add(stream->step, &linger);
     } else if (stream->has_news && stream->on_change) {

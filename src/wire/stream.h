@@ -29,6 +29,7 @@ struct stream {
     void *owner;
     bool finishing;
     bool released;
+    bool lingers;
     bool has_news;
 };
 
