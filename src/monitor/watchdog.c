@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "monitor/disk_usage.h"
 #include "monitor/internal.h"
+#include "store/audit_read.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -17,6 +18,8 @@
 #define RESERVE_MAX (512 * MIB)
 #define RESERVE_SHARE 20
 #define RESERVE_INODES_MAX 32768
+/* A box decides how much is recorded, and its log outlasts it. */
+#define LOG_GROWTH_MAX (1024 * MIB)
 
 struct watchdog {
     struct event *timer;
@@ -24,6 +27,7 @@ struct watchdog {
     uint64_t command_started; /* 0 until it has */
     uint64_t most_free;
     uint64_t most_inodes;
+    uint64_t log_size; /* at the start of this run */
     struct measurement measurement;
     uint64_t measurement_began;
     uint64_t next_measurement;
@@ -99,6 +103,24 @@ static void look_at_free_space(struct monitor *monitor)
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
+static uint64_t log_size(const struct monitor *monitor)
+{
+    return audit_size(monitor->context.state, monitor->context.box->id);
+}
+
+static void look_at_log(struct monitor *monitor)
+{
+    uint64_t limit = MIN(monitor->context.policy->limits.disk, LOG_GROWTH_MAX);
+    if (log_size(monitor) <= monitor->watchdog->log_size + limit)
+        return;
+    struct error why;
+    error_set(&why, -EDQUOT,
+              "the box's audit log grew past its disk limit of %s for one run; its work is kept, "
+              "and `cordon run --name %s` starts it again",
+              format_size(limit).text, monitor->context.box->name);
+    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+}
+
 static void judge_measurement(struct monitor *monitor)
 {
     uint64_t limit = monitor->context.policy->limits.disk, used;
@@ -145,6 +167,7 @@ static void on_look(evutil_socket_t fd, short what, void *context)
         look_at_time(monitor, now);
     look_at_memory(monitor);
     look_at_free_space(monitor);
+    look_at_log(monitor);
     look_at_disk_use(monitor, now);
 }
 
@@ -155,6 +178,7 @@ int watchdog_start(struct monitor *monitor, struct error *err)
     if (!watchdog)
         return fail_memory(err);
     watchdog->born = monotonic_milliseconds();
+    watchdog->log_size = log_size(monitor);
     look_at_free_space(monitor);
     watchdog->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);
     return watchdog->timer && event_add(watchdog->timer, &interval) == 0 ? 0 : fail_memory(err);
