@@ -4,40 +4,11 @@ import os
 import signal
 
 import pytest
+from harness.impostors import FALSE_GATE, replace_program
 from harness.machine import BUILD, PATIENCE
 from harness.traffic import CURL, KEY, child_named, keyed, recorded, replace_program, talking
 
 LOOP = f"while read line; do {CURL} https://api.test/; done"
-
-# Stands in for a gate that the box has taken over. The test's own lines follow.
-FALSE_GATE = r"""#!/usr/bin/python3
-import os, signal, struct
-
-MONITOR, BROKER = 3, 4
-MESSAGE, OPEN, DATA, FINISH = 1, 2, 3, 5
-
-def frame(link, kind, number, payload=b""):
-    os.write(link, struct.pack(">II", kind << 24 | len(payload), number) + payload)
-
-def string(text):
-    return struct.pack(">I", len(text) + 1) + text.encode() + b"\0"
-
-def request(number, host, target="/", method="GET", **fields):
-    head = string(method) + string(target) + struct.pack(">BH", 0, len(fields) + 1)
-    for name, value in {"Host": "no.test", **fields}.items():
-        head += string(name.replace("_", "-")) + string(value)
-    frame(BROKER, OPEN, number, struct.pack(">I", 1) + string(host) + b"\x01\xbb\1" + head)
-
-def await_end(number):
-    while True:
-        first, stream = struct.unpack(">II", replies.read(8))
-        replies.read(first & 0xFFFFFF)
-        if first >> 24 >= FINISH and stream == number:
-            return
-
-replies = open(BROKER, "rb")
-frame(MONITOR, MESSAGE, 2, string("a CA"))
-"""
 
 
 def tries_of(machine, upstream, name):
