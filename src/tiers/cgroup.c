@@ -1,6 +1,8 @@
 #include "tiers/cgroup.h"
 
+#include "base/fd.h"
 #include "base/file.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -8,9 +10,12 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #define NAME_PREFIX "cordon-"
+#define SWEEP_INTERVAL_US 50000
+#define SWEEP_TRIES 1200
 
 struct cgroup_version {
     int number;
@@ -79,7 +84,7 @@ int cgroup_check(struct error *err)
     return cgroup.version->number;
 }
 
-/* A monitor that was killed could not remove its own. One that still has processes will not go. */
+/* Of monitors that were killed along with their sweepers. One that has processes will not go. */
 static void remove_abandoned(int parent)
 {
     AUTO_STRLIST struct strlist names = { 0 };
@@ -93,11 +98,43 @@ static void remove_abandoned(int parent)
     }
 }
 
+/* A monitor that is killed cannot remove its cgroup, so this child waits to do it. The box dies
+ * with the monitor, but not at once. */
+static _Noreturn void sweep_after_monitor(const struct cgroup *cgroup, int lifeline)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setsid();
+    prctl(PR_SET_NAME, "cordon-sweeper");
+    fd_close_others((const int[]){ cgroup->parent, lifeline }, 2);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    char never;
+    fd_read_exactly(lifeline, &never, 1);
+    for (int tries = SWEEP_TRIES; tries > 0; tries--) {
+        if (unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR) == 0 || errno != EBUSY)
+            break;
+        usleep(SWEEP_INTERVAL_US);
+    }
+    _exit(0);
+}
+
+static int start_sweeper(struct cgroup *cgroup, struct error *err)
+{
+    AUTO_CLOSE int lifeline = -1;
+    cgroup->sweeper = fd_pipe(&lifeline, &cgroup->lifeline) < 0 ? -1 : fork();
+    if (cgroup->sweeper == 0)
+        sweep_after_monitor(cgroup, lifeline);
+    return cgroup->sweeper < 0 ? fail(err, -errno, "cannot look after the box's cgroup: %m") : 0;
+}
+
 int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err)
 {
     TRY(find_parent(cgroup, err));
     remove_abandoned(cgroup->parent);
     snprintf(cgroup->name, sizeof cgroup->name, NAME_PREFIX "%d", (int)getpid());
+    TRY(start_sweeper(cgroup, err));
     if (mkdirat(cgroup->parent, cgroup->name, 0755) == 0)
         cgroup->folder = open_beneath(cgroup->parent, cgroup->name, O_PATH);
     if (cgroup->folder >= 0)
@@ -134,6 +171,10 @@ void cgroup_remove(struct cgroup *cgroup)
 {
     if (cgroup->folder >= 0)
         unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR);
+    if (cgroup->sweeper > 0 && kill(cgroup->sweeper, SIGKILL) == 0)
+        spawn_wait(cgroup->sweeper);
+    cgroup->sweeper = 0;
+    close_fd(&cgroup->lifeline);
     close_fd(&cgroup->procs);
     close_fd(&cgroup->folder);
     close_fd(&cgroup->parent);

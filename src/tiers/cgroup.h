@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct cgroup {
     const struct cgroup_version *version;
@@ -12,11 +13,13 @@ struct cgroup {
     int folder;
     int procs; /* a process joins by writing "0" here */
     char name[32];
+    pid_t sweeper; /* removes it if the lifeline ends first */
+    int lifeline;
 };
 
-#define CGROUP_INIT                             \
-    {                                           \
-        .parent = -1, .folder = -1, .procs = -1 \
+#define CGROUP_INIT                                             \
+    {                                                           \
+        .parent = -1, .folder = -1, .procs = -1, .lifeline = -1 \
     }
 
 /* Gives 1 or 2, the version that this user can make a cgroup in, or says how to get one. */
