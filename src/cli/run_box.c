@@ -95,6 +95,7 @@ static int create_box(const struct run_flags *flags, struct run *run, bool *is_n
     TRY(choose_workspace(flags, run, &root, err));
     TRY(policy_gather(run->state, box->workspace, &flags->policy, run->policy, err));
     TRY(find_needs(flags, run, err));
+    box->is_half_made = true;
     TRY(box_create(run->state, box, err));
     *is_new = true;
     TRY(workspace_create(run->state, box, root, run->policy, err));

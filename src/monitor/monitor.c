@@ -64,6 +64,7 @@ static int run_box(struct monitor *monitor, struct error *err)
     if (!monitor->deadline)
         return fail(err, -errno, "cannot start the event loop: %m");
     monitor->context.box->exit_code = NO_EXIT_CODE;
+    monitor->context.box->is_half_made = false;
     TRY(box_save(monitor->context.box, err));
     TRY(signals_watch(monitor, err));
     TRY(boot_begin(monitor, err));

@@ -42,7 +42,8 @@ int box_save(const struct box *box, struct error *err)
     if (!record)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
     if (json_object_set_new(record, "image", json_string(box->image)) < 0 ||
-        json_object_set_new(record, "emulates", json_boolean(box->emulates)) < 0)
+        json_object_set_new(record, "emulates", json_boolean(box->emulates)) < 0 ||
+        (box->is_half_made && json_object_set_new(record, "half_made", json_true()) < 0))
         return fail_memory(err);
     return json_write_file(box->fd, RECORD, record, SURVIVES_KILL, err);
 }
@@ -66,10 +67,27 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
         return fail(err, -EBADMSG, RECORD " is damaged");
     box->has_snapshot = has_snapshot;
     box->emulates = json_is_true(json_object_get(record, "emulates"));
+    box->is_half_made = json_is_true(json_object_get(record, "half_made"));
     box->created = created;
     box->uid = (uid_t)uid;
     box->workspace = strdup(workspace);
     return box->workspace ? 0 : fail_memory(err);
+}
+
+/* Gives true if the box was half made by a process that has gone, and so holds no work. */
+static bool remove_if_abandoned(const struct state *state, struct box *box)
+{
+    if (!box->is_half_made || box_is_running(box) || box_claim(box, NULL) < 0)
+        return false;
+    /* It may have been finished, and have run, since its record was read. */
+    AUTO_JSON *record = NULL;
+    bool is_abandoned = json_read_file(box->fd, RECORD, &record, NULL) == 0 &&
+                        json_is_true(json_object_get(record, "half_made"));
+    if (is_abandoned)
+        box_destroy(state, box, NULL);
+    box->is_half_made = is_abandoned;
+    close_fd(&box->lock);
+    return is_abandoned;
 }
 
 static int newest_first(const void *one, const void *other)
@@ -96,7 +114,7 @@ int box_list(const struct state *state, struct box_list *list, struct error *err
         /* A folder with no record is a box that is being made or removed. */
         if (result < 0 && result != -ENOENT)
             say("passing over %s/" BOXES "/%s: %s", state->path, ids.items[i], why.text);
-        if (result < 0)
+        if (result < 0 || remove_if_abandoned(state, box))
             box_close(&list->boxes[--list->count]);
     }
     if (list->count > 1)

@@ -24,6 +24,7 @@ struct box {
     uid_t uid;
     char image[IMAGE_ID_MAX + 1]; /* its root's digest, or "" for the host's system */
     bool emulates;                /* on the VM tiers, it does without KVM */
+    bool is_half_made; /* it has never run; it is removed if whoever was making it has gone */
 
     int fd;   /* its folder */
     int lock; /* held by box_claim, else -1 */
