@@ -132,7 +132,7 @@ int decision_explain(const struct decision *decision, const struct question *que
     buf_add_text(out, " ");
 
     struct error fault;
-    if (target[0] && target_check(target, &fault) < 0)
+    if (decision->action == ACTION_DENY && target[0] && target_check(target, &fault) < 0)
         return buf_printf(out, "is refused: %s; send the path in its plain form", fault.text);
     if (!decision->rule && decision->action == ACTION_ASK)
         return buf_add_text(out, "needs approval: no rule matches, and network.unlisted is ask");

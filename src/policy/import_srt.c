@@ -65,8 +65,11 @@ static void carry_rule_text(struct import *import, const struct setting *setting
     uint16_t port = 0;
     bool has_port = colon && parse_port(colon + 1, &port) == 0;
     AUTO(rule_free) struct rule rule = { 0 };
-    if (!authority || rule_from_authority(authority, &rule, NULL) < 0 ||
-        (path[0] && (strchr(path, '?') || target_check(path, NULL) < 0))) {
+    int result = authority ? rule_from_authority(authority, &rule, NULL) : -ENOMEM;
+    if (result == 0 && path[0])
+        result = strchr(path, '?') ? -EINVAL : target_check(path, NULL);
+    import->failed |= result == -ENOMEM;
+    if (result < 0) {
         close_port(import, setting, entry, has_port ? colon + 1 : "0");
         return;
     }
@@ -188,7 +191,8 @@ static void carry_key(struct import *import, const struct node *node, const char
 
 static void carry_section(struct import *import, const struct node *section, const char *outer)
 {
-    for (const struct node *node = section->items; node < section->items + section->count; node++) {
+    for (size_t i = 0; i < section->count; i++) {
+        const struct node *node = &section->items[i];
         AUTO_FREE char *place = text_format("%s%s%s", outer, outer[0] ? "." : "", node->key);
         import->failed |= !place;
         if (place && !node_is_empty(node))

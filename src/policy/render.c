@@ -48,7 +48,8 @@ static void put_inline(struct buf *out, const struct node *node)
     }
     const char *separator = "";
     buf_add_text(out, node->kind == NODE_LIST ? "[" : "{");
-    for (const struct node *item = node->items; item < node->items + node->count; item++) {
+    for (size_t i = 0; i < node->count; i++) {
+        const struct node *item = &node->items[i];
         if (item->key && !is_shown(item))
             continue;
         buf_printf(out, "%s%s%s", separator, item->key ? item->key : "", item->key ? ": " : "");

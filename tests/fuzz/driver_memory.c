@@ -85,8 +85,9 @@ static void check_that_jansson_ends_the_program(void)
 {
     pid_t child = fork();
     if (child == 0) {
+        close(STDERR_FILENO);
         run.failing = run.allocations + 1;
-        _exit(json_lossy("text") != NULL);
+        _exit(json_from_strlist(&(struct strlist){ 0 }) != NULL);
     }
     REQUIRE(spawn_wait(child) == EXIT_CORDON_FAILED);
 }

@@ -36,10 +36,13 @@ static int store(const struct policy *policy, struct buf *result)
     REQUIRE(json_equal(stored, stored_again));
 
     const struct question question = { "api.test", HTTPS_PORT, "GET", "/r/%61//b?c" };
+    bool was_short = memory_is_short();
     struct decision decision = policy_decide(policy, &question);
     REQUIRE(decision.action != ACTION_DENY || !decision.secret);
     REQUIRE(decision.action != ACTION_ALLOW || decision.rule);
     TRY(decision_explain(&decision, &question, result));
+    if (!was_short && memory_is_short() && decision.action == ACTION_DENY)
+        return -ENOMEM;
     struct authority proxy;
     REQUIRE(!policy->network.proxy || proxy_authority(policy->network.proxy, &proxy, &err) == 0);
     return policy_render(stored, result);
@@ -165,12 +168,14 @@ const struct fuzz_target fuzz_targets[] = {
                "test\"],"
                "\"httpProxyPort\":80},\"filesystem\":{\"denyRead\":[\"./s\",\"~/.ssh\"],"
                "\"allowRead\":[\"/opt\"],\"allowWrite\":[\".\"]},\"credentials\":1}"),
+          SEED("{}"),
       } },
     { "policy-learn",
       learn,
       {
           SEED("{\"event\":\"policy\",\"policy\":{\"network\":{\"rules\":[{\"host\":\"api.test\"},"
-               "{\"host\":\"api.test\",\"paths\":[\"/no\"],\"action\":\"deny\"}]}}}\n" RECORD
+               "{\"host\":\"api.test\",\"paths\":[\"/no\"],\"action\":\"deny\"}],"
+               "\"services\":{\"5432\":\"127.0.0.1:5432\"}}}}\n" RECORD
                "\"action\":\"allowed\",\"method\":\"GET\",\"path\":\"/a/"
                "b\",\"secret\":\"k\"}\n" RECORD
                "\"action\":\"refused\"}\n{\"event\":\"service\",\"box_port\":5432}"),
