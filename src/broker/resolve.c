@@ -30,7 +30,7 @@ static const char *find_addresses(struct lookup *lookup)
     int code =
         getaddrinfo(lookup->host, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
     if (code != 0)
-        return gai_strerror(code);
+        return code == EAI_SYSTEM ? strerror(errno) : gai_strerror(code);
     for (struct addrinfo *one = found; one && lookup->count < ADDRESSES_MAX; one = one->ai_next)
         lookup->count += read_address(one->ai_addr, &lookup->addresses[lookup->count]);
     freeaddrinfo(found);
@@ -42,7 +42,8 @@ static const char *mark_own(struct lookup *lookup)
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) < 0)
-        return "this machine's own addresses cannot be listed";
+        return errno == EMFILE || errno == ENFILE ? strerror(errno)
+                                                  : "this machine's own addresses cannot be listed";
     for (struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next) {
         struct address own;
         for (size_t i = 0; i < lookup->count && read_address(interface->ifa_addr, &own); i++)
