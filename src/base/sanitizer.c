@@ -1,6 +1,8 @@
 /* The hooks that the sanitizers' runtimes look for. Only a sanitizer build links this file. */
 #include "base/sanitizer.h"
 
+#include "base/fd.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,7 +35,10 @@ int __lsan_is_turned_off(void)
 
 static void pass_on(const char *report)
 {
-    dprintf(SANITIZER_REPORT_FD, "%s: %s\n", program_invocation_short_name, report);
+    /* Not dprintf, which seeks, and the gate may not. */
+    const char *const parts[] = { program_invocation_short_name, ": ", report, "\n" };
+    for (size_t i = 0; i < COUNT(parts); i++)
+        fd_write_all(SANITIZER_REPORT_FD, parts[i], strlen(parts[i]));
 }
 
 void __ubsan_on_report(void)
