@@ -41,7 +41,7 @@ BROKEN_INITS = BROKEN_FRAMES | {
     "a stream number twice": "boot(); begin(2, REQUEST); begin(2, REQUEST)",
     "data after the end": "out = boot(); frame(LINK, FINISH, out); frame(LINK, DATA, out, b'x')",
     "credit for nothing": "frame(LINK, CREDIT, boot(), word(1 << 31))",
-    "past the window": "out = boot()\nwhile True: frame(LINK, DATA, out, bytes(128 << 10))",
+    "past the window": "boot()\nwhile True: frame(LINK, DATA, stdio[0], bytes(128 << 10))",
     "asks and never reads": "boot()\nfor n in itertools.count(2, 2): ask(n, 'x' * 1000, kind=2)",
 }
 

@@ -22,3 +22,15 @@ def descendants(ancestor):
     for parent in found:
         found += [pid for pid in parents if parents[pid] == parent]
     return found[1:]
+
+
+def leftovers(machine):
+    """The living processes that have the machine's folder among their mounts or arguments, as every
+    process in one of its boxes has."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        for read in ("mountinfo", "cmdline"):
+            with contextlib.suppress(OSError):
+                if bytes(machine.root) in (folder / read).read_bytes():
+                    found.append(int(folder.name))
+    return found
