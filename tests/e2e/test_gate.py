@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness.impostors import FALSE_GATE, replace_program
+from harness.impostors import FALSE_GATE
 from harness.machine import BUILD, PATIENCE
 from harness.traffic import CURL, KEY, child_named, keyed, recorded, replace_program, talking
 

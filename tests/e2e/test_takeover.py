@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness.impostors import FALSE_GATE, FALSE_INIT, replace_program
+from harness.impostors import FALSE_GATE, FALSE_INIT
 from harness.machine import IS_SANITIZED, PATIENCE
-from harness.traffic import KEY, child_named, keyed, kibibytes, recorded
+from harness.traffic import KEY, child_named, keyed, kibibytes, recorded, replace_program
 
 MIB = 1024
 # docs/limits.md gives the bound: this much, and 1 MiB for each stream that is full.
@@ -42,7 +42,8 @@ BROKEN_INITS = BROKEN_FRAMES | {
     "data after the end": "out = boot(); frame(LINK, FINISH, out); frame(LINK, DATA, out, b'x')",
     "credit for nothing": "frame(LINK, CREDIT, boot(), word(1 << 31))",
     "past the window": "boot()\nwhile True: frame(LINK, DATA, stdio[0], bytes(128 << 10))",
-    "asks and never reads": "boot()\nfor n in itertools.count(2, 2): ask(n, 'x' * 1000, kind=2)",
+    "asks and never reads": "boot()\nfor start in itertools.count(2, 20000): send(LINK, b''.join("
+    "struct.pack('>III', OPEN << 24 | 4, n, REQUEST) for n in range(start, start + 20000, 2)))",
 }
 
 BROKEN_GATES = {

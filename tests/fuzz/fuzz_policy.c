@@ -96,6 +96,10 @@ static int learn(const char *bytes, size_t len, struct buf *result)
     AUTO_JSON *document = NULL;
     AUTO_STRLIST struct strlist notes = { 0 };
     TRY(explained(learning_conclude(&learning, NULL, &document, &notes, &err), &err));
+    /* A request that there is no memory to check counts as one that no rule can name. */
+    json_t *rules = json_object_get(json_object_get(document, "network"), "rules");
+    if (memory_is_short() && json_array_size(rules) == 0)
+        return -ENOMEM;
     TRY(policy_render(document, result));
     return buf_put_strlist(result, &notes);
 }

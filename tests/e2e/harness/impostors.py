@@ -2,9 +2,8 @@
 lines to one, and puts it in the real program's place."""
 
 import re
-import shutil
 
-from harness.machine import BUILD, CHECKOUT
+from harness.machine import CHECKOUT
 
 FRAMES = r"""#!/usr/bin/python3 -IS
 import itertools, os, random, signal, struct, threading
@@ -82,8 +81,8 @@ def tell(type, fields):
 def begin(number, type, fields=b""):
     frame(LINK, OPEN, number, word(type) + fields)
 
-def ask(number, subject, kind=0):
-    fields = bytes([kind, 0]) + string(subject) + string("") + string("")
+def ask(number, host):
+    fields = bytes(2) + string(host) + string("") + string("")
     begin(number, REQUEST)
     frame(LINK, DATA, number, word(len(fields)) + fields)
 
@@ -111,16 +110,3 @@ def leave(code):
 replies = open(LINK, "rb")
 """
 )
-
-
-def replace_program(machine, name, text):
-    """Gives the machine an installation of its own, in which one program is this script."""
-    folder = machine.root / "programs"
-    if not folder.exists():
-        folder.mkdir()
-        for path in BUILD.iterdir():
-            (folder / path.name).symlink_to(path)
-        (folder / "cordon").unlink()
-        machine.program = shutil.copy(BUILD / "cordon", folder)
-    (folder / name).unlink()
-    machine.write(folder / name, text, 0o755)
