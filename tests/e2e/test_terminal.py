@@ -43,8 +43,8 @@ def test_ctrl_c_goes_to_the_command_and_nothing_is_left(box):
 def test_a_shell_has_job_control(box):
     with Terminal(box, [box.program, "run", "--tier", box.tier]) as terminal:
         terminal.expect("[cordon ")
-        terminal.type("sh -c 'echo $((6*7)); read line; echo got-$line'\n")
-        terminal.expect("42")
+        terminal.type("sh -c 'echo $((6*7))-up; read line; echo got-$line'\n")
+        terminal.expect("42-up")
         terminal.type("\x1a")
         terminal.expect("Stopped")
         terminal.type("fg\n")
