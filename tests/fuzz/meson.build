@@ -6,6 +6,8 @@ fuzz_groups = {
   'scan': [scan],
   'store': [store],
   'text': [control, mcp],
+  'tiers': [link, declare_dependency(
+    sources: files('../../src/init/wasi_module.c', '../../src/init/wasm_code.c'))],
   'workspace': [workspace],
 }
 

@@ -1,0 +1,42 @@
+#include "fuzz.h"
+
+#include "init/wasi_module.h"
+#include "link/mirror.h"
+
+static int mirror_record(const char *bytes, size_t len, struct buf *result)
+{
+    struct mirror_record record;
+    TRY(mirror_record_parse(bytes, len, &record));
+    REQUIRE(record.mode <= 0777 && record.number + record.len <= INT64_MAX);
+    if (record.kind == MIRROR_ENTER || record.kind == MIRROR_KEEP || record.kind == MIRROR_LINK ||
+        record.kind == MIRROR_REMOVE)
+        REQUIRE(record.name[0] && !strchr(record.name, '/') && !text_equal(record.name, ".."));
+    EXPECT(mirror_record_put(result, &record) == 0);
+    REQUIRE(result->len == len + sizeof(uint32_t));
+    REQUIRE(memcmp(result->data + sizeof(uint32_t), bytes, len) == 0);
+    return 0;
+}
+
+static int wasi_module(const char *bytes, size_t len, struct buf *result)
+{
+    TRY(wasi_module_adapt(bytes, len, result));
+    REQUIRE(memcmp(result->data, WASM_MAGIC, WASM_MAGIC_SIZE) == 0);
+    return 0;
+}
+
+const struct fuzz_target fuzz_targets[] = {
+    { "mirror", mirror_record, { SEED("\6\0\0\0\2a\0\1\244\0\0\0\0\0\0\0\1\0\0\0\2b\0") } },
+    { "wasm",
+      wasi_module,
+      {
+          /* Types, imports, functions, globals, exports, elements and code. */
+          SEED(WASM_MAGIC "\1\4\1\140\0\0"
+                          "\2\34\1\26wasi_snapshot_preview1\1f\0\0"
+                          "\3\2\1\0"
+                          "\6\6\1\177\0\101\0\13"
+                          "\7\12\1\6_start\0\1"
+                          "\11\7\1\0\101\0\13\1\1"
+                          "\12\11\1\7\0\2\100\20\0\13\13"),
+      } },
+    { 0 },
+};
