@@ -3,7 +3,7 @@ import socket
 import pytest
 from harness import sanitizers
 from harness.guests import VM_TIERS, build_small_system, make_guest
-from harness.machine import Machine
+from harness.machine import IS_SANITIZED, Machine
 from harness.upstream import Upstream
 
 TIERS = ["gvisor", "process"]
@@ -12,6 +12,16 @@ TIERS = ["gvisor", "process"]
 def pytest_sessionstart():
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.exit("these tests need a network namespace of their own: run scripts/e2e", 2)
+
+
+def pytest_runtest_setup(item):
+    if IS_SANITIZED and (item.get_closest_marker("plain_build") or needs_static_init(item)):
+        pytest.skip("the run against the plain build covers this")
+
+
+def needs_static_init(item):
+    """A sanitizer's runtime cannot be linked statically, so that init runs in no other root."""
+    return item.path.name == "test_images.py" or "vm" in item.name.partition("[")[2]
 
 
 @pytest.fixture(scope="session")

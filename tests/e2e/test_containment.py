@@ -86,6 +86,7 @@ def test_the_command_is_not_root_and_has_no_capabilities(any_box):
     assert result.stdout.split() == ["1000", "0" * 16]
 
 
+@pytest.mark.plain_build
 def test_no_descriptor_or_variable_is_inherited(any_box):
     with any_box.write("f", "").open() as file:
         leak = os.dup2(file.fileno(), 77)

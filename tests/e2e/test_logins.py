@@ -202,6 +202,7 @@ def descendants(pid):
             yield from descendants(child)
 
 
+@pytest.mark.plain_build
 def test_the_half_that_talks_to_the_endpoint_is_confined(refreshing):
     require(os.geteuid() == 0, "root, to look into a process that cannot be traced")
     keeper, talker = (

@@ -265,6 +265,7 @@ def memory_regions(folder):
                 yield "lo" in words, memory.read(end - start)
 
 
+@pytest.mark.plain_build
 def test_secret_lies_only_in_locked_memory_and_never_in_the_gate(new_machine, upstream):
     root = new_machine(as_root=True)
     script = f'while read line; do {SEND} -u "bot:$KEY" https://api.test/; done'

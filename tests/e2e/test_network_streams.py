@@ -132,6 +132,7 @@ def test_client_that_sends_a_large_body_first_still_reads_its_refusal(box, upstr
 
 
 @pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.plain_build
 def test_large_bodies_pass_whole_in_constant_memory(cordon, upstream, host):
     piece, count = bytes(range(256)) * 4096, 96
     expected = hashlib.md5(piece * count).hexdigest()
@@ -151,6 +152,7 @@ def test_large_bodies_pass_whole_in_constant_memory(cordon, upstream, host):
             assert kibibytes(child_named(process, name), "VmHWM") < 32 * 1024
 
 
+@pytest.mark.plain_build
 def test_bytes_that_trickle_into_a_stalled_request_cost_little_memory(cordon, upstream):
     client = r"""
         import time

@@ -121,6 +121,7 @@ def test_a_line_that_the_terminal_cut_short_is_refused(cordon, prompt):
     assert cordon.json("secret", "list") == []
 
 
+@pytest.mark.plain_build
 def test_the_value_is_read_into_locked_memory_of_a_process_that_dumps_no_core(cordon, prompt):
     process, _ = prompt
     folder = Path(f"/proc/{process.pid}")
