@@ -27,11 +27,17 @@ static void on_forwarded(evutil_socket_t number, short what, void *context)
 {
     struct monitor *monitor = context;
     bool terminates = number == SIGTERM || number == SIGHUP;
-    if (!monitor->has_started || monitor->command_ended || (number == SIGINT && user_insists()))
+    if (!monitor->has_started || monitor->command_ended || (number == SIGINT && user_insists())) {
+        /* One more Ctrl-C must not kill the monitor before the end is on record. */
+        sigset_t interrupt;
+        sigemptyset(&interrupt);
+        sigaddset(&interrupt, SIGINT);
+        pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
         monitor_end(monitor, 128 + number, NULL, 0, 0);
-    else
+    } else {
         monitor_end(monitor, NO_EXIT_CODE, NULL, number,
                     terminates ? TERMINATION_GRACE_MS : NO_DEADLINE);
+    }
 }
 
 static void on_resize(evutil_socket_t number, short what, void *context)
