@@ -23,6 +23,12 @@ static const struct outcome {
     { ENOSPC, 507, "resource_exhausted" }, { 0, 500, "internal" },
 };
 
+int exchange_socket(const struct exchange *exchange)
+{
+    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
@@ -165,9 +171,7 @@ int reply_flow(struct exchange *exchange, const char *type, const struct flow *f
         flow->close(state);
         return fail_memory(err);
     }
-    int socket = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-                     ->connect_fd;
-    *sender = (struct sender){ flow, state, socket, .more = 1 };
+    *sender = (struct sender){ flow, state, exchange_socket(exchange), .more = 1 };
     if (opening) {
         sender->ready = *opening;
         *opening = (struct buf){ 0 };

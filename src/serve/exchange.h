@@ -58,10 +58,12 @@ struct exchange {
     json_t *json; /* the body, unless the route takes a file */
     json_t *kept; /* for `feed`, from one call to the next */
     struct error failure;
+    bool is_cut_short; /* refused before its body was read */
     unsigned status;
     struct MHD_Response *response;
 };
 
+int exchange_socket(const struct exchange *exchange);
 /* These give NULL if it is absent. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
 const char *exchange_query(const struct exchange *exchange, const char *name);

@@ -134,6 +134,8 @@ static enum MHD_Result find_nul(void *found, enum MHD_ValueKind kind, const char
 
 int guard_admit(struct exchange *exchange, const char *method, struct error *err)
 {
+    /* libmicrohttpd leaves the body out. */
+    method = text_equal(method, "HEAD") ? "GET" : method;
     const struct route *route = exchange->route = find_route(exchange, method);
     exchange->dialect = route ? route->dialect : guess_dialect(exchange);
     TRY(check_site(exchange, err));

@@ -1,9 +1,11 @@
 #include "serve/http.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "serve/connect.h"
 #include "serve/guard.h"
 
+#include <poll.h>
 #include <stdatomic.h>
 
 #define CONNECTIONS_MAX 512
@@ -11,6 +13,7 @@
 /* Any local user can connect, so one who has shown no token is not waited for long. */
 #define STRANGER_SECONDS 10
 #define CLIENT_SECONDS 600
+#define LINGER_MILLISECONDS 2000
 
 static const char *const standing_headers[][2] = {
     { "Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -53,6 +56,12 @@ static int too_large(const struct exchange *exchange, struct error *err)
     return fail(err, -EMSGSIZE, "the body is larger than %zu MiB", exchange->body.limit / MIB);
 }
 
+static bool has_body(const struct exchange *exchange)
+{
+    const char *length = exchange_header(exchange, "Content-Length");
+    return (length && !text_equal(length, "0")) || exchange_header(exchange, "Transfer-Encoding");
+}
+
 static int begin(struct exchange *exchange, const char *method, struct error *err)
 {
     TRY(guard_admit(exchange, method, err));
@@ -63,7 +72,7 @@ static int begin(struct exchange *exchange, const char *method, struct error *er
         return too_large(exchange, err);
     if (exchange_header(exchange, "Content-Encoding"))
         return fail(err, -EINVAL, "Cordon does not support a compressed body");
-    if (exchange->role == ROLE_ANYONE && (length || exchange_header(exchange, "Transfer-Encoding")))
+    if (exchange->role == ROLE_ANYONE && has_body(exchange))
         return fail(err, -EINVAL, "this route takes no body");
     return 0;
 }
@@ -114,11 +123,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *exchange = (struct exchange){ server, &server->offer, connection, .path = path,
                                        .served = SERVED_INIT };
         note(exchange, begin(exchange, method, &err), &err);
-        /* A reply this early closes the connection, with the body unread. A client that is still
-         * sending might then miss the reply, so only strangers and those who wait get one. */
-        if (exchange->role == ROLE_ANYONE || exchange_header(exchange, "Expect"))
-            return exchange->failure.code ? send_reply(exchange) : MHD_YES;
-        return MHD_YES;
+        exchange->is_cut_short = exchange->failure.code && has_body(exchange);
+        return exchange->is_cut_short ? send_reply(exchange) : MHD_YES;
     }
     if (exchange->role != ROLE_ANYONE)
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, CLIENT_SECONDS);
@@ -133,12 +139,26 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return send_reply(exchange);
 }
 
+/* Closing with a body unread resets the connection, and a client that is still sending would then
+ * never see why it was refused. */
+static void linger(int socket)
+{
+    char dropped[64 * KIB];
+    uint64_t end = monotonic_milliseconds() + STRANGER_SECONDS * 1000;
+    while (monotonic_milliseconds() < end &&
+           poll(&(struct pollfd){ socket, POLLIN }, 1, LINGER_MILLISECONDS) > 0 &&
+           read(socket, dropped, sizeof dropped) > 0)
+        continue;
+}
+
 static void on_completed(void *context, struct MHD_Connection *connection, void **kept,
                          enum MHD_RequestTerminationCode how)
 {
     AUTO_FREE struct exchange *exchange = take_ptr(kept);
     if (!exchange)
         return;
+    if (exchange->is_cut_short)
+        linger(exchange_socket(exchange));
     served_close(&exchange->served);
     buf_free(&exchange->body);
     json_decref(exchange->json);

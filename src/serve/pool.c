@@ -26,6 +26,8 @@ static struct {
     uint16_t port;
     size_t size;
     bool stopping;
+    bool is_making;
+    _Atomic unsigned wanted; /* clients for whom room is being made */
     struct spare spares[POOL_MAX];
     size_t count;
 } pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
@@ -103,9 +105,16 @@ static void *keep_filled(void *unused)
         }
         pthread_mutex_unlock(&pool.lock);
         usleep(REFILL_DELAY_MICROSECONDS);
+        pthread_mutex_lock(&pool.lock);
+        if (pool.stopping || pool.wanted)
+            continue;
+        pool.is_making = true;
+        pthread_mutex_unlock(&pool.lock);
         struct spare spare;
         bool made = make_spare(&spare);
         pthread_mutex_lock(&pool.lock);
+        pool.is_making = false;
+        pthread_cond_broadcast(&pool.changed);
         if (made)
             pool.spares[pool.count++] = spare;
         else if (!pool.stopping)
@@ -151,6 +160,20 @@ static bool is_fit(const struct spare *spare)
     return json_equal(terms, spare->terms) && box_is_running(&spare->served.box);
 }
 
+/* Spare boxes count towards the limit, and give way to one that is wanted. */
+static void make_room(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    while (pool.is_making && pool.count == 0)
+        pthread_cond_wait(&pool.changed, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+    struct spare spare;
+    if (take(&spare)) {
+        discard(&spare.served);
+        spare_free(&spare);
+    }
+}
+
 int pool_provide(const struct offer *offer, const struct order *order, struct served *served,
                  struct error *err)
 {
@@ -163,12 +186,12 @@ int pool_provide(const struct offer *offer, const struct order *order, struct se
         }
         discard(&spare.served);
     }
-    /* Spare boxes count towards the limit, and give way to one that is wanted. */
     int result = served_create(offer, order, served, err);
-    struct spare spare;
-    if (result != -EUSERS || !take(&spare))
+    if (result != -EUSERS)
         return result;
-    discard(&spare.served);
-    spare_free(&spare);
-    return served_create(offer, order, served, err);
+    pool.wanted++;
+    make_room();
+    result = served_create(offer, order, served, err);
+    pool.wanted--;
+    return result;
 }

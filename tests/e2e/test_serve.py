@@ -158,6 +158,13 @@ def test_pool_gives_each_box_once_and_follows_the_policy(new_machine):
     assert cordon.json("ps", "--all") == []
 
 
+def test_a_spare_box_gives_way_at_the_limit(new_machine):
+    server = Server(new_machine("gvisor"), "--max-boxes", "1", pool=1)
+    wait_for(lambda: server.metric("cordon_pool_boxes"), "the pool")
+    server.create(policy={"network": False})
+    server.refusal(429, "POST", "/v1/boxes")
+
+
 @pytest.mark.slow
 def test_twenty_clients_for_a_minute(cordon):
     server = Server(cordon)

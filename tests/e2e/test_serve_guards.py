@@ -173,6 +173,8 @@ def test_limits_and_malformed_input(cordon):
     for body in (large, iter([large])):
         assert "4 MiB" in server.refusal(413, "POST", f"{box}/exec", body)
     assert "64 MiB" in server.refusal(413, "PUT", f"{box}/file", large * 16, path="x")
+    server.refusal(413, "POST", "/v1/boxes", headers={"Content-Length": str(10**12)})
+    server.refusal(401, "POST", "/v1/boxes", large, token=None)
     assert server.run(box, "echo well").stdout == "well\n"
     server("DELETE", box)
     server.create()

@@ -30,7 +30,8 @@ export function followTraffic() {
   return followEvents((box, record) => {
     if (record.event !== "request") return;
     const why = record.reason ?? [record.rule, record.secret].filter(Boolean).join(", secret ");
-    const cells = [clock(record), box, outcome(record), code(target(record)), why];
+    const name = element("strong", {}, box);
+    const cells = [clock(record), name, outcome(record), code(target(record)), why];
     body.prepend(row(TRAFFIC_TITLES, cells));
     body.rows[TRAFFIC_ROWS]?.remove();
   });
