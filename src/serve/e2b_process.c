@@ -130,14 +130,19 @@ static int next_frames(void *state, struct buf *out)
 {
     struct follower *follower = state;
     struct process *process = follower->process;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec++;
     pthread_mutex_lock(&lock);
     if (follower->frames.len == 0 && !process->has_ended)
-        pthread_cond_timedwait(&process->changed, &lock, &(struct timespec){ time(NULL) + 1 });
+        pthread_cond_timedwait(&process->changed, &lock, &until);
     const struct buf empty = *out;
     *out = follower->frames;
     follower->frames = empty;
     bool has_more = !process->has_ended;
-    pthread_cond_broadcast(&process->changed);
+    /* Only if the pump is waiting, or two followers would wake each other for ever. */
+    if (out->len >= BACKLOG_MAX)
+        pthread_cond_broadcast(&process->changed);
     pthread_mutex_unlock(&lock);
     follower->quiet_seconds = out->len ? 0 : follower->quiet_seconds + 1;
     if (follower->quiet_seconds % KEEPALIVE_SECONDS == KEEPALIVE_SECONDS - 1)
@@ -214,15 +219,16 @@ int process_find(const struct exchange *exchange, const json_t *selector, struct
     const char *key = json_object_get(selector, "tag") ? "tag" : "pid";
     struct process *process;
     pthread_mutex_lock(&lock);
-    LIST_FOREACH(process, &running, link)
+    LIST_FOREACH(process, &running, link) {
         if (text_equal(process->box, exchange->served.box.id) &&
-            json_equal(json_object_get(process->info, key), json_object_get(selector, key)))
+            json_equal(json_object_get(process->info, key), json_object_get(selector, key))) {
+            process->holders++;
             break;
-    if (process)
-        process->holders++;
+        }
+    }
     pthread_mutex_unlock(&lock);
     *found = process;
-    return process ? 0 : fail(err, -ENOENT, "no process with that %s is running", key);
+    return *found ? 0 : fail(err, -ENOENT, "no process with that %s is running", key);
 }
 
 json_t *process_list(const struct exchange *exchange)
