@@ -217,18 +217,17 @@ int process_find(const struct exchange *exchange, const json_t *selector, struct
                  struct error *err)
 {
     const char *key = json_object_get(selector, "tag") ? "tag" : "pid";
-    struct process *process;
     pthread_mutex_lock(&lock);
-    LIST_FOREACH(process, &running, link) {
-        if (text_equal(process->box, exchange->served.box.id) &&
-            json_equal(json_object_get(process->info, key), json_object_get(selector, key))) {
-            process->holders++;
-            break;
-        }
-    }
+    struct process *process = LIST_FIRST(&running);
+    while (process &&
+           !(text_equal(process->box, exchange->served.box.id) &&
+             json_equal(json_object_get(process->info, key), json_object_get(selector, key))))
+        process = LIST_NEXT(process, link);
+    if (process)
+        process->holders++;
     pthread_mutex_unlock(&lock);
     *found = process;
-    return *found ? 0 : fail(err, -ENOENT, "no process with that %s is running", key);
+    return process ? 0 : fail(err, -ENOENT, "no process with that %s is running", key);
 }
 
 json_t *process_list(const struct exchange *exchange)
