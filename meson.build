@@ -68,7 +68,7 @@ cordon = executable('cordon', cli_sources, dependencies: [monitor], install: tru
 
 # Static, so that it runs in any root. A sanitizer's runtime cannot be linked that way.
 executable('cordon-init', init_sources,
-  dependencies: [confine, mcp, wire, dependency('libevent_core', static: not is_sanitized),
+  dependencies: [confine, mcp, wasi_module, wire, dependency('libevent_core', static: not is_sanitized),
     dependency('jansson', static: not is_sanitized)],
   link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
 

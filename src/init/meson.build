@@ -18,6 +18,10 @@ init_sources = files(
   'request_client.c',
   'self_check.c',
   'wasi.c',
-  'wasi_module.c',
-  'wasm_code.c',
+)
+
+wasi_module = declare_dependency(
+  link_with: static_library('wasi_module', files('wasi_module.c', 'wasm_code.c'),
+    dependencies: base),
+  dependencies: base,
 )

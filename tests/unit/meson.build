@@ -7,6 +7,7 @@ unit_tests = {
   'request': [monitor, mcp],
   'link': [wire, libevent],
   'terminal_filter': [control],
+  'wasi_module': [wasi_module],
   'mirror': [mirror],
   'http': [http],
   'scrub': [http],

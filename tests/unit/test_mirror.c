@@ -1,5 +1,6 @@
 /* What a hostile guest can make of the records that carry its changes. */
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "mirror/writer.h"
 #include "unit.h"
@@ -29,7 +30,8 @@ static int tear_down(void **state)
 {
     writer_close(&writer);
     close(top_fd);
-    return tree_remove(AT_FDCWD, top);
+    AUTO_CLOSE int temporary = open("/tmp", O_PATH | O_CLOEXEC);
+    return tree_remove(temporary, path_name(top));
 }
 
 static int take(struct mirror_record record)
