@@ -27,7 +27,7 @@ def test_an_image_is_the_root(any_box):
     variables = ["PATH=/opt/tool:/bin", "MARK=image", "HOME=/wrong", "OTHER=image"]
     image = make_image(any_box, first, {"etc/.wh.gone": b""}, env=variables)
     any_box.write("input", "from the workspace\n")
-    script = """hello; echo $OTHER $HOME; cat /etc/kept input; whoami; date >output; cordon --help >~/x
+    script = """hello; echo $OTHER $HOME; cat /etc/kept input; whoami; date >output
         for path in /etc/gone /usr/bin/env /etc/debian_version; do ls $path; done
         for path in /bin/new /etc/kept /opt/new; do touch $path && echo wrote; done; true"""
     shown = any_box.run(script, "--image", image, "--env", "OTHER=flag")

@@ -120,15 +120,35 @@ enum outcome step_variable(char **words, struct buf *seen)
     return value && buf_add_text(seen, value) == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
 }
 
-/* [NAME=VALUE]... PROGRAM ARG...: as a shell would find it. Gives its output. */
+static char *find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return access(name, X_OK) == 0 ? strdup(name) : NULL;
+    AUTO_FREE char *folders = strdup(getenv("PATH") ?: "");
+    char *rest = folders;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = text_format("%s/%s", folder, name);
+        if (path && access(path, X_OK) == 0)
+            return take_ptr(&path);
+    }
+    return NULL;
+}
+
+/* [NAME=VALUE]... PROGRAM ARG...: as a shell would find it. Gives its output. It needs no program
+ * of the system, since the box may be on an empty image. */
 enum outcome step_run(char **words, struct buf *seen)
 {
-    AUTO_STRLIST struct strlist argv = { 0 };
-    strlist_add(&argv, "env");
-    if (strlist_add_all(&argv, words) < 0)
+    AUTO_STRLIST struct strlist variables = { 0 };
+    for (; words[1] && strchr(words[0], '='); words++)
+        strlist_add(&variables, words[0]);
+    /* Of two with one name, getenv finds the first. */
+    if (strlist_add_all(&variables, environ) < 0)
         return step_broken(seen, "run");
+    AUTO_FREE char *program = find_program(words[0]);
+    if (!program)
+        return OUTCOME_REFUSED;
     const int fds[] = { -1, -1, STDERR_FILENO };
-    const struct spawn how = { "/usr/bin/env", argv.items, environ, fds, COUNT(fds) };
+    const struct spawn how = { program, words, variables.items, fds, COUNT(fds) };
     int code = spawn_capture(&how, seen, RUN_TIMEOUT_MS, NULL);
     if (code < 0) {
         errno = -code;
