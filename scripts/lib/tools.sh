@@ -4,6 +4,7 @@
 RUFF_VERSION=0.16.9
 NODE_VERSION=24
 WASMER_VERSION=7.0.1
+NOMAD_VERSION=1.11
 
 from_conda() { micromamba create -y -q -p "$(realpath .tools)/$1" -c conda-forge "${@:2}" >&2; }
 
@@ -38,6 +39,13 @@ provide_clients() {
         say "installing Python 3.13"
         from_conda python313 python=3.13
     fi
+}
+
+provide_nomad() {
+    [ ! -x .tools/nomad/bin/nomad ] || return 0
+    have micromamba || die "Nomad comes from conda-forge: install micromamba, or put it at .tools/nomad/bin/nomad"
+    say "installing Nomad"
+    from_conda nomad "nomad=$NOMAD_VERSION"
 }
 
 # Unpacked, because installing them would start them on this machine's own ports.
