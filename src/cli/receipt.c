@@ -119,6 +119,8 @@ static void print_facts(const json_t *receipt)
     print_fact("box", json_object_get(receipt, "box"), "name");
     print_fact("issued", receipt, "issued");
     print_fact("tier", receipt, "tier");
+    if (json_object_get(receipt, "remote"))
+        print_fact("ran on", json_object_get(receipt, "remote"), "node");
     print_fact("diff", json_object_get(receipt, "diff"), "digest");
     print_fact("log head", audit, "head");
     printf("  %-10s %zu\n", "decisions", json_array_size(json_object_get(receipt, "approvals")));

@@ -97,7 +97,9 @@ int request_view(const json_t *request, size_t columns, bool colour, struct buf 
     if (json_unpack((json_t *)request, "{s:s, s:s, s:s, s:s, s:I}", "id", &id, "box", &box,
                     "workspace", &workspace, "summary", &summary, "seconds_left", &left) < 0)
         return -EBADMSG;
-    AUTO_FREE char *title = text_format("%s  from box %s in %s, %s left", id, box, workspace,
+    const char *node = json_text_at(request, "node");
+    AUTO_FREE char *title = text_format("%s  from box %s%s%s in %s, %s left", id, box,
+                                        node ? " on the node " : "", node ? node : "", workspace,
                                         format_duration((uint64_t)MAX(left, 1) * 1000).text);
     if (!title)
         return -ENOMEM;

@@ -30,19 +30,68 @@ static int insert_by_time(json_t *requests, json_t *request)
     return json_array_insert(requests, place, request);
 }
 
+int batches_list(const struct state *state, struct box_list *list, struct error *err)
+{
+    AUTO_CLOSE int all = open_beneath(state->fd, BATCHES_FOLDER, O_RDONLY | O_DIRECTORY);
+    AUTO_STRLIST struct strlist ids = { 0 };
+    int result = all < 0 ? all : folder_list(all, &ids);
+    if (result < 0 && result != -ENOENT)
+        return fail(err, result, "cannot list %s/" BATCHES_FOLDER ": %m", state->path);
+    for (size_t i = 0; i < ids.count; i++) {
+        struct box *batch = ARRAY_APPEND(list->boxes, list->count);
+        if (!batch)
+            return fail_memory(err);
+        *batch = (struct box)BOX_INIT;
+        text_copy(batch->id, sizeof batch->id, ids.items[i]);
+        text_copy(batch->name, sizeof batch->name, ids.items[i]);
+        batch->fd = open_beneath(all, ids.items[i], O_RDONLY | O_DIRECTORY);
+    }
+    return 0;
+}
+
+/* On a machine that is a node of its own batch, a request is both a box's and the batch's. */
+static bool is_listed(const json_t *requests, const json_t *request)
+{
+    static const char *const keys[] = { "id", "time", "summary" };
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        size_t same = 0;
+        for (size_t k = 0; k < COUNT(keys); k++)
+            same += json_equal(json_object_get(json_array_get(requests, i), keys[k]),
+                               json_object_get(request, keys[k]));
+        if (same == COUNT(keys))
+            return true;
+    }
+    return false;
+}
+
+static int holders_list(const struct state *state, struct box_list *list, struct error *err)
+{
+    TRY(box_list(state, list, err));
+    return batches_list(state, list, err);
+}
+
+/* Only a box has a workspace. */
+static int held_by(const struct box *holder, json_t **reply)
+{
+    if (holder->workspace)
+        return ask_pending(holder, reply);
+    return box_is_running(holder) ? json_read_file(holder->fd, BATCH_REQUESTS, reply, NULL) : 0;
+}
+
 int requests_list(const struct state *state, json_t **requests, struct strlist *silent,
                   struct error *err)
 {
     AUTO(box_list_free) struct box_list list = { 0 };
-    TRY(box_list(state, &list, err));
+    TRY(holders_list(state, &list, err));
     AUTO_JSON *all = json_array();
     for (size_t b = 0; b < list.count; b++) {
         AUTO_JSON *reply = NULL;
-        if (ask_pending(&list.boxes[b], &reply) == -ETIMEDOUT && silent)
+        if (held_by(&list.boxes[b], &reply) == -ETIMEDOUT && silent)
             strlist_add(silent, list.boxes[b].name);
         const json_t *held = json_object_get(reply, "pending");
         for (size_t i = 0; i < json_array_size(held); i++)
-            if (insert_by_time(all, json_array_get(held, i)) < 0)
+            if (!is_listed(all, json_array_get(held, i)) &&
+                insert_by_time(all, json_array_get(held, i)) < 0)
                 return fail_memory(err);
     }
     *requests = take_ptr(&all);
@@ -50,37 +99,44 @@ int requests_list(const struct state *state, json_t **requests, struct strlist *
 }
 
 /* Only a whole id will do: a prefix might by now belong to a request that the person never saw. */
-static int find_holder(const struct state *state, const char *id, struct box *box,
+static int find_holder(const struct box_list *list, const char *id, const struct box **holder,
                        struct error *err)
 {
-    AUTO_JSON *requests = NULL;
-    TRY(requests_list(state, &requests, NULL, err));
-    const char *holder = NULL;
-    for (size_t i = 0; i < json_array_size(requests); i++) {
-        const json_t *request = json_array_get(requests, i);
-        if (!text_equal(json_text_at(request, "id"), id))
-            continue;
-        if (holder)
-            return fail(err, -EEXIST, "two boxes hold a request %s; let both run out", id);
-        holder = json_text_at(request, "box");
+    AUTO_JSON *seen = json_array();
+    for (size_t b = 0; b < list->count; b++) {
+        AUTO_JSON *reply = NULL;
+        held_by(&list->boxes[b], &reply);
+        const json_t *held = json_object_get(reply, "pending");
+        for (size_t i = 0; i < json_array_size(held); i++) {
+            json_t *request = json_array_get(held, i);
+            if (!text_equal(json_text_at(request, "id"), id) || is_listed(seen, request))
+                continue;
+            if (*holder)
+                return fail(err, -EEXIST, "two boxes hold a request %s; let both run out", id);
+            if (json_array_append(seen, request) < 0)
+                return fail_memory(err);
+            *holder = &list->boxes[b];
+        }
     }
-    if (!holder)
+    if (!*holder)
         return fail(err, -ENOENT,
                     "no request '%s' is held: it was answered, its time ran out or its box "
                     "stopped; `cordon pending` lists those that are",
                     id);
-    return box_find_named(state, holder, box, err);
+    return 0;
 }
 
 static int answer(const struct state *state, const char *id, json_t *message, json_t **answered,
                   struct error *err)
 {
     AUTO_JSON *owned = message;
-    AUTO(box_close) struct box box = BOX_INIT;
-    TRY(find_holder(state, id, &box, err));
+    AUTO(box_list_free) struct box_list list = { 0 };
+    const struct box *holder = NULL;
+    TRY(holders_list(state, &list, err));
+    TRY(find_holder(&list, id, &holder, err));
     if (json_object_set_new(owned, "id", json_string(id)) < 0)
         return fail_memory(err);
-    return control_call(&box, take_ptr(&owned), answered, err);
+    return control_call(holder, take_ptr(&owned), answered, err);
 }
 
 int request_approve(const struct state *state, const char *id, const char *scope, json_t **answered,

@@ -2,7 +2,15 @@
 #pragma once
 
 #include "base/json.h"
-#include "store/state.h"
+#include "store/box.h"
+
+/* Whoever collects a fleet's batch stands in for its boxes' monitors. It has claimed the batch's
+ * folder, lists their requests in a file there, and takes answers on a control socket. */
+#define BATCHES_FOLDER "fleet"
+#define BATCH_REQUESTS "requests.json"
+
+/* Appends each batch, as a box that has only an id, a name and a folder. */
+int batches_list(const struct state *state, struct box_list *list, struct error *err);
 
 /* An array of {"id","box","kind","summary","why",...}, oldest first. The names of running boxes
  * that did not reply in time, as a suspended one cannot, go to SILENT, which may be NULL. */

@@ -102,6 +102,9 @@ static int catch_up(struct audit *audit)
 static int compose(uint64_t seq, const char *event, enum audit_source source, const json_t *fields,
                    struct buf *line)
 {
+    static const char *const sources[] = {
+        [SOURCE_HOST] = "host", [SOURCE_BOX] = "box", [SOURCE_NODE] = "node"
+    };
     if (!json_is_object(fields))
         return -ENOMEM;
     const char *key;
@@ -110,7 +113,7 @@ static int compose(uint64_t seq, const char *event, enum audit_source source, co
         if (audit_key_is_reserved(key))
             return -EINVAL;
     buf_printf(line, "{\"seq\":%" PRIu64 ",\"time\":\"%s\",\"event\":\"%s\",\"source\":\"%s\"", seq,
-               audit_time_now().text, event, source == SOURCE_BOX ? "box" : "host");
+               audit_time_now().text, event, sources[source]);
     if (json_object_size(fields) == 0)
         return line->failed;
     /* The object's opening brace becomes a comma, and its closing one goes. */

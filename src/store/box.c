@@ -237,17 +237,24 @@ static int make_box(int boxes, struct box *box, struct error *err)
     return error_code(err->code);
 }
 
+int box_check_name(const char *name, struct error *err)
+{
+    if (!name[0] || strlen(name) > BOX_NAME_MAX)
+        return fail(err, -EINVAL, "a box's name has 1 to %d characters", BOX_NAME_MAX);
+    if (!strchr(NAME_CHARACTERS, name[0]) || name[strspn(name, NAME_CHARACTERS "._-")])
+        return fail(err, -EINVAL,
+                    "'%s' cannot name a box; use letters and digits, then also '.', '_' and '-'",
+                    name);
+    return 0;
+}
+
 int box_create(const struct state *state, struct box *box, struct error *err)
 {
     AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
     TRY(boxes);
     if (!box->name[0])
         return make_box(boxes, box, err);
-    if (!strchr(NAME_CHARACTERS, box->name[0]) ||
-        box->name[strspn(box->name, NAME_CHARACTERS "._-")])
-        return fail(err, -EINVAL,
-                    "'%s' cannot name a box; use letters and digits, then also '.', '_' and '-'",
-                    box->name);
+    TRY(box_check_name(box->name, err));
     AUTO_CLOSE int naming = file_lock(state->fd, "names.lock");
     if (naming < 0)
         return fail(err, naming, "cannot lock %s/names.lock: %m", state->path);

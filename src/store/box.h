@@ -43,6 +43,7 @@ struct box_list {
 void box_close(struct box *box);
 void box_list_free(struct box_list *list);
 
+int box_check_name(const char *name, struct error *err);
 /* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.
  * -EEXIST if the name is taken. */
 int box_create(const struct state *state, struct box *box, struct error *err);

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#define NEWER "output"
-#define OLDER "output.old"
 #define FILE_SIZE_MAX (8 * (off_t)MIB)
 #define FOLLOW_INTERVAL_US 50000
 
@@ -15,15 +13,15 @@ static int start_file(struct output_log *log)
 {
     close_fd(&log->fd);
     log->size = 0;
-    log->fd = create_beneath(log->folder, NEWER, O_WRONLY | O_EXCL, 0600);
+    log->fd = create_beneath(log->folder, OUTPUT_NEWER, O_WRONLY | O_EXCL, 0600);
     return log->fd;
 }
 
 int output_log_create(const struct box *box, struct output_log *log, struct error *err)
 {
     *log = (struct output_log){ box->fd, -1 };
-    unlinkat(box->fd, OLDER, 0);
-    unlinkat(box->fd, NEWER, 0);
+    unlinkat(box->fd, OUTPUT_OLDER, 0);
+    unlinkat(box->fd, OUTPUT_NEWER, 0);
     return start_file(log) < 0 ? fail(err, log->fd, "cannot make the box's log: %m") : 0;
 }
 
@@ -31,8 +29,8 @@ void output_log_append(struct output_log *log, int descriptor, const void *bytes
 {
     if (log->size >= FILE_SIZE_MAX) {
         /* Renaming over a file would make ext4 write the new one out at once. */
-        unlinkat(log->folder, OLDER, 0);
-        renameat(log->folder, NEWER, log->folder, OLDER);
+        unlinkat(log->folder, OUTPUT_OLDER, 0);
+        renameat(log->folder, OUTPUT_NEWER, log->folder, OUTPUT_OLDER);
         start_file(log);
     }
     uint8_t kind = (uint8_t)descriptor;
@@ -76,7 +74,7 @@ static int read_records(int fd, struct reading *reading)
 static bool was_replaced(const struct box *box, int fd)
 {
     struct stat named, held;
-    return fstatat(box->fd, NEWER, &named, 0) == 0 &&
+    return fstatat(box->fd, OUTPUT_NEWER, &named, 0) == 0 &&
            (fstat(fd, &held) < 0 || held.st_ino != named.st_ino);
 }
 
@@ -84,7 +82,7 @@ int output_log_read(const struct box *box, bool follow, output_reader *on_output
                     struct error *err)
 {
     AUTO(reading_free) struct reading reading = { { 0 }, on_output, owner };
-    AUTO_CLOSE int fd = open_beneath(box->fd, OLDER, O_RDONLY);
+    AUTO_CLOSE int fd = open_beneath(box->fd, OUTPUT_OLDER, O_RDONLY);
     for (;;) {
         /* Both are asked before reading, so that nothing written meanwhile is missed. */
         bool more_to_come = follow && box_is_running(box), replaced = was_replaced(box, fd);
@@ -94,7 +92,7 @@ int output_log_read(const struct box *box, bool follow, output_reader *on_output
         if (replaced) {
             close_fd(&fd);
             buf_reset(&reading.pending);
-            fd = open_beneath(box->fd, NEWER, O_RDONLY);
+            fd = open_beneath(box->fd, OUTPUT_NEWER, O_RDONLY);
         } else if (more_to_come) {
             usleep(FOLLOW_INTERVAL_US);
         }

@@ -4,6 +4,9 @@
 
 #include "store/box.h"
 
+#define OUTPUT_NEWER "output"
+#define OUTPUT_OLDER "output.old"
+
 struct output_log {
     int folder; /* the box's; not owned */
     int fd;

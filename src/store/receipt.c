@@ -149,6 +149,12 @@ static int take_created(json_t *receipt, json_t *record)
     return copy_field(json_object_get(receipt, "box"), record, "workspace");
 }
 
+/* The box's first run was on that node, and all that is known of it is the node's word. */
+static int take_collected(json_t *receipt, json_t *record)
+{
+    return json_object_set_new(receipt, "remote", fields_of(record));
+}
+
 static int take_start(json_t *receipt, json_t *record)
 {
     return append_to(receipt, "runs", record) | copy_field(receipt, record, "tier") |
@@ -201,9 +207,10 @@ static int take_record(void *receipt, json_t *record, struct error *err)
         const char *event;
         int (*take)(json_t *receipt, json_t *record);
     } takers[] = {
-        { "created", take_created }, { "start", take_start },   { "selfcheck", take_selfcheck },
-        { "stop", take_stop },       { "policy", take_policy }, { "decision", take_decision },
-        { "request", take_request }, { "apply", take_apply },   { "undo", take_apply },
+        { "created", take_created },     { "start", take_start },   { "selfcheck", take_selfcheck },
+        { "stop", take_stop },           { "policy", take_policy }, { "decision", take_decision },
+        { "request", take_request },     { "apply", take_apply },   { "undo", take_apply },
+        { "collected", take_collected },
     };
     for (size_t i = 0; i < COUNT(takers); i++)
         if (record_is(record, takers[i].event) && takers[i].take(receipt, record) != 0)

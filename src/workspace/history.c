@@ -5,8 +5,6 @@
 
 #include <stdio.h>
 
-#define ORIGIN_FILE "origin"
-
 static struct short_name numbered(const char *word, size_t number)
 {
     struct short_name name;

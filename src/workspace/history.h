@@ -8,6 +8,7 @@
 #define LENT_FOLDER "lent"
 #define LENT_IN_BOX "/run/cordon-git"
 #define BASE_FILE "base"
+#define ORIGIN_FILE "origin"
 
 #define OBJECT_ID_MAX 64
 
