@@ -57,6 +57,7 @@ subdir('src/monitor')
 subdir('src/scan')
 subdir('src/verify')
 subdir('src/serve')
+subdir('src/fleet')
 subdir('src/cli')
 
 # Every program and its data lie in one folder, in the build tree and once installed, so that each
@@ -90,6 +91,8 @@ delegates += executable('cordon-serve', serve_sources, dependencies: [control, l
 executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
   install_dir: program_dir)
 delegates += executable('cordon-verify', verify_sources, dependencies: [monitor, openssl],
+  install: true, install_dir: program_dir)
+delegates += executable('cordon-fleet', fleet_sources, dependencies: [monitor, mirror, libcurl],
   install: true, install_dir: program_dir)
 
 executable('cordon-probe', probe_sources, dependencies: [base],

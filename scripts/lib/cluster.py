@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -16,6 +17,7 @@ from typing import Any
 
 CLOUDS = "env_aws,env_gce,env_azure,env_digitalocean"
 PATIENCE = 180
+DIES_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 
 
 def free_ports() -> dict[str, int]:
@@ -28,9 +30,9 @@ def free_ports() -> dict[str, int]:
 class Agent:
     """One Nomad process. It looks for nothing outside: no update, Consul, Vault or cloud."""
 
-    def __init__(self, folder: Path, role: dict[str, Any], account: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, role: dict[str, Any], env: dict[str, str]) -> None:
         self.folder = folder
-        self.account = account
+        self.env = env
         self.ports = free_ports()
         settings = {
             "name": folder.name,
@@ -45,10 +47,8 @@ class Agent:
             ),
             "vault": {"enabled": False},
         }
-        (folder / "data").mkdir(parents=True)
+        folder.mkdir()
         (folder / "agent.json").write_text(json.dumps(settings | role))
-        if "user" in account:
-            os.chown(folder / "data", account["user"], account["group"])
         self.start()
 
     def start(self) -> None:
@@ -57,13 +57,13 @@ class Agent:
         nomad = Path(os.environ["CORDON_TOOLS"]) / "nomad/bin/nomad"
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [nomad, "agent", "-config", self.folder / "agent.json"],
+                [*DIES_WITH_PARENT, nomad, "agent", "-config", self.folder / "agent.json"],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 cwd="/",
                 start_new_session=True,
-                **self.account,
+                env=self.env,
             )
 
     def kill(self) -> None:
@@ -77,11 +77,13 @@ class Cluster:
         self.slots = slots
         self.clients: dict[str, Agent] = {}
         role = {"server": {"enabled": True, "bootstrap_expect": 1}}
-        self.server = Agent(folder / "server", role, {})
+        self.server = Agent(folder / "server", role, {"PATH": os.defpath})
         self.address = f"http://127.0.0.1:{self.server.ports['http']}"
+        # A client that comes before the server has its keys is turned away for half a minute.
+        self.wait(lambda: self.call("operator/keyring/keys"), "the server")
 
-    def add_client(self, name: str, **account: Any) -> None:
-        """The keywords are Popen's: the client's tasks inherit its user and environment."""
+    def add_client(self, name: str, env: dict[str, str]) -> None:
+        """Its tasks inherit `env`."""
         client = {
             "enabled": True,
             "servers": [f"127.0.0.1:{self.server.ports['rpc']}"],
@@ -94,14 +96,14 @@ class Cluster:
             },
         }
         role = {"client": client, "plugin": {"raw_exec": {"config": {"enabled": True}}}}
-        self.clients[name] = Agent(self.folder / name, role, account)
+        self.clients[name] = Agent(self.folder / name, role, env)
 
     def call(self, path: str, method: str = "GET", body: Any = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(f"{self.address}/v1/{path}", data, method=method)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(request, timeout=PATIENCE) as reply:
-            return json.load(reply)
+            return json.loads(reply.read() or "null")
 
     def wait(self, probe: Callable[[], Any], what: str) -> None:
         deadline = time.monotonic() + PATIENCE
@@ -115,7 +117,12 @@ class Cluster:
 
     def wait_until_ready(self) -> None:
         def ready() -> bool:
-            return sum(node["Status"] == "ready" for node in self.call("nodes")) == len(self.clients)
+            for agent in (self.server, *self.clients.values()):
+                if agent.process.poll() is not None:
+                    raise RuntimeError((agent.folder / "log").read_text())
+            return sum(node["Status"] == "ready" for node in self.call("nodes")) == len(
+                self.clients
+            )
 
         self.wait(ready, "the clients")
 
@@ -128,7 +135,8 @@ class Cluster:
 
     def close(self) -> None:
         try:
-            self.stop_jobs()
+            with suppress(ConnectionError, urllib.error.URLError):
+                self.stop_jobs()
         finally:
             for agent in (*self.clients.values(), self.server):
                 agent.kill()
@@ -146,7 +154,9 @@ def main(here: str, *command: str) -> int:
         for name in ("node-1", "node-2"):
             cluster.add_client(name, env=os.environ | {"CORDON_HOME": f"{folder}/{name}/cordon"})
         cluster.wait_until_ready()
-        print(f"Nomad is at {cluster.address}. Each node's state: {folder}/*/cordon", file=sys.stderr)
+        print(
+            f"Nomad is at {cluster.address}. Each node's state: {folder}/*/cordon", file=sys.stderr
+        )
         path = f"{os.environ['CORDON_BUILD']}:{os.environ['CORDON_TOOLS']}/nomad/bin"
         env = os.environ | {"NOMAD_ADDR": cluster.address, "PATH": f"{path}:{os.environ['PATH']}"}
         return subprocess.run(command, cwd=here, env=env, check=False).returncode

@@ -72,6 +72,9 @@ static const struct verb verbs[] = {
     { "token", verb_of_server, "print a token for the server" },
     { "mcp", verb_of_server, "offer boxes as MCP tools" },
 
+    /* Many machines */
+    { "fleet", verb_fleet, "run a file of tasks on a Nomad cluster" },
+
     /* Cordon itself */
     { "version", verb_version, "print the version" },
     { 0 },

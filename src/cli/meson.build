@@ -8,6 +8,7 @@ cli_sources = files(
   'exec.c',
   'find_box.c',
   'find_log.c',
+  'fleet.c',
   'grants.c',
   'init.c',
   'logs.c',

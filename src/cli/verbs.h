@@ -16,6 +16,7 @@ int verb_why(char **argv);
 int verb_of_verifier(char **argv);
 /* serve, token and mcp */
 int verb_of_server(char **argv);
+int verb_fleet(char **argv);
 int verb_scan(char **argv);
 int verb_secret(char **argv);
 int verb_pending(char **argv);

@@ -10,6 +10,8 @@
 extern const struct sock_fprog filter_box;
 /* For the programs that read what a box wrote. */
 extern const struct sock_fprog filter_files;
+/* For writing out a tree that another machine sent. */
+extern const struct sock_fprog filter_unpack;
 extern const struct sock_fprog filter_gate, filter_broker;
 /* For the half of cordon-login that talks to a token endpoint. */
 extern const struct sock_fprog filter_login;

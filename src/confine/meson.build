@@ -2,6 +2,7 @@
 filter_names = [
   'box',
   'files',
+  'unpack',
   'broker',
   'gate',
   'login',

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = {
   'audit': [store],
   'base': [base],
+  'channel': [store, threads, declare_dependency(sources: files('../../src/fleet/channel.c'))],
   'request': [monitor, mcp],
   'link': [wire, libevent],
   'terminal_filter': [control],

@@ -1,0 +1,14 @@
+/* For writing out a tree that another machine described. Landlock says where. Modes and times
+ * change only by descriptor, as it cannot govern a change by path. */
+#include "confine/filters/recipe.h"
+
+const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+
+const struct syscall_rule recipe_rules[] = {
+    { "read write lseek close fcntl dup ftruncate fchmod openat openat2 fstat newfstatat statx "
+      "getdents64 mkdirat linkat symlinkat unlinkat renameat renameat2",
+      ALLOW },
+    { "brk mmap munmap mremap madvise futex getrandom exit_group", ALLOW },
+    { "utimensat", ALLOW, WHEN_MASKED(1, UINT64_MAX, 0) },
+    { 0 },
+};

@@ -1,0 +1,120 @@
+#include "fleet/batch.h"
+
+#include "base/text.h"
+#include "control/requests.h"
+#include "fleet/seed.h"
+#include "fleet/tasks.h"
+#include "store/audit.h"
+#include "workspace/workspace.h"
+
+#define RECORD "batch.json"
+
+void batch_close(struct batch *batch)
+{
+    placements_free(&batch->placements);
+    cluster_close(&batch->cluster);
+    json_decref(batch->record);
+    free(batch->tasks);
+    box_close(&batch->place);
+    sodium_memzero(&batch->keys, sizeof batch->keys);
+}
+
+static int take_record(struct batch *batch, struct error *err)
+{
+    const json_t *tasks = json_object_get(batch->record, "tasks");
+    struct cluster_job *job = &batch->job;
+    if (json_integer_value(json_object_get(batch->record, "format")) > BATCH_FORMAT)
+        return fail(err, -ENOTSUP, "batch %s is from a newer Cordon; upgrade this one",
+                    batch->place.id);
+    *job = (struct cluster_job){ batch->place.id, json_text_at(batch->record, "program"),
+                                 batch->keys.hex, json_array_size(tasks) };
+    bool is_whole = job->program && job->count > 0 && json_text_at(batch->record, "workspace");
+    if (!(batch->tasks = calloc(job->count + 1, sizeof *batch->tasks)))
+        return fail_memory(err);
+    for (size_t i = 0; i < job->count; i++) {
+        batch->tasks[i].name = json_text_at(json_array_get(tasks, i), "name");
+        is_whole &= batch->tasks[i].name != NULL;
+        job->once += !task_may_rerun(json_array_get(tasks, i));
+    }
+    if (!is_whole)
+        return fail(err, -EBADMSG, "the record of batch %s is damaged", batch->place.id);
+    return channel_keys_derive(batch->state, batch->place.id, &batch->keys, err);
+}
+
+int batch_create(const struct state *state, struct batch *batch, struct error *err)
+{
+    struct box *place = &batch->place;
+    uint8_t random[BOX_ID_LENGTH / 2];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(place->id, sizeof place->id, random, sizeof random);
+    batch->state = state;
+    AUTO_CLOSE int all = state_folder(state, BATCHES_FOLDER, err);
+    TRY(all);
+    AUTO_CLOSE int made = make_folders_beneath(all, place->id, 0700);
+    place->fd = made < 0 ? made : open_beneath(made, ".", O_RDONLY | O_DIRECTORY);
+    if (place->fd < 0)
+        return fail(err, place->fd, "cannot make the batch's folder: %m");
+    return box_claim(place, err);
+}
+
+int batch_save(struct batch *batch, json_t *record, struct error *err)
+{
+    batch->record = record;
+    if (json_object_update_new(record, json_pack("{s:i, s:s}", "format", BATCH_FORMAT, "created",
+                                                 audit_time_now().text)) < 0)
+        return fail_memory(err);
+    TRY(take_record(batch, err));
+    return json_write_file(batch->place.fd, RECORD, record, SURVIVES_POWER_LOSS, err);
+}
+
+void batch_destroy(struct batch *batch)
+{
+    AUTO_CLOSE int all = open_beneath(batch->state->fd, BATCHES_FOLDER, O_PATH | O_DIRECTORY);
+    unlinkat(batch->place.fd, RECORD, 0);
+    tree_remove(all, batch->place.id);
+}
+
+/* Text that sorts by how likely it is that the user means this batch. */
+static char *rank(const struct box *place, const json_t *record, const char *here)
+{
+    return text_format(
+        "%d %d %s", here && text_equal(json_text_at(record, "workspace") ?: "", here),
+        faccessat(place->fd, SEED_FOLDER, F_OK, 0) == 0, json_text_at(record, "created") ?: "");
+}
+
+int batch_open(const struct state *state, const char *word, struct batch *batch, struct error *err)
+{
+    AUTO(box_list_free) struct box_list all = { 0 };
+    AUTO_FREE char *here = NULL;
+    AUTO_FREE char *best = NULL;
+    batch->state = state;
+    TRY(batches_list(state, &all, err));
+    workspace_locate(&here, err);
+    for (size_t i = 0; i < all.count; i++) {
+        struct box *place = &all.boxes[i];
+        AUTO_JSON *record = NULL;
+        int result = word && !text_equal(word, place->id)
+                         ? -ENOENT
+                         : json_read_file(place->fd, RECORD, &record, err);
+        if (result == -ENOENT)
+            continue;
+        TRY(result);
+        AUTO_FREE char *ranked = rank(place, record, here);
+        if (!ranked)
+            return fail_memory(err);
+        if (best && strcmp(ranked, best) < 0)
+            continue;
+        free(best);
+        json_decref(batch->record);
+        box_close(&batch->place);
+        best = take_ptr(&ranked);
+        batch->record = take_ptr(&record);
+        batch->place = *place;
+        *place = (struct box)BOX_INIT;
+    }
+    if (!best)
+        return fail(err, -ENOENT, "there is no batch%s%s; `cordon fleet run` starts one",
+                    word ? " " : "", word ?: "");
+    TRY(take_record(batch, err));
+    return batch_load_outcomes(batch, err);
+}

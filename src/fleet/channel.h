@@ -1,0 +1,59 @@
+/* Messages and files between a submitter and a node, which whatever lies between them can neither
+ * read nor change. docs/fleet.md gives the protocol. */
+#pragma once
+
+#include "base/json.h"
+#include "store/state.h"
+
+#include <sodium.h>
+
+/* A byte stream that promises nothing. */
+struct conduit {
+    int (*send)(struct conduit *conduit, const void *bytes, size_t len, struct error *err);
+    /* Waits, and appends what has arrived. */
+    int (*receive)(struct conduit *conduit, struct buf *out, struct error *err);
+    void (*close)(struct conduit *conduit);
+};
+
+void conduit_close(struct conduit **conduit);
+
+struct channel_keys {
+    uint8_t public[crypto_kx_PUBLICKEYBYTES];
+    uint8_t secret[crypto_kx_SECRETKEYBYTES];
+    char hex[2 * crypto_kx_PUBLICKEYBYTES + 1];
+};
+
+/* A submitter has a pair for each BATCH, and a node one for all, under "". */
+int channel_keys_derive(const struct state *state, const char *batch, struct channel_keys *keys,
+                        struct error *err);
+
+struct direction {
+    uint8_t key[crypto_secretbox_KEYBYTES];
+    uint8_t nonce[crypto_secretbox_NONCEBYTES];
+};
+
+struct channel {
+    struct conduit *conduit; /* NULL while it is closed */
+    struct buf arrived;
+    struct direction out, in;
+    char peer[2 * crypto_kx_PUBLICKEYBYTES + 1];
+};
+
+/* Takes CONDUIT. The caller judges `peer` before it sends anything. */
+int channel_open(struct channel *channel, struct conduit *conduit, const struct channel_keys *own,
+                 bool is_node, struct error *err);
+void channel_close(struct channel *channel);
+
+/* Takes MESSAGE, an object. */
+int channel_send(struct channel *channel, json_t *message, struct error *err);
+/* A message that has "error" is a failure, with the code -EREMOTE. */
+int channel_receive(struct channel *channel, json_t **message, struct error *err);
+/* Both. REPLY may be NULL. */
+int channel_call(struct channel *channel, json_t *request, json_t **reply, struct error *err);
+
+/* The files in DIR that NAMES, which ends with NULL, lists. A missing one arrives empty. */
+int channel_send_files(struct channel *channel, int dir, const char *const *names,
+                       struct error *err);
+/* -EFBIG for a file of more than MOST bytes. */
+int channel_receive_files(struct channel *channel, int dir, const char *const *names, uint64_t most,
+                          struct error *err);

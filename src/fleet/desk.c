@@ -1,0 +1,116 @@
+/* Remote boxes' requests. `cordon pending` reads them from a file, so that it need not wait for a
+ * transfer; an answer comes to the batch's control socket, as it would to a monitor's. */
+#include "base/text.h"
+#include "control/control.h"
+#include "control/requests.h"
+#include "fleet/follow.h"
+#include "link/request.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#define NODE_REQUESTS_MAX 1000
+
+static bool is_request_id(const char *id)
+{
+    return strlen(id) == REQUEST_ID_LENGTH && !id[strspn(id, "0123456789abcdef")];
+}
+
+/* The box, the workspace and the node are this host's word; the rest is the node's. */
+static json_t *restate(const struct batch *batch, const struct remote *remote, json_t *request)
+{
+    const char *id, *kind, *summary, *time;
+    json_int_t number, left;
+    if (json_unpack(request, "{s:s, s:s, s:s, s:s, s:I, s:I}", "id", &id, "kind", &kind, "summary",
+                    &summary, "time", &time, "task", &number, "seconds_left", &left) < 0 ||
+        !is_request_id(id) || number < 0 || (size_t)number >= batch->job.count || left < 0 ||
+        left > UINT32_MAX)
+        return NULL;
+    const struct task *task = &batch->tasks[number];
+    if (!task->placement || !text_equal(task->placement->node, remote->id))
+        return NULL;
+    return json_pack(
+        "{s:s, s:s, s:s, s:s, s:s?, s:O, s:o, s:O?, s:s, s:I}", "id", id, "box", task->name, "kind",
+        kind, "summary", summary, "why", json_text_at(request, "why"), "workspace",
+        json_object_get(batch->record, "workspace"), "node", json_lossy(remote->name), "grant",
+        json_object_get(request, "grant"), "time", time, "seconds_left", left);
+}
+
+void desk_take_requests(const struct batch *batch, struct remote *remote, const json_t *requests)
+{
+    remote->requests = json_array();
+    for (size_t i = 0; i < json_array_size(requests) && i < NODE_REQUESTS_MAX; i++)
+        json_array_append_new(remote->requests,
+                              restate(batch, remote, json_array_get(requests, i)));
+}
+
+static void publish(struct follower *follower)
+{
+    AUTO_JSON *all = json_array();
+    for (size_t i = 0; i < follower->remote_count; i++)
+        json_array_extend(all, follower->remotes[i].requests);
+    AUTO_JSON *listing = json_pack("{s:O}", "pending", all);
+    if (!json_equal(listing, follower->listed) &&
+        json_write_file(follower->batch->place.fd, BATCH_REQUESTS, listing, SURVIVES_KILL,
+                        &(struct error){ 0 }) == 0) {
+        json_decref(follower->listed);
+        follower->listed = take_ptr(&listing);
+    }
+}
+
+static int pass_on(struct remote *remote, size_t index, const json_t *answer, json_t **answered,
+                   struct error *err)
+{
+    const char *scope = json_text_at(answer, "scope");
+    if (scope && text_equal(scope, "always"))
+        return fail(err, -EINVAL,
+                    "a box on a node can be granted something only for itself; put "
+                    "it in the policy for later batches");
+    AUTO_JSON *reply = NULL;
+    int result = channel_call(&remote->channel,
+                              json_pack("{s:s, s:s, s:s*, s:s*}", "op", "answer", "id",
+                                        json_text_at(answer, "id"), "scope", scope, "why",
+                                        json_text_at(answer, "why")),
+                              &reply, err);
+    if (result < 0 && result != -EREMOTE)
+        channel_close(&remote->channel);
+    if (result < 0)
+        return fail_within(err, "%s", remote->name);
+    *answered = json_copy(json_array_get(remote->requests, index));
+    json_array_remove(remote->requests, index);
+    json_t *words = json_string(json_text_at(reply, "answer") ?: "answered");
+    return json_object_set_new(*answered, "answer", words) < 0 ? fail_memory(err) : 0;
+}
+
+static int deliver(struct follower *follower, const json_t *answer, json_t **answered,
+                   struct error *err)
+{
+    const char *id = json_text_at(answer, "id") ?: "";
+    for (size_t r = 0; r < follower->remote_count; r++) {
+        struct remote *remote = &follower->remotes[r];
+        for (size_t i = 0; remote->channel.conduit && i < json_array_size(remote->requests); i++)
+            if (text_equal(json_text_at(json_array_get(remote->requests, i), "id"), id))
+                return pass_on(remote, i, answer, answered, err);
+    }
+    return fail(err, -ENOENT, "request %s is held no longer, or its node is out of reach", id);
+}
+
+void desk_attend(struct follower *follower, int wait_ms)
+{
+    static const struct timeval patience = { .tv_sec = 5 };
+    publish(follower);
+    struct pollfd desk = { .fd = follower->desk, .events = POLLIN };
+    AUTO_CLOSE int client =
+        poll(&desk, 1, wait_ms) > 0 ? accept4(follower->desk, NULL, NULL, SOCK_CLOEXEC) : -1;
+    AUTO_JSON *answer = NULL, *reply = NULL;
+    struct error err;
+    if (client < 0 || setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
+        control_receive(client, &answer, &err) < 0)
+        return;
+    AUTO_JSON *refusal =
+        deliver(follower, answer, &reply, &err) < 0
+            ? json_pack("{s:o, s:i}", "error", json_lossy(err.text), "code", err.code)
+            : NULL;
+    publish(follower);
+    control_send(client, refusal ?: reply, NULL, 0, &err);
+}

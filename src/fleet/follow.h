@@ -1,0 +1,38 @@
+/* The submitter's side of a running batch: it sends each node the seed, brings results home, and
+ * carries requests and answers. It only ever adds to what is on disk, so it may be killed. */
+#pragma once
+
+#include "fleet/batch.h"
+
+/* The batch is claimed. Returns once each task is settled, or out of sight. With GIVES_UP, those
+ * are settled too, as unknown. */
+int batch_follow(struct batch *batch, bool gives_up, struct error *err);
+
+/* The rest is shared by the files that do it. */
+
+struct remote {
+    char id[NODE_ID_MAX + 1];
+    char name[64];
+    struct channel channel;
+    uint64_t failing_since; /* or 0 */
+    struct error fault;
+    json_t *requests; /* as `cordon pending` lists them */
+};
+
+struct follower {
+    struct batch *batch;
+    struct remote *remotes;
+    size_t remote_count;
+    int desk;       /* the control socket */
+    json_t *listed; /* the requests that were last published */
+    bool has_more;  /* results wait to be fetched */
+};
+
+/* Makes a stopped box of the files in FOLDER and of RESULT, all of it hostile. */
+int result_take_in(const struct batch *batch, const struct remote *remote, const json_t *result,
+                   int folder, struct task *task, struct error *err);
+
+/* Keeps those of a node's requests that are well formed, and from tasks that run there. */
+void desk_take_requests(const struct batch *batch, struct remote *remote, const json_t *requests);
+/* Publishes the requests, and passes on a person's answer if one comes within WAIT_MS. */
+void desk_attend(struct follower *follower, int wait_ms);

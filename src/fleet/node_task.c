@@ -1,0 +1,235 @@
+/* One task on a node: grows a box from the seed, has `cordon run` run it, and packs the result. */
+#include "base/fd.h"
+#include "base/options.h"
+#include "base/say.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "fleet/node.h"
+#include "fleet/seed.h"
+#include "fleet/tasks.h"
+#include "fleet/tree.h"
+#include "store/agent.h"
+#include "store/audit_read.h"
+#include "store/output_log.h"
+#include "store/policy_sources.h"
+#include "workspace/history.h"
+#include "workspace/workspace.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#define SEED_INTERVAL_US 100000
+
+struct work {
+    struct node_store store;
+    size_t number;
+    int seed;
+    int result; /* the task's folder */
+    json_t *plan;
+    struct box box;
+    char complaint[KIB]; /* how the standard error of `cordon run` began */
+    bool box_started;
+    FILE *log;
+};
+
+static volatile sig_atomic_t running, is_stopped;
+
+static void work_free(struct work *work)
+{
+    box_close(&work->box);
+    json_decref(work->plan);
+    close_fd(&work->seed);
+    close_fd(&work->result);
+    node_store_close(&work->store);
+}
+
+static const json_t *task_of(const struct work *work)
+{
+    return json_array_get(json_object_get(work->plan, "tasks"), work->number);
+}
+
+static int grow_box(struct work *work, struct error *err)
+{
+    const struct state *state = &work->store.state;
+    struct box *box = &work->box;
+    AUTO(policy_free) struct policy policy = { 0 };
+    TRY(json_read_file(work->seed, PLAN_FILE, &work->plan, err));
+    const char *name = json_text_at(task_of(work), "name");
+    const char *workspace = json_text_at(work->plan, "workspace");
+    if (!name || !workspace)
+        return fail(err, -EBADMSG, "the batch has no task %zu", work->number);
+    TRY(node_policy(state, json_object_get(work->plan, "policy"), &policy, err));
+    TRY(seed_unpack(work->seed, err));
+    snprintf(box->name, sizeof box->name, "%.36s" NODE_BOX_MARK "%zu", name, work->store.batch,
+             work->number);
+    box->has_snapshot = true;
+    if (!(box->workspace = strdup(workspace)))
+        return fail_memory(err);
+    TRY(box_create(state, box, err));
+    TRY(seed_plant(work->seed, box, err));
+    TRY(agent_seed_home(state, box, &policy, err));
+    TRY(policy_save(box, &policy, err));
+    return seed_complete(work->seed, box, err);
+}
+
+static void pass_on(int number)
+{
+    is_stopped = true;
+    if (running > 0)
+        kill(running, number);
+}
+
+static void hear_complaint(struct work *work, int errors)
+{
+    char spilled[16 * KIB];
+    size_t len = 0, most = sizeof work->complaint - 1;
+    for (ssize_t got = 1; got > 0 && len<most; len += got> 0 ? (size_t)got : 0)
+        got = read(errors, work->complaint + len, most - len);
+    while (read(errors, spilled, sizeof spilled) > 0)
+        continue;
+}
+
+/* The box's output stays out of the engine's logs, which others may read. */
+static int run_box(struct work *work, struct error *err)
+{
+    AUTO_FREE char *program = installed_path("cordon", err);
+    TRY(program ? 0 : error_code(err->code));
+    AUTO_STRLIST struct strlist argv = { 0 };
+    AUTO_CLOSE int hear = -1;
+    AUTO_CLOSE int errors = -1;
+    strlist_add_all(&argv, (char *const[]){ program, "run", "--name", work->box.name, "--", NULL });
+    if (json_to_strlist(json_object_get(task_of(work), "command"), &argv) < 0 ||
+        fd_pipe(&hear, &errors) < 0)
+        return fail_memory(err);
+    close_fd(&work->box.lock);
+    const struct spawn how = { program, argv.items, environ, (const int[]){ -1, -1, errors },
+                               3,       true };
+    pid_t pid = spawn(&how, err);
+    TRY(pid);
+    running = pid;
+    if (is_stopped)
+        pass_on(SIGTERM);
+    close_fd(&errors);
+    hear_complaint(work, hear);
+    running = 0;
+    return spawn_wait(pid);
+}
+
+static int copy_record(void *context, json_t *record, struct error *err)
+{
+    struct work *work = context;
+    work->box_started |= record_is(record, "selfcheck");
+    if (json_dumpf(record, work->log, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
+        fputc('\n', work->log) < 0)
+        return fail(err, -errno, "cannot copy the audit log: %m");
+    return 0;
+}
+
+/* Only this node has the key to verify it. */
+static int copy_log(struct work *work, struct error *err)
+{
+    if (audit_size(&work->store.state, work->box.id) == 0)
+        return 0;
+    AUTO_CLOSE int fd = create_beneath(work->result, NODE_LOG, O_WRONLY | O_EXCL, 0600);
+    if (fd < 0 || !(work->log = fdopen(fd, "w")))
+        return fail(err, fd < 0 ? fd : -errno, "cannot copy the audit log: %m");
+    take_fd(&fd);
+    struct audit_verdict verdict;
+    int result = audit_verify(&work->store.state, work->box.id, copy_record, work, &verdict, err);
+    if (fclose(work->log) != 0 && result == 0)
+        return fail(err, -errno, "cannot copy the audit log: %m");
+    return result;
+}
+
+static int pack_result(struct work *work, struct error *err)
+{
+    TRY(box_claim(&work->box, err));
+    AUTO_CLOSE int copy = open_beneath(work->box.fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int before = open_beneath(work->seed, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    if (before < 0)
+        return fail(err, before, "cannot open the snapshot: %m");
+    TRY(tree_pack(copy, before, work->box.uid, work->result, CHANGES_TREE, err));
+    renameat(work->box.fd, OUTPUT_NEWER, work->result, OUTPUT_NEWER);
+    renameat(work->box.fd, OUTPUT_OLDER, work->result, OUTPUT_OLDER);
+    for (const char *const *name = result_files; *name; name++) {
+        AUTO_CLOSE int fd = open_beneath(work->result, *name, O_RDONLY);
+        if (fd >= 0 && fdatasync(fd) < 0)
+            return fail(err, -errno, "cannot keep the result: %m");
+    }
+    return 0;
+}
+
+/* Gives the command's exit code. After a failure, *KEEPS says whether the box may hold work. */
+static int do_task(struct work *work, bool *keeps, struct error *err)
+{
+    TRY(grow_box(work, err));
+    int code = run_box(work, err);
+    TRY(code);
+    *keeps = true;
+    TRY(copy_log(work, err));
+    if (!work->box_started) {
+        const char *said = text_after(work->complaint, "cordon: ") ?: work->complaint;
+        const char *why = is_stopped ? "it was stopped" : said;
+        *keeps = false;
+        return fail(err, -EIO, "its box did not start: %.*s", (int)strcspn(why, "\n"), why);
+    }
+    TRY(pack_result(work, err));
+    *keeps = false;
+    return code;
+}
+
+static int finish_task(struct work *work, struct error *err)
+{
+    struct error why;
+    bool keeps = false;
+    int code = do_task(work, &keeps, &why);
+    if (keeps)
+        error_suffix(&why, "its work stays on the node, as box %s", work->box.name);
+    AUTO_JSON *result = code < 0 ? json_pack("{s:o}", "failure", json_lossy(why.text))
+                                 : json_pack("{s:i, s:s}", "exit_code", code, "box", work->box.id);
+    TRY(json_write_file(work->result, RESULT_FILE, result, SURVIVES_POWER_LOSS, err));
+    return keeps || work->box.fd < 0 ? 0 : workspace_discard(&work->store.state, &work->box, err);
+}
+
+/* Whatever restarts this process, the folder is made only once, and with it the task's run. */
+static int claim(struct work *work, struct error *err)
+{
+    char name[24];
+    snprintf(name, sizeof name, "%zu", work->number);
+    if (mkdirat(work->store.dir, name, 0700) < 0)
+        return fail(
+            err, -errno,
+            errno == EEXIST ? "task %s was started here before" : "cannot start task %s: %m", name);
+    AUTO_CLOSE int parent = open_beneath(work->store.dir, ".", O_RDONLY | O_DIRECTORY);
+    work->result = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
+    if (work->result < 0 || fsync(parent) < 0)
+        return fail(err, -errno, "cannot start task %s: %m", name);
+    return 0;
+}
+
+static int take_task(struct work *work, char **argv, struct error *err)
+{
+    uint64_t first, offset;
+    TRY(node_store_open(&work->store, argv, err));
+    if (!argv[3] || !argv[4] || parse_number(argv[3], TASKS_MAX, &first) < 0 ||
+        parse_number(argv[4], TASKS_MAX, &offset) < 0)
+        return fail(err, -EINVAL, "the task has no number");
+    work->number = first + offset;
+    while ((work->seed = open_beneath(work->store.dir, SEED_FOLDER, O_RDONLY | O_DIRECTORY)) ==
+           -ENOENT)
+        usleep(SEED_INTERVAL_US);
+    if (work->seed < 0)
+        return fail(err, work->seed, "cannot open the snapshot: %m");
+    sigaction(SIGTERM, &(struct sigaction){ .sa_handler = pass_on, .sa_flags = SA_RESTART }, NULL);
+    TRY(claim(work, err));
+    return finish_task(work, err);
+}
+
+int verb_node_task(char **argv)
+{
+    AUTO(work_free)
+    struct work work = { NODE_STORE_INIT, .seed = -1, .result = -1, .box = BOX_INIT };
+    struct error err;
+    return take_task(&work, argv, &err) < 0 ? say_error(&err, EXIT_CORDON_FAILED) : 0;
+}

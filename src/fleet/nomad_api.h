@@ -1,0 +1,25 @@
+/* Calls to Nomad's HTTP API, set up by the variables that Nomad's own command reads. */
+#pragma once
+
+#include "base/json.h"
+#include "fleet/cluster.h"
+
+#include <curl/curl.h>
+
+#define NOMAD_PATIENCE_SECONDS 30
+#define NOMAD_TASK "cordon"
+
+struct cluster {
+    char *address;
+    char *scope;        /* the query that names the namespace and region */
+    char *token_header; /* or NULL */
+    CURL *curl;
+};
+
+/* A new handle with the address and TLS settings, or NULL. FAULT has CURL_ERROR_SIZE bytes. */
+CURL *nomad_handle(const struct cluster *cluster, char *fault);
+int nomad_unreachable(const struct cluster *cluster, const char *why, struct error *err);
+/* PATH follows /v1/. BODY and REPLY may be NULL. -ENOENT for status 404, and -EINPROGRESS if the
+ * call may have taken effect all the same. */
+int nomad_call(struct cluster *cluster, const char *method, const char *path, const json_t *body,
+               json_t **reply, struct error *err);

@@ -1,0 +1,215 @@
+/* Nomad's `alloc exec`: a WebSocket whose JSON messages carry a program's streams in Base64.
+ * Debian 12's libcurl has no WebSockets, so it only connects, and the frames are made here. */
+#include "base/reader.h"
+#include "base/text.h"
+#include "fleet/nomad_api.h"
+
+#include <poll.h>
+#include <sodium.h>
+#include <sys/param.h>
+
+#define PIECE (45 * KIB) /* in Base64, it fits a frame with a 16-bit length */
+#define MESSAGE_MAX MIB
+#define BASE64 sodium_base64_VARIANT_ORIGINAL
+
+enum {
+    FRAME_FINAL = 0x80,
+    FRAME_OPCODE = 0x0f,
+    FRAME_TEXT = 1,
+    FRAME_CLOSE = 8,
+    FRAME_MASKED = 0x80,
+    LENGTH_16 = 126,
+    LENGTH_64 = 127,
+};
+
+struct exec {
+    struct conduit conduit;
+    CURL *curl;
+    char fault[CURL_ERROR_SIZE];
+    struct buf arrived;
+    struct buf complaints; /* the program's standard error, and Nomad's reason for closing */
+};
+
+static void exec_close(struct conduit *conduit)
+{
+    struct exec *exec = (struct exec *)conduit;
+    curl_easy_cleanup(exec->curl);
+    buf_free(&exec->arrived);
+    buf_free(&exec->complaints);
+    free(exec);
+}
+
+static int broken(const struct exec *exec, struct error *err)
+{
+    const char *why = exec->complaints.len ? buf_text(&exec->complaints) : "the connection ended";
+    return fail(err, -EPIPE, "%.*s", (int)strcspn(why, "\n"), why);
+}
+
+static int await(const struct exec *exec, short event, struct error *err)
+{
+    struct pollfd socket = { .fd = -1, .events = event };
+    curl_easy_getinfo(exec->curl, CURLINFO_ACTIVESOCKET, &socket.fd);
+    if (poll(&socket, 1, NOMAD_PATIENCE_SECONDS * 1000) == 0)
+        return fail(err, -ETIMEDOUT, "it was silent for %d seconds", NOMAD_PATIENCE_SECONDS);
+    return 0;
+}
+
+static int send_all(struct exec *exec, const struct buf *bytes, struct error *err)
+{
+    if (bytes->failed)
+        return fail_memory(err);
+    for (size_t done = 0, sent = 0; done < bytes->len; done += sent, sent = 0) {
+        CURLcode code = curl_easy_send(exec->curl, bytes->data + done, bytes->len - done, &sent);
+        if (code != CURLE_OK)
+            TRY(code == CURLE_AGAIN ? await(exec, POLLOUT, err) : broken(exec, err));
+    }
+    return 0;
+}
+
+static int receive_more(struct exec *exec, struct error *err)
+{
+    char *room = buf_reserve(&exec->arrived, PIECE);
+    if (!room)
+        return fail(err, -EMSGSIZE, "Nomad sent a frame that is too large");
+    size_t got = 0;
+    CURLcode code;
+    while ((code = curl_easy_recv(exec->curl, room, PIECE, &got)) == CURLE_AGAIN)
+        TRY(await(exec, POLLIN, err));
+    buf_commit(&exec->arrived, got);
+    return code == CURLE_OK && got > 0 ? 0 : broken(exec, err);
+}
+
+static int send_piece(struct exec *exec, const uint8_t *bytes, size_t len, struct error *err)
+{
+    char encoded[sodium_base64_ENCODED_LEN(PIECE, BASE64)];
+    AUTO_BUF struct buf text = { 0 };
+    AUTO_BUF struct buf frame = { 0 };
+    if (buf_printf(&text, "{\"stdin\":{\"data\":\"%s\"}}",
+                   sodium_bin2base64(encoded, sizeof encoded, bytes, len, BASE64)) < 0)
+        return fail_memory(err);
+    uint8_t mask[4];
+    randombytes_buf(mask, sizeof mask);
+    for (size_t i = 0; i < text.len; i++)
+        text.data[i] = (char)(text.data[i] ^ mask[i % sizeof mask]);
+    buf_put_u8(&frame, FRAME_FINAL | FRAME_TEXT);
+    buf_put_u8(&frame, FRAME_MASKED | MIN(text.len, LENGTH_16));
+    if (text.len >= LENGTH_16)
+        buf_put_u16(&frame, (uint16_t)text.len);
+    buf_add(&frame, mask, sizeof mask);
+    buf_add(&frame, text.data, text.len);
+    return send_all(exec, &frame, err);
+}
+
+static int exec_send(struct conduit *conduit, const void *bytes, size_t len, struct error *err)
+{
+    for (size_t done = 0; done < len; done += PIECE)
+        TRY(send_piece((struct exec *)conduit, (const uint8_t *)bytes + done,
+                       MIN(PIECE, len - done), err));
+    return 0;
+}
+
+/* Takes one frame, if a whole one has arrived. Gives 1 once MESSAGE is complete. */
+static int take_frame(struct exec *exec, struct buf *message, struct error *err)
+{
+    struct reader frame = reader_of(exec->arrived.data, exec->arrived.len);
+    uint8_t first = reader_u8(&frame), opcode = first & FRAME_OPCODE;
+    uint64_t len = reader_u8(&frame);
+    len = len == LENGTH_16 ? reader_u16(&frame) : len == LENGTH_64 ? reader_u64(&frame) : len;
+    const char *payload = reader_bytes(&frame, len);
+    if (frame.failed)
+        return receive_more(exec, err);
+    if (opcode == FRAME_CLOSE && len > sizeof(uint16_t))
+        buf_add(&exec->complaints, payload + sizeof(uint16_t), len - sizeof(uint16_t));
+    if (opcode == FRAME_CLOSE || (opcode < FRAME_CLOSE && buf_add(message, payload, len) < 0))
+        return broken(exec, err);
+    buf_consume(&exec->arrived, exec->arrived.len - frame.left);
+    return opcode < FRAME_CLOSE && (first & FRAME_FINAL);
+}
+
+static int decode_stream(const json_t *message, const char *stream, struct buf *out)
+{
+    const char *text = json_text_at(json_object_get(message, stream), "data");
+    size_t most = text ? strlen(text) : 0, len = 0;
+    uint8_t *room = most ? (uint8_t *)buf_reserve(out, most) : NULL;
+    if (most && (!room || sodium_base642bin(room, most, text, most, NULL, &len, NULL, BASE64) < 0))
+        return -EBADMSG;
+    if (len)
+        buf_commit(out, len);
+    return 0;
+}
+
+static int exec_receive(struct conduit *conduit, struct buf *out, struct error *err)
+{
+    struct exec *exec = (struct exec *)conduit;
+    AUTO_BUF struct buf text = { .limit = MESSAGE_MAX };
+    int result;
+    while ((result = take_frame(exec, &text, err)) == 0)
+        continue;
+    TRY(result);
+    AUTO_JSON *message = json_loadb(buf_text(&text), text.len, 0, NULL);
+    if (!message || decode_stream(message, "stderr", &exec->complaints) < 0 ||
+        decode_stream(message, "stdout", out) < 0 || json_object_get(message, "exited"))
+        return broken(exec, err);
+    return 0;
+}
+
+static int write_upgrade(const struct cluster *cluster, const char *handle, const json_t *command,
+                         struct buf *head)
+{
+    uint8_t nonce[16];
+    char key[sodium_base64_ENCODED_LEN(sizeof nonce, BASE64)];
+    randombytes_buf(nonce, sizeof nonce);
+    AUTO_FREE char *words = json_dumps(command, JSON_COMPACT);
+    char *escaped = words ? curl_easy_escape(NULL, words, 0) : NULL;
+    TRY(escaped ? 0 : -ENOMEM);
+    const char *authority = strstr(cluster->address, "//") + 2;
+    const char *prefix = strchrnul(authority, '/'), *password_end = strrchr(authority, '@');
+    const char *host = password_end && password_end < prefix ? password_end + 1 : authority;
+    buf_printf(head,
+               "GET %s/v1/client/allocation/%s/exec?%s&task=" NOMAD_TASK "&tty=false&command=%s "
+               "HTTP/1.1\r\nHost: %.*s\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+               "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n",
+               prefix, handle, cluster->scope, escaped, (int)(prefix - host), host,
+               sodium_bin2base64(key, sizeof key, nonce, sizeof nonce, BASE64));
+    curl_free(escaped);
+    if (cluster->token_header)
+        buf_printf(head, "%s\r\n", cluster->token_header);
+    return buf_add_text(head, "\r\n");
+}
+
+static int await_upgrade(struct exec *exec, struct error *err)
+{
+    const char *end;
+    while (!(end = strstr(buf_text(&exec->arrived), "\r\n\r\n")))
+        TRY(receive_more(exec, err));
+    const char *head = exec->arrived.data;
+    if (!text_after(head, "HTTP/1.1 101"))
+        return fail(err, -EACCES, "Nomad refuses an exec: %.*s: %.200s", (int)strcspn(head, "\r"),
+                    head, end + 4);
+    buf_consume(&exec->arrived, (size_t)(end + 4 - head));
+    return 0;
+}
+
+int cluster_connect(struct cluster *cluster, const struct cluster_job *job,
+                    const struct placement *beside, struct conduit **conduit, struct error *err)
+{
+    struct exec *exec = calloc(1, sizeof *exec);
+    if (!exec)
+        return fail_memory(err);
+    exec->conduit = (struct conduit){ exec_send, exec_receive, exec_close };
+    exec->arrived.limit = MESSAGE_MAX;
+    exec->complaints.limit = 4 * KIB;
+    AUTO(conduit_close) struct conduit *made = &exec->conduit;
+    AUTO_JSON *command = json_pack("[s, s, s, s]", job->program, "serve", job->batch, beside->node);
+    AUTO_BUF struct buf head = { 0 };
+    exec->curl = nomad_handle(cluster, exec->fault);
+    if (!exec->curl || curl_easy_setopt(exec->curl, CURLOPT_CONNECT_ONLY, 1L) ||
+        write_upgrade(cluster, beside->handle, command, &head) < 0)
+        return fail_memory(err);
+    if (curl_easy_perform(exec->curl) != CURLE_OK)
+        return nomad_unreachable(cluster, exec->fault, err);
+    TRY(send_all(exec, &head, err));
+    TRY(await_upgrade(exec, err));
+    *conduit = take_ptr(&made);
+    return 0;
+}

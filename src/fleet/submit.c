@@ -1,0 +1,139 @@
+#include "fleet/submit.h"
+
+#include "base/say.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "fleet/seed.h"
+#include "fleet/tasks.h"
+#include "fleet/tree.h"
+#include "tiers/tier.h"
+#include "workspace/workspace.h"
+
+#define DEFAULT_MEGAHERTZ "500"
+#define MEGAHERTZ_MAX 1000000
+#define DEFAULT_MEBIBYTES 1024
+#define CORDON_MEBIBYTES 128
+
+struct submission {
+    json_t *tasks;
+    struct policy policy;
+    struct box seed;
+    int root;
+    char *program;
+    uint64_t megahertz;
+};
+
+static void submission_free(struct submission *self)
+{
+    json_decref(self->tasks);
+    policy_free(&self->policy);
+    box_close(&self->seed);
+    close_fd(&self->root);
+    free(self->program);
+}
+
+static int read_tasks(const struct state *state, const char *path, json_t **tasks,
+                      struct error *err)
+{
+    AUTO_BUF struct buf text = { .limit = TASK_FILE_MAX };
+    int result = file_read(AT_FDCWD, text_equal(path, "-") ? "/dev/stdin" : path, &text);
+    if (result < 0)
+        return fail(err, result, "cannot read the task file %s: %m", path);
+    TRY(tasks_parse(buf_text(&text), text.len, path, tasks, err));
+    AUTO(box_list_free) struct box_list boxes = { 0 };
+    TRY(box_list(state, &boxes, err));
+    for (size_t t = 0; t < json_array_size(*tasks); t++) {
+        const json_t *task = json_array_get(*tasks, t);
+        const char *name = json_text_at(task, "name");
+        for (size_t b = 0; b < boxes.count; b++)
+            if (text_equal(boxes.boxes[b].name, name))
+                return fail(err, -EEXIST,
+                            "%s:%lld: a box is named %s; choose another name, or "
+                            "`cordon rm %s`",
+                            path, json_integer_value(json_object_get(task, "line")), name, name);
+    }
+    return 0;
+}
+
+static int read_input(struct submission *self, const struct state *state, const char *task_file,
+                      const struct submit_flags *flags, struct error *err)
+{
+    if (parse_number(flags->megahertz ?: DEFAULT_MEGAHERTZ, MEGAHERTZ_MAX, &self->megahertz) < 0 ||
+        self->megahertz == 0)
+        return fail(err, -EINVAL, "--cpu takes a number of megahertz, such as 2000");
+    if (flags->program && flags->program[0] != '/')
+        return fail(err, -EINVAL, "--node-program takes an absolute path");
+    self->program = flags->program ? strdup(flags->program) : installed_path(FLEET_PROGRAM, err);
+    if (!self->program)
+        return fail_memory(err);
+    TRY(read_tasks(state, task_file, &self->tasks, err));
+    AUTO_FREE char *located = NULL;
+    if (!flags->workspace)
+        TRY(workspace_locate(&located, err));
+    self->root = state_open_shareable(state, flags->workspace ?: located, "workspace",
+                                      &self->seed.workspace, err);
+    TRY(self->root);
+    TRY(policy_gather(state, self->seed.workspace, &flags->policy, &self->policy, err));
+    const struct tier *tier;
+    return tier_find(self->policy.tier, &tier, err);
+}
+
+/* This host's programs, and its proxy with any password, are nothing to a node. */
+static json_t *policy_for_nodes(const struct policy *policy)
+{
+    json_t *sent = policy_to_json(policy);
+    json_t *network = json_object_get(sent, "network");
+    json_object_del(sent, "engines");
+    json_object_del(sent, "origins");
+    json_object_del(json_object_get(sent, "approvals"), "notify");
+    json_object_del(network, "proxy");
+    for (size_t i = 0; i < policy->network.rule_count; i++)
+        json_object_del(json_array_get(json_object_get(network, "rules"), i), "origin");
+    if (policy->read.count || policy->network.ca.count || policy->network.host_count ||
+        policy->network.service_count)
+        say("the paths and addresses under read, ca, hosts and services mean each node's own");
+    return sent;
+}
+
+static int record(struct submission *self, struct batch *batch, struct error *err)
+{
+    TRY(seed_take(batch->state, self->root, &self->policy, &self->seed, batch->place.fd, err));
+    AUTO_JSON *plan = json_pack("{s:s, s:o, s:O}", "workspace", self->seed.workspace, "policy",
+                                policy_for_nodes(&self->policy), "tasks", self->tasks);
+    TRY(json_write_file(self->seed.fd, PLAN_FILE, plan, SURVIVES_KILL, err));
+    TRY(batch_save(batch,
+                   json_pack("{s:s, s:s, s:o, s:O}", "workspace", self->seed.workspace, "program",
+                             self->program, "policy", policy_to_json(&self->policy), "tasks",
+                             self->tasks),
+                   err));
+    uint64_t memory = self->policy.limits.memory;
+    batch->job.megahertz = self->megahertz;
+    batch->job.mebibytes =
+        memory == UNLIMITED ? DEFAULT_MEBIBYTES : memory / MIB + CORDON_MEBIBYTES;
+    return 0;
+}
+
+/* Only here is a job ever submitted, and its record is on disk by then. So whenever this process is
+ * killed, no later one can start a task again. */
+int batch_submit(const struct state *state, const char *task_file, const struct submit_flags *flags,
+                 struct batch *batch, struct error *err)
+{
+    AUTO(submission_free) struct submission self = { .seed = BOX_INIT, .root = -1 };
+    if (read_input(&self, state, task_file, flags, err) < 0 ||
+        cluster_open(&batch->cluster, err) < 0)
+        return -EINVAL;
+    int result = batch_create(state, batch, err) ?: record(&self, batch, err);
+    if (result < 0)
+        result = -EIO;
+    else
+        result = cluster_submit(batch->cluster, &batch->job, err);
+    if (result == 0)
+        return 0;
+    if (result == -EINPROGRESS)
+        return fail_advising(err, "the tasks may be running: `cordon fleet collect` finds out");
+    if (batch->place.fd >= 0)
+        batch_destroy(batch);
+    error_prefix(err, "no task was submitted");
+    return -EIO;
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "fleet/batch.h"
+#include "store/policy_sources.h"
+
+struct submit_flags {
+    const char *workspace;
+    const char *program;
+    const char *megahertz;
+    struct policy_flags policy;
+};
+
+/* Records a claimed batch, and hands it to the cluster. After a failure nothing was submitted and
+ * nothing is kept, unless the message says otherwise. -EINVAL for bad input. */
+int batch_submit(const struct state *state, const char *task_file, const struct submit_flags *flags,
+                 struct batch *batch, struct error *err);
