@@ -59,22 +59,22 @@ int qemu_check(const struct state *state, const struct policy *policy, struct en
     return 0;
 }
 
-int qemu_try_kvm(void)
+int qemu_try_kvm(struct error *err)
 {
     AUTO_CLOSE int kvm = open(KVM, O_RDWR | O_CLOEXEC);
-    return kvm < 0 || ioctl(kvm, KVM_GET_API_VERSION, 0) < 0 ? last_errno() : 0;
+    if (kvm < 0 || ioctl(kvm, KVM_GET_API_VERSION, 0) < 0)
+        return fail(err, -errno,
+                    "cannot use " KVM ": %m. Turn virtualisation on and join the group that owns "
+                    "it (usually kvm); or give --emulate, which is slow and no security boundary");
+    return 0;
 }
 
 int qemu_prepare(const struct needs *needs, struct error *err)
 {
-    int result = needs->box->emulates ? 0 : qemu_try_kvm();
-    if (result < 0)
-        return fail(err, result,
-                    "cannot use " KVM ": %m. Turn virtualisation on and join the group that owns "
-                    "it (usually kvm); or give --emulate, which is slow and no security boundary");
-    if (needs->box->emulates)
-        say("--emulate: QEMU's emulator is no security boundary; what holds this box is the "
-            "process tier's confinement around it");
+    if (!needs->box->emulates)
+        return qemu_try_kvm(err);
+    say("--emulate: QEMU's emulator is no security boundary; what holds this box is the "
+        "process tier's confinement around it");
     return 0;
 }
 

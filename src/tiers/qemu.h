@@ -24,6 +24,6 @@ int qemu_check(const struct state *state, const struct policy *policy, struct en
                struct error *err);
 /* Refuses a box that may not emulate, if KVM cannot be used. */
 int qemu_prepare(const struct needs *needs, struct error *err);
-/* 0 if this user can use KVM, else a negative errno. */
-int qemu_try_kvm(void);
+/* Fails, with the fix, unless this user can use KVM. */
+int qemu_try_kvm(struct error *err);
 pid_t qemu_start(const struct launch *launch, const struct machine *machine, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "base/say.h"
 #include "base/text.h"
+#include "tiers/qemu.h"
 #include "tiers/runsc.h"
 #include "verify/product.h"
 #include "verify/verbs.h"
@@ -106,6 +107,8 @@ static int start_box(struct doctor *doctor, const struct tier *tier, struct erro
     AUTO(target_free) struct target target = { 0 };
     if (doctor->blocker.health == HEALTH_BLOCKER)
         return fail(err, -ENOTSUP, "%s", doctor->blocker.fix);
+    if (tier->is_machine)
+        TRY(qemu_try_kvm(err));
     if (!doctor->lab.path)
         TRY(lab_open(&doctor->lab, &(struct strlist){ 0 }, err));
     TRY(product_on_tier(&doctor->lab, tier, &doctor->policy, &target, err));

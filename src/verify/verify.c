@@ -138,7 +138,7 @@ int verb_verify(char **argv)
     if (result < 0 || product_users_policy(&policy_flags, &run.policy, &err) < 0 ||
         tier_find(run.policy.tier, &run.tier, &err) < 0 || product_runs_probes(run.tier, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    run.emulates = run.tier->is_machine && (flags.emulate || qemu_try_kvm() < 0);
+    run.emulates = run.tier->is_machine && (flags.emulate || qemu_try_kvm(NULL) < 0);
     if (run.emulates)
         say("measuring without KVM, as under --emulate, which is no security boundary");
     result = measure(&run, &err);
