@@ -120,9 +120,8 @@ class Cluster:
             for agent in (self.server, *self.clients.values()):
                 if agent.process.poll() is not None:
                     raise RuntimeError((agent.folder / "log").read_text())
-            return sum(node["Status"] == "ready" for node in self.call("nodes")) == len(
-                self.clients
-            )
+            states = [node["Status"] for node in self.call("nodes")]
+            return states.count("ready") == len(self.clients)
 
         self.wait(ready, "the clients")
 
@@ -159,7 +158,8 @@ def main(here: str, *command: str) -> int:
         )
         path = f"{os.environ['CORDON_BUILD']}:{os.environ['CORDON_TOOLS']}/nomad/bin"
         env = os.environ | {"NOMAD_ADDR": cluster.address, "PATH": f"{path}:{os.environ['PATH']}"}
-        return subprocess.run(command, cwd=here, env=env, check=False).returncode
+        code = subprocess.run(command, cwd=here, env=env, check=False).returncode
+    return code
 
 
 if __name__ == "__main__":
