@@ -1,0 +1,84 @@
+"""What a release stored opens whole in every later one. A folder in tests/samples is never edited:
+a new format gets a new one. Its keys are made up."""
+
+import json
+import shutil
+
+import pytest
+from harness.machine import CHECKOUT
+from harness.traffic import CURL
+
+SAMPLES = sorted((CHECKOUT / "tests/samples").iterdir())
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
+def sample(request, cordon):
+    """Makes the sample's state the machine's own, and gives the sample's folder."""
+    sample = shutil.copytree(request.param, cordon.root / "sample")
+    cordon.state.parent.mkdir(parents=True)
+    (sample / "state").rename(cordon.state)
+    # Git keeps no modes, and the box has to work on a folder that is here.
+    for path in [cordon.state, *cordon.state.rglob("*")]:
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    (record,) = cordon.state.glob("boxes/*/box.json")
+    moved = {"workspace": str(cordon.workspace), "uid": cordon.uid}
+    record.write_text(json.dumps(json.loads(record.read_text()) | moved))
+    cordon.write("edited", "old\n")
+    cordon.write("deleted", "gone\n")
+    cordon.own(cordon.root)
+    return sample
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_box_starts_again_and_its_work_applies(cordon, sample):
+    (box,) = cordon.json("ps", "--all")
+    assert (box["name"], box["state"], box["exit_code"]) == ("sample", "stopped", 3)
+    assert cordon("logs", "sample").stdout == "output\n"
+    assert cordon.run("cat ~/note added", "--name", "sample").stdout == "kept\nwork\n"
+    assert cordon("diff", "--name-status").stdout == "A\tadded\nD\tdeleted\nM\tedited\n"
+    cordon("apply")
+    applied = {path.name: path.read_text() for path in cordon.workspace.iterdir()}
+    assert applied == {"added": "work\n", "edited": "new\n"}
+
+
+def test_the_vault_gives_its_secret_under_the_stored_policy(cordon, sample, upstream):
+    route = cordon.policy({"network": upstream.network("api.test")})
+    cordon.run(
+        f'{CURL} -H "x-api-key: $KEY" https://api.test/', "--name", "sample", "--policy", route
+    )
+    assert upstream.header("api.test", "x-api-key") == "made-up-sample-key"
+
+
+def test_the_log_and_the_receipt_verify(cordon, sample):
+    cordon("audit", "verify", "sample")
+    assert "no.test" in cordon("audit", "sample").stdout
+    key = (sample / "receipt.key").read_text()
+    assert cordon("receipt", "key").stdout == key
+    cordon("receipt", "verify", sample / "receipt.json", "--key", key.strip())
+
+
+NEWER = {
+    "state": ("format", b"1", ["ps"]),
+    "vault": ("vault", b" 1", ["secret", "rm", "key"]),
+    "master key": ("master*", b" 1", ["secret", "rm", "key"]),
+    "log": ("audit/*.head", b"head 1", ["run", "--name", "sample", "true"]),
+    "receipt": ("../../../../sample/receipt.json", b'"receipt": 1', ["receipt", "verify"]),
+}
+
+
+@pytest.mark.parametrize("kind", NEWER)
+def test_a_newer_version_is_refused_untouched(cordon, sample, kind):
+    pattern, version, command = NEWER[kind]
+    (path,) = cordon.state.glob(pattern)
+    if kind == "receipt":
+        command = [*command, path, "--key", (sample / "receipt.key").read_text().strip()]
+    newer = path.read_bytes().replace(version, version + b"0", 1)
+    assert newer != path.read_bytes()
+    path.write_bytes(newer)
+    logs = contents(cordon.state / "audit")
+    result = cordon(*command, code=None)
+    assert result.returncode != 0 and "newer Cordon" in result.stderr
+    assert path.read_bytes() == newer and contents(cordon.state / "audit") == logs
