@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "control/terminal_filter.h"
 #include "mcp/mcp.h"
+#include "serve/connect.h"
 
 static bool is_control(uint32_t point)
 {
@@ -143,6 +144,17 @@ static int mcp(const char *bytes, size_t len, struct buf *result)
     return json_append_to(result, reply);
 }
 
+static int connect_frame(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO_JSON *message = NULL;
+    int size = explained(connect_parse(bytes, len, &message, &err), &err);
+    if (size <= 0)
+        return error_code(size);
+    REQUIRE((size_t)size <= len && json_is_object(message));
+    return connect_put(result, json_incref(message));
+}
+
 #define CALL "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":"
 
 const struct fuzz_target fuzz_targets[] = {
@@ -156,6 +168,7 @@ const struct fuzz_target fuzz_targets[] = {
     { "escape", escaping, { SEED("a\n\033\342\200\256\360\237\230\200\377\302\233") } },
     { "units", units, { SEED("1.5GiB"), SEED("1d2h30m4s500ms"), SEED("65535") } },
     { "collections", collections, { SEED("a/b\n/c\n\na/b\nd\ne\nf\ng\nh\ni\377/j") } },
+    { "connect", connect_frame, { SEED("\0\0\0\0\7{\"a\":1}") } },
     { "mcp",
       mcp,
       {

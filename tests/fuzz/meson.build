@@ -5,7 +5,8 @@ fuzz_groups = {
   'policy': [policy],
   'scan': [scan],
   'store': [store],
-  'text': [control, mcp],
+  'text': [control, mcp, libmicrohttpd,
+    declare_dependency(sources: files('../../src/serve/connect.c'))],
   'tiers': [link, declare_dependency(
     sources: files('../../src/init/wasi_module.c', '../../src/init/wasm_code.c'))],
   'workspace': [workspace],
