@@ -16,6 +16,7 @@ def output_of(*argv, **options):
     return subprocess.check_output(argv, text=True, **options)
 
 
+@pytest.mark.plain_build
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_each_program_is_hardened(name):
     elf = output_of("readelf", "-W", "--segments", "--dynamic", "--syms", BUILD / name)

@@ -14,7 +14,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     volatile int largest = INT_MAX;
     if (text_equal(argv[1], "overflow"))
-        largest += argc;
+        _exit(largest + argc);
     volatile char *volatile bytes = text;
     _exit(text_equal(argv[1], "overread") ? bytes[argc] : 0);
 }
