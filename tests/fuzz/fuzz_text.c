@@ -4,8 +4,10 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "control/terminal_filter.h"
+#include "fleet/tasks.h"
 #include "mcp/mcp.h"
 #include "serve/connect.h"
+#include "serve/exchange.h"
 
 static bool is_control(uint32_t point)
 {
@@ -144,6 +146,24 @@ static int mcp(const char *bytes, size_t len, struct buf *result)
     return json_append_to(result, reply);
 }
 
+/* Only a writer calls this, and the real one would bring the whole server with it. */
+json_t *connect_error(const struct error *failure)
+{
+    abort();
+}
+
+static int task_file(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO_JSON *tasks = NULL;
+    TRY(explained(tasks_parse(bytes, len, "tasks.jsonl", &tasks, &err), &err));
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        const char *name = json_text_at(json_array_get(tasks, i), "name");
+        REQUIRE(name && name[0] && name[0] != '.' && !strchr(name, '/'));
+    }
+    return json_append_to(result, tasks);
+}
+
 static int connect_frame(const char *bytes, size_t len, struct buf *result)
 {
     struct error err = { 0 };
@@ -168,6 +188,10 @@ const struct fuzz_target fuzz_targets[] = {
     { "escape", escaping, { SEED("a\n\033\342\200\256\360\237\230\200\377\302\233") } },
     { "units", units, { SEED("1.5GiB"), SEED("1d2h30m4s500ms"), SEED("65535") } },
     { "collections", collections, { SEED("a/b\n/c\n\na/b\nd\ne\nf\ng\nh\ni\377/j") } },
+    { "tasks",
+      task_file,
+      { SEED("{\"name\":\"a\",\"command\":[\"b\"],\"may_rerun\":true}\r\n\n"
+             "{\"name\":\"c\",\"command\":[\"d\"]}") } },
     { "connect", connect_frame, { SEED("\0\0\0\0\7{\"a\":1}") } },
     { "mcp",
       mcp,

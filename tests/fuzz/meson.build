@@ -6,7 +6,7 @@ fuzz_groups = {
   'scan': [scan],
   'store': [store],
   'text': [control, mcp, libmicrohttpd,
-    declare_dependency(sources: files('../../src/serve/connect.c'))],
+    declare_dependency(sources: files('../../src/serve/connect.c', '../../src/fleet/tasks.c'))],
   'tiers': [link, declare_dependency(
     sources: files('../../src/init/wasi_module.c', '../../src/init/wasm_code.c'))],
   'workspace': [workspace],
