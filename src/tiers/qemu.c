@@ -59,6 +59,14 @@ int qemu_check(const struct state *state, const struct policy *policy, struct en
     return 0;
 }
 
+/* Some hosts have a /dev/kvm without it (PVM), on which only a kernel made for that boots. */
+static bool has_hardware_virtualisation(void)
+{
+    AUTO_BUF struct buf processors = { 0 };
+    file_read(AT_FDCWD, "/proc/cpuinfo", &processors);
+    return strstr(buf_text(&processors), " vmx") || strstr(buf_text(&processors), " svm");
+}
+
 int qemu_try_kvm(struct error *err)
 {
     AUTO_CLOSE int kvm = open(KVM, O_RDWR | O_CLOEXEC);
@@ -66,6 +74,11 @@ int qemu_try_kvm(struct error *err)
         return fail(err, -errno,
                     "cannot use " KVM ": %m. Turn virtualisation on and join the group that owns "
                     "it (usually kvm); or give --emulate, which is slow and no security boundary");
+    if (!has_hardware_virtualisation())
+        return fail(err, -ENOTSUP,
+                    "cannot use " KVM
+                    ": this processor offers neither VT-x nor AMD-V. Turn (nested) virtualisation "
+                    "on; or give --emulate, which is slow and no security boundary");
     return 0;
 }
 
