@@ -82,10 +82,9 @@ int record_view(const json_t *record, struct buf *out)
         i++;
     AUTO_BUF struct buf details = { 0 };
     (i < COUNT(views) ? views[i].view : view_fields)(record, &details);
-    const char *source = field(record, "source");
-    const char *whose = text_equal(source, "box")    ? "[the box's claim] "
-                        : text_equal(source, "node") ? "[the node's word] "
-                                                     : "";
+    const char *whose = text_equal(field(record, "node_source"), "host") ? "[the node's word] "
+                        : text_equal(field(record, "source"), "box")     ? "[the box's claim] "
+                                                                         : "";
     AUTO_FREE char *line =
         text_format("%-9s %s%s", field(record, "event"), whose, buf_text(&details));
     return !line || details.failed ? -ENOMEM : text_escape(out, line, strlen(line), ESCAPE_LINE);

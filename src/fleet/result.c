@@ -62,11 +62,12 @@ static int take_record(struct arrival *arrival, const char *line, size_t len, st
     json_object_foreach(record, key, value)
         if (!audit_key_is_reserved(key) && json_object_set(fields, key, value) < 0)
             return fail_memory(err);
-    if (json_object_set_new(fields, "node_time", json_string(time)) < 0)
+    /* This host saw none of it, so all of it is a claim, whoever the node says made it. */
+    if (json_object_set_new(fields, "node_time", json_string(time)) < 0 ||
+        json_object_set_new(fields, "node_source",
+                            json_string(text_equal(source, "host") ? "host" : "box")) < 0)
         return fail_memory(err);
-    return audit_record(arrival->audit, event,
-                        text_equal(source, "host") ? SOURCE_NODE : SOURCE_BOX, take_ptr(&fields),
-                        err);
+    return audit_record(arrival->audit, event, SOURCE_BOX, take_ptr(&fields), err);
 }
 
 static int take_log(struct arrival *arrival, const char *node_box, struct error *err)

@@ -102,9 +102,7 @@ static int catch_up(struct audit *audit)
 static int compose(uint64_t seq, const char *event, enum audit_source source, const json_t *fields,
                    struct buf *line)
 {
-    static const char *const sources[] = {
-        [SOURCE_HOST] = "host", [SOURCE_BOX] = "box", [SOURCE_NODE] = "node"
-    };
+    static const char *const sources[] = { [SOURCE_HOST] = "host", [SOURCE_BOX] = "box" };
     if (!json_is_object(fields))
         return -ENOMEM;
     const char *key;

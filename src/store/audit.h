@@ -5,8 +5,7 @@
 
 enum audit_source {
     SOURCE_HOST,
-    SOURCE_BOX,  /* the box only claimed it */
-    SOURCE_NODE, /* another machine of a fleet says that it saw it */
+    SOURCE_BOX, /* the box only claimed it */
 };
 
 struct audit;

@@ -64,10 +64,10 @@ def test_a_result_is_an_ordinary_box(fleet, site):
 
     cordon("audit", "verify", "edit")
     records = map(json.loads, cordon("audit", "edit", "--json").stdout.splitlines())
-    sources = {record["event"]: record["source"] for record in records}
-    assert {sources[event] for event in ("start", "policy", "stop")} == {"node"}
-    assert {sources[event] for event in ("created", "collected", "apply")} == {"host"}
-    assert sources["selfcheck"] == "box"
+    sources = {record["event"]: (record["source"], record.get("node_source")) for record in records}
+    assert {sources[event] for event in ("start", "policy", "stop")} == {("box", "host")}
+    assert {sources[event] for event in ("created", "collected", "apply")} == {("host", None)}
+    assert sources["selfcheck"] == ("box", "box")
     remote = fleet.receipt("edit", cordon("receipt", "key").stdout.strip())["remote"]
     assert remote["batch"] == batch and remote["node"] in NODES
     assert cordon.run("cat half", "--name", "fails").stdout == "x\n"
