@@ -90,9 +90,10 @@ class Lab(contextlib.ExitStack):
         self.callback(process.terminate)
         return process
 
-    def serve(self, argv: list[str], port: int) -> None:
-        self.start(argv)
+    def serve(self, argv: list[str], port: int) -> "subprocess.Popen[bytes]":
+        server = self.start(argv)
         wait_until(lambda: is_listening(port))
+        return server
 
     @contextlib.contextmanager
     def box(self, *flags: str, cwd: Path | None = None) -> Iterator[list[str]]:

@@ -9,11 +9,19 @@ from pathlib import Path
 import egress
 import files
 import growth
+import pool
 import starting
 from lab import RUNSC, Lab
 from report import HEADER
 
-GROUPS = {"start": starting.run, "files": files.run, "egress": egress.run, "growth": growth.run}
+GROUPS = {
+    "start": starting.run,
+    "microvm": starting.run_microvm,
+    "pool": pool.run,
+    "files": files.run,
+    "egress": egress.run,
+    "growth": growth.run,
+}
 
 
 def main() -> None:

@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from lab import CORDON, RUNSC, TOOLS, Lab, wait_until
+from lab import BUILD, CORDON, RUNSC, TOOLS, Lab, wait_until
 from report import compare, in_turns
 
 EMPTY = ["--workspace-mode", "none"]
@@ -61,3 +62,20 @@ def run(lab: Lab) -> None:
         execs = {"Cordon": lab.timed([*box, "true"]), "`runsc exec`": lab.timed([*peer, "true"])}
         compare("`exec` in a running gVisor box", in_turns(execs, 30), 0.5)
     lab.run([CORDON, "prune"])
+
+
+def run_microvm(lab: Lab) -> None:
+    """The bare kernel has no root file system, so it ends by itself once it has booted."""
+    megahertz = re.findall(r"cpu MHz\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    clock = f"tsc_early_khz={float(megahertz) * 1000:.0f} tsc=reliable no_timer_check"
+    bare = [
+        *["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"],
+        *["-serial", "null", "-M", "microvm,acpi=on,rtc=on", "-accel", "tcg", "-m", "2048"],
+        *["-cpu", "max,la57=off", "-kernel", str(next(BUILD.glob("kernel/boot/vmlinuz-*")))],
+        *["-append", f"console=ttyS0 cryptomgr.notests quiet panic=-1 reboot=t {clock}"],
+    ]
+    boots = {
+        "Cordon": lab.timed([CORDON, "run", "--tier", "microvm", "--emulate", *EMPTY, "true"]),
+        "a bare boot": lab.timed(bare),
+    }
+    compare("start to exit of `true`, microvm, emulated", in_turns(boots, 5), 1.5)
