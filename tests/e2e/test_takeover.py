@@ -41,7 +41,8 @@ BROKEN_INITS = BROKEN_FRAMES | {
     "a stream number twice": "boot(); begin(2, REQUEST); begin(2, REQUEST)",
     "data after the end": "out = boot(); frame(LINK, FINISH, out); frame(LINK, DATA, out, b'x')",
     "credit for nothing": "frame(LINK, CREDIT, boot(), word(1 << 31))",
-    "past the window": "boot()\nwhile True: frame(LINK, DATA, stdio[0], bytes(128 << 10))",
+    "past the window": "boot(); begin(2, SERVICE, b'\\0\\x17')\n"
+    "while True: frame(LINK, DATA, 2, bytes(128 << 10))",
     "asks and never reads": "boot()\nfor start in itertools.count(2, 20000): send(LINK, b''.join("
     "struct.pack('>III', OPEN << 24 | 4, n, REQUEST) for n in range(start, start + 20000, 2)))",
 }
@@ -92,9 +93,13 @@ def run_watched(machine, *flags):
     [("cordon-init", FALSE_INIT, BROKEN_INITS), ("cordon-gate", FALSE_GATE, BROKEN_GATES)],
     ids=["init", "gate"],
 )
-def test_broken_frames_stop_that_box_alone(cordon, upstream, bystander, program, prelude, cases):
-    policy = keyed(cordon, upstream, {"host": "held.test", "action": "ask"})
+def test_broken_frames_stop_that_box_alone(
+    cordon, upstream, bystander, stalled, program, prelude, cases
+):
+    held = {"host": "held.test", "action": "ask"}
+    policy = keyed(cordon, upstream, held, network={"services": {"23": stalled}})
     for name, steps in cases.items():
+        print(name)
         replace_program(cordon, program, f"{prelude}{steps}\nsignal.pause()\n")
         code, said, peak = run_watched(cordon, "--policy", policy, "--rm")
         assert code == 125 and re.search("broke the protocol|does not read", said), (name, said)
