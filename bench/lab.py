@@ -55,6 +55,7 @@ class Lab(contextlib.ExitStack):
         os.environ.update(
             HOME=str(self.home), PATH=f"/usr/bin:/bin:{TOOLS}/node/bin", LANG="C.UTF-8"
         )
+        os.environ["OPENSSL_CONF"] = "/dev/null"  # conda's Node would look in the checkout
         (self.home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.test\n")
         os.chdir(self.folder("empty"))
 

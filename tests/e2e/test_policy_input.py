@@ -189,7 +189,8 @@ def test_the_schema_and_the_parser_take_the_manuals_examples_and_the_profiles(co
     agents = (CHECKOUT / "docs/agents.md").read_text()
     examples = [cordon.policy(text, f"{n}.yaml") for n, text in enumerate(EXAMPLES)]
     examples += [cordon.policy(re.search(EXAMPLE, agents)[1], "profiles/example.yaml")]
-    for path in examples + PROFILES:
+    examples += [cordon.policy(path.read_text(), f"profiles/{path.name}") for path in PROFILES]
+    for path in examples:
         cordon("policy", "check", path)
         jsonschema.validate(yaml.safe_load(path.read_text()), SCHEMA)
 

@@ -42,6 +42,9 @@ static int print_program(scmp_filter_ctx filter, const char *name)
 int main(int argc, char **argv)
 {
     const uint32_t as_binary_tree = 2;
+    /* What the building machine's own kernel can do is beside the point. */
+    const unsigned level_with_kill_process = 3;
+    seccomp_api_set(level_with_kill_process);
     scmp_filter_ctx filter = seccomp_init(recipe_otherwise);
     if (argc != 2 || !filter ||
         seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0 ||

@@ -86,4 +86,6 @@ def run_script(cordon, name, *arguments, env=None):
     shutil.copy(CHECKOUT / "tests/npm" / name, cordon.root)
     (cordon.root / "node_modules").symlink_to(TOOLS / "npm/node_modules")
     argv = [TOOLS / "node/bin/node", cordon.root / name, *arguments]
+    # This Node would look for the file in the checkout, which the account may be unable to enter.
+    env = {"OPENSSL_CONF": "/dev/null"} | (env or {})
     return cordon.execute(argv, env=env, timeout=PATIENCE * 4)
