@@ -119,7 +119,7 @@ int root_describe_etc(const struct state *state, const struct box *box, const st
     buf_printf(&text, "127.0.0.1 localhost\n127.0.1.1 %s\n::1 ip6-localhost\n", box->name);
     TRY(add_file(plan, "/etc/hosts", &text, err));
     write_git_config(&policy->network, &text);
-    if (git_user_settings(state->home, &text) < 0)
+    if (git_user_settings(state, &text) < 0)
         return fail_memory(err);
     return add_file(plan, "/etc/gitconfig", &text, err);
 }

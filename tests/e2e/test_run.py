@@ -276,6 +276,12 @@ def test_git_knows_the_user_in_any_repository(cordon):
         "git init -q /tmp/r; cd /tmp/r; git commit -q --allow-empty -m x; git log --format=%an/%ae"
     )
     assert cordon.run(script).stdout == "Test/test@example.test\n"
+    cordon.host("git config --global user.name Renamed")
+    assert cordon.run(script).stdout == "Renamed/test@example.test\n"
+    cordon.host("git config --global include.path more")
+    for name in ("First", "Second"):
+        cordon.write(cordon.home / "more", f"[user]\nname = {name}\n")
+        assert cordon.run(script).stdout == f"{name}/test@example.test\n"
     (cordon.home / ".gitconfig").unlink()
     assert cordon.run(script).stdout == "Cordon box/box@cordon.invalid\n"
 
