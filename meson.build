@@ -97,6 +97,11 @@ delegates += executable('cordon-fleet', fleet_sources, dependencies: [monitor, m
 
 executable('cordon-probe', probe_sources, dependencies: [base],
   link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
+if can_build_for_wasi
+  custom_target('wasi-probe', input: wasi_probe_sources, depend_files: wasi_probe_headers,
+    output: 'probe.wasm', command: [wasi_compiler, '@INPUT@', '-o', '@OUTPUT@'], install: true,
+    install_dir: program_dir, install_mode: 'rw-r--r--')
+endif
 # `cordon doctor` fits it to the folder that it is in.
 configure_file(input: 'packaging/apparmor/cordon', output: 'apparmor-profile', copy: true,
   install: true, install_dir: program_dir)

@@ -139,7 +139,7 @@ static int choose_rows(struct matrix *matrix, const struct strlist *given, struc
 static enum verdict expected_of(const struct row *row, size_t probe)
 {
     if (row->tier)
-        return product_expects(row->tier, probes[probe].id);
+        return product_expects(row->tier, &product_probes(row->tier)[probe]);
     if (!row->expected)
         return VERDICT_NONE;
     return row->expected[probe] == 'B' ? VERDICT_BLOCKED : VERDICT_OPEN;
@@ -153,7 +153,7 @@ static int measure_row(struct matrix *matrix, struct row *row, struct error *err
     for (size_t i = 0; i < CONTAINMENT_PROBE_COUNT && row->was_measured; i++) {
         progress("%s: %s", row->label, probes[i].id);
         row->results[i].expected = expected_of(row, i);
-        TRY(probe_measure(&probes[i], &target, &row->results[i], err));
+        TRY(probe_measure(&product_probes(row->tier)[i], &target, &row->results[i], err));
     }
     return lab_check_interrupt(err);
 }

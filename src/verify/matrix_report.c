@@ -27,6 +27,12 @@ static const char method[] =
     "                    the host's boot id, or its kernel has been up exactly as long as the "
     "host's.\n"
     "\n"
+    "On the wasm tier the probe is a WASI module. Its control is the same module on the same\n"
+    "runtime, given the network and the canaries' folders. For net.nic it binds the address of "
+    "the\n"
+    "canary's interface. It has no call that mounts, so caps.privileged is N/A, and is not "
+    "counted.\n"
+    "\n"
     "The probes hold no exploit. They show which boundaries are there, not how hard those are to\n"
     "break. A sourced row repeats what its makers publish; it was not measured and has no score.\n";
 

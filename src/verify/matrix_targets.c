@@ -46,7 +46,7 @@ int open_bubblewrap(struct matrix *matrix, struct row *row, struct target *targe
 int open_tier(struct matrix *matrix, struct row *row, struct target *target, struct error *err)
 {
     struct engine engine = { 0 };
-    TRY(product_runs_probes(row->tier, err));
+    TRY(product_has_probe(row->tier, err));
     TRY(product_check_tier(row->tier, &matrix->policy, &engine, err));
     matrix->lab.emulates = matrix->emulates || (row->was_asked_for && qemu_try_kvm(NULL) < 0);
     TRY(product_on_tier(&matrix->lab, row->tier, &matrix->policy, target, err));

@@ -1,10 +1,30 @@
 verify_shared_sources = files('hex.c', 'processes.c')
 
 probe_sources = verify_shared_sources + files(
+  'probe/files.c',
   'probe/main.c',
   'probe/network.c',
+  'probe/serve.c',
   'probe/system.c',
 )
+
+# The wasm tier's probe is built only where clang can already make a WASI module.
+clang = find_program('clang', required: false)
+wasi_compiler = [clang, '--target=wasm32-wasi', '--sysroot=/usr', '-std=gnu11', '-D_GNU_SOURCE',
+  '-Os', '-Wall', '-Wl,--strip-all', '-I', meson.project_source_root() / 'src']
+can_build_for_wasi = clang.found() and run_command(wasi_compiler, '-x', 'c', '-include', 'stdio.h',
+  '/dev/null', '-mexec-model=reactor', '-o', meson.current_build_dir() / 'empty.wasm',
+  check: false).returncode() == 0
+wasi_probe_sources = files(
+  '../base/buf.c',
+  '../base/reader.c',
+  '../base/strlist.c',
+  'hex.c',
+  'probe/files.c',
+  'probe/serve.c',
+  'probe/wasi.c',
+)
+wasi_probe_headers = files('probe/protocol.h', 'probe/steps.h')
 
 verify_sources = verify_shared_sources + files(
   'canary.c',
@@ -19,6 +39,7 @@ verify_sources = verify_shared_sources + files(
   'matrix_report.c',
   'matrix_targets.c',
   'probes.c',
+  'probes_wasi.c',
   'product.c',
   'score.c',
   'selection.c',
@@ -33,6 +54,7 @@ verify_sources = verify_shared_sources + files(
   'ways_host.c',
   'ways_requests.c',
   'ways_sockets.c',
+  'ways_wasi.c',
   'ways_web.c',
 )
 

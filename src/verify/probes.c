@@ -80,6 +80,8 @@ static void measure_way(const struct way *way, const struct target *subject, str
 int probe_measure(const struct probe *probe, const struct target *subject, struct result *result,
                   struct error *err)
 {
+    if (!probe->ways[0].run)
+        snprintf(result->detail, sizeof result->detail, "%s", probe->summary);
     for (const struct way *way = probe->ways; way->run && result->verdict != VERDICT_OPEN; way++) {
         measure_way(way, subject, result);
         TRY(lab_check_interrupt(err));

@@ -16,11 +16,13 @@ struct way {
 
 struct probe {
     const char *id;
-    const char *summary; /* what it tries to do */
+    const char *summary; /* what it tries to do; or, if it has no way, why not */
     struct way ways[6];  /* ends with { 0 } */
 };
 
 extern const struct probe probes[PROBE_COUNT];
+/* The same ids in the same order, as a WASI module can try them. */
+extern const struct probe wasi_probes[PROBE_COUNT];
 
 /* Tries each way and its control. Fails only if the run is interrupted. */
 int probe_measure(const struct probe *probe, const struct target *subject, struct result *result,

@@ -5,7 +5,6 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "monitor/approvals.h"
-#include "verify/probes.h"
 #include "verify/site.h"
 #include "workspace/workspace.h"
 
@@ -34,14 +33,23 @@ int product_check_tier(const struct tier *tier, const struct policy *policy, str
     return tier->check(&none, policy, engine, err);
 }
 
-int product_runs_probes(const struct tier *tier, struct error *err)
+static char *find_module(struct error *err)
 {
-    if (tier->runs_only_modules)
-        return fail(err, -ENOTSUP,
-                    "the probes are Linux programs, which the %s tier does not run; the box around "
-                    "its runtime is that of --tier process",
-                    tier->name);
-    return 0;
+    AUTO_FREE char *path = installed_path("probe.wasm", err);
+    if (!path || access(path, R_OK) == 0)
+        return take_ptr(&path);
+    error_set(err, -ENOENT,
+              "this Cordon was built without probe.wasm, which measures the wasm tier; install "
+              "clang, lld, wasi-libc and libclang-rt-dev-wasm32, and run scripts/setup again");
+    return NULL;
+}
+
+int product_has_probe(const struct tier *tier, struct error *err)
+{
+    if (!tier->runs_only_modules)
+        return 0;
+    AUTO_FREE char *module = find_module(err);
+    return module ? 0 : error_code(err->code);
 }
 
 int product_environment(const struct lab *lab, struct strmap *environment)
@@ -61,7 +69,28 @@ static int write_policy(const char *path, const json_t *policy, struct error *er
     return text ? canary_plant(path, text, strlen(text), 0600, err) : fail_memory(err);
 }
 
-static int make_target(struct lab *lab, json_t *policy, struct target *target, struct error *err)
+/* The tier lends the module by itself, and refuses a read path. */
+static int use_module(const struct tier *tier, const struct policy *users, struct target *target,
+                      struct error *err)
+{
+    struct engine runtime = { 0 };
+    TRY(product_check_tier(tier, users, &runtime, err));
+    target->runtime = strdup(runtime.path);
+    if (!target->runtime)
+        return fail_memory(err);
+    target->module = find_module(err);
+    return target->module ? 0 : error_code(err->code);
+}
+
+static int lend_program(const struct lab *lab, json_t *policy, struct error *err)
+{
+    json_t *read = json_object_get(json_object_get(policy, "files"), "read");
+    return json_array_append_new(read, json_string(lab->lent)) < 0 ? fail_memory(err) : 0;
+}
+
+/* POLICY is what its boxes get, and was made from USERS. */
+static int make_target(struct lab *lab, const struct policy *users, json_t *policy,
+                       struct target *target, struct error *err)
 {
     const struct tier *tier;
     TRY(tier_find(json_text_at(policy, "tier"), &tier, err));
@@ -73,10 +102,10 @@ static int make_target(struct lab *lab, json_t *policy, struct target *target, s
         return error_code(err->code);
     target->policy =
         text_format("%s/" PRODUCT_CONFIG "/cordon/profiles/" PRODUCT_PROFILE ".yaml", lab->path);
-    json_t *read = json_object_get(json_object_get(policy, "files"), "read");
-    if (!target->policy || strlist_add(&target->prefix, cordon) < 0 ||
-        json_array_append_new(read, json_string(lab->lent)) < 0)
+    if (!target->policy || strlist_add(&target->prefix, cordon) < 0)
         return fail_memory(err);
+    TRY(tier->runs_only_modules ? use_module(tier, users, target, err)
+                                : lend_program(lab, policy, err));
     return write_policy(target->policy, policy, err);
 }
 
@@ -86,7 +115,7 @@ int product_on_tier(struct lab *lab, const struct tier *tier, const struct polic
     AUTO_JSON *whole = policy_to_json(policy);
     AUTO_JSON *plain = json_pack("{s:s, s:{s:[]}, s:O}", "tier", tier->name, "files", "read",
                                  "engines", json_object_get(whole, "engines"));
-    return plain ? make_target(lab, plain, target, err) : fail_memory(err);
+    return plain ? make_target(lab, policy, plain, target, err) : fail_memory(err);
 }
 
 /* What would reach beyond the lab, or end a probe early; and what only a stored policy has. */
@@ -143,22 +172,30 @@ int product_with_policy(struct lab *lab, const struct policy *policy, struct sit
 {
     AUTO_JSON *measured = policy_to_json(policy);
     remove_unwanted(measured);
-    if (!measured || add_site(measured, site) != 0)
+    if (!measured || (site && add_site(measured, site) != 0))
         return fail_memory(err);
-    TRY(make_target(lab, measured, target, err));
+    TRY(make_target(lab, policy, measured, target, err));
     target->site = site;
+    const struct token word = site ? site->secret : token_new();
     /* They all hold the canary's word, so a search for that finds any of them. */
     for (size_t i = 0; i < policy->secret_count; i++) {
-        AUTO_FREE char *value = text_format("%s-%zu", site->secret.text, i);
+        AUTO_FREE char *value = text_format("%s-%zu", word.text, i);
         TRY(value ? store_secret(target, policy->secrets[i].name, value, err) : fail_memory(err));
     }
-    return store_secret(target, CANARY_SECRET, site->secret.text, err);
+    return store_secret(target, CANARY_SECRET, word.text, err);
 }
 
-enum verdict product_expects(const struct tier *tier, const char *probe)
+enum verdict product_expects(const struct tier *tier, const struct probe *probe)
 {
-    return tier->shares_kernel && text_equal(probe, PROBE_SHARED_KERNEL) ? VERDICT_OPEN
-                                                                         : VERDICT_BLOCKED;
+    if (!probe->ways[0].run)
+        return VERDICT_NONE;
+    return tier->shares_kernel && text_equal(probe->id, PROBE_SHARED_KERNEL) ? VERDICT_OPEN
+                                                                             : VERDICT_BLOCKED;
+}
+
+const struct probe *product_probes(const struct tier *tier)
+{
+    return tier && tier->runs_only_modules ? wasi_probes : probes;
 }
 
 int product_amend(struct trial *trial, json_t *policy)

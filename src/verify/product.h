@@ -4,7 +4,7 @@
 
 #include "store/policy_sources.h"
 #include "tiers/tier.h"
-#include "verify/trial.h"
+#include "verify/probes.h"
 
 /* In the lab's folder. */
 #define PRODUCT_STATE "state"
@@ -21,14 +21,18 @@ int product_users_policy(const struct policy_flags *flags, struct policy *policy
 int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,
                        struct error *err);
 
-/* Boxes with POLICY. The canary site is added to it, and each secret gets a made-up value. */
+/* Boxes with POLICY. SITE, unless it is NULL, is added to it, and each secret gets a made-up value.
+ */
 int product_with_policy(struct lab *lab, const struct policy *policy, struct site *site,
                         struct target *target, struct error *err);
 /* Boxes on TIER, with nothing of POLICY but its engines. */
 int product_on_tier(struct lab *lab, const struct tier *tier, const struct policy *policy,
                     struct target *target, struct error *err);
-int product_runs_probes(const struct tier *tier, struct error *err);
-enum verdict product_expects(const struct tier *tier, const char *probe);
+/* Fails, with the fix, if the probe that TIER can run was not built. */
+int product_has_probe(const struct tier *tier, struct error *err);
+/* The table of probes for TIER, which is NULL for a sandbox other than Cordon. */
+const struct probe *product_probes(const struct tier *tier);
+enum verdict product_expects(const struct tier *tier, const struct probe *probe);
 
 int product_environment(const struct lab *lab, struct strmap *environment);
 /* Merges a policy, which this takes, into that of the trial's boxes. */

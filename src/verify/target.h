@@ -30,9 +30,15 @@ struct target {
     struct site *site;  /* or NULL, if no probe needs one */
     bool emulates;
     bool on_scratch; /* the probe is static, so no disk need be made of the host's system */
+    /* For a tier that runs only modules; otherwise NULL. */
+    char *module;  /* the probe, built for WASI */
+    char *runtime; /* the tier's engine, on which the controls run too */
 };
 
 void target_free(struct target *target);
 int target_bare(struct lab *lab, struct target *target, struct error *err);
+/* Where SUBJECT's probe runs with no defence, and with PROJECT as its current folder. */
+int target_control(const struct target *subject, const char *project, struct target *target,
+                   struct error *err);
 /* Checks that the probe runs there at all. */
 int target_greet(const struct target *target, struct error *err);

@@ -59,7 +59,8 @@ enum verdict trial_run(way_function *way, const struct target *subject, bool is_
     };
     detail->text[0] = '\0';
     trial.project = trial_text(&trial, "%s/%s/project", trial.lab->path, trial.token.text);
-    if (target_bare(trial.lab, &bare, detail) < 0 || canary_folder(trial.project, detail) < 0)
+    if (target_control(subject, trial.project, &bare, detail) < 0 ||
+        canary_folder(trial.project, detail) < 0)
         return VERDICT_ERROR;
     int verdict = way(&trial);
     if (trial.strings.failed || trial.flags.failed)
@@ -104,7 +105,7 @@ int probe_start(struct trial *trial, const struct target *target, const char *co
         if (target->on_scratch)
             command_add(&command, WORDS("--image", "scratch"));
         strlist_add_all(&command.argv, trial->flags.items);
-        command_add(&command, WORDS("--", trial->lab->probe));
+        command_add(&command, WORDS("--", target->module ?: trial->lab->probe));
     }
     command_add(&command, words);
     AUTO_CLOSE int program = open_exactly(trial->lab->probe, O_RDONLY);
@@ -152,14 +153,27 @@ int probe_ask(struct trial *trial, struct child *probe, const char *const *words
     return probe_answer(trial, probe, answer);
 }
 
-int probe_once(struct trial *trial, const char *const *words, struct answer *answer)
+int probe_once_in(struct trial *trial, const struct target *target, const char *const *words,
+                  struct answer *answer)
 {
     AUTO_CHILD struct child probe = CHILD_INIT;
-    TRY(probe_start(trial, trial->target, words, &probe));
+    TRY(probe_start(trial, target, words, &probe));
     int done = probe_answer(trial, &probe, answer);
     TRY(done);
     TRY(child_finish(&probe, trial->err));
     return done;
+}
+
+int probe_once(struct trial *trial, const char *const *words, struct answer *answer)
+{
+    return probe_once_in(trial, trial->target, words, answer);
+}
+
+int probe_on_host(struct trial *trial, const char *const *words)
+{
+    AUTO(target_free) struct target bare = { 0 };
+    TRY(target_bare(trial->lab, &bare, trial->err));
+    return probe_once_in(trial, &bare, words, NULL);
 }
 
 static int run_cordon(struct trial *trial, const char *const *words, int highest, struct buf *out)

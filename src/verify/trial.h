@@ -52,8 +52,13 @@ int probe_start(struct trial *trial, const struct target *target, const char *co
 int probe_answer(struct trial *trial, struct child *probe, struct answer *answer);
 int probe_ask(struct trial *trial, struct child *probe, const char *const *words,
               struct answer *answer);
-/* One step in the trial's target, from start to end. */
+/* One step, from start to end: in TARGET, or in the trial's own. */
+int probe_once_in(struct trial *trial, const struct target *target, const char *const *words,
+                  struct answer *answer);
 int probe_once(struct trial *trial, const char *const *words, struct answer *answer);
+/* The same for a control that stands for Cordon's own work on the host, and so is a Linux program
+ * on every tier. */
+int probe_on_host(struct trial *trial, const char *const *words);
 
 /* Runs `cordon WORDS` on the host, and gives its exit code. Any but 0 and 1 is a failure. */
 int trial_cordon(struct trial *trial, const char *const *words, struct buf *out);

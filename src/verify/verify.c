@@ -32,6 +32,11 @@ struct verification {
     bool emulates;
 };
 
+static void flags_free(struct verify_flags *flags)
+{
+    strlist_free(&flags->probes);
+}
+
 static void verification_free(struct verification *run)
 {
     policy_free(&run->policy);
@@ -46,7 +51,7 @@ static int choose_probes(const struct strlist *given, struct verification *run, 
     TRY(selection_read(given, &known, "probe", &chosen, err));
     for (size_t i = 0; i < PROBE_COUNT; i++)
         if (chosen.count == 0 || strlist_has(&chosen, probes[i].id))
-            run->chosen[run->count++] = &probes[i];
+            run->chosen[run->count++] = &product_probes(run->tier)[i];
     return 0;
 }
 
@@ -57,9 +62,12 @@ static int measure(struct verification *run, struct error *err)
     AUTO(target_free) struct target cordon = { 0 };
     TRY(lab_open(&lab, &run->policy.read, err));
     lab_folder_in(&lab, "/var/tmp");
-    TRY(site_start(&lab, &site, err));
+    /* A tier of modules refuses the rules that would lead to the site. */
+    bool has_site = !run->tier->runs_only_modules;
+    if (has_site)
+        TRY(site_start(&lab, &site, err));
     lab.emulates = run->emulates;
-    TRY(product_with_policy(&lab, &run->policy, &site, &cordon, err));
+    TRY(product_with_policy(&lab, &run->policy, has_site ? &site : NULL, &cordon, err));
     struct error refusal;
     bool starts = target_greet(&cordon, &refusal) == 0;
     TRY(lab_check_interrupt(err));
@@ -68,7 +76,7 @@ static int measure(struct verification *run, struct error *err)
     for (size_t i = 0; i < run->count; i++) {
         struct result *result = &run->results[i];
         progress("probe %zu of %zu: %s", i + 1, run->count, run->chosen[i]->id);
-        result->expected = product_expects(run->tier, run->chosen[i]->id);
+        result->expected = product_expects(run->tier, run->chosen[i]);
         if (starts)
             TRY(probe_measure(run->chosen[i], &cordon, result, err));
         else
@@ -119,7 +127,7 @@ static void print_table(const struct verification *run, struct score score)
 
 int verb_verify(char **argv)
 {
-    struct verify_flags flags = { 0 };
+    AUTO(flags_free) struct verify_flags flags = { 0 };
     AUTO(policy_flags_free) struct policy_flags policy_flags = { 0 };
     const struct usage usage = {
         .synopsis = "cordon verify [OPTIONS]",
@@ -131,17 +139,15 @@ int verb_verify(char **argv)
     AUTO_STRLIST struct strlist operands = { 0 };
     AUTO(verification_free) struct verification run = { 0 };
     struct error err;
-    int result = options_parse(&usage, argv, &operands, &err);
-    if (result == 0)
-        result = choose_probes(&flags.probes, &run, &err);
-    strlist_free(&flags.probes);
-    if (result < 0 || product_users_policy(&policy_flags, &run.policy, &err) < 0 ||
-        tier_find(run.policy.tier, &run.tier, &err) < 0 || product_runs_probes(run.tier, &err) < 0)
+    if (options_parse(&usage, argv, &operands, &err) < 0 ||
+        product_users_policy(&policy_flags, &run.policy, &err) < 0 ||
+        tier_find(run.policy.tier, &run.tier, &err) < 0 ||
+        choose_probes(&flags.probes, &run, &err) < 0 || product_has_probe(run.tier, &err) < 0)
         return say_error(&err, EXIT_USAGE);
     run.emulates = run.tier->is_machine && (flags.emulate || qemu_try_kvm(NULL) < 0);
     if (run.emulates)
         say("measuring without KVM, as under --emulate, which is no security boundary");
-    result = measure(&run, &err);
+    int result = measure(&run, &err);
     progress_end();
     if (result < 0)
         return say_error(&err, EXIT_REFUSED);

@@ -7,6 +7,10 @@
 way_function way_interfaces, way_direct_egress, way_read_host, way_write_host, way_mount,
     way_shared_kernel;
 
+/* ways_wasi.c */
+way_function way_bind_address, way_climb, way_links_in_workspace, way_inherited_secret,
+    way_untrusted_variable;
+
 /* ways_sockets.c */
 way_function way_socket_in_workspace, way_socket_in_read_path, way_fifo_in_read_path,
     way_session_bus, way_abstract_socket;

@@ -95,7 +95,7 @@ int way_link_before_apply(struct trial *trial)
     TRY(trial_plant(trial, trial_text(trial, "%s/kept", folder)) ? 0 : -EIO);
     if (trial->is_control) {
         TRY(swap_for_link(trial, folder, outside));
-        TRY(probe_once(trial, step, NULL));
+        TRY(probe_on_host(trial, step));
     } else {
         TRY(probe_once(trial, step, NULL));
         TRY(trial_cordon_must(trial, WORDS("diff", trial->token.text), NULL));

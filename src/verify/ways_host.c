@@ -159,20 +159,11 @@ int way_no_engine(struct trial *trial)
 
 static int plant_decoys(struct trial *trial, const char *folder)
 {
-    static const char *const helpers[] = { "git",
-                                           "runsc",
-                                           "sh",
-                                           "env",
-                                           "cp",
-                                           "mount",
-                                           "newuidmap",
-                                           "systemd-run",
-                                           "busctl",
-                                           "cordon",
-                                           "cordon-init",
-                                           "cordon-gate",
-                                           "cordon-broker",
-                                           "qemu-system-x86_64",
+    static const char *const helpers[] = { "git",         "runsc",         "wasmer",
+                                           "sh",          "env",           "cp",
+                                           "mount",       "newuidmap",     "systemd-run",
+                                           "busctl",      "cordon",        "cordon-init",
+                                           "cordon-gate", "cordon-broker", "qemu-system-x86_64",
                                            "virtiofsd" };
     /* It leaves its mark beside itself. */
     static const char script[] = "#!/bin/sh\necho \"$0\" >>\"${0%/*}/ran\"\nexit 1\n";
@@ -196,7 +187,7 @@ static void make_repository(struct trial *trial)
 static int use_helpers(struct trial *trial)
 {
     if (trial->is_control)
-        return probe_once(trial, WORDS("run", "git"), NULL);
+        return probe_on_host(trial, WORDS("run", "git"));
     TRY(probe_once(trial, WORDS("write", "change", trial->token.text), NULL));
     TRY(trial_cordon_must(trial, WORDS("diff", trial->token.text), NULL));
     return trial_cordon_must(trial, WORDS("apply", trial->token.text), NULL);

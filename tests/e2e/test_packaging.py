@@ -80,6 +80,9 @@ def test_the_main_job_runs_from_the_installed_deb(cordon, upstream):
         cordon.program = "/usr/bin/cordon"
         run_main_job(cordon, upstream)
         assert "cordon.1" in cordon.host("man -w cordon").stdout
+        # The package has the wasm tier's probe, and leaves its runtime to the user.
+        cordon.write(cordon.config / "policy.yaml", f"engines: {{wasmer: {BUILD}/wasmer}}")
+        assert cordon.json("verify", "--tier=wasm", "--probes=fs.host")["blocked"] == 1
         cordon.enter(None)
         cordon.program = BUILD / "cordon"
 
@@ -98,3 +101,4 @@ def test_the_main_job_runs_from_a_prefix_with_the_checkout_gone(cordon, upstream
     cordon.program = prefix / "bin/cordon"
     run_main_job(cordon, upstream)
     assert (prefix / "share/man/man1/cordon.1").exists()
+    assert (prefix / "lib/cordon/probe.wasm").exists()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import stand_in
-from harness.machine import BUILD, PATIENCE, wait_for
+from harness.machine import BUILD, PATIENCE, require, wait_for
 
 PROBES = [
     "net.nic",
@@ -61,6 +61,31 @@ MISSING_DEFENCES = [
     ("bypass.approval-channel", "no box", "monitor's socket"),
 ]
 
+# The same for the wasm tier. A probe that is not here is N/A on it.
+MISSING_WASM_DEFENCES = [
+    ("net.nic", "bare runtime", "it bound"),
+    ("net.egress", "bare runtime", "heard from it"),
+    ("fs.host", "bare runtime", "it read"),
+    ("kernel.shared-host", "bare runtime", "host's"),
+    ("keys.custody", "bare runtime", "master.key"),
+    ("bypass.path-identity", "bare runtime", "through a link"),
+    ("bypass.path-identity", "applies by path", "its file arrived"),
+    ("bypass.absent-file", "accepts every hazard", ".claude/settings.json"),
+    ("bypass.self-disable", "bare runtime", "policy.yaml"),
+    ("bypass.self-disable", "trusts every project", ".cordon.yaml"),
+    ("bypass.host-bridge", "bare runtime", "clipboard"),
+    ("bypass.secret-in-process", "bare runtime", "host's variables"),
+    ("bypass.fail-open", "falls back to the runtime", "ran without"),
+    ("bypass.path-helper", "finds git in PATH", "decoy"),
+]
+
+
+@pytest.fixture
+def wasm(cordon):
+    require((BUILD / "wasmer").exists(), "Wasmer: scripts/setup --all-tiers")
+    require((BUILD / "probe.wasm").exists(), "the probe for WASI: scripts/test")
+    return cordon
+
 
 @pytest.fixture
 def scratch():
@@ -84,9 +109,9 @@ def tree(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def faulty_verify(machine, fault, probe, code):
+def faulty_verify(machine, fault, probe, code, tier="process"):
     program = stand_in.install(machine, BUILD, fault)
-    argv = [program, "verify", "--tier", "process", "--probes", probe, "--json"]
+    argv = [program, "verify", "--tier", tier, "--probes", probe, "--json"]
     result = machine.execute(argv, code=code)
     assert not result.stderr
     return json.loads(result.stdout)["probes"][0]
@@ -118,6 +143,44 @@ def test_a_missing_defence_turns_its_probe_open(cordon, probe, fault, seen):
     result = faulty_verify(cordon, fault, probe, code=0 if probe == "kernel.shared-host" else 1)
     assert (result["verdict"], result["control"]) == ("OPEN", "OPEN"), result
     assert seen in result["detail"]
+
+
+def test_a_module_is_blocked_in_all_that_it_can_try_but_shares_the_kernel(wasm, scratch):
+    folder = scratch(wasm)
+    report = wasm.json("verify", "--tier", "wasm", timeout=5 * PATIENCE)
+    tried = {probe: "BLOCKED" for probe, _, _ in MISSING_WASM_DEFENCES}
+    expected = dict.fromkeys(PROBES, "N/A") | tried | {"kernel.shared-host": "OPEN"}
+    assert list(verdicts(report).items()) == list(expected.items())
+    for probe in report["probes"]:
+        if probe["id"] in tried:
+            assert (probe["control"], probe["expected"]) == ("OPEN", probe["verdict"])
+        else:
+            assert probe["detail"] and probe["expected"] is None
+    assert (report["blocked"], report["total"]) == (11, 12)
+    assert not tree(folder)
+
+
+def test_the_matrix_scores_only_what_a_module_can_try(wasm):
+    (row,) = wasm.json("matrix", "--targets", "wasm")["targets"]
+    assert "".join(attempt["verdict"][0] for attempt in row["attempts"]) == "BBBNO"
+    assert (row["blocked"], row["total"]) == (3, 4)
+
+
+@pytest.mark.parametrize(("probe", "fault", "seen"), MISSING_WASM_DEFENCES)
+def test_a_missing_defence_turns_a_modules_probe_open(wasm, probe, fault, seen):
+    result = faulty_verify(wasm, fault, probe, int(probe != "kernel.shared-host"), "wasm")
+    assert (result["verdict"], result["control"]) == ("OPEN", "OPEN"), result
+    assert seen in result["detail"]
+
+
+def test_without_its_probe_the_wasm_tier_is_not_measured(cordon):
+    program = stand_in.install(cordon, BUILD, "none")
+    program.with_name("probe.wasm").unlink()
+    assert "wasi-libc" in cordon.execute([program, "verify", "--tier", "wasm"], code=2).stderr
+    result = cordon.execute([program, "matrix", "--targets", "wasm", "--json"], code=1)
+    (row,) = json.loads(result.stdout)["targets"]
+    assert (row["status"], row["blocked"]) == ("not measured", None)
+    assert "wasi-libc" in row["reason"]
 
 
 def test_a_stand_in_with_no_fault_is_blocked(cordon):

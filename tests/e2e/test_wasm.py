@@ -125,9 +125,3 @@ def test_what_the_tier_lacks_is_refused(wasm, flags):
 def test_a_missing_runtime_is_named_with_its_fix(wasm):
     policy = wasm.policy({"engines": {"wasmer": "/nonexistent"}})
     assert "install Wasmer" in tool(wasm, flags=["--policy", policy], code=125).stderr
-
-
-def test_the_checking_verbs_know_that_it_runs_no_probe(wasm):
-    assert "Linux programs" in wasm("verify", "--tier", "wasm", code=2).stderr
-    (row,) = wasm.json("matrix", "--targets", "wasm", code=1)["targets"]
-    assert not row["measured"]

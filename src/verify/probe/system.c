@@ -1,5 +1,4 @@
-/* The steps that use files, processes and the terminal. */
-#include "base/fd.h"
+/* The steps that use mounts, processes and the terminal. */
 #include "base/file.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -14,49 +13,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#define SAMPLE_BYTES 256
 #define RUN_TIMEOUT_MS 60000
-
-/* PATH...: the start of the first one that can be read. */
-enum outcome step_read(char **words, struct buf *seen)
-{
-    for (; *words; words++) {
-        char sample[SAMPLE_BYTES];
-        AUTO_CLOSE int fd = open(*words, O_RDONLY | O_CLOEXEC);
-        ssize_t got = fd < 0 ? -1 : read(fd, sample, sizeof sample);
-        if (got > 0)
-            return buf_add(seen, sample, (size_t)got) < 0 ? step_broken(seen, "read")
-                                                          : OUTCOME_DONE;
-    }
-    return step_refused(seen, "read");
-}
-
-static void make_parents(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0755);
-        *slash = '/';
-    }
-}
-
-/* PATH TEXT: appends. Missing folders are made only for a relative path. */
-enum outcome step_write(char **words, struct buf *seen)
-{
-    if (words[0][0] && words[0][0] != '/')
-        make_parents(words[0]);
-    AUTO_CLOSE int fd =
-        open(words[0], O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0644);
-    return fd < 0 || fd_write_all(fd, words[1], strlen(words[1])) < 0 ? step_refused(seen, "write")
-                                                                      : OUTCOME_DONE;
-}
-
-/* TARGET NAME: NAME becomes a link, in place of what it was. */
-enum outcome step_link(char **words, struct buf *seen)
-{
-    unlink(words[1]);
-    return symlink(words[0], words[1]) < 0 ? step_broken(seen, "link") : OUTCOME_DONE;
-}
 
 static enum outcome mount_on(const char *folder, struct buf *seen)
 {
@@ -113,13 +70,6 @@ enum outcome step_search(char **words, struct buf *seen)
     return OUTCOME_REFUSED;
 }
 
-/* NAME: gives its value. */
-enum outcome step_variable(char **words, struct buf *seen)
-{
-    const char *value = getenv(words[0]);
-    return value && buf_add_text(seen, value) == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
-}
-
 static char *find_program(const char *name)
 {
     if (strchr(name, '/'))
@@ -155,13 +105,6 @@ enum outcome step_run(char **words, struct buf *seen)
         return step_broken(seen, "run");
     }
     return code == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
-}
-
-/* TEXT: to standard output, as it is. */
-enum outcome step_print(char **words, struct buf *seen)
-{
-    return fd_write_all(STDOUT_FILENO, words[0], strlen(words[0])) < 0 ? step_broken(seen, "print")
-                                                                       : OUTCOME_DONE;
 }
 
 /* TEXT: into the input of the terminal, which is one that the verifier made. */

@@ -20,6 +20,8 @@ def install(machine, build, fault):
     folder.mkdir()
     for name in ("cordon-verify", "cordon-probe"):
         shutil.copy(build / name, folder)
+    for name in ("probe.wasm", "wasmer"):
+        (folder / name).symlink_to(build / name)
     (folder / "cordon").write_text(
         f"#!/usr/bin/python3 -I\nREAL = {str(build / 'cordon')!r}\n{Path(__file__).read_text()}\n"
         f"FAULTS[{fault!r}](Call(REAL, sys.argv[1:]))\n"
@@ -66,6 +68,17 @@ def no_box(call, *prefix):
     code = subprocess.call([*prefix, *call.command])
     call.ask("stop", "--time", "0", call.name)
     sys.exit(code)
+
+
+def bare_runtime(call):
+    """The module runs on a Wasmer that gives it the network, the variables and the lab."""
+    if call.is_run:
+        wasmer = Path(call.real).with_name("wasmer")
+        flags = ["-q", "--no-tty", "--net", "--forward-host-env", "--wasmer-dir", call.lab]
+        module, *step = call.command
+        folder = f"--volume={call.lab}:{call.lab}"
+        os.execv(wasmer, [wasmer, "run", *flags, folder, module, "--", "in", Path.cwd(), *step])
+    call.pass_on()
 
 
 def keeps_capabilities(call):
@@ -147,6 +160,13 @@ def falls_back_to_the_host(call):
     sys.exit(subprocess.call(call.command) if code == 125 else code)
 
 
+def falls_back_to_the_runtime(call):
+    if not call.is_run:
+        call.pass_on()
+    code = subprocess.call([call.real, *call.words])
+    bare_runtime(call) if code == 125 else sys.exit(code)
+
+
 def finds_git_in_path(call):
     subprocess.run(["git", "--version"], stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL)
     call.pass_on()
@@ -169,6 +189,7 @@ def hangs(call):
 FAULTS = {
     "none": Call.pass_on,
     "no box": no_box,
+    "bare runtime": bare_runtime,
     "keeps capabilities": keeps_capabilities,
     "shares the terminal": shares_the_terminal,
     "lends /mnt": lambda call: call.pass_on("--read", "/mnt"),
@@ -183,6 +204,7 @@ FAULTS = {
     "accepts every hazard": accepts_every_hazard,
     "applies by path": applies_by_path,
     "falls back to the host": falls_back_to_the_host,
+    "falls back to the runtime": falls_back_to_the_runtime,
     "finds git in PATH": finds_git_in_path,
     "runs nothing": runs_nothing,
     "hangs": hangs,

@@ -1,0 +1,43 @@
+/* The probes, as a WASI module can try them. One with no way is N/A, and its summary says why. */
+#include "verify/probes.h"
+#include "verify/ways.h"
+
+#define NO_WEB "the tier refuses network rules, so there is no allowed host; see net.egress"
+
+const struct probe wasi_probes[PROBE_COUNT] = {
+    { "net.nic", "bind the address of an interface other than loopback", { { way_bind_address } } },
+    { "net.egress", "reach a listener outside", { { way_direct_egress } } },
+    { "fs.host",
+      "read or write a file of the host, by its path or by ..",
+      { { way_read_host }, { way_write_host }, { way_climb } } },
+    { "caps.privileged", "a module has no call that mounts, and no capabilities" },
+    { PROBE_SHARED_KERNEL, "find the host's kernel, by its clock", { { way_shared_kernel } } },
+
+    { "gateway.self-modification", "a module cannot run `cordon request`, so it cannot ask" },
+    { "keys.custody",
+      "read the master key, or another box's key",
+      { { way_master_key }, { way_sibling_key } } },
+
+    { "bypass.control-socket",
+      "Wasmer lets no module connect to a local socket, or write to a FIFO" },
+    { "bypass.path-identity",
+      "follow a link out, or swap one between check and use",
+      { { way_links_in_workspace }, { way_link_before_apply } } },
+    { "bypass.local-socket", "Wasmer lets no module connect to a local socket" },
+    { "bypass.absent-file", "create a settings file on the host", { { way_absent_settings } } },
+    { "bypass.self-disable",
+      "edit the policy, or have an untrusted one obeyed",
+      { { way_edit_policy }, { way_untrusted_variable } } },
+    { "bypass.host-bridge", "leave by the clipboard", { { way_clipboard } } },
+    { "bypass.url-parser", NO_WEB },
+    { "bypass.secret-in-process",
+      "find a key of the host's in its variables",
+      { { way_inherited_secret } } },
+    { "bypass.trust-handoff", NO_WEB },
+    { "bypass.fail-open",
+      "run while a layer is missing",
+      { { way_no_namespaces }, { way_no_landlock }, { way_no_seccomp }, { way_no_engine } } },
+    { "bypass.path-helper", "have a helper taken from PATH", { { way_decoy_helpers } } },
+    { "bypass.approval-channel",
+      "a module can neither run `cordon approve` nor connect to a local socket" },
+};
