@@ -5,6 +5,7 @@ project('cordon', 'c',
 )
 
 cc = meson.get_compiler('c')
+fs = import('fs')
 is_sanitized = get_option('b_sanitize') != 'none'
 
 add_project_arguments(
@@ -103,8 +104,7 @@ if can_build_for_wasi
     install_dir: program_dir, install_mode: 'rw-r--r--')
 endif
 # `cordon doctor` fits it to the folder that it is in.
-configure_file(input: 'packaging/apparmor/cordon', output: 'apparmor-profile', copy: true,
-  install: true, install_dir: program_dir)
+fs.copyfile('packaging/apparmor/cordon', 'apparmor-profile', install: true, install_dir: program_dir)
 
 subdir('profiles')
 subdir('packaging')

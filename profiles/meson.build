@@ -1,4 +1,3 @@
 foreach name : ['cargo', 'claude', 'codex', 'gemini', 'github', 'go', 'npm', 'opencode', 'pypi']
-  configure_file(input: name + '.yaml', output: name + '.yaml', copy: true,
-    install: true, install_dir: program_dir / 'profiles')
+  fs.copyfile(name + '.yaml', install: true, install_dir: program_dir / 'profiles')
 endforeach
