@@ -2,13 +2,17 @@
 # Puts Debian's cloud kernel, and the modules that a guest needs, in build/kernel. The package is
 # only unpacked, so the machine's own kernel and boot loader are left as they are.
 
+KERNEL_FILES='vmlinuz-.*|modules\.builtin|(virtio(_ring|_mmio|_console|_blk|fs)?|fuse)\.ko.*'
+
 kernel_unpack() {
     local work=$1 package
     package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/.*Depends: //p' | sed -n 1p)
     [ -n "$package" ] && (cd "$work" && apt-get -qq download "$package" 2>log) || return 1
     mkdir "$work/kernel"
-    dpkg-deb --fsys-tarfile "$work"/*.deb | tar -x -C "$work/kernel" --wildcards './boot/vmlinuz-*' \
-        '*/modules.builtin' '*/drivers/virtio' '*/virtio_console.ko*' '*/virtio_blk.ko*' '*/fs/fuse'
+    dpkg-deb -x "$work"/*.deb "$work/all" || return 1
+    # Which of these are modules, and which are built in, differs from one release to the next.
+    (cd "$work/all" && find . -type f -regextype egrep -regex ".*/($KERNEL_FILES)" -print0 |
+        xargs -0 cp --parents -t ../kernel)
 }
 
 kernel_provide() {

@@ -10,9 +10,11 @@
 #include "link/guest.h"
 #include "wire/relay.h"
 
+#include <elf.h>
 #include <glob.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/module.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
@@ -63,6 +65,13 @@ static int mount_all(const struct file_system *table, struct error *err)
     return 0;
 }
 
+static int module_flags(int module)
+{
+    char magic[SELFMAG] = "";
+    bool is_plain = pread(module, magic, SELFMAG, 0) > 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    return is_plain ? 0 : MODULE_INIT_COMPRESSED_FILE;
+}
+
 static int load_modules(struct error *err)
 {
     for (size_t i = 0;; i++) {
@@ -71,7 +80,7 @@ static int load_modules(struct error *err)
         AUTO_CLOSE int module = open(path, O_RDONLY | O_CLOEXEC);
         if (module < 0)
             return 0;
-        if (syscall(SYS_finit_module, module, "", 0) < 0)
+        if (syscall(SYS_finit_module, module, "", module_flags(module)) < 0)
             return fail(err, -errno, "cannot load the kernel's %s: %m", path);
     }
 }

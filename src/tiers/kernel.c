@@ -69,12 +69,20 @@ static void add_file(struct buf *out, const char *name, const struct buf *conten
     pad(out);
 }
 
+/* A compressed module is passed on as it is, for the guest's kernel to unpack. */
 static int read_in_modules(const struct engine *kernel, const char *name, struct buf *out)
 {
+    static const char *const folders[] = { "lib", "usr/lib" };
+    static const char *const endings[] = { "", ".xz" };
     AUTO_FREE char *boot = path_parent(kernel->path);
-    AUTO_FREE char *path =
-        boot ? text_format("%s/../lib/modules/%s/%s", boot, kernel->version, name) : NULL;
-    return path ? file_read(AT_FDCWD, path, out) : -ENOMEM;
+    int result = boot ? -ENOENT : -ENOMEM;
+    for (size_t i = 0; i < COUNT(folders); i++)
+        for (size_t j = 0; j < COUNT(endings) && result == -ENOENT; j++) {
+            AUTO_FREE char *path = text_format("%s/../%s/modules/%s/%s%s", boot, folders[i],
+                                               kernel->version, name, endings[j]);
+            result = path ? file_read(AT_FDCWD, path, out) : -ENOMEM;
+        }
+    return result;
 }
 
 static int add_modules(const struct engine *kernel, const char *const *modules, struct buf *out,

@@ -2,8 +2,10 @@
  * host's mounts that keep what is read-only so. */
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "base/text.h"
 #include "confine/identity.h"
 #include "confine/landlock.h"
+#include "link/control.h"
 #include "link/guest.h"
 #include "tiers/guest_plan.h"
 #include "tiers/qemu.h"
@@ -16,29 +18,89 @@
 
 #define SOCKET_FOLDER QEMU_FILES "/sockets"
 #define SOCKET_PATH SOCKET_FOLDER "/files"
+#define DROPPED_CAPABILITIES "-chown:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap"
+/* The first of the Rust ones that can translate owners. */
+#define RUST_OLDEST "1.13"
 
-static const struct engine_kind virtiofsd = { "virtiofsd",
-                                              { "/usr/lib/qemu/virtiofsd" },
-                                              "QEMU 7's virtiofsd (qemu-system-common)" };
+/* QEMU's own virtiofsd gave way, in QEMU 8, to one that is written in Rust. */
+struct server {
+    struct engine engine;
+    char *const *argv;
+    /* It enters the share only as uid 0. So it gets a user namespace in which the box's uid is
+     * that, and shows the guest the box's uid again. */
+    bool wants_root;
+};
+
+/* The box is the only writer of its folders, so the guest may cache all that it reads. */
+static char *const argv_of_qemus[] = {
+    "virtiofsd",
+    "--fd=3",
+    "--rlimit-nofile=0",
+    ("-osource=" ENGINE_BOX ",sandbox=chroot,cache=always,announce_submounts,log_level=err"),
+    ("-omodcaps=" DROPPED_CAPABILITIES),
+    NULL,
+};
+static char *const argv_of_rusts[] = {
+    "virtiofsd",
+    "--fd=3",
+    "--rlimit-nofile=0",
+    ("--shared-dir=" ENGINE_BOX),
+    "--sandbox=chroot",
+    "--seccomp=kill",
+    "--cache=always",
+    "--announce-submounts",
+    "--inode-file-handles=never",
+    "--log-level=error",
+    ("--modcaps=" DROPPED_CAPABILITIES),
+    "--translate-uid=map:1000:0:1",
+    "--translate-gid=map:1000:0:1",
+    NULL,
+};
+_Static_assert(BOX_UID == 1000, "virtiofsd's arguments name the box's uid");
+
+static int find_server(const struct state *state, const struct policy *policy,
+                       struct server *server, struct error *err)
+{
+    static const struct engine_kind virtiofsd = {
+        "virtiofsd",
+        { "/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd" },
+        "virtiofsd " RUST_OLDEST " or newer, or QEMU 7's,",
+        "virtiofsd ",
+    };
+    TRY(engine_find(state, policy, &virtiofsd, &server->engine, err));
+    const char *version = server->engine.version;
+    bool is_qemus = text_after(version, "version ");
+    if (!is_qemus && strverscmp(version, RUST_OLDEST) < 0)
+        return fail(err, -ENOTSUP,
+                    "virtiofsd at %s is too old: it is %s, and Cordon needs " RUST_OLDEST
+                    "; name a newer one under `engines: {virtiofsd: PATH}`, or use --tier vm",
+                    server->engine.path, version);
+    server->argv = is_qemus ? argv_of_qemus : argv_of_rusts;
+    server->wants_root = !is_qemus;
+    return 0;
+}
 
 static int check(const struct state *state, const struct policy *policy, struct engine *engine,
                  struct error *err)
 {
-    struct engine server;
+    struct server server;
     TRY(qemu_check(state, policy, engine, err));
-    return engine_find(state, policy, &virtiofsd, &server, err);
+    return find_server(state, policy, &server, err);
 }
 
 /* It enters the share with chroot, which the box's filter forbids. Then it drops all but the first
  * of these capabilities, and loads a narrower filter of its own. */
-static int confine_server(void *unused, struct error *err)
+static int confine_server(void *context, struct error *err)
 {
     static const struct grant grants[] = {
         { "/", GRANT_READ | GRANT_EXECUTE },
         { "/dev/null", GRANT_WRITE },
         { ENGINE_BOX, GRANT_WRITE },
     };
+    const struct server *server = context;
     fd_raise_limit();
+    if (server->wants_root)
+        TRY(namespaces_enter(0, 0, err));
     TRY(capabilities_keep(1U << CAP_DAC_OVERRIDE | 1U << CAP_SYS_CHROOT | 1U << CAP_SETPCAP, err));
     return landlock_restrict(grants, COUNT(grants), err);
 }
@@ -61,19 +123,11 @@ static int start_server(const struct machine *machine, struct error *err)
     if (listening < 0 || bind(listening, (const void *)&address, sizeof address) < 0 ||
         listen(listening, 1) < 0 || open_lifeline(&watched, &held) < 0)
         return fail(err, -errno, "cannot make virtiofsd's socket: %m");
-    /* The box is the only writer of its folders, so the guest may cache all that it reads. */
-    char *const argv[] = {
-        "virtiofsd",
-        "--fd=3",
-        "--rlimit-nofile=0",
-        ("-osource=" ENGINE_BOX ",sandbox=chroot,cache=always,announce_submounts,log_level=err"),
-        "-omodcaps=-chown:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap",
-        NULL,
-    };
+    struct server *server = machine->helper;
     const int fds[] = { -1, -1, machine->diagnostics, listening, held };
-    TRY(spawn(
-        &(struct spawn){ machine->helper, argv, NULL, fds, COUNT(fds), .prepare = confine_server },
-        err));
+    TRY(spawn(&(struct spawn){ server->engine.path, server->argv, NULL, fds, COUNT(fds),
+                               .prepare = confine_server, .context = server },
+              err));
     return take_fd(&watched);
 }
 
@@ -89,14 +143,14 @@ static pid_t start(const struct launch *launch, struct error *err)
         "-device",  "vhost-user-fs-device,chardev=files,tag=" GUEST_SHARE_TAG,
         NULL,
     };
-    struct engine server;
-    TRY(engine_find(launch->state, launch->policy, &virtiofsd, &server, err));
+    struct server server;
+    TRY(find_server(launch->state, launch->policy, &server, err));
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(guest_plan_files(launch->plan, true, &plan, err));
     TRY(root_plan_make(&plan, ENTRY_SCRATCH, SOCKET_FOLDER, NULL, err));
-    TRY(tool_add_program(server.path, &plan, err));
+    TRY(tool_add_program(server.engine.path, &plan, err));
     const struct machine machine = {
-        "microvm", modules, devices, false, &plan, start_server, server.path, launch->diagnostics,
+        "microvm", modules, devices, false, &plan, start_server, &server, launch->diagnostics,
     };
     return qemu_start(launch, &machine, err);
 }

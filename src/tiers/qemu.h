@@ -16,7 +16,7 @@ struct machine {
     /* Runs in that root before QEMU is confined, and may be NULL. The descriptor that it gives
      * becomes QEMU's standard input. */
     int (*start_helper)(const struct machine *machine, struct error *err);
-    const char *helper;
+    void *helper; /* for that function */
     int diagnostics;
 };
 
