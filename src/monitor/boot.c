@@ -10,9 +10,11 @@
 #include "wire/parcel.h"
 
 #include <signal.h>
+#include <sys/param.h>
 
 #define BOOT_ID_MAX 64
 #define DIAGNOSTICS_KEPT 600
+#define PANIC "Kernel panic - not syncing"
 
 static const char *const check_names[CHECK_COUNT] = {
     [CHECK_ONLY_LOOPBACK] = "net.nic",
@@ -211,12 +213,18 @@ static void on_init_gone(void *owner, const struct error *why)
     monitor_end(monitor, EXIT_CORDON_FAILED, said.text, 0, 0);
 }
 
+/* A panic gives its reason first, and then a backtrace that would push that out of sight. */
 static void keep_last_words(void *owner)
 {
     struct evbuffer *words = ((struct monitor *)owner)->diagnostics->input;
     size_t len = evbuffer_get_length(words);
-    if (len > DIAGNOSTICS_KEPT)
-        evbuffer_drain(words, len - DIAGNOSTICS_KEPT);
+    ev_ssize_t panic = evbuffer_search(words, PANIC, strlen(PANIC), NULL).pos;
+    char kept[DIAGNOSTICS_KEPT];
+    evbuffer_drain(words, panic >= 0 ? (size_t)panic : len - MIN(len, sizeof kept));
+    if (evbuffer_get_length(words) > sizeof kept && evbuffer_remove(words, kept, sizeof kept) > 0) {
+        evbuffer_drain(words, len);
+        evbuffer_add(words, kept, sizeof kept);
+    }
 }
 
 static int launch_box(struct monitor *monitor, struct root_plan *plan, int network_link,

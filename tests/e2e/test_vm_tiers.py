@@ -1,9 +1,14 @@
 """What is particular to microvm and vm. Tests marked `every_tier` elsewhere cover the rest."""
 
+import contextlib
+import fcntl
+import itertools
 import os
 import shutil
 import signal
+import struct
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -11,6 +16,7 @@ from harness.guests import VM_TIERS, require_vms
 from harness.images import busybox, host_programs, layer, write_layout
 from harness.machine import BUILD, require, wait_for
 from harness.processes import descendants, is_gone
+from harness.traffic import replace_program
 
 pytestmark = pytest.mark.slow
 
@@ -24,6 +30,17 @@ def named(process, name):
     family = descendants(process.pid)
     (pid,) = (p for p in family if Path(f"/proc/{p}/comm").read_text().startswith(name))
     return pid
+
+
+def booting_qemu(process):
+    """Its pid, once it has made the guest's memory, as it does not when asked for its version."""
+    with contextlib.suppress(ValueError, OSError):
+        pid = named(process, "qemu")
+        return "memory-backend" in Path(f"/proc/{pid}/maps").read_text() and pid
+
+
+def unread(pipe):
+    return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))[0]
 
 
 def copy_of(machine):
@@ -170,11 +187,70 @@ def test_a_missing_part_is_named_with_its_fix(new_machine, tier, engine):
     assert "scripts/setup --all-tiers" in said and f"{{{engine}: PATH}}" in said
 
 
-def test_a_guest_that_fails_at_boot_is_quoted(new_machine):
+def own_kernel(box):
+    """Copies the kernel, and gives the flags that choose the copy."""
+    box.host(f"cp -r {BUILD}/kernel {box.root}")
+    (kernel,) = box.root.glob("kernel/boot/vmlinuz-*")
+    return "--emulate", "--policy", box.policy({"engines": {"kernel": str(kernel)}})
+
+
+def test_a_module_is_found_where_debian_13_has_it_and_a_bad_one_is_quoted(new_machine):
     require_vms()
     box = new_machine("microvm")
-    box.host(f"cp -r {BUILD}/kernel {box.root}")
-    next(box.root.glob("kernel/**/virtiofs.ko")).write_bytes(b"no module" * 100)
-    policy = box.policy({"engines": {"kernel": str(next(box.root.glob("kernel/boot/vmlinuz-*")))}})
-    said = box.run("true", "--emulate", "--policy", policy, code=125).stderr
+    flags = own_kernel(box)
+    (module,) = box.root.glob("kernel/**/virtio_mmio.ko*")
+    module.unlink()
+    assert "cannot read the module" in box.run("true", *flags, code=125).stderr
+    moved = Path(box.root, "kernel/usr/lib", *module.parts[-6:-1], "virtio_mmio.ko.xz")
+    box.write(moved, "no module" * 100)
+    said = box.run("true", *flags, code=125).stderr
     assert "last words" in said and "cannot load the kernel's module" in said
+
+
+def test_a_guest_that_panics_is_stopped_and_the_reason_is_quoted(new_machine):
+    require_vms()
+    box = new_machine("microvm")
+    replace_program(box, "cordon-init", "no program")
+    said = box.run("true", "--emulate", code=125).stderr
+    assert "last words were: Kernel panic - not syncing: No working init" in said
+    assert box.json("ps") == []
+
+
+def test_a_guest_that_hangs_at_boot_is_stopped_and_quoted(new_machine):
+    require_vms()
+    box = new_machine("microvm")
+    # BusyBox's init complains of a missing script, and then waits for ever.
+    replace_program(box, "cordon-init", Path("/bin/busybox").read_bytes())
+    skipped = box.write(box.root / "skipped", bytes(4))
+    clock = {"SKIPPED": str(skipped), "LD_PRELOAD": f"{BUILD}/tests/e2e/programs/skip-time.so"}
+    process = box.start("run", "--tier=microvm", "--emulate", "true", env=clock)
+    qemu = wait_for(lambda: booting_qemu(process))
+    family = descendants(process.pid)
+    # While the monitor is stopped, the console's pipe shows that the guest has spoken.
+    process.send_signal(signal.SIGSTOP)
+    with Path(f"/proc/{qemu}/fd/1").open("rb") as console:
+        wait_for(lambda: unread(console) >= len("can't run '/etc/init.d/rcS'"))
+    process.send_signal(signal.SIGCONT)
+    with skipped.open("r+b", buffering=0) as file:
+        times = (struct.pack("i", seconds) for seconds in itertools.count(10, 10))
+        wait_for(lambda: os.pwrite(file.fileno(), next(times), 0) and process.poll() == 125)
+    said = process.stderr.read()
+    assert "did not start within 2m" in said and "can't run" in said
+    assert all(map(is_gone, family))
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [("1.9.0", "too old: it is 1.9.0"), ("1.13.2", "0 1000 1, confined, --sandbox=chroot")],
+)
+def test_rusts_virtiofsd_is_root_of_only_its_own_namespace(new_machine, version, expected):
+    """With a stand-in, because Debian 12 does not have it."""
+    require_vms()
+    box = new_machine("microvm")
+    script = f"""#!/bin/sh
+        [ "$1" != --version ] || exec echo virtiofsd {version}
+        touch /run/cordon-engine/sockets/new 2>/dev/null ||
+            echo $(cat /proc/self/uid_map), confined, $(printf '%s\\n' "$@" | grep sandbox) >&2"""
+    server = box.write(box.root / "virtiofsd", script, 0o755)
+    policy = box.policy({"engines": {"virtiofsd": str(server)}})
+    assert expected in box.run("true", "--emulate", "--policy", policy, code=125).stderr
