@@ -151,12 +151,13 @@ def test_the_log_of_endless_output_is_bounded(cordon):
 
 
 def test_suspending_cordon_suspends_the_box(cordon):
-    process = cordon.start("run", "--tier", "process", "sh", "-c", "echo up; sleep 999")
+    # With no fork: a shell whose child is stopped before its exec waits in another state.
+    process = cordon.start("run", "--tier", "process", "sh", "-c", "echo up; exec sleep 999")
     assert process.stdout.readline() == "up\n"
     command = descendants(process.pid)[-1]
     process.send_signal(signal.SIGTSTP)
     wait_for(lambda: status(process.pid)[0] == "T")
-    assert status(command)[0] == "T"
+    wait_for(lambda: status(command)[0] == "T")
     process.send_signal(signal.SIGCONT)
     wait_for(lambda: status(command)[0] != "T")
 
