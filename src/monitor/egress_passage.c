@@ -157,6 +157,9 @@ static bool is_sound(const struct report *report, const struct policy *policy)
     struct authority host;
     if (report->secret[0] && !policy_secret(policy, report->secret))
         return false;
+    /* A summary shows a request's path, and only a tunnel has none. */
+    if (report->method[0] && !report->path[0])
+        return false;
     return report->host[0] ? host_parse(report->host, &host, NULL) == 0
                            : report->steps == REPORT_REFUSED;
 }
