@@ -126,8 +126,9 @@ int channel_receive(struct channel *channel, json_t **message, struct error *err
     AUTO_JSON *parsed = json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES, NULL);
     if (!json_is_object(parsed))
         return fail(err, -EBADMSG, "a message cannot be read");
-    if (json_text_at(parsed, "error"))
-        return fail(err, -EREMOTE, "%s", json_text_at(parsed, "error"));
+    const char *why = json_text_at(parsed, "error");
+    if (why)
+        return fail(err, -EREMOTE, "%s", why[0] ? why : "it failed, and did not say why");
     if (message)
         *message = take_ptr(&parsed);
     return 0;
