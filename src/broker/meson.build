@@ -1,9 +1,8 @@
-broker_sources = files(
+broker_parts = files(
   'admit.c',
   'budget.c',
   'dial.c',
   'exchange.c',
-  'main.c',
   'pool.c',
   'refusal.c',
   'reply.c',
@@ -14,3 +13,4 @@ broker_sources = files(
   'settings.c',
   'trust.c',
 )
+broker_sources = broker_parts + files('main.c')

@@ -1,47 +1,34 @@
 /* Nomad's `alloc exec`: a WebSocket whose JSON messages carry a program's streams in Base64.
  * Debian 12's libcurl has no WebSockets, so it only connects, and the frames are made here. */
-#include "base/reader.h"
 #include "base/text.h"
 #include "fleet/nomad_api.h"
+#include "fleet/nomad_frames.h"
 
 #include <poll.h>
 #include <sodium.h>
 #include <sys/param.h>
 
 #define PIECE (45 * KIB) /* in Base64, it fits a frame with a 16-bit length */
-#define MESSAGE_MAX MIB
-#define BASE64 sodium_base64_VARIANT_ORIGINAL
-
-enum {
-    FRAME_FINAL = 0x80,
-    FRAME_OPCODE = 0x0f,
-    FRAME_TEXT = 1,
-    FRAME_CLOSE = 8,
-    FRAME_MASKED = 0x80,
-    LENGTH_16 = 126,
-    LENGTH_64 = 127,
-};
 
 struct exec {
     struct conduit conduit;
     CURL *curl;
     char fault[CURL_ERROR_SIZE];
-    struct buf arrived;
-    struct buf complaints; /* the program's standard error, and Nomad's reason for closing */
+    struct frames in;
 };
 
 static void exec_close(struct conduit *conduit)
 {
     struct exec *exec = (struct exec *)conduit;
     curl_easy_cleanup(exec->curl);
-    buf_free(&exec->arrived);
-    buf_free(&exec->complaints);
+    frames_free(&exec->in);
     free(exec);
 }
 
 static int broken(const struct exec *exec, struct error *err)
 {
-    const char *why = exec->complaints.len ? buf_text(&exec->complaints) : "the connection ended";
+    const char *why =
+        exec->in.complaints.len ? buf_text(&exec->in.complaints) : "the connection ended";
     return fail(err, -EPIPE, "%.*s", (int)strcspn(why, "\n"), why);
 }
 
@@ -68,14 +55,14 @@ static int send_all(struct exec *exec, const struct buf *bytes, struct error *er
 
 static int receive_more(struct exec *exec, struct error *err)
 {
-    char *room = buf_reserve(&exec->arrived, PIECE);
+    char *room = buf_reserve(&exec->in.arrived, PIECE);
     if (!room)
         return fail(err, -EMSGSIZE, "Nomad sent a frame that is too large");
     size_t got = 0;
     CURLcode code;
     while ((code = curl_easy_recv(exec->curl, room, PIECE, &got)) == CURLE_AGAIN)
         TRY(await(exec, POLLIN, err));
-    buf_commit(&exec->arrived, got);
+    buf_commit(&exec->in.arrived, got);
     return code == CURLE_OK && got > 0 ? 0 : broken(exec, err);
 }
 
@@ -108,49 +95,13 @@ static int exec_send(struct conduit *conduit, const void *bytes, size_t len, str
     return 0;
 }
 
-/* Takes one frame, if a whole one has arrived. Gives 1 once MESSAGE is complete. */
-static int take_frame(struct exec *exec, struct buf *message, struct error *err)
-{
-    struct reader frame = reader_of(exec->arrived.data, exec->arrived.len);
-    uint8_t first = reader_u8(&frame), opcode = first & FRAME_OPCODE;
-    uint64_t len = reader_u8(&frame);
-    len = len == LENGTH_16 ? reader_u16(&frame) : len == LENGTH_64 ? reader_u64(&frame) : len;
-    const char *payload = reader_bytes(&frame, len);
-    if (frame.failed)
-        return receive_more(exec, err);
-    if (opcode == FRAME_CLOSE && len > sizeof(uint16_t))
-        buf_add(&exec->complaints, payload + sizeof(uint16_t), len - sizeof(uint16_t));
-    if (opcode == FRAME_CLOSE || (opcode < FRAME_CLOSE && buf_add(message, payload, len) < 0))
-        return broken(exec, err);
-    buf_consume(&exec->arrived, exec->arrived.len - frame.left);
-    return opcode < FRAME_CLOSE && (first & FRAME_FINAL);
-}
-
-static int decode_stream(const json_t *message, const char *stream, struct buf *out)
-{
-    const char *text = json_text_at(json_object_get(message, stream), "data");
-    size_t most = text ? strlen(text) : 0, len = 0;
-    uint8_t *room = most ? (uint8_t *)buf_reserve(out, most) : NULL;
-    if (most && (!room || sodium_base642bin(room, most, text, most, NULL, &len, NULL, BASE64) < 0))
-        return -EBADMSG;
-    if (len)
-        buf_commit(out, len);
-    return 0;
-}
-
 static int exec_receive(struct conduit *conduit, struct buf *out, struct error *err)
 {
     struct exec *exec = (struct exec *)conduit;
-    AUTO_BUF struct buf text = { .limit = MESSAGE_MAX };
     int result;
-    while ((result = take_frame(exec, &text, err)) == 0)
-        continue;
-    TRY(result);
-    AUTO_JSON *message = json_loadb(buf_text(&text), text.len, 0, NULL);
-    if (!message || decode_stream(message, "stderr", &exec->complaints) < 0 ||
-        decode_stream(message, "stdout", out) < 0 || json_object_get(message, "exited"))
-        return broken(exec, err);
-    return 0;
+    while ((result = frames_take(&exec->in, out)) == 0)
+        TRY(receive_more(exec, err));
+    return result < 0 ? broken(exec, err) : 0;
 }
 
 static int write_upgrade(const struct cluster *cluster, const char *handle, const json_t *command,
@@ -180,13 +131,13 @@ static int write_upgrade(const struct cluster *cluster, const char *handle, cons
 static int await_upgrade(struct exec *exec, struct error *err)
 {
     const char *end;
-    while (!(end = strstr(buf_text(&exec->arrived), "\r\n\r\n")))
+    while (!(end = strstr(buf_text(&exec->in.arrived), "\r\n\r\n")))
         TRY(receive_more(exec, err));
-    const char *head = exec->arrived.data;
+    const char *head = exec->in.arrived.data;
     if (!text_after(head, "HTTP/1.1 101"))
         return fail(err, -EACCES, "Nomad refuses an exec: %.*s: %.200s", (int)strcspn(head, "\r"),
                     head, end + 4);
-    buf_consume(&exec->arrived, (size_t)(end + 4 - head));
+    buf_consume(&exec->in.arrived, (size_t)(end + 4 - head));
     return 0;
 }
 
@@ -197,8 +148,7 @@ int cluster_connect(struct cluster *cluster, const struct cluster_job *job,
     if (!exec)
         return fail_memory(err);
     exec->conduit = (struct conduit){ exec_send, exec_receive, exec_close };
-    exec->arrived.limit = MESSAGE_MAX;
-    exec->complaints.limit = 4 * KIB;
+    exec->in = (struct frames)FRAMES_INIT;
     AUTO(conduit_close) struct conduit *made = &exec->conduit;
     AUTO_JSON *command = json_pack("[s, s, s, s]", job->program, "serve", job->batch, beside->node);
     AUTO_BUF struct buf head = { 0 };

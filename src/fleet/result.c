@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "fleet/follow.h"
 #include "fleet/node.h"
+#include "fleet/node_record.h"
 #include "fleet/seed.h"
 #include "fleet/tree.h"
 #include "store/audit.h"
-#include "store/audit_read.h"
 #include "store/output_log.h"
 #include "store/policy_sources.h"
 #include "workspace/history.h"
@@ -17,7 +17,6 @@
 #define BATCH_MARK "batch"
 #define LOG_MAX (256 * MIB)
 #define OUTPUT_MAX (12 * MIB)
-#define EVENT_MAX 32
 #define EXIT_CODE_MAX 255
 
 struct arrival {
@@ -32,42 +31,6 @@ static void arrival_free(struct arrival *arrival)
 {
     audit_close(&arrival->audit);
     box_close(&arrival->box);
-}
-
-/* A node cannot speak of what happens only here. */
-static bool may_come_from_node(const char *event)
-{
-    static const char *const ours[] = { "created", "collected", "apply", "undo" };
-    for (size_t i = 0; i < COUNT(ours); i++)
-        if (text_equal(event, ours[i]))
-            return false;
-    return event[0] && strlen(event) <= EVENT_MAX &&
-           !event[strspn(event, "abcdefghijklmnopqrstuvwxyz_")];
-}
-
-static int take_record(struct arrival *arrival, const char *line, size_t len, struct error *err)
-{
-    AUTO_JSON *record = json_loadb(line, len, JSON_REJECT_DUPLICATES, NULL);
-    const char *event, *source, *time;
-    if (json_unpack(record, "{s:s, s:s, s:s}", "event", &event, "source", &source, "time", &time) <
-        0)
-        return fail(err, -EBADMSG, "its audit log has a line that is no record");
-    if (text_equal(event, "created"))
-        return 0;
-    if (!may_come_from_node(event))
-        return fail(err, -EBADMSG, "its audit log has an event that no node may report");
-    AUTO_JSON *fields = json_object();
-    const char *key;
-    json_t *value;
-    json_object_foreach(record, key, value)
-        if (!audit_key_is_reserved(key) && json_object_set(fields, key, value) < 0)
-            return fail_memory(err);
-    /* This host saw none of it, so all of it is a claim, whoever the node says made it. */
-    if (json_object_set_new(fields, "node_time", json_string(time)) < 0 ||
-        json_object_set_new(fields, "node_source",
-                            json_string(text_equal(source, "host") ? "host" : "box")) < 0)
-        return fail_memory(err);
-    return audit_record(arrival->audit, event, SOURCE_BOX, take_ptr(&fields), err);
 }
 
 static int take_log(struct arrival *arrival, const char *node_box, struct error *err)
@@ -85,7 +48,7 @@ static int take_log(struct arrival *arrival, const char *node_box, struct error 
                      err));
     for (size_t at = 0, len; at < log.len; at += len + 1) {
         len = strcspn(log.data + at, "\n");
-        TRY(take_record(arrival, log.data + at, len, err));
+        TRY(node_record_take(arrival->audit, log.data + at, len, err));
     }
     return 0;
 }

@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "confine/self.h"
-#include "mirror/writer.h"
 
-#include <sodium.h>
 #include <stdio.h>
 
 enum {
@@ -65,29 +63,11 @@ static int open_root(uint64_t number)
     return number == 0 ? open_beneath(TREE_FD_ROOT, ".", O_RDONLY | O_DIRECTORY) : -EBADMSG;
 }
 
-static int take_record(struct writer *writer, struct mirror_record *record)
-{
-    static uint8_t bytes[MIRROR_RECORD_MAX];
-    TRY(fd_read_exactly(TREE_FD_FILE, bytes, sizeof(uint32_t)));
-    struct reader header = reader_of(bytes, sizeof(uint32_t));
-    uint32_t len = reader_u32(&header);
-    TRY(len > sizeof bytes ? -EBADMSG : fd_read_exactly(TREE_FD_FILE, bytes, len));
-    TRY(mirror_record_parse(bytes, len, record));
-    return writer_apply(writer, record);
-}
-
 static int unpack(uid_t uid, struct error *err)
 {
     const struct grant root = { NULL, GRANT_READ | GRANT_WRITE, TREE_FD_ROOT };
     TRY(confine_self(&(struct confinement){ uid, false, &root, 1, &filter_unpack }, err));
-    struct writer writer = { open_root, .content = -1 };
-    snprintf(writer.arriving, sizeof writer.arriving, ".cordon-arriving-%x", randombytes_random());
-    for (struct mirror_record record = { 0 }; record.kind != MIRROR_DONE;) {
-        int result = take_record(&writer, &record);
-        if (result < 0)
-            return fail(err, result, result == -EPIPE ? "it is cut short" : "%m");
-    }
-    return 0;
+    return tree_read(TREE_FD_FILE, open_root, err);
 }
 
 /* Not by exit, whose handlers may need what the filter forbids. */

@@ -18,3 +18,4 @@ int tree_unpack(int root, uid_t uid, int dir, const char *name, struct error *er
 int verb_pack(char **argv);
 int verb_unpack(char **argv);
 int tree_write(int root, int before, int out, struct error *err);
+int tree_read(int in, int (*open_root)(uint64_t number), struct error *err);

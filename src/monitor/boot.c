@@ -194,7 +194,7 @@ static int on_out_of_memory(void *owner, struct reader *fields)
     return 0;
 }
 
-static const struct link_handler from_init[] = {
+const struct link_handler from_init[] = {
     { CONTROL_OUT_OF_MEMORY, PHASE_RUNNING, on_out_of_memory },
     { CONTROL_READY, PHASE_SETTING_UP, on_init_ready },
     { CONTROL_STARTED, PHASE_RUNNING, jobs_on_started },

@@ -12,12 +12,6 @@
 
 #define CA_MAX (4 * KIB)
 
-enum child_state {
-    STARTING = 1,
-    RUNNING = 2,
-    ENDED = 4,
-};
-
 static void child_failed(struct child *child, const char *why)
 {
     struct monitor_context *context = child->egress->config.context;
@@ -56,13 +50,13 @@ static int on_gate_ready(void *owner, struct reader *fields)
     return 0;
 }
 
-static const struct link_handler from_gate[] = {
+const struct link_handler from_gate[] = {
     { GATE_READY, STARTING, on_gate_ready },
     { EGRESS_FAILED, STARTING | RUNNING, on_last_words },
     { 0 },
 };
 
-static const struct link_handler from_broker[] = {
+const struct link_handler from_broker[] = {
     { BROKER_REPORT, STARTING, .on_stream = passage_start },
     { EGRESS_FAILED, STARTING, on_last_words },
     { 0 },

@@ -8,6 +8,12 @@
 
 #include <sys/queue.h>
 
+enum child_state {
+    STARTING = 1,
+    RUNNING = 2,
+    ENDED = 4,
+};
+
 /* The gate or the broker. */
 struct child {
     struct egress *egress;
@@ -60,6 +66,9 @@ struct egress {
     size_t tally_count;
     uint64_t untallied;
 };
+
+/* What each child may send. The owner is the child. */
+extern const struct link_handler from_gate[], from_broker[];
 
 int passage_start(void *broker, struct stream **stream, struct reader *fields);
 /* Goes on with each passage that awaited SECRET. FAILURE is NULL if it was fetched. */

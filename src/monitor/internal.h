@@ -76,6 +76,8 @@ bool monitor_record(struct monitor *monitor, const char *event, enum audit_sourc
 /* boot.c: from nothing to the main command. */
 int boot_begin(struct monitor *monitor, struct error *err);
 void boot_policy_changed(struct monitor_context *context);
+/* What init may send. The owner is the monitor, and the state its phase. */
+extern const struct link_handler from_init[];
 
 /* signals.c: the signals that a person or a program sends to `cordon run`. */
 int signals_watch(struct monitor *monitor, struct error *err);

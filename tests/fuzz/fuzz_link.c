@@ -1,4 +1,4 @@
-#include "fuzz.h"
+#include "peer.h"
 
 #include "base/fd.h"
 #include "init/dns.h"
@@ -6,7 +6,6 @@
 #include "link/request.h"
 #include "wire/parcel.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 
 static int frames(const char *bytes, size_t len, struct buf *result)
@@ -84,13 +83,6 @@ static void on_end(void *owner, const struct error *why)
     bench->ended = true;
 }
 
-static void settle(struct event_base *loop)
-{
-    do
-        event_base_loop(loop, EVLOOP_NONBLOCK);
-    while (event_base_get_num_events(loop, EVENT_BASE_COUNT_ACTIVE) > 0);
-}
-
 static int live_link(const char *bytes, size_t len, struct buf *result)
 {
     static const struct link_handler handlers[] = {
@@ -99,26 +91,21 @@ static int live_link(const char *bytes, size_t len, struct buf *result)
         { PARCEL, IN_ANY_STATE, NULL, on_parcel_stream },
         { 0 },
     };
-    static struct event_base *loop;
-    if (!loop) {
-        signal(SIGPIPE, SIG_IGN);
-        loop = event_base_new();
-    }
     struct bench bench = { .heard = result };
     int fd = -1;
     AUTO_CLOSE int peer = -1;
-    REQUIRE(loop && fd_pair(&fd, &peer) == 0);
-    struct link *link =
-        link_new(loop, fd, &(struct link_config){ handlers, NULL, on_end, &bench, STREAMS_MAX });
+    REQUIRE(fd_pair(&fd, &peer) == 0);
+    struct link *link = link_new(
+        peer_loop(), fd, &(struct link_config){ handlers, NULL, on_end, &bench, STREAMS_MAX });
     EXPECT(link);
     for (size_t at = 0, piece = 13 * piece_size(len); at < len && !bench.ended; at += piece) {
         REQUIRE(fd_write_all(peer, bytes + at, MIN(piece, len - at)) == 0);
-        settle(loop);
+        peer_settle();
     }
     link_free(&link);
     for (size_t i = 0; i < STREAMS_MAX; i++)
         stream_abort(&bench.echoes[i]);
-    settle(loop);
+    peer_settle();
     /* A stream that there is no memory for is cut, and the link goes on. */
     return bench.ended || memory_is_short() ? -EPIPE : 0;
 }

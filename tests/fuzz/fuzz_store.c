@@ -1,8 +1,10 @@
-#include "fuzz.h"
+#include "scratch.h"
 
 #include "store/login.h"
+#include "store/output_log.h"
 #include "store/receipt.h"
 #include "store/secret_text.h"
+#include "store/vault_file.h"
 
 #include <sodium.h>
 #include <sys/mman.h>
@@ -72,6 +74,87 @@ static int secret_value(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
+/* The input gets its checksum, so that more than that is tried. */
+static int master_key(const char *bytes, size_t len, struct buf *result)
+{
+    uint8_t check[16];
+    AUTO_BUF struct buf file = { 0 };
+    AUTO_KEYS struct master_keys *keys = NULL;
+    struct error err = { 0 };
+    crypto_generichash(check, sizeof check, (const uint8_t *)bytes, len, NULL, 0);
+    buf_add(&file, bytes, len);
+    TRY(buf_add(&file, check, sizeof check));
+    scratch_put(KEY_FILE, file.data, file.len);
+    TRY(explained(key_file_read(scratch_state(), &keys, &err), &err));
+    REQUIRE(len > sizeof *keys && memcmp(keys, bytes + len - sizeof *keys, sizeof *keys) == 0);
+    return buf_add(result, keys, sizeof *keys);
+}
+
+static const struct master_keys made_up_keys = { "root", "current", "previous" };
+
+static int open_vault(const char *bytes, size_t len, struct vault *vault)
+{
+    struct error err = { 0 };
+    TRY(key_file_write(scratch_state(), &made_up_keys, &err));
+    scratch_put(VAULT_FILE, bytes, len);
+    return explained(vault_open(scratch_state(), vault, &err), &err);
+}
+
+/* Nothing that the fuzzer can make is sealed. */
+static int vault_file(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    REQUIRE(open_vault(bytes, len, &vault) < 0 && vault.count == 0);
+    return buf_add_text(result, "refused");
+}
+
+/* The input is what the vault holds once it is opened. */
+static int vault_entries(const char *bytes, size_t len, struct buf *result)
+{
+    static const uint8_t nonce[crypto_aead_xchacha20poly1305_ietf_NPUBBYTES];
+    const size_t sealed_len = len + crypto_aead_xchacha20poly1305_ietf_ABYTES;
+    AUTO_BUF struct buf file = { 0 };
+    buf_add_text(&file, VAULT_HEADING);
+    buf_add(&file, nonce, sizeof nonce);
+    uint8_t *sealed = (uint8_t *)buf_reserve(&file, sealed_len);
+    EXPECT(sealed);
+    crypto_aead_xchacha20poly1305_ietf_encrypt(
+        sealed, NULL, (const uint8_t *)bytes, len, (const uint8_t *)VAULT_HEADING,
+        strlen(VAULT_HEADING), NULL, nonce, made_up_keys.previous);
+    buf_commit(&file, sealed_len);
+    AUTO_VAULT struct vault vault = VAULT_INIT;
+    TRY(open_vault(file.data, file.len, &vault));
+    for (const struct vault_entry *one = vault.entries;
+         vault.count && one < vault.entries + vault.count; one++) {
+        REQUIRE(one->kind >= SECRET_VALUE && one->kind <= SECRET_LOGIN);
+        REQUIRE(strlen(one->name) <= SECRET_NAME_MAX && vault_find(&vault, one->name, NULL));
+        buf_put_string(result, one->name);
+        buf_put_u8(result, (uint8_t)one->kind);
+        buf_put_u64(result, (uint64_t)one->updated);
+        buf_put_blob(result, one->body, one->len);
+    }
+    REQUIRE(same_bytes(result, bytes, len));
+    return 0;
+}
+
+static int on_output(void *owner, int descriptor, const char *bytes, size_t len)
+{
+    REQUIRE(descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO);
+    return buf_add(owner, bytes, len);
+}
+
+/* In a fleet, this file comes from a node. */
+static int output_log(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    const struct box box = { .fd = scratch_state()->fd };
+    scratch_put(OUTPUT_NEWER, bytes, len);
+    TRY(explained(output_log_read(&box, false, on_output, result, &err), &err));
+    REQUIRE(result->len <= len);
+    return 0;
+}
+
+#define TIME "\0\0\0\0abcd"
 #define HEX "0123456789abcdef0123456789abcdef"
 
 const struct fuzz_target fuzz_targets[] = {
@@ -90,5 +173,12 @@ const struct fuzz_target fuzz_targets[] = {
                "0123456701234567"),
       } },
     { "secret-value", secret_value, { SEED("\357\273\277 made-up\r\n") } },
+    { "master-key", master_key, { SEED(KEY_FILE_HEADING HEX HEX HEX) } },
+    { "vault-file", vault_file, { SEED(VAULT_HEADING HEX HEX), SEED("cordon-vault 2\n") } },
+    { "vault-entries",
+      vault_entries,
+      { SEED("\0\0\0\2a\0\1" TIME "\0\0\0\7made-up"
+             "\0\0\0\2b\0\3" TIME "\0\0\0\0") } },
+    { "output-log", output_log, { SEED("\1\0\0\0\3out\2\0\0\0\3err\1\0\0\0\7half") } },
     { 0 },
 };

@@ -1,7 +1,8 @@
-#include "fuzz.h"
+#include "scratch.h"
 
 #include "workspace/git_config.h"
 #include "workspace/hazards.h"
+#include "workspace/history.h"
 #include "workspace/patterns.h"
 
 /* The list in cordon-changes' answer, in the base and in a journal. */
@@ -23,6 +24,30 @@ static int change_list(const char *bytes, size_t len, struct buf *result)
     buf_put_changes(result, &list);
     REQUIRE(result->len == len);
     return 0;
+}
+
+/* In a fleet, this file comes from the submitter. */
+static int origin_file(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO(origin_free) struct origin origin = { 0 };
+    int folder = scratch_state()->fd;
+    scratch_put(ORIGIN_FILE, bytes, len);
+    TRY(explained(origin_load(folder, &origin, &err), &err));
+    EXPECT(origin_save(folder, &origin, &err) == 0 && file_read(folder, ORIGIN_FILE, result) == 0);
+    REQUIRE(result->len == len);
+    return 0;
+}
+
+static int apply_record(const char *bytes, size_t len, struct buf *result)
+{
+    struct error err = { 0 };
+    AUTO(history_free) struct history history = { 0 };
+    scratch_put(record_name(1).text, bytes, len);
+    TRY(explained(history_load(scratch_state()->fd, &history, &err), &err));
+    REQUIRE(history.applied.count == 0 || history.branched.count == 0);
+    buf_put_changes(result, &history.applied);
+    return buf_put_strlist(result, &history.heads);
 }
 
 /* The input is a path, and from the second line on a .gitignore. */
@@ -92,5 +117,22 @@ const struct fuzz_target fuzz_targets[] = {
               "user.name\nA \"B\"\n[include]\0remote.o.url\nhttps://u:p@a.test/r?t\0core.filemode\0"
               "credential.helper\nstore\0branch.main.merge\nrefs/heads/main\0"),
       } },
+    { "origin",
+      origin_file,
+      { SEED("\0\0\0\1"
+             "\0\0\0\1\0\0\0\2a\0"
+             "\0\0\0\0"
+             "\0\0\0\1\1\0"
+             "\0\0\0\3ab\0"
+             "\0\0\0\0") } },
+    { "apply-record",
+      apply_record,
+      { SEED("\0\0\0\1"
+             "packpack"
+             "\0\0\0\2d\0"
+             "\0\0\0\1\0\0\0\4a/b\0\0\0\0\0\0\0\0\0\201\244" FORTY FORTY "\0\0\0\0"
+             "\0\0\0\2h\0"
+             "\0\0\0\1\0"
+             "\0\0\0\1\0") } },
     { 0 },
 };

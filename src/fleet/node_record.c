@@ -1,0 +1,42 @@
+#include "fleet/node_record.h"
+
+#include "base/text.h"
+#include "store/audit_chain.h"
+
+#define EVENT_MAX 32
+
+/* A node cannot speak of what happens only here. */
+static bool may_come_from_node(const char *event)
+{
+    static const char *const ours[] = { "created", "collected", "apply", "undo" };
+    for (size_t i = 0; i < COUNT(ours); i++)
+        if (text_equal(event, ours[i]))
+            return false;
+    return event[0] && strlen(event) <= EVENT_MAX &&
+           !event[strspn(event, "abcdefghijklmnopqrstuvwxyz_")];
+}
+
+int node_record_take(struct audit *audit, const char *line, size_t len, struct error *err)
+{
+    AUTO_JSON *record = json_loadb(line, len, JSON_REJECT_DUPLICATES, NULL);
+    const char *event, *source, *time;
+    if (json_unpack(record, "{s:s, s:s, s:s}", "event", &event, "source", &source, "time", &time) <
+        0)
+        return fail(err, -EBADMSG, "its audit log has a line that is no record");
+    if (text_equal(event, "created"))
+        return 0;
+    if (!may_come_from_node(event))
+        return fail(err, -EBADMSG, "its audit log has an event that no node may report");
+    AUTO_JSON *fields = json_object();
+    const char *key;
+    json_t *value;
+    json_object_foreach(record, key, value)
+        if (!audit_key_is_reserved(key) && json_object_set(fields, key, value) < 0)
+            return fail_memory(err);
+    /* This host saw none of it, so all of it is a claim, whoever the node says made it. */
+    if (json_object_set_new(fields, "node_time", json_string(time)) < 0 ||
+        json_object_set_new(fields, "node_source",
+                            json_string(text_equal(source, "host") ? "host" : "box")) < 0)
+        return fail_memory(err);
+    return audit_record(audit, event, SOURCE_BOX, take_ptr(&fields), err);
+}

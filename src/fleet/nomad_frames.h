@@ -1,0 +1,32 @@
+/* What Nomad sends on an exec's WebSocket. Nothing here does any I/O. */
+#pragma once
+
+#include "base/buf.h"
+
+#define BASE64 sodium_base64_VARIANT_ORIGINAL
+
+enum {
+    FRAME_FINAL = 0x80,
+    FRAME_OPCODE = 0x0f,
+    FRAME_TEXT = 1,
+    FRAME_CLOSE = 8,
+    FRAME_MASKED = 0x80,
+    LENGTH_16 = 126,
+    LENGTH_64 = 127,
+};
+
+struct frames {
+    struct buf arrived;
+    struct buf message;    /* as much of the next one as has come */
+    struct buf complaints; /* the program's standard error, and Nomad's reason for closing */
+};
+
+#define FRAMES_INIT                                                             \
+    {                                                                           \
+        .arrived.limit = MIB, .message.limit = MIB, .complaints.limit = 4 * KIB \
+    }
+
+void frames_free(struct frames *frames);
+/* Takes one message from `arrived`, appends the program's output in it to OUT, and gives 1. Gives 0
+ * if more must arrive first, and -EPIPE if the exec has ended or cannot be read. */
+int frames_take(struct frames *frames, struct buf *out);
