@@ -75,19 +75,28 @@ def test_a_result_is_an_ordinary_box(fleet, site):
     assert [node.json("ps", "--all") for node in site.nodes.values()] == [[], []]
 
 
-def test_a_hundred_tasks_spread_over_both_nodes(fleet):
+def test_a_hundred_tasks_run_once_each_though_the_submitter_and_a_client_are_killed(fleet, site):
     names = [f"t{number}" for number in range(100)]
-    scripts = {name: f"echo {name} > {name}.txt" for name in names}
-    said = fleet.run(scripts, "--cpu", "300", timeout=900).stderr
+    process, _ = fleet.start({name: fleet.counted(name) for name in names}, "--cpu", "300")
+    fleet.wait_for_starts(25)
+    process.kill()
+    said = process.communicate()[1]
+    process = fleet.cordon.start("fleet", "collect")
+    fleet.wait_for_starts(60)
+    with site.without(NODES[0]):
+        said += process.communicate()[1]
+        assert process.returncode == 1
+        places = {(task["state"], task["node"]) for task in fleet.tasks().values()}
+        assert places >= {("done", NODES[0]), ("done", NODES[1]), ("unknown", NODES[0])}
+        assert {state for state, node in places if node != NODES[0]} == {"done"}
+    wait_for(lambda: fleet.cordon("fleet", "collect", code=None).returncode == 0, "the node")
+    assert fleet.starts == dict.fromkeys(names, 1)
     assert [said.count(f"sent the snapshot to {node}") for node in NODES] == [1, 1]
     key = fleet.cordon("receipt", "key").stdout.strip()
-    nodes = set()
     for name in names:
         diff, receipt = fleet.cordon.json("diff", name), fleet.receipt(name, key)
         assert [change["path"] for change in diff["changes"]] == [f"{name}.txt"]
         assert receipt["diff"]["digest"] == diff["digest"] and receipt["audit"]["closed"]
-        nodes.add(receipt["remote"]["node"])
-    assert nodes == set(NODES)
 
 
 def test_tasks_go_on_without_their_submitter_and_outlast_the_engines_memory(fleet, site):
@@ -117,17 +126,13 @@ def test_a_killed_client_leaves_unknowns_and_only_a_willing_task_runs_again(flee
     fleet.wait_for_starts(4)
     placed = {name: task["node"] for name, task in fleet.tasks().items()}
     lost = placed.pop("willing")
-    site.cluster.clients[lost].kill()
-    try:
+    with site.without(lost):
         fleet.released.set()
         said = process.communicate()[1]
         assert process.returncode == 1
         expected = {name: "unknown" if node == lost else "done" for name, node in placed.items()}
         assert "unknown" in expected.values() and "1 unknown" in said
         assert {n: t["state"] for n, t in fleet.tasks().items()} == expected | {"willing": "done"}
-    finally:
-        site.cluster.clients[lost].start()
-        site.cluster.wait_until_ready()
     wait_for(lambda: fleet.cordon("fleet", "collect", code=None).returncode == 0, "the node")
     assert [fleet.changed(name) for name in names] == [{f"{name}.txt": "added"} for name in names]
     assert fleet.starts == {"a": 1, "b": 1, "c": 1, "willing": 2}

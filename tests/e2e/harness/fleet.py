@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import collections
+import contextlib
 import json
 import os
 import re
@@ -35,6 +36,16 @@ class Site:
             return sum(a["ClientStatus"] == "complete" for a in self.allocations(batch)) >= count
 
         self.cluster.wait(ended, "the tasks")
+
+    @contextlib.contextmanager
+    def without(self, node):
+        """Kills the node's client, and starts it again afterwards."""
+        self.cluster.clients[node].kill()
+        try:
+            yield
+        finally:
+            self.cluster.clients[node].start()
+            self.cluster.wait_until_ready()
 
     def results(self, pattern):
         return [p for node in self.nodes.values() for p in node.state.glob(f"fleet-node/{pattern}")]
@@ -94,7 +105,8 @@ class Submitter:
         return {task["name"]: task for task in self.cordon.json("fleet", "status")["tasks"]}
 
     def wait_for_starts(self, count):
-        wait_for(lambda: self.starts.total() >= count, "the tasks to start")
+        while (so_far := self.starts.total()) < count:
+            wait_for(lambda: self.starts.total() > so_far, "another task to start")
 
     def changed(self, name):
         return {c["path"]: c["status"] for c in self.cordon.json("diff", name)["changes"]}
