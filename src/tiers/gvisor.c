@@ -11,12 +11,16 @@
 
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* The engine travels in the plan, so that an unused uid can reach it as it does any source. */
 #define ENGINE_IN_ROOT "/run/cordon-engine"
 #define SIDECARS "gvisor-bin"
 #define OPEN_FILES 524288
+#define CACHED_FILES_MAX 32768
+#define MEMORY_FOR_EACH_CACHED_FILE 32768
 
 static json_t *describe_mount(const char *target, const char *type, const char *source,
                               const char *option)
@@ -120,6 +124,17 @@ static int add_sidecars(const struct launch *launch, struct error *err)
                : root_plan_mount(launch->plan, ENTRY_SYSTEM, "/run/" SIDECARS, sidecars, err);
 }
 
+/* gVisor holds up to three host descriptors for each file that it remembers. Its default, 1,000
+ * files for each mount, is too few to search a repository and too many under a low limit. So the
+ * cache gets half of the descriptors, and a small share of a limit on memory. */
+static unsigned files_to_cache(const struct policy *policy)
+{
+    struct rlimit descriptors = { 0 };
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    uint64_t count = MIN(descriptors.rlim_max / 6, CACHED_FILES_MAX);
+    return (unsigned)MIN(count, policy->limits.memory / MEMORY_FOR_EACH_CACHED_FILE);
+}
+
 static pid_t start(const struct launch *launch, struct error *err)
 {
     AUTO_CLOSE int engine = open(launch->engine->path, O_PATH | O_CLOEXEC);
@@ -127,6 +142,8 @@ static pid_t start(const struct launch *launch, struct error *err)
         return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
     TRY(root_plan_mount(launch->plan, ENTRY_SYSTEM, ENGINE_IN_ROOT, engine, err));
     TRY(add_sidecars(launch, err));
+    char cache[32];
+    snprintf(cache, sizeof cache, "--dcache=%u", files_to_cache(launch->policy));
     /* The box is the only writer of its folders, which `exclusive` needs, and halves the cost. */
     char *const argv[] = {
         "runsc",
@@ -137,6 +154,7 @@ static pid_t start(const struct launch *launch, struct error *err)
         "--ignore-cgroups",
         "--overlay2=none",
         "--file-access-mounts=exclusive",
+        cache,
         "run",
         "--bundle=/",
         "--pass-fd=3:3",

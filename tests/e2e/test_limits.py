@@ -110,3 +110,15 @@ def test_the_users_history_does_not_count_as_disk(cordon):
     cordon.host("git rm -q large && git commit -qm smaller")
     cordon.run("git cat-file -e HEAD~:large", "--disk", "4M")
     cordon.run("git show HEAD~:large > large", "--disk", "4M", code=125)
+
+
+def test_more_files_than_the_host_gives_descriptors_can_be_worked_on(box):
+    script = """
+for name in range(1500):
+    with open(f"f{name}", "w") as file:
+        file.write("x")
+    with open(f"f{name}") as file:
+        assert file.read() == "x"
+print(len([open(f"f{name}") for name in range(200)]))"""
+    command = [box.program, "run", "--tier", box.tier, "python3", "-c", script]
+    assert box.execute(["prlimit", "--nofile=2048", *command]).stdout == "200\n"
