@@ -12,7 +12,12 @@ from starting import plain_runsc
 
 FILES = 20_000
 HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "unistd"))
-WORK = "for f in src/0/[1-2]?.c; do cc -c $f -o /tmp/o; done; grep -r needle src; git status"
+STEPS = {
+    "compiling 20 files": "for f in src/0/[1-2]?.c; do cc -c $f -o /tmp/o; done",
+    "grep": "grep -r needle src",
+    "`git status`": "git status",
+}
+WORK = "; ".join(STEPS.values())
 
 
 def fill(folder: Path, count: int) -> None:
@@ -50,6 +55,13 @@ def diffing(lab: Lab, root: Path) -> Callable[[], float]:
     return lab.timed([CORDON, "diff"], root)
 
 
+def under_gvisor(lab: Lab, root: Path, scripts: dict[str, str], goal: float | None = None) -> None:
+    with lab.box(cwd=root) as box, plain_runsc(lab, root) as peer:
+        for work, script in scripts.items():
+            ours, theirs = lab.self_timed(box, script), lab.self_timed(peer, script)
+            compare(work, in_turns({"Cordon": ours, "runsc's defaults": theirs}, 5), goal)
+
+
 def run(lab: Lab) -> None:
     root, cluttered = repository(lab, FILES), repository(lab, FILES, 200_000)
     starts = {
@@ -64,10 +76,10 @@ def run(lab: Lab) -> None:
     diffs = {"Cordon": diffing(lab, root), "`git status`": lab.timed(["git", "status"], root)}
     compare("`diff` after one edit in it", in_turns(diffs, 15), 2)
 
-    with lab.box(cwd=root) as box, plain_runsc(lab, root) as peer:
-        work = {"Cordon": lab.self_timed(box, WORK), "runsc's defaults": lab.self_timed(peer, WORK)}
-        compare("compile, grep and `git status`, gVisor", in_turns(work, 3), 0.6)
+    under_gvisor(lab, root, {"compile, grep and `git status`, gVisor": WORK}, 0.6)
+    under_gvisor(lab, root, {f"of that, {name}": step for name, step in STEPS.items()})
+    under_gvisor(lab, repository(lab, FILES // 10), {"grep on 2,000 files": STEPS["grep"]})
     with lab.box("--tier", "process", cwd=root) as box:
         on_host = WORK.replace("/tmp/o", f"{lab.home}/o")
         work = {"Cordon": lab.self_timed(box, WORK), "the host": lab.self_timed([], on_host, root)}
-        compare("the same, process tier", in_turns(work, 9), 1.15)
+        compare("compile, grep and `git status`, process tier", in_turns(work, 9), 1.15)

@@ -74,17 +74,19 @@ def with_files(lab: Lab, count: int) -> list[Figure]:
 def with_connections(lab: Lab, count: int) -> list[Figure]:
     with lab.box(*PROCESS, *servers(lab)) as box:
         script = f"python3 -c '{HOLD_CONNECTIONS.format(count)}'"
-        figures = in_turns({"opening": lab.self_timed(box, script)}, 3)
+        figures = in_turns({"opening": lab.self_timed(box, script)}, 5)
         return [*figures, cordon_memory("peak memory with", peak=True)]
 
 
 def with_boxes(lab: Lab, count: int) -> list[Figure]:
-    with contextlib.ExitStack() as boxes, ThreadPoolExecutor(count) as pool:
-        began = time.perf_counter()
-        list(pool.map(lambda _: boxes.enter_context(lab.box(*PROCESS, *EMPTY)), range(count)))
-        taken = Figure("starting", [(time.perf_counter() - began) * 1000])
-        figures = [taken, cordon_memory("memory of")]
-    return figures
+    taken, memory = Figure("starting", []), Figure("memory of", [], "MB")
+    for _ in range(5):
+        with contextlib.ExitStack() as boxes, ThreadPoolExecutor(count) as pool:
+            began = time.perf_counter()
+            list(pool.map(boxes.enter_context, [lab.box(*PROCESS, *EMPTY) for _ in range(count)]))
+            taken.samples.append((time.perf_counter() - began) * 1000)
+            memory.samples += cordon_memory().samples
+    return [taken, memory]
 
 
 def through_a_long_transfer(lab: Lab) -> None:
