@@ -49,7 +49,7 @@ struct tier {
      * writes the box's changes, which come from SOCKET. */
     pid_t (*start_mirror)(const struct launch *launch, int socket, struct error *err);
     bool is_machine;        /* a virtual one: it wants KVM, and its size is its memory limit */
-    bool runs_only_modules; /* and so none of the probes */
+    bool runs_only_modules; /* and so is measured with probe.wasm */
 };
 
 extern const struct tier tier_gvisor;
