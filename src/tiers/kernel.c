@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define PAGE 4096
 #define PREFIX "vmlinuz-"
 #define FIX                                                                                       \
     "run `scripts/setup --all-tiers`, or unpack Debian's linux-image-*-cloud-amd64 and name its " \
@@ -50,10 +49,9 @@ int kernel_find(const struct policy *policy, struct engine *kernel, struct error
     return text_copy(kernel->version, sizeof kernel->version, version);
 }
 
-static void pad(struct buf *out, size_t multiple)
+static void pad(struct buf *out)
 {
-    static const char zeros[PAGE];
-    buf_add(out, zeros, -out->len % multiple);
+    buf_add(out, "\0\0\0", -out->len % 4);
 }
 
 /* In cpio's "newc" form, which is all that the kernel reads. */
@@ -66,9 +64,9 @@ static void add_file(struct buf *out, const char *name, const struct buf *conten
     for (size_t i = 0; i < COUNT(fields); i++)
         buf_printf(out, "%08zx", fields[i]);
     buf_add(out, name, strlen(name) + 1);
-    pad(out, 4);
+    pad(out);
     buf_add(out, buf_text(content), content->len);
-    pad(out, 4);
+    pad(out);
 }
 
 /* A compressed module is passed on as it is, for the guest's kernel to unpack. */
@@ -119,8 +117,5 @@ int kernel_make_initramfs(const struct engine *kernel, const char *const *module
     add_file(out, GUEST_PLAN_PATH, plan);
     TRY(add_modules(kernel, modules, out, err));
     add_file(out, "TRAILER!!!", &(struct buf){ 0 });
-    /* QEMU loads any part of a page at the end into the last page of memory, over the ACPI tables
-     * that Debian 13's firmware keeps there. The guest then finds no device. */
-    pad(out, PAGE);
     return out->failed || plan->failed ? fail_memory(err) : 0;
 }

@@ -120,6 +120,14 @@ static uint64_t memory_size(const struct launch *launch)
     return MIN(host / 2, launch->box->emulates ? USUAL_EMULATED_MEMORY : USUAL_MEMORY);
 }
 
+/* QEMU puts the initramfs at the end of memory, and its loader then moves that clear of what the
+ * firmware keeps there; but not if memory ends at 2G, the highest place that a kernel asks for. On
+ * Debian 13, the guest then hangs. */
+static uint64_t bootable_megabytes(uint64_t size)
+{
+    return size / MIB == 2048 ? 2046 : size / MIB;
+}
+
 static void add_words(struct strlist *argv, const char *words)
 {
     for (size_t len; *words; words += len + (words[len] == ' ')) {
@@ -152,7 +160,7 @@ static void describe_machine(const struct launch *launch, const struct machine *
     strlist_addf(argv, "%ld", emulates ? 1 : MIN(sysconf(_SC_NPROCESSORS_ONLN), PROCESSORS_MAX));
     strlist_add(argv, "-object");
     strlist_addf(argv, "memory-backend-memfd,id=memory,share=on,size=%juM",
-                 (uintmax_t)(memory_size(launch) / MIB));
+                 (uintmax_t)bootable_megabytes(memory_size(launch)));
     strlist_add_all(argv, machine->devices);
 }
 

@@ -109,9 +109,8 @@ def test_the_engines_are_confined_and_the_box_stops_with_its_file_server(new_mac
         assert "0" not in status["Uid"].split() and status["Seccomp"] == "2"
         assert status["NoNewPrivs"] == "1" and int(status["CapPrm"], 16) in (0, 2)
         assert (proc / "net/dev").read_text().count(":") == 1
-    # Debian 13's firmware needs whole pages.
-    initramfs = Path(f"/proc/{named(process, 'qemu')}/root/run/cordon-engine/initramfs")
-    assert initramfs.stat().st_size % 4096 == 0
+    # With exactly 2G, Debian 13's firmware is overwritten by the initramfs.
+    assert "size=2048M" not in Path(f"/proc/{named(process, 'qemu')}/cmdline").read_text()
     os.kill(named(process, "virtiofsd"), signal.SIGKILL)
     assert process.wait(60) == 125
     said = process.stderr.read()
