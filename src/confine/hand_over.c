@@ -63,6 +63,16 @@ static void map_owner(int tree, struct mapping *last, uid_t uid)
     mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
 }
 
+/* The node that root makes for a guest's KVM lies in the state folder, whose mount often allows no
+ * device. This copy of that mount holds nothing but the node. */
+static void allow_device(int tree)
+{
+    struct stat status;
+    struct mount_attr change = { .attr_clr = MOUNT_ATTR_NODEV };
+    if (fstat(tree, &status) == 0 && S_ISCHR(status.st_mode))
+        mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change);
+}
+
 static int detach(int *fd)
 {
     AUTO_CLOSE int original = take_fd(fd);
@@ -102,6 +112,8 @@ static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
         else if (entry->kind == ENTRY_LENT || entry->kind == ENTRY_IMAGE ||
                  entry->kind == ENTRY_LAYERED)
             map_owner(entry->source, &last, uid);
+        else if (entry->kind == ENTRY_SYSTEM)
+            allow_device(entry->source);
     }
     close_fd(&last.ids);
     return result;
