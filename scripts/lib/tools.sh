@@ -56,6 +56,7 @@ provide_servers() {
     folder=$(mktemp -d .tools/servers.XXXXXX)
     chmod 755 "$folder"
     apt-cache show nginx >/dev/null 2>&1 || as_root apt-get update -qq >&2
+    ! apt-cache show libwtmpdb0 >/dev/null 2>&1 || install_packages sshd
     (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" nginx openssh-server)
     for package in "$folder"/*.deb; do
         dpkg-deb -x "$package" "$folder"
