@@ -215,6 +215,22 @@ int followed_add(struct strlist *followed, const char *workspace, const char *pa
     return follow(followed, workspace, path, LINKS_MAX);
 }
 
+/* The hooks' folder may be the top of the workspace, which as a whole is no hazard. */
+static int follow_hook_names(const char *hooks, const char *workspace, struct strlist *followed)
+{
+    char names[] = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist "
+                   "p4-pre-submit p4-prepare-changelist post-applypatch post-checkout post-commit "
+                   "post-index-change post-merge post-receive post-rewrite post-update "
+                   "pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase "
+                   "pre-receive prepare-commit-msg proc-receive push-to-checkout "
+                   "reference-transaction sendemail-validate update";
+    for (char *rest = names; rest;) {
+        AUTO_FREE char *hook = path_join(hooks, strsep(&rest, " "));
+        TRY(hook ? followed_add(followed, workspace, hook) : -ENOMEM);
+    }
+    return 0;
+}
+
 static int follow_hooks(const struct repository *repository, const char *workspace,
                         struct strlist *followed)
 {
@@ -222,6 +238,8 @@ static int follow_hooks(const struct repository *repository, const char *workspa
     AUTO_FREE char *hooks = named ? setting_path(repository->work_tree, named)
                                   : path_join(repository->common_dir, "hooks");
     TRY(hooks ? followed_add(followed, workspace, hooks) : -ENOMEM);
+    if (named)
+        TRY(follow_hook_names(hooks, workspace, followed));
     AUTO_CLOSE int dir = open(hooks, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_LISTING struct listing listing = { 0 };
     if (dir < 0 || listing_read(dir, SIZE_MAX, &listing) < 0)

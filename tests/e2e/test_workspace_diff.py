@@ -150,6 +150,16 @@ def test_hazards(cordon):
     assert set(statuses(cordon)) >= {*HARMLESS.split(), "package.json", "src/near", ".husky/old"}
 
 
+def test_hooks_that_are_kept_at_the_top_are_hazards(cordon):
+    cordon.commit({"README": "hello\n"})
+    script = "date | tee README pre-commit post-checkout"
+    cordon.run(script)
+    assert hazards(cordon) == set()
+    cordon.host("git config core.hooksPath .")
+    cordon.run(script)
+    assert hazards(cordon) == {"pre-commit", "post-checkout"}
+
+
 def test_every_link_on_the_way_from_a_hazard_is_one_too(cordon):
     cordon.commit({"v1/env": "1\n", "real.json": "{}", "bare/HEAD": "ref: refs/heads/x\n"})
     cordon.host("""ln -s v1 current; ln -s current/env .envrc; ln -s real.json package.json
