@@ -48,7 +48,7 @@ static int fill(const struct state *state, int root, const struct policy *policy
 int seed_take(const struct state *state, int root, const struct policy *policy, struct box *box,
               int dir, struct error *err)
 {
-    box->has_snapshot = true;
+    box->has_snapshot = box->is_half_made = true;
     TRY(box_create(state, box, err));
     AUTO_FREE char *place = text_format("boxes/%s", box->id);
     int result = place ? fill(state, root, policy, box, err) : fail_memory(err);

@@ -89,12 +89,14 @@ def test_a_monitor_killed_at_each_step_leaves_a_whole_box_or_none(cordon, call):
     assert_work_is_kept(cordon)
 
 
-def test_a_run_killed_during_its_snapshot_does_not_hide_the_box_before_it(cordon):
+@pytest.mark.parametrize(("verb", "call"), [("run true", "flock"), ("fleet run ../tasks", "clone")])
+def test_a_run_killed_during_its_snapshot_does_not_hide_the_box_before_it(cordon, verb, call):
+    cordon.write("../tasks", '{"name": "one", "command": ["true"]}')
     cordon.commit({"old": "old\n"})
     cordon.run("echo work > made")
-    # It stops at the workspace's lock, which the snapshot takes first.
-    kill = ["strace", "-o/dev/null", "-eflock", "-einject=flock:signal=KILL"]
-    cordon.execute([*kill, cordon.program, "run", "--tier", "process", "true"], code=None)
+    # The snapshot is the first to make this call: for the workspace's lock, or to start git.
+    kill = ["strace", "-o/dev/null", f"-e{call}", f"-einject={call}:signal=KILL"]
+    cordon.execute([*kill, cordon.program, *verb.split()], code=None)
     assert len(list((cordon.state / "boxes").iterdir())) == 2
     assert_work_is_kept(cordon)
     assert len(list((cordon.state / "boxes").iterdir())) == 1
