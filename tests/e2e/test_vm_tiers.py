@@ -133,7 +133,8 @@ def test_the_root_is_built_from_the_hosts_system_folders(new_machine):
     needed = [shutil.which("qemu-system-x86_64"), "/usr/sbin/mke2fs", "/usr/bin/env"]
     needed += [BUILD / name for name in ("cordon", "cordon-gate", "cordon-changes")]
     needed += Path("/usr/lib/x86_64-linux-gnu/qemu").glob("accel-tcg-x86_64.so")
-    needed += [Path("/usr/share/qemu", name) for name in ("bios-microvm.bin", "linuxboot_dma.bin")]
+    needed += Path("/usr/share").glob("*/bios-microvm.bin")
+    needed += [Path("/usr/share/qemu/linuxboot_dma.bin")]
     system = {f"usr/{name}": content for name, content in busybox().items()} | host_programs(needed)
     subprocess.run(["tar", "-xC", box.root], input=layer(system), check=True)
     usr = box.root / "usr"
