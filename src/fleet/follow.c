@@ -267,6 +267,23 @@ static bool had_task(const struct placements *list, const struct remote *remote)
     return !list->is_known;
 }
 
+/* The way in may have been a task that has just ended, and the keeper may be yet to start. */
+static int have_it_forget(struct batch *batch, struct remote *remote, struct error *err)
+{
+    for (uint64_t failing_since = 0;;) {
+        int result = reach(batch, remote, err);
+        if (result == 0)
+            result = channel_call(&remote->channel, json_pack("{s:s}", "op", "forget"), NULL, err);
+        uint64_t now = monotonic_milliseconds();
+        failing_since = failing_since ?: now;
+        if (result == 0 || result == -EHOSTDOWN || now - failing_since > CLUSTER_PATIENCE_MS)
+            return result;
+        channel_close(&remote->channel);
+        usleep(ROUND_MS * 1000);
+        TRY(batch_survey(batch, err));
+    }
+}
+
 /* The order matters: no node forgets a result before this host's copy is on disk, and the seed,
  * which marks the batch as open, goes last. */
 static int clear_away(struct follower *follower, struct error *err)
@@ -277,9 +294,7 @@ static int clear_away(struct follower *follower, struct error *err)
     TRY(cluster_stop_tasks(batch->cluster, &batch->job, err));
     for (size_t i = 0; i < follower->remote_count; i++) {
         struct remote *remote = &follower->remotes[i];
-        if (had_task(&batch->placements, remote) &&
-            (reach(batch, remote, err) < 0 ||
-             channel_call(&remote->channel, json_pack("{s:s}", "op", "forget"), NULL, err) < 0))
+        if (had_task(&batch->placements, remote) && have_it_forget(batch, remote, err) < 0)
             say("%s may still hold the snapshot, in " NODE_FOLDER "/%s.*: %s", remote->name,
                 batch->place.id, err->text);
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness.fleet import NODES, Front, Site, Submitter
-from harness.machine import wait_for
+from harness.machine import BUILD, wait_for
 from harness.upstream import Authority
 
 pytestmark = pytest.mark.slow
@@ -277,3 +277,17 @@ def test_what_a_node_returns_is_checked(fleet, site):
     cordon("fleet", "stop", "--abandon")
     assert [task["state"] for task in fleet.tasks().values()] == ["done"] + ["failed"] * 5
     assert site.results(f"{batch}.*") == []
+
+
+def test_a_node_is_cleared_though_the_way_in_closes_at_the_end(fleet, site):
+    dying_once = f"""#!/bin/sh
+        if [ "$1" = serve ] && mkdir "$HOME/died" 2>/dev/null; then
+            strace -o/dev/null -P "$HOME/.local/state/cordon/fleet-node/$2.$3/seed" \\
+                -einject=unlinkat:signal=KILL {BUILD}/cordon-fleet "$@"
+            exec echo "so that the submitter need not wait out the silence"
+        fi
+        exec {BUILD}/cordon-fleet "$@"\n"""
+    program = site.ground.write("program", dying_once, mode=0o755)
+    said = fleet.run({"a": "true"}, "--node-program", program).stderr
+    assert any((node.home / "died").exists() for node in site.nodes.values())
+    assert site.results(f"{fleet.cordon.json('fleet', 'status')['batch']}.*") == [], said
