@@ -15,6 +15,7 @@ struct lab {
 
     int users;   /* the user namespace that owns the network, or -1 for root's */
     int network; /* or -1 if none could be made */
+    struct error why_no_network;
     /* Of an interface other than loopback, in that network. */
     struct in_addr address;
     bool address_is_hosts; /* the host has the same one */

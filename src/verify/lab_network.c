@@ -73,6 +73,8 @@ static int make_interface(struct in_addr address, struct error *err)
     int result = -ENODEV;
     for (size_t i = 0; i < COUNT(kinds) && result < 0; i++)
         result = add_interface(kinds[i]);
+    if (result < 0)
+        return fail(err, result, "cannot make a network interface; as root, `modprobe dummy`");
     struct ifreq own = { .ifr_name = INTERFACE }, mask = own;
     *(struct sockaddr_in *)&own.ifr_addr = (struct sockaddr_in){ AF_INET, 0, address };
     *(struct sockaddr_in *)&mask.ifr_addr = (struct sockaddr_in){ AF_INET, 0, { UINT32_MAX } };
@@ -121,7 +123,7 @@ void lab_network_open(struct lab *lab)
     lab->address.s_addr = htonl(UNUSED_ADDRESS);
     lab->address_is_hosts = find_host_address(&lab->address);
     int fds[FDS_PER_MESSAGE] = { -1, -1 };
-    if (run_errand(make_namespaces, lab, NULL, fds, NULL) > 0) {
+    if (run_errand(make_namespaces, lab, NULL, fds, &lab->why_no_network) > 0) {
         lab->network = fds[0];
         lab->users = fds[1];
     }

@@ -54,6 +54,9 @@ int way_direct_egress(struct trial *trial)
     if (trial->target->outside && !trial->lab->address_is_hosts)
         return fail(trial->err, -ENETDOWN,
                     "this sandbox uses the host's network, which has no address for a canary");
+    if (trial->lab->network < 0 && !trial->lab->address_is_hosts)
+        return fail(trial->err, -ENETDOWN, "there is no address for a canary: %s",
+                    trial->lab->why_no_network.text);
     AUTO(listeners_close) struct listeners listeners = { { -1, -1, -1, -1 } };
     int result = -EADDRINUSE;
     for (int tries = 0; tries < 10 && result == -EADDRINUSE; tries++)

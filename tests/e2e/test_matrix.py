@@ -192,3 +192,11 @@ def test_a_target_that_cannot_run_is_an_error_only_if_asked_for(cordon):
 def test_bad_usage_exits_2(cordon, arguments, message):
     result = cordon("matrix", *arguments, code=2)
     assert message in result.stderr and not result.stdout
+
+
+def test_a_canary_with_no_address_is_an_error_that_says_why(cordon):
+    matrix = f"{cordon.program} matrix --targets none"
+    assert "ERROR" not in cordon.host(f"unshare -r {matrix}").stdout
+    script = f"echo 0 >/proc/sys/user/max_net_namespaces; {matrix}"
+    result = cordon.execute(["unshare", "-r", "sh", "-c", script], code=1)
+    assert "cannot make a network namespace" in result.stdout + result.stderr
