@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 import socket
 import ssl
 import threading
@@ -13,6 +14,7 @@ from report import compare, in_turns
 
 NGINX, EVENTS, TINYPROXY, MITMPROXY = 8443, 8444, 8888, 8889
 REQUESTS = 2000
+MITMDUMP = shutil.which("mitmdump")
 KEY_HEADER = '-H "x-api-key: ${KEY-made-up}"'
 
 NGINX_CONFIG = """daemon off; pid {0}/nginx.pid; events {{ worker_connections 4096; }}
@@ -62,7 +64,9 @@ def servers(lab: Lab) -> list[str]:
     lab.serve(["tinyproxy", "-d", "-c", f"{site}/tinyproxy.conf"], TINYPROXY)
     settings = ["stream_large_bodies=1m", f"ssl_verify_upstream_trusted_ca={site}/cert.pem"]
     options = [f"--set={setting}" for setting in settings]
-    lab.serve(["mitmdump", "-q", "--listen-host=127.0.0.1", f"-p{MITMPROXY}", *options], MITMPROXY)
+    if MITMDUMP:
+        listening = ["--listen-host=127.0.0.1", f"-p{MITMPROXY}"]
+        lab.serve([MITMDUMP, "-q", *listening, *options], MITMPROXY)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(site / "cert.pem", site / "key.pem")
     listener = context.wrap_socket(socket.create_server(("127.0.0.1", EVENTS)), server_side=True)
@@ -108,7 +112,7 @@ def measure_tier(lab: Lab, tier: str, has_goals: bool) -> None:
             samplers = {
                 "Cordon": lab.self_timed(box, curl(f"https://api.test/{path}")),
                 "direct": from_host(lab, path),
-            } | ({"mitmproxy": from_host(lab, path, MITMPROXY)} if has_goals else {})
+            } | ({"mitmproxy": from_host(lab, path, MITMPROXY)} if has_goals and MITMDUMP else {})
             compare(f"{work}, brokered, {tier}", in_turns(samplers, 3), goal if has_goals else None)
         tunnels = {
             "Cordon": lab.self_timed(box, curl("https://tunnel.test/big")),
