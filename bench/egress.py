@@ -113,7 +113,7 @@ def measure_tier(lab: Lab, tier: str, has_goals: bool) -> None:
                 "Cordon": lab.self_timed(box, curl(f"https://api.test/{path}")),
                 "direct": from_host(lab, path),
             } | ({"mitmproxy": from_host(lab, path, MITMPROXY)} if has_goals and MITMDUMP else {})
-            compare(f"{work}, brokered, {tier}", in_turns(samplers, 3), goal if has_goals else None)
+            compare(f"{work}, brokered, {tier}", in_turns(samplers, 5), goal if has_goals else None)
         tunnels = {
             "Cordon": lab.self_timed(box, curl("https://tunnel.test/big")),
             "tinyproxy": from_host(lab, "big", TINYPROXY),

@@ -69,7 +69,7 @@ def run(lab: Lab) -> None:
         "`cp -a`": copying(lab, root),
         "cluttered": starting_on(lab, cluttered),
     }
-    plain, copy, clutter = in_turns(starts, 7)
+    plain, copy, clutter = in_turns(starts, 15)
     compare("start to exit on 20,000 files, process tier", [plain, copy], 1.0)
     plain.name = "without"
     compare("the same with 200,000 ignored files more", [clutter, plain], 1.1)
