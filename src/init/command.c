@@ -126,9 +126,16 @@ static pid_t launch(struct child *child, const char *program, char *const *argv)
     child->program = program;
     child->argv = argv;
     child->failure = 0;
+    /* gVisor leaves a SIGCHLD that comes during that wait pending for good, with every later one.
+     * Unblocking it makes gVisor look again. */
+    sigset_t all, usual;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &usual);
     pid_t pid =
         clone(become_command, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, child);
-    return pid < 0 ? last_errno() : child->failure < 0 ? child->failure : pid;
+    int result = pid < 0 ? last_errno() : child->failure < 0 ? child->failure : pid;
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    return result;
 }
 
 static const char *search_path_of(const struct strlist *envp)

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.machine import wait_for
 from harness.processes import descendants, status
@@ -230,3 +231,11 @@ def test_a_restart_cannot_pretend_to_hide_what_was_copied(cordon):
     second = cordon.policy({"files": {"hide": ["second.key"]}})
     refusal = cordon.run("ls", "--name", "job", "--policy", second, code=125)
     assert "second.key" in refusal.stderr and refusal.stdout == ""
+
+
+def test_a_command_that_ends_while_another_starts_is_noticed(box):
+    # A script with no first line is started twice, and its first try ends during the second.
+    box.write("script", "exit 9\n", mode=0o755)
+    name = box.detach("sleep 999")
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: box("exec", name, "./script", code=9), range(120)))
