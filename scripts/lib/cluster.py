@@ -72,15 +72,23 @@ class Agent:
 
 
 class Cluster:
-    def __init__(self, folder: Path, slots: int = 2) -> None:
+    def __init__(self, folder: Path, slots: int = 2, acls: bool = False) -> None:
         self.folder = folder
+        self.acl = {"acl": {"enabled": acls}}
+        self.headers: dict[str, str] = {}
         self.slots = slots
         self.clients: dict[str, Agent] = {}
         role = {"server": {"enabled": True, "bootstrap_expect": 1}}
-        self.server = Agent(folder / "server", role, {"PATH": os.defpath})
+        self.server = Agent(folder / "server", role | self.acl, {"PATH": os.defpath})
         self.address = f"http://127.0.0.1:{self.server.ports['http']}"
+        if acls:
+            self.wait(self.take_management_token, "the server")
         # A client that comes before the server has its keys is turned away for half a minute.
         self.wait(lambda: self.call("operator/keyring/keys"), "the server")
+
+    def take_management_token(self) -> bool:
+        self.headers["X-Nomad-Token"] = self.call("acl/bootstrap", "POST")["SecretID"]
+        return True
 
     def add_client(self, name: str, env: dict[str, str]) -> None:
         """Its tasks inherit `env`."""
@@ -96,11 +104,12 @@ class Cluster:
             },
         }
         role = {"client": client, "plugin": {"raw_exec": {"config": {"enabled": True}}}}
-        self.clients[name] = Agent(self.folder / name, role, env)
+        self.clients[name] = Agent(self.folder / name, role | self.acl, env)
 
     def call(self, path: str, method: str = "GET", body: Any = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(f"{self.address}/v1/{path}", data, method=method)
+        url = f"{self.address}/v1/{path}"
+        request = urllib.request.Request(url, data, self.headers, method=method)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(request, timeout=PATIENCE) as reply:
             return json.loads(reply.read() or "null")
@@ -132,6 +141,14 @@ class Cluster:
         busy = {"pending", "running"}
         self.wait(lambda: not busy & {a["ClientStatus"] for a in self.call("allocations")}, "tasks")
 
+    def end_forgotten_executors(self) -> None:
+        """A client that is killed as it starts a task has no record of that task's executor."""
+        ours = f'\0executor\0{{"LogFile":"{self.folder}/'.encode()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if ours in (process / "cmdline").read_bytes():
+                    os.kill(int(process.name), signal.SIGKILL)
+
     def close(self) -> None:
         try:
             with suppress(ConnectionError, urllib.error.URLError):
@@ -139,6 +156,7 @@ class Cluster:
         finally:
             for agent in (*self.clients.values(), self.server):
                 agent.kill()
+            self.end_forgotten_executors()
             # A client of root's mounts a tmpfs for each task.
             for line in Path("/proc/self/mounts").read_text().splitlines():
                 if (place := Path(line.split()[1])).is_relative_to(self.folder):

@@ -94,7 +94,7 @@ int batch_survey(struct batch *batch, struct error *err)
     TRY(cluster_list(batch->cluster, &batch->job, &batch->placements, err));
     for (size_t i = 0; i < batch->placements.count; i++) {
         const struct placement *placement = &batch->placements.items[i];
-        if (placement->task == KEEPER)
+        if (placement->task == KEEPER || placement->is_void)
             continue;
         struct task *task = &batch->tasks[placement->task];
         if (!task->placement || task->placement->stage < placement->stage)

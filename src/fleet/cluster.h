@@ -1,5 +1,5 @@
 /* All that a fleet asks of the engine that places its tasks. The nomad_ files fill it; Kubernetes
- * could, with an indexed Job, a DaemonSet and `exec`. */
+ * could, with an indexed Job, a DaemonSet, `exec` and Leases. */
 #pragma once
 
 #include "base/error.h"
@@ -10,8 +10,12 @@
 /* In the environment of whatever runs for a batch: its submitter's public key. */
 #define SUBMITTER_VARIABLE "CORDON_FLEET_SUBMITTER"
 
-/* Each task runs `PROGRAM task BATCH NODE FIRST OFFSET`; its number is FIRST + OFFSET. On every
- * node a keeper, `PROGRAM keep`, does nothing, so that the node can be reached between tasks. */
+#define TASK_ONCE "once"
+#define TASK_AGAIN "again"
+
+/* Each task runs `PROGRAM task BATCH NODE FIRST OFFSET once|again`; its number is FIRST + OFFSET.
+ * On every node a keeper, `PROGRAM keep`, does nothing, so that the node can be reached between
+ * tasks. */
 struct cluster_job {
     const char *batch;
     const char *program;
@@ -34,6 +38,8 @@ enum stage {
 struct placement {
     size_t task; /* or KEEPER */
     enum stage stage;
+    bool is_written_off; /* the engine will place the task again */
+    bool is_void;        /* another has the task's claim, or is on its way to take it */
     char handle[NODE_ID_MAX + 1];
     char node[NODE_ID_MAX + 1]; /* letters, digits and dashes */
     char node_name[64];
@@ -61,6 +67,13 @@ void placements_free(struct placements *list);
 /* Runs `PROGRAM serve BATCH NODE` beside a placement that is running, and gives its streams. */
 int cluster_connect(struct cluster *cluster, const struct cluster_job *job,
                     const struct placement *beside, struct conduit **conduit, struct error *err);
+/* A task below `once` starts only in the placement that holds its claim, which the first to ask
+ * gets for good. -EEXIST if another holds it. */
+int cluster_claim(struct cluster *cluster, const char *batch, size_t task, const char *handle,
+                  struct error *err);
+/* The same, by a placement for itself. It waits a while for an engine that is away. */
+int cluster_claim_own(const char *batch, size_t task, struct error *err);
+int cluster_drop_claims(struct cluster *cluster, const struct cluster_job *job, struct error *err);
 /* Running tasks get SIGTERM, and no other starts. */
 int cluster_stop_tasks(struct cluster *cluster, const struct cluster_job *job, struct error *err);
 int cluster_stop_keepers(struct cluster *cluster, const struct cluster_job *job, struct error *err);

@@ -145,12 +145,26 @@ static int fetch(const struct batch *batch, struct remote *remote, struct task *
     return task->is_refused ? 0 : settle(batch, task, err);
 }
 
-/* The engine said that the task had ended before the node was asked, so none will come. */
-static int settle_without_result(const struct batch *batch, struct task *task, bool had_started,
-                                 struct error *err)
+/* The claim is taken for the placement that has ended, so that none starts the task after it was
+ * reported as failed. Where claims are forbidden, none can start it anyway. */
+static int bar_others(const struct batch *batch, const struct placement *ended, struct error *err)
 {
-    const char *note = task->placement->note;
-    if (had_started)
+    if (ended->task >= batch->job.once || batch->placements.is_stopped)
+        return 0;
+    int result = cluster_claim(batch->cluster, batch->job.batch, ended->task, ended->handle, err);
+    return result == -EACCES ? 0 : result;
+}
+
+/* The engine said that the task had ended before the node was asked, so none will come. */
+static int settle_without_result(const struct batch *batch, struct task *task, const json_t *news,
+                                 const char *number, struct error *err)
+{
+    const char *note =
+        json_text_at(json_object_get(news, "unclaimed"), number) ?: task->placement->note;
+    int result = bar_others(batch, task->placement, err);
+    if (result < 0)
+        return result == -EEXIST ? 0 : result;
+    if (json_object_get(json_object_get(news, "finished"), number))
         task_note(task, TASK_UNKNOWN, "it started, and was cut off with no result: %s", note);
     else if (batch->placements.is_stopped)
         task_note(task, TASK_CANCELLED, "%s", "");
@@ -180,7 +194,7 @@ static int visit(struct follower *follower, struct remote *remote, struct error 
         else if (json_is_true(finished))
             task_note(task, TASK_FINISHED, "%s", "");
         else if (task->placement && task->placement->stage == STAGE_ENDED)
-            TRY(settle_without_result(batch, task, finished != NULL, err));
+            TRY(settle_without_result(batch, task, news, number, err));
     }
     follower->has_more |= fetches > FETCHES_IN_A_VISIT;
     return needs_seed && !json_is_true(json_object_get(news, "has_seed"))
@@ -284,20 +298,32 @@ static int have_it_forget(struct batch *batch, struct remote *remote, struct err
     }
 }
 
-/* The order matters: no node forgets a result before this host's copy is on disk, and the seed,
- * which marks the batch as open, goes last. */
+static bool clear_nodes(struct follower *follower)
+{
+    struct batch *batch = follower->batch;
+    struct error why;
+    bool are_clear = true;
+    for (size_t i = 0; i < follower->remote_count; i++) {
+        struct remote *remote = &follower->remotes[i];
+        if (!had_task(&batch->placements, remote) || have_it_forget(batch, remote, &why) == 0)
+            continue;
+        say("%s may still hold the snapshot, in " NODE_FOLDER "/%s.*: %s", remote->name,
+            batch->place.id, why.text);
+        are_clear = false;
+    }
+    return are_clear;
+}
+
+/* The order matters: no node forgets a result before this host's copy is on disk, the claims stay
+ * while a node could start a task, and the seed, which marks the batch as open, goes last. */
 static int clear_away(struct follower *follower, struct error *err)
 {
     struct batch *batch = follower->batch;
     if (syncfs(batch->place.fd) < 0)
         return fail(err, -errno, "cannot write the results to disk: %m");
     TRY(cluster_stop_tasks(batch->cluster, &batch->job, err));
-    for (size_t i = 0; i < follower->remote_count; i++) {
-        struct remote *remote = &follower->remotes[i];
-        if (had_task(&batch->placements, remote) && have_it_forget(batch, remote, err) < 0)
-            say("%s may still hold the snapshot, in " NODE_FOLDER "/%s.*: %s", remote->name,
-                batch->place.id, err->text);
-    }
+    if (clear_nodes(follower) && cluster_drop_claims(batch->cluster, &batch->job, err) < 0)
+        say("the batch's claims stay in the cluster: %s", err->text);
     TRY(cluster_stop_keepers(batch->cluster, &batch->job, err));
     int result = tree_remove(batch->place.fd, SEED_FOLDER);
     return result < 0 ? fail(err, result, "cannot remove the snapshot: %m") : 0;

@@ -10,6 +10,7 @@ fleet_sources = files(
   'node_serve.c',
   'node_task.c',
   'nomad_api.c',
+  'nomad_claims.c',
   'nomad_exec.c',
   'nomad_frames.c',
   'nomad_jobs.c',

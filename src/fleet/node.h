@@ -9,6 +9,8 @@
 #define NODE_FOLDER "fleet-node"
 #define RESULT_FILE "result.json"
 #define CHANGES_TREE "changes.tree"
+/* After a task's number: the file that says why it could not be claimed. */
+#define UNCLAIMED_SUFFIX ".unclaimed"
 #define NODE_LOG "audit.jsonl"
 /* A node's box is named TASK, then this with the batch, then the task's number. */
 #define NODE_BOX_MARK ".fleet-%s-"

@@ -47,16 +47,26 @@ static int list_requests(const struct node_store *store, json_t **ours, struct e
     return 0;
 }
 
+static int add_unclaimed(json_t *reasons, int dir, const char *name)
+{
+    AUTO_BUF struct buf why = { 0 };
+    if (!text_ends_with(name, UNCLAIMED_SUFFIX) || file_read(dir, name, &why) < 0)
+        return 0;
+    return json_object_setn_new(reasons, name, strcspn(name, "."), json_lossy(buf_text(&why)));
+}
+
 static int op_list(struct serving *serving, const json_t *request, struct error *err)
 {
     AUTO_CLOSE int dir = open_beneath(serving->store.dir, ".", O_RDONLY | O_DIRECTORY);
     AUTO_STRLIST struct strlist names = { 0 };
-    AUTO_JSON *tasks = json_object(), *requests = NULL;
+    AUTO_JSON *tasks = json_object(), *unclaimed = json_object(), *requests = NULL;
     int result = dir < 0 ? dir : folder_list(dir, &names);
     if (result < 0)
         return fail(err, result, "cannot list the tasks: %m");
     for (size_t i = 0; i < names.count; i++) {
         uint64_t number;
+        if (add_unclaimed(unclaimed, dir, names.items[i]) < 0)
+            return fail_memory(err);
         if (parse_number(names.items[i], TASKS_MAX, &number) < 0)
             continue;
         AUTO_FREE char *path = text_format("%s/" RESULT_FILE, names.items[i]);
@@ -66,8 +76,9 @@ static int op_list(struct serving *serving, const json_t *request, struct error 
     }
     TRY(list_requests(&serving->store, &requests, err));
     return channel_send(&serving->channel,
-                        json_pack("{s:b, s:O, s:O}", "has_seed", strlist_has(&names, SEED_FOLDER),
-                                  "finished", tasks, "requests", requests),
+                        json_pack("{s:b, s:O, s:O, s:O}", "has_seed",
+                                  strlist_has(&names, SEED_FOLDER), "finished", tasks, "unclaimed",
+                                  unclaimed, "requests", requests),
                         err);
 }
 

@@ -192,8 +192,21 @@ static int finish_task(struct work *work, struct error *err)
     return keeps || work->box.fd < 0 ? 0 : workspace_discard(&work->store.state, &work->box, err);
 }
 
+/* A failure is kept apart from the results, since only the claim's holder may have one. */
+static int claim(const struct work *work, struct error *err)
+{
+    int result = cluster_claim_own(work->store.batch, work->number, err);
+    if (result == 0 || result == -EEXIST)
+        return result;
+    char name[40];
+    snprintf(name, sizeof name, "%zu" UNCLAIMED_SUFFIX, work->number);
+    error_prefix(err, "it could not be claimed");
+    file_replace(work->store.dir, name, err->text, strlen(err->text), SURVIVES_KILL);
+    return result;
+}
+
 /* Whatever restarts this process, the folder is made only once, and with it the task's run. */
-static int claim(struct work *work, struct error *err)
+static int mark_start(struct work *work, struct error *err)
 {
     char name[24];
     snprintf(name, sizeof name, "%zu", work->number);
@@ -208,6 +221,16 @@ static int claim(struct work *work, struct error *err)
     return 0;
 }
 
+/* An engine that restarts may forget a process, and start another beside it. That one must not end
+ * first, or the task would count as over. */
+static int await_turn(const struct work *work, struct error *err)
+{
+    char name[40];
+    snprintf(name, sizeof name, "%zu.lock", work->number);
+    int lock = file_lock(work->store.dir, name);
+    return lock < 0 ? fail(err, lock, "cannot start task %zu: %m", work->number) : lock;
+}
+
 static int take_task(struct work *work, char **argv, struct error *err)
 {
     uint64_t first, offset;
@@ -216,13 +239,17 @@ static int take_task(struct work *work, char **argv, struct error *err)
         parse_number(argv[4], TASKS_MAX, &offset) < 0)
         return fail(err, -EINVAL, "the task has no number");
     work->number = first + offset;
+    if (!text_equal(argv[5] ?: "", TASK_AGAIN))
+        TRY(claim(work, err));
     while ((work->seed = open_beneath(work->store.dir, SEED_FOLDER, O_RDONLY | O_DIRECTORY)) ==
            -ENOENT)
         usleep(SEED_INTERVAL_US);
     if (work->seed < 0)
         return fail(err, work->seed, "cannot open the snapshot: %m");
+    AUTO_CLOSE int lock = await_turn(work, err);
+    TRY(lock);
     sigaction(SIGTERM, &(struct sigaction){ .sa_handler = pass_on, .sa_flags = SA_RESTART }, NULL);
-    TRY(claim(work, err));
+    TRY(mark_start(work, err));
     return finish_task(work, err);
 }
 

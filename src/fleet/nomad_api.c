@@ -1,6 +1,10 @@
 #include "fleet/nomad_api.h"
 
+#include "base/file.h"
 #include "base/text.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 #define DEFAULT_ADDRESS "http://127.0.0.1:4646"
 #define REPLY_MAX (512 * MIB)
@@ -21,14 +25,9 @@ static void add_to_scope(struct buf *scope, const char *key, const char *value)
     curl_free(escaped);
 }
 
-int cluster_open(struct cluster **cluster, struct error *err)
+static int open_at(struct cluster **cluster, const char *address, const char *token,
+                   const char *advice, struct error *err)
 {
-    const char *address = setting("NOMAD_ADDR") ?: DEFAULT_ADDRESS, *token = setting("NOMAD_TOKEN");
-    if (!text_after(address, "http://") && !text_after(address, "https://"))
-        return fail(err, -EINVAL,
-                    "NOMAD_ADDR is a URL such as https://nomad.example:4646, not '%s'", address);
-    if (token && strpbrk(token, "\r\n"))
-        return fail(err, -EINVAL, "NOMAD_TOKEN holds a line break; take it out");
     AUTO(cluster_close) struct cluster *made = calloc(1, sizeof *made);
     if (!made || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return fail_memory(err);
@@ -41,7 +40,39 @@ int cluster_open(struct cluster **cluster, struct error *err)
     made->curl = made->address ? nomad_handle(made, NULL) : NULL;
     if (!made->curl || !made->scope || (token && !made->token_header))
         return fail_memory(err);
+    made->advice = advice;
     *cluster = take_ptr(&made);
+    return 0;
+}
+
+int cluster_open(struct cluster **cluster, struct error *err)
+{
+    const char *address = setting("NOMAD_ADDR") ?: DEFAULT_ADDRESS, *token = setting("NOMAD_TOKEN");
+    if (!text_after(address, "http://") && !text_after(address, "https://"))
+        return fail(err, -EINVAL,
+                    "NOMAD_ADDR is a URL such as https://nomad.example:4646, not '%s'", address);
+    if (token && strpbrk(token, "\r\n"))
+        return fail(err, -EINVAL, "NOMAD_TOKEN holds a line break; take it out");
+    return open_at(cluster, address, token, "; check NOMAD_TOKEN and its policy", err);
+}
+
+/* The socket needs no certificate, but Nomad leaves it out where its path would be too long. */
+int nomad_open_in_task(struct cluster **cluster, struct error *err)
+{
+    const char *secrets = setting("NOMAD_SECRETS_DIR"), *agent = setting(AGENT_VARIABLE);
+    if (!secrets || !agent || !setting("NOMAD_ALLOC_ID"))
+        return fail(err, -EINVAL, "this is not a task that Nomad started");
+    AUTO_FREE char *socket = text_format("%s/api.sock", secrets);
+    AUTO_FREE char *token_file = text_format("%s/nomad_token", secrets);
+    AUTO_BUF struct buf token = { 0 };
+    int result = socket && token_file ? file_read(AT_FDCWD, token_file, &token) : -ENOMEM;
+    if (result < 0)
+        return fail(err, result, "cannot read the task's workload identity: %m");
+    bool has_socket = access(socket, F_OK) == 0;
+    TRY(open_at(cluster, has_socket ? "http://localhost" : agent, buf_text(&token),
+                "; let the namespace's workloads read and write the variables cordon/*", err));
+    if (has_socket && curl_easy_setopt((*cluster)->curl, CURLOPT_UNIX_SOCKET_PATH, socket))
+        return fail_memory(err);
     return 0;
 }
 
@@ -127,20 +158,22 @@ static int transfer(struct cluster *cluster, const char *method, const char *url
 int nomad_call(struct cluster *cluster, const char *method, const char *path, const json_t *body,
                json_t **reply, struct error *err)
 {
-    AUTO_FREE char *url = text_format("%s/v1/%s?%s", cluster->address, path, cluster->scope);
+    AUTO_FREE char *url = text_format("%s/v1/%s%c%s", cluster->address, path,
+                                      strchr(path, '?') ? '&' : '?', cluster->scope);
     AUTO_FREE char *sent = body ? json_dumps(body, JSON_COMPACT) : NULL;
     if (!url || (body && !sent))
         return fail_memory(err);
     AUTO_BUF struct buf text = { .limit = REPLY_MAX };
     int status = transfer(cluster, method, url, sent, &text, err);
     TRY(status);
-    if (status != 200)
+    if (status != 200 && status != 204)
         return fail(err,
                     status == 404   ? -ENOENT
+                    : status == 409 ? -EEXIST
                     : status >= 500 ? -EINPROGRESS
                                     : -EACCES,
                     "Nomad answers %s /v1/%s with %d: %.400s%s", method, path, status,
-                    buf_text(&text), status == 403 ? "; check NOMAD_TOKEN and its policy" : "");
+                    buf_text(&text), status == 403 ? cluster->advice : "");
     if (reply && !(*reply = json_loadb(buf_text(&text), text.len, JSON_ALLOW_NUL, NULL)))
         return fail(err, -EBADMSG, "the answer to /v1/%s is no JSON; is NOMAD_ADDR Nomad's?", path);
     return 0;

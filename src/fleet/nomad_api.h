@@ -8,18 +8,27 @@
 
 #define NOMAD_PATIENCE_SECONDS 30
 #define NOMAD_TASK "cordon"
+/* In the environment of a task: the URL of its own client. */
+#define AGENT_VARIABLE "CORDON_FLEET_AGENT"
 
 struct cluster {
     char *address;
     char *scope;        /* the query that names the namespace and region */
     char *token_header; /* or NULL */
+    const char *advice; /* for a call that is forbidden */
     CURL *curl;
 };
+
+/* For a task: through its own client, and with the token of its workload identity. */
+int nomad_open_in_task(struct cluster **cluster, struct error *err);
 
 /* A new handle with the address and TLS settings, or NULL. FAULT has CURL_ERROR_SIZE bytes. */
 CURL *nomad_handle(const struct cluster *cluster, char *fault);
 int nomad_unreachable(const struct cluster *cluster, const char *why, struct error *err);
-/* PATH follows /v1/. BODY and REPLY may be NULL. -ENOENT for status 404, and -EINPROGRESS if the
- * call may have taken effect all the same. */
+/* PATH follows /v1/. BODY and REPLY may be NULL. -ENOENT for status 404, -EEXIST for 409, and
+ * -EINPROGRESS if the call may have taken effect all the same. */
 int nomad_call(struct cluster *cluster, const char *method, const char *path, const json_t *body,
                json_t **reply, struct error *err);
+/* Sets `is_void` where a task has been placed, or will be placed, more than once. */
+int nomad_weigh_claims(struct cluster *cluster, const struct cluster_job *job,
+                       struct placements *list, struct error *err);

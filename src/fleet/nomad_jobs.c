@@ -9,8 +9,6 @@
 #define KEEPERS "cordon-%s-keeper"
 /* The oldest that was seen to heed all the rules below, and to move no task off a drained node. */
 #define NOMAD_VERSIONS ">= 1.11.0"
-#define ONCE "once"
-#define AGAIN "again"
 #define KEEPER_MEGAHERTZ 20
 #define KEEPER_MEBIBYTES 128
 #define ID_CHARACTERS "0123456789abcdef-"
@@ -32,11 +30,12 @@ static json_t *describe_group(const struct cluster_job *job, const char *name, s
                               json_t *arguments)
 {
     json_t *task = json_pack(
-        "{s:s, s:s, s:{s:s, s:o}, s:{s:s}, s:{s:I, s:I}, s:{s:i, s:i}, s:s, s:I}", "Name",
-        NOMAD_TASK, "Driver", "raw_exec", "Config", "command", job->program, "args", arguments,
-        "Env", SUBMITTER_VARIABLE, job->submitter, "Resources", "CPU", (json_int_t)job->megahertz,
-        "MemoryMB", (json_int_t)job->mebibytes, "LogConfig", "MaxFiles", 1, "MaxFileSizeMB", 1,
-        "KillSignal", "SIGTERM", "KillTimeout", 30 * SECOND);
+        "{s:s, s:s, s:{s:s, s:o}, s:{s:s, s:s}, s:{s:b}, s:{s:I, s:I}, s:{s:i, s:i}, s:s, s:I}",
+        "Name", NOMAD_TASK, "Driver", "raw_exec", "Config", "command", job->program, "args",
+        arguments, "Env", SUBMITTER_VARIABLE, job->submitter, AGENT_VARIABLE,
+        "http://${attr.unique.advertise.address}", "Identity", "File", true, "Resources", "CPU",
+        (json_int_t)job->megahertz, "MemoryMB", (json_int_t)job->mebibytes, "LogConfig", "MaxFiles",
+        1, "MaxFileSizeMB", 1, "KillSignal", "SIGTERM", "KillTimeout", 30 * SECOND);
     return json_pack("{s:s, s:I, s:[o], s:{s:i}, s:[{s:s, s:s, s:s}]}", "Name", name, "Count",
                      (json_int_t)count, "Tasks", task, "EphemeralDisk", "SizeMB", 10, "Constraints",
                      "LTarget", "${attr.nomad.version}", "Operand", "semver", "RTarget",
@@ -48,11 +47,12 @@ static int add_tasks(json_t *groups, const struct cluster_job *job, bool once)
     size_t first = once ? 0 : job->once, count = (once ? job->once : job->count) - first;
     if (count == 0)
         return 0;
+    const char *kind = once ? TASK_ONCE : TASK_AGAIN;
     AUTO_JSON *group =
-        describe_group(job, once ? ONCE : AGAIN, count,
-                       json_pack("[s, s, s, o, s]", "task", job->batch, "${node.unique.id}",
-                                 json_sprintf("%zu", first), "${NOMAD_ALLOC_INDEX}"));
-    /* Each of these closes one way in which Nomad would start a task a second time. */
+        describe_group(job, kind, count,
+                       json_pack("[s, s, s, o, s, s]", "task", job->batch, "${node.unique.id}",
+                                 json_sprintf("%zu", first), "${NOMAD_ALLOC_INDEX}", kind));
+    /* Each of these closes one way in which Nomad would place a task a second time. */
     json_t *rules =
         json_pack("{s:{s:i, s:s}, s:{s:i, s:b}, s:{s:I, s:b}}", "RestartPolicy", "Attempts", 0,
                   "Mode", "fail", "ReschedulePolicy", "Attempts", 0, "Unlimited", false,
@@ -131,7 +131,7 @@ static int read_number(const struct cluster_job *job, const json_t *allocation, 
     AUTO_FREE char *digits = bracket ? strndup(bracket + 1, strcspn(bracket + 1, "]")) : NULL;
     uint64_t index;
     TRY(digits ? parse_number(digits, job->count, &index) : -EINVAL);
-    *task = index + (text_equal(text_at(allocation, "TaskGroup"), AGAIN) ? job->once : 0);
+    *task = index + (text_equal(text_at(allocation, "TaskGroup"), TASK_AGAIN) ? job->once : 0);
     return *task < job->count ? 0 : -EINVAL;
 }
 
@@ -162,6 +162,7 @@ static int list_job(struct cluster *cluster, const struct cluster_job *job, bool
         snprintf(placement->node_name, sizeof placement->node_name, "%s",
                  text_at(allocation, "NodeName"));
         placement->stage = stage_of(allocation);
+        placement->is_written_off = text_equal(text_at(allocation, "ClientStatus"), "lost");
         read_events(state, placement);
     }
     return 0;
@@ -178,6 +179,7 @@ int cluster_list(struct cluster *cluster, const struct cluster_job *job, struct 
     list->is_known = result == 0;
     list->is_stopped = json_is_true(json_object_get(described, "Stop"));
     TRY(list_job(cluster, job, false, list, err));
+    TRY(nomad_weigh_claims(cluster, job, list, err));
     return list_job(cluster, job, true, list, err);
 }
 

@@ -1,12 +1,14 @@
 """`cordon fleet` on one real Nomad server and two clients."""
 
+import contextlib
 import json
+import re
 import struct
 from pathlib import Path
 
 import pytest
 from harness.fleet import NODES, Front, Site, Submitter
-from harness.machine import BUILD, wait_for
+from harness.machine import BUILD, CHECKOUT, wait_for
 from harness.upstream import Authority
 
 pytestmark = pytest.mark.slow
@@ -71,7 +73,7 @@ def test_a_result_is_an_ordinary_box(fleet, site):
     remote = fleet.receipt("edit", cordon("receipt", "key").stdout.strip())["remote"]
     assert remote["batch"] == batch and remote["node"] in NODES
     assert cordon.run("cat half", "--name", "fails").stdout == "x\n"
-    assert site.results(f"{batch}.*") == []
+    assert site.results(f"{batch}.*") == site.cluster.call(f"vars?prefix=cordon/{batch}") == []
     assert [node.json("ps", "--all") for node in site.nodes.values()] == [[], []]
 
 
@@ -89,11 +91,12 @@ def test_a_hundred_tasks_run_once_each_though_the_submitter_and_a_client_are_kil
         places = {(task["state"], task["node"]) for task in fleet.tasks().values()}
         assert places >= {("done", NODES[0]), ("done", NODES[1]), ("unknown", NODES[0])}
         assert {state for state, node in places if node != NODES[0]} == {"done"}
-    wait_for(lambda: fleet.cordon("fleet", "collect", code=None).returncode == 0, "the node")
-    assert fleet.starts == dict.fromkeys(names, 1)
+    whole = fleet.collect_the_rest()
+    # Each of the client's four tasks may have been in the middle of its claim.
+    assert len(whole) >= 96
     assert [said.count(f"sent the snapshot to {node}") for node in NODES] == [1, 1]
     key = fleet.cordon("receipt", "key").stdout.strip()
-    for name in names:
+    for name in whole:
         diff, receipt = fleet.cordon.json("diff", name), fleet.receipt(name, key)
         assert [change["path"] for change in diff["changes"]] == [f"{name}.txt"]
         assert receipt["diff"]["digest"] == diff["digest"] and receipt["audit"]["closed"]
@@ -136,6 +139,92 @@ def test_a_killed_client_leaves_unknowns_and_only_a_willing_task_runs_again(flee
     wait_for(lambda: fleet.cordon("fleet", "collect", code=None).returncode == 0, "the node")
     assert [fleet.changed(name) for name in names] == [{f"{name}.txt": "added"} for name in names]
     assert fleet.starts == {"a": 1, "b": 1, "c": 1, "willing": 2}
+
+
+# What a task's program does, once it has killed its client, to stand at each point of its claim.
+CLAIM_STAGES = {
+    "unsent": "",
+    "unanswered": """curl -fs -X PUT $SERVER/v1/var/cordon/$2/$5 \\
+        -d '{"Items": {"allocation": "'$NOMAD_ALLOC_ID'"}}' """,
+    "granted": 'rm "$NOMAD_SECRETS_DIR/api.sock"; export CORDON_FLEET_AGENT=$SERVER',
+}
+
+
+@pytest.mark.parametrize("stage", CLAIM_STAGES)
+def test_no_task_runs_twice_when_its_client_dies_before_reporting_it(fleet, site, stage):
+    """To Nomad such a task is still pending, and it places it again whatever the job says."""
+    clients = site.cluster.clients
+    victims = " ".join(f"{n}) kill -9 {clients[n].process.pid};;" for n in NODES)
+    mark = fleet.cordon.root / "armed/killed"
+    killing_once = f"""#!/bin/sh
+        if [ "$1" = task ] && mkdir {mark} 2>/dev/null; then
+            case $CLIENT in {victims} esac
+            : > {mark}/$CLIENT
+            SERVER={site.cluster.address}
+            {CLAIM_STAGES[stage]}
+        fi
+        exec {BUILD}/cordon-fleet "$@"\n"""
+    program = site.ground.write("program", killing_once, mode=0o755)
+    scripts = {f"t{number}": fleet.counted(f"t{number}", hold=True) for number in range(5)}
+    process, _ = fleet.start(scripts, "--node-program", program)
+    fleet.wait_for_starts(4)
+    mark.parent.mkdir()
+    fleet.released.set()
+    wait_for(lambda: list(mark.glob("*")), "the kill")
+    with site.without(next(mark.iterdir()).name):
+        process.communicate()
+    whole = fleet.collect_the_rest()
+    assert len(whole) >= (4 if stage == "unanswered" else 5)
+    assert all(fleet.changed(name) == {f"{name}.txt": "added"} for name in whole)
+
+
+def test_a_second_process_for_a_task_waits_for_the_first(fleet, site):
+    doubling = f"""#!/bin/sh
+        if [ "$1" = task ]; then
+            {BUILD}/cordon-fleet "$@" &
+            until [ -d "$HOME/.local/state/cordon/fleet-node/$2.$3/$5" ]; do sleep 0.1; done
+        fi
+        exec {BUILD}/cordon-fleet "$@"\n"""
+    program = site.ground.write("program", doubling, mode=0o755)
+    fleet.run({"a": f"sleep 2; {fleet.counted('a')}"}, "--node-program", program)
+    assert fleet.starts == {"a": 1} and fleet.changed("a") == {"a.txt": "added"}
+
+
+def test_a_task_does_not_run_again_when_an_operator_resubmits_its_job(fleet, site):
+    call = site.cluster.call
+    process, batch = fleet.start({"a": fleet.counted("a", hold=True)})
+    fleet.wait_for_starts(1)
+    process.kill()
+    fleet.released.set()
+    site.wait_until_ended(batch, 1)
+    # Away from the node that remembers it.
+    first = site.allocations(batch)[0]["NodeName"]
+    elsewhere = [{"LTarget": "${node.unique.name}", "Operand": "!=", "RTarget": first}]
+    job = call(f"job/cordon-{batch}") | {"Constraints": elsewhere, "Meta": {"edited": "yes"}}
+    call("jobs", "POST", {"Job": job})
+    wait_for(lambda: "failed" in {a["ClientStatus"] for a in site.allocations(batch)}, "a refusal")
+    fleet.cordon("fleet", "collect")
+    assert fleet.starts == {"a": 1} and fleet.changed("a") == {"a.txt": "added"}
+    assert site.results(f"{batch}.*") == []
+
+
+def test_the_manuals_acl_policies_suffice_and_no_task_starts_without_its_claim(cordon, upstream):
+    manual = (CHECKOUT / "docs/fleet.md").read_text()
+    submitters, workloads = re.findall(r'(?ms)^ {7}namespace "default".*?^ {7}}', manual)
+    with contextlib.closing(Site(acls=True)) as site:
+        call = site.cluster.call
+        site.cluster.wait_until_ready()
+        fleet = Submitter(cordon, site, upstream)
+        call("acl/policy/submit", "POST", {"Name": "submit", "Rules": submitters})
+        token = call("acl/token", "POST", {"Type": "client", "Policies": ["submit"]})
+        cordon.env["NOMAD_TOKEN"] = token["SecretID"]
+        said = fleet.run({"a": fleet.counted("a")}, code=1).stderr
+        assert "could not be claimed" in said and "variables cordon/*" in said
+        assert not fleet.starts
+        bound = {"Name": "claim", "Rules": workloads, "JobACL": {"Namespace": "default"}}
+        call("acl/policy/claim", "POST", bound)
+        fleet.run({"a": fleet.counted("a")})
+        assert fleet.starts == {"a": 1} and call("vars") == site.results("*") == []
 
 
 def test_a_task_that_nomad_moves_does_not_run_again(fleet, site):

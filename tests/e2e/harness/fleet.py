@@ -17,16 +17,16 @@ NODES = ("node-1", "node-2")
 
 
 class Site:
-    def __init__(self):
+    def __init__(self, acls=False):
         require((TOOLS / "nomad/bin/nomad").exists(), "Nomad")
         self.ground = Machine()
         # Nomad runs no task for a uid that has no account.
         self.nodes = {name: Machine(as_root=os.geteuid() == 0) for name in NODES}
         self.cluster = runpy.run_path(CHECKOUT / "scripts/lib/cluster.py")["Cluster"](
-            self.ground.root
+            self.ground.root, acls=acls
         )
         for name, node in self.nodes.items():
-            self.cluster.add_client(name, node.env)
+            self.cluster.add_client(name, node.env | {"CLIENT": name})
 
     def allocations(self, batch):
         return self.cluster.call(f"job/cordon-{batch}/allocations")
@@ -107,6 +107,19 @@ class Submitter:
     def wait_for_starts(self, count):
         while (so_far := self.starts.total()) < count:
             wait_for(lambda: self.starts.total() > so_far, "another task to start")
+
+    def collect_the_rest(self):
+        """Checks that no task ran twice or lost its result, and names those that ran whole."""
+
+        def settled():
+            tasks = self.cordon.json("fleet", "collect", code=None)["tasks"]
+            return all(task["state"] in ("done", "failed") for task in tasks) and tasks
+
+        tasks = wait_for(settled, "the node")
+        whole = {task["name"] for task in tasks if task["exit_code"] == 0}
+        assert set(self.starts.values()) == {1}
+        assert whole <= set(self.starts) <= {t["name"] for t in tasks if t["state"] == "done"}
+        return whole
 
     def changed(self, name):
         return {c["path"]: c["status"] for c in self.cordon.json("diff", name)["changes"]}
