@@ -17,6 +17,7 @@ from typing import Any
 
 CLOUDS = "env_aws,env_gce,env_azure,env_digitalocean"
 PATIENCE = 180
+LINEAGE = "STARTED_BY_NOMAD_AGENT"
 DIES_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 
 
@@ -32,7 +33,7 @@ class Agent:
 
     def __init__(self, folder: Path, role: dict[str, Any], env: dict[str, str]) -> None:
         self.folder = folder
-        self.env = env
+        self.env = env | {LINEAGE: str(folder)}
         self.ports = free_ports()
         settings = {
             "name": folder.name,
@@ -69,6 +70,14 @@ class Agent:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+    def end_descendants(self) -> None:
+        """A client that is killed as it starts a task forgets that task's processes."""
+        mark = f"{LINEAGE}={self.folder}".encode()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if mark in (process / "environ").read_bytes().split(b"\0"):
+                    os.kill(int(process.name), signal.SIGKILL)
 
 
 class Cluster:
@@ -141,14 +150,6 @@ class Cluster:
         busy = {"pending", "running"}
         self.wait(lambda: not busy & {a["ClientStatus"] for a in self.call("allocations")}, "tasks")
 
-    def end_forgotten_executors(self) -> None:
-        """A client that is killed as it starts a task has no record of that task's executor."""
-        ours = f'\0executor\0{{"LogFile":"{self.folder}/'.encode()
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if ours in (process / "cmdline").read_bytes():
-                    os.kill(int(process.name), signal.SIGKILL)
-
     def close(self) -> None:
         try:
             with suppress(ConnectionError, urllib.error.URLError):
@@ -156,7 +157,7 @@ class Cluster:
         finally:
             for agent in (*self.clients.values(), self.server):
                 agent.kill()
-            self.end_forgotten_executors()
+                agent.end_descendants()
             # A client of root's mounts a tmpfs for each task.
             for line in Path("/proc/self/mounts").read_text().splitlines():
                 if (place := Path(line.split()[1])).is_relative_to(self.folder):
