@@ -117,7 +117,8 @@ static bool derives_released(const char *purpose, const char *subject)
 static void released_files_open(void **unused)
 {
     assert_int_equal(assert_value("plain", "made-up-value"), 0);
-    assert_in_range(assert_value("fetched", "printed"), 1, time(NULL) + COMMAND_CACHE_S);
+    int64_t stale_at = assert_value("fetched", "printed");
+    assert_in_range(stale_at, 1, time(NULL) + COMMAND_CACHE_S);
     assert_int_equal(assert_value("claude-login", "made-up-access"), 99999999999 - 300);
     assert_refused("github", "`cordon secret set github`");
     assert_refused("codex-login", "`cordon secret import codex`");
