@@ -39,7 +39,9 @@ BROKEN_INITS = BROKEN_FRAMES | {
     "no such service": "boot(); begin(2, SERVICE, b'\\0\\x16')",
     "the monitor's stream number": "boot(); begin(101, REQUEST)",
     "a stream number twice": "boot(); begin(2, REQUEST); begin(2, REQUEST)",
-    "data after the end": "out = boot(); frame(LINK, FINISH, out); frame(LINK, DATA, out, b'x')",
+    # In one write: once the monitor has closed the stream, a late frame is only thrown away.
+    "data after the end": "out = boot()\n"
+    "send(LINK, struct.pack('>IIIIB', FINISH << 24, out, DATA << 24 | 1, out, 0))",
     "credit for nothing": "frame(LINK, CREDIT, boot(), word(1 << 31))",
     "past the window": "boot(); begin(2, SERVICE, b'\\0\\x17')\n"
     "while True: frame(LINK, DATA, 2, bytes(128 << 10))",
