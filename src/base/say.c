@@ -16,12 +16,26 @@ static uint64_t progress_due;
 static bool progress_shown;
 static int diversion = -1;
 static pid_t diverted; /* a forked child may have put that number to another use */
+static struct buf held;
+static pid_t holder;
 
 void say_divert(int fd)
 {
     close_fd(&diversion);
     diversion = fd;
     diverted = getpid();
+}
+
+void say_hold(void)
+{
+    holder = getpid();
+}
+
+void say_release(void)
+{
+    holder = 0;
+    fd_write_all(STDERR_FILENO, held.data, held.len);
+    buf_free(&held);
 }
 
 /* A terminal that is raw for a box does not return the carriage by itself. */
@@ -42,6 +56,8 @@ __attribute__((format(printf, 4, 0))) static void write_line(const char *start, 
     text_escape(&line, text, strlen(text), mode);
     if (buf_add_text(&line, end) < 0)
         fputs("cordon: out of memory\n", stderr);
+    else if (holder == getpid() && mode == ESCAPE_LINES) /* progress is of no use later */
+        buf_add(&held, line.data, line.len);
     else if (diversion >= 0 && diverted == getpid())
         TEMP_FAILURE_RETRY(write(diversion, line.data, line.len));
     else

@@ -14,6 +14,9 @@ int say_error(const struct error *err, int exit_code);
 /* For a process that must not wait for whoever reads standard error. Until the next call, messages
  * go to FD, a non-blocking pipe, if it has room. Takes FD; -1 is standard error again. */
 void say_divert(int fd);
+/* The same need, where none may be lost: messages are kept until say_release writes them. */
+void say_hold(void);
+void say_release(void);
 
 /* One line that is rewritten in place, on a terminal only, and only once work has taken a while. */
 void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));

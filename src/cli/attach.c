@@ -16,23 +16,28 @@ static void have_it_redraw(int connection)
     control_resize(connection, &size, NULL);
 }
 
-static int attach(const struct box *box, struct error *err)
+static int follow_box(const struct box *box, struct console *console, struct error *err)
 {
-    AUTO(console_close) struct console console;
-    TRY(console_open(&console, err));
+    TRY(console_open(console, err));
     unsigned terminal;
-    AUTO_CLOSE int connection = control_attach(box, console.stdio, &terminal, err);
+    /* The monitor lets go of the pipes, which the console waits for, when this closes. */
+    AUTO_CLOSE int connection = control_attach(box, console->stdio, &terminal, err);
     TRY(connection);
     if (isatty(STDERR_FILENO) && (terminal & TERMINAL_OUTPUT))
         say("attached to %s; Ctrl-P then Ctrl-Q detaches", box->name);
-    console.can_detach = true;
-    TRY(console_start(&console, terminal, err));
-    if (console.guard > 0)
+    console->can_detach = true;
+    TRY(console_start(console, terminal, err));
+    if (console->guard > 0)
         have_it_redraw(connection);
-    int code = console_follow(&console, connection, err);
-    /* The monitor lets go of the pipes, which the console waits for, when this closes. */
-    close_fd(&connection);
-    return code;
+    return console_follow(console, connection, err);
+}
+
+static int attach(const struct box *box, struct error *err)
+{
+    struct console console;
+    int code = follow_box(box, &console, err);
+    console_close(&console);
+    return console_check_output(&console, err) < 0 ? EXIT_CORDON_FAILED : code;
 }
 
 int verb_attach(char **argv)

@@ -14,22 +14,26 @@ static const struct option_spec options[] = {
 };
 
 static int follow_job(const struct box *box, const struct job_request *job, struct console *console,
-                      struct error *err)
+                      int *connection, struct error *err)
 {
     TRY(console_open(console, err));
-    AUTO_CLOSE int connection = control_exec(box, job, console->stdio, err);
-    TRY(connection);
+    *connection = control_exec(box, job, console->stdio, err);
+    TRY(*connection);
     TRY(console_start(console, job->terminal, err));
-    return console_follow(console, connection, err);
+    return console_follow(console, *connection, err);
 }
 
 static int run_job(const struct box *box, const struct job_request *job, struct error *err)
 {
     struct console console;
-    int code = follow_job(box, job, &console, err);
+    AUTO_CLOSE int connection = -1;
+    int code = follow_job(box, job, &console, &connection, err);
+    /* After a failure, the monitor lets go of the console's pipes only when this closes. */
+    if (err->text[0])
+        close_fd(&connection);
     console_close(&console);
     TRY(console_check_output(&console, err));
-    return code;
+    return control_confirm_exit(connection, code, err);
 }
 
 static int execute(char **argv, struct error *err)

@@ -32,7 +32,7 @@ static int wait_for_box(char **argv, struct error *err)
 {
     const struct usage usage = {
         .synopsis = "cordon wait [BOX]",
-        .summary = "Wait until a box has stopped, and exit as its `cordon run` would have.",
+        .summary = "Wait until a box has stopped, and exit with its exit code.",
         .max_operands = 1,
     };
     AUTO_STRLIST struct strlist operands = { 0 };

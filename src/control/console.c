@@ -183,13 +183,21 @@ int console_start(struct console *console, unsigned terminal, struct error *err)
     return result ? fail(err, -result, "cannot start a thread: %m") : 0;
 }
 
-/* The input thread is stuck if another reader, a pager say, took the bytes that woke it. */
-static bool join(const struct console_pump *pump)
+/* Gives true if the thread has ended. */
+static bool join(struct console_pump *pump, bool is_patient)
 {
     struct timespec soon;
     clock_gettime(CLOCK_REALTIME, &soon);
     soon.tv_sec++;
-    return pthread_timedjoin_np(pump->thread, NULL, pump->standard ? NULL : &soon) == 0;
+    if (pump->running && pthread_timedjoin_np(pump->thread, NULL, is_patient ? NULL : &soon) == 0)
+        pump->running = false;
+    return !pump->running;
+}
+
+bool console_drains_soon(struct console *console)
+{
+    return join(&console->pumps[STDOUT_FILENO], false) &&
+           join(&console->pumps[STDERR_FILENO], false);
 }
 
 void console_close(struct console *console)
@@ -198,7 +206,8 @@ void console_close(struct console *console)
     for (int fd = 0; fd < 3; fd++) {
         struct console_pump *pump = &console->pumps[fd];
         close_fd(&console->stdio[fd]);
-        if (!pump->running || join(pump))
+        /* The input thread is stuck if another reader, a pager say, took the bytes that woke it. */
+        if (join(pump, fd != STDIN_FILENO))
             close_fd(&pump->pipe);
     }
     close_fd(&console->guard_pipe);

@@ -47,6 +47,8 @@ struct winsize console_size(void);
 int console_open(struct console *console, struct error *err);
 /* Starts copying. With TERMINAL_OUTPUT in TERMINAL, the user's terminal becomes raw. */
 int console_start(struct console *console, unsigned terminal, struct error *err);
+/* True if the output pipes end, and are copied, within about a second. */
+bool console_drains_soon(struct console *console);
 /* Waits until the output pipes have ended and been copied, and restores the terminal. */
 void console_close(struct console *console);
 /* After that: fails if a file did not take all of the output, which the command cannot know. */

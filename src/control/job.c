@@ -3,6 +3,7 @@
 #include "base/options.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <sodium.h>
 
 void job_request_free(struct job_request *request)
@@ -91,6 +92,15 @@ int control_await_exit(int connection, struct error *why)
     AUTO_JSON *reply = NULL;
     return control_receive(connection, &reply, why) < 0 ? EXIT_CORDON_FAILED
                                                         : exit_code_in(reply, why);
+}
+
+int control_confirm_exit(int connection, int exit_code, struct error *why)
+{
+    struct pollfd waited = { .fd = connection, .events = POLLIN };
+    AUTO_JSON *reply = NULL;
+    if (exit_code != 0 || poll(&waited, 1, 0) <= 0 || control_receive(connection, &reply, NULL) < 0)
+        return exit_code;
+    return exit_code_in(reply, why);
 }
 
 int control_wait(const struct state *state, const struct box *box, struct error *why)

@@ -83,6 +83,15 @@ bool audience_has_all(const struct audience *audience)
     return audience->connected && !audience->job[1] && !audience->job[2];
 }
 
+bool audience_owes(const struct audience *audience, const struct viewer *viewer)
+{
+    for (int fd = 1; viewer && fd < 3; fd++)
+        if (viewer->stdio[fd] &&
+            (audience->job[fd] || evbuffer_get_length(viewer->stdio[fd]->output) > 0))
+            return true;
+    return false;
+}
+
 static void on_change(void *context)
 {
     struct audience *audience = context;

@@ -21,4 +21,6 @@ void audience_log(struct audience *audience, const char *text);
 /* Takes FDS, which are pipes or sockets. The first viewer, if it STANDS_IN for the command, also
  * passes on the end of its input, and a reader that has gone. NULL on failure. */
 struct viewer *audience_admit(struct audience *audience, int fds[3], bool stands_in);
+/* True if output that is meant for VIEWER, which may be NULL, has not reached its pipes. */
+bool audience_owes(const struct audience *audience, const struct viewer *viewer);
 void audience_dismiss(struct audience *audience, struct viewer *viewer);

@@ -124,21 +124,13 @@ static void on_command_started(void *owner)
         monitor->run->on_started(monitor->run->owner);
 }
 
-static void end_if_delivered(void *owner)
-{
-    struct monitor *monitor = owner;
-    if (monitor->phase == PHASE_RUNNING && monitor->command_ended &&
-        audience_has_all(monitor->audience))
-        event_base_loopbreak(monitor->context.loop);
-}
-
 static void on_command_ended(void *owner, int exit_code, const char *why)
 {
     struct monitor *monitor = owner;
     monitor->command_ended = true;
     if (why || monitor->exit_code == NO_EXIT_CODE)
         monitor_end(monitor, exit_code, why, 0, why ? 0 : NO_DEADLINE);
-    end_if_delivered(monitor);
+    monitor_end_if_delivered(monitor);
 }
 
 static int start_command(struct monitor *monitor, struct error *err)
@@ -150,7 +142,8 @@ static int start_command(struct monitor *monitor, struct error *err)
         /* The box can fill standard error, and a monitor that waits there enforces no limit. */
         int notices = fcntl(monitor->console.stdio[STDERR_FILENO], F_DUPFD_CLOEXEC, 0);
         say_divert(notices);
-        if (notices < 0 || !audience_admit(monitor->audience, monitor->console.stdio, true))
+        monitor->own_viewer = audience_admit(monitor->audience, monitor->console.stdio, true);
+        if (notices < 0 || !monitor->own_viewer)
             return fail_memory(err);
         TRY(console_start(&monitor->console, run->command.terminal, err));
     }
@@ -288,7 +281,7 @@ int boot_begin(struct monitor *monitor, struct error *err)
     TRY(root_describe(context->state, context->box, context->policy, &monitor->run->programs, &plan,
                       err));
     TRY(launch_box(monitor, &plan, network_link, err));
-    TRY(audience_new(context->loop, context->box, end_if_delivered, monitor, &monitor->audience,
-                     err));
+    TRY(audience_new(context->loop, context->box, monitor_end_if_delivered, monitor,
+                     &monitor->audience, err));
     return watchdog_start(monitor, err);
 }

@@ -4,7 +4,6 @@
 #include "monitor/audience.h"
 #include "monitor/client.h"
 #include "store/vault.h"
-#include "wire/relay.h"
 
 #include <signal.h>
 #include <sodium.h>
@@ -38,12 +37,7 @@ static int start_job(struct client *client, const struct job_request *job, struc
         job_start(monitor, job, &(struct job_watcher){ NULL, on_job_ended, client }, stdio, err);
     TRY(id);
     client->job = (uint32_t)id;
-    for (int fd = 0; fd < 3; fd++)
-        relay_start(stdio[fd],
-                    stream_from_fd(monitor->context.loop, take_fd(&client->fds[fd]),
-                                   fd ? STREAM_WRITES : STREAM_READS),
-                    NULL, NULL);
-    return 0;
+    return client_streams_join(client, stdio) < 0 ? fail_memory(err) : 0;
 }
 
 static int op_exec(struct client *client, const json_t *request, json_t **reply, struct error *err)
@@ -56,7 +50,8 @@ static int op_exec(struct client *client, const json_t *request, json_t **reply,
     struct reader reader = reader_of(fields, len);
     AUTO(job_request_free) struct job_request job = { 0 };
     if (!hex || sodium_hex2bin(fields, len, hex, len * 2, NULL, NULL, NULL) < 0 ||
-        reader_job_request(&reader, &job) < 0 || client->fds[2] < 0 || client->job)
+        reader_job_request(&reader, &job) < 0 || client->fds[2] < 0 || client->job ||
+        client->delivery)
         return fail(err, -EINVAL, "the request to run a command is malformed");
     return start_job(client, &job, err);
 }
@@ -185,4 +180,5 @@ void client_release(struct client *client)
         job_forget(monitor, client->job);
         job_signal(monitor, client->job, SIGHUP);
     }
+    client_streams_forget(client);
 }

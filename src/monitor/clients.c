@@ -111,14 +111,25 @@ void clients_on_mirrored(struct monitor *monitor, bool has_caught_up)
                 client_on_mirrored(client, has_caught_up);
 }
 
+bool clients_await_output(const struct monitor *monitor)
+{
+    const struct client *client;
+    if (monitor->clients)
+        LIST_FOREACH(client, &monitor->clients->all, others)
+            if (client->delivery && !client->job)
+                return true;
+    return false;
+}
+
 void clients_close(struct monitor *monitor)
 {
     if (!monitor->clients)
         return;
     acceptor_free(&monitor->clients->acceptor);
-    struct client *client;
-    LIST_FOREACH(client, &monitor->clients->all, others) {
+    for (struct client *client = LIST_FIRST(&monitor->clients->all); client;
+         client = LIST_NEXT(client, others)) {
         event_del(client->readable);
+        client_streams_cut(client);
     }
 }
 
@@ -128,8 +139,10 @@ void clients_dismiss(struct monitor *monitor)
         return;
     for (struct client *client = LIST_FIRST(&monitor->clients->all), *next; client; client = next) {
         next = LIST_NEXT(client, others);
+        if (client->is_viewer_cut && monitor->exit_code == 0)
+            client_report_exit(client, EXIT_CORDON_FAILED, OUTPUT_WAS_CUT);
         /* There is a reason when Cordon ended the box, as at a limit. */
-        if (client->awaits_end || (client->job && monitor->why.text[0]))
+        else if (client->awaits_end || (client->job && monitor->why.text[0]))
             client_report_exit(client, monitor->exit_code, monitor->why.text);
         else if (client->job)
             client_report_exit(client, EXIT_KILLED, "the box stopped before the command ended");

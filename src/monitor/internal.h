@@ -49,6 +49,7 @@ struct monitor {
     struct mirror *mirror;
     struct console console;
     bool has_console;
+    struct viewer *own_viewer; /* the console's place in the audience */
     struct stream *diagnostics;
 
     bool has_started;
@@ -64,11 +65,14 @@ struct monitor {
 #define NO_DEADLINE UINT_MAX
 /* Time for the command's last output to arrive after it is killed. */
 #define LAST_OUTPUT_MS 500
+#define OUTPUT_WAS_CUT "the box stopped before all of the output was read"
 
 /* Ends the box. The main command gets SIGNAL, if that is not 0, and GRACE_MS to end and be heard.
  * With NO_EXIT_CODE, the code is left to the command. WHY may be NULL. */
 void monitor_end(struct monitor *monitor, int exit_code, const char *why, int signal,
                  unsigned grace_ms);
+/* Ends the box if the main command has ended and been heard. */
+void monitor_end_if_delivered(void *monitor);
 /* Stops the box, and gives false, if the event cannot be recorded. Takes FIELDS. */
 bool monitor_record(struct monitor *monitor, const char *event, enum audit_source source,
                     json_t *fields);
@@ -130,7 +134,9 @@ void pause_end(struct monitor *monitor);
 int clients_start(struct monitor *monitor, struct error *err);
 /* Goes on with the pauses that waited for the mirror. */
 void clients_on_mirrored(struct monitor *monitor, bool has_caught_up);
-/* Takes no more clients. */
+/* True while the output of a command that `exec` started, and that has ended, is on its way. */
+bool clients_await_output(const struct monitor *monitor);
+/* Takes no more clients, and notes whose output is about to be cut. */
 void clients_close(struct monitor *monitor);
 /* Tells those who wait how the box ended, and lets all of them go. */
 void clients_dismiss(struct monitor *monitor);

@@ -11,6 +11,7 @@ monitor = declare_dependency(
     'audience.c',
     'boot.c',
     'client_ops.c',
+    'client_streams.c',
     'clients.c',
     'disk_usage.c',
     'egress.c',

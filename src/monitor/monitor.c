@@ -10,6 +10,9 @@
 
 #include <signal.h>
 
+/* A reader of `exec` may delay the end, but only a reader of the main command may prevent it. */
+#define EXEC_OUTPUT_MS 5000
+
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     const struct monitor *monitor = context;
@@ -38,6 +41,18 @@ void monitor_end(struct monitor *monitor, int exit_code, const char *why, int si
         job_signal(monitor, MAIN_JOB, signal);
     if (grace_ms != NO_DEADLINE)
         shorten_deadline(monitor, monitor->has_started ? grace_ms : 0);
+}
+
+void monitor_end_if_delivered(void *owner)
+{
+    struct monitor *monitor = owner;
+    if (monitor->phase != PHASE_RUNNING || !monitor->command_ended ||
+        !audience_has_all(monitor->audience))
+        return;
+    if (clients_await_output(monitor))
+        shorten_deadline(monitor, EXEC_OUTPUT_MS);
+    else
+        event_base_loopbreak(monitor->context.loop);
 }
 
 static void stop_for(struct monitor_context *context, const struct error *why)
@@ -124,20 +139,8 @@ static void record_end(struct monitor *monitor)
     audit_close(&monitor->context.audit);
 }
 
-static void wind_up(struct monitor *monitor)
+static void let_go_of_box(struct monitor *monitor)
 {
-    stop_box(monitor);
-    settle(monitor);
-    add_last_words(monitor);
-    if (monitor->why.text[0] && monitor->run->in_background)
-        audience_log(monitor->audience, monitor->why.text);
-    audience_free(&monitor->audience);
-    settle(monitor);
-    say_divert(-1);
-    if (monitor->has_console)
-        console_close(&monitor->console);
-    if (!monitor->why.text[0] && console_check_output(&monitor->console, &monitor->why) < 0)
-        monitor->exit_code = EXIT_CORDON_FAILED;
     if (monitor->why.text[0])
         say("%s", monitor->why.text);
     if (monitor->egress)
@@ -148,6 +151,41 @@ static void wind_up(struct monitor *monitor)
     monitor->run->on_stopped(monitor->run->owner, monitor->has_started);
     clients_dismiss(monitor);
     settle(monitor);
+}
+
+/* Lost output changes what `cordon run` exits with, but not the box's own code. */
+static int judge_output(const struct monitor *monitor, bool was_cut)
+{
+    struct error err;
+    if (!monitor->why.text[0] && console_check_output(&monitor->console, &err) < 0)
+        return say_error(&err, EXIT_CORDON_FAILED);
+    if (!was_cut || monitor->exit_code != 0)
+        return monitor->exit_code;
+    say(OUTPUT_WAS_CUT);
+    return EXIT_CORDON_FAILED;
+}
+
+static int wind_up(struct monitor *monitor)
+{
+    bool is_cut = audience_owes(monitor->audience, monitor->own_viewer);
+    stop_box(monitor);
+    settle(monitor);
+    add_last_words(monitor);
+    if (monitor->why.text[0] && monitor->run->in_background)
+        audience_log(monitor->audience, monitor->why.text);
+    audience_free(&monitor->audience);
+    settle(monitor);
+    say_divert(-1);
+    /* A reader that stands still, a pager say, must not hold up `stop`, `wait` and `rm`. */
+    bool is_stalled = monitor->has_console && !console_drains_soon(&monitor->console);
+    if (monitor->has_console && !is_stalled)
+        console_close(&monitor->console);
+    say_hold();
+    let_go_of_box(monitor);
+    if (is_stalled)
+        console_close(&monitor->console);
+    say_release();
+    return judge_output(monitor, is_cut);
 }
 
 int monitor_run(struct run *run)
@@ -166,11 +204,11 @@ int monitor_run(struct run *run)
         monitor.exit_code = EXIT_CORDON_FAILED;
         monitor.why = err;
     }
-    wind_up(&monitor);
+    int exit_code = wind_up(&monitor);
     strlist_free(&monitor.environment);
     if (monitor.deadline)
         event_free(monitor.deadline);
     if (monitor.context.loop)
         event_base_free(monitor.context.loop);
-    return monitor.exit_code;
+    return exit_code;
 }

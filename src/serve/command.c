@@ -155,6 +155,8 @@ enum command_event command_next(struct command *command, struct buf *chunk)
                 return index ? COMMAND_ERRORS : COMMAND_OUTPUT;
         }
     }
+    command->exit_code =
+        control_confirm_exit(command->connection, command->exit_code, &command->why);
     return COMMAND_ENDED;
 }
 

@@ -2,7 +2,7 @@
 
 struct relay {
     struct stream *ends[2];
-    void (*on_done)(void *owner);
+    void (*on_done)(void *owner, bool was_cut);
     void *owner;
 };
 
@@ -29,11 +29,12 @@ static void on_change(void *context)
     stream_abort(&ends[0]);
     stream_abort(&ends[1]);
     if (relay->on_done)
-        relay->on_done(relay->owner);
+        relay->on_done(relay->owner, cut);
     free(relay);
 }
 
-int relay_start(struct stream *one, struct stream *other, void (*on_done)(void *owner), void *owner)
+int relay_start(struct stream *one, struct stream *other,
+                void (*on_done)(void *owner, bool was_cut), void *owner)
 {
     struct relay *relay = one && other ? malloc(sizeof *relay) : NULL;
     if (!relay) {

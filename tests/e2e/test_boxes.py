@@ -97,6 +97,14 @@ def test_attach_without_a_terminal(cordon):
     assert cordon("attach", name, input="it\n", code=2).stdout == "got-it\n"
 
 
+def test_attach_reports_output_that_it_cannot_write(cordon):
+    name = cordon.detach("read line; echo text")
+    with open("/dev/full", "w") as full:
+        result = cordon("attach", name, input="go\n", stdout=full, code=125)
+    assert "No space left" in result.stderr
+    cordon("wait", name, code=0)
+
+
 def test_stop_asks_first_and_then_insists(box):
     polite = box.detach("trap 'exit 9' TERM; echo ready; while :; do sleep .1; done")
     deaf = box.detach("trap '' TERM; echo ready; sleep 999")
