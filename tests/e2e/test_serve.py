@@ -44,6 +44,26 @@ def test_output_streams_and_hanging_up_kills_the_command(cordon):
     wait_for(lambda: server.run(box, f"kill -0 {pid}").exit_code, "the command to end")
 
 
+def test_exec_ends_with_0_only_if_all_of_its_output_came(cordon):
+    server = Server(cordon)
+    box = server.create()
+    fill_every_buffer = (
+        "import os, select\n"
+        "sent = 0\n"
+        "while select.select([], [1], [], 2)[1]: sent += os.write(1, bytes(4096))\n"
+        "open('/tmp/sent', 'w').write(f'{os.getpid()} {sent}')"
+    )
+    ended = "until read pid sent </tmp/sent; [ $sent ] && ! kill -0 $pid; do sleep .1; done"
+    command = ["python3", "-c", fill_every_buffer]
+    with server.open("POST", f"{box}/exec", {"command": command}) as reply:
+        name = box.rpartition("/")[2]
+        sent = int(cordon("exec", name, "sh", "-c", f"{ended}; echo $sent").stdout)
+        cordon("stop", name, "--time", "1s")
+        *lines, ending = map(json.loads, reply)
+    received = sum(len(base64.b64decode(line["stdout"])) for line in lines)
+    assert ending["exit_code"] == (0 if received == sent else 125)
+
+
 def test_diff_and_apply(cordon):
     cordon.commit({"a.txt": "one\n"})
     server = Server(cordon, "--workspace", ".")
