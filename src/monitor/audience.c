@@ -73,16 +73,6 @@ static void pass_output(struct audience *audience, int fd)
         stream_close(&audience->job[fd]);
 }
 
-bool audience_has_all(const struct audience *audience)
-{
-    const struct viewer *viewer;
-    FOR_VIEWERS(viewer, audience)
-        for (int fd = 1; fd < 3; fd++)
-            if (viewer->stdio[fd] && evbuffer_get_length(viewer->stdio[fd]->output) > 0)
-                return false;
-    return audience->connected && !audience->job[1] && !audience->job[2];
-}
-
 bool audience_owes(const struct audience *audience, const struct viewer *viewer)
 {
     for (int fd = 1; viewer && fd < 3; fd++)
@@ -90,6 +80,15 @@ bool audience_owes(const struct audience *audience, const struct viewer *viewer)
             (audience->job[fd] || evbuffer_get_length(viewer->stdio[fd]->output) > 0))
             return true;
     return false;
+}
+
+bool audience_has_all(const struct audience *audience)
+{
+    const struct viewer *viewer;
+    FOR_VIEWERS(viewer, audience)
+        if (audience_owes(audience, viewer))
+            return false;
+    return audience->connected && !audience->job[1] && !audience->job[2];
 }
 
 static void on_change(void *context)

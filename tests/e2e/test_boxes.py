@@ -6,10 +6,8 @@ import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.machine import wait_for
+from harness.machine import UNTIL_TOLD, wait_for
 from harness.processes import descendants, status
-
-UNTIL_TOLD = "until [ -e /tmp/go ]; do sleep .1; done"
 
 
 def free_port():

@@ -3,12 +3,11 @@
 import subprocess
 
 import pytest
-from harness.machine import wait_for
+from harness.machine import UNTIL_TOLD, wait_for
 
 # More than the pipes to a reader hold, but little enough for the command to write it and end.
 SIZE = 600 << 10
 WRITE = f"exec head -c {SIZE} /dev/zero"
-UNTIL_TOLD = "until [ -e /tmp/go ]; do sleep .1; done"
 CUT = "before all of the output was read"
 
 
@@ -25,9 +24,9 @@ def unread_exec(box):
     return reader
 
 
-def unread_run(box):
-    script = f"{UNTIL_TOLD}; {WRITE}"
-    reader = box.start("run", "--tier", box.tier, "--name", "job", "sh", "-c", script)
+def unread_run(box, *flags, script=WRITE, **options):
+    command = ["sh", "-c", f"{UNTIL_TOLD}; {script}"]
+    reader = box.start("run", "--tier", box.tier, "--name", "job", *flags, *command, **options)
     wait_for(lambda: box("exec", "job", "true", code=None).returncode == 0)
     let_the_main_command_end(box, "job")
     return reader
@@ -75,12 +74,7 @@ def test_a_reader_does_not_change_the_boxs_exit_code(cordon, start):
 
 def test_a_box_stops_though_nobody_reads_its_output_or_cordons_last_words(cordon):
     script = "head -c 100K /dev/zero; exit 3"
-    flags = ["--tier", "process", "--name", "job", "--rm"]
-    reader = cordon.start(
-        "run", *flags, "sh", "-c", f"{UNTIL_TOLD}; {script}", stderr=subprocess.STDOUT
-    )
-    wait_for(lambda: cordon("exec", "job", "true", code=None).returncode == 0)
-    let_the_main_command_end(cordon, "job")
+    reader = unread_run(cordon, "--rm", script=script, stderr=subprocess.STDOUT)
     cordon("wait", "job", code=3)
     output, _ = reader.communicate(timeout=60)
     assert reader.returncode == 3

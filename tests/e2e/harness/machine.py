@@ -17,6 +17,7 @@ TOOLS = Path(os.environ.get("CORDON_TOOLS", CHECKOUT / ".tools"))
 IS_SANITIZED = b"__asan_init" in (BUILD / "cordon").read_bytes()
 ORDINARY_UID = 54321
 PATIENCE = 120
+UNTIL_TOLD = "until [ -e /tmp/go ]; do sleep .1; done"
 
 
 def require(condition, what):
