@@ -77,6 +77,24 @@ def test_a_result_is_an_ordinary_box(fleet, site):
     assert [node.json("ps", "--all") for node in site.nodes.values()] == [[], []]
 
 
+def assert_each_came_back(fleet, names):
+    key = fleet.cordon("receipt", "key").stdout.strip()
+    for name in names:
+        diff, receipt = fleet.cordon.json("diff", name), fleet.receipt(name, key)
+        assert [change["path"] for change in diff["changes"]] == [f"{name}.txt"]
+        assert receipt["diff"]["digest"] == diff["digest"] and receipt["audit"]["closed"]
+
+
+def test_a_hundred_tasks_spread_over_both_clients_and_all_come_back(fleet):
+    names = [f"t{number}" for number in range(100)]
+    process, _ = fleet.start({name: fleet.counted(name) for name in names}, "--cpu", "300")
+    said = process.communicate()[1]
+    assert process.returncode == 0, said
+    assert {task["node"] for task in fleet.tasks().values()} == set(NODES)
+    assert fleet.starts == dict.fromkeys(names, 1)
+    assert_each_came_back(fleet, names)
+
+
 def test_a_hundred_tasks_run_once_each_though_the_submitter_and_a_client_are_killed(fleet, site):
     names = [f"t{number}" for number in range(100)]
     process, _ = fleet.start({name: fleet.counted(name) for name in names}, "--cpu", "300")
@@ -95,11 +113,7 @@ def test_a_hundred_tasks_run_once_each_though_the_submitter_and_a_client_are_kil
     # Each of the client's four tasks may have been in the middle of its claim.
     assert len(whole) >= 96
     assert [said.count(f"sent the snapshot to {node}") for node in NODES] == [1, 1]
-    key = fleet.cordon("receipt", "key").stdout.strip()
-    for name in whole:
-        diff, receipt = fleet.cordon.json("diff", name), fleet.receipt(name, key)
-        assert [change["path"] for change in diff["changes"]] == [f"{name}.txt"]
-        assert receipt["diff"]["digest"] == diff["digest"] and receipt["audit"]["closed"]
+    assert_each_came_back(fleet, whole)
 
 
 def test_tasks_go_on_without_their_submitter_and_outlast_the_engines_memory(fleet, site):
