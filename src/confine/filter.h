@@ -18,6 +18,8 @@ extern const struct sock_fprog filter_login;
 /* For the commands in a box that has a kernel of its own. */
 extern const struct sock_fprog filter_guest;
 extern const struct sock_fprog filter_mirror;
+/* For QEMU 7's virtiofsd. */
+extern const struct sock_fprog filter_no_groups;
 
 /* Needs no_new_privs. */
 int filter_load(const struct sock_fprog *filter, struct error *err);

@@ -8,6 +8,7 @@ filter_names = [
   'login',
   'guest',
   'mirror',
+  'no_groups',
 ]
 
 filter_sources = []

@@ -16,8 +16,8 @@ static int ask_version(const struct engine_kind *kind, struct engine *engine, st
     /* Wasmer would otherwise make a folder in the user's home before it answers. */
     static char *const envp[] = { "WASMER_DIR=/", NULL };
     AUTO_BUF struct buf said = { .limit = 4 * KIB };
-    int code =
-        spawn_capture(&(struct spawn){ engine->path, argv, envp }, &said, VERSION_TIMEOUT_MS, err);
+    const struct spawn how = { engine->path, argv, envp, .prepare = kind->prepare };
+    int code = spawn_capture(&how, &said, VERSION_TIMEOUT_MS, err);
     const char *version = text_after(buf_text(&said), kind->greeting);
     if (code != 0 || !version)
         return fail(err, -ENOEXEC, "%s does not answer as %s does", engine->path, kind->name);

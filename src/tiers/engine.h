@@ -17,6 +17,8 @@ struct engine_kind {
     const char *places[4]; /* where else to look */
     const char *package;   /* what to install */
     const char *greeting;  /* what comes before the version in `--version`; NULL not to ask */
+    /* Runs in the child before `--version`, as in struct spawn. May be NULL. */
+    int (*prepare)(void *context, struct error *err);
 };
 
 /* Takes the one that the policy names, else the first that is there. POLICY may be NULL. */

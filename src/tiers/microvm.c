@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "confine/filter.h"
 #include "confine/identity.h"
 #include "confine/landlock.h"
 #include "link/control.h"
@@ -13,6 +14,7 @@
 
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -58,6 +60,15 @@ static char *const argv_of_rusts[] = {
 };
 _Static_assert(BOX_UID == 1000, "virtiofsd's arguments name the box's uid");
 
+/* QEMU's virtiofsd exits, even for --version, if it has supplementary groups and cannot drop them.
+ * An ordinary user never can, so the server keeps them, as a box does on every other tier. */
+static int hide_groups(void *context, struct error *err)
+{
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, -errno, "cannot confine virtiofsd: %m");
+    return filter_load(&filter_no_groups, err);
+}
+
 static int find_server(const struct state *state, const struct policy *policy,
                        struct server *server, struct error *err)
 {
@@ -66,6 +77,7 @@ static int find_server(const struct state *state, const struct policy *policy,
         { "/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd" },
         "virtiofsd " RUST_OLDEST " or newer, or QEMU 7's,",
         "virtiofsd ",
+        hide_groups,
     };
     TRY(engine_find(state, policy, &virtiofsd, &server->engine, err));
     const char *version = server->engine.version;
@@ -99,8 +111,7 @@ static int confine_server(void *context, struct error *err)
     };
     const struct server *server = context;
     fd_raise_limit();
-    if (server->wants_root)
-        TRY(namespaces_enter(0, 0, err));
+    TRY(server->wants_root ? namespaces_enter(0, 0, err) : hide_groups(NULL, err));
     TRY(capabilities_keep(1U << CAP_DAC_OVERRIDE | 1U << CAP_SYS_CHROOT | 1U << CAP_SETPCAP, err));
     return landlock_restrict(grants, COUNT(grants), err);
 }

@@ -13,6 +13,7 @@ struct syscall_rule {
 
 #define ALLOW SCMP_ACT_ALLOW
 #define REFUSE(error) SCMP_ACT_ERRNO(error)
+#define RETURN_ZERO SCMP_ACT_ERRNO(0)
 #define WHEN_MASKED(index, mask, value)        \
     {                                          \
         index, SCMP_CMP_MASKED_EQ, mask, value \
