@@ -22,7 +22,7 @@ def test_the_only_interface_is_loopback(any_box):
     script = "python3 -c 'import socket; print(*[n for _, n in socket.if_nameindex()])'"
     # The suite's own namespace has only loopback too, so this box is started from one with more.
     require(os.geteuid() == 0, "root")
-    user = f"setpriv --reuid {any_box.uid} --regid {any_box.uid} --clear-groups"
+    user = " ".join(any_box.become())
     both = f"""ip link add canary type veth peer name peer && {script} &&
         {user} {any_box.program} run --tier {any_box.tier} -- {script}"""
     env = any_box.env | {"PATH": "/usr/sbin:/usr/bin"}

@@ -90,7 +90,7 @@ def test_a_wrap_that_a_daemon_puts_on_the_hosts_network_finds_the_canary_there(n
 
 
 def test_a_wrap_that_cannot_start_in_a_user_namespace_is_run_outside(new_machine, cordon):
-    user = ["setpriv", f"--reuid={cordon.uid}", f"--regid={cordon.uid}", "--clear-groups"]
+    user = cordon.become()
     argv = [*user, "env", "-C", cordon.workspace, cordon.program, "matrix", "--targets", "x"]
     wrap = "x=grep -q 4294967295 /proc/self/uid_map && env"
     root = new_machine(as_root=True)

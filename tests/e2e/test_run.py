@@ -126,8 +126,7 @@ def test_a_host_with_shared_mounts_a_noatime_proc_and_a_tight_umask(any_box):
     require(os.geteuid() == 0, "root")
     script = f"""set -e; mount --make-rshared /; mount -o remount,bind,noatime /proc; umask 077
         before=$(cat /proc/self/mounts)
-        setpriv --reuid {any_box.uid} --regid {any_box.uid} --clear-groups \\
-            {any_box.program} run --tier {any_box.tier} touch f
+        {" ".join(any_box.become())} {any_box.program} run --tier {any_box.tier} touch f
         test "$before" = "$(cat /proc/self/mounts)"
     """
     argv = ["unshare", "--mount", "sh", "-c", script]

@@ -118,6 +118,13 @@ def test_the_engines_are_confined_and_the_box_stops_with_its_file_server(new_mac
     assert box("diff", "--name-status").stdout == "A\tmade\n"
 
 
+def test_a_user_with_supplementary_groups_gets_a_microvm(new_guest):
+    box = new_guest("microvm")
+    require(len(box.host("id -G").stdout.split()) > 1, "a user with supplementary groups")
+    box.run("echo x > made")
+    assert box("diff", "--name-status").stdout == "A\tmade\n"
+
+
 def test_memory_is_the_size_of_the_machine(new_guest):
     box = new_guest("microvm")
     hog = "dd if=/dev/zero of=/dev/null count=1 bs"

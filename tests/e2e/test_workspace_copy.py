@@ -152,7 +152,7 @@ def test_a_box_cannot_overwrite_what_was_hidden_from_it(cordon):
 
 def test_gits_credentials_stay_behind(cordon):
     cordon.commit({"a": "1", "inner/b": "2"})
-    settings = """git remote add origin https://bot:CANARY@git.test/r.git
+    settings = """git config remote.origin.url https://bot:CANARY@git.test/r.git
         git remote add token 'https://CANARY@git.test/t.git?key=CANARY'
         git remote add ssh git@git.test:s.git
         git config http.extraheader 'Authorization: CANARY'
@@ -172,7 +172,7 @@ def test_gits_credentials_stay_behind(cordon):
 
 def test_a_submodule_works_inside_and_its_files_come_back(box):
     box.commit({"a": "1\n"})
-    box.host("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib")
+    box.host("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ~/lib lib")
     box.host("git commit -qm lib")
     script = "git status -s; git -C lib log --format=%s; echo 2 > lib/a; git status -s"
     assert box.run(script).stdout.lower().split() == ["start", "m", "lib"]

@@ -16,8 +16,42 @@ BUILD = Path(os.environ.get("CORDON_BUILD", CHECKOUT / "build"))
 TOOLS = Path(os.environ.get("CORDON_TOOLS", CHECKOUT / ".tools"))
 IS_SANITIZED = b"__asan_init" in (BUILD / "cordon").read_bytes()
 ORDINARY_UID = 54321
+ORDINARY_GROUPS = [100, 54322]
 PATIENCE = 120
 UNTIL_TOLD = "until [ -e /tmp/go ]; do sleep .1; done"
+# Common settings, among them some that change what git prints and how it merges.
+GIT_SETTINGS = """\
+[user]
+name = Test
+email = test@example.test
+[init]
+defaultBranch = main
+[core]
+editor = vim
+excludesFile = ~/.gitignore_global
+[alias]
+st = status --short
+[credential]
+helper = store
+[commit]
+verbose = true
+[diff]
+algorithm = histogram
+mnemonicPrefix = true
+renames = copies
+[merge]
+conflictStyle = diff3
+[rerere]
+enabled = true
+[fetch]
+prune = true
+[pull]
+rebase = true
+[push]
+autoSetupRemote = true
+[branch]
+sort = -committerdate
+"""
 
 
 def require(condition, what):
@@ -46,16 +80,23 @@ class Machine:
         self.state = self.home / ".local/state/cordon"
         self.config = self.home / ".config/cordon"
         self.workspace = self.home / "project"
+        self.origin = self.root / "origin.git"
         self.workspace.mkdir(parents=True)
         self.own(self.root)
         self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
-        self.write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.test\n")
+        self.write(self.home / ".gitconfig", GIT_SETTINGS)
+        self.write(self.home / ".gitignore_global", ".DS_Store\n*.swp\n")
         self.started = []
         self.namespace_of = None
 
     def enter(self, pid):
         """From now on, programs start in the mount namespace of that process. It needs root."""
         self.namespace_of = pid
+
+    def become(self):
+        """The words that make root run a command as this account."""
+        groups = ",".join(map(str, ORDINARY_GROUPS))
+        return ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", f"--groups={groups}"]
 
     def own(self, path):
         """Gives a tree that the test made to this account."""
@@ -85,10 +126,11 @@ class Machine:
         if options.pop("text", True):
             settings |= {"encoding": "utf-8", "errors": "surrogateescape"}
         if self.namespace_of:
-            enter = ["nsenter", f"-t{self.namespace_of}", "-m", f"-S{self.uid}", f"-G{self.uid}"]
+            enter = ["nsenter", f"-t{self.namespace_of}", "-m", f"-S{self.uid}"]
             argv = [*enter, "env", "-C", options.get("cwd", self.workspace), *argv]
+            settings |= {"group": self.uid, "extra_groups": ORDINARY_GROUPS}
         elif self.uid != os.geteuid():
-            settings |= {"user": self.uid, "group": self.uid, "extra_groups": []}
+            settings |= {"user": self.uid, "group": self.uid, "extra_groups": ORDINARY_GROUPS}
         argv = [word if isinstance(word, bytes) else str(word) for word in argv]
         if IS_SANITIZED:
             options["pass_fds"] = [*options.get("pass_fds", []), REPORT_FD]
@@ -131,10 +173,13 @@ class Machine:
         return self.execute(["sh", "-c", script], **options)
 
     def commit(self, files):
-        """Commits the files in the workspace, which becomes a repository if it is not one."""
+        """Commits the files in the workspace, which the first call makes a clone of `origin`."""
         for path, content in files.items():
             self.write(path, content)
         self.host("git init -q -b main && git add -A && git commit -q --allow-empty -m start")
+        if not self.origin.exists():
+            self.host(f"""set -e; git clone -q --bare --template= --no-hardlinks . {self.origin}
+                git remote add -f -m main origin {self.origin}; git branch -q -u origin/main""")
 
     def close(self):
         for process in self.started:
