@@ -21,17 +21,28 @@
 static unsigned checks_held;
 
 /* runsc can start init only as uid 0, which some agents refuse to run as. */
-static int boot_under_gvisor(struct error *err)
+static int leave_gvisors_root(uint32_t reserve, struct error *err)
 {
     TRY(loopback_add_address(err));
     TRY(namespaces_enter(0, BOX_UID, err));
-    TRY(capabilities_keep_in_reserve(TERMINAL_CAPABILITY, err));
+    TRY(capabilities_keep_in_reserve(reserve, err));
     return filter_load(&filter_guest, err);
+}
+
+static int boot_under_gvisor(struct error *err)
+{
+    return leave_gvisors_root(0, err);
+}
+
+static int boot_under_old_gvisor(struct error *err)
+{
+    return leave_gvisors_root(TERMINAL_CAPABILITY, err);
 }
 
 static const struct platform platforms[] = {
     { "process" },
-    { "gvisor", boot_under_gvisor, .mends_terminals = true },
+    { "gvisor", boot_under_gvisor },
+    { "old-gvisor", boot_under_old_gvisor, .mends_terminals = true },
     { "microvm", guest_boot_microvm, .ran_out = guest_ran_out },
     { "vm", guest_boot_vm, .ran_out = guest_ran_out },
     { "wasmer", .translate = wasi_under_wasmer },

@@ -10,7 +10,7 @@
 struct platform {
     const char *name;
     int (*boot)(struct error *err); /* may be NULL */
-    /* gVisor's terminals have no working /dev/tty, and send no signal when they are resized. */
+    /* An old gVisor's terminals have no working /dev/tty, and send no signal on a resize. */
     bool mends_terminals;
     /* Whether memory has run out, where the host cannot see that; or NULL. */
     bool (*ran_out)(void);

@@ -5,6 +5,23 @@
 
 #define FIX "run scripts/setup, or install a newer one and name it under `engines: {runsc: PATH}`"
 
+/* All that Cordon does differently by release follows from this table. */
+static const unsigned first_release_with[] = {
+    [RUNSC_READS_LINK_ATTRIBUTES] = 20241021,
+    /* To map its uid 0 in a new user namespace, as init does. */
+    [RUNSC_NEEDS_SETFCAP] = 20250512,
+    /* /dev/tty works, and a resize sends SIGWINCH. */
+    [RUNSC_HAS_WHOLE_TERMINALS] = 20260817,
+    /* Releases before 20250820 keep a size and a cache for each name of a file, and so corrupt one
+     * that has two. This is the oldest that has passed the differential test in that mode. */
+    [RUNSC_IS_RIGHT_WHEN_EXCLUSIVE] = 20260817,
+};
+
+bool runsc_has(const struct engine *engine, enum runsc_trait trait)
+{
+    return runsc_release_date(engine->version) >= first_release_with[trait];
+}
+
 unsigned runsc_release_date(const char *version)
 {
     for (const char *at = version; *at; at += strcspn(at, "0123456789")) {
