@@ -5,6 +5,7 @@ RUFF_VERSION=0.16.9
 NODE_VERSION=24
 WASMER_VERSION=7.0.1
 NOMAD_VERSION=1.11
+GIT_VERSION=2.52
 
 from_conda() { micromamba create -y -q -p "$(realpath .tools)/$1" -c conda-forge "${@:2}" >&2; }
 
@@ -39,6 +40,13 @@ provide_clients() {
         say "installing Python 3.13"
         from_conda python313 python=3.13
     fi
+}
+
+# The first git whose settings may name optional paths.
+provide_git() {
+    if [ -x .tools/git/bin/git ] || ! have micromamba; then return; fi
+    say "installing git $GIT_VERSION"
+    from_conda git "git=$GIT_VERSION"
 }
 
 provide_nomad() {

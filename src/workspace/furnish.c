@@ -1,6 +1,7 @@
 /* The box's own .git: refs, an index and a cleaned config, over objects that are only lent. */
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "workspace/copy.h"
 #include "workspace/git_config.h"
@@ -18,6 +19,7 @@ static const char *const work_tree_files[] = {
 struct furnishing {
     int dir;
     uid_t owner;
+    const char *workspace;
 };
 
 static int put_file(const struct furnishing *git, const char *name, const struct buf *text)
@@ -55,6 +57,33 @@ static int copy_state(const struct furnishing *git, const struct repository *rep
     return copy_files(git, common, common_files, COUNT(common_files));
 }
 
+/* Makes the missing folders on the way to the file NAME. */
+static int make_parents(const struct furnishing *git, char *name)
+{
+    for (char *slash = name; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        AUTO_CLOSE int folder = make_folders_beneath(git->dir, name, 0755);
+        TRY(folder < 0 ? folder : hand_over(folder, "", git->owner));
+    }
+    return 0;
+}
+
+/* packed-refs cannot hold a symbolic ref. A file of the ref's name takes precedence over it. */
+static int put_symbolic_refs(const struct furnishing *git, const struct repository *repository)
+{
+    AUTO_FREE char *lines = strdup(buf_text(&repository->symbolic));
+    for (char *rest = lines; rest;) {
+        char *target = strsep(&rest, "\n"), *name = strsep(&target, " ");
+        if (!target)
+            continue;
+        AUTO_BUF struct buf text = { 0 };
+        buf_printf(&text, "ref: %s\n", target);
+        TRY(make_parents(git, name));
+        TRY(put_file(git, name, &text));
+    }
+    return lines ? 0 : -ENOMEM;
+}
+
 /* The user's stash stays behind: without its log it could only be popped by mistake. */
 static int put_refs(const struct furnishing *git, const struct repository *repository)
 {
@@ -85,6 +114,21 @@ static int read_head(const struct repository *repository, struct buf *head, stru
     return 0;
 }
 
+/* Only hooks in the workspace can run in the box. The box has the workspace at its resolved path,
+ * and lacks the links that may lead there on the host. */
+static int put_config(const struct furnishing *git, const struct repository *repository)
+{
+    AUTO_BUF struct buf config = { 0 };
+    TRY(git_config_clean(&repository->config, &config));
+    const char *hooks = repository->hooks_path;
+    AUTO_FREE char *resolved = hooks && hooks[0] == '/' ? realpath(hooks, NULL) : NULL;
+    if (resolved)
+        hooks = resolved;
+    if (hooks && (hooks[0] != '/' || path_within(hooks, git->workspace)))
+        git_config_put(&config, "core.hookspath", hooks);
+    return put_file(git, "config", &config);
+}
+
 static int furnish(const struct furnishing *git, const struct repository *repository,
                    const struct buf *head, uint32_t lent)
 {
@@ -93,25 +137,25 @@ static int furnish(const struct furnishing *git, const struct repository *reposi
     for (size_t i = 0; i < COUNT(folders); i++)
         TRY(mkdirat(git->dir, folders[i], 0755) < 0 ? last_errno()
                                                     : hand_over(git->dir, folders[i], git->owner));
-    AUTO_BUF struct buf config = { 0 };
     AUTO_BUF struct buf alternates = { 0 };
-    TRY(git_config_clean(&repository->config, &config));
     buf_printf(&alternates, LENT_IN_BOX "/%u\n", lent);
-    TRY(put_file(git, "config", &config));
+    TRY(put_config(git, repository));
     TRY(put_file(git, "HEAD", head));
     TRY(put_file(git, "objects/info/alternates", &alternates));
     TRY(put_file(git, "info/exclude", &repository->excludes));
     TRY(put_refs(git, repository));
+    TRY(put_symbolic_refs(git, repository));
     return copy_state(git, repository);
 }
 
-int repository_furnish(const struct repository *repository, int dir, uint32_t lent, uid_t owner,
-                       struct error *err)
+int repository_furnish(const struct repository *repository, const struct box *box, int dir,
+                       uint32_t lent, struct error *err)
 {
     AUTO_BUF struct buf head = { 0 };
     TRY(read_head(repository, &head, err));
     AUTO_CLOSE int git_dir = make_folders_beneath(dir, ".git", 0755);
-    int result = furnish(&(struct furnishing){ git_dir, owner }, repository, &head, lent);
+    const struct furnishing git = { git_dir, box->uid, box->workspace };
+    int result = furnish(&git, repository, &head, lent);
     if (result < 0)
         return fail(err, result, "cannot give the box a copy of %s: %m", repository->git_dir);
     return 0;

@@ -107,7 +107,7 @@ static void put_quoted(struct buf *out, const char *text, size_t len)
     buf_add_text(out, "\"");
 }
 
-static void put_setting(struct buf *out, const char *key, const char *value)
+void git_config_put(struct buf *out, const char *key, const char *value)
 {
     const char *first = strchr(key, '.'), *last = strrchr(key, '.');
     buf_printf(out, "[%.*s", (int)(first - key), key);
@@ -141,7 +141,7 @@ int git_config_carry(const struct buf *listing, struct buf *out)
         if (!key || url.failed)
             return -ENOMEM;
         if (setting)
-            put_setting(out, key, setting->is_url ? buf_text(&url) : value_of(field));
+            git_config_put(out, key, setting->is_url ? buf_text(&url) : value_of(field));
     }
     return out->failed;
 }

@@ -5,6 +5,7 @@
 
 /* LISTING is what `git config --list -z` printed. This gives the last value of KEY, or NULL. */
 const char *git_config_value(const struct buf *listing, const char *key);
+void git_config_put(struct buf *out, const char *key, const char *value);
 /* Appends the settings that are known to hold no credential and no path. */
 int git_config_carry(const struct buf *listing, struct buf *out);
 /* The same, as a repository's whole config file. */

@@ -12,15 +12,20 @@
 
 /* As many as the kernel follows. */
 #define LINKS_MAX 40
+/* From git 2.52 on, a path that starts with this counts as not set while nothing is there. */
+#define OPTIONAL ":(optional)"
+#define SYMBOLIC_REFS "--format=%(if)%(symref)%(then)%(refname) %(symref)%(end)"
 
 void repository_free(struct repository *repository)
 {
     free(repository->work_tree);
     free(repository->git_dir);
     free(repository->common_dir);
+    free(repository->hooks_path);
     free(repository->tracked);
     buf_free(&repository->config);
     buf_free(&repository->refs);
+    buf_free(&repository->symbolic);
     buf_free(&repository->excludes);
     buf_free(&repository->index);
     *repository = (struct repository){ 0 };
@@ -69,8 +74,42 @@ struct git repository_git(const struct repository *repository)
 /* A path from git's settings, which may start with "~/" or be relative to FOLDER. */
 static char *setting_path(const char *folder, const char *value)
 {
+    if (text_after(value, OPTIONAL))
+        value += strlen(OPTIONAL);
     const char *home = getenv("HOME"), *rest = text_after(value, "~/");
     return home && rest ? path_join(home, rest) : path_join(folder, value);
+}
+
+/* Has git say which path it takes VALUE for. */
+static int expand_path(const struct repository *repository, const char *value, char **path,
+                       struct error *err)
+{
+    const struct git git = repository_git(repository);
+    AUTO_BUF struct buf answer = { 0 };
+    TRY(git_call(&git,
+                 GIT_ARGUMENTS("config", "-z", "--file=/dev/null", "--type=path", "--default",
+                               value, "--get", "no.key"),
+                 NULL, &answer, err));
+    *path = strdup(buf_text(&answer));
+    return *path ? 0 : fail_memory(err);
+}
+
+/* Leaves *PATH alone if KEY is not set. */
+static int read_path_setting(const struct repository *repository, const char *key, char **path,
+                             struct error *err)
+{
+    const char *value = git_config_value(&repository->config, key);
+    if (!value)
+        return 0;
+    /* Git 2.52 crashes if it is asked about an optional path that is missing. */
+    if (text_after(value, OPTIONAL)) {
+        AUTO_FREE char *plain = NULL;
+        TRY(expand_path(repository, value + strlen(OPTIONAL), &plain, err));
+        AUTO_FREE char *found = plain[0] ? resolve_in(repository->work_tree, plain) : NULL;
+        if (!found)
+            return 0;
+    }
+    return expand_path(repository, value, path, err);
 }
 
 static int add_rules(struct buf *rules, const char *path)
@@ -84,13 +123,14 @@ static int add_rules(struct buf *rules, const char *path)
     return buf_printf(rules, "%s\n", text_after(buf_text(&text), UTF8_MARK) ?: buf_text(&text));
 }
 
-static int read_excludes(struct repository *repository)
+/* NAMED is core.excludesFile, or NULL. */
+static int read_excludes(struct repository *repository, const char *named)
 {
-    const char *named = git_config_value(&repository->config, "core.excludesfile");
     const char *xdg = getenv("XDG_CONFIG_HOME");
-    AUTO_FREE char *users = !named && xdg && xdg[0] ? path_join(xdg, "git/ignore")
-                                                    : setting_path(repository->work_tree,
-                                                                   named ?: "~/.config/git/ignore");
+    AUTO_FREE char *users = named ? path_join(repository->work_tree, named)
+                            : xdg && xdg[0]
+                                ? path_join(xdg, "git/ignore")
+                                : setting_path(repository->work_tree, "~/.config/git/ignore");
     AUTO_FREE char *own = path_join(repository->common_dir, "info/exclude");
     TRY(add_rules(&repository->excludes, users));
     return add_rules(&repository->excludes, own);
@@ -122,15 +162,23 @@ int repository_read(struct repository *repository, struct error *err)
     const struct git git = repository_git(repository);
     AUTO(git_run_free) struct git_run index = GIT_RUN_INIT;
     AUTO(git_run_free) struct git_run refs = GIT_RUN_INIT;
+    AUTO(git_run_free) struct git_run symbolic = GIT_RUN_INIT;
     AUTO(git_run_free) struct git_run config = GIT_RUN_INIT;
     TRY(git_start(&git, GIT_ARGUMENTS("ls-files", "-z"), -1, -1, &index, err));
     TRY(git_start(&git, GIT_ARGUMENTS("show-ref", "--head"), -1, -1, &refs, err));
+    TRY(git_start(&git, GIT_ARGUMENTS("for-each-ref", SYMBOLIC_REFS), -1, -1, &symbolic, err));
     TRY(git_start(&git, GIT_ARGUMENTS("config", "--list", "-z"), -1, -1, &config, err));
     TRY(git_finish(&index, 0, &repository->index, err));
     TRY(git_finish(&refs, 1, &repository->refs, err));
+    TRY(git_finish(&symbolic, 0, &repository->symbolic, err));
     TRY(git_finish(&config, 0, &repository->config, err));
     drop_own_settings(&repository->config);
-    return read_excludes(repository) < 0 || list_tracked(repository) < 0 ? fail_memory(err) : 0;
+    AUTO_FREE char *excludes = NULL;
+    TRY(read_path_setting(repository, "core.excludesfile", &excludes, err));
+    TRY(read_path_setting(repository, "core.hookspath", &repository->hooks_path, err));
+    if (read_excludes(repository, excludes) < 0 || list_tracked(repository) < 0)
+        return fail_memory(err);
+    return 0;
 }
 
 static size_t first_from(const struct repository *repository, const char *path)
@@ -231,10 +279,10 @@ static int follow_hook_names(const char *hooks, const char *workspace, struct st
     return 0;
 }
 
-static int follow_hooks(const struct repository *repository, const char *workspace,
-                        struct strlist *followed)
+/* NAMED is core.hooksPath, or NULL for git's own folder of hooks. */
+static int follow_hooks(const struct repository *repository, const char *named,
+                        const char *workspace, struct strlist *followed)
 {
-    const char *named = git_config_value(&repository->config, "core.hookspath");
     AUTO_FREE char *hooks = named ? setting_path(repository->work_tree, named)
                                   : path_join(repository->common_dir, "hooks");
     TRY(hooks ? followed_add(followed, workspace, hooks) : -ENOMEM);
@@ -297,5 +345,9 @@ int repository_followed(const struct repository *repository, const char *workspa
         TRY(path ? followed_add(followed, workspace, path) : -ENOMEM);
     }
     TRY(followed_add(followed, workspace, repository->common_dir));
-    return follow_hooks(repository, workspace, followed);
+    /* An optional folder of hooks that is missing takes effect if the box makes it. */
+    const char *written = git_config_value(&repository->config, "core.hookspath");
+    if (written && !repository->hooks_path)
+        TRY(follow_hooks(repository, written, workspace, followed));
+    return follow_hooks(repository, repository->hooks_path, workspace, followed);
 }

@@ -11,6 +11,8 @@ struct repository {
     /* The rest is filled in by repository_read. */
     struct buf config;
     struct buf refs;     /* as `git show-ref --head` prints them */
+    struct buf symbolic; /* a line for each ref: "NAME TARGET" if it is symbolic, else empty */
+    char *hooks_path;    /* core.hooksPath, which may be relative to the work tree; or NULL */
     struct buf excludes; /* the user's own ignore rules, then the repository's */
     struct buf index;    /* the tracked paths */
     const char **tracked;
@@ -40,5 +42,5 @@ int repository_followed(const struct repository *repository, const char *workspa
 int followed_add(struct strlist *followed, const char *workspace, const char *path);
 
 /* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */
-int repository_furnish(const struct repository *repository, int dir, uint32_t lent, uid_t owner,
-                       struct error *err);
+int repository_furnish(const struct repository *repository, const struct box *box, int dir,
+                       uint32_t lent, struct error *err);

@@ -111,7 +111,7 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
     if (result < 0)
         return fail_memory(err);
     /* The objects come after the refs and the index, so that they hold all that those name. */
-    TRY(repository_furnish(&(*tree)->repository, to, (*tree)->lent, snapshot->box->uid, err));
+    TRY(repository_furnish(&(*tree)->repository, snapshot->box, to, (*tree)->lent, err));
     *job = (struct lend_job){ { .run = lend }, snapshot, *tree };
     if (result == 1)
         pool_add(&snapshot->pool, &take_ptr(&job)->job);
