@@ -196,7 +196,9 @@ static int start_reply(struct exchange *exchange, const struct http_head *reply)
     bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !is_scrubbed(exchange));
     bool goes_on = http_keeps_alive(request) && exchange->upload.ended;
     exchange->sends_chunks = !is_sized && !download->ended && !request->is_old;
-    exchange->keeps_server &= http_keeps_alive(reply) && !download->until_close;
+    /* A proxy on the way may have found another end for a reply that had to be mended. */
+    exchange->keeps_server &=
+        http_keeps_alive(reply) && !download->until_close && !reply->was_mended;
     AUTO_BUF struct buf closing = { 0 };
     if (is_sized)
         buf_printf(&closing, "Content-Length: %" PRIu64 "\r\n", reply->length);

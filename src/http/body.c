@@ -11,11 +11,13 @@
 enum state {
     AT_SIZE,
     IN_SIZE,
+    AFTER_SIZE,
     IN_EXTENSION,
     AT_CONTENT,
     AFTER_CONTENT,
     AT_TRAILER,
     IN_TRAILER_NAME,
+    AFTER_TRAILER_NAME,
     IN_TRAILER_VALUE,
     AT_LINE_FEED,
     AT_END,
@@ -41,13 +43,24 @@ struct http_body http_reply_body(const struct http_head *reply, const char *meth
     if (text_equal(method, "HEAD") || reply->status < 200 || reply->status == 204 ||
         reply->status == 304)
         return (struct http_body){ .ended = true };
-    return reply->framing == HTTP_UNFRAMED ? http_endless_body() : http_request_body(reply);
+    if (reply->framing == HTTP_UNFRAMED)
+        return http_endless_body();
+    struct http_body body = http_request_body(reply);
+    body.allows_blanks = true;
+    return body;
 }
 
 static int end_line(struct http_body *body, enum state next)
 {
     body->after_line = next;
     return AT_LINE_FEED;
+}
+
+static int read_after_size(struct http_body *body, uint8_t byte)
+{
+    if (body->allows_blanks && http_is_blank(byte))
+        return AFTER_SIZE;
+    return byte == ';' ? IN_EXTENSION : byte == '\r' ? end_line(body, AT_CONTENT) : -EBADMSG;
 }
 
 static int read_size(struct http_body *body, uint8_t byte)
@@ -57,9 +70,7 @@ static int read_size(struct http_body *body, uint8_t byte)
         body->chunk_size = body->chunk_size << 4 | digit;
         return IN_SIZE;
     }
-    if (body->state == AT_SIZE)
-        return -EBADMSG;
-    return byte == ';' ? IN_EXTENSION : byte == '\r' ? end_line(body, AT_CONTENT) : -EBADMSG;
+    return body->state == AT_SIZE ? -EBADMSG : read_after_size(body, byte);
 }
 
 static int read_text(struct http_body *body, uint8_t byte, enum state next_line)
@@ -69,13 +80,20 @@ static int read_text(struct http_body *body, uint8_t byte, enum state next_line)
                                       : -EBADMSG;
 }
 
+static int read_after_trailer_name(const struct http_body *body, uint8_t byte)
+{
+    if (body->allows_blanks && http_is_blank(byte))
+        return AFTER_TRAILER_NAME;
+    return byte == ':' ? IN_TRAILER_VALUE : -EBADMSG;
+}
+
 static int read_trailer_name(struct http_body *body, uint8_t byte)
 {
     if (http_is_token_char(byte))
         return IN_TRAILER_NAME;
     if (body->state == AT_TRAILER)
         return byte == '\r' ? end_line(body, AT_END) : -EBADMSG;
-    return byte == ':' ? IN_TRAILER_VALUE : -EBADMSG;
+    return read_after_trailer_name(body, byte);
 }
 
 static int start_line(struct http_body *body)
@@ -97,6 +115,8 @@ static int next_state(struct http_body *body, uint8_t byte)
     case AT_SIZE:
     case IN_SIZE:
         return read_size(body, byte);
+    case AFTER_SIZE:
+        return read_after_size(body, byte);
     case IN_EXTENSION:
         return read_text(body, byte, AT_CONTENT);
     case AFTER_CONTENT:
@@ -104,6 +124,8 @@ static int next_state(struct http_body *body, uint8_t byte)
     case AT_TRAILER:
     case IN_TRAILER_NAME:
         return read_trailer_name(body, byte);
+    case AFTER_TRAILER_NAME:
+        return read_after_trailer_name(body, byte);
     case IN_TRAILER_VALUE:
         return read_text(body, byte, AT_TRAILER);
     default:

@@ -12,6 +12,7 @@ struct http_body {
     bool until_close; /* then only the end of the connection ends it */
 
     bool chunked;
+    bool allows_blanks; /* in a reply: after a chunk's size, and before a trailer's colon */
     unsigned char state, after_line;
     uint64_t chunk_size;
     size_t framing_seen;

@@ -4,6 +4,11 @@
 
 #include <ctype.h>
 
+bool http_is_blank(uint8_t byte)
+{
+    return byte == ' ' || byte == '\t';
+}
+
 bool http_is_token_char(uint8_t byte)
 {
     bool is_letter = (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';

@@ -12,6 +12,7 @@ void http_head_free(struct http_head *head)
 {
     free(take_ptr(&head->storage));
     head->field_count = 0;
+    head->was_mended = false;
 }
 
 static bool is_method_char(uint8_t byte)
@@ -114,9 +115,18 @@ static char *take_line(char **rest)
     return line;
 }
 
-static int add_field(struct http_head *head, char *line, struct error *err)
+/* Gives true if TEXT ended with any. */
+static bool drop_final_blanks(char *text)
 {
-    if (line[0] == ' ' || line[0] == '\t')
+    size_t whole = strlen(text), len = whole;
+    while (len > 0 && http_is_blank((uint8_t)text[len - 1]))
+        text[--len] = '\0';
+    return len < whole;
+}
+
+static int add_field(struct http_head *head, char *line, bool is_reply, struct error *err)
+{
+    if (http_is_blank((uint8_t)line[0]))
         return malformed(err, "a header is folded over two lines");
     char *value = strchr(line, ':');
     if (!value)
@@ -125,8 +135,10 @@ static int add_field(struct http_head *head, char *line, struct error *err)
         return fail(err, -EMSGSIZE, "it has more than %d headers", HTTP_FIELDS_MAX);
     *value++ = '\0';
     value += strspn(value, " \t");
-    for (size_t len = strlen(value); len > 0 && strchr(" \t", value[len - 1]); len--)
-        value[len - 1] = '\0';
+    drop_final_blanks(value);
+    /* RFC 9112, 5.1: a proxy removes these from a reply, and a request that has them is refused. */
+    if (is_reply && drop_final_blanks(line))
+        head->was_mended = true;
     head->fields[head->field_count++] = (struct http_field){ line, value };
     return 0;
 }
@@ -162,8 +174,23 @@ static int finish_reply(char *line, struct http_head *head, struct error *err)
     return check_fields(head, err);
 }
 
-static int parse(const char *bytes, size_t len, struct http_head *head,
-                 int (*finish)(char *first_line, struct http_head *, struct error *),
+/* Encodes the URL as a browser would have, before anything judges it. In the rest of the first
+ * line, an escape is refused just as the byte would have been. */
+static char *copy_request(const char *bytes, size_t len)
+{
+    AUTO_BUF struct buf copy = { 0 };
+    size_t at = 0;
+    for (; at < len && bytes[at] != '\n'; at++) {
+        if (isascii((uint8_t)bytes[at]))
+            buf_add(&copy, bytes + at, 1);
+        else
+            buf_printf(&copy, "%%%02X", (uint8_t)bytes[at]);
+    }
+    buf_add(&copy, bytes + at, len - at);
+    return buf_take(&copy);
+}
+
+static int parse(const char *bytes, size_t len, struct http_head *head, bool is_reply,
                  struct error *err)
 {
     int size = len ? measure(bytes, len, err) : 0;
@@ -172,24 +199,24 @@ static int parse(const char *bytes, size_t len, struct http_head *head,
     if (size == 2 || memchr(bytes, '\0', (size_t)size))
         return malformed(err, "it starts with an empty line, or holds a NUL");
     http_head_free(head);
-    char *rest = head->storage = strndup(bytes, (size_t)size - 2);
+    char *rest = head->storage = (is_reply ? strndup : copy_request)(bytes, (size_t)size - 2);
     if (!rest)
         return fail_memory(err);
     char *first_line = take_line(&rest);
     while (rest && *rest)
-        TRY(add_field(head, take_line(&rest), err));
-    TRY(finish(first_line, head, err));
+        TRY(add_field(head, take_line(&rest), is_reply, err));
+    TRY((is_reply ? finish_reply : finish_request)(first_line, head, err));
     return size;
 }
 
 int http_parse_request(const char *bytes, size_t len, struct http_head *head, struct error *err)
 {
-    return parse(bytes, len, head, finish_request, err);
+    return parse(bytes, len, head, false, err);
 }
 
 int http_parse_reply(const char *bytes, size_t len, struct http_head *head, struct error *err)
 {
-    return parse(bytes, len, head, finish_reply, err);
+    return parse(bytes, len, head, true, err);
 }
 
 int buf_put_request(struct buf *buf, const struct http_head *head)

@@ -1,5 +1,7 @@
 /* The head of an HTTP/1.1 message, read strictly: whatever two servers might take in two ways is
- * refused. No error text quotes the message, which may hold a secret. */
+ * refused. Two harmless slips are put right: bytes beyond ASCII in a URL are percent-encoded, and
+ * blanks before a colon in a reply are dropped. No error text quotes the message, which may hold a
+ * secret. */
 #pragma once
 
 #include "base/buf.h"
@@ -28,7 +30,8 @@ struct http_head {
     const char *target;
     unsigned status; /* and these for a reply */
     const char *reason;
-    bool is_old; /* HTTP/1.0 */
+    bool is_old;     /* HTTP/1.0 */
+    bool was_mended; /* a reply had blanks before a colon */
     enum http_framing framing;
     uint64_t length; /* if HTTP_SIZED */
     struct http_field fields[HTTP_FIELDS_MAX];
@@ -63,5 +66,6 @@ bool http_is_websocket(const struct http_head *head);
 /* Whether a server might take NAME for KNOWN, which is in lower case: many read '_' as '-'. */
 bool http_same_name(const char *name, const char *known);
 bool http_is_method(const char *word);
+bool http_is_blank(uint8_t byte);
 bool http_is_token_char(uint8_t byte);
 bool http_is_value_char(uint8_t byte);

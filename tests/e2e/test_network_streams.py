@@ -9,7 +9,17 @@ import threading
 import pytest
 import websockets.legacy.server
 from harness.machine import PATIENCE
-from harness.traffic import CURL, KEY, child_named, keyed, kibibytes, python, recorded, talking
+from harness.traffic import (
+    CURL,
+    KEY,
+    STATUS,
+    child_named,
+    keyed,
+    kibibytes,
+    python,
+    recorded,
+    talking,
+)
 
 HOSTS = ["api.test", "other.test"]  # replies from the first are scrubbed
 
@@ -105,6 +115,35 @@ def test_pipelined_head_and_old_requests_are_each_judged_and_answered(cordon, up
     policy = keyed(cordon, upstream, {"host": "api.test", "paths": ["/no"], "action": "deny"})
     lines = cordon.run(python(cordon, client), "--policy", policy).stdout.splitlines()
     assert lines == [r"200 '3\r\nok\n\r\n0\r\n\r\n'", "403 ''", "200 ''", r"200 'ok\n'"]
+
+
+def test_a_reply_with_stray_blanks_arrives_clean_and_scrubbed(cordon, upstream):
+    head = f"HTTP/1.1 200 OK\r\nX-Echo \t: {KEY}\r\nTransfer-Encoding : chunked\r\n\r\n"
+    body = f"5 ;a=b\r\n{KEY[:5]}\r\n{len(KEY) - 5:x} \r\n{KEY[5:]}\r\n0\r\nT : v\r\n\r\n"
+    upstream.on("/blanks", lambda request: request.write(head + body))
+    script = f"""{CURL} -i --suppress-connect-headers https://api.test/blanks | sed s/$KEY/held/
+        {CURL} https://api.test/ https://api.test/ >/dev/null"""
+    assert cordon.run(script, "--policy", keyed(cordon, upstream)).stdout == (
+        "HTTP/1.1 200 OK\nX-Echo: held\nTransfer-Encoding: chunked\n\nheld"
+    )
+    mended, second, third = (request.peer for request in upstream.requests)
+    assert mended != second == third
+
+
+def test_a_blank_before_a_colon_does_not_hide_an_encoding_from_the_scrubber(cordon, upstream):
+    upstream.on("/", lambda request: request.reply("x", 200, {"Content-Encoding ": "gzip"}))
+    script = "; ".join(f"{STATUS} https://{host}/" for host in HOSTS)
+    result = cordon.run(script, "--policy", keyed(cordon, upstream, "other.test"))
+    assert result.stdout.split() == ["502", "200"]
+
+
+def test_a_raw_letter_in_a_url_is_encoded_and_then_judged(cordon, upstream):
+    deny = {"host": "api.test", "paths": ["/é/**", "/%c3%bc/**"], "action": "deny"}
+    targets = ["/café?q=é", "/é/x", "/ü/x", "/%é"]
+    script = "; ".join(f"{STATUS} --request-target {path} https://api.test" for path in targets)
+    result = cordon.run(script, "--policy", cordon.policy(upstream.policy("api.test", deny)))
+    assert result.stdout.split() == ["200", "403", "403", "403"]
+    assert [request.path for request in upstream.requests] == ["/caf%C3%A9?q=%C3%A9"]
 
 
 def test_expect_continue_is_answered_only_for_an_allowed_request(cordon, upstream):

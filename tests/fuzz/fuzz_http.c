@@ -25,6 +25,8 @@ static int describe_head(const struct http_head *head, struct buf *result)
     REQUIRE(!http_field(head, "content-length") || !http_field(head, "transfer-encoding"));
     REQUIRE(!head->method ||
             !(strpbrk(head->method, " \t\r\n") || strpbrk(head->target, " \t\r\n")));
+    for (const char *at = head->target; at && *at; at++)
+        REQUIRE((uint8_t)*at < 0x7f);
     REQUIRE(!head->reason || !strpbrk(head->reason, "\r\n"));
     return buf_printf(result, "%d %d %d\n", head->framing, http_keeps_alive(head),
                       http_is_websocket(head));
@@ -213,12 +215,15 @@ const struct fuzz_target fuzz_targets[] = {
                "3;x=\"y\"\r\nabc\r\n0\r\nT: v\r\n\r\n"),
           SEED("PUT http://a.test/ HTTP/1.0\r\nContent-Length: 2\r\nConnection: keep-alive, "
                "x\r\n\r\nab"),
-          SEED("GET / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"),
+          SEED("GET /\303\251?\377 HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: "
+               "websocket\r\n\r\n"),
       } },
     { "http-reply",
       reply,
       {
           SEED("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nA\r\n0123456789\r\n0\r\n\r\n"),
+          SEED("HTTP/1.1 200 \r\nTransfer-Encoding : chunked\r\n\r\n1 ;x\r\na\r\n0 \r\nT : "
+               "v\r\n\r\n"),
           SEED("HTTP/1.0 404 \r\nContent-Length: 1\r\nConnection: close\r\n\r\nx"),
           SEED("HTTP/1.1 101 S\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\nrest"),
       } },

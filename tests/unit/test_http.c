@@ -61,6 +61,34 @@ static void a_request_that_reads_two_ways_is_refused(void **state)
         assert_int_equal(parse(http_parse_request, texts[i]), -EBADMSG);
 }
 
+static void a_url_is_encoded_and_nothing_else_is(void **state)
+{
+    static const char text[] = "GET /\xc3\xa9%41?\xff HTTP/1.0\r\nA: \xff\r\n\r\n";
+    AUTO(http_head_free) struct http_head head = { 0 };
+    assert_int_equal(http_parse_request(text, strlen(text), &head, NULL), strlen(text));
+    assert_string_equal(head.target, "/%C3%A9%41?%FF");
+    assert_string_equal(http_field(&head, "a"), "\xff");
+    assert_int_equal(parse(http_parse_request, "G\xc3T / HTTP/1.0\r\n\r\n"), -EBADMSG);
+    assert_int_equal(parse(http_parse_request, "GET /\x7f HTTP/1.0\r\n\r\n"), -EBADMSG);
+}
+
+static void a_reply_may_have_blanks_before_a_colon(void **state)
+{
+    static const char text[] = "HTTP/1.1 200 OK\r\nContent-Length \t: 2\r\n\r\n";
+    static const char *const bad[] = {
+        "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nTransfer-Encoding : chunked\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length : 3\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent Length : 2\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length\v: 2\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nA: b\r\n : c\r\n\r\n",
+    };
+    AUTO(http_head_free) struct http_head head = { 0 };
+    assert_int_equal(http_parse_reply(text, strlen(text), &head, NULL), strlen(text));
+    assert_true(head.framing == HTTP_SIZED && head.length == 2 && head.was_mended);
+    for (size_t i = 0; i < COUNT(bad); i++)
+        assert_int_equal(parse(http_parse_reply, bad[i]), -EBADMSG);
+}
+
 static void a_head_past_a_limit_is_refused(void **state)
 {
     AUTO_BUF struct buf many = { 0 };
@@ -91,9 +119,8 @@ static void a_request_from_the_gate_is_checked_again(void **state)
 }
 
 /* Feeds a byte at a time. Gives how many were used. */
-static ssize_t unchunk(const char *text, struct buf *content)
+static ssize_t unchunk(struct http_body body, const char *text, struct buf *content)
 {
-    struct http_body body = http_request_body(&(struct http_head){ .framing = HTTP_CHUNKED });
     ssize_t used = 0;
     for (; text[used] && !body.ended; used++) {
         if (body.content == 0) {
@@ -117,19 +144,37 @@ static void chunks_are_read_strictly(void **state)
         "-1\r\n",
         " 2\r\n",
         "2 \r\n",
+        "2 ;a\r\n",
+        "0\r\nA : b\r\n\r\n",
         "\r\n",
         "2;a\nb\r\n",
         "10000000000000002\r\n",
         "0\r\n A: b\r\n\r\n",
         "0\r\nGET / HTTP/1.1\r\n\r\n",
     };
+    struct http_body body = http_request_body(&(struct http_head){ .framing = HTTP_CHUNKED });
     AUTO_BUF struct buf content = { 0 };
-    assert_int_equal(unchunk(good, &content), strlen(good) - strlen("next"));
+    assert_int_equal(unchunk(body, good, &content), strlen(good) - strlen("next"));
     assert_string_equal(content.data, "hello, world");
     for (size_t i = 0; i < COUNT(bad); i++)
-        assert_int_equal(unchunk(bad[i], &content), -EBADMSG);
+        assert_int_equal(unchunk(body, bad[i], &content), -EBADMSG);
     AUTO_FREE char *endless = text_format("1;%9000s", "");
-    assert_int_equal(unchunk(endless, &content), -EBADMSG);
+    assert_int_equal(unchunk(body, endless, &content), -EBADMSG);
+}
+
+static void a_replys_chunks_may_have_blanks_after_a_word(void **state)
+{
+    static const char good[] = "2 \t; a = b\r\nhe\r\n3  \r\nllo\r\n0 \r\nA : b\r\n\r\n";
+    static const char *const bad[] = {
+        " 2\r\n", "2 2\r\n", "2 \n", "2\r\nhe \r\n", "0\r\nA B: c\r\n", "0\r\n : c\r\n",
+    };
+    const struct http_head reply = { .status = 200, .framing = HTTP_CHUNKED };
+    struct http_body body = http_reply_body(&reply, "GET");
+    AUTO_BUF struct buf content = { 0 };
+    assert_int_equal(unchunk(body, good, &content), strlen(good));
+    assert_string_equal(content.data, "hello");
+    for (size_t i = 0; i < COUNT(bad); i++)
+        assert_int_equal(unchunk(body, bad[i], &content), -EBADMSG);
 }
 
 static void only_the_placeholder_is_a_credential_of_ours(void **state)
@@ -241,9 +286,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_request_is_read_only_once_it_is_whole),
         cmocka_unit_test(a_request_that_reads_two_ways_is_refused),
+        cmocka_unit_test(a_url_is_encoded_and_nothing_else_is),
+        cmocka_unit_test(a_reply_may_have_blanks_before_a_colon),
         cmocka_unit_test(a_head_past_a_limit_is_refused),
         cmocka_unit_test(a_request_from_the_gate_is_checked_again),
         cmocka_unit_test(chunks_are_read_strictly),
+        cmocka_unit_test(a_replys_chunks_may_have_blanks_after_a_word),
         cmocka_unit_test(only_the_placeholder_is_a_credential_of_ours),
         cmocka_unit_test(a_hello_is_read_across_records),
         cmocka_unit_test(first_bytes_tell_the_protocol),
