@@ -13,6 +13,9 @@ static void client_free(struct client *client)
     stream_abort(&client->exchange);
     if (client->timer)
         event_free(client->timer);
+    if (client->held)
+        http_head_free(client->held);
+    free(client->held);
     free(client);
 }
 
@@ -37,14 +40,15 @@ static void on_timeout(evutil_socket_t fd, short what, void *owner)
     advance(client);
 }
 
-void client_start(struct link *broker, struct stream *stream, const char *host, uint16_t port)
+void client_start(const struct gate_links *links, struct stream *stream, const char *host,
+                  uint16_t port)
 {
     struct client *client = calloc(1, sizeof *client);
     if (!client) {
         stream_abort(&stream);
         return;
     }
-    client->broker = broker;
+    client->links = links;
     client->stream = stream;
     client->step = host ? ask_for_tunnel : read_request;
     client->timer = evtimer_new(event_get_base(stream->step), on_timeout, client);
@@ -69,7 +73,7 @@ int client_ask(struct client *client, enum exchange_type type, const struct auth
     buf_add(&fields, more->data, more->len);
     stream_abort(&client->exchange);
     client->answer = ANSWER_NONE;
-    client->exchange = link_open(client->broker, type, &fields);
+    client->exchange = link_open(client->links->broker, type, &fields);
     if (!client->exchange)
         return -ENOBUFS;
     stream_watch(client->exchange, advance, client);

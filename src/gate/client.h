@@ -1,5 +1,5 @@
 /* One connection from the box. It goes through steps: opening.c finds out where it leads and what
- * it speaks, and requests.c carries its HTTP. */
+ * it speaks, and requests.c carries its HTTP. loopback.c takes those that stay in the box. */
 #pragma once
 
 #include "link/egress.h"
@@ -15,11 +15,16 @@
 
 struct client;
 
+struct gate_links {
+    struct link *broker;
+    struct link *box;
+};
+
 /* Gives a negative errno to cut the connection. */
 typedef int client_step(struct client *client);
 
 struct client {
-    struct link *broker;
+    const struct gate_links *links;
     struct stream *stream;
     struct stream *exchange;
     client_step *step; /* it runs at each change, and again at once if it sets another */
@@ -32,10 +37,12 @@ struct client {
     bool sni_differs;
     enum answer answer; /* on `exchange` */
     struct http_body body;
+    struct http_head *held; /* a request that waits while init looks for its server */
 };
 
 /* Takes STREAM. HOST is NULL if the client speaks to a proxy. */
-void client_start(struct link *broker, struct stream *stream, const char *host, uint16_t port);
+void client_start(const struct gate_links *links, struct stream *stream, const char *host,
+                  uint16_t port);
 /* Opens an exchange about PLACE in place of the last. MORE are the fields of its type. */
 int client_ask(struct client *client, enum exchange_type type, const struct authority *place,
                bool secure, const struct buf *more);
@@ -44,5 +51,14 @@ int client_await(struct client *client);
 /* Has the broker record a fault and word the reply. */
 int client_refuse(struct client *client, const struct authority *place, enum fault fault,
                   const char *detail);
+
+/* Answers a CONNECT, or passes any other request to the broker. */
+int route_request(struct client *client, struct http_head *head);
+/* Writes the 200 that answers a CONNECT. */
+int grant_connection(struct client *client);
+/* True if a request to the proxy is for a loopback address, which is then in PLACE. */
+bool names_loopback(const struct http_head *head, struct authority *place);
+/* Takes what HEAD holds. */
+int offer_to_box(struct client *client, struct http_head *head, const struct authority *place);
 
 client_step ask_for_tunnel, refuse_http2, read_request, pass_reply, join_streams, hang_up;

@@ -6,12 +6,12 @@
 #include "wire/tls_stream.h"
 #include "wire/worker.h"
 
-static struct link *broker;
+static struct gate_links links;
 
 static int on_proxied(void *owner, struct stream **stream, struct reader *fields)
 {
     TRY(reader_finish(fields));
-    client_start(broker, take_ptr(stream), NULL, 0);
+    client_start(&links, take_ptr(stream), NULL, 0);
     return 0;
 }
 
@@ -20,7 +20,7 @@ static int on_direct(void *owner, struct stream **stream, struct reader *fields)
     const char *host = reader_string(fields, FRAME_PAYLOAD_MAX);
     uint16_t port = reader_u16(fields);
     TRY(reader_finish(fields));
-    client_start(broker, take_ptr(stream), host, port);
+    client_start(&links, take_ptr(stream), host, port);
     return 0;
 }
 
@@ -41,7 +41,6 @@ static int open_links(struct worker *worker, struct error *err)
         { NETWORK_DIRECT, IN_ANY_STATE, .on_stream = on_direct },
         { 0 },
     };
-    static struct link *network;
     const struct link_config to_broker = {
         .on_end = on_link_end, .owner = worker, .max_streams = EXCHANGES_MAX, .leads = true
     };
@@ -51,9 +50,9 @@ static int open_links(struct worker *worker, struct error *err)
         .owner = worker,
         .max_streams = NETWORK_STREAMS_MAX,
     };
-    broker = link_new(worker->loop, EGRESS_FD_EXCHANGES, &to_broker);
-    network = link_new(worker->loop, EGRESS_FD_OWN, &to_box);
-    return broker && network ? 0 : fail_memory(err);
+    links.broker = link_new(worker->loop, EGRESS_FD_EXCHANGES, &to_broker);
+    links.box = link_new(worker->loop, EGRESS_FD_OWN, &to_box);
+    return links.broker && links.box ? 0 : fail_memory(err);
 }
 
 /* Nothing is read from the links until the loop runs, after this. */

@@ -1,6 +1,7 @@
 gate_sources = files(
   'certificates.c',
   'client.c',
+  'loopback.c',
   'main.c',
   'opening.c',
   'requests.c',

@@ -73,11 +73,16 @@ static int refuse(struct client *client, const struct authority *place, int code
     return client_refuse(client, client->place.host[0] ? &client->place : place, fault, why->text);
 }
 
+int grant_connection(struct client *client)
+{
+    static const char granted[] = "HTTP/1.1 200 Connection established\r\n\r\n";
+    return stream_put(client->stream, granted, strlen(granted));
+}
+
 /* CONNECT is granted whatever the policy says: clients show a refusal only if it comes inside TLS.
  */
 static int open_connection(struct client *client, const struct http_head *head)
 {
-    static const char granted[] = "HTTP/1.1 200 Connection established\r\n\r\n";
     struct error why = { 0 };
     struct authority place;
     if (client->place.host[0] || !http_request_body(head).ended)
@@ -89,7 +94,7 @@ static int open_connection(struct client *client, const struct http_head *head)
         return client_refuse(client, &place, FAULT_MALFORMED, "CONNECT names no port");
     client->place = place;
     client->step = ask_for_tunnel;
-    return stream_put(client->stream, granted, strlen(granted));
+    return grant_connection(client);
 }
 
 static int pass_request(struct client *client, struct http_head *head)
@@ -107,6 +112,12 @@ static int pass_request(struct client *client, struct http_head *head)
     client->body = http_request_body(head);
     client->step = pass_reply;
     return client_ask(client, EXCHANGE_REQUEST, &to.place, to.secure, &fields);
+}
+
+int route_request(struct client *client, struct http_head *head)
+{
+    return text_equal(head->method, "CONNECT") ? open_connection(client, head)
+                                               : pass_request(client, head);
 }
 
 int read_request(struct client *client)
@@ -132,8 +143,10 @@ int read_request(struct client *client)
     }
     if (size < 0)
         return refuse(client, NULL, size, &why);
-    return text_equal(head.method, "CONNECT") ? open_connection(client, &head)
-                                              : pass_request(client, &head);
+    struct authority place;
+    if (!client->place.host[0] && names_loopback(&head, &place))
+        return offer_to_box(client, &head, &place);
+    return route_request(client, &head);
 }
 
 static int pass_body(struct client *client)

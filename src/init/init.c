@@ -102,6 +102,11 @@ static const struct link_handler from_monitor[] = {
     { 0 },
 };
 
+static const struct link_handler from_gate[] = {
+    { NETWORK_LOOPBACK, IN_ANY_STATE, NULL, listeners_on_loopback },
+    { 0 },
+};
+
 static void on_monitor_gone(void *init, const struct error *why)
 {
     _exit(EXIT_CORDON_FAILED);
@@ -113,7 +118,8 @@ static int open_links(struct init *init, struct error *err)
         from_monitor, NULL, on_monitor_gone, init, CONTROL_STREAMS_MAX,
     };
     /* If the gate goes, the monitor stops the box, and knows better why. */
-    const struct link_config network = { .max_streams = NETWORK_STREAMS_MAX, .leads = true };
+    const struct link_config network = { from_gate, .max_streams = NETWORK_STREAMS_MAX,
+                                         .leads = true };
     init->loop = event_base_new();
     if (!init->loop || fcntl(CONTROL_LINK_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(NETWORK_LINK_FD, F_SETFD, FD_CLOEXEC) < 0)

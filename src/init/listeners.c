@@ -1,6 +1,7 @@
 #include "init/listeners.h"
 
 #include "link/network.h"
+#include "wire/dial.h"
 #include "wire/relay.h"
 #include "wire/sockets.h"
 
@@ -77,13 +78,26 @@ struct listener *listen_as_host(struct init *init, const char *host, struct in_a
     return listener;
 }
 
-int listeners_on_published(void *owner, struct stream **stream, struct reader *fields)
+int listeners_on_published(void *init, struct stream **stream, struct reader *fields)
 {
-    struct init *init = owner;
-    struct sockaddr_in server = socket_address(INADDR_LOOPBACK, reader_u16(fields));
+    /* Where a server listens if it was told to use "localhost", or the box's name. */
+    static const char *const addresses[] = { "127.0.0.1", "::1", BOX_NAME_ADDRESS };
+    uint16_t port = reader_u16(fields);
     TRY(reader_finish(fields));
-    relay_start(take_ptr(stream),
-                stream_from_fd(init->loop, socket_dial(&server, sizeof server), STREAM_BOTH), NULL,
-                NULL);
+    struct dial_plan plan = { 0 };
+    for (size_t i = 0; i < COUNT(addresses); i++)
+        dial_plan_add(&plan, addresses[i], port);
+    dial_and_relay(take_ptr(stream), &plan);
+    return 0;
+}
+
+int listeners_on_loopback(void *init, struct stream **stream, struct reader *fields)
+{
+    const char *address = reader_string(fields, INET6_ADDRSTRLEN);
+    uint16_t port = reader_u16(fields);
+    TRY(reader_finish(fields));
+    struct dial_plan plan = { .confirms = true };
+    dial_plan_add(&plan, address, port);
+    dial_and_relay(take_ptr(stream), &plan);
     return 0;
 }

@@ -17,3 +17,4 @@ struct listener *listen_as_host(struct init *init, const char *host, struct in_a
 void listener_free(struct listener *listener);
 
 int listeners_on_published(void *init, struct stream **stream, struct reader *fields);
+int listeners_on_loopback(void *init, struct stream **stream, struct reader *fields);

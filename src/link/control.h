@@ -19,6 +19,7 @@
 #define BOX_JAVA_STORE BOX_RUNTIME "/cacerts"
 #define BOX_WASI_RUNTIME "/run/cordon-engine/runtime"
 #define BOX_WASI_FOLDER "/run/cordon-engine/workspace"
+#define BOX_NAME_ADDRESS "127.0.1.1"
 #define BOX_DNS_ADDRESS "127.0.0.53"
 #define BOX_PROXY_ADDRESS "127.0.0.2"
 #define BOX_PROXY_PORT 3128

@@ -9,17 +9,16 @@
 #define QUOTED(number) #number
 #define PROXY_AT(port) "http://" BOX_PROXY_ADDRESS ":" QUOTED(port)
 #define PROXY_URL PROXY_AT(BOX_PROXY_PORT)
-#define NOT_PROXIED "localhost,127.0.0.1,::1"
+/* Some clients fail on brackets here. The gate sends back the addresses that a client misses. */
+#define NOT_PROXIED "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* Each tool has its own names for these. */
 static const char *const fixed[][2] = {
     { "http_proxy", PROXY_URL },
     { "https_proxy", PROXY_URL },
-    { "no_proxy", NOT_PROXIED },
     { "HTTP_PROXY", PROXY_URL },
     { "HTTPS_PROXY", PROXY_URL },
-    { "NO_PROXY", NOT_PROXIED },
     { "SSL_CERT_FILE", BOX_CA_BUNDLE },
     { "CURL_CA_BUNDLE", BOX_CA_BUNDLE },
     { "GIT_SSL_CAINFO", BOX_CA_BUNDLE },
@@ -89,6 +88,16 @@ static int set_for_system(const struct run *run, struct strmap *variables, struc
     return image_environment(run->state, run->box, variables, err);
 }
 
+/* Clients match these names as suffixes, so a box that is named with a number is left out: it would
+ * match the end of an address. */
+static int set_not_proxied(const char *name, struct strmap *variables)
+{
+    bool is_number = !name[strspn(name, "0123456789.")];
+    AUTO_FREE char *list = is_number ? strdup(NOT_PROXIED) : text_format(NOT_PROXIED ",%s", name);
+    TRY(list ? strmap_set(variables, "no_proxy", list) : -ENOMEM);
+    return strmap_set(variables, "NO_PROXY", list);
+}
+
 static int set_defaults(const struct run *run, struct strmap *variables)
 {
     for (size_t i = 0; i < COUNT(fixed); i++)
@@ -97,6 +106,7 @@ static int set_defaults(const struct run *run, struct strmap *variables)
     TRY(strmap_set(variables, "USER", root_user_name()));
     TRY(strmap_set(variables, "LOGNAME", root_user_name()));
     TRY(strmap_set(variables, "CORDON_BOX", run->box->name));
+    TRY(set_not_proxied(run->box->name, variables));
     TRY(set_path(run, variables));
     return set_for_toolchains(run, variables);
 }

@@ -2,10 +2,12 @@
  * monitor only relays these bytes, and never reads them. */
 #include "monitor/internal.h"
 #include "store/listeners.h"
+#include "wire/dial.h"
 #include "wire/relay.h"
 #include "wire/sockets.h"
 
 #include <netdb.h>
+#include <string.h>
 
 struct publication {
     struct monitor *monitor;
@@ -91,13 +93,11 @@ int ports_start(struct monitor *monitor, struct error *err)
     return 0;
 }
 
-/* "localhost" has both kinds of address, and a service is likelier to listen on IPv4. */
-static const struct addrinfo *preferred(const struct addrinfo *addresses)
+static const struct addrinfo *first_of(const struct addrinfo *address, int family)
 {
-    for (const struct addrinfo *address = addresses; address; address = address->ai_next)
-        if (address->ai_family == AF_INET)
-            return address;
-    return addresses;
+    while (address && address->ai_family != family)
+        address = address->ai_next;
+    return address;
 }
 
 /* Only an address of this machine can be bound. */
@@ -113,16 +113,22 @@ static bool is_own_listener(const struct state *state, const struct addrinfo *ad
 static void serve(struct monitor *monitor, size_t index, struct stream **stream)
 {
     const struct service *service = &monitor->context.policy->network.services[index];
-    const struct addrinfo *address = preferred(monitor->ports->services[index]);
-    bool allowed = !is_own_listener(monitor->context.state, address, service->dial.port);
+    /* "localhost" has both kinds of address, and a service is likelier to listen on IPv4. */
+    static const int families[] = { AF_INET, AF_INET6 };
+    struct dial_plan plan = { 0 };
+    bool allowed = true;
+    for (size_t i = 0; i < COUNT(families); i++) {
+        const struct addrinfo *address = first_of(monitor->ports->services[index], families[i]);
+        if (!address)
+            continue;
+        allowed &= !is_own_listener(monitor->context.state, address, service->dial.port);
+        memcpy(&plan.addresses[plan.count++], address->ai_addr, address->ai_addrlen);
+    }
     json_t *fields =
         json_pack("{s:i, s:s, s:i, s:s}", "box_port", service->box_port, "host", service->dial.host,
                   "port", service->dial.port, "action", allowed ? "allowed" : "refused");
-    if (!monitor_record(monitor, "service", SOURCE_HOST, fields) || !allowed)
-        return;
-    int fd = socket_dial(address->ai_addr, address->ai_addrlen);
-    relay_start(take_ptr(stream), stream_from_fd(monitor->context.loop, fd, STREAM_BOTH), NULL,
-                NULL);
+    if (monitor_record(monitor, "service", SOURCE_HOST, fields) && allowed)
+        dial_and_relay(take_ptr(stream), &plan);
 }
 
 int ports_on_service(void *owner, struct stream **stream, struct reader *fields)

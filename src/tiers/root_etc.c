@@ -116,7 +116,8 @@ int root_describe_etc(const struct state *state, const struct box *box, const st
     TRY(add_file(plan, "/etc/passwd", &text, err));
     buf_printf(&text, "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", user, BOX_UID);
     TRY(add_file(plan, "/etc/group", &text, err));
-    buf_printf(&text, "127.0.0.1 localhost\n127.0.1.1 %s\n::1 ip6-localhost\n", box->name);
+    buf_printf(&text, "127.0.0.1 localhost\n" BOX_NAME_ADDRESS " %s\n::1 ip6-localhost\n",
+               box->name);
     TRY(add_file(plan, "/etc/hosts", &text, err));
     write_git_config(&policy->network, &text);
     if (git_user_settings(state, &text) < 0)

@@ -1,5 +1,6 @@
 wire = declare_dependency(
   link_with: static_library('wire', files(
+    'dial.c',
     'fd_stream.c',
     'link.c',
     'link_stream.c',

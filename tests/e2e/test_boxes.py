@@ -179,6 +179,17 @@ def test_a_server_is_reached_from_the_host_only_if_published(box):
     assert fetch(port) is None
 
 
+def test_a_published_server_may_listen_on_any_of_the_boxs_usual_addresses(box):
+    box.write("f", "served")
+    ports = {address: free_port() for address in ("::1", "::", "0.0.0.0", "$(hostname)")}
+    script = "".join(f"python3 -m http.server {port} -b {at} & " for at, port in ports.items())
+    unserved = free_port()
+    box.detach(script + "wait", *(f"--publish={p}:{p}" for p in [*ports.values(), unserved]))
+    for port in ports.values():
+        assert wait_for(lambda port=port: fetch(port)) == b"served"
+    assert fetch(unserved) is None
+
+
 def test_a_port_in_use_is_refused(cordon):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

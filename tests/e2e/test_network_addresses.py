@@ -58,6 +58,14 @@ def test_name_that_resolves_to_this_machine_is_refused(cordon, lab, server_at):
     assert server.connections == 1
 
 
+def test_a_service_is_found_at_the_ipv6_address_of_its_name(cordon, lab, server_at):
+    server_at("::1")
+    lab.write("hosts", "127.0.0.1 localhost\n::1 localhost\n")
+    lab.write("host.conf", "multi on\n")
+    policy = cordon.policy({"network": {"services": {"5432": "localhost:443"}}})
+    assert cordon.run(f"{CURL} localhost:5432", "--policy", policy).stdout == "ok\n"
+
+
 def test_address_that_was_checked_is_the_one_dialled(cordon, lab, server_at):
     server, local = server_at("10.9.0.5"), server_at("127.0.0.1")
 
