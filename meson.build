@@ -52,6 +52,7 @@ subdir('src/broker')
 subdir('src/tiers')
 subdir('src/init')
 subdir('src/mirror')
+subdir('src/usage')
 subdir('src/login')
 subdir('src/control')
 subdir('src/monitor')
@@ -77,6 +78,8 @@ executable('cordon-init', init_sources,
 executable('cordon-changes', changes_sources, dependencies: [workspace], install: true,
   install_dir: program_dir)
 executable('cordon-mirror', mirror_sources, dependencies: [mirror], install: true,
+  install_dir: program_dir)
+executable('cordon-usage', usage_sources, dependencies: [confine], install: true,
   install_dir: program_dir)
 executable('cordon-gate', gate_sources, dependencies: [confine, policy, worker], install: true,
   install_dir: program_dir)

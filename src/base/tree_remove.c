@@ -1,82 +1,31 @@
-/* Removal of a tree that a box made. Depth costs neither stack nor descriptors: the walk holds one
- * folder open, and climbs back by "..", checking that it arrives where it came from. */
+/* Removal of a tree that a box made. */
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/tree_walk.h"
 
 #include <sys/stat.h>
 
-struct level {
-    struct strlist names; /* what the folder held */
-    size_t next;
-    struct stat identity;
-};
-
-struct walk {
-    int folder;
-    struct level *levels;
-    size_t depth;
-};
-
-static void walk_free(struct walk *walk)
+/* A folder is entered instead, with a mode that lets its owner empty it. */
+static int remove_file(void *unused, int folder, const char *name)
 {
-    close_fd(&walk->folder);
-    while (walk->depth > 0)
-        strlist_free(&walk->levels[--walk->depth].names);
-    free(walk->levels);
-}
-
-static int move_to(struct walk *walk, const char *name, struct stat *identity)
-{
-    int fd = openat(walk->folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
+    if (unlinkat(folder, name, 0) == 0)
+        return 0;
+    if (errno != EISDIR)
         return last_errno();
-    close_fd(&walk->folder);
-    walk->folder = fd;
-    return fstat(fd, identity) < 0 ? last_errno() : 0;
+    AUTO_CLOSE int fd = openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+        chmod(fd_path(fd).text, S_IRWXU);
+    return TREE_ENTER;
 }
 
-static int descend(struct walk *walk, const char *name)
+static int remove_folder(void *unused, int folder, const char *name)
 {
-    struct level *level = ARRAY_APPEND(walk->levels, walk->depth);
-    if (!level)
-        return -ENOMEM;
-    TRY(move_to(walk, name, &level->identity));
-    if ((level->identity.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(fd_path(walk->folder).text, S_IRWXU);
-    return folder_list(walk->folder, &level->names);
-}
-
-static int ascend(struct walk *walk)
-{
-    strlist_free(&walk->levels[--walk->depth].names);
-    struct level *parent = &walk->levels[walk->depth - 1];
-    struct stat arrived;
-    TRY(move_to(walk, "..", &arrived));
-    if (arrived.st_dev != parent->identity.st_dev || arrived.st_ino != parent->identity.st_ino)
-        return -ESTALE;
-    const char *emptied = parent->names.items[parent->next - 1];
-    return unlinkat(walk->folder, emptied, AT_REMOVEDIR) < 0 ? last_errno() : 0;
+    return unlinkat(folder, name, AT_REMOVEDIR) < 0 ? last_errno() : 0;
 }
 
 int tree_remove(int dir, const char *name)
 {
-    AUTO(walk_free) struct walk walk = { .folder = fcntl(dir, F_DUPFD_CLOEXEC, 0) };
-    struct level *top = ARRAY_APPEND(walk.levels, walk.depth);
-    if (!top || walk.folder < 0 || fstat(walk.folder, &top->identity) < 0)
-        return last_errno();
-    TRY(strlist_add(&top->names, name));
-    for (;;) {
-        struct level *level = &walk.levels[walk.depth - 1];
-        if (level->next == level->names.count) {
-            if (walk.depth == 1)
-                return 0;
-            TRY(ascend(&walk));
-            continue;
-        }
-        const char *entry = level->names.items[level->next++];
-        if (unlinkat(walk.folder, entry, 0) == 0 || errno == ENOENT)
-            continue;
-        TRY(errno == EISDIR ? descend(&walk, entry) : last_errno());
-    }
+    return tree_walk(dir, name, &(struct tree_visitor){ remove_file, remove_folder });
 }

@@ -8,6 +8,7 @@ filter_names = [
   'login',
   'guest',
   'mirror',
+  'usage',
   'no_groups',
 ]
 

@@ -2,11 +2,10 @@
  * policy each time, so a grant takes effect at once. */
 #include "base/options.h"
 #include "base/units.h"
-#include "monitor/disk_usage.h"
 #include "monitor/internal.h"
+#include "monitor/measurement.h"
 #include "store/audit_read.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
@@ -28,9 +27,7 @@ struct watchdog {
     uint64_t most_free;
     uint64_t most_inodes;
     uint64_t log_size; /* at the start of this run */
-    struct measurement measurement;
-    uint64_t measurement_began;
-    uint64_t next_measurement;
+    struct measurement disk;
     bool tripped;
 };
 
@@ -121,42 +118,38 @@ static void look_at_log(struct monitor *monitor)
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
-static void judge_measurement(struct monitor *monitor)
+static void judge_disk_use(struct monitor *monitor)
 {
     uint64_t limit = monitor->context.policy->limits.disk, used;
+    int result = measurement_finish(&monitor->watchdog->disk, &used);
     struct error why;
-    if (disk_usage_finish(&monitor->watchdog->measurement, &used, &why) == 0) {
-        if (used <= limit)
-            return;
+    if (result < 0)
+        error_set(&why, result, "cannot measure the box's disk use: %m");
+    else if (used > limit)
         error_set(&why, -EDQUOT, "the box holds %s, past its disk limit of %s; --disk sets it",
                   format_size(used).text, format_size(limit).text);
-    }
+    else
+        return;
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
-static bool begin_measurement(struct monitor *monitor)
+static bool begin_disk_measurement(struct monitor *monitor)
 {
     struct error why;
     if (monitor->context.policy->limits.disk == UNLIMITED)
         return false;
-    if (disk_usage_begin(monitor->context.box, &monitor->watchdog->measurement, &why) == 0)
+    if (measurement_begin_disk(monitor->context.box, &monitor->watchdog->disk, &why) == 0)
         return true;
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
     return false;
 }
 
-/* It rests for twice as long as a walk took, so that a large tree does not keep a core busy. */
-static void look_at_disk_use(struct monitor *monitor, uint64_t now)
+static void look_at_disk_use(struct monitor *monitor)
 {
-    struct watchdog *watchdog = monitor->watchdog;
-    struct pollfd done = { .fd = watchdog->measurement.result, .events = POLLIN };
-    if (watchdog->measurement.pid > 0 && poll(&done, 1, 0) > 0) {
-        judge_measurement(monitor);
-        watchdog->next_measurement = now + 2 * (now - watchdog->measurement_began);
-    } else if (watchdog->measurement.pid == 0 && now >= watchdog->next_measurement &&
-               begin_measurement(monitor)) {
-        watchdog->measurement_began = now;
-    }
+    if (measurement_is_done(&monitor->watchdog->disk))
+        judge_disk_use(monitor);
+    else if (measurement_is_due(&monitor->watchdog->disk))
+        begin_disk_measurement(monitor);
 }
 
 static void on_look(evutil_socket_t fd, short what, void *context)
@@ -168,7 +161,7 @@ static void on_look(evutil_socket_t fd, short what, void *context)
     look_at_memory(monitor);
     look_at_free_space(monitor);
     look_at_log(monitor);
-    look_at_disk_use(monitor, now);
+    look_at_disk_use(monitor);
 }
 
 int watchdog_start(struct monitor *monitor, struct error *err)
@@ -189,9 +182,9 @@ void watchdog_last_look(struct monitor *monitor)
     if (!monitor->watchdog)
         return;
     look_at_memory(monitor);
-    disk_usage_cancel(&monitor->watchdog->measurement);
-    if (monitor->has_started && !monitor->watchdog->tripped && begin_measurement(monitor))
-        judge_measurement(monitor);
+    measurement_cancel(&monitor->watchdog->disk);
+    if (monitor->has_started && !monitor->watchdog->tripped && begin_disk_measurement(monitor))
+        judge_disk_use(monitor);
 }
 
 void watchdog_stop(struct watchdog **owned)

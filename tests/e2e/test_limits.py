@@ -80,6 +80,36 @@ def test_disk_is_measured_once_more_at_the_end(any_box):
     any_box.run("fallocate -l 40M f", "--disk", "20M", code=125)
 
 
+def nest(depth, then=""):
+    """A command that goes down into new nested folders, and runs Python code there."""
+    down = f'for _ in range({depth}): os.mkdir("d"); os.chdir("d")'
+    return f"python3 -c 'import os, time\n{down}\n{then}'"
+
+
+def test_disk_counts_what_lies_under_nested_folders(box):
+    write = 'open("f", "wb").write(bytes({} << 20))'.format
+    box.run(nest(2000, write(2)), "--disk", "20M")
+    result = box.run(nest(2000, write(40) + "; time.sleep(999)"), "--disk", "20M", code=125)
+    assert "past its disk limit" in result.stderr
+
+
+@pytest.mark.plain_build
+def test_40000_nested_folders_are_measured_within_a_limit_on_processor_time(new_machine):
+    """A walk whose every step climbs to the top, or reads a whole path, is killed by the limit."""
+    cordon = new_machine()
+    cordon.env["CORDON_HOME"] = str(new_machine(parent="/dev/shm").state)
+    grow = 'for _ in range(40000): os.mkdir("n"); os.rename("d", "n/d"); os.rename("n", "d")'
+    cordon.run(f"cd; mkdir d; fallocate -l 8M d/f; python3 -c 'import os\n{grow}'", "--name=b")
+    again = ["prlimit", "--cpu=3", cordon.program, "run", "--name=b"]
+    cordon.execute([*again, "--disk=1G", "true"])
+    assert "past its disk limit" in cordon.execute([*again, "--disk=4M", "true"], code=125).stderr
+
+
+def test_disk_counts_a_file_with_two_names_once(cordon):
+    cordon.run("fallocate -l 8M a; ln a b", "--disk", "12M")
+    cordon.run("fallocate -l 8M a; fallocate -l 8M b", "--disk", "12M", code=125)
+
+
 def test_disk_counts_the_copy_once(cordon):
     cordon.commit({"large": os.urandom(8 << 20)})
     cordon.run("true", "--disk", "12M")

@@ -5,8 +5,10 @@
 #include "base/options.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree_walk.h"
 #include "base/units.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 static void buffer_stops_at_its_limit_and_remembers(void **state)
@@ -105,6 +107,40 @@ static void a_deep_locked_tree_is_removed_without_following_links(void **state)
     assert_int_equal(rmdir(path), 0);
 }
 
+struct moving_tree {
+    int top;
+    int branch;
+    struct strlist seen;
+};
+
+/* At the first leaf, moves the folder that holds it out of the tree, to beside a decoy. */
+static int visit_and_move(void *context, int folder, const char *name)
+{
+    struct moving_tree *tree = context;
+    if (text_equal(name, "leaf") && !strlist_has(&tree->seen, "leaf"))
+        assert_int_equal(renameat(tree->branch, tree->seen.items[2], tree->top, "outside/x"), 0);
+    assert_int_equal(faccessat(folder, "decoy", F_OK, 0), -1);
+    strlist_add(&tree->seen, name);
+    return TREE_ENTER;
+}
+
+static void a_walk_stays_in_its_tree_when_a_folder_moves_out(void **state)
+{
+    static const char *const folders[] = { "tree/a/x/leaf", "tree/a/y/leaf", "outside/decoy" };
+    char path[] = "/tmp/cordon-unit-XXXXXX";
+    assert_non_null(mkdtemp(path));
+    AUTO_CLOSE int top = open(path, O_RDONLY | O_CLOEXEC);
+    for (size_t i = 0; i < COUNT(folders); i++)
+        assert_int_equal(close(make_folders_beneath(top, folders[i], 0700)), 0);
+    AUTO_CLOSE int branch = open_beneath(top, "tree/a", O_PATH);
+    struct moving_tree tree = { top, branch };
+    const struct tree_visitor visitor = { visit_and_move, NULL, &tree };
+    assert_int_equal(tree_walk(top, "tree", &visitor), 0);
+    assert_int_equal(tree.seen.count, 6);
+    strlist_free(&tree.seen);
+    assert_int_equal(tree_remove(AT_FDCWD, path), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_path_is_within_a_folder_only_by_whole_names),
         cmocka_unit_test(options_end_where_the_command_starts),
         cmocka_unit_test(a_deep_locked_tree_is_removed_without_following_links),
+        cmocka_unit_test(a_walk_stays_in_its_tree_when_a_folder_moves_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,17 @@
+/* For cordon-usage: it lists folders and reads the sizes of files, and can open no file. */
+#include "confine/filters/recipe.h"
+
+#include <fcntl.h>
+
+#define OPEN_MODES (O_DIRECTORY | O_CREAT | O_ACCMODE)
+
+const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+
+const struct syscall_rule recipe_rules[] = {
+    { "openat", ALLOW, WHEN_MASKED(2, OPEN_MODES, O_DIRECTORY | O_RDONLY) },
+    { "getdents64 fstat newfstatat statx close write", ALLOW },
+    { "fcntl", ALLOW, WHEN_INT(1, F_GETFL) },
+    { "fcntl", ALLOW, WHEN_INT(1, F_SETFD) },
+    { "brk mmap munmap mremap exit_group", ALLOW },
+    { 0 },
+};

@@ -1,0 +1,64 @@
+#include "monitor/measurement.h"
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "base/units.h"
+#include "link/usage.h"
+
+#include <poll.h>
+#include <signal.h>
+
+static int note_start(struct measurement *measurement, pid_t pid, int *heard)
+{
+    TRY(pid);
+    *measurement = (struct measurement){ pid, take_fd(heard), monotonic_milliseconds() };
+    return 0;
+}
+
+int measurement_begin_disk(const struct box *box, struct measurement *measurement,
+                           struct error *err)
+{
+    AUTO_FREE char *program = installed_path("cordon-usage", err);
+    if (!program)
+        return error_code(err->code);
+    AUTO_CLOSE int heard = -1, spoken = -1;
+    if (fd_pipe(&heard, &spoken) < 0)
+        return fail(err, -errno, "cannot measure the box's disk use: %m");
+    char *const argv[] = { program, NULL };
+    const int fds[] = { box->fd, spoken };
+    const struct spawn how = { program, argv, NULL, fds, COUNT(fds), .own_session = true };
+    return note_start(measurement, spawn(&how, err), &heard);
+}
+
+bool measurement_is_due(const struct measurement *measurement)
+{
+    return measurement->pid == 0 && monotonic_milliseconds() >= measurement->rests_until;
+}
+
+bool measurement_is_done(const struct measurement *measurement)
+{
+    struct pollfd done = { .fd = measurement->result, .events = POLLIN };
+    return measurement->pid > 0 && poll(&done, 1, 0) > 0;
+}
+
+/* The rest is twice as long as the counting took, so that a large box does not keep a core busy. */
+int measurement_finish(struct measurement *measurement, uint64_t *bytes)
+{
+    struct usage usage = { 0 };
+    int result = fd_read_exactly(measurement->result, &usage, sizeof usage);
+    measurement_cancel(measurement);
+    uint64_t now = monotonic_milliseconds();
+    measurement->rests_until = now + 2 * (now - measurement->began);
+    *bytes = usage.bytes;
+    return result < 0 ? result : (int)usage.result;
+}
+
+void measurement_cancel(struct measurement *measurement)
+{
+    if (measurement->pid <= 0)
+        return;
+    kill(measurement->pid, SIGKILL);
+    spawn_wait(measurement->pid);
+    close_fd(&measurement->result);
+    measurement->pid = 0;
+}
