@@ -15,6 +15,7 @@ enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
     EXIT_KILLED = 137,
+    EXIT_BAD_SYSTEM_CALL = 159,
 };
 
 enum option_kind {

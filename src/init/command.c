@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "confine/identity.h"
 
+#include <elf.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
@@ -169,10 +170,22 @@ static int find_program(const struct command *command, char found[PATH_MAX])
     return found[0] ? 0 : -ENOENT;
 }
 
+static bool is_elf(const char *path)
+{
+    char magic[SELFMAG];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd_read_exactly(fd, magic, SELFMAG) == 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 static pid_t run_program(struct child *child, const char *program, struct error *err)
 {
     char *const *argv = child->command->argv.items;
     pid_t pid = launch(child, program, argv);
+    if (pid == -ENOEXEC && is_elf(program))
+        return fail(err, pid,
+                    "cannot run %s: it is a 32-bit program, or for another processor, or damaged; "
+                    "a box runs only this machine's 64-bit programs",
+                    program);
     if (pid == -ENOEXEC) {
         AUTO_STRLIST struct strlist script = { 0 };
         strlist_add(&script, "sh");

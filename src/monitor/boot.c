@@ -128,8 +128,9 @@ static void on_command_ended(void *owner, int exit_code, const char *why)
 {
     struct monitor *monitor = owner;
     monitor->command_ended = true;
-    if (why || monitor->exit_code == NO_EXIT_CODE)
-        monitor_end(monitor, exit_code, why, 0, why ? 0 : NO_DEADLINE);
+    bool never_ran = why && exit_code != EXIT_BAD_SYSTEM_CALL;
+    if (never_ran || monitor->exit_code == NO_EXIT_CODE)
+        monitor_end(monitor, exit_code, why, 0, never_ran ? 0 : NO_DEADLINE);
     monitor_end_if_delivered(monitor);
 }
 

@@ -1,7 +1,14 @@
 /* The commands that run in the box, as the monitor knows them. */
+#include "base/options.h"
 #include "base/text.h"
 #include "monitor/internal.h"
 #include "wire/parcel.h"
+
+/* A box's syscall filter kills a program for one thing only: a call by another ABI. A shell passes
+ * the same exit code on. */
+#define BAD_SYSTEM_CALL                                                                          \
+    "this exit code means a bad system call (SIGSYS), which is how a 32-bit x86 or x32 program " \
+    "ends; a box runs only this machine's 64-bit programs"
 
 static struct job *find_job(struct monitor *monitor, uint32_t id)
 {
@@ -140,5 +147,5 @@ int jobs_on_exited(void *monitor, struct reader *fields)
     struct job *job = named_job(monitor, fields);
     int exit_code = reader_u8(fields);
     TRY(job ? reader_finish(fields) : -EBADMSG);
-    return end_job(job, exit_code, NULL);
+    return end_job(job, exit_code, exit_code == EXIT_BAD_SYSTEM_CALL ? BAD_SYSTEM_CALL : NULL);
 }

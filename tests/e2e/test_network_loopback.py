@@ -17,7 +17,10 @@ SERVER = """
         def do_GET(self):
             sent = self.rfile.read(int(self.headers.get("content-length", 0)))
             body = f"box {self.path}{sent.decode()}\\n".encode()
-            self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n" % len(body) + body)
+            self.send_response(200)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
 
         do_POST = do_GET
 

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import platform
 import random
 import signal
+import struct
 import subprocess
 
 import pytest
@@ -79,6 +81,29 @@ def test_exit_codes_follow_the_shell(box):
     box(*run, "./data", code=126)
     box(*run, "./script", code=9)
     box.run("kill -USR1 $$", code=128 + signal.SIGUSR1)
+
+
+def elf32(machine, code):
+    """The smallest static program with a 32-bit header."""
+    start, size = 0x8048000, 84 + len(code)
+    header = struct.pack("<2H5I6H", 2, machine, 1, start + 84, 52, 0, 0, 52, 32, 1, 0, 0, 0)
+    segment = struct.pack("<8I", 1, 0, start, start, size, size, 5, 4096)
+    return b"\x7fELF\1\1\1" + bytes(9) + header + segment + code
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these programs are for x86")
+def test_a_32_bit_program_is_named_as_the_cause(box):
+    # Each only calls exit(7).
+    box.write("i386", elf32(3, bytes.fromhex("b801000000 bb07000000 cd80")), 0o755)
+    box.write("x32", elf32(62, bytes.fromhex("b83c000040 bf07000000 0f05")), 0o755)
+    name = box.detach("sleep 600")
+    for program in ("./i386", "./x32"):
+        for verb in (("run", "--tier", box.tier), ("exec", name)):
+            result = box(*verb, program, code=None)
+            assert result.returncode in (126, 159) and "32-bit" in result.stderr
+    result = box.run("seq 200000; ./i386", code=None)
+    assert result.stdout.endswith("\n200000\n")
+    assert ("32-bit" if result.returncode == 159 else "Exec format error") in result.stderr
 
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
