@@ -15,6 +15,19 @@ static bool asks_for_help(const char *word)
     return text_equal(word, "--help") || text_equal(word, "-h");
 }
 
+/* Every verb of every program ends here, so none has to check each of its writes. A verb that has
+ * failed has said why. */
+static int finish_output(int exit_code)
+{
+    int failure = fflush(stdout) != 0 ? errno : 0;
+    if (!ferror(stdout))
+        return exit_code;
+    if (exit_code == 0)
+        say("cannot write to standard output%s%s", failure ? ": " : "",
+            failure ? strerror(failure) : "");
+    return EXIT_CORDON_FAILED;
+}
+
 static void print_help(const struct usage *usage)
 {
     printf("Usage: %s\n\n%s\n", usage->synopsis, usage->summary);
@@ -104,7 +117,7 @@ int options_parse(const struct usage *usage, char *const *argv, struct strlist *
             options_ended = true;
         } else if (asks_for_help(*word)) {
             print_help(usage);
-            exit(0);
+            exit(finish_output(0));
         } else {
             used = take_option(usage, word, err);
             TRY(used);
@@ -131,12 +144,12 @@ int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv)
     }
     if (!argv[1] || asks_for_help(argv[1]) || text_equal(argv[1], "help")) {
         list_verbs(argv[1] ? stdout : stderr, prefix, verbs);
-        return argv[1] ? 0 : EXIT_USAGE;
+        return argv[1] ? finish_output(0) : EXIT_USAGE;
     }
     struct suggestion suggestion = { .typed = argv[1] };
     for (const struct verb *verb = verbs; verb->name; verb++) {
         if (text_equal(verb->name, argv[1]))
-            return verb->run(argv + 1);
+            return finish_output(verb->run(argv + 1));
         suggestion_offer(&suggestion, verb->name);
     }
     if (suggestion.best)

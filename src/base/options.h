@@ -63,5 +63,6 @@ struct verb {
     const char *summary;
 };
 
-/* Runs the verb that ARGV[1] names. PREFIX is what was typed before it: "cordon secret". */
+/* Runs the verb that ARGV[1] names. PREFIX is what was typed before it: "cordon secret". Gives
+ * its exit code, or EXIT_CORDON_FAILED if some of what it printed could not be written. */
 int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv);

@@ -81,7 +81,7 @@ static int report(const struct box *box, const struct apply_flags *flags,
                                       "merged", (json_int_t)outcome->merged, "excluded",
                                       (json_int_t)outcome->excluded, "branch", json_lossy(branch));
         /* The work has arrived, so a failure to say so must not read as a refusal. */
-        return json_print(result, err) < 0 ? say_error(err, 0) : 0;
+        return json_print(result, err) < 0 ? say_error(err, EXIT_CORDON_FAILED) : 0;
     }
     if (branch)
         say("the work of box %s is on the new branch %s", box->name, branch);

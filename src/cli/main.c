@@ -89,6 +89,6 @@ int main(int argc, char **argv)
     fd_raise_limit();
     identity_settle();
     if (argv[1] && text_equal(argv[1], "--version"))
-        return verb_version(argv + 1);
+        argv[1] = (char *)"version";
     return verbs_dispatch("cordon", verbs, argv);
 }

@@ -6,6 +6,7 @@
 #include "base/strlist.h"
 #include "base/text.h"
 
+#include <poll.h>
 #include <signal.h>
 
 #define LESS "/usr/bin/less"
@@ -63,6 +64,9 @@ int pager_open(struct pager *pager, struct error *err)
 
 void pager_close(struct pager *pager)
 {
+    /* A reader that left early, as `head` does, is no failure. Poll reports its going unasked. */
+    if (pager->out == stdout && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, 0) > 0)
+        clearerr(stdout);
     if (pager->pid <= 0)
         return;
     if (pager->out)

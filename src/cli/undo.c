@@ -9,18 +9,19 @@ static const struct option_spec options[] = {
     { 0 },
 };
 
-static void report(const struct box *box, const struct apply_outcome *outcome, bool json)
+static int report(const struct box *box, const struct apply_outcome *outcome, bool json)
 {
     struct error err;
     AUTO_JSON *result =
         json_pack("{s:s, s:s, s:I, s:o}", "box", box->name, "digest", outcome->digest.text, "files",
                   (json_int_t)outcome->files, "branch", json_lossy(outcome->branch));
     if (json && json_print(result, &err) < 0)
-        say_error(&err, 0);
-    else if (!json && outcome->branch)
+        return say_error(&err, EXIT_CORDON_FAILED);
+    if (!json && outcome->branch)
         say("removed the branch %s; its work is still in box %s", outcome->branch, box->name);
     else if (!json && outcome->files > 0)
         say("took back the last apply; its work is still in box %s", box->name);
+    return 0;
 }
 
 int verb_undo(char **argv)
@@ -42,6 +43,5 @@ int verb_undo(char **argv)
     if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0 ||
         workspace_undo(&state, &box, &outcome, &err) < 0)
         return say_refusal(&err, &outcome);
-    report(&box, &outcome, json);
-    return 0;
+    return report(&box, &outcome, json);
 }

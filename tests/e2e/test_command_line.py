@@ -1,4 +1,7 @@
 import json
+import os
+
+import pytest
 
 
 def test_a_mistyped_verb_gets_a_suggestion(cordon):
@@ -47,3 +50,50 @@ def test_another_users_closed_home_gives_way_to_the_accounts_own(new_machine):
     assert tier() == "process"
     root.home.chmod(0o700)
     assert tier() == "gvisor"
+
+
+PRINTING_COMMANDS = [
+    "--help",
+    "--version",
+    "ps --help",
+    "ps",
+    "ps --json",
+    "diff job",
+    "diff job --name-status",
+    "audit job",
+    "receipt job",
+    "policy show",
+    "secret --help",
+    "token",
+    "scan --help",
+    "verify --help",
+    "fleet --help",
+    "run --tier process --detach -- true",
+    "apply job --json",
+    "rm job --force",
+]
+
+
+@pytest.mark.parametrize("command", PRINTING_COMMANDS)
+def test_output_that_cannot_be_written_is_a_failure(new_machine, command):
+    control, cordon = new_machine(), new_machine()
+    if "job" in command:
+        for machine in (control, cordon):
+            machine.run("echo new > file", "--name", "job")
+    assert control(*command.split()).stdout
+    with open("/dev/full", "w") as full:
+        said = cordon(*command.split(), stdout=full, code=125).stderr
+    assert said.count("No space left on device") == 1
+
+
+def test_the_command_in_a_box_fails_if_it_cannot_write_its_output(cordon):
+    cordon.run("cordon --help")
+    assert "No space left" in cordon.run("cordon --help > /dev/full", code=125).stderr
+
+
+def test_a_reader_that_leaves_early_does_not_fail_a_diff(cordon):
+    cordon.run("seq 100000 > file")
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    with open(write_end, "w") as closed:
+        assert cordon("diff", stdout=closed).stderr == ""
