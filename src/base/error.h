@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 struct error {
     int code;
@@ -22,6 +23,13 @@ int error_suffix(struct error *err, const char *format, ...) __attribute__((form
 static inline int error_code(int code)
 {
     return code < 0 ? code : -EIO;
+}
+
+/* True if the process ran out of descriptors or memory, which says nothing about the file that it
+ * was opening. */
+static inline bool error_is_shortage(int code)
+{
+    return code == -EMFILE || code == -ENFILE || code == -ENOMEM;
 }
 
 #define fail(err, code, ...) error_code(error_set(err, code, __VA_ARGS__))

@@ -33,9 +33,7 @@ static int list_pending(bool json, struct error *err)
     AUTO_STRLIST struct strlist silent = { 0 };
     TRY(state_open(&state, err));
     TRY(requests_list(&state, &requests, &silent, err));
-    for (size_t i = 0; i < silent.count; i++)
-        say("box %s does not reply, so its requests are left out; is its `cordon run` suspended?",
-            silent.items[i]);
+    requests_say_silent(&silent);
     return json ? json_print(requests, err) : print_requests(requests, err);
 }
 

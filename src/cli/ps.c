@@ -42,17 +42,22 @@ static void print_table(const json_t *rows)
         print_row(json_array_get(rows, i), name_width);
 }
 
+static int add_box(void *rows, struct box *box, struct error *err)
+{
+    return json_array_append_new(rows, box_describe(box)) < 0 ? fail_memory(err) : 0;
+}
+
+static int add_if_running(void *rows, struct box *box, struct error *err)
+{
+    return box_is_running(box) ? add_box(rows, box, err) : 0;
+}
+
 static int list_boxes(const struct ps_flags *flags, struct error *err)
 {
     AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_list_free) struct box_list list = { 0 };
     TRY(state_open(&state, err));
-    TRY(box_list(&state, &list, err));
     AUTO_JSON *rows = json_array();
-    for (size_t i = 0; i < list.count; i++)
-        if ((flags->all || box_is_running(&list.boxes[i])) &&
-            json_array_append_new(rows, box_describe(&list.boxes[i])) < 0)
-            return fail_memory(err);
+    TRY(box_each(&state, flags->all ? add_box : add_if_running, rows, err));
     if (flags->json)
         return json_print(rows, err);
     print_table(rows);

@@ -103,6 +103,24 @@ int verb_rm(char **argv)
     return report(&removed, &kept, flags.json) ?: code;
 }
 
+struct pruning {
+    const struct state *state;
+    struct strlist *removed;
+    struct strlist *kept;
+};
+
+static int prune_box(void *context, struct box *box, struct error *err)
+{
+    const struct pruning *pruning = context;
+    int result = remove_if_idle(pruning->state, box, err);
+    if (result == -EBUSY)
+        return 0;
+    if (result < 0 && result != -ENOTEMPTY)
+        say("%s", err->text);
+    struct strlist *names = result == 0 ? pruning->removed : pruning->kept;
+    return strlist_add(names, box->name) < 0 ? fail_memory(err) : 0;
+}
+
 int verb_prune(char **argv)
 {
     struct removal_flags flags = { 0 };
@@ -115,20 +133,12 @@ int verb_prune(char **argv)
     AUTO_STRLIST struct strlist removed = { 0 };
     AUTO_STRLIST struct strlist kept = { 0 };
     AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_list_free) struct box_list list = { 0 };
     struct error err;
     if (options_parse(&usage, argv, &operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 || box_list(&state, &list, &err) < 0)
+    if (state_open(&state, &err) < 0 ||
+        box_each(&state, prune_box, &(struct pruning){ &state, &removed, &kept }, &err) < 0)
         return say_error(&err, EXIT_REFUSED);
-    for (struct box *box = list.boxes; box < list.boxes + list.count; box++) {
-        int result = remove_if_idle(&state, box, &err);
-        if (result != -EBUSY)
-            strlist_add(result == 0 ? &removed : &kept, box->name);
-        if (result < 0 && result != -EBUSY && result != -ENOTEMPTY)
-            say("%s", err.text);
-        box_close(box);
-    }
     workspace_sweep(&state);
     if (kept.count > 0 && !flags.json)
         say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left", kept.count,

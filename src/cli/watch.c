@@ -137,7 +137,9 @@ static int take_keyboard(struct watch *watch, struct error *err)
 static int list_held(struct watch *watch, struct error *err)
 {
     AUTO_JSON *requests = NULL;
-    TRY(requests_list(&watch->state, &requests, NULL, err));
+    AUTO_STRLIST struct strlist silent = { 0 };
+    TRY(requests_list(&watch->state, &requests, &silent, err));
+    requests_say_silent(&silent);
     for (size_t i = 0; i < json_array_size(requests); i++)
         if (request_view(json_array_get(requests, i), window_of(STDOUT_FILENO).columns, false,
                          &watch->lines) < 0)

@@ -9,13 +9,15 @@
 #define BATCHES_FOLDER "fleet"
 #define BATCH_REQUESTS "requests.json"
 
-/* Appends each batch, as a box that has only an id, a name and a folder. */
-int batches_list(const struct state *state, struct box_list *list, struct error *err);
+/* Visits each batch, as a box that has only an id, a name and a folder. */
+int batch_each(const struct state *state, box_visitor *visit, void *context, struct error *err);
 
 /* An array of {"id","box","kind","summary","why",...}, oldest first. The names of running boxes
  * that did not reply in time, as a suspended one cannot, go to SILENT, which may be NULL. */
 int requests_list(const struct state *state, json_t **requests, struct strlist *silent,
                   struct error *err);
+/* Tells the user whose requests are missing from a list. */
+void requests_say_silent(const struct strlist *silent);
 
 /* SCOPE is "once", "box" or "always". *ANSWERED is the request as it was listed, with "answer".
  * -ENOENT if nothing is held under ID, and -EINVAL if SCOPE does not suit it. */

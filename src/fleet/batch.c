@@ -82,36 +82,42 @@ static char *rank(const struct box *place, const json_t *record, const char *her
         faccessat(place->fd, SEED_FOLDER, F_OK, 0) == 0, json_text_at(record, "created") ?: "");
 }
 
+struct batch_search {
+    const char *word;
+    const char *here;
+    struct batch *batch;
+    char **best_rank;
+};
+
+static int keep_if_best(void *context, struct box *place, struct error *err)
+{
+    const struct batch_search *search = context;
+    if (search->word && !text_equal(search->word, place->id))
+        return 0;
+    AUTO_JSON *record = NULL;
+    int result = json_read_file(place->fd, RECORD, &record, err);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    AUTO_FREE char *ranked = rank(place, record, search->here);
+    if (!ranked)
+        return fail_memory(err);
+    if (*search->best_rank && strcmp(ranked, *search->best_rank) < 0)
+        return 0;
+    free(*search->best_rank);
+    *search->best_rank = take_ptr(&ranked);
+    json_decref(search->batch->record);
+    search->batch->record = take_ptr(&record);
+    box_take(&search->batch->place, place);
+    return 0;
+}
+
 int batch_open(const struct state *state, const char *word, struct batch *batch, struct error *err)
 {
-    AUTO(box_list_free) struct box_list all = { 0 };
     AUTO_FREE char *here = NULL;
     AUTO_FREE char *best = NULL;
     batch->state = state;
-    TRY(batches_list(state, &all, err));
     workspace_locate(&here, err);
-    for (size_t i = 0; i < all.count; i++) {
-        struct box *place = &all.boxes[i];
-        AUTO_JSON *record = NULL;
-        int result = word && !text_equal(word, place->id)
-                         ? -ENOENT
-                         : json_read_file(place->fd, RECORD, &record, err);
-        if (result == -ENOENT)
-            continue;
-        TRY(result);
-        AUTO_FREE char *ranked = rank(place, record, here);
-        if (!ranked)
-            return fail_memory(err);
-        if (best && strcmp(ranked, best) < 0)
-            continue;
-        free(best);
-        json_decref(batch->record);
-        box_close(&batch->place);
-        best = take_ptr(&ranked);
-        batch->record = take_ptr(&record);
-        batch->place = *place;
-        *place = (struct box)BOX_INIT;
-    }
+    TRY(batch_each(state, keep_if_best, &(struct batch_search){ word, here, batch, &best }, err));
     if (!best)
         return fail(err, -ENOENT, "there is no batch%s%s; `cordon fleet run` starts one",
                     word ? " " : "", word ?: "");

@@ -33,6 +33,25 @@ static void submission_free(struct submission *self)
     free(self->program);
 }
 
+struct task_file {
+    const char *path;
+    const json_t *tasks;
+};
+
+static int refuse_taken_name(void *context, struct box *box, struct error *err)
+{
+    const struct task_file *file = context;
+    for (size_t i = 0; i < json_array_size(file->tasks); i++) {
+        const json_t *task = json_array_get(file->tasks, i);
+        if (text_equal(box->name, json_text_at(task, "name")))
+            return fail(err, -EEXIST,
+                        "%s:%lld: a box is named %s; choose another name, or `cordon rm %s`",
+                        file->path, json_integer_value(json_object_get(task, "line")), box->name,
+                        box->name);
+    }
+    return 0;
+}
+
 static int read_tasks(const struct state *state, const char *path, json_t **tasks,
                       struct error *err)
 {
@@ -41,19 +60,7 @@ static int read_tasks(const struct state *state, const char *path, json_t **task
     if (result < 0)
         return fail(err, result, "cannot read the task file %s: %m", path);
     TRY(tasks_parse(buf_text(&text), text.len, path, tasks, err));
-    AUTO(box_list_free) struct box_list boxes = { 0 };
-    TRY(box_list(state, &boxes, err));
-    for (size_t t = 0; t < json_array_size(*tasks); t++) {
-        const json_t *task = json_array_get(*tasks, t);
-        const char *name = json_text_at(task, "name");
-        for (size_t b = 0; b < boxes.count; b++)
-            if (text_equal(boxes.boxes[b].name, name))
-                return fail(err, -EEXIST,
-                            "%s:%lld: a box is named %s; choose another name, or "
-                            "`cordon rm %s`",
-                            path, json_integer_value(json_object_get(task, "line")), name, name);
-    }
-    return 0;
+    return box_each(state, refuse_taken_name, &(struct task_file){ path, *tasks }, err);
 }
 
 static int read_input(struct submission *self, const struct state *state, const char *task_file,

@@ -26,18 +26,19 @@ void served_close(struct served *served)
 }
 
 /* A record that cannot be read, or a workspace that is no longer given, keeps clients out. */
-static json_t *read_record(const struct offer *offer, const struct box *box)
+static int read_record(const struct offer *offer, const struct box *box, json_t **own,
+                       struct error *err)
 {
     AUTO_JSON *record = NULL;
-    struct error ignored;
-    if (json_read_file(box->fd, RECORD_FILE, &record, &ignored) < 0)
-        return NULL;
+    int result = json_read_file(box->fd, RECORD_FILE, &record, err);
+    if (result < 0)
+        return error_is_shortage(result) ? result : 0;
     const char *maker = json_text_at(record, "by");
-    if (count_at(record, "version", 0) != RECORD_VERSION || !maker ||
-        !text_equal(maker, offer->name) ||
-        (box->has_snapshot && !strlist_has(&offer->workspaces, box->workspace)))
-        return NULL;
-    return take_ptr(&record);
+    if (count_at(record, "version", 0) == RECORD_VERSION && maker &&
+        text_equal(maker, offer->name) &&
+        (!box->has_snapshot || strlist_has(&offer->workspaces, box->workspace)))
+        *own = take_ptr(&record);
+    return 0;
 }
 
 int served_mark(const struct offer *offer, struct served *served, json_t *record, struct error *err)
@@ -63,7 +64,9 @@ int served_find(const struct offer *offer, const char *word, bool any_box, struc
 {
     int result = box_find(&offer->state, word, &served->box, err);
     if (result == 0)
-        served->record = read_record(offer, &served->box);
+        result = read_record(offer, &served->box, &served->record, err);
+    if (error_is_shortage(result))
+        return result;
     /* One sentence for all, so that a client learns nothing of the owner's boxes. */
     if (result < 0 || (!text_equal(word, served->box.id) && !text_equal(word, served->box.name)) ||
         (!any_box && (!served->record || served_is_spare(served))))
@@ -71,15 +74,25 @@ int served_find(const struct offer *offer, const char *word, bool any_box, struc
     return 0;
 }
 
+struct served_walk {
+    const struct offer *offer;
+    served_visitor *visit;
+    void *context;
+};
+
+static int visit_served(void *context, struct box *box, struct error *err)
+{
+    const struct served_walk *walk = context;
+    AUTO_SERVED struct served served = SERVED_INIT;
+    box_take(&served.box, box);
+    TRY(read_record(walk->offer, &served.box, &served.record, err));
+    return walk->visit(walk->context, &served, err);
+}
+
 int served_each(const struct offer *offer, served_visitor *visit, void *context, struct error *err)
 {
-    AUTO(box_list_free) struct box_list list = { 0 };
-    TRY(box_list(&offer->state, &list, err));
-    for (size_t i = 0; i < list.count; i++) {
-        AUTO_JSON *record = read_record(offer, &list.boxes[i]);
-        TRY(visit(context, &(struct served){ list.boxes[i], record }, err));
-    }
-    return 0;
+    return box_each(&offer->state, visit_served, &(struct served_walk){ offer, visit, context },
+                    err);
 }
 
 json_t *served_describe(const struct served *served)

@@ -32,7 +32,8 @@ int served_mark(const struct offer *offer, struct served *served, json_t *record
 /* Makes it an ordinary box, which no client reaches. */
 void served_release(const struct served *served);
 
-/* Unless ANY_BOX, other boxes than the offer's own do not exist. WORD is a name or a whole id. */
+/* Unless ANY_BOX, other boxes than the offer's own do not exist: -ENOENT. WORD is a name or a whole
+ * id. */
 int served_find(const struct offer *offer, const char *word, bool any_box, struct served *served,
                 struct error *err);
 typedef int served_visitor(void *context, struct served *served, struct error *err);

@@ -96,8 +96,10 @@ static int find_sandbox(struct exchange *exchange, struct error *err)
     const char *id = inside ? exchange_header(exchange, "E2b-Sandbox-Id") : exchange->id;
     if (!id)
         return fail(err, -EINVAL, "the header E2b-Sandbox-Id is missing");
-    if (served_find(exchange->offer, id, false, &exchange->served, err) < 0 ||
-        !json_object_get(exchange->served.record, "template") ||
+    int result = served_find(exchange->offer, id, false, &exchange->served, err);
+    if (result < 0 && result != -ENOENT)
+        return result;
+    if (result < 0 || !json_object_get(exchange->served.record, "template") ||
         !box_is_running(&exchange->served.box))
         return fail(err, inside ? -EHOSTDOWN : -ENOENT, "The sandbox was not found");
     return 0;

@@ -41,10 +41,10 @@ static int choose_box(struct session *session, const json_t *arguments, struct s
     if (!word && started->count == 0)
         return start_box(session, served, err);
     word = word ? word : started->items[started->count - 1];
-    if (served_find(&session->offer, word, false, served, err) < 0 ||
-        !strlist_has(started, served->box.id))
+    int result = served_find(&session->offer, word, false, served, err);
+    if (result == -ENOENT || (result == 0 && !strlist_has(started, served->box.id)))
         return fail(err, -ENOENT, "there is no box '%.100s'; create_box makes one", word);
-    return 0;
+    return result;
 }
 
 static int give(json_t **result, json_t *value, struct error *err)
@@ -67,8 +67,11 @@ static int tool_list_boxes(void *context, const json_t *arguments, json_t **resu
     AUTO_JSON *boxes = json_array();
     for (size_t i = 0; i < session->started.count; i++) {
         AUTO_SERVED struct served served = SERVED_INIT;
-        if (served_find(&session->offer, session->started.items[i], false, &served, err) == 0 &&
-            json_array_append_new(boxes, box_describe(&served.box)) < 0)
+        int found = served_find(&session->offer, session->started.items[i], false, &served, err);
+        if (found == -ENOENT)
+            continue;
+        TRY(found);
+        if (json_array_append_new(boxes, box_describe(&served.box)) < 0)
             return fail_memory(err);
     }
     return give(result, json_pack("{s:O}", "boxes", boxes), err);

@@ -57,12 +57,14 @@ static const struct token *token_of(const struct tokens *tokens, enum role role)
 }
 
 /* By id, since a name passes to another box once its own has been removed. */
-static bool may_see(void *context, const char *id)
+static int may_see(void *context, const char *id, struct error *err)
 {
     const struct follower *follower = context;
+    if (follower->role == ROLE_APPROVER)
+        return true;
     AUTO_SERVED struct served served = SERVED_INIT;
-    return follower->role == ROLE_APPROVER ||
-           served_find(follower->offer, id, false, &served, &(struct error){ 0 }) == 0;
+    int result = served_find(follower->offer, id, false, &served, err);
+    return result == 0 || result == -ENOENT ? result == 0 : result;
 }
 
 static int put_record(void *context, const char *box, json_t *record, struct error *err)

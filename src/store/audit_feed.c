@@ -33,7 +33,9 @@ static int poll_log(struct feed *feed, const char *id, feed_reader *on_record, v
     uint64_t size = audit_size(feed->state, id);
     if (size <= (uint64_t)seen)
         return 0;
-    if (feed->admits && !feed->admits(context, id))
+    int is_admitted = feed->admits ? feed->admits(context, id, err) : 1;
+    TRY(is_admitted);
+    if (!is_admitted)
         return mark_seen(feed, id, size, err);
     /* A log that cannot be read is for `cordon audit verify` to speak of. */
     if (audit_reader_open(feed->state, id, &reader, NULL) < 0 ||

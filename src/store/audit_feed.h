@@ -6,8 +6,8 @@
 struct feed {
     const struct state *state;
     json_t *offsets; /* how much of each log has been seen, by id */
-    /* If not NULL, says which logs are read. The records of the others count as seen. */
-    bool (*admits)(void *context, const char *id);
+    /* If not NULL, gives 1 for a log that is read, and 0 for one whose records count as seen. */
+    int (*admits)(void *context, const char *id, struct error *err);
 };
 
 typedef int feed_reader(void *context, const char *box, json_t *record, struct error *err);

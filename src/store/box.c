@@ -25,12 +25,11 @@ void box_close(struct box *box)
     free(take_ptr(&box->workspace));
 }
 
-void box_list_free(struct box_list *list)
+void box_take(struct box *to, struct box *from)
 {
-    for (size_t i = 0; i < list->count; i++)
-        box_close(&list->boxes[i]);
-    free(list->boxes);
-    *list = (struct box_list){ 0 };
+    box_close(to);
+    *to = *from;
+    *from = (struct box)BOX_INIT;
 }
 
 int box_save(const struct box *box, struct error *err)
@@ -51,8 +50,10 @@ int box_save(const struct box *box, struct error *err)
 static int box_load(int boxes, const char *id, struct box *box, struct error *err)
 {
     box->fd = open_beneath(boxes, id, O_RDONLY | O_DIRECTORY);
-    if (box->fd < 0 || text_copy(box->id, sizeof box->id, id) < 0)
+    if (box->fd == -ENOTDIR || text_copy(box->id, sizeof box->id, id) < 0)
         return fail(err, -ENOENT, "there is no box %s", id);
+    if (box->fd < 0)
+        return fail(err, box->fd, "cannot open its folder: %m");
     AUTO_JSON *record = NULL;
     TRY(json_read_file(box->fd, RECORD, &record, err));
     const char *name, *tier, *workspace;
@@ -90,16 +91,27 @@ static bool remove_if_abandoned(const struct state *state, struct box *box)
     return is_abandoned;
 }
 
+/* Records only: no folder is open. */
+struct box_list {
+    struct box *boxes;
+    size_t count;
+};
+
+static void box_list_free(struct box_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        box_close(&list->boxes[i]);
+    free(list->boxes);
+}
+
 static int newest_first(const void *one, const void *other)
 {
     const struct box *a = one, *b = other;
     return (a->created < b->created) - (a->created > b->created);
 }
 
-int box_list(const struct state *state, struct box_list *list, struct error *err)
+static int box_list(const struct state *state, int boxes, struct box_list *list, struct error *err)
 {
-    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
-    TRY(boxes);
     AUTO_STRLIST struct strlist ids = { 0 };
     int result = folder_list(boxes, &ids);
     if (result < 0)
@@ -111,14 +123,36 @@ int box_list(const struct state *state, struct box_list *list, struct error *err
         *box = (struct box)BOX_INIT;
         struct error why;
         result = box_load(boxes, ids.items[i], box, &why);
+        if (error_is_shortage(result))
+            return fail(err, result, "cannot list the boxes: %m");
         /* A folder with no record is a box that is being made or removed. */
         if (result < 0 && result != -ENOENT)
             say("passing over %s/" BOXES "/%s: %s", state->path, ids.items[i], why.text);
         if (result < 0 || remove_if_abandoned(state, box))
             box_close(&list->boxes[--list->count]);
+        close_fd(&box->fd);
     }
     if (list->count > 1)
         qsort(list->boxes, list->count, sizeof *list->boxes, newest_first);
+    return 0;
+}
+
+int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    TRY(boxes);
+    AUTO(box_list_free) struct box_list list = { 0 };
+    TRY(box_list(state, boxes, &list, err));
+    for (size_t i = 0; i < list.count; i++) {
+        struct box *box = &list.boxes[i];
+        box->fd = open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);
+        if (box->fd == -ENOENT) /* it has just been removed */
+            continue;
+        if (box->fd < 0)
+            return fail(err, box->fd, "cannot open box %s: %m", box->name);
+        TRY(visit(context, box, err));
+        box_close(box);
+    }
     return 0;
 }
 
@@ -139,22 +173,30 @@ static bool works_on(const struct box *box, const char *word)
     return text_equal(box->workspace, word);
 }
 
+struct selection {
+    box_test *test;
+    const char *word;
+    struct box *found;
+    int matches;
+};
+
+static int select_if_first(void *context, struct box *box, struct error *err)
+{
+    struct selection *selection = context;
+    if (selection->test(box, selection->word) && selection->matches++ == 0)
+        box_take(selection->found, box);
+    return 0;
+}
+
 /* Moves the newest box that passes TEST into FOUND, and gives the number that pass. */
 static int select_box(const struct state *state, box_test *test, const char *word,
                       struct box *found, struct error *err)
 {
-    AUTO(box_list_free) struct box_list list = { 0 };
-    TRY(box_list(state, &list, err));
-    int matches = 0;
-    for (size_t i = 0; i < list.count; i++) {
-        if (test(&list.boxes[i], word) && matches++ == 0) {
-            *found = list.boxes[i];
-            list.boxes[i] = (struct box)BOX_INIT;
-        }
-    }
-    if (matches == 0)
+    struct selection selection = { test, word, found };
+    TRY(box_each(state, select_if_first, &selection, err));
+    if (selection.matches == 0)
         return fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them", word);
-    return matches;
+    return selection.matches;
 }
 
 int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err)
@@ -201,8 +243,10 @@ int box_claim(struct box *box, struct error *err)
 bool box_is_running(const struct box *box)
 {
     AUTO_CLOSE int fd = box->lock < 0 ? open_beneath(box->fd, RUN_LOCK, O_RDONLY) : -1;
+    if (fd < 0)
+        return error_is_shortage(fd);
     struct flock whole = { .l_type = F_WRLCK };
-    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+    return fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
 uid_t box_choose_uid(void)

@@ -35,13 +35,7 @@ struct box {
         .fd = -1, .lock = -1, .exit_code = NO_EXIT_CODE \
     }
 
-struct box_list {
-    struct box *boxes; /* newest first */
-    size_t count;
-};
-
 void box_close(struct box *box);
-void box_list_free(struct box_list *list);
 
 int box_check_name(const char *name, struct error *err);
 /* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.
@@ -51,7 +45,14 @@ int box_save(const struct box *box, struct error *err);
 /* Removes a claimed box's folder. */
 int box_destroy(const struct state *state, struct box *box, struct error *err);
 
-int box_list(const struct state *state, struct box_list *list, struct error *err);
+/* BOX is open only during the call, unless the visitor keeps it with box_take. */
+typedef int box_visitor(void *context, struct box *box, struct error *err);
+/* Visits every box, newest first, until a visit fails. One is open at a time, so there may be more
+ * boxes than descriptors. A box whose own files cannot be read is named on standard error. */
+int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err);
+/* Closes TO, and moves FROM there. */
+void box_take(struct box *to, struct box *from);
+
 /* These give -ENOENT if there is no such box. WORD is a name or an id prefix. */
 int box_find(const struct state *state, const char *word, struct box *box, struct error *err);
 int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err);
@@ -61,7 +62,7 @@ int box_find_newest(const struct state *state, const char *workspace, struct box
 /* Makes this process the only one that may run or remove the box, until box_close. -EBUSY if
  * another has it. */
 int box_claim(struct box *box, struct error *err);
-/* True while another process has claimed it. */
+/* True while another process has claimed it, and while a shortage keeps this one from telling. */
 bool box_is_running(const struct box *box);
 
 /* The caller's uid; for root, the first of four that no account has. */

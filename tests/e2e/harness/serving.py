@@ -26,10 +26,10 @@ def check_against_document(method, path, status, kind, values):
 
 
 class Server:
-    def __init__(self, cordon, *flags, port=0, pool=0):
+    def __init__(self, cordon, *flags, port=0, pool=0, **options):
         self.cordon = cordon
         flags = ["--tier", cordon.tier, "--listen", f"127.0.0.1:{port}", "--pool", pool, *flags]
-        self.process = cordon.start("serve", *flags)
+        self.process = cordon.start("serve", *flags, **options)
         said = self.process.stderr.readline()
         found = re.search(r"serving on (https?://[^;]*:(\d+));", said)
         assert found, said
