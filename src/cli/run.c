@@ -21,6 +21,7 @@ static const struct option_spec options[] = {
     { "emulate", OPTION_FLAG, FLAG(emulate), NULL, "run a VM without KVM; no security boundary" },
     { "detach", OPTION_FLAG, FLAG(detach), NULL, "run in the background, and print the name", 'd' },
     { "rm", OPTION_FLAG, FLAG(remove), NULL, "discard the box and its changes at the end" },
+    { "served", OPTION_TEXT, FLAG(served), "FILE", "for serve and mcp: their record of the box" },
     { 0 },
 };
 
@@ -70,6 +71,23 @@ static int describe_command(struct invocation *self, struct error *err)
     if (self->flags.detach)
         command->terminal |= TERMINAL_INPUT;
     return command->env.failed ? fail_memory(err) : 0;
+}
+
+/* The server may end while a box starts, so the box gets its record and deadline here. A deadline
+ * that has passed does not keep the owner from starting the box again. */
+static int adopt_served_record(struct invocation *self, struct error *err)
+{
+    AUTO_JSON *record = NULL;
+    if (self->flags.served) {
+        TRY(json_read_file(AT_FDCWD, self->flags.served, &record, err));
+        TRY(json_write_file(self->box.fd, SERVED_RECORD, record, SURVIVES_KILL, err));
+    } else if (error_is_shortage(json_read_file(self->box.fd, SERVED_RECORD, &record, err))) {
+        return error_code(err->code);
+    }
+    time_t deadline = json_integer_value(json_object_get(record, "deadline"));
+    if (self->is_new || deadline > time(NULL))
+        self->run.stop_at = deadline;
+    return 0;
 }
 
 static void say_what_changed(const struct invocation *self)
@@ -166,6 +184,7 @@ static int prepare(struct invocation *self, char **argv, struct error *err)
         TRY(read_published(self->flags.publish.items[i], &self->run, err));
     TRY(state_open(&self->state, err));
     TRY(run_prepare_box(&self->flags, &self->run, &self->is_new, err));
+    TRY(adopt_served_record(self, err));
     return describe_command(self, err);
 }
 

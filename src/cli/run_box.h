@@ -10,6 +10,7 @@ struct run_flags {
     const char *workspace;
     const char *workspace_mode;
     const char *image;
+    const char *served;
     struct strlist publish;
     bool emulate;
     bool detach;

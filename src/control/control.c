@@ -122,6 +122,12 @@ int control_stop(const struct box *box, unsigned grace_ms, struct error *err)
     return 0;
 }
 
+int control_stop_at(const struct box *box, time_t when, struct error *err)
+{
+    return control_call(box, json_pack("{s:s, s:I}", "op", "stop_at", "time", (json_int_t)when),
+                        NULL, err);
+}
+
 void control_await_stop(const struct box *box)
 {
     while (box_is_running(box))

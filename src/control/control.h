@@ -27,4 +27,6 @@ int control_call(const struct box *box, json_t *request, json_t **reply, struct 
 int control_pause(const struct box *box, struct error *err);
 /* Stops the box if it is running, and waits until it has. It gets GRACE_MS to end by itself. */
 int control_stop(const struct box *box, unsigned grace_ms, struct error *err);
+/* Has the monitor stop the box at that time, in place of any that was set before. */
+int control_stop_at(const struct box *box, time_t when, struct error *err);
 void control_await_stop(const struct box *box);

@@ -100,6 +100,16 @@ static int op_stop(struct client *client, const json_t *request, json_t **reply,
     return 0;
 }
 
+static int op_stop_at(struct client *client, const json_t *request, json_t **reply,
+                      struct error *err)
+{
+    struct monitor *monitor = client->monitor;
+    if (monitor->exit_code != NO_EXIT_CODE)
+        return fail(err, -ESRCH, "box %s is already stopping", monitor->context.box->name);
+    monitor->run->stop_at = number_at(request, "time");
+    return 0;
+}
+
 static void report_failure(struct client *client, const struct error *err)
 {
     client_reply(client,
@@ -137,11 +147,17 @@ static const struct operation {
                             struct error *err);
     bool is_silent; /* it gets no reply, or a later one, unless it fails */
 } operations[] = {
-    { "exec", op_exec, .is_silent = true },     { "attach", op_attach },
-    { "signal", op_signal, .is_silent = true }, { "resize", op_resize, .is_silent = true },
-    { "wait", op_wait, .is_silent = true },     { "stop", op_stop },
-    { "pause", op_pause, .is_silent = true },   { "pending", NULL, approvals_op_pending },
-    { "approve", NULL, approvals_op_approve },  { "reject", NULL, approvals_op_reject },
+    { "exec", op_exec, .is_silent = true },
+    { "attach", op_attach },
+    { "signal", op_signal, .is_silent = true },
+    { "resize", op_resize, .is_silent = true },
+    { "wait", op_wait, .is_silent = true },
+    { "stop", op_stop },
+    { "pause", op_pause, .is_silent = true },
+    { "pending", NULL, approvals_op_pending },
+    { "approve", NULL, approvals_op_approve },
+    { "reject", NULL, approvals_op_reject },
+    { "stop_at", op_stop_at },
 };
 
 static int perform(struct client *client, const json_t *request, struct error *err)

@@ -20,6 +20,7 @@ struct run {
     struct lent_programs programs;
     struct published_port *published;
     size_t published_count;
+    time_t stop_at; /* a served box's deadline, or 0; the time limit holds as well */
     /* In the background, the command gets none of this process's streams. */
     bool in_background;
     void (*on_started)(void *owner);

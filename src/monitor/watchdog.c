@@ -60,6 +60,10 @@ static void look_at_time(struct monitor *monitor, uint64_t now)
         error_set(&why, -ETIME, "the box reached its time limit of %s; --time sets it",
                   format_duration(limit).text);
         trip(monitor, "time", EXIT_TIME_LIMIT, &why);
+    } else if (monitor->has_started && monitor->run->stop_at &&
+               time(NULL) >= monitor->run->stop_at) {
+        error_set(&why, -ETIME, "the box reached the timeout that its client set");
+        trip(monitor, "time", EXIT_TIME_LIMIT, &why);
     }
 }
 

@@ -12,11 +12,12 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#define RECORD_FILE "served.json"
 #define RECORD_VERSION 1
 #define RECORD_MAX (256 * KIB)
 
-/* Boxes that are being started, and so have no record yet. */
+/* Boxes that this process is starting. Their records name its instance under "starting", and it
+ * ignores those until it has taken that key out, so that no box counts twice. To any later server
+ * they are ordinary records. */
 static atomic_size_t starting;
 
 void served_close(struct served *served)
@@ -30,18 +31,18 @@ static int read_record(const struct offer *offer, const struct box *box, json_t 
                        struct error *err)
 {
     AUTO_JSON *record = NULL;
-    int result = json_read_file(box->fd, RECORD_FILE, &record, err);
+    int result = json_read_file(box->fd, SERVED_RECORD, &record, err);
     if (result < 0)
         return error_is_shortage(result) ? result : 0;
     const char *maker = json_text_at(record, "by");
     if (count_at(record, "version", 0) == RECORD_VERSION && maker &&
-        text_equal(maker, offer->name) &&
+        text_equal(maker, offer->name) && count_at(record, "starting", 0) != offer->instance &&
         (!box->has_snapshot || strlist_has(&offer->workspaces, box->workspace)))
         *own = take_ptr(&record);
     return 0;
 }
 
-int served_mark(const struct offer *offer, struct served *served, json_t *record, struct error *err)
+static int complete_record(const struct offer *offer, json_t *record, struct error *err)
 {
     json_t *own = json_pack("{s:i, s:s, s:I}", "version", RECORD_VERSION, "by", offer->name,
                             "started", (json_int_t)time(NULL));
@@ -49,14 +50,29 @@ int served_mark(const struct offer *offer, struct served *served, json_t *record
         return fail_memory(err);
     if (json_dumpb(record, NULL, 0, JSON_COMPACT) > RECORD_MAX)
         return fail(err, -EMSGSIZE, "a box's variables and metadata may take 256 KiB in all");
+    return 0;
+}
+
+static int save_record(struct served *served, json_t *record, struct error *err)
+{
+    json_incref(record);
     json_decref(served->record);
-    served->record = json_incref(record);
-    return json_write_file(served->box.fd, RECORD_FILE, record, SURVIVES_KILL, err);
+    served->record = record;
+    return json_write_file(served->box.fd, SERVED_RECORD, record, SURVIVES_KILL, err);
+}
+
+/* The monitor is told first, so that no record shows a deadline that is not enforced. */
+int served_mark(const struct offer *offer, struct served *served, json_t *record, struct error *err)
+{
+    TRY(complete_record(offer, record, err));
+    if (json_object_get(record, "deadline"))
+        TRY(control_stop_at(&served->box, count_at(record, "deadline", 0), err));
+    return save_record(served, record, err);
 }
 
 void served_release(const struct served *served)
 {
-    unlinkat(served->box.fd, RECORD_FILE, 0);
+    unlinkat(served->box.fd, SERVED_RECORD, 0);
 }
 
 int served_find(const struct offer *offer, const char *word, bool any_box, struct served *served,
@@ -126,16 +142,31 @@ int served_list(const struct offer *offer, bool any_box, json_t **boxes, struct 
     return served_each(offer, add_to_listing, &(struct listing){ any_box, *boxes }, err);
 }
 
+static int write_to_memory(const json_t *value, int *fd, struct error *err)
+{
+    *fd = memfd_create("client", MFD_CLOEXEC);
+    if (*fd < 0 || json_dumpfd(value, *fd, JSON_COMPACT) < 0)
+        return fail(err, -EIO, "cannot write down the client's request");
+    return 0;
+}
+
 static int write_narrowing(const struct offer *offer, const struct order *order,
                            struct strlist *words, int *fd, struct error *err)
 {
     AUTO_JSON *file = NULL;
     TRY(narrow_policy(offer, order->workspace, order->wishes, &file, words, err));
-    *fd = memfd_create("client", MFD_CLOEXEC);
-    if (*fd < 0 || json_dumpfd(file, *fd, JSON_COMPACT) < 0)
-        return fail(err, -EIO, "cannot write the client's policy");
     strlist_add(words, "--policy=/dev/fd/3");
-    return 0;
+    return write_to_memory(file, fd, err);
+}
+
+static int write_first_record(const struct offer *offer, json_t *record, struct strlist *words,
+                              int *fd, struct error *err)
+{
+    AUTO_JSON *first = json_copy(record);
+    if (json_object_set_new(first, "starting", json_integer(offer->instance)) < 0)
+        return fail_memory(err);
+    strlist_add(words, "--served=/dev/fd/4");
+    return write_to_memory(first, fd, err);
 }
 
 /* A client never names a box: with the name of one of the owner's, `run` would start that again. */
@@ -143,17 +174,18 @@ static int start_box(const struct offer *offer, const struct order *order, struc
                      struct error *err)
 {
     AUTO_STRLIST struct strlist words = { 0 };
-    AUTO_CLOSE int narrowing = -1;
+    AUTO_CLOSE int narrowing = -1, record = -1;
     strlist_add_all(&words, WORDS("run", "--detach"));
     strlist_add_all(&words, offer->run_options.items);
     strlist_addf(&words, "--workspace=%s", order->workspace ? order->workspace : offer->blank);
     strlist_addf(&words, "--workspace-mode=%s", order->workspace ? "snapshot" : "none");
     if (json_object_size(order->wishes) > 0)
         TRY(write_narrowing(offer, order, &words, &narrowing, err));
+    TRY(write_first_record(offer, order->record, &words, &record, err));
     if (strlist_add_all(&words, WORDS("--", BOX_INIT_PATH, "idle")) < 0)
         return fail_memory(err);
     AUTO_BUF struct buf name = { 0 };
-    if (cordon_run(words.items, narrowing, &name, err) != 0)
+    if (cordon_run(words.items, (const int[]){ narrowing, record }, &name, err) != 0)
         return fail_within(err, "the box did not start");
     if (name.len > 0)
         name.data[name.len - 1] = '\0';
@@ -167,8 +199,9 @@ static int create(const struct offer *offer, const struct order *order, struct s
         return fail(err, -EPERM,
                     "the workspace must be one that the server was given with --workspace, by its "
                     "real path");
+    TRY(complete_record(offer, order->record, err));
     TRY(start_box(offer, order, &served->box, err));
-    int result = served_mark(offer, served, order->record, err);
+    int result = save_record(served, order->record, err);
     if (result < 0)
         served_remove(served, true, &(struct error){ 0 });
     return result;
@@ -203,7 +236,8 @@ int served_set_deadline(struct served *served, json_int_t deadline, struct error
 {
     if (json_object_set_new(served->record, "deadline", json_integer(deadline)) < 0)
         return fail_memory(err);
-    return json_write_file(served->box.fd, RECORD_FILE, served->record, SURVIVES_KILL, err);
+    TRY(control_stop_at(&served->box, deadline, err));
+    return save_record(served, served->record, err);
 }
 
 int served_remove(struct served *served, bool force, struct error *err)
@@ -212,21 +246,16 @@ int served_remove(struct served *served, bool force, struct error *err)
     return cordon_do(WORDS("rm", served->box.id, force ? "--force" : NULL), NULL, err);
 }
 
-static int expire(void *context, struct served *served, struct error *err)
+static int remove_if_expired(void *context, struct served *served, struct error *err)
 {
-    if (count_at(served->record, "deadline", INT64_MAX) > time(NULL))
-        return 0;
-    if (json_object_get(served->record, "template"))
+    if (json_object_get(served->record, "template") &&
+        count_at(served->record, "deadline", INT64_MAX) <= time(NULL) &&
+        !box_is_running(&served->box))
         served_remove(served, true, err);
-    else if (control_stop(&served->box, 0, err) == 0) {
-        /* The owner may start it again. */
-        json_object_del(served->record, "deadline");
-        json_write_file(served->box.fd, RECORD_FILE, served->record, SURVIVES_KILL, err);
-    }
     return 0;
 }
 
-int served_expire(const struct offer *offer, struct error *err)
+int served_remove_expired(const struct offer *offer, struct error *err)
 {
-    return served_each(offer, expire, NULL, err);
+    return served_each(offer, remove_if_expired, NULL, err);
 }

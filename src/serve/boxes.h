@@ -26,7 +26,7 @@ struct order {
 /* -EUSERS if there are as many boxes as the offer allows. */
 int served_create(const struct offer *offer, const struct order *order, struct served *served,
                   struct error *err);
-/* Makes RECORD, which this adds to, the box's record. */
+/* Makes RECORD, which this adds to, the record of a running box, and puts its deadline in force. */
 int served_mark(const struct offer *offer, struct served *served, json_t *record,
                 struct error *err);
 /* Makes it an ordinary box, which no client reaches. */
@@ -52,8 +52,9 @@ int served_list(const struct offer *offer, bool any_box, json_t **boxes, struct 
 
 /* Seconds since 1970, rounded up. */
 json_int_t deadline_in(json_int_t seconds);
+/* The box's monitor enforces it, whether or not a server runs. */
 int served_set_deadline(struct served *served, json_int_t deadline, struct error *err);
 /* Stops the box and removes it. Unless FORCE, one that holds unapplied work stays: -EBUSY. */
 int served_remove(struct served *served, bool force, struct error *err);
-/* Ends each box whose deadline has passed. E2B's are removed, as E2B would; the rest only stop. */
-int served_expire(const struct offer *offer, struct error *err);
+/* Removes E2B's sandboxes that have stopped and are past their deadline, as E2B would. */
+int served_remove_expired(const struct offer *offer, struct error *err);

@@ -26,7 +26,7 @@ static void take_complaint(int fd, int exit_code, struct error *err)
 }
 
 /* Into files, not pipes, so that neither stream can hold up the other. */
-int cordon_run(char *const *words, int attached, struct buf *out, struct error *err)
+int cordon_run(char *const *words, const int attached[2], struct buf *out, struct error *err)
 {
     AUTO_FREE char *path = installed_path("cordon", err);
     if (!path)
@@ -39,12 +39,13 @@ int cordon_run(char *const *words, int attached, struct buf *out, struct error *
     AUTO_CLOSE int errors = memfd_create("errors", MFD_CLOEXEC);
     if (output < 0 || errors < 0)
         return fail(err, -EIO, "cannot start cordon: too many files are open");
-    const int fds[] = { -1, output, errors, attached };
+    const int fds[] = { -1, output, errors, attached ? attached[0] : -1,
+                        attached ? attached[1] : -1 };
     const struct spawn how = { path,
                                argv.items,
                                environ,
                                fds,
-                               attached < 0 ? 3 : 4,
+                               attached ? 5 : 3,
                                .own_session = true,
                                .outlives_parent = true };
     pid_t pid = spawn(&how, err);
@@ -59,7 +60,7 @@ int cordon_run(char *const *words, int attached, struct buf *out, struct error *
 
 int cordon_do(char *const *words, struct buf *out, struct error *err)
 {
-    int exit_code = cordon_run(words, -1, out, err);
+    int exit_code = cordon_run(words, NULL, out, err);
     if (exit_code <= 0)
         return exit_code;
     err->code = exit_code == EXIT_USAGE ? -EINVAL : -EBUSY;
@@ -69,7 +70,7 @@ int cordon_do(char *const *words, struct buf *out, struct error *err)
 int cordon_ask(char *const *words, json_t **answer, struct error *err)
 {
     AUTO_BUF struct buf text = { .limit = ANSWER_MAX };
-    int exit_code = cordon_run(words, -1, &text, err);
+    int exit_code = cordon_run(words, NULL, &text, err);
     TRY(exit_code);
     *answer = json_loadb(buf_text(&text), text.len, 0, NULL);
     if (*answer)

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <sodium.h>
 #include <sys/stat.h>
 
 void offer_close(struct offer *offer)
@@ -93,6 +94,7 @@ static int check_policy(const struct offer *offer, const char *workspace, struct
 
 int offer_open(struct offer *offer, const struct strlist *workspaces, struct error *err)
 {
+    offer->instance = 1 + randombytes_uniform(UINT32_MAX);
     TRY(state_open(&offer->state, err));
     for (size_t i = 0; i < workspaces->count; i++)
         TRY(add_workspace(offer, workspaces->items[i], err));

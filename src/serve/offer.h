@@ -14,6 +14,7 @@ struct offer {
     struct strlist workspaces;  /* with links resolved */
     char *blank;                /* the path of an empty workspace */
     size_t boxes_max;
+    uint32_t instance; /* random and not 0: tells this process from earlier and later servers */
 };
 
 #define OFFER_BOXES_DEFAULT 64

@@ -172,7 +172,7 @@ static int serve(struct error *err)
         self.server.has_tls ? "s" : "",
         authority_format(self.address.host, self.address.port).text);
     while (sigtimedwait(&endings, NULL, &(struct timespec){ .tv_sec = 1 }) < 0)
-        served_expire(offer, err);
+        served_remove_expired(offer, err);
     pool_stop();
     return 0;
 }

@@ -10,6 +10,8 @@
 #define BOX_NAME_MAX 63
 #define IMAGE_ID_MAX 64
 #define NO_EXIT_CODE (-1)
+/* In the folder of a box that was made for a client. docs/serve.md gives the format. */
+#define SERVED_RECORD "served.json"
 
 struct box {
     char id[BOX_ID_LENGTH + 1];
