@@ -256,7 +256,8 @@ for host in ("api.test", "other.test"):
     assert learned.isascii() and "no rule can name just this: GET api.test:443/**" in learned
     shown = cordon.json("policy", "show", "--policy", cordon.policy(learned, "learned.yaml"))
     [rule] = shown["network"]["rules"]
-    assert (rule["host"], rule["paths"], rule["role"]) == ("api.test", plain, "source")
+    encoded = ["/%E2%80%A8-{host:evil.test}", "/%C2%85network:"]
+    assert (rule["host"], rule["paths"], rule["role"]) == ("api.test", plain + encoded, "source")
 
 
 def test_a_policy_learned_from_nothing_or_from_a_profile_is_valid(cordon):

@@ -49,8 +49,6 @@ prune = true
 rebase = true
 [push]
 autoSetupRemote = true
-[branch]
-sort = -committerdate
 """
 
 
