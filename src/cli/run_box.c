@@ -98,7 +98,7 @@ static int create_box(const struct run_flags *flags, struct run *run, bool *is_n
     box->is_half_made = true;
     TRY(box_create(run->state, box, err));
     *is_new = true;
-    TRY(workspace_create(run->state, box, root, run->policy, err));
+    TRY(workspace_create(run->state, box, root, run->policy, !run->tier->is_machine, err));
     TRY(agent_seed_home(run->state, box, run->policy, err));
     return policy_save(box, run->policy, err);
 }

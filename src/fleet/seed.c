@@ -36,7 +36,7 @@ static int fill(const struct state *state, int root, const struct policy *policy
     AUTO_CLOSE int readable = open_beneath(root, ".", O_RDONLY | O_DIRECTORY);
     if (readable < 0)
         return fail(err, readable, "cannot read the workspace %s: %m", box->workspace);
-    TRY(snapshot_take(state, box, readable, -1, policy, err));
+    TRY(snapshot_take(state, box, readable, -1, policy, true, err));
     TRY(drop_layers(box, err));
     for (size_t i = 0; i < COUNT(trees); i++) {
         AUTO_CLOSE int folder = make_folders_beneath(box->fd, trees[i].folder, 0755);

@@ -204,6 +204,7 @@ static const struct key files_keys[] = {
     { "read", AT(read), .each = as_host_path },
     { "hide", AT(hide), .each = as_ignore_pattern },
     { "show", AT(show), .each = as_ignore_pattern },
+    { "copy", AT(copy), .each = as_ignore_pattern },
     { 0 },
 };
 

@@ -62,8 +62,8 @@ static void agent_free(struct agent_setup *agent)
 
 void policy_free(struct policy *policy)
 {
-    struct strlist *lists[] = { &policy->command, &policy->read,     &policy->hide,
-                                &policy->show,    &policy->env_pass, &policy->notify };
+    struct strlist *lists[] = { &policy->command, &policy->read,     &policy->hide,  &policy->show,
+                                &policy->copy,    &policy->env_pass, &policy->notify };
     for (size_t i = 0; i < COUNT(lists); i++)
         strlist_free(lists[i]);
     for (size_t i = 0; i < policy->secret_count; i++) {

@@ -100,6 +100,7 @@ struct policy {
     struct strlist read;
     struct strlist hide;
     struct strlist show;
+    struct strlist copy;
     struct strmap env_set;
     struct strlist env_pass;
     struct secret_use *secrets;

@@ -118,8 +118,9 @@ static json_t *agent_to_json(const struct agent_setup *agent)
 
 json_t *policy_to_json(const struct policy *policy)
 {
-    json_t *files = json_pack("{so so so}", "read", list_to_json(&policy->read), "hide",
-                              list_to_json(&policy->hide), "show", list_to_json(&policy->show));
+    json_t *files = json_pack("{so so so so}", "read", list_to_json(&policy->read), "hide",
+                              list_to_json(&policy->hide), "show", list_to_json(&policy->show),
+                              "copy", list_to_json(&policy->copy));
     json_t *env = json_pack("{so so}", "set", map_to_json(&policy->env_set), "pass",
                             list_to_json(&policy->env_pass));
     json_t *approvals = json_pack("{so so}", "timeout", time_to_json(policy->approval_timeout_ms),

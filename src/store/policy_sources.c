@@ -258,16 +258,16 @@ static void drop_vanished_paths(struct policy *policy)
     paths->count = kept;
 }
 
-/* The copy was made at the first start, so a later pattern would only seem to hide something. */
-static int check_hides_no_more(const struct box *box, const struct strlist *before,
-                               const struct strlist *now, struct error *err)
+/* The copy was made at the first start, so a later pattern would only seem to take effect. */
+static int check_adds_none(const struct box *box, const char *key, const struct strlist *before,
+                           const struct strlist *now, struct error *err)
 {
     for (size_t i = 0; box->has_snapshot && i < now->count; i++)
         if (!strlist_has(before, now->items[i]))
             return fail(err, -EINVAL,
-                        "box %s already has its copy of the workspace, so files.hide cannot add "
+                        "box %s already has its copy of the workspace, so files.%s cannot add "
                         "'%s'; start a new box",
-                        box->name, now->items[i]);
+                        box->name, key, now->items[i]);
     return 0;
 }
 
@@ -281,11 +281,14 @@ int policy_restore(const struct state *state, const struct box *box,
     struct gathering gathering = { state, policy, .err = err };
     if (flags) {
         AUTO_STRLIST struct strlist hidden = { 0 };
-        if (policy->hide.count > 0 && strlist_add_all(&hidden, policy->hide.items) < 0)
+        AUTO_STRLIST struct strlist copied = { 0 };
+        if ((policy->hide.count > 0 && strlist_add_all(&hidden, policy->hide.items) < 0) ||
+            (policy->copy.count > 0 && strlist_add_all(&copied, policy->copy.items) < 0))
             return fail_memory(err);
         drop_vanished_paths(policy);
         TRY(gather_flags(&gathering, flags));
-        TRY(check_hides_no_more(box, &hidden, &policy->hide, err));
+        TRY(check_adds_none(box, "hide", &hidden, &policy->hide, err));
+        TRY(check_adds_none(box, "copy", &copied, &policy->copy, err));
     }
     return check_on_host(state, policy, box->workspace, err);
 }

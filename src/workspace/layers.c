@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "workspace/copy.h"
 #include "workspace/listing.h"
+#include "workspace/survey.h"
 
 #include <limits.h>
 #include <linux/magic.h>
@@ -11,9 +12,13 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
-/* A smaller folder is copied, since a layer is not quite a plain folder: it cannot be renamed. */
+/* A smaller folder is copied, since a layer is not quite a plain folder: docs/compatibility.md. */
 #define LARGE_NAMES 500
 #define LARGE_BYTES (32 * MIB)
+
+#define NUMBER_ATTRIBUTE "user.cordon.layer"
+/* In a layer's own folder, once its mount point has the attribute: from its first start on. */
+#define NUMBERED_FILE "numbered"
 
 struct allowance {
     size_t names;
@@ -93,23 +98,49 @@ int layer_create(const struct box *box, size_t number, mode_t mode, struct error
     return result < 0 ? fail(err, result, "cannot make a layer for box %s: %m", box->name) : 0;
 }
 
-bool layer_is_in_place(int copy, const char *path)
+int layer_mounted_on(int folder)
 {
-    return folder_is_empty(copy, path) == 1;
+    uint8_t number;
+    bool is_numbered = fgetxattr(folder, NUMBER_ATTRIBUTE, &number, 1) == 1;
+    return is_numbered && folder_is_empty(folder, ".") == 1 ? number : -1;
 }
 
-static int plan_layer(const struct box *box, size_t number, const char *path,
+bool layer_is_in_place(int box_dir, size_t number, const char *path)
+{
+    AUTO_CLOSE int layer = open_beneath(box_dir, layer_name(number).text, O_PATH);
+    AUTO_CLOSE int copy = open_beneath(box_dir, COPY_FOLDER, O_PATH);
+    AUTO_CLOSE int folder = open_beneath(copy, path, O_RDONLY | O_DIRECTORY);
+    if (faccessat(layer, NUMBERED_FILE, F_OK, 0) < 0)
+        return folder_is_empty(folder, ".") == 1;
+    return layer_mounted_on(folder) == (int)number;
+}
+
+static int number_mount_point(const struct box *box, int layer, uint8_t number, const char *place)
+{
+    AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH);
+    AUTO_CLOSE int folder = open_beneath(copy, place, O_RDONLY | O_DIRECTORY);
+    TRY(folder);
+    if (faccessat(layer, NUMBERED_FILE, F_OK, 0) == 0)
+        return 0;
+    if (fsetxattr(folder, NUMBER_ATTRIBUTE, &number, 1, 0) < 0)
+        return last_errno();
+    return file_replace(layer, NUMBERED_FILE, "", 0, SURVIVES_KILL);
+}
+
+/* PATH is the user's folder, and PLACE is where the box has it now. */
+static int plan_layer(const struct box *box, size_t number, const char *path, const char *place,
                       struct root_plan *plan, struct error *err)
 {
     AUTO_CLOSE int layer = box_own_folder(box, layer_name(number).text, err);
     TRY(layer);
-    int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700);
+    int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700) ?: number_mount_point(box, layer, (uint8_t)number, place);
     if (result < 0)
         return fail(err, result, "cannot prepare the layer for %s: %m", path);
-    AUTO_FREE char *target = path_join(box->workspace, path);
-    if (!target)
+    AUTO_FREE char *source = path_join(box->workspace, path);
+    AUTO_FREE char *target = path_join(box->workspace, place);
+    if (!source || !target)
         return fail_memory(err);
-    AUTO_CLOSE int lower = open_exactly(target, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int lower = open_exactly(source, O_PATH | O_DIRECTORY);
     /* The user may have removed the folder since; what the box put there is still the box's. */
     if (lower < 0)
         lower = box_own_folder(box, "empty", err);
@@ -117,11 +148,21 @@ static int plan_layer(const struct box *box, size_t number, const char *path,
     return root_plan_layer(plan, target, lower, layer, err);
 }
 
-int layers_plan(const struct box *box, int copy, const struct origin *origin,
-                struct root_plan *plan, struct error *err)
+/* To find a layer that has moved takes a walk of the box's tree, which is left to cordon-changes.
+ */
+int layers_plan(const struct box *box, const struct origin *origin, struct root_plan *plan,
+                struct error *err)
 {
-    for (size_t i = 0; i < origin->layers.count; i++)
-        if (layer_is_in_place(copy, origin->layers.items[i]))
-            TRY(plan_layer(box, i, origin->layers.items[i], plan, err));
+    AUTO(survey_free) struct survey survey = { 0 };
+    const struct strlist *moved = &survey.moved_layers;
+    for (size_t i = 0; i < origin->layers.count; i++) {
+        const char *path = origin->layers.items[i];
+        bool is_in_place = layer_is_in_place(box->fd, i, path);
+        if (!is_in_place && moved->count == 0)
+            TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));
+        const char *place = is_in_place ? path : i < moved->count ? moved->items[i] : "";
+        if (place[0])
+            TRY(plan_layer(box, i, path, place, plan, err));
+    }
     return 0;
 }

@@ -22,7 +22,7 @@ struct setting {
     const struct ignore_scope *scope;
     bool ignored;
     bool hidden; /* but entered, since `show` names something in it */
-    bool probed; /* it lies in an ignored folder that is too small for a layer */
+    bool copied; /* nothing in it becomes a layer: it is too small, say, or under files.copy */
     int depth;
 };
 
@@ -130,6 +130,7 @@ static bool holds_what_must_stay(const struct setting *setting, int dir, const c
     AUTO_CLOSE int own = open_beneath(dir, ".", O_RDONLY | O_DIRECTORY);
     AUTO_LISTING struct listing listing = { 0 };
     if (patterns_name_within(&setting->snapshot->hide, path) ||
+        patterns_name_within(&setting->snapshot->not_layered, path) ||
         faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
         listing_read(own, SEARCHED_NAMES_MAX, &listing) < 0)
         return true;
@@ -150,7 +151,7 @@ static int try_layer(const struct folder *parent, struct setting *inner, const c
     if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)) ||
         holds_what_must_stay(inner, dir, path))
         return 0;
-    inner->probed = true;
+    inner->copied = true;
     AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
     if (!whole || !layer_suits(snapshot->box, dir, whole))
         return 0;
@@ -194,7 +195,9 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
         return pass_over(snapshot, path, -errno, err);
     inner.depth++;
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
-    if (inner.tree && !inner.hidden && !inner.probed && !holds_tracked(&inner, path)) {
+    inner.copied = inner.copied || patterns_cover(&snapshot->not_layered, path) ||
+                   patterns_test(&snapshot->not_layered, path, true) == PATTERN_MATCHED;
+    if (inner.tree && !inner.hidden && !inner.copied && !holds_tracked(&inner, path)) {
         int layered = try_layer(parent, &inner, path, mode, err);
         if (layered != 0)
             return layered < 0 ? layered : 0;
@@ -339,6 +342,7 @@ static void snapshot_free(struct snapshot *snapshot)
     changes_free(&snapshot->base);
     patterns_free(&snapshot->hide);
     patterns_free(&snapshot->show);
+    patterns_free(&snapshot->not_layered);
     contents_close(&snapshot->contents);
     origin_free(&snapshot->origin);
     strlist_free(&snapshot->folders);
@@ -356,14 +360,20 @@ static void snapshot_free(struct snapshot *snapshot)
     }
 }
 
-static int prepare(struct snapshot *snapshot, const struct policy *policy, struct error *err)
+static int parse_all(struct patterns *patterns, const struct strlist *lines)
 {
-    for (size_t i = 0; i < policy->hide.count; i++)
-        if (patterns_parse(&snapshot->hide, policy->hide.items[i]) < 0)
-            return fail_memory(err);
-    for (size_t i = 0; i < policy->show.count; i++)
-        if (patterns_parse(&snapshot->show, policy->show.items[i]) < 0)
-            return fail_memory(err);
+    for (size_t i = 0; i < lines->count; i++)
+        TRY(patterns_parse(patterns, lines->items[i]));
+    return 0;
+}
+
+static int prepare(struct snapshot *snapshot, const struct policy *policy, bool with_layers,
+                   struct error *err)
+{
+    if (parse_all(&snapshot->hide, &policy->hide) < 0 ||
+        parse_all(&snapshot->show, &policy->show) < 0 ||
+        parse_all(&snapshot->not_layered, &policy->copy) < 0)
+        return fail_memory(err);
     snapshot->copy = box_own_folder(snapshot->box, COPY_FOLDER, err);
     TRY(snapshot->copy);
     int packs = make_folders_beneath(snapshot->box->fd, CONTENTS_FOLDER, 0700);
@@ -373,7 +383,8 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, struc
         return fail(err, result, "cannot keep the base of box %s: %m", snapshot->box->name);
     if (snapshot->earlier >= 0)
         snapshot_borrow(snapshot);
-    return queue_folder(&(struct setting){ .snapshot = snapshot }, "") < 0 ? fail_memory(err) : 0;
+    const struct setting top = { .snapshot = snapshot, .copied = !with_layers };
+    return queue_folder(&top, "") < 0 ? fail_memory(err) : 0;
 }
 
 static void note_if_small(struct snapshot *snapshot)
@@ -395,7 +406,7 @@ static void note_if_small(struct snapshot *snapshot)
 }
 
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
-                  const struct policy *policy, struct error *err)
+                  const struct policy *policy, bool with_layers, struct error *err)
 {
     AUTO(snapshot_free)
     struct snapshot snapshot = {
@@ -408,7 +419,7 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
         .pool = POOL_INIT,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    TRY(prepare(&snapshot, policy, err));
+    TRY(prepare(&snapshot, policy, with_layers, err));
     mode_t mask = umask(0);
     int result = pool_run(&snapshot.pool, err);
     umask(mask);

@@ -13,7 +13,7 @@
 /* EARLIER is the folder of another box of this workspace, with which to share what is kept, or -1.
  */
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
-                  const struct policy *policy, struct error *err);
+                  const struct policy *policy, bool with_layers, struct error *err);
 
 /* The rest is shared by the files that do it. */
 
@@ -41,6 +41,7 @@ struct snapshot {
     struct changes earlier_base;
     struct patterns hide;
     struct patterns show;
+    struct patterns not_layered; /* files.copy */
     struct contents contents;
     struct pool pool;
     atomic_bool has_unlisted_folder;

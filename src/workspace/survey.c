@@ -11,6 +11,7 @@
 void survey_free(struct survey *survey)
 {
     changes_free(&survey->changes);
+    strlist_free(&survey->moved_layers);
 }
 
 static int ask(const struct box *box, const struct survey_request *request, int pack,
@@ -67,6 +68,7 @@ int survey_take(const struct box *box, enum survey_depth depth, bool with_ignore
     survey->special = reader_u64(&fields);
     survey->git_use = reader_u8(&fields);
     survey->uses_inner_git = reader_u8(&fields);
+    reader_strlist(&fields, &survey->moved_layers);
     reader_changes(&fields, &survey->changes);
     struct stat pack = { 0 };
     if (reader_finish(&fields) < 0 || !are_files_or_links(&survey->changes) ||

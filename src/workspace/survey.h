@@ -26,6 +26,7 @@ struct survey {
     uint64_t special; /* FIFOs, sockets and devices, which never come back */
     enum git_use git_use;
     bool uses_inner_git; /* a submodule, or another repository of the user's, has new objects */
+    struct strlist moved_layers; /* for each layer, where it has moved to, or "" */
 };
 
 void survey_free(struct survey *survey);

@@ -11,7 +11,7 @@
 #define DISCARDED_FOLDER "discarded"
 
 int workspace_create(const struct state *state, const struct box *box, int root,
-                     const struct policy *policy, struct error *err)
+                     const struct policy *policy, bool with_layers, struct error *err)
 {
     if (!box->has_snapshot) {
         AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
@@ -23,7 +23,7 @@ int workspace_create(const struct state *state, const struct box *box, int root,
     AUTO(turn_end) struct turn turn = TURN_INIT;
     TRY(turn_take(state, box, &turn, err));
     AUTO_CLOSE int earlier = turn_earlier_box(state, &turn);
-    TRY(snapshot_take(state, box, readable, earlier, policy, err));
+    TRY(snapshot_take(state, box, readable, earlier, policy, with_layers, err));
     turn_note_box(&turn, box);
     return 0;
 }
@@ -43,7 +43,7 @@ int workspace_plan(const struct state *state, const struct box *box, struct root
             return fail(err, lent, "cannot open git's objects for box %s: %m", box->name);
         TRY(root_plan_mount(plan, ENTRY_LENT, LENT_IN_BOX, lent, err));
     }
-    return layers_plan(box, copy, &origin, plan, err);
+    return layers_plan(box, &origin, plan, err);
 }
 
 int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,

@@ -38,15 +38,17 @@ static int open_and_confine(struct walk *walk, struct error *err)
     if (walk->contents.dir >= 0)
         grants[count++] = (struct grant){ NULL, GRANT_READ, walk->contents.dir };
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
-        AUTO_CLOSE int layer = open_beneath(SURVEY_FD_BOX, layer_name(i).text, O_PATH);
-        walk->uppers[i] = open_beneath(layer, "upper", O_PATH | O_DIRECTORY);
-        walk->lowers[i] =
-            open_beneath(SURVEY_FD_WORKSPACE, walk->origin.layers.items[i], O_PATH | O_DIRECTORY);
-        if (walk->uppers[i] < 0)
-            return fail(err, walk->uppers[i], "cannot open one of its layers: %m");
-        grants[count++] = (struct grant){ NULL, GRANT_READ, walk->uppers[i] };
-        if (walk->lowers[i] >= 0)
-            grants[count++] = (struct grant){ NULL, GRANT_READ, walk->lowers[i] };
+        const char *path = walk->origin.layers.items[i];
+        struct walk_layer *layer = &walk->layers[i];
+        AUTO_CLOSE int own = open_beneath(SURVEY_FD_BOX, layer_name(i).text, O_PATH);
+        layer->upper = open_beneath(own, "upper", O_PATH | O_DIRECTORY);
+        layer->lower = open_beneath(SURVEY_FD_WORKSPACE, path, O_PATH | O_DIRECTORY);
+        layer->is_in_place = layer_is_in_place(SURVEY_FD_BOX, i, path);
+        if (layer->upper < 0)
+            return fail(err, layer->upper, "cannot open one of its layers: %m");
+        grants[count++] = (struct grant){ NULL, GRANT_READ, layer->upper };
+        if (layer->lower >= 0)
+            grants[count++] = (struct grant){ NULL, GRANT_READ, layer->lower };
     }
     close(SURVEY_FD_BOX);
     close(SURVEY_FD_WORKSPACE);
@@ -68,6 +70,9 @@ static int survey(struct walk *walk, struct error *err)
     buf_put_u64(&answer, walk->found.special);
     buf_put_u8(&answer, walk->origin.is_repository ? walk_git(walk->copy) : GIT_UNUSED);
     buf_put_u8(&answer, walk_inner_git(walk));
+    buf_put_u32(&answer, (uint32_t)walk->origin.layers.count);
+    for (size_t i = 0; i < walk->origin.layers.count; i++)
+        buf_put_string(&answer, walk->layers[i].moved_to);
     buf_put_changes(&answer, &walk->found.changes);
     int result = answer.failed ?: fd_write_all(STDOUT_FILENO, answer.data, answer.len);
     return result < 0 ? fail(err, result, "cannot list the changes: %m") : 0;

@@ -12,6 +12,7 @@ struct folder {
     int dir;   /* -1 if the box has removed it from a layer */
     int lower; /* or -1 */
     bool in_layer;
+    bool has_moved;    /* the box has moved the layer here, so all that it shows is new */
     bool covers_lower; /* nothing of the lower folder shows through */
     bool ignored;
     const struct ignore_scope *scope;
@@ -48,16 +49,48 @@ static bool is_opaque(int dir)
     return fgetxattr(dir, "user.overlay.opaque", &mark, 1) == 1 && mark == 'y';
 }
 
-static void enter_layer(const struct walk *walk, struct folder *folder)
+static int reopen(int folder)
 {
+    return open_beneath(folder, ".", O_RDONLY | O_DIRECTORY);
+}
+
+/* At the path where a layer was made. If it has gone, all of the user's folder has gone with it. */
+static void enter_layer(struct walk_layer *layer, struct folder *folder)
+{
+    if (layer->is_in_place) {
+        close_fd(&folder->dir);
+        folder->dir = reopen(layer->upper);
+    }
+    folder->lower = reopen(layer->lower);
+    folder->covers_lower = !layer->is_in_place;
+    folder->in_layer = folder->ignored = true;
+}
+
+/* The box can give the attribute to further folders, so only the first one counts. */
+static void enter_moved_layer(struct walk *walk, struct folder *folder)
+{
+    size_t number = (size_t)layer_mounted_on(folder->dir);
+    struct walk_layer *layer = number < walk->origin.layers.count ? &walk->layers[number] : NULL;
+    if (!layer || layer->is_in_place || layer->moved_to[0])
+        return;
+    text_copy(layer->moved_to, sizeof layer->moved_to, walk->path);
+    folder_close(folder);
+    folder->dir = reopen(layer->upper);
+    folder->lower = reopen(layer->lower);
+    folder->covers_lower = false;
+    folder->in_layer = folder->has_moved = true;
+}
+
+static void enter_any_layer(struct walk *walk, struct folder *folder)
+{
+    if (walk->origin.layers.count > 0 && !folder->has_moved)
+        enter_moved_layer(walk, folder);
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
-        if (text_equal(walk->origin.layers.items[i], walk->path) &&
-            layer_is_in_place(walk->copy, walk->path)) {
-            folder_close(folder);
-            folder->dir = open_beneath(walk->uppers[i], ".", O_RDONLY | O_DIRECTORY);
-            folder->lower = open_beneath(walk->lowers[i], ".", O_RDONLY | O_DIRECTORY);
-            folder->in_layer = folder->ignored = true;
-        }
+        if (!text_equal(walk->origin.layers.items[i], walk->path))
+            continue;
+        walk->layers[i].was_met = true;
+        if (!folder->has_moved)
+            enter_layer(&walk->layers[i], folder);
     }
 }
 
@@ -75,9 +108,9 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
     if (S_ISDIR(lower->version.mode))
         folder.lower = open_beneath(parent->lower, lower->name, O_RDONLY | O_DIRECTORY);
     if (parent->in_layer)
-        folder.covers_lower = parent->covers_lower || !is_there || is_opaque(folder.dir);
-    else
-        enter_layer(walk, &folder);
+        folder.covers_lower =
+            parent->covers_lower || (is_there ? is_opaque(folder.dir) : !parent->has_moved);
+    enter_any_layer(walk, &folder);
     if (is_there && folder.dir < 0)
         return walk_fail(walk, folder.dir);
     walk->depth++;
@@ -117,7 +150,12 @@ static int visit_path(struct walk *walk, const struct folder *folder, const char
     /* In a layer, a device is the mark that an overlay leaves for what was removed. */
     if (S_ISFIFO(mode) || S_ISSOCK(mode) || (!folder->in_layer && (S_ISCHR(mode) || S_ISBLK(mode))))
         walk->found.special++;
-    TRY(compare_file(walk, folder, &now, &lower));
+    if (!folder->has_moved)
+        TRY(compare_file(walk, folder, &now, &lower));
+    else
+        TRY(compare_file(walk, folder, mode ? &now : &lower, &(struct place){ 0 }));
+    if (folder->has_moved && mode && !S_ISDIR(mode))
+        return 0;
     return S_ISDIR(mode) || S_ISDIR(lower.version.mode) ? descend(walk, folder, &now, &lower) : 0;
 }
 
@@ -170,7 +208,24 @@ static int walk_folder(struct walk *walk, struct folder *folder)
         ruled.scope = &scope;
     }
     TRY(visit_all(walk, &ruled, folder->dir, false));
-    return folder->covers_lower ? visit_all(walk, &ruled, folder->lower, true) : 0;
+    /* The rest of the user's folder is a change if it has gone from here, or has come here. */
+    return folder->covers_lower != folder->has_moved ? visit_all(walk, &ruled, folder->lower, true)
+                                                     : 0;
+}
+
+/* For the layers at whose path the box now has no folder. */
+static int walk_vanished_layers(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->origin.layers.count; i++) {
+        if (walk->layers[i].was_met)
+            continue;
+        AUTO(folder_close) struct folder folder = { .dir = -1 };
+        text_copy(walk->path, sizeof walk->path, walk->origin.layers.items[i]);
+        walk->path_len = strlen(walk->path);
+        enter_layer(&walk->layers[i], &folder);
+        TRY(walk_folder(walk, &folder));
+    }
+    return 0;
 }
 
 static int note_deletions(struct walk *walk)
@@ -188,10 +243,11 @@ static int note_deletions(struct walk *walk)
 int walk_tree(struct walk *walk)
 {
     AUTO(folder_close) struct folder top = { .lower = -1 };
-    top.dir = open_beneath(walk->copy, ".", O_RDONLY | O_DIRECTORY);
+    top.dir = reopen(walk->copy);
     if (top.dir < 0)
         return fail(walk->err, top.dir, "cannot open its copy: %m");
     TRY(walk_folder(walk, &top));
+    TRY(walk_vanished_layers(walk));
     TRY(note_deletions(walk));
     changes_sort(&walk->found.changes);
     return 0;

@@ -8,6 +8,14 @@
 
 #include <limits.h>
 
+struct walk_layer {
+    int upper;
+    int lower; /* -1 where the user has removed the folder */
+    bool is_in_place;
+    bool was_met; /* the walk has been at the path where it was made */
+    char moved_to[CHANGE_PATH_MAX + 1];
+};
+
 struct walk {
     struct survey_request request;
     struct origin origin;
@@ -16,8 +24,7 @@ struct walk {
     int64_t base_time; /* a stamp from before this cannot be matched by a later write */
     struct contents contents;
     int copy;
-    int uppers[LAYERS_MAX];
-    int lowers[LAYERS_MAX]; /* -1 where the user has removed the folder */
+    struct walk_layer layers[LAYERS_MAX];
 
     char path[PATH_MAX]; /* of what is being looked at */
     size_t path_len;
