@@ -78,7 +78,7 @@ void say(const char *format, ...)
 
 int say_error(const struct error *err, int exit_code)
 {
-    say("%s", err->text);
+    say("%s%s", err->text, err->code == -EMFILE ? "; `ulimit -n` sets the limit" : "");
     return exit_code;
 }
 

@@ -10,6 +10,9 @@ filter_names = [
   'mirror',
   'usage',
   'no_groups',
+  'layers',
+  'runsc_layers',
+  'runsc_attributes',
 ]
 
 filter_sources = []

@@ -68,6 +68,14 @@ void root_plan_sort(struct root_plan *plan)
     }
 }
 
+bool root_plan_has(const struct root_plan *plan, enum entry_kind kind)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->entries[i].kind == kind)
+            return true;
+    return false;
+}
+
 bool entry_is_writable(const struct root_entry *entry)
 {
     return entry->kind == ENTRY_WRITABLE || entry->kind == ENTRY_LAYERED;

@@ -52,5 +52,6 @@ int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *tar
 int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct error *err);
 /* Puts the entries in the order in which they are realised. */
 void root_plan_sort(struct root_plan *plan);
+bool root_plan_has(const struct root_plan *plan, enum entry_kind kind);
 /* True if what the box writes there is kept. */
 bool entry_is_writable(const struct root_entry *entry);

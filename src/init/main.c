@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "init/init.h"
 #include "init/inside.h"
+#include "init/layer_guard.h"
 
 static const struct verb verbs[] = {
     { "request", verb_request, "ask a person for a host, a secret, a path or a limit" },
@@ -16,5 +17,7 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && text_equal(argv[1], "--as-init") && getpid() == 1)
         return init_main(argv[2]);
+    if (argc == 2 && text_equal(argv[1], "--as-layer-guard"))
+        return layer_guard_main();
     return argc < 1 ? EXIT_USAGE : verbs_dispatch("cordon", verbs, argv);
 }

@@ -7,6 +7,7 @@ init_sources = files(
   'guest_root.c',
   'init.c',
   'jobs.c',
+  'layer_guard.c',
   'listeners.c',
   'main.c',
   'mcp.c',

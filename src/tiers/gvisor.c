@@ -8,20 +8,20 @@
 #include "confine/mounts.h"
 #include "link/control.h"
 #include "tiers/launcher.h"
+#include "tiers/layer_guard.h"
 #include "tiers/runsc.h"
 
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 /* The engine travels in the plan, so that an unused uid can reach it as it does any source. */
 #define ENGINE_IN_ROOT "/run/cordon-engine"
 #define SIDECARS "gvisor-bin"
 #define OPEN_FILES 524288
+#define HOST_OPEN_FILES_MIN 1024
 #define CACHED_FILES_MAX 32768
 #define MEMORY_FOR_EACH_CACHED_FILE 32768
 
@@ -41,41 +41,11 @@ static bool lies_in_own_mount(const struct root_plan *plan, size_t index)
     return false;
 }
 
-static bool has_layers(const struct root_plan *plan)
-{
-    for (size_t i = 0; i < plan->count; i++)
-        if (plan->entries[i].kind == ENTRY_LAYERED)
-            return true;
-    return false;
-}
-
-/* In exclusive mode gVisor trusts what it remembers of a file, which is faster. That is right only
- * if the box is the file's one writer, and a layer shows a folder that the user can write. */
-static bool can_be_exclusive(const struct launch *launch)
-{
-    return runsc_has(launch->engine, RUNSC_IS_RIGHT_WHEN_EXCLUSIVE) && !has_layers(launch->plan);
-}
-
-/* Takes one read-only mount out of exclusive mode. A writable one must never get a hint: some
- * releases would then keep its writes in an overlay, which is lost at the end. */
-static int hint_shared(json_t *hints, size_t index, const char *source)
-{
-    const char *const fields[][2] = { { "source", source },
-                                      { "type", "bind" },
-                                      { "share", "shared" } };
-    for (size_t i = 0; i < COUNT(fields); i++) {
-        AUTO_FREE char *key = text_format("dev.gvisor.spec.mount.m%zu.%s", index, fields[i][0]);
-        TRY(json_object_set_new(hints, key, json_string(fields[i][1])));
-    }
-    return 0;
-}
-
 /* The root carries every mount beneath it, read-only. gVisor is told only of what differs from
  * that; it is the host's mounts that enforce each restriction. A layer is served as a part of the
  * workspace, so that the box can remove its folder. */
-static int add_mount(json_t *mounts, json_t *hints, const struct launch *launch, size_t index)
+static int add_mount(json_t *mounts, const struct root_plan *plan, size_t index)
 {
-    const struct root_plan *plan = launch->plan;
     const struct root_entry *entry = &plan->entries[index];
     if (entry->kind == ENTRY_SCRATCH)
         return json_array_append_new(mounts,
@@ -84,14 +54,13 @@ static int add_mount(json_t *mounts, json_t *hints, const struct launch *launch,
         (entry->kind != ENTRY_WRITABLE && !lies_in_own_mount(plan, index)))
         return 0;
     AUTO_FREE char *source = text_format("/root%s", entry->target);
-    if (entry->kind != ENTRY_WRITABLE && can_be_exclusive(launch))
-        TRY(hint_shared(hints, index, source));
     json_t *mount = describe_mount(entry->target, "bind", source, "rbind");
     TRY(json_array_append_new(mounts, mount));
     /* The first write to a layer's file makes a new one. This option moves mappings over to it. */
-    return has_layers(plan) ? json_array_append_new(json_object_get(mount, "options"),
-                                                    json_string("overlayfs_stale_read"))
-                            : 0;
+    return root_plan_has(plan, ENTRY_LAYERED)
+               ? json_array_append_new(json_object_get(mount, "options"),
+                                       json_string("overlayfs_stale_read"))
+               : 0;
 }
 
 static json_t *describe_limit(const char *name, uint64_t value)
@@ -118,14 +87,12 @@ static json_t *describe_init(const struct launch *launch)
 static json_t *describe_box(const struct launch *launch)
 {
     AUTO_JSON *mounts = json_pack("[o]", describe_mount("/proc", "proc", "proc", "noexec"));
-    AUTO_JSON *hints = json_object();
     for (size_t i = 0; i < launch->plan->count; i++)
-        if (add_mount(mounts, hints, launch, i) < 0)
+        if (add_mount(mounts, launch->plan, i) < 0)
             return NULL;
-    return json_pack("{s:s, s:s, s:{s:s, s:b}, s:o, s:O, s:O, s:{s:[]}}", "ociVersion", "1.0.2",
+    return json_pack("{s:s, s:s, s:{s:s, s:b}, s:o, s:O, s:{s:[]}}", "ociVersion", "1.0.2",
                      "hostname", launch->box->name, "root", "path", "/root", "readonly", true,
-                     "process", describe_init(launch), "mounts", mounts, "annotations", hints,
-                     "linux", "namespaces");
+                     "process", describe_init(launch), "mounts", mounts, "linux", "namespaces");
 }
 
 static int furnish_stage(const struct box *box, int stage, struct error *err)
@@ -148,20 +115,6 @@ static int furnish_stage(const struct box *box, int stage, struct error *err)
     return mount_proc(stage, "proc", err);
 }
 
-/* An old runsc asks for a link's extended attributes in a way that fails, so `ls -l` reports EBADF.
- * It can neither set nor list them on the host, and this makes it say that it cannot get them. The
- * filter is no defence, so unlike a recipe it lets the calls of other architectures pass. */
-static int refuse_attributes(struct error *err)
-{
-    static struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fgetxattr, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EOPNOTSUPP),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    return filter_load(&(struct sock_fprog){ COUNT(steps), steps }, err);
-}
-
 static int confine(const struct launch *launch, int stage, struct error *err)
 {
     AUTO_JSON *bundle = describe_box(launch);
@@ -171,7 +124,9 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     TRY(furnish_stage(launch->box, stage, err));
     TRY(mount_seal(stage, "root", err));
     TRY(mounts_pivot(stage, ".", err));
-    return runsc_has(launch->engine, RUNSC_READS_LINK_ATTRIBUTES) ? 0 : refuse_attributes(err);
+    if (!runsc_has(launch->engine, RUNSC_READS_LINK_ATTRIBUTES))
+        TRY(filter_load(&filter_runsc_attributes, err));
+    return layer_guard_start(launch->plan, "/root", &filter_runsc_layers, err);
 }
 
 /* Releases from 20260831 on are several programs, which runsc looks for beside its own file. */
@@ -188,14 +143,32 @@ static int add_sidecars(const struct launch *launch, struct error *err)
                : root_plan_mount(launch->plan, ENTRY_SYSTEM, "/run/" SIDECARS, sidecars, err);
 }
 
+static uint64_t host_open_files(void)
+{
+    struct rlimit descriptors = { 0 };
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return descriptors.rlim_max;
+}
+
+/* With fewer descriptors runsc fails to start, with no hint of why, or fails in a deep folder. */
+static int check(const struct state *state, const struct policy *policy, struct engine *engine,
+                 struct error *err)
+{
+    TRY(runsc_find(state, policy, engine, err));
+    if (host_open_files() < HOST_OPEN_FILES_MIN)
+        return fail(err, -ENOTSUP,
+                    "gVisor needs %d open files, and your limit (`ulimit -n`) is %ju; "
+                    "raise it, or use --tier process",
+                    HOST_OPEN_FILES_MIN, (uintmax_t)host_open_files());
+    return 0;
+}
+
 /* gVisor holds up to three host descriptors for each file that it remembers. Its default, 1,000
  * files for each mount, is too few to search a repository and too many under a low limit. So the
  * cache gets half of the descriptors, and a small share of a limit on memory. */
 static unsigned files_to_cache(const struct policy *policy)
 {
-    struct rlimit descriptors = { 0 };
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    uint64_t count = MIN(descriptors.rlim_max / 6, CACHED_FILES_MAX);
+    uint64_t count = MIN(host_open_files() / 6, CACHED_FILES_MAX);
     return (unsigned)MIN(count, policy->limits.memory / MEMORY_FOR_EACH_CACHED_FILE);
 }
 
@@ -206,8 +179,14 @@ static pid_t start(const struct launch *launch, struct error *err)
         return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
     TRY(root_plan_mount(launch->plan, ENTRY_SYSTEM, ENGINE_IN_ROOT, engine, err));
     TRY(add_sidecars(launch, err));
+    /* gVisor accepts a hardware watchpoint, and never fires it. */
+    TRY(root_plan_make(launch->plan, ENTRY_FILE, "/etc/gdb/gdbinit",
+                       "set can-use-hw-watchpoints 0\n", err));
     char cache[32];
     snprintf(cache, sizeof cache, "--dcache=%u", files_to_cache(launch->policy));
+    /* No release is right in the faster `exclusive` mode, where gVisor trusts what it remembers of
+     * a file. All cut a file that the host has made longer. Those before 20250820 corrupt a file
+     * that has two names, and the later ones lose track of a name after `ln -f`. */
     char *const argv[] = {
         "runsc",
         "--root=/state",
@@ -216,8 +195,8 @@ static pid_t start(const struct launch *launch, struct error *err)
         "--host-fifo=none",
         "--ignore-cgroups",
         "--overlay2=none",
-        "--file-access=shared", /* the root shows the host's /usr and `read` paths */
-        can_be_exclusive(launch) ? "--file-access-mounts=exclusive" : "--file-access-mounts=shared",
+        "--file-access=shared",
+        "--file-access-mounts=shared",
         cache,
         "run",
         "--bundle=/",
@@ -231,4 +210,4 @@ static pid_t start(const struct launch *launch, struct error *err)
     return launcher_start(launch, &steps, err);
 }
 
-const struct tier tier_gvisor = { "gvisor", "runsc", false, runsc_find, start };
+const struct tier tier_gvisor = { "gvisor", "runsc", false, check, start };

@@ -10,6 +10,7 @@ tiers = declare_dependency(
     'image_import.c',
     'kernel.c',
     'launcher.c',
+    'layer_guard.c',
     'microvm.c',
     'process.c',
     'qemu.c',

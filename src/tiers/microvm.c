@@ -33,12 +33,14 @@ struct server {
     bool wants_root;
 };
 
-/* The box is the only writer of its folders, so the guest may cache all that it reads. */
+/* The user can change a lent file while the box runs, so the guest must not trust a size that it
+ * remembers. QEMU's server has it ask each time; the other can only have it ask after a second. */
 static char *const argv_of_qemus[] = {
     "virtiofsd",
     "--fd=3",
     "--rlimit-nofile=0",
-    ("-osource=" ENGINE_BOX ",sandbox=chroot,cache=always,announce_submounts,log_level=err"),
+    ("-osource=" ENGINE_BOX ",sandbox=chroot,announce_submounts,log_level=err"),
+    "-ocache=always,timeout=0",
     ("-omodcaps=" DROPPED_CAPABILITIES),
     NULL,
 };
@@ -49,7 +51,7 @@ static char *const argv_of_rusts[] = {
     ("--shared-dir=" ENGINE_BOX),
     "--sandbox=chroot",
     "--seccomp=kill",
-    "--cache=always",
+    "--cache=auto",
     "--announce-submounts",
     "--inode-file-handles=never",
     "--log-level=error",

@@ -9,6 +9,7 @@
 #include "confine/mounts.h"
 #include "link/control.h"
 #include "tiers/launcher.h"
+#include "tiers/layer_guard.h"
 
 #include <sys/mount.h>
 #include <sys/param.h>
@@ -82,6 +83,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
 {
     TRY(process_enter_root(stage, err));
     TRY(set_up_network(launch->box, err));
+    TRY(layer_guard_start(launch->plan, "", &filter_layers, err));
     TRY(limit_processes(launch->policy->limits.pids, err));
     TRY(capabilities_drop(err));
     TRY(process_restrict_files(launch->plan, err));

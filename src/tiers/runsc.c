@@ -11,10 +11,7 @@ static const unsigned first_release_with[] = {
     /* To map its uid 0 in a new user namespace, as init does. */
     [RUNSC_NEEDS_SETFCAP] = 20250512,
     /* /dev/tty works, and a resize sends SIGWINCH. */
-    [RUNSC_HAS_WHOLE_TERMINALS] = 20260817,
-    /* Releases before 20250820 keep a size and a cache for each name of a file, and so corrupt one
-     * that has two. This is the oldest that has passed the differential test in that mode. */
-    [RUNSC_IS_RIGHT_WHEN_EXCLUSIVE] = 20260817,
+    [RUNSC_HAS_WHOLE_TERMINALS] = 20260608,
 };
 
 bool runsc_has(const struct engine *engine, enum runsc_trait trait)

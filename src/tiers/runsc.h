@@ -9,7 +9,6 @@ enum runsc_trait {
     RUNSC_READS_LINK_ATTRIBUTES,
     RUNSC_NEEDS_SETFCAP,
     RUNSC_HAS_WHOLE_TERMINALS,
-    RUNSC_IS_RIGHT_WHEN_EXCLUSIVE,
 };
 
 /* The policy's `engines.runsc`; else the first that is new enough beside Cordon, in /usr/local/bin

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+__attribute__((weak)) uint32_t recipe_other_architectures = SCMP_ACT_KILL_PROCESS;
+
 static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
 {
     for (const char *at = rule->names; *at; at += strspn(at, " ")) {
@@ -43,11 +45,11 @@ int main(int argc, char **argv)
 {
     const uint32_t as_binary_tree = 2;
     /* What the building machine's own kernel can do is beside the point. */
-    const unsigned level_with_kill_process = 3;
-    seccomp_api_set(level_with_kill_process);
+    const unsigned level_with_notify = 5;
+    seccomp_api_set(level_with_notify);
     scmp_filter_ctx filter = seccomp_init(recipe_otherwise);
     if (argc != 2 || !filter ||
-        seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0 ||
+        seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, recipe_other_architectures) < 0 ||
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, as_binary_tree) < 0)
         return EXIT_FAILURE;
     int result = 0;

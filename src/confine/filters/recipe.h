@@ -13,6 +13,7 @@ struct syscall_rule {
 
 #define ALLOW SCMP_ACT_ALLOW
 #define REFUSE(error) SCMP_ACT_ERRNO(error)
+#define NOTIFY SCMP_ACT_NOTIFY
 #define RETURN_ZERO SCMP_ACT_ERRNO(0)
 #define WHEN_MASKED(index, mask, value)        \
     {                                          \
@@ -23,3 +24,5 @@ struct syscall_rule {
 
 extern const struct syscall_rule recipe_rules[];
 extern const uint32_t recipe_otherwise;
+/* For 32-bit calls. They kill the process, unless a recipe that confines nothing defines this. */
+extern uint32_t recipe_other_architectures;

@@ -1,0 +1,13 @@
+/* For a process-tier box that has layers: the layer guard sees each removal of a folder. It does
+ * not see renames, because a signal can make a call that waits for it fail with EINTR. */
+#include "confine/filters/recipe.h"
+
+#include <fcntl.h>
+
+const uint32_t recipe_otherwise = ALLOW;
+
+const struct syscall_rule recipe_rules[] = {
+    { "rmdir", NOTIFY },
+    { "unlinkat", NOTIFY, WHEN_MASKED(2, AT_REMOVEDIR, AT_REMOVEDIR) },
+    { 0 },
+};

@@ -1,0 +1,54 @@
+#include "tiers/layer_guard.h"
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "confine/identity.h"
+#include "link/control.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+struct guarded {
+    const struct root_plan *plan;
+    const char *root;
+};
+
+/* The guard's own mount namespace lacks the layers, and only the layers, so it can remove no other
+ * mount point. Its one capability is for reading the paths that its callers name. */
+static int confine(void *context, struct error *err)
+{
+    const struct guarded *guarded = context;
+    if (unshare(CLONE_NEWNS) < 0)
+        return fail(err, -errno, "cannot start the layer guard: %m");
+    for (size_t i = 0; i < guarded->plan->count; i++) {
+        const struct root_entry *entry = &guarded->plan->entries[i];
+        AUTO_FREE char *path = text_format("%s%s", guarded->root, entry->target);
+        if (entry->kind == ENTRY_LAYERED && umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
+            return fail(err, -errno, "cannot guard the layer at %s: %m", entry->target);
+    }
+    TRY(capabilities_keep(1U << CAP_SYS_PTRACE, err));
+    return filter_load(&filter_box, err);
+}
+
+/* The guard starts first, or it would inherit the filter and wait for itself. */
+int layer_guard_start(const struct root_plan *plan, const char *root,
+                      const struct sock_fprog *filter, struct error *err)
+{
+    if (!root_plan_has(plan, ENTRY_LAYERED))
+        return 0;
+    AUTO_FREE char *program = text_format("%s" BOX_INIT_PATH, root);
+    AUTO_CLOSE int own_end = -1, guard_end = -1;
+    if (!program || fd_pair(&own_end, &guard_end) < 0)
+        return fail(err, -errno, "cannot start the layer guard: %m");
+    char *const argv[] = { "cordon-init", "--as-layer-guard", NULL };
+    TRY(spawn(&(struct spawn){ program, argv, NULL, &guard_end, 1, .own_session = true,
+                               .outlives_parent = true, confine, &(struct guarded){ plan, root } },
+              err));
+    AUTO_CLOSE int listener = filter_listen(filter, err);
+    TRY(listener);
+    if (fd_send_with(own_end, "", 1, &listener, 1) < 0)
+        return fail(err, -errno, "cannot reach the layer guard: %m");
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* Starts the layer guard, which src/init/layer_guard.c describes. */
+#pragma once
+
+#include "confine/filter.h"
+#include "confine/root_plan.h"
+
+/* For a launcher that has pivoted, and still has its capabilities. ROOT is what precedes the paths
+ * of the plan. FILTER chooses the calls that the guard sees, from this process and its children.
+ * It does nothing for a plan with no layer. */
+int layer_guard_start(const struct root_plan *plan, const char *root,
+                      const struct sock_fprog *filter, struct error *err);
