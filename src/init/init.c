@@ -41,8 +41,8 @@ static int boot_under_old_gvisor(struct error *err)
 
 static const struct platform platforms[] = {
     { "process" },
-    { "gvisor", boot_under_gvisor },
-    { "old-gvisor", boot_under_old_gvisor, .mends_terminals = true },
+    { "gvisor", boot_under_gvisor, .lacks_line_kill = true },
+    { "old-gvisor", boot_under_old_gvisor, .mends_terminals = true, .lacks_line_kill = true },
     { "microvm", guest_boot_microvm, .ran_out = guest_ran_out },
     { "vm", guest_boot_vm, .ran_out = guest_ran_out },
     { "wasmer", .translate = wasi_under_wasmer },

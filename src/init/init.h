@@ -12,6 +12,7 @@ struct platform {
     int (*boot)(struct error *err); /* may be NULL */
     /* An old gVisor's terminals have no working /dev/tty, and send no signal on a resize. */
     bool mends_terminals;
+    bool lacks_line_kill; /* its terminals do not know Ctrl-U */
     /* Whether memory has run out, where the host cannot see that; or NULL. */
     bool (*ran_out)(void);
     /* Makes the command line that runs a command, where that is not itself a program; or NULL. */

@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/spawn.h"
 #include "init/command.h"
+#include "init/line_kill.h"
 #include "init/outlet.h"
 #include "wire/parcel.h"
 #include "wire/relay.h"
@@ -78,9 +79,13 @@ static void connect_streams(struct init *init, struct job *job, struct command_e
 {
     job->terminal = take_fd(&ends->terminal);
     job->held_open = take_fd(&ends->held_open);
-    int input = ends->pipes[0] >= 0 ? take_fd(&ends->pipes[0]) : copy_of(job->terminal);
-    relay_start(take_ptr(&job->stdio[0]), stream_from_fd(init->loop, input, STREAM_WRITES), NULL,
-                NULL);
+    bool is_typed = ends->pipes[0] < 0;
+    int input = is_typed ? copy_of(job->terminal) : take_fd(&ends->pipes[0]);
+    if (is_typed && init->platform->lacks_line_kill)
+        line_kill_relay(init->loop, take_ptr(&job->stdio[0]), input);
+    else
+        relay_start(take_ptr(&job->stdio[0]), stream_from_fd(init->loop, input, STREAM_WRITES),
+                    NULL, NULL);
     for (size_t i = 1; i < 3; i++)
         if (ends->pipes[i] >= 0)
             job->outlets[i] =

@@ -8,6 +8,7 @@ init_sources = files(
   'init.c',
   'jobs.c',
   'layer_guard.c',
+  'line_kill.c',
   'listeners.c',
   'main.c',
   'mcp.c',

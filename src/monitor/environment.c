@@ -6,6 +6,8 @@
 #include "tiers/image.h"
 #include "tiers/root.h"
 
+#define JAVA_TRUST "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE
+
 #define QUOTED(number) #number
 #define PROXY_AT(port) "http://" BOX_PROXY_ADDRESS ":" QUOTED(port)
 #define PROXY_URL PROXY_AT(BOX_PROXY_PORT)
@@ -66,10 +68,12 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
         if (folder && is_lent(run, folder))
             TRY(strmap_set(variables, homes[i], folder));
     }
-    /* A JDK that is not the system's has a trust store of its own. */
+    /* A JDK that is not the system's has a trust store of its own. From version 25 on, jcmd reads
+     * in /proc what gVisor does not show, unless the JVM is listening already. */
     if (strmap_get(variables, "JAVA_HOME"))
         TRY(strmap_set(variables, "JAVA_TOOL_OPTIONS",
-                       "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE));
+                       run->tier == &tier_gvisor ? JAVA_TRUST " -XX:+StartAttachListener"
+                                                 : JAVA_TRUST));
     /* Cargo writes its downloads beside its programs, which are read-only here. */
     AUTO_FREE char *cargo = path_join(run->state->home, ".cargo");
     AUTO_FREE char *writable = path_join(run->state->home, ".cache/cargo");

@@ -27,6 +27,18 @@ def test_the_size_is_true_and_follows_the_window(box):
             terminal.expect(f"{rows} {columns}")
 
 
+def test_ctrl_u_erases_the_line_unless_the_program_reads_keys(box):
+    script = """echo ready; read -r a; read -r b; echo "<$a><$b>"
+        stty -icanon; echo raw; head -c 2 | od -An -tx1"""
+    with on_terminal(box, script) as terminal:
+        terminal.expect("ready")
+        terminal.type("kept\rwrông words\x15\x15right\r")
+        terminal.expect("<kept><right>")
+        terminal.expect("raw")
+        terminal.type("a\x15")
+        terminal.expect("61 15")
+
+
 def test_ctrl_c_goes_to_the_command_and_nothing_is_left(box):
     script = 'trap "echo caught" INT; sh -c "echo ready; exec sleep 99"; echo alive'
     with on_terminal(box, script) as terminal:

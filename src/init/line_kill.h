@@ -1,0 +1,8 @@
+/* gVisor's terminals take Ctrl-U for a letter. This relays what the user types, and turns that key
+ * into enough backspaces to erase the line. */
+#pragma once
+
+#include "wire/stream.h"
+
+/* Takes KEYS, and TERMINAL, a terminal's master side, even when it fails. */
+void line_kill_relay(struct event_base *loop, struct stream *keys, int terminal);
