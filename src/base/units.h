@@ -21,3 +21,5 @@ struct unit_text format_size(uint64_t bytes);
 struct unit_text format_duration(uint64_t milliseconds);
 
 uint64_t monotonic_milliseconds(void);
+/* This machine's memory, in bytes. */
+uint64_t physical_memory(void);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "confine/mount_internal.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -44,6 +45,15 @@ int mount_new(int dir, const char *path, const char *type, unsigned long flags, 
 int mount_memory(int dir, const char *path, const char *options, struct error *err)
 {
     return mount_new(dir, path, "tmpfs", MS_NODEV, options, err);
+}
+
+/* An empty file takes memory too, so their number is bounded: one for each page, and a few more. */
+int mount_scratch(int dir, const char *path, uint64_t size, struct error *err)
+{
+    char options[96];
+    snprintf(options, sizeof options, "mode=1777,size=%ju,nr_inodes=%ju", (uintmax_t)size,
+             (uintmax_t)(size / (4 * KIB) + 1024));
+    return mount_memory(dir, path, options, err);
 }
 
 int mount_proc(int dir, const char *path, struct error *err)

@@ -140,7 +140,7 @@ static int realise_mask(const struct site *site, const struct root_entry *entry,
 static int realise_scratch(const struct site *site, const struct root_entry *entry,
                            struct error *err)
 {
-    return mount_memory(site->root, entry->target + 1, "mode=1777", err);
+    return mount_scratch(site->root, entry->target + 1, entry_size(entry), err);
 }
 
 static int generate(const struct site *site, const struct root_entry *entry)

@@ -24,6 +24,8 @@ int mounts_build(struct root_plan *plan, struct error *err);
 
 /* Each of these makes PATH beneath DIR if it is not there. */
 int mount_memory(int dir, const char *path, const char *options, struct error *err);
+/* A folder in memory that anyone can write, up to SIZE bytes. */
+int mount_scratch(int dir, const char *path, uint64_t size, struct error *err);
 int mount_proc(int dir, const char *path, struct error *err);
 /* The few devices that lead nowhere, with terminals of the box's own. */
 int mount_devices(int dir, const char *path, struct error *err);

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#define SMALL_SCRATCH (16 * MIB)
+
 void root_plan_free(struct root_plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
@@ -32,7 +34,7 @@ int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct
     if (!entry)
         return fail_memory(err);
     *entry = (struct root_entry){ model->kind, take_ptr(&target), take_fd(&source), take_fd(&layer),
-                                  take_ptr(&text) };
+                                  take_ptr(&text), model->size };
     return 0;
 }
 
@@ -56,6 +58,12 @@ int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *tar
                          err);
 }
 
+int root_plan_scratch(struct root_plan *plan, const char *target, uint64_t size, struct error *err)
+{
+    const struct root_entry entry = { ENTRY_SCRATCH, (char *)target, -1, -1, .size = size };
+    return root_plan_add(plan, &entry, err);
+}
+
 /* By insertion, because of two entries for one place the later must stay later, and so on top. */
 void root_plan_sort(struct root_plan *plan)
 {
@@ -74,6 +82,11 @@ bool root_plan_has(const struct root_plan *plan, enum entry_kind kind)
         if (plan->entries[i].kind == kind)
             return true;
     return false;
+}
+
+uint64_t entry_size(const struct root_entry *entry)
+{
+    return entry->size ?: SMALL_SCRATCH;
 }
 
 bool entry_is_writable(const struct root_entry *entry)

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum entry_kind {
     ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */
@@ -24,6 +25,7 @@ struct root_entry {
     int source;   /* what is mounted, or -1 */
     int layer;    /* for ENTRY_LAYERED: a folder that holds "upper" and an empty "work", or -1 */
     char *text;   /* a file's content, or where a link leads */
+    uint64_t size; /* for ENTRY_SCRATCH: the most bytes that it holds; see entry_size */
 
     /* Where the two descriptors were last seen; set by mounts_pin. */
     char *source_path;
@@ -48,10 +50,13 @@ int root_plan_layer(struct root_plan *plan, const char *target, int source, int 
 /* For the kinds that have no source. TEXT may be NULL for those that have none. */
 int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *target,
                    const char *text, struct error *err);
+int root_plan_scratch(struct root_plan *plan, const char *target, uint64_t size, struct error *err);
 /* Adds a copy of MODEL, which may be another plan's. */
 int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct error *err);
 /* Puts the entries in the order in which they are realised. */
 void root_plan_sort(struct root_plan *plan);
 bool root_plan_has(const struct root_plan *plan, enum entry_kind kind);
+/* The size of an ENTRY_SCRATCH, which is small if none was given. */
+uint64_t entry_size(const struct root_entry *entry);
 /* True if what the box writes there is kept. */
 bool entry_is_writable(const struct root_entry *entry);

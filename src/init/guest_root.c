@@ -1,12 +1,14 @@
 /* The box's root inside a virtual machine, from the list of mounts that the host made. */
 #include "base/file.h"
 #include "base/path.h"
+#include "base/units.h"
 #include "confine/mounts.h"
 #include "init/guest.h"
 #include "link/guest.h"
 
 #include <limits.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 
 static int bind_from(const char *top, int root, const char *path, unsigned attributes,
                      struct error *err)
@@ -34,8 +36,10 @@ static int realise(int root, struct reader *plan, struct strlist *writable, stru
 {
     enum guest_mount kind = reader_u8(plan);
     const char *path = reader_string(plan, PATH_MAX), *target = reader_string(plan, PATH_MAX);
+    uint64_t size = reader_u64(plan);
+    /* The size is a share of the host's memory, and the guest may have much less. */
     if (kind == GUEST_SCRATCH)
-        return mount_memory(root, path, "mode=1777", err);
+        return mount_scratch(root, path, MIN(size, physical_memory() / 2), err);
     if (kind == GUEST_LINK)
         return make_link(root, path, target, err);
     if (kind == GUEST_WRITABLE && strlist_addf(writable, GUEST_ROOT "/%s", path) < 0)

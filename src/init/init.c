@@ -5,9 +5,11 @@
 #include "base/options.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "base/tree_walk.h"
 #include "confine/filter.h"
 #include "confine/identity.h"
 #include "init/command.h"
+#include "init/disk_report.h"
 #include "init/guest.h"
 #include "init/jobs.h"
 #include "init/listeners.h"
@@ -17,13 +19,34 @@
 #include "wire/parcel.h"
 
 #include <limits.h>
+#include <sys/stat.h>
+
+#define NOBODY 65534
 
 static unsigned checks_held;
+
+static int disown_folder(void *unused, int parent, const char *name)
+{
+    struct stat status;
+    if (text_equal(name, "pts") || text_equal(name, "shm") ||
+        fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
+        return 0;
+    return fchownat(parent, name, NOBODY, NOBODY, 0) < 0 ? last_errno() : TREE_ENTER;
+}
+
+/* gVisor's /dev is a folder in memory, with no bound, that the box would own. It cannot be mounted
+ * read-only, because an old gVisor then refuses `> /dev/null`. */
+static int disown_dev(struct error *err)
+{
+    int result = tree_walk(AT_FDCWD, "/dev", &(struct tree_visitor){ disown_folder });
+    return result < 0 ? fail(err, result, "cannot close /dev to new files: %m") : 0;
+}
 
 /* runsc can start init only as uid 0, which some agents refuse to run as. */
 static int leave_gvisors_root(uint32_t reserve, struct error *err)
 {
     TRY(loopback_add_address(err));
+    TRY(disown_dev(err));
     TRY(namespaces_enter(0, BOX_UID, err));
     TRY(capabilities_keep_in_reserve(reserve, err));
     return filter_load(&filter_guest, err);
@@ -44,7 +67,7 @@ static const struct platform platforms[] = {
     { "gvisor", boot_under_gvisor, .lacks_line_kill = true },
     { "old-gvisor", boot_under_old_gvisor, .mends_terminals = true, .lacks_line_kill = true },
     { "microvm", guest_boot_microvm, .ran_out = guest_ran_out },
-    { "vm", guest_boot_vm, .ran_out = guest_ran_out },
+    { "vm", guest_boot_vm, .ran_out = guest_ran_out, .has_own_disk = true },
     { "wasmer", .translate = wasi_under_wasmer },
 };
 
@@ -68,6 +91,8 @@ static int set_up(struct init *init, struct reader *setup, struct error *err)
     for (uint32_t left = reader_u32(setup); left > 0 && !setup->failed; left--)
         TRY(listen_for_service(init, reader_u16(setup), err));
     TRY(write_files(setup, err));
+    if (reader_u8(setup))
+        TRY(disk_report_start(init, err));
     AUTO_BUF struct buf boot_id = { 0 };
     AUTO_BUF struct buf ready = { 0 };
     file_read(AT_FDCWD, BOOT_ID_PATH, &boot_id);

@@ -15,6 +15,8 @@ struct platform {
     bool lacks_line_kill; /* its terminals do not know Ctrl-U */
     /* Whether memory has run out, where the host cannot see that; or NULL. */
     bool (*ran_out)(void);
+    /* The box's files are on a disk that the host does not read. */
+    bool has_own_disk;
     /* Makes the command line that runs a command, where that is not itself a program; or NULL. */
     int (*translate)(const struct strlist *command, struct strlist *argv, struct error *err);
 };

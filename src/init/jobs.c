@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/spawn.h"
 #include "init/command.h"
+#include "init/disk_report.h"
 #include "init/line_kill.h"
 #include "init/outlet.h"
 #include "wire/parcel.h"
@@ -165,6 +166,7 @@ static void on_exit_of(struct init *init, struct job *job, int status)
     /* With every writer gone, the output that is still on its way comes to an end. */
     if (job->id == MAIN_JOB)
         kill(-1, SIGKILL);
+    disk_report_update(init);
     report(init, CONTROL_EXITED, job->id, exit_code_of(status), NULL);
     end_job(job);
 }

@@ -1,5 +1,6 @@
 init_sources = files(
   'command.c',
+  'disk_report.c',
   'dns.c',
   'files.c',
   'files_watch.c',

@@ -12,6 +12,7 @@
 #define BOX_UID 1000
 #define BOX_PROGRAMS "/run/cordon-bin"
 #define BOX_INIT_PATH BOX_PROGRAMS "/cordon"
+#define BOX_SHARED_MEMORY "/dev/shm"
 #define BOX_RUNTIME "/run/cordon"
 #define BOX_REQUEST_SOCKET BOX_RUNTIME "/request.sock"
 #define BOX_CA_FILE BOX_RUNTIME "/ca.pem"
@@ -38,7 +39,8 @@ enum {
 /* A list is a u32 count, then the items. */
 enum control_type {
     /* From the monitor. */
-    CONTROL_SETUP = 1, /* parcel: string canary, list of u16 service ports, list of (path, blob) */
+    CONTROL_SETUP = 1, /* parcel: string canary, list of u16 service ports, list of (path, blob),
+                        * u8 whether to send CONTROL_DISK_USE */
     CONTROL_PORTS,     /* message: list of u16, the ports that the policy's rules name */
     CONTROL_STDIO,     /* stream: u32 job, u8 descriptor; all three come before the job */
     CONTROL_JOB,       /* parcel: u32 job, u8 terminal, u16 rows, u16 columns, folder, argv, envp */
@@ -55,6 +57,7 @@ enum control_type {
     CONTROL_SERVICE,       /* stream: u16 port of network.services */
     CONTROL_REQUEST,       /* stream: no fields; a client of BOX_REQUEST_SOCKET */
     CONTROL_OUT_OF_MEMORY, /* message: no fields; only from a virtual machine */
+    CONTROL_DISK_USE, /* message: u64 bytes of files in memory, u64 growth of a guest's own disk */
 };
 
 /* Bit numbers in CONTROL_READY. */

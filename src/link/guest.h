@@ -3,7 +3,8 @@
 
 /* Kernel modules, named 0, 1, 2... in the order in which they are loaded. */
 #define GUEST_MODULE_PATH "module-%zu"
-/* string host name, u64 pids, list of (u8 guest_mount, string path, string link target). */
+/* string host name, u64 pids, list of (u8 guest_mount, string path, string link target, u64 size
+ * of a scratch folder). */
 #define GUEST_PLAN_PATH "plan"
 #define GUEST_SHARE_TAG "box"
 

@@ -81,6 +81,8 @@ static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
     int result = canary ? trust_files_put(policy, ca, ca_len, &setup) : -ENOMEM;
     send_ports(monitor);
     if (result == 0)
+        result = buf_put_u8(&setup, policy->limits.disk != UNLIMITED);
+    if (result == 0)
         result = parcel_send(monitor->link, CONTROL_SETUP, &setup);
     monitor->phase = PHASE_SETTING_UP;
     struct error err;
@@ -190,6 +192,7 @@ static int on_out_of_memory(void *owner, struct reader *fields)
 
 const struct link_handler from_init[] = {
     { CONTROL_OUT_OF_MEMORY, PHASE_RUNNING, on_out_of_memory },
+    { CONTROL_DISK_USE, PHASE_RUNNING, watchdog_on_disk_use },
     { CONTROL_READY, PHASE_SETTING_UP, on_init_ready },
     { CONTROL_STARTED, PHASE_RUNNING, jobs_on_started },
     { CONTROL_NOT_STARTED, PHASE_RUNNING, jobs_on_not_started },

@@ -28,6 +28,12 @@ struct job {
     struct job_watcher watcher;
 };
 
+/* What init last said of the files that the host cannot see, in bytes. */
+struct disk_report {
+    uint64_t in_memory;
+    uint64_t own_disk_growth;
+};
+
 struct monitor {
     struct monitor_context context; /* first, so that the one leads to the other */
     struct run *run;
@@ -43,6 +49,7 @@ struct monitor {
     struct audience *audience;
     struct clients *clients;
     struct watchdog *watchdog;
+    struct disk_report disk_report;
     struct ports *ports;
     struct cgroup cgroup;
     struct pause *pause;
@@ -114,6 +121,7 @@ int ports_on_service(void *monitor, struct stream **stream, struct reader *field
 int watchdog_start(struct monitor *monitor, struct error *err);
 /* For a box whose processes have ended: a limit may have been passed since the last look. */
 void watchdog_last_look(struct monitor *monitor);
+int watchdog_on_disk_use(void *monitor, struct reader *fields);
 void watchdog_stop(struct watchdog **watchdog);
 
 /* mirror.c, which does nothing on a tier that shares the box's folders with the host. */

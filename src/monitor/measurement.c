@@ -3,10 +3,14 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/units.h"
+#include "confine/identity.h"
 #include "link/usage.h"
+#include "monitor/memory_use.h"
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 
 static int note_start(struct measurement *measurement, pid_t pid, int *heard)
 {
@@ -28,6 +32,34 @@ int measurement_begin_disk(const struct box *box, struct measurement *measuremen
     const int fds[] = { box->fd, spoken };
     const struct spawn how = { program, argv, NULL, fds, COUNT(fds), .own_session = true };
     return note_start(measurement, spawn(&how, err), &heard);
+}
+
+/* It reads only the kernel's figures. It has no namespace of its own and no Landlock, because only
+ * the owner of the box's user namespace may look into all of its processes. */
+static _Noreturn void measure_memory(const struct box *box, pid_t box_pid, int spoken)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    struct stat folder;
+    struct usage usage = { fstat(box->fd, &folder) < 0 ? last_errno() : 0 };
+    fd_close_others(&spoken, 1);
+    if (usage.result == 0 && geteuid() == 0)
+        usage.result = identity_assume(box->uid, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (usage.result == 0)
+        usage.result = memory_of_box(box_pid, folder.st_dev, &usage.bytes);
+    _exit(fd_write_all(spoken, &usage, sizeof usage) < 0);
+}
+
+int measurement_begin_memory(const struct box *box, pid_t box_pid, struct measurement *measurement)
+{
+    AUTO_CLOSE int heard = -1, spoken = -1;
+    TRY(fd_pipe(&heard, &spoken));
+    pid_t pid = fork();
+    if (pid == 0)
+        measure_memory(box, box_pid, spoken);
+    return note_start(measurement, pid < 0 ? last_errno() : pid, &heard);
 }
 
 bool measurement_is_due(const struct measurement *measurement)

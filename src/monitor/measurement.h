@@ -15,6 +15,8 @@ struct measurement {
 /* The box's folder, by cordon-usage. */
 int measurement_begin_disk(const struct box *box, struct measurement *measurement,
                            struct error *err);
+/* The processes of the box that starts with BOX_PID; see memory_of_box. */
+int measurement_begin_memory(const struct box *box, pid_t box_pid, struct measurement *measurement);
 
 /* True if none is under way, and the rest after the last one is over. */
 bool measurement_is_due(const struct measurement *measurement);

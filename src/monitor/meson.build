@@ -20,6 +20,7 @@ monitor = declare_dependency(
     'environment.c',
     'jobs.c',
     'measurement.c',
+    'memory_use.c',
     'mirror.c',
     'monitor.c',
     'pause.c',

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "monitor/internal.h"
 #include "monitor/measurement.h"
+#include "monitor/memory_use.h"
 #include "store/audit_read.h"
 
 #include <signal.h>
@@ -17,6 +18,9 @@
 #define RESERVE_MAX (512 * MIB)
 #define RESERVE_SHARE 20
 #define RESERVE_INODES_MAX 32768
+/* The host is short of memory when less than a twentieth is available. */
+#define MEMORY_RESERVE_SHARE 20
+#define MAIN_CONSUMER_SHARE 3
 /* A box decides how much is recorded, and its log outlasts it. */
 #define LOG_GROWTH_MAX (1024 * MIB)
 
@@ -26,8 +30,11 @@ struct watchdog {
     uint64_t command_started; /* 0 until it has */
     uint64_t most_free;
     uint64_t most_inodes;
+    uint64_t most_memory; /* that the host has had available during this run */
+    struct measurement memory;
     uint64_t log_size; /* at the start of this run */
     struct measurement disk;
+    uint64_t in_memory_before; /* what init had reported when that measurement began */
     bool tripped;
 };
 
@@ -77,6 +84,45 @@ static void look_at_memory(struct monitor *monitor)
     trip(monitor, "memory", EXIT_KILLED, &why);
 }
 
+/* The box is the main consumer if it holds a third of what was there for it to take, and enough
+ * that stopping it ends the shortage. */
+static void judge_memory_use(struct monitor *monitor, const struct host_memory *host, int result,
+                             uint64_t held)
+{
+    struct error why;
+    if (result < 0)
+        error_set(&why, result, "the box's memory cannot be accounted for: %m");
+    else if (held >= MAX(monitor->watchdog->most_memory / MAIN_CONSUMER_SHARE,
+                         host->total / MEMORY_RESERVE_SHARE))
+        error_set(&why, -ENOMEM, "the box holds %s", format_size(held).text);
+    else
+        return;
+    error_set(&why, -ENOMEM,
+              "the box was stopped because this machine has only %s of memory left, and %s; its "
+              "work is kept",
+              format_size(host->available).text, why.text);
+    trip(monitor, "memory", EXIT_KILLED, &why);
+}
+
+/* The box is measured only while the host is short of memory. */
+static void look_at_host_memory(struct monitor *monitor)
+{
+    struct watchdog *watchdog = monitor->watchdog;
+    const struct host_memory host = memory_of_host();
+    watchdog->most_memory = MAX(watchdog->most_memory, host.available);
+    uint64_t held = 0;
+    int result = 0;
+    if (host.available >= host.total / MEMORY_RESERVE_SHARE) {
+        measurement_cancel(&watchdog->memory);
+        return;
+    }
+    if (measurement_is_done(&watchdog->memory))
+        result = measurement_finish(&watchdog->memory, &held);
+    else if (measurement_is_due(&watchdog->memory))
+        result = measurement_begin_memory(monitor->context.box, monitor->box_pid, &watchdog->memory);
+    judge_memory_use(monitor, &host, result, held);
+}
+
 /* On a disk that was nearly full to begin with, the box may take half of what was left. */
 static bool runs_short(uint64_t available, uint64_t total, uint64_t reserve_max, uint64_t *most)
 {
@@ -122,10 +168,30 @@ static void look_at_log(struct monitor *monitor)
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
+int watchdog_on_disk_use(void *owner, struct reader *fields)
+{
+    struct disk_report *report = &((struct monitor *)owner)->disk_report;
+    report->in_memory = reader_u64(fields);
+    report->own_disk_growth = reader_u64(fields);
+    TRY(reader_finish(fields));
+    return report->in_memory <= INT64_MAX && report->own_disk_growth <= INT64_MAX ? 0 : -EBADMSG;
+}
+
+/* Init's report can only add to what the host found. A guest's disk and the host's copy of it hold
+ * the same files. Of two reports the smaller counts, so that data which moved between memory and
+ * disk during the walk is not counted twice. */
+static uint64_t add_reported(const struct monitor *monitor, uint64_t found)
+{
+    const struct disk_report *report = &monitor->disk_report;
+    return MAX(found, report->own_disk_growth) +
+           MIN(report->in_memory, monitor->watchdog->in_memory_before);
+}
+
 static void judge_disk_use(struct monitor *monitor)
 {
-    uint64_t limit = monitor->context.policy->limits.disk, used;
-    int result = measurement_finish(&monitor->watchdog->disk, &used);
+    uint64_t limit = monitor->context.policy->limits.disk, found;
+    int result = measurement_finish(&monitor->watchdog->disk, &found);
+    uint64_t used = add_reported(monitor, found);
     struct error why;
     if (result < 0)
         error_set(&why, result, "cannot measure the box's disk use: %m");
@@ -142,6 +208,7 @@ static bool begin_disk_measurement(struct monitor *monitor)
     struct error why;
     if (monitor->context.policy->limits.disk == UNLIMITED)
         return false;
+    monitor->watchdog->in_memory_before = monitor->disk_report.in_memory;
     if (measurement_begin_disk(monitor->context.box, &monitor->watchdog->disk, &why) == 0)
         return true;
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
@@ -163,6 +230,8 @@ static void on_look(evutil_socket_t fd, short what, void *context)
     if (!monitor->is_ending)
         look_at_time(monitor, now);
     look_at_memory(monitor);
+    if (monitor->phase == PHASE_RUNNING && !monitor->command_ended)
+        look_at_host_memory(monitor);
     look_at_free_space(monitor);
     look_at_log(monitor);
     look_at_disk_use(monitor);
@@ -176,6 +245,7 @@ int watchdog_start(struct monitor *monitor, struct error *err)
         return fail_memory(err);
     watchdog->born = monotonic_milliseconds();
     watchdog->log_size = log_size(monitor);
+    watchdog->most_memory = memory_of_host().available;
     look_at_free_space(monitor);
     watchdog->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);
     return watchdog->timer && event_add(watchdog->timer, &interval) == 0 ? 0 : fail_memory(err);
@@ -186,6 +256,7 @@ void watchdog_last_look(struct monitor *monitor)
     if (!monitor->watchdog)
         return;
     look_at_memory(monitor);
+    measurement_cancel(&monitor->watchdog->memory);
     measurement_cancel(&monitor->watchdog->disk);
     if (monitor->has_started && !monitor->watchdog->tripped && begin_disk_measurement(monitor))
         judge_disk_use(monitor);

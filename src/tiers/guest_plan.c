@@ -66,5 +66,6 @@ void guest_plan_mounts(const struct launch *launch, bool has_system_disk, struct
         buf_put_u8(out, kind);
         buf_put_string(out, plan->entries[i].target + 1);
         buf_put_string(out, plan->entries[i].text);
+        buf_put_u64(out, entry_size(&plan->entries[i]));
     }
 }

@@ -32,6 +32,14 @@ static json_t *describe_mount(const char *target, const char *type, const char *
                      source, "options", option, "nosuid");
 }
 
+static json_t *describe_scratch(const struct root_entry *entry)
+{
+    AUTO_JSON *mount = describe_mount(entry->target, "tmpfs", "tmpfs", "mode=1777");
+    json_t *size = json_sprintf("size=%ju", (uintmax_t)entry_size(entry));
+    return json_array_append_new(json_object_get(mount, "options"), size) < 0 ? NULL
+                                                                              : take_ptr(&mount);
+}
+
 /* Whether the nearest entry above or at this one has a mount of its own in gVisor. */
 static bool lies_in_own_mount(const struct root_plan *plan, size_t index)
 {
@@ -48,8 +56,7 @@ static int add_mount(json_t *mounts, const struct root_plan *plan, size_t index)
 {
     const struct root_entry *entry = &plan->entries[index];
     if (entry->kind == ENTRY_SCRATCH)
-        return json_array_append_new(mounts,
-                                     describe_mount(entry->target, "tmpfs", "tmpfs", "mode=1777"));
+        return json_array_append_new(mounts, describe_scratch(entry));
     if (entry->source < 0 || entry->kind == ENTRY_LAYERED ||
         (entry->kind != ENTRY_WRITABLE && !lies_in_own_mount(plan, index)))
         return 0;
@@ -69,11 +76,11 @@ static json_t *describe_limit(const char *name, uint64_t value)
     return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
 }
 
-/* Init starts as gVisor's uid 0, sets up loopback, and then becomes an ordinary user by itself. */
+/* Init starts as gVisor's uid 0, sets up loopback and /dev, and then becomes an ordinary user by itself. */
 static json_t *describe_init(const struct launch *launch)
 {
     const struct engine *runsc = launch->engine;
-    AUTO_JSON *held = json_pack("[s, s*]", "CAP_NET_ADMIN",
+    AUTO_JSON *held = json_pack("[s, s, s*]", "CAP_NET_ADMIN", "CAP_CHOWN",
                                 runsc_has(runsc, RUNSC_NEEDS_SETFCAP) ? "CAP_SETFCAP" : NULL);
     const char *platform = runsc_has(runsc, RUNSC_HAS_WHOLE_TERMINALS) ? "gvisor" : "old-gvisor";
     return json_pack("{s:[s,s,s], s:s, s:{s:i, s:i}, s:{s:O, s:O, s:O}, s:b, s:[o,o]}", "args",

@@ -1,6 +1,7 @@
 #include "tiers/launcher.h"
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/spawn.h"
 #include "confine/identity.h"
 #include "confine/mounts.h"
@@ -40,6 +41,16 @@ static int join_cgroup(int procs, struct error *err)
     return 0;
 }
 
+/* The files in /proc of a process that cannot be dumped belong to root. */
+static int raise_oom_score(struct error *err)
+{
+    int was_dumpable = prctl(PR_GET_DUMPABLE);
+    prctl(PR_SET_DUMPABLE, 1);
+    int result = file_write_existing(AT_FDCWD, "/proc/self/oom_score_adj", OOM_FIRST);
+    prctl(PR_SET_DUMPABLE, was_dumpable == 1);
+    return result < 0 ? fail(err, result, "cannot raise the box's OOM score: %m") : 0;
+}
+
 /* The monitor has no pid here, so its end of the pipe shows whether it died before the request. */
 static int die_with_monitor(int report, struct error *err)
 {
@@ -57,6 +68,7 @@ static int become_box(struct launcher *launcher, uid_t uid, gid_t gid, struct er
     setsid();
     umask(022);
     TRY(namespaces_map(uid, gid, steps->inside_uid, err));
+    TRY(raise_oom_score(err));
     TRY(join_cgroup(launch->cgroup_procs, err));
     int stage = mounts_build(launch->plan, err);
     TRY(stage);
@@ -96,6 +108,8 @@ static pid_t fork_box_as_stranger(struct launcher *launcher, struct error *err)
     umask(022);
     TRY(mounts_hand_over(launch->plan, launch->box->uid, err));
     TRY(mounts_pin(launch->plan, err));
+    /* A score that root sets, with CAP_SYS_RESOURCE, is also the lowest that the box can set. */
+    TRY(raise_oom_score(err));
     TRY(identity_assume(launch->box->uid, err));
     return fork_box(launcher, CLONE_PARENT, -1, err);
 }

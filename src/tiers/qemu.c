@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "confine/filter.h"
 #include "confine/identity.h"
 #include "confine/landlock.h"
@@ -114,7 +115,7 @@ static uint64_t processor_khz(void)
 static uint64_t memory_size(const struct launch *launch)
 {
     uint64_t limit = launch->policy->limits.memory;
-    uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t host = physical_memory();
     if (limit != UNLIMITED)
         return MAX(MIN(limit, host) + KERNEL_MEMORY, LEAST_MEMORY);
     return MIN(host / 2, launch->box->emulates ? USUAL_EMULATED_MEMORY : USUAL_MEMORY);

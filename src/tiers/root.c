@@ -3,11 +3,13 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "link/control.h"
 #include "tiers/image.h"
 #include "workspace/workspace.h"
 
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 int root_add_system(struct root_plan *plan, const char *path, struct error *err)
@@ -52,21 +54,29 @@ static int add_own_folder(const struct box *box, const char *name, const char *t
     return root_plan_mount(plan, ENTRY_WRITABLE, target, folder, err);
 }
 
-/* Memory is faster, but under a disk limit what is written to /tmp has to count. */
+/* Memory is faster, but under a disk limit what is written to /tmp has to count. The folders that
+ * are in memory can take half of it between them. /dev/shm always is: programs unlink their files
+ * there while they use them, and on a disk those could not be counted. */
 static int describe_scratch(const struct box *box, const struct policy *policy,
                             struct root_plan *plan, struct error *err)
 {
-    static const char *const temporary[][2] = { { "/tmp", "tmp" }, { "/var/tmp", "var-tmp" } };
+    static const struct {
+        const char *target;
+        const char *name; /* in the box's folder */
+        unsigned eighths; /* of the host's memory */
+    } temporary[] = { { "/tmp", "tmp", 2 }, { "/var/tmp", "var-tmp", 1 } };
+    uint64_t limit = policy->limits.disk, eighth = physical_memory() / 8;
     for (size_t i = 0; i < COUNT(temporary); i++) {
-        int result = tree_remove(box->fd, temporary[i][1]);
+        int result = tree_remove(box->fd, temporary[i].name);
         if (result < 0)
-            return fail(err, result, "cannot empty the box's %s: %m", temporary[i][0]);
-        if (policy->limits.disk == UNLIMITED)
-            TRY(root_plan_make(plan, ENTRY_SCRATCH, temporary[i][0], NULL, err));
+            return fail(err, result, "cannot empty the box's %s: %m", temporary[i].target);
+        if (limit == UNLIMITED)
+            TRY(root_plan_scratch(plan, temporary[i].target, temporary[i].eighths * eighth, err));
         else
-            TRY(add_own_folder(box, temporary[i][1], temporary[i][0], plan, err));
+            TRY(add_own_folder(box, temporary[i].name, temporary[i].target, plan, err));
     }
-    TRY(root_plan_make(plan, ENTRY_SCRATCH, "/dev/shm", NULL, err));
+    uint64_t shared = limit == UNLIMITED ? eighth : MIN(limit, 4 * eighth);
+    TRY(root_plan_scratch(plan, BOX_SHARED_MEMORY, shared, err));
     return root_plan_make(plan, ENTRY_SCRATCH, BOX_RUNTIME, NULL, err);
 }
 

@@ -15,10 +15,10 @@ def gvisor(new_machine):
 @pytest.mark.parametrize(
     ("version", "capabilities"),
     [
-        ("0.0~20240729.0", "CAP_NET_ADMIN"),
-        ("release-20250505.0", "CAP_NET_ADMIN"),
-        ("release-20250512.0", "CAP_NET_ADMIN CAP_SETFCAP"),
-        ("release-20261123.0", "CAP_NET_ADMIN CAP_SETFCAP"),
+        ("0.0~20240729.0", "CAP_CHOWN CAP_NET_ADMIN"),
+        ("release-20250505.0", "CAP_CHOWN CAP_NET_ADMIN"),
+        ("release-20250512.0", "CAP_CHOWN CAP_NET_ADMIN CAP_SETFCAP"),
+        ("release-20261123.0", "CAP_CHOWN CAP_NET_ADMIN CAP_SETFCAP"),
     ],
 )
 def test_each_release_gets_only_the_capabilities_that_it_needs(gvisor, version, capabilities):
