@@ -33,8 +33,8 @@ int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct
     struct root_entry *entry = target && text ? ARRAY_APPEND(plan->entries, plan->count) : NULL;
     if (!entry)
         return fail_memory(err);
-    *entry = (struct root_entry){ model->kind, take_ptr(&target), take_fd(&source), take_fd(&layer),
-                                  take_ptr(&text), model->size };
+    *entry = (struct root_entry){ model->kind,     take_ptr(&target), take_fd(&source),
+                                  take_fd(&layer), take_ptr(&text),   model->size };
     return 0;
 }
 

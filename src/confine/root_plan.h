@@ -21,10 +21,10 @@ enum entry_kind {
 
 struct root_entry {
     enum entry_kind kind;
-    char *target; /* an absolute path in the box */
-    int source;   /* what is mounted, or -1 */
-    int layer;    /* for ENTRY_LAYERED: a folder that holds "upper" and an empty "work", or -1 */
-    char *text;   /* a file's content, or where a link leads */
+    char *target;  /* an absolute path in the box */
+    int source;    /* what is mounted, or -1 */
+    int layer;     /* for ENTRY_LAYERED: a folder that holds "upper" and an empty "work", or -1 */
+    char *text;    /* a file's content, or where a link leads */
     uint64_t size; /* for ENTRY_SCRATCH: the most bytes that it holds; see entry_size */
 
     /* Where the two descriptors were last seen; set by mounts_pin. */

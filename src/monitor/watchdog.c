@@ -77,11 +77,17 @@ static void look_at_time(struct monitor *monitor, uint64_t now)
 static void look_at_memory(struct monitor *monitor)
 {
     struct error why;
-    if (!cgroup_ran_out(&monitor->cgroup))
+    enum cgroup_state state = cgroup_state(&monitor->cgroup);
+    if (state == CGROUP_FINE)
         return;
-    error_set(&why, -ENOMEM, "the box reached its memory limit of %s; --memory sets it",
-              format_size(monitor->context.policy->limits.memory).text);
-    trip(monitor, "memory", EXIT_KILLED, &why);
+    if (state == CGROUP_UNLIMITED)
+        error_set(&why, -ENOENT, "the box was stopped because its cgroup lost its memory limit");
+    else if (state == CGROUP_OUTER_LIMIT)
+        error_set(&why, -ENOMEM, "the machine, or the unit that started Cordon, ran out of memory");
+    else
+        error_set(&why, -ENOMEM, "the box reached its memory limit of %s; --memory sets it",
+                  format_size(monitor->context.policy->limits.memory).text);
+    trip(monitor, "memory", state == CGROUP_UNLIMITED ? EXIT_CORDON_FAILED : EXIT_KILLED, &why);
 }
 
 /* The box is the main consumer if it holds a third of what was there for it to take, and enough
@@ -119,7 +125,8 @@ static void look_at_host_memory(struct monitor *monitor)
     if (measurement_is_done(&watchdog->memory))
         result = measurement_finish(&watchdog->memory, &held);
     else if (measurement_is_due(&watchdog->memory))
-        result = measurement_begin_memory(monitor->context.box, monitor->box_pid, &watchdog->memory);
+        result =
+            measurement_begin_memory(monitor->context.box, monitor->box_pid, &watchdog->memory);
     judge_memory_use(monitor, &host, result, held);
 }
 

@@ -12,8 +12,12 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #define NAME_PREFIX "cordon-"
+/* Where the processes of Cordon's own cgroup go, in version 2. */
+#define LEAF NAME_PREFIX "host"
+#define MOVE_TRIES 20
 #define SWEEP_INTERVAL_US 50000
 #define SWEEP_TRIES 1200
 
@@ -32,49 +36,88 @@ static const struct cgroup_version versions[] = {
     { 2, "/sys/fs/cgroup", "\n0::", "memory.max", "memory.swap.max", "memory.events" },
 };
 
-/* In version 2 only a cgroup that holds no process passes the controller on, so it is never our
- * own. */
 static bool can_hold_box(const struct cgroup_version *version, int folder)
 {
     AUTO_BUF struct buf controllers = { 0 };
     if (faccessat(folder, "cgroup.procs", W_OK, 0) < 0 || faccessat(folder, ".", W_OK, 0) < 0)
         return false;
-    return version->number == 1 ||
-           (file_read(folder, "cgroup.subtree_control", &controllers) == 0 &&
-            strstr(buf_text(&controllers), "memory"));
+    return version->number == 1 || (file_read(folder, "cgroup.controllers", &controllers) == 0 &&
+                                    strstr(buf_text(&controllers), "memory"));
 }
 
-/* The nearest that will do, so that the limits which this process is under still apply. */
-static int open_nearest(const struct cgroup_version *version, const char *own)
+static bool has_mark(int folder, const char *user_name, const char *trusted_name)
+{
+    return fgetxattr(folder, user_name, NULL, 0) > 0 ||
+           fgetxattr(folder, trusted_name, NULL, 0) > 0;
+}
+
+/* In a unit that it has not delegated, systemd takes the limit away when it reloads, and may stop
+ * the whole unit when the box reaches the limit. */
+static bool belongs_to_systemd(int folder)
+{
+    return has_mark(folder, "user.invocation_id", "trusted.invocation_id") &&
+           !has_mark(folder, "user.delegate", "trusted.delegate");
+}
+
+/* A container may have its own cgroup at the top of the mount, under a path that is the host's. */
+static int open_own(const struct cgroup_version *version, const char *own)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s%.*s", version->mount, (int)strcspn(own, "\n"), own);
-    while (strlen(path) >= strlen(version->mount)) {
-        AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (folder >= 0 && can_hold_box(version, folder))
-            return take_fd(&folder);
+    if (text_ends_with(path, "/" LEAF))
         *strrchr(path, '/') = '\0';
-    }
-    return -ENOENT;
+    while (access(path, F_OK) < 0 && errno == ENOENT && strlen(path) > strlen(version->mount))
+        *strrchr(path, '/') = '\0';
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder >= 0 && can_hold_box(version, folder) ? take_fd(&folder) : -1;
 }
 
+/* The parent is always Cordon's own cgroup, so the box stays under every limit that Cordon has. */
 static int find_parent(struct cgroup *cgroup, struct error *err)
 {
     AUTO_BUF struct buf own = { 0 };
     buf_add_text(&own, "\n");
     file_read(AT_FDCWD, "/proc/self/cgroup", &own);
-    for (size_t i = 0; i < COUNT(versions); i++) {
+    for (size_t i = 0; i < COUNT(versions) && cgroup->parent < 0; i++) {
         const char *line = strstr(buf_text(&own), versions[i].marker);
         cgroup->version = &versions[i];
-        cgroup->parent = line ? open_nearest(&versions[i], line + strlen(versions[i].marker)) : -1;
-        if (cgroup->parent >= 0)
-            return 0;
+        cgroup->parent = line ? open_own(&versions[i], line + strlen(versions[i].marker)) : -1;
     }
+    if (cgroup->parent >= 0 &&
+        (cgroup->version->number == 1 || !belongs_to_systemd(cgroup->parent)))
+        return 0;
     return fail(
         err, -EPERM,
-        "a memory limit needs a cgroup, and you may not make one here. Start Cordon with "
-        "`systemd-run --user --scope cordon ...` (cgroup v2) or as root, or leave the limit "
-        "out");
+        "a memory limit needs a cgroup that is delegated to Cordon, and this one is not. "
+        "Start Cordon with `systemd-run %s--scope -p Delegate=yes cordon ...`, or give its "
+        "service Delegate=yes (cgroup v2); or run it as root (cgroup v1); or leave the limit "
+        "out",
+        geteuid() == 0 ? "" : "--user ");
+}
+
+static void move_processes_to_leaf(int parent)
+{
+    AUTO_BUF struct buf pids = { 0 };
+    mkdirat(parent, LEAF, 0755);
+    if (file_read(parent, "cgroup.procs", &pids) < 0 || pids.len == 0)
+        return;
+    char *rest = pids.data;
+    for (const char *pid; (pid = strsep(&rest, "\n")) && *pid;)
+        file_write_existing(parent, LEAF "/cgroup.procs", pid);
+}
+
+/* In version 2, only a cgroup that holds no process can give its children a controller. The moved
+ * processes keep their limits, and stay in their unit. One that forks meanwhile takes another try.
+ */
+static int pass_controller_on(int parent, struct error *err)
+{
+    int result = file_write_existing(parent, "cgroup.subtree_control", "+memory");
+    for (int tries = MOVE_TRIES; result == -EBUSY && tries > 0; tries--) {
+        move_processes_to_leaf(parent);
+        result = file_write_existing(parent, "cgroup.subtree_control", "+memory");
+    }
+    return result < 0 ? fail(err, result, "cannot enable the memory controller for the box: %m")
+                      : 0;
 }
 
 int cgroup_check(struct error *err)
@@ -132,6 +175,8 @@ static int start_sweeper(struct cgroup *cgroup, struct error *err)
 int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err)
 {
     TRY(find_parent(cgroup, err));
+    if (cgroup->version->number == 2)
+        TRY(pass_controller_on(cgroup->parent, err));
     remove_abandoned(cgroup->parent);
     snprintf(cgroup->name, sizeof cgroup->name, NAME_PREFIX "%d", (int)getpid());
     TRY(start_sweeper(cgroup, err));
@@ -158,13 +203,17 @@ int cgroup_set_memory(const struct cgroup *cgroup, uint64_t memory, struct error
     return result < 0 ? fail(err, result, "cannot set the memory limit: %m") : 0;
 }
 
-bool cgroup_ran_out(const struct cgroup *cgroup)
+enum cgroup_state cgroup_state(const struct cgroup *cgroup)
 {
     AUTO_BUF struct buf events = { 0 };
-    if (cgroup->folder < 0 || file_read(cgroup->folder, cgroup->version->kills_file, &events) < 0)
-        return false;
+    if (cgroup->folder < 0)
+        return CGROUP_FINE;
+    if (file_read(cgroup->folder, cgroup->version->kills_file, &events) == -ENOENT)
+        return CGROUP_UNLIMITED;
     const char *kills = strstr(buf_text(&events), "\noom_kill ");
-    return kills && !text_after(kills, "\noom_kill 0");
+    if (!kills || text_after(kills, "\noom_kill 0"))
+        return CGROUP_FINE;
+    return strstr(buf_text(&events), "\noom 0\n") ? CGROUP_OUTER_LIMIT : CGROUP_RAN_OUT;
 }
 
 void cgroup_remove(struct cgroup *cgroup)

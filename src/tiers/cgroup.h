@@ -1,4 +1,4 @@
-/* A cgroup that limits one box's memory, engine included. */
+/* A cgroup that limits one box's memory, engine included. It lies inside Cordon's own cgroup. */
 #pragma once
 
 #include "base/error.h"
@@ -17,6 +17,13 @@ struct cgroup {
     int lifeline;
 };
 
+enum cgroup_state {
+    CGROUP_FINE,        /* or there is none */
+    CGROUP_RAN_OUT,     /* the kernel has killed a process for the box's limit */
+    CGROUP_OUTER_LIMIT, /* the same, for a limit above it; version 1 cannot tell the two apart */
+    CGROUP_UNLIMITED,   /* someone has taken the memory controller away */
+};
+
 #define CGROUP_INIT                                             \
     {                                                           \
         .parent = -1, .folder = -1, .procs = -1, .lifeline = -1 \
@@ -27,7 +34,6 @@ int cgroup_check(struct error *err);
 
 int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err);
 int cgroup_set_memory(const struct cgroup *cgroup, uint64_t memory, struct error *err);
-/* True once the kernel has killed a process for the limit. */
-bool cgroup_ran_out(const struct cgroup *cgroup);
+enum cgroup_state cgroup_state(const struct cgroup *cgroup);
 /* Its processes must have ended. */
 void cgroup_remove(struct cgroup *cgroup);

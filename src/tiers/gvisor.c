@@ -76,7 +76,8 @@ static json_t *describe_limit(const char *name, uint64_t value)
     return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
 }
 
-/* Init starts as gVisor's uid 0, sets up loopback and /dev, and then becomes an ordinary user by itself. */
+/* Init starts as gVisor's uid 0, sets up loopback and /dev, and then becomes an ordinary user by
+ * itself. */
 static json_t *describe_init(const struct launch *launch)
 {
     const struct engine *runsc = launch->engine;

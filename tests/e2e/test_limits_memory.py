@@ -21,6 +21,10 @@ WRITABLE_MOUNTS = """for d in $(cut -d' ' -f2 /proc/mounts) $(find /dev /run -ty
     done | sort -u"""
 
 
+def fill(megabytes, path):
+    return f"head -c {megabytes << 20} /dev/zero >{path}"
+
+
 def python(code):
     """A command that runs the code in a process which then stays, holding what it took."""
     program = f"import ctypes, mmap, os, time; first = os.getpid(); {code}; "
@@ -108,7 +112,6 @@ def assert_stopped_with_its_work(machine, process, reason="the box holds"):
     assert machine("diff", "--name-status").stdout == "A\tmade\n"
 
 
-@pytest.mark.every_tier
 def test_every_folder_in_memory_has_a_bound(box):
     rows = [line.split() for line in box.run(WRITABLE_MOUNTS).stdout.splitlines()]
     sizes = {path: int(blocks) * int(size) for path, blocks, size in rows}
@@ -118,17 +121,11 @@ def test_every_folder_in_memory_has_a_bound(box):
     assert 0 < sum(sizes.values()) <= MEMORY // 2 + (64 << 10)
 
 
-@pytest.mark.every_tier
 def test_files_in_memory_count_as_disk(box):
-    fill = "head -c $(({} << 20)) /dev/zero > {}/f; ".format
-    under = fill(5, "/dev/shm") + fill(5, "/run/cordon") + fill(5, ".")
-    box.run(under + "sleep 0", "--disk", "20M")
-    result = box.run(
-        under + "exec 3> /dev/shm/g; rm /dev/shm/g; head -c $((8 << 20)) /dev/zero >&3; sleep 999",
-        "--disk",
-        "20M",
-        code=125,
-    )
+    under = f"{fill(5, '/dev/shm/f')}; {fill(5, '/run/cordon/f')}; {fill(5, 'f')}"
+    box.run(under, "--disk", "20M")
+    unlinked = f"exec 3> /dev/shm/g; rm /dev/shm/g; {fill(8, '&3')}"
+    result = box.run(f"{under}; {unlinked}; sleep 999", "--disk", "20M", code=125)
     assert "past its disk limit" in result.stderr
 
 
@@ -143,14 +140,12 @@ def test_shared_memory_never_holds_more_than_the_disk_limit(box):
 @pytest.mark.slow
 def test_disk_counts_what_a_vm_guest_does_not_send_back(new_guest):
     guest = new_guest("vm")
-    script = (
-        "for i in $(seq 300); do mkdir d; cd d; done; head -c $(({} << 20)) /dev/zero > f; sleep {}".format
-    )
-    guest.run(script(2, 0), "--disk", "20M")
-    assert "past its disk limit" in guest.run(script(30, 999), "--disk", "20M", code=125).stderr
+    deep = f"for i in $(seq 300); do mkdir d; cd d; done; {fill(12, 'f')}"
+    guest.run(deep, "--disk", "20M")
+    result = guest.run(f"{deep}; {fill(12, '/dev/shm/f')}; sleep 999", "--disk", "20M", code=125)
+    assert "past its disk limit" in result.stderr
 
 
-@pytest.mark.every_tier
 def test_the_kernel_picks_a_box_first(any_box):
     require(os.geteuid() == 0, "root")
     with talking(any_box, SHELL, any_box.policy({})) as (process, ask):
@@ -189,11 +184,12 @@ def test_a_guest_is_stopped_when_the_host_is_short(new_guest, small_host, tier):
     guest = new_guest(tier)
     host = small_host(guest, megabytes=2000)
     with talking(guest, SHELL, guest.policy({})) as (process, ask):
-        assert ask("true") == "0"
+        assert ask("[ $(df -k /run/cordon | grep -c ' 16384 ') = 1 ]") == "0"
+        assert set(scores(process)) == {1000}
         host.leave(percent=4)
         await_count(process, page_faults_of_ended_children)
         assert ask("true") == "0"
-        ask("head -c $((300 << 20)) /dev/zero > /tmp/f")
+        ask(fill(300, "/tmp/f"))
         assert_stopped_with_its_work(guest, process)
 
 

@@ -36,6 +36,7 @@ BROKEN_INITS = BROKEN_FRAMES | {
     "no such job": "boot(); tell(EXITED, word(77) + b'\\0')",
     "never started, it claims": "boot(); tell(NOT_STARTED, word(1) + b'\\0' + string(''))",
     "bytes left over": "boot(); tell(EXITED, word(1) + b'\\0\\0')",
+    "a size that would wrap": "boot(); tell(DISK_USE, b'\\xff' * 16)",
     "no such service": "boot(); begin(2, SERVICE, b'\\0\\x16')",
     "the monitor's stream number": "boot(); begin(101, REQUEST)",
     "a stream number twice": "boot(); begin(2, REQUEST); begin(2, REQUEST)",
