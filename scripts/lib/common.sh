@@ -45,6 +45,24 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+debian_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+# private_apt FOLDER deb|deb-src SUITE APT_ARG...: apt-get on one suite of the machine's own mirror.
+# The sources and lists lie in FOLDER, so the machine's apt set-up is left as it is.
+private_apt() {
+    local work=$1 mirror
+    # shellcheck disable=SC2016 # apt's own variable
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+        "Release: $(debian_release)" | sed -n 1p)
+    [ -n "$mirror" ] || return 1
+    mkdir -p "$work"/{none,lists/partial,cache/archives/partial}
+    echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $3 main" \
+        >"$work/sources.list"
+    apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none" \
+        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" \
+        -o "APT::Sandbox::User=$(id -un)" "${@:4}"
+}
+
 # build FOLDER [TARGET] [MESON_OPTION...]: quiet unless it fails.
 build() {
     local folder=$1 target=all output

@@ -10,35 +10,24 @@ runsc_is_good() {
     [ "$date" -ge "$RUNSC_OLDEST" ]
 }
 
-# Unpacks the package that apt, with the given options, offers.
+# Unpacks the package that the given apt command offers.
 runsc_unpack() {
     local work=$1
     shift
     rm -rf "$work"/runsc_*.deb "$work/unpacked"
-    (cd "$work" && apt-get -qq "$@" download runsc 2>>log && dpkg-deb -x runsc_*.deb unpacked) &&
+    (cd "$work" && "$@" download runsc 2>>log && dpkg-deb -x runsc_*.deb unpacked) &&
         runsc_is_good "$work/unpacked/usr/bin/runsc"
 }
 
-# The sources and lists are private, so the machine's own apt set-up is left as it is.
 runsc_from_suite() {
-    local work=$1 mirror=$2 suite=$3
-    local private=(-o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none"
-        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache")
-    mkdir -p "$work"/{none,lists/partial,cache/archives/partial}
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
-        >"$work/sources.list"
-    apt-get -qq "${private[@]}" update >>"$work/log" 2>&1 && runsc_unpack "$work" "${private[@]}"
+    local work=$1 apt=(private_apt "$1" deb "$2")
+    "${apt[@]}" update >>"$work/log" 2>&1 && runsc_unpack "$work" "${apt[@]}"
 }
 
 runsc_fetch() {
-    local work=$1 codename mirror
-    codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-    # shellcheck disable=SC2016 # apt's own variable
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" |
-        sed -n 1p)
-    [ -n "$mirror" ] || return 1
-    runsc_from_suite "$work" "$mirror" "$codename-backports" ||
-        runsc_from_suite "$work" "$mirror" "$codename" || runsc_unpack "$work"
+    local work=$1
+    runsc_from_suite "$work" "$(debian_release)-backports" ||
+        runsc_from_suite "$work" "$(debian_release)" || runsc_unpack "$work" apt-get -qq
 }
 
 runsc_provide() {
