@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import shlex
+import shutil
 import tarfile
 import zipfile
 
@@ -70,6 +71,41 @@ def test_an_agent_finishes_a_task(new_machine, upstream, agent, tier):
     assert models.DONE in result.stdout
     assert "refused" not in result.stderr
     check_the_work(machine, upstream, agent)
+
+
+def test_claude_mends_a_real_project_and_runs_its_tests(new_machine, upstream):
+    machine = new_machine("gvisor")
+    require((TOOLS / "suites/click").exists(), "the project click, which scripts/test fetches")
+    shutil.copytree(TOOLS / "suites/click", machine.workspace, dirs_exist_ok=True)
+    source = machine.own(machine.workspace) / "src/click/types.py"
+    whole, right, wrong = source.read_text(), '"t", "yes", "y"', '"t", "yse", "y"'
+    machine.commit({source: whole.replace(right, wrong), ".gitignore": "__pycache__/\n"})
+    tests = "PYTHONPATH=src python3 -m pytest -q tests/test_{basic,options,termui,types}.py"
+    calls = [
+        ("bash", {"command": tests}),
+        ("read", {"file_path": str(source)}),
+        ("edit", {"file_path": str(source), "old_string": wrong, "new_string": right}),
+        ("bash", {"command": f"{tests} && git commit -qam 'Accept yes'"}),
+    ]
+    upstream.on("/", lambda request: request.reply({}, 404))
+    upstream.on("/v1", lambda request: models.anthropic_calls(request, calls))
+    machine("secret", "set", "anthropic", input=REAL_KEY)
+    install(machine)
+    policy = machine.policy({"network": upstream.network("api.anthropic.com")})
+
+    run = ["run", "--profile", "claude", "--policy", policy, "--", *AGENTS["claude"][2]]
+    assert models.DONE in machine(*run, timeout=400).stdout
+    reports = (models.tool_results(request) for request in upstream.seen() if request.body)
+    before, _, _, after = map(json.dumps, max(reports, key=len))
+    assert "failed" in before and "passed" in after and "failed" not in after
+    assert [box["tier"] for box in machine.json("ps", "--all")] == ["gvisor"]
+
+    machine.execute(["bash", "-c", tests], code=1)
+    machine.host("git apply --check", input=machine("diff").stdout)
+    machine("apply")
+    assert source.read_text() == whole
+    assert machine.host("git status --short").stdout == " M src/click/types.py\n"
+    machine.execute(["bash", "-c", tests])
 
 
 def test_claude_works_for_root_too(new_machine, upstream):

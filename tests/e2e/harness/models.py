@@ -1,5 +1,5 @@
-"""Scripted models, in three providers' protocols. Each has the agent run one shell command, and
-then says DONE."""
+"""Scripted models, in three providers' protocols. Each has the agent run one shell command, or a
+list of tool calls, and then says DONE."""
 
 import json
 
@@ -10,20 +10,32 @@ def events(*items):
     return [f"event: {item['type']}\ndata: {json.dumps(item)}\n\n" for item in items]
 
 
+def tool_results(request):
+    """What the agent has reported so far, in a request to Anthropic's model."""
+    contents = [m["content"] for m in request.json()["messages"] if isinstance(m["content"], list)]
+    return [block for content in contents for block in content if block["type"] == "tool_result"]
+
+
 def anthropic(request, command):
+    return anthropic_calls(request, [("bash", {"command": command, "description": "Edit"})])
+
+
+def anthropic_calls(request, calls):
     asked = request.json()
     if "count_tokens" in request.path:
         return request.reply({"input_tokens": 1})
-    shell = next((t["name"] for t in asked.get("tools", []) if t["name"].lower() == "bash"), None)
-    if shell and '"tool_result"' not in json.dumps(asked["messages"]):
-        block = {"type": "tool_use", "id": "toolu_1", "name": shell, "input": {}}
-        arguments = json.dumps({"command": command, "description": "Edit the file"})
-        delta, stop = {"type": "input_json_delta", "partial_json": arguments}, "tool_use"
+    tools = {tool["name"].lower(): tool["name"] for tool in asked.get("tools", [])}
+    done = len(tool_results(request))
+    if "bash" in tools and done < len(calls):
+        name, arguments = calls[done]
+        block = {"type": "tool_use", "id": f"toolu_{done}", "name": tools[name], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        stop = "tool_use"
     else:
         block = {"type": "text", "text": ""}
         delta, stop = {"type": "text_delta", "text": DONE}, "end_turn"
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "content": []}
+    message = {"id": f"msg_{done}", "type": "message", "role": "assistant", "content": []}
     return request.stream(
         events(
             {
