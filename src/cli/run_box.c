@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "tiers/image.h"
+#include "tiers/layer_guard.h"
 #include "workspace/workspace.h"
 
 #include <sys/stat.h>
@@ -98,7 +99,9 @@ static int create_box(const struct run_flags *flags, struct run *run, bool *is_n
     box->is_half_made = true;
     TRY(box_create(run->state, box, err));
     *is_new = true;
-    TRY(workspace_create(run->state, box, root, run->policy, !run->tier->is_machine, err));
+    /* A guest could not remove a layer's folder. */
+    bool with_layers = !run->tier->is_machine && layer_guard_is_possible();
+    TRY(workspace_create(run->state, box, root, run->policy, with_layers, err));
     TRY(agent_seed_home(run->state, box, run->policy, err));
     return policy_save(box, run->policy, err);
 }

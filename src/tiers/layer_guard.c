@@ -9,11 +9,23 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 
 struct guarded {
     const struct root_plan *plan;
     const char *root;
 };
+
+bool layer_guard_is_possible(void)
+{
+    if (prctl(PR_GET_SECCOMP) == 0)
+        return true;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+              filter_listen(&filter_layers, &(struct error){ 0 }) < 0);
+    return pid > 0 && spawn_wait(pid) == 0;
+}
 
 /* The guard's own mount namespace lacks the layers, and only the layers, so it can remove no other
  * mount point. Its one capability is for reading the paths that its callers name. */
@@ -47,6 +59,10 @@ int layer_guard_start(const struct root_plan *plan, const char *root,
                                .outlives_parent = true, confine, &(struct guarded){ plan, root } },
               err));
     AUTO_CLOSE int listener = filter_listen(filter, err);
+    if (listener == -EBUSY)
+        return fail(err, listener,
+                    "this box has layers, which cannot be guarded while another program listens to "
+                    "Cordon's system calls; start it outside this container, or start a new box");
     TRY(listener);
     if (fd_send_with(own_end, "", 1, &listener, 1) < 0)
         return fail(err, -errno, "cannot reach the layer guard: %m");

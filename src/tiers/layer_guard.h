@@ -4,6 +4,9 @@
 #include "confine/filter.h"
 #include "confine/root_plan.h"
 
+/* False in a container whose runtime listens to system calls: Linux allows only one listener. */
+bool layer_guard_is_possible(void);
+
 /* For a launcher that has pivoted, and still has its capabilities. ROOT is what precedes the paths
  * of the plan. FILTER chooses the calls that the guard sees, from this process and its children.
  * It does nothing for a plan with no layer. */

@@ -9,8 +9,7 @@
 int workspace_locate(char **root, struct error *err);
 
 /* Gives a new box its copy, or an empty folder if it has no snapshot. ROOT is the workspace, as
- * state_open_shareable opened it. A guest could not remove a layer's folder, so the VM tiers go
- * without layers. The process has one thread again when this returns. */
+ * state_open_shareable opened it. The process has one thread again when this returns. */
 int workspace_create(const struct state *state, const struct box *box, int root,
                      const struct policy *policy, bool with_layers, struct error *err);
 /* Adds the copy, its layers and git's lent objects to the plan, at each start. */

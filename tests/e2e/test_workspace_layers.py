@@ -6,6 +6,16 @@ import pytest
 from harness.trees import box_folder, read_tree, statuses
 
 RENAME = """python3 -c 'import os; os.rename("app/deps/p", "app/deps/q")'"""
+# Runs its arguments as some container runtimes do: with a seccomp listener.
+UNDER_A_LISTENER = """
+import ctypes, subprocess, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
+seccomp.seccomp_rule_add(rules, 0x7FC00000, seccomp.seccomp_syscall_resolve_name(b"acct"), 0)
+assert seccomp.seccomp_load(rules) == 0
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
 
 
 def with_layer(machine):
@@ -66,6 +76,19 @@ def test_what_is_moved_to_a_name_that_is_not_ignored_is_in_the_diff(new_machine)
     machine("apply")
     assert len(read_tree(machine.workspace / "vendor")) == 601
     assert read_tree(machine.workspace / "vendor/p") == {"g": (False, b"new\n")}
+
+
+def test_the_box_cannot_look_into_the_guard(cordon):
+    script = """grep -c as-layer-guard /proc/2/cmdline; ls /proc/$$/root/ > /dev/null
+        ls /proc/2/root/ || cat /proc/2/environ || echo refused"""
+    assert again(with_layer(cordon), script) == "1\nrefused\n"
+
+
+def test_it_is_copied_where_it_cannot_be_guarded(box):
+    run = ["python3", "-c", UNDER_A_LISTENER, box.program, "run", "--tier", box.tier]
+    with_layer(box).execute([*run, "--", "sh", "-ec", f"{RENAME}; rm -r app/deps"])
+    again(box, "true")
+    assert "start a new box" in box.execute([*run, "--name", "b"], code=125).stderr
 
 
 def test_a_layer_from_before_mount_points_had_numbers_opens_whole(cordon):
