@@ -62,7 +62,9 @@ const struct syscall_rule recipe_rules[] = {
     { "socket", ALLOW, WHEN_INT(0, AF_INET6) },
     { "socket", ALLOW, WHEN_INT(0, AF_NETLINK) },
     /* These are refused outright, so that the program's message says why it failed. */
-    { "mount umount2 pivot_root chroot unshare setns sethostname setdomainname", REFUSE(EPERM) },
+    { "mount umount2 pivot_root chroot unshare setns sethostname setdomainname clock_settime "
+      "settimeofday",
+      REFUSE(EPERM) },
     { "clone", REFUSE(EPERM), WHEN_MASKED(0, CLONE_NEWUSER, CLONE_NEWUSER) },
     { 0 },
 };
