@@ -142,7 +142,7 @@ static void record_end(struct monitor *monitor)
 static void let_go_of_box(struct monitor *monitor)
 {
     if (monitor->why.text[0])
-        say("%s", monitor->why.text);
+        say_error(&monitor->why, 0);
     if (monitor->egress)
         egress_summarise(monitor->egress);
     egress_stop(&monitor->egress);
