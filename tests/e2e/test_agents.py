@@ -79,7 +79,7 @@ def test_claude_mends_a_real_project_and_runs_its_tests(new_machine, upstream):
     shutil.copytree(TOOLS / "suites/click", machine.workspace, dirs_exist_ok=True)
     source = machine.own(machine.workspace) / "src/click/types.py"
     whole, right, wrong = source.read_text(), '"t", "yes", "y"', '"t", "yse", "y"'
-    machine.commit({source: whole.replace(right, wrong), ".gitignore": "__pycache__/\n"})
+    machine.commit({source: whole.replace(right, wrong), ".gitignore": "*cache*/\n"})
     tests = "PYTHONPATH=src python3 -m pytest -q tests/test_{basic,options,termui,types}.py"
     calls = [
         ("bash", {"command": tests}),
