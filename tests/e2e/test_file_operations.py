@@ -7,8 +7,8 @@ import os
 import re
 
 import pytest
-from harness.engines import HARD_LINKS_MENDED, runsc_release, runsc_with
-from harness.machine import BUILD, CHECKOUT
+from harness.engines import engine_name, known_differences, runsc_with
+from harness.machine import BUILD
 from harness.trees import box_folder, read_tree
 
 SEQUENCES = int(os.environ.get("CORDON_SEQUENCES", 0))
@@ -17,18 +17,9 @@ IN_ONE_BOX = 500
 FOLDERS = {"workspace": "own", "layer": "deps/own", "HOME": "~/own", "/tmp": "/tmp/own"}
 
 
-def known_differences(machine, folder):
-    """The names that the manual's table gives for this tier and folder."""
-    page = (CHECKOUT / "docs/compatibility.md").read_text()
-    rows = re.findall(r"^\| `([a-z-]+)` \| (.*?) \| (.*?) \|", page.split("\n## ")[1], re.M)
-    tiers = {machine.tier}
-    if machine.tier == "gvisor" and runsc_release(machine) < HARD_LINKS_MENDED:
-        tiers.add("old gvisor")
-    return [
-        name
-        for name, where, folders in rows
-        if tiers & set(where.split(", ")) and {folder, "all"} & set(folders.split(", "))
-    ]
+def avoided_in(machine, folder):
+    rows = known_differences(machine, "File operations")
+    return [name.strip("`") for where, name, _ in rows if {folder, "all"} & set(where.split(", "))]
 
 
 def sequences_in(output):
@@ -48,7 +39,7 @@ def run_sequences(machine, first, count, *flags):
     seeds, script, expected = f"{first} {count}", "set -e", []
     for folder, path in FOLDERS.items():
         twin = machine.home / "host" / folder.strip("/")
-        known = " ".join(known_differences(machine, folder))
+        known = " ".join(avoided_in(machine, folder))
         machine.host(f"./file-ops prepare {twin} {seeds}")
         expected += sequences_in(machine.host(f"./file-ops run {twin} {seeds} {known}").stdout)
         if path[0] in "~/":
@@ -89,6 +80,6 @@ def test_the_sequences_find_the_faults_of_gvisors_exclusive_mode(new_machine):
     in_workspace = [calls for calls in differences if calls.startswith("in workspace")]
     assert in_workspace
     # Each comes after a file has been given a second name.
-    assert all(re.search(r"link( \S+ \S+)? -> 0", calls) for calls in in_workspace)
-    if runsc_release(machine) < HARD_LINKS_MENDED:
+    assert all(re.search(r"^link \S+ \S+ -> 0", calls, re.M) for calls in in_workspace)
+    if engine_name(machine) == "old gvisor":
         assert any(re.search(r"^host: \['(cat|read) ", calls, re.M) for calls in in_workspace)

@@ -23,14 +23,18 @@ def test_listing_a_link_gives_no_error(box):
     assert [line[0] for line in listed] == ["l", "l", "l"]
 
 
-@pytest.mark.parametrize("tier", ["gvisor", "process", pytest.param("microvm", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "tier", ["gvisor", "process", pytest.param("microvm", marks=pytest.mark.slow)]
+)
 def test_a_file_that_the_user_makes_longer_is_never_cut(request, tier):
     box = request.getfixturevalue("new_guest" if tier == "microvm" else "new_machine")(tier)
     box.commit({".gitignore": "deps/\n"})
     box.host("mkdir deps; cd deps; seq 600 | xargs touch")
     lent = [box.home / "folder/f", box.home / "single", box.root / "outside/f"]
     files = [box.write(path, "old\n") for path in [*lent, "deps/f"]]
-    flags = [word for path in (lent[0].parent, lent[1], lent[2].parent) for word in ("--read", path)]
+    flags = [
+        word for path in (lent[0].parent, lent[1], lent[2].parent) for word in ("--read", path)
+    ]
     name, read = box.detach(UNTIL_TOLD, *flags), READ_BY_SIZE.format(" ".join(map(str, files)))
     box("exec", name, "--", "stat", *files)
     for path in files:

@@ -20,7 +20,7 @@ def test_the_comparison_fails_for_any_difference_and_for_an_empty_run(cordon):
     compare(cordon, tap("echo ok a; echo not ok b"))
     for suite, complaint in [
         (tap(f"{in_box} && echo not ok a || echo ok a"), "a: passed on the host, failed in a box"),
-        (tap(f"echo ok a; {in_box} || echo ok b"), "b: passed on the host, None in a box"),
+        (tap(f"echo ok a; {in_box} || echo ok b"), "b: passed on the host, failed in a box"),
         (tap(f"{in_box} && echo not ok a || echo ok a; echo ok a"), "a: passed on the host"),
         (tap("echo not ok a"), "too few pass"),
     ]:

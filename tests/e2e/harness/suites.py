@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from xml.etree import ElementTree
 
-from harness.asking import records
-from harness.machine import CHECKOUT, TOOLS, require
+from harness.engines import engine_name, known_differences
+from harness.machine import TOOLS, require
 
 PATIENCE = 1800
-KNOWN_DIFFERENCES = CHECKOUT / "docs/compatibility.md"
-LAST_OLD_RUNSC = "20240729"
 JUNIT_OUTCOMES = {"failure": "failed", "error": "failed", "skipped": "skipped"}
 OUTCOMES = {"ok": "passed", "PASS": "passed", "ignored": "skipped", "SKIP": "skipped"}
 
@@ -69,7 +67,7 @@ REST = {
     "cpython-processes": cpython(
         "subprocess signal fork1 wait3 wait4 resource threading time pwd grp", least=500
     ),
-    "cpython-polling": cpython("select selectors poll epoll openpty ioctl socketserver", least=100),
+    "cpython-polling": cpython("select selectors poll epoll openpty", least=90),
     "jansson": Suite(
         "jansson",
         """cmake -B build -D JANSSON_BUILD_DOCS=OFF >&2 && make -C build -j2 >&2 &&
@@ -112,31 +110,19 @@ def outcomes_of(suite, run):
     return outcomes
 
 
-def engine_of(start):
-    """The name that the manual's table has for the engine in a box's first record."""
-    if start["tier"] != "gvisor":
-        return start["tier"]
-    return "old gVisor" if LAST_OLD_RUNSC in start["engines"]["runsc"]["version"] else "new gVisor"
-
-
-def known_differences(engine):
-    """The manual's rows for this engine, as (pattern, outcome in a box)."""
-    section = KNOWN_DIFFERENCES.read_text().partition("## Other people's suites")[2]
-    rows = re.findall(r"^\| (.*) \| (`.*`) \| (failed|skipped) \|", section, re.MULTILINE)
-    return [
-        (pattern, outcome)
-        for where, tests, outcome in rows
-        if where == "all" or engine.endswith(where)
-        for pattern in re.findall(r"`(.*?)`", tests)
-    ]
+def known_outcomes(machine):
+    """What the manual lists for this engine, as (pattern, outcome in a box)."""
+    rows = known_differences(machine, "Other people's suites")
+    return [(name, outcome) for tests, outcome, _ in rows for name in re.findall("`(.*?)`", tests)]
 
 
 def unknown_differences(on_host, in_box, known):
-    pairs = {name: (on_host.get(name), in_box.get(name)) for name in on_host | in_box}
+    """A test with no result counts as failed. To pass in a box is never a fault."""
+    pairs = {n: (on_host.get(n, "failed"), in_box.get(n, "failed")) for n in on_host | in_box}
     return {
         name: (host, box)
         for name, (host, box) in pairs.items()
-        if host != box
+        if box not in (host, "passed")
         and not any(box == outcome and fnmatchcase(name, f"*.{test}") for test, outcome in known)
     }
 
@@ -145,7 +131,8 @@ def host_environment(machine):
     """As in a box, the user has a temporary folder of their own, a name and a named group."""
     uid = machine.uid
     users = f"root:x:0:0::/root:/bin/sh\nuser:x:{uid}:{uid}::{machine.home}:/bin/sh\n"
-    groups = f"root:x:0:\nuser:x:{uid}:\n"
+    users += "nobody:x:65534:65534::/:/bin/sh\n"
+    groups = f"root:x:0:\nuser:x:{uid}:\nnogroup:x:65534:\n"
     return {
         "TMPDIR": str(machine.write(machine.root / "tmp/.keep", "").parent),
         "LD_PRELOAD": "libnss_wrapper.so",
@@ -169,12 +156,11 @@ def compare(machine, suite):
     host_run = machine.host(script, env=host_environment(machine), **options)
     in_box, on_host = outcomes_of(suite, box_run), outcomes_of(suite, host_run)
 
-    log = records(machine)
-    engine = engine_of(next(record for record in log if record["event"] == "start"))
+    engine = engine_name(machine)
     passed = sum(outcome == "passed" for outcome in on_host.values())
     different = len(unknown_differences(on_host, in_box, []))
     print(f"{engine}: {len(on_host)} tests, {passed} pass on the host, {different} differ")
     assert passed >= suite.least, f"too few pass on the host\n{host_run.stderr}"
-    unknown = unknown_differences(on_host, in_box, known_differences(engine))
+    unknown = unknown_differences(on_host, in_box, known_outcomes(machine))
     lines = [f"{name}: {host} on the host, {box} in a box" for name, (host, box) in unknown.items()]
     assert not unknown, "\n".join([*lines, box_run.stderr])

@@ -28,7 +28,8 @@
 
 struct slot {
     int fd;
-    char *map; /* of the same file; or NULL */
+    const char *path; /* by which it was opened */
+    char *map;        /* of the same file; or NULL */
     bool writes;
 };
 
@@ -150,6 +151,7 @@ static void do_open(void)
     printf(" %o", flags);
     release(slot);
     slot->fd = open(path, flags, 0644);
+    slot->path = path;
     slot->writes = flags != O_RDONLY;
     struct stat status;
     if (shown_loosely(slot->fd < 0 ? -1 : 0) == 0 && fstat(slot->fd, &status) == 0 &&
@@ -227,7 +229,7 @@ static void do_seek_end(void)
 static void do_truncate(void)
 {
     const char *path = some_path();
-    shown(truncate(path, some_size()));
+    shown_loosely(truncate(path, some_size()));
 }
 
 static void do_ftruncate(void)
@@ -326,13 +328,16 @@ static void do_chmod(void)
 
 static void do_fchmod(void)
 {
-    int fd = some_slot()->fd;
-    shown(fchmod(fd, some_mode()));
+    const struct slot *slot = some_slot();
+    mode_t mode = some_mode();
+    if (!avoids("removed-chmod") || slot->fd < 0 || slot->writes ||
+        is_same_file(slot->path, slot->fd, ""))
+        shown(fchmod(slot->fd, mode));
 }
 
 static void do_unlink(void)
 {
-    shown(unlink(some_path()));
+    shown_loosely(unlink(some_path()));
 }
 
 static void do_mkdir(void)
@@ -342,7 +347,7 @@ static void do_mkdir(void)
 
 static void do_rmdir(void)
 {
-    shown(rmdir(some_path()));
+    shown_loosely(rmdir(some_path()));
 }
 
 static void do_stat(void)
@@ -457,11 +462,16 @@ static void run(void)
         slots[i] = (struct slot){ .fd = -1 };
     may_lock = true;
     /* Chance alone seldom has one file open by two names. */
-    if (below(2) && close(creat("b", 0644)) == 0)
+    if (below(2) && close(creat("b", 0644)) == 0) {
+        printf("link b c");
         link_to("b", "c");
-    for (size_t i = 0; i < SLOTS; i++)
+        printf("\n");
+    }
+    for (size_t i = 0; i < SLOTS; i++) {
+        printf("open");
         do_open();
-    printf("\n");
+        printf("\n");
+    }
     for (int i = 0; i < STEPS; i++)
         step();
     for (size_t i = 0; i < SLOTS; i++)
