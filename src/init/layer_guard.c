@@ -40,8 +40,8 @@ static bool find_place(pid_t caller, int dir, uint64_t address, struct place *pl
 {
     /* A read that runs into unmapped memory gives what came before it. */
     const struct iovec here = { place->text, PATH_MAX };
-    const struct iovec there = { (void *)address,
-                                 PATH_MAX }; /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const struct iovec there = { (void *)address, PATH_MAX };
     if (process_vm_readv(caller, &here, 1, &there, 1, 0) <= 0)
         return false;
     place->path = place->text + strspn(place->text, "/");

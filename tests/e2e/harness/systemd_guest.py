@@ -71,7 +71,8 @@ def run_under_systemd(folder, script):
     require(SYSTEMD.exists(), "systemd")
     kernel, entries = system(script)
     (folder / "initramfs").write_bytes(cpio(entries))
-    options = "-nodefaults -display none -no-reboot -serial stdio -accel tcg -m 768".split()
+    options = ["-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio"]
+    options += ["-accel", "tcg", "-m", "768"]
     boot = ["-kernel", kernel, "-initrd", folder / "initramfs", "-append"]
     boot.append("console=ttyS0 quiet cryptomgr.notests no_timer_check panic=-1 reboot=t")
     return subprocess.run(
