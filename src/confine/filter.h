@@ -21,10 +21,10 @@ extern const struct sock_fprog filter_mirror, filter_usage;
 /* For QEMU 7's virtiofsd. */
 extern const struct sock_fprog filter_no_groups;
 /* These mend faults, and confine nothing. */
-extern const struct sock_fprog filter_layers, filter_runsc_layers, filter_runsc_attributes;
+extern const struct sock_fprog filter_layers, filter_runsc_layers, filter_runsc_attributes,
+    filter_runsc_no_listener;
 
 /* Needs no_new_privs, or CAP_SYS_ADMIN. */
 int filter_load(const struct sock_fprog *filter, struct error *err);
-/* The same, for a filter that holds calls for another process. Gives the descriptor to answer on.
- */
+/* The same, for a filter that holds calls for another process. Gives its descriptor. */
 int filter_listen(const struct sock_fprog *filter, struct error *err);

@@ -12,6 +12,7 @@ filter_names = [
   'no_groups',
   'layers',
   'runsc_layers',
+  'runsc_no_listener',
   'runsc_attributes',
 ]
 

@@ -123,6 +123,15 @@ static int furnish_stage(const struct box *box, int stage, struct error *err)
     return mount_proc(stage, "proc", err);
 }
 
+static int mend_runsc(const struct launch *launch, struct error *err)
+{
+    bool may_listen = !root_plan_has(launch->plan, ENTRY_LAYERED) && layer_guard_is_possible();
+    if (!runsc_has(launch->engine, RUNSC_READS_LINK_ATTRIBUTES))
+        TRY(filter_load(&filter_runsc_attributes, err));
+    TRY(layer_guard_start(launch->plan, "/root", &filter_runsc_layers, err));
+    return may_listen ? 0 : filter_load(&filter_runsc_no_listener, err);
+}
+
 static int confine(const struct launch *launch, int stage, struct error *err)
 {
     AUTO_JSON *bundle = describe_box(launch);
@@ -132,9 +141,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     TRY(furnish_stage(launch->box, stage, err));
     TRY(mount_seal(stage, "root", err));
     TRY(mounts_pivot(stage, ".", err));
-    if (!runsc_has(launch->engine, RUNSC_READS_LINK_ATTRIBUTES))
-        TRY(filter_load(&filter_runsc_attributes, err));
-    return layer_guard_start(launch->plan, "/root", &filter_runsc_layers, err);
+    return mend_runsc(launch, err);
 }
 
 /* Releases from 20260831 on are several programs, which runsc looks for beside its own file. */

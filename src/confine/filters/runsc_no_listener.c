@@ -1,0 +1,15 @@
+/* A process can have only one seccomp listener. A new runsc dies if it finds that one taken, and
+ * does without its own if it hears that the kernel has none. */
+#include "confine/filters/recipe.h"
+
+#include <linux/seccomp.h>
+
+#define NEW_LISTENER SECCOMP_FILTER_FLAG_NEW_LISTENER
+
+const uint32_t recipe_otherwise = ALLOW;
+uint32_t recipe_other_architectures = ALLOW;
+
+const struct syscall_rule recipe_rules[] = {
+    { "seccomp", REFUSE(EINVAL), WHEN_MASKED(1, NEW_LISTENER, NEW_LISTENER) },
+    { 0 },
+};
