@@ -107,8 +107,7 @@ static void move_processes_to_leaf(int parent)
 }
 
 /* In version 2, only a cgroup that holds no process can give its children a controller. The moved
- * processes keep their limits, and stay in their unit. One that forks meanwhile takes another try.
- */
+ * processes keep their limits, and stay in their unit. A fork meanwhile takes another try. */
 static int pass_controller_on(int parent, struct error *err)
 {
     int result = file_write_existing(parent, "cgroup.subtree_control", "+memory");

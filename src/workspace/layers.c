@@ -133,7 +133,9 @@ static int plan_layer(const struct box *box, size_t number, const char *path, co
 {
     AUTO_CLOSE int layer = box_own_folder(box, layer_name(number).text, err);
     TRY(layer);
-    int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700) ?: number_mount_point(box, layer, (uint8_t)number, place);
+    int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700);
+    if (result == 0)
+        result = number_mount_point(box, layer, (uint8_t)number, place);
     if (result < 0)
         return fail(err, result, "cannot prepare the layer for %s: %m", path);
     AUTO_FREE char *source = path_join(box->workspace, path);
@@ -148,8 +150,7 @@ static int plan_layer(const struct box *box, size_t number, const char *path, co
     return root_plan_layer(plan, target, lower, layer, err);
 }
 
-/* To find a layer that has moved takes a walk of the box's tree, which is left to cordon-changes.
- */
+/* Finding a layer that has moved takes a walk of the box's tree, which cordon-changes does. */
 int layers_plan(const struct box *box, const struct origin *origin, struct root_plan *plan,
                 struct error *err)
 {
