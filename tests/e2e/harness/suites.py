@@ -84,7 +84,8 @@ REST = {
     ),
     "tempfile": Suite(
         "tempfile",
-        "cargo test --offline --no-fail-fast",
+        # On one thread, because two of its tests change the working folder.
+        "cargo test --offline --no-fail-fast -- --test-threads=1",
         read_lines(r"^test (?P<name>.*) \.\.\. (?P<outcome>ok|FAILED|ignored)"),
         least=80,
         tool="rust",
