@@ -8,7 +8,7 @@
 #include "serve/fields.h"
 #include "serve/narrow.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -18,7 +18,9 @@
 /* Boxes that this process is starting. Their records name its instance under "starting", and it
  * ignores those until it has taken that key out, so that no box counts twice. To any later server
  * they are ordinary records. */
-static atomic_size_t starting;
+static size_t starting;
+/* Held to count the boxes, and to move one from STARTING to its record. */
+static pthread_mutex_t counting = PTHREAD_MUTEX_INITIALIZER;
 
 void served_close(struct served *served)
 {
@@ -192,7 +194,26 @@ static int start_box(const struct offer *offer, const struct order *order, struc
     return box_find_named(&offer->state, buf_text(&name), box, err);
 }
 
-static int create(const struct offer *offer, const struct order *order, struct served *served,
+static int count_box(void *count, struct served *served, struct error *err)
+{
+    *(size_t *)count += served->record != NULL;
+    return 0;
+}
+
+static int take_place(const struct offer *offer, struct error *err)
+{
+    pthread_mutex_lock(&counting);
+    size_t count = starting;
+    int result = served_each(offer, count_box, &count, err);
+    if (result == 0 && count >= offer->boxes_max)
+        result = fail(err, -EUSERS, "there are already %zu boxes, running or stopped; remove one",
+                      offer->boxes_max);
+    starting += result == 0;
+    pthread_mutex_unlock(&counting);
+    return result;
+}
+
+int served_create(const struct offer *offer, const struct order *order, struct served *served,
                   struct error *err)
 {
     if (order->workspace && !strlist_has(&offer->workspaces, order->workspace))
@@ -200,30 +221,14 @@ static int create(const struct offer *offer, const struct order *order, struct s
                     "the workspace must be one that the server was given with --workspace, by its "
                     "real path");
     TRY(complete_record(offer, order->record, err));
-    TRY(start_box(offer, order, &served->box, err));
-    int result = save_record(served, order->record, err);
-    if (result < 0)
-        served_remove(served, true, &(struct error){ 0 });
-    return result;
-}
-
-static int count_box(void *count, struct served *served, struct error *err)
-{
-    *(size_t *)count += served->record != NULL;
-    return 0;
-}
-
-int served_create(const struct offer *offer, const struct order *order, struct served *served,
-                  struct error *err)
-{
-    size_t count = ++starting;
-    int result = served_each(offer, count_box, &count, err);
-    if (result == 0 && count > offer->boxes_max)
-        result = fail(err, -EUSERS, "there are already %zu boxes, running or stopped; remove one",
-                      offer->boxes_max);
-    if (result == 0)
-        result = create(offer, order, served, err);
+    TRY(take_place(offer, err));
+    int started = start_box(offer, order, &served->box, err);
+    pthread_mutex_lock(&counting);
+    int result = started < 0 ? started : save_record(served, order->record, err);
     starting--;
+    pthread_mutex_unlock(&counting);
+    if (started == 0 && result < 0)
+        served_remove(served, true, &(struct error){ 0 });
     return result;
 }
 

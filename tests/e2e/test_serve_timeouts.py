@@ -110,7 +110,7 @@ def test_boxes_that_are_starting_count_once_towards_the_limit(cordon):
     server = Server(cordon, "--max-boxes", "6")
 
     def client(_):
-        for _ in range(5):
+        for _ in range(25):
             server("DELETE", server.create())
 
     with ThreadPoolExecutor(6) as threads:
