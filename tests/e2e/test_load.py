@@ -5,6 +5,7 @@ import subprocess
 import threading
 
 import pytest
+from harness.engines import engine_name
 from harness.machine import PATIENCE, wait_for
 from harness.processes import descendants, leftovers
 from harness.traffic import python, recorded
@@ -57,13 +58,15 @@ while True:
     try:
         os.fork()
     except OSError:
-        os.write(1, b"full\\n") if os.getpid() % 8 == 0 else None
+        if os.getpid() % 8 == 0:
+            os.write(1, b"%d\\n" % sum(map(str.isdigit, os.listdir("/proc"))))
         os.sched_yield()'"""
     flags = ["--tier", box.tier, "--name", "bomb", "--pids", "32", "--time", "5m"]
     process = box.start("run", *flags, "sh", "-c", bomb)
-    assert process.stdout.readline() == "full\n"
+    assert 16 < int(process.stdout.readline()) <= 32
     # gVisor's own processes, and its stand-ins for the box's, come on top.
-    assert len(descendants(process.pid)) <= 32 + 2 + (40 if box.tier == "gvisor" else 0)
+    engines_own = {"process": 0, "old gvisor": 40, "new gvisor": 100}[engine_name(box)]
+    assert len(descendants(process.pid)) <= 32 + 2 + engines_own
     assert box.run("echo fine").stdout == "fine\n"
     drain = threading.Thread(target=process.communicate)
     drain.start()
