@@ -96,14 +96,23 @@ def test_a_hundred_tasks_spread_over_both_clients_and_all_come_back(fleet):
 
 
 def test_a_hundred_tasks_run_once_each_though_the_submitter_and_a_client_are_killed(fleet, site):
+    def is_half_way():
+        """Between two tasks a client may have none, and killing it then would cut nothing off."""
+        held = set(fleet.held)
+        own = {name: task for name, task in fleet.tasks().items() if task["node"] == NODES[0]}
+        return held & set(own) and any(task["state"] == "done" for task in own.values())
+
     names = [f"t{number}" for number in range(100)]
+    fleet.hold_after = 60
     process, _ = fleet.start({name: fleet.counted(name) for name in names}, "--cpu", "300")
     fleet.wait_for_starts(25)
     process.kill()
     said = process.communicate()[1]
     process = fleet.cordon.start("fleet", "collect")
     fleet.wait_for_starts(60)
+    wait_for(is_half_way, "a task that is under way")
     with site.without(NODES[0]):
+        fleet.released.set()
         said += process.communicate()[1]
         assert process.returncode == 1
         places = {(task["state"], task["node"]) for task in fleet.tasks().values()}

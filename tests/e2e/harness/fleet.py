@@ -5,6 +5,7 @@ import base64
 import collections
 import contextlib
 import json
+import math
 import os
 import re
 import runpy
@@ -64,6 +65,8 @@ class Submitter:
         self.upstream = upstream
         self.starts = collections.Counter()
         self.released = threading.Event()
+        self.hold_after = math.inf  # past this many starts, every task waits
+        self.held = set()
         machine.env["NOMAD_ADDR"] = site.cluster.address
         machine.commit({"README": "hello\n", "old": "old\n", ".gitignore": "*.log\n"})
         self.policy = machine.policy(upstream.policy({"host": "api.test"}))
@@ -72,7 +75,8 @@ class Submitter:
     def on_start(self, request):
         *_, name, manner = request.path.split("/")
         self.starts[name] += 1
-        if manner == "hold":
+        if manner == "hold" or self.starts.total() > self.hold_after:
+            self.held.add(name)
             self.released.wait()
         request.reply("")
 
