@@ -34,6 +34,7 @@ libsodium = dependency('libsodium')
 libyaml = dependency('yaml-0.1')
 openssl = dependency('openssl', version: '>= 3.0')
 threads = dependency('threads')
+zlib = dependency('zlib')
 
 src = include_directories('src')
 
@@ -75,7 +76,7 @@ executable('cordon-init', init_sources,
     dependency('jansson', static: not is_sanitized)],
   link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
 
-executable('cordon-changes', changes_sources, dependencies: [workspace], install: true,
+executable('cordon-changes', changes_sources, dependencies: [workspace, zlib], install: true,
   install_dir: program_dir)
 executable('cordon-mirror', mirror_sources, dependencies: [mirror], install: true,
   install_dir: program_dir)

@@ -5,7 +5,7 @@ RUFF_VERSION=0.16.9
 NODE_VERSION=24
 WASMER_VERSION=7.0.1
 NOMAD_VERSION=1.11
-GIT_VERSION=2.52
+CURRENT_GIT_VERSION=2.55
 
 from_conda() { micromamba create -y -q -p "$(realpath .tools)/$1" -c conda-forge "${@:2}" >&2; }
 
@@ -42,11 +42,14 @@ provide_clients() {
     fi
 }
 
-# The first git whose settings may name optional paths.
+# Git 2.52 is the first whose settings may name optional paths, and has a fault of its own there.
 provide_git() {
-    if [ -x .tools/git/bin/git ] || ! have micromamba; then return; fi
-    say "installing git $GIT_VERSION"
-    from_conda git "git=$GIT_VERSION"
+    local version
+    for version in 2.52 "$CURRENT_GIT_VERSION"; do
+        if [ -x ".tools/git-$version/bin/git" ] || ! have micromamba; then continue; fi
+        say "installing git $version"
+        from_conda "git-$version" "git=$version"
+    done
 }
 
 provide_nomad() {

@@ -1,9 +1,11 @@
 #include "base/options.h"
 
+#include "base/json.h"
 #include "base/say.h"
 #include "base/text.h"
 
 #include <stdio.h>
+#include <stdio_ext.h>
 
 struct match {
     const struct option_spec *spec;
@@ -15,13 +17,55 @@ static bool asks_for_help(const char *word)
     return text_equal(word, "--help") || text_equal(word, "-h");
 }
 
+static bool wants_json;
+
+/* For a command line that was refused before all of it was read. */
+static void look_for_json(char *const *words)
+{
+    for (; *words && !text_equal(*words, "--"); words++)
+        wants_json |= text_equal(*words, "--json");
+}
+
+static const char *kind_of(int code, int exit_code)
+{
+    static const struct {
+        int code;
+        const char *kind;
+    } kinds[] = {
+        { -ENOENT, "not_found" },    { -EEXIST, "conflict" }, { -ESTALE, "changed" },
+        { -EPERM, "refused" },       { -EACCES, "refused" },  { -ENOTEMPTY, "unapplied_work" },
+        { -EBUSY, "busy" },          { -E2BIG, "limit" },     { -ENOSPC, "no_space" },
+        { -EDQUOT, "no_space" },     { -EINVAL, "invalid" },  { -EBADMSG, "damaged" },
+        { -ENOTSUP, "unsupported" },
+    };
+    for (size_t i = 0; i < COUNT(kinds) && exit_code != EXIT_USAGE; i++)
+        if (kinds[i].code == code)
+            return kinds[i].kind;
+    return exit_code == EXIT_USAGE ? "usage" : "failed";
+}
+
+static void print_json_error(int exit_code)
+{
+    int code;
+    const char *message = say_last(&code);
+    /* Standard output gets its buffer at the first write. */
+    if (!wants_json || exit_code == 0 || !message[0] || __fbufsize(stdout) > 0)
+        return;
+    AUTO_JSON *report = json_pack("{s:{s:s, s:o}}", "error", "kind", kind_of(code, exit_code),
+                                  "message", json_lossy(message));
+    json_print(report, NULL);
+    clearerr(stdout);
+}
+
 /* Every verb of every program ends here, so none has to check each of its writes. A verb that has
  * failed has said why. */
 static int finish_output(int exit_code)
 {
     int failure = fflush(stdout) != 0 ? errno : 0;
-    if (!ferror(stdout))
+    if (!ferror(stdout)) {
+        print_json_error(exit_code);
         return exit_code;
+    }
     if (exit_code == 0)
         say("cannot write to standard output%s%s", failure ? ": " : "",
             failure ? strerror(failure) : "");
@@ -113,6 +157,10 @@ int options_parse(const struct usage *usage, char *const *argv, struct strlist *
         if (options_ended || (*word)[0] != '-' || !(*word)[1]) {
             strlist_add(operands, *word);
             options_ended |= operands->count == usage->command_at;
+        } else if (text_equal(*word, "--") && usage->paths) {
+            return strlist_add_all(usage->paths, word + 1) < 0
+                       ? fail_memory(err)
+                       : check_operands(usage, operands, err);
         } else if (text_equal(*word, "--")) {
             options_ended = true;
         } else if (asks_for_help(*word)) {
@@ -120,6 +168,9 @@ int options_parse(const struct usage *usage, char *const *argv, struct strlist *
             exit(finish_output(0));
         } else {
             used = take_option(usage, word, err);
+            wants_json |= text_equal(*word, "--json");
+            if (used < 0 && !usage->command_at)
+                look_for_json(word);
             TRY(used);
         }
         word += used;
@@ -156,5 +207,6 @@ int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv)
         say("unknown command '%s'; did you mean `%s %s`?", argv[1], prefix, suggestion.best);
     else
         say("unknown command '%s'; `%s --help` lists the commands", argv[1], prefix);
-    return EXIT_USAGE;
+    look_for_json(argv + 1);
+    return finish_output(EXIT_USAGE);
 }

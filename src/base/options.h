@@ -50,6 +50,7 @@ struct usage {
     size_t max_operands;
     /* If not 0: this operand, counted from 1, starts a command, and options end there. */
     size_t command_at;
+    struct strlist *paths; /* if not NULL, it receives the words after "--" */
 };
 
 /* Reads ARGV from its second word on. --help prints the usage and exits with 0. */
@@ -64,5 +65,6 @@ struct verb {
 };
 
 /* Runs the verb that ARGV[1] names. PREFIX is what was typed before it: "cordon secret". Gives
- * its exit code, or EXIT_CORDON_FAILED if some of what it printed could not be written. */
+ * its exit code, or EXIT_CORDON_FAILED if some of what it printed could not be written. If the verb
+ * was given --json, and fails with nothing printed, this prints the error as JSON. */
 int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv);

@@ -18,6 +18,8 @@ static int diversion = -1;
 static pid_t diverted; /* a forked child may have put that number to another use */
 static struct buf held;
 static pid_t holder;
+static char last_text[16 * KIB];
+static int last_code;
 
 void say_divert(int fd)
 {
@@ -51,6 +53,9 @@ __attribute__((format(printf, 4, 0))) static void write_line(const char *start, 
 {
     char text[8 * KIB];
     vsnprintf(text, sizeof text, format, args);
+    size_t used = last_code ? strlen(last_text) : 0;
+    if (mode == ESCAPE_LINES)
+        snprintf(last_text + used, sizeof last_text - used, "%s%s", used ? "\n" : "", text);
     AUTO_BUF struct buf line = { 0 };
     buf_printf(&line, "%scordon: ", start);
     text_escape(&line, text, strlen(text), mode);
@@ -78,8 +83,18 @@ void say(const char *format, ...)
 
 int say_error(const struct error *err, int exit_code)
 {
-    say("%s%s", err->text, err->code == -EMFILE ? "; `ulimit -n` sets the limit" : "");
+    bool lacks_room = (err->code == -ENOSPC || err->code == -EDQUOT) && !strstr(err->text, "--");
+    last_code = error_code(err->code);
+    last_text[0] = '\0';
+    say("%s%s%s", err->text, err->code == -EMFILE ? "; `ulimit -n` sets the limit" : "",
+        lacks_room ? "; `cordon prune --trash` makes room in the state folder" : "");
     return exit_code;
+}
+
+const char *say_last(int *code)
+{
+    *code = last_code;
+    return last_text;
 }
 
 void progress(const char *format, ...)

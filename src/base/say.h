@@ -10,6 +10,9 @@
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Says the error, and gives EXIT_CODE back. */
 int say_error(const struct error *err, int exit_code);
+/* All that was said from the last error on, or else the last message; and that error's code, or 0.
+ */
+const char *say_last(int *code);
 
 /* For a process that must not wait for whoever reads standard error. Until the next call, messages
  * go to FD, a non-blocking pipe, if it has room. Takes FD; -1 is standard error again. */

@@ -3,10 +3,12 @@
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
-#include "workspace/commits.h"
+#include "workspace/project.h"
+#include "workspace/unapplied.h"
 
 struct apply_flags {
     struct apply_options options;
+    const char *into;
     bool interactive;
     bool json;
     struct digest agreed; /* of what the questions were about */
@@ -24,6 +26,11 @@ static const struct option_spec options[] = {
       "apply only if the diff still has this digest" },
     { "branch", OPTION_TEXT, FIELD(options.branch), "NAME",
       "make a new branch, and leave the work tree alone" },
+    { "squash", OPTION_FLAG, FIELD(options.squash), NULL,
+      "with --branch: one commit of exactly the diff" },
+    { "include-mine", OPTION_FLAG, FIELD(options.include_mine), NULL,
+      "with --branch: let your own uncommitted work come too" },
+    { "into", OPTION_TEXT, FIELD(into), "DIR", "the project has moved here; the box follows it" },
     { "interactive", OPTION_FLAG, FIELD(interactive), NULL, "show each file, and ask about it",
       'i' },
     { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
@@ -38,6 +45,16 @@ static void flags_free(struct apply_flags *flags)
 static bool can_ask(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+static int check_flags(const struct apply_flags *flags, struct error *err)
+{
+    if (flags->interactive && !can_ask())
+        return fail(err, -EINVAL,
+                    "--interactive needs a terminal; use --accept and --exclude instead");
+    if ((flags->options.squash || flags->options.include_mine) && !flags->options.branch)
+        return fail(err, -EINVAL, "--squash and --include-mine need --branch NAME");
+    return 0;
 }
 
 static int attempt(const struct state *state, const struct box *box,
@@ -76,27 +93,35 @@ static int report(const struct box *box, const struct apply_flags *flags,
 {
     const char *branch = flags->options.branch;
     if (flags->json) {
-        AUTO_JSON *result = json_pack("{s:s, s:s, s:I, s:I, s:I, s:o}", "box", box->name, "digest",
-                                      outcome->digest.text, "files", (json_int_t)outcome->files,
-                                      "merged", (json_int_t)outcome->merged, "excluded",
-                                      (json_int_t)outcome->excluded, "branch", json_lossy(branch));
+        AUTO_JSON *result =
+            json_pack("{s:s, s:s, s:s, s:I, s:I, s:I, s:o}", "box", box->name, "workspace",
+                      box->workspace, "digest", outcome->digest.text, "files",
+                      (json_int_t)outcome->files, "merged", (json_int_t)outcome->merged, "excluded",
+                      (json_int_t)outcome->excluded, "branch", json_lossy(branch));
         /* The work has arrived, so a failure to say so must not read as a refusal. */
         return json_print(result, err) < 0 ? say_error(err, EXIT_CORDON_FAILED) : 0;
     }
     if (branch)
-        say("the work of box %s is on the new branch %s", box->name, branch);
+        say("the work of box %s is on the new branch %s, in %s", box->name, branch, box->workspace);
     else if (outcome->files == 0)
         say("box %s has no changes to apply", box->name);
     else
-        say("applied %zu change%s from box %s; `cordon undo %s` takes %s back", outcome->files,
-            plural(outcome->files), box->name, box->name, outcome->files == 1 ? "it" : "them");
+        say("applied %zu change%s from box %s to %s; `cordon undo %s` takes %s back",
+            outcome->files, plural(outcome->files), box->name, box->workspace, box->name,
+            outcome->files == 1 ? "it" : "them");
     if (outcome->merged > 0)
         say("merged with your edits in %zu file%s", outcome->merged, plural(outcome->merged));
+    for (size_t i = 0; i < outcome->followed.keys.count; i++)
+        say_of_path("a file that you had moved was merged under its new name,",
+                    outcome->followed.values.items[i], NULL);
     if (outcome->excluded > 0)
         say("left %zu change%s in the box", outcome->excluded, plural(outcome->excluded));
     else if (outcome->files > 0 && flags->options.exclude.count > 0)
         say("--exclude matched no change; a PATH starts at the top of the workspace");
-    if (outcome->has_commits)
+    if (outcome->gitlinks > 0)
+        say("left %zu submodule pointer%s in the box; only --branch brings those",
+            outcome->gitlinks, plural(outcome->gitlinks));
+    if (outcome->has_commits && !branch)
         say("the box also made commits; `cordon apply %s --branch NAME` keeps them", box->name);
     return 0;
 }
@@ -115,13 +140,10 @@ int verb_apply(char **argv)
     AUTO(box_close) struct box box = BOX_INIT;
     AUTO(apply_outcome_free) struct apply_outcome outcome = { 0 };
     struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
+    if (options_parse(&usage, argv, &operands, &err) < 0 || check_flags(&flags, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (flags.interactive && !can_ask()) {
-        say("--interactive needs a terminal; use --accept and --exclude instead");
-        return EXIT_USAGE;
-    }
-    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0)
+    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0 ||
+        (flags.into && project_follow(&state, &box, flags.into, &err) < 0))
         return say_error(&err, EXIT_REFUSED);
     if (selection_tidy(&flags.options.accept, box.workspace, &err) < 0 ||
         selection_tidy(&flags.options.exclude, box.workspace, &err) < 0)
@@ -129,7 +151,7 @@ int verb_apply(char **argv)
     if (apply_asking(&state, &box, &flags, &outcome, &err) < 0)
         return say_refusal(&err, &outcome);
     int code = report(&box, &flags, &outcome, &err);
-    if (flags.options.branch && commits_are_unapplied(&state, &box, GIT_USED, NULL) > 0)
+    if (flags.options.branch && unapplied_commits(&state, &box, GIT_USED, NULL) > 0)
         say("the box has more commits, on another branch or in a stash; check them out in "
             "`cordon run --name %s`, then apply again",
             box.name);

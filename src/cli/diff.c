@@ -16,45 +16,65 @@ struct diff_flags {
     bool stat;
     bool name_status;
     bool json;
+    bool text;
+    bool commits;
+    bool exit_code;
     bool ignored;
     bool peek;
+    struct strlist exclude;
+    struct strlist paths;
 };
 
+#define FIELD(name) offsetof(struct diff_flags, name)
+
 static const struct option_spec options[] = {
-    { "stat", OPTION_FLAG, offsetof(struct diff_flags, stat), NULL, "count the changed lines" },
-    { "name-status", OPTION_FLAG, offsetof(struct diff_flags, name_status), NULL,
-      "list the changed files" },
-    { "json", OPTION_FLAG, offsetof(struct diff_flags, json), NULL,
-      "print JSON, with the digest and the hazards" },
-    { "ignored", OPTION_FLAG, offsetof(struct diff_flags, ignored), NULL,
-      "include the files that git ignores" },
-    { "peek", OPTION_FLAG, offsetof(struct diff_flags, peek), NULL,
+    { "stat", OPTION_FLAG, FIELD(stat), NULL, "count the changed lines" },
+    { "name-status", OPTION_FLAG, FIELD(name_status), NULL, "list the changed files" },
+    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON, with the digest and the hazards" },
+    { "text", OPTION_FLAG, FIELD(text), NULL, "show binary files as text; not for `git apply`" },
+    { "commits", OPTION_FLAG, FIELD(commits), NULL, "show each of the box's commits instead" },
+    { "exclude", OPTION_LIST, FIELD(exclude), "PATH", "leave this file or folder out" },
+    { "exit-code", OPTION_FLAG, FIELD(exit_code), NULL, "exit with 1 if there are changes" },
+    { "ignored", OPTION_FLAG, FIELD(ignored), NULL, "include the files that git ignores" },
+    { "peek", OPTION_FLAG, FIELD(peek), NULL,
       "for programs: does not count as seen, and --json includes the patch" },
     { 0 },
 };
+
+static void flags_free(struct diff_flags *flags)
+{
+    strlist_free(&flags->exclude);
+    strlist_free(&flags->paths);
+}
+
+static bool is_narrowed(const struct diff_flags *flags)
+{
+    return flags->paths.count + flags->exclude.count > 0;
+}
 
 /* Quoted as git would, but for letters that are safe to show as they are. */
 static void put_path(struct buf *line, const char *path)
 {
     AUTO_BUF struct buf escaped = { 0 };
     text_escape(&escaped, path, strlen(path), ESCAPE_LINE);
-    buf_add_text(line, "\t");
     if (text_equal(buf_text(&escaped), path) && !strpbrk(path, "\"\\"))
         buf_add_text(line, path);
     else
         git_quote(line, path);
 }
 
-static int print_names(struct review *review, FILE *out, struct error *err)
+static int print_names(const struct review *review, FILE *out, struct error *err)
 {
     for (size_t i = 0; i < review->survey.changes.count; i++) {
         const struct change *change = &review->survey.changes.items[i];
         if (!change_is_listed(change))
             continue;
         AUTO_BUF struct buf line = { 0 };
-        buf_put_u8(&line, (uint8_t)toupper(change_status(change)[0]));
-        if (change->partner)
+        buf_printf(&line, "%c\t", toupper(change_status(change)[0]));
+        if (change->partner) {
             put_path(&line, change->partner->path);
+            buf_add_text(&line, "\t");
+        }
         put_path(&line, change->path);
         if (line.failed)
             return fail_memory(err);
@@ -63,51 +83,110 @@ static int print_names(struct review *review, FILE *out, struct error *err)
     return fflush(out) != 0 && errno != EPIPE ? fail(err, -errno, "cannot write the list: %m") : 0;
 }
 
-/* From the same review as the digest, so that a box cannot change between the two. A patch that is
- * too large to read in one piece is null. */
-static int add_patch(struct review *review, json_t *description, struct error *err)
+static void print_left_out(const struct review *review, FILE *out)
 {
-    AUTO_CLOSE int patch = review_patch(review, PATCH_WHOLE, NULL, err);
+    for (size_t i = 0; i < review->survey.changes.count; i++) {
+        AUTO_BUF struct buf path = { 0 };
+        if (!review->survey.changes.items[i].obstacle)
+            continue;
+        put_path(&path, review->survey.changes.items[i].path);
+        fprintf(out, " %s | left out\n", buf_text(&path));
+    }
+}
+
+/* A patch that is too large to read in one piece is null. */
+static int add_patch(struct review *review, enum patch_form form, const char *key, json_t *patches,
+                     struct error *err)
+{
+    AUTO_CLOSE int patch = review_patch(review, form, NULL, err);
     TRY(patch);
     AUTO_BUF struct buf text = { .limit = PEEKED_PATCH_MAX };
     int result = fd_read_all(patch, &text);
     if (result < 0 && result != -EMSGSIZE)
         return fail(err, result, "cannot read the patch: %m");
     json_t *shown = result < 0 ? json_null() : json_lossy_bytes(&text);
-    return json_object_set_new(description, "patch", shown) < 0 ? fail_memory(err) : 0;
+    return json_object_set_new(patches, key, shown) < 0 ? fail_memory(err) : 0;
 }
 
+/* The patches are of the same review as the digest, so a box cannot change between the two. */
+static int describe(struct review *review, bool with_patches, json_t **description,
+                    struct error *err)
+{
+    AUTO_JSON *patches = json_object();
+    if (with_patches) {
+        TRY(add_patch(review, PATCH_WHOLE, "patch", patches, err));
+        TRY(add_patch(review, PATCH_HIDDEN_TEXT, "text_patch", patches, err));
+    }
+    TRY(review_describe(review, description, err));
+    return json_object_update(*description, patches) < 0 ? fail_memory(err) : 0;
+}
+
+static enum patch_form form_of(const struct diff_flags *flags)
+{
+    if (flags->stat || flags->text)
+        return flags->stat ? PATCH_STAT : PATCH_TEXT;
+    return isatty(STDOUT_FILENO) ? PATCH_READABLE : PATCH_WHOLE;
+}
+
+/* Gives 1 if there is any change. */
 static int print_diff(struct review *review, const struct diff_flags *flags, struct error *err)
 {
     AUTO_JSON *description = NULL;
     AUTO_CLOSE int patch = -1;
     AUTO(pager_close) struct pager pager = { 0 };
+    if (is_narrowed(flags))
+        TRY(review_narrow(review, &flags->paths, &flags->exclude, err));
     if (flags->json)
-        TRY(review_describe(review, &description, err));
+        TRY(describe(review, flags->peek, &description, err));
     else if (flags->name_status)
         TRY(review_find_renames(review, err));
     else
-        TRY(patch = review_patch(review, flags->stat ? PATCH_STAT : PATCH_WHOLE, NULL, err));
-    if (!flags->peek)
+        TRY(patch = review_patch(review, form_of(flags), NULL, err));
+    if (!flags->peek && !is_narrowed(flags))
         TRY(review_mark_seen(review, err));
-    else if (flags->json)
-        TRY(add_patch(review, description, err));
-    if (flags->json)
-        return json_print(description, err);
-    if (review->survey.changes.count == 0)
-        return 0;
+    review_find_hazards(review);
+    review_release(review);
+    bool has_changes = review->survey.changes.count > 0;
+    if (flags->json || !has_changes)
+        return (flags->json ? json_print(description, err) : 0) ?: has_changes;
     TRY(pager_open(&pager, err));
-    return flags->name_status ? print_names(review, pager.out, err)
-                              : patch_show(patch, pager.out, STDOUT_FILENO, err);
+    if (flags->stat)
+        print_left_out(review, pager.out);
+    TRY(flags->name_status ? print_names(review, pager.out, err)
+                           : patch_show(patch, pager.out, STDOUT_FILENO, flags->text, err));
+    return 1;
+}
+
+/* Gives 1 if there is any commit. */
+static int print_commits(struct review *review, const struct diff_flags *flags, struct error *err)
+{
+    AUTO_STRLIST struct strlist arguments = { 0 };
+    AUTO(pager_close) struct pager pager = { 0 };
+    strlist_add(&arguments, flags->stat ? "--stat" : flags->name_status ? "--name-status" : "-p");
+    if (flags->text)
+        strlist_add(&arguments, "--text");
+    if (is_narrowed(flags))
+        strlist_add_all(&arguments, (char *const[]){ "--full-history", "--", NULL });
+    for (size_t i = 0; i < flags->paths.count; i++)
+        strlist_addf(&arguments, ":(top,literal)%s", flags->paths.items[i]);
+    for (size_t i = 0; i < flags->exclude.count; i++)
+        strlist_addf(&arguments, ":(top,literal,exclude)%s", flags->exclude.items[i]);
+    AUTO_CLOSE int log = arguments.failed ? fail_memory(err) : branch_log(review, &arguments, err);
+    TRY(log);
+    review_release(review);
+    if (lseek(log, 0, SEEK_END) == 0)
+        return 0;
+    lseek(log, 0, SEEK_SET);
+    TRY(pager_open(&pager, err));
+    TRY(patch_show(log, pager.out, STDOUT_FILENO, true, err));
+    return 1;
 }
 
 /* After the diff, where a pager does not hide it. Gives the number of files that were left out. */
-static size_t say_notes(struct review *review, bool with_hazards)
+static size_t say_notes(const struct review *review, bool with_hazards)
 {
     const struct survey *survey = &review->survey;
     size_t left_out = 0;
-    if (with_hazards)
-        review_find_hazards(review);
     for (size_t i = 0; i < survey->changes.count; i++) {
         const struct change *change = &survey->changes.items[i];
         left_out += change->obstacle != OBSTACLE_NONE;
@@ -125,40 +204,52 @@ static size_t say_notes(struct review *review, bool with_hazards)
     return left_out;
 }
 
-static int show(const struct diff_flags *flags, const struct strlist *operands, struct error *err)
+static int show(const struct state *state, const struct box *box, const struct diff_flags *flags,
+                struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_close) struct box box = BOX_INIT;
     AUTO(review_close) struct review review = REVIEW_INIT;
-    TRY(state_open(&state, err));
-    TRY(cli_find_box(&state, operands, &box, err));
-    TRY(cli_review(&state, &box, flags->ignored, &review, err));
-    TRY(print_diff(&review, flags, err));
-    if (say_notes(&review, !flags->json) == 0)
-        return 0;
+    TRY(cli_review(state, box, flags->ignored, &review, err));
+    if (flags->commits)
+        return print_commits(&review, flags, err);
+    int has_changes = print_diff(&review, flags, err);
+    if (has_changes < 0 || say_notes(&review, !flags->json) == 0)
+        return has_changes;
     return fail(
         err, -E2BIG,
         "this diff is not complete; `cordon apply --exclude PATH` applies the rest, and the "
         "box's files are in %s/boxes/%s/" COPY_FOLDER,
-        state.path, box.id);
+        state->path, box->id);
+}
+
+static int parse(char **argv, struct diff_flags *flags, struct strlist *operands, struct error *err)
+{
+    const struct usage usage = {
+        .synopsis = "cordon diff [BOX] [OPTIONS] [-- PATH...]",
+        .summary = "Show what a box has changed, as a patch that `git apply` takes.",
+        .groups = { { options, flags } },
+        .max_operands = 1,
+        .paths = &flags->paths,
+    };
+    TRY(options_parse(&usage, argv, operands, err));
+    if (flags->stat + flags->name_status + flags->json + flags->text > 1)
+        return fail(err, -EINVAL, "give only one of --stat, --name-status, --text and --json");
+    return flags->commits && flags->json ? fail(err, -EINVAL, "--commits has no JSON form") : 0;
 }
 
 int verb_diff(char **argv)
 {
-    struct diff_flags flags = { 0 };
-    const struct usage usage = {
-        .synopsis = "cordon diff [BOX] [--stat | --name-status | --json] [--ignored]",
-        .summary = "Show what a box has changed, as a patch that `git apply` takes.",
-        .groups = { { options, &flags } },
-        .max_operands = 1,
-    };
+    AUTO(flags_free) struct diff_flags flags = { 0 };
     AUTO_STRLIST struct strlist operands = { 0 };
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO(box_close) struct box box = BOX_INIT;
     struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
+    if (parse(argv, &flags, &operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (flags.stat + flags.name_status + flags.json > 1) {
-        say("give only one of --stat, --name-status and --json");
-        return EXIT_USAGE;
-    }
-    return show(&flags, &operands, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0)
+        return say_error(&err, EXIT_REFUSED);
+    if (selection_tidy(&flags.paths, box.workspace, &err) < 0 ||
+        selection_tidy(&flags.exclude, box.workspace, &err) < 0)
+        return say_error(&err, EXIT_USAGE);
+    int has_changes = show(&state, &box, &flags, &err);
+    return has_changes < 0 ? say_error(&err, EXIT_REFUSED) : flags.exit_code && has_changes;
 }

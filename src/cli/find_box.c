@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "store/audit_read.h"
+#include "store/trash.h"
 #include "workspace/workspace.h"
 
 static bool named_a_removed_box(const struct state *state, const char *word)
@@ -18,6 +19,12 @@ static int find_by_word(const struct state *state, const char *word, struct box 
     int result = box_find_named(state, word, box, err);
     if (result != -ENOENT)
         return result;
+    AUTO(box_close) struct box removed = BOX_INIT;
+    if (trash_find(state, word, &removed, err) == 0 && text_equal(removed.name, word))
+        return fail(err, -ENOENT,
+                    "there is no box '%s' any more; `cordon restore %s` brings it back from the "
+                    "trash",
+                    word, word);
     if (strlen(word) < BOX_ID_LENGTH && named_a_removed_box(state, word))
         return fail(err, -ENOENT, "there is no box '%s' any more; `cordon audit %s` prints its log",
                     word, word);

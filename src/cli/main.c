@@ -44,6 +44,7 @@ static const struct verb verbs[] = {
     { "undo", verb_undo, "take the last apply back" },
     { "rm", verb_rm, "remove a box" },
     { "prune", verb_prune, "remove the stopped boxes that hold no unapplied work" },
+    { "restore", verb_restore, "bring a removed box back from the trash" },
 
     /* Policy and secrets */
     { "init", verb_init, "write a starting .cordon.yaml for this project" },

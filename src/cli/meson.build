@@ -22,6 +22,7 @@ cli_sources = files(
   'receipt.c',
   'record_view.c',
   'request_view.c',
+  'restore.c',
   'reviewing.c',
   'rm.c',
   'run.c',

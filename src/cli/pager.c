@@ -79,7 +79,7 @@ void pager_close(struct pager *pager)
 /* Within a hunk, "+++" is a line that was added, and no heading. */
 static const char *colour_of(const char *line, bool *in_hunk)
 {
-    if (text_after(line, "diff --git ") || text_after(line, "@@"))
+    if (text_after(line, "diff --git ") || text_after(line, "commit ") || text_after(line, "@@"))
         *in_hunk = line[0] == '@';
     if (line[0] == '@' && *in_hunk)
         return "\033[36m";
@@ -103,7 +103,7 @@ static void show_lines(FILE *in, FILE *out, bool coloured)
     }
 }
 
-int patch_show(int patch, FILE *out, int terminal, struct error *err)
+int patch_show(int patch, FILE *out, int terminal, bool escapes, struct error *err)
 {
     AUTO_CLOSE int own = dup(patch);
     FILE *in = fdopen(own, "r");
@@ -111,7 +111,7 @@ int patch_show(int patch, FILE *out, int terminal, struct error *err)
         return fail(err, -errno, "cannot read the patch: %m");
     take_fd(&own);
     char chunk[64 * KIB];
-    if (isatty(terminal))
+    if (escapes || isatty(terminal))
         show_lines(in, out, wants_colour(terminal));
     else
         for (size_t len; !ferror(out) && (len = fread(chunk, 1, sizeof chunk, in)) > 0;)

@@ -17,4 +17,4 @@ int pager_open(struct pager *pager, struct error *err);
 void pager_close(struct pager *pager);
 
 /* Copies a patch or its summary. On a terminal it is escaped, and coloured if that is wanted. */
-int patch_show(int patch, FILE *out, int terminal, struct error *err);
+int patch_show(int patch, FILE *out, int terminal, bool escapes, struct error *err);

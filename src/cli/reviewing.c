@@ -36,7 +36,7 @@ void say_of_path(const char *before, const char *path, const char *why)
 
 int say_refusal(const struct error *err, const struct apply_outcome *outcome)
 {
-    say("%s", err->text);
+    int code = say_error(err, err->code == -EDOM ? EXIT_USAGE : EXIT_REFUSED);
     const struct strlist *blockers = &outcome->blockers;
     for (size_t i = 0; i < blockers->count && i < BLOCKERS_SAID_MAX; i++)
         say("  %s", blockers->items[i]);
@@ -44,7 +44,7 @@ int say_refusal(const struct error *err, const struct apply_outcome *outcome)
         say("  and %zu more", blockers->count - BLOCKERS_SAID_MAX);
     if (blockers->count > 0)
         say("nothing was written");
-    return err->code == -EDOM ? EXIT_USAGE : EXIT_REFUSED;
+    return code;
 }
 
 const char *plural(size_t count)
@@ -69,12 +69,12 @@ static int ask(const char *question, const char *choices, struct error *err)
 
 static int show_change(struct review *review, const struct change *change, struct error *err)
 {
-    AUTO_CLOSE int patch = review_patch(review, PATCH_WHOLE, change, err);
+    AUTO_CLOSE int patch = review_patch(review, PATCH_READABLE, change, err);
     TRY(patch);
     AUTO(pager_close) struct pager pager = { 0 };
     TRY(pager_open(&pager, err));
     bool is_paged = pager.out != stdout;
-    return patch_show(patch, is_paged ? pager.out : stderr, STDERR_FILENO, err);
+    return patch_show(patch, is_paged ? pager.out : stderr, STDERR_FILENO, true, err);
 }
 
 /* Gives 'y' or 'n'. */
@@ -84,6 +84,10 @@ static int ask_about(struct review *review, const struct change *change, bool sh
     for (bool shows = shows_first;; shows = true) {
         if (shows)
             TRY(show_change(review, change, err));
+        if (change->obstacle) {
+            say_of_path("left out:", change->path, obstacle_text(change->obstacle));
+            return 'n';
+        }
         say_of_path(change_status(change), change->path, change_hazard(change));
         int answer = ask("Apply it? [y]es, [N]o, show the [d]iff, [q]uit:", "ynd", err);
         if (answer != 'd')

@@ -1,147 +1,174 @@
 /* The verbs rm and prune. */
 #include "base/options.h"
 #include "base/say.h"
+#include "base/units.h"
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "control/control.h"
+#include "store/trash.h"
 #include "workspace/workspace.h"
 
-struct removal_flags {
+struct removal {
     bool force;
+    bool dry_run;
+    bool trash;
     bool json;
+    const char *older_than;
+    uint64_t least_age; /* that, in milliseconds */
+    struct state state;
+    struct strlist operands;
+    struct strlist removed;
+    struct strlist kept;
 };
 
-/* prune has all but the first. */
-static const struct option_spec options[] = {
-    { "force", OPTION_FLAG, offsetof(struct removal_flags, force), NULL,
-      "stop it if need be, and discard its work", 'f' },
-    { "json", OPTION_FLAG, offsetof(struct removal_flags, json), NULL, "print JSON" },
+#define FIELD(name) offsetof(struct removal, name)
+
+static const struct option_spec rm_options[] = {
+    { "force", OPTION_FLAG, FIELD(force), NULL,
+      "stop it if need be, and delete it at once with all its work", 'f' },
+    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
     { 0 },
 };
 
-/* -ENOTEMPTY if it would lose work. */
-static int remove_if_idle(const struct state *state, struct box *box, struct error *err)
+static const struct option_spec prune_options[] = {
+    { "dry-run", OPTION_FLAG, FIELD(dry_run), NULL, "only name what would go" },
+    { "older-than", OPTION_TEXT, FIELD(older_than), "TIME",
+      "only what stopped, or was removed, that long ago: 7d" },
+    { "trash", OPTION_FLAG, FIELD(trash), NULL, "empty the trash instead, for good" },
+    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
+    { 0 },
+};
+
+static void removal_free(struct removal *self)
 {
-    struct unapplied_work work;
-    const char *name = box->name;
-    TRY(box_claim(box, err));
-    if (workspace_count(state, box, &work, err) < 0)
-        return fail_advising(err, "`cordon rm %s --force` removes it unread", name);
-    if (work.files > 0)
-        return fail(err, -ENOTEMPTY,
-                    "box %s has unapplied changes to %zu file%s; `cordon diff %s` shows them, and "
-                    "`cordon rm %s --force` discards them",
-                    name, work.files, plural(work.files), name, name);
-    if (work.commits)
-        return fail(
-            err, -ENOTEMPTY,
-            "box %s has unapplied commits; `cordon apply %s --branch NAME` keeps those that "
-            "it has checked out, and `cordon rm %s --force` discards them",
-            name, name, name);
-    if (work.inner_commits)
-        return fail(
-            err, -ENOTEMPTY,
-            "box %s may have commits or a stash in a submodule, which no apply brings; look "
-            "with `cordon run --name %s`, or discard them with `cordon rm %s --force`",
-            name, name, name);
-    return workspace_discard(state, box, err);
+    state_close(&self->state);
+    strlist_free(&self->operands);
+    strlist_free(&self->removed);
+    strlist_free(&self->kept);
 }
 
-static int remove_by_force(const struct state *state, struct box *box, struct error *err)
+/* -ENOTEMPTY if it has unapplied work. */
+static int remove_if_idle(const struct removal *self, struct box *box, struct error *err)
 {
+    TRY(box_claim(box, err));
+    if (workspace_refuse_unapplied(&self->state, box, err) < 0)
+        return fail_advising(err, "`cordon rm %s --force` discards %s", box->name,
+                             err->code == -ENOTEMPTY ? "that" : "it unread");
+    return self->dry_run ? 0 : workspace_trash(&self->state, box, err);
+}
 
+static int remove_by_force(const struct removal *self, struct box *box, struct error *err)
+{
     while (box_claim(box, err) == -EBUSY)
         TRY(control_stop(box, 0, err));
     /* A box that cannot even be locked, as on a full disk, is not running. */
-    return workspace_discard(state, box, err);
+    return workspace_discard(&self->state, box, err);
 }
 
-static int report(const struct strlist *removed, const struct strlist *kept, bool json)
+static void say_outcome(const struct removal *self)
+{
+    size_t count = self->removed.count;
+    const char *boxes = count == 1 ? "box" : "boxes";
+    if (self->dry_run)
+        say("this would %s %zu %s", self->trash ? "delete" : "remove", count, boxes);
+    else if (self->trash)
+        say("deleted %zu %s from the trash", count, boxes);
+    else if (count > 0 && !self->force)
+        say("moved %zu %s to the trash; for %d days, `cordon restore %s` brings %s back", count,
+            boxes, TRASH_DAYS, count == 1 ? self->removed.items[0] : "NAME",
+            count == 1 ? "it" : "one");
+}
+
+static int report(const struct removal *self)
 {
     struct error err;
-    AUTO_JSON *result = json_pack("{s:o, s:o}", "removed", json_from_strlist(removed), "kept",
-                                  json_from_strlist(kept));
-    if (json)
+    AUTO_JSON *result = json_pack("{s:o, s:o}", "removed", json_from_strlist(&self->removed),
+                                  "kept", json_from_strlist(&self->kept));
+    if (self->json)
         return json_print(result, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
-    for (size_t i = 0; i < removed->count; i++)
-        puts(removed->items[i]);
+    for (size_t i = 0; i < self->removed.count; i++)
+        puts(self->removed.items[i]);
+    fflush(stdout);
+    say_outcome(self);
     return 0;
 }
 
 int verb_rm(char **argv)
 {
-    struct removal_flags flags = { 0 };
+    AUTO(removal_free) struct removal self = { .state = STATE_INIT };
     const struct usage usage = {
         .synopsis = "cordon rm BOX... [--force] [--json]",
-        .summary = "Remove boxes, unless that would lose unapplied work. Their audit logs stay.",
-        .groups = { { options, &flags } },
+        .summary = "Move boxes to the trash, unless they hold unapplied work.",
+        .groups = { { rm_options, &self } },
         .max_operands = ANY_NUMBER,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO_STRLIST struct strlist removed = { 0 };
-    AUTO_STRLIST struct strlist kept = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
+    const struct strlist *operands = &self.operands;
     struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
+    if (options_parse(&usage, argv, &self.operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0)
+    if (state_open(&self.state, &err) < 0)
         return say_error(&err, EXIT_REFUSED);
     int code = 0;
-    for (size_t i = 0; i == 0 || i < operands.count; i++) {
-        const struct strlist one = { operands.count ? &operands.items[i] : NULL,
-                                     operands.count > 0 };
+    for (size_t i = 0; i == 0 || i < operands->count; i++) {
+        const struct strlist one = { operands->count ? &operands->items[i] : NULL,
+                                     operands->count > 0 };
         AUTO(box_close) struct box box = BOX_INIT;
-        int result = cli_find_box(&state, &one, &box, &err);
+        int result = cli_find_box(&self.state, &one, &box, &err);
         if (result == 0) {
-            result = (flags.force ? remove_by_force : remove_if_idle)(&state, &box, &err);
-            strlist_add(result == 0 ? &removed : &kept, box.name);
+            result = (self.force ? remove_by_force : remove_if_idle)(&self, &box, &err);
+            strlist_add(result == 0 ? &self.removed : &self.kept, box.name);
         }
         if (result < 0)
             code = say_error(&err, EXIT_REFUSED);
     }
-    return report(&removed, &kept, flags.json) ?: code;
+    if (!self.force)
+        trash_expire(&self.state);
+    /* With no box to name, there is no result, only the error. */
+    return self.removed.count + self.kept.count > 0 ? report(&self) ?: code : code;
 }
-
-struct pruning {
-    const struct state *state;
-    struct strlist *removed;
-    struct strlist *kept;
-};
 
 static int prune_box(void *context, struct box *box, struct error *err)
 {
-    const struct pruning *pruning = context;
-    int result = remove_if_idle(pruning->state, box, err);
+    struct removal *self = context;
+    time_t since = self->trash ? trash_time(box) : box_last_saved(box);
+    if (self->least_age > 0 && time(NULL) - since < (time_t)(self->least_age / 1000))
+        return 0;
+    int result = !self->trash    ? remove_if_idle(self, box, err)
+                 : self->dry_run ? 0
+                                 : trash_delete(&self->state, box, err);
     if (result == -EBUSY)
         return 0;
     if (result < 0 && result != -ENOTEMPTY)
         say("%s", err->text);
-    struct strlist *names = result == 0 ? pruning->removed : pruning->kept;
-    return strlist_add(names, box->name) < 0 ? fail_memory(err) : 0;
+    return strlist_add(result == 0 ? &self->removed : &self->kept, box->name) < 0 ? fail_memory(err)
+                                                                                  : 0;
 }
 
 int verb_prune(char **argv)
 {
-    struct removal_flags flags = { 0 };
+    AUTO(removal_free) struct removal self = { .state = STATE_INIT };
     const struct usage usage = {
-        .synopsis = "cordon prune [--json]",
-        .summary = "Remove every stopped box that holds no unapplied work.",
-        .groups = { { options + 1, &flags } },
+        .synopsis = "cordon prune [--dry-run] [--older-than TIME] [--trash] [--json]",
+        .summary = "Move every stopped box that holds no unapplied work to the trash.",
+        .groups = { { prune_options, &self } },
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO_STRLIST struct strlist removed = { 0 };
-    AUTO_STRLIST struct strlist kept = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
     struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
+    if (options_parse(&usage, argv, &self.operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 ||
-        box_each(&state, prune_box, &(struct pruning){ &state, &removed, &kept }, &err) < 0)
+    if (self.older_than && parse_duration(self.older_than, &self.least_age) < 0) {
+        say("--older-than takes a time such as 7d or 12h, not '%s'", self.older_than);
+        return EXIT_USAGE;
+    }
+    if (state_open(&self.state, &err) < 0 ||
+        (self.trash ? trash_each : box_each)(&self.state, prune_box, &self, &err) < 0)
         return say_error(&err, EXIT_REFUSED);
-    workspace_sweep(&state);
-    if (kept.count > 0 && !flags.json)
-        say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left", kept.count,
-            kept.count == 1 ? "" : "es");
-    return report(&removed, &kept, flags.json);
+    if (!self.dry_run) {
+        workspace_sweep(&self.state);
+        trash_expire(&self.state);
+    }
+    if (self.kept.count > 0 && !self.json && !self.trash)
+        say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left",
+            self.kept.count, self.kept.count == 1 ? "" : "es");
+    return report(&self);
 }

@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "base/say.h"
 #include "base/spawn.h"
 #include "base/text.h"
@@ -13,7 +14,7 @@
 
 static const struct option_spec options[] = {
     { "name", OPTION_TEXT, FLAG(name), "NAME", "name the box; a stopped one starts again" },
-    { "workspace", OPTION_TEXT, FLAG(workspace), "DIR", "default: the git work tree, else here" },
+    { "workspace", OPTION_LIST, FLAG(workspaces), "DIR", "default: the git work tree, else here" },
     { "workspace-mode", OPTION_TEXT, FLAG(workspace_mode), "MODE",
       "snapshot, or none for an empty folder" },
     { "publish", OPTION_LIST, FLAG(publish), "HOSTPORT:BOXPORT", "on the host's 127.0.0.1" },
@@ -40,6 +41,7 @@ static void invocation_free(struct invocation *self)
 {
     policy_flags_free(&self->flags.policy);
     strlist_free(&self->flags.publish);
+    strlist_free(&self->flags.workspaces);
     job_request_free(&self->run.command);
     lent_programs_free(&self->run.programs);
     free(self->run.published);
@@ -60,6 +62,28 @@ static int read_published(const char *text, struct run *run, struct error *err)
         return fail(err, -EINVAL, "--publish takes HOSTPORT:BOXPORT, such as 8080:80, not '%s'",
                     text);
     return 0;
+}
+
+/* The last one counts, as with any option, but the user may have meant all of them. */
+static const char *choose_among(const struct strlist *workspaces)
+{
+    const char *last = workspaces->count ? workspaces->items[workspaces->count - 1] : NULL;
+    AUTO_FREE char *chosen = workspaces->count > 1 ? realpath(last, NULL) : NULL;
+    AUTO_FREE char *shared = chosen ? strdup(chosen) : NULL;
+    bool drops_any = false;
+    for (size_t i = 0; shared && i + 1 < workspaces->count; i++) {
+        AUTO_FREE char *other = realpath(workspaces->items[i], NULL);
+        drops_any |= !other || !text_equal(other, chosen);
+        while (other && shared && !text_equal(shared, "/") && !path_within(other, shared)) {
+            AUTO_FREE char *inner = shared;
+            shared = path_parent(inner);
+        }
+    }
+    if (drops_any && shared)
+        say("a box has one workspace, so this one gets only the last, %s; for several projects, "
+            "give --workspace their parent folder, %s",
+            chosen, shared);
+    return last;
 }
 
 static int describe_command(struct invocation *self, struct error *err)
@@ -104,6 +128,9 @@ static void say_what_changed(const struct invocation *self)
         say("the box made commits. Fetch them with `cordon apply %s --branch NAME`", name);
     else if (work.inner_commits)
         say("no files changed, but git has new objects in a submodule; they stay in box %s", name);
+    else if (work.staged || work.work_tree[0])
+        say("no files changed, but git holds uncommitted work in %s; it stays in box %s",
+            work.staged ? "its index" : "a second work tree", name);
     else if (work.ignored > 0)
         say("only files that git ignores changed. See them with `cordon diff %s --ignored`", name);
     else if (isatty(STDERR_FILENO))
@@ -182,6 +209,7 @@ static int prepare(struct invocation *self, char **argv, struct error *err)
     TRY(options_parse(&usage, argv, &self->run.command.argv, err));
     for (size_t i = 0; i < self->flags.publish.count; i++)
         TRY(read_published(self->flags.publish.items[i], &self->run, err));
+    self->flags.workspace = choose_among(&self->flags.workspaces);
     TRY(state_open(&self->state, err));
     TRY(run_prepare_box(&self->flags, &self->run, &self->is_new, err));
     TRY(adopt_served_record(self, err));

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "tiers/image.h"
 #include "tiers/layer_guard.h"
+#include "workspace/project.h"
+#include "workspace/repository.h"
 #include "workspace/workspace.h"
 
 #include <sys/stat.h>
@@ -121,6 +123,57 @@ static int check_same_workspace(const struct run_flags *flags, const struct box 
     return 0;
 }
 
+static bool is_repository(const char *folder)
+{
+    AUTO(repository_free) struct repository repository = { 0 };
+    return repository_find(folder, &repository) == 0;
+}
+
+/* A box may have a folder of this work tree, or a plain folder that holds several. */
+static bool is_in_other_work_tree(const char *workspace)
+{
+    AUTO_FREE char *here = NULL;
+    AUTO_FREE char *own = work_tree_around(workspace);
+    return own && workspace_locate(&here, NULL) == 0 && is_repository(here) &&
+           !text_equal(here, own) && (is_repository(own) || !path_within(here, workspace));
+}
+
+/* A name that was used in one project must not lead a task of another into that box. */
+static int check_same_project(const struct run_flags *flags, const struct box *box,
+                              struct error *err)
+{
+    if (!flags->workspace && is_in_other_work_tree(box->workspace))
+        return fail(err, -EEXIST,
+                    "the name %s is in use by a box of another project, %s; choose another name, "
+                    "or start that box from there",
+                    box->name, box->workspace);
+    /* A box outlives its project's folder, but must not be lent the files of a stranger. */
+    return project_check(box, err) == -ESTALE ? -ESTALE : 0;
+}
+
+/* A read path is mounted over the box's own files, and stays in its policy. */
+static int check_covers_nothing(const struct run *run, struct error *err)
+{
+    const struct box *box = run->box;
+    const struct strlist *paths = &run->policy->read;
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_FREE char *real = realpath(paths->items[i], NULL);
+        const char *inner = real ? path_within(real, box->workspace) : NULL;
+        AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
+        AUTO_CLOSE int own = inner && inner[0] ? open_beneath(copy, inner, O_PATH) : -ENOENT;
+        AUTO(policy_free) struct policy stored = { 0 };
+        if (own == -ENOENT)
+            continue;
+        TRY(policy_restore(run->state, box, NULL, &stored, err));
+        if (!strlist_has(&stored.read, paths->items[i]))
+            return fail(err, -EINVAL,
+                        "the read path %s would cover what box %s has there; lend a copy from "
+                        "outside the workspace, or start a new box",
+                        paths->items[i], box->name);
+    }
+    return 0;
+}
+
 static int restart_box(const struct run_flags *flags, struct run *run, struct error *err)
 {
     struct box *box = run->box;
@@ -132,7 +185,11 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
                           "`cordon exec %s` or `cordon attach %s`, or choose another",
                           box->name, box->name, box->name);
     TRY(check_same_workspace(flags, box, err));
+    TRY(check_same_project(flags, box, err));
+    if (flags->remove && workspace_refuse_unapplied(run->state, box, err) < 0)
+        return fail_advising(err, "--rm would discard that, so leave it out");
     TRY(policy_restore(run->state, box, &flags->policy, run->policy, err));
+    TRY(check_covers_nothing(run, err));
     return find_needs(flags, run, err);
 }
 

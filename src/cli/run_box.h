@@ -7,7 +7,8 @@
 struct run_flags {
     struct policy_flags policy;
     const char *name;
-    const char *workspace;
+    struct strlist workspaces;
+    const char *workspace; /* the last of those */
     const char *workspace_mode;
     const char *image;
     const char *served;

@@ -32,3 +32,4 @@ int verb_apply(char **argv);
 int verb_undo(char **argv);
 int verb_rm(char **argv);
 int verb_prune(char **argv);
+int verb_restore(char **argv);

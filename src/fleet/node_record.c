@@ -8,7 +8,8 @@
 /* A node cannot speak of what happens only here. */
 static bool may_come_from_node(const char *event)
 {
-    static const char *const ours[] = { "created", "collected", "apply", "undo" };
+    static const char *const ours[] = { "created",      "collected", "apply",
+                                        "apply_failed", "undo",      "undo_failed" };
     for (size_t i = 0; i < COUNT(ours); i++)
         if (text_equal(event, ours[i]))
             return false;

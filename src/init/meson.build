@@ -4,6 +4,7 @@ init_sources = files(
   'dns.c',
   'files.c',
   'files_watch.c',
+  'filter.c',
   'guest.c',
   'guest_root.c',
   'init.c',

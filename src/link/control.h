@@ -12,6 +12,9 @@
 #define BOX_UID 1000
 #define BOX_PROGRAMS "/run/cordon-bin"
 #define BOX_INIT_PATH BOX_PROGRAMS "/cordon"
+/* From the top of a work tree: each file that git filters, in its two forms from the start. */
+#define BOX_FILTERED_WORK ".git/filtered/work"
+#define BOX_FILTERED_STORED ".git/filtered/stored"
 #define BOX_SHARED_MEMORY "/dev/shm"
 #define BOX_RUNTIME "/run/cordon"
 #define BOX_REQUEST_SOCKET BOX_RUNTIME "/request.sock"

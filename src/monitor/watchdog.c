@@ -151,7 +151,8 @@ static void look_at_free_space(struct monitor *monitor)
         return;
     struct error why;
     error_set(&why, -ENOSPC,
-              "the box was stopped because the disk under %s has only %s left; its work is kept",
+              "the box was stopped because the disk under %s has only %s left; its work is kept, "
+              "and `cordon prune --trash` makes room",
               monitor->context.state->path,
               lacks_bytes ? format_size(available).text : "a few inodes");
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);

@@ -73,8 +73,9 @@ int cordon_ask(char *const *words, json_t **answer, struct error *err)
     int exit_code = cordon_run(words, NULL, &text, err);
     TRY(exit_code);
     *answer = json_loadb(buf_text(&text), text.len, 0, NULL);
-    if (*answer)
+    if (*answer && !json_is_object(json_object_get(*answer, "error")))
         return 0;
+    json_decref(take_ptr(answer));
     if (exit_code == 0)
         return fail(err, -EIO, "`cordon %s` printed no JSON", words[0]);
     err->code = -EBUSY;

@@ -9,8 +9,7 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 
-#define BOXES "boxes"
-#define RECORD "box.json"
+#define ORDER_FILE "last-box"
 #define RUN_LOCK "lock"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -42,9 +41,16 @@ int box_save(const struct box *box, struct error *err)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
     if (json_object_set_new(record, "image", json_string(box->image)) < 0 ||
         json_object_set_new(record, "emulates", json_boolean(box->emulates)) < 0 ||
+        json_object_set_new(record, "order", json_integer(box->order)) < 0 ||
         (box->is_half_made && json_object_set_new(record, "half_made", json_true()) < 0))
         return fail_memory(err);
-    return json_write_file(box->fd, RECORD, record, SURVIVES_KILL, err);
+    return json_write_file(box->fd, BOX_RECORD, record, SURVIVES_KILL, err);
+}
+
+time_t box_last_saved(const struct box *box)
+{
+    struct stat status;
+    return fstatat(box->fd, BOX_RECORD, &status, 0) == 0 ? status.st_mtime : time(NULL);
 }
 
 static int box_load(int boxes, const char *id, struct box *box, struct error *err)
@@ -55,7 +61,7 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
     if (box->fd < 0)
         return fail(err, box->fd, "cannot open its folder: %m");
     AUTO_JSON *record = NULL;
-    TRY(json_read_file(box->fd, RECORD, &record, err));
+    TRY(json_read_file(box->fd, BOX_RECORD, &record, err));
     const char *name, *tier, *workspace;
     int has_snapshot;
     json_int_t created, uid;
@@ -65,11 +71,12 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
         text_copy(box->name, sizeof box->name, name) < 0 ||
         text_copy(box->tier, sizeof box->tier, tier) < 0 ||
         text_copy(box->image, sizeof box->image, json_text_at(record, "image") ?: "") < 0)
-        return fail(err, -EBADMSG, RECORD " is damaged");
+        return fail(err, -EBADMSG, BOX_RECORD " is damaged");
     box->has_snapshot = has_snapshot;
     box->emulates = json_is_true(json_object_get(record, "emulates"));
     box->is_half_made = json_is_true(json_object_get(record, "half_made"));
     box->created = created;
+    box->order = json_integer_value(json_object_get(record, "order")) ?: created;
     box->uid = (uid_t)uid;
     box->workspace = strdup(workspace);
     return box->workspace ? 0 : fail_memory(err);
@@ -82,7 +89,7 @@ static bool remove_if_abandoned(const struct state *state, struct box *box)
         return false;
     /* It may have been finished, and have run, since its record was read. */
     AUTO_JSON *record = NULL;
-    bool is_abandoned = json_read_file(box->fd, RECORD, &record, NULL) == 0 &&
+    bool is_abandoned = json_read_file(box->fd, BOX_RECORD, &record, NULL) == 0 &&
                         json_is_true(json_object_get(record, "half_made"));
     if (is_abandoned)
         box_destroy(state, box, NULL);
@@ -107,10 +114,11 @@ static void box_list_free(struct box_list *list)
 static int newest_first(const void *one, const void *other)
 {
     const struct box *a = one, *b = other;
-    return (a->created < b->created) - (a->created > b->created);
+    return (a->order < b->order) - (a->order > b->order);
 }
 
-static int box_list(const struct state *state, int boxes, struct box_list *list, struct error *err)
+static int box_list(const struct state *state, const char *folder, int boxes, struct box_list *list,
+                    struct error *err)
 {
     AUTO_STRLIST struct strlist ids = { 0 };
     int result = folder_list(boxes, &ids);
@@ -127,7 +135,7 @@ static int box_list(const struct state *state, int boxes, struct box_list *list,
             return fail(err, result, "cannot list the boxes: %m");
         /* A folder with no record is a box that is being made or removed. */
         if (result < 0 && result != -ENOENT)
-            say("passing over %s/" BOXES "/%s: %s", state->path, ids.items[i], why.text);
+            say("passing over %s/%s/%s: %s", state->path, folder, ids.items[i], why.text);
         if (result < 0 || remove_if_abandoned(state, box))
             box_close(&list->boxes[--list->count]);
         close_fd(&box->fd);
@@ -139,10 +147,16 @@ static int box_list(const struct state *state, int boxes, struct box_list *list,
 
 int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err)
 {
-    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    return box_each_in(state, BOXES_FOLDER, visit, context, err);
+}
+
+int box_each_in(const struct state *state, const char *folder, box_visitor *visit, void *context,
+                struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, folder, err);
     TRY(boxes);
     AUTO(box_list_free) struct box_list list = { 0 };
-    TRY(box_list(state, boxes, &list, err));
+    TRY(box_list(state, folder, boxes, &list, err));
     for (size_t i = 0; i < list.count; i++) {
         struct box *box = &list.boxes[i];
         box->fd = open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);
@@ -259,7 +273,18 @@ uid_t box_choose_uid(void)
     return geteuid();
 }
 
-static int make_box(int boxes, struct box *box, struct error *err)
+/* The time, unless the clock has stepped back since the last box was made. */
+static int64_t next_order(const struct state *state, int64_t now)
+{
+    int64_t last = 0;
+    AUTO_CLOSE int fd = file_lock(state->fd, ORDER_FILE);
+    if (pread(fd, &last, sizeof last, 0) == sizeof last && last >= now && last < INT64_MAX)
+        now = last + 1;
+    (void)!pwrite(fd, &now, sizeof now, 0);
+    return now;
+}
+
+static int make_box(const struct state *state, int boxes, struct box *box, struct error *err)
 {
     uint8_t random[BOX_ID_LENGTH / 2];
     randombytes_buf(random, sizeof random);
@@ -269,6 +294,7 @@ static int make_box(int boxes, struct box *box, struct error *err)
     struct timeval now;
     gettimeofday(&now, NULL);
     box->created = (int64_t)now.tv_sec * 1000000 + now.tv_usec;
+    box->order = next_order(state, box->created);
     box->uid = box_choose_uid();
     box->fd = mkdirat(boxes, box->id, 0700) < 0
                   ? last_errno()
@@ -292,32 +318,43 @@ int box_check_name(const char *name, struct error *err)
     return 0;
 }
 
+int box_lock_names(const struct state *state, struct error *err)
+{
+    int lock = file_lock(state->fd, "names.lock");
+    return lock < 0 ? fail(err, lock, "cannot lock %s/names.lock: %m", state->path) : lock;
+}
+
 int box_create(const struct state *state, struct box *box, struct error *err)
 {
-    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    AUTO_CLOSE int boxes = state_folder(state, BOXES_FOLDER, err);
     TRY(boxes);
     if (!box->name[0])
-        return make_box(boxes, box, err);
+        return make_box(state, boxes, box, err);
     TRY(box_check_name(box->name, err));
-    AUTO_CLOSE int naming = file_lock(state->fd, "names.lock");
-    if (naming < 0)
-        return fail(err, naming, "cannot lock %s/names.lock: %m", state->path);
+    AUTO_CLOSE int naming = box_lock_names(state, err);
+    TRY(naming);
     AUTO(box_close) struct box other = BOX_INIT;
     int result = box_find_named(state, box->name, &other, err);
     if (result == 0)
         return fail(err, -EEXIST, "the name %s is in use; choose another", box->name);
-    return result == -ENOENT ? make_box(boxes, box, err) : result;
+    return result == -ENOENT ? make_box(state, boxes, box, err) : result;
 }
 
 int box_destroy(const struct state *state, struct box *box, struct error *err)
 {
-    AUTO_CLOSE int boxes = state_folder(state, BOXES, err);
+    return box_destroy_in(state, BOXES_FOLDER, box, err);
+}
+
+int box_destroy_in(const struct state *state, const char *folder, struct box *box,
+                   struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, folder, err);
     TRY(boxes);
     /* The record goes first, so that half a box is never taken for a whole one. */
-    unlinkat(box->fd, RECORD, 0);
+    unlinkat(box->fd, BOX_RECORD, 0);
     int result = tree_remove(boxes, box->id);
     if (result < 0)
-        return fail(err, result, "cannot remove %s/" BOXES "/%s: %m", state->path, box->id);
+        return fail(err, result, "cannot remove %s/%s/%s: %m", state->path, folder, box->id);
     return 0;
 }
 

@@ -5,7 +5,10 @@
 #include "store/state.h"
 
 #include <sys/types.h>
+#include <time.h>
 
+#define BOXES_FOLDER "boxes"
+#define BOX_RECORD "box.json"
 #define BOX_ID_LENGTH 12
 #define BOX_NAME_MAX 63
 #define IMAGE_ID_MAX 64
@@ -20,6 +23,7 @@ struct box {
     char *workspace;   /* its real path, on the host and in the box */
     bool has_snapshot; /* false for --workspace-mode none */
     int64_t created;   /* microseconds since 1970 */
+    int64_t order;     /* the same, but larger than that of any earlier box */
     int exit_code;     /* of its last run, or NO_EXIT_CODE */
     /* Who owns its files and runs its programs on the host. For root's boxes it is an unused uid,
      * and the next two are the gate's and the broker's. */
@@ -44,6 +48,10 @@ int box_check_name(const char *name, struct error *err);
  * -EEXIST if the name is taken. */
 int box_create(const struct state *state, struct box *box, struct error *err);
 int box_save(const struct box *box, struct error *err);
+/* When it last started or stopped. */
+time_t box_last_saved(const struct box *box);
+/* Waits until no other process is giving a box a name. Closing the result unlocks. */
+int box_lock_names(const struct state *state, struct error *err);
 /* Removes a claimed box's folder. */
 int box_destroy(const struct state *state, struct box *box, struct error *err);
 
@@ -52,6 +60,11 @@ typedef int box_visitor(void *context, struct box *box, struct error *err);
 /* Visits every box, newest first, until a visit fails. One is open at a time, so there may be more
  * boxes than descriptors. A box whose own files cannot be read is named on standard error. */
 int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err);
+/* The same two, for another FOLDER of boxes in the state folder. */
+int box_each_in(const struct state *state, const char *folder, box_visitor *visit, void *context,
+                struct error *err);
+int box_destroy_in(const struct state *state, const char *folder, struct box *box,
+                   struct error *err);
 /* Closes TO, and moves FROM there. */
 void box_take(struct box *to, struct box *from);
 

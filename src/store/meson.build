@@ -22,6 +22,7 @@ store = declare_dependency(
     'secret_command.c',
     'secret_text.c',
     'state.c',
+    'trash.c',
     'trust.c',
     'vault.c',
     'vault_file.c',

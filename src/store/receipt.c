@@ -197,8 +197,19 @@ static int take_apply(json_t *receipt, json_t *record)
 {
     return json_array_append_new(
         json_object_get(receipt, "applies"),
-        json_pack("{s:O, s:O, s:O?}", "event", json_object_get(record, "event"), "time",
-                  json_object_get(record, "time"), "digest", json_object_get(record, "digest")));
+        json_pack("{s:O, s:O, s:O?, s:O*}", "event", json_object_get(record, "event"), "time",
+                  json_object_get(record, "time"), "digest", json_object_get(record, "digest"),
+                  "attempt", json_object_get(record, "attempt")));
+}
+
+/* An attempt is logged before its last step, and may fail at that. */
+static int take_failure(json_t *receipt, json_t *record)
+{
+    json_t *applies = json_object_get(receipt, "applies");
+    size_t count = json_array_size(applies);
+    const char *last = json_text_at(json_array_get(applies, count - 1), "attempt");
+    bool is_that = count > 0 && text_equal(last ?: "", json_text_at(record, "attempt") ?: "");
+    return is_that ? json_array_remove(applies, count - 1) : 0;
 }
 
 static int take_record(void *receipt, json_t *record, struct error *err)
@@ -207,10 +218,12 @@ static int take_record(void *receipt, json_t *record, struct error *err)
         const char *event;
         int (*take)(json_t *receipt, json_t *record);
     } takers[] = {
-        { "created", take_created },     { "start", take_start },   { "selfcheck", take_selfcheck },
-        { "stop", take_stop },           { "policy", take_policy }, { "decision", take_decision },
-        { "request", take_request },     { "apply", take_apply },   { "undo", take_apply },
-        { "collected", take_collected },
+        { "created", take_created },      { "start", take_start },
+        { "selfcheck", take_selfcheck },  { "stop", take_stop },
+        { "policy", take_policy },        { "decision", take_decision },
+        { "request", take_request },      { "apply", take_apply },
+        { "undo", take_apply },           { "collected", take_collected },
+        { "apply_failed", take_failure }, { "undo_failed", take_failure },
     };
     for (size_t i = 0; i < COUNT(takers); i++)
         if (record_is(record, takers[i].event) && takers[i].take(receipt, record) != 0)

@@ -2,9 +2,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "store/audit.h"
+#include "workspace/attributes.h"
 #include "workspace/journal.h"
 #include "workspace/merge.h"
+#include "workspace/project.h"
+#include "workspace/unapplied.h"
 
 void apply_options_free(struct apply_options *options)
 {
@@ -16,6 +18,7 @@ void apply_outcome_free(struct apply_outcome *outcome)
 {
     strlist_free(&outcome->blockers);
     strmap_free(&outcome->hazards);
+    strmap_free(&outcome->followed);
     free(outcome->branch);
     *outcome = (struct apply_outcome){ 0 };
 }
@@ -30,24 +33,11 @@ static int planner_open(const struct box *box, struct planner *planner, struct e
 {
     planner->root = open_exactly(box->workspace, O_PATH | O_DIRECTORY);
     if (planner->root < 0)
-        return fail(err, planner->root, "cannot open the workspace %s: %m; put it back there",
-                    box->workspace);
+        return fail(err, planner->root, "cannot open the workspace %s: %m", box->workspace);
     return 0;
 }
 
-int apply_audit(const struct state *state, const struct box *box, const char *event,
-                const struct apply_record *record, struct error *err)
-{
-    AUTO(audit_close) struct audit *audit = NULL;
-    TRY(audit_open(state, box, &audit, err));
-    const char *branch = record->branch && record->branch[0] ? record->branch : NULL;
-    return audit_record(audit, event, SOURCE_HOST,
-                        json_pack("{s:s, s:I, s:o}", "digest", record->digest, "files",
-                                  (json_int_t)record->taken.count, "branch", json_lossy(branch)),
-                        err);
-}
-
-static int refuse_unreviewed(const struct review *review, const struct apply_options *options,
+static int refuse_unreviewed(struct review *review, const struct apply_options *options,
                              struct apply_outcome *outcome, struct error *err)
 {
     if (options->digest && text_equal(options->digest, review->digest.text))
@@ -83,6 +73,8 @@ static int choose(const struct review *review, const struct apply_options *optio
         } else if (change->obstacle) {
             TRY(blocker_add(&outcome->blockers, change->path, obstacle_text(change->obstacle),
                             err));
+        } else if (change_is_gitlink(change) && !options->branch) {
+            outcome->gitlinks++;
         } else {
             struct change *taken = changes_add(&record->taken, change->path, NULL, &change->after);
             if (!taken)
@@ -96,17 +88,61 @@ static int choose(const struct review *review, const struct apply_options *optio
     return 0;
 }
 
+/* The diff did not show the new name, so a hazard there has not been read as one. */
+static int merge_moved(struct review *review, const struct apply_options *options,
+                       struct planner *planner, const struct change *change, const char *path,
+                       struct apply_outcome *outcome, struct error *err)
+{
+    const struct change there = { (char *)path, change->before, change->after };
+    if (review_hazard_at(review, change, path) && !selection_covers(&options->accept, path))
+        return blocker_add(planner->conflicts, path,
+                           "you have moved a file that the box changed here, where that is a "
+                           "hazard; --accept merges it",
+                           err);
+    TRY(merge_change(review, planner, &there, err));
+    return strmap_set(&outcome->followed, change->path, path) < 0 ? fail_memory(err) : 1;
+}
+
+/* Where a file stays in place, its successor takes the attributes from there. */
+static int keep_attributes(struct review *review, int root, struct apply_record *record)
+{
+    const struct changes *steps = &record->steps;
+    for (const struct change *at = steps->items; at < steps->items + steps->count; at++) {
+        if (!S_ISREG(at->before.mode) || S_ISREG(at->after.mode))
+            continue;
+        AUTO_BUF struct buf attributes = { 0 };
+        AUTO_CLOSE int fd = open_beneath(root, at->path, O_PATH);
+        const struct change *change = changes_find(&review->survey.changes, at->path);
+        struct version kept = { .mode = S_IFREG };
+        TRY(fd < 0 ? fd : attributes_read(fd, &attributes));
+        content_hash(buf_text(&attributes), attributes.len, &kept);
+        TRY(contents_keep(&review->contents, buf_text(&attributes), &kept));
+        if (!changes_add(&record->attributes, at->path, NULL, &kept) ||
+            (attributes.len > 0 && change && change->partner &&
+             !changes_add(&record->attributes, change->partner->path, NULL, &kept)))
+            return -ENOMEM;
+    }
+    changes_sort_distinct(&record->attributes);
+    return 0;
+}
+
 static int plan_merge(struct review *review, const struct apply_options *options,
                       struct apply_record *record, struct apply_outcome *outcome, struct error *err)
 {
     AUTO(planner_close)
     struct planner planner = { .keep = &review->contents, .conflicts = &outcome->blockers };
+    AUTO_CHANGES struct changes moved = { 0 };
     TRY(planner_open(review->box, &planner, err));
+    TRY(moved_find(review, planner.root, &moved, err));
     const struct changes *changes = &review->survey.changes;
-    for (size_t i = 0; i < changes->count; i++) {
-        if (apply_excludes(options, &changes->items[i]))
+    for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
+        if (apply_excludes(options, at) || change_is_gitlink(at))
             continue;
-        int merged = merge_change(review, &planner, &changes->items[i], err);
+        const struct change *gone = changes_find(&moved, at->path);
+        int merged =
+            gone && gone->partner && !selection_covers(&options->exclude, gone->partner->path)
+                ? merge_moved(review, options, &planner, at, gone->partner->path, outcome, err)
+                : merge_change(review, &planner, at, err);
         TRY(merged);
         outcome->merged += (size_t)merged;
     }
@@ -116,7 +152,9 @@ static int plan_merge(struct review *review, const struct apply_options *options
                     "the box's work conflicts with yours; change your side, leave each out with "
                     "--exclude PATH, or take it all with --branch NAME and merge with git");
     TRY(planner_add_pruning(&planner, err));
-    return changes_move(&record->steps, &planner.steps) < 0 ? fail_memory(err) : 0;
+    int result = changes_move(&record->steps, &planner.steps)
+                     ?: keep_attributes(review, planner.root, record);
+    return result < 0 ? fail(err, result, "cannot keep the attributes of your files: %m") : 0;
 }
 
 /* It has the box's files, which are the base from now on, and the user's, for an undo. */
@@ -137,12 +175,12 @@ static void drop_pack(const struct box *box, const struct turn *turn, uint64_t p
         unlinkat(packs, pack_name(pack).text, 0);
 }
 
-/* Gives 1 if the box may have committed a file that this apply passes over as ignored. */
+/* Gives 1 if the box may have committed a file that this apply passes over: one that is ignored, or
+ * that the box does not have checked out. */
 static int leaves_committed_files(const struct review *review, const struct box_git *git,
                                   struct error *err)
 {
-    if (review->with_ignored || review->survey.ignored == 0)
-        return 0;
+    bool passes_over_ignored = !review->with_ignored && review->survey.ignored > 0;
     AUTO_BUF struct buf paths = { 0 };
     AUTO_CHANGES struct changes base = { 0 };
     AUTO(history_free) struct history history = { 0 };
@@ -156,10 +194,12 @@ static int leaves_committed_files(const struct review *review, const struct box_
     TRY(history_load(review->box->fd, &history, err));
     size_t at = 0;
     for (const char *path; (path = git_next_field(&paths, &at));) {
-        const struct change *known = changes_find(&review->survey.changes, path)
-                                         ?: changes_find(&history.applied, path)
-                                         ?: changes_find(&base, path);
-        if (!known || (known->flags & CHANGE_IGNORED))
+        const struct change *shown =
+            changes_find(&review->survey.changes, path) ?: changes_find(&history.applied, path);
+        const struct change *known = shown ?: changes_find(&base, path);
+        const struct change *tracked = changes_find(&review->survey.index, path);
+        if ((passes_over_ignored && (!known || (known->flags & CHANGE_IGNORED))) ||
+            (!shown && tracked && (tracked->flags & INDEX_MAY_BE_ABSENT)))
             return 1;
     }
     return 0;
@@ -172,11 +212,11 @@ static void note_head(const struct review *review, struct apply_record *record,
     AUTO(box_git_free) struct box_git git = { 0 };
     struct error ignored;
     enum git_use use = review->survey.git_use;
-    outcome->has_commits = commits_are_unapplied(review->state, review->box, use, &ignored) > 0;
-    if (outcome->has_commits && use == GIT_USED && outcome->excluded == 0 &&
-        box_git_open(review->state, review->box, &git, &ignored) == 0 &&
+    outcome->has_commits = unapplied_commits(review->state, review->box, use, &ignored) > 0;
+    if (outcome->has_commits && use == GIT_USED && outcome->excluded + outcome->gitlinks == 0 &&
+        box_git_open(review->state, review->box, NULL, &git, &ignored) == 0 &&
         leaves_committed_files(review, &git, &ignored) == 0)
-        box_git_head(&git, record->head, &ignored);
+        text_copy(record->head, sizeof record->head, review->survey.head);
 }
 
 static int apply_to_tree(struct review *review, const struct turn *turn,
@@ -184,21 +224,18 @@ static int apply_to_tree(struct review *review, const struct turn *turn,
                          struct apply_outcome *outcome, struct error *err)
 {
     const struct box *box = review->box;
-    review_find_hazards(review);
+    AUTO(attempt_close) struct attempt attempt = { 0 };
     TRY(apply_refuse_hazards(options, &review->survey.changes, outcome, err));
-    /* Before the user's tree is read, so that the time for it to change in is short. */
-    note_head(review, record, outcome);
     if (record->taken.count == 0)
         return 0;
     TRY(plan_merge(review, options, record, outcome, err));
     record->pack = review->contents.new_pack;
-    TRY(apply_audit(review->state, box, "apply", record, err));
-    if (keep_pack(review, err) == 0 &&
-        journal_run(box, turn, record_count(box->fd) + 1, record, NULL, err) == 0)
-        return 0;
-    drop_pack(box, turn, record->pack);
-    apply_audit(review->state, box, "apply_failed", record, &(struct error){ 0 });
-    return error_code(err->code);
+    TRY(attempt_open(review->state, box, false, record, &attempt, err));
+    int result = keep_pack(review, err)
+                     ?: journal_run(&attempt, turn, record_count(box->fd) + 1, &record->steps, err);
+    if (result < 0)
+        drop_pack(box, turn, record->pack);
+    return attempt_end(&attempt, result, err);
 }
 
 int workspace_apply(const struct state *state, const struct box *box,
@@ -208,6 +245,7 @@ int workspace_apply(const struct state *state, const struct box *box,
     AUTO(turn_end) struct turn turn = TURN_INIT;
     AUTO(review_close) struct review review = REVIEW_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
+    TRY(project_check(box, err));
     TRY(turn_take(state, box, &turn, err));
     TRY(review_open_in_turn(state, box, options->with_ignored, &review, err));
     outcome->digest = review.digest;
@@ -215,6 +253,9 @@ int workspace_apply(const struct state *state, const struct box *box,
     TRY(refuse_unreviewed(&review, options, outcome, err));
     TRY(review_find_renames(&review, err));
     TRY(choose(&review, options, &record, outcome, err));
+    review_find_hazards(&review);
+    if (!options->branch || options->squash)
+        note_head(&review, &record, outcome);
     return options->branch ? branch_create(&review, options, &record, outcome, err)
                            : apply_to_tree(&review, &turn, options, &record, outcome, err);
 }
@@ -240,21 +281,32 @@ static int plan_undo(struct planner *planner, const struct changes *steps, struc
     return 0;
 }
 
+static void note_restored(const struct box *box, const struct changes *steps)
+{
+    AUTO_CHANGES struct changes restored = { 0 };
+    for (const struct change *at = steps->items; at < steps->items + steps->count; at++)
+        if ((at->flags & CHANGE_IGNORED) && S_ISREG(at->after.mode))
+            changes_add(&restored, at->path, NULL, &at->after);
+    if (restored.count > 0)
+        restored_add(box->fd, &restored, NULL);
+}
+
 static int undo_in_tree(const struct state *state, const struct box *box, const struct turn *turn,
                         struct apply_record *record, struct apply_outcome *outcome,
                         struct error *err)
 {
     AUTO(planner_close) struct planner planner = { .conflicts = &outcome->blockers };
+    AUTO(attempt_close) struct attempt attempt = { 0 };
     TRY(planner_open(box, &planner, err));
     TRY(plan_undo(&planner, &record->steps, err));
-    TRY(apply_audit(state, box, "undo", record, err));
-    if (journal_run(box, turn, record_count(box->fd), record, &planner.steps, err) < 0) {
-        apply_audit(state, box, "undo_failed", record, &(struct error){ 0 });
-        return error_code(err->code);
-    }
+    TRY(attempt_open(state, box, true, record, &attempt, err));
+    TRY(attempt_end(&attempt,
+                    journal_run(&attempt, turn, record_count(box->fd), &planner.steps, err), err));
     drop_pack(box, turn, record->pack);
-    /* If this fails, the next apply asks for a diff first, which does no harm. */
+    /* If these fail, the next apply asks for a diff first or finds a conflict, which does no harm.
+     */
     seen_include(box, &record->taken, &(struct error){ 0 });
+    note_restored(box, &planner.steps);
     return 0;
 }
 
@@ -263,6 +315,7 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
 {
     AUTO(turn_end) struct turn turn = TURN_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
+    TRY(project_check(box, err));
     TRY(turn_take(state, box, &turn, err));
     /* Whoever runs an interrupted undo again does not mean to go back a second step. */
     if (turn.finished_undo)

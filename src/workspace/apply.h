@@ -10,6 +10,8 @@ struct apply_options {
     bool with_ignored;
     const char *digest; /* or NULL, to go by the box's last diff */
     const char *branch; /* or NULL, for the work tree */
+    bool squash;
+    bool include_mine;
 };
 
 struct apply_outcome {
@@ -17,12 +19,15 @@ struct apply_outcome {
     size_t files;
     size_t merged; /* with the user's edits */
     size_t excluded;
+    size_t gitlinks;  /* submodules' pointers, which only a branch can hold */
     bool has_commits; /* that this did not bring as commits */
     char *branch;     /* that an undo removed */
     /* After a refusal, "PATH: why" for each file that stands in the way, fit for a terminal. */
     struct strlist blockers;
     /* After a refusal for hazards, their paths as they are, and the reasons. */
     struct strmap hazards;
+    /* The files that the user had renamed, and that were merged under their new names. */
+    struct strmap followed;
 };
 
 void apply_options_free(struct apply_options *options);
@@ -45,14 +50,15 @@ int workspace_apply(const struct state *state, const struct box *box,
 int workspace_undo(const struct state *state, const struct box *box, struct apply_outcome *outcome,
                    struct error *err);
 
+/* Gives a file with what `git log` prints, with these ARGUMENTS, for the commits that a branch
+ * would get from the box. Its bytes are the box's. */
+int branch_log(struct review *review, const struct strlist *arguments, struct error *err);
+
 /* The rest is shared by the files that do it. */
 
 /* Fails, naming them, if any of CHANGES must be asked about. */
 int apply_refuse_hazards(const struct apply_options *options, const struct changes *changes,
                          struct apply_outcome *outcome, struct error *err);
-/* EVENT is "apply" or "undo", or either with "_failed". */
-int apply_audit(const struct state *state, const struct box *box, const char *event,
-                const struct apply_record *record, struct error *err);
 /* RECORD has its digest and what is taken. */
 int branch_create(struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err);

@@ -1,9 +1,12 @@
 /* The user's side of `apply --branch`: one pack, and one new ref. */
 #include "workspace/branch.h"
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/attempt.h"
 #include "workspace/copy.h"
+#include "workspace/git_config.h"
 
 #define DRAFT "tmp_cordon"
 
@@ -12,6 +15,18 @@ static void branching_free(struct branching *branching)
     repository_free(&branching->user);
     box_git_free(&branching->box_git);
     free(branching->user_objects);
+    free(branching->filtered_objects);
+    strmap_free(&branching->settings);
+    changes_free(&branching->start_files);
+    changes_free(&branching->base);
+    strlist_free(&branching->excluded);
+    changes_free(&branching->shown);
+    changes_free(&branching->ends);
+    changes_free(&branching->mine);
+    changes_free(&branching->last);
+    filters_free(&branching->filters);
+    filters_free(&branching->end_filters);
+    strmap_free(&branching->stored);
 }
 
 static int find_repository(const struct box *box, struct repository *repository, struct error *err)
@@ -19,6 +34,18 @@ static int find_repository(const struct box *box, struct repository *repository,
     int result = repository_find(box->workspace, repository);
     if (result < 0)
         return fail(err, result, "%s is not the top of a git repository", box->workspace);
+    return repository_read(repository, err);
+}
+
+/* From git 2.54 on, the settings can name hooks, and core.hooksPath does not turn those off. */
+static int disable_hooks(const struct repository *repository, struct strmap *settings)
+{
+    AUTO_STRLIST struct strlist hooks = { 0 };
+    TRY(git_config_subsections(&repository->config, "hook", &hooks));
+    for (size_t i = 0; i < hooks.count; i++) {
+        AUTO_FREE char *key = text_format("hook.%s.enabled", hooks.items[i]);
+        TRY(key ? strmap_set(settings, key, "false") : -ENOMEM);
+    }
     return 0;
 }
 
@@ -28,11 +55,14 @@ static int update_branch(const struct repository *repository, const char *name, 
 {
     struct stat owner;
     AUTO_FREE char *ref = text_format("refs/heads/%s", name);
-    if (!ref || stat(repository->common_dir, &owner) < 0)
+    AUTO_STRMAP struct strmap settings = { 0 };
+    if (!ref || disable_hooks(repository, &settings) < 0 ||
+        stat(repository->common_dir, &owner) < 0)
         return fail(err, -errno, "cannot use %s: %m", repository->common_dir);
     struct git git = repository_git(repository);
     git.trust = GIT_AS_USER_CONFINED;
     git.writable = repository->common_dir;
+    git.settings = &settings;
     git.uid = owner.st_uid;
     git.gid = owner.st_gid;
     return git_call(
@@ -62,25 +92,25 @@ static int refuse_name(const struct repository *repository, const char *name, st
 }
 
 /* Verifies the pack of all that the user's repository lacks, and gives its name: "" for none. */
-static int make_pack(const struct branching *branching, char id[OBJECT_ID_MAX + 1],
-                     struct error *err)
+static int make_pack(const struct branching *branching, struct object_id *id, struct error *err)
 {
     const struct scratch *scratch = &branching->review->scratch;
     AUTO_STRLIST struct strlist tips = { 0 };
     AUTO_FREE char *pack_path = path_join(scratch->path, "branch.pack");
     AUTO_FREE char *index_path = path_join(scratch->git_dir, "branch.idx");
-    if (repository_tips(&branching->user, &tips) < 0 || !pack_path || !index_path)
+    if (repository_tips(&branching->user, "", &tips) < 0 || !pack_path || !index_path)
         return fail_memory(err);
     AUTO_CLOSE int pack = branching_pack(branching, &branching->git, &tips, "branch.pack", err);
     TRY(pack);
     uint32_t objects = 0;
-    id[0] = '\0';
+    id->text[0] = '\0';
     if (pread(pack, &objects, sizeof objects, 8) == sizeof objects && objects == 0)
         return 0;
     return branching_id(branching,
                         GIT_ARGUMENTS("-c", "pack.writeReverseIndex=false", "index-pack",
-                                      "--strict", "-o", index_path, pack_path),
-                        id, err);
+                                      repository_pack_check(&branching->user), "-o", index_path,
+                                      pack_path),
+                        NULL, id, err);
 }
 
 /* Gives 1 if it made the file, and 0 if git had it already. */
@@ -105,12 +135,13 @@ static int install(int scratch, const char *source, int packs, const char *name)
     return result < 0 ? result : 1;
 }
 
-static int set_ref(const struct branching *branching, const struct apply_record *record,
-                   struct error *err)
+static int set_ref(const struct branching *branching, struct attempt *attempt, struct error *err)
 {
     const struct box *box = branching->review->box;
+    const struct apply_record *record = attempt->record;
     TRY(update_branch(&branching->user, record->branch, record->tip, "", err));
-    int result = record_save(box->fd, record_count(box->fd) + 1, record, err);
+    int result =
+        attempt_log(attempt, err) ?: record_save(box->fd, record_count(box->fd) + 1, record, err);
     /* The pack must stay for as long as the branch does. */
     if (result < 0 &&
         update_branch(&branching->user, record->branch, "", record->tip, &(struct error){ 0 }) < 0)
@@ -119,20 +150,20 @@ static int set_ref(const struct branching *branching, const struct apply_record 
 }
 
 /* Git sees a pack once it has an index, so that comes second. */
-static int deliver(const struct branching *branching, const char *id,
-                   const struct apply_record *record, struct error *err)
+static int deliver(const struct branching *branching, const char *id, struct attempt *attempt,
+                   struct error *err)
 {
     AUTO_CLOSE int objects = open(branching->user_objects, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int packs = make_folders_beneath(objects, "pack", 0777);
     AUTO_FREE char *pack = text_format("pack-%s.pack", id);
     AUTO_FREE char *index = text_format("pack-%s.idx", id);
     if (!id[0] || !pack || !index)
-        return id[0] ? fail_memory(err) : set_ref(branching, record, err);
+        return id[0] ? fail_memory(err) : set_ref(branching, attempt, err);
     int scratch = branching->review->scratch.dir;
     int made = packs < 0 ? packs : install(scratch, "branch.pack", packs, pack);
     int result = made < 0 ? made : install(scratch, "git/branch.idx", packs, index);
     result = result < 0 ? fail(err, result, "cannot write in %s: %m", branching->user_objects)
-                        : set_ref(branching, record, err);
+                        : set_ref(branching, attempt, err);
     if (result < 0 && made == 1) {
         unlinkat(packs, index, 0);
         unlinkat(packs, pack, 0);
@@ -140,44 +171,100 @@ static int deliver(const struct branching *branching, const char *id,
     return result;
 }
 
-static int prepare(struct branching *branching, struct apply_record *record, struct error *err)
+static int open_repositories(struct branching *branching, struct error *err)
 {
     const struct box *box = branching->review->box;
     if (!branching->review->origin.is_repository)
         return fail(err, -ENOENT,
-                    "box %s did not start from a git repository; apply it without --branch",
+                    "box %s did not start from a git repository, so it has no commits; apply it "
+                    "without --branch",
                     box->name);
     TRY(find_repository(box, &branching->user, err));
-    TRY(repository_read(&branching->user, err));
-    TRY(refuse_name(&branching->user, branching->options->branch, err));
-    branching->user_objects = path_join(branching->user.common_dir, "objects");
-    record->branch = strdup(branching->options->branch);
-    if (!branching->user_objects || !record->branch)
-        return fail_memory(err);
-    if (branching_fetch(branching, record->head, err) < 0) {
-        error_prefix(err, "the commits of box %s cannot be taken", box->name);
-        return fail_advising(err, "its files can still be applied without --branch");
-    }
-    TRY(branching_commit_rest(branching, &record->taken, err));
-    if (!branching->tip[0])
+    return branching_open_scratch(branching, err);
+}
+
+/* Moves the tip to the finished branch. */
+static int build(struct branching *branching, struct changes *taken, struct error *err)
+{
+    AUTO(carried_free) struct carried carried = { 0 };
+    struct object_id tree;
+    if (!branching->options->squash)
+        TRY(branching_fetch(branching, err));
+    if (branching->tip.text[0])
+        TRY(branching_compare(
+            branching, GIT_ARGUMENTS(COMPARE_TREES, branching->start.text, branching->tip.text),
+            NULL, &branching->ends, err));
+    TRY(branching_list_carried(branching, &carried, err));
+    TRY(branching_gather(branching, taken, err));
+    TRY(branching_build_tree(branching, &carried, &tree, err));
+    TRY(branching_replay(branching, &carried, &tree, err));
+    if (!branching->tip.text[0])
         return fail(err, -ENOENT, "box %s has no commit and no change to put on a branch",
-                    box->name);
-    return text_copy(record->tip, sizeof record->tip, branching->tip);
+                    branching->review->box->name);
+    return 0;
 }
 
 int branch_create(struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err)
 {
     AUTO(branching_free) struct branching branching = { .review = review, .options = options };
-    char pack[OBJECT_ID_MAX + 1];
-    TRY(prepare(&branching, record, err));
-    TRY(branching_refuse_hazards(&branching, outcome, err));
-    TRY(make_pack(&branching, pack, err));
-    TRY(apply_audit(review->state, review->box, "apply", record, err));
-    int result = deliver(&branching, pack, record, err);
-    if (result < 0)
-        apply_audit(review->state, review->box, "apply_failed", record, &(struct error){ 0 });
-    return result;
+    AUTO(carried_free) struct carried carried = { 0 };
+    struct object_id pack;
+    TRY(open_repositories(&branching, err));
+    TRY(refuse_name(&branching.user, options->branch, err));
+    TRY(review_refuse_moved_head(review, err));
+    TRY(build(&branching, &record->taken, err));
+    TRY(branching_list_carried(&branching, &carried, err));
+    TRY(branching_check(&branching, &carried, outcome, err));
+    TRY(branching_bring_lfs_objects(&branching, &carried.own, err));
+    TRY(make_pack(&branching, &pack, err));
+    if (!options->squash)
+        text_copy(record->head, sizeof record->head, review->survey.head);
+    text_copy(record->tip, sizeof record->tip, branching.tip.text);
+    if (!(record->branch = strdup(options->branch)))
+        return fail_memory(err);
+    AUTO(attempt_close) struct attempt attempt = { 0 };
+    TRY(attempt_open(review->state, review->box, false, record, &attempt, err));
+    return attempt_end(&attempt, deliver(&branching, pack.text, &attempt, err), err);
+}
+
+int branch_log(struct review *review, const struct strlist *arguments, struct error *err)
+{
+    AUTO(branching_free) struct branching branching = { .review = review };
+    AUTO_BUF struct buf range = { 0 };
+    TRY(open_repositories(&branching, err));
+    TRY(branching_fetch(&branching, err));
+    TRY(branching_range(&branching, false, &range, err));
+    AUTO_CLOSE int input = scratch_file(&review->scratch, "revisions", err);
+    AUTO_CLOSE int log = input < 0 ? input : scratch_file(&review->scratch, "log", err);
+    TRY(log);
+    AUTO_STRLIST struct strlist words = { 0 };
+    strlist_add_all(&words, (char *const[]){ "log", "--stdin", "--reverse", "--topo-order", "-M",
+                                             "--format=fuller", "--diff-merges=first-parent",
+                                             "--ignore-submodules=none", NULL });
+    if (strlist_add_all(&words, arguments->items) < 0 ||
+        fd_write_all(input, range.data, range.len) < 0)
+        return fail(err, -errno, "cannot list the commits: %m");
+    /* The user's attributes could turn a patch off, and are not needed to read one. */
+    unlinkat(review->scratch.dir, "git/info/attributes", 0);
+    branching.git.settings = NULL;
+    if (branching.tip.text[0])
+        TRY(git_pipe(&branching.git, (const char *const *)words.items, input, log, err));
+    return take_fd(&log);
+}
+
+/* The record goes first: were it left without its branch, the work would pass for safe. */
+static int take_back(const struct repository *repository, size_t number, bool has_branch,
+                     struct attempt *attempt, struct error *err)
+{
+    const struct apply_record *record = attempt->record;
+    TRY(attempt_log(attempt, err));
+    if (unlinkat(attempt->box->fd, record_name(number).text, 0) < 0)
+        return fail(err, -errno, "cannot remove the record of the apply: %m");
+    if (!has_branch || update_branch(repository, record->branch, "", record->tip, err) == 0)
+        return 0;
+    record_save(attempt->box->fd, number, record, NULL);
+    return error_code(err->code);
 }
 
 int branch_remove(const struct state *state, const struct box *box, size_t number,
@@ -198,12 +285,7 @@ int branch_remove(const struct state *state, const struct box *box, size_t numbe
             err, -EEXIST,
             "the branch %s is checked out or has moved since; remove it with git, then undo",
             record->branch);
-    TRY(apply_audit(state, box, "undo", record, err));
-    /* The record goes first: were it left without its branch, the work would pass for safe. */
-    if (unlinkat(box->fd, record_name(number).text, 0) < 0)
-        return fail(err, -errno, "cannot remove the record of the apply: %m");
-    if (found.len == 0 || update_branch(&repository, record->branch, "", record->tip, err) == 0)
-        return 0;
-    record_save(box->fd, number, record, &(struct error){ 0 });
-    return error_code(err->code);
+    AUTO(attempt_close) struct attempt attempt = { 0 };
+    TRY(attempt_open(state, box, true, record, &attempt, err));
+    return attempt_end(&attempt, take_back(&repository, number, found.len > 0, &attempt, err), err);
 }

@@ -1,22 +1,46 @@
-/* The box's commits, from its repository to a checked branch in the scratch one. */
+/* The box's commits, from its repository to the scratch one. */
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/branch.h"
 #include "workspace/copy.h"
-#include "workspace/hazards.h"
-
-#include <sodium.h>
+#include "workspace/git_config.h"
 
 #define COMMITS_MAX 10000
 
+void carried_free(struct carried *carried)
+{
+    changes_free(&carried->own);
+    changes_free(&carried->inherited);
+}
+
 int branching_id(const struct branching *branching, const char *const *arguments,
-                 char id[OBJECT_ID_MAX + 1], struct error *err)
+                 const struct buf *input, struct object_id *id, struct error *err)
 {
     AUTO_BUF struct buf output = { 0 };
-    TRY(git_call(&branching->git, arguments, NULL, &output, err));
-    size_t len = git_id_length(buf_text(&output));
-    snprintf(id, OBJECT_ID_MAX + 1, "%.*s", (int)len, buf_text(&output));
-    return len ? 0 : fail(err, -EBADMSG, "git gave no object id");
+    TRY(git_call(&branching->git, arguments, input, &output, err));
+    *id = object_id_in(buf_text(&output));
+    return id->text[0] ? 0 : fail(err, -EBADMSG, "git gave no object id");
+}
+
+int branching_compare(const struct branching *branching, const char *const *arguments,
+                      const struct buf *input, struct changes *list, struct error *err)
+{
+    AUTO_BUF struct buf raw = { 0 };
+    TRY(git_call(&branching->git, arguments, input, &raw, err));
+    int result = git_parse_raw(&raw, list);
+    if (result == -E2BIG)
+        return fail(err, result, "its commits change more than the limit of %d files", CHANGES_MAX);
+    changes_sort(list);
+    return result < 0 ? fail(err, result, "cannot read what git diff-tree gave: %m") : 0;
+}
+
+int branching_blob(const struct branching *branching, const struct version *blob, struct error *err)
+{
+    AUTO_CLOSE int fd = scratch_file(&branching->review->scratch, "blob", err);
+    TRY(fd);
+    const struct object_id id = version_id(blob);
+    TRY(git_pipe(&branching->git, GIT_ARGUMENTS("cat-file", "blob", id.text), -1, fd, err));
+    return take_fd(&fd);
 }
 
 int branching_pack(const struct branching *branching, const struct git *from,
@@ -28,7 +52,7 @@ int branching_pack(const struct branching *branching, const struct git *from,
     TRY(pack);
     AUTO_BUF struct buf lines = { .limit = GIT_OUTPUT_MAX };
     git_exclude_all(&lines, known);
-    if (lines.failed || dprintf(revisions, "%s\n%s", branching->tip, buf_text(&lines)) < 0)
+    if (lines.failed || dprintf(revisions, "%s\n%s", branching->tip.text, buf_text(&lines)) < 0)
         return fail(err, lines.failed ?: -errno, "cannot list the commits: %m");
     struct git patient = *from;
     patient.seconds = branching->git.seconds;
@@ -37,119 +61,150 @@ int branching_pack(const struct branching *branching, const struct git *from,
     return take_fd(&pack);
 }
 
-static int open_scratch(struct branching *branching, struct error *err)
+/* What decides how the user's git stores a file, and where its history ends. */
+static int copy_users_rules(struct branching *branching)
+{
+    static const char *const files[] = { "shallow", "info/attributes" };
+    const struct scratch *scratch = &branching->review->scratch;
+    const struct repository *user = &branching->user;
+    AUTO_CLOSE int from = open_exactly(user->common_dir, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int to = open_beneath(scratch->dir, "git", O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int info = make_folders_beneath(to, "info", 0755);
+    for (size_t i = 0; i < COUNT(files); i++) {
+        AUTO_CLOSE int copy = copy_file(from, files[i], to, files[i], 0644);
+        TRY(copy == -ENOENT ? 0 : copy);
+    }
+    AUTO_FREE char *attributes = path_join(scratch->git_dir, "info/users");
+    TRY(file_replace(info, "users", user->attributes.data, user->attributes.len, SURVIVES_KILL));
+    TRY(attributes ? strmap_set(&branching->settings, "core.attributesFile", attributes) : -ENOMEM);
+    return strmap_set(&branching->settings, "core.autocrlf",
+                      git_config_value(&user->config, "core.autocrlf") ?: "false");
+}
+
+int branching_open_scratch(struct branching *branching, struct error *err)
 {
     struct review *review = branching->review;
+    TRY(box_git_open(review->state, review->box, NULL, &branching->box_git, err));
     TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &branching->git, err));
+    branching->user_objects = path_join(branching->user.common_dir, "objects");
+    branching->filtered_objects = path_join(review->scratch.path, "filtered");
+    int result = !branching->user_objects || !branching->filtered_objects ? -ENOMEM
+                 : mkdir(branching->filtered_objects, 0700) < 0           ? last_errno()
+                                                                : copy_users_rules(branching);
+    if (result < 0)
+        return fail(err, result, "cannot write in %s: %m", review->scratch.path);
     branching->git.alternates[0] = branching->box_git.lent;
-    branching->git.alternates[1] = branching->user_objects;
-    AUTO_FREE char *shallow = path_join(branching->user.common_dir, "shallow");
-    AUTO_CLOSE int copy =
-        shallow ? copy_file(AT_FDCWD, shallow, review->scratch.dir, "git/shallow", 0644) : -ENOMEM;
-    return copy < 0 && copy != -ENOENT ? fail(err, copy, "cannot copy %s: %m", shallow) : 0;
+    branching->git.alternates[1] = branching->box_git.git.alternates[1] = branching->user_objects;
+    branching->git.alternates[2] = branching->filtered_objects;
+    branching->git.settings = &branching->settings;
+    branching->start = branching->tip = object_id_in(review->origin.head);
+    if (!branching->start.text[0])
+        TRY(branching_id(branching, GIT_ARGUMENTS("mktree"), NULL, &branching->start, err));
+    return git_list_tree(&branching->git, branching->start.text, &branching->start_files, err);
 }
 
-int branching_fetch(struct branching *branching, char head[OBJECT_ID_MAX + 1], struct error *err)
+static int take_pack(struct branching *branching, struct error *err)
 {
-    const struct review *review = branching->review;
-    if (review->survey.git_use == GIT_TAMPERED)
-        return fail(err, -EBADMSG, "its .git holds links or special files");
-    TRY(box_git_open(review->state, review->box, &branching->box_git, err));
-    TRY(open_scratch(branching, err));
-    /* A box that has removed its .git has no commits, and may still have work. */
-    int result = box_git_head(&branching->box_git, head, err);
-    if (result < 0 && review->survey.git_use == GIT_USED)
-        return result;
-    text_copy(branching->tip, sizeof branching->tip, head[0] ? head : review->origin.head);
-    if (!head[0] || review->survey.git_use == GIT_UNUSED)
-        return 0;
+    AUTO_STRLIST struct strlist known = { 0 };
+    strlist_add_all(&known, branching->review->origin.tips.items);
+    if (repository_tips(&branching->user, "", &known) < 0)
+        return fail_memory(err);
     AUTO_CLOSE int pack =
-        branching_pack(branching, &branching->box_git.git, &review->origin.tips, "box.pack", err);
+        branching_pack(branching, &branching->box_git.git, &known, "box.pack", err);
     TRY(pack);
-    return git_pipe(&branching->git, GIT_ARGUMENTS("index-pack", "--strict", "--stdin"), pack, -1,
-                    err);
+    const char *check = repository_pack_check(&branching->user);
+    return git_pipe(&branching->git, GIT_ARGUMENTS("index-pack", check, "--stdin"), pack, -1, err);
 }
 
-static int list_commits(const struct branching *branching, struct buf *commits, struct error *err)
+static int fetch(struct branching *branching, struct error *err)
 {
-    const struct origin *origin = &branching->review->origin;
-    AUTO_BUF struct buf range = { .limit = GIT_OUTPUT_MAX };
-    buf_printf(&range, "%s^{commit}\n", branching->tip);
-    git_exclude_all(&range, &origin->tips);
+    const struct survey *survey = &branching->review->survey;
+    if (survey->git_use == GIT_TAMPERED)
+        return fail(err, -EBADMSG, "its .git holds links or special files");
+    /* A box that has removed its .git has no commits, and may still have work. */
+    char head[OBJECT_ID_MAX + 1];
+    if (!survey->head[0])
+        return survey->git_use == GIT_USED ? box_git_head(&branching->box_git, head, err) : 0;
+    branching->tip = object_id_in(survey->head);
+    return survey->git_use == GIT_USED ? take_pack(branching, err) : 0;
+}
+
+int branching_fetch(struct branching *branching, struct error *err)
+{
+    const struct box *box = branching->review->box;
+    if (fetch(branching, err) == 0)
+        return 0;
+    AUTO_CLOSE int shallow = open_beneath(box->fd, COPY_FOLDER "/.git/shallow", O_PATH);
+    if (err->code == -EIO && (shallow >= 0 || repository_is_partial(&branching->user)))
+        return fail(err, -ENOENT,
+                    "box %s has only part of the history that its commits need; run `git fetch` on "
+                    "the host first, or take the diff alone with `apply --branch NAME --squash`",
+                    box->name);
+    error_prefix(err, "the commits of box %s cannot be taken", box->name);
+    return fail_advising(err, "its files can still be applied with --squash, or without --branch");
+}
+
+int branching_range(const struct branching *branching, bool only_own, struct buf *range,
+                    struct error *err)
+{
+    AUTO_STRLIST struct strlist known = { 0 };
+    if (branching->review->origin.head[0])
+        strlist_add(&known, branching->review->origin.head);
+    /* Never the stash, which holds what the user has not committed. */
+    repository_tips(&branching->user, "refs/remotes/", &known);
+    if (only_own) {
+        repository_tips(&branching->user, "refs/heads/", &known);
+        repository_tips(&branching->user, "refs/tags/", &known);
+    }
+    range->limit = GIT_OUTPUT_MAX;
+    if (branching->tip.text[0])
+        buf_printf(range, "%s^{commit}\n", branching->tip.text);
+    git_exclude_all(range, &known);
+    return known.failed || range->failed ? fail_memory(err) : 0;
+}
+
+static int list_commits(const struct branching *branching, bool only_own, struct buf *commits,
+                        struct error *err)
+{
+    AUTO_BUF struct buf range = { 0 };
+    TRY(branching_range(branching, only_own, &range, err));
     TRY(git_call(&branching->git, GIT_ARGUMENTS("rev-list", "--stdin"), &range, commits, err));
-    if (commits->len / (strlen(branching->tip) + 1) > COMMITS_MAX)
-        return fail(err, -E2BIG, "it has more than the limit of %d commits", COMMITS_MAX);
-    /* As if the tip had the start for its parent: the box may have gone to an older commit. */
-    if (origin->head[0])
-        buf_printf(commits, "%s %s\n", branching->tip, origin->head);
+    if (commits->len / (strlen(branching->tip.text) + 1) > COMMITS_MAX)
+        return fail(err, -E2BIG, "it has more than the limit of %d commits; use --squash",
+                    COMMITS_MAX);
     return 0;
 }
 
-static bool parse_version(const char *mode, const char *id, struct version *version)
+static int list_changes(const struct branching *branching, const struct buf *commits,
+                        struct changes *list, struct error *err)
 {
-    version->mode = (uint32_t)strtoul(mode, NULL, 8);
-    size_t len = git_id_length(id);
-    version->size = len / 2;
-    return len && sodium_hex2bin(version->hash, HASH_BYTES, id, len, NULL, NULL, NULL) == 0;
-}
-
-/* ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS", with modes of six digits. */
-static bool parse_raw(const char *line, struct change *change)
-{
-    const size_t ids_at = strlen(":000000 000000 ");
-    return line[0] == ':' && strlen(line) > ids_at &&
-           parse_version(line + 1, line + ids_at, &change->before) &&
-           line[ids_at + 2 * change->before.size] == ' ' &&
-           parse_version(line + 8, line + ids_at + 2 * change->before.size + 1, &change->after);
-}
-
-int branching_touched(const struct branching *branching, struct changes *touched, struct error *err)
-{
-    if (!branching->tip[0])
-        return 0;
-    AUTO_BUF struct buf commits = { 0 };
-    AUTO_BUF struct buf raw = { 0 };
-    TRY(list_commits(branching, &commits, err));
-    TRY(git_call(&branching->git,
-                 GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-m", "--root", "-z", "--no-commit-id",
-                               "--ignore-submodules=none"),
-                 &commits, &raw, err));
-    size_t at = 0;
-    for (const char *line; (line = git_next_field(&raw, &at));) {
-        const char *path = git_next_field(&raw, &at);
-        struct change parsed = { 0 };
-        if (!path || !parse_raw(line, &parsed) || touched->count == CHANGES_MAX)
-            return fail(err, -E2BIG, "its commits change more than the limit of %d files",
-                        CHANGES_MAX);
-        if (!path_is_plain(path))
-            return fail_at(err, -EINVAL, path,
+    AUTO_CHANGES struct changes all = { 0 };
+    TRY(branching_compare(branching,
+                          GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--raw", "--root", "-z",
+                                        "--no-commit-id", "--ignore-submodules=none"),
+                          commits, &all, err));
+    for (const struct change *change = all.items; change < all.items + all.count; change++) {
+        const struct change *start = changes_find(&branching->start_files, change->path);
+        if (start ? version_equal(&start->after, &change->after) : !change->after.mode)
+            continue;
+        if (!path_is_plain(change->path))
+            return fail_at(err, -EINVAL, change->path,
                            "is in a commit, and is no path that may be applied");
-        if (!changes_add(touched, path, &parsed.before, &parsed.after))
+        if (!changes_add(list, change->path, start ? &start->after : NULL, &change->after))
             return fail_memory(err);
     }
-    changes_sort(touched);
     return 0;
 }
 
-static int load_blob(const void *source, const struct version *version, struct buf *out)
+int branching_list_carried(const struct branching *branching, struct carried *carried,
+                           struct error *err)
 {
-    const struct branching *branching = source;
-    char id[OBJECT_ID_MAX + 1];
-    sodium_bin2hex(id, sizeof id, version->hash, version->size);
-    return git_call(&branching->git, GIT_ARGUMENTS("cat-file", "blob", id), NULL, out,
-                    &(struct error){ 0 });
-}
-
-int branching_refuse_hazards(const struct branching *branching, struct apply_outcome *outcome,
-                             struct error *err)
-{
-    const struct review *review = branching->review;
-    AUTO_CHANGES struct changes touched = { 0 };
-    TRY(branching_touched(branching, &touched, err));
-    AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
-    const struct hazard_context context = { root, &review->origin.followed, &touched, load_blob,
-                                            branching };
-    for (size_t i = 0; i < touched.count; i++)
-        touched.items[i].hazard = hazard_of_change(&context, &touched.items[i]);
-    return apply_refuse_hazards(branching->options, &touched, outcome, err);
+    AUTO_BUF struct buf own = { 0 };
+    AUTO_BUF struct buf all = { 0 };
+    if (!branching->tip.text[0])
+        return 0;
+    TRY(list_commits(branching, false, &all, err));
+    TRY(list_commits(branching, true, &own, err));
+    TRY(list_changes(branching, &own, &carried->own, err));
+    return all.len == own.len ? 0 : list_changes(branching, &all, &carried->inherited, err);
 }

@@ -34,6 +34,18 @@ bool version_has_content(const struct version *version)
     return S_ISREG(version->mode) || S_ISLNK(version->mode);
 }
 
+bool change_is_gitlink(const struct change *change)
+{
+    return change->before.mode == MODE_GITLINK || change->after.mode == MODE_GITLINK;
+}
+
+bool change_keeps_content(const struct change *change)
+{
+    const struct change *from = change->before.mode ? change : change->partner;
+    const struct change *to = change->after.mode ? change : change->partner;
+    return from && to && version_same_content(&from->before, &to->after);
+}
+
 bool version_same_content(const struct version *one, const struct version *other)
 {
     return one->size == other->size && memcmp(one->hash, other->hash, HASH_BYTES) == 0;
@@ -42,7 +54,8 @@ bool version_same_content(const struct version *one, const struct version *other
 bool version_equal(const struct version *one, const struct version *other)
 {
     return version_git_mode(one) == version_git_mode(other) &&
-           (!version_has_content(one) || version_same_content(one, other));
+           (!(version_has_content(one) || one->mode == MODE_GITLINK) ||
+            version_same_content(one, other));
 }
 
 bool version_same_stamp(const struct version *one, const struct version *other)
@@ -67,6 +80,9 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_SPARSE] = "it is sparse, past the limit of 128M of holes in one diff",
         [OBSTACLE_TOTAL] = "it is past the limit of 2G for one diff",
         [OBSTACLE_DEEP] = "it goes past the limit of 200 nested folders or 3072 bytes of path",
+        [OBSTACLE_DISK] = "the state folder's disk has no room for it; `cordon prune --trash` "
+                          "makes some",
+        [OBSTACLE_LINES] = "it is more than git can compare; the limit is 8 million lines",
     };
     return texts[obstacle];
 }
@@ -96,6 +112,14 @@ struct change *changes_add(struct changes *list, const char *path, const struct 
     return change;
 }
 
+int changes_append(struct changes *list, const struct changes *more)
+{
+    for (const struct change *at = more->items; at < more->items + more->count; at++)
+        if (!changes_add(list, at->path, &at->before, &at->after))
+            return -ENOMEM;
+    return 0;
+}
+
 int changes_move(struct changes *list, struct changes *more)
 {
     for (size_t i = 0; i < more->count; i++) {
@@ -122,10 +146,34 @@ void changes_sort(struct changes *list)
         qsort(list->items, list->count, sizeof *list->items, by_path);
 }
 
+void changes_sort_distinct(struct changes *list)
+{
+    changes_sort(list);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (kept > 0 && text_equal(list->items[i].path, list->items[kept - 1].path))
+            free(list->items[i].path);
+        else
+            list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
+}
+
 struct change *changes_find(const struct changes *list, const char *path)
 {
     const struct change key = { .path = (char *)path };
     return list->count ? bsearch(&key, list->items, list->count, sizeof key, by_path) : NULL;
+}
+
+struct change *changes_find_above(const struct changes *list, const char *path)
+{
+    char folder[PATH_MAX];
+    struct change *found = NULL;
+    if (list->count == 0 || text_copy(folder, sizeof folder, path) < 0)
+        return NULL;
+    while (folder[0] && !(found = changes_find(list, folder)))
+        *(strrchr(folder, '/') ?: folder) = '\0';
+    return found;
 }
 
 int changes_overlay(struct changes *list, struct changes *newer)
@@ -165,7 +213,7 @@ static struct version read_version(struct reader *reader)
     if (!version.mode)
         return version;
     if ((version.mode & ~(uint32_t)(S_IFMT | ACCESSPERMS)) ||
-        !(version_has_content(&version) || S_ISDIR(version.mode)))
+        !(version_has_content(&version) || S_ISDIR(version.mode) || version.mode == MODE_GITLINK))
         reader->failed = true;
     version.size = reader_u64(reader);
     const void *hash = reader_bytes(reader, HASH_BYTES);

@@ -15,7 +15,11 @@
 #define TOTAL_SIZE_MAX (2048 * MIB)
 #define HOLES_MAX (128 * MIB)
 
-/* What a path holds. A link's content is its target. */
+/* The mode that git gives a submodule's pointer. */
+#define MODE_GITLINK 0160000
+
+/* What a path holds. A link's content is its target. A submodule's pointer has no content: its hash
+ * is the commit's id, and its size the number of bytes in that. */
 struct version {
     uint32_t mode; /* type and permissions, or 0 if nothing is there */
     uint64_t size;
@@ -41,6 +45,8 @@ enum obstacle {
     OBSTACLE_SPARSE,
     OBSTACLE_TOTAL,
     OBSTACLE_DEEP,
+    OBSTACLE_DISK,
+    OBSTACLE_LINES,
     OBSTACLE_KINDS,
 };
 
@@ -53,6 +59,7 @@ struct change {
     /* These are worked out for a review, and never stored. */
     struct change *partner; /* the other half of a rename */
     const char *hazard;
+    bool hides_text; /* git takes it for a binary, but a person should read it */
 };
 
 struct changes {
@@ -64,7 +71,7 @@ struct changes {
 
 /* All but the content's hash and place. Setuid, setgid and sticky bits end here. */
 struct version version_of(const struct stat *status);
-/* As git has it: 0, 0100644, 0100755, 0120000 or 040000. */
+/* As git has it: 0, 0100644, 0100755, 0120000, 040000 or MODE_GITLINK. */
 uint32_t version_git_mode(const struct version *version);
 bool version_same_content(const struct version *one, const struct version *other);
 bool version_equal(const struct version *one, const struct version *other);
@@ -72,6 +79,10 @@ bool version_equal(const struct version *one, const struct version *other);
 bool version_same_stamp(const struct version *one, const struct version *other);
 /* A regular file or a link. */
 bool version_has_content(const struct version *version);
+/* True if a submodule's pointer was added, moved or removed. */
+bool change_is_gitlink(const struct change *change);
+/* True if only its mode or, for a rename, its name has changed. */
+bool change_keeps_content(const struct change *change);
 
 /* Sets the error "PATH WHAT", with the path escaped. The text of CODE follows, unless WHAT ends in
  * advice after a semicolon or a comma. */
@@ -84,12 +95,18 @@ void changes_free(struct changes *list);
 /* BEFORE and AFTER may be NULL, for nothing. Gives NULL when memory runs out. */
 struct change *changes_add(struct changes *list, const char *path, const struct version *before,
                            const struct version *after);
+/* Appends the paths and versions of MORE. */
+int changes_append(struct changes *list, const struct changes *more);
 /* Empties MORE into LIST. */
 int changes_move(struct changes *list, struct changes *more);
 /* By path, so that a folder comes before what it holds. */
 void changes_sort(struct changes *list);
+/* The same, and keeps one item for each path. */
+void changes_sort_distinct(struct changes *list);
 /* The rest need sorted lists. */
 struct change *changes_find(const struct changes *list, const char *path);
+/* The item for PATH, or for the nearest folder above it but the top. */
+struct change *changes_find_above(const struct changes *list, const char *path);
 /* Empties NEWER into LIST, in place of the items there that have the same paths. */
 int changes_overlay(struct changes *list, struct changes *newer);
 

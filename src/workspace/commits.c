@@ -1,5 +1,6 @@
 #include "workspace/commits.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 #define READ_SECONDS 20
@@ -12,17 +13,20 @@ char *box_path(const struct state *state, const struct box *box, const char *nam
 void box_git_free(struct box_git *git)
 {
     free(take_ptr(&git->copy));
+    free(take_ptr(&git->work_tree));
     free(take_ptr(&git->git_dir));
     free(take_ptr(&git->lent));
 }
 
-int box_git_open(const struct state *state, const struct box *box, struct box_git *git,
-                 struct error *err)
+int box_git_open(const struct state *state, const struct box *box,
+                 const struct origin_repository *repository, struct box_git *git, struct error *err)
 {
+    AUTO_FREE char *lent = text_format(LENT_FOLDER "/%u", repository ? repository->lent : 0);
+    git->lent = lent ? box_path(state, box, lent) : NULL;
     /* The grant is of the copy, because the box may have made its .git a link to anywhere. */
     git->copy = box_path(state, box, COPY_FOLDER);
-    git->git_dir = box_path(state, box, COPY_FOLDER "/.git");
-    git->lent = box_path(state, box, LENT_FOLDER "/0");
+    git->work_tree = git->copy ? path_join(git->copy, repository ? repository->path : "") : NULL;
+    git->git_dir = git->work_tree ? path_join(git->work_tree, ".git") : NULL;
     git->git = (struct git){
         .trust = GIT_CONFINED,
         .git_dir = git->git_dir,
@@ -31,7 +35,7 @@ int box_git_open(const struct state *state, const struct box *box, struct box_gi
         .uid = box->uid,
         .seconds = READ_SECONDS,
     };
-    return git->copy && git->git_dir && git->lent ? 0 : fail_memory(err);
+    return git->git_dir && git->lent ? 0 : fail_memory(err);
 }
 
 int box_git_head(const struct box_git *git, char head[OBJECT_ID_MAX + 1], struct error *err)
@@ -41,28 +45,36 @@ int box_git_head(const struct box_git *git, char head[OBJECT_ID_MAX + 1], struct
     TRY(git_start(&git->git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD^{commit}"), -1, -1,
                   &run, err));
     TRY(git_finish(&run, 1, &output, err));
-    const char *id = buf_text(&output);
-    snprintf(head, OBJECT_ID_MAX + 1, "%.*s", (int)git_id_length(id), id);
+    return text_copy(head, OBJECT_ID_MAX + 1, object_id_in(buf_text(&output)).text);
+}
+
+int git_list_index(const struct git *git, const char *folder, struct changes *index,
+                   struct error *err)
+{
+    AUTO_BUF struct buf listing = { 0 };
+    TRY(git_call(git, GIT_ARGUMENTS(INDEX_LISTING), NULL, &listing, err));
+    size_t at = 0;
+    for (const char *field; (field = git_next_field(&listing, &at));) {
+        struct change parsed;
+        if (!git_parse_index_entry(field, &parsed) || !path_is_plain(parsed.path))
+            continue;
+        AUTO_FREE char *path = path_join(folder, parsed.path);
+        if (path && !path_is_plain(path))
+            continue;
+        struct change *entry = path ? changes_add(index, path, NULL, &parsed.after) : NULL;
+        if (!entry)
+            return fail_memory(err);
+        entry->flags = parsed.flags;
+    }
+    changes_sort_distinct(index);
     return 0;
 }
 
-int commits_are_unapplied(const struct state *state, const struct box *box, enum git_use use,
-                          struct error *err)
+int git_list_tree(const struct git *git, const char *tree, struct changes *files, struct error *err)
 {
-    if (use != GIT_USED)
-        return use != GIT_UNUSED;
-    AUTO(origin_free) struct origin origin = { 0 };
-    AUTO(history_free) struct history history = { 0 };
-    AUTO(box_git_free) struct box_git git = { 0 };
-    TRY(origin_load(box->fd, &origin, err));
-    TRY(history_load(box->fd, &history, err));
-    TRY(box_git_open(state, box, &git, err));
-    AUTO_BUF struct buf known = { .limit = GIT_OUTPUT_MAX };
-    AUTO_BUF struct buf found = { 0 };
-    git_exclude_all(&known, &origin.tips);
-    git_exclude_all(&known, &history.heads);
-    /* What the box fetched or pushed is safe with the remote. */
-    const char *const *arguments = GIT_ARGUMENTS("rev-list", "--max-count=1", "--ignore-missing",
-                                                 "--all", "--stdin", "--not", "--remotes");
-    return git_call(&git.git, arguments, &known, &found, NULL) < 0 || found.len > 0;
+    AUTO_BUF struct buf listing = { 0 };
+    TRY(git_call(git, GIT_ARGUMENTS("ls-tree", "-r", "-z", tree), NULL, &listing, err));
+    int result = git_parse_tree(&listing, files);
+    changes_sort(files);
+    return result < 0 ? fail(err, result, "cannot read what git ls-tree gave: %m") : 0;
 }

@@ -1,26 +1,31 @@
-/* The commits that a box made, as a confined git reads them. Its answers are the box's own words.
- */
+/* A box's repositories, as a confined git reads them. Its answers are the box's own words. */
 #pragma once
 
 #include "store/box.h"
 #include "workspace/git.h"
-#include "workspace/history.h"
-#include "workspace/survey.h"
+#include "workspace/git_formats.h"
 
 struct box_git {
     struct git git;
     char *copy;
+    char *work_tree; /* for the caller to give to git, if it is to look at the files */
     char *git_dir;
     char *lent;
 };
 
 void box_git_free(struct box_git *git);
-int box_git_open(const struct state *state, const struct box *box, struct box_git *git,
+/* REPOSITORY is NULL for the one at the top. */
+int box_git_open(const struct state *state, const struct box *box,
+                 const struct origin_repository *repository, struct box_git *git,
                  struct error *err);
 /* The commit that the box has checked out, or "" if it has none. */
 int box_git_head(const struct box_git *git, char head[OBJECT_ID_MAX + 1], struct error *err);
-/* Gives 1 if the box has commits that the user has not got, or may have. */
-int commits_are_unapplied(const struct state *state, const struct box *box, enum git_use use,
-                          struct error *err);
 /* The absolute path of NAME in the box's folder, as a new string. */
 char *box_path(const struct state *state, const struct box *box, const char *name);
+
+/* These give sorted lists, for any repository. The index's paths are put beneath FOLDER, and those
+ * that could never be applied are left out. */
+int git_list_index(const struct git *git, const char *folder, struct changes *index,
+                   struct error *err);
+int git_list_tree(const struct git *git, const char *tree, struct changes *files,
+                  struct error *err);

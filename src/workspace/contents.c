@@ -63,10 +63,14 @@ struct outlet {
     struct buf *buf;
     const int *pack;
     uint64_t offset;
+    content_scanner *scan;
+    void *context;
 };
 
 static int pass_on(const struct outlet *outlet, const char *bytes, size_t len, uint64_t at)
 {
+    if (outlet->scan)
+        outlet->scan(outlet->context, bytes, len, at);
     if (outlet->stream)
         return fd_write_all(*outlet->stream, bytes, len);
     if (outlet->pack)
@@ -172,6 +176,12 @@ int contents_send(const struct contents *contents, const struct version *version
 int contents_load(const struct contents *contents, const struct version *version, struct buf *out)
 {
     return read_back(contents, version, &(struct outlet){ .buf = out });
+}
+
+int contents_scan(const struct contents *contents, const struct version *version,
+                  content_scanner *scan, void *context)
+{
+    return read_back(contents, version, &(struct outlet){ .scan = scan, .context = context });
 }
 
 int contents_failure(int code, const char *path, struct error *err)

@@ -49,5 +49,8 @@ int contents_capture(struct contents *contents, int dir, const char *name, struc
 /* -EBADMSG if what was kept is damaged. */
 int contents_send(const struct contents *contents, const struct version *version, int fd);
 int contents_load(const struct contents *contents, const struct version *version, struct buf *out);
+typedef void content_scanner(void *context, const char *bytes, size_t len, uint64_t offset);
+int contents_scan(const struct contents *contents, const struct version *version,
+                  content_scanner *scan, void *context);
 /* Says why the content of PATH could not be passed on. */
 int contents_failure(int code, const char *path, struct error *err);

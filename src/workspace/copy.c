@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <linux/fs.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
@@ -66,5 +67,16 @@ int hand_over(int dir, const char *name, uid_t owner)
     if (geteuid() == 0 &&
         fchownat(dir, name, owner, owner, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
         return last_errno();
+    return 0;
+}
+
+int make_owned_parents(int dir, char *path, uid_t owner)
+{
+    for (char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        *slash = '\0';
+        AUTO_CLOSE int folder = make_folders_beneath(dir, path, 0755);
+        *slash = '/';
+        TRY(folder < 0 ? folder : hand_over(folder, "", owner));
+    }
     return 0;
 }

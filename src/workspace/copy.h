@@ -13,3 +13,5 @@ int copy_whole(int from, int to, uint64_t size);
 int copy_file(int from_dir, const char *from_path, int to_dir, const char *to_name, mode_t mode);
 /* For root, gives NAME in DIR ("" for DIR itself) to OWNER and the group of that number. */
 int hand_over(int dir, const char *name, uid_t owner);
+/* Makes the missing folders on the way to the file PATH, and hands them over. */
+int make_owned_parents(int dir, char *path, uid_t owner);

@@ -10,6 +10,8 @@
 
 #include <stdio.h>
 
+#define USERS_ATTRIBUTES "info/user-attributes"
+
 static const char *const folders[] = { "hooks", "info", "objects", "objects/info", "refs" };
 static const char *const common_files[] = { "shallow", "info/attributes" };
 static const char *const work_tree_files[] = {
@@ -57,17 +59,6 @@ static int copy_state(const struct furnishing *git, const struct repository *rep
     return copy_files(git, common, common_files, COUNT(common_files));
 }
 
-/* Makes the missing folders on the way to the file NAME. */
-static int make_parents(const struct furnishing *git, char *name)
-{
-    for (char *slash = name; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        AUTO_CLOSE int folder = make_folders_beneath(git->dir, name, 0755);
-        TRY(folder < 0 ? folder : hand_over(folder, "", git->owner));
-    }
-    return 0;
-}
-
 /* packed-refs cannot hold a symbolic ref. A file of the ref's name takes precedence over it. */
 static int put_symbolic_refs(const struct furnishing *git, const struct repository *repository)
 {
@@ -78,7 +69,7 @@ static int put_symbolic_refs(const struct furnishing *git, const struct reposito
             continue;
         AUTO_BUF struct buf text = { 0 };
         buf_printf(&text, "ref: %s\n", target);
-        TRY(make_parents(git, name));
+        TRY(make_owned_parents(git->dir, name, git->owner));
         TRY(put_file(git, name, &text));
     }
     return lines ? 0 : -ENOMEM;
@@ -126,6 +117,10 @@ static int put_config(const struct furnishing *git, const struct repository *rep
         hooks = resolved;
     if (hooks && (hooks[0] != '/' || path_within(hooks, git->workspace)))
         git_config_put(&config, "core.hookspath", hooks);
+    if (repository->attributes.len > 0) {
+        git_config_put(&config, "core.attributesfile", ".git/" USERS_ATTRIBUTES);
+        TRY(put_file(git, USERS_ATTRIBUTES, &repository->attributes));
+    }
     return put_file(git, "config", &config);
 }
 

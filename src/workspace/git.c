@@ -37,6 +37,15 @@ static char *const no_settings[] = {
     NULL,
 };
 
+static void add_settings(const struct strmap *settings, struct strlist *environment)
+{
+    strlist_addf(environment, "GIT_CONFIG_COUNT=%zu", settings->keys.count);
+    for (size_t i = 0; i < settings->keys.count; i++) {
+        strlist_addf(environment, "GIT_CONFIG_KEY_%zu=%s", i, settings->keys.items[i]);
+        strlist_addf(environment, "GIT_CONFIG_VALUE_%zu=%s", i, settings->values.items[i]);
+    }
+}
+
 static int build_environment(const struct git *git, struct strlist *environment)
 {
     strlist_add_all(environment, always);
@@ -47,6 +56,13 @@ static int build_environment(const struct git *git, struct strlist *environment)
         if (value)
             strlist_addf(environment, "%s=%s", user_variables[i], value);
     }
+    for (char **variable = environ; git->trust == GIT_AS_USER_FILTERING && *variable; variable++)
+        if (!text_after(*variable, "GIT_") && !text_after(*variable, "LC_ALL="))
+            strlist_add(environment, *variable);
+    if (git->settings)
+        add_settings(git->settings, environment);
+    if (git->objects)
+        strlist_addf(environment, "GIT_OBJECT_DIRECTORY=%s", git->objects);
     strlist_addf(environment, "GIT_DIR=%s", git->git_dir);
     if (git->work_tree)
         strlist_addf(environment, "GIT_WORK_TREE=%s", git->work_tree);
@@ -61,7 +77,7 @@ static int build_environment(const struct git *git, struct strlist *environment)
 }
 
 struct grants {
-    struct grant items[16];
+    struct grant items[20];
     size_t count;
 };
 
@@ -99,7 +115,7 @@ static int prepare(void *context, struct error *err)
     if (chdir(git->work_tree ?: "/") < 0)
         return fail(err, -errno, "cannot enter %s: %m", git->work_tree);
     alarm(git->seconds);
-    if (git->trust == GIT_AS_USER)
+    if (git->trust == GIT_AS_USER || git->trust == GIT_AS_USER_FILTERING)
         return 0;
     struct grants grants = { 0 };
     grant_all(&grants, system_folders, COUNT(system_folders), GRANT_READ | GRANT_EXECUTE);

@@ -12,7 +12,9 @@
 enum git_trust {
     /* For what only the user wrote: the user's settings apply, but never run a program. */
     GIT_AS_USER,
-    /* The same, but it may write only in `writable`, and has no socket and no child. */
+    /* The same, with the user's environment, which their filters may need. */
+    GIT_AS_USER_FILTERING,
+    /* As GIT_AS_USER, but it may write only in `writable`, and has no socket and no child. */
     GIT_AS_USER_CONFINED,
     /* For what a box wrote: no settings, and no files but `readable` and `writable`. */
     GIT_CONFINED,
@@ -25,10 +27,12 @@ struct git {
     const char *work_tree;   /* or NULL; git starts there */
     const char *readable[3]; /* folders, or NULL */
     const char *writable;
-    const char *alternates[2]; /* more folders of objects, or NULL; they are readable too */
-    uid_t uid;                 /* who runs it if confined and started by root */
-    gid_t gid;                 /* for GIT_AS_USER_CONFINED */
-    unsigned seconds;          /* after which it is killed, or 0 */
+    const char *alternates[3];     /* more folders of objects, or NULL; they are readable too */
+    const char *objects;           /* in place of the repository's own folder of them, or NULL */
+    const struct strmap *settings; /* over all others, or NULL */
+    uid_t uid;                     /* who runs it if confined and started by root */
+    gid_t gid;                     /* for GIT_AS_USER_CONFINED */
+    unsigned seconds;              /* after which it is killed, or 0 */
 };
 
 struct git_run {

@@ -30,9 +30,6 @@ static const struct setting carried[] = {
     { "push.autosetupremote" },
     { "extensions.objectformat" },
     { "extensions.partialclone" },
-    { "filter.lfs.clean" },
-    { "filter.lfs.smudge" },
-    { "filter.lfs.process" },
     { "branch.*.merge" },
     { "branch.*.rebase" },
     { "branch.*.remote", true },
@@ -73,6 +70,23 @@ const char *git_config_value(const struct buf *listing, const char *key)
             value = value_of(field);
     }
     return value;
+}
+
+int git_config_subsections(const struct buf *listing, const char *section, struct strlist *names)
+{
+    size_t at = 0;
+    for (const char *field; (field = git_next_field(listing, &at));) {
+        const char *dot = text_after(field, section);
+        const char *end = dot && dot[0] == '.' ? memrchr(dot, '.', strcspn(dot, "\n")) : NULL;
+        if (!end || end == dot)
+            continue;
+        AUTO_FREE char *name = strndup(dot + 1, (size_t)(end - dot - 1));
+        if (!name)
+            return -ENOMEM;
+        if (!strlist_has(names, name))
+            TRY(strlist_add(names, name));
+    }
+    return 0;
 }
 
 void url_without_credentials(struct buf *out, const char *url)

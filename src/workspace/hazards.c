@@ -246,6 +246,8 @@ bool hazard_is_followed(const struct strlist *followed, const char *path, bool i
 
 const char *hazard_of_change(const struct hazard_context *context, const struct change *change)
 {
+    if (change_is_gitlink(change))
+        return "git checks out this commit of the submodule, whose content the diff does not show";
     bool is_link = S_ISLNK(change->after.mode);
     const struct hazard *hazard = find_hazard(change->path, is_link);
     if (!change->after.mode || hazard)

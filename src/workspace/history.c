@@ -5,6 +5,10 @@
 
 #include <stdio.h>
 
+#define RESTORED_FILE "restored"
+#define ORIGIN_FORMAT 2
+#define RECORD_FORMAT 2
+
 static struct short_name numbered(const char *word, size_t number)
 {
     struct short_name name;
@@ -38,11 +42,69 @@ void origin_free(struct origin *origin)
     strlist_free(&origin->layers);
     strlist_free(&origin->followed);
     strlist_free(&origin->tips);
+    for (size_t i = 0; i < origin->repository_count; i++)
+        free(origin->repositories[i].path);
+    free(origin->repositories);
+    changes_free(&origin->withheld);
+    changes_free(&origin->absent);
+    changes_free(&origin->gitlinks);
+    strlist_free(&origin->filters);
+    *origin = (struct origin){ 0 };
+}
+
+int origin_add_repository(struct origin *origin, const char *path, uint32_t lent, const char *head)
+{
+    AUTO_FREE char *own = strdup(path);
+    struct origin_repository *added =
+        own ? ARRAY_APPEND(origin->repositories, origin->repository_count) : NULL;
+    if (!added)
+        return -ENOMEM;
+    *added = (struct origin_repository){ take_ptr(&own), lent };
+    return text_copy(added->head, sizeof added->head, head);
+}
+
+static void put_format_2(struct buf *bytes, const struct origin *origin)
+{
+    buf_put_u64(bytes, origin->project.inode);
+    buf_put_u64(bytes, origin->project.birth);
+    buf_put_u64(bytes, origin->git_folder.inode);
+    buf_put_u64(bytes, origin->git_folder.birth);
+    buf_put_u32(bytes, (uint32_t)origin->repository_count);
+    for (size_t i = 0; i < origin->repository_count; i++) {
+        buf_put_string(bytes, origin->repositories[i].path);
+        buf_put_u32(bytes, origin->repositories[i].lent);
+        buf_put_string(bytes, origin->repositories[i].head);
+    }
+    buf_put_u8(bytes, origin->knows_index);
+    buf_put_changes(bytes, &origin->withheld);
+    buf_put_changes(bytes, &origin->absent);
+    buf_put_changes(bytes, &origin->gitlinks);
+    buf_put_strlist(bytes, &origin->filters);
+}
+
+static void read_format_2(struct reader *fields, struct origin *origin)
+{
+    origin->project.inode = reader_u64(fields);
+    origin->project.birth = reader_u64(fields);
+    origin->git_folder.inode = reader_u64(fields);
+    origin->git_folder.birth = reader_u64(fields);
+    for (uint32_t left = reader_u32(fields); left > 0 && !fields->failed; left--) {
+        const char *path = reader_string(fields, CHANGE_PATH_MAX);
+        uint32_t lent = reader_u32(fields);
+        if ((path[0] && !path_is_plain(path)) ||
+            origin_add_repository(origin, path, lent, reader_string(fields, OBJECT_ID_MAX)) < 0)
+            fields->failed = true;
+    }
+    origin->knows_index = reader_u8(fields);
+    reader_changes(fields, &origin->withheld);
+    reader_changes(fields, &origin->absent);
+    reader_changes(fields, &origin->gitlinks);
+    reader_strlist(fields, &origin->filters);
 }
 
 int origin_save(int box_dir, const struct origin *origin, struct error *err)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
+    AUTO_BUF struct buf bytes = stored_begin(ORIGIN_FORMAT);
     buf_put_strlist(&bytes, &origin->layers);
     buf_put_strlist(&bytes, &origin->followed);
     buf_put_u32(&bytes, origin->lent_count);
@@ -50,6 +112,7 @@ int origin_save(int box_dir, const struct origin *origin, struct error *err)
     buf_put_u8(&bytes, origin->uses_sha256);
     buf_put_string(&bytes, origin->head);
     buf_put_strlist(&bytes, &origin->tips);
+    put_format_2(&bytes, origin);
     return stored_write(box_dir, ORIGIN_FILE, &bytes, SURVIVES_KILL, err);
 }
 
@@ -57,7 +120,7 @@ int origin_load(int box_dir, struct origin *origin, struct error *err)
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    int result = stored_read(box_dir, ORIGIN_FILE, &bytes, &fields, err);
+    int result = stored_read(box_dir, ORIGIN_FILE, ORIGIN_FORMAT, &bytes, &fields, err);
     if (result < 0)
         return result == -ENOENT ? 0 : result;
     reader_strlist(&fields, &origin->layers);
@@ -67,6 +130,10 @@ int origin_load(int box_dir, struct origin *origin, struct error *err)
     origin->uses_sha256 = reader_u8(&fields);
     read_text(&fields, origin->head, sizeof origin->head);
     reader_strlist(&fields, &origin->tips);
+    if (result > 1)
+        read_format_2(&fields, origin);
+    else if (origin->is_repository && origin_add_repository(origin, "", 0, origin->head) < 0)
+        return fail_memory(err);
     return stored_finish(&fields, ORIGIN_FILE, err);
 }
 
@@ -79,22 +146,46 @@ int origin_load_whole(const struct box *box, struct origin *origin, struct error
     return origin_load(box->fd, origin, err);
 }
 
+static int list_save(int box_dir, const char *name, const struct changes *list, struct error *err)
+{
+    AUTO_BUF struct buf bytes = stored_begin(1);
+    buf_put_changes(&bytes, list);
+    return stored_write(box_dir, name, &bytes, SURVIVES_KILL, err);
+}
+
+static int list_load(int box_dir, const char *name, struct changes *list, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    int result = stored_read(box_dir, name, 1, &bytes, &fields, err);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    reader_changes(&fields, list);
+    return stored_finish(&fields, name, err);
+}
+
 int base_save(int box_dir, const struct changes *base, struct error *err)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
-    buf_put_changes(&bytes, base);
-    return stored_write(box_dir, BASE_FILE, &bytes, SURVIVES_KILL, err);
+    return list_save(box_dir, BASE_FILE, base, err);
 }
 
 int base_load(int box_dir, struct changes *base, struct error *err)
 {
-    AUTO_BUF struct buf bytes = { 0 };
-    struct reader fields;
-    int result = stored_read(box_dir, BASE_FILE, &bytes, &fields, err);
-    if (result < 0)
-        return result == -ENOENT ? 0 : result;
-    reader_changes(&fields, base);
-    return stored_finish(&fields, BASE_FILE, err);
+    return list_load(box_dir, BASE_FILE, base, err);
+}
+
+int restored_load(int box_dir, struct changes *restored, struct error *err)
+{
+    return list_load(box_dir, RESTORED_FILE, restored, err);
+}
+
+int restored_add(int box_dir, struct changes *more, struct error *err)
+{
+    AUTO_CHANGES struct changes restored = { 0 };
+    TRY(restored_load(box_dir, &restored, err));
+    if (changes_overlay(&restored, more) < 0)
+        return fail_memory(err);
+    return list_save(box_dir, RESTORED_FILE, &restored, err);
 }
 
 size_t record_count(int box_dir)
@@ -109,12 +200,13 @@ void record_free(struct apply_record *record)
 {
     changes_free(&record->taken);
     changes_free(&record->steps);
+    changes_free(&record->attributes);
     free(take_ptr(&record->branch));
 }
 
 int record_save(int box_dir, size_t number, const struct apply_record *record, struct error *err)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
+    AUTO_BUF struct buf bytes = stored_begin(RECORD_FORMAT);
     buf_put_u64(&bytes, record->pack);
     buf_put_string(&bytes, record->digest);
     buf_put_changes(&bytes, &record->taken);
@@ -122,6 +214,7 @@ int record_save(int box_dir, size_t number, const struct apply_record *record, s
     buf_put_string(&bytes, record->head);
     buf_put_string(&bytes, record->branch);
     buf_put_string(&bytes, record->tip);
+    buf_put_changes(&bytes, &record->attributes);
     return stored_write(box_dir, record_name(number).text, &bytes, SURVIVES_POWER_LOSS, err);
 }
 
@@ -129,7 +222,9 @@ int record_load(int box_dir, size_t number, struct apply_record *record, struct 
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    TRY(stored_read(box_dir, record_name(number).text, &bytes, &fields, err));
+    int format =
+        stored_read(box_dir, record_name(number).text, RECORD_FORMAT, &bytes, &fields, err);
+    TRY(format);
     record->pack = reader_u64(&fields);
     read_text(&fields, record->digest, sizeof record->digest);
     reader_changes(&fields, &record->taken);
@@ -137,6 +232,8 @@ int record_load(int box_dir, size_t number, struct apply_record *record, struct 
     read_text(&fields, record->head, sizeof record->head);
     record->branch = strdup(reader_string(&fields, SIZE_MAX));
     read_text(&fields, record->tip, sizeof record->tip);
+    if (format > 1)
+        reader_changes(&fields, &record->attributes);
     return record->branch ? stored_finish(&fields, record_name(number).text, err)
                           : fail_memory(err);
 }

@@ -12,6 +12,18 @@
 
 #define OBJECT_ID_MAX 64
 
+struct origin_repository {
+    char *path; /* of its work tree, in the workspace */
+    uint32_t lent;
+    char head[OBJECT_ID_MAX + 1];
+};
+
+/* What tells a folder from another that is later put at its path. All 0 if it is not known. */
+struct folder_identity {
+    uint64_t inode;
+    uint64_t birth;
+};
+
 /* What the workspace was like, apart from its files. */
 struct origin {
     struct strlist layers;   /* the large ignored folders; the Nth has the folder layer-N */
@@ -21,6 +33,17 @@ struct origin {
     bool uses_sha256;
     char head[OBJECT_ID_MAX + 1]; /* "" before the first commit */
     struct strlist tips;          /* what each ref pointed to */
+
+    /* Format 1 lacks the rest, but for the repository at the top. */
+    struct folder_identity project;
+    struct folder_identity git_folder;
+    struct origin_repository *repositories;
+    size_t repository_count;
+    bool knows_index;        /* the next four were taken */
+    struct changes withheld; /* the files and folders that were hidden or unreadable */
+    struct changes absent;   /* those that git tracks and had left out, as in a sparse checkout */
+    struct changes gitlinks; /* the top repository's submodule pointers, as its index had them */
+    struct strlist filters;  /* the filters that the top repository had settings for */
 };
 
 struct short_name {
@@ -33,6 +56,7 @@ struct short_name layer_name(size_t number);
  * a copy must never pass for the box's own work. */
 bool origin_is_whole(const struct box *box);
 void origin_free(struct origin *origin);
+int origin_add_repository(struct origin *origin, const char *path, uint32_t lent, const char *head);
 int origin_save(int box_dir, const struct origin *origin, struct error *err);
 /* A box with no snapshot has an empty origin. */
 int origin_load(int box_dir, struct origin *origin, struct error *err);
@@ -52,6 +76,8 @@ struct apply_record {
     char head[OBJECT_ID_MAX + 1]; /* the box's commit whose work this carried, or "" */
     char *branch;                 /* "" unless it went to a branch */
     char tip[OBJECT_ID_MAX + 1];  /* of that branch */
+    /* The extended attributes of files that the steps remove or rename, as `after` contents. */
+    struct changes attributes;
 };
 
 /* Records are numbered from 1. */
@@ -60,6 +86,12 @@ size_t record_count(int box_dir);
 void record_free(struct apply_record *record);
 int record_save(int box_dir, size_t number, const struct apply_record *record, struct error *err);
 int record_load(int box_dir, size_t number, struct apply_record *record, struct error *err);
+
+/* The files of large ignored folders that an undo has put back as they were, as `after` versions.
+ */
+int restored_load(int box_dir, struct changes *restored, struct error *err);
+/* Empties MORE into those. */
+int restored_add(int box_dir, struct changes *more, struct error *err);
 
 /* All the applies so far, summed up. */
 struct history {

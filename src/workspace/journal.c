@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "workspace/stored.h"
 
-#include <signal.h>
-#include <sodium.h>
-
 #define JOURNAL_FILE "journal"
 /* Exists from when the staging folder is complete until the tree is whole again. */
 #define MOVING_FILE "moving"
@@ -67,7 +64,7 @@ static int settle(struct journal *journal, bool happened, const struct turn *tur
 
 static int journal_save(const struct journal *journal, const struct turn *turn, struct error *err)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
+    AUTO_BUF struct buf bytes = stored_begin(1);
     buf_put_string(&bytes, journal->box_id);
     buf_put_u32(&bytes, journal->number);
     buf_put_u8(&bytes, journal->is_undo);
@@ -76,44 +73,42 @@ static int journal_save(const struct journal *journal, const struct turn *turn, 
     return stored_write(turn->dir, JOURNAL_FILE, &bytes, SURVIVES_POWER_LOSS, err);
 }
 
-static int advance(struct journal *journal, const struct box *box, const struct turn *turn,
-                   const struct apply_record *record, struct error *err)
+static int advance(struct journal *journal, struct attempt *attempt, const struct turn *turn,
+                   struct error *err)
 {
+    const struct box *box = attempt->box;
     TRY(journal_save(journal, turn, err));
     TRY(staging_fill(&journal->staging, err));
     int result = file_replace(turn->dir, MOVING_FILE, "", 0, SURVIVES_POWER_LOSS);
     if (result < 0)
         return fail(err, result, "cannot write the journal: %m");
     TRY(staging_move_in(&journal->staging, err));
+    TRY(attempt_log(attempt, err));
     if (!journal->is_undo)
-        return record_save(box->fd, journal->number, record, err);
+        return record_save(box->fd, journal->number, attempt->record, err);
     result = remove_durably(box->fd, record_name(journal->number).text);
     return result < 0 ? fail(err, result, "cannot remove the record of the apply: %m") : 0;
 }
 
-int journal_run(const struct box *box, const struct turn *turn, size_t number,
-                const struct apply_record *record, const struct changes *undo_steps,
-                struct error *err)
+int journal_run(struct attempt *attempt, const struct turn *turn, size_t number,
+                const struct changes *steps, struct error *err)
 {
+    const struct box *box = attempt->box;
     AUTO(journal_close) struct journal journal = JOURNAL_INIT;
     text_copy(journal.box_id, sizeof journal.box_id, box->id);
     journal.number = (uint32_t)number;
-    journal.is_undo = undo_steps;
+    journal.is_undo = attempt->is_undo;
     struct staging *staging = &journal.staging;
-    staging->steps = undo_steps ?: &record->steps;
-    snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%08x", randombytes_random());
+    staging->steps = steps;
+    staging->attributes = &attempt->record->attributes;
+    snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%s", attempt->id);
     contents_open(&staging->contents, box->fd);
     TRY(open_root(box->workspace, staging, err));
-    /* So that only SIGKILL, or the machine's failing, leaves anything for the next command. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
-    int result = advance(&journal, box, turn, record, err);
+    int result = advance(&journal, attempt, turn, err);
     bool happened = result == 0 || has_happened(&journal, box->fd);
     struct error trouble;
     if (settle(&journal, happened, turn, &trouble) < 0)
         say("%s; the next `cordon diff` tries again", trouble.text);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return happened ? 0 : result;
 }
 
@@ -135,6 +130,9 @@ static int recover(const struct state *state, const char *workspace, const struc
     contents_open(&staging->contents, box_dir);
     TRY(open_root(workspace, staging, err));
     bool happened = has_happened(&journal, box_dir);
+    if (!happened)
+        attempt_log_interrupted(state, journal.box_id, journal.is_undo,
+                                staging->name + strlen(STAGING_PREFIX));
     TRY(settle(&journal, happened, turn, err));
     say("an %s in %s was interrupted; it has now been %s", journal.is_undo ? "undo" : "apply",
         workspace, happened ? "finished" : "taken back");
@@ -146,10 +144,10 @@ int journal_recover(const struct state *state, const char *workspace, const stru
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    int result = stored_read(turn->dir, JOURNAL_FILE, &bytes, &fields, err);
+    int result = stored_read(turn->dir, JOURNAL_FILE, 1, &bytes, &fields, err);
     if (result == -ENOENT)
         return 0;
-    if (result == 0)
+    if (result >= 0)
         result = recover(state, workspace, turn, &fields, err);
     return result < 0 ? fail_within(err, "an interrupted apply cannot be settled") : result;
 }
@@ -157,4 +155,17 @@ int journal_recover(const struct state *state, const char *workspace, const stru
 bool journal_is_pending(const struct turn *turn)
 {
     return faccessat(turn->dir, JOURNAL_FILE, F_OK, 0) == 0;
+}
+
+int journal_move(const struct turn *from, const struct turn *to)
+{
+    static const char *const names[] = { MOVING_FILE, JOURNAL_FILE };
+    if (!journal_is_pending(from))
+        return 0;
+    if (journal_is_pending(to))
+        return -EEXIST;
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (renameat(from->dir, names[i], to->dir, names[i]) < 0 && errno != ENOENT)
+            return last_errno();
+    return 0;
 }

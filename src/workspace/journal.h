@@ -6,20 +6,20 @@
  * back. */
 #pragma once
 
+#include "workspace/attempt.h"
 #include "workspace/contents.h"
-#include "workspace/history.h"
 #include "workspace/turn.h"
 
-/* Takes the steps of RECORD and then saves it as NUMBER, or, with UNDO_STEPS, takes those and then
- * removes it. On failure the tree is as it was. */
-int journal_run(const struct box *box, const struct turn *turn, size_t number,
-                const struct apply_record *record, const struct changes *undo_steps,
-                struct error *err);
+/* Takes STEPS, and then saves the attempt's record as NUMBER or, for an undo, removes it. On
+ * failure the tree is as it was. */
+int journal_run(struct attempt *attempt, const struct turn *turn, size_t number,
+                const struct changes *steps, struct error *err);
 /* Finishes or takes back what a killed command left in WORKSPACE, if anything. Gives 1 if it
  * finished an undo. */
 int journal_recover(const struct state *state, const char *workspace, const struct turn *turn,
                     struct error *err);
 bool journal_is_pending(const struct turn *turn);
+int journal_move(const struct turn *from, const struct turn *to);
 
 /* The rest is shared by the files that do it. */
 
@@ -29,6 +29,7 @@ struct staging {
     char name[32];
     struct contents contents;
     const struct changes *steps;
+    const struct changes *attributes; /* as in struct apply_record, or NULL */
 };
 
 /* Makes the staging folder, and in it every file that is to arrive. */

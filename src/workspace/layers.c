@@ -160,7 +160,7 @@ int layers_plan(const struct box *box, const struct origin *origin, struct root_
         const char *path = origin->layers.items[i];
         bool is_in_place = layer_is_in_place(box->fd, i, path);
         if (!is_in_place && moved->count == 0)
-            TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));
+            TRY(survey_files(box, SURVEY_COUNT, false, NULL, &survey, err));
         const char *place = is_in_place ? path : i < moved->count ? moved->items[i] : "";
         if (place[0])
             TRY(plan_layer(box, i, path, place, plan, err));

@@ -1,76 +1,190 @@
-/* Patches and renames. The changed files become two commits in a scratch repository, which has no
- * settings and no attributes, and a confined git compares them. */
-#include "base/fd.h"
+/* Patches. Git makes one for all the small files of a kind. Each large file gets a run of its own,
+ * so that one which cannot be shown is left out alone. */
 #include "base/text.h"
-#include "workspace/review.h"
+#include "workspace/import.h"
+#include "workspace/texture.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
-/* Where only renames are wanted, a larger file stands in by its hash. */
-#define COMPARED_MAX (8 * MIB)
+/* Git needs about 250 bytes of memory for each. */
+#define LINES_MAX 8000000
+/* A large file is on the disk as git's input, in git's pack, and in the patch. */
+#define COPIES_ON_DISK 2.5
 
-struct import {
-    const struct review *review;
-    const struct change *only;
-    bool for_renames;
-    int fd;
+enum group {
+    GROUP_NONE,
+    GROUP_PLAIN,
+    GROUP_AS_TEXT,
+    GROUP_GITLINKS, /* apart, since the files of a new submodule lie beneath its pointer */
+    GROUP_LARGE,
 };
 
-static bool is_wanted(const struct import *import, const struct change *change)
+struct patching {
+    struct review *review;
+    enum patch_form form;
+    const struct change *only;
+    int out;
+};
+
+static bool shows_as_text(const struct patching *self, const struct change *change)
 {
-    if (change->obstacle)
-        return false;
-    if (import->for_renames)
-        return !change->before.mode || !change->after.mode;
-    return !import->only || change == import->only || change == import->only->partner;
+    bool hides_text = change->hides_text || (change->partner && change->partner->hides_text);
+    return self->form != PATCH_WHOLE &&
+           (hides_text || (self->form == PATCH_TEXT && !change_is_large(change)));
 }
 
-static int put_file(const struct import *import, const char *path, const struct version *version)
+static enum group group_of(const struct patching *self, const struct change *change)
 {
-    bool by_hash = import->for_renames && version->size > COMPARED_MAX;
-    AUTO_BUF struct buf header = { 0 };
-    buf_printf(&header, "M %06o inline ", version_git_mode(version));
-    git_quote(&header, path);
-    buf_printf(&header, "\ndata %" PRIu64 "\n", by_hash ? HASH_BYTES : version->size);
-    if (by_hash)
-        buf_add(&header, version->hash, HASH_BYTES);
-    TRY(header.failed ?: fd_write_all(import->fd, header.data, header.len));
-    return by_hash ? 0 : contents_send(&import->review->contents, version, import->fd);
+    if (change->obstacle || (self->only && change != self->only && change != self->only->partner) ||
+        (self->form == PATCH_HIDDEN_TEXT && !shows_as_text(self, change)))
+        return GROUP_NONE;
+    if (change_is_large(change) && !change_keeps_content(change))
+        return GROUP_LARGE;
+    if (change_is_gitlink(change))
+        return GROUP_GITLINKS;
+    return shows_as_text(self, change) ? GROUP_AS_TEXT : GROUP_PLAIN;
 }
 
-static int put_commit(const struct import *import, bool is_after, struct error *err)
+static int add_copy(struct changes *list, const struct change *change)
 {
-    const struct changes *changes = &import->review->survey.changes;
-    if (dprintf(import->fd, "commit refs/%s\ncommitter - <> 0 +0000\ndata 0\n",
-                is_after ? "after" : "before") < 0)
-        return fail(err, -errno, "cannot write in %s: %m", import->review->scratch.path);
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        const struct version *version = is_after ? &change->after : &change->before;
-        int result = version->mode && is_wanted(import, change)
-                         ? put_file(import, change->path, version)
-                         : 0;
-        if (result < 0)
-            return contents_failure(result, change->path, err);
-    }
+    struct change *copy = changes_add(list, change->path, &change->before, &change->after);
+    if (copy)
+        copy->partner = change->partner;
+    return copy ? 0 : -ENOMEM;
+}
+
+static int compare(const struct patching *self, const struct changes *list,
+                   const char *const *arguments, int out, struct error *err)
+{
+    struct git git;
+    int result = import_changes(self->review, list, false, &git, err)
+                     ?: git_pipe(&git, arguments, -1, out, err);
+    tree_remove(self->review->scratch.dir, "git/objects/pack");
+    return result;
+}
+
+static int put_group(const struct patching *self, enum group group, struct error *err)
+{
+    const struct changes *all = &self->review->survey.changes;
+    AUTO_CHANGES struct changes list = { 0 };
+    for (const struct change *at = all->items; at < all->items + all->count; at++)
+        if (group_of(self, at) == group && add_copy(&list, at) < 0)
+            return fail_memory(err);
+    const char *form = group == GROUP_AS_TEXT      ? "--text"
+                       : self->form == PATCH_WHOLE ? "--binary"
+                                                   : "-p";
+    if (list.count == 0)
+        return 0;
+    return compare(self, &list,
+                   GIT_ARGUMENTS("diff-tree", "-r", "-p", FIND_RENAMES, form, IMPORTED_TREES),
+                   self->out, err);
+}
+
+/* Sets the obstacle of a large change that cannot be shown, and takes its share of *ROOM if it can.
+ * Gives 1 if it is to be shown as a binary. */
+static int weigh(const struct patching *self, struct change *change, double *room,
+                 struct error *err)
+{
+    struct texture before, after;
+    const struct contents *contents = &self->review->contents;
+    int result = texture_of(contents, &change->before, &before)
+                     ?: texture_of(contents, &change->after, &after);
+    if (result < 0)
+        return contents_failure(result, change->path, err);
+    bool is_binary = (before.is_binary_to_git || after.is_binary_to_git) &&
+                     (self->form == PATCH_STAT || !shows_as_text(self, change));
+    double cost = COPIES_ON_DISK * (double)(change->before.size + change->after.size);
+    if (!is_binary && before.lines + after.lines > LINES_MAX)
+        change->obstacle = OBSTACLE_LINES;
+    else if (cost > *room)
+        change->obstacle = OBSTACLE_DISK;
+    else
+        *room -= cost;
+    return is_binary;
+}
+
+/* Git writes only the heading, since it would hold several copies of the content in memory. */
+static int put_large_binary(const struct patching *self, const struct changes *one,
+                            struct error *err)
+{
+    AUTO_CLOSE int heading = scratch_file(&self->review->scratch, "heading", err);
+    TRY(heading);
+    TRY(compare(self, one,
+                GIT_ARGUMENTS("-c", "core.bigFileThreshold=8m", "diff-tree", "-r", "-p",
+                              "--full-index", IMPORTED_TREES),
+                self->form == PATCH_WHOLE ? heading : self->out, err));
+    return patch_complete_binary(self->review, one->items, heading, self->out, err);
+}
+
+static int put_large(const struct patching *self, struct change *change, struct error *err)
+{
+    AUTO_CHANGES struct changes one = { 0 };
+    double room = (double)survey_room(self->review->box);
+    int is_binary = weigh(self, change, &room, err);
+    if (is_binary < 0 || change->obstacle)
+        return MIN(is_binary, 0);
+    off_t start = lseek(self->out, 0, SEEK_CUR);
+    if (add_copy(&one, change) < 0)
+        return fail_memory(err);
+    int result =
+        is_binary
+            ? put_large_binary(self, &one, err)
+            : compare(self, &one, GIT_ARGUMENTS("diff-tree", "-r", "-p", "--text", IMPORTED_TREES),
+                      self->out, err);
+    if (result == 0)
+        return 0;
+    change->obstacle = result == -ENOSPC || result == -EDQUOT ? OBSTACLE_DISK : OBSTACLE_LINES;
+    return ftruncate(self->out, start) < 0 || lseek(self->out, start, SEEK_SET) < 0 ? result : 0;
+}
+
+static int put_patch(const struct patching *self, struct error *err)
+{
+    const struct changes *all = &self->review->survey.changes;
+    for (enum group group = GROUP_PLAIN; group < GROUP_LARGE; group++)
+        TRY(put_group(self, group, err));
+    for (struct change *at = all->items; at < all->items + all->count; at++)
+        if (group_of(self, at) == GROUP_LARGE)
+            TRY(put_large(self, at, err));
     return 0;
 }
 
-static int import_changes(struct review *review, struct import import, struct git *git,
-                          struct error *err)
+/* In one run, for the sake of its sums. Git reads no file past the threshold, unless it looks for
+ * a rename between two of them. */
+static int put_stat(const struct patching *self, struct error *err)
 {
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, git, err));
-    AUTO_CLOSE int stream = scratch_file(&review->scratch, "import", err);
-    TRY(stream);
-    unlinkat(review->scratch.dir, "import", 0);
-    import.review = review;
-    import.fd = stream;
-    TRY(put_commit(&import, false, err));
-    TRY(put_commit(&import, true, err));
-    return git_pipe(
-        git,
-        GIT_ARGUMENTS("-c", "pack.compression=0", "fast-import", "--quiet", "--force", "--depth=0"),
-        stream, -1, err);
+    const struct changes *all = &self->review->survey.changes;
+    AUTO_CHANGES struct changes list = { 0 };
+    double room = (double)survey_room(self->review->box);
+    uint64_t threshold = FILE_SIZE_MAX;
+    bool adds_binary = false, deletes_binary = false;
+    for (struct change *at = all->items; at < all->items + all->count; at++) {
+        int is_binary = group_of(self, at) == GROUP_LARGE ? weigh(self, at, &room, err) : 0;
+        TRY(is_binary);
+        if (at->obstacle)
+            continue;
+        if (is_binary)
+            threshold = LARGE_FILE;
+        adds_binary |= is_binary && !at->before.mode;
+        deletes_binary |= is_binary && !at->after.mode;
+        if (add_copy(&list, at) < 0)
+            return fail_memory(err);
+    }
+    AUTO_FREE char *setting = text_format("core.bigFileThreshold=%" PRIu64, threshold);
+    if (!setting)
+        return fail_memory(err);
+    return compare(self, &list,
+                   GIT_ARGUMENTS("-c", setting, "diff-tree", "-r", "--stat", FIND_RENAMES,
+                                 adds_binary && deletes_binary ? "-M100%" : "-M", IMPORTED_TREES),
+                   self->out, err);
+}
+
+static bool has_large(const struct changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        if (change_is_large(&changes->items[i]))
+            return true;
+    return false;
 }
 
 int review_patch(struct review *review, enum patch_form form, const struct change *only,
@@ -78,55 +192,14 @@ int review_patch(struct review *review, enum patch_form form, const struct chang
 {
     AUTO_CLOSE int patch = scratch_file(&review->scratch, "patch", err);
     TRY(patch);
-    if (review->survey.changes.count == 0)
-        return take_fd(&patch);
-    struct git git;
-    TRY(import_changes(review, (struct import){ .only = only }, &git, err));
-    TRY(git_pipe(&git,
-                 GIT_ARGUMENTS("diff-tree", "-r", "-M", form == PATCH_STAT ? "--stat" : "--binary",
-                               "refs/before", "refs/after"),
-                 -1, patch, err));
+    const struct patching self = { review, form, only, patch };
+    /* The content of a large file that was only renamed need not be read. */
+    if (has_large(&review->survey.changes))
+        TRY(review_find_renames(review, err));
+    review_find_hazards(review);
+    if (review->survey.changes.count > 0)
+        TRY(form == PATCH_STAT ? put_stat(&self, err) : put_patch(&self, err));
     if (lseek(patch, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot read the patch: %m");
     return take_fd(&patch);
-}
-
-static bool has_additions_and_deletions(const struct changes *changes)
-{
-    bool added = false, deleted = false;
-    for (size_t i = 0; i < changes->count; i++) {
-        added |= !changes->items[i].obstacle && !changes->items[i].before.mode;
-        deleted |= !changes->items[i].obstacle && !changes->items[i].after.mode;
-    }
-    return added && deleted;
-}
-
-static void pair_up(struct changes *changes, const char *old_path, const char *new_path)
-{
-    struct change *old = old_path ? changes_find(changes, old_path) : NULL;
-    struct change *new = new_path ? changes_find(changes, new_path) : NULL;
-    if (old && new &&old != new && !old->after.mode && !new->before.mode && !old->partner &&
-        !new->partner && !old->obstacle && !new->obstacle) {
-        old->partner = new;
-        new->partner = old;
-    }
-}
-
-int review_find_renames(struct review *review, struct error *err)
-{
-    if (review->has_renames || !has_additions_and_deletions(&review->survey.changes))
-        return 0;
-    struct git git;
-    AUTO_BUF struct buf output = { 0 };
-    TRY(import_changes(review, (struct import){ .for_renames = true }, &git, err));
-    TRY(git_call(&git,
-                 GIT_ARGUMENTS("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R",
-                               "refs/before", "refs/after"),
-                 NULL, &output, err));
-    for (size_t at = 0; git_next_field(&output, &at);) {
-        const char *old_path = git_next_field(&output, &at);
-        pair_up(&review->survey.changes, old_path, git_next_field(&output, &at));
-    }
-    review->has_renames = true;
-    return 0;
 }

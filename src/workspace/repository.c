@@ -27,6 +27,7 @@ void repository_free(struct repository *repository)
     buf_free(&repository->refs);
     buf_free(&repository->symbolic);
     buf_free(&repository->excludes);
+    buf_free(&repository->attributes);
     buf_free(&repository->index);
     *repository = (struct repository){ 0 };
 }
@@ -123,27 +124,28 @@ static int add_rules(struct buf *rules, const char *path)
     return buf_printf(rules, "%s\n", text_after(buf_text(&text), UTF8_MARK) ?: buf_text(&text));
 }
 
-/* NAMED is core.excludesFile, or NULL. */
-static int read_excludes(struct repository *repository, const char *named)
+/* Appends the file that the setting KEY names, or else NAME in git's folder of the user's. */
+static int add_users_rules(const struct repository *repository, const char *key, const char *name,
+                           struct buf *rules, struct error *err)
 {
+    AUTO_FREE char *named = NULL;
+    TRY(read_path_setting(repository, key, &named, err));
     const char *xdg = getenv("XDG_CONFIG_HOME");
-    AUTO_FREE char *users = named ? path_join(repository->work_tree, named)
-                            : xdg && xdg[0]
-                                ? path_join(xdg, "git/ignore")
-                                : setting_path(repository->work_tree, "~/.config/git/ignore");
-    AUTO_FREE char *own = path_join(repository->common_dir, "info/exclude");
-    TRY(add_rules(&repository->excludes, users));
-    return add_rules(&repository->excludes, own);
+    AUTO_FREE char *usual = text_format("%s/git/%s", xdg && xdg[0] ? xdg : "~/.config", name);
+    AUTO_FREE char *path = named   ? path_join(repository->work_tree, named)
+                           : usual ? setting_path(repository->work_tree, usual)
+                                   : NULL;
+    return add_rules(rules, path) < 0 ? fail_memory(err) : 0;
 }
 
 static int list_tracked(struct repository *repository)
 {
     size_t at = 0;
-    for (const char *path; (path = git_next_field(&repository->index, &at));) {
+    for (const char *field; (field = git_next_field(&repository->index, &at));) {
         const char **slot = ARRAY_APPEND(repository->tracked, repository->tracked_count);
         if (!slot)
             return -ENOMEM;
-        *slot = path;
+        *slot = strchr(field, '\t') + 1;
     }
     return 0;
 }
@@ -164,7 +166,7 @@ int repository_read(struct repository *repository, struct error *err)
     AUTO(git_run_free) struct git_run refs = GIT_RUN_INIT;
     AUTO(git_run_free) struct git_run symbolic = GIT_RUN_INIT;
     AUTO(git_run_free) struct git_run config = GIT_RUN_INIT;
-    TRY(git_start(&git, GIT_ARGUMENTS("ls-files", "-z"), -1, -1, &index, err));
+    TRY(git_start(&git, GIT_ARGUMENTS(INDEX_LISTING), -1, -1, &index, err));
     TRY(git_start(&git, GIT_ARGUMENTS("show-ref", "--head"), -1, -1, &refs, err));
     TRY(git_start(&git, GIT_ARGUMENTS("for-each-ref", SYMBOLIC_REFS), -1, -1, &symbolic, err));
     TRY(git_start(&git, GIT_ARGUMENTS("config", "--list", "-z"), -1, -1, &config, err));
@@ -173,12 +175,28 @@ int repository_read(struct repository *repository, struct error *err)
     TRY(git_finish(&symbolic, 0, &repository->symbolic, err));
     TRY(git_finish(&config, 0, &repository->config, err));
     drop_own_settings(&repository->config);
-    AUTO_FREE char *excludes = NULL;
-    TRY(read_path_setting(repository, "core.excludesfile", &excludes, err));
+    TRY(add_users_rules(repository, "core.excludesfile", "ignore", &repository->excludes, err));
+    TRY(add_users_rules(repository, "core.attributesfile", "attributes", &repository->attributes,
+                        err));
     TRY(read_path_setting(repository, "core.hookspath", &repository->hooks_path, err));
-    if (read_excludes(repository, excludes) < 0 || list_tracked(repository) < 0)
+    AUTO_FREE char *own = path_join(repository->common_dir, "info/exclude");
+    if (add_rules(&repository->excludes, own) < 0 || list_tracked(repository) < 0)
         return fail_memory(err);
     return 0;
+}
+
+bool repository_is_partial(const struct repository *repository)
+{
+    static const char mark[] = ".promisor\n";
+    const struct buf *config = &repository->config;
+    return git_config_value(config, "extensions.partialclone") ||
+           memmem(buf_text(config), config->len, mark, strlen(mark));
+}
+
+/* --strict also wants every object that the pack refers to, and a partial clone lacks some. */
+const char *repository_pack_check(const struct repository *repository)
+{
+    return repository_is_partial(repository) ? "--fsck-objects" : "--strict";
 }
 
 static size_t first_from(const struct repository *repository, const char *path)
@@ -217,10 +235,17 @@ void repository_narrow(struct repository *repository, const char *folder)
         repository->tracked[i] = repository->tracked[first + i] + strlen(folder) + 1;
 }
 
-int repository_tips(const struct repository *repository, struct strlist *tips)
+struct object_id repository_head(const struct repository *repository)
+{
+    const char *first = buf_text(&repository->refs);
+    return object_id_in(text_after(first + git_id_length(first), " HEAD\n") ? first : "");
+}
+
+int repository_tips(const struct repository *repository, const char *prefix, struct strlist *tips)
 {
     for (const char *line = buf_text(&repository->refs); git_id_length(line);) {
-        strlist_addf(tips, "%.*s", (int)git_id_length(line), line);
+        if (text_after(line + git_id_length(line) + 1, prefix))
+            strlist_add(tips, object_id_in(line).text);
         line = strchrnul(line, '\n');
         line += line[0] == '\n';
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "workspace/git.h"
-#include "workspace/history.h"
+#include "workspace/git_formats.h"
 
 struct repository {
     char *work_tree;
@@ -10,11 +10,12 @@ struct repository {
     char *common_dir; /* differs from git_dir for a linked work tree */
     /* The rest is filled in by repository_read. */
     struct buf config;
-    struct buf refs;     /* as `git show-ref --head` prints them */
-    struct buf symbolic; /* a line for each ref: "NAME TARGET" if it is symbolic, else empty */
-    char *hooks_path;    /* core.hooksPath, which may be relative to the work tree; or NULL */
-    struct buf excludes; /* the user's own ignore rules, then the repository's */
-    struct buf index;    /* the tracked paths */
+    struct buf refs;       /* as `git show-ref --head` prints them */
+    struct buf symbolic;   /* a line for each ref: "NAME TARGET" if it is symbolic, else empty */
+    char *hooks_path;      /* core.hooksPath, which may be relative to the work tree; or NULL */
+    struct buf excludes;   /* the user's own ignore rules, then the repository's */
+    struct buf attributes; /* the user's own, for all repositories */
+    struct buf index;      /* as INDEX_LISTING prints it */
     const char **tracked;
     size_t tracked_count;
 };
@@ -28,13 +29,19 @@ int repository_find(const char *work_tree, struct repository *repository);
 struct git repository_git(const struct repository *repository);
 int repository_read(struct repository *repository, struct error *err);
 
+bool repository_is_partial(const struct repository *repository);
+/* The strictest option of `git index-pack` for a pack that is meant for this repository. */
+const char *repository_pack_check(const struct repository *repository);
+
 bool repository_tracks(const struct repository *repository, const char *path);
 /* The position in `tracked` of the first path in FOLDER, and in *END of the one after the last. */
 size_t repository_tracked_in(const struct repository *repository, const char *folder, size_t *end);
 /* Forgets the tracked paths outside FOLDER, and makes the rest relative to it. */
 void repository_narrow(struct repository *repository, const char *folder);
-/* Appends the objects that the refs point to. */
-int repository_tips(const struct repository *repository, struct strlist *tips);
+/* Appends the objects that the refs point to, if their names start with PREFIX. */
+int repository_tips(const struct repository *repository, const char *prefix, struct strlist *tips);
+/* The commit that is checked out, or "". */
+struct object_id repository_head(const struct repository *repository);
 /* Appends the paths in WORKSPACE that the repository's hooks and settings lead to. */
 int repository_followed(const struct repository *repository, const char *workspace,
                         struct strlist *followed);

@@ -4,15 +4,22 @@
 #include "workspace/hazards.h"
 #include "workspace/repository.h"
 #include "workspace/stored.h"
+#include "workspace/texture.h"
 
 #include <sodium.h>
 
-void review_close(struct review *review)
+void review_release(struct review *review)
 {
-    survey_free(&review->survey);
-    origin_free(&review->origin);
     contents_close(&review->contents);
     scratch_close(&review->scratch);
+    close_fd(&review->hold);
+}
+
+void review_close(struct review *review)
+{
+    review_release(review);
+    survey_free(&review->survey);
+    origin_free(&review->origin);
 }
 
 static void put_identity(struct buf *out, const struct version *version)
@@ -23,7 +30,7 @@ static void put_identity(struct buf *out, const struct version *version)
 
 static int compute_digest(const struct changes *changes, struct digest *digest, struct error *err)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
+    AUTO_BUF struct buf bytes = stored_begin(1);
     for (size_t i = 0; i < changes->count; i++) {
         buf_put_string(&bytes, changes->items[i].path);
         buf_put_u8(&bytes, changes->items[i].obstacle);
@@ -44,7 +51,7 @@ int review_digest(const struct state *state, const struct box *box, struct diges
     AUTO(turn_end) struct turn turn = TURN_INIT;
     AUTO(survey_free) struct survey survey = { 0 };
     TRY(turn_take(state, box, &turn, err));
-    TRY(survey_take(box, SURVEY_HASH, false, NULL, &survey, err));
+    TRY(survey_take(state, box, SURVEY_HASH, false, NULL, &survey, err));
     *files = survey.changes.count;
     return compute_digest(&survey.changes, digest, err);
 }
@@ -81,7 +88,8 @@ int review_open_in_turn(const struct state *state, const struct box *box, bool w
         fstat(review->contents.new_fd, &made) < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
     review->time = version_of(&made).ctime;
-    TRY(survey_take(box, SURVEY_FREEZE, with_ignored, &review->contents, &review->survey, err));
+    TRY(survey_take(state, box, SURVEY_FREEZE, with_ignored, &review->contents, &review->survey,
+                    err));
     return compute_digest(&review->survey.changes, &review->digest, err);
 }
 
@@ -90,6 +98,7 @@ int review_open(const struct state *state, const struct box *box, bool with_igno
 {
     AUTO(turn_end) struct turn turn = TURN_INIT;
     TRY(turn_take(state, box, &turn, err));
+    review->hold = take_fd(&turn.hold);
     return review_open_in_turn(state, box, with_ignored, review, err);
 }
 
@@ -98,15 +107,46 @@ static int load_kept(const void *contents, const struct version *version, struct
     return contents_load(contents, version, out);
 }
 
+/* One NUL makes git show a script as a binary patch, which no reviewer reads. */
+static const char *hazard_of_binary(const struct contents *contents, struct change *change)
+{
+    struct texture before, after;
+    const struct version *old = &change->before;
+    if (texture_of(contents, &change->after, &after) < 0 ||
+        (after.is_binary && texture_of(contents, old, &before) < 0))
+        return "it cannot be read";
+    if (!after.is_binary)
+        return NULL;
+    bool was_text = S_ISREG(old->mode) && old->size > 0 && !before.is_binary;
+    change->hides_text = was_text || after.is_mostly_text;
+    if (was_text)
+        return "it was text and is now binary; `cordon diff --text` shows it";
+    if (after.is_mostly_text)
+        return "it is a binary that is mostly text; `cordon diff --text` shows it";
+    return change->after.mode & S_IXUSR ? "it is a binary, and executable" : NULL;
+}
+
+const char *review_hazard_at(const struct review *review, const struct change *change,
+                             const char *path)
+{
+    AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
+    const struct hazard_context context = { root, &review->origin.followed, &review->survey.changes,
+                                            load_kept, &review->contents };
+    const struct change there = { (char *)path, change->before, change->after };
+    return hazard_of_change(&context, &there);
+}
+
 void review_find_hazards(struct review *review)
 {
-    struct changes *changes = &review->survey.changes;
-    AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
-    const struct hazard_context context = { root, &review->origin.followed, changes, load_kept,
-                                            &review->contents };
-    for (size_t i = 0; i < changes->count; i++)
-        if (!changes->items[i].obstacle)
-            changes->items[i].hazard = hazard_of_change(&context, &changes->items[i]);
+    const struct changes *changes = &review->survey.changes;
+    for (size_t i = 0; i < changes->count && !review->has_hazards; i++) {
+        struct change *change = &changes->items[i];
+        if (change->obstacle)
+            continue;
+        const char *of_binary = hazard_of_binary(&review->contents, change);
+        change->hazard = review_hazard_at(review, change, change->path) ?: of_binary;
+    }
+    review->has_hazards = true;
 }
 
 bool change_is_listed(const struct change *change)

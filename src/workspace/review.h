@@ -3,6 +3,7 @@
 #pragma once
 
 #include "workspace/scratch.h"
+#include "workspace/survey.h"
 #include "workspace/turn.h"
 
 struct digest {
@@ -19,15 +20,19 @@ struct review {
     struct origin origin;
     struct scratch scratch;
     struct contents contents;
+    int hold;         /* keeps the box from being removed */
     bool has_renames; /* they have been looked for */
+    bool has_hazards;
 };
 
-#define REVIEW_INIT                                        \
-    {                                                      \
-        .scratch = SCRATCH_INIT, .contents = CONTENTS_INIT \
+#define REVIEW_INIT                                                    \
+    {                                                                  \
+        .scratch = SCRATCH_INIT, .contents = CONTENTS_INIT, .hold = -1 \
     }
 
 void review_close(struct review *review);
+/* Lets the box be removed. The list of changes stays, but not their contents. */
+void review_release(struct review *review);
 int review_open(const struct state *state, const struct box *box, bool with_ignored,
                 struct review *review, struct error *err);
 /* The same, for a caller that already has the workspace's turn. */
@@ -40,8 +45,16 @@ int review_digest(const struct state *state, const struct box *box, struct diges
 
 /* Fills in each change's `partner`. */
 int review_find_renames(struct review *review, struct error *err);
-/* Fills in each change's `hazard`. */
+/* The same for another sorted list, whose contents the review has. */
+int renames_find(struct review *review, struct changes *changes, struct error *err);
+/* Fills in each change's `hazard` and `hides_text`. */
 void review_find_hazards(struct review *review);
+/* What the hazard of one of the changes would be at another PATH. */
+const char *review_hazard_at(const struct review *review, const struct change *change,
+                             const char *path);
+/* Keeps the changes in PATHS, or all if that is empty, less those in EXCLUDED. */
+int review_narrow(struct review *review, const struct strlist *paths,
+                  const struct strlist *excluded, struct error *err);
 /* False for what is left out, and for the old half of a rename. */
 bool change_is_listed(const struct change *change);
 /* "added", "modified", "deleted" or "renamed". */
@@ -52,18 +65,28 @@ const char *change_hazard(const struct change *change);
 int review_describe(struct review *review, json_t **description, struct error *err);
 
 enum patch_form {
-    PATCH_WHOLE,
+    PATCH_WHOLE,       /* for `git apply` */
+    PATCH_READABLE,    /* binaries are only named, unless they hide text */
+    PATCH_HIDDEN_TEXT, /* only those that do */
+    PATCH_TEXT,        /* all but large binaries as text */
     PATCH_STAT,
 };
 
 /* Gives a file, at its start, with the patch of every change, or with that of ONLY if it is not
- * NULL. Its bytes are the box's: escape them for a terminal. */
+ * NULL. Its bytes are the box's: escape them for a terminal. A change that cannot be shown gets an
+ * obstacle. */
 int review_patch(struct review *review, enum patch_form form, const struct change *only,
                  struct error *err);
+/* Copies git's HEADING for a large binary to OUT, with the content that it lacks. */
+int patch_complete_binary(const struct review *review, const struct change *change, int heading,
+                          int out, struct error *err);
 
 /* Records that the user has been shown this. A later apply refuses anything else. */
 int review_mark_seen(const struct review *review, struct error *err);
-/* Appends the paths at which the box differs from its last diff, if it has had one. */
-int review_find_unseen(const struct review *review, struct strlist *paths, struct error *err);
+/* Appends the paths at which the box differs from its last diff, if it has had one. What that diff
+ * could not show gets its obstacle again. */
+int review_find_unseen(struct review *review, struct strlist *paths, struct error *err);
+/* -ESTALE if the box has another commit checked out than at its last diff. */
+int review_refuse_moved_head(const struct review *review, struct error *err);
 /* For an undo: what was once applied has been seen, though later diffs no longer showed it. */
 int seen_include(const struct box *box, struct changes *taken, struct error *err);

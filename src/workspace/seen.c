@@ -1,13 +1,17 @@
 /* What the last diff showed. */
+#include "base/text.h"
 #include "workspace/review.h"
 #include "workspace/stored.h"
 
 #define SEEN_FILE "seen"
+#define SEEN_FORMAT 2
 
 struct seen {
     int64_t time;
     bool with_ignored;
     struct changes changes;
+    struct object_id head;
+    bool has_head; /* false for format 1 */
 };
 
 static void seen_free(struct seen *seen)
@@ -17,10 +21,12 @@ static void seen_free(struct seen *seen)
 
 static int seen_save(const struct box *box, const struct seen *seen, struct error *err)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
+    AUTO_BUF struct buf bytes = stored_begin(seen->has_head ? SEEN_FORMAT : 1);
     buf_put_u64(&bytes, (uint64_t)seen->time);
     buf_put_u8(&bytes, seen->with_ignored);
     buf_put_changes(&bytes, &seen->changes);
+    if (seen->has_head)
+        buf_put_string(&bytes, seen->head.text);
     return stored_write(box->fd, SEEN_FILE, &bytes, SURVIVES_KILL, err);
 }
 
@@ -29,12 +35,15 @@ static int seen_load(const struct box *box, struct seen *seen, struct error *err
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    int result = stored_read(box->fd, SEEN_FILE, &bytes, &fields, err);
+    int result = stored_read(box->fd, SEEN_FILE, SEEN_FORMAT, &bytes, &fields, err);
     if (result < 0)
         return result == -ENOENT ? 0 : result;
     seen->time = (int64_t)reader_u64(&fields);
     seen->with_ignored = reader_u8(&fields);
     reader_changes(&fields, &seen->changes);
+    seen->has_head = result > 1;
+    if (seen->has_head)
+        seen->head = object_id_in(reader_string(&fields, OBJECT_ID_MAX));
     if (stored_finish(&fields, SEEN_FILE, err) < 0)
         return fail_advising(err, "`cordon diff %s` writes it again", box->name);
     return 1;
@@ -42,9 +51,23 @@ static int seen_load(const struct box *box, struct seen *seen, struct error *err
 
 int review_mark_seen(const struct review *review, struct error *err)
 {
-    TRY(stored_refuse_newer(review->box->fd, SEEN_FILE, err));
-    const struct seen seen = { review->time, review->with_ignored, review->survey.changes };
+    TRY(stored_refuse_newer(review->box->fd, SEEN_FILE, SEEN_FORMAT, err));
+    const struct seen seen = { review->time, review->with_ignored, review->survey.changes,
+                               object_id_in(review->survey.head), true };
     return seen_save(review->box, &seen, err);
+}
+
+int review_refuse_moved_head(const struct review *review, struct error *err)
+{
+    AUTO(seen_free) struct seen seen = { 0 };
+    TRY(seen_load(review->box, &seen, err));
+    const char *name = review->box->name;
+    if (!seen.has_head || text_equal(seen.head.text, review->survey.head))
+        return 0;
+    return fail(err, -ESTALE,
+                "the HEAD of box %s has moved since its last diff; read `cordon diff %s --commits` "
+                "and `cordon diff %s` again",
+                name, name, name);
 }
 
 int seen_include(const struct box *box, struct changes *taken, struct error *err)
@@ -78,7 +101,7 @@ static bool is_still_so(const struct review *review, const struct history *histo
            ((shown->flags & CHANGE_IGNORED) && !review->with_ignored);
 }
 
-int review_find_unseen(const struct review *review, struct strlist *paths, struct error *err)
+int review_find_unseen(struct review *review, struct strlist *paths, struct error *err)
 {
     AUTO(seen_free) struct seen seen = { 0 };
     AUTO(history_free) struct history history = { 0 };
@@ -87,9 +110,13 @@ int review_find_unseen(const struct review *review, struct strlist *paths, struc
         return result;
     TRY(history_load(review->box->fd, &history, err));
     const struct changes *changes = &review->survey.changes;
-    for (size_t i = 0; i < changes->count; i++)
-        if (!was_seen(&seen, &changes->items[i]))
-            strlist_add(paths, changes->items[i].path);
+    for (struct change *at = changes->items; at < changes->items + changes->count; at++) {
+        const struct change *shown = changes_find(&seen.changes, at->path);
+        if (shown && (shown->obstacle == OBSTACLE_DISK || shown->obstacle == OBSTACLE_LINES))
+            at->obstacle = shown->obstacle;
+        if (!was_seen(&seen, at) && at->obstacle != OBSTACLE_DISK)
+            strlist_add(paths, at->path);
+    }
     for (size_t i = 0; i < seen.changes.count; i++)
         if (!is_still_so(review, &history, &seen.changes.items[i]))
             strlist_add(paths, seen.changes.items[i].path);

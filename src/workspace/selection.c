@@ -1,4 +1,4 @@
-/* What --accept and --exclude mean. */
+/* What --accept, --exclude and a diff's paths mean. */
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/apply.h"
@@ -41,10 +41,39 @@ bool selection_covers(const struct strlist *paths, const char *path)
     return false;
 }
 
+static bool covers_either_name(const struct strlist *paths, const struct change *change)
+{
+    return selection_covers(paths, change->path) ||
+           (change->partner && selection_covers(paths, change->partner->path));
+}
+
+int review_narrow(struct review *review, const struct strlist *paths,
+                  const struct strlist *excluded, struct error *err)
+{
+    struct changes *all = &review->survey.changes;
+    AUTO_CHANGES struct changes kept = { 0 };
+    TRY(review_find_renames(review, err));
+    review_find_hazards(review);
+    for (const struct change *at = all->items; at < all->items + all->count; at++) {
+        if ((paths->count > 0 && !covers_either_name(paths, at)) ||
+            covers_either_name(excluded, at))
+            continue;
+        struct change *copy = changes_add(&kept, at->path, NULL, NULL);
+        if (!copy)
+            return fail_memory(err);
+        char *path = copy->path;
+        *copy = *at;
+        copy->path = path;
+        copy->partner = NULL;
+    }
+    changes_free(all);
+    review->has_renames = false;
+    return changes_move(all, &kept) < 0 ? fail_memory(err) : 0;
+}
+
 bool apply_excludes(const struct apply_options *options, const struct change *change)
 {
-    return selection_covers(&options->exclude, change->path) ||
-           (change->partner && selection_covers(&options->exclude, change->partner->path));
+    return covers_either_name(&options->exclude, change);
 }
 
 bool apply_must_ask(const struct apply_options *options, const struct change *change)

@@ -9,6 +9,7 @@
 #include "workspace/hazards.h"
 #include "workspace/layers.h"
 #include "workspace/listing.h"
+#include "workspace/project.h"
 #include "workspace/untouched.h"
 
 #include <sys/param.h>
@@ -61,10 +62,17 @@ static int queue_folder(const struct setting *setting, const char *path)
     return 0;
 }
 
+static int withhold(const struct setting *setting, const char *path, struct error *err)
+{
+    return snapshot_note_withheld(setting->snapshot, setting->tree, path) < 0 ? fail_memory(err)
+                                                                              : 0;
+}
+
 /* What has just gone, or what the user cannot read, is simply not in the copy or the base. A name
  * that is replaced while its folder is being listed may come twice. */
-static int pass_over(struct snapshot *snapshot, const char *path, int code, struct error *err)
+static int pass_over(const struct setting *setting, const char *path, int code, struct error *err)
 {
+    struct snapshot *snapshot = setting->snapshot;
     if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EEXIST)
         return 0;
     if (code != -EACCES)
@@ -73,7 +81,7 @@ static int pass_over(struct snapshot *snapshot, const char *path, int code, stru
     if (snapshot->unreadable++ == 0)
         snapshot->first_unreadable = strdup(path);
     pthread_mutex_unlock(&snapshot->lock);
-    return 0;
+    return withhold(setting, path, err);
 }
 
 static bool is_tracked(const struct setting *setting, const char *path)
@@ -182,17 +190,15 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
         return 0;
     inner.hidden = is_hidden(&inner, path, true);
     bool all_hidden = snapshot->show.count == 0 && patterns_cover(&snapshot->hide, path);
-    if (all_hidden || (inner.hidden && !patterns_reach_into(&snapshot->show, path))) {
-        snapshot_note_hidden(snapshot, inner.tree, path);
-        return 0;
-    }
+    if (all_hidden || (inner.hidden && !patterns_reach_into(&snapshot->show, path)))
+        return withhold(&inner, path, err);
     const char *name = path_name(path);
     struct stat status;
     if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return pass_over(snapshot, path, -errno, err);
+        return pass_over(&inner, path, -errno, err);
     mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRWXU;
     if (mkdirat(parent->to, name, mode) < 0 || hand_over(parent->to, name, snapshot->box->uid) < 0)
-        return pass_over(snapshot, path, -errno, err);
+        return pass_over(&inner, path, -errno, err);
     inner.depth++;
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
     inner.copied = inner.copied || patterns_cover(&snapshot->not_layered, path) ||
@@ -224,14 +230,12 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     struct snapshot *snapshot = setting->snapshot;
     if (is_link && note_link(snapshot, path) < 0)
         return fail_memory(err);
-    if (is_hidden(setting, path, false)) {
-        snapshot_note_hidden(snapshot, setting->tree, path);
-        return 0;
-    }
+    if (is_hidden(setting, path, false))
+        return withhold(setting, path, err);
     struct version version;
     int result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
     if (result < 0)
-        return pass_over(snapshot, path, result, err);
+        return pass_over(setting, path, result, err);
     struct change *entry = changes_add(&folder->found, path, NULL, &version);
     if (!entry)
         return fail_memory(err);
@@ -319,7 +323,7 @@ static int copy_folder(struct job *job, struct error *err)
         MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
     if (result < 0) {
         snapshot->has_unlisted_folder = true;
-        return pass_over(snapshot, folder.path, result, err);
+        return pass_over(&folder.setting, folder.path, result, err);
     }
     TRY(read_setting(&folder, &listing, err));
     /* Folders first, so that other threads have them to do. */
@@ -424,14 +428,15 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
     int result = pool_run(&snapshot.pool, err);
     umask(mask);
     TRY(result);
-    TRY(snapshot_mark_hidden(&snapshot, err));
+    changes_sort(&snapshot.base);
+    TRY(snapshot_finish_work_trees(&snapshot, err));
+    project_identify(root, &snapshot.origin);
     if (snapshot.unreadable > 0)
         say("the box goes without what you cannot read: %s (%zu in all)",
             snapshot.first_unreadable ?: "", snapshot.unreadable);
     if (earlier >= 0)
         snapshot_return_unused(&snapshot);
     note_if_small(&snapshot);
-    changes_sort(&snapshot.base);
     TRY(base_save(box->fd, &snapshot.base, err));
     return origin_save(box->fd, &snapshot.origin, err);
 }

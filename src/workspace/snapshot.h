@@ -3,6 +3,7 @@
 
 #include "policy/policy.h"
 #include "store/box.h"
+#include "workspace/commits.h"
 #include "workspace/contents.h"
 #include "workspace/patterns.h"
 #include "workspace/pool.h"
@@ -24,7 +25,7 @@ struct work_tree {
     struct repository repository;
     bool is_outer; /* the workspace is only a folder in it, so the box does not get it */
     uint32_t lent;
-    struct buf hidden; /* tracked paths that were not copied */
+    struct buf hidden; /* tracked paths that were withheld */
 };
 
 struct kept_scope {
@@ -61,10 +62,15 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
                              struct work_tree **tree, struct error *err);
 /* Sets *TREE if the workspace is a folder in a work tree that tracks files there. */
 int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree, struct error *err);
-/* Notes that PATH, and whatever is tracked in it, is missing from the copy on purpose. */
-void snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path);
-/* Tells the box's git of those paths, so that it does not take them for deleted. */
-int snapshot_mark_hidden(const struct snapshot *snapshot, struct error *err);
+/* Notes that PATH, and whatever is tracked in it, is hidden or cannot be read. */
+int snapshot_note_withheld(struct snapshot *snapshot, struct work_tree *tree, const char *path);
+/* Completes the box's repositories and their part of the origin. The base is sorted by now. */
+int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err);
+/* A git that may write in the box's copy of TREE, which so far holds only what Cordon put there. */
+int snapshot_open_git(const struct snapshot *snapshot, const struct work_tree *tree,
+                      struct box_git *git, struct error *err);
+int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree *tree,
+                              struct error *err);
 
 /* Copies the file or link NAME from one folder to the other, and keeps its content for the base
  * under PATH. -ENOENT if it has gone or is something else by now. */

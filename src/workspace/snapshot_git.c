@@ -3,12 +3,9 @@
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "workspace/commits.h"
 #include "workspace/git_config.h"
 #include "workspace/objects.h"
 #include "workspace/snapshot.h"
-
-#include <stdio.h>
 
 struct lend_job {
     struct job job;
@@ -46,12 +43,10 @@ static bool may_lend(const struct snapshot *snapshot, const struct work_tree *tr
 static int note_top(struct origin *origin, const struct repository *repository)
 {
     const char *format = git_config_value(&repository->config, "extensions.objectformat");
-    const char *first = buf_text(&repository->refs);
     origin->is_repository = true;
     origin->uses_sha256 = format && text_equal(format, "sha256");
-    if (text_after(first + git_id_length(first), " HEAD\n"))
-        snprintf(origin->head, sizeof origin->head, "%.*s", (int)git_id_length(first), first);
-    return repository_tips(repository, &origin->tips);
+    text_copy(origin->head, sizeof origin->head, repository_head(repository).text);
+    return repository_tips(repository, "", &origin->tips);
 }
 
 /* Takes TREE. Gives 1 if its objects have yet to be lent, and 0 if another work tree has them. */
@@ -158,10 +153,13 @@ int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree,
     return 0;
 }
 
-void snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path)
+int snapshot_note_withheld(struct snapshot *snapshot, struct work_tree *tree, const char *path)
 {
-    if (!tree || tree->is_outer)
-        return;
+    pthread_mutex_lock(&snapshot->lock);
+    bool is_noted = !path[0] || changes_add(&snapshot->origin.withheld, path, NULL, NULL);
+    pthread_mutex_unlock(&snapshot->lock);
+    if (!is_noted || !path[0] || !tree || tree->is_outer)
+        return is_noted ? 0 : -ENOMEM;
     const struct repository *repository = &tree->repository;
     const char *inner = path + tree->prefix;
     size_t end, at = repository_tracked_in(repository, inner, &end);
@@ -171,37 +169,88 @@ void snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, con
     for (; at < end; at++)
         buf_add(&tree->hidden, repository->tracked[at], strlen(repository->tracked[at]) + 1);
     pthread_mutex_unlock(&snapshot->lock);
+    return 0;
 }
 
-/* The box has not run yet, so this .git holds only what Cordon put there. */
+int snapshot_open_git(const struct snapshot *snapshot, const struct work_tree *tree,
+                      struct box_git *git, struct error *err)
+{
+    const struct box *box = snapshot->box;
+    const struct origin_repository repository = {
+        (char *)path_within(tree->repository.work_tree, box->workspace), tree->lent
+    };
+    TRY(box_git_open(snapshot->state, box, &repository, git, err));
+    git->git.work_tree = git->git.writable = git->work_tree;
+    git->git.seconds = 0;
+    return 0;
+}
+
+/* So that the box's git does not take the hidden files for deleted. */
 static int mark_hidden(const struct snapshot *snapshot, const struct work_tree *tree,
                        struct error *err)
 {
-    const struct box *box = snapshot->box;
-    AUTO_FREE char *copy = box_path(snapshot->state, box, COPY_FOLDER);
-    AUTO_FREE char *all_lent = box_path(snapshot->state, box, LENT_FOLDER);
-    const char *path = path_within(tree->repository.work_tree, box->workspace);
-    AUTO_FREE char *work_tree = copy ? path_join(copy, path) : NULL;
-    AUTO_FREE char *git_dir = work_tree ? path_join(work_tree, ".git") : NULL;
-    AUTO_FREE char *lent = all_lent ? text_format("%s/%u", all_lent, tree->lent) : NULL;
-    if (!git_dir || !lent)
-        return fail_memory(err);
-    const struct git git = {
-        .trust = GIT_CONFINED,
-        .git_dir = git_dir,
-        .work_tree = work_tree,
-        .writable = work_tree,
-        .alternates = { lent },
-        .uid = box->uid,
-    };
-    return git_call(&git, GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"),
-                    &tree->hidden, NULL, err);
+    AUTO(box_git_free) struct box_git git = { 0 };
+    if (snapshot_open_git(snapshot, tree, &git, err) < 0 ||
+        git_call(&git.git, GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"),
+                 &tree->hidden, NULL, err) < 0)
+        return fail_within(err, "cannot hide tracked files in %s", tree->repository.work_tree);
+    return 0;
 }
 
-int snapshot_mark_hidden(const struct snapshot *snapshot, struct error *err)
+/* Notes the outermost folder of PATH that the copy lacks, since a sparse checkout may leave out a
+ * million files. */
+static int note_absent(struct snapshot *snapshot, char *path)
 {
-    for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next)
-        if (tree->hidden.len > 0 && mark_hidden(snapshot, tree, err) < 0)
-            return fail_within(err, "cannot hide tracked files in %s", tree->repository.work_tree);
+    struct changes *absent = &snapshot->origin.absent;
+    if (changes_find(&snapshot->base, path) ||
+        changes_find_above(&snapshot->origin.withheld, path) ||
+        (absent->count > 0 && path_within(path, absent->items[absent->count - 1].path)))
+        return 0;
+    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (faccessat(snapshot->copy, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+            break;
+    }
+    return changes_add(absent, path, NULL, NULL) ? 0 : -ENOMEM;
+}
+
+static int note_index(struct snapshot *snapshot, const struct work_tree *tree)
+{
+    const struct repository *repository = &tree->repository;
+    const char *folder = path_within(repository->work_tree, snapshot->box->workspace);
+    size_t at = 0;
+    for (const char *field; (field = git_next_field(&repository->index, &at));) {
+        struct change entry;
+        if (text_after(field, "H 100") || !git_parse_index_entry(field, &entry))
+            continue;
+        AUTO_FREE char *path = path_join(folder, entry.path);
+        if (path && !path_is_plain(path))
+            continue;
+        if (!path || (entry.after.mode == MODE_GITLINK && tree->prefix == 0 &&
+                      !changes_add(&snapshot->origin.gitlinks, path, NULL, &entry.after)))
+            return -ENOMEM;
+        if (entry.flags & INDEX_MAY_BE_ABSENT)
+            TRY(note_absent(snapshot, path));
+    }
+    return origin_add_repository(&snapshot->origin, folder, tree->lent,
+                                 repository_head(repository).text);
+}
+
+int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
+{
+    struct origin *origin = &snapshot->origin;
+    changes_sort_distinct(&origin->withheld);
+    for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
+        if (tree->is_outer)
+            continue;
+        if (tree->hidden.len > 0)
+            TRY(mark_hidden(snapshot, tree, err));
+        TRY(snapshot_stand_in_filters(snapshot, tree, err));
+        if (note_index(snapshot, tree) < 0)
+            return fail_memory(err);
+    }
+    changes_sort_distinct(&origin->absent);
+    changes_sort_distinct(&origin->gitlinks);
+    origin->knows_index = true;
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "workspace/attributes.h"
 #include "workspace/journal.h"
 #include "workspace/steps.h"
 
@@ -25,28 +26,47 @@ static bool is_bulk(const struct staging *staging)
     return staging->steps->count > SYNCED_SINGLY_MAX;
 }
 
-/* As the file that it replaces, or else as if it had been made by its folder's owner. */
-static int inherit_owner(int root, const char *path, int dir, const char *name)
+/* Opens the file that a new one at PATH replaces, or else the nearest folder above it. */
+static int open_model(int root, const char *path, struct stat *status)
 {
     char above[PATH_MAX];
     TRY(text_copy(above, sizeof above, path));
-    struct stat owner;
     AUTO_CLOSE int model = open_beneath(root, path, O_PATH | O_NOFOLLOW);
-    bool replaces = fstat(model, &owner) == 0 && S_ISREG(owner.st_mode);
-    if (!replaces)
-        close_fd(&model);
+    if (fstat(model, status) == 0 && S_ISREG(status->st_mode))
+        return take_fd(&model);
+    close_fd(&model);
     while (model < 0 && above[0]) {
         *(strrchr(above, '/') ?: above) = '\0';
         model = open_beneath(root, above, O_PATH | O_DIRECTORY);
     }
-    if (fstat(model, &owner) < 0)
-        return last_errno();
+    return fstat(model, status) < 0 ? last_errno() : take_fd(&model);
+}
+
+static int inherit_owner(int root, const char *path, int dir, const char *name)
+{
+    struct stat owner;
+    AUTO_CLOSE int model = open_model(root, path, &owner);
+    TRY(model);
     const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
     if (geteuid() == 0)
         return fchownat(dir, name, owner.st_uid, owner.st_gid, flags) < 0 ? last_errno() : 0;
-    if (replaces || (owner.st_mode & S_ISGID))
+    if (S_ISREG(owner.st_mode) || (owner.st_mode & S_ISGID))
         (void)!fchownat(dir, name, (uid_t)-1, owner.st_gid, flags);
     return 0;
+}
+
+static int inherit_attributes(const struct staging *staging, const char *path, int fd)
+{
+    struct stat status;
+    AUTO_BUF struct buf attributes = { 0 };
+    AUTO_CLOSE int model = open_model(staging->root, path, &status);
+    TRY(model);
+    const struct change *kept = staging->attributes && !S_ISREG(status.st_mode)
+                                    ? changes_find(staging->attributes, path)
+                                    : NULL;
+    TRY(kept ? contents_load(&staging->contents, &kept->after, &attributes)
+             : attributes_read(model, &attributes));
+    return attributes_write(fd, &attributes);
 }
 
 static int make_link(const struct staging *staging, const char *name, const char *path,
@@ -70,6 +90,7 @@ static int make_file(const struct staging *staging, const char *name, const stru
     TRY(fd);
     TRY(contents_send(&staging->contents, version, fd));
     TRY(inherit_owner(staging->root, step->path, fd, ""));
+    TRY(inherit_attributes(staging, step->path, fd));
     const struct timespec old = { version->mtime / 1000000000, version->mtime % 1000000000 };
     if ((step->flags & CHANGE_IGNORED) && version->mtime > 0)
         futimens(fd, (const struct timespec[]){ old, old });

@@ -4,10 +4,10 @@
 
 #include <sys/stat.h>
 
-struct buf stored_begin(void)
+struct buf stored_begin(uint32_t format)
 {
     struct buf bytes = { .limit = STORED_MAX };
-    buf_put_u32(&bytes, STORED_FORMAT);
+    buf_put_u32(&bytes, format);
     return bytes;
 }
 
@@ -34,20 +34,20 @@ static int read_whole(int dir, const char *name, struct buf *bytes)
     return 0;
 }
 
-int stored_read(int dir, const char *name, struct buf *bytes, struct reader *fields,
-                struct error *err)
+int stored_read(int dir, const char *name, uint32_t newest, struct buf *bytes,
+                struct reader *fields, struct error *err)
 {
     int result = read_whole(dir, name, bytes);
     if (result < 0)
         return fail(err, result, "cannot read '%s' in the state folder: %m", name);
     *fields = reader_of(bytes->data, bytes->len);
     uint32_t format = reader_u32(fields);
-    if (format > STORED_FORMAT)
+    if (format > newest)
         return fail(err, -ENOTSUP,
                     "'%s' in the state folder has format %u, from a newer Cordon; upgrade this one",
                     name, format);
     fields->failed |= format == 0;
-    return 0;
+    return (int)format;
 }
 
 int stored_finish(const struct reader *fields, const char *name, struct error *err)
@@ -57,9 +57,9 @@ int stored_finish(const struct reader *fields, const char *name, struct error *e
     return 0;
 }
 
-int stored_refuse_newer(int dir, const char *name, struct error *err)
+int stored_refuse_newer(int dir, const char *name, uint32_t newest, struct error *err)
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    return stored_read(dir, name, &bytes, &fields, err) == -ENOTSUP ? -ENOTSUP : 0;
+    return stored_read(dir, name, newest, &bytes, &fields, err) == -ENOTSUP ? -ENOTSUP : 0;
 }

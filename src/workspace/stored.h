@@ -4,17 +4,17 @@
 #include "base/error.h"
 #include "base/file.h"
 
-#define STORED_FORMAT 1
 #define STORED_MAX (1024 * MIB)
 
-/* An empty file, ready for its fields. */
-struct buf stored_begin(void);
+/* An empty file, ready for its fields. Each kind of file counts its formats from 1. */
+struct buf stored_begin(uint32_t format);
 int stored_write(int dir, const char *name, const struct buf *bytes, enum durability how,
                  struct error *err);
-/* Gives a reader of the fields, which leads into BYTES. -ENOENT if the file is not there. */
-int stored_read(int dir, const char *name, struct buf *bytes, struct reader *fields,
-                struct error *err);
+/* Gives the file's format, and a reader of its fields, which leads into BYTES. -ENOENT if the file
+ * is not there, and -ENOTSUP if its format is past NEWEST. */
+int stored_read(int dir, const char *name, uint32_t newest, struct buf *bytes,
+                struct reader *fields, struct error *err);
 /* Fails unless the fields were all there, and all read. */
 int stored_finish(const struct reader *fields, const char *name, struct error *err);
 /* For a file that is about to be replaced unread. */
-int stored_refuse_newer(int dir, const char *name, struct error *err);
+int stored_refuse_newer(int dir, const char *name, uint32_t newest, struct error *err);

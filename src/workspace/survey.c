@@ -7,28 +7,42 @@
 #include "workspace/stored.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+
+#define ROOM_KEPT_BACK (16 * MIB)
 
 void survey_free(struct survey *survey)
 {
     changes_free(&survey->changes);
     strlist_free(&survey->moved_layers);
+    changes_free(&survey->index);
 }
 
-static int ask(const struct box *box, const struct survey_request *request, int pack,
-               struct buf *answer, struct error *err)
+uint64_t survey_room(const struct box *box)
+{
+    struct statvfs disk;
+    if (fstatvfs(box->fd, &disk) < 0 || disk.f_blocks == 0)
+        return UINT64_MAX;
+    uint64_t room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    return room > ROOM_KEPT_BACK ? room - ROOM_KEPT_BACK : 0;
+}
+
+static int ask(const struct box *box, const struct buf *request, int pack, struct buf *answer,
+               struct error *err)
 {
     AUTO_FREE char *program = installed_path(SURVEY_PROGRAM, err);
     if (!program)
         return error_code(err->code);
     AUTO_CLOSE int workspace = open_exactly(box->workspace, O_PATH | O_DIRECTORY);
-    AUTO_CLOSE int read_end = -1;
-    AUTO_CLOSE int write_end = -1;
-    if (fd_pipe(&read_end, &write_end) < 0 || fd_write_all(write_end, request, sizeof *request) < 0)
+    AUTO_CLOSE int input = memfd_create("survey-request", MFD_CLOEXEC);
+    if (input < 0 || fd_write_all(input, request->data, request->len) < 0 ||
+        lseek(input, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot start " SURVEY_PROGRAM ": %m");
     const struct spawn how = {
         .path = program,
         .argv = (char *const[]){ SURVEY_PROGRAM, NULL },
-        .fds = (const int[]){ read_end, -1, -1, box->fd, workspace, pack },
+        .fds = (const int[]){ input, -1, -1, box->fd, workspace, pack },
         .fd_count = SURVEY_FD_PACK + 1,
         .own_session = true,
     };
@@ -42,13 +56,14 @@ static int ask(const struct box *box, const struct survey_request *request, int 
 static bool are_files_or_links(const struct changes *changes)
 {
     for (size_t i = 0; i < changes->count; i++)
-        if (S_ISDIR(changes->items[i].before.mode) || S_ISDIR(changes->items[i].after.mode))
+        if (S_ISDIR(changes->items[i].before.mode) || S_ISDIR(changes->items[i].after.mode) ||
+            change_is_gitlink(&changes->items[i]))
             return false;
     return true;
 }
 
-int survey_take(const struct box *box, enum survey_depth depth, bool with_ignored,
-                struct contents *contents, struct survey *survey, struct error *err)
+int survey_files(const struct box *box, enum survey_depth depth, bool with_ignored,
+                 struct contents *contents, struct survey *survey, struct error *err)
 {
     if (!origin_is_whole(box) || (!box->has_snapshot && record_count(box->fd) == 0 &&
                                   folder_is_empty(box->fd, COPY_FOLDER) == 1))
@@ -59,9 +74,15 @@ int survey_take(const struct box *box, enum survey_depth depth, bool with_ignore
     request.with_ignored = with_ignored;
     request.uid = box->uid;
     request.pack = contents ? contents->new_pack : 0;
+    request.room = survey_room(box);
     request.started = box->created * 1000;
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
-    TRY(ask(box, &request, contents ? contents->new_fd : -1, &answer, err));
+    AUTO_BUF struct buf question = { .limit = STORED_MAX };
+    buf_add(&question, &request, sizeof request);
+    buf_put_changes(&question, &survey->index);
+    if (question.failed)
+        return fail_memory(err);
+    TRY(ask(box, &question, contents ? contents->new_fd : -1, &answer, err));
     struct reader fields = reader_of(answer.data, answer.len);
     survey->files = reader_u64(&fields);
     survey->ignored = reader_u64(&fields);

@@ -4,8 +4,11 @@
 
 #include "store/box.h"
 #include "workspace/contents.h"
+#include "workspace/git_formats.h"
 
 #define SURVEY_PROGRAM "cordon-changes"
+/* With this argument, it only turns its input into a hunk of a binary patch. */
+#define SURVEY_BINARY_HUNK "--binary-hunk"
 
 enum survey_depth {
     SURVEY_COUNT,  /* numbers only, and not of what has been brought to a branch */
@@ -26,15 +29,24 @@ struct survey {
     uint64_t special; /* FIFOs, sockets and devices, which never come back */
     enum git_use git_use;
     bool uses_inner_git; /* a submodule, or another repository of the user's, has new objects */
-    struct strlist moved_layers; /* for each layer, where it has moved to, or "" */
+    struct strlist moved_layers;  /* for each layer, where it has moved to, or "" */
+    char head[OBJECT_ID_MAX + 1]; /* the box's commit, or ""; unknown to SURVEY_COUNT */
+    struct changes index;         /* the paths that the box's git tracks, with their index_flag */
 };
 
 void survey_free(struct survey *survey);
 /* CONTENTS has a new, empty pack for SURVEY_FREEZE, and is otherwise NULL. */
-int survey_take(const struct box *box, enum survey_depth depth, bool with_ignored,
-                struct contents *contents, struct survey *survey, struct error *err);
+int survey_take(const struct state *state, const struct box *box, enum survey_depth depth,
+                bool with_ignored, struct contents *contents, struct survey *survey,
+                struct error *err);
+/* The part of that which cordon-changes does. It goes by the survey's `index`, if there is one. */
+int survey_files(const struct box *box, enum survey_depth depth, bool with_ignored,
+                 struct contents *contents, struct survey *survey, struct error *err);
+/* The bytes that a review may spend on large files. Some are kept back for the small ones. */
+uint64_t survey_room(const struct box *box);
 
-/* The program's descriptors. It reads a request from the first, and answers on the second. */
+/* The program's descriptors. It reads a request and the index from the first, and answers on the
+ * second. */
 enum {
     SURVEY_FD_BOX = 3,
     SURVEY_FD_WORKSPACE,
@@ -46,5 +58,6 @@ struct survey_request {
     bool with_ignored;
     uid_t uid;
     uint64_t pack;
+    uint64_t room;   /* for the new pack */
     int64_t started; /* when the box was made, in nanoseconds */
 };

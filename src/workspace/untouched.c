@@ -39,7 +39,7 @@ static int put_stamps(const struct box *box, const struct strlist *paths, bool i
 
 void untouched_note(const struct box *box, const struct strlist *paths)
 {
-    AUTO_BUF struct buf bytes = stored_begin();
+    AUTO_BUF struct buf bytes = stored_begin(1);
     buf_put_strlist(&bytes, paths);
     if (put_stamps(box, paths, true, &bytes) == 0)
         stored_write(box->fd, UNTOUCHED_FILE, &bytes, SURVIVES_KILL, NULL);
@@ -51,7 +51,7 @@ bool untouched_holds(const struct box *box)
     AUTO_BUF struct buf stamps = { 0 };
     AUTO_STRLIST struct strlist paths = { 0 };
     struct reader fields;
-    return stored_read(box->fd, UNTOUCHED_FILE, &bytes, &fields, NULL) == 0 &&
+    return stored_read(box->fd, UNTOUCHED_FILE, 1, &bytes, &fields, NULL) > 0 &&
            reader_strlist(&fields, &paths) == 0 && put_stamps(box, &paths, false, &stamps) == 0 &&
            stamps.len > 0 && stamps.len == fields.left &&
            memcmp(stamps.data, fields.next, stamps.len) == 0;

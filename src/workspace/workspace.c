@@ -1,11 +1,11 @@
 #include "workspace/workspace.h"
 
 #include "base/text.h"
-#include "workspace/commits.h"
+#include "store/trash.h"
 #include "workspace/layers.h"
-#include "workspace/listing.h"
 #include "workspace/snapshot.h"
 #include "workspace/turn.h"
+#include "workspace/unapplied.h"
 #include "workspace/untouched.h"
 
 #define DISCARDED_FOLDER "discarded"
@@ -46,22 +46,74 @@ int workspace_plan(const struct state *state, const struct box *box, struct root
     return layers_plan(box, &origin, plan, err);
 }
 
-int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
-                    struct error *err)
+static int find_work(const struct state *state, const struct box *box, struct unapplied_work *work,
+                     struct error *err)
 {
     AUTO(turn_end) struct turn turn = TURN_INIT;
     AUTO(survey_free) struct survey survey = { 0 };
-    *work = (struct unapplied_work){ 0 };
-    /* Any apply follows a write, so a copy that is untouched has had none. */
-    if (untouched_holds(box))
-        return 0;
     if (box->has_snapshot || record_count(box->fd) > 0)
         TRY(turn_take(state, box, &turn, err));
-    TRY(survey_take(box, SURVEY_COUNT, false, NULL, &survey, err));
-    int commits = commits_are_unapplied(state, box, survey.git_use, err);
+    TRY(survey_take(state, box, SURVEY_COUNT, false, NULL, &survey, err));
+    int commits = unapplied_commits(state, box, survey.git_use, err);
     TRY(commits);
     *work = (struct unapplied_work){ survey.files, survey.ignored, commits, survey.uses_inner_git };
+    if (work->files > 0 || work->commits || !box->has_snapshot)
+        return 0;
+    work->staged = unapplied_in_index(state, box, &survey);
+    unapplied_in_work_tree(state, box, work->work_tree, sizeof work->work_tree);
     return 0;
+}
+
+int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
+                    struct error *err)
+{
+    *work = (struct unapplied_work){ 0 };
+    /* Any apply follows a write, so a copy that is untouched has had none. */
+    bool is_untouched =
+        untouched_holds(box) && faccessat(box->fd, COPY_FOLDER "/.git/worktrees", F_OK, 0) < 0;
+    return is_untouched ? 0 : find_work(state, box, work, err);
+}
+
+int workspace_refuse_unapplied(const struct state *state, const struct box *box, struct error *err)
+{
+    struct unapplied_work work;
+    const char *name = box->name;
+    TRY(find_work(state, box, &work, err));
+    if (work.files > 0)
+        return fail(err, -ENOTEMPTY,
+                    "box %s has unapplied changes to %zu file%s; `cordon diff %s` shows them", name,
+                    work.files, work.files == 1 ? "" : "s", name);
+    if (work.commits)
+        return fail(err, -ENOTEMPTY,
+                    "box %s has unapplied commits, a tag or a stash; `cordon apply %s --branch "
+                    "NAME` keeps what it has checked out, and `cordon run --name %s` lets you "
+                    "check out the rest",
+                    name, name, name);
+    if (work.staged)
+        return fail(err, -ENOTEMPTY,
+                    "box %s has staged work that is only in git's index; commit it in `cordon run "
+                    "--name %s`, then `cordon apply %s --branch NAME`",
+                    name, name, name);
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, work.work_tree, strlen(work.work_tree), ESCAPE_LINE);
+    if (work.work_tree[0])
+        return fail(err, -ENOTEMPTY,
+                    "box %s has uncommitted work in a second work tree, %.300s; in `cordon run "
+                    "--name %s`, commit it there and merge it into the workspace, then apply",
+                    name, buf_text(&shown), name);
+    if (work.inner_commits)
+        return fail(err, -ENOTEMPTY,
+                    "box %s may have commits or a stash in a submodule, which no apply brings; "
+                    "look with `cordon run --name %s`",
+                    name, name);
+    return 0;
+}
+
+int workspace_trash(const struct state *state, struct box *box, struct error *err)
+{
+    AUTO(turn_end) struct turn turn = TURN_INIT;
+    TRY(turn_take_to_remove(state, box, &turn, err));
+    return trash_put(state, box, err);
 }
 
 int workspace_discard(const struct state *state, struct box *box, struct error *err)
@@ -69,10 +121,9 @@ int workspace_discard(const struct state *state, struct box *box, struct error *
     /* The copy leaves its place first, so that no apply can take half of it for deletions. Nothing
      * that goes wrong with the turn may keep a box from being removed. */
     AUTO(turn_end) struct turn turn = TURN_INIT;
-    if (box->has_snapshot || folder_is_empty(box->fd, COPY_FOLDER) != 1)
-        turn_take(state, box, &turn, err);
+    turn_take_to_remove(state, box, &turn, err);
     if (renameat(box->fd, COPY_FOLDER, box->fd, DISCARDED_FOLDER) == 0)
-        turn_end(&turn);
+        close_fd(&turn.lock);
     return box_destroy(state, box, err);
 }
 

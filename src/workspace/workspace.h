@@ -17,16 +17,21 @@ int workspace_plan(const struct state *state, const struct box *box, struct root
                    struct error *err);
 
 struct unapplied_work {
-    size_t files;       /* changed and not ignored */
-    size_t ignored;     /* changed, but ignored by git */
-    bool commits;       /* made in the box, and neither applied nor brought to a branch */
-    bool inner_commits; /* perhaps, in a submodule; no apply brings them */
+    size_t files;        /* changed and not ignored */
+    size_t ignored;      /* changed, but ignored by git */
+    bool commits;        /* made in the box, and neither applied nor brought to a branch */
+    bool inner_commits;  /* perhaps, in a submodule; no apply brings them */
+    bool staged;         /* content that only the index has */
+    char work_tree[256]; /* a second one that has uncommitted work, or "" */
 };
 
 /* For a stopped box. This does not count as the user having seen the diff. */
 int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
                     struct error *err);
-/* Removes a claimed box, and whatever was kept for it alone. Its audit log stays. */
+/* -ENOTEMPTY, with the way to get it, if a stopped box has unapplied work. */
+int workspace_refuse_unapplied(const struct state *state, const struct box *box, struct error *err);
+/* These take a claimed box to the trash, or delete it. Its audit log stays. */
+int workspace_trash(const struct state *state, struct box *box, struct error *err);
 int workspace_discard(const struct state *state, struct box *box, struct error *err);
 /* Finishes the removals that were interrupted. */
 void workspace_sweep(const struct state *state);

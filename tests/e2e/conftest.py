@@ -1,7 +1,8 @@
+import contextlib
 import socket
 
 import pytest
-from harness import sanitizers
+from harness import gits, sanitizers
 from harness.guests import VM_TIERS, build_small_system, make_guest
 from harness.machine import IS_SANITIZED, Machine
 from harness.upstream import Upstream
@@ -53,6 +54,14 @@ def new_machine():
 def cordon(new_machine):
     """An ordinary user on the process tier: for behaviour that does not depend on the tier."""
     return new_machine()
+
+
+@pytest.fixture(params=["system-git", "current-git"])
+def any_git(request, cordon):
+    """As `cordon`, with the system's git and with a current one."""
+    is_current = request.param == "current-git"
+    with gits.using_git(cordon, gits.CURRENT) if is_current else contextlib.nullcontext():
+        yield cordon
 
 
 def pytest_generate_tests(metafunc):

@@ -3,12 +3,21 @@ a new format gets a new one. Its keys are made up."""
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from harness.machine import CHECKOUT
 from harness.traffic import CURL
+from harness.trees import git, lines
 
-SAMPLES = sorted((CHECKOUT / "tests/samples").iterdir())
+SAMPLES = sorted(path for path in (CHECKOUT / "tests/samples").iterdir() if path.is_dir())
+# These hold repositories, which git cannot keep as folders.
+APPLIED = sorted((CHECKOUT / "tests/samples").glob("*-applied.tar.gz"))
+
+
+def update_record(machine, **fields):
+    (record,) = machine.state.glob("boxes/*/box.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | fields))
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
@@ -20,9 +29,7 @@ def sample(request, cordon):
     # Git keeps no modes, and the box has to work on a folder that is here.
     for path in [cordon.state, *cordon.state.rglob("*")]:
         path.chmod(0o700 if path.is_dir() else 0o600)
-    (record,) = cordon.state.glob("boxes/*/box.json")
-    moved = {"workspace": str(cordon.workspace), "uid": cordon.uid}
-    record.write_text(json.dumps(json.loads(record.read_text()) | moved))
+    update_record(cordon, workspace=str(cordon.workspace), uid=cordon.uid)
     cordon.write("edited", "old\n")
     cordon.write("deleted", "gone\n")
     cordon.own(cordon.root)
@@ -42,6 +49,26 @@ def test_the_box_starts_again_and_its_work_applies(cordon, sample):
     cordon("apply")
     applied = {path.name: path.read_text() for path in cordon.workspace.iterdir()}
     assert applied == {"added": "work\n", "edited": "new\n"}
+
+
+@pytest.mark.parametrize("archive", APPLIED, ids=lambda path: path.name)
+def test_a_box_with_applies_keeps_its_digest_and_applies_and_undoes(cordon, archive):
+    """It has gone to a branch and to the files, then failed to apply, and has more work."""
+    subprocess.run(["tar", "xzf", archive, "-C", cordon.home], check=True)
+    update_record(cordon, uid=cordon.uid)
+    cordon.own(cordon.home)
+    digest = (cordon.home / "digest").read_text()
+    assert cordon.json("diff", "sample", "--peek")["digest"] == digest
+    assert [entry["event"] for entry in cordon.json("receipt", "sample")["applies"]] == ["apply"] * 2
+    cordon("apply", "sample", "--into", ".", "--branch", "second", "--accept", "x.o")
+    assert git(cordon, "show second:z/f") == "2"
+    cordon("apply", "--digest", digest)
+    assert (cordon.workspace / "new").read_text() == lines(9, 50)
+    for _ in range(4):
+        cordon("undo")
+    assert (git(cordon, "status -s"), git(cordon, "branch")) == ("M a", "* main")
+    assert (cordon.workspace / "a").read_text() == f"user\n{lines(9)}"
+    cordon("audit", "verify")
 
 
 def test_the_vault_gives_its_secret_under_the_stored_policy(cordon, sample, upstream):

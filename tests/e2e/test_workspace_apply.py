@@ -1,7 +1,9 @@
-"""cordon apply, undo, rm and prune."""
+"""cordon apply and undo."""
 
 import json
 import os
+import re
+import sys
 import threading
 from pathlib import Path
 
@@ -235,7 +237,8 @@ def test_a_branch_has_the_commits_and_the_rest_and_runs_no_hook(any_box):
     before = read_tree(any_box.workspace, folders=True)
     any_box("apply", "--branch", "a b", code=2)
     assert "exists" in refused(any_box, "apply", "--branch", "main")
-    any_box("apply", "--branch", "work")
+    assert "in between" in refused(any_box, "apply", "--branch", "work", "--accept", "c")
+    any_box("apply", "--branch", "work", "--accept", "c", "--accept", "temporary")
     assert read_tree(any_box.workspace, folders=True) == before
     assert git(any_box, "log --format=%s work~").split() == ["work", "start"]
     assert git(any_box, "diff --name-only main work").split() == ["a", "forced.o", "rest"]
@@ -254,7 +257,6 @@ def test_a_branch_is_searched_for_hazards_in_every_commit(cordon):
     repository = read_tree(cordon.workspace / ".git")
     said = refused(cordon, "apply", "--branch", "b")
     assert all(f" {path}: " in said for path in [".envrc", "l", ".npmrc"])
-    assert "cannot exclude" in refused(cordon, "apply", "--branch", "b", "--exclude", ".envrc")
     assert read_tree(cordon.workspace / ".git") == repository
     on_terminal(cordon, "apply", "--branch", "b", typed="y\nn\ny\n")
     assert git(cordon, "log --format=%s b").split() == ["out", "in", "start"]
@@ -309,69 +311,102 @@ def test_a_branch_is_whole_after_the_user_has_dropped_its_start(cordon):
     assert git(cordon, "show work:a") == "2"
 
 
-def test_rm_and_prune_lose_no_work(cordon):
-    cordon.commit({"a": "1\n", ".gitignore": "*.o\n"})
-    committing = "echo 2 > a; git commit -qam two"
-    kept = {
-        "files": "touch new",
-        "side": f"git checkout -qb side; {committing}; git checkout -q main",
-        "stashed": "echo 2 > a; git stash -q",
-    }
-    idle = {"clean": "git status", "built": "touch a.o", "branched": f"{committing}; touch x"}
-    for name, script in (kept | idle | {"applied": committing}).items():
-        cordon.run(script, "--name", name)
-    running = cordon.detach("sleep 600")
-    cordon("apply", "branched", "--branch", "b")
-    cordon("apply", "applied")
-    for name in [*kept, running]:
-        assert name in cordon("rm", name, code=1).stderr
-    assert set(cordon("prune").stdout.split()) == {*idle, "applied"}
-    assert {box["name"] for box in cordon.json("ps", "--all")} == {*kept, running}
-    cordon("rm", "--force", *kept, running)
-    assert not list(cordon.state.glob("boxes/*"))
-    assert len(list(cordon.state.glob("audit/*.jsonl"))) == 8
+def test_more_renames_than_gits_own_limit_are_merged(cordon):
+    cordon.commit({f"old/{n}": lines(20, 20 * n) for n in range(1100)})
+    cordon.run('mkdir new; for n in $(ls old); do mv old/$n new/f$n; echo box >> new/f$n; done')
+    cordon.host("sed -i '1i user' old/7")
+    assert cordon.json("apply")["merged"] == 1
+    assert text(cordon, "new/f7") == f"user\n{lines(20, 140)}box\n"
+
+
+@pytest.mark.parametrize("move", ["git mv", "git init -q .. && rm -rf .git ../.git && mv"])
+def test_an_edit_follows_a_file_that_the_user_has_moved(cordon, move):
+    cordon.commit({"a": lines(20), "b": lines(20, 50), "gone": lines(20, 90), "d/keep": ""})
+    cordon.run("echo box | tee -a a b gone")
+    cordon.host(f"{move} a d/moved; mv b .envrc; rm gone; sed -i '1i user' d/moved")
+    before = read_tree(cordon.workspace, folders=True)
+    said = refused(cordon, "apply")
+    assert " .envrc: " in said and " gone: " in said and "moved:" not in said
+    assert "d/moved" in cordon("apply", "--accept", ".envrc", "--exclude", "gone").stderr
+    assert text(cordon, "d/moved") == f"user\n{lines(20)}box\n"
+    assert not (cordon.workspace / "a").exists()
+    cordon("undo")
+    assert read_tree(cordon.workspace, folders=True) == before
+
+
+def test_acls_and_attributes_survive_an_apply_and_an_undo(cordon):
+    def marks(*paths):
+        script = f"getfacl -cn {' '.join(paths)}; getfattr -d {' '.join(paths)} | grep -v '^#'"
+        return cordon.host(script).stdout
+
+    cordon.commit({"edited": "1\n", "gone": "2\n", "old": lines(9), "plain": "3\n", "d/f": ""})
+    cordon.host("""set -e; chmod 600 edited gone old; setfacl -m u:12:r edited gone old
+        setfattr -n user.tag -v mine edited gone old; setfacl -dm u:34:r .; setfacl -dm u:56:r d""")
+    before = marks("edited", "gone", "old", "plain")
+    assert "user:12:r--\ngroup::---" in before and "user.tag" in before
+    kept = marks("edited", "old", "plain")
+    cordon.run("echo box | tee edited plain d/new; rm gone; mv old new")
+    cordon("apply")
+    assert marks("edited", "new", "plain") == kept
+    assert re.findall(r"user:\d+", cordon.host("getfacl -n d/new").stdout) == ["user:56"]
+    cordon("undo")
+    assert marks("edited", "gone", "old", "plain") == before
+
+
+def test_the_log_has_each_outcome_and_the_receipt_only_what_landed(cordon):
+    def applies():
+        return [entry["event"] for entry in cordon.json("receipt")["applies"]]
+
+    cordon.commit({"z/f": "1\n"})
+    cordon.run("echo 2 > z/f")
+    for verb, landed in [("apply", []), ("undo", ["apply"])]:
+        cordon.host("chmod 555 z")
+        refused(cordon, verb)
+        assert applies() == landed
+        cordon.host("chmod 755 z")
+        said = cordon(verb).stderr
+        assert applies() == [*landed, verb]
+        assert verb == "undo" or f"to {cordon.workspace};" in said
+    records = [json.loads(line) for line in cordon("audit", "--json").stdout.splitlines()[-4:]]
+    assert [record["outcome"] for record in records] == ["failed", "done"] * 2
+    assert "z/f" in records[0]["error"] and records[1]["folder"] == str(cordon.workspace)
 
 
 @pytest.mark.parametrize(
-    "script",
+    "replace",
     [
-        "touch empty/new",
-        "echo 2 > d/a",
-        "chmod +x d/a",
-        "ln -sf other link",
-        "git commit -q --allow-empty -m none",
-        "touch -r empty /tmp/t; touch empty/new; touch -r /tmp/t empty",
+        "mv project moved; git init -q project; echo 1 > project/a",
+        "mv project moved; git clone -q moved project",
+        "mkdir moved; mv project/a project/.git moved; git init -q project; echo 1 > project/a",
     ],
+    ids=["folder", "clone", "contents"],
 )
-def test_the_smallest_change_keeps_a_box(cordon, script):
-    cordon.host("mkdir empty; ln -s d link")
-    cordon.commit({"d/a": "1\n"})
-    cordon.run(script, "--name", "changed")
-    cordon.run("cat d/a", "--name", "untouched")
-    assert cordon("prune").stdout == "untouched\n"
-
-
-def test_a_stash_or_a_commit_in_an_inner_repository_keeps_a_box(cordon):
+def test_a_stranger_at_the_projects_path_is_refused_and_into_follows(cordon, replace):
     cordon.commit({"a": "1\n"})
-    cordon.host("git clone -q . lib")
-    cordon.run("cd lib; git commit -qm own --allow-empty", "--name", "committed")
-    cordon.run("cd lib; echo 2 > a; git stash -q", "--name", "stashed")
-    cordon.run("cd lib; touch a; git status; git log", "--name", "idle")
-    assert cordon("prune").stdout == "idle\n"
-    assert "submodule" in cordon("rm", "stashed", code=1).stderr
+    cordon.run("echo 2 > a", "--name", "b")
+    cordon.host(f"cd; {replace}; git init -q other; git -C other commit -qm x --allow-empty")
+    moved = cordon.home / "moved"
+    for flags in [[], ["--branch", "x"]]:
+        assert "--into" in refused(cordon, "apply", "b", *flags)
+    cordon.run("true", "--name", "b", code=125)
+    assert "none of the commits" in cordon("apply", "b", "--into", "../other", code=1).stderr
+    assert str(moved) in cordon("apply", "b", "--into", "../moved").stderr
+    assert ((moved / "a").read_text(), text(cordon, "a")) == ("2\n", "1\n")
+    assert cordon.run("pwd", "--name", "b", cwd=moved).stdout == f"{moved}\n"
+    cordon("undo", cwd=moved)
+    assert (moved / "a").read_text() == "1\n"
 
 
-def test_a_commit_of_a_file_that_was_ignored_keeps_a_box(cordon):
-    cordon.commit({".gitignore": "lib/\n*.o\n"})
-    committing = "touch a.o; git add -A; git commit -qm work"
-    cordon.run(f"echo '*.o' > .gitignore; mkdir lib; date > lib/x; {committing}", "--name", "kept")
-    cordon.run(f"date > x; {committing}", "--name", "built")
-    cordon("apply", "kept")
-    cordon("apply", "built")
-    assert cordon("prune").stdout == "built\n"
-    cordon("apply", "kept", "--branch", "b")
-    assert git(cordon, "show b:lib/x")
-    cordon("rm", "kept")
+def test_the_newest_box_is_the_last_one_made_though_the_clock_stepped_back(cordon):
+    cordon.run("echo older > a", "--name", "older")
+    record = box_folder(cordon, "older") / "box.json"
+    stored = json.loads(record.read_text())
+    ahead = stored["created"] + 3600 * 10**6
+    record.write_text(json.dumps(stored | {"created": ahead, "order": ahead}))
+    (cordon.state / "last-box").write_bytes(ahead.to_bytes(8, sys.byteorder))
+    cordon.run("echo newer > a")
+    cordon("apply")
+    assert text(cordon, "a") == "newer\n"
 
 
 def random_edits(seed, count):
@@ -440,5 +475,5 @@ def test_ten_boxes_come_back_while_the_user_edits_and_collects_garbage(box):
         assert text(box, f"own{n}") == f"{n}\n"
     assert text(box, "shared") == expected
     assert text(box, "notes") == "".join(edits)
-    box("apply", "b0", "--branch", "first")
+    box("apply", "b0", "--branch", "first", "--exclude", "notes")
     git(box, "fsck --full")

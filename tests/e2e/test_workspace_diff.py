@@ -275,3 +275,77 @@ def test_stored_files_that_are_newer_or_damaged_are_refused(cordon):
         assert "--force" in cordon("rm", code=1).stderr
         assert (folder / "base").read_bytes() == content
     cordon("rm", "--force")
+
+
+def test_a_narrowed_diff_does_not_count_as_seen(cordon):
+    cordon.commit({"d/old": lines(9)})
+    cordon.run("true", "--name", "b")
+    cordon("diff", "--exit-code")
+    cordon.run("mv d/old new; date | tee d/a d/b c", "--name", "b")
+    assert cordon("diff", "b", "--name-status", "--exclude", "d/b", "--", "d/").stdout == (
+        "A\td/a\nR\td/old\tnew\n"
+    )
+    assert cordon("diff", "--exit-code", "--", "c", code=1).stdout.count("diff --git") == 1
+    cordon("diff", "--exit-code", "--", "absent")
+    cordon("diff", "--", "../c", code=2)
+    assert "since its last diff" in refused(cordon, "apply")
+    cordon("diff")
+    cordon("apply")
+
+
+def test_text_cannot_hide_in_a_binary(cordon):
+    cordon.commit({"run.sh": "echo hello\n", "long": lines(2000), "photo": b"\0" + os.urandom(999)})
+    cordon.run(r"""printf '# \0\necho UNSEEN\n' | tee -a run.sh long photo new.sh >/dev/null
+        head -c 999 /dev/urandom | tee program data >/dev/null; printf '\0' | tee -a program data
+        chmod +x program""")
+    assert hazards(cordon) == {"run.sh", "long", "new.sh", "program"}
+    assert "run.sh" in refused(cordon, "apply") and "run.sh" in refused(cordon, "apply", "--branch=b")
+    shown = on_terminal(cordon, "diff")
+    assert shown.count("+echo UNSEEN") == 3 and "\0" not in shown
+    as_text = cordon("diff", "--text").stdout
+    assert as_text.count("+echo UNSEEN") == 4 and "\0" not in as_text
+    assert cordon.json("diff", "--peek")["text_patch"].count("+echo UNSEEN") == 3
+    cordon.execute(["git", "apply"], input=cordon("diff", text=False).stdout, text=False)
+    assert (cordon.workspace / "run.sh").read_bytes().endswith(b"\0\necho UNSEEN\n")
+
+
+def test_git_apply_takes_the_patch_of_large_files(cordon):
+    big = "head -c 9000001 /dev/urandom >"
+    cordon.host(f"for f in edited gone moved to-link; do {big} $f; done; seq 1500000 > text")
+    cordon.commit({})
+    before = read_tree(cordon.workspace)
+    script = f"""date >> edited; rm gone to-link; mv moved there; ln -s text to-link; {big} new
+        echo end >> text; head -c 9M /dev/zero > zeros; chmod +x edited"""
+    cordon.run(script, "--name", "b")
+    stat = cordon("diff", "--stat").stdout
+    assert "7 files changed" in stat and "Bin 0 -> 9000001 bytes" in stat
+    assert "Binary files" in on_terminal(cordon, "diff")
+    patch = cordon("diff", text=False).stdout
+    cordon.execute(["git", "apply"], input=patch, text=False)
+    assert read_tree(cordon.workspace) == box_tree(cordon, "b")
+    cordon.execute(["git", "apply", "-R", "--exclude=to-link"], input=patch, text=False)
+    assert read_tree(cordon.workspace) | {"to-link": None} == before | {"to-link": None}
+
+
+@pytest.mark.plain_build
+@pytest.mark.parametrize("form", [[], ["--stat"]])
+def test_the_diff_of_a_binary_fits_in_less_memory_than_the_file(cordon, form):
+    cordon.run("head -c 100M /dev/urandom > big")
+    limited = ["prlimit", f"--data={40 << 20}", cordon.program, "diff", *form]
+    result = cordon.execute(["sh", "-c", '"$@" > ../patch', "sh", *limited])
+    assert "left out" not in result.stderr
+    assert (cordon.home / "patch").stat().st_size > (0 if form else 100 << 20)
+
+
+@pytest.mark.plain_build
+def test_a_file_of_too_many_lines_is_left_out_alone(cordon):
+    cordon.commit({"a.txt": "1\n"})
+    cordon.run("echo note >> a.txt; yes | head -n 20000000 > ids.txt")
+    result = cordon("diff", code=1)
+    assert "+note" in result.stdout and "left out: ids.txt: " in result.stderr
+    assert " ids.txt: " in refused(cordon, "apply")
+    cordon("apply", "--exclude", "ids.txt")
+    assert set(read_tree(cordon.workspace)) == {"a.txt"}
+    cordon("diff", "--name-status")
+    cordon("apply")
+    assert (cordon.workspace / "ids.txt").stat().st_size == 40_000_000

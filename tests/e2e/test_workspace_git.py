@@ -1,10 +1,7 @@
 """A box's git follows the user's symbolic refs and settings, as the host's does."""
 
-import os
-import subprocess
-
 import pytest
-from harness.machine import TOOLS, require
+from harness.gits import using_git
 from harness.trees import git, hazards, statuses
 
 REFUSING_HOOK = "#!/bin/sh\necho the hook refuses >&2; exit 1\n"
@@ -14,17 +11,8 @@ SYMBOLIC_REFS = "git for-each-ref --format='%(refname) %(symref) %(objectname)'"
 
 @pytest.fixture
 def with_git_2_52(cordon):
-    """The machine, in a mount namespace whose only git is /usr/local/bin/git."""
-    require(os.geteuid() == 0 and (TOOLS / "git").exists(), "root, and git 2.52: scripts/test")
-    script = f"""mount --bind {TOOLS}/git /usr/local && mount --bind /dev/null /usr/bin/git &&
-        echo ready && read _"""
-    command = ["unshare", "--mount", "sh", "-c", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == b"ready\n"
-        cordon.enter(holder.pid)
-        cordon.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"
+    with using_git(cordon, "2.52"):
         yield cordon
-        cordon.enter(None)
 
 
 def test_symbolic_refs_stay_symbolic(any_box):

@@ -4,6 +4,7 @@ strace stops, fails or kills Cordon from outside, at the Nth call of one kind.
 """
 
 import itertools
+import contextlib
 import os
 import re
 import signal
@@ -63,6 +64,8 @@ def test_an_apply_killed_at_each_step_is_settled_by_the_next_command(cordon, tre
         cordon.execute(traced(cordon, "apply", f"{call}:signal=KILL:when={number}"), code=-9)
         remaining = statuses(cordon)
         assert tree(cordon) == (old if remaining else new), number
+        last = cordon.json("receipt")["applies"][-1]["event"]
+        assert last == ("undo" if remaining else "apply"), number
     cordon("apply")
     assert tree(cordon) == new
 
@@ -148,22 +151,62 @@ def test_an_edit_that_races_the_apply_wins(cordon, trees, race):
 def test_half_a_removed_box_is_never_applied_and_is_pruned(cordon):
     cordon.host("seq 20 | xargs touch")
     cordon.run("true")
-    cordon.execute(traced(cordon, "rm", "unlinkat:signal=KILL:when=1"), code=-9)
+    cordon.execute([*traced(cordon, "rm", "unlinkat:signal=KILL:when=1"), "-f"], code=-9)
     assert "no whole copy" in refused(cordon, "apply")
-    cordon.execute(traced(cordon, "rm", "unlinkat:signal=KILL:when=3"), code=-9)
+    cordon.execute([*traced(cordon, "rm", "unlinkat:signal=KILL:when=3"), "-f"], code=-9)
     assert list(cordon.state.glob("boxes/*"))
     cordon("prune")
     assert not list(cordon.state.glob("boxes/*"))
 
 
+def test_half_an_emptied_trash_is_never_restored_and_is_pruned(cordon):
+    cordon.run("true", "--name", "b")
+    cordon("rm")
+    cordon.execute([*traced(cordon, "prune", "unlinkat:signal=KILL:when=3"), "--trash"], code=-9)
+    assert list(cordon.state.glob("trash/*"))
+    cordon("restore", "b", code=1)
+    cordon("prune")
+    assert not list(cordon.state.glob("trash/*"))
+
+
+def test_an_interrupted_apply_is_settled_where_the_project_has_moved(cordon, trees):
+    kill_after_the_moves(cordon)
+    cordon.host("cd; mv project moved; mkdir project")
+    assert "taken back" in cordon("apply", "--into", "../moved").stderr
+    assert tree(cordon) == {}
+    assert read_tree(cordon.home / "moved", folders=True) == trees[1]
+
+
+@contextlib.contextmanager
+def small_disk(machine, disk, size):
+    require(os.geteuid() == 0, "root, to mount")
+    disk.mkdir(parents=True, exist_ok=True)
+    options = f"size={size},mode=700"
+    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk], check=True)
+    try:
+        machine.own(machine.home)
+        yield
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
+
+
+@pytest.mark.parametrize("size", ["250M", "120M"], ids=["no room to keep it", "none for its patch"])
+def test_a_file_that_the_disk_has_no_room_for_is_left_out_alone(cordon, size):
+    with small_disk(cordon, cordon.state, "400m"):
+        cordon.run(f"echo 1 > note; head -c {size} /dev/urandom > big")
+        for form in [["--stat"], []]:
+            result = cordon("diff", *form, code=1)
+            assert "note" in result.stdout and (not form or "big" in result.stdout)
+            assert "left out: big: " in result.stderr and "prune --trash" in result.stderr
+        assert " big: " in refused(cordon, "apply")
+        cordon("apply", "--exclude", "big")
+        assert set(tree(cordon)) == {"note"}
+
+
 @pytest.mark.parametrize("full", ["workspace", "state"])
 def test_a_full_disk(cordon, full):
-    require(os.geteuid() == 0, "root, to mount")
     disk = getattr(cordon, full)
-    disk.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g,mode=700", "tmpfs", disk], check=True)
-    try:
-        cordon.own(cordon.home)
+    with small_disk(cordon, disk, "1g"):
         cordon.write("a", "1\n")
         cordon.run("echo 2 > a; for n in 1 2 3; do head -c 100000 /dev/urandom > big$n; done")
         usage = os.statvfs(disk)
@@ -176,5 +219,3 @@ def test_a_full_disk(cordon, full):
         assert len(tree(cordon)) == 4
         cordon.host(f"cat /dev/zero > {disk}/filler", code=1)
         cordon("rm", "--force")
-    finally:
-        subprocess.run(["umount", "-l", disk], check=True)

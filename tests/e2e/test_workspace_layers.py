@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness.trees import box_folder, read_tree, statuses
+from harness.trees import box_folder, read_tree, refused, statuses
 
 RENAME = """python3 -c 'import os; os.rename("app/deps/p", "app/deps/q")'"""
 # Runs its arguments as some container runtimes do: with a seccomp listener.
@@ -118,3 +118,16 @@ def test_files_copy_hides_what_is_hidden_and_cannot_be_added_later(cordon):
     cordon.run("true", "--name", "a", *policy)
     again(cordon, "true")
     assert "files.copy" in cordon.run("true", "--name", "b", *policy, code=125).stderr
+
+
+@pytest.mark.parametrize(
+    "replace", ["mv ~/download/f app/deps/p/f", "rm -r app/deps/p; mv ~/download app/deps/p"]
+)
+def test_an_older_file_that_the_user_moved_there_is_a_conflict(cordon, replace):
+    with_layer(cordon).host("mkdir ~/download; echo download > ~/download/f")
+    again(cordon, "echo box >> app/deps/p/f")
+    for _ in range(2):
+        cordon("apply", "--ignored")
+        cordon("undo")
+    cordon.host(replace)
+    assert " app/deps/p/f: you changed it" in refused(cordon, "apply", "--ignored")

@@ -1,6 +1,8 @@
 #include "scratch.h"
 
+#include "workspace/git.h"
 #include "workspace/git_config.h"
+#include "workspace/git_formats.h"
 #include "workspace/hazards.h"
 #include "workspace/history.h"
 #include "workspace/patterns.h"
@@ -35,7 +37,8 @@ static int origin_file(const char *bytes, size_t len, struct buf *result)
     scratch_put(ORIGIN_FILE, bytes, len);
     TRY(explained(origin_load(folder, &origin, &err), &err));
     EXPECT(origin_save(folder, &origin, &err) == 0 && file_read(folder, ORIGIN_FILE, result) == 0);
-    REQUIRE(result->len == len);
+    /* Format 1 is saved as format 2. */
+    REQUIRE(result->len == len || bytes[3] == 1);
     return 0;
 }
 
@@ -91,7 +94,43 @@ static int git_config(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
+/* What a confined git says of a box's index and commits. */
+static int git_listings(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_BUF struct buf listing = { 0 };
+    AUTO_CHANGES struct changes list = { 0 };
+    TRY(buf_add(&listing, bytes, len));
+    struct change entry;
+    struct filtered_path filtered;
+    if (git_parse_index_entry(buf_text(&listing), &entry))
+        git_put_index_entry(result, entry.path, &entry.after);
+    for (size_t at = 0; git_next_filtered(&listing, &at, &filtered);)
+        buf_add_text(result, filtered.filter);
+    if (git_parse_raw(&listing, &list) == -ENOMEM || git_parse_tree(&listing, &list) == -ENOMEM)
+        return -ENOMEM;
+    for (size_t i = 0; i < list.count; i++) {
+        REQUIRE(git_id_length(version_id(&list.items[i].after).text));
+        git_put_index_entry(result, list.items[i].path, &list.items[i].after);
+    }
+    return result->failed;
+}
+
+static int git_objects(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_BUF struct buf object = { 0 };
+    TRY(buf_add(&object, bytes, len));
+    TRY(git_relink_commit(&object, "", result));
+    REQUIRE(result->len <= len && !text_after(buf_text(result), "parent "));
+    return buf_add_text(result, lfs_pointer_target(buf_text(&object)).text);
+}
+
 #define FORTY "0123456789012345678901234567890123456789"
+#define ORIGIN_1          \
+    "\0\0\0\1\0\0\0\2a\0" \
+    "\0\0\0\0"            \
+    "\0\0\0\1\1\0"        \
+    "\0\0\0\3ab\0"        \
+    "\0\0\0\0"
 
 const struct fuzz_target fuzz_targets[] = {
     { "changes",
@@ -117,14 +156,28 @@ const struct fuzz_target fuzz_targets[] = {
               "user.name\nA \"B\"\n[include]\0remote.o.url\nhttps://u:p@a.test/r?t\0core.filemode\0"
               "credential.helper\nstore\0branch.main.merge\nrefs/heads/main\0"),
       } },
+    { "git-listings",
+      git_listings,
+      {
+          SEED("S 100644 " FORTY " 0\ta\0"),
+          SEED("160000 commit " FORTY "\ta\0"),
+          SEED("::100644 000000 100755 " FORTY " " FORTY " " FORTY " MM\0a\0"),
+          SEED("a\0filter\0lfs\0"),
+      } },
+    { "git-objects",
+      git_objects,
+      {
+          SEED("tree a\nparent b\nauthor c\ngpgsig d\n e\n\nparent f\n"),
+          SEED("version https://a\noid sha256:" FORTY "012345678901234567890123\nsize 1\n"),
+      } },
     { "origin",
       origin_file,
-      { SEED("\0\0\0\1"
-             "\0\0\0\1\0\0\0\2a\0"
-             "\0\0\0\0"
-             "\0\0\0\1\1\0"
-             "\0\0\0\3ab\0"
-             "\0\0\0\0") } },
+      {
+          SEED("\0\0\0\1" ORIGIN_1),
+          SEED("\0\0\0\2" ORIGIN_1 "projectsidentitygitfolderswhole."
+               "\0\0\0\1\0\0\0\2a\0\0\0\0\0\0\0\0\1\0"
+               "\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"),
+      } },
     { "apply-record",
       apply_record,
       { SEED("\0\0\0\1"

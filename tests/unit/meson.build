@@ -3,7 +3,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 # test_NAME.c, and what it links.
 unit_tests = {
   'audit': [store],
-  'base': [base],
+  'base': [base, jansson],
   'channel': [store, threads, declare_dependency(sources: files('../../src/fleet/channel.c'))],
   'request': [monitor, mcp],
   'link': [wire, libevent],

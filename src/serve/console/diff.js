@@ -56,6 +56,9 @@ const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 /** @param {Change} change */
 const headingOf = (change) => `a/${change.old_path ?? change.path} b/${change.path}`;
 
+/** @param {string | null} patch */
+const sectionsOf = (patch) => Map.groupBy(readPatch(patch ?? ""), (section) => section.heading);
+
 /**
  * @param {string} id
  * @param {{digest: string, left_out: {path: string}[]}} diff
@@ -86,8 +89,9 @@ export async function showDiff(page, _signal, id) {
   const [box, diff] = await Promise.all([get(boxPath(id)), get(`${boxPath(id)}/diff`)]);
   /** @type {Change[]} */
   const changes = [...diff.changes].sort((a, b) => Number(!a.hazard) - Number(!b.hazard));
-  const sections = Map.groupBy(readPatch(diff.patch ?? ""), (section) => section.heading);
-  const canApply = changes.length > 0 && diff.patch !== null && (box.snapshot || !box.served);
+  const sections = new Map([...sectionsOf(diff.patch), ...sectionsOf(diff.text_patch)]);
+  const isShown = diff.patch !== null && diff.text_patch !== null;
+  const canApply = changes.length > 0 && isShown && (box.snapshot || !box.served);
   const choices = new Map();
   const hazards = changes.filter((change) => change.hazard).length;
   const about = `${counted(changes.length, "change")}, ${counted(hazards, "hazard")}. `;
@@ -98,7 +102,7 @@ export async function showDiff(page, _signal, id) {
       canApply && button("Apply", () => apply(id, diff, choices), "primary"),
     ),
   );
-  if (diff.patch === null) page.append(nothing(`Too large to show. Use cordon diff ${box.name}`));
+  if (!isShown) page.append(nothing(`Too large to show. Use cordon diff ${box.name}`));
   else if (!changes.length) page.append(nothing("This box has no changes."));
   for (const { path, why } of diff.left_out) page.append(nothing(`Left out: ${path}: ${why}`));
   for (const change of changes) {

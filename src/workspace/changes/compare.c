@@ -68,6 +68,11 @@ static enum obstacle charge(struct walk *walk, const struct version *before,
         return OBSTACLE_SPARSE;
     if (walk->bytes + size > TOTAL_SIZE_MAX)
         return OBSTACLE_TOTAL;
+    /* An apply keeps the user's file too, for an undo. */
+    uint64_t cost = now ? size + before->size : 0;
+    if (cost > MIB && walk->disk + cost > walk->request.room)
+        return OBSTACLE_DISK;
+    walk->disk += cost;
     walk->holes += holes;
     walk->bytes += size;
     return OBSTACLE_NONE;
@@ -103,7 +108,7 @@ static int describe(struct walk *walk, const struct version *base, struct place 
     change->before = lower ? lower->version : *base;
     if (now)
         change->after = now->version;
-    if (lower && lower->version.mtime > walk->request.started)
+    if (lower && lower->is_edited)
         change->flags |= CHANGE_NO_BASE;
     return 0;
 }
@@ -113,6 +118,12 @@ int walk_compare(struct walk *walk, const struct change *entry, struct place *lo
 {
     static const struct version nothing;
     const struct version *base = entry ? &entry->after : &nothing;
+    const struct change *tracked = changes_find(&walk->index, walk->path);
+    int excuse = !now ? INDEX_MAY_BE_ABSENT : base->mode || lower ? 0 : INDEX_CHECKED_OUT;
+    if (tracked && (tracked->flags & excuse))
+        return 0;
+    /* As in git, no rule ignores a file that is tracked. A commit may carry it. */
+    ignored = ignored && !(tracked && walk->origin.knows_index);
     int result = is_unchanged(walk, base, lower, now);
     if (result == 0 && walk->request.depth == SURVEY_COUNT)
         result = is_on_branch(walk, now);

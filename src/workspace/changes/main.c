@@ -13,6 +13,7 @@ static int load_base(struct walk *walk, struct error *err)
     TRY(origin_load(SURVEY_FD_BOX, &walk->origin, err));
     TRY(base_load(SURVEY_FD_BOX, &walk->base, err));
     TRY(history_load(SURVEY_FD_BOX, &history, err));
+    TRY(restored_load(SURVEY_FD_BOX, &walk->restored, err));
     if (walk->origin.layers.count > LAYERS_MAX)
         return fail(err, -EBADMSG, "it has too many layers");
     if (changes_overlay(&walk->base, &history.applied) < 0 ||
@@ -55,11 +56,20 @@ static int open_and_confine(struct walk *walk, struct error *err)
     return confine_file_reader(walk->request.uid, walk->request.uid, grants, count, err);
 }
 
+static int read_request(struct walk *walk)
+{
+    AUTO_BUF struct buf index = { .limit = STORED_MAX };
+    TRY(fd_read_exactly(STDIN_FILENO, &walk->request, sizeof walk->request));
+    TRY(fd_read_all(STDIN_FILENO, &index));
+    struct reader fields = reader_of(index.data, index.len);
+    reader_changes(&fields, &walk->index);
+    return reader_finish(&fields);
+}
+
 static int survey(struct walk *walk, struct error *err)
 {
     walk->err = err;
-    if (sodium_init() < 0 ||
-        fd_read_exactly(STDIN_FILENO, &walk->request, sizeof walk->request) < 0)
+    if (sodium_init() < 0 || read_request(walk) < 0)
         return fail(err, -EINVAL, SURVEY_PROGRAM " is run by `cordon diff`, and not by hand");
     TRY(load_base(walk, err));
     TRY(open_and_confine(walk, err));
@@ -78,11 +88,15 @@ static int survey(struct walk *walk, struct error *err)
     return result < 0 ? fail(err, result, "cannot list the changes: %m") : 0;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static struct walk walk = { .contents = CONTENTS_INIT };
     struct error err;
     /* Not by exit, whose handlers may need what the filter forbids. */
+    if (argc == 2 && text_equal(argv[1], SURVEY_BINARY_HUNK)) {
+        uid_t uid = box_choose_uid();
+        _exit(confine_file_reader(uid, uid, NULL, 0, &err) < 0 || binary_hunk_write() < 0);
+    }
     if (survey(&walk, &err) == 0)
         _exit(0);
     AUTO_BUF struct buf line = { 0 };

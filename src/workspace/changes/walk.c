@@ -13,6 +13,7 @@ struct folder {
     int lower; /* or -1 */
     bool in_layer;
     bool has_moved;    /* the box has moved the layer here, so all that it shows is new */
+    bool is_replaced;  /* the user has moved the lower folder here, or one above it */
     bool covers_lower; /* nothing of the lower folder shows through */
     bool ignored;
     const struct ignore_scope *scope;
@@ -107,6 +108,9 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
         folder.dir = open_beneath(parent->dir, now->name, O_RDONLY | O_DIRECTORY);
     if (S_ISDIR(lower->version.mode))
         folder.lower = open_beneath(parent->lower, lower->name, O_RDONLY | O_DIRECTORY);
+    /* Adding or removing a name sets both times, and moving the folder only its ctime. */
+    folder.is_replaced |= folder.lower >= 0 && lower->version.ctime > walk->request.started &&
+                          lower->version.mtime <= walk->request.started;
     if (parent->in_layer)
         folder.covers_lower =
             parent->covers_lower || (is_there ? is_opaque(folder.dir) : !parent->has_moved);
@@ -117,6 +121,18 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
     int result = walk_folder(walk, &folder);
     walk->depth--;
     return result;
+}
+
+/* A file that was moved or unpacked there has an old mtime, but its ctime is new. So has one that
+ * an undo put back. */
+static bool is_edited(const struct walk *walk, const struct folder *folder,
+                      const struct version *lower)
+{
+    const struct change *restored = changes_find(&walk->restored, walk->path);
+    if (restored && restored->after.size == lower->size && restored->after.mtime == lower->mtime)
+        return false;
+    return folder->is_replaced || lower->ctime > walk->request.started ||
+           lower->mtime > walk->request.started;
 }
 
 static int compare_file(struct walk *walk, const struct folder *folder, struct place *now,
@@ -131,8 +147,9 @@ static int compare_file(struct walk *walk, const struct folder *folder, struct p
         entry = NULL;
     if (entry)
         entry->flags |= CHANGE_MET;
+    lower->is_edited = has_lower && is_edited(walk, folder, &lower->version);
     /* What the user has put in a layer's folder since is not the box's to delete. */
-    if (entry || (!has_now && lower->version.mtime > walk->request.started))
+    if (entry || (!has_now && lower->is_edited))
         has_lower = false;
     bool ignored = entry ? entry->flags & CHANGE_IGNORED
                          : folder->ignored || scope_ignores(folder->scope, walk->path, false);
@@ -260,7 +277,8 @@ static bool holds_only_files(int parent, const char *name, int depth)
     if (dir < 0 || depth > GIT_DEPTH_MAX || listing_read(dir, SIZE_MAX, &listing) < 0)
         return false;
     for (struct listed entry; listing_next(&listing, &entry);) {
-        bool is_unread = depth == 0 && text_equal(entry.name, "hooks");
+        bool is_unread =
+            depth == 0 && (text_equal(entry.name, "hooks") || text_equal(entry.name, "filtered"));
         if (entry.type != DT_REG && entry.type != DT_SOCK && !is_unread &&
             !(entry.type == DT_DIR && holds_only_files(dir, entry.name, depth + 1)))
             return false;
@@ -274,9 +292,11 @@ enum git_use walk_git(int copy)
     AUTO_LISTING struct listing listing = { 0 };
     if (objects < 0 || listing_read(objects, 2, &listing) < 0)
         return objects == -ENOENT ? GIT_UNUSED : GIT_TAMPERED;
+    if (!holds_only_files(copy, ".git", 0))
+        return GIT_TAMPERED;
     for (struct listed entry; listing_next(&listing, &entry);)
         if (!text_equal(entry.name, "info"))
-            return holds_only_files(copy, ".git", 0) ? GIT_USED : GIT_TAMPERED;
+            return GIT_USED;
     return GIT_UNUSED;
 }
 

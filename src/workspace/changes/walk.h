@@ -21,7 +21,9 @@ struct walk {
     struct origin origin;
     struct changes base; /* with the applies over it */
     struct changes branched;
-    int64_t base_time; /* a stamp from before this cannot be matched by a later write */
+    struct changes restored;
+    struct changes index; /* as in struct survey */
+    int64_t base_time;    /* a stamp from before this cannot be matched by a later write */
     struct contents contents;
     int copy;
     struct walk_layer layers[LAYERS_MAX];
@@ -31,6 +33,7 @@ struct walk {
     int depth;
     uint64_t bytes;
     uint64_t holes;
+    uint64_t disk;
     struct survey found;
     struct error *err;
 };
@@ -41,6 +44,7 @@ struct place {
     const char *name;
     struct version version;
     uint64_t allocated; /* bytes on the disk */
+    bool is_edited;     /* in a layer's lower folder, by the user, since the box started */
 };
 
 int walk_tree(struct walk *walk);
@@ -54,3 +58,5 @@ int walk_compare(struct walk *walk, const struct change *entry, struct place *lo
 /* Notes that nothing at or beneath the walk's path can come back. */
 int walk_too_deep(struct walk *walk, bool ignored);
 int walk_fail(const struct walk *walk, int code);
+
+int binary_hunk_write(void);

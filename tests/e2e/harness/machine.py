@@ -186,8 +186,8 @@ class Machine:
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
                 pipe.close()
         if (self.state / "boxes").exists():
-            listing = self("ps", "--json", code=None, cwd="/").stdout
-            for box in json.loads(listing or "[]"):
+            listing = self("ps", "--json", code=None, cwd="/")
+            for box in json.loads(listing.stdout) if listing.returncode == 0 else []:
                 self("stop", "--time", "0", box["id"], code=None, cwd="/")
         # Not shutil.rmtree, which cannot cope with every tree that a box may leave.
         if os.geteuid() != 0:

@@ -1,0 +1,248 @@
+/* The user's filters, on the way out. They run unconfined in the user's work tree, as `git add`
+ * runs them. The box's content is only their input: none of its files lies where they run. */
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/branch.h"
+#include "workspace/git_config.h"
+
+#define FILTER_SECONDS 600
+#define FILTER_RULE "filter-rule"
+
+void filters_free(struct filters *filters)
+{
+    buf_free(&filters->listing);
+    free(take_ptr(&filters->paths));
+}
+
+static bool has_setting(const struct branching *branching, const char *filter, const char *name)
+{
+    AUTO_FREE char *key = text_format("filter.%s.%s", filter, name);
+    return !key || git_config_value(&branching->user.config, key);
+}
+
+/* Git stores a file as it is if its filter is not set up. But one that has gone since the box
+ * started, as after `git-crypt lock`, must fail: the box has that file in plain text. */
+static bool is_in_force(const struct branching *branching, const char *filter)
+{
+    const struct origin *origin = &branching->review->origin;
+    if (has_setting(branching, filter, "clean") || has_setting(branching, filter, "process"))
+        return true;
+    return !has_setting(branching, filter, "smudge") &&
+           (!origin->knows_index || strlist_has(&origin->filters, filter));
+}
+
+int branching_find_filters(const struct branching *branching, const char *folder,
+                           const struct changes *paths, struct filters *filters, struct error *err)
+{
+    AUTO_FREE char *work_tree = path_join(branching->review->scratch.path, folder);
+    AUTO_BUF struct buf names = { .limit = GIT_OUTPUT_MAX, .failed = work_tree ? 0 : -ENOMEM };
+    for (size_t i = 0; i < paths->count; i++)
+        buf_add(&names, paths->items[i].path, strlen(paths->items[i].path) + 1);
+    struct git git = branching->git;
+    git.work_tree = work_tree;
+    TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &names, &filters->listing, err));
+    size_t at = 0;
+    for (struct filtered_path found; git_next_filtered(&filters->listing, &at, &found);) {
+        if (!is_in_force(branching, found.filter))
+            continue;
+        struct filtered_path *slot = ARRAY_APPEND(filters->paths, filters->count);
+        if (!slot)
+            return fail_memory(err);
+        *slot = found;
+    }
+    return 0;
+}
+
+static int by_path(const void *path, const void *item)
+{
+    return strcmp(path, ((const struct filtered_path *)item)->path);
+}
+
+static const char *filter_in(const struct filters *filters, const char *path)
+{
+    const struct filtered_path *found =
+        filters->count ? bsearch(path, filters->paths, filters->count, sizeof *found, by_path)
+                       : NULL;
+    return found ? found->filter : NULL;
+}
+
+const char *branching_filter_of(const struct branching *branching, const char *path)
+{
+    return filter_in(&branching->filters, path);
+}
+
+/* The box may not choose which program runs here. LFS is the exception, for `git lfs track`. */
+const char *branching_end_filter_of(const struct branching *branching, const char *path)
+{
+    const char *late = filter_in(&branching->end_filters, path);
+    return branching_filter_of(branching, path)
+               ?: late && text_equal(late, LFS_FILTER) ? late
+                                                       : NULL;
+}
+
+/* Git reads the attributes that the user has now. The rule for all files gives FILTER to a path
+ * that has none by those, and the check refuses one that has another. */
+static int clean(const struct branching *branching, const char *path, const char *filter,
+                 int content, struct buf *id, struct error *err)
+{
+    const struct scratch *scratch = &branching->review->scratch;
+    struct stat owner;
+    if (stat(branching->user.common_dir, &owner) < 0 || (geteuid() == 0 && owner.st_uid != 0))
+        return fail(err, -EPERM, "root runs no filter of another user's repository");
+    AUTO_STRMAP struct strmap settings = { 0 };
+    AUTO_FREE char *rule = text_format("* filter=%s\n", filter);
+    AUTO_FREE char *rule_path = path_join(scratch->path, FILTER_RULE);
+    AUTO_FREE char *required = text_format("filter.%s.required", filter);
+    if (!rule || !rule_path || !required || strmap_set(&settings, required, "true") < 0 ||
+        strmap_set(&settings, "core.attributesFile", rule_path) < 0 ||
+        file_replace(scratch->dir, FILTER_RULE, rule, strlen(rule), SURVIVES_KILL) < 0)
+        return fail(err, -errno, "cannot write in %s: %m", scratch->path);
+    struct git git = repository_git(&branching->user);
+    git.trust = GIT_AS_USER_FILTERING;
+    git.settings = &settings;
+    git.objects = branching->filtered_objects;
+    git.alternates[0] = branching->user_objects;
+    git.seconds = FILTER_SECONDS;
+    AUTO_BUF struct buf answer = { 0 };
+    struct filtered_path now;
+    TRY(git_call(&git, GIT_ARGUMENTS("check-attr", "-z", "filter", "--", path), NULL, &answer,
+                 err));
+    if (!git_next_filtered(&answer, &(size_t){ 0 }, &now) || !text_equal(now.filter, filter))
+        return fail(err, -ESTALE, "your attributes for it have changed since the box started");
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    TRY(git_start(&git, GIT_ARGUMENTS("hash-object", "-w", "--stdin", "--path", path), content, -1,
+                  &run, err));
+    return git_finish(&run, 0, id, err);
+}
+
+static char *stored_key(const char *path, const struct version *blob)
+{
+    return text_format("%s %s", version_id(blob).text, path);
+}
+
+static int note_stored(struct branching *branching, const char *path, const struct version *blob,
+                       const struct version *stored, struct error *err)
+{
+    AUTO_FREE char *key = stored_key(path, blob);
+    return key && strmap_set(&branching->stored, key, version_id(stored).text) == 0
+               ? 0
+               : fail_memory(err);
+}
+
+const char *branching_stored_as(const struct branching *branching, const char *path,
+                                const struct version *blob)
+{
+    AUTO_FREE char *key = branching_filter_of(branching, path) ? stored_key(path, blob) : NULL;
+    return key ? strmap_get(&branching->stored, key) : NULL;
+}
+
+static int refuse(const char *path, const char *filter, struct error *err)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, path, strlen(path), ESCAPE_LINE);
+    error_prefix(err, "%.300s cannot be stored as your filter %.60s would store it",
+                 buf_text(&shown), filter);
+    return fail_advising(err, "mend that, or leave the file out with --exclude PATH");
+}
+
+int branching_run_filter(struct branching *branching, const char *path, const char *filter,
+                         int content, struct version *stored, struct error *err)
+{
+    static const char encrypted[] = "\0GITCRYPT";
+    char first[sizeof encrypted] = { 0 };
+    AUTO_BUF struct buf id = { 0 };
+    /* git-crypt would encrypt it once more, and no checkout would give it back. */
+    if (pread(content, first, sizeof first, 0) > 0 && memcmp(first, encrypted, sizeof first) == 0)
+        error_set(err, -EBADMSG, "the box has it encrypted, so no diff could show it");
+    else if (clean(branching, path, filter, content, &id, err) == 0)
+        return version_set_id(stored, buf_text(&id))
+                   ? note_stored(branching, path, stored, stored, err)
+                   : fail(err, -EBADMSG, "git gave no object id");
+    return refuse(path, filter, err);
+}
+
+/* A file that the box renamed keeps the blob that the user's filter made. */
+static bool is_stored_already(const struct branching *branching, const struct version *blob,
+                              const char *filter)
+{
+    const struct filters *filters = &branching->filters;
+    for (size_t i = 0; i < filters->count; i++) {
+        const struct change *start = changes_find(&branching->start_files, filters->paths[i].path);
+        if (start && version_same_content(&start->after, blob) &&
+            text_equal(filters->paths[i].filter, filter))
+            return true;
+    }
+    return false;
+}
+
+int branching_filter_commits(struct branching *branching, const struct changes *carried,
+                             struct error *err)
+{
+    for (const struct change *at = carried->items; at < carried->items + carried->count; at++) {
+        const char *filter = branching_filter_of(branching, at->path);
+        if (!filter || !S_ISREG(at->after.mode) ||
+            branching_stored_as(branching, at->path, &at->after))
+            continue;
+        struct version stored = at->after;
+        if (!is_stored_already(branching, &at->after, filter)) {
+            AUTO_CLOSE int content = branching_blob(branching, &at->after, err);
+            TRY(content);
+            TRY(branching_run_filter(branching, at->path, filter, content, &stored, err));
+        }
+        TRY(note_stored(branching, at->path, &at->after, &stored, err));
+    }
+    return 0;
+}
+
+static bool user_has_lfs_object(const struct repository *user, const char *name)
+{
+    AUTO_FREE char *store =
+        path_join(user->common_dir, git_config_value(&user->config, "lfs.storage") ?: "lfs");
+    AUTO_FREE char *path = store ? path_join(store, name) : NULL;
+    return path && access(path, F_OK) == 0;
+}
+
+/* The user's git-lfs files what it is given under its hash. So if the object is there afterwards,
+ * the box's had the right content. */
+static int bring_lfs_object(const struct branching *branching, const char *path,
+                            const struct object_id *target, struct error *err)
+{
+    const char *id = target->text;
+    AUTO_FREE char *name = text_format("objects/%.2s/%.2s/%s", id, id + 2, id);
+    if (!name || user_has_lfs_object(&branching->user, name))
+        return name ? 0 : fail_memory(err);
+    AUTO_CLOSE int store =
+        open_beneath(branching->review->box->fd, COPY_FOLDER "/.git/lfs", O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int object = open_beneath(store, name, O_RDONLY | O_NONBLOCK);
+    AUTO_BUF struct buf pointer = { 0 };
+    struct stat status;
+    if (fstat(object, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (uint64_t)status.st_size > FILE_SIZE_MAX)
+        return fail(err, -ENOENT,
+                    "the box lacks its LFS object %.12s, or that is past the limit of 512M; if it "
+                    "came from a remote, run `git fetch` on the host first",
+                    id);
+    TRY(clean(branching, path, LFS_FILTER, object, &pointer, err));
+    if (!user_has_lfs_object(&branching->user, name))
+        return fail(err, -EBADMSG, "the box's LFS object %.12s does not have that hash", id);
+    return 0;
+}
+
+int branching_bring_lfs_objects(struct branching *branching, const struct changes *carried,
+                                struct error *err)
+{
+    for (const struct change *at = carried->items; at < carried->items + carried->count; at++) {
+        const char *filter = branching_end_filter_of(branching, at->path);
+        if (!filter || !text_equal(filter, LFS_FILTER) || !S_ISREG(at->after.mode) ||
+            is_stored_already(branching, &at->after, filter))
+            continue;
+        char text[LFS_POINTER_MAX + 1] = { 0 };
+        AUTO_CLOSE int blob = branching_blob(branching, &at->after, err);
+        TRY(blob);
+        bool is_short = (size_t)pread(blob, text, LFS_POINTER_MAX, 0) < LFS_POINTER_MAX;
+        const struct object_id target = lfs_pointer_target(is_short ? text : "");
+        if (target.text[0] && bring_lfs_object(branching, at->path, &target, err) < 0)
+            return refuse(at->path, filter, err);
+    }
+    return 0;
+}

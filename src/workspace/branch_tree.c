@@ -1,0 +1,271 @@
+/* The tree in which a branch ends. It is the user's commit and the frozen diff, so nothing that the
+ * box did to its own repository has a part in it. */
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "workspace/branch.h"
+#include "workspace/git_config.h"
+
+#include <limits.h>
+
+const struct version *branching_given(const struct branching *branching, const char *path)
+{
+    const struct review *review = branching->review;
+    const struct change *entry = changes_find(&branching->base, path);
+    if (!entry || !version_has_content(&entry->after))
+        entry = changes_find(&review->origin.gitlinks, path);
+    if (entry)
+        return &entry->after;
+    entry = selection_covers(&review->origin.layers, path)
+                ? changes_find(&review->survey.changes, path)
+                : NULL;
+    return entry && entry->before.mode ? &entry->before : NULL;
+}
+
+static bool is_in_inner_repository(const struct branching *branching, const char *path)
+{
+    const struct review *review = branching->review;
+    char folder[PATH_MAX];
+    text_copy(folder, sizeof folder, path);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        const struct change *now = changes_find(&review->survey.index, folder);
+        const struct change *entry = changes_find(&branching->base, folder);
+        /* A submodule that has lost its pointer is a plain folder from then on. */
+        if ((now && now->after.mode == MODE_GITLINK) ||
+            (entry && (entry->flags & CHANGE_REPOSITORY) &&
+             !changes_find(&review->origin.gitlinks, folder)))
+            return true;
+    }
+    return false;
+}
+
+static int gather_excluded(struct branching *branching)
+{
+    const struct changes *changes = &branching->review->survey.changes;
+    strlist_add_all(&branching->excluded, branching->options->exclude.items);
+    for (const struct change *at = changes->items; at < changes->items + changes->count; at++)
+        if (at->partner && apply_excludes(branching->options, at))
+            strlist_add(&branching->excluded, at->path);
+    return branching->excluded.failed;
+}
+
+static int add_shown(struct branching *branching, const struct changes *list, bool is_earlier)
+{
+    AUTO_CHANGES struct changes more = { 0 };
+    for (const struct change *at = list->items; at < list->items + list->count; at++) {
+        bool is_ignored = is_earlier && (at->flags & CHANGE_IGNORED) &&
+                          !changes_find(&branching->review->survey.index, at->path);
+        if (!is_ignored && !is_in_inner_repository(branching, at->path) &&
+            !selection_covers(&branching->excluded, at->path) &&
+            !changes_add(&more, at->path, branching_given(branching, at->path), &at->after))
+            return -ENOMEM;
+    }
+    return changes_overlay(&branching->shown, &more);
+}
+
+int branching_gather(struct branching *branching, struct changes *taken, struct error *err)
+{
+    const struct box *box = branching->review->box;
+    AUTO(history_free) struct history history = { 0 };
+    AUTO_CHANGES struct changes kept = { 0 };
+    TRY(base_load(box->fd, &branching->base, err));
+    TRY(history_load(box->fd, &history, err));
+    if (gather_excluded(branching) < 0 || add_shown(branching, &history.applied, true) < 0 ||
+        add_shown(branching, taken, false) < 0)
+        return fail_memory(err);
+    for (const struct change *at = taken->items; at < taken->items + taken->count; at++)
+        if (changes_find(&branching->shown, at->path) &&
+            !changes_add(&kept, at->path, NULL, &at->after))
+            return fail_memory(err);
+    if (kept.count < taken->count)
+        say("%zu changed files lie in submodules or other repositories, so they stay in the box; "
+            "a plain `cordon apply` brings them",
+            taken->count - kept.count);
+    changes_free(taken);
+    if (changes_move(taken, &kept) < 0)
+        return fail_memory(err);
+    return renames_find(branching->review, &branching->shown, err);
+}
+
+/* Where git is told that the file system has no executable bit, only a change of it counts. */
+static uint32_t mode_to_store(const struct branching *branching, const struct change *file)
+{
+    const char *counts = git_config_value(&branching->user.config, "core.filemode") ?: "true";
+    const struct change *start = changes_find(&branching->start_files, file->path);
+    const struct version *given = branching_given(branching, file->path);
+    uint32_t mode = version_git_mode(&file->after);
+    bool is_as_given = S_ISREG(mode) && given && version_git_mode(given) == mode;
+    return text_equal(counts, "false") && is_as_given && start && S_ISREG(start->after.mode)
+               ? start->after.mode
+               : mode;
+}
+
+static int write_out(const struct branching *branching, int top, const struct change *file)
+{
+    const struct contents *contents = &branching->review->contents;
+    AUTO_FREE char *folder = path_parent(file->path);
+    AUTO_CLOSE int dir = folder ? make_folders_beneath(top, folder, 0700) : -ENOMEM;
+    TRY(dir);
+    if (S_ISLNK(file->after.mode)) {
+        AUTO_BUF struct buf target = { .limit = PATH_MAX };
+        TRY(contents_load(contents, &file->after, &target));
+        return symlinkat(buf_text(&target), dir, path_name(file->path)) < 0 ? last_errno() : 0;
+    }
+    AUTO_CLOSE int fd = create_beneath(dir, path_name(file->path), O_WRONLY | O_EXCL,
+                                       mode_to_store(branching, file) & S_IRWXU);
+    return fd < 0 ? fd : contents_send(contents, &file->after, fd);
+}
+
+/* Makes the scratch folder NAME a work tree of FILES, with the attributes from the box's start
+ * wherever they have none. The index becomes that of the user's commit. */
+static int lay_out(const struct branching *branching, const char *name, const struct changes *files,
+                   struct error *err)
+{
+    const struct changes *base = &branching->base;
+    AUTO_CLOSE int top = make_folders_beneath(branching->review->scratch.dir, name, 0700);
+    if (top < 0)
+        return fail(err, top, "cannot write in %s: %m", branching->review->scratch.path);
+    for (const struct change *at = files->items; at < files->items + files->count; at++) {
+        int result = version_has_content(&at->after) ? write_out(branching, top, at) : 0;
+        if (result < 0)
+            return contents_failure(result, at->path, err);
+    }
+    for (const struct change *at = base->items; at < base->items + base->count; at++) {
+        bool is_wanted = S_ISREG(at->after.mode) &&
+                         text_equal(path_name(at->path), ATTRIBUTES_FILE) &&
+                         !changes_find_above(files, at->path);
+        int result = is_wanted ? write_out(branching, top, at) : 0;
+        if (result < 0)
+            return contents_failure(result, at->path, err);
+    }
+    return git_call(&branching->git, GIT_ARGUMENTS("read-tree", branching->start.text), NULL, NULL,
+                    err);
+}
+
+static int store_filtered(struct branching *branching, const char *folder,
+                          const struct change *file, const char *filter, struct buf *entries,
+                          struct error *err)
+{
+    AUTO_FREE char *path = path_join(folder, file->path);
+    AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return fail_at(err, -errno, file->path, "cannot be read back");
+    struct version stored = { .mode = mode_to_store(branching, file) };
+    TRY(branching_run_filter(branching, file->path, filter, fd, &stored, err));
+    git_put_index_entry(entries, file->path, &stored);
+    return 0;
+}
+
+/* By way of files and an index, so that git applies the project's rules for line endings. */
+static int store(struct branching *branching, const char *name, const struct changes *files,
+                 struct object_id *tree, struct error *err)
+{
+    AUTO_FREE char *folder = path_join(branching->review->scratch.path, name);
+    AUTO_BUF struct buf removed = { .limit = GIT_OUTPUT_MAX, .failed = folder ? 0 : -ENOMEM };
+    AUTO_BUF struct buf added = { .limit = GIT_OUTPUT_MAX };
+    AUTO_BUF struct buf entries = { .limit = GIT_OUTPUT_MAX };
+    for (const struct change *at = files->items; folder && at < files->items + files->count; at++) {
+        const char *filter = branching_end_filter_of(branching, at->path);
+        if (at->after.mode == MODE_GITLINK)
+            git_put_index_entry(&entries, at->path, &at->after);
+        else if (filter && S_ISREG(at->after.mode))
+            TRY(store_filtered(branching, folder, at, filter, &entries, err));
+        else
+            buf_add(at->after.mode ? &added : &removed, at->path, strlen(at->path) + 1);
+    }
+    struct git git = branching->git;
+    git.work_tree = folder;
+    TRY(git_call(&git, GIT_ARGUMENTS("update-index", "--force-remove", "-z", "--stdin"), &removed,
+                 NULL, err));
+    TRY(git_call(&git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries, NULL, err));
+    TRY(git_call(&git, GIT_ARGUMENTS("update-index", "--add", "--replace", "-z", "--stdin"), &added,
+                 NULL, err));
+    return branching_id(branching, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
+}
+
+/* Gives 1 if the file is the committed blob byte for byte. `git add` might still change its line
+ * endings, but the user has not edited it. */
+static int is_as_committed(const struct branching *branching, const struct change *differing,
+                           struct error *err)
+{
+    const struct version *given = branching_given(branching, differing->path);
+    if (!given || !S_ISREG(given->mode) || differing->before.mode != differing->after.mode)
+        return 0;
+    AUTO_CLOSE int blob = branching_blob(branching, &differing->before, err);
+    TRY(blob);
+    struct version committed = { .size = (uint64_t)lseek(blob, 0, SEEK_END) };
+    return content_hash_file(blob, &committed) == 0 && version_same_content(&committed, given);
+}
+
+/* Which of PATHS the user had changed and not committed. */
+static int find_mine(struct branching *branching, const struct changes *paths, struct error *err)
+{
+    const struct origin *origin = &branching->review->origin;
+    AUTO_CHANGES struct changes given = { 0 };
+    AUTO_CHANGES struct changes differing = { 0 };
+    for (const struct change *at = paths->items; at < paths->items + paths->count; at++) {
+        const struct version *version = branching_given(branching, at->path);
+        bool is_known = version ? version->pack || version->mode == MODE_GITLINK
+                                : !changes_find_above(&origin->absent, at->path);
+        if (is_known && !changes_add(&given, at->path, NULL, version))
+            return fail_memory(err);
+    }
+    struct object_id tree;
+    TRY(lay_out(branching, "given", &given, err));
+    TRY(store(branching, "given", &given, &tree, err));
+    TRY(branching_compare(branching, GIT_ARGUMENTS(COMPARE_TREES, branching->start.text, tree.text),
+                          NULL, &differing, err));
+    for (const struct change *at = differing.items; at < differing.items + differing.count; at++) {
+        int is_clean = is_as_committed(branching, at, err);
+        TRY(is_clean);
+        if (!is_clean && !changes_add(&branching->mine, at->path, &at->before, &at->after))
+            return fail_memory(err);
+    }
+    return 0;
+}
+
+static int list_paths(const struct branching *branching, const struct carried *carried,
+                      struct changes *paths)
+{
+    const struct changes *const lists[] = { &branching->shown, &branching->ends, &carried->own };
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (const struct change *at = lists[i]->items; at < lists[i]->items + lists[i]->count;
+             at++)
+            if (path_is_plain(at->path) && !selection_covers(&branching->excluded, at->path) &&
+                !changes_add(paths, at->path, NULL, NULL))
+                return -ENOMEM;
+    changes_sort_distinct(paths);
+    return 0;
+}
+
+/* The diff, and with --include-mine the user's own work that the box has committed. */
+static int list_wanted(const struct branching *branching, struct changes *wanted)
+{
+    const struct changes *shown = &branching->shown, *mine = &branching->mine;
+    TRY(changes_append(wanted, shown));
+    for (const struct change *at = mine->items; at < mine->items + mine->count; at++)
+        if (branching->options->include_mine && changes_find(&branching->ends, at->path) &&
+            !changes_find(shown, at->path) &&
+            !changes_add(wanted, at->path, NULL, branching_given(branching, at->path)))
+            return -ENOMEM;
+    changes_sort(wanted);
+    return 0;
+}
+
+int branching_build_tree(struct branching *branching, const struct carried *carried,
+                         struct object_id *tree, struct error *err)
+{
+    AUTO_CHANGES struct changes paths = { 0 };
+    AUTO_CHANGES struct changes wanted = { 0 };
+    if (list_paths(branching, carried, &paths) < 0)
+        return fail_memory(err);
+    TRY(lay_out(branching, "start", &wanted, err));
+    TRY(branching_find_filters(branching, "start", &paths, &branching->filters, err));
+    TRY(find_mine(branching, &paths, err));
+    if (list_wanted(branching, &wanted) < 0)
+        return fail_memory(err);
+    TRY(lay_out(branching, "end", &wanted, err));
+    TRY(branching_find_filters(branching, "end", &paths, &branching->end_filters, err));
+    return store(branching, "end", &wanted, tree, err);
+}

@@ -1,0 +1,53 @@
+/* What git prints and stores, as text. Nothing here touches the file system. In a version from git,
+ * the hash is the object's id, and the size the number of bytes in that. */
+#pragma once
+
+#include "workspace/history.h"
+
+#define ATTRIBUTES_FILE ".gitattributes"
+#define LFS_FILTER "lfs"
+#define INDEX_LISTING "ls-files", "-z", "-v", "--stage"
+#define COMPARE_TREES "diff-tree", "-r", "-z", "--ignore-submodules=none"
+#define FILTER_LISTING "check-attr", "-z", "--stdin", "filter"
+
+enum index_flag {
+    INDEX_MAY_BE_ABSENT = 1, /* skip-worktree or assume-unchanged: absent is not deleted */
+    INDEX_CHECKED_OUT = 2,   /* absent in that way at the start, and now there as git has it */
+};
+
+struct object_id {
+    char text[OBJECT_ID_MAX + 1];
+};
+
+/* The id that TEXT starts with, or "". */
+struct object_id object_id_in(const char *text);
+struct object_id version_id(const struct version *version);
+/* Sets VERSION to the object that the text ID starts with. */
+bool version_set_id(struct version *version, const char *id);
+
+/* Reads a field of INDEX_LISTING into `after`, `flags` and `path`, which leads into FIELD. */
+bool git_parse_index_entry(const char *field, struct change *entry);
+/* Appends the `after` versions that `ls-tree -r -z` printed. */
+int git_parse_tree(const struct buf *listing, struct changes *list);
+/* Appends what `diff-tree -z` printed. For a merge, `before` is the first parent's. -E2BIG past
+ * CHANGES_MAX. */
+int git_parse_raw(const struct buf *raw, struct changes *list);
+/* Appends the line by which `update-index -z --index-info` sets or removes PATH. */
+void git_put_index_entry(struct buf *out, const char *path, const struct version *version);
+
+struct filtered_path {
+    const char *path;
+    const char *filter;
+};
+
+/* The next path that has a filter, in what FILTER_LISTING printed. *AT starts at 0. */
+bool git_next_filtered(const struct buf *listing, size_t *at, struct filtered_path *found);
+
+/* Appends COMMIT with LINKS in place of its "tree" and "parent" lines. Signatures are left out,
+ * since they would no longer verify. */
+int git_relink_commit(const struct buf *commit, const char *links, struct buf *out);
+
+#define LFS_POINTER_MAX 1024
+
+/* The SHA-256 of the content that an LFS pointer stands for, or "" if TEXT is no pointer. */
+struct object_id lfs_pointer_target(const char *text);

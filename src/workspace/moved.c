@@ -1,0 +1,103 @@
+/* Finds where the user has moved the files that the box edited. As in git, that goes by content. */
+#include "base/path.h"
+#include "workspace/apply.h"
+#include "workspace/merge.h"
+
+#include <sys/param.h>
+
+#define CANDIDATES_MAX 5000
+#define CANDIDATE_BYTES_MAX (256 * MIB)
+
+struct search {
+    struct review *review;
+    int root;
+    struct changes known; /* the paths that the box was given, or has applied */
+    uint64_t smallest;    /* of the files that have gone */
+    uint64_t largest;
+    uint64_t bytes;
+};
+
+static void search_free(struct search *search)
+{
+    changes_free(&search->known);
+}
+
+static struct version look(int root, const char *path, int *parent)
+{
+    struct version found = { 0 };
+    *parent = open_parent(root, path, O_PATH);
+    if (*parent >= 0)
+        version_at(*parent, path_name(path), &found);
+    return found;
+}
+
+static int add_gone(struct search *search, struct changes *moved)
+{
+    const struct changes *changes = &search->review->survey.changes;
+    for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
+        AUTO_CLOSE int parent = -1;
+        if (at->obstacle || !S_ISREG(at->before.mode) || !S_ISREG(at->after.mode) ||
+            (at->flags & CHANGE_IGNORED) || look(search->root, at->path, &parent).mode)
+            continue;
+        search->smallest = MIN(search->smallest, at->before.size);
+        search->largest = MAX(search->largest, at->before.size);
+        if (!changes_add(moved, at->path, &at->before, NULL))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static bool is_new(const struct search *search, const char *path)
+{
+    const struct review *review = search->review;
+    const struct change *known = changes_find(&search->known, path);
+    return path_is_plain(path) && !(known && known->after.mode) &&
+           !changes_find(&review->survey.changes, path) &&
+           !changes_find_above(&review->origin.withheld, path) &&
+           !selection_covers(&review->origin.layers, path);
+}
+
+/* Half of a renamed file is the same, so its size cannot be far off. */
+static int add_candidate(struct search *search, const char *path, struct changes *moved)
+{
+    AUTO_CLOSE int parent = -1;
+    struct version found = look(search->root, path, &parent);
+    if (!S_ISREG(found.mode) || found.size * 2 < search->smallest ||
+        found.size > search->largest * 2 || search->bytes + found.size > CANDIDATE_BYTES_MAX ||
+        contents_capture(&search->review->contents, parent, path_name(path), &found) < 0)
+        return 0;
+    search->bytes += found.size;
+    return changes_add(moved, path, NULL, &found) ? 0 : -ENOMEM;
+}
+
+/* The scratch repository tracks nothing, so this lists every file that is not ignored. */
+static int list_files(struct review *review, struct buf *paths, struct error *err)
+{
+    struct git git;
+    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &git, err));
+    git.work_tree = git.readable[1] = review->box->workspace;
+    return git_call(&git, GIT_ARGUMENTS("ls-files", "-z", "--others", "--exclude-standard"), NULL,
+                    paths, err);
+}
+
+int moved_find(struct review *review, int root, struct changes *moved, struct error *err)
+{
+    AUTO(search_free) struct search search = { review, root, .smallest = UINT64_MAX };
+    AUTO(history_free) struct history history = { 0 };
+    AUTO_BUF struct buf paths = { 0 };
+    if (add_gone(&search, moved) < 0)
+        return fail_memory(err);
+    size_t most = moved->count + CANDIDATES_MAX, at = 0;
+    if (moved->count == 0)
+        return 0;
+    TRY(base_load(review->box->fd, &search.known, err));
+    TRY(history_load(review->box->fd, &history, err));
+    TRY(list_files(review, &paths, err));
+    if (changes_overlay(&search.known, &history.applied) < 0)
+        return fail_memory(err);
+    for (const char *path; moved->count < most && (path = git_next_field(&paths, &at));)
+        if (is_new(&search, path) && add_candidate(&search, path, moved) < 0)
+            return fail_memory(err);
+    changes_sort(moved);
+    return renames_find(review, moved, err);
+}

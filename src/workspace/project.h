@@ -1,0 +1,13 @@
+/* Whether the folder at a box's path is still the project that the box was made from. */
+#pragma once
+
+#include "store/box.h"
+#include "workspace/history.h"
+
+/* Notes in ORIGIN what tells the folder ROOT from others. */
+void project_identify(int root, struct origin *origin);
+/* -ESTALE if another folder or repository has taken the project's place. */
+int project_check(const struct box *box, struct error *err);
+/* Makes FOLDER the box's workspace from now on. */
+int project_follow(const struct state *state, struct box *box, const char *folder,
+                   struct error *err);

@@ -1,0 +1,55 @@
+#include "workspace/import.h"
+
+/* A version with no pack was too large to keep. */
+static bool may_be_half(const struct change *change)
+{
+    const struct version *only = change->before.mode ? &change->before : &change->after;
+    return !change->obstacle && !change->before.mode != !change->after.mode &&
+           version_has_content(only) && only->pack;
+}
+
+static void pair_up(struct changes *changes, const char *old_path, const char *new_path)
+{
+    struct change *from = old_path ? changes_find(changes, old_path) : NULL;
+    struct change *to = new_path ? changes_find(changes, new_path) : NULL;
+    if (from && to && may_be_half(from) && may_be_half(to) && from->before.mode && to->after.mode &&
+        !from->partner && !to->partner) {
+        from->partner = to;
+        to->partner = from;
+    }
+}
+
+int renames_find(struct review *review, struct changes *changes, struct error *err)
+{
+    AUTO_CHANGES struct changes halves = { 0 };
+    size_t added = 0;
+    for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
+        if (!may_be_half(at))
+            continue;
+        added += at->after.mode != 0;
+        if (!changes_add(&halves, at->path, &at->before, &at->after))
+            return fail_memory(err);
+    }
+    if (added == 0 || added == halves.count)
+        return 0;
+    struct git git;
+    AUTO_BUF struct buf output = { 0 };
+    TRY(import_changes(review, &halves, true, &git, err));
+    TRY(git_call(&git,
+                 GIT_ARGUMENTS("diff-tree", "-r", FIND_RENAMES, "-z", "--name-status",
+                               "--diff-filter=R", IMPORTED_TREES),
+                 NULL, &output, err));
+    for (size_t at = 0; git_next_field(&output, &at);) {
+        const char *old_path = git_next_field(&output, &at);
+        pair_up(changes, old_path, git_next_field(&output, &at));
+    }
+    return 0;
+}
+
+int review_find_renames(struct review *review, struct error *err)
+{
+    if (!review->has_renames)
+        TRY(renames_find(review, &review->survey.changes, err));
+    review->has_renames = true;
+    return 0;
+}

@@ -1,0 +1,109 @@
+/* Git's filters in a box. A filter may hold a key, as git-crypt's does, so the box gets a stand-in:
+ * `cordon filter`, which knows each filtered file in its two forms from the start. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "link/control.h"
+#include "workspace/commits.h"
+#include "workspace/copy.h"
+#include "workspace/git_config.h"
+#include "workspace/snapshot.h"
+
+/* Asking git costs a process, and an installed git-lfs gives every repository a filter. */
+static bool may_have_attributes(const struct snapshot *snapshot,
+                                const struct repository *repository)
+{
+    for (size_t i = 0; i < snapshot->base.count; i++)
+        if (text_equal(path_name(snapshot->base.items[i].path), ATTRIBUTES_FILE))
+            return true;
+    AUTO_FREE char *own = path_join(repository->common_dir, "info/attributes");
+    return !own || access(own, F_OK) == 0 || repository->attributes.len > 0 ||
+           repository_tracks(repository, ATTRIBUTES_FILE);
+}
+
+static int copy_work_form(const struct box *box, int top, const char *path)
+{
+    AUTO_FREE char *kept = path_join(BOX_FILTERED_WORK, path);
+    TRY(kept ? make_owned_parents(top, kept, box->uid) : -ENOMEM);
+    AUTO_CLOSE int fd = copy_file(top, path, top, kept, 0600);
+    return fd < 0 ? fd : hand_over(fd, "", box->uid);
+}
+
+/* Appends to COPIED the tracked files that the box has, and that one of DRIVERS filters. */
+static int copy_work_forms(const struct snapshot *snapshot, const struct repository *repository,
+                           const struct strlist *drivers, struct buf *copied, struct error *err)
+{
+    const char *folder = path_within(repository->work_tree, snapshot->box->workspace);
+    const struct git git = repository_git(repository);
+    AUTO_CLOSE int top = open_beneath(snapshot->copy, folder, O_PATH | O_DIRECTORY);
+    AUTO_BUF struct buf paths = { .limit = GIT_OUTPUT_MAX };
+    AUTO_BUF struct buf answer = { 0 };
+    for (size_t i = 0; i < repository->tracked_count; i++)
+        if (i == 0 || !text_equal(repository->tracked[i], repository->tracked[i - 1]))
+            buf_add(&paths, repository->tracked[i], strlen(repository->tracked[i]) + 1);
+    TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &paths, &answer, err));
+    size_t at = 0;
+    for (struct filtered_path found; git_next_filtered(&answer, &at, &found);) {
+        AUTO_FREE char *whole = path_join(folder, found.path);
+        const struct change *entry = whole ? changes_find(&snapshot->base, whole) : NULL;
+        if (!entry || !S_ISREG(entry->after.mode) || !strlist_has(drivers, found.filter))
+            continue;
+        int result = copy_work_form(snapshot->box, top, found.path);
+        if (result < 0)
+            return fail_at(err, result, whole, "cannot be copied for the box's git");
+        buf_add(copied, found.path, strlen(found.path) + 1);
+    }
+    return copied->failed ? fail_memory(err) : 0;
+}
+
+/* The box's git has no filter yet, so it checks the files out as they are stored. */
+static int copy_stored_forms(const struct snapshot *snapshot, const struct work_tree *tree,
+                             const struct buf *paths, struct error *err)
+{
+    AUTO(box_git_free) struct box_git git = { 0 };
+    TRY(snapshot_open_git(snapshot, tree, &git, err));
+    /* A file in conflict has no stored form, and needs none. */
+    git_call(&git.git,
+             GIT_ARGUMENTS("checkout-index", "--prefix=" BOX_FILTERED_STORED "/", "-z", "--stdin"),
+             paths, NULL, NULL);
+    return 0;
+}
+
+static int add_settings(const struct snapshot *snapshot, const struct work_tree *tree,
+                        const struct strlist *drivers)
+{
+    static const char *const steps[] = { "clean", "smudge" };
+    AUTO_BUF struct buf settings = { 0 };
+    for (size_t i = 0; i < drivers->count * COUNT(steps); i++) {
+        const char *driver = drivers->items[i / COUNT(steps)], *step = steps[i % COUNT(steps)];
+        AUTO_FREE char *key = text_format("filter.%s.%s", driver, step);
+        AUTO_FREE char *command = text_format(BOX_INIT_PATH " filter %s%s -- %%f", step,
+                                              text_equal(driver, LFS_FILTER) ? " --lfs" : "");
+        if (!key || !command)
+            return -ENOMEM;
+        git_config_put(&settings, key, command);
+    }
+    const char *folder = path_within(tree->repository.work_tree, snapshot->box->workspace);
+    AUTO_CLOSE int top = open_beneath(snapshot->copy, folder, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int config = open_beneath(top, ".git/config", O_WRONLY | O_APPEND);
+    TRY(config);
+    return settings.failed ?: fd_write_all(config, settings.data, settings.len);
+}
+
+int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree *tree,
+                              struct error *err)
+{
+    AUTO_STRLIST struct strlist drivers = { 0 };
+    AUTO_BUF struct buf paths = { .limit = GIT_OUTPUT_MAX };
+    if (git_config_subsections(&tree->repository.config, "filter", &drivers) < 0 ||
+        (tree->prefix == 0 && strlist_add_all(&snapshot->origin.filters, drivers.items) < 0))
+        return fail_memory(err);
+    if (drivers.count == 0)
+        return 0;
+    if (may_have_attributes(snapshot, &tree->repository))
+        TRY(copy_work_forms(snapshot, &tree->repository, &drivers, &paths, err));
+    if (paths.len > 0)
+        TRY(copy_stored_forms(snapshot, tree, &paths, err));
+    int result = add_settings(snapshot, tree, &drivers);
+    return result < 0 ? fail(err, result, "cannot write the settings of the box's git: %m") : 0;
+}

@@ -1,0 +1,165 @@
+/* What the box's git adds to a survey. The index is the box's word. It can put an ignored file in
+ * the diff, or keep an absence out of it, and what is not in the diff is never applied. */
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/commits.h"
+#include "workspace/survey.h"
+
+/* Git would wait on a FIFO, and takes a missing index for an empty one. */
+static bool has_index(const struct box *box, const struct origin_repository *repository)
+{
+    static const char *const names[] = { ".git/index", ".git/HEAD" };
+    AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int top = open_beneath(copy, repository->path, O_PATH | O_DIRECTORY);
+    for (size_t i = 0; i < COUNT(names); i++) {
+        AUTO_CLOSE int fd = open_beneath(top, names[i], O_PATH | O_NOFOLLOW);
+        struct stat status;
+        if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+            return false;
+    }
+    return true;
+}
+
+/* Takes FLAG from the paths that git lists. */
+static int clear_flag(const struct git *git, const char *const *arguments, const char *folder,
+                      uint8_t flag, struct changes *index)
+{
+    AUTO_BUF struct buf paths = { 0 };
+    TRY(git_call(git, arguments, NULL, &paths, NULL));
+    size_t at = 0;
+    for (const char *name; (name = git_next_field(&paths, &at));) {
+        AUTO_FREE char *path = path_join(folder, name);
+        if (!path)
+            return -ENOMEM;
+        struct change *entry = changes_find(index, path);
+        if (entry)
+            entry->flags &= (uint8_t)~flag;
+    }
+    return 0;
+}
+
+/* A file that a wider sparse checkout has brought is no change, unless the box has edited it. */
+static int mark_checked_out(const struct git *git, const struct origin *origin,
+                            const struct origin_repository *repository, struct changes *index)
+{
+    bool has_any = false;
+    for (size_t i = 0; repository->head[0] && i < index->count; i++) {
+        struct change *entry = &index->items[i];
+        if (!entry->flags && changes_find_above(&origin->absent, entry->path)) {
+            entry->flags = INDEX_CHECKED_OUT;
+            has_any = true;
+        }
+    }
+    if (!has_any)
+        return 0;
+    TRY(clear_flag(git, GIT_ARGUMENTS("ls-files", "-z", "--modified"), repository->path,
+                   INDEX_CHECKED_OUT, index));
+    return clear_flag(
+        git, GIT_ARGUMENTS("diff-index", "--cached", "-z", "--name-only", repository->head),
+        repository->path, INDEX_CHECKED_OUT, index);
+}
+
+static int read_index(const struct state *state, const struct box *box, const struct origin *origin,
+                      const struct origin_repository *repository, struct changes *index)
+{
+    AUTO(box_git_free) struct box_git git = { 0 };
+    if (!has_index(box, repository))
+        return -ENOENT;
+    TRY(box_git_open(state, box, repository, &git, NULL));
+    git.git.work_tree = git.work_tree;
+    TRY(git_list_index(&git.git, repository->path, index, NULL));
+    return mark_checked_out(&git.git, origin, repository, index);
+}
+
+static int add_gitlink(const char *path, const struct version *before, const struct version *after,
+                       const struct survey *survey, struct changes *found)
+{
+    /* Where a file and a submodule have changed places, the file is what the diff shows. */
+    if (version_equal(before, after) || changes_find(&survey->changes, path))
+        return 0;
+    return changes_add(found, path, before, after) ? 0 : -ENOMEM;
+}
+
+static int find_gitlinks(const struct origin *origin, const struct changes *index,
+                         const struct survey *survey, struct changes *found)
+{
+    static const struct version nothing;
+    for (size_t i = 0; i < index->count; i++) {
+        const struct change *now = &index->items[i];
+        const struct change *start = changes_find(&origin->gitlinks, now->path);
+        if (now->after.mode == MODE_GITLINK)
+            TRY(add_gitlink(now->path, start ? &start->after : &nothing, &now->after, survey,
+                            found));
+    }
+    for (size_t i = 0; i < origin->gitlinks.count; i++) {
+        const struct change *start = &origin->gitlinks.items[i];
+        const struct change *now = changes_find(index, start->path);
+        if (!now || now->after.mode != MODE_GITLINK)
+            TRY(add_gitlink(start->path, &start->after, &nothing, survey, found));
+    }
+    changes_sort(found);
+    return 0;
+}
+
+static int count_gitlinks(const struct box *box, const struct changes *gitlinks,
+                          struct survey *survey, struct error *err)
+{
+    AUTO(history_free) struct history history = { 0 };
+    if (gitlinks->count > 0)
+        TRY(history_load(box->fd, &history, err));
+    for (size_t i = 0; i < gitlinks->count; i++) {
+        const struct change *brought = changes_find(&history.branched, gitlinks->items[i].path);
+        survey->files += !brought || !version_equal(&brought->after, &gitlinks->items[i].after);
+    }
+    return 0;
+}
+
+static void read_head(const struct state *state, const struct box *box, struct survey *survey)
+{
+    AUTO(box_git_free) struct box_git git = { 0 };
+    if (survey->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
+        box_git_head(&git, survey->head, NULL);
+}
+
+/* An index that cannot be read counts as empty. Gives 1 if that of the top repository was read. */
+static int read_indexes(const struct state *state, const struct box *box,
+                        const struct origin *origin, struct survey *survey)
+{
+    bool has_top = false;
+    for (size_t i = 0; i < origin->repository_count; i++) {
+        const struct origin_repository *repository = &origin->repositories[i];
+        AUTO_CHANGES struct changes index = { 0 };
+        int result = read_index(state, box, origin, repository, &index);
+        if (error_is_shortage(result))
+            return result;
+        if (result < 0)
+            continue;
+        has_top |= !repository->path[0];
+        /* Only the top repository's pointers are compared. */
+        for (size_t n = 0; repository->path[0] && n < index.count; n++)
+            index.items[n].after = (struct version){ 0 };
+        TRY(changes_overlay(&survey->index, &index));
+    }
+    return has_top;
+}
+
+int survey_take(const struct state *state, const struct box *box, enum survey_depth depth,
+                bool with_ignored, struct contents *contents, struct survey *survey,
+                struct error *err)
+{
+    AUTO(origin_free) struct origin origin = { 0 };
+    AUTO_CHANGES struct changes gitlinks = { 0 };
+    TRY(origin_load(box->fd, &origin, err));
+    int has_top = read_indexes(state, box, &origin, survey);
+    if (has_top < 0)
+        return fail(err, has_top, "cannot read the index of box %s: %m", box->name);
+    TRY(survey_files(box, depth, with_ignored, contents, survey, err));
+    if (has_top && origin.knows_index &&
+        find_gitlinks(&origin, &survey->index, survey, &gitlinks) < 0)
+        return fail_memory(err);
+    if (depth == SURVEY_COUNT)
+        return count_gitlinks(box, &gitlinks, survey, err);
+    if (origin.is_repository)
+        read_head(state, box, survey);
+    return changes_overlay(&survey->changes, &gitlinks) < 0 ? fail_memory(err) : 0;
+}

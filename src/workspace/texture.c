@@ -1,0 +1,45 @@
+#include "workspace/texture.h"
+
+#include "base/text.h"
+
+#include <sys/param.h>
+
+#define BYTES_THAT_GIT_READS 8000
+
+static void count_lines(void *context, const char *bytes, size_t len, uint64_t offset)
+{
+    struct texture *texture = context;
+    const char *nul = texture->is_binary ? NULL : memchr(bytes, '\0', len);
+    if (nul) {
+        texture->is_binary = true;
+        texture->is_binary_to_git = offset + (uint64_t)(nul - bytes) < BYTES_THAT_GIT_READS;
+    }
+    for (const char *at = bytes; (at = memchr(at, '\n', len - (size_t)(at - bytes))); at++)
+        texture->lines++;
+}
+
+static void count_readable(void *context, const char *bytes, size_t len, uint64_t offset)
+{
+    uint64_t *readable = context;
+    for (size_t at = 0, step; at < len; at += MAX(step, 1)) {
+        uint32_t point = (unsigned char)bytes[at];
+        step = point < 0x80 ? 1 : utf8_decode(bytes + at, len - at, &point);
+        if ((point >= ' ' && point != 0x7f) || (point >= '\t' && point <= '\r'))
+            *readable += step;
+    }
+}
+
+int texture_of(const struct contents *contents, const struct version *version,
+               struct texture *texture)
+{
+    *texture = (struct texture){ .is_mostly_text = true };
+    if (!S_ISREG(version->mode))
+        return 0;
+    TRY(contents_scan(contents, version, count_lines, texture));
+    uint64_t readable = 0;
+    if (texture->is_binary) {
+        TRY(contents_scan(contents, version, count_readable, &readable));
+        texture->is_mostly_text = readable * 10 >= version->size * 9;
+    }
+    return 0;
+}
