@@ -10,47 +10,49 @@ bool change_is_large(const struct change *change)
 }
 
 static int put_file(const struct review *review, const struct change *change,
-                    const struct version *version, bool for_renames, int stream)
+                    const struct version *version, bool stands_in, int stream)
 {
     bool is_gitlink = version->mode == MODE_GITLINK;
-    bool by_hash = version->size > LARGE_FILE && (for_renames || change_keeps_content(change));
+    bool by_hash = version->size > LARGE_FILE && (stands_in || change_keeps_content(change));
     AUTO_BUF struct buf header = { 0 };
     buf_printf(&header, "M %06o %s ", version_git_mode(version),
                is_gitlink ? version_id(version).text : "inline");
     git_quote(&header, change->path);
     buf_add_text(&header, "\n");
     if (!is_gitlink)
-        buf_printf(&header, "data %" PRIu64 "\n", by_hash ? HASH_BYTES : version->size);
-    if (by_hash)
+        buf_printf(&header, "data %" PRIu64 "\n", by_hash ? 1 + HASH_BYTES : version->size);
+    if (by_hash) {
+        buf_put_u8(&header, '\0');
         buf_add(&header, version->hash, HASH_BYTES);
+    }
     TRY(header.failed ?: fd_write_all(stream, header.data, header.len));
     return by_hash || is_gitlink ? 0 : contents_send(&review->contents, version, stream);
 }
 
 static int put_commit(const struct review *review, const struct changes *list, bool is_after,
-                      bool for_renames, int stream, struct error *err)
+                      bool stands_in, int stream, struct error *err)
 {
     if (dprintf(stream, "commit refs/%s\ncommitter - <> 0 +0000\ndata 0\n",
                 is_after ? "after" : "before") < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
     for (const struct change *at = list->items; at < list->items + list->count; at++) {
         const struct version *version = is_after ? &at->after : &at->before;
-        int result = version->mode ? put_file(review, at, version, for_renames, stream) : 0;
+        int result = version->mode ? put_file(review, at, version, stands_in, stream) : 0;
         if (result < 0)
             return contents_failure(result, at->path, err);
     }
     return 0;
 }
 
-int import_changes(struct review *review, const struct changes *list, bool for_renames,
+int import_changes(struct review *review, const struct changes *list, bool stands_in,
                    struct git *git, struct error *err)
 {
     TRY(scratch_git(&review->scratch, review->origin.uses_sha256, git, err));
     AUTO_CLOSE int stream = scratch_file(&review->scratch, "import", err);
     TRY(stream);
     unlinkat(review->scratch.dir, "import", 0);
-    TRY(put_commit(review, list, false, for_renames, stream, err));
-    TRY(put_commit(review, list, true, for_renames, stream, err));
+    TRY(put_commit(review, list, false, stands_in, stream, err));
+    TRY(put_commit(review, list, true, stands_in, stream, err));
     return git_pipe(git,
                     GIT_ARGUMENTS("-c", "pack.compression=0", "fast-import", "--quiet", "--force",
                                   "--depth=0", "--big-file-threshold=8m"),

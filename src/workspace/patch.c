@@ -1,13 +1,11 @@
 /* Patches. Git makes one for all the small files of a kind. Each large file gets a run of its own,
  * so that one which cannot be shown is left out alone. */
-#include "base/text.h"
 #include "workspace/import.h"
 #include "workspace/texture.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
-/* Git needs about 250 bytes of memory for each. */
+/* Git needs about 160 bytes of memory for each. */
 #define LINES_MAX 8000000
 /* A large file is on the disk as git's input, in git's pack, and in the patch. */
 #define COPIES_ON_DISK 2.5
@@ -108,13 +106,13 @@ static int weigh(const struct patching *self, struct change *change, double *roo
 static int put_large_binary(const struct patching *self, const struct changes *one,
                             struct error *err)
 {
+    struct git git;
     AUTO_CLOSE int heading = scratch_file(&self->review->scratch, "heading", err);
     TRY(heading);
-    TRY(compare(self, one,
-                GIT_ARGUMENTS("-c", "core.bigFileThreshold=8m", "diff-tree", "-r", "-p",
-                              "--full-index", IMPORTED_TREES),
-                self->form == PATCH_WHOLE ? heading : self->out, err));
-    return patch_complete_binary(self->review, one->items, heading, self->out, err);
+    TRY(import_changes(self->review, one, true, &git, err));
+    TRY(git_pipe(&git, GIT_ARGUMENTS("diff-tree", "-r", "-p", IMPORTED_TREES), -1, heading, err));
+    return patch_complete_binary(self->review, one->items, heading, self->form == PATCH_WHOLE,
+                                 self->out, err);
 }
 
 static int put_large(const struct patching *self, struct change *change, struct error *err)
@@ -156,7 +154,7 @@ static int put_stat(const struct patching *self, struct error *err)
     const struct changes *all = &self->review->survey.changes;
     AUTO_CHANGES struct changes list = { 0 };
     double room = (double)survey_room(self->review->box);
-    uint64_t threshold = FILE_SIZE_MAX;
+    const char *setting = "core.bigFileThreshold=1g";
     bool adds_binary = false, deletes_binary = false;
     for (struct change *at = all->items; at < all->items + all->count; at++) {
         int is_binary = group_of(self, at) == GROUP_LARGE ? weigh(self, at, &room, err) : 0;
@@ -164,15 +162,12 @@ static int put_stat(const struct patching *self, struct error *err)
         if (at->obstacle)
             continue;
         if (is_binary)
-            threshold = LARGE_FILE;
+            setting = STREAM_LARGE_FILES;
         adds_binary |= is_binary && !at->before.mode;
         deletes_binary |= is_binary && !at->after.mode;
         if (add_copy(&list, at) < 0)
             return fail_memory(err);
     }
-    AUTO_FREE char *setting = text_format("core.bigFileThreshold=%" PRIu64, threshold);
-    if (!setting)
-        return fail_memory(err);
     return compare(self, &list,
                    GIT_ARGUMENTS("-c", setting, "diff-tree", "-r", "--stat", FIND_RENAMES,
                                  adds_binary && deletes_binary ? "-M100%" : "-M", IMPORTED_TREES),

@@ -77,9 +77,6 @@ enum patch_form {
  * obstacle. */
 int review_patch(struct review *review, enum patch_form form, const struct change *only,
                  struct error *err);
-/* Copies git's HEADING for a large binary to OUT, with the content that it lacks. */
-int patch_complete_binary(const struct review *review, const struct change *change, int heading,
-                          int out, struct error *err);
 
 /* Records that the user has been shown this. A later apply refuses anything else. */
 int review_mark_seen(const struct review *review, struct error *err);

@@ -18,14 +18,15 @@ static void count_lines(void *context, const char *bytes, size_t len, uint64_t o
         texture->lines++;
 }
 
-static void count_readable(void *context, const char *bytes, size_t len, uint64_t offset)
+/* CONTEXT is the number of unreadable bytes that may still come. */
+static void count_unreadable(void *context, const char *bytes, size_t len, uint64_t offset)
 {
-    uint64_t *readable = context;
-    for (size_t at = 0, step; at < len; at += MAX(step, 1)) {
+    int64_t *allowed = context;
+    for (size_t at = 0, step; *allowed >= 0 && at < len; at += MAX(step, 1)) {
         uint32_t point = (unsigned char)bytes[at];
         step = point < 0x80 ? 1 : utf8_decode(bytes + at, len - at, &point);
-        if ((point >= ' ' && point != 0x7f) || (point >= '\t' && point <= '\r'))
-            *readable += step;
+        if (step == 0 || point == 0x7f || (point < ' ' && (point < '\t' || point > '\r')))
+            --*allowed;
     }
 }
 
@@ -36,10 +37,9 @@ int texture_of(const struct contents *contents, const struct version *version,
     if (!S_ISREG(version->mode))
         return 0;
     TRY(contents_scan(contents, version, count_lines, texture));
-    uint64_t readable = 0;
-    if (texture->is_binary) {
-        TRY(contents_scan(contents, version, count_readable, &readable));
-        texture->is_mostly_text = readable * 10 >= version->size * 9;
-    }
+    int64_t allowed = (int64_t)(version->size / 10);
+    if (texture->is_binary)
+        TRY(contents_scan(contents, version, count_unreadable, &allowed));
+    texture->is_mostly_text = allowed >= 0;
     return 0;
 }

@@ -30,7 +30,7 @@ def test_approve_and_apply_with_markup_in_names_and_contents(cordon, upstream):
     policy = cordon.policy({"network": upstream.network("api.test")})
     script = f"""
         printf %s {shlex.quote(AFTER)} > retry.py
-        echo 'export PATH=$PWD/bin:$PATH' > .envrc
+        printf '# \\0\\nexport PATH=$PWD/bin:$PATH\\n' > .envrc
         echo '<script>alert(2)</script>\u202e' > '{MARKUP}.html'
         echo no > 'unwanted é.txt'
         cordon request host api.test --wait --why '{MARKUP}' &&

@@ -73,6 +73,7 @@ await inspect("audit");
 await press("link", "Boxes");
 await press("link", "Diff of fix-retries");
 await page.locator(".added", { hasText: "<script>alert(2)</script>\\u202e" }).waitFor();
+await page.locator(".added", { hasText: "export PATH" }).waitFor();
 const names = await page.locator(".file h2").allTextContents();
 assert.deepEqual(names, [".envrc", `${MARKUP}.html`, "retry.py", "unwanted é.txt"]);
 await inspect("diff");
