@@ -116,7 +116,7 @@ static int report(const struct box *box, const struct apply_flags *flags,
                     outcome->followed.values.items[i], NULL);
     if (outcome->excluded > 0)
         say("left %zu change%s in the box", outcome->excluded, plural(outcome->excluded));
-    else if (outcome->files > 0 && flags->options.exclude.count > 0)
+    else if (!branch && outcome->files > 0 && flags->options.exclude.count > 0)
         say("--exclude matched no change; a PATH starts at the top of the workspace");
     if (outcome->gitlinks > 0)
         say("left %zu submodule pointer%s in the box; only --branch brings those",

@@ -128,6 +128,18 @@ static enum patch_form form_of(const struct diff_flags *flags)
     return isatty(STDOUT_FILENO) ? PATCH_READABLE : PATCH_WHOLE;
 }
 
+static int page_patch(int patch, struct pager *pager, const struct diff_flags *flags,
+                      struct error *err)
+{
+    int names_binary =
+        patch_show(patch, pager->out, STDOUT_FILENO, flags->text || flags->commits, err);
+    pager_close(pager);
+    if (names_binary > 0)
+        say("%s", flags->text ? "binaries past 8M are only named"
+                              : "some binaries are only named; --text shows them");
+    return names_binary;
+}
+
 /* Gives 1 if there is any change. */
 static int print_diff(struct review *review, const struct diff_flags *flags, struct error *err)
 {
@@ -147,13 +159,15 @@ static int print_diff(struct review *review, const struct diff_flags *flags, str
     review_find_hazards(review);
     review_release(review);
     bool has_changes = review->survey.changes.count > 0;
+    if (!has_changes && flags->paths.count > 0)
+        say("no change lies there; a PATH is a file or folder, from the top of the workspace");
     if (flags->json || !has_changes)
         return (flags->json ? json_print(description, err) : 0) ?: has_changes;
     TRY(pager_open(&pager, err));
     if (flags->stat)
         print_left_out(review, pager.out);
     TRY(flags->name_status ? print_names(review, pager.out, err)
-                           : patch_show(patch, pager.out, STDOUT_FILENO, flags->text, err));
+                           : page_patch(patch, &pager, flags, err));
     return 1;
 }
 
@@ -178,7 +192,7 @@ static int print_commits(struct review *review, const struct diff_flags *flags, 
         return 0;
     lseek(log, 0, SEEK_SET);
     TRY(pager_open(&pager, err));
-    TRY(patch_show(log, pager.out, STDOUT_FILENO, true, err));
+    TRY(page_patch(log, &pager, flags, err));
     return 1;
 }
 

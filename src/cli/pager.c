@@ -88,19 +88,22 @@ static const char *colour_of(const char *line, bool *in_hunk)
     return line[0] == '+' ? "\033[32m" : line[0] == '-' ? "\033[31m" : NULL;
 }
 
-static void show_lines(FILE *in, FILE *out, bool coloured)
+/* True if git has only named a binary. */
+static bool show_lines(FILE *in, FILE *out, bool coloured)
 {
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
-    bool in_hunk = false;
+    bool in_hunk = false, names_binary = false;
     for (ssize_t len; !ferror(out) && (len = getline(&line, &capacity, in)) > 0;) {
         AUTO_BUF struct buf shown = { .limit = SIZE_MAX / 4 };
         text_escape(&shown, line, (size_t)len - (line[len - 1] == '\n'), ESCAPE_LINES);
+        names_binary |= text_after(line, "Binary files ") != NULL;
         const char *colour = coloured ? colour_of(line, &in_hunk) : NULL;
         fprintf(out, "%s%s%s\n", colour ?: "",
                 shown.failed ? "(a line too long to show)" : buf_text(&shown),
                 colour ? "\033[m" : "");
     }
+    return names_binary;
 }
 
 int patch_show(int patch, FILE *out, int terminal, bool escapes, struct error *err)
@@ -111,12 +114,13 @@ int patch_show(int patch, FILE *out, int terminal, bool escapes, struct error *e
         return fail(err, -errno, "cannot read the patch: %m");
     take_fd(&own);
     char chunk[64 * KIB];
+    bool names_binary = false;
     if (escapes || isatty(terminal))
-        show_lines(in, out, wants_colour(terminal));
+        names_binary = show_lines(in, out, wants_colour(terminal));
     else
         for (size_t len; !ferror(out) && (len = fread(chunk, 1, sizeof chunk, in)) > 0;)
             fwrite(chunk, 1, len, out);
     int code = (fflush(out) != 0 || ferror(out) || ferror(in)) && errno != EPIPE ? last_errno() : 0;
     fclose(in);
-    return code < 0 ? fail(err, code, "cannot write the patch: %m") : 0;
+    return code < 0 ? fail(err, code, "cannot write the patch: %m") : names_binary;
 }

@@ -16,5 +16,6 @@ int pager_open(struct pager *pager, struct error *err);
 /* Waits until the user has left it. */
 void pager_close(struct pager *pager);
 
-/* Copies a patch or its summary. On a terminal it is escaped, and coloured if that is wanted. */
+/* Copies a patch or its summary. On a terminal, or with ESCAPES, it is escaped, and then this
+ * gives 1 if it only names some binary. On a terminal it is coloured if that is wanted. */
 int patch_show(int patch, FILE *out, int terminal, bool escapes, struct error *err);

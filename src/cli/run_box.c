@@ -147,8 +147,13 @@ static int check_same_project(const struct run_flags *flags, const struct box *b
                     "the name %s is in use by a box of another project, %s; choose another name, "
                     "or start that box from there",
                     box->name, box->workspace);
-    /* A box outlives its project's folder, but must not be lent the files of a stranger. */
-    return project_check(box, err) == -ESTALE ? -ESTALE : 0;
+    /* A box outlives its project's folder, and on a fleet's node it never had one. A stranger at
+     * that path matters only if the user is in it, or if the box's layers would show its files. */
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO(origin_free) struct origin origin = { 0 };
+    TRY(origin_load(box->fd, &origin, err));
+    bool matters = origin.layers.count > 0 || (here && path_within(here, box->workspace));
+    return matters && project_check(box, err) == -ESTALE ? -ESTALE : 0;
 }
 
 /* A read path is mounted over the box's own files, and stays in its policy. */

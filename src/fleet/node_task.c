@@ -90,6 +90,12 @@ static void hear_complaint(struct work *work, int errors)
         continue;
 }
 
+/* The engine's folder may lie in a git work tree, which `cordon run` would take for the project. */
+static int leave_folder(void *context, struct error *err)
+{
+    return chdir("/") < 0 ? fail(err, -errno, "cannot leave the task's folder: %m") : 0;
+}
+
 /* The box's output stays out of the engine's logs, which others may read. */
 static int run_box(struct work *work, struct error *err)
 {
@@ -103,8 +109,13 @@ static int run_box(struct work *work, struct error *err)
         fd_pipe(&hear, &errors) < 0)
         return fail_memory(err);
     close_fd(&work->box.lock);
-    const struct spawn how = { program, argv.items, environ, (const int[]){ -1, -1, errors },
-                               3,       true };
+    const struct spawn how = { program,
+                               argv.items,
+                               environ,
+                               (const int[]){ -1, -1, errors },
+                               3,
+                               true,
+                               .prepare = leave_folder };
     pid_t pid = spawn(&how, err);
     TRY(pid);
     running = pid;

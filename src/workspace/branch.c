@@ -24,6 +24,7 @@ static void branching_free(struct branching *branching)
     changes_free(&branching->ends);
     changes_free(&branching->mine);
     changes_free(&branching->last);
+    changes_free(&branching->upstream);
     filters_free(&branching->filters);
     filters_free(&branching->end_filters);
     strmap_free(&branching->stored);

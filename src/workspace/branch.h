@@ -4,6 +4,7 @@
  *   branch_commits.c     fetches the box's commits, and lists what they carry
  *   branch_tree.c        builds the last tree from the user's commit and the frozen diff alone
  *   branch_filters.c     runs the user's filters, and brings LFS objects
+ *   branch_history.c     tells what the user had published from what they had not
  *   branch_replay.c      makes the commits again where a path is excluded or filtered
  *   branch_check.c       refuses whatever the finished commits carry and the diff does not show
  *   branch_submodules.c  refuses a pointer to a commit that only the box has
@@ -47,6 +48,7 @@ struct branching {
     struct changes ends;     /* from `start` to the box's own last commit, in git's versions */
     struct changes mine;     /* from `start` to what the user had not committed, likewise */
     struct changes last;     /* from `start` to the finished tip, likewise */
+    struct changes upstream; /* the ends that come from the user's remotes, and no diff can show */
     struct filters filters;  /* by the attributes at the box's start */
     struct filters end_filters;
     struct strmap stored; /* from "ID PATH" of a blob under a filter to its id as it is stored */
@@ -64,8 +66,9 @@ int branching_compare(const struct branching *branching, const char *const *argu
 int branching_open_scratch(struct branching *branching, struct error *err);
 /* Takes the box's commits into the scratch repository, and makes its HEAD the tip. */
 int branching_fetch(struct branching *branching, struct error *err);
-/* Appends the revisions that select the tip's commits, for `--stdin`. Those of the user's commit
- * and remotes are left out, and with ONLY_OWN those of their branches and tags as well. */
+/* Appends the user's commit and their remotes' tips, and WITH_LOCAL their branches and tags. */
+int branching_known_tips(const struct branching *branching, bool with_local, struct strlist *tips);
+/* Appends the revisions that select the tip's commits beyond those, for `--stdin`. */
 int branching_range(const struct branching *branching, bool only_own, struct buf *range,
                     struct error *err);
 int branching_list_carried(const struct branching *branching, struct carried *carried,
@@ -76,12 +79,17 @@ int branching_pack(const struct branching *branching, const struct git *from,
 /* Gives a scratch file with the content of one of git's versions. */
 int branching_blob(const struct branching *branching, const struct version *blob,
                    struct error *err);
+/* Gives 1 if that content is FILE's, byte for byte. */
+int branching_blob_holds(const struct branching *branching, const struct version *blob,
+                         const struct version *file, struct error *err);
 
 /* Fills in `base`, `excluded` and `shown`. TAKEN loses what a branch cannot hold. */
 int branching_gather(struct branching *branching, struct changes *taken, struct error *err);
 /* What the box was given at PATH, or NULL. */
 const struct version *branching_given(const struct branching *branching, const char *path);
-/* Fills in the filters and `mine`, and gives the tree in which the branch must end. */
+/* False if PATH was withheld from the box, or its git leaves that out of the work tree. */
+bool branching_has_checked_out(const struct branching *branching, const char *path);
+/* Fills in the filters, `upstream` and `mine`, and gives the tree in which the branch must end. */
 int branching_build_tree(struct branching *branching, const struct carried *carried,
                          struct object_id *tree, struct error *err);
 
@@ -103,6 +111,12 @@ const char *branching_stored_as(const struct branching *branching, const char *p
                                 const struct version *blob);
 int branching_bring_lfs_objects(struct branching *branching, const struct changes *carried,
                                 struct error *err);
+
+int branching_find_upstream(struct branching *branching, struct error *err);
+/* Appends the versions in between that are among the lent objects, and in none of the user's
+ * commits: what the user had only staged or stashed. */
+int branching_list_unpublished(const struct branching *branching, const struct changes *carried,
+                               struct changes *unpublished, struct error *err);
 
 /* Moves the tip to the commits as they must arrive, with one more if they do not end in TREE. */
 int branching_replay(struct branching *branching, const struct carried *carried,

@@ -5,8 +5,8 @@
 #include "workspace/hazards.h"
 #include "workspace/steps.h"
 
-static const char holds_mine[] =
-    "it holds your own uncommitted work; --include-mine lets that come";
+static const char holds_mine[] = "it holds your own work that was uncommitted when the box "
+                                 "started; --include-mine lets that come";
 
 static bool is_withheld(const struct branching *branching, const char *path, bool is_shown)
 {
@@ -27,11 +27,10 @@ static bool is_unread(const struct branching *branching, const char *path)
                  : selection_covers(&branching->review->origin.layers, path);
 }
 
-static bool is_checked_out(const struct branching *branching, const char *path)
+static bool is_upstreams(const struct branching *branching, const struct change *change)
 {
-    const struct change *entry = changes_find(&branching->review->survey.index, path);
-    return !(entry && (entry->flags & INDEX_MAY_BE_ABSENT)) &&
-           !changes_find_above(&branching->review->origin.absent, path);
+    const struct change *upstream = changes_find(&branching->upstream, change->path);
+    return upstream && version_equal(&upstream->after, &change->after);
 }
 
 /* The diff starts from the user's uncommitted content, so it shows neither that nor its renaming.
@@ -42,7 +41,9 @@ static bool carries_mine(const struct branching *branching, const struct change 
     const struct change *mine = changes_find(&branching->mine, change->path);
     if (!change->after.mode)
         return mine && !mine->after.mode && !shown;
-    if (shown && shown->partner && !shown->before.mode)
+    if (shown && shown->partner && (shown->partner->flags & CHANGE_REPOSITORY))
+        return true;
+    if (shown && shown->partner)
         mine = changes_find(&branching->mine, shown->partner->path);
     return mine && mine->after.mode;
 }
@@ -51,11 +52,14 @@ static const char *objection_to(const struct branching *branching, const struct 
 {
     const char *path = change->path;
     const struct change *shown = changes_find(&branching->shown, path);
+    if (is_upstreams(branching, change))
+        return NULL;
     if (is_withheld(branching, path, shown))
         return "it was hidden from the box, or could not be read";
     if (!shown && is_unread(branching, path))
         return "it is too large to compare, or lies in a large ignored folder";
-    if (!shown && !is_checked_out(branching, path) && changes_find(&branching->ends, path))
+    if (!shown && !branching_has_checked_out(branching, path) &&
+        changes_find(&branching->ends, path))
         return "a commit changes it, but the box does not have that checked out";
     if (!branching->options->include_mine && carries_mine(branching, change, shown))
         return holds_mine;
@@ -95,6 +99,12 @@ static const char *objection_to_end(const struct branching *branching, const str
                                                                 : objection_to(branching, change);
 }
 
+static const char *objection_to_unpublished(const struct branching *branching,
+                                            const struct change *change)
+{
+    return objection_to(branching, change) ?: holds_mine;
+}
+
 static int object(const struct branching *branching, const struct changes *list,
                   const char *(*objection)(const struct branching *, const struct change *),
                   struct changes *refused)
@@ -114,7 +124,11 @@ static int refuse_unshown(const struct branching *branching, const struct carrie
                           struct apply_outcome *outcome, struct error *err)
 {
     AUTO_CHANGES struct changes refused = { 0 };
+    AUTO_CHANGES struct changes unpublished = { 0 };
+    if (!branching->options->include_mine)
+        TRY(branching_list_unpublished(branching, &carried->own, &unpublished, err));
     if (object(branching, &carried->own, objection_to_own, &refused) < 0 ||
+        object(branching, &unpublished, objection_to_unpublished, &refused) < 0 ||
         object(branching, &branching->last, objection_to, &refused) < 0 ||
         object(branching, &branching->ends, objection_to_end, &refused) < 0)
         return fail_memory(err);
@@ -128,7 +142,7 @@ static int refuse_unshown(const struct branching *branching, const struct carrie
         return 0;
     return fail(err, -EPERM,
                 "the branch would carry what the diff does not show; leave each out with --exclude "
-                "PATH%s",
+                "PATH%s; for commits that it pulled, run `git fetch` here first",
                 squash_helps ? ", or take the diff alone with --squash" : "");
 }
 
@@ -139,14 +153,24 @@ static int load_blob(const void *source, const struct version *version, struct b
     return git_call(&branching->git, GIT_ARGUMENTS("cat-file", "blob", id.text), NULL, out, NULL);
 }
 
+static const char *why_unshown(const struct branching *branching, const char *path)
+{
+    if (changes_find(&branching->last, path))
+        return "a commit changes how git stores it; `cordon diff --commits` shows that";
+    if (changes_find(&branching->ends, path))
+        return "only the commits in between touch it: the box's file is unchanged, so a last "
+               "commit takes them back; `cordon diff --commits` shows them";
+    return "only the commits in between touch it; `cordon diff --commits` shows them";
+}
+
 static const char *hazard_of_commit(const struct branching *branching, const struct change *change)
 {
     const struct change *shown = changes_find(&branching->shown, change->path);
     const struct change *mine = changes_find(&branching->mine, change->path);
     const struct change *listed = changes_find(&branching->review->survey.changes, change->path);
-    if (!shown &&
+    if (!shown && !is_upstreams(branching, change) &&
         !(mine && version_equal(&mine->after, &change->after) && branching->options->include_mine))
-        return "only the commits in between touch it; `cordon diff --commits` shows them";
+        return why_unshown(branching, change->path);
     const char *old_filter = shown && shown->partner && change->after.mode
                                  ? branching_filter_of(branching, shown->partner->path)
                                  : NULL;

@@ -43,6 +43,15 @@ int branching_blob(const struct branching *branching, const struct version *blob
     return take_fd(&fd);
 }
 
+int branching_blob_holds(const struct branching *branching, const struct version *blob,
+                         const struct version *file, struct error *err)
+{
+    AUTO_CLOSE int fd = branching_blob(branching, blob, err);
+    TRY(fd);
+    struct version content = { .size = (uint64_t)lseek(fd, 0, SEEK_END) };
+    return content_hash_file(fd, &content) == 0 && version_same_content(&content, file);
+}
+
 int branching_pack(const struct branching *branching, const struct git *from,
                    const struct strlist *known, const char *name, struct error *err)
 {
@@ -144,18 +153,23 @@ int branching_fetch(struct branching *branching, struct error *err)
     return fail_advising(err, "its files can still be applied with --squash, or without --branch");
 }
 
+int branching_known_tips(const struct branching *branching, bool with_local, struct strlist *tips)
+{
+    if (branching->review->origin.head[0])
+        strlist_add(tips, branching->review->origin.head);
+    /* Never the stash, which holds what the user has not committed. */
+    if (with_local) {
+        repository_tips(&branching->user, "refs/heads/", tips);
+        repository_tips(&branching->user, "refs/tags/", tips);
+    }
+    return repository_tips(&branching->user, "refs/remotes/", tips);
+}
+
 int branching_range(const struct branching *branching, bool only_own, struct buf *range,
                     struct error *err)
 {
     AUTO_STRLIST struct strlist known = { 0 };
-    if (branching->review->origin.head[0])
-        strlist_add(&known, branching->review->origin.head);
-    /* Never the stash, which holds what the user has not committed. */
-    repository_tips(&branching->user, "refs/remotes/", &known);
-    if (only_own) {
-        repository_tips(&branching->user, "refs/heads/", &known);
-        repository_tips(&branching->user, "refs/tags/", &known);
-    }
+    branching_known_tips(branching, only_own, &known);
     range->limit = GIT_OUTPUT_MAX;
     if (branching->tip.text[0])
         buf_printf(range, "%s^{commit}\n", branching->tip.text);

@@ -104,7 +104,7 @@ static int clean(const struct branching *branching, const char *path, const char
     git.alternates[0] = branching->user_objects;
     git.seconds = FILTER_SECONDS;
     AUTO_BUF struct buf answer = { 0 };
-    struct filtered_path now;
+    struct filtered_path now = { 0 };
     TRY(git_call(&git, GIT_ARGUMENTS("check-attr", "-z", "filter", "--", path), NULL, &answer,
                  err));
     if (!git_next_filtered(&answer, &(size_t){ 0 }, &now) || !text_equal(now.filter, filter))
@@ -148,12 +148,14 @@ static int refuse(const char *path, const char *filter, struct error *err)
 int branching_run_filter(struct branching *branching, const char *path, const char *filter,
                          int content, struct version *stored, struct error *err)
 {
-    static const char encrypted[] = "\0GITCRYPT";
-    char first[sizeof encrypted] = { 0 };
+    char first[sizeof GIT_CRYPT_MARK] = { 0 };
     AUTO_BUF struct buf id = { 0 };
     /* git-crypt would encrypt it once more, and no checkout would give it back. */
-    if (pread(content, first, sizeof first, 0) > 0 && memcmp(first, encrypted, sizeof first) == 0)
-        error_set(err, -EBADMSG, "the box has it encrypted, so no diff could show it");
+    if (pread(content, first, sizeof first, 0) > 0 &&
+        memcmp(first, GIT_CRYPT_MARK, sizeof first) == 0)
+        error_set(err, -EBADMSG,
+                  "the box has it encrypted, so no diff could show it; if the box pulled it, `git "
+                  "fetch` here first");
     else if (clean(branching, path, filter, content, &id, err) == 0)
         return version_set_id(stored, buf_text(&id))
                    ? note_stored(branching, path, stored, stored, err)

@@ -47,6 +47,14 @@ static int refuse(const struct box *box, const char *path, struct error *err)
     AUTO_BUF struct buf shown = { 0 };
     text_escape(&shown, path, strlen(path), ESCAPE_LINE);
     const char *word = is_plain ? buf_text(&shown) : "PATH";
+    AUTO_FREE char *users = text_format("%s/%s/.git", box->workspace, path);
+    if (users && access(users, F_OK) < 0)
+        return fail(err, -ENOTEMPTY,
+                    "the submodule %.200s has commits that only box %s has, and you have no "
+                    "repository there. Leave it out with --exclude; a plain `cordon apply` brings "
+                    "its files, and this saves its commits:\n"
+                    "  cordon run --name %s -- git -C '%s' bundle create -q - --all > ~/sub.bundle",
+                    buf_text(&shown), box->name, box->name, word);
     return fail(err, -ENOTEMPTY,
                 "the submodule %.200s has commits that only box %s has. Leave it out with "
                 "--exclude, or fetch them into yours and apply again:\n"

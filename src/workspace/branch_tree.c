@@ -1,5 +1,5 @@
-/* The tree in which a branch ends. It is the user's commit and the frozen diff, so nothing that the
- * box did to its own repository has a part in it. */
+/* The tree in which a branch ends. It is made of the user's commits and the frozen diff, so no
+ * content of the box's own repository has a part in it. */
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
@@ -20,6 +20,15 @@ const struct version *branching_given(const struct branching *branching, const c
                 ? changes_find(&review->survey.changes, path)
                 : NULL;
     return entry && entry->before.mode ? &entry->before : NULL;
+}
+
+bool branching_has_checked_out(const struct branching *branching, const char *path)
+{
+    const struct review *review = branching->review;
+    const struct change *entry = changes_find(&review->survey.index, path);
+    return !(entry && (entry->flags & INDEX_MAY_BE_ABSENT)) &&
+           !changes_find_above(&review->origin.absent, path) &&
+           !changes_find_above(&review->origin.withheld, path);
 }
 
 static bool is_in_inner_repository(const struct branching *branching, const char *path)
@@ -50,16 +59,22 @@ static int gather_excluded(struct branching *branching)
     return branching->excluded.failed;
 }
 
+/* A file that has gone from an inner repository is only marked, since it may have been renamed. */
 static int add_shown(struct branching *branching, const struct changes *list, bool is_earlier)
 {
     AUTO_CHANGES struct changes more = { 0 };
     for (const struct change *at = list->items; at < list->items + list->count; at++) {
         bool is_ignored = is_earlier && (at->flags & CHANGE_IGNORED) &&
                           !changes_find(&branching->review->survey.index, at->path);
-        if (!is_ignored && !is_in_inner_repository(branching, at->path) &&
-            !selection_covers(&branching->excluded, at->path) &&
-            !changes_add(&more, at->path, branching_given(branching, at->path), &at->after))
+        bool is_inner = is_in_inner_repository(branching, at->path);
+        if (is_ignored || (is_inner && at->after.mode) ||
+            selection_covers(&branching->excluded, at->path))
+            continue;
+        struct change *shown =
+            changes_add(&more, at->path, branching_given(branching, at->path), &at->after);
+        if (!shown)
             return -ENOMEM;
+        shown->flags = is_inner ? CHANGE_REPOSITORY : 0;
     }
     return changes_overlay(&branching->shown, &more);
 }
@@ -75,7 +90,7 @@ int branching_gather(struct branching *branching, struct changes *taken, struct 
         add_shown(branching, taken, false) < 0)
         return fail_memory(err);
     for (const struct change *at = taken->items; at < taken->items + taken->count; at++)
-        if (changes_find(&branching->shown, at->path) &&
+        if (!is_in_inner_repository(branching, at->path) &&
             !changes_add(&kept, at->path, NULL, &at->after))
             return fail_memory(err);
     if (kept.count < taken->count)
@@ -192,10 +207,7 @@ static int is_as_committed(const struct branching *branching, const struct chang
     const struct version *given = branching_given(branching, differing->path);
     if (!given || !S_ISREG(given->mode) || differing->before.mode != differing->after.mode)
         return 0;
-    AUTO_CLOSE int blob = branching_blob(branching, &differing->before, err);
-    TRY(blob);
-    struct version committed = { .size = (uint64_t)lseek(blob, 0, SEEK_END) };
-    return content_hash_file(blob, &committed) == 0 && version_same_content(&committed, given);
+    return branching_blob_holds(branching, &differing->before, given, err);
 }
 
 /* Which of PATHS the user had changed and not committed. */
@@ -232,25 +244,50 @@ static int list_paths(const struct branching *branching, const struct carried *c
     for (size_t i = 0; i < COUNT(lists); i++)
         for (const struct change *at = lists[i]->items; at < lists[i]->items + lists[i]->count;
              at++)
-            if (path_is_plain(at->path) && !selection_covers(&branching->excluded, at->path) &&
+            if (path_is_plain(at->path) && !(at->flags & CHANGE_REPOSITORY) &&
+                !selection_covers(&branching->excluded, at->path) &&
                 !changes_add(paths, at->path, NULL, NULL))
                 return -ENOMEM;
     changes_sort_distinct(paths);
     return 0;
 }
 
-/* The diff, and with --include-mine the user's own work that the box has committed. */
+/* Whether a file that the box's commits change, and its diff does not, is stored as it was given.
+ * Its form may then change with the attributes, as after `git add --renormalize`. */
+static bool stores_given(const struct branching *branching, const struct change *end)
+{
+    const struct version *given = branching_given(branching, end->path);
+    if (changes_find(&branching->shown, end->path) ||
+        selection_covers(&branching->excluded, end->path))
+        return false;
+    if (changes_find(&branching->mine, end->path))
+        return branching->options->include_mine;
+    return given && given->pack && end->after.mode;
+}
+
 static int list_wanted(const struct branching *branching, struct changes *wanted)
 {
-    const struct changes *shown = &branching->shown, *mine = &branching->mine;
-    TRY(changes_append(wanted, shown));
-    for (const struct change *at = mine->items; at < mine->items + mine->count; at++)
-        if (branching->options->include_mine && changes_find(&branching->ends, at->path) &&
-            !changes_find(shown, at->path) &&
+    const struct changes *shown = &branching->shown, *ends = &branching->ends;
+    for (const struct change *at = shown->items; at < shown->items + shown->count; at++)
+        if (!changes_find(&branching->upstream, at->path) &&
+            !changes_add(wanted, at->path, NULL, &at->after))
+            return -ENOMEM;
+    for (const struct change *at = ends->items; at < ends->items + ends->count; at++)
+        if (!changes_find(&branching->upstream, at->path) && stores_given(branching, at) &&
             !changes_add(wanted, at->path, NULL, branching_given(branching, at->path)))
             return -ENOMEM;
     changes_sort(wanted);
     return 0;
+}
+
+static int store_upstream(const struct branching *branching, struct error *err)
+{
+    const struct changes *upstream = &branching->upstream;
+    AUTO_BUF struct buf entries = { .limit = GIT_OUTPUT_MAX };
+    for (size_t i = 0; i < upstream->count; i++)
+        git_put_index_entry(&entries, upstream->items[i].path, &upstream->items[i].after);
+    return git_call(&branching->git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries,
+                    NULL, err);
 }
 
 int branching_build_tree(struct branching *branching, const struct carried *carried,
@@ -262,10 +299,12 @@ int branching_build_tree(struct branching *branching, const struct carried *carr
         return fail_memory(err);
     TRY(lay_out(branching, "start", &wanted, err));
     TRY(branching_find_filters(branching, "start", &paths, &branching->filters, err));
+    TRY(branching_find_upstream(branching, err));
     TRY(find_mine(branching, &paths, err));
     if (list_wanted(branching, &wanted) < 0)
         return fail_memory(err);
     TRY(lay_out(branching, "end", &wanted, err));
     TRY(branching_find_filters(branching, "end", &paths, &branching->end_filters, err));
+    TRY(store_upstream(branching, err));
     return store(branching, "end", &wanted, tree, err);
 }

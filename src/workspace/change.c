@@ -80,8 +80,7 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_SPARSE] = "it is sparse, past the limit of 128M of holes in one diff",
         [OBSTACLE_TOTAL] = "it is past the limit of 2G for one diff",
         [OBSTACLE_DEEP] = "it goes past the limit of 200 nested folders or 3072 bytes of path",
-        [OBSTACLE_DISK] = "the state folder's disk has no room for it; `cordon prune --trash` "
-                          "makes some",
+        [OBSTACLE_DISK] = "the disk has no room for it; `cordon prune --trash` makes some",
         [OBSTACLE_LINES] = "it is more than git can compare; the limit is 8 million lines",
     };
     return texts[obstacle];

@@ -47,6 +47,7 @@ bool git_next_filtered(const struct buf *listing, size_t *at, struct filtered_pa
  * since they would no longer verify. */
 int git_relink_commit(const struct buf *commit, const char *links, struct buf *out);
 
+#define GIT_CRYPT_MARK "\0GITCRYPT"
 #define LFS_POINTER_MAX 1024
 
 /* The SHA-256 of the content that an LFS pointer stands for, or "" if TEXT is no pointer. */

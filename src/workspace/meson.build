@@ -7,6 +7,7 @@ workspace = declare_dependency(
     'branch_check.c',
     'branch_commits.c',
     'branch_filters.c',
+    'branch_history.c',
     'branch_replay.c',
     'branch_submodules.c',
     'branch_tree.c',

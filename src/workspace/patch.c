@@ -84,7 +84,7 @@ static int put_group(const struct patching *self, enum group group, struct error
 static int weigh(const struct patching *self, struct change *change, double *room,
                  struct error *err)
 {
-    struct texture before, after;
+    struct texture before = { 0 }, after = { 0 };
     const struct contents *contents = &self->review->contents;
     int result = texture_of(contents, &change->before, &before)
                      ?: texture_of(contents, &change->after, &after);
@@ -174,23 +174,13 @@ static int put_stat(const struct patching *self, struct error *err)
                    self->out, err);
 }
 
-static bool has_large(const struct changes *changes)
-{
-    for (size_t i = 0; i < changes->count; i++)
-        if (change_is_large(&changes->items[i]))
-            return true;
-    return false;
-}
-
 int review_patch(struct review *review, enum patch_form form, const struct change *only,
                  struct error *err)
 {
     AUTO_CLOSE int patch = scratch_file(&review->scratch, "patch", err);
     TRY(patch);
     const struct patching self = { review, form, only, patch };
-    /* The content of a large file that was only renamed need not be read. */
-    if (has_large(&review->survey.changes))
-        TRY(review_find_renames(review, err));
+    TRY(review_find_renames(review, err));
     review_find_hazards(review);
     if (review->survey.changes.count > 0)
         TRY(form == PATCH_STAT ? put_stat(&self, err) : put_patch(&self, err));

@@ -82,6 +82,10 @@ int project_follow(const struct state *state, struct box *box, const char *folde
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load_whole(box, &origin, err));
     bool has_moved = !text_equal(path, box->workspace);
+    if (has_moved && origin.is_repository && !is_still(&origin.project, root, "") &&
+        faccessat(root, ".git", F_OK, 0) < 0)
+        return fail(err, -ESTALE, "%s is not the top of a git work tree, as that of box %s was",
+                    path, box->name);
     if (has_moved && has_other_history(&origin, root, path))
         return fail(err, -ESTALE,
                     "the repository in %s has none of the commits that box %s started from; check "

@@ -28,7 +28,7 @@ static void put_identity(struct buf *out, const struct version *version)
     buf_add(out, version->hash, HASH_BYTES);
 }
 
-static int compute_digest(const struct changes *changes, struct digest *digest, struct error *err)
+int digest_of(const struct changes *changes, struct digest *digest, struct error *err)
 {
     AUTO_BUF struct buf bytes = stored_begin(1);
     for (size_t i = 0; i < changes->count; i++) {
@@ -53,7 +53,7 @@ int review_digest(const struct state *state, const struct box *box, struct diges
     TRY(turn_take(state, box, &turn, err));
     TRY(survey_take(state, box, SURVEY_HASH, false, NULL, &survey, err));
     *files = survey.changes.count;
-    return compute_digest(&survey.changes, digest, err);
+    return digest_of(&survey.changes, digest, err);
 }
 
 /* What an accepted link leads to is a hazard from then on, as if the link had been there first. */
@@ -90,7 +90,7 @@ int review_open_in_turn(const struct state *state, const struct box *box, bool w
     review->time = version_of(&made).ctime;
     TRY(survey_take(state, box, SURVEY_FREEZE, with_ignored, &review->contents, &review->survey,
                     err));
-    return compute_digest(&review->survey.changes, &review->digest, err);
+    return digest_of(&review->survey.changes, &review->digest, err);
 }
 
 int review_open(const struct state *state, const struct box *box, bool with_ignored,
@@ -111,10 +111,15 @@ static int load_kept(const void *contents, const struct version *version, struct
 static const char *hazard_of_binary(const struct contents *contents, struct change *change)
 {
     struct texture before, after;
-    const struct version *old = &change->before;
-    if (texture_of(contents, &change->after, &after) < 0 ||
-        (after.is_binary && texture_of(contents, old, &before) < 0))
+    const struct version *old = change->partner ? &change->partner->before : &change->before;
+    if (texture_of(contents, &change->after, &after) < 0)
         return "it cannot be read";
+    if (!after.is_binary && !after.is_stored_form)
+        return NULL;
+    if (texture_of(contents, old, &before) < 0)
+        return "it cannot be read";
+    if (after.is_stored_form && !before.is_stored_form)
+        return "it is ciphertext or an LFS pointer, as git stores it, and not the file's content";
     if (!after.is_binary)
         return NULL;
     bool was_text = S_ISREG(old->mode) && old->size > 0 && !before.is_binary;

@@ -38,6 +38,7 @@ int review_open(const struct state *state, const struct box *box, bool with_igno
 /* The same, for a caller that already has the workspace's turn. */
 int review_open_in_turn(const struct state *state, const struct box *box, bool with_ignored,
                         struct review *review, struct error *err);
+int digest_of(const struct changes *changes, struct digest *digest, struct error *err);
 /* The digest and the number of files that `cordon diff` would show now. It does not count as the
  * user having seen them. */
 int review_digest(const struct state *state, const struct box *box, struct digest *digest,
@@ -52,7 +53,8 @@ void review_find_hazards(struct review *review);
 /* What the hazard of one of the changes would be at another PATH. */
 const char *review_hazard_at(const struct review *review, const struct change *change,
                              const char *path);
-/* Keeps the changes in PATHS, or all if that is empty, less those in EXCLUDED. */
+/* Keeps the changes in PATHS, or all if that is empty, less those in EXCLUDED. The digest
+ * becomes that of the rest, so that it cannot vouch for more. */
 int review_narrow(struct review *review, const struct strlist *paths,
                   const struct strlist *excluded, struct error *err);
 /* False for what is left out, and for the old half of a rename. */

@@ -68,7 +68,7 @@ int review_narrow(struct review *review, const struct strlist *paths,
     }
     changes_free(all);
     review->has_renames = false;
-    return changes_move(all, &kept) < 0 ? fail_memory(err) : 0;
+    return changes_move(all, &kept) < 0 ? fail_memory(err) : digest_of(all, &review->digest, err);
 }
 
 bool apply_excludes(const struct apply_options *options, const struct change *change)

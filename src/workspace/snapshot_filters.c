@@ -60,12 +60,11 @@ static int copy_work_forms(const struct snapshot *snapshot, const struct reposit
 static int copy_stored_forms(const struct snapshot *snapshot, const struct work_tree *tree,
                              const struct buf *paths, struct error *err)
 {
+    static const char prefix[] = "--prefix=" BOX_FILTERED_STORED "/";
     AUTO(box_git_free) struct box_git git = { 0 };
     TRY(snapshot_open_git(snapshot, tree, &git, err));
     /* A file in conflict has no stored form, and needs none. */
-    git_call(&git.git,
-             GIT_ARGUMENTS("checkout-index", "--prefix=" BOX_FILTERED_STORED "/", "-z", "--stdin"),
-             paths, NULL, NULL);
+    git_call(&git.git, GIT_ARGUMENTS("checkout-index", prefix, "-z", "--stdin"), paths, NULL, NULL);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "workspace/texture.h"
 
 #include "base/text.h"
+#include "workspace/git_formats.h"
 
 #include <sys/param.h>
 
@@ -10,6 +11,12 @@ static void count_lines(void *context, const char *bytes, size_t len, uint64_t o
 {
     struct texture *texture = context;
     const char *nul = texture->is_binary ? NULL : memchr(bytes, '\0', len);
+    char text[LFS_POINTER_MAX] = { 0 };
+    if (offset == 0) {
+        memcpy(text, bytes, MIN(len, sizeof text - 1));
+        texture->is_stored_form = memcmp(text, GIT_CRYPT_MARK, sizeof GIT_CRYPT_MARK) == 0 ||
+                                  (len < sizeof text && lfs_pointer_target(text).text[0]);
+    }
     if (nul) {
         texture->is_binary = true;
         texture->is_binary_to_git = offset + (uint64_t)(nul - bytes) < BYTES_THAT_GIT_READS;

@@ -8,6 +8,7 @@ struct texture {
     bool is_binary;        /* it has a NUL */
     bool is_binary_to_git; /* it has one near its start */
     bool is_mostly_text;   /* at least nine tenths of its bytes are readable */
+    bool is_stored_form;   /* git-crypt's ciphertext, or an LFS pointer */
 };
 
 /* Anything but a regular file counts as empty. */

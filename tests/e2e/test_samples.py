@@ -59,7 +59,9 @@ def test_a_box_with_applies_keeps_its_digest_and_applies_and_undoes(cordon, arch
     cordon.own(cordon.home)
     digest = (cordon.home / "digest").read_text()
     assert cordon.json("diff", "sample", "--peek")["digest"] == digest
-    assert [entry["event"] for entry in cordon.json("receipt", "sample")["applies"]] == ["apply"] * 2
+    assert [entry["event"] for entry in cordon.json("receipt", "sample")["applies"]] == [
+        "apply"
+    ] * 2
     cordon("apply", "sample", "--into", ".", "--branch", "second", "--accept", "x.o")
     assert git(cordon, "show second:z/f") == "2"
     cordon("apply", "--digest", digest)

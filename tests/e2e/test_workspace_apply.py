@@ -313,7 +313,7 @@ def test_a_branch_is_whole_after_the_user_has_dropped_its_start(cordon):
 
 def test_more_renames_than_gits_own_limit_are_merged(cordon):
     cordon.commit({f"old/{n}": lines(20, 20 * n) for n in range(1100)})
-    cordon.run('mkdir new; for n in $(ls old); do mv old/$n new/f$n; echo box >> new/f$n; done')
+    cordon.run("mkdir new; for n in $(ls old); do mv old/$n new/f$n; echo box >> new/f$n; done")
     cordon.host("sed -i '1i user' old/7")
     assert cordon.json("apply")["merged"] == 1
     assert text(cordon, "new/f7") == f"user\n{lines(20, 140)}box\n"
@@ -389,7 +389,10 @@ def test_a_stranger_at_the_projects_path_is_refused_and_into_follows(cordon, rep
     for flags in [[], ["--branch", "x"]]:
         assert "--into" in refused(cordon, "apply", "b", *flags)
     cordon.run("true", "--name", "b", code=125)
+    cordon.run("true", "--name", "b", cwd="/")
     assert "none of the commits" in cordon("apply", "b", "--into", "../other", code=1).stderr
+    cordon.host("mkdir ../moved/sub")
+    assert "not the top" in cordon("apply", "b", "--into", "../moved/sub", code=1).stderr
     assert str(moved) in cordon("apply", "b", "--into", "../moved").stderr
     assert ((moved / "a").read_text(), text(cordon, "a")) == ("2\n", "1\n")
     assert cordon.run("pwd", "--name", "b", cwd=moved).stdout == f"{moved}\n"

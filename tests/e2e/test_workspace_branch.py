@@ -40,6 +40,77 @@ def test_the_users_own_work_comes_only_when_asked_for(any_git, in_box, named):
     git(cordon, "fsck --strict")
 
 
+@pytest.mark.parametrize(
+    ("on_host", "in_box", "named"),
+    [
+        ("echo mine >> a; git add a; git show HEAD:a > a", "git commit -qm in; date >> a", "a"),
+        ("echo mine > gone; git add gone; rm gone", "true", "gone"),
+        (
+            "git init -q lib; git -C lib commit -qm x --allow-empty; echo mine > lib/n",
+            "mv lib/n n",
+            "n",
+        ),
+    ],
+    ids=["staged", "staged and removed", "in an inner repository"],
+)
+def test_the_users_work_is_found_where_no_file_of_theirs_has_it(cordon, on_host, in_box, named):
+    cordon.commit({"a": "1\n"})
+    cordon.host(on_host)
+    cordon.run(f"{in_box}; git commit -qm work --allow-empty")
+    assert f" {named}: it holds your own" in refused(cordon, *BRANCH, "--accept", ".")
+    cordon(*BRANCH, "--accept", ".", "--include-mine")
+    assert "+mine" in git(cordon, "log -p main..work")
+
+
+def test_an_older_version_of_a_file_is_not_taken_for_uncommitted_work(cordon):
+    cordon.commit({"a": "1\n"})
+    cordon.commit({"a": "2\n"})
+    cordon.run("git revert --no-edit HEAD; echo 3 > a")
+    cordon(*BRANCH)
+
+
+@pytest.mark.parametrize("first", ["true", "git commit -qm own --allow-empty"])
+def test_what_a_remote_has_changed_is_neither_refused_nor_taken_back(any_git, first):
+    cordon = any_git
+    cordon.host("git init -q && git-crypt init")
+    files = {
+        "a": "1\n",
+        "hidden": "1\n",
+        "s.key": "1\n",
+        "x/f": "1\n",
+        "y/f": "1\n",
+        "y/old": "o\n",
+    }
+    cordon.commit(files | {".gitattributes": "*.key filter=git-crypt\n"})
+    cordon.host("""set -e; echo 2 | tee hidden s.key y/f y/new; rm y/old; git add -A
+        git commit -qm theirs; git push -q; git reset -q --hard HEAD~; git sparse-checkout set x""")
+    policy = cordon.policy({"files": {"hide": ["hidden"]}})
+    script = f"""set -e; {first}; git merge -q --no-edit origin/main; echo 2 > a; git commit -qam a
+        git update-index --skip-worktree hidden; rm -f hidden; git rev-parse HEAD"""
+    made = cordon.run(script, "--policy", policy).stdout.split()[-1]
+    assert " s.key: it is ciphertext" in refused(cordon, *BRANCH)
+    cordon(*BRANCH, "--accept", "s.key")
+    assert git(cordon, "rev-parse work") == made
+
+
+def test_a_merge_cannot_take_a_hidden_file_back_to_an_older_version(cordon):
+    cordon.commit({"hidden": "old\n"})
+    cordon.commit({"hidden": "new\n"})
+    script = "git update-ref HEAD $(git commit-tree -m merge -p HEAD -p origin/main origin/main:)"
+    cordon.run(script, "--policy", cordon.policy({"files": {"hide": ["hidden"]}}))
+    assert " hidden: " in refused(cordon, *BRANCH, "--accept", ".")
+
+
+def test_a_commit_that_changes_only_the_index_is_named(cordon):
+    cordon.commit({"crlf": "a\r\n", "b": "1\n"})
+    cordon.run("""echo 'crlf text' > .gitattributes; git add --renormalize .; git add -A
+        git rm -q --cached b; git commit -qm work""")
+    said = refused(cordon, *BRANCH)
+    assert " crlf: a commit changes how" in said and "takes them back" in said
+    cordon(*BRANCH, "--accept", ".")
+    assert cordon.host("git show work:crlf work:b", text=False).stdout == b"a\n1\n"
+
+
 def test_the_users_stash_does_not_come_as_a_parent(cordon):
     cordon.commit({"a": "1\n"})
     cordon.host("echo mine > notes; git stash -qu")
@@ -52,7 +123,12 @@ def test_the_users_stash_does_not_come_as_a_parent(cordon):
 
 @pytest.mark.parametrize(
     "in_box",
-    [f"{PLANT}secret", "git update-index --force-remove secret", "echo planted > secret", f"{PLANT}.env"],
+    [
+        f"{PLANT}secret",
+        "git update-index --force-remove secret",
+        "echo planted > secret",
+        f"{PLANT}.env",
+    ],
 )
 @pytest.mark.parametrize("withhold", ["hidden", "unreadable"])
 def test_a_file_that_the_box_never_had_does_not_arrive(cordon, in_box, withhold):
@@ -100,7 +176,8 @@ def test_commits_are_shown_and_a_moved_head_needs_a_new_diff(any_git):
     cordon = any_git
     cordon.commit({"a": "1\n"})
     script = r"""echo '* -diff' > .git/info/attributes; echo between > a
-        git commit -qam "$(printf 'one\033[2J')"; echo last | tee a b; git add b; git commit -qam two"""
+        git commit -qam "$(printf 'one\033[2J')"; echo last | tee a b; git add b
+        git commit -qam two"""
     cordon.run(script, "--name", "b")
     log = cordon("diff", "--commits").stdout
     assert log.index("one") < log.index("+between") < log.index("two") and "\033" not in log
@@ -147,7 +224,9 @@ def test_work_in_a_wider_sparse_checkout_arrives_or_is_named(any_git):
     cordon = any_git
     cordon.commit({"x/f": "x\n", "x/g": "g\n", "y/f": "y\n", "y/g": "g\n"})
     cordon.host("git sparse-checkout set x")
-    script = "git rm -q x/g; echo 2 > x/f; git commit -qam x; git sparse-checkout set y; echo 2 > y/f"
+    script = (
+        "git rm -q x/g; echo 2 > x/f; git commit -qam x; git sparse-checkout set y; echo 2 > y/f"
+    )
     cordon.run(script, "--name", "b")
     assert statuses(cordon) == {"x/g": "deleted", "y/f": "added"}
     assert " x/f: a commit changes it" in refused(cordon, *BRANCH, "--accept", ".")
@@ -194,7 +273,9 @@ def test_commits_in_a_submodule_are_fetched_as_the_refusal_says(with_submodule, 
     cordon.host("set -e\n" + said.partition("apply again:")[2])
     assert git(cordon, "-C sub show from-box:f") == "3"
     cordon(*BRANCH, "--accept", "sub")
-    assert then == "true" or git(cordon, "rev-parse work:sub") == git(cordon, "-C sub rev-parse from-box")
+    assert then == "true" or git(cordon, "rev-parse work:sub") == git(
+        cordon, "-C sub rev-parse from-box"
+    )
 
 
 def test_a_new_repository_is_not_left_behind_as_a_pointer(cordon):

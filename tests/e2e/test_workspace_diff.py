@@ -1,5 +1,6 @@
 """cordon diff, hazards, and trees that a hostile box leaves."""
 
+import json
 import os
 import stat
 
@@ -289,6 +290,8 @@ def test_a_narrowed_diff_does_not_count_as_seen(cordon):
     cordon("diff", "--exit-code", "--", "absent")
     cordon("diff", "--", "../c", code=2)
     assert "since its last diff" in refused(cordon, "apply")
+    narrowed = json.loads(cordon("diff", "--json", "--", "c").stdout)
+    refused(cordon, "apply", "--digest", narrowed["digest"])
     cordon("diff")
     cordon("apply")
 
@@ -299,7 +302,9 @@ def test_text_cannot_hide_in_a_binary(cordon):
         head -c 999 /dev/urandom | tee program data >/dev/null; printf '\0' | tee -a program data
         chmod +x program""")
     assert hazards(cordon) == {"run.sh", "long", "new.sh", "program"}
-    assert "run.sh" in refused(cordon, "apply") and "run.sh" in refused(cordon, "apply", "--branch=b")
+    assert "run.sh" in refused(cordon, "apply") and "run.sh" in refused(
+        cordon, "apply", "--branch=b"
+    )
     shown = on_terminal(cordon, "diff")
     assert shown.count("+echo UNSEEN") == 3 and "\0" not in shown
     as_text = cordon("diff", "--text").stdout
@@ -307,6 +312,12 @@ def test_text_cannot_hide_in_a_binary(cordon):
     assert cordon.json("diff", "--peek")["text_patch"].count("+echo UNSEEN") == 3
     cordon.execute(["git", "apply"], input=cordon("diff", text=False).stdout, text=False)
     assert (cordon.workspace / "run.sh").read_bytes().endswith(b"\0\necho UNSEEN\n")
+
+
+def test_a_rename_does_not_hide_that_text_became_binary(cordon):
+    cordon.commit({"run.sh": lines(30)})
+    cordon.run("mv run.sh go.sh; head -c 100 /dev/zero >> go.sh")
+    assert hazards(cordon) == {"go.sh"} and "hazard: go.sh" in cordon("diff").stderr
 
 
 def test_git_apply_takes_the_patch_of_large_files(cordon):

@@ -83,7 +83,11 @@ def test_the_box_cannot_choose_the_filter(cordon):
     ("in_box", "on_host", "why"),
     [
         ("", "git-crypt lock", "git-crypt"),
-        ("", "git config filter.git-crypt.clean false; git config filter.git-crypt.required 0", "1"),
+        (
+            "",
+            "git config filter.git-crypt.clean false; git config filter.git-crypt.required 0",
+            "1",
+        ),
         ("", "echo '*.key -filter' > .gitattributes", "attributes"),
         ("git cat-file blob HEAD:t.key > s.key; echo >> s.key", "true", "encrypted"),
     ],
@@ -106,10 +110,11 @@ def test_a_secret_that_is_renamed_out_of_its_filter_is_a_hazard(cordon):
     assert " plain: it was renamed out" in said and "u.key" not in said
 
 
-def test_ciphertext_in_place_of_a_secret_is_a_hazard(cordon):
-    with_git_crypt(cordon)
-    cordon.run("git cat-file blob HEAD:s.key > s.key")
-    assert hazards(cordon) == {"s.key"}
+@pytest.mark.parametrize(("setup", "name"), [(with_git_crypt, "s.key"), (with_lfs, "old.bin")])
+def test_a_stored_form_in_place_of_a_file_is_a_hazard(cordon, setup, name):
+    setup(cordon)
+    cordon.run(f"git cat-file blob HEAD:{name} | tee {name} > new-{name}; echo 2 > a")
+    assert hazards(cordon) == {name, f"new-{name}"}
 
 
 def test_root_runs_no_filter_that_another_user_has_set(new_machine):
@@ -144,8 +149,8 @@ def test_lfs_from_an_edit_to_a_fresh_clone(any_git, first):
 
 def test_lfs_takes_a_pattern_that_the_box_has_added(box):
     with_lfs(box)
-    box.run("""set -e; git lfs track '*.psd'; printf '\\0art' > a.psd; git add -A; git commit -qm art
-        echo x >> old.bin; git checkout -q old.bin""")
+    box.run("""set -e; git lfs track '*.psd'; printf '\\0art' > a.psd; git add -A
+        git commit -qm art; echo x >> old.bin; git checkout -q old.bin""")
     box(*BRANCH, "--accept", ".gitattributes")
     assert git(box, "log --format=%s main..work") == "art"
     assert git(box, "show work:a.psd").startswith("version")

@@ -3,8 +3,8 @@
 strace stops, fails or kills Cordon from outside, at the Nth call of one kind.
 """
 
-import itertools
 import contextlib
+import itertools
 import os
 import re
 import signal

@@ -121,10 +121,15 @@ def test_files_copy_hides_what_is_hidden_and_cannot_be_added_later(cordon):
 
 
 @pytest.mark.parametrize(
-    "replace", ["mv ~/download/f app/deps/p/f", "rm -r app/deps/p; mv ~/download app/deps/p"]
+    "replace",
+    [
+        "mv ~/download/p/f app/deps/p/f",
+        "rm -r app/deps/p; mv ~/download/p app/deps/p",
+        "rm -r app/deps; mv ~/download app/deps",
+    ],
 )
 def test_an_older_file_that_the_user_moved_there_is_a_conflict(cordon, replace):
-    with_layer(cordon).host("mkdir ~/download; echo download > ~/download/f")
+    with_layer(cordon).host("mkdir -p ~/download/p; echo download > ~/download/p/f")
     again(cordon, "echo box >> app/deps/p/f")
     for _ in range(2):
         cordon("apply", "--ignored")

@@ -11,7 +11,21 @@ from harness.trees import box_folder, git, lines, read_tree
 
 SEEDS = int(os.environ.get("CORDON_GIT_SEEDS", "12"))
 TURN = "tr a-z n-za-m"
-PATHS = "a dirty notes deleted x/f y/f new x/new in.key out/mine.o out/new.o secret .env".split()
+PATHS = [
+    "a",
+    "dirty",
+    "notes",
+    "deleted",
+    "x/f",
+    "y/f",
+    "new",
+    "x/new",
+    "in.key",
+    "out/mine.o",
+    "out/new.o",
+    "secret",
+    ".env",
+]
 COMMANDS = [
     *["echo box {n} >> {path}", "git add -f {path}", "git commit -m {n}"] * 3,
     *["git add -A; git commit -m {n}", "git commit -am {n}"] * 2,
@@ -97,11 +111,11 @@ def check_branch(machine, changes, shown, *flags):
     touched = git(machine, "log -c --format= --name-only --no-renames main..work").split()
     ends = git(machine, "diff --name-only --no-renames main work").split()
     assert set(ends) <= listed - excluded
-    for path in set(touched) - listed:
+    # A commit that has lost its parents touches every file, though it changes none.
+    for path in set(touched) - (listed - {"secret"}):
         versions = git(machine, f"log -c --format=%H main..work -- {path}")
         for commit in re.findall(r"^[0-9a-f]{40}$", versions, re.M):
             assert git(machine, f"diff main {commit} -- {path}") == ""
-    assert "secret" not in touched
     history = git(machine, "log -c -p --no-renames main..work")
     if "+private" in history:
         assert "+private" in machine("diff").stdout

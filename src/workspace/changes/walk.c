@@ -55,6 +55,16 @@ static int reopen(int folder)
     return open_beneath(folder, ".", O_RDONLY | O_DIRECTORY);
 }
 
+/* Adding or removing a name sets both times of a folder, and moving it only its ctime. */
+static bool was_moved(const struct walk *walk, int folder)
+{
+    struct stat status;
+    if (fstat(folder, &status) < 0)
+        return false;
+    const struct version version = version_of(&status);
+    return version.ctime > walk->request.started && version.mtime <= walk->request.started;
+}
+
 /* At the path where a layer was made. If it has gone, all of the user's folder has gone with it. */
 static void enter_layer(struct walk_layer *layer, struct folder *folder)
 {
@@ -108,13 +118,11 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
         folder.dir = open_beneath(parent->dir, now->name, O_RDONLY | O_DIRECTORY);
     if (S_ISDIR(lower->version.mode))
         folder.lower = open_beneath(parent->lower, lower->name, O_RDONLY | O_DIRECTORY);
-    /* Adding or removing a name sets both times, and moving the folder only its ctime. */
-    folder.is_replaced |= folder.lower >= 0 && lower->version.ctime > walk->request.started &&
-                          lower->version.mtime <= walk->request.started;
     if (parent->in_layer)
         folder.covers_lower =
             parent->covers_lower || (is_there ? is_opaque(folder.dir) : !parent->has_moved);
     enter_any_layer(walk, &folder);
+    folder.is_replaced |= folder.lower >= 0 && was_moved(walk, folder.lower);
     if (is_there && folder.dir < 0)
         return walk_fail(walk, folder.dir);
     walk->depth++;
