@@ -56,7 +56,7 @@ int git_list_index(const struct git *git, const char *folder, struct changes *in
     size_t at = 0;
     for (const char *field; (field = git_next_field(&listing, &at));) {
         struct change parsed;
-        if (!git_parse_index_entry(field, &parsed) || !path_is_plain(parsed.path))
+        if (!git_parse_index_entry(field, &parsed))
             continue;
         AUTO_FREE char *path = path_join(folder, parsed.path);
         if (path && !path_is_plain(path))

@@ -41,7 +41,7 @@ struct origin {
     size_t repository_count;
     bool knows_index;        /* the next four were taken */
     struct changes withheld; /* the files and folders that were hidden or unreadable */
-    struct changes absent;   /* those that git tracks and had left out, as in a sparse checkout */
+    struct changes absent; /* those that git tracked and could leave out, as in a sparse checkout */
     struct changes gitlinks; /* the top repository's submodule pointers, as its index had them */
     struct strlist filters;  /* the filters that the top repository had settings for */
 };

@@ -197,13 +197,12 @@ static int mark_hidden(const struct snapshot *snapshot, const struct work_tree *
     return 0;
 }
 
-/* Notes the outermost folder of PATH that the copy lacks, since a sparse checkout may leave out a
- * million files. */
+/* Notes PATH, or the outermost of its folders that the copy lacks, since a sparse checkout may
+ * leave out a million files. */
 static int note_absent(struct snapshot *snapshot, char *path)
 {
     struct changes *absent = &snapshot->origin.absent;
-    if (changes_find(&snapshot->base, path) ||
-        changes_find_above(&snapshot->origin.withheld, path) ||
+    if (changes_find_above(&snapshot->origin.withheld, path) ||
         (absent->count > 0 && path_within(path, absent->items[absent->count - 1].path)))
         return 0;
     for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {

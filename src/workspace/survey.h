@@ -31,7 +31,8 @@ struct survey {
     bool uses_inner_git; /* a submodule, or another repository of the user's, has new objects */
     struct strlist moved_layers;  /* for each layer, where it has moved to, or "" */
     char head[OBJECT_ID_MAX + 1]; /* the box's commit, or ""; unknown to SURVEY_COUNT */
-    struct changes index;         /* the paths that the box's git tracks, with their index_flag */
+    struct changes index; /* what the box's git tracks, with index_flags; only the pointers if that
+                             is as at the start */
 };
 
 void survey_free(struct survey *survey);

@@ -5,19 +5,28 @@
 #include "workspace/commits.h"
 #include "workspace/survey.h"
 
-/* Git would wait on a FIFO, and takes a missing index for an empty one. */
-static bool has_index(const struct box *box, const struct origin_repository *repository)
+enum index_state {
+    INDEX_UNUSABLE, /* git would wait on a FIFO, and takes a missing index for an empty one */
+    INDEX_AS_AT_START,
+    INDEX_WRITTEN,
+};
+
+/* Git replaces a file to write it, so the folder's change time shows that too. */
+static enum index_state state_of(const struct box *box, const struct origin_repository *repository)
 {
-    static const char *const names[] = { ".git/index", ".git/HEAD" };
+    static const char *const names[] = { ".git", ".git/index", ".git/HEAD" };
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int top = open_beneath(copy, repository->path, O_PATH | O_DIRECTORY);
+    struct stat status;
+    int64_t start = fstatat(box->fd, BASE_FILE, &status, 0) == 0 ? version_of(&status).mtime : 0;
+    bool is_written = false;
     for (size_t i = 0; i < COUNT(names); i++) {
         AUTO_CLOSE int fd = open_beneath(top, names[i], O_PATH | O_NOFOLLOW);
-        struct stat status;
-        if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-            return false;
+        if (fstat(fd, &status) < 0 || (i > 0 && !S_ISREG(status.st_mode)))
+            return INDEX_UNUSABLE;
+        is_written |= version_of(&status).ctime >= start;
     }
-    return true;
+    return is_written ? INDEX_WRITTEN : INDEX_AS_AT_START;
 }
 
 /* Takes FLAG from the paths that git lists. */
@@ -63,8 +72,12 @@ static int read_index(const struct state *state, const struct box *box, const st
                       const struct origin_repository *repository, struct changes *index)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    if (!has_index(box, repository))
+    enum index_state found = state_of(box, repository);
+    if (found == INDEX_UNUSABLE)
         return -ENOENT;
+    /* All that matters of such an index is in the origin, which spares asking git. */
+    if (found == INDEX_AS_AT_START && origin->knows_index && origin->absent.count == 0)
+        return repository->path[0] ? 0 : changes_append(index, &origin->gitlinks);
     TRY(box_git_open(state, box, repository, &git, NULL));
     git.git.work_tree = git.work_tree;
     TRY(git_list_index(&git.git, repository->path, index, NULL));
@@ -114,10 +127,14 @@ static int count_gitlinks(const struct box *box, const struct changes *gitlinks,
     return 0;
 }
 
-static void read_head(const struct state *state, const struct box *box, struct survey *survey)
+static void read_head(const struct state *state, const struct box *box, const struct origin *origin,
+                      struct survey *survey)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    if (survey->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
+    const struct origin_repository top = { (char *)"" };
+    if (survey->git_use == GIT_UNUSED && state_of(box, &top) == INDEX_AS_AT_START)
+        text_copy(survey->head, sizeof survey->head, origin->head);
+    else if (survey->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
         box_git_head(&git, survey->head, NULL);
 }
 
@@ -160,6 +177,6 @@ int survey_take(const struct state *state, const struct box *box, enum survey_de
     if (depth == SURVEY_COUNT)
         return count_gitlinks(box, &gitlinks, survey, err);
     if (origin.is_repository)
-        read_head(state, box, survey);
+        read_head(state, box, &origin, survey);
     return changes_overlay(&survey->changes, &gitlinks) < 0 ? fail_memory(err) : 0;
 }

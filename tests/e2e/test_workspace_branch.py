@@ -220,6 +220,14 @@ def test_absent_is_not_deleted(any_git, in_box):
     cordon("rm", "b")
 
 
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_a_file_that_the_user_had_marked_is_not_deleted(cordon, mark):
+    cordon.commit({"marked": "1\n", "plain": "1\n"})
+    git(cordon, f"update-index {mark} marked")
+    cordon.run("rm marked plain")
+    assert statuses(cordon) == {"plain": "deleted"}
+
+
 def test_work_in_a_wider_sparse_checkout_arrives_or_is_named(any_git):
     cordon = any_git
     cordon.commit({"x/f": "x\n", "x/g": "g\n", "y/f": "y\n", "y/g": "g\n"})
