@@ -89,7 +89,6 @@ static int report(const struct removal *self)
         return json_print(result, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
     for (size_t i = 0; i < self->removed.count; i++)
         puts(self->removed.items[i]);
-    fflush(stdout);
     say_outcome(self);
     return 0;
 }

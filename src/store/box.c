@@ -41,7 +41,8 @@ int box_save(const struct box *box, struct error *err)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
     if (json_object_set_new(record, "image", json_string(box->image)) < 0 ||
         json_object_set_new(record, "emulates", json_boolean(box->emulates)) < 0 ||
-        json_object_set_new(record, "order", json_integer(box->order)) < 0 ||
+        (box->order != box->created &&
+         json_object_set_new(record, "order", json_integer(box->order)) < 0) ||
         (box->is_half_made && json_object_set_new(record, "half_made", json_true()) < 0))
         return fail_memory(err);
     return json_write_file(box->fd, BOX_RECORD, record, SURVIVES_KILL, err);
@@ -273,11 +274,12 @@ uid_t box_choose_uid(void)
     return geteuid();
 }
 
-/* The time, unless the clock has stepped back since the last box was made. */
+/* The time, unless the clock has stepped back since the last box was made. Boxes that are made at
+ * once have no order, so this needs no lock. */
 static int64_t next_order(const struct state *state, int64_t now)
 {
     int64_t last = 0;
-    AUTO_CLOSE int fd = file_lock(state->fd, ORDER_FILE);
+    AUTO_CLOSE int fd = create_beneath(state->fd, ORDER_FILE, O_RDWR, 0600);
     if (pread(fd, &last, sizeof last, 0) == sizeof last && last >= now && last < INT64_MAX)
         now = last + 1;
     (void)!pwrite(fd, &now, sizeof now, 0);

@@ -405,7 +405,7 @@ def test_the_newest_box_is_the_last_one_made_though_the_clock_stepped_back(cordo
     record = box_folder(cordon, "older") / "box.json"
     stored = json.loads(record.read_text())
     ahead = stored["created"] + 3600 * 10**6
-    record.write_text(json.dumps(stored | {"created": ahead, "order": ahead}))
+    record.write_text(json.dumps(stored | {"created": ahead}))
     (cordon.state / "last-box").write_bytes(ahead.to_bytes(8, sys.byteorder))
     cordon.run("echo newer > a")
     cordon("apply")

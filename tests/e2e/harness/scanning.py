@@ -35,5 +35,8 @@ def copy_fixtures(cordon):
 def refusal(cordon, *arguments):
     """The message of a scan that has to exit 2, with no result."""
     result = cordon("scan", *arguments, code=2)
-    assert result.stdout == ""
+    if "--json" in arguments:
+        assert list(json.loads(result.stdout)) == ["error"]
+    else:
+        assert result.stdout == ""
     return result.stderr
