@@ -29,25 +29,13 @@ static int parse_count(const char *text, uint64_t *value)
 
 static const struct limit_kind {
     const char *key;
-    size_t offset;
     int (*parse)(const char *text, uint64_t *value);
     const char *example;
 } limit_kinds[] = {
-    { "time", offsetof(struct limits, time_ms), parse_duration, "2h" },
-    { "memory", offsetof(struct limits, memory), parse_size, "4G" },
-    { "pids", offsetof(struct limits, pids), parse_count, "8192" },
-    { "disk", offsetof(struct limits, disk), parse_size, "20G" },
-    { "requests", offsetof(struct limits, requests), parse_count, "10000" },
-    { "upload", offsetof(struct limits, upload), parse_size, "100M" },
+    { "time", parse_duration, "2h" },     { "memory", parse_size, "4G" },
+    { "pids", parse_count, "8192" },      { "disk", parse_size, "20G" },
+    { "requests", parse_count, "10000" }, { "upload", parse_size, "100M" },
 };
-
-uint64_t *limit_named(struct limits *limits, const char *key)
-{
-    for (size_t i = 0; key && i < COUNT(limit_kinds); i++)
-        if (text_equal(limit_kinds[i].key, key))
-            return (uint64_t *)((char *)limits + limit_kinds[i].offset);
-    return NULL;
-}
 
 bool grant_is(const json_t *grant, const char *kind)
 {
@@ -84,7 +72,7 @@ bool rule_matches(const struct rule *rule, const struct question *question)
 
 bool rule_concerns(const struct rule *rule, const json_t *grant)
 {
-    return rule->port == grant_port(grant) && host_matches(rule->host, json_text_at(grant, "host"));
+    return rule_covers(rule, json_text_at(grant, "host"), grant_port(grant));
 }
 
 static bool is_once(const struct rule *rule)
@@ -94,23 +82,18 @@ static bool is_once(const struct rule *rule)
 
 bool rule_opens(const struct rule *rule, const json_t *grant)
 {
-    return rule->action == ACTION_ALLOW && !is_once(rule) && !rule->tunnel &&
+    return rule->action == ACTION_ALLOW && !is_once(rule) && !rule->only_narrows && !rule->tunnel &&
            rule->methods.count == 0 && rule->paths.count == 0 && rule_concerns(rule, grant);
+}
+
+static bool is_spent(const struct rule *rule, const void *question)
+{
+    return is_once(rule) && (!question || rule_matches(rule, question));
 }
 
 bool grants_spend(struct policy *policy, const struct question *question)
 {
-    struct network_policy *network = &policy->network;
-    size_t before = network->rule_count;
-    network->rule_count = 0;
-    for (size_t i = 0; i < before; i++) {
-        struct rule *rule = &network->rules[i];
-        if (is_once(rule) && (!question || rule_matches(rule, question)))
-            rule_free(rule);
-        else
-            network->rules[network->rule_count++] = *rule;
-    }
-    return network->rule_count < before;
+    return policy_drop_rules(policy, is_spent, question) > 0;
 }
 
 static int read_destination(const char *text, json_t *grant, struct error *err)
@@ -210,8 +193,7 @@ static int give_secret(const struct giving *giving, struct error *err)
     return give_rule(giving, name, err);
 }
 
-/* Stricter than for a policy's own paths: nothing takes a grant out of a box again, so one that
- * would stop its next start must not go in. */
+/* Stricter than for a policy's own paths: a grant must not stop the box's next start. */
 int grant_check_path(const struct monitor_context *context, const json_t *grant, struct error *err)
 {
     const char *shown = json_text_at(grant, "resolved");
@@ -279,7 +261,8 @@ int grant_apply(const struct monitor_context *context, const json_t *grant, cons
                 enum grant_scope scope, struct policy *policy, struct error *err)
 {
     char origin[64];
-    snprintf(origin, sizeof origin, "%s%s", scope == SCOPE_ONCE ? ONCE_ORIGIN : "approval ", id);
+    snprintf(origin, sizeof origin, "%s%s", scope == SCOPE_ONCE ? ONCE_ORIGIN : "approval ",
+             id);
     for (size_t i = 0; i < COUNT(grant_kinds); i++)
         if (grant_is(grant, grant_kinds[i].name))
             return grant_kinds[i].give(&(struct giving){ context, grant, origin, policy }, err);
@@ -289,8 +272,7 @@ int grant_apply(const struct monitor_context *context, const json_t *grant, cons
 int grant_try(const struct monitor_context *context, const json_t *grant, const char *id,
               enum grant_scope scope, struct policy *trial, struct error *err)
 {
-    AUTO_JSON *current = policy_to_json(context->policy);
-    TRY(current ? policy_from_json(current, trial, err) : fail_memory(err));
+    TRY(policy_copy(context->policy, trial, err));
     TRY(grant_apply(context, grant, id, scope, trial, err));
     return policy_check(trial, err);
 }

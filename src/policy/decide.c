@@ -3,14 +3,32 @@
 #include "base/text.h"
 #include "policy/host.h"
 
+/* The path without its query, in each form that a server may read it in. */
 struct request_path {
-    char *sent; /* without the query */
+    char *sent;
     char *decoded;
+    char *folded;
+    char *folded_with_slash;
 };
 
-static bool covers(const struct rule *rule, const char *host, uint16_t port)
+static void request_path_free(struct request_path *path)
 {
-    return rule->port == port && host_matches(rule->host, host);
+    free(path->sent);
+    free(path->decoded);
+    free(path->folded);
+    free(path->folded_with_slash);
+}
+
+static bool request_path_read(const char *target, struct request_path *path)
+{
+    path->sent = strndup(target, strcspn(target, "?"));
+    if (!path->sent || !(path->decoded = strdup(path->sent)) ||
+        !(path->folded = strdup(path->sent)))
+        return false;
+    path_decode(path->decoded);
+    path_fold(path->folded);
+    path->folded_with_slash = text_format("%s/", path->folded);
+    return path->folded_with_slash != NULL;
 }
 
 static bool method_listed(const struct rule *rule, const char *method, bool loosely)
@@ -21,18 +39,24 @@ static bool method_listed(const struct rule *rule, const char *method, bool loos
     return rule->methods.count == 0;
 }
 
+static bool matches_respelt(const char *written, const struct request_path *path)
+{
+    char pattern[PATTERN_MAX + 1];
+    if (text_copy(pattern, sizeof pattern, written) < 0)
+        return false;
+    path_decode(pattern);
+    if (path_matches(pattern, path->decoded))
+        return true;
+    path_fold(pattern);
+    return path_matches(pattern, path->folded) || path_matches(pattern, path->folded_with_slash);
+}
+
 static bool path_listed(const struct rule *rule, const struct request_path *path, bool loosely)
 {
-    for (size_t i = 0; i < rule->paths.count; i++) {
-        if (path_matches(rule->paths.items[i], path->sent))
+    for (size_t i = 0; i < rule->paths.count; i++)
+        if (path_matches(rule->paths.items[i], path->sent) ||
+            (loosely && matches_respelt(rule->paths.items[i], path)))
             return true;
-        char decoded[PATTERN_MAX + 1];
-        if (loosely && text_copy(decoded, sizeof decoded, rule->paths.items[i]) == 0) {
-            path_decode(decoded);
-            if (path_matches(decoded, path->decoded))
-                return true;
-        }
-    }
     return rule->paths.count == 0;
 }
 
@@ -46,7 +70,8 @@ static bool matches(const struct rule *rule, const struct question *question,
     return method_listed(rule, question->method, loosely) && path_listed(rule, path, loosely);
 }
 
-static void weigh(struct decision *decision, const struct rule *rule,
+/* An ask rule that does not grant this request goes to *HOLDS, not into the decision. */
+static void weigh(struct decision *decision, const struct rule **holds, const struct rule *rule,
                   const struct question *question, const struct request_path *path)
 {
     if (!matches(rule, question, path, true))
@@ -55,11 +80,13 @@ static void weigh(struct decision *decision, const struct rule *rule,
     decision->acts |= rule->role == ROLE_ACTION;
     if (rule->secret && !decision->secret)
         decision->guard = rule;
-    bool exactly = matches(rule, question, path, false);
-    if (!exactly && rule->action == ACTION_ALLOW)
+    bool grants = !rule->only_narrows && matches(rule, question, path, false);
+    if (!grants && rule->action == ACTION_ASK && !*holds)
+        *holds = rule;
+    if (!grants && rule->action != ACTION_DENY)
         return;
     decision->is_private |= rule->is_private;
-    bool gives_secret = exactly && rule->secret;
+    bool gives_secret = grants && rule->secret;
     if (gives_secret) {
         decision->secret = rule->secret;
         decision->guard = rule;
@@ -74,19 +101,18 @@ static void weigh(struct decision *decision, const struct rule *rule,
 struct decision policy_decide(const struct policy *policy, const struct question *question)
 {
     const char *target = question->method && question->target ? question->target : "/";
-    AUTO_FREE char *sent = strndup(target, strcspn(target, "?"));
-    AUTO_FREE char *decoded = sent ? strdup(sent) : NULL;
-    if (!decoded || target_check(target, NULL) < 0)
+    AUTO(request_path_free) struct request_path path = { 0 };
+    if (!request_path_read(target, &path) || target_check(target, NULL) < 0)
         return (struct decision){ .action = ACTION_DENY };
-    path_decode(decoded);
 
     struct decision decision = { .action = policy->network.unlisted };
+    const struct rule *holds = NULL;
     bool inspected = false;
     for (size_t i = 0; i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
-        if (covers(rule, question->host, question->port)) {
-            weigh(&decision, rule, question, &(struct request_path){ sent, decoded });
-            inspected |= rule_inspects(rule);
+        if (rule_covers(rule, question->host, question->port)) {
+            weigh(&decision, &holds, rule, question, &path);
+            inspected |= rule_inspects_port(rule, question->port);
         }
     }
     /* Not even an approval may carry unread bytes past a rule about methods or paths. */
@@ -94,6 +120,10 @@ struct decision policy_decide(const struct policy *policy, const struct question
         return (struct decision){ .action = ACTION_DENY };
     if (decision.action == ACTION_DENY)
         return (struct decision){ .action = ACTION_DENY, .rule = decision.rule };
+    if (holds && decision.action == ACTION_ALLOW) {
+        decision.rule = holds;
+        decision.action = ACTION_ASK;
+    }
     return decision;
 }
 
@@ -101,7 +131,8 @@ bool policy_tunnels(const struct policy *policy, const char *host, uint16_t port
 {
     for (size_t i = 0; i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
-        if (rule->tunnel && rule->action != ACTION_DENY && covers(rule, host, port))
+        if (rule->tunnel && rule->action != ACTION_DENY && !rule->only_narrows &&
+            rule_covers(rule, host, port))
             return true;
     }
     return false;

@@ -54,16 +54,6 @@ static int read_tier(struct merge *merge, const struct node *node, void *field)
     return *tier ? merge_note(merge, node, "") : fail_memory(merge->err);
 }
 
-static int as_ignore_pattern(struct merge *merge, const char *text, struct buf *out)
-{
-    if (strpbrk(text, "\r\n"))
-        return fail(merge->err, -EINVAL, "a pattern is one line; give each its own item");
-    if (text_after(text, "~/"))
-        return fail(merge->err, -EINVAL, "%s takes patterns inside the workspace, not '%.200s'",
-                    merge->place, text);
-    return buf_add_text(out, text);
-}
-
 static int read_variable(struct merge *merge, const struct node *entry, void *field)
 {
     return read_pair(merge, entry, as_variable, field);

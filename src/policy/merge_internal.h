@@ -44,7 +44,9 @@ int read_list(struct merge *merge, const struct node *node, text_reader *each,
 /* Gives the index of NODE's text in NAMES, which ends with NULL. Letter case is ignored. */
 int read_choice(struct merge *merge, const struct node *node, const char *const *names);
 value_reader read_flag, read_port, read_command, read_any_text;
-text_reader as_written, as_host_path, as_variable, as_name;
+text_reader as_written, as_host_path, as_variable, as_name, as_ignore_pattern;
+/* Refuses a method or path of the rule at NODE that would match none of the requests it was for. */
+int check_restricting_rule(struct merge *merge, const struct node *node, bool allows);
 
 extern const struct key network_keys[], agent_keys[];
 

@@ -123,6 +123,7 @@ static const struct key rule_keys[] = {
     { "role", IN_RULE(role), read_role },
     { "tunnel", IN_RULE(tunnel), read_flag },
     { "private", IN_RULE(is_private), read_flag },
+    { "only_narrows", IN_RULE(only_narrows), read_flag },
     { "origin", IN_RULE(origin), read_any_text, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };
@@ -142,7 +143,7 @@ static int refuse_empty_restriction(struct merge *merge, const struct node *rule
 
 static int read_rule(struct merge *merge, const struct node *node)
 {
-    AUTO(rule_free) struct rule rule = { .port = HTTPS_PORT, .origin = node_origin(node) };
+    AUTO(rule_free) struct rule rule = { .origin = node_origin(node) };
     if (!rule.origin)
         return fail_memory(merge->err);
     if (node->kind == NODE_MAP)
@@ -150,6 +151,10 @@ static int read_rule(struct merge *merge, const struct node *node)
     if (!rule.host)
         return fail_at(node, merge->err, "a rule needs a host, as in - host: example.com");
     TRY(refuse_empty_restriction(merge, node));
+    if (rule.port == ANY_PORT && rule.action != ACTION_DENY)
+        rule.port = HTTPS_PORT;
+    if (rule_restricts(&rule))
+        TRY(check_restricting_rule(merge, node, rule.action == ACTION_ALLOW));
     if (policy_append_rule(merge->policy, &rule, merge->err) < 0)
         return node_blame(node, merge->err);
     return 0;

@@ -49,6 +49,10 @@ int node_blame(const struct node *node, struct error *err);
 /* JSON has no form for bytes that are not UTF-8, so those become {"$bytes": [NUMBER...]}. */
 json_t *json_exact(const char *bytes);
 int node_from_json(const json_t *json, const char *source, struct node *root, struct error *err);
+/* The tree as bytes, in which a confined reader hands it over. */
+void buf_put_node(struct buf *buf, const struct node *node);
+/* Fails the reader unless the tree is one that node_from_yaml could have made. */
+void reader_node(struct reader *reader, const char *source, struct node *root);
 /* Takes UTF-8 and UTF-16. Refuses repeated keys, tags and a second document. */
 int node_from_yaml(const char *bytes, size_t len, const char *source, struct node *root,
                    struct error *err);

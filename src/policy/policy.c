@@ -9,6 +9,17 @@
 
 const char *const rule_action_names[] = { "allow", "ask", "deny", NULL };
 const char *const rule_role_names[] = { "none", "source", "action", NULL };
+const char *const limit_names[] = { "time", "memory", "pids", "disk", "requests", "upload", NULL };
+
+uint64_t *limit_named(struct limits *limits, const char *key)
+{
+    uint64_t *const fields[] = { &limits->time_ms, &limits->memory,   &limits->pids,
+                                 &limits->disk,    &limits->requests, &limits->upload };
+    for (size_t i = 0; key && i < COUNT(fields); i++)
+        if (text_equal(limit_names[i], key))
+            return fields[i];
+    return NULL;
+}
 
 int policy_init(struct policy *policy, struct error *err)
 {
@@ -120,18 +131,35 @@ static bool same_items(const struct strlist *one, const struct strlist *other)
     return one->count == other->count;
 }
 
-static bool same_rule(const struct rule *one, const struct rule *other)
+bool rule_covers(const struct rule *rule, const char *host, uint16_t port)
+{
+    return (rule->port == port || rule->port == ANY_PORT) && host_matches(rule->host, host);
+}
+
+/* SSH has no methods or paths, so a rule about those on every port leaves its tunnel alone. */
+bool rule_inspects_port(const struct rule *rule, uint16_t port)
+{
+    return rule_inspects(rule) &&
+           (rule->port == port || (rule->port == ANY_PORT && port != SSH_PORT));
+}
+
+bool rule_same_verdict(const struct rule *one, const struct rule *other)
 {
     return text_equal(one->host, other->host) && one->port == other->port &&
            one->action == other->action && one->role == other->role &&
-           one->tunnel == other->tunnel && one->is_private == other->is_private &&
-           text_equal(one->secret ? one->secret : "", other->secret ? other->secret : "") &&
            same_items(&one->methods, &other->methods) && same_items(&one->paths, &other->paths);
+}
+
+static bool same_rule(const struct rule *one, const struct rule *other)
+{
+    return rule_same_verdict(one, other) && one->tunnel == other->tunnel &&
+           one->is_private == other->is_private && one->only_narrows == other->only_narrows &&
+           text_equal(one->secret ? one->secret : "", other->secret ? other->secret : "");
 }
 
 static bool tunnel_bypasses(const struct rule *tunnel, const struct rule *other)
 {
-    return tunnel->tunnel && rule_inspects(other) && tunnel->port == other->port &&
+    return tunnel->tunnel && rule_inspects_port(other, tunnel->port) &&
            (host_matches(tunnel->host, other->host) || host_matches(other->host, tunnel->host));
 }
 
@@ -147,8 +175,9 @@ static int check_tunnels(const struct network_policy *network, const struct rule
         if (tunnel_bypasses(rule, other) || tunnel_bypasses(other, rule))
             return fail(err, -EINVAL,
                         "the rule for %s overlaps the one for %s (%s), and a tunnel would carry "
-                        "requests past the other's methods, paths or secret; remove one",
-                        rule->host, other->host, other->origin);
+                        "requests past the other's methods, paths or secret; %s",
+                        rule->host, other->host, other->origin,
+                        rule->port == other->port ? "remove one" : "give the deny rule a port");
     }
     return 0;
 }
@@ -183,6 +212,22 @@ int policy_add_rule(struct policy *policy, const struct rule *rule, struct error
     TRY(policy_merge(policy, &document, &(struct source){ MAY_NAME_ORIGINS }, err));
     const char *secret = policy->network.rules[policy->network.rule_count - 1].secret;
     return !secret || policy_use_secret(policy, secret) ? 0 : fail_memory(err);
+}
+
+size_t policy_drop_rules(struct policy *policy,
+                         bool (*drops)(const struct rule *rule, const void *context),
+                         const void *context)
+{
+    struct network_policy *network = &policy->network;
+    size_t before = network->rule_count;
+    network->rule_count = 0;
+    for (size_t i = 0; i < before; i++) {
+        if (drops(&network->rules[i], context))
+            rule_free(&network->rules[i]);
+        else
+            network->rules[network->rule_count++] = network->rules[i];
+    }
+    return before - network->rule_count;
 }
 
 static int check_rule_secret(const struct policy *policy, const struct rule *rule,

@@ -19,8 +19,8 @@ enum rule_role {
 };
 
 struct rule {
-    char *host; /* a name, "*.name", or an address */
-    uint16_t port;
+    char *host;             /* a name, "*.name", or an address */
+    uint16_t port;          /* or, in a deny rule, ANY_PORT */
     struct strlist methods; /* empty for all */
     struct strlist paths;   /* empty for all */
     char *secret;           /* or NULL */
@@ -28,7 +28,8 @@ struct rule {
     enum rule_role role;
     bool tunnel;
     bool is_private;
-    char *origin; /* "FILE:LINE", or the flag or grant that made it */
+    bool only_narrows; /* it grants nothing, not even a question where there was a refusal */
+    char *origin;      /* "FILE:LINE", or the flag or grant that made it */
 };
 
 struct secret_use {
@@ -65,6 +66,8 @@ struct network_policy {
 };
 
 #define POLICY_VERSION 1
+#define ANY_PORT 0
+#define SSH_PORT 22
 #define HTTPS_PORT 443
 #define UNLIMITED UINT64_MAX
 #define DEFAULT_PIDS 4096
@@ -118,6 +121,10 @@ struct policy {
 /* By the values of their enums. Each list ends with NULL. */
 extern const char *const rule_action_names[];
 extern const char *const rule_role_names[];
+/* The keys under `limits`, and then NULL. */
+extern const char *const limit_names[];
+/* The field of LIMITS that KEY names, or NULL. */
+uint64_t *limit_named(struct limits *limits, const char *key);
 
 /* The empty policy. */
 int policy_init(struct policy *policy, struct error *err);
@@ -127,6 +134,7 @@ void policy_free(struct policy *policy);
  * broker. policy_from_json checks it as strictly as a file. */
 json_t *policy_to_json(const struct policy *policy);
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
+int policy_copy(const struct policy *policy, struct policy *copy, struct error *err);
 /* policy_to_json without the proxy's credentials, for people and for the record. */
 json_t *policy_to_shown_json(const struct policy *policy);
 
@@ -140,12 +148,28 @@ static inline bool rule_inspects(const struct rule *rule)
     return rule->methods.count > 0 || rule->paths.count > 0 || rule->secret;
 }
 
+/* True if the rule can refuse or hold a request that other rules allow. */
+static inline bool rule_restricts(const struct rule *rule)
+{
+    return rule->action != ACTION_ALLOW || rule->role != ROLE_NONE;
+}
+
+bool rule_covers(const struct rule *rule, const char *host, uint16_t port);
+/* True if bytes that pass unread to PORT could carry a request past the rule. */
+bool rule_inspects_port(const struct rule *rule, uint16_t port);
+/* True if both match the same requests, and have the same action and role. */
+bool rule_same_verdict(const struct rule *one, const struct rule *other);
+
 /* The rule as a policy file would have it, with its origin. */
 json_t *rule_to_json(const struct rule *rule);
 
 /* Appends a copy of RULE, if the policy stays valid with it, and lists its secret if that is new. A
  * rule that is there already moves to the end. */
 int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err);
+/* Removes each rule that DROPS picks, and gives their number. */
+size_t policy_drop_rules(struct policy *policy,
+                         bool (*drops)(const struct rule *rule, const void *context),
+                         const void *context);
 /* Where `network.hosts` says to dial HOST, or NULL. */
 const struct endpoint *network_mapping(const struct network_policy *network, const char *host);
 const struct secret_use *policy_secret(const struct policy *policy, const char *name);

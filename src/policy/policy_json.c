@@ -31,6 +31,10 @@ json_t *rule_to_json(const struct rule *rule)
                   "secret", rule->secret, "action", rule_action_names[rule->action], "role",
                   rule->role ? rule_role_names[rule->role] : NULL, "tunnel", rule->tunnel,
                   "private", rule->is_private, "origin", json_lossy(rule->origin));
+    if (rule->only_narrows && json_object_set_new(json, "only_narrows", json_true()) < 0)
+        return NULL;
+    if (rule->port == ANY_PORT)
+        json_object_del(json, "port");
     if (rule->methods.count == 0)
         json_object_del(json, "methods");
     if (rule->paths.count == 0)
@@ -157,4 +161,10 @@ int policy_from_json(const json_t *json, struct policy *policy, struct error *er
     *policy = read;
     read = (struct policy){ 0 };
     return 0;
+}
+
+int policy_copy(const struct policy *policy, struct policy *copy, struct error *err)
+{
+    AUTO_JSON *json = policy_to_json(policy);
+    return json ? policy_from_json(json, copy, err) : fail_memory(err);
 }

@@ -36,6 +36,17 @@ void path_decode(char *path)
     *out = '\0';
 }
 
+void path_fold(char *path)
+{
+    for (int round = 0; round < DECODINGS; round++)
+        path_decode(path);
+    char *out = path;
+    for (const char *in = path; *in; in += *in == ';' ? strcspn(in, "/") : 1)
+        if (*in != ';' && (*in != '/' || out == path || out[-1] != '/'))
+            *out++ = (char)tolower((unsigned char)*in);
+    out[out > path && out[-1] == '/' ? -1 : 0] = '\0';
+}
+
 /* Some servers drop what follows a semicolon in a segment, so "..;x" counts. */
 static bool has_dot_segment(const char *path)
 {

@@ -79,7 +79,7 @@ static int add_file(struct root_plan *plan, const char *path, struct buf *text, 
 static bool has_ssh_tunnel(const struct network_policy *network, const char *host)
 {
     for (size_t i = 0; i < network->rule_count; i++)
-        if (network->rules[i].tunnel && network->rules[i].port == 22 &&
+        if (network->rules[i].tunnel && network->rules[i].port == SSH_PORT &&
             text_equal(network->rules[i].host, host))
             return true;
     return false;
@@ -93,8 +93,8 @@ static void write_git_config(const struct network_policy *network, struct buf *t
     buf_add_text(text, "[user]\n\tname = Cordon box\n\temail = box@cordon.invalid\n");
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct rule *rule = &network->rules[i];
-        if (rule->port == 443 && rule->action != ACTION_DENY && !strpbrk(rule->host, "*:") &&
-            !has_ssh_tunnel(network, rule->host))
+        if (rule->port == HTTPS_PORT && rule->action != ACTION_DENY && !rule->only_narrows &&
+            !strpbrk(rule->host, "*:") && !has_ssh_tunnel(network, rule->host))
             buf_printf(
                 text, "[url \"https://%s/\"]\n\tinsteadOf = git@%s:\n\tinsteadOf = ssh://git@%s/\n",
                 rule->host, rule->host, rule->host);

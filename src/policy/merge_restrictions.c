@@ -1,0 +1,229 @@
+/* Restrictions that would match nothing, because they are in the syntax of some other tool. Each is
+ * put right or refused. A stored policy is taken as it is, so that its box still opens. */
+#include "policy/merge_internal.h"
+
+#include <fnmatch.h>
+
+struct mistake {
+    const char *shape; /* for fnmatch */
+    const char *fix;
+};
+
+#define RETYPE "retype it without the space or invisible character"
+#define STRAIGHT_QUOTES "these quotes are part of the text; put plain \" quotes around it"
+
+/* What a word processor or a web page leaves in any text. */
+static const struct mistake pasted[] = {
+    { "*\xc2\xa0*", "it holds a no-break space; " RETYPE },
+    { "*\xe2\x80[\x80-\x8f\xaf]*", RETYPE },
+    { "*\xef\xbb\xbf*", RETYPE },
+    { "[ \t]*", RETYPE },
+    { "*\t*", RETYPE },
+    { "*\xe2\x80[\x98\x9c-\x9e]*", STRAIGHT_QUOTES },
+    { "*\xe2\x80\x99", STRAIGHT_QUOTES },
+    { "[\"'`]*", STRAIGHT_QUOTES },
+    { "*[\"`]", STRAIGHT_QUOTES },
+    { 0 },
+};
+
+static const struct mistake in_file_patterns[] = {
+    { "*\\\\*", "folders are parted by /, as in secrets/key.pem; a \\ only goes before a sign that "
+                "is meant as it is, such as \\[" },
+    { "*{*,*}*", "braces are not expanded; give each its own item, as in [\"*.pem\", \"*.key\"]" },
+    { "*,*", "give each its own item, as in [a, b]; write \\, for a comma in a name" },
+    { "#*", "this would be a comment; write \\# for a name that starts so" },
+    { "- *", "remove the second dash" },
+    { "$[{A-Z]*", "variables are not expanded; write the path from the top of the workspace" },
+    { 0 },
+};
+
+/* These are tested with a slash added on both sides. */
+static const struct mistake in_file_paths[] = {
+    { "*/../*", "write the path from the top of the workspace, without .." },
+    { "*/./*", "write the path without the ., or * for everything" },
+    { "*[!/]//[!/]*", "remove the second slash" },
+    { 0 },
+};
+
+static const struct mistake placeholders[] = {
+    { "*/{*}*", "write * for one segment, as in /users/*/keys, and give each choice its own item" },
+    { "*/:*", "write * for one segment, as in /users/*/keys" },
+    { 0 },
+};
+
+/* An allow rule is spared these, since it must spell a path just as it is sent. */
+static const struct mistake in_request_paths[] = {
+    { "*[{}<>]*", "write * for one segment and ** for several, and give each choice its own item" },
+    { "*[][|^]*", "only * and ** are special; give each choice its own item, or percent-encode a "
+                  "sign that is meant as it is" },
+    { "*$", "a path matches to its end anyway; remove the $" },
+    { "*,/*", "give each its own item, as in [/a, /b]" },
+    { 0 },
+};
+
+/* Those of HTTP, of WebDAV and its extensions, and of some well-known servers. */
+static const char *const methods[] = {
+    "GET",
+    "HEAD",
+    "POST",
+    "PUT",
+    "DELETE",
+    "PATCH",
+    "OPTIONS",
+    "TRACE",
+    "CONNECT",
+    "QUERY",
+    "ACL",
+    "BAN",
+    "BASELINE-CONTROL",
+    "BIND",
+    "CHECKIN",
+    "CHECKOUT",
+    "COPY",
+    "DEBUG",
+    "LABEL",
+    "LINK",
+    "LIST",
+    "LOCK",
+    "MERGE",
+    "MKACTIVITY",
+    "MKCALENDAR",
+    "MKCOL",
+    "MKREDIRECTREF",
+    "MKWORKSPACE",
+    "MOVE",
+    "NOTIFY",
+    "ORDERPATCH",
+    "PROPFIND",
+    "PROPPATCH",
+    "PURGE",
+    "REBIND",
+    "REPORT",
+    "SEARCH",
+    "SUBSCRIBE",
+    "TRACK",
+    "UNBIND",
+    "UNCHECKOUT",
+    "UNLINK",
+    "UNLOCK",
+    "UNSUBSCRIBE",
+    "UPDATE",
+    "UPDATEREDIRECTREF",
+    "VERSION-CONTROL",
+};
+
+static bool is_stored(const struct merge *merge)
+{
+    return merge->source->rights & MAY_NAME_ORIGINS;
+}
+
+/* Looks for MISTAKES in TESTED, which stands for the user's TEXT. */
+static int refuse(struct merge *merge, const struct mistake *mistakes, const char *tested,
+                  const char *text)
+{
+    for (; mistakes->shape; mistakes++)
+        if (fnmatch(mistakes->shape, tested, 0) == 0)
+            return fail(merge->err, -EINVAL, "'%.200s' would not match what you mean: %s", text,
+                        mistakes->fix);
+    return 0;
+}
+
+/* Puts a plain letter in place of each sign that is escaped on purpose. No path from Windows has a
+ * quote, so beside one every escape is. */
+static void blank_escapes(char *text)
+{
+    bool has_quote = strchr(text, '"');
+    for (; *text; text++) {
+        if (text[0] != '\\' || !text[1] ||
+            !(has_quote || strchr(" !#$'(),[]`{}", text[1]) || (unsigned char)text[1] >= 0x80))
+            continue;
+        text[0] = text[1] = 'x';
+    }
+}
+
+static bool is_whole_repository(const char *path)
+{
+    const char *rest = text_after(path + (path[0] == '/'), ".git");
+    return rest && (!rest[0] || (rest[0] == '/' && !rest[strspn(rest, "/*")]));
+}
+
+static int check_file_pattern(struct merge *merge, const char *path, const char *text)
+{
+    AUTO_FREE char *plain = strdup(path);
+    if (!plain)
+        return fail_memory(merge->err);
+    blank_escapes(plain);
+    TRY(refuse(merge, pasted, plain, text));
+    TRY(refuse(merge, in_file_patterns, plain, text));
+    AUTO_FREE char *enclosed = text_format("/%s/", plain);
+    TRY(enclosed ? refuse(merge, in_file_paths, enclosed, text) : fail_memory(merge->err));
+    if (!path[strspn(path, "/ ")] || text_after(path, "//"))
+        return fail(merge->err, -EINVAL, "'%.200s' names no file; write * for everything", text);
+    if (text_equal(merge->place, "files.hide") && is_whole_repository(path))
+        return fail(merge->err, -EINVAL,
+                    "hide cannot keep git's history from a box; run it on a copy without .git");
+    return 0;
+}
+
+int as_ignore_pattern(struct merge *merge, const char *text, struct buf *out)
+{
+    if (strpbrk(text, "\r\n"))
+        return fail(merge->err, -EINVAL, "a pattern is one line; give each its own item");
+    if (text_after(text, "~/"))
+        return fail(merge->err, -EINVAL, "%s takes patterns inside the workspace, not '%.200s'",
+                    merge->place, text);
+    if (is_stored(merge))
+        return buf_add_text(out, text);
+    bool is_negated = text[0] == '!';
+    const char *path = text + is_negated;
+    path += text_after(path, "./") != NULL;
+    TRY(check_file_pattern(merge, path, text));
+    return buf_printf(out, "%s%s", is_negated ? "!" : "", path);
+}
+
+static int as_known_method(struct merge *merge, const char *text, struct buf *out)
+{
+    struct suggestion suggestion = { .typed = text };
+    for (size_t i = 0; i < COUNT(methods); i++) {
+        if (strcasecmp(methods[i], text) == 0)
+            return 0;
+        suggestion_offer(&suggestion, methods[i]);
+    }
+    if (suggestion.best && strlen(text) > strlen("ALL"))
+        return fail(merge->err, -EINVAL, "no request has the method '%.80s'; did you mean %s?",
+                    text, suggestion.best);
+    return fail(merge->err, -EINVAL,
+                "no request has the method '%.80s'; write a list such as [POST, DELETE], or leave "
+                "methods out for all",
+                text);
+}
+
+static int as_path_with_role(struct merge *merge, const char *text, struct buf *out)
+{
+    return refuse(merge, placeholders, text, text);
+}
+
+static int as_plain_path(struct merge *merge, const char *text, struct buf *out)
+{
+    TRY(refuse(merge, pasted, text, text));
+    TRY(refuse(merge, placeholders, text, text));
+    return refuse(merge, in_request_paths, text, text);
+}
+
+static int check_items(struct merge *merge, const struct node *list, text_reader *each)
+{
+    for (size_t i = 0; !node_is_empty(list) && i < (list->text ? 1 : list->count); i++) {
+        const struct node *item = list->text ? list : &list->items[i];
+        if (each(merge, item->text, NULL) < 0)
+            return node_blame(item, merge->err);
+    }
+    return 0;
+}
+
+int check_restricting_rule(struct merge *merge, const struct node *node, bool allows)
+{
+    if (is_stored(merge))
+        return 0;
+    TRY(check_items(merge, node_get(node, "methods"), as_known_method));
+    return check_items(merge, node_get(node, "paths"), allows ? as_path_with_role : as_plain_path);
+}

@@ -1,0 +1,99 @@
+#include "policy/narrow.h"
+
+#include "base/text.h"
+
+static int note(struct policy *policy, const char *place, const char *origin, struct error *err)
+{
+    return json_object_set_new(policy->origins, place, json_lossy(origin)) < 0 ? fail_memory(err)
+                                                                               : 0;
+}
+
+static bool has_verdict(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < policy->network.rule_count; i++)
+        if (rule_same_verdict(&policy->network.rules[i], rule))
+            return true;
+    return false;
+}
+
+int policy_narrow_rules(struct policy *policy, const struct policy *from, struct error *err)
+{
+    for (size_t i = 0; i < from->network.rule_count; i++) {
+        struct rule rule = from->network.rules[i];
+        if (!rule_restricts(&rule) || has_verdict(policy, &rule))
+            continue;
+        rule.secret = NULL;
+        rule.tunnel = rule.is_private = false;
+        rule.only_narrows = true;
+        TRY(policy_add_rule(policy, &rule, err));
+    }
+    return 0;
+}
+
+/* The last pattern that matches decides, so one that an exception follows is no longer there. */
+static bool is_in_force(const struct strlist *patterns, const char *pattern)
+{
+    for (size_t i = patterns->count; i-- > 0 && patterns->items[i][0] != '!';)
+        if (text_equal(patterns->items[i], pattern))
+            return true;
+    return false;
+}
+
+int policy_add_hidden(struct policy *policy, const char *pattern, const char *origin,
+                      struct error *err)
+{
+    if (is_in_force(&policy->hide, pattern))
+        return 0;
+    char place[48];
+    snprintf(place, sizeof place, "files.hide.%zu", policy->hide.count);
+    return strlist_add(&policy->hide, pattern) < 0 ? fail_memory(err)
+                                                   : note(policy, place, origin, err);
+}
+
+int policy_narrow_files(struct policy *policy, const struct policy *from, struct error *err)
+{
+    for (size_t i = 0; i < from->hide.count; i++)
+        if (from->hide.items[i][0] != '!')
+            TRY(policy_add_hidden(policy, from->hide.items[i],
+                                  policy_origin(from, "files.hide.%zu", i), err));
+    return 0;
+}
+
+int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err)
+{
+    struct limits theirs = from->limits;
+    for (const char *const *key = limit_names; *key; key++) {
+        char place[32];
+        snprintf(place, sizeof place, "limits.%s", *key);
+        const char *origin = json_text_at(from->origins, place);
+        uint64_t *limit = limit_named(&policy->limits, *key), lower = *limit_named(&theirs, *key);
+        if (origin && lower < *limit) {
+            *limit = lower;
+            TRY(note(policy, place, origin, err));
+        }
+    }
+    const char *origin = json_text_at(from->origins, "network.unlisted");
+    if (!origin || from->network.unlisted <= policy->network.unlisted)
+        return 0;
+    policy->network.unlisted = from->network.unlisted;
+    return note(policy, "network.unlisted", origin, err);
+}
+
+static size_t strength_of(const char *tier)
+{
+    static const char *const rising[] = { "process", "gvisor", "wasm" };
+    size_t strength = 0;
+    while (strength < COUNT(rising) && !text_equal(rising[strength], tier))
+        strength++;
+    return strength;
+}
+
+int policy_narrow_tier(struct policy *policy, const struct policy *from, struct error *err)
+{
+    const char *origin = json_text_at(from->origins, "tier");
+    if (!origin || strength_of(from->tier) <= strength_of(policy->tier))
+        return 0;
+    free(policy->tier);
+    policy->tier = strdup(from->tier);
+    return policy->tier ? note(policy, "tier", origin, err) : fail_memory(err);
+}

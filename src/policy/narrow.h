@@ -1,0 +1,17 @@
+/* Takes from one policy only what restricts, and puts that over another. None of these can allow a
+ * request, show a file or raise a limit. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Deny rules, ask rules and roles. */
+int policy_narrow_rules(struct policy *policy, const struct policy *from, struct error *err);
+/* The patterns of files.hide, without their exceptions. */
+int policy_narrow_files(struct policy *policy, const struct policy *from, struct error *err);
+/* Lower limits, and `unlisted: deny`, where FROM has an origin for them. */
+int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err);
+int policy_narrow_tier(struct policy *policy, const struct policy *from, struct error *err);
+
+/* Appends PATTERN to files.hide unless it is there. */
+int policy_add_hidden(struct policy *policy, const char *pattern, const char *origin,
+                      struct error *err);
