@@ -82,6 +82,8 @@ executable('cordon-mirror', mirror_sources, dependencies: [mirror], install: tru
   install_dir: program_dir)
 executable('cordon-usage', usage_sources, dependencies: [confine], install: true,
   install_dir: program_dir)
+executable('cordon-yaml', yaml_sources, dependencies: [confine, policy], install: true,
+  install_dir: program_dir)
 executable('cordon-gate', gate_sources, dependencies: [confine, policy, worker], install: true,
   install_dir: program_dir)
 executable('cordon-broker', broker_sources, install: true, install_dir: program_dir,

@@ -18,6 +18,8 @@ static int diversion = -1;
 static pid_t diverted; /* a forked child may have put that number to another use */
 static struct buf held;
 static pid_t holder;
+static bool remembers;
+static struct buf remembered = { .limit = 16 * KIB };
 static char last_text[16 * KIB];
 static int last_code;
 
@@ -40,6 +42,19 @@ void say_release(void)
     buf_free(&held);
 }
 
+void say_remember(bool on)
+{
+    remembers = on;
+}
+
+void say_again(void)
+{
+    remembers = false;
+    for (char *rest = remembered.data, *line; (line = strsep(&rest, "\n")) && rest;)
+        say("earlier: %s", line);
+    buf_free(&remembered);
+}
+
 /* A terminal that is raw for a box does not return the carriage by itself. */
 static bool needs_carriage_return(void)
 {
@@ -56,6 +71,8 @@ __attribute__((format(printf, 4, 0))) static void write_line(const char *start, 
     size_t used = last_code ? strlen(last_text) : 0;
     if (mode == ESCAPE_LINES)
         snprintf(last_text + used, sizeof last_text - used, "%s%s", used ? "\n" : "", text);
+    if (remembers && mode == ESCAPE_LINES && !strstr(buf_text(&remembered), text))
+        buf_printf(&remembered, "%s\n", text);
     AUTO_BUF struct buf line = { 0 };
     buf_printf(&line, "%scordon: ", start);
     text_escape(&line, text, strlen(text), mode);

@@ -14,6 +14,11 @@ int say_error(const struct error *err, int exit_code);
  */
 const char *say_last(int *code);
 
+/* For messages that a full-screen program may cover: while this is on, they are kept for say_again.
+ */
+void say_remember(bool on);
+void say_again(void);
+
 /* For a process that must not wait for whoever reads standard error. Until the next call, messages
  * go to FD, a non-blocking pipe, if it has room. Takes FD; -1 is standard error again. */
 void say_divert(int fd);

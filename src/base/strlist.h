@@ -18,6 +18,7 @@ int strlist_addf(struct strlist *list, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* ITEMS ends with NULL, or is NULL. */
 int strlist_add_all(struct strlist *list, char *const *items);
+void strlist_sort(struct strlist *list);
 bool strlist_has(const struct strlist *list, const char *text);
 int buf_put_strlist(struct buf *buf, const struct strlist *list);
 int reader_strlist(struct reader *reader, struct strlist *list);

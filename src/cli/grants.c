@@ -3,54 +3,183 @@
 #include "base/options.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "cli/find_box.h"
 #include "cli/verbs.h"
+#include "control/control.h"
 #include "workspace/workspace.h"
+
+#define FLAG(field) offsetof(struct grants_flags, field)
 
 struct grants_flags {
     const char *workspace;
     const char *revoke;
+    bool all;
     bool json;
 };
 
 static const struct option_spec options[] = {
-    { "revoke", OPTION_TEXT, offsetof(struct grants_flags, revoke), "ID",
-      "take one back; boxes that already have it keep it" },
-    { "workspace", OPTION_TEXT, offsetof(struct grants_flags, workspace), "DIR",
-      "in place of the current workspace" },
-    { "json", OPTION_FLAG, offsetof(struct grants_flags, json), NULL, "print JSON" },
+    { "all", OPTION_FLAG, FLAG(all), NULL, "those of every workspace and box" },
+    { "revoke", OPTION_TEXT, FLAG(revoke), "ID", "take one from every box, running ones too" },
+    { "workspace", OPTION_TEXT, FLAG(workspace), "DIR", "in place of the current workspace" },
+    { "json", OPTION_FLAG, FLAG(json), NULL, "print JSON" },
     { 0 },
 };
 
-static int print_entry(json_t *entry, struct error *err)
+/* Appends ENTRIES to LIST, each with whose it is. BOX is NULL for a workspace's. */
+static int add_entries(json_t *list, json_t *entries, const char *workspace, const struct box *box,
+                       struct error *err)
 {
-    const char *id, *time, *summary;
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *owner = json_pack("{s:s, s:o, s:s?}", "scope", box ? "box" : "always", "workspace",
+                                  json_lossy(workspace), "box", box ? box->name : NULL);
+        if (json_object_update_new(json_array_get(entries, i), owner) < 0)
+            return fail(err, -EBADMSG, "the grants of %s are damaged", workspace);
+    }
+    return json_array_extend(list, entries) < 0 ? fail_memory(err) : 0;
+}
+
+static int add_workspace(const struct state *state, const char *workspace, json_t *list,
+                         struct error *err)
+{
+    AUTO_JSON *entries = NULL;
+    TRY(workspace_grants_read(state, workspace, &entries, err));
+    return add_entries(list, entries, workspace, NULL, err);
+}
+
+static int add_box(void *list, struct box *box, struct error *err)
+{
+    AUTO(box_standing_free) struct box_standing standing = { 0 };
+    if (box->is_half_made)
+        return 0;
+    TRY(box_standing_read(box, &standing, err));
+    return add_entries(list, standing.grants, box->workspace, box, err);
+}
+
+static int add_all(const struct state *state, json_t *list, struct error *err)
+{
+    AUTO_STRLIST struct strlist workspaces = { 0 };
+    TRY(workspace_grants_list(state, &workspaces, err));
+    for (size_t i = 0; i < workspaces.count; i++)
+        TRY(add_workspace(state, workspaces.items[i], list, err));
+    return box_each(state, add_box, list, err);
+}
+
+static int print_entry(json_t *entry, bool with_owner, struct error *err)
+{
+    const char *id, *time, *summary, *box = json_text_at(entry, "box");
     if (json_unpack(entry, "{s:s, s:s, s:s}", "id", &id, "time", &time, "summary", &summary) < 0)
         return fail(err, -EBADMSG, "a stored grant is damaged; --json shows it");
+    AUTO_BUF struct buf line = { 0 };
     AUTO_BUF struct buf shown = { 0 };
-    AUTO_FREE char *line = text_format("%s  %.10s  %s", id, time, summary);
-    if (!line || text_escape(&shown, line, strlen(line), ESCAPE_LINE) < 0)
+    buf_printf(&line, "%s  %-10.10s  ", id, time);
+    if (with_owner)
+        buf_printf(&line, "%s %s  ", box ? "box" : "always in",
+                   box ?: json_text_at(entry, "workspace"));
+    if (buf_add_text(&line, summary) < 0 ||
+        text_escape(&shown, line.data, line.len, ESCAPE_LINE) < 0)
         return fail_memory(err);
     puts(shown.data);
     return 0;
 }
 
-static int run(const struct grants_flags *flags, struct error *err)
+struct revoking {
+    const char *workspace;
+    const char *box; /* or NULL for all of the workspace's */
+    json_t *grant;
+    struct error failure; /* the last; one box must not keep the grant in the others */
+};
+
+static int take_from_stopped(struct box *box, const json_t *grant, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO(box_standing_free) struct box_standing standing = { 0 };
+    TRY(box_standing_read(box, &standing, err));
+    if (!grants_drop(standing.grants, "grant", grant))
+        return 0;
+    TRY(box_claim(box, err));
+    box_standing_free(&standing);
+    TRY(box_standing_read(box, &standing, err));
+    grants_drop(standing.grants, "grant", grant);
+    return box_standing_write(box, &standing, err);
+}
+
+/* A box may start or stop meanwhile, so each way leads on to the other. */
+static int take_from(struct box *box, json_t *grant, struct error *err)
+{
+    for (;;) {
+        AUTO_JSON *reply = NULL;
+        int result =
+            control_call(box, json_pack("{s:s, s:O}", "op", "revoke", "grant", grant), &reply, err);
+        if (json_text_at(reply, "stopped"))
+            say("stopped box %s: %s", box->name, json_text_at(reply, "stopped"));
+        if (result != -ESRCH && result != -EPIPE)
+            return result;
+        result = box->is_half_made ? 0 : take_from_stopped(box, grant, err);
+        if (result != -EBUSY)
+            return result;
+    }
+}
+
+static int visit_box(void *context, struct box *box, struct error *err)
+{
+    struct revoking *self = context;
+    bool has_it =
+        self->box ? text_equal(box->name, self->box) : text_equal(box->workspace, self->workspace);
+    if (has_it && take_from(box, self->grant, err) < 0) {
+        say("box %s still has the grant: %s", box->name, err->text);
+        self->failure = *err;
+    }
+    return 0;
+}
+
+static int revoke_one(const struct state *state, const json_t *list, const char *id,
+                      struct error *err)
+{
+    const json_t *entry = NULL;
+    for (size_t i = 0; !entry && i < json_array_size(list); i++)
+        if (text_equal(json_text_at(json_array_get(list, i), "id") ?: "", id))
+            entry = json_array_get(list, i);
+    if (!entry)
+        return fail(err, -ENOENT, "there is no grant '%s'; `cordon grants --all` lists them", id);
+    struct revoking self = { json_text_at(entry, "workspace"), json_text_at(entry, "box"),
+                             json_object_get(entry, "grant") };
+    if (!self.box)
+        TRY(workspace_grants_remove(state, self.workspace, self.grant, err));
+    TRY(box_each(state, visit_box, &self, err));
+    return self.failure.code ? fail(err, self.failure.code, "stop each box that is named above")
+                             : 0;
+}
+
+static int gather(const struct state *state, const struct grants_flags *flags,
+                  const struct strlist *operands, json_t *list, struct error *err)
+{
+    if (operands->count > 0) {
+        AUTO(box_close) struct box box = BOX_INIT;
+        TRY(cli_find_box(state, operands, &box, err));
+        TRY(add_workspace(state, box.workspace, list, err));
+        return add_box(list, &box, err);
+    }
+    if (flags->all || flags->revoke)
+        return add_all(state, list, err);
     AUTO_FREE char *root = NULL;
-    TRY(state_open(&state, err));
     if (!flags->workspace)
         TRY(workspace_locate(&root, err));
     else if (!(root = realpath(flags->workspace, NULL)))
         return fail(err, -errno, "cannot find the workspace %s: %m", flags->workspace);
+    return add_workspace(state, root, list, err);
+}
+
+static int run(const struct grants_flags *flags, const struct strlist *operands, struct error *err)
+{
+    AUTO(state_close) struct state state = STATE_INIT;
+    AUTO_JSON *list = json_array();
+    TRY(state_open(&state, err));
+    TRY(gather(&state, flags, operands, list, err));
     if (flags->revoke)
-        return workspace_grants_remove(&state, root, flags->revoke, err);
-    AUTO_JSON *entries = NULL;
-    TRY(workspace_grants_read(&state, root, &entries, err));
+        return revoke_one(&state, list, flags->revoke, err);
     if (flags->json)
-        return json_print(entries, err);
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        TRY(print_entry(json_array_get(entries, i), err));
+        return json_print(list, err);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        TRY(print_entry(json_array_get(list, i), flags->all || operands->count > 0, err));
     return 0;
 }
 
@@ -58,13 +187,17 @@ int verb_grants(char **argv)
 {
     struct grants_flags flags = { 0 };
     const struct usage usage = {
-        .synopsis = "cordon grants [--revoke ID] [--workspace DIR] [--json]",
-        .summary = "List what `cordon approve --always` has granted to this workspace.",
+        .synopsis = "cordon grants [BOX | --all] [--revoke ID]",
+        .summary = "List what was approved with --always for this workspace, or all that BOX has.",
         .groups = { { options, &flags } },
+        .max_operands = 1,
     };
     AUTO_STRLIST struct strlist operands = { 0 };
     struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
+    int result = options_parse(&usage, argv, &operands, &err);
+    if (result == 0 && operands.count + flags.all + (flags.workspace != NULL) > 1)
+        result = fail(&err, -EINVAL, "give only one of BOX, --all and --workspace");
+    if (result < 0)
         return say_error(&err, EXIT_USAGE);
-    return run(&flags, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return run(&flags, &operands, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
 }

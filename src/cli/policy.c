@@ -4,6 +4,7 @@
 #include "cli/find_box.h"
 #include "cli/policy_scope.h"
 #include "cli/verbs.h"
+#include "monitor/approvals.h"
 #include "policy/import_srt.h"
 #include "policy/render.h"
 #include "store/policy_files.h"
@@ -32,6 +33,7 @@ static int show(struct policy_scope *scope, const struct policy_flags *flags)
     } else {
         TRY(cli_find_box(&scope->state, &scope->operands, &box, err));
         TRY(policy_restore(&scope->state, &box, flags, &policy, err));
+        TRY(approvals_merge(&scope->state, &box, &policy, err));
     }
     AUTO_JSON *document = policy_to_shown_json(&policy);
     return print_policy(document, scope->json, err);
@@ -68,8 +70,7 @@ static int check(struct policy_scope *scope, const char *path)
 {
     AUTO_BUF struct buf content = { 0 };
     TRY(policy_file_read(path, &content, &scope->err));
-    return policy_try(&scope->state, scope->workspace, path, &content, rights_of(path),
-                      &scope->err);
+    return policy_scope_try(scope, path, &content, rights_of(path));
 }
 
 static int policy_check_file(char **argv)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/find_log.h"
 #include "cli/verbs.h"
+#include "monitor/approvals.h"
 #include "policy/learn.h"
 #include "policy/render.h"
 #include "store/policy_sources.h"
@@ -81,7 +82,7 @@ static int learn(const struct strlist *operands, bool json, struct error *err)
     AUTO_STRLIST struct strlist notes = { 0 };
     AUTO(policy_free) struct policy stored = { 0 };
     if (box.fd >= 0)
-        TRY(policy_restore(&state, &box, NULL, &stored, err));
+        TRY(policy_load(&box, &stored, err) ?: approvals_merge(&state, &box, &stored, err));
     TRY(learning_conclude(&learning, box.fd >= 0 ? &stored : NULL, &document, &notes, err));
     if (!json)
         return print_yaml(owner.name, document, &notes, err);

@@ -1,5 +1,6 @@
 #include "cli/policy_scope.h"
 
+#include "base/path.h"
 #include "monitor/approvals.h"
 #include "workspace/workspace.h"
 
@@ -27,11 +28,21 @@ int policy_scope_gather(struct policy_scope *scope, const struct policy_flags *f
                         struct policy *policy)
 {
     TRY(policy_gather(&scope->state, scope->workspace, flags, policy, &scope->err));
-    struct box box = { .workspace = scope->workspace };
-    const struct monitor_context context = { .state = &scope->state,
-                                             .box = &box,
-                                             .policy = policy };
-    return approvals_merge_always(&context, NULL, &scope->err);
+    struct box box = { .workspace = scope->workspace, .fd = -1 };
+    return approvals_merge(&scope->state, &box, policy, &scope->err);
+}
+
+int policy_scope_try(struct policy_scope *scope, const char *path, const struct buf *content,
+                     unsigned rights)
+{
+    AUTO(policy_free) struct policy policy = { 0 };
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *own = parent && !rights ? realpath(parent, NULL) : NULL;
+    const char *workspace = own ?: scope->workspace;
+    TRY(policy_try(&scope->state, workspace, path, content, rights, &policy, &scope->err));
+    if (!path_within(scope->state.home, workspace))
+        workspace_say_idle_patterns(workspace, &policy, path);
+    return 0;
 }
 
 void policy_scope_close(struct policy_scope *scope)

@@ -22,4 +22,8 @@ int policy_scope_open(struct policy_scope *scope, const struct usage *usage, cha
 /* The policy that a new box would get, with what was approved for the workspace with --always. */
 int policy_scope_gather(struct policy_scope *scope, const struct policy_flags *flags,
                         struct policy *policy);
+/* Checks CONTENT, read from PATH, and names its patterns of files.hide that match nothing. RIGHTS
+ * are the source_rights of such a file. */
+int policy_scope_try(struct policy_scope *scope, const char *path, const struct buf *content,
+                     unsigned rights);
 void policy_scope_close(struct policy_scope *scope);

@@ -31,6 +31,7 @@ struct invocation {
     struct state state;
     struct box box;
     struct policy policy;
+    struct policy to_store; /* for a later start: the same, before the monitor adds grants */
     struct run run;
     char *folder;
     bool is_new;
@@ -44,9 +45,11 @@ static void invocation_free(struct invocation *self)
     strlist_free(&self->flags.workspaces);
     job_request_free(&self->run.command);
     lent_programs_free(&self->run.programs);
+    strlist_free(&self->run.hidden);
     free(self->run.published);
     free(self->folder);
     policy_free(&self->policy);
+    policy_free(&self->to_store);
     box_close(&self->box);
     state_close(&self->state);
 }
@@ -157,7 +160,7 @@ static void on_started(void *owner)
     struct invocation *self = owner;
     struct error err;
     /* Only now, so that flags with which a box cannot start do not stick to it. */
-    if (!self->is_new && policy_save(&self->box, &self->policy, &err) < 0)
+    if (!self->is_new && policy_save(&self->box, &self->to_store, &err) < 0)
         say("%s", err.text);
     if (self->started < 0)
         return;
@@ -212,6 +215,8 @@ static int prepare(struct invocation *self, char **argv, struct error *err)
     self->flags.workspace = choose_among(&self->flags.workspaces);
     TRY(state_open(&self->state, err));
     TRY(run_prepare_box(&self->flags, &self->run, &self->is_new, err));
+    if (!self->is_new)
+        TRY(policy_copy(&self->policy, &self->to_store, err));
     TRY(adopt_served_record(self, err));
     return describe_command(self, err);
 }
@@ -222,6 +227,7 @@ int verb_run(char **argv)
     self.run = (struct run){ &self.state, &self.box, &self.policy, .on_started = on_started,
                              on_stopped,  &self };
     struct error err;
+    say_remember(true);
     if (prepare(&self, argv, &err) < 0) {
         on_stopped(&self, false);
         return say_error(&err, EXIT_CORDON_FAILED);

@@ -103,7 +103,7 @@ static int create_box(const struct run_flags *flags, struct run *run, bool *is_n
     *is_new = true;
     /* A guest could not remove a layer's folder. */
     bool with_layers = !run->tier->is_machine && layer_guard_is_possible();
-    TRY(workspace_create(run->state, box, root, run->policy, with_layers, err));
+    TRY(workspace_create(run->state, box, root, run->policy, with_layers, &run->hidden, err));
     TRY(agent_seed_home(run->state, box, run->policy, err));
     return policy_save(box, run->policy, err);
 }
@@ -157,7 +157,8 @@ static int check_same_project(const struct run_flags *flags, const struct box *b
 }
 
 /* A read path is mounted over the box's own files, and stays in its policy. */
-static int check_covers_nothing(const struct run *run, struct error *err)
+static int check_covers_nothing(const struct run *run, const struct policy *stored,
+                                struct error *err)
 {
     const struct box *box = run->box;
     const struct strlist *paths = &run->policy->read;
@@ -166,11 +167,7 @@ static int check_covers_nothing(const struct run *run, struct error *err)
         const char *inner = real ? path_within(real, box->workspace) : NULL;
         AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
         AUTO_CLOSE int own = inner && inner[0] ? open_beneath(copy, inner, O_PATH) : -ENOENT;
-        AUTO(policy_free) struct policy stored = { 0 };
-        if (own == -ENOENT)
-            continue;
-        TRY(policy_restore(run->state, box, NULL, &stored, err));
-        if (!strlist_has(&stored.read, paths->items[i]))
+        if (own != -ENOENT && !strlist_has(&stored->read, paths->items[i]))
             return fail(err, -EINVAL,
                         "the read path %s would cover what box %s has there; lend a copy from "
                         "outside the workspace, or start a new box",
@@ -194,7 +191,10 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     if (flags->remove && workspace_refuse_unapplied(run->state, box, err) < 0)
         return fail_advising(err, "--rm would discard that, so leave it out");
     TRY(policy_restore(run->state, box, &flags->policy, run->policy, err));
-    TRY(check_covers_nothing(run, err));
+    AUTO(policy_free) struct policy stored = { 0 };
+    TRY(policy_load(box, &stored, err));
+    TRY(check_covers_nothing(run, &stored, err));
+    TRY(workspace_check_given(box, &stored, run->policy, err));
     return find_needs(flags, run, err);
 }
 

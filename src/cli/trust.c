@@ -1,14 +1,20 @@
-#include "store/trust.h"
-
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/policy_scope.h"
 #include "cli/verbs.h"
-#include "store/policy_sources.h"
+#include "store/project_policy.h"
+#include "workspace/git.h"
+
+struct trust_flags {
+    bool revoke;
+    bool list;
+};
 
 static const struct option_spec options[] = {
-    { "revoke", OPTION_FLAG, 0, NULL, "stop using the project's policy" },
+    { "revoke", OPTION_FLAG, offsetof(struct trust_flags, revoke), NULL,
+      "forget the pin, and so the file's grants" },
+    { "list", OPTION_FLAG, offsetof(struct trust_flags, list), NULL, "list every pinned file" },
     { 0 },
 };
 
@@ -34,17 +40,58 @@ static int make_readable(const struct buf *content, struct buf *shown)
     return plain.failed ? plain.failed : shown->failed;
 }
 
-static int print_content(struct policy_scope *scope, const char *path, const struct buf *content)
+static int write_readable(int dir, const char *name, const struct buf *content)
 {
     AUTO_BUF struct buf shown = { 0 };
+    TRY(make_readable(content, &shown));
+    return file_replace(dir, name, buf_text(&shown), shown.len, SURVIVES_KILL);
+}
+
+/* Appends the hunks of a patch. Git compares the two texts in a folder of their own. */
+static int compare(struct policy_scope *scope, const struct buf *before, const struct buf *now,
+                   struct buf *hunks)
+{
+    struct error *err = &scope->err;
+    AUTO_FREE char *folder = text_format("%s/comparing-%d", scope->state.path, (int)getpid());
+    AUTO_CLOSE int dir =
+        folder ? state_folder(&scope->state, path_name(folder), err) : fail_memory(err);
+    TRY(dir);
+    const struct git git = {
+        GIT_CONFINED, "/dev/null", folder, { folder }, .uid = box_choose_uid()
+    };
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    AUTO_BUF struct buf patch = { 0 };
+    int result = write_readable(dir, "before", before) ?: write_readable(dir, "now", now);
+    if (result < 0)
+        fail(err, result, "cannot write in %s: %m", folder);
+    else if ((result =
+                  git_start(&git, GIT_ARGUMENTS("diff", "--no-index", "--text", "before", "now"),
+                            -1, -1, &run, err)) == 0)
+        result = git_finish(&run, 1, &patch, err);
+    tree_remove(scope->state.fd, path_name(folder));
+    TRY(result);
+    const char *first = strstr(buf_text(&patch), "\n@@");
+    return first && buf_add_text(hunks, first + 1) < 0 ? fail_memory(err) : 0;
+}
+
+static int print_content(struct policy_scope *scope, const char *path, const struct buf *content,
+                         const struct pin *pin)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    AUTO_BUF struct buf changes = { 0 };
     if (make_readable(content, &shown) < 0)
         return fail_memory(&scope->err);
+    if (pin->has_text && !pin_matches(pin, content))
+        TRY(compare(scope, &pin->text, content, &changes));
     if (scope->json) {
-        AUTO_JSON *report =
-            json_pack("{so ss}", "file", json_lossy(path), "content", buf_text(&shown));
+        AUTO_JSON *report = json_pack("{so ss ss?}", "file", json_lossy(path), "content",
+                                      buf_text(&shown), "changes", changes.data);
         return json_print(report, &scope->err);
     }
-    if (fputs(buf_text(&shown), stdout) < 0 || fflush(stdout) != 0)
+    if (changes.len > 0)
+        buf_printf(&shown, "%sChanged since you trusted it:\n%s", shown.len ? "\n" : "",
+                   changes.data);
+    if (shown.failed || fputs(buf_text(&shown), stdout) < 0 || fflush(stdout) != 0)
         return fail(&scope->err, -errno, "cannot show %s, so it is not trusted: %m", path);
     return 0;
 }
@@ -53,19 +100,64 @@ static int print_content(struct policy_scope *scope, const char *path, const str
 static int pin(struct policy_scope *scope, const char *path)
 {
     struct error *err = &scope->err;
+    AUTO(pin_free) struct pin earlier = { 0 };
     AUTO_BUF struct buf content = { 0 };
+    int pinned = pin_read(&scope->state, scope->workspace, &earlier, err);
+    if (pinned < 0 && pinned != -EBADMSG)
+        return say_error(err, EXIT_REFUSED);
+    earlier.has_text &= pinned == 0;
     int result = project_policy_read(path, &content, err);
-    if (result == -ENOENT) {
+    bool has_gone = result == -ENOENT;
+    if (has_gone && pinned == 0 && !earlier.sha256[0]) {
         say("there is no %s; `cordon init` writes one", path);
         return EXIT_REFUSED;
     }
-    if (result < 0 || policy_try(&scope->state, scope->workspace, path, &content, 0, err) < 0)
+    if (!has_gone && (result < 0 || policy_scope_try(scope, path, &content, 0) < 0))
         return say_error(err, EXIT_USAGE);
-    if (print_content(scope, path, &content) < 0 ||
-        trust_pin(&scope->state, scope->workspace, &content, err) < 0)
+    if (print_content(scope, path, &content, &earlier) < 0 ||
+        (has_gone ? trust_revoke(&scope->state, scope->workspace, err)
+                  : trust_pin(&scope->state, scope->workspace, &content, err)) < 0)
         return say_error(err, EXIT_REFUSED);
-    say("trusted %s until it changes; `cordon trust --revoke` takes that back", path);
+    say(has_gone ? "%s has gone, and its restrictions no longer hold"
+                 : "trusted %s until it changes; `cordon trust --revoke` takes that back",
+        path);
     return 0;
+}
+
+static const char *state_of(const struct state *state, const char *workspace, const char *path)
+{
+    AUTO(pin_free) struct pin pin = { 0 };
+    AUTO_BUF struct buf content = { 0 };
+    struct error unused;
+    if (pin_read(state, workspace, &pin, &unused) < 0)
+        return "damaged";
+    int result = project_policy_read(path, &content, &unused);
+    return result == -ENOENT                            ? "gone"
+           : result == 0 && pin_matches(&pin, &content) ? "trusted"
+                                                        : "changed";
+}
+
+static int list(struct policy_scope *scope)
+{
+    AUTO_STRLIST struct strlist workspaces = { 0 };
+    AUTO_JSON *pins = json_array();
+    AUTO_BUF struct buf lines = { 0 };
+    TRY(trust_list(&scope->state, &workspaces, &scope->err));
+    for (size_t i = 0; i < workspaces.count; i++) {
+        const char *workspace = workspaces.items[i];
+        AUTO_FREE char *path = path_join(workspace, PROJECT_POLICY);
+        const char *state = path ? state_of(&scope->state, workspace, path) : NULL;
+        if (!path || json_array_append_new(pins, json_pack("{ss ss ss}", "workspace", workspace,
+                                                           "file", path, "state", state)) < 0)
+            return fail_memory(&scope->err);
+        buf_printf(&lines, "%-7s  ", state);
+        text_escape(&lines, path, strlen(path), ESCAPE_LINE);
+        buf_add_text(&lines, "\n");
+    }
+    if (scope->json)
+        return json_print(pins, &scope->err);
+    fputs(buf_text(&lines), stdout);
+    return lines.failed ? fail_memory(&scope->err) : 0;
 }
 
 static int unpin(struct policy_scope *scope, const char *path)
@@ -73,7 +165,9 @@ static int unpin(struct policy_scope *scope, const char *path)
     int was_pinned = trust_revoke(&scope->state, scope->workspace, &scope->err);
     if (was_pinned < 0)
         return say_error(&scope->err, EXIT_REFUSED);
-    say(was_pinned ? "%s is no longer trusted; new boxes ignore it" : "%s was not trusted", path);
+    say(was_pinned ? "%s is no longer trusted; new boxes get only its restrictions"
+                   : "%s was not trusted",
+        path);
     AUTO_JSON *report = json_pack("{so sb}", "file", json_lossy(path), "revoked", was_pinned);
     return scope->json && json_print(report, &scope->err) < 0 ? say_error(&scope->err, EXIT_REFUSED)
                                                               : 0;
@@ -82,18 +176,25 @@ static int unpin(struct policy_scope *scope, const char *path)
 int verb_trust(char **argv)
 {
     AUTO_SCOPE(scope);
-    bool revoke = false;
+    struct trust_flags flags = { 0 };
     const struct usage usage = {
-        .synopsis = "cordon trust [--revoke]",
-        .summary = "Print the project's " PROJECT_POLICY " and pin it. Until then it is ignored.",
-        .groups = { { options, &revoke }, { policy_scope_options, &scope } },
+        .synopsis = "cordon trust [--revoke | --list]",
+        .summary =
+            "Print the project's " PROJECT_POLICY " and pin it. Until then it only restricts.",
+        .groups = { { options, &flags }, { policy_scope_options, &scope } },
     };
     if (policy_scope_open(&scope, &usage, argv) < 0)
         return say_error(&scope.err, EXIT_USAGE);
+    if (flags.list && flags.revoke) {
+        fail(&scope.err, -EINVAL, "give --list or --revoke, not both");
+        return say_error(&scope.err, EXIT_USAGE);
+    }
+    if (flags.list)
+        return list(&scope) < 0 ? say_error(&scope.err, EXIT_REFUSED) : 0;
     AUTO_FREE char *path = path_join(scope.workspace, PROJECT_POLICY);
     if (!path) {
         fail_memory(&scope.err);
         return say_error(&scope.err, EXIT_REFUSED);
     }
-    return revoke ? unpin(&scope, path) : pin(&scope, path);
+    return flags.revoke ? unpin(&scope, path) : pin(&scope, path);
 }

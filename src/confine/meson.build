@@ -9,6 +9,7 @@ filter_names = [
   'guest',
   'mirror',
   'usage',
+  'yaml',
   'no_groups',
   'layers',
   'runsc_layers',

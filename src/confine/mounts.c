@@ -120,10 +120,12 @@ static int realise_writable(const struct site *site, const struct root_entry *en
 static int realise_layered(const struct site *site, const struct root_entry *entry,
                            struct error *err)
 {
-    char options[192];
+    char options[256], mask[48] = "";
     struct fd_path layer = fd_path(entry->layer);
+    if (faccessat(entry->layer, LAYER_MASK, F_OK, 0) == 0 || errno != ENOENT)
+        snprintf(mask, sizeof mask, "%s/" LAYER_MASK ":", layer.text);
     snprintf(options, sizeof options,
-             "userxattr,volatile,lowerdir=%s,upperdir=%s/upper,workdir=%s/work",
+             "userxattr,volatile,lowerdir=%s%s,upperdir=%s/upper,workdir=%s/work", mask,
              fd_path(entry->source).text, layer.text, layer.text);
     return mount_new(site->root, entry->target + 1, "overlay", MS_NODEV, options, err);
 }

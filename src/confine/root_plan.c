@@ -1,7 +1,5 @@
 #include "confine/root_plan.h"
 
-#include "base/strlist.h"
-
 #include <fcntl.h>
 #include <string.h>
 
@@ -19,6 +17,7 @@ void root_plan_free(struct root_plan *plan)
         close_fd(&entry->layer);
     }
     free(plan->entries);
+    strlist_free(&plan->hidden);
     *plan = (struct root_plan){ 0 };
 }
 

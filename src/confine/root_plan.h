@@ -2,10 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strlist.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* In a layer's folder, if anything is withheld: a lower layer that lies over the host folder. */
+#define LAYER_MASK "mask"
 
 enum entry_kind {
     ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */
@@ -37,6 +41,7 @@ struct root_entry {
 struct root_plan {
     struct root_entry *entries;
     size_t count;
+    struct strlist hidden; /* what its masks withhold, as the user is told */
 };
 
 void root_plan_free(struct root_plan *plan);

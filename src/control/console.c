@@ -216,8 +216,11 @@ void console_close(struct console *console)
     close_fd(&console->closing[0]);
     close_fd(&console->detached);
     close_fd(&console->detaching);
-    if (console->filters)
-        munmap(take_ptr(&console->filters), FILTERS_SIZE);
+    if (!console->filters)
+        return;
+    console->has_drawn = console->filters[STDOUT_FILENO].changed_modes ||
+                         console->filters[STDERR_FILENO].changed_modes;
+    munmap(take_ptr(&console->filters), FILTERS_SIZE);
 }
 
 int console_check_output(const struct console *console, struct error *err)

@@ -28,6 +28,7 @@ struct console {
     int stdio[3];    /* for the monitor; console_start closes these copies */
     bool can_detach; /* Ctrl-P Ctrl-Q, or a hang-up, makes `detached` readable */
     int detached;
+    bool has_drawn; /* once it is closed: the job sent the terminal more than text */
 
     struct console_pump pumps[3];
     int closing[2];

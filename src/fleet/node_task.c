@@ -104,7 +104,9 @@ static int run_box(struct work *work, struct error *err)
     AUTO_STRLIST struct strlist argv = { 0 };
     AUTO_CLOSE int hear = -1;
     AUTO_CLOSE int errors = -1;
-    strlist_add_all(&argv, (char *const[]){ program, "run", "--name", work->box.name, "--", NULL });
+    /* The submitter has read the project's file, and whatever lies at its path here is another. */
+    strlist_add_all(&argv, (char *const[]){ program, "run", "--no-project-policy", "--name",
+                                            work->box.name, "--", NULL });
     if (json_to_strlist(json_object_get(task_of(work), "command"), &argv) < 0 ||
         fd_pipe(&hear, &errors) < 0)
         return fail_memory(err);

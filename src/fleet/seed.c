@@ -4,6 +4,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "fleet/tree.h"
+#include "monitor/hidden_notice.h"
 #include "workspace/objects.h"
 #include "workspace/snapshot.h"
 #include "workspace/workspace.h"
@@ -36,7 +37,9 @@ static int fill(const struct state *state, int root, const struct policy *policy
     AUTO_CLOSE int readable = open_beneath(root, ".", O_RDONLY | O_DIRECTORY);
     if (readable < 0)
         return fail(err, readable, "cannot read the workspace %s: %m", box->workspace);
-    TRY(snapshot_take(state, box, readable, -1, policy, true, err));
+    AUTO_STRLIST struct strlist hidden = { 0 };
+    TRY(snapshot_take(state, box, readable, -1, policy, true, &hidden, err));
+    say_hidden(&hidden, &(struct strlist){ 0 });
     TRY(drop_layers(box, err));
     for (size_t i = 0; i < COUNT(trees); i++) {
         AUTO_CLOSE int folder = make_folders_beneath(box->fd, trees[i].folder, 0755);

@@ -48,11 +48,6 @@ static int make_parents(const char *path, struct error *err)
     return 0;
 }
 
-static int compare_names(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 static int list_folder(const char *path, uint64_t depth, struct error *err)
 {
     AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -60,8 +55,7 @@ static int list_folder(const char *path, uint64_t depth, struct error *err)
     int result = folder < 0 ? last_errno() : folder_list(folder, &names);
     if (result < 0)
         return failure_at(path, result, err);
-    if (names.count > 1)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    strlist_sort(&names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
         if (!child)

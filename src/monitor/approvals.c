@@ -146,8 +146,10 @@ static void announce(const struct held *held)
     if (held->approvals->held_count > ANNOUNCED_MAX)
         return;
     say("request %s is held: %s", held->id, held->summary);
+    say_remember(false);
     say("answer it in another terminal: `cordon approve %s`, `cordon reject %s` or `cordon watch`",
         held->id, held->id);
+    say_remember(true);
     notify_of(held);
 }
 
@@ -180,30 +182,6 @@ int approvals_hold(struct approvals *approvals, const struct wish *wish, struct 
     return 0;
 }
 
-int approvals_merge_always(const struct monitor_context *context, json_t *traffic,
-                           struct error *err)
-{
-    AUTO_JSON *entries = NULL;
-    TRY(workspace_grants_read(context->state, context->box->workspace, &entries, err));
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        json_t *grant = json_object_get(json_array_get(entries, i), "grant");
-        const char *id = json_text_at(json_array_get(entries, i), "id");
-        struct error why;
-        AUTO(policy_free) struct policy trial = { 0 };
-        if (!id)
-            return fail(err, -EBADMSG, "the grants of %s are damaged", context->box->workspace);
-        if (grant_try(context, grant, id, SCOPE_ALWAYS, &trial, &why) < 0) {
-            say("passing over grant %s: %s; `cordon grants --revoke %s` removes it", id, why.text,
-                id);
-            continue;
-        }
-        TRY(grant_apply(context, grant, id, SCOPE_ALWAYS, context->policy, err));
-        if (traffic && grant_is(grant, "traffic") && json_array_append(traffic, grant) < 0)
-            return fail_memory(err);
-    }
-    return 0;
-}
-
 static void on_policy_news(evutil_socket_t fd, short what, void *context)
 {
     struct approvals *approvals = context;
@@ -220,14 +198,13 @@ int approvals_start(struct monitor_context *context, struct approvals **approval
     TAILQ_INIT(&made->held);
     TAILQ_INIT(&made->waiters);
     made->tickets = json_array();
-    made->workspace_traffic = json_array();
+    made->traffic = json_array();
     made->policy_news = event_new(context->loop, -1, 0, on_policy_news, made);
-    if (!made->tickets || !made->workspace_traffic || !made->policy_news)
+    if (!made->tickets || !made->traffic || !made->policy_news)
         return fail_memory(err);
     /* A --once ends with its run, whatever was saved in the meantime. */
     grants_spend(context->policy, NULL);
-    TRY(box_standing_read(context->box, &made->standing, err));
-    TRY(approvals_merge_always(context, made->workspace_traffic, err));
+    TRY(lasting_start(made, err));
     *approvals = take_ptr(&made);
     return 0;
 }
@@ -249,8 +226,9 @@ void approvals_stop(struct approvals **approvals)
     }
     if (self->policy_news)
         event_free(self->policy_news);
-    json_decref(self->standing.traffic);
+    box_standing_free(&self->standing);
+    policy_free(&self->ungranted);
     json_decref(self->tickets);
-    json_decref(self->workspace_traffic);
+    json_decref(self->traffic);
     free(self);
 }

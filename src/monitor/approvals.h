@@ -7,13 +7,12 @@
 
 struct approvals;
 
-/* Also merges into the policy what was approved for this workspace with --always. */
+/* Also merges into the policy what was approved for this box, and for its workspace. */
 int approvals_start(struct monitor_context *context, struct approvals **approvals,
                     struct error *err);
-/* That merge alone, which needs only the context's state, policy and box->workspace. Approved
- * traffic, which no rule can express, is appended to TRAFFIC unless that is NULL. */
-int approvals_merge_always(const struct monitor_context *context, json_t *traffic,
-                           struct error *err);
+/* That merge alone. For a box that is yet to be made, BOX has only a workspace. */
+int approvals_merge(const struct state *state, struct box *box, struct policy *policy,
+                    struct error *err);
 /* What is still held is refused, and no callback runs. Sets *APPROVALS, which may be NULL, to NULL.
  */
 void approvals_stop(struct approvals **approvals);
@@ -46,10 +45,13 @@ void approvals_withdraw(struct approvals *approvals, const void *waiter);
 /* Takes a stream that leads to a `cordon request` or `cordon mcp` in the box. */
 void approvals_serve(struct approvals *approvals, struct stream *stream);
 
-/* The control socket's "pending", "approve" and "reject". Each may set *REPLY to an object. */
+/* The control socket's "pending", "approve", "reject" and "revoke". Each may set *REPLY to an
+ * object. */
 int approvals_op_pending(struct approvals *approvals, const json_t *request, json_t **reply,
                          struct error *err);
 int approvals_op_approve(struct approvals *approvals, const json_t *request, json_t **reply,
                          struct error *err);
 int approvals_op_reject(struct approvals *approvals, const json_t *request, json_t **reply,
+                        struct error *err);
+int approvals_op_revoke(struct approvals *approvals, const json_t *request, json_t **reply,
                         struct error *err);

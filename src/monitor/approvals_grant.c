@@ -261,7 +261,7 @@ int grant_apply(const struct monitor_context *context, const json_t *grant, cons
                 enum grant_scope scope, struct policy *policy, struct error *err)
 {
     char origin[64];
-    snprintf(origin, sizeof origin, "%s%s", scope == SCOPE_ONCE ? ONCE_ORIGIN : "approval ",
+    snprintf(origin, sizeof origin, "%s%s", scope == SCOPE_ONCE ? ONCE_ORIGIN : APPROVAL_ORIGIN,
              id);
     for (size_t i = 0; i < COUNT(grant_kinds); i++)
         if (grant_is(grant, grant_kinds[i].name))

@@ -44,8 +44,10 @@ struct answer {
 struct approvals {
     struct monitor_context *context;
     struct box_standing standing;
-    json_t *tickets;                   /* unused answers of --once to traffic: [grant, action] */
-    json_t *workspace_traffic;         /* like standing.traffic, from --always */
+    json_t *tickets;         /* unused answers of --once to traffic: [grant, action] */
+    json_t *traffic;         /* the lasting grants of traffic, which no rule can express */
+    struct policy ungranted; /* the box's policy without any grant */
+    size_t read_count;       /* how many of the policy's read paths this run was lent */
     TAILQ_HEAD(held_queue, held) held; /* oldest first */
     size_t held_count;
     bool flooded;
@@ -78,6 +80,13 @@ int held_record(const struct held *held, const char *outcome, const char *scope,
 /* Tells whoever waits, and frees HELD. */
 void held_settle(struct held *held, bool approved, const char *text);
 
+/* approvals_lasting.c */
+
+/* Reads the box's and the workspace's grants, and merges them into the policy. */
+int lasting_start(struct approvals *approvals, struct error *err);
+/* Stores HELD's grant for the box or the workspace. */
+int lasting_keep(const struct held *held, enum grant_scope scope, struct error *err);
+
 /* approvals_traffic.c */
 
 /* Lets one request pass that is just what HELD's summary shows: the one that waits or, if its
@@ -102,8 +111,6 @@ bool grant_is(const json_t *grant, const char *kind);
 uint16_t grant_port(const json_t *grant);
 /* The placeholder of the secret that GRANT is for, or "". */
 struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant);
-/* The field of LIMITS that KEY names, or NULL. */
-uint64_t *limit_named(struct limits *limits, const char *key);
 /* Fails if the path of a "read" cannot be granted. */
 int grant_check_path(const struct monitor_context *context, const json_t *grant, struct error *err);
 /* True if the running box would not notice GRANT. */

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "monitor/approvals_internal.h"
-#include "store/policy_sources.h"
 
 static const char *const scope_names[] = {
     [SCOPE_ONCE] = "once",
@@ -64,35 +63,6 @@ static int read_scope(const json_t *request, const struct held *held, enum grant
     return 0;
 }
 
-static int keep_traffic(const struct held *held, struct error *err)
-{
-    struct box_standing *standing = &held->approvals->standing;
-    if (json_array_append(standing->traffic, held->grant) < 0)
-        return fail_memory(err);
-    int result = box_standing_write(held->approvals->context->box, standing, err);
-    if (result < 0)
-        json_array_remove(standing->traffic, json_array_size(standing->traffic) - 1);
-    return result;
-}
-
-static int keep(const struct held *held, enum grant_scope scope, struct policy *widened,
-                struct error *err)
-{
-    const struct monitor_context *context = held->approvals->context;
-    if (scope == SCOPE_ONCE)
-        return 0;
-    if (scope == SCOPE_ALWAYS)
-        TRY(workspace_grants_add(context->state, context->box->workspace,
-                                 json_pack("{s:s, s:s, s:s, s:O}", "id", held->id, "time",
-                                           audit_time_now().text, "summary", held->summary, "grant",
-                                           held->grant),
-                                 err));
-    if (grant_is(held->grant, "traffic"))
-        return keep_traffic(held, err);
-    grants_spend(widened, NULL);
-    return policy_save(context->box, widened, err);
-}
-
 /* The order matters: the grant is tried on a copy, then recorded, then stored, and only then does
  * anything change for the running box. */
 static int give(struct held *held, enum grant_scope scope, struct error *err)
@@ -105,7 +75,8 @@ static int give(struct held *held, enum grant_scope scope, struct error *err)
     AUTO(policy_free) struct policy trial = { 0 };
     TRY(grant_try(context, held->grant, held->id, scope, &trial, err));
     TRY(held_record(held, "approved", scope_names[scope], NULL, err));
-    TRY(keep(held, scope, &trial, err));
+    if (scope != SCOPE_ONCE)
+        TRY(lasting_keep(held, scope, err));
     if (grant_is(held->grant, "traffic"))
         return 0;
     TRY(grant_apply(context, held->grant, held->id, scope, context->policy, err));

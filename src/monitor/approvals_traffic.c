@@ -94,9 +94,7 @@ static size_t place_in(const json_t *list, const json_t *item)
 
 static bool is_approved(const struct approvals *approvals, const json_t *grant)
 {
-    const json_t *own = approvals->standing.traffic, *shared = approvals->workspace_traffic;
-    return json_array_get(own, place_in(own, grant)) ||
-           json_array_get(shared, place_in(shared, grant));
+    return json_array_get(approvals->traffic, place_in(approvals->traffic, grant)) != NULL;
 }
 
 static json_t *ticket_for(json_t *grant, const char *action)
@@ -135,7 +133,7 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
 {
     const struct monitor_context *context = approvals->context;
     if (decision->reads_source && !approvals->standing.has_read_source) {
-        const struct box_standing marked = { true, approvals->standing.traffic };
+        const struct box_standing marked = { true, approvals->standing.grants };
         json_t *fields = json_pack("{s:s}", "host", traffic->question.host);
         if (audit_record(context->audit, "read_source", SOURCE_HOST, fields, why) < 0 ||
             box_standing_write(context->box, &marked, why) < 0) {

@@ -5,6 +5,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "monitor/audience.h"
+#include "monitor/hidden_notice.h"
 #include "monitor/internal.h"
 #include "tiers/root.h"
 #include "wire/parcel.h"
@@ -34,7 +35,7 @@ static void send_ports(struct monitor *monitor)
     AUTO_BUF struct buf fields = { 0 };
     buf_put_u32(&fields, (uint32_t)network->rule_count);
     for (size_t i = 0; i < network->rule_count; i++)
-        buf_put_u16(&fields, network->rules[i].port);
+        buf_put_u16(&fields, network->rules[i].port ?: HTTPS_PORT);
     link_send(monitor->link, CONTROL_PORTS, &fields);
 }
 
@@ -284,6 +285,7 @@ int boot_begin(struct monitor *monitor, struct error *err)
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(root_describe(context->state, context->box, context->policy, &monitor->run->programs, &plan,
                       err));
+    say_hidden(&monitor->run->hidden, &plan.hidden);
     TRY(launch_box(monitor, &plan, network_link, err));
     TRY(audience_new(context->loop, context->box, monitor_end_if_delivered, monitor,
                      &monitor->audience, err));

@@ -147,17 +147,12 @@ static const struct operation {
                             struct error *err);
     bool is_silent; /* it gets no reply, or a later one, unless it fails */
 } operations[] = {
-    { "exec", op_exec, .is_silent = true },
-    { "attach", op_attach },
-    { "signal", op_signal, .is_silent = true },
-    { "resize", op_resize, .is_silent = true },
-    { "wait", op_wait, .is_silent = true },
-    { "stop", op_stop },
-    { "pause", op_pause, .is_silent = true },
-    { "pending", NULL, approvals_op_pending },
-    { "approve", NULL, approvals_op_approve },
-    { "reject", NULL, approvals_op_reject },
-    { "stop_at", op_stop_at },
+    { "exec", op_exec, .is_silent = true },     { "attach", op_attach },
+    { "signal", op_signal, .is_silent = true }, { "resize", op_resize, .is_silent = true },
+    { "wait", op_wait, .is_silent = true },     { "stop", op_stop },
+    { "pause", op_pause, .is_silent = true },   { "pending", NULL, approvals_op_pending },
+    { "approve", NULL, approvals_op_approve },  { "reject", NULL, approvals_op_reject },
+    { "revoke", NULL, approvals_op_revoke },    { "stop_at", op_stop_at },
 };
 
 static int perform(struct client *client, const json_t *request, struct error *err)

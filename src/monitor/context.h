@@ -18,4 +18,5 @@ struct monitor_context {
     void (*stop_for)(struct monitor_context *context, const struct error *why);
     /* Passes a changed policy on to the broker, init and the limits. */
     void (*policy_changed)(struct monitor_context *context);
+    json_t *revoked; /* during that call, the grant whose traffic must end now; or NULL */
 };

@@ -98,8 +98,9 @@ static int send_settings(struct egress *egress, struct error *err)
         if (json_object_set_new(placeholders, name, text) < 0)
             return fail_memory(err);
     }
-    AUTO_JSON *settings = json_pack("{s:o, s:O, s:O}", "policy", policy_to_json(context->policy),
-                                    "placeholders", placeholders, "ca", egress->roots);
+    AUTO_JSON *settings =
+        json_pack("{s:o, s:O, s:O, s:O*}", "policy", policy_to_json(context->policy),
+                  "placeholders", placeholders, "ca", egress->roots, "revoked", context->revoked);
     AUTO_BUF struct buf text = { 0 };
     if (!settings || json_append_to(&text, settings) < 0 ||
         parcel_send(egress->broker.link, BROKER_SETTINGS, &text) < 0)

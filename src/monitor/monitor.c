@@ -181,6 +181,8 @@ static int wind_up(struct monitor *monitor)
     if (monitor->has_console && !is_stalled)
         console_close(&monitor->console);
     say_hold();
+    if (monitor->console.has_drawn && isatty(STDERR_FILENO))
+        say_again();
     let_go_of_box(monitor);
     if (is_stalled)
         console_close(&monitor->console);

@@ -18,6 +18,7 @@ struct run {
     struct engine engine;
     struct job_request command;
     struct lent_programs programs;
+    struct strlist hidden; /* from a new box's copy, as the user is told */
     struct published_port *published;
     size_t published_count;
     time_t stop_at; /* a served box's deadline, or 0; the time limit holds as well */

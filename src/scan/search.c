@@ -64,11 +64,6 @@ static bool is_excluded(const char *path, const struct strlist *excluded)
     return word_among(path_name(path), ".git node_modules");
 }
 
-static int by_name(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 static int search_folder(struct scan *scan, const char *folder, const struct strlist *excluded);
 
 /* Links to folders are not followed, so a search ends, and stays in its tree. */
@@ -91,8 +86,7 @@ static int list_sorted(const char *folder, struct strlist *names)
 {
     AUTO_CLOSE int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     TRY(dir < 0 ? last_errno() : folder_list(dir, names));
-    if (names->count > 1)
-        qsort(names->items, names->count, sizeof *names->items, by_name);
+    strlist_sort(names);
     return 0;
 }
 

@@ -9,6 +9,7 @@
 
 #define BOXES_FOLDER "boxes"
 #define BOX_RECORD "box.json"
+#define STORED_POLICY "policy.json"
 #define BOX_ID_LENGTH 12
 #define BOX_NAME_MAX 63
 #define IMAGE_ID_MAX 64

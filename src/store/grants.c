@@ -5,6 +5,7 @@
 #include <sodium.h>
 
 #define GRANTS_FORMAT 1
+#define STANDING_FORMAT 2
 #define GRANTS_FOLDER "grants"
 #define STANDING_FILE "approvals.json"
 
@@ -13,14 +14,15 @@ struct grants_name {
 };
 
 /* A missing file gives an empty list. */
-static int read_grants(int dir, const char *name, json_t **file, json_t **list, struct error *err)
+static int read_grants(int dir, const char *name, json_int_t newest, json_t **file, json_t **list,
+                       struct error *err)
 {
     int result = json_read_file(dir, name, file, err);
     if (result == -ENOENT)
         return (*list = json_array()) ? 0 : fail_memory(err);
     TRY(result);
     json_int_t format = json_integer_value(json_object_get(*file, "format"));
-    if (format > GRANTS_FORMAT)
+    if (format > newest)
         return fail(err, -ENOTSUP, "%s is from a newer Cordon; upgrade this one", name);
     if (format < 1 || !json_is_array(json_object_get(*file, "grants")))
         return fail(err, -EBADMSG, "%s is damaged", name);
@@ -28,10 +30,53 @@ static int read_grants(int dir, const char *name, json_t **file, json_t **list, 
     return 0;
 }
 
+/* Takes GRANT. Format 1 kept no time and no summary. */
+static json_t *entry_from_format_1(const char *id, json_t *grant)
+{
+    return json_pack("{s:s, s:s, s:o, s:o}", "id", id, "time", "", "summary",
+                     json_sprintf("Allow %s to %s.", json_text_at(grant, "kind") ?: "",
+                                  json_text_at(grant, "host") ?: ""),
+                     "grant", grant);
+}
+
+/* Format 1 lists bare grants of traffic, and has hosts and secrets as rules of the box's policy. */
+static int migrate(const struct box *box, struct box_standing *standing, struct error *err)
+{
+    AUTO_JSON *traffic = standing->grants, *policy = NULL;
+    json_t *entries = standing->grants = json_array(), *item;
+    TRY(json_read_file(box->fd, STORED_POLICY, &policy, err));
+    int failed = !entries;
+    size_t i;
+    json_array_foreach(traffic, i, item) {
+        char id[32];
+        snprintf(id, sizeof id, "%.6s%02zx", box->id, i);
+        failed |= json_array_append_new(entries, entry_from_format_1(id, json_incref(item)));
+    }
+    json_array_foreach(json_object_get(json_object_get(policy, "network"), "rules"), i, item) {
+        const char *id = text_after(json_text_at(item, "origin") ?: "", APPROVAL_ORIGIN);
+        const char *secret = json_text_at(item, "secret");
+        if (!id)
+            continue;
+        json_t *grant =
+            json_pack("{s:s, s:s*, s:O, s:O}", "kind", secret ? "secret" : "host", "secret", secret,
+                      "host", json_object_get(item, "host"), "port", json_object_get(item, "port"));
+        failed |= json_array_append_new(entries, entry_from_format_1(id, grant));
+    }
+    standing->is_migrated = json_array_size(entries) > 0;
+    return failed ? fail_memory(err) : 0;
+}
+
+void box_standing_free(struct box_standing *standing)
+{
+    json_decref(take_ptr(&standing->grants));
+}
+
 int box_standing_read(const struct box *box, struct box_standing *standing, struct error *err)
 {
     AUTO_JSON *file = NULL;
-    if (read_grants(box->fd, STANDING_FILE, &file, &standing->traffic, err) < 0)
+    if (read_grants(box->fd, STANDING_FILE, STANDING_FORMAT, &file, &standing->grants, err) < 0 ||
+        (json_integer_value(json_object_get(file, "format")) < STANDING_FORMAT &&
+         migrate(box, standing, err) < 0))
         return fail_within(err, "box %s", box->name);
     standing->has_read_source = file && !json_is_false(json_object_get(file, "has_read_source"));
     return 0;
@@ -40,9 +85,18 @@ int box_standing_read(const struct box *box, struct box_standing *standing, stru
 int box_standing_write(const struct box *box, const struct box_standing *standing,
                        struct error *err)
 {
-    AUTO_JSON *file = json_pack("{s:i, s:b, s:O}", "format", GRANTS_FORMAT, "has_read_source",
-                                standing->has_read_source, "grants", standing->traffic);
+    AUTO_JSON *file = json_pack("{s:i, s:b, s:O}", "format", STANDING_FORMAT, "has_read_source",
+                                standing->has_read_source, "grants", standing->grants);
     return json_write_file(box->fd, STANDING_FILE, file, SURVIVES_POWER_LOSS, err);
+}
+
+bool grants_drop(json_t *entries, const char *key, const json_t *value)
+{
+    size_t before = json_array_size(entries);
+    for (size_t i = before; i-- > 0;)
+        if (json_equal(json_object_get(json_array_get(entries, i), key), value))
+            json_array_remove(entries, i);
+    return json_array_size(entries) < before;
 }
 
 static struct grants_name name_for(const char *workspace)
@@ -64,12 +118,12 @@ int workspace_grants_read(const struct state *state, const char *workspace, json
     AUTO_JSON *file = NULL;
     if (!path)
         return fail_memory(err);
-    return read_grants(AT_FDCWD, path, &file, entries, err);
+    return read_grants(AT_FDCWD, path, GRANTS_FORMAT, &file, entries, err);
 }
 
-/* Drops the entries that have VALUE under KEY, and appends ADDED if there is one. */
-static int rewrite(const struct state *state, const char *workspace, const char *key,
-                   const json_t *value, json_t *added, struct error *err)
+/* Drops the entries for GRANT, and appends ADDED if there is one. */
+static int rewrite(const struct state *state, const char *workspace, const json_t *grant,
+                   json_t *added, struct error *err)
 {
     AUTO_CLOSE int folder = state_folder(state, GRANTS_FOLDER, err);
     TRY(folder);
@@ -78,13 +132,7 @@ static int rewrite(const struct state *state, const char *workspace, const char 
         return fail(err, lock, "cannot lock %s/" GRANTS_FOLDER ": %m", state->path);
     AUTO_JSON *entries = NULL;
     TRY(workspace_grants_read(state, workspace, &entries, err));
-    size_t before = json_array_size(entries);
-    for (size_t i = before; i-- > 0;)
-        if (json_equal(json_object_get(json_array_get(entries, i), key), value))
-            json_array_remove(entries, i);
-    if (!added && json_array_size(entries) == before)
-        return fail(err, -ENOENT, "%s has no grant '%s'; `cordon grants` lists them", workspace,
-                    json_string_value(value));
+    grants_drop(entries, "grant", grant);
     if (added && json_array_append(entries, added) < 0)
         return fail_memory(err);
     AUTO_JSON *file = json_pack("{s:i, s:o, s:O}", "format", GRANTS_FORMAT, "workspace",
@@ -95,15 +143,16 @@ static int rewrite(const struct state *state, const char *workspace, const char 
 int workspace_grants_add(const struct state *state, const char *workspace, json_t *entry,
                          struct error *err)
 {
-    AUTO_JSON *owned = entry;
-    if (!owned)
-        return fail_memory(err);
-    return rewrite(state, workspace, "grant", json_object_get(owned, "grant"), owned, err);
+    return rewrite(state, workspace, json_object_get(entry, "grant"), entry, err);
 }
 
-int workspace_grants_remove(const struct state *state, const char *workspace, const char *id,
+int workspace_grants_remove(const struct state *state, const char *workspace, const json_t *grant,
                             struct error *err)
 {
-    AUTO_JSON *value = json_lossy(id);
-    return value ? rewrite(state, workspace, "id", value, NULL, err) : fail_memory(err);
+    return rewrite(state, workspace, grant, NULL, err);
+}
+
+int workspace_grants_list(const struct state *state, struct strlist *workspaces, struct error *err)
+{
+    return state_list_workspaces(state, GRANTS_FOLDER, workspaces, err);
 }

@@ -3,22 +3,33 @@
 
 #include "store/box.h"
 
-/* What a box's policy cannot say of it; kept in the box's folder, so it dies with the box. */
+/* How the origin of a rule that an approval gave starts. */
+#define APPROVAL_ORIGIN "approval "
+
+/* What was approved is kept as an array of entries, {"id","time","summary","grant"}, oldest first,
+ * and is merged into a box's policy at each start. */
+
+/* Kept in the box's folder, so it dies with the box. */
 struct box_standing {
     bool has_read_source;
-    json_t *traffic; /* an array of grants: traffic that would ask, and was approved */
+    json_t *grants;
+    bool is_migrated; /* it was read from format 1, and has grants */
 };
 
+void box_standing_free(struct box_standing *standing);
 int box_standing_read(const struct box *box, struct box_standing *standing, struct error *err);
 int box_standing_write(const struct box *box, const struct box_standing *standing,
                        struct error *err);
+/* Drops the entries that have VALUE under KEY, and says if there were any. */
+bool grants_drop(json_t *entries, const char *key, const json_t *value);
 
-/* What was approved with --always: an array of {"id","time","summary","grant"}, oldest first. */
+/* What was approved with --always. */
 int workspace_grants_read(const struct state *state, const char *workspace, json_t **entries,
                           struct error *err);
-/* Takes ENTRY, which replaces any that has the same grant. */
+/* ENTRY replaces any that has the same grant. */
 int workspace_grants_add(const struct state *state, const char *workspace, json_t *entry,
                          struct error *err);
-/* -ENOENT if there is no such entry. */
-int workspace_grants_remove(const struct state *state, const char *workspace, const char *id,
+int workspace_grants_remove(const struct state *state, const char *workspace, const json_t *grant,
                             struct error *err);
+/* The workspaces that have ever had one, sorted. */
+int workspace_grants_list(const struct state *state, struct strlist *workspaces, struct error *err);

@@ -17,7 +17,10 @@ store = declare_dependency(
     'master_key.c',
     'output_log.c',
     'policy_files.c',
+    'policy_host.c',
     'policy_sources.c',
+    'policy_stored.c',
+    'project_policy.c',
     'receipt.c',
     'secret_command.c',
     'secret_text.c',
@@ -29,3 +32,5 @@ store = declare_dependency(
   ), dependencies: [base, confine, jansson, libsodium, policy]),
   dependencies: [base, confine, jansson, libsodium, policy],
 )
+
+yaml_sources = files('yaml/main.c')

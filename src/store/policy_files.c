@@ -67,23 +67,30 @@ static int gather_alternative(struct gathering *gathering, const struct node *al
                         gathering->err);
 }
 
-int gather_content(struct gathering *gathering, const char *path, const struct buf *content,
-                   unsigned rights)
+int gather_document(struct gathering *gathering, const char *path, const struct node *document,
+                    unsigned rights)
 {
     struct error *err = gathering->err;
     if (++gathering->files_read > FILES_MAX)
         return fail(err, -ELOOP, "more than %d policy files would be read; extend fewer",
                     FILES_MAX);
+    /* A pinned text outlasts its project's folder. */
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FREE char *folder = parent ? realpath(parent, NULL) : NULL;
-    if (!folder)
+    if (!folder && !(parent && parent[0] == '/'))
         return fail(err, -errno, "cannot find the folder of %s: %m", path);
+    TRY(gather_extended(gathering, node_get(document, "extends"), rights));
+    const struct source source = { rights, folder ?: parent, gathering->state->home };
+    TRY(policy_merge(gathering->policy, document, &source, err));
+    return gather_alternative(gathering, node_get(document, "one_of"), &source);
+}
+
+int gather_content(struct gathering *gathering, const char *path, const struct buf *content,
+                   unsigned rights)
+{
     AUTO_NODE struct node document = { 0 };
-    TRY(node_from_yaml(buf_text(content), content->len, path, &document, err));
-    TRY(gather_extended(gathering, node_get(&document, "extends"), rights));
-    const struct source source = { rights, folder, gathering->state->home };
-    TRY(policy_merge(gathering->policy, &document, &source, err));
-    return gather_alternative(gathering, node_get(&document, "one_of"), &source);
+    TRY(node_from_yaml(buf_text(content), content->len, path, &document, gathering->err));
+    return gather_document(gathering, path, &document, rights);
 }
 
 int gather_file(struct gathering *gathering, const char *path, unsigned rights)
@@ -120,11 +127,6 @@ static int list_profiles(const struct gathering *gathering, const char *folder,
     return 0;
 }
 
-static int compare_names(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 static int refuse_profile(const struct gathering *gathering, const char *name,
                           struct strlist *names)
 {
@@ -138,8 +140,7 @@ static int refuse_profile(const struct gathering *gathering, const char *name,
         return fail(err, -ENOENT, "'%s' is not a profile's name; give a file with --policy", name);
     struct suggestion suggestion = { .typed = name };
     AUTO_BUF struct buf known = { 0 };
-    if (names->count > 0)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    strlist_sort(names);
     for (size_t i = 0; i < names->count; i++) {
         suggestion_offer(&suggestion, names->items[i]);
         buf_printf(&known, "%s%s", i ? ", " : "", names->items[i]);

@@ -17,7 +17,9 @@ struct gathering {
 
 /* Reads at most DOCUMENT_MAX bytes. */
 int policy_file_read(const char *path, struct buf *content, struct error *err);
-/* Merges CONTENT, which was read from PATH, after the profiles that it extends. */
+/* Merges DOCUMENT, which was read from PATH, after the profiles that it extends. */
+int gather_document(struct gathering *gathering, const char *path, const struct node *document,
+                    unsigned rights);
 int gather_content(struct gathering *gathering, const char *path, const struct buf *content,
                    unsigned rights);
 int gather_file(struct gathering *gathering, const char *path, unsigned rights);

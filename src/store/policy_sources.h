@@ -1,15 +1,18 @@
-/* Gathers a policy from its sources, in order: the user's policy.yaml, the project's .cordon.yaml
- * if it is trusted, profiles and --policy files, flags. */
+/* Gathers a policy from its sources, in order: the user's policy.yaml, the project's .cordon.yaml,
+ * profiles and --policy files, flags. */
 #pragma once
 
 #include "base/options.h"
 #include "policy/policy.h"
 #include "store/box.h"
 
+#define USER_POLICY "policy.yaml"
+
 /* The options that `run`, `verify`, `serve`, `why` and `policy show` share. */
 struct policy_flags {
     struct strlist sources; /* "profile=NAME" and "policy=FILE", in the order given */
     const char *tier;
+    bool no_project_policy;
     struct strlist allow;
     bool ask;
     struct strlist read;
@@ -28,14 +31,24 @@ void policy_flags_free(struct policy_flags *flags);
 int policy_gather(const struct state *state, const char *workspace,
                   const struct policy_flags *flags, struct policy *policy, struct error *err);
 
+/* Merges CONTENT, read from PATH, over the user's policy, to check it. RIGHTS are the source_rights
+ * of such a file; a project's has none. */
+int policy_try(const struct state *state, const char *workspace, const char *path,
+               const struct buf *content, unsigned rights, struct policy *policy,
+               struct error *err);
+
+/* A stored policy holds nothing that an approval gave: see store/grants.h. */
 int policy_save(const struct box *box, const struct policy *policy, struct error *err);
-/* The policy that the box was last saved with, and FLAGS, which may be NULL, merged over it. */
+int policy_load(const struct box *box, struct policy *policy, struct error *err);
+/* For a later start: the stored policy, what the user's and the project's files restrict by now,
+ * and FLAGS. */
 int policy_restore(const struct state *state, const struct box *box,
                    const struct policy_flags *flags, struct policy *policy, struct error *err);
 
-/* Checks CONTENT, read from PATH, as it would merge over the user's policy. RIGHTS are the
- * source_rights of such a file. */
-int policy_try(const struct state *state, const char *workspace, const char *path,
-               const struct buf *content, unsigned rights, struct error *err);
-/* Reads a project's file, which may be anything until it is trusted: a FIFO, say. */
-int project_policy_read(const char *path, struct buf *content, struct error *err);
+/* The steps that those share. */
+struct gathering;
+int gather_user(struct gathering *gathering);
+int gather_flags(struct gathering *gathering, const struct policy_flags *flags);
+/* The last one: it checks the merged policy, and spells out what depends on the workspace. */
+int policy_fit_host(const struct state *state, struct policy *policy, const char *workspace,
+                    struct error *err);

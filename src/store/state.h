@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strlist.h"
 
 #include <stdbool.h>
 
@@ -26,6 +27,9 @@ int state_peek(struct state *state, struct error *err);
 void state_close(struct state *state);
 /* Opens a folder beneath the state folder, making it if need be. */
 int state_folder(const struct state *state, const char *path, struct error *err);
+/* The "workspace" of each JSON file in such a folder, sorted. */
+int state_list_workspaces(const struct state *state, const char *path, struct strlist *workspaces,
+                          struct error *err);
 
 /* Opens, as O_PATH, a host path that a box is to see, and gives its resolved form. Refuses /, the
  * home folder, /proc, /sys, /dev, /run, and whatever lies in or above the state or configuration.

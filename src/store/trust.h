@@ -2,21 +2,25 @@
  * HASH is of the workspace's path. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/json.h"
 #include "store/state.h"
 
 #define PROJECT_POLICY ".cordon.yaml"
 
-enum trust {
-    TRUST_NEVER_GIVEN,
-    TRUST_OUTDATED, /* other content was pinned */
-    TRUST_HOLDS,
+struct pin {
+    char sha256[65]; /* "" if there is no pin */
+    bool has_text;   /* format 1 has none */
+    struct buf text;
 };
 
-/* Gives an enum trust. */
-int trust_check(const struct state *state, const char *workspace, const struct buf *content,
-                struct error *err);
+void pin_free(struct pin *pin);
+/* -EBADMSG if it is damaged. */
+int pin_read(const struct state *state, const char *workspace, struct pin *pin, struct error *err);
+bool pin_matches(const struct pin *pin, const struct buf *content);
+
 int trust_pin(const struct state *state, const char *workspace, const struct buf *content,
               struct error *err);
 /* Gives 1 if there was a pin, else 0. */
 int trust_revoke(const struct state *state, const char *workspace, struct error *err);
+/* The workspaces that have a pin, sorted. */
+int trust_list(const struct state *state, struct strlist *workspaces, struct error *err);

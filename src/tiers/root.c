@@ -121,6 +121,6 @@ int root_describe(const struct state *state, const struct box *box, const struct
     TRY(add_own_folder(box, "home", state->home, plan, err));
     TRY(link_home(state, box, plan, err));
     TRY(root_describe_lent(state, box, policy, programs, plan, err));
-    TRY(workspace_plan(state, box, plan, err));
+    TRY(workspace_plan(state, box, policy, plan, err));
     return box->image[0] ? image_describe(state, box, plan, err) : 0;
 }

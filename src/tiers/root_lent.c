@@ -3,95 +3,106 @@
 #include "base/text.h"
 #include "link/control.h"
 #include "tiers/root.h"
+#include "workspace/search.h"
 
 #include <sys/stat.h>
 
-/* As they lie in a home folder. Each is also looked for in a read path that bears the name of one
- * of its folders, or that stands in for the home folder. */
-static const char *const credentials[] = {
-    ".aws/credentials",
-    ".aws/sso",
-    ".azure",
-    ".bundle/config",
-    ".cache/huggingface/token",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".claude.json",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".composer/auth.json",
-    ".config/composer/auth.json",
-    ".config/containers/auth.json",
-    ".config/gcloud",
-    ".config/gh/hosts.yml",
-    ".config/git/credentials",
-    ".config/github-copilot",
-    ".config/glab-cli",
-    ".config/pypoetry/auth.toml",
-    ".config/rclone/rclone.conf",
-    ".docker/config.json",
-    ".gem/credentials",
-    ".gemini/.env",
-    ".gemini/oauth_creds.json",
-    ".git-credentials",
-    ".gnupg",
-    ".gradle/gradle.properties",
-    ".kube/config",
-    ".local/share/gem/credentials",
-    ".local/share/keyrings",
-    ".local/share/opencode/auth.json",
-    ".m2/settings-security.xml",
-    ".m2/settings.xml",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".ssh/id_ecdsa",
-    ".ssh/id_ed25519",
-    ".ssh/id_rsa",
-    ".terraform.d/credentials.tfrc.json",
-    ".vault-token",
+/* Each is a mount, and a file that keeps its plain lines takes a descriptor too. */
+#define MASKS_MAX 2000
+#define PARTS_MAX 64
+#define PARTS_FOLDER "lent-parts"
+
+struct lending {
+    const struct box *box;
+    const struct strlist *lent;
+    struct root_plan *plan;
+    const char *folder; /* that is being searched */
+    size_t masks;
+    size_t parts;
 };
+
+static int lend_part(struct lending *self, const char *real, const struct buf *shown,
+                     struct error *err)
+{
+    char name[24];
+    snprintf(name, sizeof name, "%zu", self->parts++);
+    AUTO_CLOSE int folder = box_own_folder(self->box, PARTS_FOLDER, err);
+    TRY(folder);
+    int result = file_replace(folder, name, shown->data, shown->len, SURVIVES_KILL);
+    AUTO_CLOSE int fd = result < 0 ? result : open_beneath(folder, name, O_PATH);
+    if (fd < 0 || fchmodat(folder, name, 0444, 0) < 0)
+        return fail(err, fd < 0 ? fd : -errno, "cannot hide a part of %s: %m", real);
+    return root_plan_mount(self->plan, ENTRY_LENT, real, fd, err);
+}
 
 /* A credential file may be a link into another read path, so it is hidden where it really lies. One
  * that the policy names itself is lent. */
-static int hide(int folder, const char *folder_path, const char *name, const struct strlist *lent,
-                struct root_plan *plan, struct error *err)
+static int on_found(void *context, const struct finding *finding, struct error *err)
 {
-    if (faccessat(folder, name, F_OK, 0) < 0)
-        return 0;
-    AUTO_FREE char *path = path_join(folder_path, name);
+    struct lending *self = context;
+    AUTO_FREE char *path = path_join(self->folder, finding->path);
     AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
     if (!real)
-        return fail(err, -errno, "cannot hide %s in %s: %m", name, folder_path);
+        return errno == ENOMEM ? fail_memory(err) : 0;
     bool is_seen = false;
-    for (size_t i = 0; i < lent->count; i++) {
-        if (path_within(lent->items[i], real))
+    for (size_t i = 0; i < self->lent->count; i++) {
+        if (path_within(self->lent->items[i], real))
             return 0;
-        is_seen |= path_within(real, lent->items[i]) != NULL;
+        is_seen |= path_within(real, self->lent->items[i]) != NULL;
     }
-    return is_seen ? root_plan_make(plan, ENTRY_MASK, real, NULL, err) : 0;
+    for (size_t i = 0; i < self->plan->count; i++)
+        is_seen &= !text_equal(self->plan->entries[i].target, real);
+    if (!is_seen)
+        return 0;
+    if (++self->masks > MASKS_MAX)
+        return fail(err, -E2BIG,
+                    "the read paths hold more than %d files to hide, such as %s; lend only the "
+                    "folders that the box needs",
+                    MASKS_MAX, real);
+    bool keeps_part = finding->shown && self->parts < PARTS_MAX;
+    if (!finding->is_unreadable)
+        strlist_addf(&self->plan->hidden, "%s%s", keeps_part ? PART_OF : "", real);
+    return keeps_part ? lend_part(self, real, finding->shown, err)
+                      : root_plan_make(self->plan, ENTRY_MASK, real, NULL, err);
 }
 
-/* What follows the folder NAME in PATH, or NULL. A leading dot makes no difference. */
-static const char *after_folder(const char *path, const char *name)
+/* Only the patterns that are absolute paths can be meant for a read path. */
+static int hide_in_read_paths(const struct state *state, const struct policy *policy,
+                              struct lending *self, struct error *err)
 {
-    name += name[0] == '.';
-    for (const char *part = path, *slash; (slash = strchr(part, '/')); part = slash + 1)
-        if (text_after(part + (part[0] == '.'), name) == slash)
-            return slash + 1;
-    return NULL;
+    AUTO(hiding_free) struct hiding hiding = { 0 };
+    AUTO_STRLIST struct strlist absolute = { 0 };
+    for (size_t i = 0; i < policy->hide.count; i++)
+        for (size_t j = 0; j < self->lent->count; j++)
+            if (path_within(policy->hide.items[i], self->lent->items[j]))
+                strlist_add(&absolute, policy->hide.items[i]);
+    if (absolute.failed || hiding_init(&hiding, &absolute, NULL, true) < 0)
+        return fail_memory(err);
+    for (size_t i = 0; i < self->lent->count; i++) {
+        const char *path = self->folder = self->lent->items[i];
+        AUTO_CLOSE int dir = open_exactly(path, O_PATH | O_DIRECTORY);
+        const struct search search = { &hiding, dir, path, path + 1, true, state, on_found, self };
+        if (dir != -ENOTDIR)
+            TRY(search_run(&search, err));
+    }
+    return 0;
 }
 
-static int hide_credentials_in(const char *path, const struct strlist *lent, struct root_plan *plan,
-                               struct error *err)
+/* The home folder is never lent, but its files may be links into a folder that is. */
+static int hide_linked_from_home(const struct state *state, struct lending *self, struct error *err)
 {
-    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    for (size_t i = 0; folder >= 0 && i < COUNT(credentials); i++) {
-        const char *rest = after_folder(credentials[i], path_name(path));
-        TRY(hide(folder, path, rest ? rest : credentials[i], lent, plan, err));
+    self->folder = state->home;
+    for (const struct credential *row = credentials; row->path; row++) {
+        AUTO_FREE char *path = path_join(state->home, row->path);
+        AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+        if (!real || text_equal(real, path))
+            continue;
+        AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+        AUTO_BUF struct buf shown = { 0 };
+        enum secrecy secrecy = hiding_judge(row, root, real + 1, &shown);
+        if (secrecy != SECRECY_NONE)
+            TRY(on_found(self, &(struct finding){ real, secrecy == SECRECY_LINES ? &shown : NULL },
+                         err));
     }
     return 0;
 }
@@ -144,7 +155,9 @@ int root_describe_lent(const struct state *state, const struct box *box,
     for (size_t i = 0; i < programs->read.count; i++)
         TRY(lend_path(state, box, programs->read.items[i], &lent, plan, err));
     TRY(link_programs(&programs->links, plan, err));
-    for (size_t i = 0; i < lent.count; i++)
-        TRY(hide_credentials_in(lent.items[i], &lent, plan, err));
-    return lent.count > 0 ? hide_credentials_in(state->home, &lent, plan, err) : 0;
+    if (lent.count == 0)
+        return 0;
+    struct lending self = { box, &lent, plan };
+    TRY(hide_in_read_paths(state, policy, &self, err));
+    return hide_linked_from_home(state, &self, err);
 }

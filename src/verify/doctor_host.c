@@ -207,7 +207,7 @@ static void check_programs(struct finding *finding)
 {
     static const char *const names[] = { "cordon",        "cordon-init",  "cordon-gate",
                                          "cordon-broker", "cordon-login", "cordon-changes",
-                                         "cordon-probe",  "cordon-usage" };
+                                         "cordon-probe",  "cordon-usage", "cordon-yaml" };
     for (size_t i = 0; i < COUNT(names); i++) {
         AUTO_FREE char *path = installed_path(names[i], NULL);
         if (path && access(path, X_OK) == 0)

@@ -21,9 +21,7 @@ int product_users_policy(const struct policy_flags *flags, struct policy *policy
     TRY(state_peek(&state, err));
     TRY(workspace_locate(&workspace, err));
     TRY(policy_gather(&state, workspace, flags, policy, err));
-    struct box box = { .workspace = workspace };
-    const struct monitor_context context = { .state = &state, .box = &box, .policy = policy };
-    return approvals_merge_always(&context, NULL, err);
+    return approvals_merge(&state, &(struct box){ .workspace = workspace, .fd = -1 }, policy, err);
 }
 
 int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,

@@ -128,9 +128,10 @@ static int number_mount_point(const struct box *box, int layer, uint8_t number, 
 }
 
 /* PATH is the user's folder, and PLACE is where the box has it now. */
-static int plan_layer(const struct box *box, size_t number, const char *path, const char *place,
-                      struct root_plan *plan, struct error *err)
+static int plan_layer(const struct layer_planning *planning, size_t number, const char *path,
+                      const char *place, struct error *err)
 {
+    const struct box *box = planning->box;
     AUTO_CLOSE int layer = box_own_folder(box, layer_name(number).text, err);
     TRY(layer);
     int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700);
@@ -147,13 +148,15 @@ static int plan_layer(const struct box *box, size_t number, const char *path, co
     if (lower < 0)
         lower = box_own_folder(box, "empty", err);
     TRY(lower);
-    return root_plan_layer(plan, target, lower, layer, err);
+    TRY(layer_mask(planning, layer, lower, path, err));
+    return root_plan_layer(planning->plan, target, lower, layer, err);
 }
 
 /* Finding a layer that has moved takes a walk of the box's tree, which cordon-changes does. */
-int layers_plan(const struct box *box, const struct origin *origin, struct root_plan *plan,
+int layers_plan(const struct layer_planning *planning, const struct origin *origin,
                 struct error *err)
 {
+    const struct box *box = planning->box;
     AUTO(survey_free) struct survey survey = { 0 };
     const struct strlist *moved = &survey.moved_layers;
     for (size_t i = 0; i < origin->layers.count; i++) {
@@ -163,7 +166,7 @@ int layers_plan(const struct box *box, const struct origin *origin, struct root_
             TRY(survey_files(box, SURVEY_COUNT, false, NULL, &survey, err));
         const char *place = is_in_place ? path : i < moved->count ? moved->items[i] : "";
         if (place[0])
-            TRY(plan_layer(box, i, path, place, plan, err));
+            TRY(plan_layer(planning, i, path, place, err));
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "confine/root_plan.h"
 #include "store/box.h"
+#include "workspace/hiding.h"
 #include "workspace/history.h"
 
 #define LAYERS_MAX 64
@@ -19,5 +20,16 @@ int layer_create(const struct box *box, size_t number, mode_t mode, struct error
 int layer_mounted_on(int folder);
 /* True if the layer's folder is still at PATH, where it was made. */
 bool layer_is_in_place(int box_dir, size_t number, const char *path);
-int layers_plan(const struct box *box, const struct origin *origin, struct root_plan *plan,
+
+struct layer_planning {
+    const struct state *state;
+    const struct box *box;
+    const struct hiding *hiding;
+    struct root_plan *plan;
+};
+
+int layers_plan(const struct layer_planning *planning, const struct origin *origin,
                 struct error *err);
+/* Makes the mask in LAYER afresh, for the user's folder LOWER, which is at PATH. */
+int layer_mask(const struct layer_planning *planning, int layer, int lower, const char *path,
+               struct error *err);

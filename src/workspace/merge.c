@@ -1,6 +1,7 @@
 #include "workspace/merge.h"
 
 #include "base/path.h"
+#include "workspace/credentials.h"
 
 #define MERGED_MAX (64 * MIB)
 #define EXIT_BINARY 255
@@ -47,6 +48,30 @@ static int merge_text(struct review *review, const struct three *three, struct v
     return result < 0 ? fail(err, result, "cannot write in %s: %m", review->scratch.path) : 0;
 }
 
+/* Gives 0 unless the user's file is the base with its secret lines. Then the box's edits are made
+ * around those, where git would find a conflict in an edit that is only next to one. */
+static int restore_withheld(struct review *review, const char *path, const struct three *three,
+                            struct version *merged)
+{
+    const struct credential *row = credential_named(path, false, false);
+    AUTO_BUF struct buf own = { 0 };
+    AUTO_BUF struct buf shown = { 0 };
+    AUTO_BUF struct buf edited = { 0 };
+    AUTO_BUF struct buf whole = { 0 };
+    struct version given = { .mode = three->base->mode };
+    if (!row || row->test != HAS_SECRET_LINES || three->user->size >= CREDENTIAL_READ_MAX ||
+        contents_load(&review->contents, three->user, &own) < 0 ||
+        credential_judge(row, &own, &shown) != SECRECY_LINES)
+        return 0;
+    content_hash(shown.data, shown.len, &given);
+    if (!version_same_content(&given, three->base) ||
+        contents_load(&review->contents, three->box, &edited) < 0 ||
+        credential_restore(&own, &edited, &whole) < 0)
+        return 0;
+    content_hash(buf_text(&whole), whole.len, merged);
+    return contents_keep(&review->contents, buf_text(&whole), merged) == 0;
+}
+
 /* Of the box's permissions only "executable" counts, except that a new file stays as private as the
  * box made it. */
 static mode_t mode_for(const struct three *three)
@@ -63,8 +88,8 @@ static mode_t mode_for(const struct three *three)
 }
 
 /* Gives 1 if the two edits cannot be joined. */
-static int merge_files(struct review *review, const struct three *three, struct version *merged,
-                       struct error *err)
+static int merge_files(struct review *review, const char *path, const struct three *three,
+                       struct version *merged, struct error *err)
 {
     if (!S_ISREG(three->base->mode) || !S_ISREG(three->user->mode) || !S_ISREG(three->box->mode))
         return 1;
@@ -73,7 +98,8 @@ static int merge_files(struct review *review, const struct three *three, struct 
     if (version_same_content(three->base, three->box))
         *merged = *three->user;
     else if (!version_same_content(three->base, three->user) &&
-             !version_same_content(three->box, three->user))
+             !version_same_content(three->box, three->user) &&
+             !restore_withheld(review, path, three, merged))
         result = merge_text(review, three, merged, err);
     merged->mode = mode_for(three);
     merged->mtime = 0;
@@ -111,7 +137,7 @@ static int merge_path(struct review *review, struct planner *planner, const stru
     int result = planner_want(planner, change, &found, &change->before, &wanted, err);
     if (result <= 0)
         return result;
-    result = merge_files(review, &three, &wanted, err);
+    result = merge_files(review, change->path, &three, &wanted, err);
     if (result != 0)
         return result < 0
                    ? result
@@ -137,8 +163,8 @@ static int merge_rename(struct review *review, struct planner *planner, const st
     if (target.mode || !edited.mode || version_equal(&edited, &old->before) ||
         (old->flags & CHANGE_NO_BASE))
         return 0;
-    int result =
-        merge_files(review, &(struct three){ &old->before, &edited, &new->after }, &merged, err);
+    int result = merge_files(review, old->path,
+                             &(struct three){ &old->before, &edited, &new->after }, &merged, err);
     if (result != 0)
         return result < 0 ? result : 0;
     TRY(planner_want(planner, old, &edited, &edited, &nothing, err));

@@ -14,15 +14,13 @@
 
 #include <sys/param.h>
 
-#define SEARCHED_NAMES_MAX 1000
-
 /* What a folder hands down to all that is in it. */
 struct setting {
     struct snapshot *snapshot;
     struct work_tree *tree; /* or NULL */
     const struct ignore_scope *scope;
     bool ignored;
-    bool hidden; /* but entered, since `show` names something in it */
+    struct hiding_scope hiding;
     bool copied; /* nothing in it becomes a layer: it is too small, say, or under files.copy */
     int depth;
 };
@@ -68,6 +66,23 @@ static int withhold(const struct setting *setting, const char *path, struct erro
                                                                               : 0;
 }
 
+static int note_for_later(struct snapshot *snapshot, struct strlist *list, const char *path)
+{
+    pthread_mutex_lock(&snapshot->lock);
+    int result = strlist_add(list, path);
+    pthread_mutex_unlock(&snapshot->lock);
+    return result;
+}
+
+static int hide(const struct setting *setting, const char *path, bool is_link, struct error *err)
+{
+    struct snapshot *snapshot = setting->snapshot;
+    if (snapshot_note_hidden(snapshot, "", path) < 0 ||
+        (is_link && note_for_later(snapshot, &snapshot->hidden_links, path) < 0))
+        return fail_memory(err);
+    return withhold(setting, path, err);
+}
+
 /* What has just gone, or what the user cannot read, is simply not in the copy or the base. A name
  * that is replaced while its folder is being listed may come twice. */
 static int pass_over(const struct setting *setting, const char *path, int code, struct error *err)
@@ -98,17 +113,6 @@ static bool holds_tracked(const struct setting *setting, const char *path)
                     is_tracked(setting, path));
 }
 
-static bool is_hidden(const struct setting *setting, const char *path, bool is_folder)
-{
-    const struct snapshot *snapshot = setting->snapshot;
-    const char *name = path_name(path);
-    enum pattern_verdict verdict = patterns_test(&snapshot->hide, path, is_folder);
-    bool by_default = !is_folder && (text_equal(name, ".env") || text_after(name, ".env.")) &&
-                      verdict == PATTERN_SILENT && !is_tracked(setting, path);
-    return (setting->hidden || verdict == PATTERN_MATCHED || by_default) &&
-           patterns_test(&snapshot->show, path, is_folder) != PATTERN_MATCHED;
-}
-
 /* Appends the .gitignore of DIR. Like git, this follows no link, and goes without what it cannot
  * read. */
 static bool add_own_rules(int dir, struct buf *rules)
@@ -132,22 +136,10 @@ static bool has_only_ignored(const struct setting *setting, int dir, const char 
     return patterns_parse(&own, buf_text(&rules)) == 0 && patterns_cover(&own, "");
 }
 
-/* An overlay shows all that is in it. To search all of it would cost what it is meant to save. */
-static bool holds_what_must_stay(const struct setting *setting, int dir, const char *path)
+static bool holds_what_is_copied(const struct setting *setting, int dir, const char *path)
 {
-    AUTO_CLOSE int own = open_beneath(dir, ".", O_RDONLY | O_DIRECTORY);
-    AUTO_LISTING struct listing listing = { 0 };
-    if (patterns_name_within(&setting->snapshot->hide, path) ||
-        patterns_name_within(&setting->snapshot->not_layered, path) ||
-        faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
-        listing_read(own, SEARCHED_NAMES_MAX, &listing) < 0)
-        return true;
-    for (struct listed entry; listing_next(&listing, &entry);) {
-        AUTO_FREE char *inner = path_join(path, entry.name);
-        if (!inner || is_hidden(setting, inner, entry.type == DT_DIR))
-            return true;
-    }
-    return false;
+    return patterns_name_within(&setting->snapshot->not_layered, path) ||
+           faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* Gives 1 if the folder became a layer. */
@@ -157,7 +149,7 @@ static int try_layer(const struct folder *parent, struct setting *inner, const c
     struct snapshot *snapshot = parent->setting.snapshot;
     AUTO_CLOSE int dir = open_beneath(parent->from, path_name(path), O_RDONLY | O_DIRECTORY);
     if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)) ||
-        holds_what_must_stay(inner, dir, path))
+        holds_what_is_copied(inner, dir, path))
         return 0;
     inner->copied = true;
     AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
@@ -188,10 +180,9 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
     struct snapshot *snapshot = inner.snapshot;
     if (is_gits_own(&inner, path))
         return 0;
-    inner.hidden = is_hidden(&inner, path, true);
-    bool all_hidden = snapshot->show.count == 0 && patterns_cover(&snapshot->hide, path);
-    if (all_hidden || (inner.hidden && !patterns_reach_into(&snapshot->show, path)))
-        return withhold(&inner, path, err);
+    enum folder_verdict verdict = hiding_enter(&snapshot->hiding, &inner.hiding, path);
+    if (verdict == FOLDER_HIDDEN || (verdict == FOLDER_SECRET && !holds_tracked(&inner, path)))
+        return hide(&inner, path, false, err);
     const char *name = path_name(path);
     struct stat status;
     if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -203,7 +194,8 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
     inner.copied = inner.copied || patterns_cover(&snapshot->not_layered, path) ||
                    patterns_test(&snapshot->not_layered, path, true) == PATTERN_MATCHED;
-    if (inner.tree && !inner.hidden && !inner.copied && !holds_tracked(&inner, path)) {
+    if (inner.tree && !inner.hiding.hidden && !inner.hiding.is_secret_folder && !inner.copied &&
+        !holds_tracked(&inner, path)) {
         int layered = try_layer(parent, &inner, path, mode, err);
         if (layered != 0)
             return layered < 0 ? layered : 0;
@@ -224,24 +216,55 @@ static int note_link(struct snapshot *snapshot, const char *path)
     return result;
 }
 
+static uint8_t flags_for(const struct setting *setting, const char *path)
+{
+    bool is_ignored = !is_tracked(setting, path) &&
+                      (setting->ignored || scope_ignores(setting->scope, path, false));
+    return is_ignored ? CHANGE_IGNORED : 0;
+}
+
+/* Gives 1 if the file is not to be copied as it is, and has been seen to. */
+static int visit_credential(const struct folder *folder, const struct credential *row,
+                            const char *path, bool is_link, struct error *err)
+{
+    const struct setting *setting = &folder->setting;
+    struct snapshot *snapshot = setting->snapshot;
+    bool tracked = is_tracked(setting, path);
+    if (tracked && (is_link || row->test == IF_IS_KEY))
+        return 0;
+    AUTO_BUF struct buf shown = { 0 };
+    enum secrecy secrecy = hiding_judge(row, folder->from, path_name(path), &shown);
+    if (secrecy == SECRECY_NONE)
+        return 0;
+    if (secrecy == SECRECY_WHOLE && !tracked)
+        return hide(setting, path, is_link, err) ?: 1;
+    int result = tracked ? note_for_later(snapshot, &setting->tree->suspects, path)
+                         : snapshot_put(snapshot, path, shown.data, shown.len,
+                                        flags_for(setting, path))
+                               ?: snapshot_note_hidden(snapshot, PART_OF, path);
+    return result < 0 ? pass_over(setting, path, result, err) ?: 1 : 1;
+}
+
 static int visit_file(struct folder *folder, const char *path, bool is_link, struct error *err)
 {
     const struct setting *setting = &folder->setting;
     struct snapshot *snapshot = setting->snapshot;
+    const struct credential *row;
     if (is_link && note_link(snapshot, path) < 0)
         return fail_memory(err);
-    if (is_hidden(setting, path, false))
-        return withhold(setting, path, err);
+    if (hiding_test(&snapshot->hiding, &setting->hiding, path, &row))
+        return hide(setting, path, is_link, err);
+    int result = row ? visit_credential(folder, row, path, is_link, err) : 0;
+    if (result != 0)
+        return result < 0 ? result : 0;
     struct version version;
-    int result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
+    result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
     if (result < 0)
         return pass_over(setting, path, result, err);
     struct change *entry = changes_add(&folder->found, path, NULL, &version);
     if (!entry)
         return fail_memory(err);
-    if (!is_tracked(setting, path) &&
-        (setting->ignored || scope_ignores(setting->scope, path, false)))
-        entry->flags = CHANGE_IGNORED;
+    entry->flags = flags_for(setting, path);
     pool_tick(&snapshot->pool);
     return 0;
 }
@@ -292,7 +315,7 @@ static int read_setting(struct folder *folder, const struct listing *listing, st
 {
     struct setting *setting = &folder->setting;
     struct work_tree *tree = NULL;
-    if (!setting->hidden && listing_has(listing, ".git"))
+    if (!setting->hiding.hidden && listing_has(listing, ".git"))
         TRY(snapshot_enter_work_tree(setting->snapshot, folder->path, folder->to, &tree, err));
     else if (setting->depth == 0)
         TRY(snapshot_find_outer_tree(setting->snapshot, &tree, err));
@@ -344,8 +367,8 @@ static void snapshot_free(struct snapshot *snapshot)
     close_fd(&snapshot->copy);
     changes_free(&snapshot->earlier_base);
     changes_free(&snapshot->base);
-    patterns_free(&snapshot->hide);
-    patterns_free(&snapshot->show);
+    hiding_free(&snapshot->hiding);
+    strlist_free(&snapshot->hidden_links);
     patterns_free(&snapshot->not_layered);
     contents_close(&snapshot->contents);
     origin_free(&snapshot->origin);
@@ -356,6 +379,7 @@ static void snapshot_free(struct snapshot *snapshot)
         snapshot->work_trees = tree->next;
         repository_free(&tree->repository);
         buf_free(&tree->hidden);
+        strlist_free(&tree->suspects);
     }
     while (snapshot->scopes) {
         AUTO_FREE struct kept_scope *kept = snapshot->scopes;
@@ -374,8 +398,7 @@ static int parse_all(struct patterns *patterns, const struct strlist *lines)
 static int prepare(struct snapshot *snapshot, const struct policy *policy, bool with_layers,
                    struct error *err)
 {
-    if (parse_all(&snapshot->hide, &policy->hide) < 0 ||
-        parse_all(&snapshot->show, &policy->show) < 0 ||
+    if (hiding_init(&snapshot->hiding, &policy->hide, &policy->show, true) < 0 ||
         parse_all(&snapshot->not_layered, &policy->copy) < 0)
         return fail_memory(err);
     snapshot->copy = box_own_folder(snapshot->box, COPY_FOLDER, err);
@@ -410,7 +433,8 @@ static void note_if_small(struct snapshot *snapshot)
 }
 
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
-                  const struct policy *policy, bool with_layers, struct error *err)
+                  const struct policy *policy, bool with_layers, struct strlist *hidden,
+                  struct error *err)
 {
     AUTO(snapshot_free)
     struct snapshot snapshot = {
@@ -422,10 +446,11 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
         .contents = CONTENTS_INIT,
         .pool = POOL_INIT,
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .hidden = hidden,
     };
     TRY(prepare(&snapshot, policy, with_layers, err));
     mode_t mask = umask(0);
-    int result = pool_run(&snapshot.pool, err);
+    int result = pool_run(&snapshot.pool, err) ?: snapshot_settle_secrets(&snapshot, err);
     umask(mask);
     TRY(result);
     changes_sort(&snapshot.base);

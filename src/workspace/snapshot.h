@@ -5,16 +5,17 @@
 #include "store/box.h"
 #include "workspace/commits.h"
 #include "workspace/contents.h"
-#include "workspace/patterns.h"
+#include "workspace/hiding.h"
 #include "workspace/pool.h"
 #include "workspace/repository.h"
 
 #define REPOSITORIES_MAX 256
 
 /* EARLIER is the folder of another box of this workspace, with which to share what is kept, or -1.
- */
+ * What the box is not given is appended to HIDDEN. */
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
-                  const struct policy *policy, bool with_layers, struct error *err);
+                  const struct policy *policy, bool with_layers, struct strlist *hidden,
+                  struct error *err);
 
 /* The rest is shared by the files that do it. */
 
@@ -25,7 +26,8 @@ struct work_tree {
     struct repository repository;
     bool is_outer; /* the workspace is only a folder in it, so the box does not get it */
     uint32_t lent;
-    struct buf hidden; /* tracked paths that were withheld */
+    struct buf hidden;       /* tracked paths that were withheld */
+    struct strlist suspects; /* tracked credential files, which are yet to be copied */
 };
 
 struct kept_scope {
@@ -40,8 +42,7 @@ struct snapshot {
     int copy;
     int earlier;
     struct changes earlier_base;
-    struct patterns hide;
-    struct patterns show;
+    struct hiding hiding;
     struct patterns not_layered; /* files.copy */
     struct contents contents;
     struct pool pool;
@@ -53,6 +54,8 @@ struct snapshot {
     struct work_tree *work_trees; /* the outermost is last */
     struct kept_scope *scopes;
     struct strlist folders; /* no more than it takes to know that there are too many */
+    struct strlist *hidden;
+    struct strlist hidden_links;
     size_t unreadable;
     char *first_unreadable;
 };
@@ -72,6 +75,14 @@ int snapshot_open_git(const struct snapshot *snapshot, const struct work_tree *t
 int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree *tree,
                               struct error *err);
 
+/* Notes PATH for the user, after PART: "" or words such as PART_OF. */
+int snapshot_note_hidden(struct snapshot *snapshot, const char *part, const char *path);
+/* Copies the work trees' suspects, and takes back what hidden links lead to. */
+int snapshot_settle_secrets(struct snapshot *snapshot, struct error *err);
+
+/* Gives the copy and the base these bytes in place of the user's file at PATH. */
+int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
+                 uint8_t flags);
 /* Copies the file or link NAME from one folder to the other, and keeps its content for the base
  * under PATH. -ENOENT if it has gone or is something else by now. */
 int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,

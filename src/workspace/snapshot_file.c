@@ -145,3 +145,23 @@ int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path,
                ? copy_small(snapshot, file, copy, &original, path, version)
                : copy_large(snapshot, file, copy, &original, path, version);
 }
+
+int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
+                 uint8_t flags)
+{
+    struct stat original;
+    struct version version;
+    if (fstatat(snapshot->root, path, &original, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? 0 : last_errno();
+    AUTO_CLOSE int copy =
+        create_beneath(snapshot->copy, path, O_RDWR | O_EXCL, original.st_mode & ACCESSPERMS);
+    TRY(copy < 0 ? copy : fd_write_all(copy, bytes, len));
+    TRY(finish_copy(snapshot, copy, &original, &version));
+    TRY(snapshot_keep(snapshot, path, len ? bytes : "", len, &version));
+    pthread_mutex_lock(&snapshot->lock);
+    struct change *entry = changes_add(&snapshot->base, path, NULL, &version);
+    if (entry)
+        entry->flags = flags;
+    pthread_mutex_unlock(&snapshot->lock);
+    return entry ? 0 : -ENOMEM;
+}

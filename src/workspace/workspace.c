@@ -11,7 +11,8 @@
 #define DISCARDED_FOLDER "discarded"
 
 int workspace_create(const struct state *state, const struct box *box, int root,
-                     const struct policy *policy, bool with_layers, struct error *err)
+                     const struct policy *policy, bool with_layers, struct strlist *hidden,
+                     struct error *err)
 {
     if (!box->has_snapshot) {
         AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
@@ -23,13 +24,13 @@ int workspace_create(const struct state *state, const struct box *box, int root,
     AUTO(turn_end) struct turn turn = TURN_INIT;
     TRY(turn_take(state, box, &turn, err));
     AUTO_CLOSE int earlier = turn_earlier_box(state, &turn);
-    TRY(snapshot_take(state, box, readable, earlier, policy, with_layers, err));
+    TRY(snapshot_take(state, box, readable, earlier, policy, with_layers, hidden, err));
     turn_note_box(&turn, box);
     return 0;
 }
 
-int workspace_plan(const struct state *state, const struct box *box, struct root_plan *plan,
-                   struct error *err)
+int workspace_plan(const struct state *state, const struct box *box, const struct policy *policy,
+                   struct root_plan *plan, struct error *err)
 {
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load_whole(box, &origin, err));
@@ -43,7 +44,10 @@ int workspace_plan(const struct state *state, const struct box *box, struct root
             return fail(err, lent, "cannot open git's objects for box %s: %m", box->name);
         TRY(root_plan_mount(plan, ENTRY_LENT, LENT_IN_BOX, lent, err));
     }
-    return layers_plan(box, &origin, plan, err);
+    AUTO(hiding_free) struct hiding hiding = { 0 };
+    if (origin.layers.count > 0 && hiding_init(&hiding, &policy->hide, &policy->show, true) < 0)
+        return fail_memory(err);
+    return layers_plan(&(struct layer_planning){ state, box, &hiding, plan }, &origin, err);
 }
 
 static int find_work(const struct state *state, const struct box *box, struct unapplied_work *work,

@@ -9,12 +9,21 @@
 int workspace_locate(char **root, struct error *err);
 
 /* Gives a new box its copy, or an empty folder if it has no snapshot. ROOT is the workspace, as
- * state_open_shareable opened it. The process has one thread again when this returns. */
+ * state_open_shareable opened it. What the box is not given is appended to HIDDEN. The process has
+ * one thread again when this returns. */
 int workspace_create(const struct state *state, const struct box *box, int root,
-                     const struct policy *policy, bool with_layers, struct error *err);
+                     const struct policy *policy, bool with_layers, struct strlist *hidden,
+                     struct error *err);
 /* Adds the copy, its layers and git's lent objects to the plan, at each start. */
-int workspace_plan(const struct state *state, const struct box *box, struct root_plan *plan,
-                   struct error *err);
+int workspace_plan(const struct state *state, const struct box *box, const struct policy *policy,
+                   struct root_plan *plan, struct error *err);
+
+/* For a later start. Fails if POLICY hides a file that the box was given under STORED. */
+int workspace_check_given(const struct box *box, const struct policy *stored,
+                          const struct policy *policy, struct error *err);
+/* Names the patterns that FILE gave to files.hide, and that match nothing in WORKSPACE. */
+void workspace_say_idle_patterns(const char *workspace, const struct policy *policy,
+                                 const char *file);
 
 struct unapplied_work {
     size_t files;        /* changed and not ignored */

@@ -34,7 +34,7 @@ static int open_and_confine(struct walk *walk, struct error *err)
     contents_open(&walk->contents, SURVEY_FD_BOX);
     walk->contents.new_pack = walk->request.pack;
     walk->contents.new_fd = SURVEY_FD_PACK;
-    struct grant grants[2 + 2 * LAYERS_MAX] = { { NULL, GRANT_READ, walk->copy } };
+    struct grant grants[2 + 3 * LAYERS_MAX] = { { NULL, GRANT_READ, walk->copy } };
     size_t count = 1;
     if (walk->contents.dir >= 0)
         grants[count++] = (struct grant){ NULL, GRANT_READ, walk->contents.dir };
@@ -44,12 +44,16 @@ static int open_and_confine(struct walk *walk, struct error *err)
         AUTO_CLOSE int own = open_beneath(SURVEY_FD_BOX, layer_name(i).text, O_PATH);
         layer->upper = open_beneath(own, "upper", O_PATH | O_DIRECTORY);
         layer->lower = open_beneath(SURVEY_FD_WORKSPACE, path, O_PATH | O_DIRECTORY);
+        layer->mask = open_beneath(own, LAYER_MASK, O_PATH | O_DIRECTORY);
         layer->is_in_place = layer_is_in_place(SURVEY_FD_BOX, i, path);
-        if (layer->upper < 0)
-            return fail(err, layer->upper, "cannot open one of its layers: %m");
+        if (layer->upper < 0 || (layer->mask < 0 && layer->mask != -ENOENT))
+            return fail(err, layer->upper < 0 ? layer->upper : layer->mask,
+                        "cannot open one of its layers: %m");
         grants[count++] = (struct grant){ NULL, GRANT_READ, layer->upper };
         if (layer->lower >= 0)
             grants[count++] = (struct grant){ NULL, GRANT_READ, layer->lower };
+        if (layer->mask >= 0)
+            grants[count++] = (struct grant){ NULL, GRANT_READ, layer->mask };
     }
     close(SURVEY_FD_BOX);
     close(SURVEY_FD_WORKSPACE);

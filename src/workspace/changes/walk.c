@@ -11,6 +11,7 @@
 struct folder {
     int dir;   /* -1 if the box has removed it from a layer */
     int lower; /* or -1 */
+    int mask;  /* what lies between the two, or -1 */
     bool in_layer;
     bool has_moved;    /* the box has moved the layer here, so all that it shows is new */
     bool is_replaced;  /* the user has moved the lower folder here, or one above it */
@@ -23,6 +24,7 @@ static void folder_close(struct folder *folder)
 {
     close_fd(&folder->dir);
     close_fd(&folder->lower);
+    close_fd(&folder->mask);
 }
 
 static void scope_free(struct ignore_scope *scope)
@@ -40,6 +42,17 @@ static int look(const struct walk *walk, int dir, const char *name, struct place
     place->version = version_of(&status);
     place->allocated = (uint64_t)status.st_blocks * 512;
     return 0;
+}
+
+/* The user's side of a layer as the box was shown it. A whiteout in the mask is neither a file nor
+ * a folder, so what it hides is never read and never counts as deleted. */
+static int look_beneath(const struct walk *walk, const struct folder *folder, const char *name,
+                        struct place *place)
+{
+    TRY(look(walk, folder->mask, name, place));
+    if (place->version.mode && !S_ISDIR(place->version.mode))
+        return 0;
+    return look(walk, folder->lower, name, place);
 }
 
 static int walk_folder(struct walk *walk, struct folder *folder);
@@ -73,6 +86,7 @@ static void enter_layer(struct walk_layer *layer, struct folder *folder)
         folder->dir = reopen(layer->upper);
     }
     folder->lower = reopen(layer->lower);
+    folder->mask = reopen(layer->mask);
     folder->covers_lower = !layer->is_in_place;
     folder->in_layer = folder->ignored = true;
 }
@@ -88,6 +102,7 @@ static void enter_moved_layer(struct walk *walk, struct folder *folder)
     folder_close(folder);
     folder->dir = reopen(layer->upper);
     folder->lower = reopen(layer->lower);
+    folder->mask = reopen(layer->mask);
     folder->covers_lower = false;
     folder->in_layer = folder->has_moved = true;
 }
@@ -109,7 +124,7 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
                    const struct place *lower)
 {
     AUTO(folder_close) struct folder folder = *parent;
-    folder.dir = folder.lower = -1;
+    folder.dir = folder.lower = folder.mask = -1;
     folder.ignored = parent->ignored || scope_ignores(parent->scope, walk->path, true);
     bool is_there = S_ISDIR(now->version.mode);
     if (walk->depth == DEPTH_MAX)
@@ -118,6 +133,8 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
         folder.dir = open_beneath(parent->dir, now->name, O_RDONLY | O_DIRECTORY);
     if (S_ISDIR(lower->version.mode))
         folder.lower = open_beneath(parent->lower, lower->name, O_RDONLY | O_DIRECTORY);
+    if (S_ISDIR(lower->version.mode) && parent->mask >= 0)
+        folder.mask = open_beneath(parent->mask, lower->name, O_PATH | O_DIRECTORY);
     if (parent->in_layer)
         folder.covers_lower =
             parent->covers_lower || (is_there ? is_opaque(folder.dir) : !parent->has_moved);
@@ -168,7 +185,7 @@ static int visit_path(struct walk *walk, const struct folder *folder, const char
 {
     struct place now, lower;
     TRY(look(walk, folder->dir, name, &now));
-    TRY(look(walk, folder->lower, name, &lower));
+    TRY(look_beneath(walk, folder, name, &lower));
     uint32_t mode = now.version.mode;
     if (walk->path_len > CHANGE_PATH_MAX)
         return mode ? walk_too_deep(walk, folder->ignored) : 0;
@@ -244,7 +261,7 @@ static int walk_vanished_layers(struct walk *walk)
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
         if (walk->layers[i].was_met)
             continue;
-        AUTO(folder_close) struct folder folder = { .dir = -1 };
+        AUTO(folder_close) struct folder folder = { .dir = -1, .mask = -1 };
         text_copy(walk->path, sizeof walk->path, walk->origin.layers.items[i]);
         walk->path_len = strlen(walk->path);
         enter_layer(&walk->layers[i], &folder);
@@ -267,7 +284,7 @@ static int note_deletions(struct walk *walk)
 
 int walk_tree(struct walk *walk)
 {
-    AUTO(folder_close) struct folder top = { .lower = -1 };
+    AUTO(folder_close) struct folder top = { .lower = -1, .mask = -1 };
     top.dir = reopen(walk->copy);
     if (top.dir < 0)
         return fail(walk->err, top.dir, "cannot open its copy: %m");

@@ -11,6 +11,7 @@
 struct walk_layer {
     int upper;
     int lower; /* -1 where the user has removed the folder */
+    int mask;  /* -1 if nothing is withheld there */
     bool is_in_place;
     bool was_met; /* the walk has been at the path where it was made */
     char moved_to[CHANGE_PATH_MAX + 1];

@@ -1,0 +1,100 @@
+/* What a merged policy must satisfy on this host, for this workspace. */
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/narrow.h"
+#include "store/policy_sources.h"
+
+static int check_program(const char *path, const char *origin, const char *workspace,
+                         struct error *err)
+{
+    if (path[0] != '/' || !file_passes_through(path, workspace))
+        return 0;
+    return fail(
+        err, -EPERM,
+        "%s: %s lies in the workspace, where a box's work could replace it; keep the host's "
+        "programs outside %s",
+        origin, path, workspace);
+}
+
+/* A pin covers a file's text, not the links beside it, which a pull or an apply may change. */
+static int check_read_path(const struct policy *policy, size_t index, const char *workspace,
+                           struct error *err)
+{
+    const char *path = policy->read.items[index];
+    const char *inside = path_within(path, workspace);
+    bool starts_upward = inside && path_within(inside, "..");
+    AUTO_FREE char *real = inside && !starts_upward ? realpath(path, NULL) : NULL;
+    if (!real || path_within(real, workspace))
+        return 0;
+    return fail(err, -EPERM,
+                "%s: %s leads out of the workspace, whose links are not to be trusted; write %s if "
+                "that is what you mean to lend",
+                policy_origin(policy, "files.read.%zu", index), path, real);
+}
+
+static int check_against_workspace(const struct policy *policy, const char *workspace,
+                                   struct error *err)
+{
+    const struct strmap *engines = &policy->engines;
+    for (size_t i = 0; i < engines->keys.count; i++)
+        TRY(check_program(engines->values.items[i],
+                          policy_origin(policy, "engines.%s", engines->keys.items[i]), workspace,
+                          err));
+    /* Arguments too, as one of them may be the script that an interpreter runs. */
+    for (size_t i = 0; i < policy->notify.count; i++)
+        TRY(check_program(policy->notify.items[i], policy_origin(policy, "approvals.notify"),
+                          workspace, err));
+    for (size_t i = 0; i < policy->read.count; i++)
+        TRY(check_read_path(policy, i, workspace, err));
+    return 0;
+}
+
+/* The box's start judges each again as it opens it, and only there must it exist. */
+static int check_shareable(const struct state *state, const struct policy *policy,
+                           struct error *err)
+{
+    for (size_t i = 0; i < policy->read.count; i++) {
+        AUTO_FREE char *real = NULL;
+        AUTO_CLOSE int fd =
+            state_open_shareable(state, policy->read.items[i], "read path", &real, err);
+        if (fd == -EPERM)
+            return fail_within(err, "%s", policy_origin(policy, "files.read.%zu", i));
+    }
+    return 0;
+}
+
+/* What follows the workspace in the absolute PATTERN, which may lead there by links; or NULL. */
+static const char *within_workspace(const char *pattern, const char *workspace)
+{
+    for (const char *slash = pattern; (slash = strchr(slash + 1, '/')) && slash[1];) {
+        AUTO_FREE char *folder = strndup(pattern, (size_t)(slash - pattern));
+        AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
+        if (!real || text_equal(real, workspace))
+            return real ? slash : NULL;
+    }
+    return NULL;
+}
+
+/* As a pattern, an absolute path would start at the top of the workspace and match nothing. */
+static int hide_absolute_paths(struct policy *policy, const char *workspace, struct error *err)
+{
+    for (size_t i = 0, count = policy->hide.count; i < count; i++) {
+        const char *pattern = policy->hide.items[i];
+        const char *inner = pattern[0] == '/' ? within_workspace(pattern, workspace) : NULL;
+        if (inner && !strlist_has(&policy->hide, inner))
+            TRY(policy_add_hidden(policy, inner, policy_origin(policy, "files.hide.%zu", i), err));
+    }
+    return 0;
+}
+
+int policy_fit_host(const struct state *state, struct policy *policy, const char *workspace,
+                    struct error *err)
+{
+    TRY(hide_absolute_paths(policy, workspace, err));
+    TRY(check_shareable(state, policy, err));
+    /* `cordon why` may be run in the home folder or above it, where no box can have its workspace.
+     */
+    if (!path_within(state->home, workspace))
+        TRY(check_against_workspace(policy, workspace, err));
+    return policy_check(policy, err);
+}

@@ -1,0 +1,123 @@
+/* A box's own policy: how it is stored, and what a later start adds to it. */
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "policy/narrow.h"
+#include "store/grants.h"
+#include "store/policy_sources.h"
+#include "store/project_policy.h"
+
+int policy_save(const struct box *box, const struct policy *policy, struct error *err)
+{
+    AUTO_JSON *json = policy_to_json(policy);
+    return json_write_file(box->fd, STORED_POLICY, json, SURVIVES_KILL, err);
+}
+
+/* box_standing_read takes these over from a box of an earlier format. */
+static bool is_from_approval(const struct rule *rule, const void *unused)
+{
+    return text_after(rule->origin, APPROVAL_ORIGIN) != NULL;
+}
+
+int policy_load(const struct box *box, struct policy *policy, struct error *err)
+{
+    AUTO_JSON *json = NULL;
+    if (json_read_file(box->fd, STORED_POLICY, &json, err) < 0 ||
+        policy_from_json(json, policy, err) < 0)
+        return fail_within(err, "box %s", box->name);
+    policy_drop_rules(policy, is_from_approval, NULL);
+    return 0;
+}
+
+/* No flag takes a read path away again, so one that has gone would keep its box from ever starting.
+ */
+static void drop_vanished_paths(struct policy *policy)
+{
+    struct strlist *paths = &policy->read;
+    size_t kept = 0;
+    for (size_t i = 0; i < paths->count; i++) {
+        char *path = take_ptr(&paths->items[i]), from[32], to[32];
+        if (access(path, F_OK) < 0 && errno == ENOENT) {
+            say("the read path %s has gone, so the box no longer has it", path);
+            free(path);
+            continue;
+        }
+        snprintf(from, sizeof from, "files.read.%zu", i);
+        snprintf(to, sizeof to, "files.read.%zu", kept);
+        json_object_set(policy->origins, to, json_object_get(policy->origins, from));
+        paths->items[kept++] = path;
+    }
+    paths->count = kept;
+}
+
+static bool only_narrows_by(const struct rule *rule, const void *file)
+{
+    return rule->only_narrows && text_after(rule->origin, file);
+}
+
+static int take_users_restrictions(const struct state *state, const char *file,
+                                   struct policy *policy, struct policy *hidden, struct error *err)
+{
+    AUTO(policy_free) struct policy own = { 0 };
+    TRY(policy_init(&own, err));
+    TRY(gather_user(&(struct gathering){ state, &own, .err = err }));
+    policy_drop_rules(policy, only_narrows_by, file);
+    TRY(policy_narrow_rules(policy, &own, err));
+    return policy_narrow_files(hidden, &own, err);
+}
+
+/* A flag or a --policy file came after the project's file at the first start, and still does. */
+static void yield_to_later_sources(const struct policy *policy, const char *users_file,
+                                   const char *projects_file, struct policy *narrowing)
+{
+    const char *place;
+    json_t *origin;
+    json_object_foreach(policy->origins, place, origin)
+        if (!text_after(place, "files.") && !text_after(json_string_value(origin), users_file) &&
+            !text_after(json_string_value(origin), projects_file))
+            json_object_del(narrowing->origins, place);
+}
+
+/* What the two files restrict by now. A rule that an earlier start took from one of them goes only
+ * once a person has removed it. */
+static int take_restrictions(const struct state *state, const struct box *box, bool pass_over,
+                             struct policy *policy, struct error *err)
+{
+    AUTO(project_policy_free) struct project_policy project = { 0 };
+    AUTO(policy_free) struct policy now = { 0 };
+    AUTO_FREE char *users_file = path_join(state->config, USER_POLICY);
+    TRY(users_file ? policy_init(&now, err) : fail_memory(err));
+    now.limits.pids = UNLIMITED;
+    now.network.unlisted = ACTION_ASK;
+    TRY(take_users_restrictions(state, users_file, policy, &now, err));
+    TRY(project_policy_load(state, box->workspace, pass_over, &project, err));
+    TRY(project_policy_narrow(state, &project, &now, err));
+    if (project.is_trusted || (pass_over && !project.pin.sha256[0]))
+        policy_drop_rules(policy, only_narrows_by, project.path);
+    yield_to_later_sources(policy, users_file, project.path, &now);
+    TRY(policy_narrow_rules(policy, &now, err));
+    TRY(policy_narrow_values(policy, &now, err));
+    /* Added again, a pattern would overrule the exceptions that followed it. */
+    for (size_t i = 0; i < now.hide.count; i++)
+        if (!strlist_has(&policy->hide, now.hide.items[i]))
+            TRY(policy_add_hidden(policy, now.hide.items[i],
+                                  policy_origin(&now, "files.hide.%zu", i), err));
+    return 0;
+}
+
+int policy_restore(const struct state *state, const struct box *box,
+                   const struct policy_flags *flags, struct policy *policy, struct error *err)
+{
+    TRY(policy_load(box, policy, err));
+    size_t copied = policy->copy.count;
+    drop_vanished_paths(policy);
+    TRY(take_restrictions(state, box, flags->no_project_policy, policy, err));
+    TRY(gather_flags(&(struct gathering){ state, policy, .err = err }, flags));
+    /* The copy was made at the first start, so a later pattern would only seem to take effect. */
+    if (box->has_snapshot && policy->copy.count > copied)
+        return fail(err, -EINVAL,
+                    "box %s already has its copy of the workspace, so files.copy cannot add '%s'; "
+                    "start a new box",
+                    box->name, policy->copy.items[policy->copy.count - 1]);
+    return policy_fit_host(state, policy, box->workspace, err);
+}

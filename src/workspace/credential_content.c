@@ -1,0 +1,204 @@
+/* What a credential looks like inside a file. */
+#include "base/error.h"
+#include "base/text.h"
+#include "workspace/credentials.h"
+
+#include <ctype.h>
+
+/* A comment in each format whose lines are withheld. */
+#define WITHHELD_LINE "# cordon withheld a line here, and puts it back at apply"
+
+/* How the names of secret settings end. */
+static const char *const secret_words[] = {
+    "_auth",       "_pat",        "authident", "authorization", "credential",
+    "credentials", "extraheader", "key",       "otp",           "pass",
+    "passphrase",  "passwd",      "password",  "secret",        "token",
+};
+
+static const char *const key_starts[] = { "AGE-SECRET-KEY-1", "PuTTY-User-Key-File-" };
+static const char *const login_marks[] = {
+    "\"access_token\"",  "\"auths\"",           "\"bearer\"",     "\"client_secret\"",
+    "\"github-oauth\"",  "\"gitlab-token\"",    "\"http-basic\"", "\"private_key\"",
+    "\"refresh_token\"", "\"SecretAccessKey\"",
+};
+
+static const char *find(const struct buf *content, const char *text)
+{
+    return memmem(buf_text(content), content->len, text, strlen(text));
+}
+
+static bool has_private_key(const struct buf *content)
+{
+    return find(content, "PRIVATE KEY-----") || find(content, "PRIVATE KEY BLOCK-----") ||
+           find(content, key_starts[0]) || find(content, key_starts[1]);
+}
+
+static bool has_key_or_login(const struct buf *content)
+{
+    for (size_t i = 0; i < COUNT(login_marks); i++)
+        if (find(content, login_marks[i]))
+            return true;
+    return has_private_key(content);
+}
+
+/* Source code and notes may quote a key, and are not one. */
+static bool is_key(const struct buf *content)
+{
+    const char *text = text_after(buf_text(content), UTF8_MARK) ?: buf_text(content);
+    text += strspn(text, " \t\r\n");
+    if (text[0] == '{')
+        return find(content, "\"service_account\"") ? find(content, "\"private_key\"") != NULL
+                                                    : find(content, "\"authorized_user\"") != NULL;
+    bool starts_so = text_after(text, "-----BEGIN ") || text_after(text, "Bag Attributes") ||
+                     text_after(text, "# created: ") || text_after(text, key_starts[0]) ||
+                     text_after(text, key_starts[1]);
+    return starts_so && has_private_key(content);
+}
+
+/* Windows' tools may write UTF-16, in which each letter of a key comes with a zero byte. */
+static bool test_without_zeros(bool (*test)(const struct buf *), const struct buf *content)
+{
+    if (!text_after(buf_text(content), "\xff\xfe") && !text_after(buf_text(content), "\xfe\xff"))
+        return test(content);
+    AUTO_BUF struct buf plain = { 0 };
+    for (size_t i = 2; i < content->len; i++)
+        if (content->data[i])
+            buf_add(&plain, &content->data[i], 1);
+    return plain.failed || test(&plain);
+}
+
+static bool has_login_in_url(const char *line)
+{
+    for (const char *url = line; (url = strstr(url, "://"));) {
+        bool is_ssh = url - line >= 3 && text_after(url - 3, "ssh");
+        url += strlen("://");
+        size_t len = strcspn(url, "/ \t\r\n\"'");
+        if (memchr(url, '@', len) && (!is_ssh || url[strcspn(url, ":@")] == ':'))
+            return true;
+    }
+    return false;
+}
+
+static bool names_secret(const char *line)
+{
+    for (size_t i = 0; i < COUNT(secret_words); i++)
+        for (const char *at = line; (at = strcasestr(at, secret_words[i])); at++)
+            if (!isalpha((unsigned char)at[strlen(secret_words[i])]))
+                return true;
+    /* Bundler names a login for its host, as in BUNDLE_GEMS__EXAMPLE__COM. */
+    return text_after(line, "BUNDLE_") && strstr(line, "__") && !strstr(line, "BUILD__");
+}
+
+/* "token=${NPM_TOKEN}" only says where the secret is. */
+static bool ends_in_variable(const char *line)
+{
+    const char *start = strstr(line, "${"), *end = start ? strchr(start, '}') : NULL;
+    if (!end || end[1 + strspn(end + 1, "\"', \t\r\n")] || strchr(line, '{') < start)
+        return false;
+    const char *fallback = memchr(start, '-', (size_t)(end - start));
+    return !fallback || fallback + 1 == end;
+}
+
+static bool is_secret(const char *line)
+{
+    return has_login_in_url(line) || (names_secret(line) && !ends_in_variable(line));
+}
+
+/* Goes through a text. A secret line takes along those that continue it or are indented under it.
+ */
+struct lines {
+    const char *rest;
+    const char *start;
+    size_t len; /* with the newline */
+    bool is_secret;
+    int failed;
+};
+
+static size_t line_length(const char *text)
+{
+    size_t len = strcspn(text, "\n");
+    return len + (text[len] == '\n');
+}
+
+static bool continues(const struct lines *lines)
+{
+    const char *end = lines->start + lines->len;
+    while (end > lines->start && (end[-1] == '\n' || end[-1] == '\r'))
+        end--;
+    return (end > lines->start && end[-1] == '\\') ||
+           strspn(lines->start + lines->len, " \t") > strspn(lines->start, " \t");
+}
+
+static bool next_line(struct lines *lines)
+{
+    lines->start = lines->rest;
+    lines->len = line_length(lines->start);
+    AUTO_FREE char *line = strndup(lines->start, lines->len);
+    lines->failed = line ? lines->failed : -ENOMEM;
+    lines->is_secret = line && is_secret(line);
+    while (lines->is_secret && lines->start[lines->len] && continues(lines))
+        lines->len += line_length(lines->start + lines->len);
+    lines->rest += lines->len;
+    return lines->len > 0;
+}
+
+static enum secrecy withhold_lines(const struct buf *content, struct buf *shown)
+{
+    /* What is not plain text, or was not read to its end, cannot be judged line by line. */
+    if (content->len >= CREDENTIAL_READ_MAX || strlen(buf_text(content)) != content->len ||
+        has_private_key(content))
+        return SECRECY_WHOLE;
+    bool has_secret = false;
+    struct lines lines = { buf_text(content) };
+    while (next_line(&lines)) {
+        has_secret |= lines.is_secret;
+        if (lines.is_secret)
+            buf_add_text(shown, WITHHELD_LINE "\n");
+        else
+            buf_add(shown, lines.start, lines.len);
+    }
+    return lines.failed || shown->failed ? SECRECY_WHOLE
+           : has_secret                  ? SECRECY_LINES
+                                         : SECRECY_NONE;
+}
+
+enum secrecy credential_judge(const struct credential *row, const struct buf *content,
+                              struct buf *shown)
+{
+    if (row->test == HAS_SECRET_LINES)
+        return withhold_lines(content, shown);
+    bool is_withheld = row->test == IF_SECRET_LINE ? withhold_lines(content, shown) != SECRECY_NONE
+                       : row->test == IF_HAS_KEY   ? test_without_zeros(has_key_or_login, content)
+                       : row->test == IF_IS_KEY    ? test_without_zeros(is_key, content)
+                                                   : true;
+    return is_withheld ? SECRECY_WHOLE : SECRECY_NONE;
+}
+
+static bool next_secret(struct lines *lines)
+{
+    while (next_line(lines))
+        if (lines->is_secret)
+            return true;
+    return false;
+}
+
+int credential_restore(const struct buf *original, const struct buf *edited, struct buf *out)
+{
+    struct lines secrets = { buf_text(original) };
+    const char *line = buf_text(edited);
+    if (strlen(line) != edited->len)
+        return -EINVAL;
+    for (size_t len; (len = line_length(line)) > 0; line += len) {
+        const char *rest = text_after(line, WITHHELD_LINE);
+        if (!rest || (rest[0] && rest[0] != '\n' && rest[0] != '\r')) {
+            buf_add(out, line, len);
+            continue;
+        }
+        if (!next_secret(&secrets))
+            return secrets.failed ?: -EINVAL;
+        buf_add(out, secrets.start, secrets.len);
+        if (line[len] && secrets.start[secrets.len - 1] != '\n')
+            buf_add_text(out, "\n");
+    }
+    return next_secret(&secrets) ? -EINVAL : secrets.failed ?: out->failed;
+}

@@ -1,0 +1,155 @@
+/* Patterns of files.hide that would not do what their writer thinks. */
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "workspace/layers.h"
+#include "workspace/search.h"
+#include "workspace/workspace.h"
+
+struct two_policies {
+    const struct box *box;
+    const struct policy *policy;
+    struct hiding before;
+    struct hiding now;
+    /* The layer that is being searched: its path, its folder in the box's, and the user's. */
+    const char *layer;
+    const char *mask;
+    int lower;
+};
+
+static void two_policies_free(struct two_policies *self)
+{
+    hiding_free(&self->before);
+    hiding_free(&self->now);
+}
+
+static bool hides(const struct hiding *hiding, const char *path, bool is_folder)
+{
+    struct hiding_scope scope;
+    const struct credential *row;
+    if (is_folder)
+        return hiding_reach(hiding, path, &scope);
+    AUTO_FREE char *folder = strndup(path, (size_t)(path_name(path) - path - !!strchr(path, '/')));
+    return !folder || hiding_reach(hiding, folder, &scope) ||
+           hiding_test(hiding, &scope, path, &row);
+}
+
+/* The last pattern that hides PATH by itself. */
+static size_t pattern_for(const struct policy *policy, const char *path, bool is_folder)
+{
+    size_t index = policy->hide.count - 1;
+    for (; index > 0; index--) {
+        AUTO(hiding_free) struct hiding alone = { 0 };
+        const struct strlist one = { &policy->hide.items[index], 1 };
+        if (hiding_init(&alone, &one, NULL, false) == 0 && hides(&alone, path, is_folder))
+            break;
+    }
+    return index;
+}
+
+static int refuse_if_new(const struct two_policies *self, const char *path, bool is_folder,
+                         struct error *err)
+{
+    if (!hides(&self->now, path, is_folder) || hides(&self->before, path, is_folder))
+        return 0;
+    size_t index = pattern_for(self->policy, path, is_folder);
+    return fail(
+        err, -EPERM,
+        "%s: files.hide now has '%s', but box %s was already given %.300s; start a new box, "
+        "and `cordon diff %s` still shows this one's work",
+        policy_origin(self->policy, "files.hide.%zu", index), self->policy->hide.items[index],
+        self->box->name, path, self->box->name);
+}
+
+/* What came after the box's last run, or was masked then, the box has never had. */
+static int on_found_in_layer(void *context, const struct finding *finding, struct error *err)
+{
+    const struct two_policies *self = context;
+    struct stat status;
+    AUTO_FREE char *path = path_join(self->layer, finding->path);
+    AUTO_FREE char *masked = text_format("%s/" LAYER_MASK "/%s", self->mask, finding->path);
+    if (!path || !masked)
+        return fail_memory(err);
+    if ((fstatat(self->box->fd, masked, &status, 0) == 0 && !S_ISDIR(status.st_mode)) ||
+        fstatat(self->lower, finding->path, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        status.st_ctime > box_last_saved(self->box))
+        return 0;
+    return refuse_if_new(self, path, S_ISDIR(status.st_mode), err);
+}
+
+static int check_layers(struct two_policies *self, struct error *err)
+{
+    AUTO(origin_free) struct origin origin = { 0 };
+    TRY(origin_load(self->box->fd, &origin, err));
+    for (size_t i = 0; i < origin.layers.count; i++) {
+        const struct short_name own = layer_name(i);
+        self->layer = origin.layers.items[i];
+        self->mask = own.text;
+        AUTO_FREE char *name = path_join(self->box->workspace, self->layer);
+        AUTO_CLOSE int lower = self->lower = name ? open_exactly(name, O_PATH | O_DIRECTORY) : -1;
+        const struct search search = {
+            &self->now, lower, name, self->layer, .found = on_found_in_layer, self,
+        };
+        if (lower >= 0)
+            TRY(search_run(&search, err));
+    }
+    return 0;
+}
+
+int workspace_check_given(const struct box *box, const struct policy *stored,
+                          const struct policy *policy, struct error *err)
+{
+    AUTO(two_policies_free) struct two_policies self = { box, policy };
+    if (hiding_init(&self.before, &stored->hide, &stored->show, false) < 0 ||
+        hiding_init(&self.now, &policy->hide, &policy->show, false) < 0)
+        return fail_memory(err);
+    if (!box->has_snapshot || policy->hide.count == 0 ||
+        text_equal(self.before.signature.data, self.now.signature.data))
+        return 0;
+    AUTO_CHANGES struct changes base = { 0 };
+    TRY(base_load(box->fd, &base, err));
+    for (size_t i = 0; i < base.count; i++)
+        if (version_has_content(&base.items[i].after))
+            TRY(refuse_if_new(&self, base.items[i].path, false, err));
+    return check_layers(&self, err);
+}
+
+static int stop_at_first(void *context, const struct finding *finding, struct error *err)
+{
+    return finding->is_unreadable ? 0 : -EEXIST;
+}
+
+static bool matches_nothing(int root, const char *workspace, const char *pattern)
+{
+    AUTO(hiding_free) struct hiding alone = { 0 };
+    struct error unused;
+    const struct strlist one = { (char **)&pattern, 1 };
+    const struct search search = { &alone, root, workspace, "", .found = stop_at_first };
+    return hiding_init(&alone, &one, NULL, false) == 0 && search_run(&search, &unused) == 0;
+}
+
+/* An absolute path has a pattern from the same line that stands for it, or lies in a read path. */
+static bool is_meant_for_host(const struct policy *policy, size_t index)
+{
+    const char *pattern = policy->hide.items[index];
+    for (size_t i = 0; pattern[0] == '/' && i < policy->read.count; i++)
+        if (path_within(pattern, policy->read.items[i]))
+            return true;
+    for (size_t i = index + 1; pattern[0] == '/' && i < policy->hide.count; i++)
+        if (policy->hide.items[i][0] == '/' && text_ends_with(pattern, policy->hide.items[i]))
+            return true;
+    return false;
+}
+
+void workspace_say_idle_patterns(const char *workspace, const struct policy *policy,
+                                 const char *file)
+{
+    AUTO_CLOSE int root = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; root >= 0 && i < policy->hide.count; i++) {
+        const char *pattern = policy->hide.items[i];
+        const char *origin = policy_origin(policy, "files.hide.%zu", i);
+        if (pattern[0] != '!' && text_after(origin, file) && !is_meant_for_host(policy, i) &&
+            matches_nothing(root, workspace, pattern))
+            say("%s: '%s' in files.hide matches nothing in %s now", origin, pattern, workspace);
+    }
+}

@@ -1,0 +1,95 @@
+/* A layer's mask: a folder that the overlay puts between the user's folder and the box's changes.
+ * It has a whiteout for each path that is withheld, or the file without its secret lines. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/copy.h"
+#include "workspace/layers.h"
+#include "workspace/search.h"
+
+#include <stdio.h>
+
+#define NEXT_MASK LAYER_MASK "-next"
+
+struct masking {
+    const struct box *box;
+    int layer;
+    int lower;
+    const char *path;
+    struct strlist *hidden;
+};
+
+/* The box sees the mask's own folders and files in place of the user's. */
+static int imitate(const struct masking *self, int mask, const char *path)
+{
+    struct stat status;
+    if (fstatat(self->lower, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    const struct timespec times[2] = { status.st_atim, status.st_mtim };
+    mode_t own = S_ISDIR(status.st_mode) ? S_IRWXU : S_IRUSR;
+    if (fchmodat(mask, path, (status.st_mode & ACCESSPERMS) | own, 0) < 0 ||
+        utimensat(mask, path, times, 0) < 0)
+        return last_errno();
+    return 0;
+}
+
+static int put_in_mask(const struct masking *self, const struct finding *finding)
+{
+    AUTO_CLOSE int mask = make_folders_beneath(self->layer, NEXT_MASK, 0700);
+    AUTO_FREE char *path = strdup(finding->path);
+    TRY(mask < 0 ? mask : !path ? -ENOMEM : hand_over(mask, "", self->box->uid));
+    TRY(make_owned_parents(mask, path, self->box->uid));
+    if (finding->shown) {
+        AUTO_CLOSE int fd = create_beneath(mask, path, O_WRONLY | O_EXCL, 0600);
+        TRY(fd < 0 ? fd : fd_write_all(fd, finding->shown->data, finding->shown->len));
+        TRY(imitate(self, mask, path));
+    } else if (mknodat(mask, path, S_IFCHR, 0) < 0) {
+        /* A folder that can no longer be listed has had those in it masked already. */
+        if (errno != EEXIST || tree_remove(mask, path) < 0 || mknodat(mask, path, S_IFCHR, 0) < 0)
+            return last_errno();
+    }
+    TRY(hand_over(mask, path, self->box->uid));
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        TRY(imitate(self, mask, path));
+    }
+    return 0;
+}
+
+static int on_found(void *context, const struct finding *finding, struct error *err)
+{
+    const struct masking *self = context;
+    int result = put_in_mask(self, finding);
+    if (result < 0)
+        return fail(err, result, "cannot hide %s/%s from the box: %m", self->path, finding->path);
+    if (!finding->is_unreadable)
+        strlist_addf(self->hidden, "%s%s/%s", finding->shown ? PART_OF : "", self->path,
+                     finding->path);
+    return 0;
+}
+
+/* In one step, since a diff without the mask would take what it hides for deleted. */
+static int replace_mask(int layer)
+{
+    if (faccessat(layer, NEXT_MASK, F_OK, 0) < 0)
+        return tree_remove(layer, LAYER_MASK);
+    if (renameat2(layer, NEXT_MASK, layer, LAYER_MASK, RENAME_EXCHANGE) == 0)
+        return tree_remove(layer, NEXT_MASK);
+    return errno == ENOENT && renameat(layer, NEXT_MASK, layer, LAYER_MASK) == 0 ? 0 : last_errno();
+}
+
+int layer_mask(const struct layer_planning *planning, int layer, int lower, const char *path,
+               struct error *err)
+{
+    const struct box *box = planning->box;
+    struct masking self = { box, layer, lower, path, &planning->plan->hidden };
+    AUTO_FREE char *name = path_join(box->workspace, path);
+    const struct search search = {
+        planning->hiding, lower, name, path, .state = planning->state, on_found, &self,
+    };
+    int result = name ? tree_remove(layer, NEXT_MASK) : -ENOMEM;
+    if (result == 0)
+        TRY(search_run(&search, err));
+    result = result ?: replace_mask(layer);
+    return result < 0 ? fail(err, result, "cannot prepare the layer for %s: %m", path) : 0;
+}

@@ -1,0 +1,250 @@
+#include "workspace/search.h"
+
+#include "base/path.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "workspace/change.h"
+#include "workspace/listing.h"
+
+#include <limits.h>
+#include <sodium.h>
+#include <time.h>
+
+#define SEARCHED_FOLDER "searched"
+#define MEMORY_MAX (256 * MIB)
+#define NAMES_WORTH_REMEMBERING 2000
+/* A folder this new could change again and keep its stamp. */
+#define SETTLED_SECONDS 2
+
+/* What is remembered of a folder. Its names cannot change unless its stamp does. */
+struct record {
+    const char *path;
+    uint64_t inode;
+    uint64_t ctime;
+    struct reader suspects; /* the type and name of each entry that may have to be withheld */
+};
+
+struct searching {
+    const struct search *search;
+    struct buf remembered;
+    struct record *records; /* those of that memory, by path */
+    size_t count;
+    struct buf next; /* the memory for the next search */
+    size_t listed;   /* names */
+    time_t started;
+    struct error *err;
+};
+
+static void searching_free(struct searching *self)
+{
+    buf_free(&self->remembered);
+    buf_free(&self->next);
+    free(self->records);
+}
+
+static int compare_records(const void *one, const void *other)
+{
+    return strcmp(((const struct record *)one)->path, ((const struct record *)other)->path);
+}
+
+static void put_record(struct searching *self, const struct record *record)
+{
+    buf_put_string(&self->next, record->path);
+    buf_put_u64(&self->next, record->inode);
+    buf_put_u64(&self->next, record->ctime);
+    buf_put_blob(&self->next, record->suspects.next, record->suspects.left);
+}
+
+static void recall(struct searching *self, int dir, const char *name)
+{
+    const struct buf *signature = &self->search->hiding->signature;
+    if (dir < 0 || file_read(dir, name, &self->remembered) < 0)
+        return;
+    struct reader fields = reader_of(self->remembered.data, self->remembered.len);
+    fields.failed |= !text_equal(reader_string(&fields, SIZE_MAX), buf_text(signature));
+    while (fields.left > 0 && !fields.failed) {
+        struct record record = { reader_string(&fields, PATH_MAX) };
+        record.inode = reader_u64(&fields);
+        record.ctime = reader_u64(&fields);
+        size_t len = 0;
+        const void *suspects = reader_blob(&fields, &len);
+        record.suspects = reader_of(suspects, len);
+        struct record *slot = ARRAY_APPEND(self->records, self->count);
+        if (slot)
+            *slot = record;
+        fields.failed |= !slot;
+    }
+    /* The top comes last, so a memory that was cut short is known by that. */
+    if (fields.failed || self->count == 0 || self->records[self->count - 1].path[0])
+        self->count = 0;
+    else
+        qsort(self->records, self->count, sizeof *self->records, compare_records);
+}
+
+/* False if PATH is too long. */
+static bool join(char path[PATH_MAX], const char *folder, const char *name)
+{
+    size_t len = strlen(folder), slash = len > 0 && name[0];
+    if (len + slash + strlen(name) >= PATH_MAX)
+        return false;
+    memcpy(path, folder, len);
+    path[len] = '/';
+    memcpy(path + len + slash, name, strlen(name) + 1);
+    return true;
+}
+
+static struct hiding_scope scope_in(const struct search *search, const char *whole)
+{
+    struct hiding_scope scope, top;
+    hiding_reach(search->hiding, whole, &scope);
+    hiding_reach(search->hiding, search->prefix, &top);
+    scope.hidden &= !(search->is_named && top.hidden);
+    scope.is_secret_folder &= !(search->is_named && top.is_secret_folder);
+    return scope;
+}
+
+static int report(const struct searching *self, const char *folder, struct reader suspects)
+{
+    const struct search *search = self->search;
+    char path[PATH_MAX], whole[PATH_MAX];
+    if (suspects.left == 0 || !join(whole, search->prefix, folder))
+        return 0;
+    const struct hiding_scope scope = scope_in(search, whole);
+    while (suspects.left > 0 && !suspects.failed) {
+        uint8_t type = reader_u8(&suspects);
+        const char *name = reader_string(&suspects, NAME_MAX);
+        if (!join(path, folder, name) || !join(whole, search->prefix, path))
+            return fail(self->err, -ENAMETOOLONG, "%s is nested too deep to search", search->name);
+        const struct credential *row = NULL;
+        AUTO_BUF struct buf shown = { 0 };
+        enum secrecy secrecy = type == DT_DIR || hiding_test(search->hiding, &scope, whole, &row)
+                                   ? SECRECY_WHOLE
+                               : !row ? SECRECY_NONE
+                               : type == DT_LNK && row->test < IF_HAS_KEY
+                                   ? SECRECY_WHOLE
+                                   : hiding_judge(row, search->dir, path, &shown);
+        const struct finding finding = { path, secrecy == SECRECY_LINES ? &shown : NULL };
+        if (secrecy != SECRECY_NONE)
+            TRY(search->found(search->context, &finding, self->err));
+    }
+    return 0;
+}
+
+/* Any file may be a key, but to read them all at each start would cost too much. So one whose name
+ * says nothing is read only when its folder has changed. */
+static bool is_suspect(const struct search *search, const struct hiding_scope *scope, int dir,
+                       const char *whole)
+{
+    const struct credential *row;
+    AUTO_BUF struct buf unused = { 0 };
+    if (hiding_test(search->hiding, scope, whole, &row))
+        return true;
+    return row && (row->test != IF_IS_KEY || hiding_judge(row, dir, path_name(whole), &unused));
+}
+
+static bool is_remembered(const struct searching *self, const char *path)
+{
+    return self->count > 0 && bsearch(&(struct record){ path }, self->records, self->count,
+                                      sizeof *self->records, compare_records);
+}
+
+static int search_folder(struct searching *self, const char *path, int depth);
+
+static int search_entries(struct searching *self, int dir, const char *path, int depth,
+                          struct buf *suspects)
+{
+    const struct search *search = self->search;
+    AUTO_LISTING struct listing listing = { 0 };
+    AUTO_FREE char *folder = path_join(search->prefix, path);
+    int result = folder ? listing_read(dir, SIZE_MAX, &listing) : -ENOMEM;
+    if (result < 0)
+        return fail(self->err, result, "cannot search %s/%s: %m", search->name, path);
+    const struct hiding_scope scope = scope_in(search, folder);
+    for (struct listed entry; listing_next(&listing, &entry); self->listed++) {
+        char whole[PATH_MAX];
+        if (!join(whole, folder, entry.name) || depth > DEPTH_MAX)
+            return fail(self->err, -ENAMETOOLONG, "%s/%.200s is nested too deep to search",
+                        search->name, path);
+        const char *inner = whole + strlen(search->prefix) + (search->prefix[0] != '\0');
+        struct hiding_scope within = scope;
+        if (entry.type == DT_DIR ? hiding_enter(search->hiding, &within, whole) != FOLDER_ENTERED
+                                 : is_suspect(search, &scope, dir, whole)) {
+            buf_put_u8(suspects, entry.type);
+            buf_put_string(suspects, entry.name);
+        } else if (entry.type == DT_DIR && !is_remembered(self, inner) &&
+                   !(scope.in_git && text_equal(entry.name, "objects"))) {
+            TRY(search_folder(self, inner, depth + 1));
+        }
+    }
+    return suspects->failed ? fail_memory(self->err) : 0;
+}
+
+/* A folder that cannot be listed is withheld, since its owner could open it up in a layer. */
+static int search_folder(struct searching *self, const char *path, int depth)
+{
+    const struct search *search = self->search;
+    AUTO_CLOSE int dir = open_beneath(search->dir, path, O_RDONLY | O_DIRECTORY);
+    struct stat status;
+    if (dir == -ENOENT || dir == -ENOTDIR || dir == -ELOOP)
+        return 0;
+    if (dir == -EACCES && path[0]) {
+        put_record(self, &(struct record){ path });
+        return search->found(search->context, &(struct finding){ path, NULL, true }, self->err);
+    }
+    if (dir < 0 || fstat(dir, &status) < 0)
+        return fail(self->err, dir < 0 ? dir : -errno, "cannot search %s/%s: %m", search->name,
+                    path);
+    progress("searching %s: %zu names", search->name, self->listed);
+    AUTO_BUF struct buf suspects = { .limit = MEMORY_MAX };
+    TRY(search_entries(self, dir, path, depth, &suspects));
+    bool is_settled = status.st_ctime + SETTLED_SECONDS < self->started;
+    const struct record record = { path, status.st_ino,
+                                   is_settled ? (uint64_t)version_of(&status).ctime : 0,
+                                   reader_of(suspects.data, suspects.len) };
+    put_record(self, &record);
+    return report(self, path, record.suspects);
+}
+
+static int search_all(struct searching *self)
+{
+    for (size_t i = self->count; i-- > 0;) {
+        const struct record *record = &self->records[i];
+        struct stat status;
+        if (fstatat(self->search->dir, record->path, &status,
+                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
+            status.st_ino == record->inode &&
+            (uint64_t)version_of(&status).ctime == record->ctime) {
+            put_record(self, record);
+            TRY(report(self, record->path, record->suspects));
+        } else {
+            TRY(search_folder(self, record->path, 0));
+        }
+    }
+    return self->count > 0 ? 0 : search_folder(self, "", 0);
+}
+
+int search_run(const struct search *search, struct error *err)
+{
+    AUTO(searching_free)
+    struct searching self = {
+        search,     { .limit = MEMORY_MAX }, .next.limit = MEMORY_MAX, .started = time(NULL),
+        .err = err,
+    };
+    uint8_t hash[crypto_generichash_BYTES_MIN];
+    char name[2 * sizeof hash + 1];
+    AUTO_FREE char *key = text_format("%s\n%s", search->name, search->prefix);
+    if (!key)
+        return fail_memory(err);
+    crypto_generichash(hash, sizeof hash, (const uint8_t *)key, strlen(key), NULL, 0);
+    sodium_bin2hex(name, sizeof name, hash, sizeof hash);
+    AUTO_CLOSE int memory = search->state ? state_folder(search->state, SEARCHED_FOLDER, NULL) : -1;
+    recall(&self, memory, name);
+    buf_put_string(&self.next, buf_text(&search->hiding->signature));
+    int result = search_all(&self);
+    progress_end();
+    /* If this fails, the next search only takes longer. */
+    if (result == 0 && memory >= 0 && !self.next.failed &&
+        self.listed >= (self.count > 0 ? 1 : NAMES_WORTH_REMEMBERING))
+        file_replace(memory, name, self.next.data, self.next.len, SURVIVES_KILL);
+    return result;
+}
