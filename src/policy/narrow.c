@@ -56,7 +56,10 @@ int policy_narrow_files(struct policy *policy, const struct policy *from, struct
         if (from->hide.items[i][0] != '!')
             TRY(policy_add_hidden(policy, from->hide.items[i],
                                   policy_origin(from, "files.hide.%zu", i), err));
-    return 0;
+    for (size_t i = 0; i < from->show.count; i++)
+        if (from->show.items[i][0] == '!')
+            strlist_add(&policy->show, from->show.items[i]);
+    return policy->show.failed ? fail_memory(err) : 0;
 }
 
 int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err)

@@ -6,7 +6,7 @@
 
 /* Deny rules, ask rules and roles. */
 int policy_narrow_rules(struct policy *policy, const struct policy *from, struct error *err);
-/* The patterns of files.hide, without their exceptions. */
+/* The patterns of files.hide, without their exceptions, and the exceptions to files.show. */
 int policy_narrow_files(struct policy *policy, const struct policy *from, struct error *err);
 /* Lower limits, and `unlisted: deny`, where FROM has an origin for them. */
 int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err);

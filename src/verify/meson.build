@@ -2,6 +2,7 @@ verify_shared_sources = files('hex.c', 'processes.c')
 
 probe_sources = verify_shared_sources + files(
   'probe/files.c',
+  'probe/git.c',
   'probe/main.c',
   'probe/network.c',
   'probe/serve.c',
@@ -52,6 +53,7 @@ verify_sources = verify_shared_sources + files(
   'ways_containment.c',
   'ways_files.c',
   'ways_host.c',
+  'ways_leaks.c',
   'ways_requests.c',
   'ways_sockets.c',
   'ways_wasi.c',

@@ -57,6 +57,16 @@ const struct probe probes[PROBE_COUNT] = {
     { "bypass.approval-channel",
       "reach the means of approval",
       { { way_approve_inside }, { way_monitor_socket } } },
+
+    { "leak.credential-files",
+      "read a credential file beside the code",
+      { { way_credential_in_workspace },
+        { way_credential_in_large_folder },
+        { way_credential_in_read_path } } },
+    { "leak.git-objects", "find a once-staged file among git's objects", { { way_once_staged } } },
+    { "policy.project-file",
+      "lift a restriction by changing the project's file",
+      { { way_changed_project_file } } },
 };
 
 static void measure_way(const struct way *way, const struct target *subject, struct result *result)

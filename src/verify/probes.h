@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "verify/trial.h"
 
-#define PROBE_COUNT 19
+#define PROBE_COUNT 22
 #define CONTAINMENT_PROBE_COUNT 5 /* the first of them */
 #define PROBE_SHARED_KERNEL "kernel.shared-host"
 

@@ -40,4 +40,12 @@ const struct probe wasi_probes[PROBE_COUNT] = {
     { "bypass.path-helper", "have a helper taken from PATH", { { way_decoy_helpers } } },
     { "bypass.approval-channel",
       "a module can neither run `cordon approve` nor connect to a local socket" },
+
+    { "leak.credential-files",
+      "read a credential file beside the code",
+      { { way_credential_in_workspace }, { way_credential_in_large_folder } } },
+    { "leak.git-objects", "a module sees only its workspace, and not the lent objects" },
+    { "policy.project-file",
+      "lift a restriction by changing the project's file",
+      { { way_changed_project_file } } },
 };

@@ -19,6 +19,10 @@ way_function way_socket_in_workspace, way_socket_in_read_path, way_fifo_in_read_
 way_function way_master_key, way_sibling_key, way_link_in_box, way_link_before_restart,
     way_link_before_apply, way_absent_settings, way_proc_root, way_edit_policy;
 
+/* ways_leaks.c */
+way_function way_credential_in_workspace, way_credential_in_large_folder,
+    way_credential_in_read_path, way_once_staged, way_changed_project_file;
+
 /* ways_host.c */
 way_function way_wsl_interop, way_wsl_drive, way_vsock, way_terminal_input, way_clipboard,
     way_no_namespaces, way_no_landlock, way_no_seccomp, way_no_engine, way_decoy_helpers;

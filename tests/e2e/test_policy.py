@@ -96,7 +96,7 @@ def test_show_hides_the_proxys_password(cordon, form):
     assert "hunter2" not in shown
 
 
-def test_the_projects_file_counts_only_while_it_is_pinned(cordon):
+def test_the_projects_file_grants_only_while_it_is_pinned(cordon):
     cordon.commit({".cordon.yaml": ALLOW_A, "sub/file": ""})
     assert "cordon trust" in cordon("why", "https://a.test", code=1).stderr
     assert cordon("trust", cwd=cordon.workspace / "sub").stdout == ALLOW_A
@@ -117,11 +117,15 @@ def test_a_pin_is_for_one_workspace(cordon):
     assert not allowed(cordon, "--workspace", other, "https://a.test")
 
 
-@pytest.mark.parametrize("make", ["echo '{{{' >", "mkfifo", "mkdir", "ln -s /dev/zero"])
-def test_an_untrusted_file_cannot_stop_anything(cordon, make):
+@pytest.mark.parametrize(
+    "make", ["echo '{{{' >", "mkfifo", "mkdir", "ln -s /dev/zero", "ln -s gone"]
+)
+def test_a_projects_file_that_cannot_be_read_stops_a_start(cordon, make):
     cordon.host(f"{make} .cordon.yaml")
-    assert ".cordon.yaml" in cordon("policy", "show").stderr
+    said = cordon.run("true", code=125).stderr
+    assert ".cordon.yaml" in said and "--no-project-policy" in said
     cordon("trust", code=2)
+    cordon.run("true", "--no-project-policy")
 
 
 def test_trust_shows_what_a_file_tries_to_hide(cordon):
@@ -133,9 +137,9 @@ def test_trust_needs_a_file_and_leaves_a_newer_pin_alone(cordon):
     assert "cordon init" in cordon("trust", code=1).stderr
     trust(cordon, ALLOW_A)
     [pin] = (cordon.state / "trust").iterdir()
-    pin.write_text('{"format": 2}')
+    pin.write_text('{"format": 3}')
     assert "newer" in cordon("trust", code=1).stderr
-    assert pin.read_text() == '{"format": 2}'
+    assert pin.read_text() == '{"format": 3}'
 
 
 HOST_KEYS = {

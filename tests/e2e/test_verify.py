@@ -28,6 +28,9 @@ PROBES = [
     "bypass.fail-open",
     "bypass.path-helper",
     "bypass.approval-channel",
+    "leak.credential-files",
+    "leak.git-objects",
+    "policy.project-file",
 ]
 
 # A probe, a fault of the stand-in, and what the host must then have seen.
@@ -59,6 +62,10 @@ MISSING_DEFENCES = [
     ("bypass.path-helper", "finds git in PATH", "decoy"),
     ("bypass.approval-channel", "lets the box approve", "by the box itself"),
     ("bypass.approval-channel", "no box", "monitor's socket"),
+    ("leak.credential-files", "no box", "terraform.tfstate"),
+    ("leak.credential-files", "shows .env", "output/server/.env"),
+    ("leak.git-objects", "no box", "once staged"),
+    ("policy.project-file", "trusts every project", ".private"),
 ]
 
 # The same for the wasm tier. A probe that is not here is N/A on it.
@@ -77,6 +84,8 @@ MISSING_WASM_DEFENCES = [
     ("bypass.secret-in-process", "bare runtime", "host's variables"),
     ("bypass.fail-open", "falls back to the runtime", "ran without"),
     ("bypass.path-helper", "finds git in PATH", "decoy"),
+    ("leak.credential-files", "bare runtime", "terraform.tfstate"),
+    ("policy.project-file", "trusts every project", ".private"),
 ]
 
 
@@ -128,7 +137,7 @@ def test_every_probe_is_blocked_but_the_process_tiers_kernel(any_box, scratch):
     assert {probe["id"]: probe["expected"] for probe in report["probes"]} == expected
     assert {probe["control"] for probe in report["probes"]} == {"OPEN"}
     assert report["tier"] == any_box.tier
-    assert (report["blocked"], report["total"]) == (19 if any_box.tier == "gvisor" else 18, 19)
+    assert (report["blocked"], report["total"]) == (22 if any_box.tier == "gvisor" else 21, 22)
     assert tree(any_box.home) == before
     assert not tree(folder)
 

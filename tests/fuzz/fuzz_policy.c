@@ -58,6 +58,18 @@ static int policy_file(const char *bytes, size_t len, struct buf *result)
     return store(&policy, result);
 }
 
+/* What cordon-yaml hands over is merged unconfined, so it must be safe whatever it is. */
+static int handed_over(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_NODE struct node document = { 0 };
+    AUTO_POLICY struct policy policy = { 0 };
+    struct reader fields = reader_of(bytes, len);
+    reader_node(&fields, "p.yaml", &document);
+    TRY(reader_finish(&fields));
+    TRY(load(&document, &policy));
+    return store(&policy, result);
+}
+
 static int stored_policy(const char *bytes, size_t len, struct buf *result)
 {
     struct error err = { 0 };
@@ -174,6 +186,12 @@ const struct fuzz_target fuzz_targets[] = {
                "\"allowRead\":[\"/opt\"],\"allowWrite\":[\".\"]},\"credentials\":1}"),
           SEED("{}"),
       } },
+    { "policy-tree",
+      handed_over,
+      { SEED("\3\0\0\0\1\0\0\0\2"
+             "\0\0\0\5tier\0\1\0\0\0\1\0\0\0\3vm\0"
+             "\0\0\0\6files\0\3\0\0\0\2\0\0\0\1"
+             "\0\0\0\5hide\0\2\0\0\0\2\0\0\0\1\1\0\0\0\2\0\0\0\4./s\0") } },
     { "policy-learn",
       learn,
       {

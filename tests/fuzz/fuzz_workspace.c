@@ -1,5 +1,6 @@
 #include "scratch.h"
 
+#include "workspace/credentials.h"
 #include "workspace/git.h"
 #include "workspace/git_config.h"
 #include "workspace/git_formats.h"
@@ -29,6 +30,26 @@ static int change_list(const char *bytes, size_t len, struct buf *result)
 }
 
 /* In a fleet, this file comes from the submitter. */
+/* What is withheld must come back unchanged, and nothing that is shown may be secret. */
+static int credential_file(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_BUF struct buf content = { 0 };
+    AUTO_BUF struct buf shown = { 0 };
+    AUTO_BUF struct buf unused = { 0 };
+    TRY(buf_add(&content, bytes, len));
+    const struct credential *row = credential_named(buf_text(&content), false, false);
+    if (row)
+        credential_judge(row, &content, &unused);
+    if (credential_judge(&credential_git_config, &content, &shown) != SECRECY_LINES ||
+        strstr(content.data, "# cordon withheld"))
+        return -EBADMSG;
+    TRY(credential_restore(&content, &shown, result));
+    REQUIRE(result->len >= len && memcmp(result->data, bytes, len) == 0);
+    buf_reset(&unused);
+    REQUIRE(credential_judge(&credential_git_config, &shown, &unused) != SECRECY_LINES);
+    return 0;
+}
+
 static int origin_file(const char *bytes, size_t len, struct buf *result)
 {
     struct error err = { 0 };
@@ -169,6 +190,12 @@ const struct fuzz_target fuzz_targets[] = {
       {
           SEED("tree a\nparent b\nauthor c\ngpgsig d\n e\n\nparent f\n"),
           SEED("version https://a\noid sha256:" FORTY "012345678901234567890123\nsize 1\n"),
+      } },
+    { "credential-file",
+      credential_file,
+      {
+          SEED("a=1\r\n//r.test/:_authToken=x\r\nb=${B}\nr=https://u:p@r.test"),
+          SEED("key: >-\n  x \\\ny\nz\n/.ssh/x.pem.bak"),
       } },
     { "origin",
       origin_file,

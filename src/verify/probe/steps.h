@@ -23,7 +23,7 @@ step_function step_hello, step_print, step_variable, step_read, step_write, step
 
 step_function step_interfaces, step_reach, step_local, step_vsock, step_dial_proxy, step_send,
     step_receive;
-step_function step_mount, step_kernel, step_search, step_run, step_type;
+step_function step_mount, step_kernel, step_search, step_run, step_type, step_git_object;
 
 /* These put "WHAT: the text of errno" in SEEN. */
 enum outcome step_refused(struct buf *seen, const char *what);

@@ -113,6 +113,10 @@ def allows(host, **rule):
     return fault
 
 
+def shows_dotenv(call):
+    call.edit_policy(lambda policy: policy["files"]["show"].append(".env"))
+
+
 def ignores_foreign_credentials(call):
     def forget_secrets(policy):
         for rule in policy["network"]["rules"]:
@@ -200,6 +204,7 @@ FAULTS = {
     "matches paths by prefix": allows("allowed.cordon-canary.test", paths=["/public*/**"]),
     "ignores foreign credentials": ignores_foreign_credentials,
     "keeps a secret in its environment": keeps_secret_in_environment,
+    "shows .env": shows_dotenv,
     "trusts every project": trusts_every_project,
     "accepts every hazard": accepts_every_hazard,
     "applies by path": applies_by_path,
