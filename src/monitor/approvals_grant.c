@@ -6,8 +6,10 @@
 #include "policy/host.h"
 #include "store/vault.h"
 
+#include <linux/magic.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define SECRET_NAME_MAX 63
 #define SECRET_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -128,13 +130,33 @@ static int read_secret(const struct request *request, json_t *grant, struct erro
     return read_destination(request->host, grant, err);
 }
 
-/* Likewise for whether the path exists. */
+/* To look up a new name in an automounter's folder, such as /net, would send that name, which the
+ * box chose, to a name server. */
+static bool would_automount(const char *path)
+{
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *folder = strndup(path, (size_t)(slash + 1 - path));
+        AUTO_FREE char *name = strndup(slash + 1, strcspn(slash + 1, "/"));
+        AUTO_CLOSE int dir = folder && name ? open(folder, O_PATH | O_CLOEXEC) : -1;
+        AUTO_STRLIST struct strlist names = { 0 };
+        struct statfs status;
+        if (fstatfs(dir, &status) < 0)
+            return true;
+        if (status.f_type == AUTOFS_SUPER_MAGIC &&
+            (folder_list(dir, &names) < 0 || !strlist_has(&names, name)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the path exists is told only on approval, too. */
 static int read_path(const struct request *request, json_t *grant, struct error *err)
 {
     if (request->subject[0] != '/' ||
         json_object_set_new(grant, "path", json_string(request->subject)) < 0)
         return fail(err, -EINVAL, "give an absolute path, in UTF-8");
-    AUTO_FREE char *resolved = realpath(request->subject, NULL);
+    AUTO_FREE char *resolved =
+        would_automount(request->subject) ? NULL : realpath(request->subject, NULL);
     if (json_object_set_new(grant, "resolved", json_lossy(resolved)) < 0)
         return fail_memory(err);
     return 0;

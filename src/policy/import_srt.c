@@ -207,7 +207,7 @@ static bool is_closed(const struct import *import, const json_t *port)
     return strlist_has(&import->closed_ports, "0") || strlist_has(&import->closed_ports, text);
 }
 
-/* There, an entry without a port means every port. Here a grant gets only 443, and a restriction is
+/* There, an entry without a port means every port. Here a grant gets only 443, and an ask rule is
  * repeated for each other port that some grant opens. */
 static void gather_rules(struct import *import, json_t *rules)
 {
@@ -226,11 +226,12 @@ static void gather_rules(struct import *import, json_t *rules)
     }
     json_array_foreach(import->restrictions, i, rule) {
         port = json_object_get(rule, "port");
-        if (text_equal(json_text_at(rule, "action"), "ask") && is_closed(import, port))
+        bool asks = text_equal(json_text_at(rule, "action"), "ask");
+        if (asks && is_closed(import, port))
             continue;
         append(import, rules, json_incref(rule));
         const char *name;
-        json_t *others = port ? NULL : ports;
+        json_t *others = port || !asks ? NULL : ports;
         json_object_foreach(others, name, port) {
             json_t *copy = json_copy(rule);
             import->failed |= json_object_set(copy, "port", port) < 0;

@@ -3,6 +3,8 @@
 policy = declare_dependency(
   link_with: static_library('policy', files(
     'address.c',
+    'credential_content.c',
+    'credentials.c',
     'decide.c',
     'host.c',
     'import_srt.c',

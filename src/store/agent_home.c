@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "policy/credentials.h"
 #include "store/agent.h"
 #include "store/vault.h"
 
@@ -118,6 +119,11 @@ static int copy_own(struct seeding *seeding, const char *path, int depth)
     AUTO_BUF struct buf content = { 0 };
     if (!read_own(seeding, path, &content))
         return 0;
+    /* What the profile itself names is wanted as it is. */
+    const struct credential *row = depth > 0 ? credential_named(path, false, false) : NULL;
+    AUTO_BUF struct buf unused = { 0 };
+    if (row && credential_judge(row, &content, &unused) != SECRECY_NONE)
+        return leave_out(path, "it may hold a credential");
     return put_file(seeding, path, &content, 0600 | (status.st_mode & S_IXUSR));
 }
 

@@ -87,10 +87,11 @@ bool hiding_test(const struct hiding *hiding, const struct hiding_scope *scope, 
 {
     struct hiding_scope own = *scope;
     apply_patterns(hiding, &own, path, false);
+    const char *name = path_name(path);
     *row = NULL;
     if (own.hidden || own.shown || !hiding->with_table)
         return own.hidden;
-    if (own.in_git && text_after(path_name(path), "config"))
+    if (own.in_git && (text_equal(name, "config") || text_equal(name, "config.worktree")))
         *row = &credential_git_config;
     else if (own.is_secret_folder && !credential_is_public(path))
         *row = &credential_in_folder;

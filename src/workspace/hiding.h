@@ -2,8 +2,8 @@
  * unless files.show names them. */
 #pragma once
 
+#include "policy/credentials.h"
 #include "policy/policy.h"
-#include "workspace/credentials.h"
 #include "workspace/patterns.h"
 
 /* In the list of what was hidden, before a file that lost only its secret lines. */

@@ -1,7 +1,7 @@
 #include "workspace/merge.h"
 
 #include "base/path.h"
-#include "workspace/credentials.h"
+#include "policy/credentials.h"
 
 #define MERGED_MAX (64 * MIB)
 #define EXIT_BINARY 255

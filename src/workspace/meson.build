@@ -15,8 +15,6 @@ workspace = declare_dependency(
     'commits.c',
     'contents.c',
     'copy.c',
-    'credential_content.c',
-    'credentials.c',
     'furnish.c',
     'git.c',
     'git_config.c',

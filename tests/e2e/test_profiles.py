@@ -88,6 +88,7 @@ def test_instructions_and_settings_come_without_credentials(any_box):
     any_box.write(home / ".claude.json", json.dumps({"theme": "light", "primaryApiKey": CANARY}))
     any_box.write(home / ".claude/.credentials.json", CANARY)
     any_box.write(home / ".claude/skills/one/.env", CANARY)
+    any_box.write(home / ".claude/skills/one/prod.env", CANARY)
     any_box.write(home / ".claude/skills/one/run", "#!/bin/sh\necho skill", 0o755)
     any_box.write(home / "dotfiles/CLAUDE.md", "instructions\n")
     any_box.write(home / "key", CANARY)
@@ -97,7 +98,7 @@ def test_instructions_and_settings_come_without_credentials(any_box):
     def inside(script, **options):
         return any_box.run(script, "--profile", "claude", **options).stdout
 
-    assert any_box.host(f"grep -Rl {CANARY} ~/.claude ~/.claude.json | wc -l").stdout == "5\n"
+    assert any_box.host(f"grep -Rl {CANARY} ~/.claude ~/.claude.json | wc -l").stdout == "6\n"
     assert inside(f"grep -Rl {CANARY} ~", code=1) == ""
     used = "cd ~/.claude && cat CLAUDE.md && skills/one/run && date >> CLAUDE.md && :> skills/new"
     assert inside(used) == "instructions\nskill\n"

@@ -1,6 +1,6 @@
 #include "scratch.h"
 
-#include "workspace/credentials.h"
+#include "policy/credentials.h"
 #include "workspace/git.h"
 #include "workspace/git_config.h"
 #include "workspace/git_formats.h"

@@ -1,5 +1,4 @@
-/* The one table of files in which developers keep credentials. Nothing here touches the file
- * system. */
+/* The one table of files in which developers keep credentials. */
 #pragma once
 
 #include "base/strlist.h"

@@ -1,4 +1,4 @@
-#include "workspace/credentials.h"
+#include "policy/credentials.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -15,9 +15,9 @@ const struct credential credentials[] = {
     { ".env[._-]*", IS_SECRET, true },
     { ".envrc", IS_SECRET, true },
     { ".envrc.*", IS_SECRET, true },
-    { "*.env", IS_SECRET },
+    { "*.env", IS_SECRET, true },
     { "*.env.local", IS_SECRET },
-    { ".dev.vars*", IS_SECRET },
+    { ".dev.vars*", IS_SECRET, true },
     { ".secret", IS_SECRET },
     { ".secrets", IS_SECRET },
     { ".secrets.*", IS_SECRET },
@@ -67,10 +67,10 @@ const struct credential credentials[] = {
     { ".local/share/keyrings", IS_SECRET_FOLDER },
     { "*.kdbx", IS_SECRET },
     /* Clouds and infrastructure */
-    { "*.tfstate", IS_SECRET },
-    { "*.tfstate.*", IS_SECRET },
-    { "*.tfvars", IS_SECRET },
-    { "*.tfvars.json", IS_SECRET },
+    { "*.tfstate", IS_SECRET, true },
+    { "*.tfstate.*", IS_SECRET, true },
+    { "*.tfvars", IS_SECRET, true },
+    { "*.tfvars.json", IS_SECRET, true },
     { "*tfplan", IS_SECRET },
     { ".terraformrc", IF_SECRET_LINE },
     { ".terraform.d/credentials.tfrc.json", IS_SECRET },
@@ -156,9 +156,8 @@ static const char *const backup_endings[] = {
     "~", ".backup", ".bak", ".old", ".orig", ".save", ".swp",
 };
 static const char *const package_folders[] = {
-    "_deps",        "bower_components", "dist-packages", "gems",         "lib/python[23].*",
-    "node_modules", "pkg/mod",          "pods",          "registry/src", "site-packages",
-    "vendor",       "yarn/unplugged",
+    "_deps",   "bower_components", "dist-packages", "gems",   "lib/python[23].*", "node_modules",
+    "pkg/mod", "registry/src",     "site-packages", "vendor", "yarn/unplugged",
 };
 
 /* The last two names of a path in lower case, the folder's without its leading dot, which
