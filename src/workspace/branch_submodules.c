@@ -8,7 +8,8 @@ static bool user_has(const struct box *box, const char *path, const char *commit
 {
     AUTO_FREE char *work_tree = path_join(box->workspace, path);
     AUTO(repository_free) struct repository repository = { 0 };
-    if (!work_tree || repository_find(work_tree, &repository) < 0)
+    if (!work_tree || repository_find(work_tree, &repository) < 0 ||
+        repository_check_owner(&repository, NULL) < 0)
         return false;
     const struct git git = repository_git(&repository);
     return git_call(&git, GIT_ARGUMENTS("cat-file", "-e", commit), NULL, NULL, NULL) == 0;

@@ -46,8 +46,20 @@ static void add_settings(const struct strmap *settings, struct strlist *environm
     }
 }
 
+/* Git's check of a repository's owner reads these. Of two with one name, the first counts. */
+static void add_owner_variables(struct strlist *environment)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (text_after(*variable, "SUDO_UID=") || text_after(*variable, "GIT_CONFIG_"))
+            strlist_add(environment, *variable);
+}
+
 static int build_environment(const struct git *git, struct strlist *environment)
 {
+    if (git->git_dir)
+        strlist_addf(environment, "GIT_DIR=%s", git->git_dir);
+    else
+        add_owner_variables(environment);
     strlist_add_all(environment, always);
     if (git->trust == GIT_CONFINED)
         strlist_add_all(environment, no_settings);
@@ -63,7 +75,6 @@ static int build_environment(const struct git *git, struct strlist *environment)
         add_settings(git->settings, environment);
     if (git->objects)
         strlist_addf(environment, "GIT_OBJECT_DIRECTORY=%s", git->objects);
-    strlist_addf(environment, "GIT_DIR=%s", git->git_dir);
     if (git->work_tree)
         strlist_addf(environment, "GIT_WORK_TREE=%s", git->work_tree);
     AUTO_BUF struct buf alternates = { 0 };

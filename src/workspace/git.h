@@ -23,7 +23,7 @@ enum git_trust {
 /* A repository, and how far git is trusted in it. Paths are absolute. */
 struct git {
     enum git_trust trust;
-    const char *git_dir;
+    const char *git_dir;     /* or NULL for git to find it, and to check who owns it */
     const char *work_tree;   /* or NULL; git starts there */
     const char *readable[3]; /* folders, or NULL */
     const char *writable;

@@ -35,6 +35,14 @@ void project_identify(int root, struct origin *origin)
     origin->git_folder = identity_of(root, ".git");
 }
 
+static int check_owner(const struct origin *origin, const char *path, struct error *err)
+{
+    AUTO(repository_free) struct repository repository = { 0 };
+    if (!origin->is_repository || repository_find(path, &repository) < 0)
+        return 0;
+    return repository_check_owner(&repository, err);
+}
+
 /* True if the folder has a new repository, with none of the commits that the box started from. */
 static bool has_other_history(const struct origin *origin, int root, const char *path)
 {
@@ -61,8 +69,10 @@ int project_check(const struct box *box, struct error *err)
                     "cannot open the workspace %s: %m; if it has moved, `cordon apply %s --into "
                     "DIR` follows it",
                     box->workspace, box->name);
-    if ((origin.project.inode && !is_still(&origin.project, root, "")) ||
-        has_other_history(&origin, root, box->workspace))
+    bool is_replaced = origin.project.inode && !is_still(&origin.project, root, "");
+    if (!is_replaced)
+        TRY(check_owner(&origin, box->workspace, err));
+    if (is_replaced || has_other_history(&origin, root, box->workspace))
         return fail(err, -ESTALE,
                     "%s is no longer the project that box %s was made from; name the folder that "
                     "is, with `cordon apply %s --into DIR`",
@@ -86,6 +96,7 @@ int project_follow(const struct state *state, struct box *box, const char *folde
         faccessat(root, ".git", F_OK, 0) < 0)
         return fail(err, -ESTALE, "%s is not the top of a git work tree, as that of box %s was",
                     path, box->name);
+    TRY(check_owner(&origin, path, err));
     if (has_moved && has_other_history(&origin, root, path))
         return fail(err, -ESTALE,
                     "the repository in %s has none of the commits that box %s started from; check "

@@ -72,6 +72,36 @@ struct git repository_git(const struct repository *repository)
                          .work_tree = repository->work_tree };
 }
 
+static bool is_own(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+int repository_check_owner(const struct repository *repository, struct error *err)
+{
+    AUTO_FREE char *pointer = path_join(repository->work_tree, ".git");
+    AUTO_FREE char *expected = text_format("%s\n", repository->git_dir);
+    if (!pointer || !expected)
+        return fail_memory(err);
+    if (is_own(repository->work_tree) && is_own(pointer) && is_own(repository->git_dir))
+        return 0;
+    const struct git git = { .trust = GIT_AS_USER, .work_tree = repository->work_tree };
+    const int refused = 128;
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    AUTO_BUF struct buf found = { 0 };
+    TRY(git_start(&git, GIT_ARGUMENTS("rev-parse", "--absolute-git-dir"), -1, -1, &run, err));
+    TRY(git_finish(&run, refused, &found, err));
+    if (text_equal(buf_text(&found), expected))
+        return 0;
+    /* The user may paste the command, and the folder's name is the other user's choice. */
+    return fail(err, -EPERM,
+                "git refuses the repository in %s, which another user owns; run Cordon as that "
+                "user or, if you trust them, run `git config --global --add safe.directory '%s'`",
+                repository->work_tree,
+                strpbrk(repository->work_tree, "'\\") ? "FOLDER" : repository->work_tree);
+}
+
 /* A path from git's settings, which may start with "~/" or be relative to FOLDER. */
 static char *setting_path(const char *folder, const char *value)
 {
@@ -161,6 +191,7 @@ static void drop_own_settings(struct buf *config)
 
 int repository_read(struct repository *repository, struct error *err)
 {
+    TRY(repository_check_owner(repository, err));
     const struct git git = repository_git(repository);
     AUTO(git_run_free) struct git_run index = GIT_RUN_INIT;
     AUTO(git_run_free) struct git_run refs = GIT_RUN_INIT;

@@ -27,6 +27,10 @@ void repository_free(struct repository *repository);
 /* Follows the .git in the folder WORK_TREE. -ENOENT if that leads to no repository. */
 int repository_find(const char *work_tree, struct repository *repository);
 struct git repository_git(const struct repository *repository);
+/* -EPERM if git refuses the repository for being another user's. Git skips that check when it is
+ * told where the repository is, so this must come before any use of repository_git. */
+int repository_check_owner(const struct repository *repository, struct error *err);
+/* Starts with repository_check_owner. */
 int repository_read(struct repository *repository, struct error *err);
 
 bool repository_is_partial(const struct repository *repository);

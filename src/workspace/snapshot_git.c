@@ -80,7 +80,8 @@ static int examine(struct snapshot *snapshot, const char *path, struct work_tree
     if (!allowed || repository_read(&tree->repository, err) == 0)
         return allowed;
     if (tree->prefix == 0)
-        return fail_within(err, "cannot read the repository in %s", folder);
+        return err->code == -EPERM ? -EPERM
+                                   : fail_within(err, "cannot read the repository in %s", folder);
     say("the box gets %s without its repository: %s", path, err->text);
     return 0;
 }
@@ -138,8 +139,12 @@ int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree,
     if (!top)
         return fail_memory(err);
     const char *inner = path_within(workspace, top);
-    if (!inner[0] || repository_find(top, &repository) < 0 || repository_read(&repository, err) < 0)
+    if (!inner[0] || repository_find(top, &repository) < 0)
         return 0;
+    if (repository_read(&repository, err) < 0) {
+        say("the box goes without git's ignore rules: %s", err->text);
+        return 0;
+    }
     repository_narrow(&repository, inner);
     if (repository.tracked_count == 0)
         return 0;

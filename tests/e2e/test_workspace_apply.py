@@ -203,6 +203,7 @@ def test_what_root_applies_belongs_to_the_folders_owner(new_machine):
     root = new_machine(as_root=True)
     root.commit({"a": "1\n"})
     root.host(f"chown -R {ORDINARY_UID}:{ORDINARY_UID} .")
+    root.env["SUDO_UID"] = str(ORDINARY_UID)
     root.run("echo 2 > a; git commit -qam two; mkdir -p d/e; touch d/e/f; ln -s a l")
     root("apply", "--branch", "topic/b")
     root("apply")

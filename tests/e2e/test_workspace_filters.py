@@ -121,7 +121,7 @@ def test_root_runs_no_filter_that_another_user_has_set(new_machine):
     root = new_machine(as_root=True)
     with_git_crypt(root)
     root.run("echo 2 > s.key")
-    root.host("chown 12 .git")
+    root.host("chown 12 .git; git config --global safe.directory $PWD")
     assert "root runs no filter" in refused(root, *BRANCH)
     root.host("chown 0 .git")
     root(*BRANCH)
