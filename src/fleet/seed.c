@@ -86,12 +86,10 @@ int seed_plant(int seed, const struct box *box, struct error *err)
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load(seed, &origin, err));
     for (uint32_t i = 0; i < origin.lent_count; i++) {
-        AUTO_FREE char *source = text_format("%s/" LENT_FOLDER "/%u", fd_path(seed).text, i);
-        AUTO_CLOSE int lent =
-            source ? make_folders_beneath(box->fd, strstr(source, LENT_FOLDER), 0755) : -ENOMEM;
-        if (lent < 0)
-            return fail(err, lent, "cannot make a folder for git's objects: %m");
-        TRY(objects_lend(source, lent, -1, err));
+        AUTO_FREE char *name = text_format(LENT_FOLDER "/%u", i);
+        int result = name ? objects_share(seed, box->fd, name) : -ENOMEM;
+        if (result < 0)
+            return fail(err, result, "cannot give box %s git's objects: %m", box->name);
     }
     AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
     TRY(copy);

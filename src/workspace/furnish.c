@@ -15,7 +15,10 @@
 static const char *const folders[] = { "hooks", "info", "objects", "objects/info", "refs" };
 static const char *const common_files[] = { "shallow", "info/attributes" };
 static const char *const work_tree_files[] = {
-    "index", "info/sparse-checkout", "MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD",
+    "index",
+    "info/sparse-checkout",
+    "MERGE_MSG",
+    UNFINISHED_HEADS,
 };
 
 struct furnishing {
@@ -65,7 +68,7 @@ static int put_symbolic_refs(const struct furnishing *git, const struct reposito
     AUTO_FREE char *lines = strdup(buf_text(&repository->symbolic));
     for (char *rest = lines; rest;) {
         char *target = strsep(&rest, "\n"), *name = strsep(&target, " ");
-        if (!target)
+        if (!target || !ref_is_given(name))
             continue;
         AUTO_BUF struct buf text = { 0 };
         buf_printf(&text, "ref: %s\n", target);
@@ -75,17 +78,12 @@ static int put_symbolic_refs(const struct furnishing *git, const struct reposito
     return lines ? 0 : -ENOMEM;
 }
 
-/* The user's stash stays behind: without its log it could only be popped by mistake. */
 static int put_refs(const struct furnishing *git, const struct repository *repository)
 {
     AUTO_BUF struct buf packed = { .limit = GIT_OUTPUT_MAX };
-    for (const char *line = buf_text(&repository->refs); git_id_length(line);) {
-        const char *name = line + git_id_length(line);
-        size_t len = strcspn(line, "\n");
-        if (text_after(name, " refs/") && !text_after(name, " refs/stash\n"))
-            buf_printf(&packed, "%.*s\n", (int)len, line);
-        line += len + (line[len] == '\n');
-    }
+    for (const char *line = buf_text(&repository->refs); *line; line = git_next_line(line))
+        if (text_after(line + git_id_length(line), " refs/"))
+            buf_add(&packed, line, (size_t)(git_next_line(line) - line));
     return packed.len || packed.failed ? put_file(git, "packed-refs", &packed) : 0;
 }
 
@@ -103,6 +101,16 @@ static int read_head(const struct repository *repository, struct buf *head, stru
         return git_call(&git, GIT_ARGUMENTS("rev-parse", "HEAD"), NULL, head, err);
     buf_printf(head, "ref: %s", buf_text(&name));
     return 0;
+}
+
+static void detach_from_withheld_ref(const struct repository *repository, struct buf *head)
+{
+    const char *name = text_after(buf_text(head), "ref: ");
+    const struct object_id commit = repository_head(repository);
+    if (!name || ref_is_given(name) || !commit.text[0])
+        return;
+    buf_reset(head);
+    buf_printf(head, "%s\n", commit.text);
 }
 
 /* Only hooks in the workspace can run in the box. The box has the workspace at its resolved path,
@@ -148,6 +156,7 @@ int repository_furnish(const struct repository *repository, const struct box *bo
 {
     AUTO_BUF struct buf head = { 0 };
     TRY(read_head(repository, &head, err));
+    detach_from_withheld_ref(repository, &head);
     AUTO_CLOSE int git_dir = make_folders_beneath(dir, ".git", 0755);
     const struct furnishing git = { git_dir, box->uid, box->workspace };
     int result = furnish(&git, repository, &head, lent);

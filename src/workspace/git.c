@@ -1,15 +1,18 @@
 #include "workspace/git.h"
 
 #include "base/fd.h"
+#include "base/say.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "confine/self.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #define GIT_MEMORY_MAX (4096 * MIB)
 #define GIT_FILE_MAX (8192 * MIB)
@@ -178,6 +181,7 @@ int git_start(const struct git *git, const char *const *arguments, int input, in
         build_environment(git, &environment) < 0)
         return fail_memory(err);
     run->verb = verb_among(arguments);
+    run->activity = git->activity;
     run->complaints = memfd_create("git-complaints", MFD_CLOEXEC);
     if (output < 0)
         output = run->output = memfd_create("git-output", MFD_CLOEXEC);
@@ -212,8 +216,18 @@ static int complain(const struct git_run *run, int code, struct error *err)
     return fail(err, -EIO, "git %s failed with %d: %s", run->verb, code, buf_text(&shown));
 }
 
+static void show_progress_until_exit(const struct git_run *run)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, run->pid, 0);
+    struct pollfd ended = { .fd = process, .events = POLLIN };
+    for (unsigned tenths = 0; process >= 0 && poll(&ended, 1, 100) == 0; tenths++)
+        progress("%s: git %s, %u s", run->activity, run->verb, tenths / 10);
+}
+
 int git_finish(struct git_run *run, int tolerated, struct buf *output, struct error *err)
 {
+    if (run->activity)
+        show_progress_until_exit(run);
     int code = spawn_wait(run->pid);
     run->pid = 0;
     if (code < 0 || code > tolerated)
@@ -253,6 +267,12 @@ const char *git_next_field(const struct buf *output, size_t *at)
     const char *field = output->data + *at;
     *at += strlen(field) + 1;
     return field;
+}
+
+const char *git_next_line(const char *line)
+{
+    const char *end = strchrnul(line, '\n');
+    return end + (*end == '\n');
 }
 
 size_t git_id_length(const char *text)

@@ -33,6 +33,7 @@ struct git {
     uid_t uid;                     /* who runs it if confined and started by root */
     gid_t gid;                     /* for GIT_AS_USER_CONFINED */
     unsigned seconds;              /* after which it is killed, or 0 */
+    const char *activity;          /* shown as progress while it runs, or NULL */
 };
 
 struct git_run {
@@ -40,6 +41,7 @@ struct git_run {
     int output;
     int complaints;
     const char *verb;
+    const char *activity;
 };
 
 #define GIT_RUN_INIT                   \
@@ -65,6 +67,8 @@ int git_pipe(const struct git *git, const char *const *arguments, int input, int
 
 /* The next field of an output made with -z, or NULL at its end. *AT starts at 0. */
 const char *git_next_field(const struct buf *output, size_t *at);
+/* The start of the line after LINE, or the end of the text. */
+const char *git_next_line(const char *line);
 /* The length of the object id that TEXT starts with, or 0. */
 size_t git_id_length(const char *text);
 /* Appends TEXT in the C-style quotes that git reads and writes. */

@@ -1,9 +1,12 @@
-/* Keeps git's objects for a box, where the user's `git gc` cannot take them away. */
+/* Lends a box the git objects that its refs and index reach, and no others. */
 #pragma once
 
-#include "base/error.h"
+#include "workspace/commits.h"
+#include "workspace/repository.h"
 
-/* Puts the objects of the folder SOURCE, and of its alternates, in the folder LENT: by hard link,
- * from there or from EARLIER (what another box was lent, or -1), and otherwise by copy. Whatever
- * was reachable before this began is there at its end, even if git was repacking meanwhile. */
-int objects_lend(const char *source, int lent, int earlier, struct error *err);
+/* Fills PACKS, the folder of packs that is lent to BOX_GIT. That is a .git which repository_furnish
+ * has made from REPOSITORY, and in which no box has run yet. */
+int objects_lend(const struct state *state, const struct repository *repository,
+                 const struct box_git *box_git, int packs, struct error *err);
+/* Makes the lent folder NAME beneath TO, with the objects of the one beneath FROM. */
+int objects_share(int from, int to, const char *name);

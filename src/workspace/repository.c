@@ -189,6 +189,32 @@ static void drop_own_settings(struct buf *config)
     }
 }
 
+/* Other refs keep what the user never committed, or has since removed: the stash, the refs/original
+ * of filter-branch, and the snapshots that editors, agents and jj take of the work tree. */
+bool ref_is_given(const char *text)
+{
+    static const char *const prefixes[] = {
+        "refs/heads/", "refs/tags/", "refs/remotes/", "refs/notes/", "refs/replace/",
+    };
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        if (text_after(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+static int read_given_refs(struct git_run *run, struct buf *refs, struct error *err)
+{
+    AUTO_BUF struct buf all = { 0 };
+    TRY(git_finish(run, 1, &all, err));
+    refs->limit = GIT_OUTPUT_MAX;
+    for (const char *line = buf_text(&all); git_id_length(line); line = git_next_line(line)) {
+        const char *name = line + git_id_length(line) + 1;
+        if (text_after(name, "HEAD\n") || ref_is_given(name))
+            buf_add(refs, line, (size_t)(git_next_line(line) - line));
+    }
+    return refs->failed ? fail_memory(err) : 0;
+}
+
 int repository_read(struct repository *repository, struct error *err)
 {
     TRY(repository_check_owner(repository, err));
@@ -202,7 +228,7 @@ int repository_read(struct repository *repository, struct error *err)
     TRY(git_start(&git, GIT_ARGUMENTS("for-each-ref", SYMBOLIC_REFS), -1, -1, &symbolic, err));
     TRY(git_start(&git, GIT_ARGUMENTS("config", "--list", "-z"), -1, -1, &config, err));
     TRY(git_finish(&index, 0, &repository->index, err));
-    TRY(git_finish(&refs, 1, &repository->refs, err));
+    TRY(read_given_refs(&refs, &repository->refs, err));
     TRY(git_finish(&symbolic, 0, &repository->symbolic, err));
     TRY(git_finish(&config, 0, &repository->config, err));
     drop_own_settings(&repository->config);
@@ -274,12 +300,9 @@ struct object_id repository_head(const struct repository *repository)
 
 int repository_tips(const struct repository *repository, const char *prefix, struct strlist *tips)
 {
-    for (const char *line = buf_text(&repository->refs); git_id_length(line);) {
+    for (const char *line = buf_text(&repository->refs); *line; line = git_next_line(line))
         if (text_after(line + git_id_length(line) + 1, prefix))
             strlist_add(tips, object_id_in(line).text);
-        line = strchrnul(line, '\n');
-        line += line[0] == '\n';
-    }
     return tips->failed;
 }
 

@@ -4,13 +4,16 @@
 #include "workspace/git.h"
 #include "workspace/git_formats.h"
 
+/* The files in which git names the commits of a merge, cherry-pick or revert that is under way. */
+#define UNFINISHED_HEADS "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"
+
 struct repository {
     char *work_tree;
     char *git_dir;
     char *common_dir; /* differs from git_dir for a linked work tree */
     /* The rest is filled in by repository_read. */
     struct buf config;
-    struct buf refs;       /* as `git show-ref --head` prints them */
+    struct buf refs;       /* HEAD and the refs that a box gets, as `git show-ref` prints them */
     struct buf symbolic;   /* a line for each ref: "NAME TARGET" if it is symbolic, else empty */
     char *hooks_path;      /* core.hooksPath, which may be relative to the work tree; or NULL */
     struct buf excludes;   /* the user's own ignore rules, then the repository's */
@@ -32,6 +35,9 @@ struct git repository_git(const struct repository *repository);
 int repository_check_owner(const struct repository *repository, struct error *err);
 /* Starts with repository_check_owner. */
 int repository_read(struct repository *repository, struct error *err);
+
+/* True if a box gets the ref whose name starts TEXT. */
+bool ref_is_given(const char *text);
 
 bool repository_is_partial(const struct repository *repository);
 /* The strictest option of `git index-pack` for a pack that is meant for this repository. */

@@ -7,27 +7,6 @@
 #include "workspace/objects.h"
 #include "workspace/snapshot.h"
 
-struct lend_job {
-    struct job job;
-    const struct snapshot *snapshot;
-    const struct work_tree *tree;
-};
-
-static int lend(struct job *job, struct error *err)
-{
-    const struct lend_job *lending = (struct lend_job *)job;
-    const struct snapshot *snapshot = lending->snapshot;
-    AUTO_FREE char *source = path_join(lending->tree->repository.common_dir, "objects");
-    AUTO_FREE char *name = text_format(LENT_FOLDER "/%u", lending->tree->lent);
-    if (!source || !name)
-        return fail_memory(err);
-    AUTO_CLOSE int lent = make_folders_beneath(snapshot->box->fd, name, 0755);
-    if (lent < 0)
-        return fail(err, lent, "cannot make a folder for git's objects: %m");
-    AUTO_CLOSE int earlier = open_beneath(snapshot->earlier, name, O_PATH | O_DIRECTORY);
-    return objects_lend(source, lent, earlier, err);
-}
-
 /* A .git file deep in the tree may have come in an archive, and could name any of the user's
  * repositories. Submodules and linked work trees lead into what the box is given anyway. */
 static bool may_lend(const struct snapshot *snapshot, const struct work_tree *tree)
@@ -49,7 +28,7 @@ static int note_top(struct origin *origin, const struct repository *repository)
     return repository_tips(repository, "", &origin->tips);
 }
 
-/* Takes TREE. Gives 1 if its objects have yet to be lent, and 0 if another work tree has them. */
+/* Takes TREE. Work trees of one repository share a lent folder. */
 static int enrol(struct snapshot *snapshot, struct work_tree *tree)
 {
     const struct work_tree *twin = snapshot->work_trees;
@@ -61,9 +40,8 @@ static int enrol(struct snapshot *snapshot, struct work_tree *tree)
     snapshot->work_trees = tree;
     if (tree->prefix == 0)
         TRY(note_top(&snapshot->origin, &tree->repository));
-    TRY(repository_followed(&tree->repository, snapshot->box->workspace,
-                            &snapshot->origin.followed));
-    return !twin;
+    return repository_followed(&tree->repository, snapshot->box->workspace,
+                               &snapshot->origin.followed);
 }
 
 /* Gives 1 for a work tree that the box can have, and 0 for a folder that is to be a plain one. */
@@ -89,9 +67,8 @@ static int examine(struct snapshot *snapshot, const char *path, struct work_tree
 int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to,
                              struct work_tree **tree, struct error *err)
 {
-    AUTO_FREE struct lend_job *job = malloc(sizeof *job);
     AUTO_FREE struct work_tree *found = calloc(1, sizeof *found);
-    if (!job || !found)
+    if (!found)
         return fail_memory(err);
     found->prefix = strlen(path) + (path[0] != '\0');
     found->hidden.limit = GIT_OUTPUT_MAX;
@@ -106,12 +83,7 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
     pthread_mutex_unlock(&snapshot->lock);
     if (result < 0)
         return fail_memory(err);
-    /* The objects come after the refs and the index, so that they hold all that those name. */
-    TRY(repository_furnish(&(*tree)->repository, snapshot->box, to, (*tree)->lent, err));
-    *job = (struct lend_job){ { .run = lend }, snapshot, *tree };
-    if (result == 1)
-        pool_add(&snapshot->pool, &take_ptr(&job)->job);
-    return 0;
+    return repository_furnish(&(*tree)->repository, snapshot->box, to, (*tree)->lent, err);
 }
 
 /* Puts the rules of every folder above the workspace in the repository's own. */
@@ -190,6 +162,35 @@ int snapshot_open_git(const struct snapshot *snapshot, const struct work_tree *t
     return 0;
 }
 
+/* The index remembers the sides of resolved conflicts, and one of them may have been a stash. Any
+ * index that does has the name of that extension among its bytes. */
+static int forget_resolved_conflicts(const struct box_git *git, struct error *err)
+{
+    AUTO_FREE char *path = path_join(git->git_dir, "index");
+    AUTO_BUF struct buf index = { .limit = GIT_OUTPUT_MAX };
+    int result = path ? file_read(AT_FDCWD, path, &index) : -ENOMEM;
+    if (result == -ENOENT || (result == 0 && !memmem(buf_text(&index), index.len, "REUC", 4)))
+        return 0;
+    return git_call(&git->git, GIT_ARGUMENTS("update-index", "--clear-resolve-undo"), NULL, NULL,
+                    err);
+}
+
+static int lend(const struct snapshot *snapshot, const struct work_tree *tree, struct error *err)
+{
+    AUTO(box_git_free) struct box_git git = { 0 };
+    AUTO_FREE char *name = text_format(LENT_FOLDER "/%u/pack", tree->lent);
+    mode_t mask = umask(0);
+    AUTO_CLOSE int packs = name ? make_folders_beneath(snapshot->box->fd, name, 0755) : -ENOMEM;
+    umask(mask);
+    if (packs < 0)
+        return fail(err, packs, "cannot make a folder for git's objects: %m");
+    if (snapshot_open_git(snapshot, tree, &git, err) < 0 ||
+        forget_resolved_conflicts(&git, err) < 0 ||
+        objects_lend(snapshot->state, &tree->repository, &git, packs, err) < 0)
+        return fail_within(err, "cannot lend git's objects of %s", tree->repository.work_tree);
+    return 0;
+}
+
 /* So that the box's git does not take the hidden files for deleted. */
 static int mark_hidden(const struct snapshot *snapshot, const struct work_tree *tree,
                        struct error *err)
@@ -247,6 +248,7 @@ int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
     for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
         if (tree->is_outer)
             continue;
+        TRY(lend(snapshot, tree, err));
         if (tree->hidden.len > 0)
             TRY(mark_hidden(snapshot, tree, err));
         TRY(snapshot_stand_in_filters(snapshot, tree, err));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "store/trash.h"
 #include "workspace/layers.h"
+#include "workspace/object_cache.h"
 #include "workspace/snapshot.h"
 #include "workspace/turn.h"
 #include "workspace/unapplied.h"
@@ -142,4 +143,5 @@ void workspace_sweep(const struct state *state)
         if (faccessat(box.fd, DISCARDED_FOLDER, F_OK, 0) == 0 && box_claim(&box, NULL) == 0)
             tree_remove(boxes, ids.items[i]);
     }
+    object_caches_expire(state);
 }

@@ -42,5 +42,5 @@ int workspace_refuse_unapplied(const struct state *state, const struct box *box,
 /* These take a claimed box to the trash, or delete it. Its audit log stays. */
 int workspace_trash(const struct state *state, struct box *box, struct error *err);
 int workspace_discard(const struct state *state, struct box *box, struct error *err);
-/* Finishes the removals that were interrupted. */
+/* Finishes the removals that were interrupted, and deletes the packs of unused repositories. */
 void workspace_sweep(const struct state *state);

@@ -115,7 +115,10 @@ def test_the_users_stash_does_not_come_as_a_parent(cordon):
     cordon.commit({"a": "1\n"})
     cordon.host("echo mine > notes; git stash -qu")
     stash = git(cordon, "rev-parse stash")
-    cordon.run(f"git merge -q -s ours -m merge {stash}; echo 2 > a")
+    commit = f"""echo tree $(git write-tree); printf 'parent %s\\n' $(git rev-parse HEAD) {stash}
+        git cat-file commit HEAD | tail -n +2"""
+    cordon.run(f"""set -e; ! git cat-file -e {stash} || exit 1; echo 2 > a
+        git update-ref HEAD $( ({commit}) | git hash-object -t commit -w --stdin)""")
     assert " notes: " in refused(cordon, *BRANCH)
     cordon(*BRANCH, "--exclude", "notes")
     assert touched(cordon) == {"a"}

@@ -1,0 +1,44 @@
+#include "workspace/id_list.h"
+
+#include "base/text.h"
+#include "workspace/git.h"
+#include "workspace/git_formats.h"
+
+int ids_parse(const char *text, struct strlist *ids)
+{
+    for (const char *line = text; *line; line = git_next_line(line))
+        if (git_id_length(line))
+            strlist_add(ids, object_id_in(line).text);
+    return ids->failed;
+}
+
+static int compare_ids(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+void ids_sort(struct strlist *ids)
+{
+    if (ids->count == 0)
+        return;
+    qsort(ids->items, ids->count, sizeof *ids->items, compare_ids);
+    size_t kept = 1;
+    for (size_t i = 1; i < ids->count; i++) {
+        if (text_equal(ids->items[i], ids->items[kept - 1]))
+            free(ids->items[i]);
+        else
+            ids->items[kept++] = ids->items[i];
+    }
+    ids->items[ids->count = kept] = NULL;
+}
+
+bool ids_have(const struct strlist *ids, const char *id)
+{
+    return ids->count > 0 && bsearch(&id, ids->items, ids->count, sizeof *ids->items, compare_ids);
+}
+
+void ids_print(struct buf *out, const struct strlist *ids)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        buf_printf(out, "%s\n", ids->items[i]);
+}
