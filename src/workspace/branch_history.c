@@ -90,25 +90,47 @@ static bool is_in_between(const struct branching *branching, const struct change
            !(last && version_same_content(&last->after, &change->after));
 }
 
+/* A line for each of IDS: its size in OBJECTS alone, which is NULL for the repository's own. */
+static int look_up(const struct git *git, const char *objects, const struct buf *ids,
+                   struct buf *sizes, struct error *err)
+{
+    struct git alone = *git;
+    alone.objects = objects;
+    alone.alternates[0] = objects;
+    alone.alternates[1] = alone.alternates[2] = NULL;
+    return git_call(&alone, GIT_ARGUMENTS("cat-file", "--batch-check=%(objectsize)"), ids, sizes,
+                    err);
+}
+
+static bool next_has_content(char **sizes)
+{
+    const char *size = strsep(sizes, "\n");
+    return size && size[0] && !text_ends_with(size, "missing") && !text_equal(size, "0");
+}
+
+/* A version is the user's if it was lent, or if the box has only named it, as it may a stash's. */
 int branching_list_unpublished(const struct branching *branching, const struct changes *carried,
                                struct changes *unpublished, struct error *err)
 {
     AUTO_BUF struct buf ids = { .limit = GIT_OUTPUT_MAX };
-    AUTO_BUF struct buf sizes = { 0 };
+    AUTO_BUF struct buf lent = { 0 };
+    AUTO_BUF struct buf users = { 0 };
+    AUTO_BUF struct buf own = { 0 };
     for (const struct change *at = carried->items; at < carried->items + carried->count; at++)
         if (is_in_between(branching, at))
             buf_printf(&ids, "%s\n", version_id(&at->after).text);
-    struct git lent = branching->git;
-    lent.objects = lent.alternates[0];
-    lent.alternates[1] = lent.alternates[2] = NULL;
-    TRY(git_call(&lent, GIT_ARGUMENTS("cat-file", "--batch-check=%(objectsize)"), &ids, &sizes,
-                 err));
-    char *rest = sizes.data;
+    if (ids.len == 0 && !ids.failed)
+        return 0;
+    TRY(look_up(&branching->git, branching->box_git.lent, &ids, &lent, err));
+    TRY(look_up(&branching->git, branching->user_objects, &ids, &users, err));
+    TRY(look_up(&branching->box_git.git, NULL, &ids, &own, err));
+    char *in_lent = lent.data, *in_users = users.data, *in_own = own.data;
     for (const struct change *at = carried->items; at < carried->items + carried->count; at++) {
-        const char *size = is_in_between(branching, at) ? strsep(&rest, "\n") : NULL;
-        if (!size || text_ends_with(size, "missing") || text_equal(size, "0"))
+        if (!is_in_between(branching, at))
             continue;
-        int is_public = was_committed(branching, at, err);
+        bool is_lent = next_has_content(&in_lent), is_users = next_has_content(&in_users);
+        bool is_own = next_has_content(&in_own) || branching_filter_of(branching, at->path);
+        int is_public = is_lent || (is_users && !is_own) ? was_committed(branching, at, err) : 1;
         TRY(is_public);
         if (!is_public && !changes_add(unpublished, at->path, NULL, &at->after))
             return fail_memory(err);

@@ -119,7 +119,7 @@ def test_the_users_stash_does_not_come_as_a_parent(cordon):
         git cat-file commit HEAD | tail -n +2"""
     cordon.run(f"""set -e; ! git cat-file -e {stash} || exit 1; echo 2 > a
         git update-ref HEAD $( ({commit}) | git hash-object -t commit -w --stdin)""")
-    assert " notes: " in refused(cordon, *BRANCH)
+    assert " notes: " in refused(cordon, *BRANCH, "--accept", ".")
     cordon(*BRANCH, "--exclude", "notes")
     assert touched(cordon) == {"a"}
 
