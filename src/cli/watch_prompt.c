@@ -8,13 +8,13 @@
 
 #include <termios.h>
 
-#define PAUSE_MS 1000
+#define SETTLE_MS 1000
 #define QUIT_KEYS "q\x03\x04"
 
-static void pause_prompt(struct prompt *prompt)
+static void start_settling(struct prompt *prompt)
 {
-    json_decref(take_ptr(&prompt->shown));
-    prompt->paused_until = monotonic_milliseconds() + PAUSE_MS;
+    prompt->phase = PROMPT_SETTLING;
+    prompt->settles_at = monotonic_milliseconds() + SETTLE_MS;
 }
 
 void prompt_close(struct prompt *prompt)
@@ -40,14 +40,15 @@ int prompt_refresh(struct prompt *prompt, struct error *err)
             return 0;
         }
     }
-    pause_prompt(prompt);
+    prompt->phase = PROMPT_GONE;
     return 0;
 }
 
 bool prompt_is_due(const struct prompt *prompt)
 {
-    return !prompt->shown && json_array_size(prompt->requests) > 0 &&
-           monotonic_milliseconds() >= prompt->paused_until;
+    if (!prompt->shown)
+        return json_array_size(prompt->requests) > 0;
+    return prompt->phase == PROMPT_SETTLING && monotonic_milliseconds() >= prompt->settles_at;
 }
 
 void prompt_erase(struct prompt *prompt, struct buf *screen)
@@ -74,6 +75,12 @@ static void add_line(struct buf *out, const char *text, size_t columns)
     }
 }
 
+static void add_keys(const struct prompt *prompt, const char *keys, struct window window,
+                     struct buf *out)
+{
+    add_line(out, prompt->phase == PROMPT_LIVE ? keys : "One moment...", window.columns);
+}
+
 static void add_question(struct prompt *prompt, struct window window, struct buf *out)
 {
     char keys[128];
@@ -82,33 +89,50 @@ static void add_question(struct prompt *prompt, struct window window, struct buf
              json_array_size(prompt->requests));
     buf_add_text(out, "\n");
     int result = request_view(prompt->shown, window.columns, wants_colour(STDOUT_FILENO), out);
-    add_line(out, keys, window.columns);
+    add_keys(prompt, keys, window, out);
     prompt->fits = result == 0 && !out->failed && count_lines(out) < window.rows;
     if (prompt->fits)
         return;
     buf_reset(out);
     snprintf(keys, sizeof keys, "%s does not fit here; see `cordon pending`.  [n] reject  [s] skip",
              json_text_at(prompt->shown, "id"));
-    add_line(out, keys, window.columns);
+    add_keys(prompt, keys, window, out);
+}
+
+static void add_gone(const struct prompt *prompt, struct window window, struct buf *out)
+{
+    char text[128];
+    snprintf(text, sizeof text, "%s is no longer waiting.  [Enter] go on (%zu held)  [q] quit",
+             json_text_at(prompt->shown, "id"), json_array_size(prompt->requests));
+    add_line(out, text, window.columns);
+}
+
+static void advance(struct prompt *prompt)
+{
+    if (prompt->shown) {
+        tcflush(STDIN_FILENO, TCIFLUSH);
+        prompt->phase = PROMPT_LIVE;
+        return;
+    }
+    prompt->next %= json_array_size(prompt->requests);
+    prompt->shown = json_incref(json_array_get(prompt->requests, prompt->next));
+    start_settling(prompt);
 }
 
 void prompt_draw(struct prompt *prompt, struct buf *screen)
 {
-    size_t count = json_array_size(prompt->requests);
-    if (prompt_is_due(prompt)) {
-        prompt->next %= count;
-        prompt->shown = json_incref(json_array_get(prompt->requests, prompt->next));
-        tcflush(STDIN_FILENO, TCIFLUSH);
-    }
+    if (prompt_is_due(prompt))
+        advance(prompt);
     const struct window window = window_of(STDOUT_FILENO);
     AUTO_BUF struct buf text = { 0 };
     if (window.columns == 0)
         prompt->fits = false;
-    else if (prompt->shown)
-        add_question(prompt, window, &text);
+    else if (!prompt->shown)
+        add_line(&text, "No request is waiting.  [q] quit", window.columns);
+    else if (prompt->phase == PROMPT_GONE)
+        add_gone(prompt, window, &text);
     else
-        add_line(&text, count ? "One moment..." : "No request is waiting.  [q] quit",
-                 window.columns);
+        add_question(prompt, window, &text);
     prompt->rows_drawn = count_lines(&text);
     buf_add(screen, text.data, text.len);
 }
@@ -118,13 +142,14 @@ static int answer(struct prompt *prompt, char key, struct error *err)
     const char *scope = key == 'y' ? "box" : key == 'o' ? "once" : key == 'a' ? "always" : NULL;
     const char *id = json_text_at(prompt->shown, "id");
     if (scope && prompt->fits)
-        return request_approve(prompt->state, id, scope, NULL, err);
-    if (key == 'n')
-        return request_reject(prompt->state, id, NULL, NULL, err);
-    if (key == 's') {
+        TRY(request_approve(prompt->state, id, scope, NULL, err));
+    else if (key == 'n')
+        TRY(request_reject(prompt->state, id, NULL, NULL, err));
+    else if (key == 's')
         prompt->next++;
-        pause_prompt(prompt);
-    }
+    else
+        return 0;
+    json_decref(take_ptr(&prompt->shown));
     return 0;
 }
 
@@ -133,8 +158,12 @@ int prompt_take_keys(struct prompt *prompt, const char *keys, size_t len, struct
     if (len == 0 || (len == 1 && keys[0] && strchr(QUIT_KEYS, keys[0])))
         return fail(err, -ECANCELED, "quit");
     /* Several bytes at once are a paste, or the sequence of a key such as an arrow. */
-    if (prompt->shown)
-        return len == 1 ? answer(prompt, keys[0], err) : 0;
-    pause_prompt(prompt);
+    char key = len == 1 ? keys[0] : '\0';
+    if (prompt->shown && prompt->phase == PROMPT_LIVE)
+        return answer(prompt, key, err);
+    if (prompt->phase == PROMPT_SETTLING)
+        start_settling(prompt);
+    else if (key == '\n' || key == '\r')
+        json_decref(take_ptr(&prompt->shown));
     return 0;
 }

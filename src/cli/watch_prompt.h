@@ -1,8 +1,9 @@
 /* The question at the foot of `cordon watch`, and the keys that answer it.
  *
- * A key only ever answers the request that is on the screen, by its id. When that request goes,
- * for whatever reason, nothing is asked until the keyboard has been still for a second, so a key
- * that was meant for it cannot land on the next. */
+ * A key only ever answers the request that is on the screen, by its id. Two rules keep a key that
+ * was meant for one request from landing on the next:
+ * - A request takes no key until it has been on the screen for a second with the keyboard still.
+ * - If it goes without an answer from this keyboard, the next one waits for Enter. */
 #pragma once
 
 #include "base/json.h"
@@ -12,8 +13,13 @@ struct prompt {
     const struct state *state;
     json_t *requests; /* all that are held */
     json_t *shown;    /* or NULL */
-    size_t next;      /* which of them to show when the pause ends */
-    uint64_t paused_until;
+    size_t next;      /* which of them to show next */
+    enum {
+        PROMPT_SETTLING,
+        PROMPT_LIVE,
+        PROMPT_GONE
+    } phase; /* of the shown request */
+    uint64_t settles_at;
     size_t rows_drawn;
     bool fits; /* all of the shown request is on the screen */
 };
@@ -21,7 +27,7 @@ struct prompt {
 void prompt_close(struct prompt *prompt);
 /* Asks the boxes what they hold. */
 int prompt_refresh(struct prompt *prompt, struct error *err);
-/* True if the pause is over and a request waits to be drawn. */
+/* True if a request waits to be drawn, or to be drawn again with its keys. */
 bool prompt_is_due(const struct prompt *prompt);
 void prompt_erase(struct prompt *prompt, struct buf *screen);
 void prompt_draw(struct prompt *prompt, struct buf *screen);

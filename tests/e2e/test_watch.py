@@ -67,6 +67,12 @@ def test_a_key_never_lands_on_a_request_that_took_anothers_place(cordon, watch):
     cordon("reject", first)
     terminal.type("y")
     terminal.process.send_signal(signal.SIGCONT)
+    terminal.expect(f"{first} is no longer waiting")
+    # However late the key comes.
+    expect_keys_taken(terminal, "(1 held)")
+    terminal.type("y")
+    expect_keys_taken(terminal, "(1 held)")
+    terminal.type("\r")
     expect_prompt(terminal, second)
     assert asker.held()["id"] == second
 
@@ -75,6 +81,18 @@ def test_a_key_never_lands_on_a_request_that_took_anothers_place(cordon, watch):
     assert asker.held()["id"] == second
     terminal.type("a")
     wait_for(lambda: cordon.json("grants"))
+
+
+def test_a_request_takes_no_key_as_it_appears(cordon, watch):
+    asker = Asker(cordon)
+    terminal = watch()
+    asker.begin("cordon request host api.test")
+    terminal.expect("from box")
+    terminal.type("a")
+    terminal.expect("[y]")
+    terminal.type("n")
+    [decision] = wait_for(lambda: asker.records("decision"))
+    assert decision["outcome"] == "rejected"
 
 
 def test_a_reason_cannot_fill_the_window_and_what_is_hidden_cannot_be_approved(cordon, watch):
