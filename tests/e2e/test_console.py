@@ -1,10 +1,11 @@
-"""The console, in headless Chromium. tests/npm/console.mjs does the pressing."""
+"""The console, in headless Chromium. tests/npm/console*.mjs do the pressing."""
 
 import os
 import shlex
 from pathlib import Path
 
 import pytest
+from harness.asking import Asker
 from harness.machine import require
 from harness.serving import Server, run_script
 
@@ -48,3 +49,28 @@ def test_approve_and_apply_with_markup_in_names_and_contents(cordon, upstream):
         "retry.py",
         f"{MARKUP}.html",
     }
+
+
+def drive(cordon, scenario, box):
+    require(Path("/usr/bin/chromium").exists(), "chromium")
+    server = Server(cordon)
+    env = {"SERVER": server.url, "APPROVER_TOKEN": server.approver, "CORDON": str(cordon.program)}
+    run_script(cordon, "console_slips.mjs", scenario, box, env=env)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", ["gone", "keyboard", "early", "moved", "changed"])
+def test_a_press_answers_only_the_request_that_it_was_meant_for(cordon, scenario):
+    asker = Asker(cordon)
+    drive(cordon, scenario, asker.name)
+    approved = [r["grant"]["host"] for r in asker.records("decision") if r["outcome"] == "approved"]
+    assert approved == ["meant.test"]
+
+
+@pytest.mark.slow
+def test_an_unticked_file_stays_unticked(cordon):
+    cordon.commit({"old": "text\n"})
+    box = cordon.detach("sleep 1000")
+    drive(cordon, "unticked", box)
+    written = {path.name for path in cordon.workspace.iterdir()}
+    assert written == {".git", "old", "wanted", "later", "regretted"}

@@ -1,5 +1,6 @@
 // Drives the console in headless Chromium. With SCREENSHOTS set to a folder, it also saves every
 // view there, in light, in dark and at a phone's width.
+/* global requestAnimationFrame */
 import assert from "node:assert/strict";
 import { chromium } from "playwright-core";
 
@@ -36,6 +37,9 @@ async function press(role, name, key = "Enter") {
     assert.ok(tabs < 100, `Tab does not reach ${name}`);
     await page.keyboard.press("Tab");
   }
+  // A card that Tab has scrolled takes no key until it has settled.
+  await page.evaluate(() => new Promise(requestAnimationFrame));
+  await control.waitFor();
   await page.keyboard.press(key);
 }
 

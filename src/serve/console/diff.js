@@ -60,6 +60,24 @@ const headingOf = (change) => `a/${change.old_path ?? change.path} b/${change.pa
 const sectionsOf = (patch) => Map.groupBy(readPatch(patch ?? ""), (section) => section.heading);
 
 /**
+ * The browser remembers each path that the user unticks, or the next drawing of the diff would tick
+ * it again. A ticked hazard is not remembered: its content may have changed by then.
+ * @param {string} box
+ * @param {Change} change
+ */
+function checkbox(box, change) {
+  const keys = [change.path, change.old_path].flatMap((path) => (path ? `${box}/${path}` : []));
+  const wasUnticked = keys.some((key) => localStorage.getItem(key));
+  const choice = element("input", { type: "checkbox", checked: !change.hazard && !wasUnticked });
+  choice.addEventListener("change", () => {
+    for (const key of keys)
+      if (choice.checked) localStorage.removeItem(key);
+      else localStorage.setItem(key, "unticked");
+  });
+  return choice;
+}
+
+/**
  * @param {string} id
  * @param {{digest: string, left_out: {path: string}[]}} diff
  * @param {Map<Change, HTMLInputElement>} choices
@@ -106,7 +124,7 @@ export async function showDiff(page, _signal, id) {
   else if (!changes.length) page.append(nothing("This box has no changes."));
   for (const { path, why } of diff.left_out) page.append(nothing(`Left out: ${path}: ${why}`));
   for (const change of changes) {
-    const choice = element("input", { type: "checkbox", checked: !change.hazard });
+    const choice = checkbox(box.id, change);
     const pairs = sections.get(headingOf(change))?.flatMap((section) => section.pairs) ?? [];
     choices.set(change, choice);
     page.append(fileCard(change, pairs, canApply && choice));
