@@ -60,6 +60,31 @@ static bool hides_method(const struct exchange *exchange, const struct question 
     return false;
 }
 
+static bool is_read_method(const char *method)
+{
+    return text_equal(method, "GET") || text_equal(method, "HEAD") ||
+           text_equal(method, "OPTIONS") || text_equal(method, "TRACE");
+}
+
+/* A body or a WebSocket makes a reading method send data, so it passes only where a method that is
+ * meant for sending would. */
+static bool hides_upload(const struct exchange *exchange, const struct question *question,
+                         const struct decision *shown)
+{
+    static const char *const senders[] = { "POST", "PUT", "PATCH" };
+    if (!question->method || !is_read_method(question->method) ||
+        (exchange->upload.ended && !http_is_websocket(&exchange->request)))
+        return false;
+    for (size_t i = 0; i < COUNT(senders); i++) {
+        struct question hidden = *question;
+        hidden.method = senders[i];
+        struct decision decision = policy_decide(&exchange->broker->policy, &hidden);
+        if (gains_nothing(shown, &decision))
+            return false;
+    }
+    return true;
+}
+
 static int copy_text(char **copy, const char *text)
 {
     *copy = text ? strdup(text) : NULL;
@@ -85,15 +110,35 @@ static int keep_decision(struct exchange *exchange, const struct decision *decis
     return exchange->pool_key ? 0 : -ENOMEM;
 }
 
+static void offer_way_to_ask(struct exchange *exchange, const struct question *question)
+{
+    uint16_t port = question->port == HTTPS_PORT ? 0 : question->port;
+    exchange->way_to_ask = text_format("cordon request host %s --why \"REASON\"",
+                                       authority_format(question->host, port).text);
+}
+
+static int refuse_upload(struct exchange *exchange, const struct decision *decision,
+                         const struct question *question)
+{
+    bool is_websocket = http_is_websocket(&exchange->request);
+    if (!decision->rule)
+        offer_way_to_ask(exchange, question);
+    return exchange_refuse(exchange,
+                           "the %s request to %s is refused: %s sends data as a POST does, and no "
+                           "rule allows that there unasked; %s, or allow POST for that path, with "
+                           "the same secret if it has one",
+                           question->method, question->host,
+                           is_websocket ? "a WebSocket" : "its body",
+                           is_websocket ? "use plain requests" : "leave the body out");
+}
+
 static int refuse_denied(struct exchange *exchange, const struct decision *decision,
                          const struct question *question)
 {
     AUTO_BUF struct buf why = { 0 };
     TRY(decision_explain(decision, question, &why));
-    uint16_t port = question->port == HTTPS_PORT ? 0 : question->port;
     if (!decision->rule && question->method && target_check(question->target, NULL) == 0)
-        exchange->way_to_ask = text_format("cordon request host %s --why \"REASON\"",
-                                           authority_format(question->host, port).text);
+        offer_way_to_ask(exchange, question);
     return exchange_refuse(exchange, "%s", buf_text(&why));
 }
 
@@ -185,6 +230,8 @@ int admit(struct exchange *exchange)
                                "the request to %s is refused: a header overrides its method with "
                                "one that the rules treat otherwise; send that method itself",
                                question.host);
+    if (hides_upload(exchange, &question, &decision))
+        return refuse_upload(exchange, &decision, &question);
     const struct rule *guard = decision.guard;
     const char *header = guard ? foreign_credential(exchange, guard->secret) : NULL;
     if (header)

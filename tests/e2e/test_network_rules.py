@@ -62,6 +62,41 @@ def test_port_method_path_and_deny(cordon, upstream):
     assert [(r.path, r.tls) for r in upstream.requests] == [("/repos/a/b", True), ("/plain", False)]
 
 
+def test_a_read_only_rule_lets_no_body_out(cordon, upstream):
+    reads = ["GET", "HEAD", "OPTIONS", "TRACE"]
+    policy = upstream.policy(
+        {"host": "read.test", "methods": reads},
+        {"host": "read.test", "methods": ["POST"], "paths": ["/search"]},
+        {"host": "read.test", "methods": ["POST"], "paths": ["/asks"], "action": "ask"},
+        "all.test",
+        {"host": "ask.test", "action": "ask"},
+        hosts=["unlisted.test"],
+        network={"unlisted": "ask"},
+        approvals={"timeout": "1s"},
+    )
+    websocket = "-H 'Connection: Upgrade' -H 'Upgrade: websocket'"
+    refused = [f"-X {method} -d data https://read.test/" for method in reads]
+    refused += [
+        "-X GET -d data -H 'Transfer-Encoding: chunked' https://read.test/",
+        "-X GET -d data -H 'X-HTTP-Method-Override: HEAD' https://read.test/",
+        "-X GET -d data https://read.test/asks",
+        "-X GET -d data https://ask.test/",
+        "-X GET -d data https://unlisted.test/",
+        f"{websocket} https://read.test/",
+    ]
+    allowed = [
+        "-X GET -d '' https://read.test/",
+        "-X GET -d data https://read.test/search",
+        "-X GET -d data https://all.test/",
+        f"{websocket} https://read.test/search",
+    ]
+    seen = statuses(cordon, policy, *refused, *allowed)
+    assert seen == ["403"] * len(refused) + ["200"] * len(allowed)
+    assert [request.body for request in upstream.requests] == [b"", b"data", b"data", b""]
+    reasons = [record["reason"] for record in recorded(cordon) if record["action"] == "refused"]
+    assert ["allow POST for that path" in reason for reason in reasons] == [True] * len(refused)
+
+
 def test_allow_flag_opens_a_host(cordon, upstream):
     policy = cordon.policy({"network": upstream.network("api.test")})
     script = f"{STATUS} https://api.test/"
