@@ -21,7 +21,7 @@ static void take_complaint(int fd, int exit_code, struct error *err)
     int len = (int)strlen(text) - text_ends_with(text, "\n");
     if (len > 0)
         error_set(err, -EIO, "%.*s", len, text);
-    else
+    else if (exit_code != 0)
         error_set(err, -EIO, "cordon exited with %d", exit_code);
 }
 
@@ -51,8 +51,7 @@ int cordon_run(char *const *words, const int attached[2], struct buf *out, struc
     pid_t pid = spawn(&how, err);
     TRY(pid);
     int exit_code = spawn_wait(pid);
-    if (exit_code != 0)
-        take_complaint(errors, exit_code, err);
+    take_complaint(errors, exit_code, err);
     if (out && read_back(output, out) < 0)
         return fail(err, -EMSGSIZE, "the result is too large to serve; use `cordon %s`", words[0]);
     return exit_code;

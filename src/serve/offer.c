@@ -1,7 +1,9 @@
 #include "serve/offer.h"
 
 #include "base/path.h"
+#include "base/say.h"
 #include "base/text.h"
+#include "serve/delegate.h"
 
 #include <sodium.h>
 #include <sys/stat.h>
@@ -75,21 +77,42 @@ static int choose_blank(struct offer *offer, struct error *err)
     return offer->blank ? 0 : fail_memory(err);
 }
 
+/* A child merges the policy, because a profile's `one_of` and a granted secret open the vault. */
+static int ask_for_policy(const struct offer *offer, const char *workspace, struct policy *policy,
+                          struct error *err)
+{
+    AUTO_STRLIST struct strlist words = { 0 };
+    strlist_add_all(&words, WORDS("policy", "show", "--json"));
+    strlist_add_all(&words, offer->run_options.items);
+    if (strlist_addf(&words, "--workspace=%s", workspace) < 0)
+        return fail_memory(err);
+    AUTO_JSON *shown = NULL;
+    TRY(cordon_ask(words.items, &shown, err));
+    return policy_from_json(shown, policy, err);
+}
+
 int offer_policy(const struct offer *offer, const char *workspace, struct policy *policy,
                  struct error *err)
 {
-    if (policy_gather(&offer->state, workspace ? workspace : offer->blank, &offer->flags, policy,
-                      err) == 0)
+    /* `policy show` needs a folder that exists, and the root is no project. */
+    if (!workspace)
+        workspace = access(offer->blank, F_OK) == 0 ? offer->blank : "/";
+    if (ask_for_policy(offer, workspace, policy, err) == 0)
         return 0;
     /* Whatever it was, it is not the client's fault. */
     err->code = -EIO;
     return -EIO;
 }
 
+/* Passes on the child's notices, such as that a project's file is not trusted. */
 static int check_policy(const struct offer *offer, const char *workspace, struct error *err)
 {
     AUTO(policy_free) struct policy policy = { 0 };
-    return offer_policy(offer, workspace, &policy, err);
+    err->text[0] = '\0';
+    TRY(offer_policy(offer, workspace, &policy, err));
+    if (err->text[0])
+        say("%s", err->text);
+    return 0;
 }
 
 int offer_open(struct offer *offer, const struct strlist *workspaces, struct error *err)

@@ -23,6 +23,7 @@ struct offer {
  * current folder, so that no project takes part unless it is among WORKSPACES. */
 int offer_open(struct offer *offer, const struct strlist *workspaces, struct error *err);
 void offer_close(struct offer *offer);
-/* The policy that a new box would have now. WORKSPACE is NULL for an empty one. */
+/* The policy that a new box would have now, without the proxy's password. WORKSPACE is NULL for an
+ * empty one. */
 int offer_policy(const struct offer *offer, const char *workspace, struct policy *policy,
                  struct error *err);

@@ -7,6 +7,7 @@
 #include "store/listeners.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define RETRY_SECONDS 10
@@ -32,6 +33,19 @@ static struct {
     size_t count;
 } pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 
+/* The server is not told the proxy's password, so it goes by when the file that holds it changed.
+ */
+static json_t *proxy_file_time(const struct policy *policy)
+{
+    const char *origin = policy_origin(policy, "network.proxy"), *line = strrchr(origin, ':');
+    AUTO_FREE char *path = line ? strndup(origin, (size_t)(line - origin)) : NULL;
+    struct stat status;
+    if (!path || stat(path, &status) < 0)
+        return json_null();
+    return json_pack("[I, I]", (json_int_t)status.st_ctim.tv_sec,
+                     (json_int_t)status.st_ctim.tv_nsec);
+}
+
 /* The policy and grants that a box would get now, or NULL if it should not be started early: its
  * time limit would run while it waits, and the process tier starts quickly anyway. */
 static json_t *present_terms(void)
@@ -44,7 +58,7 @@ static json_t *present_terms(void)
         workspace_grants_read(&offer->state, offer->blank, &grants, &ignored) < 0 ||
         policy.limits.time_ms != UNLIMITED || !text_equal(policy.tier, "gvisor"))
         return NULL;
-    return json_pack("[o, O]", policy_to_json(&policy), grants);
+    return json_pack("[o, O, o]", policy_to_json(&policy), grants, proxy_file_time(&policy));
 }
 
 static void discard(struct served *served)

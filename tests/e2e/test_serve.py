@@ -178,6 +178,21 @@ def test_pool_gives_each_box_once_and_follows_the_policy(new_machine):
     assert cordon.json("ps", "--all") == []
 
 
+def test_a_spare_box_with_an_old_proxy_password_is_not_given_out(new_machine):
+    cordon = new_machine("gvisor")
+    policy = cordon.policy({"network": {"proxy": "http://bot:old@127.0.0.1:3128"}})
+    server = Server(cordon, "--policy", policy, pool=1)
+
+    def takes_the_spare(change):
+        wait_for(lambda: server.metric("cordon_pool_boxes"), "the pool")
+        running = {box["id"] for box in cordon.json("ps")}
+        change()
+        return server("POST", "/v1/boxes", {})["id"] in running
+
+    assert takes_the_spare(lambda: None)
+    assert not takes_the_spare(lambda: policy.write_text(policy.read_text().replace("old", "new")))
+
+
 def test_a_spare_box_gives_way_at_the_limit(new_machine):
     server = Server(new_machine("gvisor"), "--max-boxes", "1", pool=1)
     wait_for(lambda: server.metric("cordon_pool_boxes"), "the pool")

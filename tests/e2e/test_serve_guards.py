@@ -121,6 +121,43 @@ def test_client_narrows_the_policy_and_never_widens_it(cordon, upstream):
     wait_for(lambda: server("GET", brief)["exit_code"] == 124, "the lower time limit")
 
 
+def test_the_server_opens_no_key_to_choose_a_profiles_secret(box):
+    box("secret", "set", "anthropic", input="made-up-key-0123456789")
+    trace, keys = box.root / "trace", ('"master.key"', '"vault"', '/master.key"', '/vault"')
+    # Every thread is followed, and a child until it becomes another program.
+    strace = f"strace -D -f -b execve -e trace=/^open -A -o {trace}"
+    box.host(f"{strace} {box.program} policy show --profile claude")
+    assert sum(key in trace.read_text() for key in keys) == 2
+    trace.unlink()
+
+    program = box.program
+    script = f'#!/bin/sh\nexec {strace} {program.parent}/cordon-serve "$@"'
+    box.program = box.write(box.root / "traced", script, 0o755)
+    try:
+        box("mcp", "--tier", box.tier, "--profile", "claude")
+        server = Server(box, "--profile", "claude", pool=1)
+    finally:
+        box.program = program
+    if box.tier == "gvisor":
+        wait_for(lambda: server.metric("cordon_pool_boxes"), "the pool")
+    for wishes in ({}, {"network": False}):
+        path = server.create(policy=wishes)
+        assert server.run(path, "printenv ANTHROPIC_API_KEY").exit_code == 0
+    for route in (f"{path}/diff", f"{path}/audit", f"{path}/audit/verify", "/v1/approvals"):
+        server("GET", route, token=server.approver)
+    server("DELETE", path)
+    server.stop()
+    opened = trace.read_text()
+    assert "tokens.json" in opened and not any(key in opened for key in keys)
+
+
+def test_the_server_says_that_a_projects_policy_is_not_trusted(cordon):
+    cordon.write(".cordon.yaml", "version: 1")
+    server = cordon.start("serve", "--listen", "127.0.0.1:0", "--pool", "0", "--workspace", ".")
+    assert "`cordon trust`" in server.stderr.readline()
+    assert "serving on" in server.stderr.readline()
+
+
 def test_a_clients_diff_does_not_count_as_the_users(cordon):
     cordon.commit({"a": "1\n"})
     server = Server(cordon, "--workspace", ".")
