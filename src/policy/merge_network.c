@@ -89,7 +89,8 @@ static int as_path_pattern(struct merge *merge, const char *text, struct buf *ou
 
 static int read_rule_host(struct merge *merge, const struct node *node, void *field)
 {
-    return read_text(merge, node, as_host_pattern, field);
+    bool is_any = node->text && text_equal(node->text, ANY_HOST);
+    return read_text(merge, node, is_any ? as_written : as_host_pattern, field);
 }
 
 static int read_rule_secret(struct merge *merge, const struct node *node, void *field)
@@ -151,6 +152,10 @@ static int read_rule(struct merge *merge, const struct node *node)
     if (!rule.host)
         return fail_at(node, merge->err, "a rule needs a host, as in - host: example.com");
     TRY(refuse_empty_restriction(merge, node));
+    if (text_equal(rule.host, ANY_HOST) && rule.action != ACTION_DENY)
+        return fail_at(node, merge->err,
+                       "only a deny rule may be for every host; a wildcard is written "
+                       "\"*.example.com\"");
     if (rule.port == ANY_PORT && rule.action != ACTION_DENY)
         rule.port = HTTPS_PORT;
     if (rule_restricts(&rule))
@@ -160,6 +165,30 @@ static int read_rule(struct merge *merge, const struct node *node)
     return 0;
 }
 
+static bool is_denied(const struct network_policy *network, const struct endpoint *place)
+{
+    for (size_t i = 0; i < network->rule_count; i++) {
+        const struct rule *rule = &network->rules[i];
+        if (rule->action == ACTION_DENY && !rule_inspects(rule) &&
+            rule_covers(rule, place->host, place->port))
+            return true;
+    }
+    return false;
+}
+
+/* A service's connections never reach the broker, so a deny rule closes it here. */
+static void drop_denied_services(struct network_policy *network)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < network->service_count; i++) {
+        if (is_denied(network, &network->services[i].dial))
+            free(network->services[i].dial.host);
+        else
+            network->services[kept++] = network->services[i];
+    }
+    network->service_count = kept;
+}
+
 static int read_rules(struct merge *merge, const struct node *node, void *field)
 {
     if (node->kind != NODE_LIST)
@@ -167,6 +196,7 @@ static int read_rules(struct merge *merge, const struct node *node, void *field)
                        merge->place);
     for (size_t i = 0; i < node->count; i++)
         TRY(read_rule(merge, &node->items[i]));
+    drop_denied_services(&merge->policy->network);
     return 0;
 }
 
@@ -244,7 +274,9 @@ static int read_service(struct merge *merge, const struct node *entry, void *fie
 
 static int read_services(struct merge *merge, const struct node *node, void *field)
 {
-    return merge_entries(merge, node, read_service, field);
+    TRY(merge_entries(merge, node, read_service, field));
+    drop_denied_services(field);
+    return 0;
 }
 
 static int as_proxy(struct merge *merge, const char *text, struct buf *out)

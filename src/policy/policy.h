@@ -19,7 +19,7 @@ enum rule_role {
 };
 
 struct rule {
-    char *host;             /* a name, "*.name", or an address */
+    char *host;             /* a name, "*.name", an address, or in a deny rule ANY_HOST */
     uint16_t port;          /* or, in a deny rule, ANY_PORT */
     struct strlist methods; /* empty for all */
     struct strlist paths;   /* empty for all */
@@ -66,6 +66,7 @@ struct network_policy {
 };
 
 #define POLICY_VERSION 1
+#define ANY_HOST "*"
 #define ANY_PORT 0
 #define SSH_PORT 22
 #define HTTPS_PORT 443

@@ -1,9 +1,9 @@
 #include "serve/narrow.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "policy/merge.h"
 #include "serve/fields.h"
-#include "store/grants.h"
 
 static const struct field wish_fields[] = {
     { "network", FIELD_FLAG },
@@ -58,35 +58,41 @@ static int lower_limits(const struct limits *limits, json_t *wishes, struct strl
     return pids < 0 ? 0 : lower("pids", (uint64_t)pids, limits->pids, "", options, err);
 }
 
-static int deny(json_t *rules, const char *host, json_int_t port, struct error *err)
+/* A merge cannot remove a rule, but a deny rule beats every other action and every approval, and
+ * closes a service that leads to its host. */
+static int deny(json_t *rules, const char *host, uint16_t port, struct error *err)
 {
-    json_t *rule = json_pack("{s:s, s:I, s:s}", "host", host, "port", port, "action", "deny");
+    json_t *rule = json_pack("{s:s, s:o*, s:s}", "host", host, "port",
+                             port == ANY_PORT ? NULL : json_integer(port), "action", "deny");
     return json_array_append_new(rules, rule) < 0 ? fail_memory(err) : 0;
 }
 
-/* A merge cannot remove a rule, but deny beats every other action, and every approval. */
-static int deny_all(const struct state *state, const char *workspace, const struct policy *policy,
-                    json_t *rules, struct error *err)
+/* A client knows a service only by its port on the box's loopback, not by where it leads. */
+static int deny_services(const struct network_policy *network, const struct rule *denied,
+                         json_t *rules, struct error *err)
 {
-    for (size_t i = 0; i < policy->network.rule_count; i++)
-        TRY(deny(rules, policy->network.rules[i].host, policy->network.rules[i].port, err));
-    AUTO_JSON *entries = NULL;
-    TRY(workspace_grants_read(state, workspace, &entries, err));
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *grant = json_object_get(json_array_get(entries, i), "grant");
-        if (json_text_at(grant, "host"))
-            TRY(deny(rules, json_text_at(grant, "host"), count_at(grant, "port", HTTPS_PORT), err));
+    for (size_t i = 0; i < network->service_count; i++) {
+        const struct service *service = &network->services[i];
+        if (rule_covers(denied, "localhost", service->box_port) ||
+            rule_covers(denied, "127.0.0.1", service->box_port))
+            TRY(deny(rules, service->dial.host, service->dial.port, err));
     }
     return 0;
 }
 
-static int deny_named(const json_t *authorities, json_t *rules, struct error *err)
+static int deny_named(const struct network_policy *network, const json_t *authorities,
+                      json_t *rules, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(authorities); i++) {
+        const char *text = json_string_value(json_array_get(authorities, i));
         AUTO(rule_free) struct rule rule = { 0 };
-        if (rule_from_authority(json_string_value(json_array_get(authorities, i)), &rule, err) < 0)
+        if (rule_from_authority(text, &rule, err) < 0)
             return fail_within(err, "deny");
+        /* rule_from_authority gives 443 where no port was written. */
+        if (rule.port == HTTPS_PORT && !text_ends_with(text, ":443"))
+            rule.port = ANY_PORT;
         TRY(deny(rules, rule.host, rule.port, err));
+        TRY(deny_services(network, &rule, rules, err));
     }
     return 0;
 }
@@ -100,11 +106,9 @@ int narrow_policy(const struct offer *offer, const char *workspace, json_t *wish
         return fail_within(err, "a client can only narrow the policy");
     TRY(offer_policy(offer, workspace, &policy, err));
     TRY(lower_limits(&policy.limits, json_object_get(wishes, "limits"), options, err));
-    TRY(deny_named(json_object_get(wishes, "deny"), rules, err));
-    bool offline = json_is_false(json_object_get(wishes, "network"));
-    if (offline)
-        TRY(deny_all(&offer->state, workspace ? workspace : offer->blank, &policy, rules, err));
-    *file = json_pack("{s:{s:O, s:s*}}", "network", "rules", rules, "unlisted",
-                      offline ? "deny" : NULL);
+    TRY(deny_named(&policy.network, json_object_get(wishes, "deny"), rules, err));
+    if (json_is_false(json_object_get(wishes, "network")))
+        TRY(deny(rules, ANY_HOST, ANY_PORT, err));
+    *file = json_pack("{s:{s:O}}", "network", "rules", rules);
     return *file ? 0 : fail_memory(err);
 }

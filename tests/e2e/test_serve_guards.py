@@ -121,6 +121,59 @@ def test_client_narrows_the_policy_and_never_widens_it(cordon, upstream):
     wait_for(lambda: server("GET", brief)["exit_code"] == 124, "the lower time limit")
 
 
+def ways_out(cordon, upstream):
+    """A server whose policy has every kind of way out, and a probe that lists the open ones."""
+    rules = ["a.test", {"host": "a.test", "port": 8443}, {"host": "t.test", "tunnel": True}]
+    network = {"services": {"5432": upstream.address}, "unlisted": "ask"}
+    policy = upstream.policy(*rules, hosts=["granted.test"], network=network)
+    server = Server(cordon, "--policy", cordon.policy(policy))
+    urls = {
+        "rule": "https://a.test/",
+        "port": "https://a.test:8443/",
+        "tunnel": "https://t.test/",
+        "grant": "https://granted.test/",
+        "service": "http://localhost:5432/",
+    }
+    script = "; ".join(f"curl -fkso /dev/null {url} && echo {way}" for way, url in urls.items())
+    grant_host(server, server.create(), "granted.test", "always")
+    return server, set(urls), lambda box: set(server.run(box, script).stdout.split())
+
+
+def grant_host(server, box, host, scope):
+    id = server.run(box, f"cordon request host {host}").stdout.strip()
+    return server("POST", f"/v1/approvals/{id}/approve", {"scope": scope}, token=server.approver)
+
+
+def test_a_box_without_network_has_no_way_out(cordon, upstream):
+    server, every_way, open_ways = ways_out(cordon, upstream)
+    assert open_ways(server.create()) == every_way
+    sandbox = server("POST", "/sandboxes", {"allow_internet_access": False})["sandboxID"]
+    assert open_ways(f"/v1/boxes/{sandbox}") == set()
+
+    box = server.create(policy={"network": False})
+    assert open_ways(box) == set()
+    grant_host(server, box, "later.test", "always")
+    assert "is denied" in server.run(box, "curl -s https://later.test/").stdout
+    assert "is denied" in server.run(box, "curl -s https://unlisted.test/").stdout
+    name = server("GET", box)["name"]
+    server("POST", f"{box}/stop")
+    cordon.detach("sleep 600", "--name", name, "--policy", cordon.root / "policy.yaml")
+    assert open_ways(box) == set()
+
+
+def test_a_denied_host_is_closed_on_every_way_to_it(cordon, upstream):
+    server, every_way, open_ways = ways_out(cordon, upstream)
+    for denied, closed in {
+        "a.test": {"rule", "port"},
+        "a.test:443": {"rule"},
+        "*.test": every_way - {"service"},
+        upstream.address: {"service"},
+        "localhost:5432": {"service"},
+        "localhost:5433": set(),
+    }.items():
+        assert open_ways(server.create(policy={"deny": [denied]})) == every_way - closed
+
+
 def test_the_server_opens_no_key_to_choose_a_profiles_secret(box):
     box("secret", "set", "anthropic", input="made-up-key-0123456789")
     trace, keys = box.root / "trace", ('"master.key"', '"vault"', '/master.key"', '/vault"')
