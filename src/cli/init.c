@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/say.h"
+#include "cli/init_go.h"
 #include "cli/policy_scope.h"
 #include "cli/verbs.h"
 #include "store/trust.h"
@@ -14,7 +15,7 @@ static const struct ecosystem {
     { "npm", { "package.json" }, { ".nvm", ".volta" } },
     { "pypi", { "pyproject.toml", "requirements.txt", "setup.py", "Pipfile" }, { ".pyenv" } },
     { "cargo", { "Cargo.toml" }, { ".rustup", ".cargo/bin" } },
-    { "go", { "go.mod" }, { "sdk" } },
+    { "go", { "go.mod", "go.work" }, { "sdk" } },
     { "github", { ".gitmodules", ".github" } },
 };
 
@@ -22,6 +23,7 @@ struct findings {
     struct strlist profiles;
     struct buf profile_lines;
     struct buf read_lines;
+    struct buf rule_lines;
 };
 
 static void findings_free(struct findings *findings)
@@ -29,6 +31,7 @@ static void findings_free(struct findings *findings)
     strlist_free(&findings->profiles);
     buf_free(&findings->profile_lines);
     buf_free(&findings->read_lines);
+    buf_free(&findings->rule_lines);
 }
 
 static bool exists(const char *folder, const char *name)
@@ -76,12 +79,13 @@ static int compose(const struct findings *findings, struct buf *out)
         "network:\n"
         "  # What no rule lists is refused. With ask, you are asked in `cordon watch`.\n"
         "  unlisted: deny\n"
-        "  # rules:\n"
-        "  #   - {host: docs.example.com, methods: [GET]}\n"
+        "  rules:\n"
+        "    # - {host: docs.example.com, methods: [GET]}\n%s"
         "\n"
         "# limits: {time: 2h, disk: 20G}\n",
         findings->profile_lines.len ? findings->profile_lines.data : "  # - npm\n",
-        findings->read_lines.len ? findings->read_lines.data : "    # - ~/.nvm\n");
+        findings->read_lines.len ? findings->read_lines.data : "    # - ~/.nvm\n",
+        buf_text(&findings->rule_lines));
 }
 
 static int write_new(const char *path, const struct buf *text, struct error *err)
@@ -103,7 +107,8 @@ static int start_policy(struct policy_scope *scope)
         look_for(&ecosystems[i], scope, &findings);
     AUTO_BUF struct buf text = { 0 };
     AUTO_FREE char *path = path_join(scope->workspace, PROJECT_POLICY);
-    if (!path || compose(&findings, &text) < 0)
+    if (!path || go_rules_write(scope->workspace, &findings.rule_lines) < 0 ||
+        compose(&findings, &text) < 0)
         return fail_memory(&scope->err);
     TRY(write_new(path, &text, &scope->err));
     say("wrote %s; read it, then run `cordon trust`", path);

@@ -11,6 +11,7 @@ cli_sources = files(
   'fleet.c',
   'grants.c',
   'init.c',
+  'init_go.c',
   'logs.c',
   'main.c',
   'pager.c',

@@ -66,7 +66,7 @@ static void note_stricter_rule(const struct writing *writing)
     const struct rule *strictest = NULL;
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct rule *rule = &network->rules[i];
-        if (rule->action > (strictest ? strictest->action : ACTION_ALLOW) &&
+        if (rule->action > (strictest ? strictest->action : ACTION_ALLOW) && rule_restricts(rule) &&
             rule_concerns(rule, writing->grant))
             strictest = rule;
     }
@@ -212,6 +212,12 @@ static void write_traffic(const struct writing *writing, const struct traffic *t
     else
         buf_add_text(writing->out, " matches no rule. Unless it is for once, an approval opens the "
                                    "whole host.");
+    const char *under = json_text_at(writing->grant, "under");
+    if (under) {
+        buf_add_text(writing->out, " Unless it is for once, an approval covers all under ");
+        add_word(writing->out, under, strlen(under), URL_PATH_SHOWN);
+        buf_add_text(writing->out, " there.");
+    }
     if (traffic->push_refs.count > REFS_SHOWN)
         buf_printf(writing->out,
                    " Warning: it pushes %zu more refs; `cordon pending --json` lists them.",

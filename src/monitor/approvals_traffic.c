@@ -64,6 +64,18 @@ static json_t *asking_rules(const struct policy *policy, const struct question *
     return json_incref(rules);
 }
 
+/* A fallback rule stands for all that nobody has listed, so an approval covers only a part of it:
+ * the path up to the end of the segment in which the pattern has its first star. */
+static json_t *approved_part(const struct rule *rule, const char *path)
+{
+    for (size_t i = 0; i < rule->paths.count; i++) {
+        size_t fixed = strcspn(rule->paths.items[i], "*");
+        if (path_matches(rule->paths.items[i], path) && fixed <= strlen(path))
+            return json_stringn(path, fixed + strcspn(path + fixed, "/"));
+    }
+    return json_string(path);
+}
+
 /* What an approval of TRAFFIC would let through from then on. A push stands by itself, so that
  * approving one branch does not approve the next. */
 static json_t *grant_for(const struct policy *policy, const struct traffic *traffic,
@@ -77,10 +89,16 @@ static json_t *grant_for(const struct policy *policy, const struct traffic *traf
                        ? json_null()
                        : json_pack("{s:o, s:o}", "path", json_lossy(question->target), "refs",
                                    json_from_strlist(&traffic->push_refs));
-    return json_pack("{s:s, s:s, s:i, s:b, s:o, s:s?, s:b, s:o}", "kind", "traffic", "host",
+    bool is_partial = decision->rule && decision->rule->is_fallback;
+    json_t *under = is_partial ? approved_part(decision->rule, question->target) : NULL;
+    if (is_partial && !under) {
+        json_decref(push);
+        return NULL;
+    }
+    return json_pack("{s:s, s:s, s:i, s:b, s:o, s:s?, s:b, s:o, s:o*}", "kind", "traffic", "host",
                      question->host, "port", question->port, "tunnel", !question->method, "rules",
                      asking_rules(policy, question, by_role), "secret", decision->secret,
-                     "after_source", by_role, "push", push);
+                     "after_source", by_role, "push", push, "under", under);
 }
 
 /* The size of LIST if ITEM is not in it. */

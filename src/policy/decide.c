@@ -106,14 +106,21 @@ struct decision policy_decide(const struct policy *policy, const struct question
         return (struct decision){ .action = ACTION_DENY };
 
     struct decision decision = { .action = policy->network.unlisted };
-    const struct rule *holds = NULL;
+    const struct rule *holds = NULL, *fallback = NULL;
     bool inspected = false;
     for (size_t i = 0; i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
         if (rule_covers(rule, question->host, question->port)) {
-            weigh(&decision, &holds, rule, question, &path);
+            if (!rule->is_fallback)
+                weigh(&decision, &holds, rule, question, &path);
+            else if (matches(rule, question, &path, false))
+                fallback = rule;
             inspected |= rule_inspects_port(rule, question->port);
         }
+    }
+    if (fallback && !decision.rule) {
+        decision.rule = fallback;
+        decision.action = ACTION_ASK;
     }
     /* Not even an approval may carry unread bytes past a rule about methods or paths. */
     if (!question->method && inspected && decision.action != ACTION_DENY)

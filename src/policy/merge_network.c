@@ -124,6 +124,7 @@ static const struct key rule_keys[] = {
     { "role", IN_RULE(role), read_role },
     { "tunnel", IN_RULE(tunnel), read_flag },
     { "private", IN_RULE(is_private), read_flag },
+    { "fallback", IN_RULE(is_fallback), read_flag },
     { "only_narrows", IN_RULE(only_narrows), read_flag },
     { "origin", IN_RULE(origin), read_any_text, .needs = MAY_NAME_ORIGINS },
     { 0 },
@@ -142,6 +143,18 @@ static int refuse_empty_restriction(struct merge *merge, const struct node *rule
     return 0;
 }
 
+static int check_fallback(struct merge *merge, const struct node *node, const struct rule *rule)
+{
+    if (rule->is_fallback &&
+        (rule->action != ACTION_ASK || rule->paths.count == 0 || rule->secret ||
+         rule->role != ROLE_NONE || rule->is_private || rule->only_narrows))
+        return fail_at(
+            node, merge->err,
+            "a fallback rule needs `action: ask` and paths, and may have no secret, role "
+            "or private; give those a rule of their own");
+    return 0;
+}
+
 static int read_rule(struct merge *merge, const struct node *node)
 {
     AUTO(rule_free) struct rule rule = { .origin = node_origin(node) };
@@ -152,6 +165,7 @@ static int read_rule(struct merge *merge, const struct node *node)
     if (!rule.host)
         return fail_at(node, merge->err, "a rule needs a host, as in - host: example.com");
     TRY(refuse_empty_restriction(merge, node));
+    TRY(check_fallback(merge, node, &rule));
     if (text_equal(rule.host, ANY_HOST) && rule.action != ACTION_DENY)
         return fail_at(node, merge->err,
                        "only a deny rule may be for every host; a wildcard is written "

@@ -147,7 +147,8 @@ bool rule_same_verdict(const struct rule *one, const struct rule *other)
 {
     return text_equal(one->host, other->host) && one->port == other->port &&
            one->action == other->action && one->role == other->role &&
-           same_items(&one->methods, &other->methods) && same_items(&one->paths, &other->paths);
+           one->is_fallback == other->is_fallback && same_items(&one->methods, &other->methods) &&
+           same_items(&one->paths, &other->paths);
 }
 
 static bool same_rule(const struct rule *one, const struct rule *other)

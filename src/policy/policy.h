@@ -28,6 +28,7 @@ struct rule {
     enum rule_role role;
     bool tunnel;
     bool is_private;
+    bool is_fallback;  /* it asks, but only where no other rule decides */
     bool only_narrows; /* it grants nothing, not even a question where there was a refusal */
     char *origin;      /* "FILE:LINE", or the flag or grant that made it */
 };
@@ -152,7 +153,7 @@ static inline bool rule_inspects(const struct rule *rule)
 /* True if the rule can refuse or hold a request that other rules allow. */
 static inline bool rule_restricts(const struct rule *rule)
 {
-    return rule->action != ACTION_ALLOW || rule->role != ROLE_NONE;
+    return !rule->is_fallback && (rule->action != ACTION_ALLOW || rule->role != ROLE_NONE);
 }
 
 bool rule_covers(const struct rule *rule, const char *host, uint16_t port);

@@ -33,6 +33,8 @@ json_t *rule_to_json(const struct rule *rule)
                   "private", rule->is_private, "origin", json_lossy(rule->origin));
     if (rule->only_narrows && json_object_set_new(json, "only_narrows", json_true()) < 0)
         return NULL;
+    if (rule->is_fallback && json_object_set_new(json, "fallback", json_true()) < 0)
+        return NULL;
     if (rule->port == ANY_PORT)
         json_object_del(json, "port");
     if (rule->methods.count == 0)

@@ -330,7 +330,7 @@ def test_a_circle_of_profiles_is_refused(cordon):
         ("npm", "GET registry.npmjs.org/@a%2fb", "PUT registry.npmjs.org/@a%2fb"),
         ("pypi", "GET pypi.org/simple/a/", "POST upload.pypi.org/legacy/"),
         ("cargo", "GET static.crates.io/crates/a/1/download", "PUT crates.io/api/v1/crates/new"),
-        ("go", "GET proxy.golang.org/a/@v/list", "PUT storage.googleapis.com/bucket/a"),
+        ("go", "GET proxy.golang.org/k8s.io/a/@v/list", "PUT storage.googleapis.com/bucket/a"),
         (
             "github",
             "POST github.com/a/b.git/git-upload-pack",

@@ -1,3 +1,4 @@
+#include "cli/init_go.h"
 #include "fuzz.h"
 
 #include "base/json.h"
@@ -175,6 +176,19 @@ static int connect_frame(const char *bytes, size_t len, struct buf *result)
     return connect_put(result, json_incref(message));
 }
 
+static int go_files(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO(go_project_free) struct go_project project = { 0 };
+    AUTO_FREE char *text = strndup(bytes, len);
+    TRY(text ? 0 : -ENOMEM);
+    go_project_read(text, &project);
+    TRY(project.hosts.failed | project.folders.failed);
+    for (size_t i = 0; i < project.hosts.count; i++)
+        REQUIRE(!strpbrk(project.hosts.items[i], "*/\"\\\n"));
+    buf_put_strlist(result, &project.hosts);
+    return result->failed;
+}
+
 #define CALL "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":"
 
 const struct fuzz_target fuzz_targets[] = {
@@ -193,6 +207,9 @@ const struct fuzz_target fuzz_targets[] = {
       { SEED("{\"name\":\"a\",\"command\":[\"b\"],\"may_rerun\":true}\r\n\n"
              "{\"name\":\"c\",\"command\":[\"d\"]}") } },
     { "connect", connect_frame, { SEED("\0\0\0\0\7{\"a\":1}") } },
+    { "go",
+      go_files,
+      { SEED("use ./a\nrequire \"a.test/m\" v1.0.0 // b\r\nc.test v2/go.mod h1:") } },
     { "mcp",
       mcp,
       {

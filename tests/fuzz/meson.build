@@ -18,7 +18,8 @@ fuzz_groups = {
     declare_dependency(sources: files('../../src/serve/fields.c', '../../src/serve/narrow.c'))],
   'store': [scratch, store],
   'text': [control, mcp, libmicrohttpd,
-    declare_dependency(sources: files('../../src/serve/connect.c', '../../src/fleet/tasks.c'))],
+    declare_dependency(sources: files('../../src/serve/connect.c', '../../src/fleet/tasks.c',
+      '../../src/cli/init_go.c'))],
   'tiers': [link, declare_dependency(
     sources: files('../../src/init/wasi_module.c', '../../src/init/wasm_code.c'))],
   'workspace': [scratch, workspace],
