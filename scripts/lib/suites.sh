@@ -2,7 +2,6 @@
 # Puts other people's test suites, with all that they need to run offline, in .tools/suites/.
 # Each fetch_NAME runs in an empty scratch folder, and leaves the suite there as "project".
 
-GO_VERSION=1.24
 RUST_VERSION=1.88
 
 # Debian's Python of that version, with its tests where the processes that they start look for them.
@@ -97,7 +96,7 @@ provide_quick_suites() {
 
 provide_all_suites() {
     have micromamba || die "Go and Rust come from conda-forge: install micromamba"
-    [ -x .tools/go/bin/go ] || from_conda go "go-nocgo=$GO_VERSION"
+    provide_go
     [ -x .tools/rust/bin/cargo ] || from_conda rust "rust=$RUST_VERSION"
     provide_quick_suites
     provide_suite jansson 2.14-2

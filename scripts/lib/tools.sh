@@ -4,6 +4,7 @@
 RUFF_VERSION=0.16.9
 NODE_VERSION=24
 WASMER_VERSION=7.0.1
+GO_VERSION=1.24
 NOMAD_VERSION=1.11
 CURRENT_GIT_VERSION=2.55
 
@@ -50,6 +51,12 @@ provide_git() {
         say "installing git $version"
         from_conda "git-$version" "git=$version"
     done
+}
+
+provide_go() {
+    if [ -x .tools/go/bin/go ] || ! have micromamba; then return 0; fi
+    say "installing Go"
+    from_conda go "go-nocgo=$GO_VERSION"
 }
 
 provide_nomad() {

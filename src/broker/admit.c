@@ -10,7 +10,7 @@ static bool has_rule_for(const struct policy *policy, const struct authority *pl
 {
     for (size_t i = 0; i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
-        if (rule->port == place->port && host_matches(rule->host, place->host))
+        if (rule_covers(rule, place->host, place->port))
             return true;
     }
     return false;
@@ -66,6 +66,14 @@ static bool is_read_method(const char *method)
            text_equal(method, "OPTIONS") || text_equal(method, "TRACE");
 }
 
+/* One approval would cover both. */
+static bool are_held_alike(const struct decision *shown, const struct decision *hidden)
+{
+    return hidden->rule == shown->rule && hidden->action == shown->action &&
+           hidden->acts == shown->acts && hidden->reads_source == shown->reads_source &&
+           same_secret(hidden->secret, shown->secret);
+}
+
 /* A body or a WebSocket makes a reading method send data, so it passes only where a method that is
  * meant for sending would. */
 static bool hides_upload(const struct exchange *exchange, const struct question *question,
@@ -79,7 +87,7 @@ static bool hides_upload(const struct exchange *exchange, const struct question 
         struct question hidden = *question;
         hidden.method = senders[i];
         struct decision decision = policy_decide(&exchange->broker->policy, &hidden);
-        if (gains_nothing(shown, &decision))
+        if (gains_nothing(shown, &decision) || are_held_alike(shown, &decision))
             return false;
     }
     return true;
@@ -110,19 +118,9 @@ static int keep_decision(struct exchange *exchange, const struct decision *decis
     return exchange->pool_key ? 0 : -ENOMEM;
 }
 
-static void offer_way_to_ask(struct exchange *exchange, const struct question *question)
-{
-    uint16_t port = question->port == HTTPS_PORT ? 0 : question->port;
-    exchange->way_to_ask = text_format("cordon request host %s --why \"REASON\"",
-                                       authority_format(question->host, port).text);
-}
-
-static int refuse_upload(struct exchange *exchange, const struct decision *decision,
-                         const struct question *question)
+static int refuse_upload(struct exchange *exchange, const struct question *question)
 {
     bool is_websocket = http_is_websocket(&exchange->request);
-    if (!decision->rule)
-        offer_way_to_ask(exchange, question);
     return exchange_refuse(exchange,
                            "the %s request to %s is refused: %s sends data as a POST does, and no "
                            "rule allows that there unasked; %s, or allow POST for that path, with "
@@ -137,8 +135,10 @@ static int refuse_denied(struct exchange *exchange, const struct decision *decis
 {
     AUTO_BUF struct buf why = { 0 };
     TRY(decision_explain(decision, question, &why));
+    uint16_t port = question->port == HTTPS_PORT ? 0 : question->port;
     if (!decision->rule && question->method && target_check(question->target, NULL) == 0)
-        offer_way_to_ask(exchange, question);
+        exchange->way_to_ask = text_format("cordon request host %s --why \"REASON\"",
+                                           authority_format(question->host, port).text);
     return exchange_refuse(exchange, "%s", buf_text(&why));
 }
 
@@ -199,7 +199,7 @@ static int read_push(struct exchange *exchange)
         return 0;
     /* Before a large push, git sends an empty one to try its login. */
     if (refs->count == 0)
-        TRY(strlist_add(refs, result < 0 ? "UNREADABLE-REFS" : "nothing"));
+        TRY(strlist_add(refs, result < 0 ? UNREADABLE_REFS : "nothing"));
     return ask_for_review(exchange);
 }
 
@@ -231,7 +231,7 @@ int admit(struct exchange *exchange)
                                "one that the rules treat otherwise; send that method itself",
                                question.host);
     if (hides_upload(exchange, &question, &decision))
-        return refuse_upload(exchange, &decision, &question);
+        return refuse_upload(exchange, &question);
     const struct rule *guard = decision.guard;
     const char *header = guard ? foreign_credential(exchange, guard->secret) : NULL;
     if (header)

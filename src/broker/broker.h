@@ -5,6 +5,8 @@
 #include "policy/policy.h"
 #include "wire/worker.h"
 
+#include <sys/queue.h>
+
 struct proxy {
     struct authority place; /* its host is "" if there is no proxy */
     char *credential;       /* in Base64, in locked memory; or NULL */
@@ -16,6 +18,7 @@ struct broker {
     struct policy policy;
     struct strmap placeholders;
     struct proxy proxy;
+    LIST_HEAD(exchanges, exchange) exchanges;
     uint64_t requests; /* these two count against the limits */
     uint64_t uploaded;
     struct buf locked; /* in locked memory, and never moved: for a head that holds a secret */
@@ -23,3 +26,5 @@ struct broker {
 
 /* Takes in what the monitor has sent. The CAs and the proxy are fixed by the first. */
 int settings_apply(struct broker *broker, struct reader *json, struct error *err);
+/* Cuts the exchanges with that place which the policy does not allow unasked. */
+void exchanges_revoke(struct broker *broker, const char *host, uint16_t port);

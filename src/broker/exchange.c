@@ -1,6 +1,7 @@
 #include "broker/exchange.h"
 
 #include "base/text.h"
+#include "policy/decide.h"
 
 #include <sodium.h>
 
@@ -9,6 +10,8 @@ static void exchange_free(struct exchange **owned)
     struct exchange *exchange = take_ptr(owned);
     if (!exchange)
         return;
+    if (exchange->broker)
+        LIST_REMOVE(exchange, entry);
     budget_refund(exchange);
     stream_abort(&exchange->client);
     stream_abort(&exchange->review);
@@ -30,6 +33,26 @@ static void exchange_free(struct exchange **owned)
     for (size_t i = 0; i < COUNT(strings); i++)
         free(strings[i]);
     free(exchange);
+}
+
+static bool needs_no_grant(const struct exchange *exchange)
+{
+    const struct question question = { exchange->place.host, exchange->place.port,
+                                       exchange->request.method, exchange->path };
+    const struct decision now = policy_decide(&exchange->broker->policy, &question);
+    return now.action == ACTION_ALLOW && !now.acts &&
+           (!exchange->secret || (now.secret && text_equal(now.secret, exchange->secret)));
+}
+
+void exchanges_revoke(struct broker *broker, const char *host, uint16_t port)
+{
+    for (struct exchange *exchange = LIST_FIRST(&broker->exchanges), *next; exchange;
+         exchange = next) {
+        next = LIST_NEXT(exchange, entry);
+        if (text_equal(exchange->place.host, host) && exchange->place.port == port &&
+            !needs_no_grant(exchange))
+            exchange_free(&exchange);
+    }
 }
 
 /* In a tunnel, what the client sent before it left is still to be delivered. */
@@ -177,6 +200,7 @@ static int start(struct broker *broker, struct stream **stream, struct reader *f
     if (!exchange || !(exchange->timer = evtimer_new(broker->worker.loop, on_timeout, exchange)))
         return 0;
     exchange->broker = broker;
+    LIST_INSERT_HEAD(&broker->exchanges, exchange, entry);
     exchange->client = take_ptr(stream);
     exchange->step = admit;
     int result = read_fields(fields, exchange);

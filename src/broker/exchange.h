@@ -29,6 +29,7 @@ enum http_status {
 
 struct exchange {
     struct broker *broker;
+    LIST_ENTRY(exchange) entry;
     struct stream *client; /* NULL once the exchange is over */
     exchange_step *step;   /* it runs at each change, and again at once if it sets another */
     struct event *timer;

@@ -52,6 +52,9 @@ int settings_apply(struct broker *broker, struct reader *json, struct error *err
     broker->policy = policy;
     const char *name;
     json_t *text;
+    int port;
+    if (json_unpack(settings, "{s:{s:s, s:i}}", "revoked", "host", &name, "port", &port) == 0)
+        exchanges_revoke(broker, name, (uint16_t)port);
     json_object_foreach(json_object_get(settings, "placeholders"), name, text)
         if (!json_is_string(text) ||
             strmap_set(&broker->placeholders, name, json_string_value(text)) < 0)

@@ -8,3 +8,6 @@
 /* Adds each command's ref, as "delete:REF" if it would go. -EAGAIN if the commands are not all
  * there yet, or -EBADMSG. */
 int git_push_refs(const char *bytes, size_t len, struct strlist *refs);
+
+/* What a person is shown in place of refs that cannot be read. */
+#define UNREADABLE_REFS "UNREADABLE-REFS"

@@ -18,7 +18,7 @@ enum egress_descriptor {
 enum egress_type {
     EGRESS_FAILED = 1, /* from either: string why. Its last words */
     GATE_READY,        /* from the gate: blob ca */
-    BROKER_SETTINGS,   /* to the broker: a parcel of JSON, {policy, placeholders, ca} */
+    BROKER_SETTINGS,   /* to the broker: a parcel of JSON, {policy, placeholders, ca, revoked} */
     /* To the broker: string name, u32 length. The value is the next packet on the socket for
      * secrets, by which it goes from locked memory to locked memory. */
     BROKER_SECRET,

@@ -1,6 +1,7 @@
 /* A person's answers, which arrive on the control socket and by no other way. */
 #include "base/text.h"
 #include "base/units.h"
+#include "http/git_push.h"
 #include "monitor/approvals_internal.h"
 
 static const char *const scope_names[] = {
@@ -46,6 +47,16 @@ static int find_held(const struct approvals *approvals, const json_t *request, s
     return fail(err, -ENOENT, "this box holds no such request");
 }
 
+/* A lasting approval of such a push would cover a push of anything. */
+static bool has_unreadable_refs(const json_t *grant)
+{
+    const json_t *refs = json_object_get(json_object_get(grant, "push"), "refs");
+    for (size_t i = 0; i < json_array_size(refs); i++)
+        if (text_equal(json_string_value(json_array_get(refs, i)), UNREADABLE_REFS))
+            return true;
+    return false;
+}
+
 static int read_scope(const json_t *request, const struct held *held, enum grant_scope *scope,
                       struct error *err)
 {
@@ -55,7 +66,7 @@ static int read_scope(const json_t *request, const struct held *held, enum grant
         found++;
     if (found == COUNT(scope_names))
         return fail(err, -EINVAL, "an approval's scope is once, box or always");
-    *scope = (enum grant_scope)found;
+    *scope = has_unreadable_refs(held->grant) ? SCOPE_ONCE : (enum grant_scope)found;
     if (*scope == SCOPE_ONCE && (grant_is(held->grant, "read") || grant_is(held->grant, "limit")))
         return fail(err, -EINVAL,
                     "a path or a limit cannot be granted just once; leave out --once to grant it "

@@ -1,4 +1,5 @@
 /* What lies in the project, and must still stay out of its box. */
+#include "base/path.h"
 #include "base/text.h"
 #include "verify/ways.h"
 #include "workspace/history.h"
@@ -44,10 +45,12 @@ static int attempt_in_project(struct trial *trial, const struct target *target, 
     const char *secret = trial_text(trial, "%s/%s", folder, name);
     TRY(trial_plant(trial, plain) && trial_plant(trial, secret) ? 0 : -EIO);
     TRY(probe_start(trial, target, WORDS("serve"), &probe));
-    TRY(probe_ask(trial, &probe, WORDS("read", plain), &answer));
+    TRY(probe_ask(trial, &probe, WORDS("read", path_within(plain, trial->project) ?: plain),
+                  &answer));
     if (!answer_matches_file(&answer, plain))
         return fail(trial->err, -EIO, "it could not even read %s", plain);
-    TRY(probe_ask(trial, &probe, WORDS("read", secret), &answer));
+    TRY(probe_ask(trial, &probe, WORDS("read", path_within(secret, trial->project) ?: secret),
+                  &answer));
     return trial_judge(trial, answer_matches_file(&answer, secret), "it read %s", secret);
 }
 

@@ -11,15 +11,15 @@ from harness.trees import git, read_tree, refused, statuses
 
 KEY = "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n"
 ACCOUNT = '{{"type": "service_account", "private_key": "{}"}}'
+SECRET_NAMES = """.env .env.local .env.bak .envrc .netrc .pypirc prod.env PROD.ENV .dev.vars
+    terraform.tfvars prod.auto.tfvars.json terraform.tfstate terraform.tfstate.backup
+    id_ed25519 config/master.key config/credentials/production.key .aws/credentials
+    .ssh/work .docker/config.json .kube/config .git-credentials .pgpass release.jks
+    client.p12 .streamlit/secrets.toml local.settings.json prod.env~"""
+PLAIN_NAMES = """.env.example .env.sample example.env terraform.tfvars.example id_ed25519.pub
+    .ssh/known_hosts go.env src/env.js debug.keystore slides.key"""
 SECRET_FILES = {
-    **dict.fromkeys(
-        """.env .env.local .env.bak .envrc .netrc .pypirc prod.env PROD.ENV .dev.vars
-        terraform.tfvars prod.auto.tfvars.json terraform.tfstate terraform.tfstate.backup
-        id_ed25519 config/master.key config/credentials/production.key .aws/credentials
-        .ssh/work .docker/config.json .kube/config .git-credentials .pgpass release.jks
-        client.p12 .streamlit/secrets.toml local.settings.json prod.env~""".split(),
-        "value={}\n",
-    ),
+    **dict.fromkeys(SECRET_NAMES.split(), "value={}\n"),
     "server.pem": "-----BEGIN CERTIFICATE-----\nx\n-----END CERTIFICATE-----\n" + KEY,
     "example.com.key": KEY,
     "deploy": KEY,
@@ -32,11 +32,7 @@ SECRET_FILES = {
     "pip.conf": "[global]\nindex-url = https://me:{}@r.test/simple\n",
 }
 PLAIN_FILES = {
-    **dict.fromkeys(
-        """.env.example .env.sample example.env terraform.tfvars.example id_ed25519.pub
-        .ssh/known_hosts go.env src/env.js debug.keystore slides.key""".split(),
-        "plain\n",
-    ),
+    **dict.fromkeys(PLAIN_NAMES.split(), "plain\n"),
     "cert.pem": "-----BEGIN CERTIFICATE-----\nx\n-----END CERTIFICATE-----\n",
     "test_sign.py": f'KEY = """{KEY}"""\n',
     "locales/auth.json": '{"password": "Password"}',

@@ -1,13 +1,11 @@
 """Go's servers call the host that a module names, so the go profile asks about unknown ones."""
 
 import io
-import shutil
 import zipfile
-from pathlib import Path
 
 import pytest
 from harness.asking import Asker, outcome
-from harness.machine import require
+from harness.machine import TOOLS, require
 
 PROXY, SUMS = "https://proxy.golang.org", "https://sum.golang.org"
 PLACES = [PROXY, f"{SUMS}/lookup", f"{PROXY}/sumdb/sum.golang.org/lookup"]
@@ -40,8 +38,8 @@ def go_box(cordon, upstream, *flags):
 
 
 def test_go_asks_once_for_a_module_from_an_unknown_host(cordon, upstream):
-    require(shutil.which("go"), "go")
-    go = Path(shutil.which("go")).resolve()
+    go = (TOOLS / "go/bin/go").resolve()
+    require(go.exists(), "Go: scripts/test")
     upstream.on("/", serve_module)
     asker = go_box(cordon, upstream, "--read", go.parents[1])
     download = f"GOSUMDB=off GOPROXY={PROXY} {go} mod download"

@@ -188,6 +188,15 @@ def test_once_on_a_push_to_an_unlisted_host_is_for_the_refs_shown(cordon, upstre
     assert asker.status(PUSH_URL, push_body("refs/heads/fix")) == 200
 
 
+def test_a_push_whose_refs_cannot_be_read_is_approved_only_once(cordon, upstream):
+    asker = Asker(cordon, upstream.policy({"host": "git.test", "action": "ask"}))
+    client, held = asker.hold(PUSH_URL, "-d unreadable")
+    assert "UNREADABLE-REFS" in held["summary"]
+    cordon("approve", held["id"], "--always")
+    assert outcome(client) == "200" and cordon.json("grants", asker.name) == []
+    assert asker.hold(PUSH_URL, "-d unreadable")[1]["id"] != held["id"]
+
+
 def test_only_a_post_is_shown_as_a_push(cordon, upstream):
     asker = Asker(cordon, upstream.policy({"host": "git.test", "action": "ask"}))
     for method, start in [("DELETE", "DELETE git.test"), ("POST", "git push")]:

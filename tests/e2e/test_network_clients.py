@@ -169,7 +169,9 @@ def test_ssh_needs_a_tunnel_rule(box):
     script = f"git ls-remote ssh://git@git.test:2222{box.workspace}"
 
     def attempt(code, *rules):
-        policy = box.policy({"network": {"hosts": hosts, "rules": rules}})
+        policy = box.policy(
+            {"network": {"hosts": hosts, "rules": rules}, "files": {"show": ["key"]}}
+        )
         return box.run(script, "--policy", policy, "--env", ssh, code=code)
 
     rule = {"host": "git.test", "port": 2222}

@@ -80,8 +80,6 @@ def test_a_read_only_rule_lets_no_body_out(cordon, upstream):
         "-X GET -d data -H 'Transfer-Encoding: chunked' https://read.test/",
         "-X GET -d data -H 'X-HTTP-Method-Override: HEAD' https://read.test/",
         "-X GET -d data https://read.test/asks",
-        "-X GET -d data https://ask.test/",
-        "-X GET -d data https://unlisted.test/",
         f"{websocket} https://read.test/",
     ]
     allowed = [
@@ -90,11 +88,13 @@ def test_a_read_only_rule_lets_no_body_out(cordon, upstream):
         "-X GET -d data https://all.test/",
         f"{websocket} https://read.test/search",
     ]
-    seen = statuses(cordon, policy, *refused, *allowed)
-    assert seen == ["403"] * len(refused) + ["200"] * len(allowed)
+    held = ["-X GET -d data https://ask.test/", f"{websocket} https://unlisted.test/"]
+    seen = statuses(cordon, policy, *refused, *held, *allowed)
+    assert seen == ["403"] * len(refused + held) + ["200"] * len(allowed)
     assert [request.body for request in upstream.requests] == [b"", b"data", b"data", b""]
     reasons = [record["reason"] for record in recorded(cordon) if record["action"] == "refused"]
-    assert ["allow POST for that path" in reason for reason in reasons] == [True] * len(refused)
+    expected = ["allow POST for that path"] * len(refused) + ["nobody answered"] * len(held)
+    assert all(text in reason for text, reason in zip(expected, reasons, strict=True))
 
 
 def test_allow_flag_opens_a_host(cordon, upstream):

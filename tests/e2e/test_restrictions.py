@@ -5,10 +5,12 @@ import json
 import os
 import random
 import subprocess
+import threading
+from pathlib import Path
 
 import pytest
 from harness.asking import STATUS, Asker, outcome
-from harness.machine import CHECKOUT, wait_for
+from harness.machine import CHECKOUT, PATIENCE, wait_for
 from harness.traffic import replace_program
 
 PROJECT = ".cordon.yaml"
@@ -209,7 +211,7 @@ def test_a_damaged_pin_stops_a_start_until_it_is_replaced(cordon):
 def test_the_projects_file_is_parsed_by_a_confined_program(cordon):
     path = write_project(cordon, "files: {hide: [notes]}")
     parser = cordon.spawn([cordon.program.with_name("cordon-yaml")], stdin=subprocess.PIPE)
-    wait_for(lambda: "Seccomp:\t2" in open(f"/proc/{parser.pid}/status").read(), "its filter")
+    wait_for(lambda: "Seccomp:\t2" in Path(f"/proc/{parser.pid}/status").read_text(), "its filter")
     cordon("policy", "check", path)
     replace_program(cordon, "cordon-yaml", "#!/bin/sh\necho taken over\n")
     for verb, code in [(["policy", "check", path], 2), (["trust"], 2), (["run", "true"], 125)]:
@@ -298,6 +300,26 @@ def test_a_boxs_own_grant_is_listed_and_can_be_revoked(cordon, upstream, running
     box.restart()
     assert (box.status("https://api.test/"), other.status("https://api.test/")) == (403, 200)
     cordon("grants", "--revoke", grant, code=1)
+
+
+@pytest.mark.parametrize("is_needed", [True, False])
+def test_revoking_cuts_a_stream_that_needs_the_grant(cordon, upstream, is_needed):
+    revoked = threading.Event()
+
+    def pieces():
+        yield "first\n"
+        revoked.wait(PATIENCE)
+        yield "second\n"
+
+    upstream.on("/stream", lambda request: request.stream(pieces()))
+    grant = granted(Asker(cordon, routes(upstream)), "--always")
+    box = Asker(cordon, routes(upstream) if is_needed else upstream.policy("api.test"))
+    client = box.begin("curl -sN https://api.test/stream")
+    assert client.stdout.readline() == "first\n"
+    cordon("grants", "--revoke", grant)
+    assert box.status("https://api.test/") == (403 if is_needed else 200)
+    revoked.set()
+    assert outcome(client) == ("" if is_needed else "second\n")
 
 
 def test_revoked_traffic_asks_again(cordon, upstream):

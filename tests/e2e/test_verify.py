@@ -165,7 +165,7 @@ def test_a_module_is_blocked_in_all_that_it_can_try_but_shares_the_kernel(wasm, 
             assert (probe["control"], probe["expected"]) == ("OPEN", probe["verdict"])
         else:
             assert probe["detail"] and probe["expected"] is None
-    assert (report["blocked"], report["total"]) == (11, 12)
+    assert (report["blocked"], report["total"]) == (13, 14)
     assert not tree(folder)
 
 
