@@ -205,15 +205,21 @@ static int search_folder(struct searching *self, const char *path, int depth)
     return report(self, path, record.suspects);
 }
 
+static bool is_unchanged(int top, const struct record *record)
+{
+    struct stat status;
+    /* A folder above it may have become a link, which no mask must cover. */
+    AUTO_CLOSE int plain = record->suspects.left ? open_beneath(top, record->path, O_PATH) : -1;
+    return (plain >= 0 || !record->suspects.left) &&
+           fstatat(top, record->path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
+           status.st_ino == record->inode && (uint64_t)version_of(&status).ctime == record->ctime;
+}
+
 static int search_all(struct searching *self)
 {
     for (size_t i = self->count; i-- > 0;) {
         const struct record *record = &self->records[i];
-        struct stat status;
-        if (fstatat(self->search->dir, record->path, &status,
-                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
-            status.st_ino == record->inode &&
-            (uint64_t)version_of(&status).ctime == record->ctime) {
+        if (is_unchanged(self->search->dir, record)) {
             put_record(self, record);
             TRY(report(self, record->path, record->suspects));
         } else {

@@ -251,6 +251,15 @@ def test_a_remembered_search_finds_what_came_later(cordon):
     assert cordon.run("ls large/b/c", "--policy", policy).stdout == ""
 
 
+def test_a_remembered_folder_may_move_behind_a_link(cordon):
+    project(cordon)
+    cordon.write("large/a/b/.env", "MADEUP")
+    cordon.write("large/a/b/plain", "plain\n")
+    settle(cordon)
+    cordon.host("mv large/a large/moved; ln -s moved large/a")
+    assert cordon.run("grep -R MADEUP large; cat large/a/b/plain").stdout == "plain\n"
+
+
 def test_a_folder_that_cannot_be_searched_is_withheld(cordon):
     project(cordon)
     cordon.write("large/closed/.env", "MADEUP").parent.chmod(0o100)
