@@ -64,7 +64,7 @@ const struct credential credentials[] = {
     { ".my.cnf", IS_SECRET },
     { ".pgpass", IS_SECRET },
     { ".password-store", IS_SECRET_FOLDER },
-    { ".local/share/keyrings", IS_SECRET_FOLDER },
+    { "*.keyring", IS_SECRET },
     { "*.kdbx", IS_SECRET },
     /* Clouds and infrastructure */
     { "*.tfstate", IS_SECRET, true },
@@ -156,8 +156,9 @@ static const char *const backup_endings[] = {
     "~", ".backup", ".bak", ".old", ".orig", ".save", ".swp",
 };
 static const char *const package_folders[] = {
-    "_deps",   "bower_components", "dist-packages", "gems",   "lib/python[23].*", "node_modules",
-    "pkg/mod", "registry/src",     "site-packages", "vendor", "yarn/unplugged",
+    "_deps",        "bower_components", "dist-packages", "gems",          "lib/python[23].*",
+    "node_modules", "pkg/mod",          "registry/src",  "site-packages", "src/crypto",
+    "vendor",       "yarn/unplugged",
 };
 
 /* The last two names of a path in lower case, the folder's without its leading dot, which
