@@ -17,6 +17,7 @@ base = declare_dependency(
     'tree_remove.c',
     'tree_walk.c',
     'units.c',
+    'work_tree.c',
   ), include_directories: src),
   include_directories: src,
   # Nothing calls sanitizer.c, so only a build that asks for it links it.

@@ -280,8 +280,10 @@ int boot_begin(struct monitor *monitor, struct error *err)
                      err));
     TRY(environment_build(monitor->run, &monitor->environment, err));
     TRY(ports_open(monitor, err));
-    if (context->policy->limits.memory != UNLIMITED && !monitor->run->tier->is_machine)
-        TRY(cgroup_create(&monitor->cgroup, context->policy->limits.memory, err));
+    if (context->policy->limits.memory != UNLIMITED && !monitor->run->tier->is_machine &&
+        cgroup_create(&monitor->cgroup, context->policy->limits.memory, err) < 0)
+        return fail_advising(err, "the limit comes from %s, and `--memory unlimited` lifts it",
+                             policy_origin(context->policy, "limits.memory"));
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(root_describe(context->state, context->box, context->policy, &monitor->run->programs, &plan,
                       err));

@@ -56,6 +56,7 @@ static const struct mistake in_request_paths[] = {
     { "*[{}<>]*", "write * for one segment and ** for several, and give each choice its own item" },
     { "*[][|^]*", "only * and ** are special; give each choice its own item, or percent-encode a "
                   "sign that is meant as it is" },
+    { "*/(*)*", "only * and ** are special; remove the brackets" },
     { "*$", "a path matches to its end anyway; remove the $" },
     { "*,/*", "give each its own item, as in [/a, /b]" },
     { 0 },
@@ -207,6 +208,11 @@ static int as_plain_path(struct merge *merge, const char *text, struct buf *out)
 {
     TRY(refuse(merge, pasted, text, text));
     TRY(refuse(merge, placeholders, text, text));
+    if ((text_ends_with(text, "/.*") || text_ends_with(text, "/.+")) && !strstr(text, "**"))
+        return fail(merge->err, -EINVAL,
+                    "'%.200s' is read as no regular expression; write /** for all below a path, or "
+                    "/%%2E* for names that start with a dot",
+                    text);
     return refuse(merge, in_request_paths, text, text);
 }
 

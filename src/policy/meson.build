@@ -18,6 +18,7 @@ policy = declare_dependency(
     'node.c',
     'node_bytes.c',
     'node_yaml.c',
+    'patterns.c',
     'policy.c',
     'policy_json.c',
     'render.c',

@@ -8,6 +8,14 @@ static int note(struct policy *policy, const char *place, const char *origin, st
                                                                                : 0;
 }
 
+int policy_init_open(struct policy *policy, struct error *err)
+{
+    TRY(policy_init(policy, err));
+    policy->limits.pids = UNLIMITED;
+    policy->network.unlisted = ACTION_ASK;
+    return 0;
+}
+
 static bool has_verdict(const struct policy *policy, const struct rule *rule)
 {
     for (size_t i = 0; i < policy->network.rule_count; i++)

@@ -4,6 +4,9 @@
 
 #include "policy/policy.h"
 
+/* A policy in which to gather restrictions: it has no default that one could fail to be below. */
+int policy_init_open(struct policy *policy, struct error *err);
+
 /* Deny rules, ask rules and roles. */
 int policy_narrow_rules(struct policy *policy, const struct policy *from, struct error *err);
 /* The patterns of files.hide, without their exceptions, and the exceptions to files.show. */

@@ -21,6 +21,7 @@ store = declare_dependency(
     'policy_sources.c',
     'policy_stored.c',
     'project_policy.c',
+    'project_relatives.c',
     'receipt.c',
     'secret_command.c',
     'secret_text.c',

@@ -116,6 +116,7 @@ int policy_gather(const struct state *state, const char *workspace,
     TRY(gather_user(&gathering));
     TRY(project_policy_load(state, workspace, flags->no_project_policy, &project, err));
     TRY(gather_project(&gathering, &project));
+    TRY(project_relatives_narrow(state, workspace, flags->no_project_policy, policy, err));
     TRY(gather_flags(&gathering, flags));
     return policy_fit_host(state, policy, workspace, err);
 }

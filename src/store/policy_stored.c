@@ -86,12 +86,11 @@ static int take_restrictions(const struct state *state, const struct box *box, b
     AUTO(project_policy_free) struct project_policy project = { 0 };
     AUTO(policy_free) struct policy now = { 0 };
     AUTO_FREE char *users_file = path_join(state->config, USER_POLICY);
-    TRY(users_file ? policy_init(&now, err) : fail_memory(err));
-    now.limits.pids = UNLIMITED;
-    now.network.unlisted = ACTION_ASK;
+    TRY(users_file ? policy_init_open(&now, err) : fail_memory(err));
     TRY(take_users_restrictions(state, users_file, policy, &now, err));
     TRY(project_policy_load(state, box->workspace, pass_over, &project, err));
     TRY(project_policy_narrow(state, &project, &now, err));
+    TRY(project_relatives_narrow(state, box->workspace, pass_over, &now, err));
     if (project.is_trusted || (pass_over && !project.pin.sha256[0]))
         policy_drop_rules(policy, only_narrows_by, project.path);
     yield_to_later_sources(policy, users_file, project.path, &now);

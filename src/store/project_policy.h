@@ -28,3 +28,6 @@ int gather_project(struct gathering *gathering, const struct project_policy *pro
 /* Puts the restrictions of the file and of its pinned text over POLICY. */
 int project_policy_narrow(const struct state *state, const struct project_policy *project,
                           struct policy *policy, struct error *err);
+/* The same for the project around WORKSPACE, and those directly in it, if it is none itself. */
+int project_relatives_narrow(const struct state *state, const char *workspace, bool pass_over,
+                             struct policy *policy, struct error *err);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "policy/credentials.h"
+#include "policy/patterns.h"
 #include "policy/policy.h"
-#include "workspace/patterns.h"
 
 /* In the list of what was hidden, before a file that lost only its secret lines. */
 #define PART_OF "a part of "

@@ -1,6 +1,7 @@
 /* One of the user's repositories, and the .git of its own that a box gets for it. */
 #pragma once
 
+#include "base/work_tree.h"
 #include "workspace/git.h"
 #include "workspace/git_formats.h"
 
@@ -22,9 +23,6 @@ struct repository {
     const char **tracked;
     size_t tracked_count;
 };
-
-/* The top of the work tree around the absolute path START, else START, as a new string. */
-char *work_tree_around(const char *start);
 
 void repository_free(struct repository *repository);
 /* Follows the .git in the folder WORK_TREE. -ENOENT if that leads to no repository. */

@@ -1,6 +1,7 @@
 #include "workspace/workspace.h"
 
 #include "base/text.h"
+#include "base/work_tree.h"
 #include "store/trash.h"
 #include "workspace/layers.h"
 #include "workspace/object_cache.h"
@@ -144,4 +145,13 @@ void workspace_sweep(const struct state *state)
             tree_remove(boxes, ids.items[i]);
     }
     object_caches_expire(state);
+}
+
+int workspace_locate(char **root, struct error *err)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current)
+        return fail(err, -errno, "cannot find the current folder: %m; change to one that exists");
+    *root = work_tree_around(current);
+    return *root ? 0 : fail_memory(err);
 }

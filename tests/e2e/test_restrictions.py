@@ -90,8 +90,9 @@ MISTAKES = {f"files:\n  hide: {text}\n": fix for text, fix in IDLE.items()} | {
     deny("methods: [ALL]"): "leave methods out",
     deny("methods: [DELTE]"): "did you mean DELETE",
     deny('paths: ["/admin/{id}"]'): "write *",
+    deny('paths: ["/admin/.*"]'): "write /**",
     deny('paths: ["/users/:id"]'): "write *",
-    deny('paths: ["/(a|b)"]'): "its own item",
+    deny('paths: ["/a|/b"]'): "its own item",
     deny('paths: ["/admin\u00a0"]'): "no-break space",
 }
 
@@ -149,6 +150,22 @@ def test_an_untrusted_file_narrows_and_grants_nothing(cordon):
     assert "p.ok.test" in [rule["host"] for rule in policy["network"]["rules"]]
     assert not any(rule["private"] for rule in policy["network"]["rules"])
     assert action(cordon, "https://no.ok.test/", "--no-project-policy") == "allow"
+
+
+@pytest.mark.parametrize("workspace", ["app/sub", "."])
+def test_a_projects_restrictions_hold_for_its_folders_and_its_parent(cordon, workspace):
+    files = {"hide": ["/sub/keys", "*.sql", "sub/deep/x"], "show": [".env"]}
+    network = rules({"host": "no.test", "action": "deny"}, {"host": "more.test"})
+    cordon.write(f"app/{PROJECT}", json.dumps(network | {"files": files}))
+    for name in ("keys", "deep/a.sql", "deep/x", ".env", "plain"):
+        cordon.write(f"app/sub/{name}", "")
+    cordon.host(f"cd app; git init -q; {cordon.program} trust")
+    flags = ["--workspace", workspace]
+    script = f"cd {cordon.workspace}/app/sub; find . -type f"
+    assert cordon.run(script, *flags).stdout == "./plain\n"
+    assert action(cordon, "https://no.test/", "--allow", "no.test", *flags) == "deny"
+    assert action(cordon, "https://more.test/", *flags) == "deny"
+    assert action(cordon, "https://more.test/", "--workspace", "app") == "allow"
 
 
 TRUSTED = """\

@@ -1,12 +1,12 @@
 #include "scratch.h"
 
 #include "policy/credentials.h"
+#include "policy/patterns.h"
 #include "workspace/git.h"
 #include "workspace/git_config.h"
 #include "workspace/git_formats.h"
 #include "workspace/hazards.h"
 #include "workspace/history.h"
-#include "workspace/patterns.h"
 
 /* The list in cordon-changes' answer, in the base and in a journal. */
 static int change_list(const char *bytes, size_t len, struct buf *result)

@@ -1,9 +1,9 @@
 /* The inside of cordon-changes: a walk of the box's tree against the base. */
 #pragma once
 
+#include "policy/patterns.h"
 #include "workspace/history.h"
 #include "workspace/layers.h"
-#include "workspace/patterns.h"
 #include "workspace/survey.h"
 
 #include <limits.h>

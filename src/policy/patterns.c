@@ -1,4 +1,4 @@
-#include "workspace/patterns.h"
+#include "policy/patterns.h"
 
 #include "base/error.h"
 #include "base/path.h"

@@ -1,12 +1,13 @@
+#include "base/work_tree.h"
+
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "workspace/repository.h"
-#include "workspace/workspace.h"
 
 #include <sys/stat.h>
 
 /* A .git that somebody else put in a shared folder, such as /tmp, must not widen the workspace. */
-static bool is_work_tree(const char *folder)
+bool is_work_tree(const char *folder)
 {
     AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat git, top;
@@ -27,13 +28,4 @@ char *work_tree_around(const char *start)
         return folder;
     free(folder);
     return strdup(start);
-}
-
-int workspace_locate(char **root, struct error *err)
-{
-    AUTO_FREE char *current = getcwd(NULL, 0);
-    if (!current)
-        return fail(err, -errno, "cannot find the current folder: %m; change to one that exists");
-    *root = work_tree_around(current);
-    return *root ? 0 : fail_memory(err);
 }

@@ -1,0 +1,8 @@
+/* Git's work trees, found without git. */
+#pragma once
+
+#include <stdbool.h>
+
+bool is_work_tree(const char *folder);
+/* The top of the work tree around the absolute path START, else START, as a new string. */
+char *work_tree_around(const char *start);
