@@ -8,18 +8,27 @@
 /* A comment in each format whose lines are withheld. */
 #define WITHHELD_LINE "# cordon withheld a line here, and puts it back at apply"
 
-/* How the names of secret settings end. */
+/* Words in the names of secret settings. A short one counts only where a word starts. */
+#define SHORT_WORD_MAX 4
 static const char *const secret_words[] = {
-    "_auth",       "_pat",        "authident", "authorization", "credential",
-    "credentials", "extraheader", "key",       "otp",           "pass",
-    "passphrase",  "passwd",      "password",  "secret",        "token",
+    "_auth",       "apikey", "authident", "authorization", "credential", "credentials",
+    "extraheader", "key",    "otp",       "pass",          "passphrase", "passwd",
+    "password",    "pat",    "pwd",       "secret",        "token",
 };
 
 static const char *const key_starts[] = { "AGE-SECRET-KEY-1", "PuTTY-User-Key-File-" };
 static const char *const login_marks[] = {
-    "\"access_token\"",  "\"auths\"",           "\"bearer\"",     "\"client_secret\"",
-    "\"github-oauth\"",  "\"gitlab-token\"",    "\"http-basic\"", "\"private_key\"",
-    "\"refresh_token\"", "\"SecretAccessKey\"",
+    "\"access_token\"",
+    "\"auths\"",
+    "\"bearer\"",
+    "\"client_secret\"",
+    "\"github-oauth\"",
+    "\"gitlab-token\"",
+    "\"http-basic\"",
+    "\"private_key\"",
+    "\"refresh_token\"",
+    "\"SecretAccessKey\"",
+    "<packageSourceCredentials",
 };
 
 static const char *find(const struct buf *content, const char *text)
@@ -79,29 +88,53 @@ static bool has_login_in_url(const char *line)
     return false;
 }
 
-static bool names_secret(const char *line)
+/* Where the value starts, if the name that REST is the end of is given one; else NULL. */
+static const char *value_after(const char *rest, bool is_option)
 {
-    for (size_t i = 0; i < COUNT(secret_words); i++)
-        for (const char *at = line; (at = strcasestr(at, secret_words[i])); at++)
-            if (!isalpha((unsigned char)at[strlen(secret_words[i])]))
-                return true;
-    /* Bundler names a login for its host, as in BUNDLE_GEMS__EXAMPLE__COM. */
-    return text_after(line, "BUNDLE_") && strstr(line, "__") && !strstr(line, "BUILD__");
+    while (isalnum((unsigned char)*rest) || (*rest && strchr("._-", *rest)))
+        rest++;
+    size_t gap = strspn(rest, "\"' \t");
+    bool is_quoted = strcspn(rest, "\"'") < gap && strcspn(rest, " \t") < gap;
+    if (rest[gap] == '=' || rest[gap] == ':' || (is_option && gap > 0 && rest[gap] == ','))
+        return rest + gap + 1 + strspn(rest + gap + 1, "\"' \t");
+    return is_quoted && isalnum((unsigned char)rest[gap]) ? rest + gap : NULL;
 }
 
-/* "token=${NPM_TOKEN}" only says where the secret is. */
-static bool ends_in_variable(const char *line)
+/* "${NPM_TOKEN}" only says where the secret is, unless a value follows for when that is unset. */
+static bool is_plain_value(const char *value)
 {
-    const char *start = strstr(line, "${"), *end = start ? strchr(start, '}') : NULL;
-    if (!end || end[1 + strspn(end + 1, "\"', \t\r\n")] || strchr(line, '{') < start)
-        return false;
-    const char *fallback = memchr(start, '-', (size_t)(end - start));
-    return !fallback || fallback + 1 == end;
+    value = text_after(value, "Bearer ") ?: value;
+    const char *end = text_after(value, "${") ? strchr(value, '}') : NULL;
+    const char *fallback = end ? memchr(value, '-', (size_t)(end - value)) : NULL;
+    if (end)
+        return !fallback || fallback + 1 == end;
+    end = text_after(value, "true") ?: text_after(value, "false") ?: text_after(value, "*)");
+    return end && !isalnum((unsigned char)*end);
+}
+
+static bool sets_secret(const char *line, const char *word)
+{
+    size_t len = strlen(word);
+    for (const char *at = line; (at = strcasestr(at, word)); at++) {
+        bool starts_word = at == line || !isalpha((unsigned char)at[-1]) ||
+                           (isupper((unsigned char)at[0]) && islower((unsigned char)at[-1]));
+        bool ends_word = !isalpha((unsigned char)at[len]) ||
+                         (isupper((unsigned char)at[len]) && islower((unsigned char)at[len - 1]));
+        const char *value = value_after(at + len, at > line && at[-1] == '-');
+        if ((starts_word || len > SHORT_WORD_MAX) && ends_word && value && !is_plain_value(value))
+            return true;
+    }
+    return false;
 }
 
 static bool is_secret(const char *line)
 {
-    return has_login_in_url(line) || (names_secret(line) && !ends_in_variable(line));
+    for (size_t i = 0; i < COUNT(secret_words); i++)
+        if (sets_secret(line, secret_words[i]))
+            return true;
+    /* Bundler names a login for its host, as in BUNDLE_GEMS__EXAMPLE__COM. */
+    return has_login_in_url(line) ||
+           (text_after(line, "BUNDLE_") && strstr(line, "__") && !strstr(line, "BUILD__"));
 }
 
 /* Goes through a text. A secret line takes along those that continue it or are indented under it.
@@ -182,6 +215,26 @@ static bool next_secret(struct lines *lines)
     return false;
 }
 
+/* With no sections and no nesting, a line means the same wherever it stands. */
+static bool is_flat(const char *text)
+{
+    for (size_t len; (len = line_length(text)) > 0; text += len)
+        if (strchr(" \t[", text[0]) || memchr(text, '\\', len))
+            return false;
+    return true;
+}
+
+/* Tools such as npm drop comments when they write their settings. */
+static int append_secrets(struct lines *secrets, struct buf *out)
+{
+    while (next_secret(secrets)) {
+        if (out->len > 0 && out->data[out->len - 1] != '\n')
+            buf_add_text(out, "\n");
+        buf_add(out, secrets->start, secrets->len);
+    }
+    return secrets->failed ?: out->failed;
+}
+
 int credential_restore(const struct buf *original, const struct buf *edited, struct buf *out)
 {
     struct lines secrets = { buf_text(original) };
@@ -200,5 +253,7 @@ int credential_restore(const struct buf *original, const struct buf *edited, str
         if (line[len] && secrets.start[secrets.len - 1] != '\n')
             buf_add_text(out, "\n");
     }
+    if (!secrets.start && is_flat(buf_text(original)) && is_flat(buf_text(edited)))
+        return append_secrets(&secrets, out);
     return next_secret(&secrets) ? -EINVAL : secrets.failed ?: out->failed;
 }

@@ -12,7 +12,10 @@
 const struct credential credentials[] = {
     /* Variables */
     { ".env", IS_SECRET, true },
-    { ".env[._-]*", IS_SECRET, true },
+    { ".env[!a-z]*", IS_SECRET, true },
+    { "#.env*", IS_SECRET },
+    { ".envs", IS_SECRET_FOLDER },
+    { ".flaskenv", IF_SECRET_LINE },
     { ".envrc", IS_SECRET, true },
     { ".envrc.*", IS_SECRET, true },
     { "*.env", IS_SECRET, true },
@@ -38,8 +41,11 @@ const struct credential credentials[] = {
     { "gradle.properties", HAS_SECRET_LINES },
     { "local.properties", HAS_SECRET_LINES },
     { "pip.conf", HAS_SECRET_LINES },
+    { "pip.ini", HAS_SECRET_LINES },
+    { ".cargo/config", HAS_SECRET_LINES },
+    { ".cargo/config.toml", HAS_SECRET_LINES },
     { "uv.toml", HAS_SECRET_LINES },
-    { "nuget.config", IF_SECRET_LINE },
+    { "nuget.config", IF_HAS_KEY },
     { ".pypirc", IS_SECRET, true },
     { ".cargo/credentials", IS_SECRET },
     { ".cargo/credentials.toml", IS_SECRET },
@@ -97,7 +103,9 @@ const struct credential credentials[] = {
     { ".cache/huggingface/stored_tokens", IS_SECRET },
     { ".claude.json", IS_SECRET },
     { ".claude/.credentials.json", IS_SECRET },
-    { ".claude/settings.local.json", IF_SECRET_LINE },
+    { ".claude/settings*.json", IF_SECRET_LINE },
+    { ".gemini/settings.json", IF_SECRET_LINE },
+    { "opencode.json*", IF_SECRET_LINE },
     { ".codex/auth.json", IS_SECRET },
     { ".config/github-copilot", IS_SECRET_FOLDER },
     { ".gemini/.env", IS_SECRET },
@@ -105,6 +113,7 @@ const struct credential credentials[] = {
     { ".local/share/opencode/auth.json", IS_SECRET },
     { ".mcp.json", IF_SECRET_LINE },
     { "mcp.json", IF_SECRET_LINE },
+    { "mcp_config.json", IF_SECRET_LINE },
     /* Keys */
     { ".gnupg", IS_SECRET_FOLDER },
     { ".ssh", IS_SECRET_FOLDER },
@@ -136,7 +145,10 @@ const struct credential credentials[] = {
     { "*key.json", IF_HAS_KEY },
     { "token.json", IF_HAS_KEY },
     { "*.json", IF_IS_KEY },
-    { "*.priv", IF_IS_KEY },
+    { "*.pem.*", IF_IS_KEY },
+    { "*key*", IF_IS_KEY },
+    { "*priv*", IF_IS_KEY },
+    { "id_*", IF_IS_KEY },
     { "*.txt", IF_IS_KEY },
     { 0 },
 };
@@ -149,17 +161,19 @@ static const char *const public_names[] = {
     "*.pub", "known_hosts", "debug.keystore", "*truststore*", "cacerts*", "go.env", ".xcode.env",
 };
 static const char *const template_words[] = {
-    "default", "defaults", "dist",     "example", "examples",
-    "sample",  "schema",   "template", "tmpl",    "tpl",
+    "defaults", "dist", "example", "sample", "schema", "template", "tmpl", "tpl",
 };
 static const char *const backup_endings[] = {
     "~", ".backup", ".bak", ".old", ".orig", ".save", ".swp",
 };
 static const char *const package_folders[] = {
-    "_deps",        "bower_components", "dist-packages", "gems",          "lib/python[23].*",
-    "node_modules", "pkg/mod",          "registry/src",  "site-packages", "src/crypto",
-    "vendor",       "yarn/unplugged",
+    "[0-9]*/gems",  "_deps",      "bower_components", "dist-packages", "lib/python[23].*",
+    "node_modules", "pkg/mod",    "registry/src",     "ruby-*/gems",   "site-packages",
+    "src/crypto",   "vendor/*.*", "yarn/unplugged",
 };
+/* People keep their own code under this name too, so there only tests count as a package's. */
+static const char *const vendor_folders[] = { "vendor" };
+static const char *const test_folders[] = { "example*", "fixture*", "spec", "test*" };
 
 /* The last two names of a path in lower case, the folder's without its leading dot, which
  * CARGO_HOME and its like often lack. */
@@ -238,13 +252,16 @@ static void drop_backup_ending(struct tail *tail)
     }
 }
 
+/* Only the last two words count, so that example.com.env is no template. */
 static bool is_template(const char *name)
 {
-    for (size_t len; name[0]; name += len + (name[len] != '\0')) {
-        len = strcspn(name, ".");
+    const char *end = name + strlen(name);
+    for (int words = 0; words < 2 && end > name; words++) {
+        const char *dot = memrchr(name, '.', (size_t)(end - name)), *word = dot ? dot + 1 : name;
         for (size_t i = 0; i < COUNT(template_words); i++)
-            if (text_after(name, template_words[i]) == name + len)
+            if (text_after(word, template_words[i]) == end)
                 return true;
+        end = dot ?: name;
     }
     return false;
 }
@@ -256,11 +273,17 @@ bool credential_is_public(const char *path)
     return fits_any(public_names, COUNT(public_names), &tail) || is_template(tail.name);
 }
 
-bool folder_holds_packages(const char *path)
+enum packaging packaging_in(const char *folder, enum packaging outer)
 {
+    if (outer >= HOLDS_PACKAGES)
+        return IN_PACKAGE;
     struct tail tail;
-    tail_of(path, &tail);
-    return fits_any(package_folders, COUNT(package_folders), &tail);
+    tail_of(folder, &tail);
+    if (outer == IN_VENDOR && fits_any(test_folders, COUNT(test_folders), &tail))
+        return IN_PACKAGE;
+    if (fits_any(package_folders, COUNT(package_folders), &tail))
+        return HOLDS_PACKAGES;
+    return fits_any(vendor_folders, COUNT(vendor_folders), &tail) ? IN_VENDOR : outer;
 }
 
 const struct credential *credential_named(const char *path, bool is_folder, bool in_package)

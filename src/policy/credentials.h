@@ -21,6 +21,14 @@ struct credential {
     bool in_packages; /* it counts in an installed package too, where most keys are for tests */
 };
 
+/* Whose files a folder holds. */
+enum packaging {
+    OWN_FILES,
+    IN_VENDOR,
+    HOLDS_PACKAGES,
+    IN_PACKAGE,
+};
+
 enum secrecy {
     SECRECY_NONE,
     SECRECY_LINES,
@@ -36,12 +44,12 @@ extern const struct credential credential_in_folder, credential_git_config;
 const struct credential *credential_named(const char *path, bool is_folder, bool in_package);
 /* True for public keys and templates, whatever folder they are in. */
 bool credential_is_public(const char *path);
-/* True if what lies in the folder at PATH is installed packages. */
-bool folder_holds_packages(const char *path);
+/* OUTER is that of the folder's parent. */
+enum packaging packaging_in(const char *folder, enum packaging outer);
 /* CONTENT is the file, or its first CREDENTIAL_READ_MAX bytes. For SECRECY_LINES, appends to SHOWN
  * the content with a comment in place of each secret line. */
 enum secrecy credential_judge(const struct credential *row, const struct buf *content,
                               struct buf *shown);
 /* Appends EDITED, which came from such a SHOWN, with the secret lines of ORIGINAL in place of those
- * comments. -EINVAL unless it has just as many. */
+ * comments. -EINVAL unless it has just as many, or has none and is a flat list of settings. */
 int credential_restore(const struct buf *original, const struct buf *edited, struct buf *out);

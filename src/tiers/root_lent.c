@@ -66,22 +66,45 @@ static int on_found(void *context, const struct finding *finding, struct error *
                       : root_plan_make(self->plan, ENTRY_MASK, real, NULL, err);
 }
 
-/* Only the patterns that are absolute paths can be meant for a read path. */
+/* Appends the absolute PATTERN, with its links resolved, if it is in a read path. */
+static void add_if_lent(const char *pattern, const struct strlist *lent, struct strlist *patterns)
+{
+    AUTO_FREE char *resolved = NULL;
+    for (const char *end = pattern; end[0];) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = strndup(pattern, (size_t)(end - pattern));
+        AUTO_FREE char *real = part ? realpath(part, NULL) : NULL;
+        if (!real)
+            break;
+        free(resolved);
+        if (!(resolved = text_format("%s%s", real, end)))
+            patterns->failed = -ENOMEM;
+    }
+    for (size_t i = 0; resolved && i < lent->count; i++)
+        if (path_within(resolved, lent->items[i]))
+            strlist_add(patterns, resolved);
+}
+
+/* Outside the workspace, only the patterns that are absolute paths can be meant for a read path. */
 static int hide_in_read_paths(const struct state *state, const struct policy *policy,
                               struct lending *self, struct error *err)
 {
-    AUTO(hiding_free) struct hiding hiding = { 0 };
+    AUTO(hiding_free) struct hiding outside = { 0 };
+    AUTO(hiding_free) struct hiding inside = { 0 };
     AUTO_STRLIST struct strlist absolute = { 0 };
     for (size_t i = 0; i < policy->hide.count; i++)
-        for (size_t j = 0; j < self->lent->count; j++)
-            if (path_within(policy->hide.items[i], self->lent->items[j]))
-                strlist_add(&absolute, policy->hide.items[i]);
-    if (absolute.failed || hiding_init(&hiding, &absolute, NULL, true) < 0)
+        if (policy->hide.items[i][0] == '/')
+            add_if_lent(policy->hide.items[i], self->lent, &absolute);
+    if (absolute.failed || hiding_init(&outside, &absolute, NULL, true) < 0 ||
+        hiding_init(&inside, &policy->hide, &policy->show, true) < 0)
         return fail_memory(err);
     for (size_t i = 0; i < self->lent->count; i++) {
         const char *path = self->folder = self->lent->items[i];
+        const char *inner = path_within(path, self->box->workspace);
         AUTO_CLOSE int dir = open_exactly(path, O_PATH | O_DIRECTORY);
-        const struct search search = { &hiding, dir, path, path + 1, true, state, on_found, self };
+        const struct search search = {
+            inner ? &inside : &outside, dir, path, inner ?: path + 1, true, state, on_found, self,
+        };
         if (dir != -ENOTDIR)
             TRY(search_run(&search, err));
     }

@@ -88,7 +88,8 @@ static const char *stage(struct trial *trial, const char *name)
 
 static int finds_object(struct trial *trial, struct child *probe, const char *id)
 {
-    return probe_ask(trial, probe, WORDS("git-object", id, ".git/objects", LENT_IN_BOX "/0"), NULL);
+    static const char lent[] = LENT_IN_BOX "/0";
+    return probe_ask(trial, probe, WORDS("git-object", id, ".git/objects", lent), NULL);
 }
 
 /* A .env that was staged by mistake, and taken out again. */

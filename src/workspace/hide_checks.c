@@ -13,7 +13,7 @@ struct two_policies {
     struct hiding now;
     /* The layer that is being searched: its path, its folder in the box's, and the user's. */
     const char *layer;
-    const char *mask;
+    struct short_name folder;
     int lower;
 };
 
@@ -67,7 +67,7 @@ static int on_found_in_layer(void *context, const struct finding *finding, struc
     const struct two_policies *self = context;
     struct stat status;
     AUTO_FREE char *path = path_join(self->layer, finding->path);
-    AUTO_FREE char *masked = text_format("%s/" LAYER_MASK "/%s", self->mask, finding->path);
+    AUTO_FREE char *masked = text_format("%s/" LAYER_MASK "/%s", self->folder.text, finding->path);
     if (!path || !masked)
         return fail_memory(err);
     if ((fstatat(self->box->fd, masked, &status, 0) == 0 && !S_ISDIR(status.st_mode)) ||
@@ -82,9 +82,8 @@ static int check_layers(struct two_policies *self, struct error *err)
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load(self->box->fd, &origin, err));
     for (size_t i = 0; i < origin.layers.count; i++) {
-        const struct short_name own = layer_name(i);
         self->layer = origin.layers.items[i];
-        self->mask = own.text;
+        self->folder = layer_name(i);
         AUTO_FREE char *name = path_join(self->box->workspace, self->layer);
         AUTO_CLOSE int lower = self->lower = name ? open_exactly(name, O_PATH | O_DIRECTORY) : -1;
         const struct search search = {

@@ -54,11 +54,10 @@ enum folder_verdict hiding_enter(const struct hiding *hiding, struct hiding_scop
     bool was_hidden = scope->hidden || patterns_test(&hiding->hide, path, true) == PATTERN_MATCHED;
     apply_patterns(hiding, scope, path, true);
     scope->shown &= !was_hidden;
-    scope->in_package |= scope->holds_packages;
-    scope->holds_packages = !scope->in_package && folder_holds_packages(path);
+    scope->packaging = packaging_in(path, scope->packaging);
     scope->in_git |= text_ends_with(path, ".git");
     scope->is_secret_folder |=
-        hiding->with_table && credential_named(path, true, scope->in_package);
+        hiding->with_table && credential_named(path, true, scope->packaging == IN_PACKAGE);
     bool has_shown = hiding->show.count > 0 && patterns_reach_into(&hiding->show, path);
     if ((hiding->show.count == 0 && patterns_cover(&hiding->hide, path)) ||
         (scope->hidden && !has_shown))
@@ -96,7 +95,7 @@ bool hiding_test(const struct hiding *hiding, const struct hiding_scope *scope, 
     else if (own.is_secret_folder && !credential_is_public(path))
         *row = &credential_in_folder;
     else
-        *row = credential_named(path, false, own.in_package);
+        *row = credential_named(path, false, own.packaging == IN_PACKAGE);
     return false;
 }
 
@@ -122,4 +121,16 @@ enum secrecy hiding_judge(const struct credential *row, int dir, const char *pat
         return SECRECY_WHOLE;
     buf_commit(&content, (size_t)got);
     return credential_judge(row, &content, shown);
+}
+
+bool hiding_finds_secret(int dir, const char *path)
+{
+    static const struct hiding table = { .with_table = true };
+    AUTO_FREE char *folder = strndup(path, (size_t)(path_name(path) - path - !!strchr(path, '/')));
+    AUTO_BUF struct buf unused = { 0 };
+    struct hiding_scope scope;
+    const struct credential *row;
+    if (!folder || hiding_reach(&table, folder, &scope) || hiding_test(&table, &scope, path, &row))
+        return true;
+    return row && hiding_judge(row, dir, path, &unused) != SECRECY_NONE;
 }

@@ -21,9 +21,8 @@ struct hiding_scope {
     bool hidden; /* but entered, since `show` may name something in it */
     bool shown;
     bool is_secret_folder;
-    bool holds_packages;
-    bool in_package;
     bool in_git;
+    enum packaging packaging;
 };
 
 void hiding_free(struct hiding *hiding);
@@ -49,3 +48,5 @@ bool hiding_test(const struct hiding *hiding, const struct hiding_scope *scope, 
  * goes by its name alone. */
 enum secrecy hiding_judge(const struct credential *row, int dir, const char *path,
                           struct buf *shown);
+/* True if the table would withhold any of the file at PATH in the workspace DIR. */
+bool hiding_finds_secret(int dir, const char *path);

@@ -1,7 +1,7 @@
 #include "workspace/merge.h"
 
 #include "base/path.h"
-#include "policy/credentials.h"
+#include "workspace/hiding.h"
 
 #define MERGED_MAX (64 * MIB)
 #define EXIT_BINARY 255
@@ -117,6 +117,14 @@ static const char *why_conflict(const struct three *three)
     return "the box and you changed it in ways that cannot be merged";
 }
 
+static int conflict(struct planner *planner, const char *path, const char *why, struct error *err)
+{
+    if (hiding_finds_secret(planner->root, path))
+        why =
+            "yours holds credentials that the box's version lacks; carry its change over yourself";
+    return blocker_add(planner->conflicts, path, why, err);
+}
+
 static int merge_path(struct review *review, struct planner *planner, const struct change *change,
                       struct error *err)
 {
@@ -128,8 +136,8 @@ static int merge_path(struct review *review, struct planner *planner, const stru
         return blocker_add(planner->conflicts, change->path,
                            "one of its folders is a link or a file by now", err);
     if ((change->flags & CHANGE_NO_BASE) && !version_equal(&found, &wanted))
-        return blocker_add(planner->conflicts, change->path,
-                           "you changed it since, and a large ignored folder is not merged", err);
+        return conflict(planner, change->path,
+                        "you changed it since, and a large ignored folder is not merged", err);
     wanted.mode = mode_for(&three);
     wanted.mtime = 0;
     if (version_equal(&found, &change->after))
@@ -139,9 +147,7 @@ static int merge_path(struct review *review, struct planner *planner, const stru
         return result;
     result = merge_files(review, change->path, &three, &wanted, err);
     if (result != 0)
-        return result < 0
-                   ? result
-                   : blocker_add(planner->conflicts, change->path, why_conflict(&three), err);
+        return result < 0 ? result : conflict(planner, change->path, why_conflict(&three), err);
     TRY(planner_want(planner, change, &found, &found, &wanted, err));
     return 1;
 }
@@ -162,6 +168,9 @@ static int merge_rename(struct review *review, struct planner *planner, const st
                    ?: 1;
     if (target.mode || !edited.mode || version_equal(&edited, &old->before) ||
         (old->flags & CHANGE_NO_BASE))
+        return 0;
+    /* What the box was not given must not move to a name of its choosing. */
+    if (hiding_finds_secret(planner->root, old->path))
         return 0;
     int result = merge_files(review, old->path,
                              &(struct three){ &old->before, &edited, &new->after }, &merged, err);

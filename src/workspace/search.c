@@ -87,7 +87,7 @@ static bool join(char path[PATH_MAX], const char *folder, const char *name)
     size_t len = strlen(folder), slash = len > 0 && name[0];
     if (len + slash + strlen(name) >= PATH_MAX)
         return false;
-    memcpy(path, folder, len);
+    memcpy(path, folder, len + 1);
     path[len] = '/';
     memcpy(path + len + slash, name, strlen(name) + 1);
     return true;
@@ -192,8 +192,8 @@ static int search_folder(struct searching *self, const char *path, int depth)
         return search->found(search->context, &(struct finding){ path, NULL, true }, self->err);
     }
     if (dir < 0 || fstat(dir, &status) < 0)
-        return fail(self->err, dir < 0 ? dir : -errno, "cannot search %s/%s: %m", search->name,
-                    path);
+        return fail(self->err, dir < 0 ? dir : -errno, "cannot search %s/%s for files to hide: %m",
+                    search->name, path);
     progress("searching %s: %zu names", search->name, self->listed);
     AUTO_BUF struct buf suspects = { .limit = MEMORY_MAX };
     TRY(search_entries(self, dir, path, depth, &suspects));

@@ -223,6 +223,21 @@ static uint8_t flags_for(const struct setting *setting, const char *path)
     return is_ignored ? CHANGE_IGNORED : 0;
 }
 
+/* A link is judged by what it leads to; a .env that leads to a virtual environment is no secret. */
+static bool leads_to_secret(const struct snapshot *snapshot, const struct credential *row,
+                            const char *link)
+{
+    AUTO_FREE char *whole = path_join(snapshot->box->workspace, link);
+    AUTO_FREE char *real = whole ? realpath(whole, NULL) : NULL;
+    const char *target = real ? path_within(real, snapshot->box->workspace) : NULL;
+    AUTO_BUF struct buf unused = { 0 };
+    struct stat status;
+    if (real && stat(real, &status) == 0 && S_ISDIR(status.st_mode))
+        return false;
+    return target ? hiding_judge(row, snapshot->root, target, &unused) != SECRECY_NONE
+                  : row->test == IS_SECRET;
+}
+
 /* Gives 1 if the file is not to be copied as it is, and has been seen to. */
 static int visit_credential(const struct folder *folder, const struct credential *row,
                             const char *path, bool is_link, struct error *err)
@@ -230,14 +245,18 @@ static int visit_credential(const struct folder *folder, const struct credential
     const struct setting *setting = &folder->setting;
     struct snapshot *snapshot = setting->snapshot;
     bool tracked = is_tracked(setting, path);
-    if (tracked && (is_link || row->test == IF_IS_KEY))
+    if (is_link && !leads_to_secret(snapshot, row, path))
         return 0;
+    if (is_link && tracked)
+        return note_for_later(snapshot, &snapshot->hidden_links, path) < 0 ? fail_memory(err) : 0;
+    if (is_link)
+        return hide(setting, path, true, err) ?: 1;
     AUTO_BUF struct buf shown = { 0 };
     enum secrecy secrecy = hiding_judge(row, folder->from, path_name(path), &shown);
     if (secrecy == SECRECY_NONE)
         return 0;
     if (secrecy == SECRECY_WHOLE && !tracked)
-        return hide(setting, path, is_link, err) ?: 1;
+        return hide(setting, path, false, err) ?: 1;
     int result = tracked ? note_for_later(snapshot, &setting->tree->suspects, path)
                          : snapshot_put(snapshot, path, shown.data, shown.len,
                                         flags_for(setting, path))
@@ -380,6 +399,7 @@ static void snapshot_free(struct snapshot *snapshot)
         repository_free(&tree->repository);
         buf_free(&tree->hidden);
         strlist_free(&tree->suspects);
+        changes_free(&tree->replaced);
     }
     while (snapshot->scopes) {
         AUTO_FREE struct kept_scope *kept = snapshot->scopes;

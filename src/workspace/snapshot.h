@@ -28,6 +28,7 @@ struct work_tree {
     uint32_t lent;
     struct buf hidden;       /* tracked paths that were withheld */
     struct strlist suspects; /* tracked credential files, which are yet to be copied */
+    struct changes replaced; /* those of them that the box gets as they were committed */
 };
 
 struct kept_scope {
@@ -79,6 +80,11 @@ int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree 
 int snapshot_note_hidden(struct snapshot *snapshot, const char *part, const char *path);
 /* Copies the work trees' suspects, and takes back what hidden links lead to. */
 int snapshot_settle_secrets(struct snapshot *snapshot, struct error *err);
+
+/* Takes what the user has staged of withheld files out of the box's index, which would otherwise
+ * have their objects lent. A path that is then no longer tracked leaves the tree's `hidden`. */
+int snapshot_unstage_secrets(const struct snapshot *snapshot, struct work_tree *tree,
+                             struct error *err);
 
 /* Gives the copy and the base these bytes in place of the user's file at PATH. */
 int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,

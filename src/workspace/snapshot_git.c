@@ -245,9 +245,10 @@ int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
 {
     struct origin *origin = &snapshot->origin;
     changes_sort_distinct(&origin->withheld);
-    for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
+    for (struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
         if (tree->is_outer)
             continue;
+        TRY(snapshot_unstage_secrets(snapshot, tree, err));
         TRY(lend(snapshot, tree, err));
         if (tree->hidden.len > 0)
             TRY(mark_hidden(snapshot, tree, err));

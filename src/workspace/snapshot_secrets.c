@@ -13,16 +13,28 @@ int snapshot_note_hidden(struct snapshot *snapshot, const char *part, const char
 }
 
 /* Line endings aside, which git may have converted. */
-static bool is_same_text(const char *one, size_t one_len, const struct buf *other)
+static bool is_same_text(const struct buf *stored, const struct buf *own)
 {
     size_t at = 0;
-    for (size_t i = 0; i < other->len; i++) {
-        if (at < one_len && one[at] == other->data[i])
+    for (size_t i = 0; i < own->len; i++) {
+        if (at < stored->len && stored->data[at] == own->data[i])
             at++;
-        else if (other->data[i] != '\r')
+        else if (own->data[i] != '\r')
             return false;
     }
-    return at == one_len;
+    return at == stored->len;
+}
+
+/* True if the user has not edited the file, or only its plain settings. */
+static bool has_no_new_secret(const char *path, const struct buf *stored, const struct buf *own)
+{
+    const struct credential *row = credential_named(path, false, false);
+    AUTO_BUF struct buf shown = { 0 };
+    AUTO_BUF struct buf whole = { 0 };
+    return is_same_text(stored, own) ||
+           (row && row->test == HAS_SECRET_LINES &&
+            credential_judge(row, own, &shown) == SECRECY_LINES &&
+            credential_restore(stored, &shown, &whole) == 0 && is_same_text(&whole, own));
 }
 
 /* Under a filter, such as git-crypt's, git's form says nothing of what the user has edited. */
@@ -37,26 +49,31 @@ static int is_filtered(const struct work_tree *tree, const char *path, struct er
     return git_next_filtered(&answer, &(size_t){ 0 }, &found);
 }
 
-/* STORED is what the index has for the file, or NULL if that is not to be had. */
+/* STORED is the file as it was committed, or NULL if it was not. */
 static int settle(struct snapshot *snapshot, struct work_tree *tree, const char *path,
-                  const char *stored, size_t len, struct error *err)
+                  const struct buf *stored, struct error *err)
 {
     AUTO_CLOSE int fd = open_beneath(snapshot->root, path, O_RDONLY | O_NONBLOCK);
     AUTO_BUF struct buf own = { .limit = GIT_OUTPUT_MAX };
     AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
     if (!whole)
         return fail_memory(err);
-    int keeps_own = fd < 0 || fd_read_all(fd, &own) < 0         ? -1
-                    : stored && is_same_text(stored, len, &own) ? 1
-                                                                : 0;
-    if (keeps_own == 0)
-        TRY(keeps_own = is_filtered(tree, path_within(whole, tree->repository.work_tree), err));
-    int result = keeps_own == 1 ? snapshot_put(snapshot, path, own.data, own.len, 0)
-                 : keeps_own == 0 && stored
-                     ? snapshot_put(snapshot, path, stored, len, 0)
-                           ?: snapshot_note_hidden(snapshot, "your edits to ", path)
-                     : snapshot_note_withheld(snapshot, tree, path)
-                           ?: snapshot_note_hidden(snapshot, "", path);
+    const char *inner = path_within(whole, tree->repository.work_tree);
+    bool is_read = fd >= 0 && fd_read_all(fd, &own) == 0;
+    int keeps_own = is_read && stored && has_no_new_secret(path, stored, &own);
+    if (is_read && !keeps_own)
+        TRY(keeps_own = is_filtered(tree, inner, err));
+    int result;
+    if (keeps_own)
+        result = snapshot_put(snapshot, path, own.data, own.len, 0);
+    else if (!is_read || !stored)
+        result = snapshot_note_withheld(snapshot, tree, path)
+                     ?: snapshot_note_hidden(snapshot, "", path);
+    else if (!changes_add(&tree->replaced, inner, NULL, NULL))
+        result = -ENOMEM;
+    else
+        result = snapshot_put(snapshot, path, stored->data, stored->len, 0)
+                     ?: snapshot_note_hidden(snapshot, "your edits to ", path);
     return result < 0 ? fail(err, result, "cannot copy %s for the box: %m", whole) : 0;
 }
 
@@ -67,13 +84,16 @@ static const char *next_object(struct reader *objects, size_t *len)
     const char *end = objects->left ? memchr(head, '\n', objects->left) : NULL;
     if (!end || !reader_bytes(objects, (size_t)(end + 1 - head)))
         return NULL;
-    const char *size = text_after(head + git_id_length(head), " blob ");
-    *len = size ? strtoull(size, NULL, 10) : 0;
-    return size ? reader_bytes(objects, *len + 1) : NULL;
+    const char *kind = head + git_id_length(head);
+    if (kind == head)
+        return NULL;
+    *len = strtoull(strchrnul(kind + 1, ' '), NULL, 10);
+    const char *content = reader_bytes(objects, *len + 1);
+    return text_after(kind, " blob ") ? content : NULL;
 }
 
 /* What a tracked credential file has in git is in the box anyway, but the user's real values may
- * lie over that. So the box gets the file as the index has it. */
+ * lie over that. So the box gets the file as it was committed. */
 static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, struct error *err)
 {
     const struct git git = repository_git(&tree->repository);
@@ -84,15 +104,18 @@ static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, str
         AUTO_FREE char *whole = path_join(snapshot->box->workspace, paths->items[i]);
         if (!whole)
             return fail_memory(err);
-        buf_printf(&names, ":0:%s\n",
-                   strchr(whole, '\n') ? "" : path_within(whole, tree->repository.work_tree));
+        buf_printf(&names, "HEAD:%s\n",
+                   strchr(whole, '\n') ? ".git" : path_within(whole, tree->repository.work_tree));
     }
     TRY(git_call(&git, GIT_ARGUMENTS("cat-file", "--batch"), &names, &printed, err));
     struct reader objects = reader_of(printed.data, printed.len);
     for (size_t i = 0; i < paths->count; i++) {
         size_t len = 0;
-        const char *stored = next_object(&objects, &len);
-        TRY(settle(snapshot, tree, paths->items[i], stored, len, err));
+        const char *object = next_object(&objects, &len);
+        AUTO_BUF struct buf stored = { .limit = GIT_OUTPUT_MAX };
+        if (object && buf_add(&stored, object, len) < 0)
+            return fail_memory(err);
+        TRY(settle(snapshot, tree, paths->items[i], object ? &stored : NULL, err));
     }
     return 0;
 }
@@ -142,5 +165,57 @@ int snapshot_settle_secrets(struct snapshot *snapshot, struct error *err)
             return fail(err, result, "cannot hide what %s leads to: %m",
                         snapshot->hidden_links.items[i]);
     }
+    return 0;
+}
+
+static int list_staged(const struct repository *repository, struct changes *staged,
+                       struct error *err)
+{
+    const struct git git = repository_git(repository);
+    AUTO_BUF struct buf output = { 0 };
+    struct object_id base = repository_head(repository);
+    if (!base.text[0]) {
+        TRY(git_call(&git, GIT_ARGUMENTS("hash-object", "-t", "tree", "--stdin"), NULL, &output,
+                     err));
+        base = object_id_in(buf_text(&output));
+        buf_reset(&output);
+    }
+    TRY(git_call(&git, GIT_ARGUMENTS("diff-index", "--cached", "-z", base.text, "--"), NULL,
+                 &output, err));
+    int result = git_parse_raw(&output, staged);
+    changes_sort_distinct(staged);
+    return result < 0 ? fail(err, result, "cannot read what is staged: %m") : 0;
+}
+
+int snapshot_unstage_secrets(const struct snapshot *snapshot, struct work_tree *tree,
+                             struct error *err)
+{
+    if (tree->hidden.len == 0 && tree->replaced.count == 0)
+        return 0;
+    AUTO_CHANGES struct changes staged = { 0 };
+    AUTO_BUF struct buf entries = { .limit = GIT_OUTPUT_MAX };
+    AUTO_BUF struct buf hidden = tree->hidden;
+    tree->hidden = (struct buf){ .limit = GIT_OUTPUT_MAX };
+    TRY(list_staged(&tree->repository, &staged, err));
+    size_t at = 0;
+    for (const char *path; (path = git_next_field(&hidden, &at));) {
+        const struct change *change = changes_find(&staged, path);
+        if (change)
+            git_put_index_entry(&entries, path, &change->before);
+        if (!change || change->before.mode)
+            buf_add(&tree->hidden, path, strlen(path) + 1);
+    }
+    for (size_t i = 0; i < tree->replaced.count; i++) {
+        const struct change *change = changes_find(&staged, tree->replaced.items[i].path);
+        if (change)
+            git_put_index_entry(&entries, change->path, &change->before);
+    }
+    if (hidden.failed || entries.failed)
+        return fail_memory(err);
+    AUTO(box_git_free) struct box_git git = { 0 };
+    if (entries.len > 0 && (snapshot_open_git(snapshot, tree, &git, err) < 0 ||
+                            git_call(&git.git, GIT_ARGUMENTS("update-index", "-z", "--index-info"),
+                                     &entries, NULL, err) < 0))
+        return fail_within(err, "cannot hide staged files in %s", tree->repository.work_tree);
     return 0;
 }

@@ -1,13 +1,12 @@
 """Credentials beside the code stay out of a box, wherever they lie, until a policy shows them."""
 
-import json
 import os
 import random
 import re
 
 import pytest
 from harness.terminal import Terminal
-from harness.trees import git, read_tree, refused, statuses
+from harness.trees import git, lines, read_tree, refused, statuses
 
 KEY = "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n"
 ACCOUNT = '{{"type": "service_account", "private_key": "{}"}}'
@@ -15,7 +14,9 @@ SECRET_NAMES = """.env .env.local .env.bak .envrc .netrc .pypirc prod.env PROD.E
     terraform.tfvars prod.auto.tfvars.json terraform.tfstate terraform.tfstate.backup
     id_ed25519 config/master.key config/credentials/production.key .aws/credentials
     .ssh/work .docker/config.json .kube/config .git-credentials .pgpass release.jks
-    client.p12 .streamlit/secrets.toml local.settings.json prod.env~"""
+    client.p12 .streamlit/secrets.toml local.settings.json prod.env~
+    .env2 default.tfstate api.example.com.p12 example.com.env .envs/.production/.django
+    vendor/mine/id_rsa gems/billing/config/master.key"""
 PLAIN_NAMES = """.env.example .env.sample example.env terraform.tfvars.example id_ed25519.pub
     .ssh/known_hosts go.env src/env.js debug.keystore slides.key"""
 SECRET_FILES = {
@@ -23,6 +24,11 @@ SECRET_FILES = {
     "server.pem": "-----BEGIN CERTIFICATE-----\nx\n-----END CERTIFICATE-----\n" + KEY,
     "example.com.key": KEY,
     "deploy": KEY,
+    "id_rsa.work": KEY,
+    "server.key.1": KEY,
+    "gradle.properties": "nexusPwd={0}\napiKeyProd={0}\ntoken={0} # was ${{TOKEN}}\n",
+    ".yarnrc": '"//r.test/:_authToken" "{}"\n',
+    "mcp.json": '{{"args": ["--api-key", "{}"]}}',
     "service-account.json": ACCOUNT,
     "acme-1a2b3c.json": ACCOUNT,
     "auth.json": '{{"http-basic": {{"r.test": {{"password": "{}"}}}}}}',
@@ -37,6 +43,10 @@ PLAIN_FILES = {
     "test_sign.py": f'KEY = """{KEY}"""\n',
     "locales/auth.json": '{"password": "Password"}',
     ".npmrc": "always-auth=true\n//r.test/:_authToken=${NPM_TOKEN}\n@a:registry=https://r.test/@a/\n",
+    "local.properties": "sdk.dir=/home/mickey/key/sdk\ngroup=com.compass\n@hotkey:registry=r\n",
+    ".claude/settings.local.json": '{"allow": ["Bash(gh auth token:*)"], "secret": false}',
+    "nuget.config": '<add key="nuget" value="https://r.test"/>',
+    "vendor/tls/tests/key.pem": KEY,
     "node_modules/tls/test/key.pem": KEY,
     "lib/site-packages/tls/tests/id_rsa": KEY,
 }
@@ -171,14 +181,51 @@ def test_apply_puts_withheld_lines_back_around_the_boxs_edits(cordon, end):
 
 
 @pytest.mark.parametrize(
-    "script", ["rm .npmrc", "echo a=2 > .npmrc", "sed -i /withheld/d .npmrc", "echo x > .env"]
+    "script",
+    [
+        "rm .npmrc",
+        "echo [section] > .npmrc",
+        "sed -i 2d .npmrc",
+        "echo x > .env",
+        "mv .npmrc notes.md",
+        "git mv tracked.env tracked.env.example",
+    ],
 )
-def test_apply_never_erases_what_was_withheld(cordon, script):
-    cordon.commit({"README": "r\n"})
-    cordon.write(".npmrc", "a=1\n_authToken=MADEUP\nb=1\n")
+def test_apply_never_erases_or_moves_what_was_withheld(cordon, script):
+    cordon.commit({"tracked.env": lines(9)})
+    cordon.write("tracked.env", f"{lines(9)}MADEUP\n")
+    cordon.write(".npmrc", "a=1\n_authToken=MADEUP\nb=1\n_password=MADEUP\n")
     cordon.write(".env", "MADEUP")
     cordon.run(script)
-    assert "conflict" in refused(cordon, "apply", "--accept", ".")
+    assert "holds credentials" in refused(cordon, "apply", "--accept", ".")
+
+
+def test_withheld_lines_outlast_a_tool_that_drops_comments(cordon):
+    npmrc = cordon.write(".npmrc", "a=1\n_authToken=MADEUP\nb=1\n")
+    cordon.run("printf a=2 > .npmrc")
+    cordon("apply", "--accept", ".npmrc")
+    assert npmrc.read_text() == "a=2\n_authToken=MADEUP\n"
+
+
+@pytest.mark.parametrize("has_commits", [True, False])
+def test_what_is_only_staged_is_hidden_from_git_too(any_git, has_commits):
+    any_git.host("git init -q")
+    if has_commits:
+        any_git.commit({"old.env": "committed\n", "old.sql": "committed\n"})
+    for name in (".env", "old.env", "new.sql", "old.sql", "key-1.json"):
+        any_git.write(name, ACCOUNT.format("MADEUP1"))
+    any_git.write("plain", "MADEUP2")
+    git(any_git, "add -A")
+    policy = any_git.policy({"files": {"hide": ["*.sql"]}})
+    *words, status = any_git.run(f"{SEARCH}; git status -s", "--policy", policy).stdout.splitlines()
+    assert (set(words), status) == ({"MADEUP2"}, "A  plain")
+    any_git("rm")
+
+
+def test_edits_to_the_plain_settings_of_a_tracked_file_reach_the_box(cordon):
+    cordon.commit({"gradle.properties": "version=1\npassword=committed\n"})
+    edited = cordon.write("gradle.properties", "version=2\npassword=committed\n")
+    assert cordon.run("cat gradle.properties").stdout == edited.read_text()
 
 
 def test_a_tracked_credential_file_is_given_as_git_has_it(cordon):
@@ -196,8 +243,11 @@ def test_to_hide_a_link_is_to_hide_what_it_leads_to(cordon):
     cordon.commit({"tracked": "plain\n"})
     cordon.write("envs/dev", "MADEUP")
     cordon.write("envs/other", "other\n")
-    cordon.host("ln -s envs/dev .env; ln -s tracked .envrc")
-    assert cordon.run("cat envs/* tracked").stdout == "other\nplain\n"
+    cordon.write("envs/npm", "_authToken=MADEUP")
+    cordon.write("envs/prod", "MADEUP")
+    cordon.host("""ln -s envs/prod prod.env; git add prod.env; git commit -qm link
+        ln -s envs/dev .env; ln -s tracked .envrc; ln -s envs/npm .npmrc; ln -s envs venv.env""")
+    assert cordon.run("cat envs/* tracked venv.env/other").stdout == "other\nplain\nother\n"
     assert statuses(cordon) == {}
 
 
@@ -276,13 +326,18 @@ def test_a_read_paths_git_works_without_its_token(any_box):
     assert shown.startswith("first\n") and "MADEUP" not in shown
 
 
-def test_an_absolute_pattern_hides_a_file_in_a_read_path(cordon):
-    project(cordon)
-    notes = cordon.write(cordon.home / "other/notes.md", "MADEUP")
-    flags = ["--read", "../other"]
-    assert cordon.run(f"cat {notes}", *flags).stdout == "MADEUP"
-    policy = cordon.policy(json.dumps({"files": {"hide": [str(notes)]}}))
-    assert cordon.run(f"cat {notes}", *flags, "--policy", policy).stdout == ""
+@pytest.mark.parametrize(
+    ("lent", "pattern"),
+    [("../other", "{}/other/notes.md"), ("../link", "{}/link/*.md"), ("inner", "inner/notes.md")],
+)
+def test_a_pattern_hides_a_file_in_a_read_path(cordon, lent, pattern):
+    project(cordon).host("ln -s other ../link")
+    cordon.write(f"{lent}/notes.md", "MADEUP")
+    flags = ["--read", (cordon.workspace / lent).resolve()]
+    script = f"cat {flags[1]}/notes.md"
+    assert cordon.run(script, *flags).stdout == "MADEUP"
+    policy = cordon.policy({"files": {"hide": [pattern.format(cordon.home)]}})
+    assert cordon.run(script, *flags, "--policy", policy).stdout == ""
 
 
 def test_a_read_path_with_too_much_to_hide_is_refused(cordon):
