@@ -101,9 +101,9 @@ static const char *value_after(const char *rest, bool is_option)
 }
 
 /* "${NPM_TOKEN}" only says where the secret is, unless a value follows for when that is unset. */
-static bool is_plain_value(const char *value)
+static bool is_plain_value(const char *text)
 {
-    value = text_after(value, "Bearer ") ?: value;
+    const char *value = text_after(text, "Bearer ") ?: text;
     const char *end = text_after(value, "${") ? strchr(value, '}') : NULL;
     const char *fallback = end ? memchr(value, '-', (size_t)(end - value)) : NULL;
     if (end)
