@@ -59,6 +59,7 @@ static struct monitor_context begin_story(struct buf *result)
     close_fd(&box.fd);
     tree_remove(state->fd, box.name);
     box.fd = make_folders_beneath(state->fd, box.name, 0700);
+    scratch_put("box/" STORED_POLICY, "{}", 2);
     story = result;
     return (struct monitor_context){ peer_loop(), state,    &box,          &policy,
                                      NULL,        stop_for, policy_changed };
