@@ -215,11 +215,22 @@ def test_what_is_only_staged_is_hidden_from_git_too(any_git, has_commits):
     for name in (".env", "old.env", "new.sql", "old.sql", "key-1.json"):
         any_git.write(name, ACCOUNT.format("MADEUP1"))
     any_git.write("plain", "MADEUP2")
-    git(any_git, "add -A")
+    any_git.host("git add -A; git write-tree")
     policy = any_git.policy({"files": {"hide": ["*.sql"]}})
     *words, status = any_git.run(f"{SEARCH}; git status -s", "--policy", policy).stdout.splitlines()
     assert (set(words), status) == ({"MADEUP2"}, "A  plain")
     any_git("rm")
+
+
+def test_a_staged_credential_file_stays_staged_and_off_a_branch(any_git):
+    any_git.commit({"a": "1\n"})
+    any_git.write(".env", "MADEUP")
+    git(any_git, "add .env")
+    any_git.run("echo 2 > a; git add -A; git commit -qm two")
+    assert statuses(any_git) == {"a": "modified"}
+    any_git("apply", "--branch", "work")
+    assert git(any_git, "ls-tree --name-only work") == "a"
+    assert git(any_git, "status -s") == "A  .env"
 
 
 def test_edits_to_the_plain_settings_of_a_tracked_file_reach_the_box(cordon):

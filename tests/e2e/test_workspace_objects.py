@@ -15,7 +15,8 @@ OBJECTS = "git cat-file --batch-all-objects --batch-check='%(objectname)'"
 REACHED = """git --no-replace-objects rev-list --objects --no-object-names --missing=allow-any \
     --all --indexed-objects $(cat .git/*_HEAD 2>/dev/null)"""
 COUNT_PACKED = "git count-objects -v | grep in-pack"
-ADD_SECRET = f"echo {SECRET} > .env; git add .env"
+# Not a credential file, which would be hidden even while it is staged.
+ADD_SECRET = f"echo {SECRET} > draft; git add draft"
 COMMIT_SECRET = f"{ADD_SECRET}; git commit -qm secret"
 PARTIAL = "git config uploadpack.allowFilter true; git clone -q file://$PWD ../c"
 
@@ -50,7 +51,7 @@ def commit_many(machine, count, name="n"):
     [
         (ADD_SECRET, "git reset -q"),
         (ADD_SECRET, "git stash -q"),
-        (COMMIT_SECRET, "git rm -q --cached .env; git commit -q --amend --allow-empty -m clean"),
+        (COMMIT_SECRET, "git rm -q --cached draft; git commit -q --amend --allow-empty -m clean"),
         (COMMIT_SECRET, "git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc"),
         (f"git switch -qc side; {COMMIT_SECRET}; git switch -q main", "git branch -qD side"),
         (f"git switch -qd; {COMMIT_SECRET}", "git switch -q main"),
@@ -123,7 +124,7 @@ def test_every_kind_of_repository_lends_what_it_reaches(any_git, make):
     there = {"cwd": any_git.home / "c"}
     any_git.host(f"{ADD_SECRET}; echo staged > s; git add s; git write-tree", **there)
     assert sees_secret(any_git, **there)
-    any_git.host("git rm -q --cached .env", **there)
+    any_git.host("git rm -q --cached draft", **there)
     fetched = any_git.host(COUNT_PACKED, **there).stdout
     assert not sees_secret(any_git, **there)
     lent(any_git, **there)
@@ -143,8 +144,8 @@ def test_every_kind_of_repository_lends_what_it_reaches(any_git, make):
 def test_each_repository_in_the_workspace_lends_what_it_reaches(any_git, make):
     any_git.commit({"a": "1\n"})
     any_git.host(f"set -e; {make}; cd inner; {COMMIT_SECRET}; echo staged > s; git add s")
-    assert sees_secret(any_git, "git -C inner show HEAD:.env :s")
-    any_git.host("cd inner; git rm -q --cached .env; git commit -q --amend -m clean")
+    assert sees_secret(any_git, "git -C inner show HEAD:draft :s")
+    any_git.host("cd inner; git rm -q --cached draft; git commit -q --amend -m clean")
     assert not sees_secret(any_git, f"{CONTENTS}; cd inner; git fsck && {CONTENTS}")
 
 
@@ -256,7 +257,7 @@ def test_an_amend_in_part_of_a_history_does_not_pack_it_again(any_git, kind):
     there = {"cwd": any_git.home / "c"}
     assert sees_secret(any_git, **there)
     first = cached_packs(any_git)
-    any_git.host("git rm -q --cached .env; git commit -q --amend --allow-empty -m clean", **there)
+    any_git.host("git rm -q --cached draft; git commit -q --amend --allow-empty -m clean", **there)
     assert not sees_secret(any_git, **there)
     assert sum(size for pack, size in cached_packs(any_git).items() if pack not in first) < 9999
 
