@@ -17,6 +17,7 @@ struct masking {
     int lower;
     const char *path;
     struct strlist *hidden;
+    struct strlist *links; /* those that were masked */
 };
 
 /* The box sees the mask's own folders and files in place of the user's. */
@@ -65,7 +66,31 @@ static int on_found(void *context, const struct finding *finding, struct error *
     if (!finding->is_unreadable)
         strlist_addf(self->hidden, "%s%s/%s", finding->shown ? PART_OF : "", self->path,
                      finding->path);
+    struct stat status;
+    if (fstatat(self->lower, finding->path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode) && strlist_add(self->links, finding->path) < 0)
+        return fail_memory(err);
     return 0;
+}
+
+/* To hide a link is to hide the file that it leads to, unless files.show names that. FOLDER is the
+ * layer's absolute path. */
+static int mask_target(struct masking *self, const struct hiding *hiding, const char *folder,
+                       const char *link, struct error *err)
+{
+    AUTO_FREE char *whole = path_join(folder, link);
+    AUTO_FREE char *real = whole ? realpath(whole, NULL) : NULL;
+    const char *target = real ? path_within(real, folder) : NULL;
+    AUTO_FREE char *masked = target ? path_join(NEXT_MASK, target) : NULL;
+    struct stat status;
+    if (!masked)
+        return whole && !target ? 0 : fail_memory(err);
+    if (stat(real, &status) < 0 || !S_ISREG(status.st_mode) ||
+        faccessat(self->layer, masked, F_OK, 0) == 0 || errno == ENOTDIR ||
+        patterns_test(&hiding->show, path_within(real, self->box->workspace), false) ==
+            PATTERN_MATCHED)
+        return 0;
+    return on_found(self, &(struct finding){ target }, err);
 }
 
 /* In one step, since a diff without the mask would take what it hides for deleted. */
@@ -82,7 +107,8 @@ int layer_mask(const struct layer_planning *planning, int layer, int lower, cons
                struct error *err)
 {
     const struct box *box = planning->box;
-    struct masking self = { box, layer, lower, path, &planning->plan->hidden };
+    AUTO_STRLIST struct strlist links = { 0 };
+    struct masking self = { box, layer, lower, path, &planning->plan->hidden, &links };
     AUTO_FREE char *name = path_join(box->workspace, path);
     const struct search search = {
         planning->hiding, lower, name, path, .state = planning->state, on_found, &self,
@@ -90,6 +116,8 @@ int layer_mask(const struct layer_planning *planning, int layer, int lower, cons
     int result = name ? tree_remove(layer, NEXT_MASK) : -ENOMEM;
     if (result == 0)
         TRY(search_run(&search, err));
+    for (size_t i = 0; i < links.count; i++)
+        TRY(mask_target(&self, planning->hiding, name, links.items[i], err));
     result = result ?: replace_mask(layer);
     return result < 0 ? fail(err, result, "cannot prepare the layer for %s: %m", path) : 0;
 }

@@ -279,6 +279,19 @@ def test_a_layer_hides_a_pattern_at_any_depth_and_apply_leaves_the_file(any_box)
     }
 
 
+@pytest.mark.parametrize("place", ["large", "../other"])
+def test_a_hidden_link_takes_its_file_along_in_a_lent_folder(box, place):
+    project(box)
+    for name in ("envs/dev", "real.env", ".ssh/work"):
+        box.write(f"{place}/{name}", "MADEUP1")
+    box.write(f"{place}/envs/other", "MADEUP2")
+    box.host(f"""cd {place}; ln -s envs/dev .env; ln -s envs/dev .envrc; ln -s real.env a.env
+        ln -s .ssh/work id_rsa; ln -s nowhere b.env""")
+    assert found(box) == {"MADEUP2"}
+    assert statuses(box) == {}
+    assert found(box, *showing(box, [f"{place}/envs/dev"])) == {"MADEUP1", "MADEUP2"}
+
+
 def test_a_box_can_make_its_own_file_where_a_layer_hides_one(box):
     project(box)
     box.write("large/.env", "MADEUP")
