@@ -26,6 +26,7 @@ static int follow_box(const struct box *box, struct console *console, struct err
     if (isatty(STDERR_FILENO) && (terminal & TERMINAL_OUTPUT))
         say("attached to %s; Ctrl-P then Ctrl-Q detaches", box->name);
     console->can_detach = true;
+    console_hold_signals();
     TRY(console_start(console, terminal, err));
     if (console->guard > 0)
         have_it_redraw(connection);

@@ -19,6 +19,7 @@ static int follow_job(const struct box *box, const struct job_request *job, stru
     TRY(console_open(console, err));
     *connection = control_exec(box, job, console->stdio, err);
     TRY(*connection);
+    console_hold_signals();
     TRY(console_start(console, job->terminal, err));
     return console_follow(console, *connection, err);
 }

@@ -243,14 +243,20 @@ static void pass_signal_on(const struct console *console, int signals, int conne
         control_signal(connection, (int)signal.ssi_signo, NULL);
 }
 
-int console_follow(struct console *console, int connection, struct error *why)
+sigset_t console_hold_signals(void)
 {
-    sigset_t wanted, before;
+    sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGWINCH);
     for (const int *number = forwarded_signals; *number; number++)
         sigaddset(&wanted, *number);
-    pthread_sigmask(SIG_BLOCK, &wanted, &before);
+    pthread_sigmask(SIG_BLOCK, &wanted, NULL);
+    return wanted;
+}
+
+int console_follow(struct console *console, int connection, struct error *why)
+{
+    const sigset_t wanted = console_hold_signals();
     AUTO_CLOSE int signals = signalfd(-1, &wanted, SFD_CLOEXEC);
     struct pollfd waited[] = {
         { connection, POLLIN },
@@ -260,7 +266,7 @@ int console_follow(struct console *console, int connection, struct error *why)
     while (!waited[0].revents && !waited[1].revents)
         if (poll(waited, COUNT(waited), -1) > 0 && waited[2].revents)
             pass_signal_on(console, signals, connection);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
     if (waited[0].revents)
         return control_await_exit(connection, why);
     error_set(why, -ECANCELED, "detached; the box goes on running");

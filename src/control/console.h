@@ -9,6 +9,7 @@
 #include "control/terminal_filter.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 /* The signals that a job gets in place of the `cordon` that stands for it. Ends with 0. */
 extern const int forwarded_signals[];
@@ -55,6 +56,9 @@ void console_close(struct console *console);
 /* After that: fails if a file did not take all of the output, which the command cannot know. */
 int console_check_output(const struct console *console, struct error *err);
 
+/* Blocks the signals that console_follow passes on, and gives their set. Call it before
+ * console_start, since whoever has seen the job's output may signal it at once. */
+sigset_t console_hold_signals(void);
 /* Passes signals and sizes on to the job until it ends, and gives control_await_exit's result; or 0
  * if the user detaches. */
 int console_follow(struct console *console, int connection, struct error *why);
