@@ -80,6 +80,12 @@ void strlist_sort(struct strlist *list)
         qsort(list->items, list->count, sizeof *list->items, compare_items);
 }
 
+bool strlist_has_sorted(const struct strlist *list, const char *text)
+{
+    return list->count > 0 &&
+           bsearch(&text, list->items, list->count, sizeof *list->items, compare_items);
+}
+
 bool strlist_has(const struct strlist *list, const char *text)
 {
     return position(list, text) < list->count;

@@ -19,6 +19,8 @@ int strlist_addf(struct strlist *list, const char *format, ...)
 /* ITEMS ends with NULL, or is NULL. */
 int strlist_add_all(struct strlist *list, char *const *items);
 void strlist_sort(struct strlist *list);
+/* For a list that strlist_sort has sorted. */
+bool strlist_has_sorted(const struct strlist *list, const char *text);
 bool strlist_has(const struct strlist *list, const char *text);
 int buf_put_strlist(struct buf *buf, const struct strlist *list);
 int reader_strlist(struct reader *reader, struct strlist *list);

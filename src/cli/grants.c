@@ -93,12 +93,12 @@ static int take_from_stopped(struct box *box, const json_t *grant, struct error 
 {
     AUTO(box_standing_free) struct box_standing standing = { 0 };
     TRY(box_standing_read(box, &standing, err));
-    if (!grants_drop(standing.grants, "grant", grant))
+    if (!grants_drop(standing.grants, grant))
         return 0;
     TRY(box_claim(box, err));
     box_standing_free(&standing);
     TRY(box_standing_read(box, &standing, err));
-    grants_drop(standing.grants, "grant", grant);
+    grants_drop(standing.grants, grant);
     return box_standing_write(box, &standing, err);
 }
 

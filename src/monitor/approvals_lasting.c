@@ -143,7 +143,7 @@ int approvals_op_revoke(struct approvals *approvals, const json_t *request, json
 {
     struct monitor_context *context = approvals->context;
     json_t *grant = json_object_get(request, "grant");
-    if (grants_drop(approvals->standing.grants, "grant", grant))
+    if (grants_drop(approvals->standing.grants, grant))
         TRY(box_standing_write(context->box, &approvals->standing, err));
     if (audit_record(context->audit, "revoked", SOURCE_HOST, json_pack("{s:O}", "grant", grant),
                      err) < 0 ||

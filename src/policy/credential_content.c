@@ -88,7 +88,8 @@ static bool has_login_in_url(const char *line)
     return false;
 }
 
-/* Where the value starts, if the name that REST is the end of is given one; else NULL. */
+/* REST starts inside a setting's name. Gives the value that follows it, or NULL. The forms are
+ * name=value, name: value, yarn's "name" "value", and, if IS_OPTION, "--name", "value". */
 static const char *value_after(const char *rest, bool is_option)
 {
     while (isalnum((unsigned char)*rest) || (*rest && strchr("._-", *rest)))
@@ -100,7 +101,8 @@ static const char *value_after(const char *rest, bool is_option)
     return is_quoted && isalnum((unsigned char)rest[gap]) ? rest + gap : NULL;
 }
 
-/* "${NPM_TOKEN}" only says where the secret is, unless a value follows for when that is unset. */
+/* "${NPM_TOKEN}" only says where the secret is, unless it has a default, as "${NPM_TOKEN:-x}" has.
+ * A flag is no secret either, nor is the end of an agent's permission, "Bash(gh auth token:*)". */
 static bool is_plain_value(const char *text)
 {
     const char *value = text_after(text, "Bearer ") ?: text;
@@ -205,6 +207,12 @@ enum secrecy credential_judge(const struct credential *row, const struct buf *co
                        : row->test == IF_IS_KEY    ? test_without_zeros(is_key, content)
                                                    : true;
     return is_withheld ? SECRECY_WHOLE : SECRECY_NONE;
+}
+
+bool credential_withholds_lines(const char *path, const struct buf *content, struct buf *shown)
+{
+    const struct credential *row = credential_named(path, false, false);
+    return row && row->test == HAS_SECRET_LINES && withhold_lines(content, shown) == SECRECY_LINES;
 }
 
 static bool next_secret(struct lines *lines)

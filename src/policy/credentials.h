@@ -50,6 +50,8 @@ enum packaging packaging_in(const char *folder, enum packaging outer);
  * the content with a comment in place of each secret line. */
 enum secrecy credential_judge(const struct credential *row, const struct buf *content,
                               struct buf *shown);
+/* True if PATH is a tool's settings, and CONTENT has secret lines. SHOWN is then as above. */
+bool credential_withholds_lines(const char *path, const struct buf *content, struct buf *shown);
 /* Appends EDITED, which came from such a SHOWN, with the secret lines of ORIGINAL in place of those
  * comments. -EINVAL unless it has just as many, or has none and is a flat list of settings. */
 int credential_restore(const struct buf *original, const struct buf *edited, struct buf *out);

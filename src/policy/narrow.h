@@ -4,7 +4,7 @@
 
 #include "policy/policy.h"
 
-/* A policy in which to gather restrictions: it has no default that one could fail to be below. */
+/* An empty policy without the default restrictions, so that any that is gathered in it counts. */
 int policy_init_open(struct policy *policy, struct error *err);
 
 /* Deny rules, ask rules and roles. */

@@ -90,11 +90,11 @@ int box_standing_write(const struct box *box, const struct box_standing *standin
     return json_write_file(box->fd, STANDING_FILE, file, SURVIVES_POWER_LOSS, err);
 }
 
-bool grants_drop(json_t *entries, const char *key, const json_t *value)
+bool grants_drop(json_t *entries, const json_t *grant)
 {
     size_t before = json_array_size(entries);
     for (size_t i = before; i-- > 0;)
-        if (json_equal(json_object_get(json_array_get(entries, i), key), value))
+        if (json_equal(json_object_get(json_array_get(entries, i), "grant"), grant))
             json_array_remove(entries, i);
     return json_array_size(entries) < before;
 }
@@ -132,7 +132,7 @@ static int rewrite(const struct state *state, const char *workspace, const json_
         return fail(err, lock, "cannot lock %s/" GRANTS_FOLDER ": %m", state->path);
     AUTO_JSON *entries = NULL;
     TRY(workspace_grants_read(state, workspace, &entries, err));
-    grants_drop(entries, "grant", grant);
+    grants_drop(entries, grant);
     if (added && json_array_append(entries, added) < 0)
         return fail_memory(err);
     AUTO_JSON *file = json_pack("{s:i, s:o, s:O}", "format", GRANTS_FORMAT, "workspace",

@@ -20,8 +20,8 @@ void box_standing_free(struct box_standing *standing);
 int box_standing_read(const struct box *box, struct box_standing *standing, struct error *err);
 int box_standing_write(const struct box *box, const struct box_standing *standing,
                        struct error *err);
-/* Drops the entries that have VALUE under KEY, and says if there were any. */
-bool grants_drop(json_t *entries, const char *key, const json_t *value);
+/* Drops the entries for GRANT, and says if there were any. */
+bool grants_drop(json_t *entries, const json_t *grant);
 
 /* What was approved with --always. */
 int workspace_grants_read(const struct state *state, const char *workspace, json_t **entries,

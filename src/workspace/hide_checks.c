@@ -27,11 +27,7 @@ static bool hides(const struct hiding *hiding, const char *path, bool is_folder)
 {
     struct hiding_scope scope;
     const struct credential *row;
-    if (is_folder)
-        return hiding_reach(hiding, path, &scope);
-    AUTO_FREE char *folder = strndup(path, (size_t)(path_name(path) - path - !!strchr(path, '/')));
-    return !folder || hiding_reach(hiding, folder, &scope) ||
-           hiding_test(hiding, &scope, path, &row);
+    return is_folder ? hiding_reach(hiding, path, &scope) : hiding_test_path(hiding, path, &row);
 }
 
 /* The last pattern that hides PATH by itself. */

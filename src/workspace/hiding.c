@@ -99,6 +99,15 @@ bool hiding_test(const struct hiding *hiding, const struct hiding_scope *scope, 
     return false;
 }
 
+bool hiding_test_path(const struct hiding *hiding, const char *path, const struct credential **row)
+{
+    const char *slash = strrchr(path, '/');
+    AUTO_FREE char *folder = strndup(path, slash ? (size_t)(slash - path) : 0);
+    struct hiding_scope scope;
+    return !folder || hiding_reach(hiding, folder, &scope) ||
+           hiding_test(hiding, &scope, path, row);
+}
+
 enum secrecy hiding_judge(const struct credential *row, int dir, const char *path,
                           struct buf *shown)
 {
@@ -126,11 +135,9 @@ enum secrecy hiding_judge(const struct credential *row, int dir, const char *pat
 bool hiding_finds_secret(int dir, const char *path)
 {
     static const struct hiding table = { .with_table = true };
-    AUTO_FREE char *folder = strndup(path, (size_t)(path_name(path) - path - !!strchr(path, '/')));
     AUTO_BUF struct buf unused = { 0 };
-    struct hiding_scope scope;
     const struct credential *row;
-    if (!folder || hiding_reach(&table, folder, &scope) || hiding_test(&table, &scope, path, &row))
+    if (hiding_test_path(&table, path, &row))
         return true;
     return row && hiding_judge(row, dir, path, &unused) != SECRECY_NONE;
 }

@@ -13,7 +13,7 @@ struct hiding {
     struct patterns hide;
     struct patterns show;
     bool with_table;
-    struct buf signature; /* differs if anything does that could change a verdict */
+    struct buf signature; /* the patterns and the table as text, to notice a change */
 };
 
 /* What a folder hands down to all that is in it. { 0 } is the top. */
@@ -44,6 +44,8 @@ bool hiding_reach(const struct hiding *hiding, const char *folder, struct hiding
 /* True if a pattern hides the file. Otherwise *ROW is what the table has for it, or NULL. */
 bool hiding_test(const struct hiding *hiding, const struct hiding_scope *scope, const char *path,
                  const struct credential **row);
+/* The same for a caller that has no scope. A file in a hidden folder is hidden. */
+bool hiding_test_path(const struct hiding *hiding, const char *path, const struct credential **row);
 /* Judges the file at PATH in DIR by its row, and appends to SHOWN as credential_judge does. A link
  * goes by its name alone. */
 enum secrecy hiding_judge(const struct credential *row, int dir, const char *path,

@@ -12,16 +12,11 @@ int ids_parse(const char *text, struct strlist *ids)
     return ids->failed;
 }
 
-static int compare_ids(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 void ids_sort(struct strlist *ids)
 {
     if (ids->count == 0)
         return;
-    qsort(ids->items, ids->count, sizeof *ids->items, compare_ids);
+    strlist_sort(ids);
     size_t kept = 1;
     for (size_t i = 1; i < ids->count; i++) {
         if (text_equal(ids->items[i], ids->items[kept - 1]))
@@ -30,11 +25,6 @@ void ids_sort(struct strlist *ids)
             ids->items[kept++] = ids->items[i];
     }
     ids->items[ids->count = kept] = NULL;
-}
-
-bool ids_have(const struct strlist *ids, const char *id)
-{
-    return ids->count > 0 && bsearch(&id, ids->items, ids->count, sizeof *ids->items, compare_ids);
 }
 
 void ids_print(struct buf *out, const struct strlist *ids)

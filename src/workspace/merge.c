@@ -53,15 +53,14 @@ static int merge_text(struct review *review, const struct three *three, struct v
 static int restore_withheld(struct review *review, const char *path, const struct three *three,
                             struct version *merged)
 {
-    const struct credential *row = credential_named(path, false, false);
     AUTO_BUF struct buf own = { 0 };
     AUTO_BUF struct buf shown = { 0 };
     AUTO_BUF struct buf edited = { 0 };
     AUTO_BUF struct buf whole = { 0 };
     struct version given = { .mode = three->base->mode };
-    if (!row || row->test != HAS_SECRET_LINES || three->user->size >= CREDENTIAL_READ_MAX ||
+    if (three->user->size >= CREDENTIAL_READ_MAX ||
         contents_load(&review->contents, three->user, &own) < 0 ||
-        credential_judge(row, &own, &shown) != SECRECY_LINES)
+        !credential_withholds_lines(path, &own, &shown))
         return 0;
     content_hash(shown.data, shown.len, &given);
     if (!version_same_content(&given, three->base) ||

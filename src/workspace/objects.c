@@ -71,7 +71,7 @@ static void add_git_file(const struct lending *lending, const char *name, struct
 static size_t find_tip(const struct object_cache *cache, const char *id)
 {
     size_t at = 0;
-    while (at < cache->chain_length && !ids_have(&cache->chain[at].tips, id))
+    while (at < cache->chain_length && !strlist_has_sorted(&cache->chain[at].tips, id))
         at++;
     return at;
 }
@@ -140,7 +140,7 @@ static int list_lost(const struct lending *lending, struct buf *lost)
     const struct strlist *earlier = &lending->cache.tips;
     AUTO_BUF struct buf revisions = { .limit = GIT_OUTPUT_MAX };
     for (size_t i = 0; i < earlier->count; i++)
-        if (!ids_have(&lending->tips, earlier->items[i]))
+        if (!strlist_has_sorted(&lending->tips, earlier->items[i]))
             buf_printf(&revisions, "%s\n", earlier->items[i]);
     if (revisions.len == 0)
         return revisions.failed;
@@ -262,7 +262,7 @@ static int list_late(const struct lending *lending, const struct strlist *files,
                  GIT_ARGUMENTS("cat-file", "--batch-all-objects", "--batch-check=%(objectname)"),
                  NULL, &all, err));
     for (const char *line = buf_text(&all); *line; line = git_next_line(line))
-        if (ids_have(&ids, object_id_in(line).text))
+        if (strlist_has_sorted(&ids, object_id_in(line).text))
             buf_printf(late, "%s\n", object_id_in(line).text);
     return 0;
 }
@@ -310,7 +310,7 @@ static void add_other_heads(const struct lending *lending, struct buf *revisions
     }
     revisions->failed = text.failed;
     for (const char *line = buf_text(&text); *line; line = git_next_line(line))
-        if (git_id_length(line) && !ids_have(&lending->tips, object_id_in(line).text))
+        if (git_id_length(line) && !strlist_has_sorted(&lending->tips, object_id_in(line).text))
             buf_printf(revisions, "%s\n", object_id_in(line).text);
     if (revisions->len > 0)
         git_exclude_all(revisions, &lending->tips);
@@ -426,26 +426,25 @@ int objects_lend(const struct state *state, const struct repository *repository,
                       : 0;
 }
 
-static int share_folder(int from, int to, const char *path)
+/* Makes the folder PATH beneath TO, and calls SHARE for each name in the one beneath FROM. */
+static int share_each(int from, int to, const char *path, int (*share)(int, int, const char *))
 {
-    AUTO_CLOSE int files = open_beneath(from, path, O_PATH | O_DIRECTORY);
-    AUTO_CLOSE int links = make_folders_beneath(to, path, 0755);
+    AUTO_CLOSE int source = open_beneath(from, path, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int target = make_folders_beneath(to, path, 0755);
     AUTO_STRLIST struct strlist names = { 0 };
-    TRY(links);
-    TRY(files < 0 ? files : folder_list(files, &names));
+    TRY(target);
+    TRY(source < 0 ? source : folder_list(source, &names));
     for (size_t i = 0; i < names.count; i++)
-        TRY(lend_file(files, links, names.items[i]));
+        TRY(share(source, target, names.items[i]));
     return 0;
+}
+
+static int share_files(int from, int to, const char *folder)
+{
+    return share_each(from, to, folder, lend_file);
 }
 
 int objects_share(int from, int to, const char *name)
 {
-    AUTO_CLOSE int lent = open_beneath(from, name, O_PATH | O_DIRECTORY);
-    AUTO_CLOSE int shared = make_folders_beneath(to, name, 0755);
-    AUTO_STRLIST struct strlist folders = { 0 };
-    TRY(shared);
-    TRY(lent < 0 ? lent : folder_list(lent, &folders));
-    for (size_t i = 0; i < folders.count; i++)
-        TRY(share_folder(lent, shared, folders.items[i]));
-    return 0;
+    return share_each(from, to, name, share_files);
 }

@@ -97,10 +97,26 @@ static struct hiding_scope scope_in(const struct search *search, const char *who
 {
     struct hiding_scope scope, top;
     hiding_reach(search->hiding, whole, &scope);
+    if (!search->is_named)
+        return scope;
     hiding_reach(search->hiding, search->prefix, &top);
-    scope.hidden &= !(search->is_named && top.hidden);
-    scope.is_secret_folder &= !(search->is_named && top.is_secret_folder);
+    scope.hidden &= !top.hidden;
+    scope.is_secret_folder &= !top.is_secret_folder;
     return scope;
+}
+
+/* PATH is from the searched folder, and WHOLE as the patterns have it. A link is not followed. */
+static enum secrecy judge(const struct search *search, const struct hiding_scope *scope,
+                          uint8_t type, const char *path, const char *whole, struct buf *shown)
+{
+    const struct credential *row;
+    if (type == DT_DIR || hiding_test(search->hiding, scope, whole, &row))
+        return SECRECY_WHOLE;
+    if (!row)
+        return SECRECY_NONE;
+    if (type == DT_LNK && row->test < IF_HAS_KEY)
+        return SECRECY_WHOLE;
+    return hiding_judge(row, search->dir, path, shown);
 }
 
 static int report(const struct searching *self, const char *folder, struct reader suspects)
@@ -115,14 +131,8 @@ static int report(const struct searching *self, const char *folder, struct reade
         const char *name = reader_string(&suspects, NAME_MAX);
         if (!join(path, folder, name) || !join(whole, search->prefix, path))
             return fail(self->err, -ENAMETOOLONG, "%s is nested too deep to search", search->name);
-        const struct credential *row = NULL;
         AUTO_BUF struct buf shown = { 0 };
-        enum secrecy secrecy = type == DT_DIR || hiding_test(search->hiding, &scope, whole, &row)
-                                   ? SECRECY_WHOLE
-                               : !row ? SECRECY_NONE
-                               : type == DT_LNK && row->test < IF_HAS_KEY
-                                   ? SECRECY_WHOLE
-                                   : hiding_judge(row, search->dir, path, &shown);
+        enum secrecy secrecy = judge(search, &scope, type, path, whole, &shown);
         const struct finding finding = { path, secrecy == SECRECY_LINES ? &shown : NULL };
         if (secrecy != SECRECY_NONE)
             TRY(search->found(search->context, &finding, self->err));

@@ -16,7 +16,7 @@ struct search {
     int dir;
     const char *name;   /* its absolute path */
     const char *prefix; /* its path as the patterns have it */
-    /* It is wanted whatever its own name is, and those above it. */
+    /* The user lent it by name, so neither its name nor one above it hides what is in it. */
     bool is_named;
     const struct state *state; /* where to remember it, or NULL */
     /* A failure ends the search. */

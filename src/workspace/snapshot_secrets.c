@@ -28,12 +28,10 @@ static bool is_same_text(const struct buf *stored, const struct buf *own)
 /* True if the user has not edited the file, or only its plain settings. */
 static bool has_no_new_secret(const char *path, const struct buf *stored, const struct buf *own)
 {
-    const struct credential *row = credential_named(path, false, false);
     AUTO_BUF struct buf shown = { 0 };
     AUTO_BUF struct buf whole = { 0 };
     return is_same_text(stored, own) ||
-           (row && row->test == HAS_SECRET_LINES &&
-            credential_judge(row, own, &shown) == SECRECY_LINES &&
+           (credential_withholds_lines(path, own, &shown) &&
             credential_restore(stored, &shown, &whole) == 0 && is_same_text(&whole, own));
 }
 
@@ -104,6 +102,7 @@ static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, str
         AUTO_FREE char *whole = path_join(snapshot->box->workspace, paths->items[i]);
         if (!whole)
             return fail_memory(err);
+        /* A name with a newline cannot be asked for. No commit has .git, so git lacks that. */
         buf_printf(&names, "HEAD:%s\n",
                    strchr(whole, '\n') ? ".git" : path_within(whole, tree->repository.work_tree));
     }
