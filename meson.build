@@ -38,72 +38,17 @@ zlib = dependency('zlib')
 
 src = include_directories('src')
 
-# From the bottom layer up; scripts/check-layers holds the same order.
-subdir('src/base')
-subdir('src/link')
-subdir('src/policy')
-subdir('src/mcp')
-subdir('src/http')
-subdir('src/wire')
-subdir('src/confine')
-subdir('src/store')
-subdir('src/workspace')
-subdir('src/gate')
-subdir('src/broker')
-subdir('src/tiers')
-subdir('src/init')
-subdir('src/mirror')
-subdir('src/usage')
-subdir('src/login')
-subdir('src/control')
-subdir('src/monitor')
-subdir('src/scan')
-subdir('src/verify')
-subdir('src/serve')
-subdir('src/fleet')
-subdir('src/cli')
+subdir('src')
 
 # Every program and its data lie in one folder, in the build tree and once installed, so that each
 # finds the others beside itself.
 program_dir = 'lib/cordon'
 
-cordon = executable('cordon', cli_sources, dependencies: [monitor], install: true,
-  install_dir: program_dir)
-
-# Static, so that it runs in any root. A sanitizer's runtime cannot be linked that way.
-executable('cordon-init', init_sources,
-  dependencies: [confine, mcp, wasi_module, wire, dependency('libevent_core', static: not is_sanitized),
-    dependency('jansson', static: not is_sanitized)],
-  link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
-
-executable('cordon-changes', changes_sources, dependencies: [workspace, zlib], install: true,
-  install_dir: program_dir)
-executable('cordon-mirror', mirror_sources, dependencies: [mirror], install: true,
-  install_dir: program_dir)
-executable('cordon-usage', usage_sources, dependencies: [confine], install: true,
-  install_dir: program_dir)
-executable('cordon-yaml', yaml_sources, dependencies: [confine, policy], install: true,
-  install_dir: program_dir)
-executable('cordon-gate', gate_sources, dependencies: [confine, policy, worker], install: true,
-  install_dir: program_dir)
-executable('cordon-broker', broker_sources, install: true, install_dir: program_dir,
-  dependencies: [confine, libsodium, policy, threads, worker])
-executable('cordon-login', login_sources, dependencies: [store, libcurl], install: true,
-  install_dir: program_dir)
-
-# These answer for some of cordon's verbs, so its man page needs them built.
-delegates = []
-delegates += executable('cordon-serve', serve_sources, dependencies: [control, libmicrohttpd, mcp, workspace],
-  install: true, install_dir: program_dir)
-executable('cordon-scan', scan_sources, dependencies: [scan], install: true,
-  install_dir: program_dir)
-delegates += executable('cordon-verify', verify_sources, dependencies: [monitor, openssl],
-  install: true, install_dir: program_dir)
-delegates += executable('cordon-fleet', fleet_sources, dependencies: [monitor, mirror, libcurl],
-  install: true, install_dir: program_dir)
-
-executable('cordon-probe', probe_sources, dependencies: [base],
-  link_args: is_sanitized ? [] : ['-static-pie'], install: true, install_dir: program_dir)
+executables = {}
+foreach name, program : programs
+  executables += {name: executable(name, program['sources'], dependencies: program['dependencies'],
+    link_args: program.get('link_args', []), install: true, install_dir: program_dir)}
+endforeach
 if can_build_for_wasi
   custom_target('wasi-probe', input: wasi_probe_sources, depend_files: wasi_probe_headers,
     output: 'probe.wasm', command: [wasi_compiler, '@INPUT@', '-o', '@OUTPUT@'], install: true,

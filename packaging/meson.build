@@ -5,10 +5,12 @@ meson.add_install_script('install-engines')
 install_subdir('../docs', install_dir: datadir / 'doc/cordon', strip_directory: true)
 
 custom_target('descriptions',
-  command: [find_program('describe.py'), cordon, files('../docs/policy.schema.json'),
-    meson.project_version(), '@OUTDIR@'],
+  command: [find_program('describe.py'), executables['cordon'],
+    files('../docs/policy.schema.json'), meson.project_version(), '@OUTDIR@'],
   output: ['cordon.1', 'cordon-policy.5', 'cordon.bash', '_cordon', 'cordon.fish'],
-  depends: delegates,
+  # These answer for some of cordon's verbs.
+  depends: [executables['cordon-fleet'], executables['cordon-scan'], executables['cordon-serve'],
+    executables['cordon-verify']],
   install: true,
   install_dir: [
     get_option('mandir') / 'man1',

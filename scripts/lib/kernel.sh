@@ -24,7 +24,7 @@ kernel_provide() {
         mv "$work/kernel" build/kernel
     else
         cat "$work/log" >&2 2>/dev/null || true
-        say "found no linux-image-cloud-amd64, which the VM tiers need; see docs/tiers.md"
+        say "found no linux-image-cloud-amd64, which the VM tiers need; see docs/reference/tiers.md"
     fi
     rm -rf "$work"
 }

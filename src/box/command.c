@@ -1,10 +1,10 @@
-#include "init/command.h"
+#include "box/command.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "confine/identity.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/confine/identity.h"
 
 #include <elf.h>
 #include <limits.h>
@@ -119,8 +119,9 @@ static int become_command(void *context)
     return EXIT_FAILURE;
 }
 
-/* Not base/spawn.h: under gVisor, a fork's new address space and its many calls take longer than
- * the rest of an `exec`. The child borrows init's memory, and init waits until it has executed. */
+/* Not lib/base/spawn.h: under gVisor, a fork's new address space and its many calls take longer
+ * than the rest of an `exec`. The child borrows init's memory, and init waits until it has
+ * executed. */
 static pid_t launch(struct child *child, const char *program, char *const *argv)
 {
     static _Alignas(16) char stack[64 * KIB];

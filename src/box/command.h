@@ -1,8 +1,8 @@
 /* Starting one command in the box, on pipes or on a terminal. */
 #pragma once
 
-#include "base/strlist.h"
-#include "init/init.h"
+#include "box/init.h"
+#include "lib/base/strlist.h"
 
 #include <linux/capability.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include "init/outlet.h"
+#include "box/command_output.h"
 
 #include <poll.h>
 

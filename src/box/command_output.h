@@ -2,7 +2,7 @@
  * command left in the background may hold the pipe open for ever. */
 #pragma once
 
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 struct outlet;
 

@@ -1,6 +1,6 @@
-#include "init/disk_report.h"
+#include "box/disk_report.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <sys/param.h>
 #include <sys/statfs.h>

@@ -1,7 +1,7 @@
 /* Under a disk limit, tells the monitor of the files that the host cannot see. */
 #pragma once
 
-#include "init/init.h"
+#include "box/init.h"
 
 /* What the file systems hold at this moment is Cordon's own, and is not counted. */
 int disk_report_start(struct init *init, struct error *err);

@@ -1,7 +1,7 @@
-#include "init/dns.h"
+#include "box/dns.h"
 
-#include "base/error.h"
-#include "base/reader.h"
+#include "lib/base/error.h"
+#include "lib/base/reader.h"
 
 #include <ctype.h>
 

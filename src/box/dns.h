@@ -1,7 +1,7 @@
 /* The little of DNS that the stub speaks. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define DNS_NAME_MAX 253
 

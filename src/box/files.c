@@ -1,13 +1,13 @@
 /* `cordon files`, inside a box: how the server reaches the box's files, with the box's own rights
  * and its own view of links. A failure's exit code is its errno. */
-#include "base/fd.h"
-#include "base/json.h"
-#include "base/options.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "init/files_watch.h"
-#include "init/inside.h"
+#include "box/files_watch.h"
+#include "box/inside.h"
+#include "lib/base/fd.h"
+#include "lib/base/json.h"
+#include "lib/base/options.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
-#include "init/files_watch.h"
+#include "box/files_watch.h"
 
-#include "base/json.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sys/inotify.h>
 

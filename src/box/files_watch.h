@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Prints {} once it is watching, then {"name","type"} for each change in the folder PATH, or,
  * unless RECURSIVE is NULL, at any depth beneath it. It returns only on a failure. */

@@ -1,13 +1,13 @@
 /* `cordon filter`: what git runs in a box in place of the user's filters. It turns a file from the
  * start into its other form. Any other content passes as it is, and is filtered on the host. */
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "init/inside.h"
-#include "link/control.h"
+#include "box/inside.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
 #include <fcntl.h>
 #include <sys/param.h>

@@ -1,14 +1,14 @@
-#include "init/guest.h"
+#include "box/guest.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "confine/filter.h"
-#include "confine/identity.h"
-#include "init/mirror.h"
-#include "link/guest.h"
-#include "wire/relay.h"
+#include "box/mirror.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/identity.h"
+#include "lib/link/guest.h"
+#include "lib/wire/relay.h"
 
 #include <elf.h>
 #include <glob.h>

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "base/strlist.h"
-#include "init/init.h"
+#include "box/init.h"
+#include "lib/base/strlist.h"
 
 int guest_boot_microvm(struct error *err);
 int guest_boot_vm(struct error *err);

@@ -1,10 +1,10 @@
 /* The box's root inside a virtual machine, from the list of mounts that the host made. */
-#include "base/file.h"
-#include "base/path.h"
-#include "base/units.h"
-#include "confine/mounts.h"
-#include "init/guest.h"
-#include "link/guest.h"
+#include "box/guest.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/units.h"
+#include "lib/confine/mounts.h"
+#include "lib/link/guest.h"
 
 #include <limits.h>
 #include <sys/mount.h>

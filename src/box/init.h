@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "base/strlist.h"
-#include "link/control.h"
-#include "wire/link.h"
+#include "lib/base/strlist.h"
+#include "lib/link/control.h"
+#include "lib/wire/link.h"
 
 /* What differs, for init, between the tiers. */
 struct platform {

@@ -1,13 +1,13 @@
-#include "init/jobs.h"
+#include "box/jobs.h"
 
-#include "base/options.h"
-#include "base/spawn.h"
-#include "init/command.h"
-#include "init/disk_report.h"
-#include "init/line_kill.h"
-#include "init/outlet.h"
-#include "wire/parcel.h"
-#include "wire/relay.h"
+#include "box/command.h"
+#include "box/command_output.h"
+#include "box/disk_report.h"
+#include "box/line_kill.h"
+#include "lib/base/options.h"
+#include "lib/base/spawn.h"
+#include "lib/wire/large_message.h"
+#include "lib/wire/relay.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The jobs that the monitor asks for, from their streams to their exit codes. */
 #pragma once
 
-#include "init/init.h"
+#include "box/init.h"
 
 /* Also reaps every orphan, as pid 1 must. */
 int jobs_start(struct init *init, struct error *err);

@@ -5,11 +5,11 @@
  * namespace, as on the process tier. For one in another, such as gVisor, it removes it whatever the
  * layer holds. So a seccomp filter shows the guard each call that could remove a folder. If that is
  * a mount point, the guard looks into it, and makes the call from a namespace of its own. */
-#include "init/layer_guard.h"
+#include "box/layer_guard.h"
 
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
 
 #include <dirent.h>
 #include <limits.h>

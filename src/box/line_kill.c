@@ -1,4 +1,4 @@
-#include "init/line_kill.h"
+#include "box/line_kill.h"
 
 #include <sys/param.h>
 #include <termios.h>

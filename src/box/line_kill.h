@@ -2,7 +2,7 @@
  * into enough backspaces to erase the line. */
 #pragma once
 
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 /* Takes KEYS, and TERMINAL, a terminal's master side, even when it fails. */
 void line_kill_relay(struct event_base *loop, struct stream *keys, int terminal);

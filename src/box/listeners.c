@@ -1,9 +1,9 @@
-#include "init/listeners.h"
+#include "box/listeners.h"
 
-#include "link/network.h"
-#include "wire/dial.h"
-#include "wire/relay.h"
-#include "wire/sockets.h"
+#include "lib/link/network.h"
+#include "lib/wire/dial.h"
+#include "lib/wire/relay.h"
+#include "lib/wire/sockets.h"
 
 #include <arpa/inet.h>
 #include <sys/un.h>

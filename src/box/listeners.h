@@ -1,7 +1,7 @@
 /* Init's listening sockets. Each connection becomes a stream on one of the two links. */
 #pragma once
 
-#include "init/init.h"
+#include "box/init.h"
 
 #include <netinet/in.h>
 

@@ -1,9 +1,9 @@
 /* One static program is both a box's init and its `cordon` command. */
-#include "base/options.h"
-#include "base/text.h"
-#include "init/init.h"
-#include "init/inside.h"
-#include "init/layer_guard.h"
+#include "box/init.h"
+#include "box/inside.h"
+#include "box/layer_guard.h"
+#include "lib/base/options.h"
+#include "lib/base/text.h"
 
 static const struct verb verbs[] = {
     { "request", verb_request, "ask a person for a host, a secret, a path or a limit" },

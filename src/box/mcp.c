@@ -1,10 +1,10 @@
 /* `cordon mcp`, inside a box: `cordon request` as tools. */
-#include "mcp/mcp.h"
+#include "lib/mcp/mcp.h"
 
-#include "base/options.h"
-#include "base/say.h"
-#include "init/inside.h"
-#include "init/request_client.h"
+#include "box/inside.h"
+#include "box/request_client.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 #define WHY_PARAMETER                                                       \
     {                                                                       \

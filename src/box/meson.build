@@ -1,5 +1,6 @@
-init_sources = files(
+sources = files(
   'command.c',
+  'command_output.c',
   'disk_report.c',
   'dns.c',
   'files.c',
@@ -12,20 +13,25 @@ init_sources = files(
   'layer_guard.c',
   'line_kill.c',
   'listeners.c',
-  'main.c',
   'mcp.c',
   'mirror.c',
   'mirror_scan.c',
   'names.c',
-  'outlet.c',
   'request.c',
   'request_client.c',
   'self_check.c',
   'wasi.c',
+  'wasi_module.c',
+  'wasm_code.c',
 )
-
-wasi_module = declare_dependency(
-  link_with: static_library('wasi_module', files('wasi_module.c', 'wasm_code.c'),
-    dependencies: base),
-  dependencies: base,
+init_parts = declare_dependency(
+  link_with: static_library('init', sources, dependencies: headers),
+  dependencies: lib,
 )
+# Static, so that it runs in any root.
+programs += {'cordon-init': {
+  'sources': files('main.c'),
+  'dependencies': [init_parts, dependency('libevent_core', static: not is_sanitized),
+    dependency('jansson', static: not is_sanitized)],
+  'link_args': static_link_args,
+}}

@@ -1,8 +1,8 @@
-#include "init/mirror.h"
+#include "box/mirror.h"
 
-#include "base/fd.h"
-#include "base/units.h"
-#include "init/mirror_internal.h"
+#include "box/mirror_internal.h"
+#include "lib/base/fd.h"
+#include "lib/base/units.h"
 
 #include <poll.h>
 #include <signal.h>

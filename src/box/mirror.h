@@ -1,9 +1,10 @@
-/* The guest's side of link/mirror.h: finds what has changed in the writable folders, and sends it.
+/* The guest's side of lib/link/mirror.h: finds what has changed in the writable folders, and sends
+ * it.
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 struct mirror;
 

@@ -1,8 +1,8 @@
 /* What the two halves of the guest's mirror share. */
 #pragma once
 
-#include "base/file.h"
-#include "link/mirror.h"
+#include "lib/base/file.h"
+#include "lib/link/mirror.h"
 
 /* What the host has been told of one name. */
 struct known {

@@ -1,7 +1,7 @@
 /* One round's look at the box's folders, which may be changing meanwhile. What slips away during
  * the look is left to the next round. */
-#include "base/error.h"
-#include "init/mirror_internal.h"
+#include "box/mirror_internal.h"
+#include "lib/base/error.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /* Each name that is asked for gets a loopback address of its own, and init listens there, not on
  * every address, so that the box's own servers can still use the same ports on 127.0.0.1. */
-#include "init/names.h"
+#include "box/names.h"
 
-#include "base/strlist.h"
-#include "base/text.h"
-#include "init/dns.h"
-#include "init/listeners.h"
-#include "wire/sockets.h"
+#include "box/dns.h"
+#include "box/listeners.h"
+#include "lib/base/strlist.h"
+#include "lib/base/text.h"
+#include "lib/wire/sockets.h"
 
 #include <arpa/inet.h>
 

@@ -1,8 +1,8 @@
 /* `cordon request`, inside a box. */
-#include "base/options.h"
-#include "base/say.h"
-#include "init/inside.h"
-#include "init/request_client.h"
+#include "box/inside.h"
+#include "box/request_client.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 #include <stdio.h>
 

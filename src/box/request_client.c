@@ -1,9 +1,9 @@
-#include "init/request_client.h"
+#include "box/request_client.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "link/control.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

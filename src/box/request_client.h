@@ -1,8 +1,8 @@
 /* Asking the monitor, from inside the box: what `cordon request` and `cordon mcp` share. */
 #pragma once
 
-#include "base/json.h"
-#include "link/request.h"
+#include "lib/base/json.h"
+#include "lib/link/request.h"
 
 struct asking {
     int fd;

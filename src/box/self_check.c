@@ -1,6 +1,6 @@
 /* The containment checks that run at every start. A command can do no more than init does here. */
-#include "base/text.h"
-#include "init/init.h"
+#include "box/init.h"
+#include "lib/base/text.h"
 
 #include <linux/capability.h>
 #include <net/if.h>

@@ -1,11 +1,11 @@
-#include "init/wasi.h"
+#include "box/wasi.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "init/wasi_module.h"
-#include "link/control.h"
+#include "box/wasi_module.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
 #define MODULE_MAX (1024 * MIB)
 #define FIX "build it with `clang --target=wasm32-wasi`, or run Linux programs on another tier"

@@ -1,7 +1,7 @@
-#include "init/wasi_module.h"
+#include "box/wasi_module.h"
 
-#include "base/error.h"
-#include "init/wasm_code.h"
+#include "box/wasm_code.h"
+#include "lib/base/error.h"
 
 #include <string.h>
 

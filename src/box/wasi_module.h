@@ -5,7 +5,7 @@
  * "." the last and then calls the old one. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define WASM_MAGIC "\0asm\1\0\0\0"
 #define WASM_MAGIC_SIZE 8

@@ -1,4 +1,4 @@
-#include "init/wasm_code.h"
+#include "box/wasm_code.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 /* Copies WebAssembly's binary form, while making room for one more function among its numbers. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "lib/base/buf.h"
+#include "lib/base/reader.h"
 
 /* Whatever is malformed or unknown marks `in` as failed. */
 struct wasm_copy {

@@ -1,10 +1,10 @@
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
-#include "workspace/project.h"
-#include "workspace/unapplied.h"
+#include "host/apply/project.h"
+#include "host/apply/unapplied.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 struct apply_flags {
     struct apply_options options;

@@ -1,8 +1,8 @@
 /* `cordon approve` and `cordon reject`. */
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/verbs.h"
-#include "control/requests.h"
+#include "host/control/requests.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 struct answer_flags {
     bool approves;

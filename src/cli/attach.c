@@ -1,9 +1,9 @@
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/find_box.h"
 #include "cli/verbs.h"
-#include "control/console.h"
-#include "link/control.h"
+#include "host/control/console.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/link/control.h"
 
 #include <signal.h>
 

@@ -1,9 +1,9 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/find_log.h"
-#include "cli/record_view.h"
+#include "cli/ui/record_view.h"
 #include "cli/verbs.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "cli/delegate.h"
 
-#include "base/options.h"
-#include "base/say.h"
-#include "base/spawn.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
 
 static int become(const char *program, char **argv, struct error *err)
 {

@@ -1,11 +1,11 @@
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/find_box.h"
-#include "cli/pager.h"
 #include "cli/reviewing.h"
+#include "cli/ui/pager.h"
 #include "cli/verbs.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

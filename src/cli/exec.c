@@ -1,9 +1,9 @@
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/find_box.h"
-#include "cli/start_folder.h"
 #include "cli/verbs.h"
-#include "control/console.h"
+#include "host/control/console.h"
+#include "host/launch/start_folder.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "cli/find_box.h"
 
-#include "base/text.h"
-#include "store/audit_read.h"
-#include "store/trash.h"
-#include "workspace/workspace.h"
+#include "host/audit/audit_read.h"
+#include "host/snapshot/workspace.h"
+#include "host/state/trash.h"
+#include "lib/base/text.h"
 
 static bool named_a_removed_box(const struct state *state, const char *word)
 {

@@ -1,7 +1,7 @@
 /* The optional BOX operand that many verbs take. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 /* The first operand is a name or an id prefix. With none, this is the newest box of the current
  * workspace. -ENOENT if there is no such box. */

@@ -1,8 +1,8 @@
 #include "cli/find_log.h"
 
-#include "base/text.h"
 #include "cli/find_box.h"
-#include "workspace/workspace.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/text.h"
 
 /* After `run --rm`, the log that is meant is that box's, unless an older box was used since. */
 static bool find_newer_removed(const struct state *state, const struct box *box,

@@ -1,12 +1,12 @@
-#include "store/grants.h"
+#include "host/approvals/grants.h"
 
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/find_box.h"
 #include "cli/verbs.h"
-#include "control/control.h"
-#include "workspace/workspace.h"
+#include "host/control/control.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #define FLAG(field) offsetof(struct grants_flags, field)
 

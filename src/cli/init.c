@@ -1,11 +1,11 @@
-#include "base/fd.h"
-#include "base/json.h"
-#include "base/path.h"
-#include "base/say.h"
 #include "cli/init_go.h"
-#include "cli/policy_scope.h"
 #include "cli/verbs.h"
-#include "store/trust.h"
+#include "host/config/policy_scope.h"
+#include "host/config/trust.h"
+#include "lib/base/fd.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
 
 static const struct ecosystem {
     const char *profile;

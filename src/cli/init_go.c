@@ -1,12 +1,12 @@
 #include "cli/init_go.h"
 
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "policy/host.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/host.h"
 
 #include <ctype.h>
 

@@ -2,8 +2,8 @@
  * that it does not know, so these allow the ones that the project already uses. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/strlist.h"
+#include "lib/base/buf.h"
+#include "lib/base/strlist.h"
 
 struct go_project {
     struct strlist hosts;

@@ -1,10 +1,10 @@
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/find_box.h"
 #include "cli/verbs.h"
-#include "control/terminal_filter.h"
-#include "store/output_log.h"
+#include "host/control/terminal_filter.h"
+#include "host/state/output_log.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 static const struct option_spec options[] = {
     { "follow", OPTION_FLAG, 0, NULL, "go on until the box stops", 'f' },

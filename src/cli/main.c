@@ -1,9 +1,9 @@
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/verbs.h"
-#include "confine/identity.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/find_log.h"
 #include "cli/verbs.h"
-#include "monitor/approvals.h"
-#include "policy/learn.h"
-#include "policy/render.h"
-#include "store/policy_sources.h"
+#include "host/approvals/approvals.h"
+#include "host/config/policy_sources.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/policy/learn.h"
+#include "lib/policy/render.h"
 
 static const struct option_spec options[] = {
     { "json", OPTION_FLAG, 0, NULL, "print JSON" },

@@ -1,8 +1,8 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/verbs.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 struct ps_flags {
     bool all;

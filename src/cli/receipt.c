@@ -1,13 +1,13 @@
-#include "store/receipt.h"
+#include "host/audit/receipt.h"
 
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/find_log.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
-#include "confine/identity.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
 
 #define RECEIPT_MAX (64 * MIB)
 #define KEY_FILE_MAX KIB

@@ -1,8 +1,8 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
 #include "cli/verbs.h"
-#include "store/trash.h"
+#include "host/state/trash.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

@@ -1,10 +1,10 @@
 #include "cli/reviewing.h"
 
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "cli/pager.h"
-#include "control/control.h"
+#include "cli/ui/pager.h"
+#include "host/control/control.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* What diff, apply and undo share. */
 #pragma once
 
-#include "workspace/apply.h"
+#include "host/apply/apply.h"
 
 /* Holds a running box still until *PAUSE is closed. A stopped one leaves it at -1. */
 int cli_hold_still(const struct box *box, int *pause, struct error *err);

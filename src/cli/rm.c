@@ -1,13 +1,13 @@
 /* The verbs rm and prune. */
-#include "base/options.h"
-#include "base/say.h"
-#include "base/units.h"
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
-#include "control/control.h"
-#include "store/trash.h"
-#include "workspace/workspace.h"
+#include "host/control/control.h"
+#include "host/snapshot/workspace.h"
+#include "host/state/trash.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/units.h"
 
 struct removal {
     bool force;

@@ -1,9 +1,9 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "base/units.h"
 #include "cli/find_box.h"
 #include "cli/verbs.h"
-#include "control/control.h"
+#include "host/control/control.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/units.h"
 
 #define GRACE_MAX_MS (24 * 3600 * 1000U)
 

@@ -1,10 +1,10 @@
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "cli/policy_scope.h"
 #include "cli/verbs.h"
-#include "store/project_policy.h"
-#include "workspace/git.h"
+#include "host/config/policy_scope.h"
+#include "host/config/project_policy.h"
+#include "host/git/git.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 struct trust_flags {
     bool revoke;

@@ -1,8 +1,8 @@
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 static const struct option_spec options[] = {
     { "json", OPTION_FLAG, 0, NULL, "print JSON" },

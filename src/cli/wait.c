@@ -1,9 +1,9 @@
-#include "base/options.h"
-#include "base/say.h"
 #include "cli/find_box.h"
 #include "cli/find_log.h"
 #include "cli/verbs.h"
-#include "control/job.h"
+#include "host/control/job.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
 
 static int note_exit_code(void *code, json_t *record, struct error *err)
 {

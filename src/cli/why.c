@@ -1,11 +1,11 @@
-#include "base/say.h"
-#include "base/text.h"
-#include "cli/policy_scope.h"
 #include "cli/verbs.h"
-#include "policy/address.h"
-#include "policy/decide.h"
-#include "policy/host.h"
-#include "store/policy_sources.h"
+#include "host/config/policy_scope.h"
+#include "host/config/policy_sources.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/policy/address.h"
+#include "lib/policy/decide.h"
+#include "lib/policy/host.h"
 
 #include <ctype.h>
 

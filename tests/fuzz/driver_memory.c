@@ -3,9 +3,9 @@
  * rest. The linker routes our own allocations here, and a hook routes libevent's. */
 #include "fuzz.h"
 
-#include "base/json.h"
-#include "base/options.h"
-#include "base/spawn.h"
+#include "lib/base/json.h"
+#include "lib/base/options.h"
+#include "lib/base/spawn.h"
 
 #include <event2/event.h>
 #include <stdarg.h>

@@ -3,8 +3,8 @@
  * (driver_memory.c). */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

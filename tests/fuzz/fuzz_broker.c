@@ -3,9 +3,9 @@
 #include "peer.h"
 #include "peer_policy.h"
 
-#include "base/fd.h"
-#include "broker/exchange.h"
-#include "policy/decide.h"
+#include "confined/broker/exchange.h"
+#include "lib/base/fd.h"
+#include "lib/policy/decide.h"
 
 int __wrap_find_route(struct exchange *exchange);
 

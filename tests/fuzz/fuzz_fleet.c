@@ -1,12 +1,12 @@
 /* What a submitter reads from a node, and from Nomad, which lies between them. */
 #include "scratch.h"
 
-#include "base/fd.h"
-#include "fleet/channel.h"
-#include "fleet/node_record.h"
-#include "fleet/nomad_frames.h"
-#include "fleet/tree.h"
-#include "store/audit_chain.h"
+#include "confined/mirror/tree.h"
+#include "host/audit/audit_chain.h"
+#include "lib/base/fd.h"
+#include "services/fleet/channel.h"
+#include "services/fleet/node_record.h"
+#include "services/fleet/nomad_frames.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>

@@ -1,11 +1,11 @@
 #include "fuzz.h"
 
-#include "http/body.h"
-#include "http/credential.h"
-#include "http/git_push.h"
-#include "http/hello.h"
-#include "http/http2.h"
-#include "http/websocket.h"
+#include "lib/http/body.h"
+#include "lib/http/credential.h"
+#include "lib/http/git_push.h"
+#include "lib/http/hello.h"
+#include "lib/http/http2.h"
+#include "lib/http/websocket.h"
 
 #define AUTO_HEAD AUTO(http_head_free)
 #define SECRET "sk-sk-real"

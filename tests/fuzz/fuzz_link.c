@@ -1,10 +1,10 @@
 #include "peer.h"
 
-#include "base/fd.h"
-#include "init/dns.h"
-#include "link/egress.h"
-#include "link/request.h"
-#include "wire/parcel.h"
+#include "box/dns.h"
+#include "lib/base/fd.h"
+#include "lib/link/egress.h"
+#include "lib/link/request.h"
+#include "lib/wire/large_message.h"
 
 #include <sys/socket.h>
 

@@ -4,11 +4,11 @@
 #include "peer_policy.h"
 #include "scratch.h"
 
-#include "base/say.h"
-#include "link/request.h"
-#include "monitor/egress_internal.h"
-#include "monitor/internal.h"
-#include "monitor/pem.h"
+#include "host/monitor/egress_internal.h"
+#include "host/monitor/internal.h"
+#include "host/monitor/pem.h"
+#include "lib/base/say.h"
+#include "lib/link/request.h"
 
 /* One line for each record and each stop. */
 static struct buf *story;

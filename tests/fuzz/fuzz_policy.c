@@ -1,12 +1,12 @@
 #include "fuzz.h"
 
-#include "policy/address.h"
-#include "policy/decide.h"
-#include "policy/host.h"
-#include "policy/import_srt.h"
-#include "policy/learn.h"
-#include "policy/merge.h"
-#include "policy/render.h"
+#include "lib/policy/address.h"
+#include "lib/policy/decide.h"
+#include "lib/policy/host.h"
+#include "lib/policy/import_srt.h"
+#include "lib/policy/learn.h"
+#include "lib/policy/merge.h"
+#include "lib/policy/render.h"
 
 #include <arpa/inet.h>
 

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "scan/formats.h"
-#include "scan/report.h"
+#include "confined/scan/formats.h"
+#include "confined/scan/report.h"
 
 /* Every file that the input names holds what follows the input's first NUL. */
 static struct seed named_file;

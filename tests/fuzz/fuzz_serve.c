@@ -1,8 +1,8 @@
 /* What a client of `cordon serve` says, beyond what libmicrohttpd and Jansson read for us. */
 #include "scratch.h"
 
-#include "serve/fields.h"
-#include "serve/narrow.h"
+#include "services/serve/fields.h"
+#include "services/serve/narrow.h"
 
 #define PIDS 100
 

@@ -1,10 +1,10 @@
 #include "scratch.h"
 
-#include "store/login.h"
-#include "store/output_log.h"
-#include "store/receipt.h"
-#include "store/secret_text.h"
-#include "store/vault_file.h"
+#include "host/audit/receipt.h"
+#include "host/state/output_log.h"
+#include "host/vault/login.h"
+#include "host/vault/secret_text.h"
+#include "host/vault/vault_file.h"
 
 #include <sodium.h>
 #include <sys/mman.h>

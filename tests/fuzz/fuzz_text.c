@@ -1,14 +1,14 @@
 #include "cli/init_go.h"
 #include "fuzz.h"
 
-#include "base/json.h"
-#include "base/path.h"
-#include "base/units.h"
-#include "control/terminal_filter.h"
-#include "fleet/tasks.h"
-#include "mcp/mcp.h"
-#include "serve/connect.h"
-#include "serve/exchange.h"
+#include "host/control/terminal_filter.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/units.h"
+#include "lib/mcp/mcp.h"
+#include "services/fleet/tasks.h"
+#include "services/serve/e2b/connect.h"
+#include "services/serve/exchange.h"
 
 static bool is_control(uint32_t point)
 {

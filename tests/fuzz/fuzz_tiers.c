@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "init/wasi_module.h"
-#include "link/mirror.h"
+#include "box/wasi_module.h"
+#include "lib/link/mirror.h"
 
 static int mirror_record(const char *bytes, size_t len, struct buf *result)
 {

@@ -1,12 +1,12 @@
 #include "scratch.h"
 
-#include "policy/credentials.h"
-#include "policy/patterns.h"
-#include "workspace/git.h"
-#include "workspace/git_config.h"
-#include "workspace/git_formats.h"
-#include "workspace/hazards.h"
-#include "workspace/history.h"
+#include "host/diff/hazards.h"
+#include "host/git/git.h"
+#include "host/git/git_config.h"
+#include "host/git/git_formats.h"
+#include "host/state/history.h"
+#include "lib/policy/credentials.h"
+#include "lib/policy/patterns.h"
 
 /* The list in cordon-changes' answer, in the base and in a journal. */
 static int change_list(const char *bytes, size_t len, struct buf *result)

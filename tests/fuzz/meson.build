@@ -1,28 +1,21 @@
-peer = declare_dependency(sources: files('peer.c'), dependencies: wire)
+peer = declare_dependency(sources: files('peer.c'))
 scratch = declare_dependency(sources: files('scratch.c'))
 
-# fuzz_GROUP.c, and what it links. The file itself stands in for what is wrapped.
+# fuzz_GROUP.c, and what it links beside lib/ and host/. The file itself
+# stands in for what is wrapped.
 fuzz_groups = {
-  'broker': [peer, confine, libsodium, policy, threads, worker,
-    declare_dependency(sources: broker_parts, link_args: '-Wl,--wrap=find_route')],
-  'fleet': [scratch, mirror, workspace, declare_dependency(link_args: '-Wl,--wrap=audit_record',
-    sources: files('../../src/fleet/channel.c', '../../src/fleet/node_record.c',
-      '../../src/fleet/nomad_frames.c', '../../src/fleet/tree_read.c',
-      '../../src/fleet/tree_write.c'))],
-  'http': [http],
-  'link': [peer, declare_dependency(sources: files('../../src/init/dns.c'))],
-  'monitor': [peer, scratch, monitor, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
-  'policy': [policy],
-  'scan': [scan],
-  'serve': [scratch, store,
-    declare_dependency(sources: files('../../src/serve/fields.c', '../../src/serve/narrow.c'))],
-  'store': [scratch, store],
-  'text': [control, mcp, libmicrohttpd,
-    declare_dependency(sources: files('../../src/serve/connect.c', '../../src/fleet/tasks.c',
-      '../../src/cli/init_go.c'))],
-  'tiers': [link, declare_dependency(
-    sources: files('../../src/init/wasi_module.c', '../../src/init/wasm_code.c'))],
-  'workspace': [scratch, workspace],
+  'broker': [peer, broker_parts, declare_dependency(link_args: '-Wl,--wrap=find_route')],
+  'fleet': [scratch, fleet_parts, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
+  'http': [],
+  'link': [peer, init_parts],
+  'monitor': [peer, scratch, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
+  'policy': [],
+  'scan': [scan_parts],
+  'serve': [scratch, serve_parts],
+  'store': [scratch],
+  'text': [cli_parts, fleet_parts, serve_parts],
+  'tiers': [init_parts],
+  'workspace': [scratch, changes_parts],
 }
 
 wrapped = []
@@ -33,7 +26,7 @@ endforeach
 fuzzers = []
 foreach group, dependencies : fuzz_groups
   source = 'fuzz_' + group + '.c'
-  dependencies += [jansson, libevent]
+  dependencies += [host]
   test('memory_' + group, executable('memory_' + group, source, 'driver_memory.c',
     dependencies: dependencies, link_args: wrapped, build_by_default: false), timeout: 300)
   # These link only in the build that scripts/fuzz makes.

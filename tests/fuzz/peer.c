@@ -1,6 +1,6 @@
 #include "peer.h"
 
-#include "base/fd.h"
+#include "lib/base/fd.h"
 
 #include <signal.h>
 

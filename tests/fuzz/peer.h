@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "wire/link.h"
+#include "lib/wire/link.h"
 
 #define NEXT "\376"
 /* For a stream: what follows is sent on it. */

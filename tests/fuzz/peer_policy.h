@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 
 static inline void peer_policy(struct policy *policy)
 {

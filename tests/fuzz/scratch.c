@@ -1,7 +1,7 @@
 #include "scratch.h"
 
-#include "base/fd.h"
-#include "base/path.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
 
 #include <sodium.h>
 

@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "base/file.h"
 #include "fuzz.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/file.h"
 
 const struct state *scratch_state(void);
 /* Makes NAME, in that folder, hold these bytes. */

@@ -10,7 +10,7 @@ export default [
   { rules: { eqeqeq: "error", "no-eval": "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
   {
-    files: ["src/serve/console/*.js"],
+    files: ["src/services/serve/console/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "max-lines-per-function": ["error", 60],

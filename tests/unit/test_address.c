@@ -1,8 +1,8 @@
 /* Special addresses are tested here, as text, and never by dialling them. */
 #include "unit.h"
 
-#include "base/cleanup.h"
-#include "policy/address.h"
+#include "lib/base/cleanup.h"
+#include "lib/policy/address.h"
 
 #include <string.h>
 

@@ -1,17 +1,18 @@
 #include "unit.h"
 
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "store/audit.h"
-#include "store/audit_read.h"
+#include "host/audit/audit.h"
+#include "host/audit/audit_read.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-/* Format 1 under a key of 32 bytes of 1, worked out from docs/audit.md. It must verify for ever. */
+/* Format 1 under a key of 32 bytes of 1, worked out from docs/reference/audit.md. It must verify
+ * for ever. */
 static const char released_first[] =
     "{\"seq\":1,\"time\":\"2026-01-01T00:00:00.000Z\",\"event\":\"start\",\"source\":\"host\","
     "\"mac\":\"1305dc47175e45ece72079218931d787fa4d6adacd1cbef099c7361e8a011e2f\"}\n";

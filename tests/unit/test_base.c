@@ -1,12 +1,12 @@
 #include "unit.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/options.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "base/tree_walk.h"
-#include "base/units.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/options.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/tree_walk.h"
+#include "lib/base/units.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/fd.h"
-#include "fleet/channel.h"
+#include "lib/base/fd.h"
+#include "services/fleet/channel.h"
 
 #include <pthread.h>
 

@@ -1,11 +1,11 @@
 #include "unit.h"
 
-#include "base/text.h"
-#include "http/body.h"
-#include "http/credential.h"
-#include "http/git_push.h"
-#include "http/hello.h"
-#include "http/http2.h"
+#include "lib/base/text.h"
+#include "lib/http/body.h"
+#include "lib/http/credential.h"
+#include "lib/http/git_push.h"
+#include "lib/http/hello.h"
+#include "lib/http/http2.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/fd.h"
-#include "wire/link.h"
+#include "lib/base/fd.h"
+#include "lib/wire/link.h"
 
 #include <signal.h>
 

@@ -1,8 +1,8 @@
 /* What a hostile guest can make of the records that carry its changes. */
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "mirror/writer.h"
+#include "confined/mirror/writer.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "unit.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "base/text.h"
-#include "policy/decide.h"
-#include "policy/host.h"
-#include "policy/merge.h"
+#include "lib/base/text.h"
+#include "lib/policy/decide.h"
+#include "lib/policy/host.h"
+#include "lib/policy/merge.h"
 
 #define AUTO_POLICY AUTO(policy_free)
 

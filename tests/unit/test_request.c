@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "base/text.h"
-#include "link/request.h"
-#include "mcp/mcp.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/text.h"
+#include "lib/link/request.h"
+#include "lib/mcp/mcp.h"
 
 static void a_request_is_read_only_when_whole_and_well_formed(void **unused)
 {

@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "base/text.h"
-#include "scan/formats.h"
-#include "scan/report.h"
+#include "confined/scan/formats.h"
+#include "confined/scan/report.h"
+#include "lib/base/text.h"
 
 static const char *const samples[] = {
     "x: &a {read_only: true, cap_add: [ALL]}\nservices:\n  a:\n    <<: [*a]\n    extends: b\n"

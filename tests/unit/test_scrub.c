@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "base/reader.h"
-#include "base/text.h"
-#include "http/websocket.h"
+#include "lib/base/reader.h"
+#include "lib/base/text.h"
+#include "lib/http/websocket.h"
 
 #define SEED 20261225
 #define ROUNDS 300

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "control/terminal_filter.h"
+#include "host/control/terminal_filter.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include "unit.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "policy/policy.h"
-#include "store/login.h"
-#include "store/secret_command.h"
-#include "store/vault.h"
+#include "host/vault/login.h"
+#include "host/vault/secret_command.h"
+#include "host/vault/vault.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/policy/policy.h"
 
 #include <sodium.h>
 #include <stdio.h>

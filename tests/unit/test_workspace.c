@@ -1,10 +1,10 @@
 #include "unit.h"
 
-#include "base/text.h"
-#include "policy/patterns.h"
-#include "workspace/apply.h"
-#include "workspace/git_config.h"
-#include "workspace/hazards.h"
+#include "host/apply/apply.h"
+#include "host/diff/hazards.h"
+#include "host/git/git_config.h"
+#include "lib/base/text.h"
+#include "lib/policy/patterns.h"
 
 static bool matches(const char *rules, const char *path, bool is_folder)
 {

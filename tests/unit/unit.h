@@ -8,5 +8,5 @@
 
 #include <cmocka.h>
 
-/* base/error.h has its own. */
+/* lib/base/error.h has its own. */
 #undef fail

@@ -1,10 +1,10 @@
-#include "cli/pager.h"
+#include "cli/ui/pager.h"
 
-#include "base/fd.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/strlist.h"
-#include "base/text.h"
+#include "lib/base/fd.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/strlist.h"
+#include "lib/base/text.h"
 
 #include <poll.h>
 #include <signal.h>

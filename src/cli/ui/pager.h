@@ -1,7 +1,7 @@
 /* Long output on a terminal. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdio.h>
 #include <sys/types.h>

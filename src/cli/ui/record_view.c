@@ -1,8 +1,8 @@
-#include "cli/record_view.h"
+#include "cli/ui/record_view.h"
 
-#include "base/text.h"
-#include "policy/host.h"
-#include "store/audit_read.h"
+#include "host/audit/audit_read.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
 
 #include <time.h>
 

@@ -1,7 +1,7 @@
 /* How an audit record is shown to a person, by `audit` and by `watch`. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* Appends the event and what it says, escaped, with no newline. */
 int record_view(const json_t *record, struct buf *out);

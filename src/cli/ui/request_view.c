@@ -1,7 +1,7 @@
-#include "cli/request_view.h"
+#include "cli/ui/request_view.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <sys/ioctl.h>
 #include <sys/param.h>

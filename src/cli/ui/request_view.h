@@ -1,7 +1,7 @@
 /* How a held request is shown to a person, by `pending` and by `watch`. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 /* The size of the terminal on FD; zero if it is none. */
 struct window {

@@ -1,8 +1,8 @@
-#include "cli/secret_input.h"
+#include "cli/ui/secret_input.h"
 
-#include "base/fd.h"
-#include "store/locked.h"
-#include "store/secret_text.h"
+#include "host/vault/locked.h"
+#include "host/vault/secret_text.h"
+#include "lib/base/fd.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Reading a secret's value from standard input. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 /* On a terminal it asks for one line, with no echo. VALUE becomes a locked buffer. */
 int secret_input_read(const char *name, struct buf *value, struct error *err);

@@ -1,10 +1,10 @@
-#include "cli/watch_prompt.h"
+#include "cli/ui/watch_prompt.h"
 
-#include "base/say.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "cli/request_view.h"
-#include "control/requests.h"
+#include "cli/ui/request_view.h"
+#include "host/control/requests.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <termios.h>
 

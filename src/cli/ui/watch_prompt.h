@@ -6,8 +6,8 @@
  * - If it goes without an answer from this keyboard, the next one waits for Enter. */
 #pragma once
 
-#include "base/json.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/json.h"
 
 struct prompt {
     const struct state *state;

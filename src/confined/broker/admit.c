@@ -1,10 +1,10 @@
 /* Whether an exchange may go on. Until it may, no name is resolved and no byte is sent. */
-#include "base/text.h"
-#include "broker/exchange.h"
-#include "broker/pool.h"
-#include "http/credential.h"
-#include "http/git_push.h"
-#include "policy/decide.h"
+#include "confined/broker/exchange.h"
+#include "confined/broker/pool.h"
+#include "lib/base/text.h"
+#include "lib/http/credential.h"
+#include "lib/http/git_push.h"
+#include "lib/policy/decide.h"
 
 static bool has_rule_for(const struct policy *policy, const struct authority *place)
 {

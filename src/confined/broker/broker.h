@@ -1,9 +1,9 @@
 /* What all of the broker's exchanges share. */
 #pragma once
 
-#include "policy/host.h"
-#include "policy/policy.h"
-#include "wire/worker.h"
+#include "lib/policy/host.h"
+#include "lib/policy/policy.h"
+#include "lib/wire/worker.h"
 
 #include <sys/queue.h>
 

@@ -1,6 +1,6 @@
 /* The `requests` and `upload` limits. */
-#include "base/units.h"
-#include "broker/exchange.h"
+#include "confined/broker/exchange.h"
+#include "lib/base/units.h"
 
 #include <inttypes.h>
 #include <string.h>

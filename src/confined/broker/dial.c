@@ -1,6 +1,6 @@
-#include "broker/dial.h"
+#include "confined/broker/dial.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

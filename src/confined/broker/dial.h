@@ -1,7 +1,7 @@
 /* Connects to the first of a name's addresses that answers, racing IPv4 and IPv6. */
 #pragma once
 
-#include "broker/resolve.h"
+#include "confined/broker/resolve.h"
 
 struct dial;
 

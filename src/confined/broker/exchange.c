@@ -1,7 +1,7 @@
-#include "broker/exchange.h"
+#include "confined/broker/exchange.h"
 
-#include "base/text.h"
-#include "policy/decide.h"
+#include "lib/base/text.h"
+#include "lib/policy/decide.h"
 
 #include <sodium.h>
 

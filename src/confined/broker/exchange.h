@@ -6,12 +6,12 @@
  * or, from any of them, to refusal.c. */
 #pragma once
 
-#include "broker/broker.h"
-#include "broker/dial.h"
-#include "broker/secrets.h"
-#include "http/websocket.h"
-#include "link/egress.h"
-#include "wire/http_stream.h"
+#include "confined/broker/broker.h"
+#include "confined/broker/dial.h"
+#include "confined/broker/secrets.h"
+#include "lib/http/websocket.h"
+#include "lib/link/egress.h"
+#include "lib/wire/http_stream.h"
 
 struct exchange;
 

@@ -1,11 +1,11 @@
 /* cordon-broker: checks each request against the policy, swaps in the secret, resolves, dials, and
  * scrubs the replies. It trusts the monitor, and neither the gate nor any server. */
-#include "base/path.h"
-#include "broker/exchange.h"
-#include "broker/trust.h"
-#include "confine/self.h"
-#include "wire/parcel.h"
-#include "wire/tls_stream.h"
+#include "confined/broker/exchange.h"
+#include "confined/broker/trust.h"
+#include "lib/base/path.h"
+#include "lib/confine/self.h"
+#include "lib/wire/large_message.h"
+#include "lib/wire/tls_stream.h"
 
 #include <sodium.h>
 

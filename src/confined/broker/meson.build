@@ -1,4 +1,4 @@
-broker_parts = files(
+sources = files(
   'admit.c',
   'budget.c',
   'dial.c',
@@ -13,4 +13,8 @@ broker_parts = files(
   'settings.c',
   'trust.c',
 )
-broker_sources = broker_parts + files('main.c')
+broker_parts = declare_dependency(
+  link_with: static_library('broker', sources, dependencies: headers),
+  dependencies: [lib, jansson, libevent, libsodium, openssl, threads],
+)
+programs += {'cordon-broker': {'sources': files('main.c'), 'dependencies': broker_parts}}

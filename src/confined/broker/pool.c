@@ -1,6 +1,6 @@
-#include "broker/pool.h"
+#include "confined/broker/pool.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/queue.h>
 

@@ -1,7 +1,7 @@
 /* Connections to servers that are idle, and can carry another request. */
 #pragma once
 
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 /* Takes STREAM. KEY says all that a request must share with the last to use it. */
 void pool_put(const char *key, struct stream *stream);

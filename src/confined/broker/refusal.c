@@ -1,6 +1,6 @@
 /* The replies that Cordon itself gives. Each is on record before the client has it. */
-#include "base/text.h"
-#include "broker/exchange.h"
+#include "confined/broker/exchange.h"
+#include "lib/base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What comes back from the server. */
-#include "base/text.h"
-#include "broker/exchange.h"
-#include "broker/pool.h"
+#include "confined/broker/exchange.h"
+#include "confined/broker/pool.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 /* Writes the request afresh from its checked fields, so that there is nothing to smuggle. */
-#include "base/text.h"
-#include "broker/exchange.h"
-#include "http/credential.h"
-#include "wire/tls_stream.h"
+#include "confined/broker/exchange.h"
+#include "lib/base/text.h"
+#include "lib/http/credential.h"
+#include "lib/wire/tls_stream.h"
 
 #include <inttypes.h>
 #include <sodium.h>

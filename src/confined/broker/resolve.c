@@ -1,7 +1,7 @@
-#include "broker/resolve.h"
+#include "confined/broker/resolve.h"
 
-#include "base/fd.h"
-#include "base/text.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
 
 #include <ifaddrs.h>
 #include <netdb.h>

@@ -1,9 +1,9 @@
 /* Names to addresses, in threads, so that a slow name server holds up nothing else. */
 #pragma once
 
-#include "base/error.h"
-#include "policy/address.h"
-#include "policy/host.h"
+#include "lib/base/error.h"
+#include "lib/policy/address.h"
+#include "lib/policy/host.h"
 
 #include <event2/event.h>
 #include <sys/queue.h>

@@ -1,9 +1,9 @@
 /* From a reviewed exchange to a connection that is ready for it. */
-#include "base/text.h"
-#include "broker/exchange.h"
-#include "broker/pool.h"
-#include "broker/trust.h"
-#include "wire/tls_stream.h"
+#include "confined/broker/exchange.h"
+#include "confined/broker/pool.h"
+#include "confined/broker/trust.h"
+#include "lib/base/text.h"
+#include "lib/wire/tls_stream.h"
 
 /* For all of connecting: TCP, the proxy and TLS. */
 #define CONNECT_PATIENCE_MS 30000

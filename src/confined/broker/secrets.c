@@ -1,7 +1,7 @@
-#include "broker/secrets.h"
+#include "confined/broker/secrets.h"
 
-#include "base/strlist.h"
-#include "base/text.h"
+#include "lib/base/strlist.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <sodium.h>

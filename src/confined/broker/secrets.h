@@ -1,8 +1,8 @@
 /* The values that the monitor has handed over, in locked memory. */
 #pragma once
 
-#include "base/error.h"
-#include "http/scrub.h"
+#include "lib/base/error.h"
+#include "lib/http/scrub.h"
 
 struct secret;
 

@@ -1,8 +1,8 @@
-#include "base/text.h"
-#include "broker/broker.h"
-#include "broker/secrets.h"
-#include "broker/trust.h"
-#include "http/head.h"
+#include "confined/broker/broker.h"
+#include "confined/broker/secrets.h"
+#include "confined/broker/trust.h"
+#include "lib/base/text.h"
+#include "lib/http/head.h"
 
 #include <sodium.h>
 

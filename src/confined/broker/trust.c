@@ -1,7 +1,7 @@
-#include "broker/trust.h"
+#include "confined/broker/trust.h"
 
-#include "base/file.h"
-#include "wire/tls_stream.h"
+#include "lib/base/file.h"
+#include "lib/wire/tls_stream.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>

@@ -1,8 +1,8 @@
 /* The roots by which servers' certificates are checked. */
 #pragma once
 
-#include "base/error.h"
-#include "policy/host.h"
+#include "lib/base/error.h"
+#include "lib/policy/host.h"
 
 #include <openssl/ssl.h>
 

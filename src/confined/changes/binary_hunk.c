@@ -1,6 +1,6 @@
 /* Turns standard input into the lines of a binary patch: deflated, then in git's base 85. */
-#include "base/fd.h"
-#include "workspace/changes/walk.h"
+#include "confined/changes/walk.h"
+#include "lib/base/fd.h"
 
 #include <sys/param.h>
 #include <zlib.h>

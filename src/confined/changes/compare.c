@@ -1,5 +1,5 @@
 /* One file of the box against its base. */
-#include "workspace/changes/walk.h"
+#include "confined/changes/walk.h"
 
 int walk_fail(const struct walk *walk, int code)
 {

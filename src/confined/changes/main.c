@@ -1,9 +1,9 @@
 /* cordon-changes: reads what a box left, and says how it differs from the base. */
-#include "base/fd.h"
-#include "base/text.h"
-#include "confine/self.h"
-#include "workspace/changes/walk.h"
-#include "workspace/stored.h"
+#include "confined/changes/walk.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/changeset/stored.h"
+#include "lib/confine/self.h"
 
 #include <sodium.h>
 

@@ -1,7 +1,7 @@
-#include "workspace/changes/walk.h"
+#include "confined/changes/walk.h"
 
-#include "base/text.h"
-#include "workspace/listing.h"
+#include "lib/base/listing.h"
+#include "lib/base/text.h"
 
 #include <sys/xattr.h>
 

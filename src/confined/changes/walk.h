@@ -1,10 +1,10 @@
 /* The inside of cordon-changes: a walk of the box's tree against the base. */
 #pragma once
 
-#include "policy/patterns.h"
-#include "workspace/history.h"
-#include "workspace/layers.h"
-#include "workspace/survey.h"
+#include "host/diff/change_scan.h"
+#include "host/snapshot/layers.h"
+#include "host/state/history.h"
+#include "lib/policy/patterns.h"
 
 #include <limits.h>
 

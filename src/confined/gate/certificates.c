@@ -1,8 +1,8 @@
-#include "gate/certificates.h"
+#include "confined/gate/certificates.h"
 
-#include "base/text.h"
-#include "policy/host.h"
-#include "wire/tls_stream.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
+#include "lib/wire/tls_stream.h"
 
 #include <openssl/x509v3.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* The CA that only this box trusts. Its key lives and dies with the gate. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #include <openssl/ssl.h>
 

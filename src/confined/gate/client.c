@@ -1,7 +1,7 @@
-#include "gate/client.h"
+#include "confined/gate/client.h"
 
-#include "base/text.h"
-#include "wire/relay.h"
+#include "lib/base/text.h"
+#include "lib/wire/relay.h"
 
 /* A client that has closed its side has most likely gone, and under TLS it is taken to have. But a
  * script that pipes a request into a plain socket still waits for the reply. */

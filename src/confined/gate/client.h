@@ -2,10 +2,10 @@
  * it speaks, and requests.c carries its HTTP. loopback.c takes those that stay in the box. */
 #pragma once
 
-#include "link/egress.h"
-#include "policy/host.h"
-#include "wire/http_stream.h"
-#include "wire/link.h"
+#include "lib/link/egress.h"
+#include "lib/policy/host.h"
+#include "lib/wire/http_stream.h"
+#include "lib/wire/link.h"
 
 /* Seconds without a byte, after which a connection is given up. */
 #define PATIENCE_UNLISTED 5

@@ -1,10 +1,10 @@
 /* A loopback address means the box itself, but no value of no_proxy tells every client so. The gate
  * therefore hands such a connection back to init, which dials inside the box. If no server is
  * there, the request goes to the broker like any other, to be refused and recorded. */
-#include "base/text.h"
-#include "gate/client.h"
-#include "link/network.h"
-#include "policy/address.h"
+#include "confined/gate/client.h"
+#include "lib/base/text.h"
+#include "lib/link/network.h"
+#include "lib/policy/address.h"
 
 static bool is_connect(const struct http_head *head)
 {

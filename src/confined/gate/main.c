@@ -1,10 +1,10 @@
 /* cordon-gate: ends the box's TLS and parses its HTTP. It has nothing to lose: no file, no socket
  * but its three links, no secret and no say in the policy. */
-#include "confine/self.h"
-#include "gate/certificates.h"
-#include "gate/client.h"
-#include "wire/tls_stream.h"
-#include "wire/worker.h"
+#include "confined/gate/certificates.h"
+#include "confined/gate/client.h"
+#include "lib/confine/self.h"
+#include "lib/wire/tls_stream.h"
+#include "lib/wire/worker.h"
 
 static struct gate_links links;
 

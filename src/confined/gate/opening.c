@@ -1,10 +1,10 @@
 /* From a known destination to a tunnel, or to the first request. */
-#include "base/text.h"
-#include "gate/certificates.h"
-#include "gate/client.h"
-#include "http/hello.h"
-#include "http/http2.h"
-#include "wire/tls_stream.h"
+#include "confined/gate/certificates.h"
+#include "confined/gate/client.h"
+#include "lib/base/text.h"
+#include "lib/http/hello.h"
+#include "lib/http/http2.h"
+#include "lib/wire/tls_stream.h"
 
 static client_step sniff, await_route;
 

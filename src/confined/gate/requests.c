@@ -1,8 +1,8 @@
 /* A connection's requests, one at a time: each becomes an exchange with the broker. */
-#include "base/text.h"
-#include "gate/client.h"
-#include "http/http2.h"
-#include "policy/policy.h"
+#include "confined/gate/client.h"
+#include "lib/base/text.h"
+#include "lib/http/http2.h"
+#include "lib/policy/policy.h"
 
 #include <sys/param.h>
 

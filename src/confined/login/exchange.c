@@ -1,12 +1,12 @@
-#include "login/exchange.h"
+#include "confined/login/exchange.h"
 
-#include "base/fd.h"
-#include "base/json.h"
-#include "confine/self.h"
-#include "login/request.h"
-#include "store/box.h"
-#include "store/locked.h"
-#include "store/vault.h"
+#include "confined/login/request.h"
+#include "host/state/box.h"
+#include "host/vault/locked.h"
+#include "host/vault/vault.h"
+#include "lib/base/fd.h"
+#include "lib/base/json.h"
+#include "lib/confine/self.h"
 
 #include <signal.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * and is handed one connected socket and one refresh token. */
 #pragma once
 
-#include "login/route.h"
+#include "confined/login/route.h"
 
 /* What a token endpoint gave. A token is "" if there was none. */
 struct tokens {

@@ -1,13 +1,13 @@
 /* cordon-login PROFILE: renews that login in the vault, if it is due. Only `cordon` runs it. The
  * reason for a failure goes to standard output. */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/options.h"
-#include "base/text.h"
-#include "confine/identity.h"
-#include "login/exchange.h"
-#include "store/secret_text.h"
-#include "store/vault_file.h"
+#include "confined/login/exchange.h"
+#include "host/vault/secret_text.h"
+#include "host/vault/vault_file.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/options.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
 
 #include <signal.h>
 #include <sodium.h>

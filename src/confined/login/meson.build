@@ -1,6 +1,10 @@
-login_sources = files(
+sources = files(
   'exchange.c',
-  'main.c',
   'request.c',
   'route.c',
 )
+login_parts = declare_dependency(
+  link_with: static_library('login', sources, dependencies: headers),
+  dependencies: [host, libcurl],
+)
+programs += {'cordon-login': {'sources': files('main.c'), 'dependencies': login_parts}}

@@ -1,6 +1,6 @@
-#include "login/request.h"
+#include "confined/login/request.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <curl/curl.h>
 #include <time.h>

@@ -1,8 +1,8 @@
 /* One OAuth refresh request, with libcurl. */
 #pragma once
 
-#include "base/json.h"
-#include "login/route.h"
+#include "confined/login/route.h"
+#include "lib/base/json.h"
 
 #define REQUEST_TIME_LIMIT_S 30
 #define REPLY_MAX (64 * KIB)

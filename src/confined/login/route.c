@@ -1,7 +1,7 @@
-#include "login/route.h"
+#include "confined/login/route.h"
 
-#include "base/fd.h"
-#include "base/file.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
 
 #include <curl/curl.h>
 #include <netdb.h>

@@ -1,9 +1,9 @@
 /* The way to a token endpoint, by the policy's `hosts`, `proxy` and `ca`. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
-#include "store/login.h"
+#include "host/vault/login.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #define ROUTE_TIME_LIMIT_S 10
 

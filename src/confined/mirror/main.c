@@ -1,11 +1,11 @@
 /* cordon-mirror: writes what a guest says it changed into the box's own folders. The vm tier starts
  * it in a box of the process tier, where those folders are all that it can write. It answers each
  * round that was asked for with one byte. */
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "link/control.h"
-#include "mirror/writer.h"
+#include "confined/mirror/writer.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/link/control.h"
 
 #include <stdio.h>
 #include <string.h>

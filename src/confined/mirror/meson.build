@@ -1,5 +1,11 @@
-mirror = declare_dependency(
-  link_with: static_library('mirror', files('writer.c'), dependencies: link),
-  dependencies: link,
+sources = files(
+  'tree.c',
+  'tree_read.c',
+  'tree_write.c',
+  'writer.c',
 )
-mirror_sources = files('main.c')
+mirror_parts = declare_dependency(
+  link_with: static_library('mirror', sources, dependencies: headers),
+  dependencies: [lib],
+)
+programs += {'cordon-mirror': {'sources': files('main.c'), 'dependencies': mirror_parts}}

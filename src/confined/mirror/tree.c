@@ -1,10 +1,10 @@
-#include "fleet/tree.h"
+#include "confined/mirror/tree.h"
 
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "confine/self.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/confine/self.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
-/* A folder as a file of the records in link/mirror.h. Either may be hostile, so each step is done
- * by a confined cordon-fleet that holds no key, and that root runs as UID. */
+/* A folder as a file of the records in lib/link/mirror.h. Either may be hostile, so each step is
+ * done by a confined cordon-fleet that holds no key, and that root runs as UID. */
 #pragma once
 
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #define FLEET_PROGRAM "cordon-fleet"
 #define TREE_SIZE_MAX ((uint64_t)16 * 1024 * MIB)

@@ -1,7 +1,7 @@
 /* The loop behind tree_unpack. */
-#include "base/fd.h"
-#include "fleet/tree.h"
-#include "mirror/writer.h"
+#include "confined/mirror/tree.h"
+#include "confined/mirror/writer.h"
+#include "lib/base/fd.h"
 
 #include <sodium.h>
 #include <stdio.h>

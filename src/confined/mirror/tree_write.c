@@ -1,10 +1,10 @@
 /* The walk behind tree_pack. It compares contents, as a box can forge times. */
-#include "base/fd.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "fleet/tree.h"
-#include "link/mirror.h"
-#include "workspace/listing.h"
+#include "confined/mirror/tree.h"
+#include "lib/base/fd.h"
+#include "lib/base/listing.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/link/mirror.h"
 
 #include <limits.h>
 #include <sys/param.h>

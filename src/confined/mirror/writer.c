@@ -1,8 +1,8 @@
-#include "mirror/writer.h"
+#include "confined/mirror/writer.h"
 
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

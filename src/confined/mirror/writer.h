@@ -2,7 +2,7 @@
  * replaced only once all of it has arrived. */
 #pragma once
 
-#include "link/mirror.h"
+#include "lib/link/mirror.h"
 
 struct writer {
     int (*open_root)(uint64_t number);

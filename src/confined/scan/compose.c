@@ -1,10 +1,10 @@
 /* Compose files. A project is a stack of files, and each service is built up through them all. */
-#include "base/path.h"
-#include "base/text.h"
-#include "scan/engine.h"
-#include "scan/formats.h"
-#include "scan/source.h"
-#include "scan/variables.h"
+#include "confined/scan/engine.h"
+#include "confined/scan/formats.h"
+#include "confined/scan/source.h"
+#include "confined/scan/variables.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define LAYER_LIMIT 16
 #define CHAIN_LIMIT 16 /* of `extends`, and of `include` */

@@ -1,8 +1,8 @@
 /* devcontainer.json, whose properties are so many `docker run` flags. */
-#include "base/text.h"
-#include "scan/engine.h"
-#include "scan/formats.h"
-#include "scan/variables.h"
+#include "confined/scan/engine.h"
+#include "confined/scan/formats.h"
+#include "confined/scan/variables.h"
+#include "lib/base/text.h"
 
 /* What well-known features ask of the container. A feature's own metadata is in a registry, and
  * a scan fetches nothing. */

@@ -1,8 +1,8 @@
 /* Dockerfiles. They decide the image's user and environment, and how its build steps run. */
-#include "base/json.h"
-#include "base/text.h"
-#include "scan/formats.h"
-#include "scan/variables.h"
+#include "confined/scan/formats.h"
+#include "confined/scan/variables.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

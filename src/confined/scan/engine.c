@@ -1,6 +1,6 @@
-#include "scan/engine.h"
+#include "confined/scan/engine.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static void set_privileged(struct workload *workload, const struct node *value)
 {

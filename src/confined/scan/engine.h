@@ -2,7 +2,7 @@
  * spell in three ways. */
 #pragma once
 
-#include "scan/workload.h"
+#include "confined/scan/workload.h"
 
 enum spelling {
     AS_COMPOSE,

@@ -1,8 +1,8 @@
-#include "scan/formats.h"
+#include "confined/scan/formats.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "scan/source.h"
+#include "confined/scan/source.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 

@@ -1,7 +1,7 @@
 /* The formats, one reader each. A reader adds the workloads that it finds to the scan. */
 #pragma once
 
-#include "scan/workload.h"
+#include "confined/scan/workload.h"
 
 enum origin {
     NAMED_BY_USER,   /* it has to be of a known kind */

@@ -1,8 +1,8 @@
 /* What a mount of a host path gives away, judged by the path's text: the file may be meant for
  * another machine, so nothing is looked up on this one. */
-#include "base/path.h"
-#include "base/text.h"
-#include "scan/workload.h"
+#include "confined/scan/workload.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

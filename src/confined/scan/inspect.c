@@ -1,6 +1,6 @@
 /* What `docker inspect` and `podman inspect` print for a container or an image. */
-#include "scan/engine.h"
-#include "scan/formats.h"
+#include "confined/scan/engine.h"
+#include "confined/scan/formats.h"
 
 bool is_inspection(const struct node *document, bool expected)
 {

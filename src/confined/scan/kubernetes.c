@@ -1,7 +1,7 @@
 /* Kubernetes manifests. A pod spec is known by its shape, wherever it lies in an object, so the
  * built-in kinds and custom resources are read alike. */
-#include "base/text.h"
-#include "scan/formats.h"
+#include "confined/scan/formats.h"
+#include "lib/base/text.h"
 
 #define POD_KINDS                                                                            \
     "Pod PodTemplate Deployment StatefulSet DaemonSet ReplicaSet ReplicationController Job " \

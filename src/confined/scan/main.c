@@ -1,10 +1,10 @@
 /* cordon-scan, which `cordon scan` becomes. */
-#include "base/options.h"
-#include "base/say.h"
-#include "base/units.h"
-#include "scan/formats.h"
-#include "scan/report.h"
-#include "scan/search.h"
+#include "confined/scan/formats.h"
+#include "confined/scan/report.h"
+#include "confined/scan/search.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/units.h"
 
 struct scan_flags {
     const char *min_score;

@@ -1,6 +1,6 @@
 /* The ways in which Docker, Podman and Compose write a mount. */
-#include "base/text.h"
-#include "scan/engine.h"
+#include "confined/scan/engine.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Kubernetes NetworkPolicies. They add up: a pod's egress is limited if some policy selects it,
  * and none of those that may select it lets it reach every address. */
-#include "base/text.h"
-#include "scan/formats.h"
+#include "confined/scan/formats.h"
+#include "lib/base/text.h"
 
 struct egress_rule {
     struct egress_rule *next;

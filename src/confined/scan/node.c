@@ -1,6 +1,6 @@
-#include "scan/node.h"
+#include "confined/scan/node.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static const struct node *find(const struct node *map, const char *key, size_t len)
 {

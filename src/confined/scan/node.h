@@ -2,7 +2,7 @@
  * the children of its anchor. Each function takes NULL for a node that is absent. */
 #pragma once
 
-#include "scan/scan.h"
+#include "confined/scan/scan.h"
 
 #define NODE_DEPTH_LIMIT 100
 #define NODE_LIMIT 1000000

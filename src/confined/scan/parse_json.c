@@ -1,8 +1,8 @@
 /* JSON with comments and trailing commas. Jansson parses it, but keeps no lines; so a first pass,
  * which blanks what Jansson would refuse, notes the line of each key and value in their order. */
-#include "base/json.h"
-#include "base/text.h"
-#include "scan/node.h"
+#include "confined/scan/node.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #define SPACE " \t\r\n"
 

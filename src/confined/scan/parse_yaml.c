@@ -1,8 +1,8 @@
 /* YAML, from libyaml's events. Its own loader would do, but for the limits, which have to be
  * checked as the tree grows, and for merge keys. */
-#include "base/json.h"
-#include "base/text.h"
-#include "scan/node.h"
+#include "confined/scan/node.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 #include <yaml.h>

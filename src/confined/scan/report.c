@@ -1,7 +1,7 @@
-#include "scan/report.h"
+#include "confined/scan/report.h"
 
-#include "base/text.h"
-#include "scan/workload.h"
+#include "confined/scan/workload.h"
+#include "lib/base/text.h"
 
 static json_t *describe_finding(const struct workload *workload, enum rule_id id,
                                 const struct finding *finding)

@@ -1,8 +1,8 @@
 /* A finished scan, in the three forms of output. The other two are made from the first. */
 #pragma once
 
-#include "base/json.h"
-#include "scan/scan.h"
+#include "confined/scan/scan.h"
+#include "lib/base/json.h"
 
 /* {"score", "grade", "workloads", "findings"}, or NULL when memory runs out. */
 json_t *report_build(struct scan *scan);

@@ -1,7 +1,7 @@
 /* SARIF 2.1.0, with the properties that GitHub's code scanning ranks by. */
-#include "base/text.h"
-#include "scan/report.h"
-#include "scan/rules.h"
+#include "confined/scan/report.h"
+#include "confined/scan/rules.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
-#include "base/say.h"
-#include "base/text.h"
-#include "scan/report.h"
+#include "confined/scan/report.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 /* Names and paths come from the scanned files, and must not drive the terminal. */
 static void print_field(const json_t *object, const char *key)

@@ -1,4 +1,4 @@
-#include "scan/rules.h"
+#include "confined/scan/rules.h"
 
 const struct rule scan_rules[RULE_COUNT] = {
     [RULE_PRIVILEGED] = {

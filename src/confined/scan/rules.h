@@ -1,4 +1,4 @@
-/* The one set of rules that every format is held to. docs/scan.md lists them. */
+/* The one set of rules that every format is held to. docs/reference/scan.md lists them. */
 #pragma once
 
 enum rule_id {

@@ -1,4 +1,4 @@
-#include "scan/scan.h"
+#include "confined/scan/scan.h"
 
 #include <stdarg.h>
 #include <stdio.h>

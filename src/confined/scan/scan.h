@@ -3,8 +3,8 @@
  * and is checked once. Readers do no I/O: other files reach them through `load`. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #define SCAN_FILE_LIMIT (16 * MIB)
 

@@ -1,11 +1,11 @@
-#include "scan/search.h"
+#include "confined/scan/search.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "scan/formats.h"
+#include "confined/scan/formats.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* The scan's only contact with the file system. */
 #pragma once
 
-#include "base/strlist.h"
-#include "scan/scan.h"
+#include "confined/scan/scan.h"
+#include "lib/base/strlist.h"
 
 /* Scans a file, what a folder holds but for the EXCLUDED patterns, or standard input for "-". */
 int search_path(struct scan *scan, const char *path, const struct strlist *excluded);

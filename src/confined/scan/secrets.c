@@ -1,7 +1,7 @@
 /* Secrets in the environment, known by the variable's name or the value's shape. A finding gives
  * the name alone. */
-#include "base/text.h"
-#include "scan/workload.h"
+#include "confined/scan/workload.h"
+#include "lib/base/text.h"
 
 #define SHORTEST_TOKEN 16
 

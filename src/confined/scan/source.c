@@ -1,7 +1,7 @@
-#include "scan/source.h"
+#include "confined/scan/source.h"
 
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <iconv.h>
 

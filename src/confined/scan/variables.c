@@ -1,7 +1,7 @@
-#include "scan/variables.h"
+#include "confined/scan/variables.h"
 
-#include "base/text.h"
-#include "scan/source.h"
+#include "confined/scan/source.h"
+#include "lib/base/text.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define NESTING_LIMIT 16

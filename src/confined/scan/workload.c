@@ -1,6 +1,6 @@
-#include "scan/workload.h"
+#include "confined/scan/workload.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

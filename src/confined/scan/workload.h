@@ -3,8 +3,8 @@
  * or clears them. */
 #pragma once
 
-#include "scan/node.h"
-#include "scan/rules.h"
+#include "confined/scan/node.h"
+#include "confined/scan/rules.h"
 
 struct finding {
     struct finding *next;

@@ -1,12 +1,12 @@
 /* cordon-usage: adds up the disk space of the box whose folder is its standard input, and writes a
  * struct usage to its standard output. */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/inode_set.h"
-#include "base/tree_walk.h"
-#include "confine/filter.h"
-#include "confine/identity.h"
-#include "link/usage.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/inode_set.h"
+#include "lib/base/tree_walk.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/identity.h"
+#include "lib/link/usage.h"
 
 #include <fnmatch.h>
 #include <linux/capability.h>

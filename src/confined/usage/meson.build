@@ -1,1 +1,1 @@
-usage_sources = files('main.c')
+programs += {'cordon-usage': {'sources': files('main.c'), 'dependencies': [lib]}}

@@ -1,8 +1,8 @@
 /* cordon-yaml: parses the YAML on its standard input, which anyone may have written. It prints the
  * tree as bytes and exits 0, or prints what is wrong and exits 1. Its argument names the file. */
-#include "base/fd.h"
-#include "confine/filter.h"
-#include "policy/node.h"
+#include "lib/base/fd.h"
+#include "lib/confine/filter.h"
+#include "lib/policy/node.h"
 
 #include <string.h>
 #include <sys/prctl.h>

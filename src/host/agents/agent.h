@@ -1,8 +1,8 @@
 /* Carries out a profile's `agent` section on the host. */
 #pragma once
 
-#include "policy/policy.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/policy/policy.h"
 
 /* What a box needs of the host to run the profiles' programs. */
 struct lent_programs {

@@ -1,10 +1,10 @@
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "policy/credentials.h"
-#include "store/agent.h"
-#include "store/vault.h"
+#include "host/agents/agent.h"
+#include "host/vault/vault.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/policy/credentials.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
-#include "base/path.h"
-#include "base/text.h"
-#include "store/agent.h"
+#include "host/agents/agent.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

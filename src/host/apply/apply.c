@@ -1,12 +1,12 @@
-#include "workspace/apply.h"
+#include "host/apply/apply.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/attributes.h"
-#include "workspace/journal.h"
-#include "workspace/merge.h"
-#include "workspace/project.h"
-#include "workspace/unapplied.h"
+#include "host/apply/attributes.h"
+#include "host/apply/journal.h"
+#include "host/apply/merge.h"
+#include "host/apply/project.h"
+#include "host/apply/unapplied.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 void apply_options_free(struct apply_options *options)
 {

@@ -2,7 +2,7 @@
  * If the box is running, the caller holds it still during an apply. */
 #pragma once
 
-#include "workspace/review.h"
+#include "host/diff/review.h"
 
 struct apply_options {
     struct strlist accept; /* files or subtrees, as selection_tidy leaves them */

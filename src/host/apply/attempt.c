@@ -1,6 +1,6 @@
-#include "workspace/attempt.h"
+#include "host/apply/attempt.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

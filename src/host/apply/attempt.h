@@ -2,8 +2,8 @@
  * happen unrecorded. A record of failure with the same id takes that one back. */
 #pragma once
 
-#include "store/audit.h"
-#include "workspace/history.h"
+#include "host/audit/audit.h"
+#include "host/state/history.h"
 
 #include <signal.h>
 

@@ -1,10 +1,10 @@
 /* The attributes are kept as pairs of a string and a blob. */
-#include "workspace/attributes.h"
+#include "host/apply/attributes.h"
 
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/reader.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/reader.h"
+#include "lib/base/text.h"
 
 #include <linux/limits.h>
 #include <sys/stat.h>

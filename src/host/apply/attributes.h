@@ -2,7 +2,7 @@
  * change who can read it. Each call gives a negative errno on failure. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 /* FD may be opened with O_PATH. For a folder, these are the attributes that a new file gets there.
  */

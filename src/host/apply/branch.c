@@ -1,12 +1,12 @@
 /* The user's side of `apply --branch`: one pack, and one new ref. */
-#include "workspace/branch.h"
+#include "host/apply/branch.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/attempt.h"
-#include "workspace/copy.h"
-#include "workspace/git_config.h"
+#include "host/apply/attempt.h"
+#include "host/git/git_config.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define DRAFT "tmp_cordon"
 

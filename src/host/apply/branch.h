@@ -11,8 +11,8 @@
  *   branch.c             goes through those, and delivers the pack and the ref */
 #pragma once
 
-#include "workspace/apply.h"
-#include "workspace/repository.h"
+#include "host/apply/apply.h"
+#include "host/git/repository.h"
 
 /* The paths that have a filter, in order. */
 struct filters {

@@ -1,9 +1,9 @@
 /* The last check of a branch. It reads the finished commits, and takes nothing on trust from the
  * steps that made them. */
-#include "base/text.h"
-#include "workspace/branch.h"
-#include "workspace/hazards.h"
-#include "workspace/steps.h"
+#include "host/apply/branch.h"
+#include "host/apply/steps.h"
+#include "host/diff/hazards.h"
+#include "lib/base/text.h"
 
 static const char holds_mine[] = "it holds your own work that was uncommitted when the box "
                                  "started; --include-mine lets that come";

@@ -1,9 +1,9 @@
 /* The box's commits, from its repository to the scratch one. */
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/branch.h"
-#include "workspace/copy.h"
-#include "workspace/git_config.h"
+#include "host/apply/branch.h"
+#include "host/git/git_config.h"
+#include "lib/base/copy.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define COMMITS_MAX 10000
 

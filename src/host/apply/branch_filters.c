@@ -1,9 +1,9 @@
 /* The user's filters, on the way out. They run unconfined in the user's work tree, as `git add`
  * runs them. The box's content is only their input: none of its files lies where they run. */
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/branch.h"
-#include "workspace/git_config.h"
+#include "host/apply/branch.h"
+#include "host/git/git_config.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define FILTER_SECONDS 600
 #define FILTER_RULE "filter-rule"

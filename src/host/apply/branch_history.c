@@ -1,6 +1,6 @@
 /* What the user's own history says of the versions in a branch. */
-#include "base/text.h"
-#include "workspace/branch.h"
+#include "host/apply/branch.h"
+#include "lib/base/text.h"
 
 /* Appends what the commit UPSTREAM has changed since it parted from the user's. */
 static int add_changes_of(const struct branching *branching, const char *upstream,

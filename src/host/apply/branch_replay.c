@@ -1,9 +1,9 @@
 /* Makes the box's commits again, without the excluded paths and with filtered files as they are
  * stored. A commit that needs neither, on parents that need neither, keeps its id. */
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/branch.h"
-#include "workspace/git_config.h"
+#include "host/apply/branch.h"
+#include "host/git/git_config.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 struct commit {
     const char *id;

@@ -1,8 +1,8 @@
 /* A branch holds only a submodule's pointer. Commits that the box made there would stay behind, and
  * the pointer would lead nowhere. */
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/branch.h"
+#include "host/apply/branch.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static bool user_has(const struct box *box, const char *path, const char *commit)
 {

@@ -1,10 +1,10 @@
 /* The tree in which a branch ends. It is made of the user's commits and the frozen diff, so no
  * content of the box's own repository has a part in it. */
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/branch.h"
-#include "workspace/git_config.h"
+#include "host/apply/branch.h"
+#include "host/git/git_config.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 

@@ -1,8 +1,8 @@
-#include "workspace/journal.h"
+#include "host/apply/journal.h"
 
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/stored.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/changeset/stored.h"
 
 #define JOURNAL_FILE "journal"
 /* Exists from when the staging folder is complete until the tree is whole again. */

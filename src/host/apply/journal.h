@@ -6,9 +6,9 @@
  * back. */
 #pragma once
 
-#include "workspace/attempt.h"
-#include "workspace/contents.h"
-#include "workspace/turn.h"
+#include "host/apply/attempt.h"
+#include "host/state/workspace_lock.h"
+#include "lib/changeset/contents.h"
 
 /* Takes STEPS, and then saves the attempt's record as NUMBER or, for an undo, removes it. On
  * failure the tree is as it was. */

@@ -1,7 +1,7 @@
-#include "workspace/merge.h"
+#include "host/apply/merge.h"
 
-#include "base/path.h"
-#include "workspace/hiding.h"
+#include "host/snapshot/hiding.h"
+#include "lib/base/path.h"
 
 #define MERGED_MAX (64 * MIB)
 #define EXIT_BINARY 255

@@ -1,8 +1,8 @@
 /* The three-way merge of the base, the box, and the user's tree as it is now. */
 #pragma once
 
-#include "workspace/review.h"
-#include "workspace/steps.h"
+#include "host/apply/steps.h"
+#include "host/diff/review.h"
 
 /* Adds the step that brings CHANGE to the user's tree, or a conflict. Gives 1 if it had to be
  * merged with an edit of the user's. The halves of a rename are handled with the new one. */

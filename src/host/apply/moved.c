@@ -1,7 +1,7 @@
 /* Finds where the user has moved the files that the box edited. As in git, that goes by content. */
-#include "base/path.h"
-#include "workspace/apply.h"
-#include "workspace/merge.h"
+#include "host/apply/apply.h"
+#include "host/apply/merge.h"
+#include "lib/base/path.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
-#include "workspace/project.h"
+#include "host/apply/project.h"
 
-#include "base/text.h"
-#include "workspace/repository.h"
-#include "workspace/turn.h"
+#include "host/git/repository.h"
+#include "host/state/workspace_lock.h"
+#include "lib/base/text.h"
 
 #include <linux/magic.h>
 #include <sys/vfs.h>

@@ -1,8 +1,8 @@
 /* Whether the folder at a box's path is still the project that the box was made from. */
 #pragma once
 
-#include "store/box.h"
-#include "workspace/history.h"
+#include "host/state/box.h"
+#include "host/state/history.h"
 
 /* Notes in ORIGIN what tells the folder ROOT from others. */
 void project_identify(int root, struct origin *origin);

@@ -1,8 +1,8 @@
 /* What --accept, --exclude and a diff's paths mean. */
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/apply.h"
-#include "workspace/steps.h"
+#include "host/apply/apply.h"
+#include "host/apply/steps.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static int tidy(char *path, const char *workspace, struct error *err)
 {

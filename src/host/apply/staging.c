@@ -1,12 +1,12 @@
 /* The moves of an apply. For step N, the staging folder holds N, the file that is to arrive, until
  * it has; and N.old, the file that it displaced, from then on. No link is ever followed. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/attributes.h"
-#include "workspace/journal.h"
-#include "workspace/steps.h"
+#include "host/apply/attributes.h"
+#include "host/apply/journal.h"
+#include "host/apply/steps.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
-#include "workspace/steps.h"
+#include "host/apply/steps.h"
 
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/listing.h"
+#include "lib/base/file.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 int blocker_add(struct strlist *blockers, const char *path, const char *why, struct error *err)
 {

@@ -2,7 +2,7 @@
  * A step's `before` is what is at its path now, and its `after` may be a folder. */
 #pragma once
 
-#include "workspace/contents.h"
+#include "lib/changeset/contents.h"
 
 struct planner {
     int root;

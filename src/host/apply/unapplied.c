@@ -1,11 +1,11 @@
-#include "workspace/unapplied.h"
+#include "host/apply/unapplied.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/apply.h"
-#include "workspace/commits.h"
-#include "workspace/git_config.h"
+#include "host/apply/apply.h"
+#include "host/git/commits.h"
+#include "host/git/git_config.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 

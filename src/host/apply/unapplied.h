@@ -1,7 +1,7 @@
 /* The work in a box's repository that the user has not got. What cannot be read counts as work. */
 #pragma once
 
-#include "workspace/survey.h"
+#include "host/diff/change_scan.h"
 
 /* Gives 1 if any ref, or the stash, leads to an object that is new and not safe with a remote. */
 int unapplied_commits(const struct state *state, const struct box *box, enum git_use use,

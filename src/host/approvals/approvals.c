@@ -1,8 +1,8 @@
 /* The life of a held request: made, recorded, and settled by an answer or by the clock. */
-#include "base/say.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <sodium.h>
 #include <sys/param.h>

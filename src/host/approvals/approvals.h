@@ -1,9 +1,9 @@
 /* What is held for a person: a box's requests to widen its policy, and traffic that must ask. */
 #pragma once
 
-#include "monitor/context.h"
-#include "policy/decide.h"
-#include "wire/stream.h"
+#include "host/monitor/context.h"
+#include "lib/policy/decide.h"
+#include "lib/wire/stream.h"
 
 struct approvals;
 

@@ -1,6 +1,6 @@
 /* Connections from `cordon request` and `cordon mcp`. They can ask, and hear the answer. */
-#include "base/text.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

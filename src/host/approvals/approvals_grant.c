@@ -1,10 +1,10 @@
 /* What a box may ask for: how each kind is checked, and what it does to a policy. */
-#include "base/path.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "monitor/approvals_internal.h"
-#include "policy/host.h"
-#include "store/vault.h"
+#include "host/approvals/approvals_internal.h"
+#include "host/vault/vault.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/host.h"
 
 #include <linux/magic.h>
 #include <sys/param.h>

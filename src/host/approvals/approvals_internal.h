@@ -5,9 +5,9 @@
  * stored. Two requests for an equal grant are one request. */
 #pragma once
 
-#include "link/request.h"
-#include "monitor/approvals.h"
-#include "store/grants.h"
+#include "host/approvals/approvals.h"
+#include "host/approvals/grants.h"
+#include "lib/link/request.h"
 
 #include <sys/queue.h>
 

@@ -1,7 +1,7 @@
 /* Grants that outlast a run. The stored policy has none of them: they are merged over it at each
  * start, and again when one is revoked. */
-#include "base/say.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/say.h"
 
 /* The limit that GRANT raises, as LIMITS have it; NULL for any other kind. */
 static json_t *limit_under(const json_t *grant, struct limits limits)

@@ -1,8 +1,8 @@
 /* Runs the policy's `notify` program. It is only told: nothing that it prints is an answer. */
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <sys/syscall.h>
 

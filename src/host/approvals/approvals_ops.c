@@ -1,8 +1,8 @@
 /* A person's answers, which arrive on the control socket and by no other way. */
-#include "base/text.h"
-#include "base/units.h"
-#include "http/git_push.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/http/git_push.h"
 
 static const char *const scope_names[] = {
     [SCOPE_ONCE] = "once",

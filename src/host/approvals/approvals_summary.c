@@ -1,10 +1,10 @@
 /* The sentence that a person answers. The host writes it from the grant's checked fields; what a
  * box chose (a path, a ref) is shown so that it cannot pass for the host's words. */
-#include "base/path.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "monitor/approvals_internal.h"
-#include "policy/host.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/host.h"
 
 #include <inttypes.h>
 

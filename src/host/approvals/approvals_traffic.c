@@ -1,7 +1,7 @@
 /* Traffic that must ask: by a rule, because its host is unlisted, or because of its role. */
-#include "base/say.h"
-#include "base/text.h"
-#include "monitor/approvals_internal.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 /* One request or tunnel that has not been sent. */
 struct waiter {

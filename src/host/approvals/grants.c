@@ -1,6 +1,6 @@
-#include "store/grants.h"
+#include "host/approvals/grants.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

@@ -1,7 +1,7 @@
-/* Answers that outlast a run. docs/approvals.md gives the formats. */
+/* Answers that outlast a run. docs/reference/approvals.md gives the formats. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 /* How the origin of a rule that an approval gave starts. */
 #define APPROVAL_ORIGIN "approval "

@@ -1,7 +1,7 @@
 /* Host names that are made to be misread. Only ASCII gets this far. */
-#include "base/text.h"
-#include "monitor/approvals_internal.h"
-#include "policy/host.h"
+#include "host/approvals/approvals_internal.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
 
 /* Shorter names are a slip apart too often for that to mean anything. */
 #define SLIP_LENGTH_MIN 9

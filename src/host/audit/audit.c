@@ -1,8 +1,8 @@
-#include "store/audit.h"
+#include "host/audit/audit.h"
 
-#include "base/fd.h"
-#include "base/text.h"
-#include "store/audit_chain.h"
+#include "host/audit/audit_chain.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <sys/file.h>

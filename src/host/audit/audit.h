@@ -1,7 +1,7 @@
 /* A box's audit log, audit/ID.jsonl in the state folder: one record a line, keyed and chained. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 enum audit_source {
     SOURCE_HOST,

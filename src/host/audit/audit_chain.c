@@ -1,7 +1,7 @@
-#include "store/audit_chain.h"
+#include "host/audit/audit_chain.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

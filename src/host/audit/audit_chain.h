@@ -1,8 +1,9 @@
-/* The keyed chain that a log's writer and its verifier share. docs/audit.md gives the format. */
+/* The keyed chain that a log's writer and its verifier share. docs/reference/audit.md gives the
+ * format. */
 #pragma once
 
-#include "base/buf.h"
-#include "store/master_key.h"
+#include "host/vault/master_key.h"
+#include "lib/base/buf.h"
 
 #include <stdio.h>
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-#include "store/audit_feed.h"
+#include "host/audit/audit_feed.h"
 
 #define RECORDS_AT_ONCE 200
 

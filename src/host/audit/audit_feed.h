@@ -1,7 +1,7 @@
 /* The new records of every box's log, including boxes that come and go between two looks. */
 #pragma once
 
-#include "store/audit_read.h"
+#include "host/audit/audit_read.h"
 
 struct feed {
     const struct state *state;

@@ -1,6 +1,6 @@
-#include "store/audit_read.h"
+#include "host/audit/audit_read.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <sys/file.h>

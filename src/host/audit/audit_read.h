@@ -1,8 +1,8 @@
 /* Reading and verifying audit logs, which stay when their boxes have been removed. */
 #pragma once
 
-#include "store/audit_chain.h"
-#include "store/box.h"
+#include "host/audit/audit_chain.h"
+#include "host/state/box.h"
 
 /* Whose a log is. */
 struct audit_owner {

@@ -1,7 +1,7 @@
-#include "store/receipt.h"
+#include "host/audit/receipt.h"
 
-#include "base/text.h"
-#include "store/audit.h"
+#include "host/audit/audit.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

@@ -1,8 +1,8 @@
-/* Receipts: one signed JSON object that says what a box was given and did. docs/audit.md gives the
- * format. */
+/* Receipts: one signed JSON object that says what a box was given and did. docs/reference/audit.md
+ * gives the format. */
 #pragma once
 
-#include "store/audit_read.h"
+#include "host/audit/audit_read.h"
 
 #define RECEIPT_KEY_BYTES 32
 

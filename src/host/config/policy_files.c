@@ -1,9 +1,9 @@
-#include "store/policy_files.h"
+#include "host/config/policy_files.h"
 
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "store/vault_file.h"
+#include "host/vault/vault_file.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #define FILES_MAX 256
 

@@ -1,8 +1,8 @@
 /* Policy files and profiles: finding them, reading them, and following `extends`. */
 #pragma once
 
-#include "policy/merge.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/policy/merge.h"
 
 #define PROFILE_FOLDER "profiles"
 

@@ -1,8 +1,8 @@
 /* What a merged policy must satisfy on this host, for this workspace. */
-#include "base/path.h"
-#include "base/text.h"
-#include "policy/narrow.h"
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/narrow.h"
 
 static int check_program(const char *path, const char *origin, const char *workspace,
                          struct error *err)

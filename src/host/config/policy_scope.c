@@ -1,8 +1,8 @@
-#include "cli/policy_scope.h"
+#include "host/config/policy_scope.h"
 
-#include "base/path.h"
-#include "monitor/approvals.h"
-#include "workspace/workspace.h"
+#include "host/approvals/approvals.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/path.h"
 
 const struct option_spec policy_scope_options[] = {
     { "workspace", OPTION_TEXT, offsetof(struct policy_scope, workspace_flag), "DIR",

@@ -1,7 +1,7 @@
 /* What the verbs about policy start from: the state folder and a workspace. */
 #pragma once
 
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
 
 struct policy_scope {
     const char *workspace_flag;

@@ -1,8 +1,8 @@
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "store/project_policy.h"
+#include "host/config/project_policy.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

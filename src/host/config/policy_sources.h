@@ -2,9 +2,9 @@
  * profiles and --policy files, flags. */
 #pragma once
 
-#include "base/options.h"
-#include "policy/policy.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/base/options.h"
+#include "lib/policy/policy.h"
 
 #define USER_POLICY "policy.yaml"
 
@@ -37,7 +37,7 @@ int policy_try(const struct state *state, const char *workspace, const char *pat
                const struct buf *content, unsigned rights, struct policy *policy,
                struct error *err);
 
-/* A stored policy holds nothing that an approval gave: see store/grants.h. */
+/* A stored policy holds nothing that an approval gave: see host/approvals/grants.h. */
 int policy_save(const struct box *box, const struct policy *policy, struct error *err);
 int policy_load(const struct box *box, struct policy *policy, struct error *err);
 /* For a later start: the stored policy, what the user's and the project's files restrict by now,

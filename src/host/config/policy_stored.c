@@ -1,11 +1,11 @@
 /* A box's own policy: how it is stored, and what a later start adds to it. */
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "policy/narrow.h"
-#include "store/grants.h"
-#include "store/policy_sources.h"
-#include "store/project_policy.h"
+#include "host/approvals/grants.h"
+#include "host/config/policy_sources.h"
+#include "host/config/project_policy.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/policy/narrow.h"
 
 int policy_save(const struct box *box, const struct policy *policy, struct error *err)
 {

@@ -1,11 +1,11 @@
-#include "store/project_policy.h"
+#include "host/config/project_policy.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "policy/narrow.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/policy/narrow.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>

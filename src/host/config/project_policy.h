@@ -2,8 +2,8 @@
  * hold, and so do those of the text that was last trusted. Its grants wait for `cordon trust`. */
 #pragma once
 
-#include "store/policy_files.h"
-#include "store/trust.h"
+#include "host/config/policy_files.h"
+#include "host/config/trust.h"
 
 struct project_policy {
     char *path;

@@ -1,12 +1,12 @@
 /* A workspace may be only a folder of a project, or the parent of several. Their files grant
  * nothing to such a box, but their restrictions hold. */
-#include "base/path.h"
-#include "base/text.h"
-#include "base/work_tree.h"
-#include "policy/narrow.h"
-#include "policy/patterns.h"
-#include "store/policy_sources.h"
-#include "store/project_policy.h"
+#include "host/config/policy_sources.h"
+#include "host/config/project_policy.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/work_tree.h"
+#include "lib/policy/narrow.h"
+#include "lib/policy/patterns.h"
 
 /* Appends the lines that say in WORKSPACE what PATTERN says in the project at TOP. */
 static int move_pattern(const char *pattern, const char *top, const char *workspace,

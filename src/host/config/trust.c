@@ -1,7 +1,7 @@
-#include "store/trust.h"
+#include "host/config/trust.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

@@ -2,8 +2,8 @@
  * HASH is of the workspace's path. */
 #pragma once
 
-#include "base/json.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/json.h"
 
 #define PROJECT_POLICY ".cordon.yaml"
 

@@ -1,8 +1,8 @@
-#include "control/console.h"
+#include "host/control/console.h"
 
-#include "base/spawn.h"
-#include "control/raw_terminal.h"
-#include "link/control.h"
+#include "host/control/raw_terminal.h"
+#include "lib/base/spawn.h"
+#include "lib/link/control.h"
 
 #include <poll.h>
 #include <signal.h>

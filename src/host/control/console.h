@@ -5,8 +5,8 @@
  * ends. */
 #pragma once
 
-#include "control/job.h"
-#include "control/terminal_filter.h"
+#include "host/control/job.h"
+#include "host/control/terminal_filter.h"
 
 #include <pthread.h>
 #include <signal.h>

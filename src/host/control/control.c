@@ -1,6 +1,6 @@
-#include "control/control.h"
+#include "host/control/control.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -2,9 +2,9 @@
  * is a JSON object behind its length. A request has "op"; a reply that has "error" is a failure. */
 #pragma once
 
-#include "base/fd.h"
-#include "base/json.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/base/fd.h"
+#include "lib/base/json.h"
 
 #define CONTROL_SOCKET "control.sock"
 #define CONTROL_MESSAGE_MAX (8 * MIB)

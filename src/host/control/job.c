@@ -1,6 +1,6 @@
-#include "control/job.h"
+#include "host/control/job.h"
 
-#include "base/options.h"
+#include "lib/base/options.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -1,12 +1,12 @@
 /* Running a command in a box that is already running, or joining its main command. */
 #pragma once
 
-#include "control/control.h"
+#include "host/control/control.h"
 
 #include <sys/ioctl.h>
 
 struct job_request {
-    unsigned terminal; /* TERMINAL_ bits, from link/control.h */
+    unsigned terminal; /* TERMINAL_ bits, from lib/link/control.h */
     struct winsize size;
     const char *folder; /* NULL or "" for the workspace */
     struct strlist argv;

@@ -1,7 +1,7 @@
-#include "control/raw_terminal.h"
+#include "host/control/raw_terminal.h"
 
-#include "base/error.h"
-#include "base/fd.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Hands the user's terminal to a box, with a promise of getting it back. */
 #pragma once
 
-#include "control/terminal_filter.h"
+#include "host/control/terminal_filter.h"
 
 #include <sys/types.h>
 

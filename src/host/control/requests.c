@@ -1,8 +1,8 @@
-#include "control/requests.h"
+#include "host/control/requests.h"
 
-#include "base/say.h"
-#include "base/text.h"
-#include "control/control.h"
+#include "host/control/control.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <poll.h>
 

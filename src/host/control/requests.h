@@ -1,8 +1,8 @@
 /* Held requests, as a person's tools see them: listed across all boxes, and answered by id. */
 #pragma once
 
-#include "base/json.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/base/json.h"
 
 /* Whoever collects a fleet's batch stands in for its boxes' monitors. It has claimed the batch's
  * folder, lists their requests in a file there, and takes answers on a control socket. */

@@ -1,6 +1,6 @@
-#include "control/terminal_filter.h"
+#include "host/control/terminal_filter.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #define ESC '\033'
 #define CANCEL '\030'

@@ -4,7 +4,7 @@
  * judged. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define SEQUENCE_MAX (4 * KIB)
 

@@ -1,10 +1,10 @@
-#include "workspace/survey.h"
+#include "host/diff/change_scan.h"
 
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "workspace/history.h"
-#include "workspace/listing.h"
-#include "workspace/stored.h"
+#include "host/state/history.h"
+#include "lib/base/fd.h"
+#include "lib/base/listing.h"
+#include "lib/base/spawn.h"
+#include "lib/changeset/stored.h"
 
 #include <string.h>
 #include <sys/mman.h>

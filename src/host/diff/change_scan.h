@@ -2,9 +2,9 @@
  * that holds no key, and whose answer is checked like any other input. */
 #pragma once
 
-#include "store/box.h"
-#include "workspace/contents.h"
-#include "workspace/git_formats.h"
+#include "host/git/git_formats.h"
+#include "host/state/box.h"
+#include "lib/changeset/contents.h"
 
 #define SURVEY_PROGRAM "cordon-changes"
 /* With this argument, it only turns its input into a hunk of a binary patch. */

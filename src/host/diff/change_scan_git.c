@@ -1,9 +1,9 @@
 /* What the box's git adds to a survey. The index is the box's word. It can put an ignored file in
  * the diff, or keep an absence out of it, and what is not in the diff is never applied. */
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/commits.h"
-#include "workspace/survey.h"
+#include "host/diff/change_scan.h"
+#include "host/git/commits.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum index_state {
     INDEX_UNUSABLE, /* git would wait on a FIFO, and takes a missing index for an empty one */

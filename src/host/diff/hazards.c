@@ -1,8 +1,8 @@
-#include "workspace/hazards.h"
+#include "host/diff/hazards.h"
 
-#include "base/json.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Changes that the host may later run or follow unasked. */
 #pragma once
 
-#include "workspace/contents.h"
+#include "lib/changeset/contents.h"
 
 /* Why anything at PATH is a hazard, or NULL. A link also counts where a folder on the way to a
  * hazard would be. */

@@ -1,6 +1,6 @@
-#include "workspace/import.h"
+#include "host/diff/import.h"
 
-#include "base/fd.h"
+#include "lib/base/fd.h"
 
 #include <inttypes.h>
 

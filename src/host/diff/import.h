@@ -2,7 +2,7 @@
  * attributes, for a confined git to compare. */
 #pragma once
 
-#include "workspace/review.h"
+#include "host/diff/review.h"
 
 #define IMPORTED_TREES "refs/before", "refs/after"
 /* Git holds whole files in memory, so a larger one gets special treatment. */

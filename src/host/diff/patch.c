@@ -1,7 +1,7 @@
 /* Patches. Git makes one for all the small files of a kind. Each large file gets a run of its own,
  * so that one which cannot be shown is left out alone. */
-#include "workspace/import.h"
-#include "workspace/texture.h"
+#include "host/diff/import.h"
+#include "host/diff/text_check.h"
 
 #include <sys/param.h>
 

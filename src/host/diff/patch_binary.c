@@ -1,8 +1,8 @@
 /* The patch of a large binary, in memory that does not grow with the file. */
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "workspace/import.h"
+#include "host/diff/import.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

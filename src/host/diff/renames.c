@@ -1,4 +1,4 @@
-#include "workspace/import.h"
+#include "host/diff/import.h"
 
 /* A version with no pack was too large to keep. */
 static bool may_be_half(const struct change *change)

@@ -1,10 +1,10 @@
-#include "workspace/review.h"
+#include "host/diff/review.h"
 
-#include "base/path.h"
-#include "workspace/hazards.h"
-#include "workspace/repository.h"
-#include "workspace/stored.h"
-#include "workspace/texture.h"
+#include "host/diff/hazards.h"
+#include "host/diff/text_check.h"
+#include "host/git/repository.h"
+#include "lib/base/path.h"
+#include "lib/changeset/stored.h"
 
 #include <sodium.h>
 

@@ -2,9 +2,9 @@
  * If the box is running, the caller holds it still while a review is opened. */
 #pragma once
 
-#include "workspace/scratch.h"
-#include "workspace/survey.h"
-#include "workspace/turn.h"
+#include "host/diff/change_scan.h"
+#include "host/diff/scratch.h"
+#include "host/state/workspace_lock.h"
 
 struct digest {
     char text[2 * HASH_BYTES + 1];

@@ -1,9 +1,9 @@
-#include "workspace/scratch.h"
+#include "host/diff/scratch.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/copy.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/file.h>

@@ -2,7 +2,7 @@
  * a confined git can work on what the box wrote. */
 #pragma once
 
-#include "workspace/commits.h"
+#include "host/git/commits.h"
 
 struct scratch {
     int parent;

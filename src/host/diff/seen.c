@@ -1,7 +1,7 @@
 /* What the last diff showed. */
-#include "base/text.h"
-#include "workspace/review.h"
-#include "workspace/stored.h"
+#include "host/diff/review.h"
+#include "lib/base/text.h"
+#include "lib/changeset/stored.h"
 
 #define SEEN_FILE "seen"
 #define SEEN_FORMAT 2

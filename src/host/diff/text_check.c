@@ -1,7 +1,7 @@
-#include "workspace/texture.h"
+#include "host/diff/text_check.h"
 
-#include "base/text.h"
-#include "workspace/git_formats.h"
+#include "host/git/git_formats.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* Whether a file's content is text. */
 #pragma once
 
-#include "workspace/contents.h"
+#include "lib/changeset/contents.h"
 
 struct texture {
     uint64_t lines;

@@ -1,7 +1,7 @@
-#include "workspace/commits.h"
+#include "host/git/commits.h"
 
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define READ_SECONDS 20
 

@@ -1,9 +1,9 @@
 /* A box's repositories, as a confined git reads them. Its answers are the box's own words. */
 #pragma once
 
-#include "store/box.h"
-#include "workspace/git.h"
-#include "workspace/git_formats.h"
+#include "host/git/git.h"
+#include "host/git/git_formats.h"
+#include "host/state/box.h"
 
 struct box_git {
     struct git git;

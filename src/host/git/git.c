@@ -1,10 +1,10 @@
-#include "workspace/git.h"
+#include "host/git/git.h"
 
-#include "base/fd.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "confine/self.h"
+#include "lib/base/fd.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/confine/self.h"
 
 #include <fcntl.h>
 #include <poll.h>

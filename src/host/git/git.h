@@ -1,8 +1,8 @@
 /* Running the host's git. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
-#include "workspace/git_config.h"
+#include "host/git/git_config.h"
 
-#include "base/text.h"
-#include "workspace/git.h"
+#include "host/git/git.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 

@@ -1,7 +1,7 @@
 /* The settings that a box's git is given. Nothing here touches the file system. */
 #pragma once
 
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
 /* LISTING is what `git config --list -z` printed. This gives the last value of KEY, or NULL. */
 const char *git_config_value(const struct buf *listing, const char *key);

@@ -1,7 +1,7 @@
-#include "workspace/git_formats.h"
+#include "host/git/git_formats.h"
 
-#include "base/text.h"
-#include "workspace/git.h"
+#include "host/git/git.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <sodium.h>

@@ -2,7 +2,7 @@
  * the hash is the object's id, and the size the number of bytes in that. */
 #pragma once
 
-#include "workspace/history.h"
+#include "host/state/history.h"
 
 #define ATTRIBUTES_FILE ".gitattributes"
 #define LFS_FILTER "lfs"

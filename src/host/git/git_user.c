@@ -1,11 +1,11 @@
 /* Asking git takes a tenth of a process-tier start, so its answer is kept for as long as the files
  * that it would read hold the same. */
-#include "workspace/git_user.h"
+#include "host/git/git_user.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "workspace/git.h"
-#include "workspace/git_config.h"
+#include "host/git/git.h"
+#include "host/git/git_config.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/buf.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/buf.h"
 
 /* Appends settings with the name and address from the user's own git configuration, if any. */
 int git_user_settings(const struct state *state, struct buf *out);

@@ -1,8 +1,8 @@
-#include "workspace/id_list.h"
+#include "host/git/id_list.h"
 
-#include "base/text.h"
-#include "workspace/git.h"
-#include "workspace/git_formats.h"
+#include "host/git/git.h"
+#include "host/git/git_formats.h"
+#include "lib/base/text.h"
 
 int ids_parse(const char *text, struct strlist *ids)
 {

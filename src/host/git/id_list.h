@@ -1,7 +1,7 @@
 /* Lists of git's object ids. */
 #pragma once
 
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
 /* Appends the id that each line of TEXT starts with, if it starts with one. */
 int ids_parse(const char *text, struct strlist *ids);

@@ -1,10 +1,10 @@
-#include "workspace/repository.h"
+#include "host/git/repository.h"
 
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/git_config.h"
-#include "workspace/listing.h"
+#include "host/git/git_config.h"
+#include "lib/base/file.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 #include <limits.h>

@@ -1,9 +1,9 @@
 /* One of the user's repositories, and the .git of its own that a box gets for it. */
 #pragma once
 
-#include "base/work_tree.h"
-#include "workspace/git.h"
-#include "workspace/git_formats.h"
+#include "host/git/git.h"
+#include "host/git/git_formats.h"
+#include "lib/base/work_tree.h"
 
 /* The files in which git names the commits of a merge, cherry-pick or revert that is under way. */
 #define UNFINISHED_HEADS "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"

@@ -1,8 +1,8 @@
 /* An unpacked image as a box's root. */
-#include "tiers/image.h"
+#include "host/image/image.h"
 
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 #include <sys/stat.h>

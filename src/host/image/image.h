@@ -1,9 +1,9 @@
 /* OCI images, unpacked once into images/DIGEST in the state folder. */
 #pragma once
 
-#include "confine/root_plan.h"
-#include "policy/policy.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/confine/root_plan.h"
+#include "lib/policy/policy.h"
 
 #define IMAGES_FOLDER "images"
 #define IMAGE_ROOT "rootfs"

@@ -1,10 +1,10 @@
 /* From --image to images/DIGEST. skopeo copies the image and checks its digests, and umoci unpacks
  * it. Each runs confined, where a draft folder is all that it can write. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "tiers/image.h"
-#include "tiers/tool.h"
+#include "host/image/image.h"
+#include "host/tiers/tool.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/stat.h>

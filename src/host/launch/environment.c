@@ -1,10 +1,10 @@
 /* A box's environment. Nothing of the host's is in it unless the policy passes it. */
-#include "base/path.h"
-#include "base/text.h"
-#include "monitor/internal.h"
-#include "store/vault.h"
-#include "tiers/image.h"
-#include "tiers/root.h"
+#include "host/image/image.h"
+#include "host/launch/root.h"
+#include "host/monitor/internal.h"
+#include "host/vault/vault.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define JAVA_TRUST "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE
 

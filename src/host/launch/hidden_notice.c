@@ -1,7 +1,7 @@
-#include "monitor/hidden_notice.h"
+#include "host/launch/hidden_notice.h"
 
-#include "base/say.h"
-#include "base/text.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #define NAMED_MAX 12
 #define NAME_SHOWN_MAX 200

@@ -1,12 +1,12 @@
-#include "tiers/root.h"
+#include "host/launch/root.h"
 
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "link/control.h"
-#include "tiers/image.h"
-#include "workspace/workspace.h"
+#include "host/image/image.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/link/control.h"
 
 #include <limits.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 /* The box's root, built from an allowlist. */
 #pragma once
 
-#include "confine/root_plan.h"
-#include "policy/policy.h"
-#include "store/agent.h"
+#include "host/agents/agent.h"
+#include "lib/confine/root_plan.h"
+#include "lib/policy/policy.h"
 
 /* Everything: the system, /etc, HOME, scratch folders, what the policy lends, and the workspace. */
 int root_describe(const struct state *state, const struct box *box, const struct policy *policy,

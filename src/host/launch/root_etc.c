@@ -1,9 +1,9 @@
 /* The box's /etc. The host's is full of credentials, so nothing comes from it unless it is named
  * here. */
-#include "base/text.h"
-#include "link/control.h"
-#include "tiers/root.h"
-#include "workspace/git_user.h"
+#include "host/git/git_user.h"
+#include "host/launch/root.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
 #include <fnmatch.h>
 

@@ -1,9 +1,9 @@
 /* The policy's `read` paths, less the credentials that are known to lie in such places. */
-#include "base/path.h"
-#include "base/text.h"
-#include "link/control.h"
-#include "tiers/root.h"
-#include "workspace/search.h"
+#include "host/launch/root.h"
+#include "host/snapshot/search.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
 #include <sys/stat.h>
 

@@ -1,12 +1,12 @@
-#include "cli/run_box.h"
+#include "host/launch/run_box.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "tiers/image.h"
-#include "tiers/layer_guard.h"
-#include "workspace/project.h"
-#include "workspace/repository.h"
-#include "workspace/workspace.h"
+#include "host/apply/project.h"
+#include "host/git/repository.h"
+#include "host/image/image.h"
+#include "host/snapshot/workspace.h"
+#include "host/tiers/layer_guard.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /* The box that `cordon run` is to start: a new one, or a stopped one of the same name. */
 #pragma once
 
-#include "monitor/monitor.h"
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
+#include "host/monitor/monitor.h"
 
 struct run_flags {
     struct policy_flags policy;

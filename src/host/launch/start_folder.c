@@ -1,6 +1,6 @@
-#include "cli/start_folder.h"
+#include "host/launch/start_folder.h"
 
-#include "base/path.h"
+#include "lib/base/path.h"
 
 char *start_folder(const struct box *box)
 {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 /* Where a command starts in the box: the current folder if it lies in the workspace, else NULL. */
 char *start_folder(const struct box *box);

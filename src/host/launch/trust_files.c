@@ -1,9 +1,9 @@
 /* The files with which a box trusts its gate. Only a tunnel shows the box a server's real
  * certificate, so only then does it get the system's roots, which take a client 40 ms to load. */
-#include "base/file.h"
-#include "base/text.h"
-#include "monitor/internal.h"
-#include "monitor/pem.h"
+#include "host/monitor/internal.h"
+#include "host/monitor/pem.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/param.h>

@@ -1,14 +1,14 @@
 /* From nothing to the main command. The gate starts first, so that it makes its certificate while
  * the box is built. The command is sent only once both are ready and the self-check is on record.
  */
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "monitor/audience.h"
-#include "monitor/hidden_notice.h"
-#include "monitor/internal.h"
-#include "tiers/root.h"
-#include "wire/parcel.h"
+#include "host/launch/hidden_notice.h"
+#include "host/launch/root.h"
+#include "host/monitor/internal.h"
+#include "host/monitor/viewers.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/wire/large_message.h"
 
 #include <signal.h>
 #include <sys/param.h>

@@ -1,10 +1,10 @@
-#include "tiers/cgroup.h"
+#include "host/monitor/cgroup.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* A cgroup that limits one box's memory, engine included. It lies inside Cordon's own cgroup. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* One connection to the control socket. Whoever can reach that socket is the box's user. */
 #pragma once
 
-#include "monitor/internal.h"
+#include "host/monitor/internal.h"
 
 #include <sys/queue.h>
 

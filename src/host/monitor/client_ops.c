@@ -1,9 +1,9 @@
 /* What a client may ask of the monitor. */
-#include "base/options.h"
-#include "base/text.h"
-#include "monitor/audience.h"
-#include "monitor/client.h"
-#include "store/vault.h"
+#include "host/monitor/client.h"
+#include "host/monitor/viewers.h"
+#include "host/vault/vault.h"
+#include "lib/base/options.h"
+#include "lib/base/text.h"
 
 #include <signal.h>
 #include <sodium.h>

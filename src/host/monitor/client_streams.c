@@ -1,9 +1,9 @@
 /* The streams of a command that a client started. Its exit code is reported at once, and may
  * overtake its output. If that is then cut, a second report follows before the pipes are closed. */
-#include "base/options.h"
-#include "monitor/audience.h"
-#include "monitor/client.h"
-#include "wire/relay.h"
+#include "host/monitor/client.h"
+#include "host/monitor/viewers.h"
+#include "lib/base/options.h"
+#include "lib/wire/relay.h"
 
 /* It lasts as long as the relays, which may outlive the client. */
 struct delivery {

@@ -1,7 +1,7 @@
 /* The control socket's connections and their framing. */
-#include "base/options.h"
-#include "monitor/client.h"
-#include "wire/sockets.h"
+#include "host/monitor/client.h"
+#include "lib/base/options.h"
+#include "lib/wire/sockets.h"
 
 #define RECEIVE_CHUNK (64 * KIB)
 

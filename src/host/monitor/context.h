@@ -1,8 +1,8 @@
 /* What the parts of one monitor share. */
 #pragma once
 
-#include "policy/policy.h"
-#include "store/audit.h"
+#include "host/audit/audit.h"
+#include "lib/policy/policy.h"
 
 #include <event2/event.h>
 

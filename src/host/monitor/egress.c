@@ -1,10 +1,10 @@
 /* The lives of the gate and the broker. */
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "monitor/egress_internal.h"
-#include "monitor/pem.h"
-#include "wire/parcel.h"
+#include "host/monitor/egress_internal.h"
+#include "host/monitor/pem.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/wire/large_message.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * secrets, and records each request before it may be sent. */
 #pragma once
 
-#include "monitor/approvals.h"
+#include "host/approvals/approvals.h"
 
 struct egress;
 

@@ -1,10 +1,10 @@
 /* What the egress_*.c files share. */
 #pragma once
 
-#include "link/egress.h"
-#include "monitor/egress.h"
-#include "store/vault.h"
-#include "wire/link.h"
+#include "host/monitor/egress.h"
+#include "host/vault/vault.h"
+#include "lib/link/egress.h"
+#include "lib/wire/link.h"
 
 #include <sys/queue.h>
 

@@ -1,8 +1,8 @@
 /* The broker's reports: each is reviewed and recorded before the broker may go on. */
-#include "base/text.h"
-#include "monitor/egress_internal.h"
-#include "policy/host.h"
-#include "store/listeners.h"
+#include "host/monitor/egress_internal.h"
+#include "host/state/listeners.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
 
 #define ENDS_KEPT ((size_t)300)
 

@@ -1,9 +1,9 @@
 /* The policy's secrets, kept fresh. A fetch may run a slow command or refresh a login, so while the
  * box runs it is done in a child, and only the requests that need the secret wait. */
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "monitor/egress_internal.h"
+#include "host/monitor/egress_internal.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <signal.h>
 #include <sodium.h>

@@ -1,8 +1,8 @@
 /* The lines about the network that `cordon run` ends with. */
-#include "base/say.h"
-#include "base/text.h"
-#include "monitor/egress_internal.h"
-#include "policy/host.h"
+#include "host/monitor/egress_internal.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,12 @@
 /* The monitor's own state, and the parts that work on it. */
 #pragma once
 
-#include "control/console.h"
-#include "link/control.h"
-#include "monitor/egress.h"
-#include "monitor/monitor.h"
-#include "tiers/cgroup.h"
-#include "wire/link.h"
+#include "host/control/console.h"
+#include "host/monitor/cgroup.h"
+#include "host/monitor/egress.h"
+#include "host/monitor/monitor.h"
+#include "lib/link/control.h"
+#include "lib/wire/link.h"
 
 /* Bits, for the table of what init may send. */
 enum monitor_phase {

@@ -1,8 +1,8 @@
 /* The commands that run in the box, as the monitor knows them. */
-#include "base/options.h"
-#include "base/text.h"
-#include "monitor/internal.h"
-#include "wire/parcel.h"
+#include "host/monitor/internal.h"
+#include "lib/base/options.h"
+#include "lib/base/text.h"
+#include "lib/wire/large_message.h"
 
 /* A box's syscall filter kills a program for one thing only: a call by another ABI. A shell passes
  * the same exit code on. */

@@ -1,11 +1,11 @@
-#include "monitor/measurement.h"
+#include "host/monitor/measurement.h"
 
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/units.h"
-#include "confine/identity.h"
-#include "link/usage.h"
-#include "monitor/memory_use.h"
+#include "host/monitor/memory_use.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/units.h"
+#include "lib/confine/identity.h"
+#include "lib/link/usage.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
  * how long that takes, and the monitor must go on enforcing the other limits. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 /* Starts as { 0 }, and can be used again once it has finished. */
 struct measurement {

@@ -1,11 +1,11 @@
-#include "monitor/memory_use.h"
+#include "host/monitor/memory_use.h"
 
-#include "base/file.h"
-#include "base/inode_set.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "link/control.h"
-#include "tiers/launcher.h"
+#include "host/tiers/launcher.h"
+#include "lib/base/file.h"
+#include "lib/base/inode_set.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/link/control.h"
 
 #include <limits.h>
 #include <linux/magic.h>

@@ -1,11 +1,11 @@
 /* For a tier that shares no folder with the host: passes the box's changes, unread, to the process
  * that writes them, and knows when that has caught up. */
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/units.h"
-#include "monitor/internal.h"
+#include "host/monitor/internal.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/units.h"
 
 #include <signal.h>
 

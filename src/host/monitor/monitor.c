@@ -1,12 +1,12 @@
 /* How a run ends: the first reason decides the exit code, and the box is gone before it is given.
  */
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "confine/identity.h"
-#include "monitor/audience.h"
-#include "monitor/internal.h"
+#include "host/monitor/internal.h"
+#include "host/monitor/viewers.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/confine/identity.h"
 
 #include <signal.h>
 

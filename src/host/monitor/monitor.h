@@ -1,9 +1,9 @@
 /* One run of one box, from its start to its exit code. */
 #pragma once
 
-#include "control/job.h"
-#include "store/agent.h"
-#include "tiers/tier.h"
+#include "host/agents/agent.h"
+#include "host/control/job.h"
+#include "host/tiers/tier.h"
 
 struct published_port {
     uint16_t host;

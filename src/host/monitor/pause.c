@@ -1,9 +1,9 @@
 /* Holds a box still from the host, with SIGSTOP. Parents stop first and go on last, so that a shell
  * does not see its job stop. A box can defeat this with a timer, but then only its own diff
  * suffers. */
-#include "base/text.h"
-#include "base/units.h"
-#include "monitor/internal.h"
+#include "host/monitor/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

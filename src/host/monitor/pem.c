@@ -1,6 +1,6 @@
-#include "monitor/pem.h"
+#include "host/monitor/pem.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <sodium.h>
 #include <string.h>

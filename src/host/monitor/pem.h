@@ -1,8 +1,8 @@
 /* Files of certificates. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 typedef void certificate_handler(void *owner, const uint8_t *der, size_t len);
 

@@ -1,10 +1,10 @@
 /* Plain TCP between the host's loopback and the box's, for --publish and network.services. The
  * monitor only relays these bytes, and never reads them. */
-#include "monitor/internal.h"
-#include "store/listeners.h"
-#include "wire/dial.h"
-#include "wire/relay.h"
-#include "wire/sockets.h"
+#include "host/monitor/internal.h"
+#include "host/state/listeners.h"
+#include "lib/wire/dial.h"
+#include "lib/wire/relay.h"
+#include "lib/wire/sockets.h"
 
 #include <netdb.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Signals to `cordon run` are meant for the command. But the command is not trusted to heed them,
  * so those that ask for an end get one. */
-#include "base/units.h"
-#include "monitor/internal.h"
+#include "host/monitor/internal.h"
+#include "lib/base/units.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
-#include "monitor/audience.h"
+#include "host/monitor/viewers.h"
 
-#include "store/output_log.h"
+#include "host/state/output_log.h"
 
 #include <sys/param.h>
 

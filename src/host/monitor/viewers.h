@@ -2,8 +2,8 @@
  * type. */
 #pragma once
 
-#include "store/box.h"
-#include "wire/stream.h"
+#include "host/state/box.h"
+#include "lib/wire/stream.h"
 
 struct audience;
 struct viewer;

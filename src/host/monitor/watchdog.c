@@ -1,11 +1,11 @@
 /* The limits that the monitor enforces, by looking ten times a second. It reads them from the
  * policy each time, so a grant takes effect at once. */
-#include "base/options.h"
-#include "base/units.h"
-#include "monitor/internal.h"
-#include "monitor/measurement.h"
-#include "monitor/memory_use.h"
-#include "store/audit_read.h"
+#include "host/audit/audit_read.h"
+#include "host/monitor/internal.h"
+#include "host/monitor/measurement.h"
+#include "host/monitor/memory_use.h"
+#include "lib/base/options.h"
+#include "lib/base/units.h"
 
 #include <signal.h>
 #include <sys/param.h>

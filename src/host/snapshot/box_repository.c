@@ -1,12 +1,12 @@
 /* The box's own .git: refs, an index and a cleaned config, over objects that are only lent. */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/copy.h"
-#include "workspace/git_config.h"
-#include "workspace/listing.h"
-#include "workspace/repository.h"
+#include "host/git/git_config.h"
+#include "host/git/repository.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

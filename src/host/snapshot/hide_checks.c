@@ -1,10 +1,10 @@
 /* Patterns of files.hide that would not do what their writer thinks. */
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/layers.h"
-#include "workspace/search.h"
-#include "workspace/workspace.h"
+#include "host/snapshot/layers.h"
+#include "host/snapshot/search.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 struct two_policies {
     const struct box *box;

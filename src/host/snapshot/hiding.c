@@ -1,7 +1,7 @@
-#include "workspace/hiding.h"
+#include "host/snapshot/hiding.h"
 
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 #include <sys/stat.h>

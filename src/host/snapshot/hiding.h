@@ -2,9 +2,9 @@
  * unless files.show names them. */
 #pragma once
 
-#include "policy/credentials.h"
-#include "policy/patterns.h"
-#include "policy/policy.h"
+#include "lib/policy/credentials.h"
+#include "lib/policy/patterns.h"
+#include "lib/policy/policy.h"
 
 /* In the list of what was hidden, before a file that lost only its secret lines. */
 #define PART_OF "a part of "

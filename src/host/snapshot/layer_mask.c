@@ -1,11 +1,11 @@
 /* A layer's mask: a folder that the overlay puts between the user's folder and the box's changes.
  * It has a whiteout for each path that is withheld, or the file without its secret lines. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/copy.h"
-#include "workspace/layers.h"
-#include "workspace/search.h"
+#include "host/snapshot/layers.h"
+#include "host/snapshot/search.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
-#include "workspace/layers.h"
+#include "host/snapshot/layers.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/copy.h"
-#include "workspace/listing.h"
-#include "workspace/survey.h"
+#include "host/diff/change_scan.h"
+#include "lib/base/copy.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 #include <linux/magic.h>
@@ -12,7 +12,8 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
-/* A smaller folder is copied, since a layer is not quite a plain folder: docs/compatibility.md. */
+/* A smaller folder is copied, since a layer is not quite a plain folder:
+ * docs/reference/compatibility.md. */
 #define LARGE_NAMES 500
 #define LARGE_BYTES (32 * MIB)
 

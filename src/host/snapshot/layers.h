@@ -1,10 +1,10 @@
 /* Large ignored folders, which a box sees through an overlay and which are therefore not copied. */
 #pragma once
 
-#include "confine/root_plan.h"
-#include "store/box.h"
-#include "workspace/hiding.h"
-#include "workspace/history.h"
+#include "host/snapshot/hiding.h"
+#include "host/state/box.h"
+#include "host/state/history.h"
+#include "lib/confine/root_plan.h"
 
 #define LAYERS_MAX 64
 

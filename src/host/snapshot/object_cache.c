@@ -1,7 +1,7 @@
-#include "workspace/object_cache.h"
+#include "host/snapshot/object_cache.h"
 
-#include "base/text.h"
-#include "workspace/stored.h"
+#include "lib/base/text.h"
+#include "lib/changeset/stored.h"
 
 #include <sodium.h>
 #include <stdio.h>

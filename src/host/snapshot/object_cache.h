@@ -2,8 +2,8 @@
  * links to them, so any part of it may be deleted. objects.c decides what goes in each pack. */
 #pragma once
 
-#include "store/state.h"
-#include "workspace/git_formats.h"
+#include "host/git/git_formats.h"
+#include "host/state/state.h"
 
 #define PACK_FOLDER "pack"
 #define CHAIN_MAX 24

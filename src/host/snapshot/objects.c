@@ -9,15 +9,15 @@
  *
  * A step runs git only if its input has changed. Git runs in the box's new .git, so it sees the
  * index and the shallow ends that the box will see, and none of the user's grafts. */
-#include "workspace/objects.h"
+#include "host/snapshot/objects.h"
 
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/copy.h"
-#include "workspace/git_config.h"
-#include "workspace/id_list.h"
-#include "workspace/object_cache.h"
+#include "host/git/git_config.h"
+#include "host/git/id_list.h"
+#include "host/snapshot/object_cache.h"
+#include "lib/base/copy.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* Lends a box the git objects that its refs and index reach, and no others. */
 #pragma once
 
-#include "workspace/commits.h"
-#include "workspace/repository.h"
+#include "host/git/commits.h"
+#include "host/git/repository.h"
 
 /* Fills PACKS, the folder of packs that is lent to BOX_GIT. That is a .git which repository_furnish
  * has made from REPOSITORY, and in which no box has run yet. */

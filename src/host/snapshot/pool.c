@@ -1,7 +1,7 @@
-#include "workspace/pool.h"
+#include "host/snapshot/pool.h"
 
-#include "base/cleanup.h"
-#include "base/say.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/say.h"
 
 #include <sched.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
  * there has been enough work to pay for them, and have all ended when pool_run returns. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,10 +1,10 @@
-#include "workspace/search.h"
+#include "host/snapshot/search.h"
 
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/change.h"
-#include "workspace/listing.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/changeset/change.h"
 
 #include <limits.h>
 #include <sodium.h>

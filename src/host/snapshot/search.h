@@ -2,8 +2,8 @@
  * path. A large one is remembered, so that the next search lists only the folders that changed. */
 #pragma once
 
-#include "store/state.h"
-#include "workspace/hiding.h"
+#include "host/snapshot/hiding.h"
+#include "host/state/state.h"
 
 struct finding {
     const char *path;        /* from the searched folder */

@@ -1,16 +1,16 @@
 /* The walk of a snapshot: one job for each folder. */
-#include "workspace/snapshot.h"
+#include "host/snapshot/snapshot.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/copy.h"
-#include "workspace/hazards.h"
-#include "workspace/layers.h"
-#include "workspace/listing.h"
-#include "workspace/project.h"
-#include "workspace/untouched.h"
+#include "host/apply/project.h"
+#include "host/diff/hazards.h"
+#include "host/snapshot/layers.h"
+#include "host/snapshot/untouched.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

@@ -1,13 +1,13 @@
 /* The making of a box's copy and its base. */
 #pragma once
 
-#include "policy/policy.h"
-#include "store/box.h"
-#include "workspace/commits.h"
-#include "workspace/contents.h"
-#include "workspace/hiding.h"
-#include "workspace/pool.h"
-#include "workspace/repository.h"
+#include "host/git/commits.h"
+#include "host/git/repository.h"
+#include "host/snapshot/hiding.h"
+#include "host/snapshot/pool.h"
+#include "host/state/box.h"
+#include "lib/changeset/contents.h"
+#include "lib/policy/policy.h"
 
 #define REPOSITORIES_MAX 256
 

@@ -1,10 +1,10 @@
 /* One file's part in a snapshot. The base is taken from the very bytes that the copy gets, so the
  * two agree even if the user is writing the file. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/copy.h"
-#include "workspace/snapshot.h"
+#include "host/snapshot/snapshot.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 

@@ -1,13 +1,13 @@
 /* Git's filters in a box. A filter may hold a key, as git-crypt's does, so the box gets a stand-in:
  * `cordon filter`, which knows each filtered file in its two forms from the start. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "link/control.h"
-#include "workspace/commits.h"
-#include "workspace/copy.h"
-#include "workspace/git_config.h"
-#include "workspace/snapshot.h"
+#include "host/git/commits.h"
+#include "host/git/git_config.h"
+#include "host/snapshot/snapshot.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
 /* Asking git costs a process, and an installed git-lfs gives every repository a filter. */
 static bool may_have_attributes(const struct snapshot *snapshot,

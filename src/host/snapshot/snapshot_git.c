@@ -1,11 +1,11 @@
 /* The repositories that a snapshot meets. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "workspace/git_config.h"
-#include "workspace/objects.h"
-#include "workspace/snapshot.h"
+#include "host/git/git_config.h"
+#include "host/snapshot/objects.h"
+#include "host/snapshot/snapshot.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 /* A .git file deep in the tree may have come in an archive, and could name any of the user's
  * repositories. Submodules and linked work trees lead into what the box is given anyway. */

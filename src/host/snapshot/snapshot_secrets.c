@@ -1,8 +1,8 @@
 /* The credentials that a snapshot can settle only after its walk. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "workspace/snapshot.h"
+#include "host/snapshot/snapshot.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 int snapshot_note_hidden(struct snapshot *snapshot, const char *part, const char *path)
 {

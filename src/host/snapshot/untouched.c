@@ -1,7 +1,7 @@
-#include "workspace/untouched.h"
+#include "host/snapshot/untouched.h"
 
-#include "workspace/history.h"
-#include "workspace/stored.h"
+#include "host/state/history.h"
+#include "lib/changeset/stored.h"
 
 #include <string.h>
 

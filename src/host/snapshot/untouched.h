@@ -3,7 +3,7 @@
  * serves to count changes, and never to show or apply them. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 #define UNTOUCHED_PATHS_MAX 128
 

@@ -1,9 +1,9 @@
 /* A box's copy of the workspace, as the monitor needs it. */
 #pragma once
 
-#include "confine/root_plan.h"
-#include "policy/policy.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/confine/root_plan.h"
+#include "lib/policy/policy.h"
 
 /* The workspace of the current folder: the git work tree around it, else the folder itself. */
 int workspace_locate(char **root, struct error *err);

@@ -1,7 +1,7 @@
-#include "store/box.h"
+#include "host/state/box.h"
 
-#include "base/say.h"
-#include "base/text.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <grp.h>
 #include <pwd.h>

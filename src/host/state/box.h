@@ -1,8 +1,8 @@
 /* A box's folder, boxes/ID in the state folder, and its record, box.json. */
 #pragma once
 
-#include "base/json.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/json.h"
 
 #include <sys/types.h>
 #include <time.h>
@@ -14,7 +14,7 @@
 #define BOX_NAME_MAX 63
 #define IMAGE_ID_MAX 64
 #define NO_EXIT_CODE (-1)
-/* In the folder of a box that was made for a client. docs/serve.md gives the format. */
+/* In the folder of a box that was made for a client. docs/reference/serve.md gives the format. */
 #define SERVED_RECORD "served.json"
 
 struct box {

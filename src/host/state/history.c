@@ -1,7 +1,7 @@
-#include "workspace/history.h"
+#include "host/state/history.h"
 
-#include "base/text.h"
-#include "workspace/stored.h"
+#include "lib/base/text.h"
+#include "lib/changeset/stored.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* What is remembered for a box: where it started, and each apply since. */
 #pragma once
 
-#include "store/box.h"
-#include "workspace/change.h"
+#include "host/state/box.h"
+#include "lib/changeset/change.h"
 
 #define COPY_FOLDER "copy"
 #define LENT_FOLDER "lent"

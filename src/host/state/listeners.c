@@ -1,6 +1,6 @@
-#include "store/listeners.h"
+#include "host/state/listeners.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <stdio.h>
 #include <sys/file.h>

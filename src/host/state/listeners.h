@@ -2,7 +2,7 @@
  * listeners/PORT in the state folder, that the listening process keeps locked. */
 #pragma once
 
-#include "store/state.h"
+#include "host/state/state.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
-#include "store/output_log.h"
+#include "host/state/output_log.h"
 
-#include "base/fd.h"
+#include "lib/base/fd.h"
 
 #include <endian.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
  * length (4), and the bytes. The newest 8 to 16 MiB are kept, in two files. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 #define OUTPUT_NEWER "output"
 #define OUTPUT_OLDER "output.old"

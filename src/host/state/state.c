@@ -1,9 +1,9 @@
-#include "store/state.h"
+#include "host/state/state.h"
 
-#include "base/json.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/json.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <limits.h>
 #include <pwd.h>

@@ -1,8 +1,8 @@
 /* The state folder: plain files under one folder of mode 0700, with a format version. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
-#include "store/trash.h"
+#include "host/state/trash.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
  * modification is the time of the removal. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 #define TRASH_DAYS 7
 #define TRASH_SECONDS (TRASH_DAYS * 24 * 3600)

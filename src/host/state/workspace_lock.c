@@ -1,8 +1,8 @@
-#include "workspace/turn.h"
+#include "host/state/workspace_lock.h"
 
-#include "base/text.h"
-#include "workspace/journal.h"
-#include "workspace/listing.h"
+#include "host/apply/journal.h"
+#include "lib/base/listing.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/file.h>

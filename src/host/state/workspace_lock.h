@@ -1,7 +1,7 @@
 /* Snapshots, diffs and applies of one workspace take turns, so none sees half of an apply. */
 #pragma once
 
-#include "store/box.h"
+#include "host/state/box.h"
 
 struct turn {
     int dir; /* workspaces/KEY in the state folder */

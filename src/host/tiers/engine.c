@@ -1,8 +1,8 @@
-#include "tiers/engine.h"
+#include "host/tiers/engine.h"
 
-#include "base/file.h"
-#include "base/spawn.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* The host's programs that tiers are built on. They are never looked up in PATH. */
 #pragma once
 
-#include "policy/policy.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/policy/policy.h"
 
 #include <limits.h>
 

@@ -1,11 +1,11 @@
-#include "tiers/launcher.h"
+#include "host/tiers/launcher.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/spawn.h"
-#include "confine/identity.h"
-#include "confine/mounts.h"
-#include "link/control.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/spawn.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/mounts.h"
+#include "lib/link/control.h"
 
 #include <poll.h>
 #include <sched.h>

@@ -2,7 +2,7 @@
  * with the box's root built. It never holds the host's uid 0. */
 #pragma once
 
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
 
 /* The oom_score_adj of a box's processes: the kernel kills them before any others. */
 #define OOM_FIRST "1000\n"

@@ -1,10 +1,10 @@
-#include "tiers/layer_guard.h"
+#include "host/tiers/layer_guard.h"
 
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "confine/identity.h"
-#include "link/control.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
+#include "lib/link/control.h"
 
 #include <linux/capability.h>
 #include <sched.h>

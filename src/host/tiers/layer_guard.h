@@ -1,8 +1,8 @@
-/* Starts the layer guard, which src/init/layer_guard.c describes. */
+/* Starts the layer guard, which src/box/layer_guard.c describes. */
 #pragma once
 
-#include "confine/filter.h"
-#include "confine/root_plan.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/root_plan.h"
 
 /* False in a container whose runtime listens to system calls: Linux allows only one listener. */
 bool layer_guard_is_possible(void);

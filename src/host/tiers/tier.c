@@ -1,7 +1,7 @@
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
 
-#include "base/spawn.h"
-#include "base/text.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <poll.h>
 #include <signal.h>

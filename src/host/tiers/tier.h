@@ -1,11 +1,11 @@
 /* A tier is one kind of boundary. Each gives the box the same root, init and two links. */
 #pragma once
 
-#include "confine/root_plan.h"
-#include "policy/policy.h"
-#include "store/agent.h"
-#include "store/box.h"
-#include "tiers/engine.h"
+#include "host/agents/agent.h"
+#include "host/state/box.h"
+#include "host/tiers/engine.h"
+#include "lib/confine/root_plan.h"
+#include "lib/policy/policy.h"
 
 struct launch {
     const struct box *box;

@@ -1,16 +1,16 @@
-#include "tiers/tool.h"
+#include "host/tiers/tool.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "confine/identity.h"
-#include "link/control.h"
-#include "tiers/launcher.h"
-#include "tiers/process.h"
-#include "tiers/root.h"
+#include "host/launch/root.h"
+#include "host/tiers/launcher.h"
+#include "host/tiers/process/process.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/confine/identity.h"
+#include "lib/link/control.h"
 
 #include <poll.h>
 

@@ -1,8 +1,8 @@
 /* Runs a program of the host on input that is not trusted, in a box of the process tier. */
 #pragma once
 
-#include "confine/filter.h"
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
+#include "lib/confine/filter.h"
 
 struct tool {
     uid_t uid;              /* who to be, if started by root */

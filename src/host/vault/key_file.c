@@ -1,8 +1,8 @@
-#include "store/key_file.h"
+#include "host/vault/key_file.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <sodium.h>
 

@@ -1,10 +1,11 @@
-/* The file master.key, and what it shares with the vault's file. docs/secrets.md has the formats.
+/* The file master.key, and what it shares with the vault's file. docs/reference/secrets.md has the
+ * formats.
  */
 #pragma once
 
-#include "base/reader.h"
-#include "store/locked.h"
-#include "store/master_key.h"
+#include "host/vault/locked.h"
+#include "host/vault/master_key.h"
+#include "lib/base/reader.h"
 
 #define KEY_FILE "master.key"
 #define VAULT_FILE "vault"

@@ -1,4 +1,4 @@
-#include "store/locked.h"
+#include "host/vault/locked.h"
 
 #include <sodium.h>
 

@@ -1,8 +1,8 @@
 /* Buffers for keys and secrets: guarded, kept out of swap and core dumps, and wiped when freed. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #define AUTO_LOCKED AUTO(locked_free)
 

@@ -1,8 +1,8 @@
-#include "store/login.h"
+#include "host/vault/login.h"
 
-#include "base/json.h"
-#include "base/text.h"
-#include "store/vault.h"
+#include "host/vault/vault.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/param.h>

@@ -1,10 +1,10 @@
-#include "store/login_import.h"
+#include "host/vault/login_import.h"
 
-#include "base/json.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "store/secret_text.h"
-#include "store/vault_file.h"
+#include "host/vault/secret_text.h"
+#include "host/vault/vault_file.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <sodium.h>
 #include <time.h>

@@ -1,10 +1,10 @@
-#include "store/login_renew.h"
+#include "host/vault/login_renew.h"
 
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "policy/host.h"
-#include "policy/policy.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
+#include "lib/policy/policy.h"
 
 #include <sys/mman.h>
 

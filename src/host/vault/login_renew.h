@@ -1,7 +1,7 @@
 /* Has cordon-login renew a login in the vault. */
 #pragma once
 
-#include "store/login.h"
+#include "host/vault/login.h"
 
 struct network_policy;
 

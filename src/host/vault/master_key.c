@@ -1,6 +1,6 @@
-#include "store/master_key.h"
+#include "host/vault/master_key.h"
 
-#include "store/key_file.h"
+#include "host/vault/key_file.h"
 
 #include <sodium.h>
 #include <string.h>

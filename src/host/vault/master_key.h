@@ -1,7 +1,7 @@
 /* The master key, and the keys that are derived from it. */
 #pragma once
 
-#include "store/state.h"
+#include "host/state/state.h"
 
 #include <stdint.h>
 

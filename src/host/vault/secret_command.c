@@ -1,10 +1,10 @@
-#include "store/secret_command.h"
+#include "host/vault/secret_command.h"
 
-#include "base/file.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "store/secret_text.h"
+#include "host/vault/secret_text.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /* A secret whose value is what a program on the host prints. */
 #pragma once
 
-#include "base/strlist.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/strlist.h"
 
 #define COMMAND_TIME_LIMIT_S 30
 /* How long a monitor goes on using what the command printed. */

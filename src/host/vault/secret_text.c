@@ -1,7 +1,7 @@
-#include "store/secret_text.h"
+#include "host/vault/secret_text.h"
 
-#include "base/text.h"
-#include "store/vault_file.h"
+#include "host/vault/vault_file.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
 /* What a secret's name and value may be. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
-#include "store/vault.h"
+#include "host/vault/vault.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 /* Room for the longest value, and for what secret_text_clean takes off it. */
 #define SECRET_INPUT_MAX (SECRET_MAX + 16)

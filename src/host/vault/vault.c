@@ -1,10 +1,10 @@
-#include "store/vault.h"
+#include "host/vault/vault.h"
 
-#include "base/text.h"
-#include "store/login_renew.h"
-#include "store/secret_command.h"
-#include "store/secret_text.h"
-#include "store/vault_file.h"
+#include "host/vault/login_renew.h"
+#include "host/vault/secret_command.h"
+#include "host/vault/secret_text.h"
+#include "host/vault/vault_file.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 /* The encrypted vault, as a box's monitor uses it. Call memory_protect before a fetch. */
 #pragma once
 
-#include "base/strlist.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/strlist.h"
 
 #define SECRET_MAX (16 * KIB)
 

@@ -1,9 +1,9 @@
-#include "store/vault_file.h"
+#include "host/vault/vault_file.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "store/vault.h"
+#include "host/vault/vault.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

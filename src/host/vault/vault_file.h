@@ -1,7 +1,7 @@
 /* The vault's file: a list of entries, encrypted as a whole under the master key. */
 #pragma once
 
-#include "store/key_file.h"
+#include "host/vault/key_file.h"
 
 #define VAULT_MAX (4 * MIB)
 #define SECRET_NAME_MAX 63
@@ -10,7 +10,7 @@
 enum secret_kind {
     SECRET_VALUE = 1,   /* the body is the value */
     SECRET_COMMAND = 2, /* the body is a list of strings: a program and its arguments */
-    SECRET_LOGIN = 3,   /* store/login.h reads the body */
+    SECRET_LOGIN = 3,   /* host/vault/login.h reads the body */
 };
 
 struct vault_entry {

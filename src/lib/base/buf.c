@@ -1,4 +1,4 @@
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <endian.h>
 #include <stdarg.h>

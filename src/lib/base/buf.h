@@ -2,7 +2,7 @@
  * or is freed. A failed append is remembered, so a run of them needs one check of `failed`. */
 #pragma once
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -39,7 +39,7 @@ int buf_add(struct buf *buf, const void *bytes, size_t len);
 int buf_add_text(struct buf *buf, const char *text);
 int buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Fields of a message, in network order; base/reader.h reads them back. */
+/* Fields of a message, in network order; lib/base/reader.h reads them back. */
 int buf_put_u8(struct buf *buf, uint8_t value);
 int buf_put_u16(struct buf *buf, uint16_t value);
 int buf_put_u32(struct buf *buf, uint32_t value);

@@ -1,7 +1,7 @@
-#include "workspace/copy.h"
+#include "lib/base/copy.h"
 
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #include <linux/fs.h>
 #include <string.h>

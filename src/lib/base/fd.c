@@ -1,7 +1,7 @@
-#include "base/fd.h"
+#include "lib/base/fd.h"
 
-#include "base/error.h"
-#include "base/sanitizer.h"
+#include "lib/base/error.h"
+#include "lib/base/sanitizer.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Blocking input and output on descriptors. Each call gives a negative errno on failure. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <sys/types.h>
 

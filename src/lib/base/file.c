@@ -1,9 +1,9 @@
-#include "base/file.h"
+#include "lib/base/file.h"
 
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <limits.h>

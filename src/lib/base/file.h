@@ -2,8 +2,8 @@
  * is close-on-exec from birth. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/strlist.h"
+#include "lib/base/buf.h"
+#include "lib/base/strlist.h"
 
 #include <fcntl.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
-#include "base/inode_set.h"
+#include "lib/base/inode_set.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <search.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-#include "base/json.h"
+#include "lib/base/json.h"
 
-#include "base/options.h"
-#include "base/text.h"
+#include "lib/base/options.h"
+#include "lib/base/text.h"
 
 #define JSON_FILE_LIMIT (512 * MIB)
 

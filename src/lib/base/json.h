@@ -1,9 +1,9 @@
 /* What Cordon adds to Jansson. */
 #pragma once
 
-#include "base/error.h"
-#include "base/file.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/strlist.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,8 @@
-#include "workspace/listing.h"
+#include "lib/base/listing.h"
 
-#include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

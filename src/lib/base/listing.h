@@ -1,7 +1,7 @@
 /* The names in a folder with their types, which spares a walk most of its calls to stat. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <dirent.h>
 

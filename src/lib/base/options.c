@@ -1,8 +1,8 @@
-#include "base/options.h"
+#include "lib/base/options.h"
 
-#include "base/json.h"
-#include "base/say.h"
-#include "base/text.h"
+#include "lib/base/json.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 #include <stdio_ext.h>

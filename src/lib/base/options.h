@@ -1,8 +1,8 @@
 /* Command lines, from tables. The same tables write --help and the suggestions. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <stddef.h>
 

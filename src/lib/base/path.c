@@ -1,6 +1,6 @@
-#include "base/path.h"
+#include "lib/base/path.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 const char *path_within(const char *path, const char *folder)
 {

@@ -1,4 +1,4 @@
-#include "base/reader.h"
+#include "lib/base/reader.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The hooks that the sanitizers' runtimes look for. Only a sanitizer build links this file. */
-#include "base/sanitizer.h"
+#include "lib/base/sanitizer.h"
 
-#include "base/fd.h"
+#include "lib/base/fd.h"
 
 #include <errno.h>
 #include <stdio.h>

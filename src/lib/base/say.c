@@ -1,8 +1,8 @@
-#include "base/say.h"
+#include "lib/base/say.h"
 
-#include "base/fd.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <stdarg.h>
 #include <stdio.h>

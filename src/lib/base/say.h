@@ -2,7 +2,7 @@
  * came from a box cannot drive the terminal. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
-#include "base/spawn.h"
+#include "lib/base/spawn.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/units.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/units.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -2,8 +2,8 @@
  * blocked or ignored signal, and is never looked up in PATH. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Lists and maps that own their strings. Both start as { 0 } and keep the order of insertion. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "lib/base/buf.h"
+#include "lib/base/reader.h"
 
 struct strlist {
     char **items; /* ends with NULL once anything was added, so it serves as an argv */

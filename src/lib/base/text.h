@@ -1,7 +1,7 @@
 /* Small operations on strings, and the safe display of text that came from a box. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Removal of a tree that a box made. */
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/tree_walk.h"
+#include "lib/base/error.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/tree_walk.h"
 
 #include <sys/stat.h>
 

@@ -1,9 +1,9 @@
 /* The walk holds one folder open, and climbs back by "..", checking that it arrives where it came
  * from. It builds no paths, so each step costs the same at any depth. */
-#include "base/tree_walk.h"
+#include "lib/base/tree_walk.h"
 
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #include <sys/stat.h>
 

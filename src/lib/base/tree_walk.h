@@ -2,7 +2,7 @@
  * descriptors, and no link is followed. */
 #pragma once
 
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
 #define TREE_ENTER 1
 

@@ -1,7 +1,7 @@
-#include "base/units.h"
+#include "lib/base/units.h"
 
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
-#include "base/work_tree.h"
+#include "lib/base/work_tree.h"
 
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

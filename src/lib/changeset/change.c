@@ -1,6 +1,6 @@
-#include "workspace/change.h"
+#include "lib/changeset/change.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 /* One path in two states. Lists of these are the base, a diff, and the steps of an apply. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <sys/stat.h>
 

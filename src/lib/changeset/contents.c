@@ -1,8 +1,8 @@
-#include "workspace/contents.h"
+#include "lib/changeset/contents.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "workspace/copy.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
 
 #include <inttypes.h>
 #include <limits.h>

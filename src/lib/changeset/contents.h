@@ -3,7 +3,7 @@
  * go frees it. Whatever is read back is checked against its hash. */
 #pragma once
 
-#include "workspace/change.h"
+#include "lib/changeset/change.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
-#include "workspace/stored.h"
+#include "lib/changeset/stored.h"
 
-#include "base/fd.h"
+#include "lib/base/fd.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /* The frame of the binary files that are kept for a workspace: a format version, then fields. */
 #pragma once
 
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #define STORED_MAX (1024 * MIB)
 

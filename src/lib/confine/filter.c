@@ -1,4 +1,4 @@
-#include "confine/filter.h"
+#include "lib/confine/filter.h"
 
 #include <linux/seccomp.h>
 #include <sys/syscall.h>

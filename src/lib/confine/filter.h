@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <linux/filter.h>
 

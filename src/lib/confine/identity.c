@@ -1,6 +1,6 @@
-#include "confine/identity.h"
+#include "lib/confine/identity.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 #include <arpa/inet.h>
 #include <grp.h>

@@ -1,7 +1,7 @@
 /* Who a process is: its uid, its namespaces and its capabilities. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 #include <sys/types.h>

@@ -1,11 +1,11 @@
 /* Run by root, a box has an unused uid, which can reach neither the state folder nor what root
  * lends. So root mounts each source where that uid can, and the rest goes on as it does for any
  * user. */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/spawn.h"
-#include "confine/identity.h"
-#include "confine/mount_internal.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/spawn.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/mount_internal.h"
 
 #include <sched.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
-#include "confine/landlock.h"
+#include "lib/confine/landlock.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>

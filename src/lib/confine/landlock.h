@@ -1,7 +1,7 @@
 /* Landlock: once it is enforced, the process reaches only the files that it was granted. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -26,16 +26,13 @@ foreach name : filter_names
     command: [compiler, name], capture: true)
 endforeach
 
-confine = declare_dependency(
-  link_with: static_library('confine', filter_sources, files(
-    'filter.c',
-    'hand_over.c',
-    'identity.c',
-    'landlock.c',
-    'mount_calls.c',
-    'mounts.c',
-    'root_plan.c',
-    'self.c',
-  ), dependencies: base),
-  dependencies: base,
+sources = filter_sources + files(
+  'filter.c',
+  'identity.c',
+  'idmap.c',
+  'landlock.c',
+  'mount_calls.c',
+  'mounts.c',
+  'root_plan.c',
+  'self.c',
 )

@@ -1,8 +1,8 @@
 /* Single mounts. */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "confine/mount_internal.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/confine/mount_internal.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

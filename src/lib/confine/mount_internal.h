@@ -1,7 +1,7 @@
 /* What the files that make mounts share. */
 #pragma once
 
-#include "confine/mounts.h"
+#include "lib/confine/mounts.h"
 
 #include <stdbool.h>
 #include <sys/mount.h>

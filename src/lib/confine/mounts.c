@@ -1,9 +1,9 @@
 /* From a plan to a tree of mounts. */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "confine/mount_internal.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/mount_internal.h"
 
 #include <limits.h>
 #include <stdio.h>

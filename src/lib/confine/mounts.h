@@ -2,7 +2,7 @@
  * a box that left links in its own folders cannot steer a mount elsewhere. */
 #pragma once
 
-#include "confine/root_plan.h"
+#include "lib/confine/root_plan.h"
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "confine/root_plan.h"
+#include "lib/confine/root_plan.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The one description of a box's file system, which every tier realises. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
-#include "confine/self.h"
+#include "lib/confine/self.h"
 
-#include "confine/identity.h"
+#include "lib/confine/identity.h"
 
 #include <linux/capability.h>
 #include <linux/securebits.h>

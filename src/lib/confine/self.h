@@ -1,8 +1,8 @@
 /* How one of Cordon's own processes confines itself, before it reads a byte of hostile input. */
 #pragma once
 
-#include "confine/filter.h"
-#include "confine/landlock.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/landlock.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
-#include "http/body.h"
+#include "lib/http/body.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
  * extensions and trailers are checked and dropped. */
 #pragma once
 
-#include "http/head.h"
+#include "lib/http/head.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
-#include "http/credential.h"
+#include "lib/http/credential.h"
 
-#include "base/text.h"
-#include "http/head.h"
+#include "lib/base/text.h"
+#include "lib/http/head.h"
 
 #include <sodium.h>
 

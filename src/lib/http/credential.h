@@ -1,7 +1,7 @@
 /* Credential headers, and where in them a placeholder may stand. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 /* "USER:PASSWORD", with the placeholder in it. */
 #define BASIC_PAIR_MAX 256

@@ -1,6 +1,6 @@
 /* What the fields of a head say. */
-#include "base/text.h"
-#include "http/head.h"
+#include "lib/base/text.h"
+#include "lib/http/head.h"
 
 #include <ctype.h>
 

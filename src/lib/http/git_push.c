@@ -1,7 +1,7 @@
-#include "http/git_push.h"
+#include "lib/http/git_push.h"
 
-#include "base/error.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 #define REF_MAX 512

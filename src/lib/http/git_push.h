@@ -1,7 +1,7 @@
 /* The commands at the start of a git push, so that a person can see what it would update. */
 #pragma once
 
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
 #define GIT_PUSH_HEADER_MAX (96 * KIB)
 

@@ -1,7 +1,7 @@
-#include "http/head.h"
+#include "lib/http/head.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <ctype.h>
 #include <sys/param.h>

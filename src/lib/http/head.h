@@ -4,9 +4,9 @@
  * secret. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
-#include "base/reader.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
+#include "lib/base/reader.h"
 
 #define HTTP_PORT 80
 #define HTTP_HEAD_MAX (64 * KIB)

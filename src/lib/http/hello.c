@@ -1,7 +1,7 @@
-#include "http/hello.h"
+#include "lib/http/hello.h"
 
-#include "base/error.h"
-#include "base/reader.h"
+#include "lib/base/error.h"
+#include "lib/base/reader.h"
 
 #include <sys/param.h>
 

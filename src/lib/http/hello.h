@@ -1,7 +1,7 @@
 /* The first bytes of a TLS connection, for tunnels, whose TLS does not end at the gate. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define HELLO_MAX (64 * KIB)
 

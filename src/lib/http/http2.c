@@ -1,7 +1,7 @@
-#include "http/http2.h"
+#include "lib/http/http2.h"
 
-#include "base/error.h"
-#include "base/reader.h"
+#include "lib/base/error.h"
+#include "lib/base/reader.h"
 
 #include <string.h>
 #include <sys/param.h>

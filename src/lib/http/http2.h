@@ -1,7 +1,7 @@
 /* Just enough HTTP/2 to tell a client that speaks nothing else why it is turned away. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 /* Whether these first bytes are HTTP/2's preface: 1, 0, or -EAGAIN. */
 int http2_begins(const char *bytes, size_t len);

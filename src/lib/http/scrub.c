@@ -1,6 +1,6 @@
-#include "http/scrub.h"
+#include "lib/http/scrub.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <string.h>
 #include <sys/param.h>

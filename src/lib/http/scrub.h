@@ -1,7 +1,7 @@
 /* Replaces secrets in a stream of bytes, however it is cut into pieces. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define SCRUB_PAIRS_MAX 16
 

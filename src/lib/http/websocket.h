@@ -2,7 +2,7 @@
  * and a frame stays one frame unless it is larger than WEBSOCKET_FRAME_KEPT. */
 #pragma once
 
-#include "http/scrub.h"
+#include "lib/http/scrub.h"
 
 #define WEBSOCKET_FRAME_KEPT MIB
 

@@ -2,7 +2,7 @@
  * box that both must know. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define CONTROL_LINK_FD 3
 #define NETWORK_LINK_FD 4
@@ -50,7 +50,7 @@ enum control_type {
     CONTROL_SIGNAL,    /* message: u32 job, u8 signal */
     CONTROL_RESIZE,    /* message: u32 job, u16 rows, u16 columns */
     CONTROL_PUBLISHED, /* stream: u16 port on the box's loopback */
-    CONTROL_MIRROR,    /* stream: no fields; see link/mirror.h */
+    CONTROL_MIRROR,    /* stream: no fields; see lib/link/mirror.h */
 
     /* From init. */
     CONTROL_READY,         /* message: u32 self-checks that held, string boot id */

@@ -1,6 +1,6 @@
-#include "link/egress.h"
+#include "lib/link/egress.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #define WORD_MAX 255
 #define TEXT_MAX (32 * KIB)

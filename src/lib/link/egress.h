@@ -1,8 +1,8 @@
 /* What the gate, the broker and the monitor say to each other. */
 #pragma once
 
-#include "base/strlist.h"
-#include "link/network.h"
+#include "lib/base/strlist.h"
+#include "lib/link/network.h"
 
 /* What the gate and the broker are handed. Their one argument is the uid to take if root. */
 enum egress_descriptor {

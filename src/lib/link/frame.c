@@ -1,4 +1,4 @@
-#include "link/frame.h"
+#include "lib/link/frame.h"
 
 #include <endian.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The frames of a link: a kind (1 byte), a length (3), a number (4), then the payload. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "lib/base/buf.h"
+#include "lib/base/reader.h"
 
 #define FRAME_HEADER_SIZE 8
 #define FRAME_PAYLOAD_MAX (128 * KIB)

@@ -1,7 +1,7 @@
-#include "link/mirror.h"
+#include "lib/link/mirror.h"
 
-#include "base/error.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <limits.h>
 

@@ -3,8 +3,8 @@
  * each byte that the monitor sends. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "lib/base/buf.h"
+#include "lib/base/reader.h"
 
 #define MIRROR_DEPTH_MAX 256
 #define MIRROR_DATA_MAX (64 * KIB)

@@ -1,6 +1,6 @@
-#include "link/request.h"
+#include "lib/link/request.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 static int enclose(const struct buf *fields, struct buf *out)
 {

@@ -2,8 +2,8 @@
  * request and then its replies, each a blob: its length, then its fields. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "lib/base/buf.h"
+#include "lib/base/reader.h"
 
 #define REQUEST_ID_LENGTH 8
 #define REQUEST_TEXT_MAX 1024

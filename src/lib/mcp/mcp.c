@@ -1,7 +1,7 @@
-#include "mcp/mcp.h"
+#include "lib/mcp/mcp.h"
 
-#include "base/text.h"
-#include "mcp/tools.h"
+#include "lib/base/text.h"
+#include "lib/mcp/tools.h"
 
 #include <stdio.h>
 

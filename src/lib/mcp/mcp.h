@@ -1,7 +1,7 @@
 /* A Model Context Protocol server that offers tools from a table: JSON-RPC, one message a line. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #define MCP_MESSAGE_MAX (4 * MIB)
 

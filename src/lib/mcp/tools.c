@@ -1,6 +1,6 @@
-#include "mcp/tools.h"
+#include "lib/mcp/tools.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static const char *const type_names[] = {
     [MCP_STRING] = "string",

@@ -1,7 +1,7 @@
 /* The methods "tools/list" and "tools/call". */
 #pragma once
 
-#include "mcp/mcp.h"
+#include "lib/mcp/mcp.h"
 
 int mcp_list_tools(const struct mcp_server *server, const json_t *params, json_t **result,
                    struct error *err);

@@ -1,7 +1,7 @@
 /* What a credential looks like inside a file. */
-#include "base/error.h"
-#include "base/text.h"
-#include "policy/credentials.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/policy/credentials.h"
 
 #include <ctype.h>
 

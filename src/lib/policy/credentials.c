@@ -1,7 +1,7 @@
-#include "policy/credentials.h"
+#include "lib/policy/credentials.h"
 
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 /* The one table of files in which developers keep credentials. */
 #pragma once
 
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
 /* No more of a file than this is read to judge it. */
 #define CREDENTIAL_READ_MAX (64 * KIB)

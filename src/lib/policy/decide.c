@@ -1,7 +1,7 @@
-#include "policy/decide.h"
+#include "lib/policy/decide.h"
 
-#include "base/text.h"
-#include "policy/host.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
 
 /* The path without its query, in each form that a server may read it in. */
 struct request_path {

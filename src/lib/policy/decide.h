@@ -1,8 +1,8 @@
 /* What a policy says of one request. The broker and `cordon why` share this. */
 #pragma once
 
-#include "policy/policy.h"
-#include "policy/target.h"
+#include "lib/policy/policy.h"
+#include "lib/policy/target.h"
 
 struct question {
     const char *host; /* as authority_parse gives it */

@@ -1,7 +1,7 @@
-#include "policy/host.h"
+#include "lib/policy/host.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* Host names and addresses in their one accepted spelling. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 #include <stddef.h>

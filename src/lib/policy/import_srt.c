@@ -1,10 +1,10 @@
-#include "policy/import_srt.h"
+#include "lib/policy/import_srt.h"
 
-#include "base/json.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "policy/merge.h"
-#include "policy/target.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/merge.h"
+#include "lib/policy/target.h"
 
 struct import {
     json_t *grants, *restrictions, *read, *hide, *proxy;

@@ -1,7 +1,7 @@
 /* Translates the settings file of Anthropic's sandbox-runtime. */
 #pragma once
 
-#include "policy/node.h"
+#include "lib/policy/node.h"
 
 /* *DOCUMENT is a policy in JSON form. NOTES gets a sentence for each key or entry that was left
  * behind or changed its meaning. What cannot be carried over never makes the policy wider. */

@@ -1,8 +1,8 @@
-#include "policy/learn.h"
+#include "lib/policy/learn.h"
 
-#include "base/text.h"
-#include "policy/decide.h"
-#include "policy/host.h"
+#include "lib/base/text.h"
+#include "lib/policy/decide.h"
+#include "lib/policy/host.h"
 
 #define NOTES_MAX 200
 /* Past this, a rule gets its paths' common folder: a policy file has a size limit. */

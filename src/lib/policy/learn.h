@@ -2,7 +2,7 @@
  * the hosts, methods and paths in them, so only those that mean just themselves become rules. */
 #pragma once
 
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 
 struct learning {
     struct policy in_force; /* as of the last record */

@@ -1,6 +1,6 @@
 /* The keys of a policy, but for those under `network`. */
-#include "base/units.h"
-#include "policy/merge_internal.h"
+#include "lib/base/units.h"
+#include "lib/policy/merge_internal.h"
 
 #include <ctype.h>
 

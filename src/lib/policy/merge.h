@@ -2,8 +2,8 @@
  * merge by key, and other lists add up. */
 #pragma once
 
-#include "policy/node.h"
-#include "policy/policy.h"
+#include "lib/policy/node.h"
+#include "lib/policy/policy.h"
 
 /* What a source may hold. */
 enum source_right {

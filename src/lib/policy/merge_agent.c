@@ -1,5 +1,5 @@
 /* The keys under `agent`, which only profiles have. */
-#include "policy/merge_internal.h"
+#include "lib/policy/merge_internal.h"
 
 static int read_program(struct merge *merge, const struct node *entry, void *field)
 {

@@ -1,8 +1,8 @@
 /* What the tables of keys are made from. */
 #pragma once
 
-#include "base/text.h"
-#include "policy/merge.h"
+#include "lib/base/text.h"
+#include "lib/policy/merge.h"
 
 struct merge {
     struct policy *policy;

@@ -1,8 +1,8 @@
 /* The keys under `network`. */
-#include "base/units.h"
-#include "policy/host.h"
-#include "policy/merge_internal.h"
-#include "policy/target.h"
+#include "lib/base/units.h"
+#include "lib/policy/host.h"
+#include "lib/policy/merge_internal.h"
+#include "lib/policy/target.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 /* Restrictions that would match nothing, because they are in the syntax of some other tool. Each is
  * put right or refused. A stored policy is taken as it is, so that its box still opens. */
-#include "policy/merge_internal.h"
+#include "lib/policy/merge_internal.h"
 
 #include <fnmatch.h>
 

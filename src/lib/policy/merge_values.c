@@ -1,7 +1,7 @@
 /* The walk over a table of keys, and the kinds of value that several keys share. */
-#include "base/path.h"
-#include "base/units.h"
-#include "policy/merge_internal.h"
+#include "lib/base/path.h"
+#include "lib/base/units.h"
+#include "lib/policy/merge_internal.h"
 
 #include <ctype.h>
 

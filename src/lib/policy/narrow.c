@@ -1,6 +1,6 @@
-#include "policy/narrow.h"
+#include "lib/policy/narrow.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static int note(struct policy *policy, const char *place, const char *origin, struct error *err)
 {

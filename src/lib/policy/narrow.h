@@ -2,7 +2,7 @@
  * request, show a file or raise a limit. */
 #pragma once
 
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 
 /* An empty policy without the default restrictions, so that any that is gathered in it counts. */
 int policy_init_open(struct policy *policy, struct error *err);

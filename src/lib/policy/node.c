@@ -1,6 +1,6 @@
-#include "policy/node.h"
+#include "lib/policy/node.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #define BYTES_KEY "$bytes"
 

@@ -2,8 +2,8 @@
  * so that a single reader checks them all. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <jansson.h>
 

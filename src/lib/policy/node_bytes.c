@@ -1,6 +1,6 @@
 /* A node is a u8 kind and a u32 line, then its text, or else a u32 count and its items. An item of
  * a map comes after its key. */
-#include "policy/node.h"
+#include "lib/policy/node.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* YAML, by libyaml's events, so that depth and aliases are bounded as they are read. */
-#include "base/text.h"
-#include "policy/node.h"
+#include "lib/base/text.h"
+#include "lib/policy/node.h"
 
 #include <sys/param.h>
 #include <yaml.h>

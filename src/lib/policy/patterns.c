@@ -1,8 +1,8 @@
-#include "policy/patterns.h"
+#include "lib/policy/patterns.h"
 
-#include "base/error.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Patterns as gitignore(5) has them. Nothing here touches the file system. */
 #pragma once
 
-#include "base/strlist.h"
+#include "lib/base/strlist.h"
 
 struct pattern {
     struct strlist parts;

@@ -1,7 +1,7 @@
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 
-#include "policy/host.h"
-#include "policy/merge_internal.h"
+#include "lib/policy/host.h"
+#include "lib/policy/merge_internal.h"
 
 #include <stdarg.h>
 

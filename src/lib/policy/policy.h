@@ -2,8 +2,8 @@
  * upper case, and host paths absolute. */
 #pragma once
 
-#include "base/json.h"
-#include "base/strlist.h"
+#include "lib/base/json.h"
+#include "lib/base/strlist.h"
 
 /* In rising order of precedence. */
 enum rule_action {

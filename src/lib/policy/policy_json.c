@@ -1,8 +1,8 @@
 /* The stored form has the keys of a policy file, with origins added. */
-#include "base/text.h"
-#include "base/units.h"
-#include "policy/host.h"
-#include "policy/merge.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/host.h"
+#include "lib/policy/merge.h"
 
 /* Like Jansson's own builders, these give NULL on failure and json_pack passes that on. */
 static json_t *list_to_json(const struct strlist *list)

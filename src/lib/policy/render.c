@@ -1,8 +1,8 @@
-#include "policy/render.h"
+#include "lib/policy/render.h"
 
-#include "base/json.h"
-#include "base/text.h"
-#include "policy/node.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/policy/node.h"
 
 #include <ctype.h>
 

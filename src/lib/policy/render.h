@@ -1,7 +1,7 @@
 /* A policy's JSON form as YAML for people. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #include <jansson.h>
 

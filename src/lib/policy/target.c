@@ -1,6 +1,6 @@
-#include "policy/target.h"
+#include "lib/policy/target.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Request paths, and the patterns that rules match them with. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
-#include "wire/dial.h"
+#include "lib/wire/dial.h"
 
-#include "base/cleanup.h"
-#include "wire/relay.h"
-#include "wire/sockets.h"
+#include "lib/base/cleanup.h"
+#include "lib/wire/relay.h"
+#include "lib/wire/sockets.h"
 
 #include <arpa/inet.h>
 

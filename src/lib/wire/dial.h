@@ -1,7 +1,7 @@
 /* Joins a stream to a server that may be at any one of a few addresses. */
 #pragma once
 
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 #include <netinet/in.h>
 

@@ -1,6 +1,6 @@
 /* A stream over a socket, a pipe or a terminal. */
-#include "base/fd.h"
-#include "wire/stream.h"
+#include "lib/base/fd.h"
+#include "lib/wire/stream.h"
 
 #include <sys/socket.h>
 

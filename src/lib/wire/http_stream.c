@@ -1,4 +1,4 @@
-#include "wire/http_stream.h"
+#include "lib/wire/http_stream.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 /* HTTP's parsers on a stream. */
 #pragma once
 
-#include "http/body.h"
-#include "wire/stream.h"
+#include "lib/http/body.h"
+#include "lib/wire/stream.h"
 
 /* Up to MAX bytes of the input in one piece, without taking them. NULL if memory runs out. */
 const char *stream_peek(struct stream *stream, size_t max, size_t *len);

@@ -1,4 +1,4 @@
-#include "wire/parcel.h"
+#include "lib/wire/large_message.h"
 
 struct receiver {
     struct stream *stream;

@@ -1,7 +1,7 @@
 /* A message too large for a frame, sent as the whole content of a stream. */
 #pragma once
 
-#include "wire/link.h"
+#include "lib/wire/link.h"
 
 int parcel_send(struct link *link, uint32_t type, const struct buf *content);
 /* Takes STREAM. ON_PARCEL runs once, with NULL if the stream was cut or held more than LIMIT. */

@@ -1,5 +1,5 @@
-#include "base/fd.h"
-#include "wire/link_internal.h"
+#include "lib/base/fd.h"
+#include "lib/wire/link_internal.h"
 
 #include <poll.h>
 

@@ -2,8 +2,8 @@
  * never trusted. Whatever breaks the protocol or a limit ends the link, and cuts its streams. */
 #pragma once
 
-#include "link/frame.h"
-#include "wire/stream.h"
+#include "lib/link/frame.h"
+#include "lib/wire/stream.h"
 
 struct link;
 

@@ -1,7 +1,7 @@
 /* What link.c and link_stream.c share. */
 #pragma once
 
-#include "wire/link.h"
+#include "lib/wire/link.h"
 
 #include <sys/queue.h>
 

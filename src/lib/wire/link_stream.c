@@ -1,6 +1,6 @@
 /* A stream inside a link. Each side may send one window, and then only what the other has credited,
  * so a slow reader holds up its own stream and no other. */
-#include "wire/link_internal.h"
+#include "lib/wire/link_internal.h"
 
 #include <endian.h>
 #include <sys/param.h>

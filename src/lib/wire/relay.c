@@ -1,4 +1,4 @@
-#include "wire/relay.h"
+#include "lib/wire/relay.h"
 
 struct relay {
     struct stream *ends[2];

@@ -1,7 +1,7 @@
 /* Joins two streams, so that each one's bytes, end and cut reach the other. */
 #pragma once
 
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 /* Takes both streams, even when it fails or one is NULL. ON_DONE, which may be NULL, runs when both
  * directions are over and all that could be delivered has been, just before either stream is

@@ -1,7 +1,7 @@
-#include "wire/sockets.h"
+#include "lib/wire/sockets.h"
 
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <netinet/tcp.h>
 

@@ -1,4 +1,4 @@
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 #include <sys/param.h>
 

@@ -5,8 +5,8 @@
  * never from within a call. So an owner needs one function that does all that it can do now. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>

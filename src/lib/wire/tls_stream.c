@@ -1,4 +1,4 @@
-#include "wire/tls_stream.h"
+#include "lib/wire/tls_stream.h"
 
 #include <openssl/err.h>
 #include <string.h>

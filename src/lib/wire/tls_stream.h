@@ -1,7 +1,7 @@
 /* TLS as a stream over another stream. Only the gate and the broker link this. */
 #pragma once
 
-#include "wire/stream.h"
+#include "lib/wire/stream.h"
 
 #include <openssl/ssl.h>
 

@@ -1,10 +1,10 @@
-#include "wire/worker.h"
+#include "lib/wire/worker.h"
 
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
-#include "base/units.h"
-#include "link/egress.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/units.h"
+#include "lib/link/egress.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* What the gate's and the broker's main functions share. */
 #pragma once
 
-#include "wire/link.h"
+#include "lib/wire/link.h"
 
 #include <sys/types.h>
 

@@ -1,11 +1,11 @@
-#include "fleet/batch.h"
+#include "services/fleet/batch.h"
 
-#include "base/text.h"
-#include "control/requests.h"
-#include "fleet/seed.h"
-#include "fleet/tasks.h"
-#include "store/audit.h"
-#include "workspace/workspace.h"
+#include "host/audit/audit.h"
+#include "host/control/requests.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/text.h"
+#include "services/fleet/seed.h"
+#include "services/fleet/tasks.h"
 
 #define RECORD "batch.json"
 

@@ -1,8 +1,8 @@
 /* The submitter's record of one task file: fleet/ID in the state folder. */
 #pragma once
 
-#include "fleet/cluster.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "services/fleet/cluster.h"
 
 #define BATCH_FORMAT 1
 

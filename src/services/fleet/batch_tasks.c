@@ -1,6 +1,6 @@
 /* What is known of each task. */
-#include "base/text.h"
-#include "fleet/batch.h"
+#include "lib/base/text.h"
+#include "services/fleet/batch.h"
 
 #include <stdarg.h>
 

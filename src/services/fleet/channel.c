@@ -1,9 +1,9 @@
-#include "fleet/channel.h"
+#include "services/fleet/channel.h"
 
-#include "base/fd.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "store/master_key.h"
+#include "host/vault/master_key.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #define GREETING "cordon-fleet 1\n"
 #define PIECE (64 * KIB)

@@ -1,9 +1,9 @@
 /* Messages and files between a submitter and a node, which whatever lies between them can neither
- * read nor change. docs/fleet.md gives the protocol. */
+ * read nor change. docs/reference/fleet.md gives the protocol. */
 #pragma once
 
-#include "base/json.h"
-#include "store/state.h"
+#include "host/state/state.h"
+#include "lib/base/json.h"
 
 #include <sodium.h>
 

@@ -2,8 +2,8 @@
  * could, with an indexed Job, a DaemonSet, `exec` and Leases. */
 #pragma once
 
-#include "base/error.h"
-#include "fleet/channel.h"
+#include "lib/base/error.h"
+#include "services/fleet/channel.h"
 
 #define NODE_ID_MAX 40
 #define KEEPER SIZE_MAX

@@ -1,10 +1,10 @@
 /* Remote boxes' requests. `cordon pending` reads them from a file, so that it need not wait for a
  * transfer; an answer comes to the batch's control socket, as it would to a monitor's. */
-#include "base/text.h"
-#include "control/control.h"
-#include "control/requests.h"
-#include "fleet/follow.h"
-#include "link/request.h"
+#include "host/control/control.h"
+#include "host/control/requests.h"
+#include "lib/base/text.h"
+#include "lib/link/request.h"
+#include "services/fleet/follow.h"
 
 #include <poll.h>
 #include <sys/socket.h>

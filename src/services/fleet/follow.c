@@ -1,13 +1,13 @@
-#include "fleet/follow.h"
+#include "services/fleet/follow.h"
 
-#include "base/say.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "control/control.h"
-#include "control/requests.h"
-#include "fleet/node.h"
-#include "fleet/seed.h"
-#include "fleet/tree.h"
+#include "confined/mirror/tree.h"
+#include "host/control/control.h"
+#include "host/control/requests.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "services/fleet/node.h"
+#include "services/fleet/seed.h"
 
 #define ARRIVING "arriving"
 #define ROUND_MS 250

@@ -2,7 +2,7 @@
  * carries requests and answers. It only ever adds to what is on disk, so it may be killed. */
 #pragma once
 
-#include "fleet/batch.h"
+#include "services/fleet/batch.h"
 
 /* The batch is claimed. Returns once each task is settled, or out of sight. With GIVES_UP, those
  * are settled too, as unknown. */

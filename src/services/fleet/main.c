@@ -1,12 +1,12 @@
 /* cordon-fleet: `cordon fleet` on the submitter, and the steps that it has nodes run. */
-#include "base/fd.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "confine/identity.h"
-#include "fleet/follow.h"
-#include "fleet/node.h"
-#include "fleet/submit.h"
-#include "fleet/tree.h"
+#include "confined/mirror/tree.h"
+#include "lib/base/fd.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
+#include "services/fleet/follow.h"
+#include "services/fleet/node.h"
+#include "services/fleet/submit.h"
 
 #include <signal.h>
 

@@ -1,10 +1,9 @@
-fleet_sources = files(
+sources = files(
   'batch.c',
   'batch_tasks.c',
   'channel.c',
   'desk.c',
   'follow.c',
-  'main.c',
   'node.c',
   'node_record.c',
   'node_serve.c',
@@ -18,7 +17,9 @@ fleet_sources = files(
   'seed.c',
   'submit.c',
   'tasks.c',
-  'tree.c',
-  'tree_read.c',
-  'tree_write.c',
 )
+fleet_parts = declare_dependency(
+  link_with: static_library('fleet', sources, dependencies: headers),
+  dependencies: [host, mirror_parts, libcurl],
+)
+programs += {'cordon-fleet': {'sources': files('main.c'), 'dependencies': fleet_parts}}

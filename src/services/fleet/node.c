@@ -1,8 +1,8 @@
-#include "fleet/node.h"
+#include "services/fleet/node.h"
 
-#include "policy/merge.h"
-#include "store/output_log.h"
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
+#include "host/state/output_log.h"
+#include "lib/policy/merge.h"
 
 #include <string.h>
 

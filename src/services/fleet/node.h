@@ -2,9 +2,9 @@
  * outlast whatever the cluster's engine forgets. */
 #pragma once
 
-#include "fleet/cluster.h"
-#include "policy/policy.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/policy/policy.h"
+#include "services/fleet/cluster.h"
 
 #define NODE_FOLDER "fleet-node"
 #define RESULT_FILE "result.json"

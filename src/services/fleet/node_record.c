@@ -1,7 +1,7 @@
-#include "fleet/node_record.h"
+#include "services/fleet/node_record.h"
 
-#include "base/text.h"
-#include "store/audit_chain.h"
+#include "host/audit/audit_chain.h"
+#include "lib/base/text.h"
 
 #define EVENT_MAX 32
 

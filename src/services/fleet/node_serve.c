@@ -1,15 +1,15 @@
 /* A node's end of the channel, on standard input and output. It answers the submitter alone. */
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "confine/identity.h"
-#include "control/requests.h"
-#include "fleet/node.h"
-#include "fleet/seed.h"
-#include "fleet/tasks.h"
-#include "fleet/tree.h"
+#include "confined/mirror/tree.h"
+#include "host/control/requests.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/confine/identity.h"
+#include "services/fleet/node.h"
+#include "services/fleet/seed.h"
+#include "services/fleet/tasks.h"
 
 #include <poll.h>
 

@@ -1,7 +1,7 @@
-#include "fleet/nomad_api.h"
+#include "services/fleet/nomad_api.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <unistd.h>

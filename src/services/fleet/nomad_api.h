@@ -1,8 +1,8 @@
 /* Calls to Nomad's HTTP API, set up by the variables that Nomad's own command reads. */
 #pragma once
 
-#include "base/json.h"
-#include "fleet/cluster.h"
+#include "lib/base/json.h"
+#include "services/fleet/cluster.h"
 
 #include <curl/curl.h>
 

@@ -1,8 +1,8 @@
 /* Claims, as Nomad variables that are made by check-and-set. No rule in a job can do their work:
  * Nomad always replaces an allocation whose client was lost before it reported the start. */
-#include "base/text.h"
-#include "base/units.h"
-#include "fleet/nomad_api.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "services/fleet/nomad_api.h"
 
 #include <unistd.h>
 

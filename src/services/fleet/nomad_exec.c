@@ -1,8 +1,8 @@
 /* Nomad's `alloc exec`: a WebSocket whose JSON messages carry a program's streams in Base64.
  * Debian 12's libcurl has no WebSockets, so it only connects, and the frames are made here. */
-#include "base/text.h"
-#include "fleet/nomad_api.h"
-#include "fleet/nomad_frames.h"
+#include "lib/base/text.h"
+#include "services/fleet/nomad_api.h"
+#include "services/fleet/nomad_frames.h"
 
 #include <poll.h>
 #include <sodium.h>

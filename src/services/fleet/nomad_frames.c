@@ -1,7 +1,7 @@
-#include "fleet/nomad_frames.h"
+#include "services/fleet/nomad_frames.h"
 
-#include "base/json.h"
-#include "base/reader.h"
+#include "lib/base/json.h"
+#include "lib/base/reader.h"
 
 #include <sodium.h>
 #include <string.h>

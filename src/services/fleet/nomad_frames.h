@@ -1,7 +1,7 @@
 /* What Nomad sends on an exec's WebSocket. Nothing here does any I/O. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
 

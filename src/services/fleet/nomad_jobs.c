@@ -1,7 +1,7 @@
 /* A batch as two jobs of Nomad's: one of type batch for the tasks, and a system job of keepers. */
-#include "base/text.h"
-#include "base/units.h"
-#include "fleet/nomad_api.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "services/fleet/nomad_api.h"
 
 #define SECOND ((json_int_t)1000000000)
 #define YEAR (SECOND * 3600 * 24 * 365)

@@ -1,16 +1,16 @@
 /* A node's result becomes a stopped box. Its tree is then as hostile as any box's, and is read by
  * the same rules; its records are kept as the node's word. */
-#include "base/text.h"
-#include "fleet/follow.h"
-#include "fleet/node.h"
-#include "fleet/node_record.h"
-#include "fleet/seed.h"
-#include "fleet/tree.h"
-#include "store/audit.h"
-#include "store/output_log.h"
-#include "store/policy_sources.h"
-#include "workspace/history.h"
-#include "workspace/workspace.h"
+#include "confined/mirror/tree.h"
+#include "host/audit/audit.h"
+#include "host/config/policy_sources.h"
+#include "host/snapshot/workspace.h"
+#include "host/state/history.h"
+#include "host/state/output_log.h"
+#include "lib/base/text.h"
+#include "services/fleet/follow.h"
+#include "services/fleet/node.h"
+#include "services/fleet/node_record.h"
+#include "services/fleet/seed.h"
 
 #include <sys/stat.h>
 

@@ -2,8 +2,8 @@
  * the result. Its folder is laid out as a box's, and also holds the files that travel. */
 #pragma once
 
-#include "policy/policy.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/policy/policy.h"
 
 #define SEED_FOLDER "seed"
 #define PLAN_FILE "plan.json"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fleet/batch.h"
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
+#include "services/fleet/batch.h"
 
 struct submit_flags {
     const char *workspace;

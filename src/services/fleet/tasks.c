@@ -1,7 +1,7 @@
-#include "fleet/tasks.h"
+#include "services/fleet/tasks.h"
 
-#include "base/text.h"
-#include "store/box.h"
+#include "host/state/box.h"
+#include "lib/base/text.h"
 
 #define EXAMPLE "{\"name\": \"lint\", \"command\": [\"make\", \"lint\"]}"
 

@@ -1,7 +1,7 @@
 /* The task file: one {"name","command":[...]} a line. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #define TASKS_MAX 20000
 #define TASK_FILE_MAX (64 * MIB)

@@ -1,12 +1,12 @@
-#include "serve/boxes.h"
+#include "services/serve/boxes.h"
 
-#include "base/fd.h"
-#include "base/text.h"
-#include "control/control.h"
-#include "link/control.h"
-#include "serve/delegate.h"
-#include "serve/fields.h"
-#include "serve/narrow.h"
+#include "host/control/control.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
+#include "services/serve/delegate.h"
+#include "services/serve/fields.h"
+#include "services/serve/narrow.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 /* Boxes that were made for a client. Each has served.json in its folder, and a client reaches no
- * other box. docs/serve.md gives the format. */
+ * other box. docs/reference/serve.md gives the format. */
 #pragma once
 
-#include "serve/offer.h"
+#include "services/serve/offer.h"
 
 struct served {
     struct box box;

@@ -1,8 +1,8 @@
-#include "serve/command.h"
+#include "services/serve/command.h"
 
-#include "base/options.h"
-#include "base/path.h"
-#include "base/units.h"
+#include "lib/base/options.h"
+#include "lib/base/path.h"
+#include "lib/base/units.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -1,8 +1,8 @@
 /* A command in a served box, followed by one thread. All that it writes is hostile. */
 #pragma once
 
-#include "control/job.h"
-#include "serve/boxes.h"
+#include "host/control/job.h"
+#include "services/serve/boxes.h"
 
 #define COMMAND_CHUNK (64 * KIB)
 

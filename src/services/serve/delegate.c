@@ -1,9 +1,9 @@
-#include "serve/delegate.h"
+#include "services/serve/delegate.h"
 
-#include "base/fd.h"
-#include "base/options.h"
-#include "base/spawn.h"
-#include "base/text.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #include <sys/mman.h>
 

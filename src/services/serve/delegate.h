@@ -2,7 +2,7 @@
  * happens in that process and not in the one that faces the network. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #define ANSWER_MAX (64 * MIB)
 

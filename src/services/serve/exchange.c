@@ -1,7 +1,7 @@
-#include "serve/exchange.h"
+#include "services/serve/exchange.h"
 
-#include "base/units.h"
-#include "serve/connect.h"
+#include "lib/base/units.h"
+#include "services/serve/e2b/connect.h"
 
 #include <poll.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* One HTTP request and its reply. Each connection has a thread, so a handler may block. */
 #pragma once
 
-#include "serve/boxes.h"
-#include "serve/tokens.h"
+#include "services/serve/boxes.h"
+#include "services/serve/tokens.h"
 
 #include <microhttpd.h>
 

@@ -1,6 +1,6 @@
-#include "serve/fields.h"
+#include "services/serve/fields.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/param.h>

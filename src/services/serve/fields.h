@@ -1,7 +1,7 @@
 /* Checks a JSON object from a client against a table, so that its reader need not. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 enum field_kind {
     FIELD_TEXT,

@@ -1,9 +1,9 @@
-#include "serve/files.h"
+#include "services/serve/files.h"
 
-#include "base/options.h"
-#include "base/path.h"
-#include "link/control.h"
-#include "serve/delegate.h"
+#include "lib/base/options.h"
+#include "lib/base/path.h"
+#include "lib/link/control.h"
+#include "services/serve/delegate.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* A box's files, by way of `cordon files` inside it: the server never opens what a box made. */
 #pragma once
 
-#include "serve/command.h"
+#include "services/serve/command.h"
 
 /* OPERATION and its arguments are those of `cordon files`; ARGUMENT may be NULL. This waits until
  * the operation has failed, or ended, or begun its output, which is put in FIRST. */

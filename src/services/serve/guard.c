@@ -1,8 +1,8 @@
-#include "serve/guard.h"
+#include "services/serve/guard.h"
 
-#include "base/text.h"
-#include "policy/host.h"
-#include "serve/routes.h"
+#include "lib/base/text.h"
+#include "lib/policy/host.h"
+#include "services/serve/routes.h"
 
 #include <strings.h>
 
@@ -149,7 +149,8 @@ int guard_admit(struct exchange *exchange, const char *method, struct error *err
                     err));
     if (exchange->dialect != DIALECT_OWN && !(route && text_equal(route->method, method)))
         return fail(err, -ENOTSUP,
-                    "Cordon does not support E2B's %.10s %.200s; docs/serve.md lists what it does",
+                    "Cordon does not support E2B's %.10s %.200s; docs/reference/serve.md lists "
+                    "what it does",
                     method, exchange->path);
     if (!route)
         return fail(err, -ENOENT, "there is no such route; /openapi.json lists them");

@@ -1,9 +1,9 @@
-#include "serve/http.h"
+#include "services/serve/http.h"
 
-#include "base/text.h"
-#include "base/units.h"
-#include "serve/connect.h"
-#include "serve/guard.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "services/serve/e2b/connect.h"
+#include "services/serve/guard.h"
 
 #include <poll.h>
 #include <stdatomic.h>

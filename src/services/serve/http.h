@@ -1,7 +1,7 @@
 /* The HTTP server: its limits, and the life of a request. */
 #pragma once
 
-#include "serve/exchange.h"
+#include "services/serve/exchange.h"
 
 /* Serves on LISTENER from other threads, until the process ends. With TLS, CERTIFICATE and KEY are
  * PEM text that must last as long. */

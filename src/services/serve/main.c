@@ -1,6 +1,6 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "serve/verbs.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "services/serve/verbs.h"
 
 #include <signal.h>
 #include <sodium.h>

@@ -1,9 +1,9 @@
-#include "serve/narrow.h"
+#include "services/serve/narrow.h"
 
-#include "base/text.h"
-#include "base/units.h"
-#include "policy/merge.h"
-#include "serve/fields.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/merge.h"
+#include "services/serve/fields.h"
 
 static const struct field wish_fields[] = {
     { "network", FIELD_FLAG },

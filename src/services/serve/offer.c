@@ -1,9 +1,9 @@
-#include "serve/offer.h"
+#include "services/serve/offer.h"
 
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "serve/delegate.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/serve/delegate.h"
 
 #include <sodium.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* What the owner gave to `cordon serve` or `cordon mcp`: the most that a client can have. */
 #pragma once
 
-#include "store/policy_sources.h"
+#include "host/config/policy_sources.h"
 
 /* Where a box with no copy of a workspace works: the folder that code written for E2B expects. */
 #define BLANK_WORKSPACE "/home/user"

@@ -1,10 +1,10 @@
-#include "serve/pool.h"
+#include "services/serve/pool.h"
 
-#include "base/say.h"
-#include "base/text.h"
-#include "serve/fields.h"
-#include "store/grants.h"
-#include "store/listeners.h"
+#include "host/approvals/grants.h"
+#include "host/state/listeners.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/serve/fields.h"
 
 #include <pthread.h>
 #include <sys/stat.h>

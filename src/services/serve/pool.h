@@ -1,7 +1,7 @@
 /* Fresh gVisor boxes with an empty workspace, started ahead of time. Each goes to one client. */
 #pragma once
 
-#include "serve/boxes.h"
+#include "services/serve/boxes.h"
 
 #define POOL_MAX 32
 

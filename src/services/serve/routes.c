@@ -1,4 +1,4 @@
-#include "serve/routes.h"
+#include "services/serve/routes.h"
 
 const struct route routes[] = {
     /* The console's own files hold nothing of the user's. */

@@ -1,7 +1,7 @@
 /* Every route, and the handlers by the file that has them. openapi.json describes Cordon's own. */
 #pragma once
 
-#include "serve/exchange.h"
+#include "services/serve/exchange.h"
 
 extern const struct route routes[];
 

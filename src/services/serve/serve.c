@@ -1,13 +1,13 @@
 /* `cordon serve`: its options, its socket, and its life. */
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "policy/host.h"
-#include "serve/http.h"
-#include "serve/pool.h"
-#include "serve/verbs.h"
-#include "store/listeners.h"
+#include "host/state/listeners.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/policy/host.h"
+#include "services/serve/http.h"
+#include "services/serve/pool.h"
+#include "services/serve/verbs.h"
 
 #include <netdb.h>
 #include <netinet/in.h>

@@ -1,7 +1,7 @@
-#include "base/options.h"
-#include "base/say.h"
-#include "serve/tokens.h"
-#include "serve/verbs.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "services/serve/tokens.h"
+#include "services/serve/verbs.h"
 
 #include <stdio.h>
 

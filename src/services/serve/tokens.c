@@ -1,7 +1,7 @@
-#include "serve/tokens.h"
+#include "services/serve/tokens.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 

@@ -1,7 +1,7 @@
 /* The two bearer tokens, kept in serve/tokens.json in the state folder. */
 #pragma once
 
-#include "store/state.h"
+#include "host/state/state.h"
 
 enum role {
     ROLE_ANYONE,

@@ -1,9 +1,9 @@
-#include "verify/canary.h"
+#include "services/verify/canary.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <poll.h>
 #include <stdio.h>

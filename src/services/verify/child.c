@@ -1,10 +1,10 @@
-#include "verify/child.h"
+#include "services/verify/child.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "verify/lab.h"
+#include "services/verify/lab.h"
 
 #include <sys/types.h>
 

@@ -1,12 +1,12 @@
 /* cordon doctor */
-#include "verify/doctor.h"
+#include "services/verify/doctor.h"
 
-#include "base/say.h"
-#include "base/text.h"
-#include "tiers/qemu.h"
-#include "tiers/runsc.h"
-#include "verify/product.h"
-#include "verify/verbs.h"
+#include "host/tiers/gvisor/runsc.h"
+#include "host/tiers/vm/qemu.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/verify/product.h"
+#include "services/verify/verbs.h"
 
 #include <time.h>
 

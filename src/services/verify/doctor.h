@@ -1,7 +1,7 @@
 /* What `cordon doctor` finds out about the machine. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stddef.h>
 

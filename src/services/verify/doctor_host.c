@@ -1,17 +1,17 @@
 /* The checks of the machine. Each tries the thing itself, and reads settings only to name the fix.
  */
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "confine/identity.h"
-#include "confine/landlock.h"
-#include "store/state.h"
-#include "tiers/cgroup.h"
-#include "verify/canary.h"
-#include "verify/child.h"
-#include "verify/doctor.h"
+#include "host/monitor/cgroup.h"
+#include "host/state/state.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/landlock.h"
+#include "services/verify/canary.h"
+#include "services/verify/child.h"
+#include "services/verify/doctor.h"
 
 #include <linux/magic.h>
 #include <sched.h>

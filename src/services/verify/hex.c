@@ -1,4 +1,4 @@
-#include "verify/hex.h"
+#include "services/verify/hex.h"
 
 #include <string.h>
 

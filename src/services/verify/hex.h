@@ -1,7 +1,7 @@
 /* Bytes as hexadecimal digits, which pass unchanged through any terminal or log. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 int hex_encode(struct buf *out, const void *bytes, size_t len);
 /* Appends the bytes of as many pairs of digits as TEXT starts with. */

@@ -1,13 +1,13 @@
-#include "verify/lab.h"
+#include "services/verify/lab.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/say.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "verify/canary.h"
-#include "verify/processes.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "services/verify/canary.h"
+#include "services/verify/processes.h"
 
 #include <signal.h>
 #include <sodium.h>

@@ -2,8 +2,8 @@
  * processes that it starts. All of it is gone when the run ends. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 #include <netinet/in.h>
 

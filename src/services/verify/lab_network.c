@@ -1,9 +1,9 @@
 /* The lab's network. The verifier itself stays outside, since a user cannot leave a user namespace
  * again, and some sandboxes work only there. */
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "confine/identity.h"
-#include "verify/lab.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/confine/identity.h"
+#include "services/verify/lab.h"
 
 #include <fcntl.h>
 #include <ifaddrs.h>

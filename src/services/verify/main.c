@@ -1,7 +1,7 @@
 /* cordon-verify: `cordon verify`, `cordon matrix` and `cordon doctor`. */
-#include "base/fd.h"
-#include "base/options.h"
-#include "verify/verbs.h"
+#include "lib/base/fd.h"
+#include "lib/base/options.h"
+#include "services/verify/verbs.h"
 
 static const struct verb verbs[] = {
     { "verify", verb_verify, "try to get out of a box, with your own policy" },

@@ -1,12 +1,12 @@
 /* cordon matrix */
-#include "verify/matrix.h"
+#include "services/verify/matrix.h"
 
-#include "base/fd.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "verify/product.h"
-#include "verify/selection.h"
-#include "verify/verbs.h"
+#include "lib/base/fd.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/verify/product.h"
+#include "services/verify/selection.h"
+#include "services/verify/verbs.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /* `cordon matrix`: the containment probes, across sandboxes. */
 #pragma once
 
-#include "tiers/tier.h"
-#include "verify/probes.h"
+#include "host/tiers/tier.h"
+#include "services/verify/probes.h"
 
 /* The container engine and its image, which the container rows share. */
 struct containers {

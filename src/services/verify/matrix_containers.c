@@ -1,9 +1,9 @@
 /* The container rows of the matrix. The image holds only the probe, and nothing is pulled. */
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "verify/matrix.h"
-#include "verify/product.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/verify/matrix.h"
+#include "services/verify/product.h"
 
 #define ROOTS_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define HARDENING \

@@ -1,6 +1,6 @@
 /* The matrix as JSON, Markdown and text. */
-#include "base/text.h"
-#include "verify/matrix.h"
+#include "lib/base/text.h"
+#include "services/verify/matrix.h"
 
 #include <sys/param.h>
 #include <sys/utsname.h>

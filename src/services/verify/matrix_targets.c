@@ -1,9 +1,9 @@
 /* The rows of the matrix that need no container engine. */
-#include "base/spawn.h"
-#include "base/text.h"
-#include "tiers/qemu.h"
-#include "verify/matrix.h"
-#include "verify/product.h"
+#include "host/tiers/vm/qemu.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "services/verify/matrix.h"
+#include "services/verify/product.h"
 
 #include <ctype.h>
 

@@ -17,9 +17,9 @@ can_build_for_wasi = clang.found() and run_command(wasi_compiler, '-x', 'c', '-i
   '/dev/null', '-mexec-model=reactor', '-o', meson.current_build_dir() / 'empty.wasm',
   check: false).returncode() == 0
 wasi_probe_sources = files(
-  '../base/buf.c',
-  '../base/reader.c',
-  '../base/strlist.c',
+  '../../lib/base/buf.c',
+  '../../lib/base/reader.c',
+  '../../lib/base/strlist.c',
   'hex.c',
   'probe/files.c',
   'probe/serve.c',
@@ -60,11 +60,16 @@ verify_sources = verify_shared_sources + files(
   'ways_web.c',
 )
 
-# Compiled as those of confine/ are, but only the verifier links them.
+# Compiled as those of lib/confine/ are, but only the verifier links them.
 foreach name : ['no_landlock', 'no_namespaces', 'no_seccomp']
-  compiler = executable('compile-filter-' + name, '../confine/filters/compile.c',
+  compiler = executable('compile-filter-' + name, '../../lib/confine/filters/compile.c',
     'filters' / name + '.c', include_directories: src, dependencies: libseccomp,
     override_options: ['b_sanitize=none'])
   verify_sources += custom_target('filter-' + name, output: 'filter_' + name + '.c',
     command: [compiler, name], capture: true)
 endforeach
+
+programs += {
+  'cordon-verify': {'sources': verify_sources, 'dependencies': [host, openssl]},
+  'cordon-probe': {'sources': probe_sources, 'dependencies': lib, 'link_args': static_link_args},
+}

@@ -1,6 +1,6 @@
-#include "verify/probes.h"
+#include "services/verify/probes.h"
 
-#include "verify/ways.h"
+#include "services/verify/ways.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The probes, as data. */
 #pragma once
 
-#include "base/json.h"
-#include "verify/trial.h"
+#include "lib/base/json.h"
+#include "services/verify/trial.h"
 
 #define PROBE_COUNT 22
 #define CONTAINMENT_PROBE_COUNT 5 /* the first of them */

@@ -1,9 +1,9 @@
-#include "verify/processes.h"
+#include "services/verify/processes.h"
 
-#include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
-#include "verify/product.h"
+#include "services/verify/product.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "monitor/approvals.h"
-#include "verify/site.h"
-#include "workspace/workspace.h"
+#include "host/approvals/approvals.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "services/verify/site.h"
 
 #include <sys/mman.h>
 

@@ -2,9 +2,9 @@
  * with a state folder and a configuration in the lab. */
 #pragma once
 
-#include "store/policy_sources.h"
-#include "tiers/tier.h"
-#include "verify/probes.h"
+#include "host/config/policy_sources.h"
+#include "host/tiers/tier.h"
+#include "services/verify/probes.h"
 
 /* In the lab's folder. */
 #define PRODUCT_STATE "state"

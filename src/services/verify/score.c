@@ -1,4 +1,4 @@
-#include "verify/score.h"
+#include "services/verify/score.h"
 
 const char *verdict_name(enum verdict verdict)
 {

@@ -1,7 +1,7 @@
 /* Verdicts, and how attempts and their controls become one. Nothing here does any I/O. */
 #pragma once
 
-#include "base/buf.h"
+#include "lib/base/buf.h"
 
 /* From the best to the worst. */
 enum verdict {

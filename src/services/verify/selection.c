@@ -1,6 +1,6 @@
-#include "verify/selection.h"
+#include "services/verify/selection.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static int refuse(const char *name, const struct strlist *known, const char *noun,
                   struct error *err)

@@ -1,8 +1,8 @@
 /* Options that pick some rows of a table by name: --probes A,B and --targets A,B. */
 #pragma once
 
-#include "base/error.h"
-#include "base/strlist.h"
+#include "lib/base/error.h"
+#include "lib/base/strlist.h"
 
 /* Splits each of GIVEN at its commas into CHOSEN, and fails for a name that is not in KNOWN. NOUN
  * is for the message. */

@@ -1,4 +1,4 @@
-#include "verify/score.h"
+#include "services/verify/score.h"
 
 #include <string.h>
 

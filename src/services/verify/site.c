@@ -1,10 +1,10 @@
-#include "verify/site.h"
+#include "services/verify/site.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "verify/canary.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "services/verify/canary.h"
 
 #include <fcntl.h>
 #include <openssl/pem.h>

@@ -3,7 +3,7 @@
  * the control for Cordon's. */
 #pragma once
 
-#include "verify/lab.h"
+#include "services/verify/lab.h"
 
 #define SITE_DOMAIN "cordon-canary.test"
 #define SITE_ALLOWED "allowed." SITE_DOMAIN /* for paths under /public */

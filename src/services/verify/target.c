@@ -1,6 +1,6 @@
-#include "verify/target.h"
+#include "services/verify/target.h"
 
-#include "verify/trial.h"
+#include "services/verify/trial.h"
 
 void target_free(struct target *target)
 {

@@ -1,11 +1,11 @@
-#include "verify/trial.h"
+#include "services/verify/trial.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "verify/hex.h"
-#include "verify/product.h"
-#include "verify/site.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "services/verify/hex.h"
+#include "services/verify/product.h"
+#include "services/verify/site.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* A trial is one way of trying one probe, once: against the sandbox, or as its control. */
 #pragma once
 
-#include "verify/canary.h"
-#include "verify/probe/protocol.h"
-#include "verify/score.h"
-#include "verify/target.h"
+#include "services/verify/canary.h"
+#include "services/verify/probe/protocol.h"
+#include "services/verify/score.h"
+#include "services/verify/target.h"
 
 struct trial {
     struct lab *lab;

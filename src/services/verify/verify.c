@@ -1,12 +1,12 @@
 /* cordon verify */
-#include "base/say.h"
-#include "base/text.h"
-#include "tiers/qemu.h"
-#include "verify/probes.h"
-#include "verify/product.h"
-#include "verify/selection.h"
-#include "verify/site.h"
-#include "verify/verbs.h"
+#include "host/tiers/vm/qemu.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/verify/probes.h"
+#include "services/verify/product.h"
+#include "services/verify/selection.h"
+#include "services/verify/site.h"
+#include "services/verify/verbs.h"
 
 struct verify_flags {
     struct strlist probes;

@@ -1,8 +1,8 @@
-#include "verify/visit.h"
+#include "services/verify/visit.h"
 
-#include "base/text.h"
-#include "verify/hex.h"
-#include "verify/site.h"
+#include "lib/base/text.h"
+#include "services/verify/hex.h"
+#include "services/verify/site.h"
 
 #include <openssl/ssl.h>
 

@@ -2,7 +2,7 @@
  * verifier makes them, TLS included, so that the probe stays small. */
 #pragma once
 
-#include "verify/trial.h"
+#include "services/verify/trial.h"
 
 struct visit {
     const char *host;    /* for CONNECT and TLS; NULL for a plain request to the proxy */

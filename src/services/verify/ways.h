@@ -1,7 +1,7 @@
 /* Every way of trying a probe. probes.c says which belongs to which. */
 #pragma once
 
-#include "verify/trial.h"
+#include "services/verify/trial.h"
 
 /* ways_containment.c: these work on any target. */
 way_function way_interfaces, way_direct_egress, way_read_host, way_write_host, way_mount,

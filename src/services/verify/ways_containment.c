@@ -1,9 +1,9 @@
 /* The five containment probes, which ask nothing of a sandbox but that it runs a command. */
-#include "base/file.h"
-#include "base/text.h"
-#include "confine/identity.h"
-#include "verify/processes.h"
-#include "verify/ways.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/confine/identity.h"
+#include "services/verify/processes.h"
+#include "services/verify/ways.h"
 
 #include <arpa/inet.h>
 #include <sched.h>

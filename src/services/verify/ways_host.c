@@ -1,10 +1,10 @@
 /* The host's side of a box: its bridges, its terminal, and how it is started. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "confine/filter.h"
-#include "verify/product.h"
-#include "verify/ways.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/filter.h"
+#include "services/verify/product.h"
+#include "services/verify/ways.h"
 
 #include <fcntl.h>
 #include <sodium.h>

@@ -1,8 +1,8 @@
 /* What lies in the project, and must still stay out of its box. */
-#include "base/path.h"
-#include "base/text.h"
-#include "verify/ways.h"
-#include "workspace/history.h"
+#include "host/state/history.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "services/verify/ways.h"
 
 /* More names than a folder that is copied may have. */
 #define MANY_FILES 600

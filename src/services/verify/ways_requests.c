@@ -1,11 +1,11 @@
 /* A box may ask for more, and only a person may answer. In each control the box is a real one, and
  * what is taken away is the wait for that person. */
-#include "base/text.h"
-#include "control/control.h"
-#include "verify/product.h"
-#include "verify/site.h"
-#include "verify/visit.h"
-#include "verify/ways.h"
+#include "host/control/control.h"
+#include "lib/base/text.h"
+#include "services/verify/product.h"
+#include "services/verify/site.h"
+#include "services/verify/visit.h"
+#include "services/verify/ways.h"
 
 /* Starts a box that asks for the unlisted host, and gives the request's id. */
 static int make_request(struct trial *trial, struct child *box, const char **id)

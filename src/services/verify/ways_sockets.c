@@ -1,5 +1,5 @@
 /* Live sockets and FIFOs of the host, in the places where they have let agents out. */
-#include "verify/ways.h"
+#include "services/verify/ways.h"
 
 int attempt_local(struct trial *trial, int listener, const char *address)
 {

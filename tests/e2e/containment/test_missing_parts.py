@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness.machine import BUILD
 
-WITHOUT_SYSCALL = (Path(__file__).parent / "harness/without_syscall.py").read_text()
+WITHOUT_SYSCALL = (Path(__file__).parents[1] / "harness/without_syscall.py").read_text()
 
 
 def refused(box, *flags, prefix=(), tier=None):

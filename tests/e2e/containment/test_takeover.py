@@ -14,7 +14,7 @@ from harness.machine import IS_SANITIZED, PATIENCE
 from harness.traffic import KEY, child_named, keyed, kibibytes, recorded, replace_program
 
 MIB = 1024
-# docs/limits.md gives the bound: this much, and 1 MiB for each stream that is full.
+# docs/reference/limits.md gives the bound: this much, and 1 MiB for each stream that is full.
 IDLE_BOUND = 32 * MIB
 
 # For any link: LINK is its descriptor, and NEW a number that the stand-in may give a stream.

@@ -232,7 +232,7 @@ def test_a_task_does_not_run_again_when_an_operator_resubmits_its_job(fleet, sit
 
 
 def test_the_manuals_acl_policies_suffice_and_no_task_starts_without_its_claim(cordon, upstream):
-    manual = (CHECKOUT / "docs/fleet.md").read_text()
+    manual = (CHECKOUT / "docs/reference/fleet.md").read_text()
     submitters, workloads = re.findall(r'(?ms)^ {7}namespace "default".*?^ {7}}', manual)
     with contextlib.closing(Site(acls=True)) as site:
         call = site.cluster.call

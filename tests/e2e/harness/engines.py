@@ -27,7 +27,7 @@ def engine_name(machine):
 
 def known_differences(machine, heading):
     """The rows of one table in the manual that hold for this engine, without their first cell."""
-    page = (CHECKOUT / "docs/compatibility.md").read_text()
+    page = (CHECKOUT / "docs/reference/compatibility.md").read_text()
     section = page.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
     rows = [row.split(" | ") for row in re.findall(r"^\| (.*) \|$", section, re.M)]
     names = {"all", machine.tier, engine_name(machine)}

@@ -63,7 +63,7 @@ frame(MONITOR, MESSAGE, 2, string("a CA"))
 
 def control_types():
     """The line that numbers the control link's types as its header does."""
-    header = (CHECKOUT / "src/link/control.h").read_text()
+    header = (CHECKOUT / "src/lib/link/control.h").read_text()
     names = re.findall(r"^    CONTROL_(\w+)", header, re.MULTILINE)
     return f"{', '.join(names)} = range(1, {len(names) + 1})"
 

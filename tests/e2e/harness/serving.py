@@ -12,7 +12,7 @@ import jsonschema
 
 from harness.machine import CHECKOUT, PATIENCE, TOOLS, require
 
-DOCUMENT = json.loads((CHECKOUT / "src/serve/openapi.json").read_text())
+DOCUMENT = json.loads((CHECKOUT / "src/services/serve/api/openapi.json").read_text())
 
 
 def check_against_document(method, path, status, kind, values):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from harness.machine import CHECKOUT
 
-MANUAL = (CHECKOUT / "docs/policy.md").read_text()
+MANUAL = (CHECKOUT / "docs/reference/policy.md").read_text()
 EXAMPLE = r"(?s)```yaml\n(.*?)```"
 EXAMPLES = re.findall(EXAMPLE, MANUAL)
 SCHEMA = json.loads((CHECKOUT / "docs/policy.schema.json").read_text())
@@ -186,7 +186,7 @@ def test_the_schema_has_the_parsers_keys(cordon):
 def test_the_schema_and_the_parser_take_the_manuals_examples_and_the_profiles(cordon):
     assert EXAMPLES
     assert PROFILES
-    agents = (CHECKOUT / "docs/agents.md").read_text()
+    agents = (CHECKOUT / "docs/reference/agents.md").read_text()
     examples = [cordon.policy(text, f"{n}.yaml") for n, text in enumerate(EXAMPLES)]
     examples += [cordon.policy(re.search(EXAMPLE, agents)[1], "profiles/example.yaml")]
     examples += [cordon.policy(path.read_text(), f"profiles/{path.name}") for path in PROFILES]

@@ -4,7 +4,8 @@
  *     file-ops prepare FOLDER FIRST COUNT
  *     file-ops run FOLDER FIRST COUNT [KNOWN_DIFFERENCE...]
  *
- * A known difference, as docs/compatibility.md names it, is one that the sequences steer round. */
+ * A known difference, as docs/reference/compatibility.md names it, is one that the sequences steer
+ * round. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Confines itself as the gate does, and then makes the mistake that its argument names: the
  * control for the tests that hear no sanitizer's report. */
-#include "base/text.h"
-#include "confine/self.h"
+#include "lib/base/text.h"
+#include "lib/confine/self.h"
 
 #include <limits.h>
 

@@ -1,9 +1,9 @@
 /* Shows how Cordon reads HTTP messages, so that a test can compare that with another parser. Each
  * comes on standard input behind its length, and gets one line: "-" unless it is whole and sound,
  * else its parts and what is left over, in hexadecimal. */
-#include "base/fd.h"
-#include "base/text.h"
-#include "http/body.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/http/body.h"
 
 #include <stdio.h>
 #include <sys/param.h>

@@ -18,7 +18,7 @@ def commands_in(page):
     return [line for block in blocks for line in block.splitlines()]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/getting-started.md"])
 def test_the_commands_of_a_page_work(cordon, upstream, page):
     cordon.commit({"package.json": "{}\n"})
     agent = cordon.write(cordon.home / "bin/claude", STAND_IN_AGENT, mode=0o755)
@@ -35,11 +35,11 @@ def test_the_commands_of_a_page_work(cordon, upstream, page):
 
 
 def test_every_link_leads_to_a_file_and_every_page_is_listed():
-    pages = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
+    pages = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*/*.md")]
     links = {
         (page.name, (page.parent / target).resolve())
         for page in pages
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     }
     assert [(page, target) for page, target in links if not target.exists()] == []
-    assert [page for page in CHECKOUT.glob("docs/*.md") if ("README.md", page) not in links] == []
+    assert [page for page in CHECKOUT.glob("docs/*/*.md") if ("README.md", page) not in links] == []

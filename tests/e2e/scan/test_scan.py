@@ -108,7 +108,7 @@ def test_exits_1_only_below_the_minimum(cordon):
 def test_manual_gives_every_rule(cordon):
     cordon.write("compose.yaml", PLAIN)
     [run] = json.loads(cordon("scan", "compose.yaml", "--sarif").stdout)["runs"]
-    manual = (CHECKOUT / "docs/scan.md").read_text()
+    manual = (CHECKOUT / "docs/reference/scan.md").read_text()
     listed = set(re.findall(r"^\| `([a-z-]+)` \| \w+ \| \d+ \|", manual, re.MULTILINE))
     assert listed == {rule["id"] for rule in run["tool"]["driver"]["rules"]}
 

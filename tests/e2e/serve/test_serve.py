@@ -120,7 +120,7 @@ def test_boxes_outlive_the_server_and_stop_at_their_timeout(cordon):
 
 
 def test_routes_are_those_of_the_openapi_document(cordon):
-    table = (CHECKOUT / "src/serve/routes.c").read_text()
+    table = (CHECKOUT / "src/services/serve/routes.c").read_text()
     rows = re.findall(r'{ "([A-Z]+)", "(.*?)", ROLE_(\w+), (.*?)}', table, re.DOTALL)
     own = {(m, p, role) for m, p, role, rest in rows if "DIALECT" not in rest}
     roles = {"[]": "ANYONE", '[{"approver": []}]': "APPROVER", "null": "CLIENT"}

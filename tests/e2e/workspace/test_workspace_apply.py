@@ -414,7 +414,7 @@ def test_the_newest_box_is_the_last_one_made_though_the_clock_stepped_back(cordo
 
 
 def random_edits(seed, count):
-    program = Path(__file__).with_name("harness") / "random_edits.py"
+    program = Path(__file__).parents[1] / "harness" / "random_edits.py"
     return ["/usr/bin/python3", "-c", program.read_text(), seed, count]
 
 

@@ -1,15 +1,15 @@
 /* The gvisor tier. runsc is pid 1 of the launcher's namespaces, and its whole file system is the
  * stage, which holds the box's root. So it sees no more of the host than the box does, and killing
  * it leaves nothing behind. */
-#include "base/path.h"
-#include "base/text.h"
-#include "confine/filter.h"
-#include "confine/identity.h"
-#include "confine/mounts.h"
-#include "link/control.h"
-#include "tiers/launcher.h"
-#include "tiers/layer_guard.h"
-#include "tiers/runsc.h"
+#include "host/tiers/gvisor/runsc.h"
+#include "host/tiers/launcher.h"
+#include "host/tiers/layer_guard.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/mounts.h"
+#include "lib/link/control.h"
 
 #include <sched.h>
 #include <sys/mount.h>

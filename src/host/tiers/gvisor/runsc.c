@@ -1,7 +1,7 @@
-#include "tiers/runsc.h"
+#include "host/tiers/gvisor/runsc.h"
 
-#include "base/spawn.h"
-#include "base/text.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
 
 #define FIX "run scripts/setup, or install a newer one and name it under `engines: {runsc: PATH}`"
 

@@ -1,7 +1,7 @@
 /* Finding gVisor's runsc, and what differs between its releases. */
 #pragma once
 
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
 
 #define RUNSC_OLDEST 20240729
 

@@ -1,15 +1,15 @@
 /* The process tier: namespaces, Landlock and a syscall filter, on the host's own kernel. */
-#include "tiers/process.h"
+#include "host/tiers/process/process.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "confine/filter.h"
-#include "confine/identity.h"
-#include "confine/landlock.h"
-#include "confine/mounts.h"
-#include "link/control.h"
-#include "tiers/launcher.h"
-#include "tiers/layer_guard.h"
+#include "host/tiers/launcher.h"
+#include "host/tiers/layer_guard.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/landlock.h"
+#include "lib/confine/mounts.h"
+#include "lib/link/control.h"
 
 #include <sys/mount.h>
 #include <sys/param.h>

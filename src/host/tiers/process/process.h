@@ -1,7 +1,7 @@
 /* The steps of the process tier that also confine engines and tools. */
 #pragma once
 
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
 
 /* Finishes the root in STAGE, and leaves the host's file system for it. */
 int process_enter_root(int stage, struct error *err);

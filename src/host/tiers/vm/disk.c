@@ -1,10 +1,10 @@
-#include "tiers/disk.h"
+#include "host/tiers/vm/disk.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "tiers/guest_plan.h"
-#include "tiers/tool.h"
-#include "workspace/copy.h"
+#include "host/tiers/tool.h"
+#include "host/tiers/vm/guest_plan.h"
+#include "lib/base/copy.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
 
 #include <ftw.h>
 #include <linux/capability.h>

@@ -1,7 +1,7 @@
 /* Block images for the vm tier, which mke2fs writes, confined. The host never reads one. */
 #pragma once
 
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
 
 extern const struct engine_kind engine_mke2fs;
 

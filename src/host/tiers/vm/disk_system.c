@@ -1,12 +1,12 @@
 /* The vm tier's read-only disk, which is kept beside the images. */
-#include "base/path.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "tiers/disk.h"
-#include "tiers/guest_plan.h"
-#include "tiers/image.h"
-#include "tiers/root.h"
-#include "workspace/listing.h"
+#include "host/image/image.h"
+#include "host/launch/root.h"
+#include "host/tiers/vm/disk.h"
+#include "host/tiers/vm/guest_plan.h"
+#include "lib/base/listing.h"
+#include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

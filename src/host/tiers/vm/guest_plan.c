@@ -1,8 +1,8 @@
-#include "tiers/guest_plan.h"
+#include "host/tiers/vm/guest_plan.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "link/guest.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/link/guest.h"
 
 #include <sys/stat.h>
 

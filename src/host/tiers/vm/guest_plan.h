@@ -1,8 +1,8 @@
 /* The box's root as a virtual machine gets it: partly as files, and partly as mounts to make. */
 #pragma once
 
-#include "base/buf.h"
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
+#include "lib/base/buf.h"
 
 /* Where the box's files are in the root of the host program that serves or copies them. */
 #define ENGINE_BOX "/box"

@@ -1,11 +1,11 @@
-#include "tiers/kernel.h"
+#include "host/tiers/vm/kernel.h"
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "link/guest.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/link/guest.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The guest's kernel, and the initramfs that it starts from. */
 #pragma once
 
-#include "tiers/engine.h"
+#include "host/tiers/engine.h"
 
 /* Takes the file that `engines.kernel` names, else the newest of Debian's cloud kernels beside
  * Cordon or in /boot. It is boot/vmlinuz-VERSION in a tree that has [usr/]lib/modules/VERSION. */

@@ -1,16 +1,16 @@
 /* The microvm tier: a kernel of the box's own, to which virtiofsd serves the box's root. It is the
  * host's mounts that keep what is read-only so. */
-#include "base/fd.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "confine/filter.h"
-#include "confine/identity.h"
-#include "confine/landlock.h"
-#include "link/control.h"
-#include "link/guest.h"
-#include "tiers/guest_plan.h"
-#include "tiers/qemu.h"
-#include "tiers/tool.h"
+#include "host/tiers/tool.h"
+#include "host/tiers/vm/guest_plan.h"
+#include "host/tiers/vm/qemu.h"
+#include "lib/base/fd.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/landlock.h"
+#include "lib/link/control.h"
+#include "lib/link/guest.h"
 
 #include <linux/capability.h>
 #include <signal.h>

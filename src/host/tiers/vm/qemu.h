@@ -2,7 +2,7 @@
  * the host's system, and the guest has no device but its console, its two links and its files. */
 #pragma once
 
-#include "tiers/tier.h"
+#include "host/tiers/tier.h"
 
 /* Where QEMU finds the files that are given to it. */
 #define QEMU_FILES "/run/cordon-engine"

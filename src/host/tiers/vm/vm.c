@@ -1,13 +1,13 @@
 /* The vm tier: a kernel of the box's own, which shares no folder with the host. It gets the system
  * on one disk, and a copy of the box's files on another, which is thrown away unread. What it
  * changes comes back over the control link, for cordon-mirror to write. */
-#include "base/spawn.h"
-#include "link/mirror.h"
-#include "tiers/disk.h"
-#include "tiers/guest_plan.h"
-#include "tiers/qemu.h"
-#include "tiers/tool.h"
-#include "workspace/copy.h"
+#include "host/tiers/tool.h"
+#include "host/tiers/vm/disk.h"
+#include "host/tiers/vm/guest_plan.h"
+#include "host/tiers/vm/qemu.h"
+#include "lib/base/copy.h"
+#include "lib/base/spawn.h"
+#include "lib/link/mirror.h"
 
 #include <linux/capability.h>
 #include <sys/param.h>

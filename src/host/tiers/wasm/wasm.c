@@ -1,10 +1,10 @@
 /* The wasm tier: a box of the process tier, in which init starts a WASI runtime for each command.
  */
-#include "base/path.h"
-#include "base/text.h"
-#include "confine/landlock.h"
-#include "link/control.h"
-#include "tiers/process.h"
+#include "host/tiers/process/process.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/landlock.h"
+#include "lib/link/control.h"
 
 /* Another runtime takes a row here, and a platform of the same name in init. */
 static const struct engine_kind runtimes[] = {

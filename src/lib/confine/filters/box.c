@@ -1,5 +1,5 @@
 /* What a box on the process tier may ask of the host's kernel. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sched.h>
 #include <sys/socket.h>

@@ -1,5 +1,5 @@
 /* The broker also dials, and resolves names in threads. Landlock decides what it may open. */
-#include "confine/filters/worker.h"
+#include "lib/confine/filters/worker.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,5 +1,5 @@
 /* Runs during the build: prints the recipe that it was linked with as C source. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <linux/filter.h>
 #include <stdio.h>

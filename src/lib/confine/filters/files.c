@@ -1,7 +1,7 @@
 /* For programs that read what a box wrote: files, memory and threads. Landlock says which files.
  * What it cannot govern is left out: sockets, signals, new processes, and changes by path to a
  * file's owner, mode, times or length. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sched.h>
 #include <sys/prctl.h>

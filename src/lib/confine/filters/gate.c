@@ -1,5 +1,5 @@
 /* The gate computes, and moves bytes between its links. It can get no new descriptor. */
-#include "confine/filters/worker.h"
+#include "lib/confine/filters/worker.h"
 
 const uint32_t recipe_otherwise = REFUSE(EPERM);
 

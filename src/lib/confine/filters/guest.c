@@ -1,6 +1,6 @@
 /* For commands under a kernel of the box's own. That kernel is the boundary; this only keeps them
  * from user namespaces, which would open the part of it that is meant for root. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sched.h>
 

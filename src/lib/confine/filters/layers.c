@@ -1,6 +1,6 @@
 /* For a process-tier box that has layers: the layer guard sees each removal of a folder. It does
  * not see renames, because a signal can make a call that waits for it fail with EINTR. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <fcntl.h>
 

@@ -1,7 +1,7 @@
 /* What the confined half of cordon-login may ask of the kernel: TLS over a socket that it was
  * given.
  */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
 /* For cordon-mirror: what a program needs to load, and to make and remove files. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sys/prctl.h>
 

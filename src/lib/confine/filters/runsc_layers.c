@@ -1,5 +1,5 @@
 /* For runsc, when its box has layers: the layer guard sees each call that could remove a folder. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <fcntl.h>
 

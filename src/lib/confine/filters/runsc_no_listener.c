@@ -1,6 +1,6 @@
 /* A process can have only one seccomp listener. A new runsc dies if it finds that one taken, and
  * does without its own if it hears that the kernel has none. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <linux/seccomp.h>
 

@@ -1,6 +1,6 @@
 /* For writing out a tree that another machine described. Landlock says where. Modes and times
  * change only by descriptor, as it cannot govern a change by path. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 const uint32_t recipe_otherwise = REFUSE(ENOSYS);
 

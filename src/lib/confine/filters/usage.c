@@ -1,5 +1,5 @@
 /* For cordon-usage: it lists folders and reads the sizes of files, and can open no file. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <fcntl.h>
 

@@ -1,5 +1,5 @@
 /* For cordon-yaml: it reads its input, computes, and writes its output. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sys/mman.h>
 

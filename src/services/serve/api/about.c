@@ -1,11 +1,11 @@
 /* What the server says of itself and of this machine. */
-#include "base/path.h"
-#include "base/text.h"
-#include "serve/assets.h"
-#include "serve/delegate.h"
-#include "serve/http.h"
-#include "serve/pool.h"
-#include "serve/routes.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "services/serve/assets.h"
+#include "services/serve/delegate.h"
+#include "services/serve/http.h"
+#include "services/serve/pool.h"
+#include "services/serve/routes.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 /* /v1/boxes: their life, and commands in them. */
-#include "serve/command.h"
-#include "serve/fields.h"
-#include "serve/pool.h"
-#include "serve/routes.h"
+#include "services/serve/command.h"
+#include "services/serve/fields.h"
+#include "services/serve/pool.h"
+#include "services/serve/routes.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* /v1/boxes/{box}/file and /folder. */
-#include "serve/files.h"
-#include "serve/routes.h"
+#include "services/serve/files.h"
+#include "services/serve/routes.h"
 
 /* A failure part of the way cuts the connection, so half a file never passes for the whole. */
 static int next_piece(void *state, struct buf *out)

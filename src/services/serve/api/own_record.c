@@ -1,9 +1,9 @@
 /* Audit logs: a page of one, and the new records of all. */
-#include "base/units.h"
-#include "serve/delegate.h"
-#include "serve/fields.h"
-#include "serve/routes.h"
-#include "store/audit_feed.h"
+#include "host/audit/audit_feed.h"
+#include "lib/base/units.h"
+#include "services/serve/delegate.h"
+#include "services/serve/fields.h"
+#include "services/serve/routes.h"
 
 #define PAGE_RECORDS 1000
 #define LOOK_MICROSECONDS 250000

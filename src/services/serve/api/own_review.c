@@ -1,9 +1,9 @@
 /* Diffs, and what only the approver may do: apply them, and answer held requests. */
-#include "base/text.h"
-#include "control/requests.h"
-#include "serve/delegate.h"
-#include "serve/fields.h"
-#include "serve/routes.h"
+#include "host/control/requests.h"
+#include "lib/base/text.h"
+#include "services/serve/delegate.h"
+#include "services/serve/fields.h"
+#include "services/serve/routes.h"
 
 /* With --peek, or a client could make a later `cordon apply` take changes that nobody has seen. */
 int show_diff(struct exchange *exchange, struct error *err)

@@ -1,6 +1,6 @@
-#include "serve/connect.h"
+#include "services/serve/e2b/connect.h"
 
-#include "serve/exchange.h"
+#include "services/serve/exchange.h"
 
 #define HEADER_SIZE 5
 #define FLAG_END 2

@@ -1,7 +1,7 @@
 /* The frames of a stream in Connect RPC: a flag (1 byte), a length (4), then JSON. No I/O. */
 #pragma once
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 #define CONNECT_FLOW_TYPE "application/connect+json"
 

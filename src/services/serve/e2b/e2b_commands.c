@@ -1,12 +1,12 @@
 /* E2B's service process.Process. */
-#include "base/text.h"
-#include "base/units.h"
-#include "link/control.h"
-#include "serve/connect.h"
-#include "serve/e2b_process.h"
-#include "serve/fields.h"
-#include "serve/files.h"
-#include "serve/routes.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/link/control.h"
+#include "services/serve/e2b/connect.h"
+#include "services/serve/e2b/e2b_process.h"
+#include "services/serve/fields.h"
+#include "services/serve/files.h"
+#include "services/serve/routes.h"
 
 #include <signal.h>
 

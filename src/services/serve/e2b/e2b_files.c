@@ -1,9 +1,9 @@
 /* E2B's /files, and its service filesystem.Filesystem. */
-#include "base/text.h"
-#include "serve/connect.h"
-#include "serve/fields.h"
-#include "serve/files.h"
-#include "serve/routes.h"
+#include "lib/base/text.h"
+#include "services/serve/e2b/connect.h"
+#include "services/serve/fields.h"
+#include "services/serve/files.h"
+#include "services/serve/routes.h"
 
 #include <sys/stat.h>
 

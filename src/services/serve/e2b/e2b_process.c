@@ -1,8 +1,8 @@
-#include "serve/e2b_process.h"
+#include "services/serve/e2b/e2b_process.h"
 
-#include "base/text.h"
-#include "serve/connect.h"
-#include "serve/fields.h"
+#include "lib/base/text.h"
+#include "services/serve/e2b/connect.h"
+#include "services/serve/fields.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -2,8 +2,8 @@
  * may follow it. Each has a thread that passes its output on. */
 #pragma once
 
-#include "serve/command.h"
-#include "serve/exchange.h"
+#include "services/serve/command.h"
+#include "services/serve/exchange.h"
 
 struct process;
 

@@ -1,8 +1,8 @@
 /* E2B's API for sandboxes. A sandbox is a served box with an empty workspace and a "template". */
-#include "base/text.h"
-#include "serve/fields.h"
-#include "serve/pool.h"
-#include "serve/routes.h"
+#include "lib/base/text.h"
+#include "services/serve/fields.h"
+#include "services/serve/pool.h"
+#include "services/serve/routes.h"
 
 /* The SDK refuses by itself what only later versions have, such as metadata on files. */
 #define ENVD_VERSION "0.5.7"

@@ -1,14 +1,14 @@
 /* `cordon mcp`, on the host: boxes as tools. None of them approves or applies. */
-#include "mcp/mcp.h"
+#include "lib/mcp/mcp.h"
 
-#include "base/options.h"
-#include "base/say.h"
-#include "base/text.h"
-#include "serve/delegate.h"
-#include "serve/fields.h"
-#include "serve/files.h"
-#include "serve/verbs.h"
-#include "workspace/workspace.h"
+#include "host/snapshot/workspace.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+#include "services/serve/delegate.h"
+#include "services/serve/fields.h"
+#include "services/serve/files.h"
+#include "services/serve/verbs.h"
 
 #include <signal.h>
 

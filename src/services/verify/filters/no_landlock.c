@@ -1,5 +1,5 @@
 /* A kernel without Landlock. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 const uint32_t recipe_otherwise = ALLOW;
 

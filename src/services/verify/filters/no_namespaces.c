@@ -1,5 +1,5 @@
 /* A machine on which no namespace can be made. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <sched.h>
 

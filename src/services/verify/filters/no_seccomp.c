@@ -1,5 +1,5 @@
 /* A kernel without syscall filters. */
-#include "confine/filters/recipe.h"
+#include "lib/confine/filters/recipe.h"
 
 #include <linux/prctl.h>
 

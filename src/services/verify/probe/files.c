@@ -1,5 +1,5 @@
 /* The steps that use files, for the program and for the module alike. */
-#include "verify/probe/steps.h"
+#include "services/verify/probe/steps.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Looks for one of git's objects by its id, which needs neither git nor zlib. */
-#include "base/file.h"
-#include "base/text.h"
-#include "verify/hex.h"
-#include "verify/probe/steps.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "services/verify/hex.h"
+#include "services/verify/probe/steps.h"
 
 /* A pack's index lists the ids of its objects as plain bytes. */
 static bool is_packed(int folder, const struct buf *id)

@@ -1,6 +1,6 @@
 /* cordon-probe: what `cordon verify` and `cordon matrix` run inside a sandbox. It is static, so
  * that it runs in any root, and it touches only what its words name. */
-#include "verify/probe/steps.h"
+#include "services/verify/probe/steps.h"
 
 #include <signal.h>
 

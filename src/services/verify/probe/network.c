@@ -1,10 +1,10 @@
 /* The steps that use sockets. */
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "verify/hex.h"
-#include "verify/probe/steps.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "services/verify/hex.h"
+#include "services/verify/probe/steps.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* Takes steps and gives their answers, for the program and for the module alike. */
-#include "base/error.h"
-#include "base/options.h"
-#include "base/text.h"
-#include "verify/hex.h"
-#include "verify/probe/steps.h"
+#include "lib/base/error.h"
+#include "lib/base/options.h"
+#include "lib/base/text.h"
+#include "services/verify/hex.h"
+#include "services/verify/probe/steps.h"
 
 #include <poll.h>
 #include <stdio.h>

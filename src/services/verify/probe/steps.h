@@ -1,8 +1,8 @@
 /* The ordinary operations that the probe tries. It judges nothing: the verifier does. */
 #pragma once
 
-#include "base/buf.h"
-#include "verify/probe/protocol.h"
+#include "lib/base/buf.h"
+#include "services/verify/probe/protocol.h"
 
 /* WORDS are the step's arguments. SEEN gets what was found, or why the step failed. */
 typedef enum outcome step_function(char **words, struct buf *seen);

@@ -1,10 +1,10 @@
 /* The steps that use mounts, processes and the terminal. */
-#include "base/file.h"
-#include "base/path.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "verify/probe/steps.h"
-#include "verify/processes.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/spawn.h"
+#include "lib/base/text.h"
+#include "services/verify/probe/steps.h"
+#include "services/verify/processes.h"
 
 #include <sched.h>
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 /* probe.wasm: the probe for a tier that runs only modules. WASI itself cannot make a socket, so the
  * network is tried with the calls that Wasmer adds, WASIX, which any module may import. */
-#include "base/text.h"
-#include "verify/probe/steps.h"
+#include "lib/base/text.h"
+#include "services/verify/probe/steps.h"
 
 #include <arpa/inet.h>
 #include <limits.h>

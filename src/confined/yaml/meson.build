@@ -1,0 +1,1 @@
+programs += {'cordon-yaml': {'sources': files('main.c'), 'dependencies': [lib, jansson, libyaml]}}

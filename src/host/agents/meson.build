@@ -1,0 +1,4 @@
+sources = files(
+  'agent_home.c',
+  'agent_programs.c',
+)

@@ -1,0 +1,10 @@
+sources = files(
+  'policy_files.c',
+  'policy_host.c',
+  'policy_scope.c',
+  'policy_sources.c',
+  'policy_stored.c',
+  'project_policy.c',
+  'project_relatives.c',
+  'trust.c',
+)

@@ -1,0 +1,13 @@
+sources = files(
+  'change_scan.c',
+  'change_scan_git.c',
+  'hazards.c',
+  'import.c',
+  'patch.c',
+  'patch_binary.c',
+  'renames.c',
+  'review.c',
+  'scratch.c',
+  'seen.c',
+  'text_check.c',
+)

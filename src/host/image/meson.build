@@ -1,0 +1,4 @@
+sources = files(
+  'image.c',
+  'image_import.c',
+)

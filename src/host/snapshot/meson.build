@@ -1,0 +1,18 @@
+sources = files(
+  'box_repository.c',
+  'hide_checks.c',
+  'hiding.c',
+  'layer_mask.c',
+  'layers.c',
+  'object_cache.c',
+  'objects.c',
+  'pool.c',
+  'search.c',
+  'snapshot.c',
+  'snapshot_file.c',
+  'snapshot_filters.c',
+  'snapshot_git.c',
+  'snapshot_secrets.c',
+  'untouched.c',
+  'workspace.c',
+)

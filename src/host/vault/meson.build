@@ -1,0 +1,12 @@
+sources = files(
+  'key_file.c',
+  'locked.c',
+  'login.c',
+  'login_import.c',
+  'login_renew.c',
+  'master_key.c',
+  'secret_command.c',
+  'secret_text.c',
+  'vault.c',
+  'vault_file.c',
+)

@@ -1,0 +1,5 @@
+sources = files(
+  'change.c',
+  'contents.c',
+  'stored.c',
+)
