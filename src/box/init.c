@@ -112,7 +112,7 @@ static void on_setup(void *init, struct reader *setup)
 
 static int on_setup_stream(void *init, struct stream **stream, struct reader *fields)
 {
-    return parcel_receive(take_ptr(stream), CONTROL_PARCEL_MAX, on_setup, init);
+    return large_message_receive(take_ptr(stream), CONTROL_LARGE_MESSAGE_MAX, on_setup, init);
 }
 
 static const struct link_handler from_monitor[] = {

@@ -133,7 +133,7 @@ static void on_job(void *init, struct reader *content)
 
 int jobs_on_job(void *init, struct stream **stream, struct reader *fields)
 {
-    return parcel_receive(take_ptr(stream), CONTROL_PARCEL_MAX, on_job, init);
+    return large_message_receive(take_ptr(stream), CONTROL_LARGE_MESSAGE_MAX, on_job, init);
 }
 
 int jobs_on_signal(void *init, struct reader *fields)

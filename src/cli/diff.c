@@ -65,8 +65,8 @@ static void put_path(struct buf *line, const char *path)
 
 static int print_names(const struct review *review, FILE *out, struct error *err)
 {
-    for (size_t i = 0; i < review->survey.changes.count; i++) {
-        const struct change *change = &review->survey.changes.items[i];
+    for (size_t i = 0; i < review->scan.changes.count; i++) {
+        const struct change *change = &review->scan.changes.items[i];
         if (!change_is_listed(change))
             continue;
         AUTO_BUF struct buf line = { 0 };
@@ -85,11 +85,11 @@ static int print_names(const struct review *review, FILE *out, struct error *err
 
 static void print_left_out(const struct review *review, FILE *out)
 {
-    for (size_t i = 0; i < review->survey.changes.count; i++) {
+    for (size_t i = 0; i < review->scan.changes.count; i++) {
         AUTO_BUF struct buf path = { 0 };
-        if (!review->survey.changes.items[i].obstacle)
+        if (!review->scan.changes.items[i].omission)
             continue;
-        put_path(&path, review->survey.changes.items[i].path);
+        put_path(&path, review->scan.changes.items[i].path);
         fprintf(out, " %s | left out\n", buf_text(&path));
     }
 }
@@ -158,7 +158,7 @@ static int print_diff(struct review *review, const struct diff_flags *flags, str
         TRY(review_mark_seen(review, err));
     review_find_hazards(review);
     review_release(review);
-    bool has_changes = review->survey.changes.count > 0;
+    bool has_changes = review->scan.changes.count > 0;
     if (!has_changes && flags->paths.count > 0)
         say("no change lies there; a PATH is a file or folder, from the top of the workspace");
     if (flags->json || !has_changes)
@@ -199,22 +199,21 @@ static int print_commits(struct review *review, const struct diff_flags *flags, 
 /* After the diff, where a pager does not hide it. Gives the number of files that were left out. */
 static size_t say_notes(const struct review *review, bool with_hazards)
 {
-    const struct survey *survey = &review->survey;
+    const struct change_scan *scan = &review->scan;
     size_t left_out = 0;
-    for (size_t i = 0; i < survey->changes.count; i++) {
-        const struct change *change = &survey->changes.items[i];
-        left_out += change->obstacle != OBSTACLE_NONE;
-        if (change->obstacle)
-            say_of_path("left out:", change->path, obstacle_text(change->obstacle));
+    for (size_t i = 0; i < scan->changes.count; i++) {
+        const struct change *change = &scan->changes.items[i];
+        left_out += change->omission != NOT_OMITTED;
+        if (change->omission)
+            say_of_path("left out:", change->path, omission_text(change->omission));
         else if (change->hazard && with_hazards)
             say_of_path("hazard:", change->path, change->hazard);
     }
-    if (survey->special > 0)
-        say("passed over %" PRIu64 " FIFO or socket file%s", survey->special,
-            plural(survey->special));
-    if (survey->ignored > 0 && !review->with_ignored)
-        say("%" PRIu64 " ignored file%s changed too; --ignored shows %s", survey->ignored,
-            plural(survey->ignored), survey->ignored == 1 ? "it" : "them");
+    if (scan->special > 0)
+        say("passed over %" PRIu64 " FIFO or socket file%s", scan->special, plural(scan->special));
+    if (scan->ignored > 0 && !review->with_ignored)
+        say("%" PRIu64 " ignored file%s changed too; --ignored shows %s", scan->ignored,
+            plural(scan->ignored), scan->ignored == 1 ? "it" : "them");
     return left_out;
 }
 

@@ -48,10 +48,10 @@ static int add_workspace(const struct state *state, const char *workspace, json_
 
 static int add_box(void *list, struct box *box, struct error *err)
 {
-    AUTO(box_standing_free) struct box_standing standing = { 0 };
+    AUTO(box_approvals_free) struct box_approvals standing = { 0 };
     if (box->is_half_made)
         return 0;
-    TRY(box_standing_read(box, &standing, err));
+    TRY(box_approvals_read(box, &standing, err));
     return add_entries(list, standing.grants, box->workspace, box, err);
 }
 
@@ -91,15 +91,15 @@ struct revoking {
 
 static int take_from_stopped(struct box *box, const json_t *grant, struct error *err)
 {
-    AUTO(box_standing_free) struct box_standing standing = { 0 };
-    TRY(box_standing_read(box, &standing, err));
+    AUTO(box_approvals_free) struct box_approvals standing = { 0 };
+    TRY(box_approvals_read(box, &standing, err));
     if (!grants_drop(standing.grants, grant))
         return 0;
     TRY(box_claim(box, err));
-    box_standing_free(&standing);
-    TRY(box_standing_read(box, &standing, err));
+    box_approvals_free(&standing);
+    TRY(box_approvals_read(box, &standing, err));
     grants_drop(standing.grants, grant);
-    return box_standing_write(box, &standing, err);
+    return box_approvals_write(box, &standing, err);
 }
 
 /* A box may start or stop meanwhile, so each way leads on to the other. */

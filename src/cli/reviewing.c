@@ -84,8 +84,8 @@ static int ask_about(struct review *review, const struct change *change, bool sh
     for (bool shows = shows_first;; shows = true) {
         if (shows)
             TRY(show_change(review, change, err));
-        if (change->obstacle) {
-            say_of_path("left out:", change->path, obstacle_text(change->obstacle));
+        if (change->omission) {
+            say_of_path("left out:", change->path, omission_text(change->omission));
             return 'n';
         }
         say_of_path(change_status(change), change->path, change_hazard(change));
@@ -110,8 +110,8 @@ int ask_about_changes(const struct state *state, const struct box *box, bool eve
     *digest = review.digest;
     /* Kept apart until the end: a yes to a file must not answer for a folder of the same name. */
     AUTO_STRLIST struct strlist accepted = { 0 };
-    for (size_t i = 0; i < review.survey.changes.count; i++) {
-        const struct change *change = &review.survey.changes.items[i];
+    for (size_t i = 0; i < review.scan.changes.count; i++) {
+        const struct change *change = &review.scan.changes.items[i];
         bool is_open = every_file || apply_must_ask(options, change) ||
                        (change->partner && apply_must_ask(options, change->partner));
         if (!is_open || !change_is_listed(change) || apply_excludes(options, change))

@@ -14,7 +14,7 @@ int __wrap_find_route(struct exchange *exchange)
     const struct question question = { exchange->place.host, exchange->place.port,
                                        exchange->request.method, exchange->request.target };
     EXPECT(policy_decide(&exchange->broker->policy, &question).action != ACTION_DENY);
-    REQUIRE(exchange->steps_reported & REPORT_REVIEW);
+    REQUIRE(exchange->steps_reported & REPORT_AUTHORIZE);
     return exchange_fail(exchange, "nothing is dialled here");
 }
 

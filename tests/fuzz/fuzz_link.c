@@ -64,7 +64,7 @@ static int on_echo(void *owner, struct stream **stream, struct reader *fields)
     return reader_finish(fields);
 }
 
-static void on_parcel(void *owner, struct reader *content)
+static void on_message(void *owner, struct reader *content)
 {
     REQUIRE(!content || content->left <= 64);
     if (content)
@@ -73,7 +73,7 @@ static void on_parcel(void *owner, struct reader *content)
 
 static int on_parcel_stream(void *owner, struct stream **stream, struct reader *fields)
 {
-    return parcel_receive(take_ptr(stream), 64, on_parcel, owner);
+    return large_message_receive(take_ptr(stream), 64, on_message, owner);
 }
 
 static void on_end(void *owner, const struct error *why)

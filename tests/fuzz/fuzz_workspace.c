@@ -21,7 +21,7 @@ static int change_list(const char *bytes, size_t len, struct buf *result)
         REQUIRE(!(change->after.mode & (S_ISUID | S_ISGID)));
         AUTO_FREE char *path = text_format("/%s/", change->path);
         EXPECT(path);
-        if (!change->obstacle && change->path[0])
+        if (!change->omission && change->path[0])
             REQUIRE(!strstr(path, "//") && !strstr(path, "/../") && !strcasestr(path, "/.git/"));
     }
     buf_put_changes(result, &list);

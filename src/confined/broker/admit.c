@@ -175,9 +175,9 @@ static int ask_for_review(struct exchange *exchange)
 {
     const struct report *report = &exchange->report;
     if (report->asks || report->acts || !exchange->request.method || !pool_has(exchange->pool_key))
-        return exchange_report(exchange, REPORT_REVIEW, await_review);
+        return exchange_report(exchange, REPORT_AUTHORIZE, await_review);
     int result = budget_charge(exchange);
-    return result == 1 ? exchange_report(exchange, REPORT_REVIEW | REPORT_ALLOWED, await_review)
+    return result == 1 ? exchange_report(exchange, REPORT_AUTHORIZE | REPORT_ALLOWED, await_review)
                        : result;
 }
 

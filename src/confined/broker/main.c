@@ -45,7 +45,7 @@ static void on_whole_settings(void *owner, struct reader *json)
 static int on_settings(void *owner, struct stream **stream, struct reader *fields)
 {
     TRY(reader_finish(fields));
-    return parcel_receive(take_ptr(stream), SETTINGS_MAX, on_whole_settings, owner);
+    return large_message_receive(take_ptr(stream), SETTINGS_MAX, on_whole_settings, owner);
 }
 
 static int on_secret(void *owner, struct reader *fields)

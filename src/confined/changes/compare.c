@@ -57,32 +57,32 @@ static int is_on_branch(struct walk *walk, struct place *now)
 }
 
 /* Decided from sizes alone, before a byte is read. */
-static enum obstacle charge(struct walk *walk, const struct version *before,
+static enum omission charge(struct walk *walk, const struct version *before,
                             const struct place *now)
 {
     uint64_t size = now ? now->version.size : 0;
     uint64_t holes = now && size > now->allocated + MIB ? size - now->allocated : 0;
     if (size > FILE_SIZE_MAX || before->size > FILE_SIZE_MAX)
-        return OBSTACLE_LARGE;
+        return OMITTED_LARGE;
     if (walk->holes + holes > HOLES_MAX)
-        return OBSTACLE_SPARSE;
+        return OMITTED_SPARSE;
     if (walk->bytes + size > TOTAL_SIZE_MAX)
-        return OBSTACLE_TOTAL;
+        return OMITTED_TOTAL;
     /* An apply keeps the user's file too, for an undo. */
     uint64_t cost = now ? size + before->size : 0;
     if (cost > MIB && walk->disk + cost > walk->request.room)
-        return OBSTACLE_DISK;
+        return OMITTED_DISK;
     walk->disk += cost;
     walk->holes += holes;
     walk->bytes += size;
-    return OBSTACLE_NONE;
+    return NOT_OMITTED;
 }
 
 /* Counts a change, and gives 1 with *CHANGE set if it is to be listed as well. */
 static int count(struct walk *walk, bool ignored, struct change **change)
 {
     *(ignored ? &walk->found.ignored : &walk->found.files) += 1;
-    if (walk->request.depth == SURVEY_COUNT || (ignored && !walk->request.with_ignored))
+    if (walk->request.depth == CHANGE_SCAN_COUNT || (ignored && !walk->request.with_ignored))
         return 0;
     if (walk->found.changes.count == CHANGES_MAX)
         return fail(walk->err, -E2BIG,
@@ -99,11 +99,11 @@ static int count(struct walk *walk, bool ignored, struct change **change)
 static int describe(struct walk *walk, const struct version *base, struct place *lower,
                     struct place *now, struct change *change)
 {
-    bool keep = walk->request.depth == SURVEY_FREEZE;
-    change->obstacle = charge(walk, lower ? &lower->version : base, now);
-    if (!change->obstacle && lower)
+    bool keep = walk->request.depth == CHANGE_SCAN_FREEZE;
+    change->omission = charge(walk, lower ? &lower->version : base, now);
+    if (!change->omission && lower)
         TRY(capture(walk, lower, keep));
-    if (!change->obstacle && now)
+    if (!change->omission && now)
         TRY(capture(walk, now, keep));
     change->before = lower ? lower->version : *base;
     if (now)
@@ -125,7 +125,7 @@ int walk_compare(struct walk *walk, const struct change *entry, struct place *lo
     /* As in git, no rule ignores a file that is tracked. A commit may carry it. */
     ignored = ignored && !(tracked && walk->origin.knows_index);
     int result = is_unchanged(walk, base, lower, now);
-    if (result == 0 && walk->request.depth == SURVEY_COUNT)
+    if (result == 0 && walk->request.depth == CHANGE_SCAN_COUNT)
         result = is_on_branch(walk, now);
     if (result != 0)
         return result < 0 ? result : 0;
@@ -139,6 +139,6 @@ int walk_too_deep(struct walk *walk, bool ignored)
     struct change *change = NULL;
     int result = count(walk, ignored, &change);
     if (result > 0)
-        change->obstacle = OBSTACLE_DEEP;
+        change->omission = OMITTED_DEEP;
     return result < 0 ? result : 0;
 }

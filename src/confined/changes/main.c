@@ -10,17 +10,17 @@
 static int load_base(struct walk *walk, struct error *err)
 {
     AUTO(history_free) struct history history = { 0 };
-    TRY(origin_load(SURVEY_FD_BOX, &walk->origin, err));
-    TRY(base_load(SURVEY_FD_BOX, &walk->base, err));
-    TRY(history_load(SURVEY_FD_BOX, &history, err));
-    TRY(restored_load(SURVEY_FD_BOX, &walk->restored, err));
+    TRY(origin_load(CHANGES_FD_BOX, &walk->origin, err));
+    TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
+    TRY(history_load(CHANGES_FD_BOX, &history, err));
+    TRY(restored_load(CHANGES_FD_BOX, &walk->restored, err));
     if (walk->origin.layers.count > LAYERS_MAX)
         return fail(err, -EBADMSG, "it has too many layers");
     if (changes_overlay(&walk->base, &history.applied) < 0 ||
         changes_move(&walk->branched, &history.branched) < 0)
         return fail_memory(err);
     struct stat status;
-    if (fstatat(SURVEY_FD_BOX, BASE_FILE, &status, 0) == 0)
+    if (fstatat(CHANGES_FD_BOX, BASE_FILE, &status, 0) == 0)
         walk->base_time = version_of(&status).mtime;
     return 0;
 }
@@ -28,12 +28,12 @@ static int load_base(struct walk *walk, struct error *err)
 /* Everything is opened before anything that the box wrote is looked at. */
 static int open_and_confine(struct walk *walk, struct error *err)
 {
-    walk->copy = open_beneath(SURVEY_FD_BOX, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    walk->copy = open_beneath(CHANGES_FD_BOX, COPY_FOLDER, O_PATH | O_DIRECTORY);
     if (walk->copy < 0)
         return fail(err, walk->copy, "cannot open its copy: %m");
-    contents_open(&walk->contents, SURVEY_FD_BOX);
+    contents_open(&walk->contents, CHANGES_FD_BOX);
     walk->contents.new_pack = walk->request.pack;
-    walk->contents.new_fd = SURVEY_FD_PACK;
+    walk->contents.new_fd = CHANGES_FD_PACK;
     struct grant grants[2 + 3 * LAYERS_MAX] = { { NULL, GRANT_READ, walk->copy } };
     size_t count = 1;
     if (walk->contents.dir >= 0)
@@ -41,11 +41,11 @@ static int open_and_confine(struct walk *walk, struct error *err)
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
         const char *path = walk->origin.layers.items[i];
         struct walk_layer *layer = &walk->layers[i];
-        AUTO_CLOSE int own = open_beneath(SURVEY_FD_BOX, layer_name(i).text, O_PATH);
+        AUTO_CLOSE int own = open_beneath(CHANGES_FD_BOX, layer_name(i).text, O_PATH);
         layer->upper = open_beneath(own, "upper", O_PATH | O_DIRECTORY);
-        layer->lower = open_beneath(SURVEY_FD_WORKSPACE, path, O_PATH | O_DIRECTORY);
+        layer->lower = open_beneath(CHANGES_FD_WORKSPACE, path, O_PATH | O_DIRECTORY);
         layer->mask = open_beneath(own, LAYER_MASK, O_PATH | O_DIRECTORY);
-        layer->is_in_place = layer_is_in_place(SURVEY_FD_BOX, i, path);
+        layer->is_in_place = layer_is_in_place(CHANGES_FD_BOX, i, path);
         if (layer->upper < 0 || (layer->mask < 0 && layer->mask != -ENOENT))
             return fail(err, layer->upper < 0 ? layer->upper : layer->mask,
                         "cannot open one of its layers: %m");
@@ -55,8 +55,8 @@ static int open_and_confine(struct walk *walk, struct error *err)
         if (layer->mask >= 0)
             grants[count++] = (struct grant){ NULL, GRANT_READ, layer->mask };
     }
-    close(SURVEY_FD_BOX);
-    close(SURVEY_FD_WORKSPACE);
+    close(CHANGES_FD_BOX);
+    close(CHANGES_FD_WORKSPACE);
     return confine_file_reader(walk->request.uid, walk->request.uid, grants, count, err);
 }
 
@@ -70,11 +70,11 @@ static int read_request(struct walk *walk)
     return reader_finish(&fields);
 }
 
-static int survey(struct walk *walk, struct error *err)
+static int scan(struct walk *walk, struct error *err)
 {
     walk->err = err;
     if (sodium_init() < 0 || read_request(walk) < 0)
-        return fail(err, -EINVAL, SURVEY_PROGRAM " is run by `cordon diff`, and not by hand");
+        return fail(err, -EINVAL, CHANGES_PROGRAM " is run by `cordon diff`, and not by hand");
     TRY(load_base(walk, err));
     TRY(open_and_confine(walk, err));
     TRY(walk_tree(walk));
@@ -97,11 +97,11 @@ int main(int argc, char **argv)
     static struct walk walk = { .contents = CONTENTS_INIT };
     struct error err;
     /* Not by exit, whose handlers may need what the filter forbids. */
-    if (argc == 2 && text_equal(argv[1], SURVEY_BINARY_HUNK)) {
+    if (argc == 2 && text_equal(argv[1], CHANGES_BINARY_HUNK)) {
         uid_t uid = box_choose_uid();
         _exit(confine_file_reader(uid, uid, NULL, 0, &err) < 0 || binary_hunk_write() < 0);
     }
-    if (survey(&walk, &err) == 0)
+    if (scan(&walk, &err) == 0)
         _exit(0);
     AUTO_BUF struct buf line = { 0 };
     text_escape(&line, err.text, strlen(err.text), ESCAPE_LINE);

@@ -18,12 +18,12 @@ struct walk_layer {
 };
 
 struct walk {
-    struct survey_request request;
+    struct change_scan_request request;
     struct origin origin;
     struct changes base; /* with the applies over it */
     struct changes branched;
     struct changes restored;
-    struct changes index; /* as in struct survey */
+    struct changes index; /* as in struct change_scan */
     int64_t base_time;    /* a stamp from before this cannot be matched by a later write */
     struct contents contents;
     int copy;
@@ -35,7 +35,7 @@ struct walk {
     uint64_t bytes;
     uint64_t holes;
     uint64_t disk;
-    struct survey found;
+    struct change_scan found;
     struct error *err;
 };
 

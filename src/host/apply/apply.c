@@ -47,7 +47,7 @@ static int refuse_unreviewed(struct review *review, const struct apply_options *
     for (size_t i = 0; i < unseen.count; i++)
         TRY(blocker_add(&outcome->blockers, unseen.items[i], "not as the last diff showed it",
                         err));
-    const struct changes *changes = &review->survey.changes;
+    const struct changes *changes = &review->scan.changes;
     for (size_t i = 0; options->digest && unseen.count == 0 && i < changes->count; i++)
         TRY(blocker_add(&outcome->blockers, changes->items[i].path, "is among them now", err));
     const char *name = review->box->name, *flag = review->with_ignored ? " --ignored" : "";
@@ -65,13 +65,13 @@ static int refuse_unreviewed(struct review *review, const struct apply_options *
 static int choose(const struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err)
 {
-    const struct changes *changes = &review->survey.changes;
+    const struct changes *changes = &review->scan.changes;
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
         if (apply_excludes(options, change)) {
-            outcome->excluded += change->obstacle || change_is_listed(change);
-        } else if (change->obstacle) {
-            TRY(blocker_add(&outcome->blockers, change->path, obstacle_text(change->obstacle),
+            outcome->excluded += change->omission || change_is_listed(change);
+        } else if (change->omission) {
+            TRY(blocker_add(&outcome->blockers, change->path, omission_text(change->omission),
                             err));
         } else if (change_is_gitlink(change) && !options->branch) {
             outcome->gitlinks++;
@@ -112,7 +112,7 @@ static int keep_attributes(struct review *review, int root, struct apply_record 
             continue;
         AUTO_BUF struct buf attributes = { 0 };
         AUTO_CLOSE int fd = open_beneath(root, at->path, O_PATH);
-        const struct change *change = changes_find(&review->survey.changes, at->path);
+        const struct change *change = changes_find(&review->scan.changes, at->path);
         struct version kept = { .mode = S_IFREG };
         TRY(fd < 0 ? fd : attributes_read(fd, &attributes));
         content_hash(buf_text(&attributes), attributes.len, &kept);
@@ -134,7 +134,7 @@ static int plan_merge(struct review *review, const struct apply_options *options
     AUTO_CHANGES struct changes moved = { 0 };
     TRY(planner_open(review->box, &planner, err));
     TRY(moved_find(review, planner.root, &moved, err));
-    const struct changes *changes = &review->survey.changes;
+    const struct changes *changes = &review->scan.changes;
     for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
         if (apply_excludes(options, at) || change_is_gitlink(at))
             continue;
@@ -168,10 +168,10 @@ static int keep_pack(const struct review *review, struct error *err)
     return 0;
 }
 
-static void drop_pack(const struct box *box, const struct turn *turn, uint64_t pack)
+static void drop_pack(const struct box *box, const struct workspace_lock *lock, uint64_t pack)
 {
     AUTO_CLOSE int packs = open_beneath(box->fd, CONTENTS_FOLDER, O_PATH | O_DIRECTORY);
-    if (!journal_is_pending(turn))
+    if (!journal_is_pending(lock))
         unlinkat(packs, pack_name(pack).text, 0);
 }
 
@@ -180,7 +180,7 @@ static void drop_pack(const struct box *box, const struct turn *turn, uint64_t p
 static int leaves_committed_files(const struct review *review, const struct box_git *git,
                                   struct error *err)
 {
-    bool passes_over_ignored = !review->with_ignored && review->survey.ignored > 0;
+    bool passes_over_ignored = !review->with_ignored && review->scan.ignored > 0;
     AUTO_BUF struct buf paths = { 0 };
     AUTO_CHANGES struct changes base = { 0 };
     AUTO(history_free) struct history history = { 0 };
@@ -195,9 +195,9 @@ static int leaves_committed_files(const struct review *review, const struct box_
     size_t at = 0;
     for (const char *path; (path = git_next_field(&paths, &at));) {
         const struct change *shown =
-            changes_find(&review->survey.changes, path) ?: changes_find(&history.applied, path);
+            changes_find(&review->scan.changes, path) ?: changes_find(&history.applied, path);
         const struct change *known = shown ?: changes_find(&base, path);
-        const struct change *tracked = changes_find(&review->survey.index, path);
+        const struct change *tracked = changes_find(&review->scan.index, path);
         if ((passes_over_ignored && (!known || (known->flags & CHANGE_IGNORED))) ||
             (!shown && tracked && (tracked->flags & INDEX_MAY_BE_ABSENT)))
             return 1;
@@ -211,30 +211,30 @@ static void note_head(const struct review *review, struct apply_record *record,
 {
     AUTO(box_git_free) struct box_git git = { 0 };
     struct error ignored;
-    enum git_use use = review->survey.git_use;
+    enum git_use use = review->scan.git_use;
     outcome->has_commits = unapplied_commits(review->state, review->box, use, &ignored) > 0;
     if (outcome->has_commits && use == GIT_USED && outcome->excluded + outcome->gitlinks == 0 &&
         box_git_open(review->state, review->box, NULL, &git, &ignored) == 0 &&
         leaves_committed_files(review, &git, &ignored) == 0)
-        text_copy(record->head, sizeof record->head, review->survey.head);
+        text_copy(record->head, sizeof record->head, review->scan.head);
 }
 
-static int apply_to_tree(struct review *review, const struct turn *turn,
+static int apply_to_tree(struct review *review, const struct workspace_lock *lock,
                          const struct apply_options *options, struct apply_record *record,
                          struct apply_outcome *outcome, struct error *err)
 {
     const struct box *box = review->box;
     AUTO(attempt_close) struct attempt attempt = { 0 };
-    TRY(apply_refuse_hazards(options, &review->survey.changes, outcome, err));
+    TRY(apply_refuse_hazards(options, &review->scan.changes, outcome, err));
     if (record->taken.count == 0)
         return 0;
     TRY(plan_merge(review, options, record, outcome, err));
     record->pack = review->contents.new_pack;
     TRY(attempt_open(review->state, box, false, record, &attempt, err));
     int result = keep_pack(review, err)
-                     ?: journal_run(&attempt, turn, record_count(box->fd) + 1, &record->steps, err);
+                     ?: journal_run(&attempt, lock, record_count(box->fd) + 1, &record->steps, err);
     if (result < 0)
-        drop_pack(box, turn, record->pack);
+        drop_pack(box, lock, record->pack);
     return attempt_end(&attempt, result, err);
 }
 
@@ -242,12 +242,12 @@ int workspace_apply(const struct state *state, const struct box *box,
                     const struct apply_options *options, struct apply_outcome *outcome,
                     struct error *err)
 {
-    AUTO(turn_end) struct turn turn = TURN_INIT;
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
     AUTO(review_close) struct review review = REVIEW_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
     TRY(project_check(box, err));
-    TRY(turn_take(state, box, &turn, err));
-    TRY(review_open_in_turn(state, box, options->with_ignored, &review, err));
+    TRY(workspace_lock(state, box, &lock, err));
+    TRY(review_open_locked(state, box, options->with_ignored, &review, err));
     outcome->digest = review.digest;
     text_copy(record.digest, sizeof record.digest, review.digest.text);
     TRY(refuse_unreviewed(&review, options, outcome, err));
@@ -257,7 +257,7 @@ int workspace_apply(const struct state *state, const struct box *box,
     if (!options->branch || options->squash)
         note_head(&review, &record, outcome);
     return options->branch ? branch_create(&review, options, &record, outcome, err)
-                           : apply_to_tree(&review, &turn, options, &record, outcome, err);
+                           : apply_to_tree(&review, &lock, options, &record, outcome, err);
 }
 
 static int plan_undo(struct planner *planner, const struct changes *steps, struct error *err)
@@ -291,9 +291,9 @@ static void note_restored(const struct box *box, const struct changes *steps)
         restored_add(box->fd, &restored, NULL);
 }
 
-static int undo_in_tree(const struct state *state, const struct box *box, const struct turn *turn,
-                        struct apply_record *record, struct apply_outcome *outcome,
-                        struct error *err)
+static int undo_in_tree(const struct state *state, const struct box *box,
+                        const struct workspace_lock *lock, struct apply_record *record,
+                        struct apply_outcome *outcome, struct error *err)
 {
     AUTO(planner_close) struct planner planner = { .conflicts = &outcome->blockers };
     AUTO(attempt_close) struct attempt attempt = { 0 };
@@ -301,8 +301,8 @@ static int undo_in_tree(const struct state *state, const struct box *box, const 
     TRY(plan_undo(&planner, &record->steps, err));
     TRY(attempt_open(state, box, true, record, &attempt, err));
     TRY(attempt_end(&attempt,
-                    journal_run(&attempt, turn, record_count(box->fd), &planner.steps, err), err));
-    drop_pack(box, turn, record->pack);
+                    journal_run(&attempt, lock, record_count(box->fd), &planner.steps, err), err));
+    drop_pack(box, lock, record->pack);
     /* If these fail, the next apply asks for a diff first or finds a conflict, which does no harm.
      */
     seen_include(box, &record->taken, &(struct error){ 0 });
@@ -313,12 +313,12 @@ static int undo_in_tree(const struct state *state, const struct box *box, const 
 int workspace_undo(const struct state *state, const struct box *box, struct apply_outcome *outcome,
                    struct error *err)
 {
-    AUTO(turn_end) struct turn turn = TURN_INIT;
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
     TRY(project_check(box, err));
-    TRY(turn_take(state, box, &turn, err));
+    TRY(workspace_lock(state, box, &lock, err));
     /* Whoever runs an interrupted undo again does not mean to go back a second step. */
-    if (turn.finished_undo)
+    if (lock.finished_undo)
         return 0;
     size_t number = record_count(box->fd);
     if (number == 0)
@@ -327,7 +327,7 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
     text_copy(outcome->digest.text, sizeof outcome->digest.text, record.digest);
     outcome->files = record.taken.count;
     if (!record.branch[0])
-        return undo_in_tree(state, box, &turn, &record, outcome, err);
+        return undo_in_tree(state, box, &lock, &record, outcome, err);
     TRY(branch_remove(state, box, number, &record, err));
     outcome->branch = take_ptr(&record.branch);
     return 0;

@@ -220,7 +220,7 @@ int branch_create(struct review *review, const struct apply_options *options,
     TRY(branching_bring_lfs_objects(&branching, &carried.own, err));
     TRY(make_pack(&branching, &pack, err));
     if (!options->squash)
-        text_copy(record->head, sizeof record->head, review->survey.head);
+        text_copy(record->head, sizeof record->head, review->scan.head);
     text_copy(record->tip, sizeof record->tip, branching.tip.text);
     if (!(record->branch = strdup(options->branch)))
         return fail_memory(err);

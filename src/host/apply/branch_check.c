@@ -167,7 +167,7 @@ static const char *hazard_of_commit(const struct branching *branching, const str
 {
     const struct change *shown = changes_find(&branching->shown, change->path);
     const struct change *mine = changes_find(&branching->mine, change->path);
-    const struct change *listed = changes_find(&branching->review->survey.changes, change->path);
+    const struct change *listed = changes_find(&branching->review->scan.changes, change->path);
     if (!shown && !is_upstreams(branching, change) &&
         !(mine && version_equal(&mine->after, &change->after) && branching->options->include_mine))
         return why_unshown(branching, change->path);

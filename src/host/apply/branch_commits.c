@@ -127,15 +127,15 @@ static int take_pack(struct branching *branching, struct error *err)
 
 static int fetch(struct branching *branching, struct error *err)
 {
-    const struct survey *survey = &branching->review->survey;
-    if (survey->git_use == GIT_TAMPERED)
+    const struct change_scan *scan = &branching->review->scan;
+    if (scan->git_use == GIT_TAMPERED)
         return fail(err, -EBADMSG, "its .git holds links or special files");
     /* A box that has removed its .git has no commits, and may still have work. */
     char head[OBJECT_ID_MAX + 1];
-    if (!survey->head[0])
-        return survey->git_use == GIT_USED ? box_git_head(&branching->box_git, head, err) : 0;
-    branching->tip = object_id_in(survey->head);
-    return survey->git_use == GIT_USED ? take_pack(branching, err) : 0;
+    if (!scan->head[0])
+        return scan->git_use == GIT_USED ? box_git_head(&branching->box_git, head, err) : 0;
+    branching->tip = object_id_in(scan->head);
+    return scan->git_use == GIT_USED ? take_pack(branching, err) : 0;
 }
 
 int branching_fetch(struct branching *branching, struct error *err)

@@ -73,7 +73,7 @@ int branching_check_submodules(const struct branching *branching, const struct c
             is_only_in_box(review, at->path, version_id(&at->after)))
             return refuse(review->box, at->path, err);
     const struct changes *start = &branching->start_files;
-    for (size_t i = 0; review->survey.uses_inner_git && i < start->count; i++) {
+    for (size_t i = 0; review->scan.uses_inner_git && i < start->count; i++) {
         const char *path = start->items[i].path;
         if (start->items[i].after.mode == MODE_GITLINK &&
             !selection_covers(&branching->excluded, path) &&

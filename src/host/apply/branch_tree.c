@@ -17,7 +17,7 @@ const struct version *branching_given(const struct branching *branching, const c
     if (entry)
         return &entry->after;
     entry = selection_covers(&review->origin.layers, path)
-                ? changes_find(&review->survey.changes, path)
+                ? changes_find(&review->scan.changes, path)
                 : NULL;
     return entry && entry->before.mode ? &entry->before : NULL;
 }
@@ -25,7 +25,7 @@ const struct version *branching_given(const struct branching *branching, const c
 bool branching_has_checked_out(const struct branching *branching, const char *path)
 {
     const struct review *review = branching->review;
-    const struct change *entry = changes_find(&review->survey.index, path);
+    const struct change *entry = changes_find(&review->scan.index, path);
     return !(entry && (entry->flags & INDEX_MAY_BE_ABSENT)) &&
            !changes_find_above(&review->origin.absent, path) &&
            !changes_find_above(&review->origin.withheld, path);
@@ -38,7 +38,7 @@ static bool is_in_inner_repository(const struct branching *branching, const char
     text_copy(folder, sizeof folder, path);
     for (char *slash; (slash = strrchr(folder, '/'));) {
         *slash = '\0';
-        const struct change *now = changes_find(&review->survey.index, folder);
+        const struct change *now = changes_find(&review->scan.index, folder);
         const struct change *entry = changes_find(&branching->base, folder);
         /* A submodule that has lost its pointer is a plain folder from then on. */
         if ((now && now->after.mode == MODE_GITLINK) ||
@@ -51,7 +51,7 @@ static bool is_in_inner_repository(const struct branching *branching, const char
 
 static int gather_excluded(struct branching *branching)
 {
-    const struct changes *changes = &branching->review->survey.changes;
+    const struct changes *changes = &branching->review->scan.changes;
     strlist_add_all(&branching->excluded, branching->options->exclude.items);
     for (const struct change *at = changes->items; at < changes->items + changes->count; at++)
         if (at->partner && apply_excludes(branching->options, at))
@@ -65,7 +65,7 @@ static int add_shown(struct branching *branching, const struct changes *list, bo
     AUTO_CHANGES struct changes more = { 0 };
     for (const struct change *at = list->items; at < list->items + list->count; at++) {
         bool is_ignored = is_earlier && (at->flags & CHANGE_IGNORED) &&
-                          !changes_find(&branching->review->survey.index, at->path);
+                          !changes_find(&branching->review->scan.index, at->path);
         bool is_inner = is_in_inner_repository(branching, at->path);
         if (is_ignored || (is_inner && at->after.mode) ||
             selection_covers(&branching->excluded, at->path))

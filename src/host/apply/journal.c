@@ -48,21 +48,22 @@ static int remove_durably(int dir, const char *name)
 }
 
 /* Each part can be done again, so this may itself be killed anywhere. */
-static int settle(struct journal *journal, bool happened, const struct turn *turn,
+static int settle(struct journal *journal, bool happened, const struct workspace_lock *lock,
                   struct error *err)
 {
     struct staging *staging = &journal->staging;
-    if (!happened && faccessat(turn->dir, MOVING_FILE, F_OK, 0) == 0)
+    if (!happened && faccessat(lock->dir, MOVING_FILE, F_OK, 0) == 0)
         TRY(staging_take_back(staging, err));
-    int result = remove_durably(turn->dir, MOVING_FILE);
+    int result = remove_durably(lock->dir, MOVING_FILE);
     if (result == 0)
         result = tree_remove(staging->root, staging->name);
     if (result == 0)
-        result = remove_durably(turn->dir, JOURNAL_FILE);
+        result = remove_durably(lock->dir, JOURNAL_FILE);
     return result < 0 ? fail(err, result, "cannot clear away %s: %m", staging->name) : 0;
 }
 
-static int journal_save(const struct journal *journal, const struct turn *turn, struct error *err)
+static int journal_save(const struct journal *journal, const struct workspace_lock *lock,
+                        struct error *err)
 {
     AUTO_BUF struct buf bytes = stored_begin(1);
     buf_put_string(&bytes, journal->box_id);
@@ -70,16 +71,16 @@ static int journal_save(const struct journal *journal, const struct turn *turn, 
     buf_put_u8(&bytes, journal->is_undo);
     buf_put_string(&bytes, journal->staging.name);
     buf_put_changes(&bytes, journal->staging.steps);
-    return stored_write(turn->dir, JOURNAL_FILE, &bytes, SURVIVES_POWER_LOSS, err);
+    return stored_write(lock->dir, JOURNAL_FILE, &bytes, SURVIVES_POWER_LOSS, err);
 }
 
-static int advance(struct journal *journal, struct attempt *attempt, const struct turn *turn,
-                   struct error *err)
+static int advance(struct journal *journal, struct attempt *attempt,
+                   const struct workspace_lock *lock, struct error *err)
 {
     const struct box *box = attempt->box;
-    TRY(journal_save(journal, turn, err));
+    TRY(journal_save(journal, lock, err));
     TRY(staging_fill(&journal->staging, err));
-    int result = file_replace(turn->dir, MOVING_FILE, "", 0, SURVIVES_POWER_LOSS);
+    int result = file_replace(lock->dir, MOVING_FILE, "", 0, SURVIVES_POWER_LOSS);
     if (result < 0)
         return fail(err, result, "cannot write the journal: %m");
     TRY(staging_move_in(&journal->staging, err));
@@ -90,7 +91,7 @@ static int advance(struct journal *journal, struct attempt *attempt, const struc
     return result < 0 ? fail(err, result, "cannot remove the record of the apply: %m") : 0;
 }
 
-int journal_run(struct attempt *attempt, const struct turn *turn, size_t number,
+int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size_t number,
                 const struct changes *steps, struct error *err)
 {
     const struct box *box = attempt->box;
@@ -104,16 +105,16 @@ int journal_run(struct attempt *attempt, const struct turn *turn, size_t number,
     snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%s", attempt->id);
     contents_open(&staging->contents, box->fd);
     TRY(open_root(box->workspace, staging, err));
-    int result = advance(&journal, attempt, turn, err);
+    int result = advance(&journal, attempt, lock, err);
     bool happened = result == 0 || has_happened(&journal, box->fd);
     struct error trouble;
-    if (settle(&journal, happened, turn, &trouble) < 0)
+    if (settle(&journal, happened, lock, &trouble) < 0)
         say("%s; the next `cordon diff` tries again", trouble.text);
     return happened ? 0 : result;
 }
 
-static int recover(const struct state *state, const char *workspace, const struct turn *turn,
-                   struct reader *fields, struct error *err)
+static int recover(const struct state *state, const char *workspace,
+                   const struct workspace_lock *lock, struct reader *fields, struct error *err)
 {
     AUTO(journal_close) struct journal journal = JOURNAL_INIT;
     AUTO_CHANGES struct changes steps = { 0 };
@@ -133,31 +134,31 @@ static int recover(const struct state *state, const char *workspace, const struc
     if (!happened)
         attempt_log_interrupted(state, journal.box_id, journal.is_undo,
                                 staging->name + strlen(STAGING_PREFIX));
-    TRY(settle(&journal, happened, turn, err));
+    TRY(settle(&journal, happened, lock, err));
     say("an %s in %s was interrupted; it has now been %s", journal.is_undo ? "undo" : "apply",
         workspace, happened ? "finished" : "taken back");
     return happened && journal.is_undo;
 }
 
-int journal_recover(const struct state *state, const char *workspace, const struct turn *turn,
-                    struct error *err)
+int journal_recover(const struct state *state, const char *workspace,
+                    const struct workspace_lock *lock, struct error *err)
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    int result = stored_read(turn->dir, JOURNAL_FILE, 1, &bytes, &fields, err);
+    int result = stored_read(lock->dir, JOURNAL_FILE, 1, &bytes, &fields, err);
     if (result == -ENOENT)
         return 0;
     if (result >= 0)
-        result = recover(state, workspace, turn, &fields, err);
+        result = recover(state, workspace, lock, &fields, err);
     return result < 0 ? fail_within(err, "an interrupted apply cannot be settled") : result;
 }
 
-bool journal_is_pending(const struct turn *turn)
+bool journal_is_pending(const struct workspace_lock *lock)
 {
-    return faccessat(turn->dir, JOURNAL_FILE, F_OK, 0) == 0;
+    return faccessat(lock->dir, JOURNAL_FILE, F_OK, 0) == 0;
 }
 
-int journal_move(const struct turn *from, const struct turn *to)
+int journal_move(const struct workspace_lock *from, const struct workspace_lock *to)
 {
     static const char *const names[] = { MOVING_FILE, JOURNAL_FILE };
     if (!journal_is_pending(from))

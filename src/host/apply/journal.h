@@ -12,14 +12,14 @@
 
 /* Takes STEPS, and then saves the attempt's record as NUMBER or, for an undo, removes it. On
  * failure the tree is as it was. */
-int journal_run(struct attempt *attempt, const struct turn *turn, size_t number,
+int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size_t number,
                 const struct changes *steps, struct error *err);
 /* Finishes or takes back what a killed command left in WORKSPACE, if anything. Gives 1 if it
  * finished an undo. */
-int journal_recover(const struct state *state, const char *workspace, const struct turn *turn,
-                    struct error *err);
-bool journal_is_pending(const struct turn *turn);
-int journal_move(const struct turn *from, const struct turn *to);
+int journal_recover(const struct state *state, const char *workspace,
+                    const struct workspace_lock *lock, struct error *err);
+bool journal_is_pending(const struct workspace_lock *lock);
+int journal_move(const struct workspace_lock *from, const struct workspace_lock *to);
 
 /* The rest is shared by the files that do it. */
 

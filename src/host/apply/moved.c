@@ -33,10 +33,10 @@ static struct version look(int root, const char *path, int *parent)
 
 static int add_gone(struct search *search, struct changes *moved)
 {
-    const struct changes *changes = &search->review->survey.changes;
+    const struct changes *changes = &search->review->scan.changes;
     for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
         AUTO_CLOSE int parent = -1;
-        if (at->obstacle || !S_ISREG(at->before.mode) || !S_ISREG(at->after.mode) ||
+        if (at->omission || !S_ISREG(at->before.mode) || !S_ISREG(at->after.mode) ||
             (at->flags & CHANGE_IGNORED) || look(search->root, at->path, &parent).mode)
             continue;
         search->smallest = MIN(search->smallest, at->before.size);
@@ -52,7 +52,7 @@ static bool is_new(const struct search *search, const char *path)
     const struct review *review = search->review;
     const struct change *known = changes_find(&search->known, path);
     return path_is_plain(path) && !(known && known->after.mode) &&
-           !changes_find(&review->survey.changes, path) &&
+           !changes_find(&review->scan.changes, path) &&
            !changes_find_above(&review->origin.withheld, path) &&
            !selection_covers(&review->origin.layers, path);
 }

@@ -105,7 +105,7 @@ int project_follow(const struct state *state, struct box *box, const char *folde
     /* A running box has the workspace at its old path, and saves its record when it stops. */
     if (has_moved) {
         TRY(box_claim(box, err));
-        TRY(turn_move_journal(state, box->workspace, path, err));
+        TRY(workspace_move_journal(state, box->workspace, path, err));
         free(box->workspace);
         box->workspace = take_ptr(&path);
         TRY(box_save(box, err));

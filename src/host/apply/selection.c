@@ -50,7 +50,7 @@ static bool covers_either_name(const struct strlist *paths, const struct change 
 int review_narrow(struct review *review, const struct strlist *paths,
                   const struct strlist *excluded, struct error *err)
 {
-    struct changes *all = &review->survey.changes;
+    struct changes *all = &review->scan.changes;
     AUTO_CHANGES struct changes kept = { 0 };
     TRY(review_find_renames(review, err));
     review_find_hazards(review);

@@ -235,10 +235,10 @@ int staging_move_in(const struct staging *staging, struct error *err)
 {
     const struct change *steps = staging->steps->items;
     size_t count = staging->steps->count;
-    for (size_t turn = 0; turn < 2 * count; turn++) {
+    for (size_t lock = 0; lock < 2 * count; lock++) {
         /* What goes, from the leaves up; then what comes, from the top down. */
-        bool is_clearing = turn < count;
-        size_t i = is_clearing ? count - 1 - turn : turn - count;
+        bool is_clearing = lock < count;
+        size_t i = is_clearing ? count - 1 - lock : lock - count;
         if (!(is_clearing ? steps[i].before.mode : steps[i].after.mode))
             continue;
         AUTO_CLOSE int parent = open_parent(staging->root, steps[i].path, O_PATH);
@@ -344,9 +344,9 @@ int staging_take_back(struct staging *staging, struct error *err)
     const struct change *steps = staging->steps->items;
     size_t count = staging->steps->count;
     int result = make_staging_folder(staging);
-    for (size_t turn = 0; result == 0 && turn < 2 * count; turn++) {
-        bool is_withdrawing = turn < count;
-        size_t i = is_withdrawing ? count - 1 - turn : turn - count;
+    for (size_t lock = 0; result == 0 && lock < 2 * count; lock++) {
+        bool is_withdrawing = lock < count;
+        size_t i = is_withdrawing ? count - 1 - lock : lock - count;
         AUTO_CLOSE int parent = open_parent(staging->root, steps[i].path, O_PATH);
         if (parent < 0 && parent != -ENOENT && parent != -ENOTDIR && parent != -ELOOP)
             result = parent;

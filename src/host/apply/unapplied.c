@@ -85,18 +85,18 @@ static int list_staged_only(const struct git *git, const char *head, const struc
 }
 
 bool unapplied_in_index(const struct state *state, const struct box *box,
-                        const struct survey *survey)
+                        const struct change_scan *scan)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
     AUTO_BUF struct buf ids = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf found = { 0 };
     char head[OBJECT_ID_MAX + 1];
-    if (survey->git_use != GIT_USED)
+    if (scan->git_use != GIT_USED)
         return false;
     if (box_git_open(state, box, NULL, &git, NULL) < 0 || box_git_head(&git, head, NULL) < 0)
         return true;
     git.git.work_tree = git.work_tree;
-    if (list_staged_only(&git.git, head, &survey->index, &ids) < 0)
+    if (list_staged_only(&git.git, head, &scan->index, &ids) < 0)
         return true;
     /* What the user had staged is among the lent objects. */
     git.git.objects = git.lent;

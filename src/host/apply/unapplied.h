@@ -8,7 +8,7 @@ int unapplied_commits(const struct state *state, const struct box *box, enum git
                       struct error *err);
 /* True if the index holds content that is in neither the box's files nor its commit. */
 bool unapplied_in_index(const struct state *state, const struct box *box,
-                        const struct survey *survey);
+                        const struct change_scan *scan);
 /* Sets PATH to where the box has a second work tree with uncommitted work, if it has one. */
 bool unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
                             size_t size);

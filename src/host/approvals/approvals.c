@@ -226,7 +226,7 @@ void approvals_stop(struct approvals **approvals)
     }
     if (self->policy_news)
         event_free(self->policy_news);
-    box_standing_free(&self->standing);
+    box_approvals_free(&self->standing);
     policy_free(&self->ungranted);
     json_decref(self->tickets);
     json_decref(self->traffic);

@@ -29,15 +29,15 @@ struct traffic {
 };
 
 enum review {
-    REVIEW_PASSED,
-    REVIEW_REFUSED, /* the reason is in WHY */
-    REVIEW_HELD,    /* ON_ANSWER runs later, once, from the loop */
+    DECISION_ALLOWED,
+    DECISION_REFUSED, /* the reason is in WHY */
+    DECISION_HELD,    /* ON_ANSWER runs later, once, from the loop */
 };
 
 typedef void approval_answer(void *waiter, bool approved, const char *why);
 
 /* Every such request passes through here before it is sent. */
-enum review approvals_review(struct approvals *approvals, const struct traffic *traffic,
+enum review approvals_decide(struct approvals *approvals, const struct traffic *traffic,
                              approval_answer *on_answer, void *waiter, struct error *why);
 /* The held traffic of WAITER has gone; its callback will not run. */
 void approvals_withdraw(struct approvals *approvals, const void *waiter);

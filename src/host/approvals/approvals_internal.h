@@ -43,7 +43,7 @@ struct answer {
 
 struct approvals {
     struct monitor_context *context;
-    struct box_standing standing;
+    struct box_approvals standing;
     json_t *tickets;         /* unused answers of --once to traffic: [grant, action] */
     json_t *traffic;         /* the lasting grants of traffic, which no rule can express */
     struct policy ungranted; /* the box's policy without any grant */

@@ -58,9 +58,9 @@ static int merge_all(const struct monitor_context *context, const json_t *own, j
 int approvals_merge(const struct state *state, struct box *box, struct policy *policy,
                     struct error *err)
 {
-    AUTO(box_standing_free) struct box_standing standing = { 0 };
+    AUTO(box_approvals_free) struct box_approvals standing = { 0 };
     if (box->fd >= 0)
-        TRY(box_standing_read(box, &standing, err));
+        TRY(box_approvals_read(box, &standing, err));
     drop_overruled(standing.grants, policy->limits);
     const struct monitor_context context = { .state = state, .box = box, .policy = policy };
     return merge_all(&context, standing.grants, NULL, err);
@@ -69,10 +69,10 @@ int approvals_merge(const struct state *state, struct box *box, struct policy *p
 int lasting_start(struct approvals *approvals, struct error *err)
 {
     const struct monitor_context *context = approvals->context;
-    struct box_standing *standing = &approvals->standing;
-    TRY(box_standing_read(context->box, standing, err));
+    struct box_approvals *standing = &approvals->standing;
+    TRY(box_approvals_read(context->box, standing, err));
     if (drop_overruled(standing->grants, context->policy->limits) || standing->is_migrated)
-        TRY(box_standing_write(context->box, standing, err));
+        TRY(box_approvals_write(context->box, standing, err));
     TRY(policy_copy(context->policy, &approvals->ungranted, err));
     TRY(merge_all(context, standing->grants, approvals->traffic, err));
     approvals->read_count = context->policy->read.count;
@@ -81,12 +81,12 @@ int lasting_start(struct approvals *approvals, struct error *err)
 
 static int keep_for_box(struct approvals *approvals, json_t *entry, struct error *err)
 {
-    struct box_standing *standing = &approvals->standing;
+    struct box_approvals *standing = &approvals->standing;
     json_t *over = limit_under(json_object_get(entry, "grant"), approvals->ungranted.limits);
     if ((over && json_object_set_new(entry, "over", over) < 0) ||
         json_array_append(standing->grants, entry) < 0)
         return fail_memory(err);
-    int result = box_standing_write(approvals->context->box, standing, err);
+    int result = box_approvals_write(approvals->context->box, standing, err);
     if (result < 0)
         json_array_remove(standing->grants, json_array_size(standing->grants) - 1);
     return result;
@@ -144,7 +144,7 @@ int approvals_op_revoke(struct approvals *approvals, const json_t *request, json
     struct monitor_context *context = approvals->context;
     json_t *grant = json_object_get(request, "grant");
     if (grants_drop(approvals->standing.grants, grant))
-        TRY(box_standing_write(context->box, &approvals->standing, err));
+        TRY(box_approvals_write(context->box, &approvals->standing, err));
     if (audit_record(context->audit, "revoked", SOURCE_HOST, json_pack("{s:O}", "grant", grant),
                      err) < 0 ||
         merge_afresh(approvals, err) < 0) {

@@ -151,10 +151,10 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
 {
     const struct monitor_context *context = approvals->context;
     if (decision->reads_source && !approvals->standing.has_read_source) {
-        const struct box_standing marked = { true, approvals->standing.grants };
+        const struct box_approvals marked = { true, approvals->standing.grants };
         json_t *fields = json_pack("{s:s}", "host", traffic->question.host);
         if (audit_record(context->audit, "read_source", SOURCE_HOST, fields, why) < 0 ||
-            box_standing_write(context->box, &marked, why) < 0) {
+            box_approvals_write(context->box, &marked, why) < 0) {
             say("%s", why->text);
             return fail(why, -EIO, "the request cannot be put on record, so it is refused");
         }
@@ -197,22 +197,22 @@ static char *action_of(const struct traffic *traffic)
     return buf_take(&action);
 }
 
-enum review approvals_review(struct approvals *approvals, const struct traffic *traffic,
+enum review approvals_decide(struct approvals *approvals, const struct traffic *traffic,
                              approval_answer *on_answer, void *waiter, struct error *why)
 {
     struct decision decision;
     if (decide(approvals, traffic, &decision, why) < 0)
-        return REVIEW_REFUSED;
+        return DECISION_REFUSED;
     bool by_role = decision.acts && approvals->standing.has_read_source;
     if (decision.action == ACTION_ASK || by_role) {
         AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
         AUTO_FREE char *action = action_of(traffic);
         const struct wish wish = { .grant = grant, .action = action, .traffic = traffic };
         if (!is_approved(approvals, grant) && !spend_ticket(approvals, &wish))
-            return hold_traffic(approvals, &wish, on_answer, waiter, why) < 0 ? REVIEW_REFUSED
-                                                                              : REVIEW_HELD;
+            return hold_traffic(approvals, &wish, on_answer, waiter, why) < 0 ? DECISION_REFUSED
+                                                                              : DECISION_HELD;
     }
-    return let_pass(approvals, traffic, &decision, why) < 0 ? REVIEW_REFUSED : REVIEW_PASSED;
+    return let_pass(approvals, traffic, &decision, why) < 0 ? DECISION_REFUSED : DECISION_ALLOWED;
 }
 
 /* Takes the oldest waiter of HELD out of the queue. Callers come back here after each callback,
@@ -239,12 +239,12 @@ void traffic_settle(struct held *held, const struct answer *answer)
 {
     for (struct waiter *waiter; (waiter = take_waiter(held)); waiter_free(&waiter)) {
         struct error why = { 0 };
-        enum review review = REVIEW_REFUSED;
+        enum review review = DECISION_REFUSED;
         if (answer->approved)
-            review = approvals_review(held->approvals, &waiter->traffic, waiter->on_answer,
+            review = approvals_decide(held->approvals, &waiter->traffic, waiter->on_answer,
                                       waiter->owner, &why);
-        if (review != REVIEW_HELD)
-            waiter->on_answer(waiter->owner, review == REVIEW_PASSED,
+        if (review != DECISION_HELD)
+            waiter->on_answer(waiter->owner, review == DECISION_ALLOWED,
                               answer->approved ? why.text : answer->text);
     }
 }

@@ -5,9 +5,9 @@
 #include <sodium.h>
 
 #define GRANTS_FORMAT 1
-#define STANDING_FORMAT 2
+#define BOX_APPROVALS_FORMAT 2
 #define GRANTS_FOLDER "grants"
-#define STANDING_FILE "approvals.json"
+#define BOX_APPROVALS_FILE "approvals.json"
 
 struct grants_name {
     char text[48];
@@ -40,7 +40,7 @@ static json_t *entry_from_format_1(const char *id, json_t *grant)
 }
 
 /* Format 1 lists bare grants of traffic, and has hosts and secrets as rules of the box's policy. */
-static int migrate(const struct box *box, struct box_standing *standing, struct error *err)
+static int migrate(const struct box *box, struct box_approvals *standing, struct error *err)
 {
     AUTO_JSON *traffic = standing->grants, *policy = NULL;
     json_t *entries = standing->grants = json_array(), *item;
@@ -66,28 +66,30 @@ static int migrate(const struct box *box, struct box_standing *standing, struct 
     return failed ? fail_memory(err) : 0;
 }
 
-void box_standing_free(struct box_standing *standing)
+void box_approvals_free(struct box_approvals *standing)
 {
     json_decref(take_ptr(&standing->grants));
 }
 
-int box_standing_read(const struct box *box, struct box_standing *standing, struct error *err)
+int box_approvals_read(const struct box *box, struct box_approvals *standing, struct error *err)
 {
     AUTO_JSON *file = NULL;
-    if (read_grants(box->fd, STANDING_FILE, STANDING_FORMAT, &file, &standing->grants, err) < 0 ||
-        (json_integer_value(json_object_get(file, "format")) < STANDING_FORMAT &&
+    if (read_grants(box->fd, BOX_APPROVALS_FILE, BOX_APPROVALS_FORMAT, &file, &standing->grants,
+                    err) < 0 ||
+        (json_integer_value(json_object_get(file, "format")) < BOX_APPROVALS_FORMAT &&
          migrate(box, standing, err) < 0))
         return fail_within(err, "box %s", box->name);
     standing->has_read_source = file && !json_is_false(json_object_get(file, "has_read_source"));
     return 0;
 }
 
-int box_standing_write(const struct box *box, const struct box_standing *standing,
-                       struct error *err)
+int box_approvals_write(const struct box *box, const struct box_approvals *standing,
+                        struct error *err)
 {
-    AUTO_JSON *file = json_pack("{s:i, s:b, s:O}", "format", STANDING_FORMAT, "has_read_source",
-                                standing->has_read_source, "grants", standing->grants);
-    return json_write_file(box->fd, STANDING_FILE, file, SURVIVES_POWER_LOSS, err);
+    AUTO_JSON *file =
+        json_pack("{s:i, s:b, s:O}", "format", BOX_APPROVALS_FORMAT, "has_read_source",
+                  standing->has_read_source, "grants", standing->grants);
+    return json_write_file(box->fd, BOX_APPROVALS_FILE, file, SURVIVES_POWER_LOSS, err);
 }
 
 bool grants_drop(json_t *entries, const json_t *grant)

@@ -10,16 +10,16 @@
  * and is merged into a box's policy at each start. */
 
 /* Kept in the box's folder, so it dies with the box. */
-struct box_standing {
+struct box_approvals {
     bool has_read_source;
     json_t *grants;
     bool is_migrated; /* it was read from format 1, and has grants */
 };
 
-void box_standing_free(struct box_standing *standing);
-int box_standing_read(const struct box *box, struct box_standing *standing, struct error *err);
-int box_standing_write(const struct box *box, const struct box_standing *standing,
-                       struct error *err);
+void box_approvals_free(struct box_approvals *standing);
+int box_approvals_read(const struct box *box, struct box_approvals *standing, struct error *err);
+int box_approvals_write(const struct box *box, const struct box_approvals *standing,
+                        struct error *err);
 /* Drops the entries for GRANT, and says if there were any. */
 bool grants_drop(json_t *entries, const json_t *grant);
 

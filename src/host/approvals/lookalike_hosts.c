@@ -56,7 +56,7 @@ static bool resembles(const char *host, const char *known)
          tail = strchr(tail, '.')) {
         tail += *tail == '.';
         struct suggestion slip = { .typed = tail };
-        suggestion_offer(&slip, known);
+        suggestion_consider(&slip, known);
         if (slip.best && slip.distance == 1)
             return true;
     }

@@ -142,7 +142,7 @@ static int refuse_profile(const struct gathering *gathering, const char *name,
     AUTO_BUF struct buf known = { 0 };
     strlist_sort(names);
     for (size_t i = 0; i < names->count; i++) {
-        suggestion_offer(&suggestion, names->items[i]);
+        suggestion_consider(&suggestion, names->items[i]);
         buf_printf(&known, "%s%s", i ? ", " : "", names->items[i]);
     }
     if (suggestion.best)

@@ -13,7 +13,7 @@ int policy_save(const struct box *box, const struct policy *policy, struct error
     return json_write_file(box->fd, STORED_POLICY, json, SURVIVES_KILL, err);
 }
 
-/* box_standing_read takes these over from a box of an earlier format. */
+/* box_approvals_read takes these over from a box of an earlier format. */
 static bool is_from_approval(const struct rule *rule, const void *unused)
 {
     return text_after(rule->origin, APPROVAL_ORIGIN) != NULL;

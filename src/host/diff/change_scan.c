@@ -12,14 +12,14 @@
 
 #define ROOM_KEPT_BACK (16 * MIB)
 
-void survey_free(struct survey *survey)
+void change_scan_free(struct change_scan *scan)
 {
-    changes_free(&survey->changes);
-    strlist_free(&survey->moved_layers);
-    changes_free(&survey->index);
+    changes_free(&scan->changes);
+    strlist_free(&scan->moved_layers);
+    changes_free(&scan->index);
 }
 
-uint64_t survey_room(const struct box *box)
+uint64_t change_scan_room(const struct box *box)
 {
     struct statvfs disk;
     if (fstatvfs(box->fd, &disk) < 0 || disk.f_blocks == 0)
@@ -31,26 +31,26 @@ uint64_t survey_room(const struct box *box)
 static int ask(const struct box *box, const struct buf *request, int pack, struct buf *answer,
                struct error *err)
 {
-    AUTO_FREE char *program = installed_path(SURVEY_PROGRAM, err);
+    AUTO_FREE char *program = installed_path(CHANGES_PROGRAM, err);
     if (!program)
         return error_code(err->code);
     AUTO_CLOSE int workspace = open_exactly(box->workspace, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int input = memfd_create("survey-request", MFD_CLOEXEC);
     if (input < 0 || fd_write_all(input, request->data, request->len) < 0 ||
         lseek(input, 0, SEEK_SET) < 0)
-        return fail(err, -errno, "cannot start " SURVEY_PROGRAM ": %m");
+        return fail(err, -errno, "cannot start " CHANGES_PROGRAM ": %m");
     const struct spawn how = {
         .path = program,
-        .argv = (char *const[]){ SURVEY_PROGRAM, NULL },
+        .argv = (char *const[]){ CHANGES_PROGRAM, NULL },
         .fds = (const int[]){ input, -1, -1, box->fd, workspace, pack },
-        .fd_count = SURVEY_FD_PACK + 1,
+        .fd_count = CHANGES_FD_PACK + 1,
         .own_session = true,
     };
     int code = spawn_capture(&how, answer, 0, err);
     TRY(code);
     if (code == 1)
         return fail(err, -EIO, "cannot read the work of box %s: %s", box->name, buf_text(answer));
-    return code == 0 ? 0 : fail(err, -EIO, SURVEY_PROGRAM " ended with %d", code);
+    return code == 0 ? 0 : fail(err, -EIO, CHANGES_PROGRAM " ended with %d", code);
 }
 
 static bool are_files_or_links(const struct changes *changes)
@@ -62,39 +62,39 @@ static bool are_files_or_links(const struct changes *changes)
     return true;
 }
 
-int survey_files(const struct box *box, enum survey_depth depth, bool with_ignored,
-                 struct contents *contents, struct survey *survey, struct error *err)
+int change_scan_files(const struct box *box, enum change_scan_depth depth, bool with_ignored,
+                      struct contents *contents, struct change_scan *scan, struct error *err)
 {
     if (!origin_is_whole(box) || (!box->has_snapshot && record_count(box->fd) == 0 &&
                                   folder_is_empty(box->fd, COPY_FOLDER) == 1))
         return 0;
-    struct survey_request request;
+    struct change_scan_request request;
     explicit_bzero(&request, sizeof request);
     request.depth = depth;
     request.with_ignored = with_ignored;
     request.uid = box->uid;
     request.pack = contents ? contents->new_pack : 0;
-    request.room = survey_room(box);
+    request.room = change_scan_room(box);
     request.started = box->created * 1000;
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
     AUTO_BUF struct buf question = { .limit = STORED_MAX };
     buf_add(&question, &request, sizeof request);
-    buf_put_changes(&question, &survey->index);
+    buf_put_changes(&question, &scan->index);
     if (question.failed)
         return fail_memory(err);
     TRY(ask(box, &question, contents ? contents->new_fd : -1, &answer, err));
     struct reader fields = reader_of(answer.data, answer.len);
-    survey->files = reader_u64(&fields);
-    survey->ignored = reader_u64(&fields);
-    survey->special = reader_u64(&fields);
-    survey->git_use = reader_u8(&fields);
-    survey->uses_inner_git = reader_u8(&fields);
-    reader_strlist(&fields, &survey->moved_layers);
-    reader_changes(&fields, &survey->changes);
+    scan->files = reader_u64(&fields);
+    scan->ignored = reader_u64(&fields);
+    scan->special = reader_u64(&fields);
+    scan->git_use = reader_u8(&fields);
+    scan->uses_inner_git = reader_u8(&fields);
+    reader_strlist(&fields, &scan->moved_layers);
+    reader_changes(&fields, &scan->changes);
     struct stat pack = { 0 };
-    if (reader_finish(&fields) < 0 || !are_files_or_links(&survey->changes) ||
+    if (reader_finish(&fields) < 0 || !are_files_or_links(&scan->changes) ||
         (contents && fstat(contents->new_fd, &pack) < 0))
-        return fail(err, -EBADMSG, "the answer of " SURVEY_PROGRAM " cannot be read");
+        return fail(err, -EBADMSG, "the answer of " CHANGES_PROGRAM " cannot be read");
     if (contents)
         contents->new_size = (uint64_t)pack.st_size;
     return 0;

@@ -6,14 +6,14 @@
 #include "host/state/box.h"
 #include "lib/changeset/contents.h"
 
-#define SURVEY_PROGRAM "cordon-changes"
+#define CHANGES_PROGRAM "cordon-changes"
 /* With this argument, it only turns its input into a hunk of a binary patch. */
-#define SURVEY_BINARY_HUNK "--binary-hunk"
+#define CHANGES_BINARY_HUNK "--binary-hunk"
 
-enum survey_depth {
-    SURVEY_COUNT,  /* numbers only, and not of what has been brought to a branch */
-    SURVEY_HASH,   /* the list of changes */
-    SURVEY_FREEZE, /* and their contents, in the new pack */
+enum change_scan_depth {
+    CHANGE_SCAN_COUNT,  /* numbers only, and not of what has been brought to a branch */
+    CHANGE_SCAN_HASH,   /* the list of changes */
+    CHANGE_SCAN_FREEZE, /* and their contents, in the new pack */
 };
 
 enum git_use {
@@ -22,7 +22,7 @@ enum git_use {
     GIT_TAMPERED, /* it holds what git would hang on, or be led astray by */
 };
 
-struct survey {
+struct change_scan {
     struct changes changes; /* sorted; the ignored ones only if they were asked for */
     uint64_t files;         /* changed and not ignored */
     uint64_t ignored;
@@ -30,32 +30,32 @@ struct survey {
     enum git_use git_use;
     bool uses_inner_git; /* a submodule, or another repository of the user's, has new objects */
     struct strlist moved_layers;  /* for each layer, where it has moved to, or "" */
-    char head[OBJECT_ID_MAX + 1]; /* the box's commit, or ""; unknown to SURVEY_COUNT */
+    char head[OBJECT_ID_MAX + 1]; /* the box's commit, or ""; unknown to CHANGE_SCAN_COUNT */
     struct changes index; /* what the box's git tracks, with index_flags; only the pointers if that
                              is as at the start */
 };
 
-void survey_free(struct survey *survey);
-/* CONTENTS has a new, empty pack for SURVEY_FREEZE, and is otherwise NULL. */
-int survey_take(const struct state *state, const struct box *box, enum survey_depth depth,
-                bool with_ignored, struct contents *contents, struct survey *survey,
-                struct error *err);
+void change_scan_free(struct change_scan *scan);
+/* CONTENTS has a new, empty pack for CHANGE_SCAN_FREEZE, and is otherwise NULL. */
+int change_scan_run(const struct state *state, const struct box *box, enum change_scan_depth depth,
+                    bool with_ignored, struct contents *contents, struct change_scan *scan,
+                    struct error *err);
 /* The part of that which cordon-changes does. It goes by the survey's `index`, if there is one. */
-int survey_files(const struct box *box, enum survey_depth depth, bool with_ignored,
-                 struct contents *contents, struct survey *survey, struct error *err);
+int change_scan_files(const struct box *box, enum change_scan_depth depth, bool with_ignored,
+                      struct contents *contents, struct change_scan *scan, struct error *err);
 /* The bytes that a review may spend on large files. Some are kept back for the small ones. */
-uint64_t survey_room(const struct box *box);
+uint64_t change_scan_room(const struct box *box);
 
 /* The program's descriptors. It reads a request and the index from the first, and answers on the
  * second. */
 enum {
-    SURVEY_FD_BOX = 3,
-    SURVEY_FD_WORKSPACE,
-    SURVEY_FD_PACK,
+    CHANGES_FD_BOX = 3,
+    CHANGES_FD_WORKSPACE,
+    CHANGES_FD_PACK,
 };
 
-struct survey_request {
-    enum survey_depth depth;
+struct change_scan_request {
+    enum change_scan_depth depth;
     bool with_ignored;
     uid_t uid;
     uint64_t pack;

@@ -85,62 +85,61 @@ static int read_index(const struct state *state, const struct box *box, const st
 }
 
 static int add_gitlink(const char *path, const struct version *before, const struct version *after,
-                       const struct survey *survey, struct changes *found)
+                       const struct change_scan *scan, struct changes *found)
 {
     /* Where a file and a submodule have changed places, the file is what the diff shows. */
-    if (version_equal(before, after) || changes_find(&survey->changes, path))
+    if (version_equal(before, after) || changes_find(&scan->changes, path))
         return 0;
     return changes_add(found, path, before, after) ? 0 : -ENOMEM;
 }
 
 static int find_gitlinks(const struct origin *origin, const struct changes *index,
-                         const struct survey *survey, struct changes *found)
+                         const struct change_scan *scan, struct changes *found)
 {
     static const struct version nothing;
     for (size_t i = 0; i < index->count; i++) {
         const struct change *now = &index->items[i];
         const struct change *start = changes_find(&origin->gitlinks, now->path);
         if (now->after.mode == MODE_GITLINK)
-            TRY(add_gitlink(now->path, start ? &start->after : &nothing, &now->after, survey,
-                            found));
+            TRY(add_gitlink(now->path, start ? &start->after : &nothing, &now->after, scan, found));
     }
     for (size_t i = 0; i < origin->gitlinks.count; i++) {
         const struct change *start = &origin->gitlinks.items[i];
         const struct change *now = changes_find(index, start->path);
         if (!now || now->after.mode != MODE_GITLINK)
-            TRY(add_gitlink(start->path, &start->after, &nothing, survey, found));
+            TRY(add_gitlink(start->path, &start->after, &nothing, scan, found));
     }
     changes_sort(found);
     return 0;
 }
 
 static int count_gitlinks(const struct box *box, const struct changes *gitlinks,
-                          struct survey *survey, struct error *err)
+                          struct change_scan *scan, struct error *err)
 {
     AUTO(history_free) struct history history = { 0 };
     if (gitlinks->count > 0)
         TRY(history_load(box->fd, &history, err));
     for (size_t i = 0; i < gitlinks->count; i++) {
         const struct change *brought = changes_find(&history.branched, gitlinks->items[i].path);
-        survey->files += !brought || !version_equal(&brought->after, &gitlinks->items[i].after);
+        scan->files += !brought || !version_equal(&brought->after, &gitlinks->items[i].after);
     }
     return 0;
 }
 
 static void read_head(const struct state *state, const struct box *box, const struct origin *origin,
-                      struct survey *survey)
+                      struct change_scan *scan)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
     const struct origin_repository top = { (char *)"" };
-    if (survey->git_use == GIT_UNUSED && state_of(box, &top) == INDEX_AS_AT_START)
-        text_copy(survey->head, sizeof survey->head, origin->head);
-    else if (survey->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
-        box_git_head(&git, survey->head, NULL);
+    if (scan->git_use == GIT_UNUSED && state_of(box, &top) == INDEX_AS_AT_START)
+        text_copy(scan->head, sizeof scan->head, origin->head);
+    else if (scan->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
+        box_git_head(&git, scan->head, NULL);
 }
 
 /* An index that cannot be read counts as empty. Gives 1 if that of the top repository was read. */
 static int read_indexes(const struct state *state, const struct box *box,
-                        const struct origin *origin, struct survey *survey)
+                        const struct origin *origin, struct change_scan *scan)
 {
     bool has_top = false;
     for (size_t i = 0; i < origin->repository_count; i++) {
@@ -155,28 +154,27 @@ static int read_indexes(const struct state *state, const struct box *box,
         /* Only the top repository's pointers are compared. */
         for (size_t n = 0; repository->path[0] && n < index.count; n++)
             index.items[n].after = (struct version){ 0 };
-        TRY(changes_overlay(&survey->index, &index));
+        TRY(changes_overlay(&scan->index, &index));
     }
     return has_top;
 }
 
-int survey_take(const struct state *state, const struct box *box, enum survey_depth depth,
-                bool with_ignored, struct contents *contents, struct survey *survey,
-                struct error *err)
+int change_scan_run(const struct state *state, const struct box *box, enum change_scan_depth depth,
+                    bool with_ignored, struct contents *contents, struct change_scan *scan,
+                    struct error *err)
 {
     AUTO(origin_free) struct origin origin = { 0 };
     AUTO_CHANGES struct changes gitlinks = { 0 };
     TRY(origin_load(box->fd, &origin, err));
-    int has_top = read_indexes(state, box, &origin, survey);
+    int has_top = read_indexes(state, box, &origin, scan);
     if (has_top < 0)
         return fail(err, has_top, "cannot read the index of box %s: %m", box->name);
-    TRY(survey_files(box, depth, with_ignored, contents, survey, err));
-    if (has_top && origin.knows_index &&
-        find_gitlinks(&origin, &survey->index, survey, &gitlinks) < 0)
+    TRY(change_scan_files(box, depth, with_ignored, contents, scan, err));
+    if (has_top && origin.knows_index && find_gitlinks(&origin, &scan->index, scan, &gitlinks) < 0)
         return fail_memory(err);
-    if (depth == SURVEY_COUNT)
-        return count_gitlinks(box, &gitlinks, survey, err);
+    if (depth == CHANGE_SCAN_COUNT)
+        return count_gitlinks(box, &gitlinks, scan, err);
     if (origin.is_repository)
-        read_head(state, box, &origin, survey);
-    return changes_overlay(&survey->changes, &gitlinks) < 0 ? fail_memory(err) : 0;
+        read_head(state, box, &origin, scan);
+    return changes_overlay(&scan->changes, &gitlinks) < 0 ? fail_memory(err) : 0;
 }

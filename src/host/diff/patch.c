@@ -34,7 +34,7 @@ static bool shows_as_text(const struct patching *self, const struct change *chan
 
 static enum group group_of(const struct patching *self, const struct change *change)
 {
-    if (change->obstacle || (self->only && change != self->only && change != self->only->partner) ||
+    if (change->omission || (self->only && change != self->only && change != self->only->partner) ||
         (self->form == PATCH_HIDDEN_TEXT && !shows_as_text(self, change)))
         return GROUP_NONE;
     if (change_is_large(change) && !change_keeps_content(change))
@@ -64,7 +64,7 @@ static int compare(const struct patching *self, const struct changes *list,
 
 static int put_group(const struct patching *self, enum group group, struct error *err)
 {
-    const struct changes *all = &self->review->survey.changes;
+    const struct changes *all = &self->review->scan.changes;
     AUTO_CHANGES struct changes list = { 0 };
     for (const struct change *at = all->items; at < all->items + all->count; at++)
         if (group_of(self, at) == group && add_copy(&list, at) < 0)
@@ -94,9 +94,9 @@ static int weigh(const struct patching *self, struct change *change, double *roo
                      (self->form == PATCH_STAT || !shows_as_text(self, change));
     double cost = COPIES_ON_DISK * (double)(change->before.size + change->after.size);
     if (!is_binary && before.lines + after.lines > LINES_MAX)
-        change->obstacle = OBSTACLE_LINES;
+        change->omission = OMITTED_LINES;
     else if (cost > *room)
-        change->obstacle = OBSTACLE_DISK;
+        change->omission = OMITTED_DISK;
     else
         *room -= cost;
     return is_binary;
@@ -118,9 +118,9 @@ static int put_large_binary(const struct patching *self, const struct changes *o
 static int put_large(const struct patching *self, struct change *change, struct error *err)
 {
     AUTO_CHANGES struct changes one = { 0 };
-    double room = (double)survey_room(self->review->box);
+    double room = (double)change_scan_room(self->review->box);
     int is_binary = weigh(self, change, &room, err);
-    if (is_binary < 0 || change->obstacle)
+    if (is_binary < 0 || change->omission)
         return MIN(is_binary, 0);
     off_t start = lseek(self->out, 0, SEEK_CUR);
     if (add_copy(&one, change) < 0)
@@ -132,13 +132,13 @@ static int put_large(const struct patching *self, struct change *change, struct 
                       self->out, err);
     if (result == 0)
         return 0;
-    change->obstacle = result == -ENOSPC || result == -EDQUOT ? OBSTACLE_DISK : OBSTACLE_LINES;
+    change->omission = result == -ENOSPC || result == -EDQUOT ? OMITTED_DISK : OMITTED_LINES;
     return ftruncate(self->out, start) < 0 || lseek(self->out, start, SEEK_SET) < 0 ? result : 0;
 }
 
 static int put_patch(const struct patching *self, struct error *err)
 {
-    const struct changes *all = &self->review->survey.changes;
+    const struct changes *all = &self->review->scan.changes;
     for (enum group group = GROUP_PLAIN; group < GROUP_LARGE; group++)
         TRY(put_group(self, group, err));
     for (struct change *at = all->items; at < all->items + all->count; at++)
@@ -151,15 +151,15 @@ static int put_patch(const struct patching *self, struct error *err)
  * a rename between two of them. */
 static int put_stat(const struct patching *self, struct error *err)
 {
-    const struct changes *all = &self->review->survey.changes;
+    const struct changes *all = &self->review->scan.changes;
     AUTO_CHANGES struct changes list = { 0 };
-    double room = (double)survey_room(self->review->box);
+    double room = (double)change_scan_room(self->review->box);
     const char *setting = "core.bigFileThreshold=1g";
     bool adds_binary = false, deletes_binary = false;
     for (struct change *at = all->items; at < all->items + all->count; at++) {
         int is_binary = group_of(self, at) == GROUP_LARGE ? weigh(self, at, &room, err) : 0;
         TRY(is_binary);
-        if (at->obstacle)
+        if (at->omission)
             continue;
         if (is_binary)
             setting = STREAM_LARGE_FILES;
@@ -182,7 +182,7 @@ int review_patch(struct review *review, enum patch_form form, const struct chang
     const struct patching self = { review, form, only, patch };
     TRY(review_find_renames(review, err));
     review_find_hazards(review);
-    if (review->survey.changes.count > 0)
+    if (review->scan.changes.count > 0)
         TRY(form == PATCH_STAT ? put_stat(&self, err) : put_patch(&self, err));
     if (lseek(patch, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot read the patch: %m");

@@ -43,7 +43,7 @@ static int side_open(struct review *review, const struct version *version, struc
 
 static int put_hunk(const struct side *side, int out, struct error *err)
 {
-    AUTO_FREE char *program = installed_path(SURVEY_PROGRAM, err);
+    AUTO_FREE char *program = installed_path(CHANGES_PROGRAM, err);
     if (!program)
         return error_code(err->code);
     if (lseek(side->content, 0, SEEK_SET) < 0 ||
@@ -51,7 +51,7 @@ static int put_hunk(const struct side *side, int out, struct error *err)
         return fail(err, -errno, "cannot write the patch: %m");
     const struct spawn how = {
         .path = program,
-        .argv = (char *const[]){ SURVEY_PROGRAM, SURVEY_BINARY_HUNK, NULL },
+        .argv = (char *const[]){ CHANGES_PROGRAM, CHANGES_BINARY_HUNK, NULL },
         .fds = (const int[]){ side->content, out },
         .fd_count = 2,
         .own_session = true,

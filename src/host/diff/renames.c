@@ -4,7 +4,7 @@
 static bool may_be_half(const struct change *change)
 {
     const struct version *only = change->before.mode ? &change->before : &change->after;
-    return !change->obstacle && !change->before.mode != !change->after.mode &&
+    return !change->omission && !change->before.mode != !change->after.mode &&
            version_has_content(only) && only->pack;
 }
 
@@ -49,7 +49,7 @@ int renames_find(struct review *review, struct changes *changes, struct error *e
 int review_find_renames(struct review *review, struct error *err)
 {
     if (!review->has_renames)
-        TRY(renames_find(review, &review->survey.changes, err));
+        TRY(renames_find(review, &review->scan.changes, err));
     review->has_renames = true;
     return 0;
 }

@@ -18,7 +18,7 @@ void review_release(struct review *review)
 void review_close(struct review *review)
 {
     review_release(review);
-    survey_free(&review->survey);
+    change_scan_free(&review->scan);
     origin_free(&review->origin);
 }
 
@@ -33,7 +33,7 @@ int digest_of(const struct changes *changes, struct digest *digest, struct error
     AUTO_BUF struct buf bytes = stored_begin(1);
     for (size_t i = 0; i < changes->count; i++) {
         buf_put_string(&bytes, changes->items[i].path);
-        buf_put_u8(&bytes, changes->items[i].obstacle);
+        buf_put_u8(&bytes, changes->items[i].omission);
         put_identity(&bytes, &changes->items[i].before);
         put_identity(&bytes, &changes->items[i].after);
     }
@@ -48,12 +48,12 @@ int digest_of(const struct changes *changes, struct digest *digest, struct error
 int review_digest(const struct state *state, const struct box *box, struct digest *digest,
                   size_t *files, struct error *err)
 {
-    AUTO(turn_end) struct turn turn = TURN_INIT;
-    AUTO(survey_free) struct survey survey = { 0 };
-    TRY(turn_take(state, box, &turn, err));
-    TRY(survey_take(state, box, SURVEY_HASH, false, NULL, &survey, err));
-    *files = survey.changes.count;
-    return digest_of(&survey.changes, digest, err);
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    AUTO(change_scan_free) struct change_scan scan = { 0 };
+    TRY(workspace_lock(state, box, &lock, err));
+    TRY(change_scan_run(state, box, CHANGE_SCAN_HASH, false, NULL, &scan, err));
+    *files = scan.changes.count;
+    return digest_of(&scan.changes, digest, err);
 }
 
 /* What an accepted link leads to is a hazard from then on, as if the link had been there first. */
@@ -73,8 +73,8 @@ static int follow_applied_links(const struct box *box, struct strlist *followed,
     return 0;
 }
 
-int review_open_in_turn(const struct state *state, const struct box *box, bool with_ignored,
-                        struct review *review, struct error *err)
+int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
+                       struct review *review, struct error *err)
 {
     review->state = state;
     review->box = box;
@@ -88,18 +88,18 @@ int review_open_in_turn(const struct state *state, const struct box *box, bool w
         fstat(review->contents.new_fd, &made) < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
     review->time = version_of(&made).ctime;
-    TRY(survey_take(state, box, SURVEY_FREEZE, with_ignored, &review->contents, &review->survey,
-                    err));
-    return digest_of(&review->survey.changes, &review->digest, err);
+    TRY(change_scan_run(state, box, CHANGE_SCAN_FREEZE, with_ignored, &review->contents,
+                        &review->scan, err));
+    return digest_of(&review->scan.changes, &review->digest, err);
 }
 
 int review_open(const struct state *state, const struct box *box, bool with_ignored,
                 struct review *review, struct error *err)
 {
-    AUTO(turn_end) struct turn turn = TURN_INIT;
-    TRY(turn_take(state, box, &turn, err));
-    review->hold = take_fd(&turn.hold);
-    return review_open_in_turn(state, box, with_ignored, review, err);
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    TRY(workspace_lock(state, box, &lock, err));
+    review->hold = take_fd(&lock.hold);
+    return review_open_locked(state, box, with_ignored, review, err);
 }
 
 static int load_kept(const void *contents, const struct version *version, struct buf *out)
@@ -135,7 +135,7 @@ const char *review_hazard_at(const struct review *review, const struct change *c
                              const char *path)
 {
     AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
-    const struct hazard_context context = { root, &review->origin.followed, &review->survey.changes,
+    const struct hazard_context context = { root, &review->origin.followed, &review->scan.changes,
                                             load_kept, &review->contents };
     const struct change there = { (char *)path, change->before, change->after };
     return hazard_of_change(&context, &there);
@@ -143,10 +143,10 @@ const char *review_hazard_at(const struct review *review, const struct change *c
 
 void review_find_hazards(struct review *review)
 {
-    const struct changes *changes = &review->survey.changes;
+    const struct changes *changes = &review->scan.changes;
     for (size_t i = 0; i < changes->count && !review->has_hazards; i++) {
         struct change *change = &changes->items[i];
-        if (change->obstacle)
+        if (change->omission)
             continue;
         const char *of_binary = hazard_of_binary(&review->contents, change);
         change->hazard = review_hazard_at(review, change, change->path) ?: of_binary;
@@ -156,7 +156,7 @@ void review_find_hazards(struct review *review)
 
 bool change_is_listed(const struct change *change)
 {
-    return !change->obstacle && (change->after.mode || !change->partner);
+    return !change->omission && (change->after.mode || !change->partner);
 }
 
 const char *change_status(const struct change *change)
@@ -175,9 +175,9 @@ const char *change_hazard(const struct change *change)
 
 static json_t *describe_change(const struct change *change)
 {
-    if (change->obstacle)
+    if (change->omission)
         return json_pack("{s:o, s:s}", "path", json_lossy(change->path), "why",
-                         obstacle_text(change->obstacle));
+                         omission_text(change->omission));
     return json_pack("{s:o, s:o, s:s, s:s?}", "path", json_lossy(change->path), "old_path",
                      json_lossy(change->partner ? change->partner->path : NULL), "status",
                      change_status(change), "hazard", change_hazard(change));
@@ -189,15 +189,15 @@ int review_describe(struct review *review, json_t **description, struct error *e
     review_find_hazards(review);
     AUTO_JSON *listed = json_array();
     AUTO_JSON *left_out = json_array();
-    for (size_t i = 0; i < review->survey.changes.count; i++) {
-        const struct change *change = &review->survey.changes.items[i];
-        if ((change->obstacle || change_is_listed(change)) &&
-            json_array_append_new(change->obstacle ? left_out : listed, describe_change(change)) <
+    for (size_t i = 0; i < review->scan.changes.count; i++) {
+        const struct change *change = &review->scan.changes.items[i];
+        if ((change->omission || change_is_listed(change)) &&
+            json_array_append_new(change->omission ? left_out : listed, describe_change(change)) <
                 0)
             return fail_memory(err);
     }
     *description = json_pack("{s:s, s:s, s:s, s:O, s:I, s:O}", "box", review->box->name, "id",
                              review->box->id, "digest", review->digest.text, "changes", listed,
-                             "ignored", (json_int_t)review->survey.ignored, "left_out", left_out);
+                             "ignored", (json_int_t)review->scan.ignored, "left_out", left_out);
     return *description ? 0 : fail_memory(err);
 }

@@ -14,7 +14,7 @@ struct review {
     const struct state *state;
     const struct box *box;
     bool with_ignored;
-    struct survey survey;
+    struct change_scan scan;
     struct digest digest;
     int64_t time; /* of the survey, by the file system's clock */
     struct origin origin;
@@ -36,8 +36,8 @@ void review_release(struct review *review);
 int review_open(const struct state *state, const struct box *box, bool with_ignored,
                 struct review *review, struct error *err);
 /* The same, for a caller that already has the workspace's turn. */
-int review_open_in_turn(const struct state *state, const struct box *box, bool with_ignored,
-                        struct review *review, struct error *err);
+int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
+                       struct review *review, struct error *err);
 int digest_of(const struct changes *changes, struct digest *digest, struct error *err);
 /* The digest and the number of files that `cordon diff` would show now. It does not count as the
  * user having seen them. */

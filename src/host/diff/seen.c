@@ -52,8 +52,8 @@ static int seen_load(const struct box *box, struct seen *seen, struct error *err
 int review_mark_seen(const struct review *review, struct error *err)
 {
     TRY(stored_refuse_newer(review->box->fd, SEEN_FILE, SEEN_FORMAT, err));
-    const struct seen seen = { review->time, review->with_ignored, review->survey.changes,
-                               object_id_in(review->survey.head), true };
+    const struct seen seen = { review->time, review->with_ignored, review->scan.changes,
+                               object_id_in(review->scan.head), true };
     return seen_save(review->box, &seen, err);
 }
 
@@ -62,7 +62,7 @@ int review_refuse_moved_head(const struct review *review, struct error *err)
     AUTO(seen_free) struct seen seen = { 0 };
     TRY(seen_load(review->box, &seen, err));
     const char *name = review->box->name;
-    if (!seen.has_head || text_equal(seen.head.text, review->survey.head))
+    if (!seen.has_head || text_equal(seen.head.text, review->scan.head))
         return 0;
     return fail(err, -ESTALE,
                 "the HEAD of box %s has moved since its last diff; read `cordon diff %s --commits` "
@@ -85,8 +85,8 @@ static bool was_seen(const struct seen *seen, const struct change *change)
 {
     const struct change *shown = changes_find(&seen->changes, change->path);
     if (shown)
-        return shown->obstacle == change->obstacle &&
-               (change->obstacle || version_equal(&shown->after, &change->after));
+        return shown->omission == change->omission &&
+               (change->omission || version_equal(&shown->after, &change->after));
     /* That diff only counted it, so all that can be asked is whether it is older. */
     return (change->flags & CHANGE_IGNORED) && !seen->with_ignored &&
            change->after.ctime <= seen->time;
@@ -96,7 +96,7 @@ static bool is_still_so(const struct review *review, const struct history *histo
                         const struct change *shown)
 {
     const struct change *applied = changes_find(&history->applied, shown->path);
-    return changes_find(&review->survey.changes, shown->path) ||
+    return changes_find(&review->scan.changes, shown->path) ||
            (applied && version_equal(&applied->after, &shown->after)) ||
            ((shown->flags & CHANGE_IGNORED) && !review->with_ignored);
 }
@@ -109,12 +109,12 @@ int review_find_unseen(struct review *review, struct strlist *paths, struct erro
     if (result <= 0)
         return result;
     TRY(history_load(review->box->fd, &history, err));
-    const struct changes *changes = &review->survey.changes;
+    const struct changes *changes = &review->scan.changes;
     for (struct change *at = changes->items; at < changes->items + changes->count; at++) {
         const struct change *shown = changes_find(&seen.changes, at->path);
-        if (shown && (shown->obstacle == OBSTACLE_DISK || shown->obstacle == OBSTACLE_LINES))
-            at->obstacle = shown->obstacle;
-        if (!was_seen(&seen, at) && at->obstacle != OBSTACLE_DISK)
+        if (shown && (shown->omission == OMITTED_DISK || shown->omission == OMITTED_LINES))
+            at->omission = shown->omission;
+        if (!was_seen(&seen, at) && at->omission != OMITTED_DISK)
             strlist_add(paths, at->path);
     }
     for (size_t i = 0; i < seen.changes.count; i++)

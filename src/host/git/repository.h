@@ -57,5 +57,5 @@ int repository_followed(const struct repository *repository, const char *workspa
 int followed_add(struct strlist *followed, const char *workspace, const char *path);
 
 /* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */
-int repository_furnish(const struct repository *repository, const struct box *box, int dir,
-                       uint32_t lent, struct error *err);
+int box_repository_create(const struct repository *repository, const struct box *box, int dir,
+                          uint32_t lent, struct error *err);

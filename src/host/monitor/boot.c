@@ -72,7 +72,7 @@ static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
     if (monitor->phase != PHASE_BOOTING)
         return;
     const struct policy *policy = monitor->context.policy;
-    AUTO_BUF struct buf setup = { .limit = CONTROL_PARCEL_MAX };
+    AUTO_BUF struct buf setup = { .limit = CONTROL_LARGE_MESSAGE_MAX };
     AUTO_FREE char *canary =
         text_format("%s/boxes/%s/lock", monitor->context.state->path, monitor->context.box->id);
     buf_put_string(&setup, canary);
@@ -84,7 +84,7 @@ static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
     if (result == 0)
         result = buf_put_u8(&setup, policy->limits.disk != UNLIMITED);
     if (result == 0)
-        result = parcel_send(monitor->link, CONTROL_SETUP, &setup);
+        result = large_message_send(monitor->link, CONTROL_SETUP, &setup);
     monitor->phase = PHASE_SETTING_UP;
     struct error err;
     if (result < 0 && fail(&err, result, "cannot send the box its set-up: %m"))
@@ -146,7 +146,7 @@ static int start_command(struct monitor *monitor, struct error *err)
         /* The box can fill standard error, and a monitor that waits there enforces no limit. */
         int notices = fcntl(monitor->console.stdio[STDERR_FILENO], F_DUPFD_CLOEXEC, 0);
         say_divert(notices);
-        monitor->own_viewer = audience_admit(monitor->audience, monitor->console.stdio, true);
+        monitor->own_viewer = viewers_add(monitor->viewers, monitor->console.stdio, true);
         if (notices < 0 || !monitor->own_viewer)
             return fail_memory(err);
         TRY(console_start(&monitor->console, run->command.terminal, err));
@@ -154,7 +154,7 @@ static int start_command(struct monitor *monitor, struct error *err)
     const struct job_watcher watcher = { on_command_started, on_command_ended, monitor };
     struct stream *stdio[3] = { 0 };
     TRY(job_start(monitor, &run->command, &watcher, stdio, err));
-    audience_connect(monitor->audience, stdio);
+    viewers_connect(monitor->viewers, stdio);
     monitor->has_started = true;
     return 0;
 }
@@ -289,7 +289,7 @@ int boot_begin(struct monitor *monitor, struct error *err)
                       err));
     say_hidden(&monitor->run->hidden, &plan.hidden);
     TRY(launch_box(monitor, &plan, network_link, err));
-    TRY(audience_new(context->loop, context->box, monitor_end_if_delivered, monitor,
-                     &monitor->audience, err));
+    TRY(viewers_new(context->loop, context->box, monitor_end_if_delivered, monitor,
+                    &monitor->viewers, err));
     return watchdog_start(monitor, err);
 }

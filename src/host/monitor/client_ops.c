@@ -60,8 +60,7 @@ static int op_attach(struct client *client, const json_t *request, json_t **repl
                      struct error *err)
 {
     struct monitor *monitor = client->monitor;
-    struct viewer *viewer =
-        client->job ? NULL : audience_admit(monitor->audience, client->fds, false);
+    struct viewer *viewer = client->job ? NULL : viewers_add(monitor->viewers, client->fds, false);
     if (!viewer)
         return fail(err, -EBUSY, "too many are attached to this box; detach one first");
     client->viewer = viewer;
@@ -185,8 +184,8 @@ void client_release(struct client *client)
     struct monitor *monitor = client->monitor;
     if (client->holds_pause)
         pause_end(monitor);
-    if (client->viewer && monitor->audience)
-        audience_dismiss(monitor->audience, client->viewer);
+    if (client->viewer && monitor->viewers)
+        viewers_remove(monitor->viewers, client->viewer);
     if (client->job && client->job != MAIN_JOB) {
         job_forget(monitor, client->job);
         job_signal(monitor, client->job, SIGHUP);

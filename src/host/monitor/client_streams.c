@@ -62,7 +62,7 @@ int client_streams_join(struct client *client, struct stream *stdio[3])
 
 void client_streams_cut(struct client *client)
 {
-    client->is_viewer_cut = audience_owes(client->monitor->audience, client->viewer);
+    client->is_viewer_cut = viewers_owe(client->monitor->viewers, client->viewer);
     if (client->delivery)
         report_cut(client);
     client_streams_forget(client);

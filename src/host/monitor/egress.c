@@ -103,7 +103,7 @@ static int send_settings(struct egress *egress, struct error *err)
                   "placeholders", placeholders, "ca", egress->roots, "revoked", context->revoked);
     AUTO_BUF struct buf text = { 0 };
     if (!settings || json_append_to(&text, settings) < 0 ||
-        parcel_send(egress->broker.link, BROKER_SETTINGS, &text) < 0)
+        large_message_send(egress->broker.link, BROKER_SETTINGS, &text) < 0)
         return fail(err, -ENOMEM, "it cannot be given the policy");
     return 0;
 }

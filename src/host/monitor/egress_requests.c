@@ -139,9 +139,9 @@ static void review(struct passage *passage)
     };
     struct error why = { 0 };
     enum review verdict =
-        approvals_review(passage->egress->config.approvals, &traffic, on_answer, passage, &why);
-    if (verdict != REVIEW_HELD)
-        on_answer(passage, verdict == REVIEW_PASSED, why.text);
+        approvals_decide(passage->egress->config.approvals, &traffic, on_answer, passage, &why);
+    if (verdict != DECISION_HELD)
+        on_answer(passage, verdict == DECISION_ALLOWED, why.text);
 }
 
 static void on_stream_change(void *owner)
@@ -189,7 +189,7 @@ int passage_start(void *broker, struct stream **stream, struct reader *fields)
     } else if (report->steps & REPORT_LOOKUP) {
         let_go(passage);
     } else {
-        (report->steps & REPORT_REVIEW ? review : after_review)(passage);
+        (report->steps & REPORT_AUTHORIZE ? review : after_review)(passage);
     }
     return 0;
 }

@@ -46,7 +46,7 @@ struct monitor {
 
     struct egress *egress;
     struct approvals *approvals;
-    struct audience *audience;
+    struct viewers *viewers;
     struct clients *clients;
     struct watchdog *watchdog;
     struct disk_report disk_report;

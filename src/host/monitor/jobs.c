@@ -64,12 +64,12 @@ int job_start(struct monitor *monitor, const struct job_request *request,
     if (!job || monitor->last_job == INT32_MAX)
         return fail(err, -EBUSY, "the box already runs %d commands; wait for one to end", JOBS_MAX);
     uint32_t id = ++monitor->last_job;
-    AUTO_BUF struct buf description = { .limit = CONTROL_PARCEL_MAX };
+    AUTO_BUF struct buf description = { .limit = CONTROL_LARGE_MESSAGE_MAX };
     int result = describe_job(monitor, id, request, &description);
     if (result == 0)
         result = open_stdio(monitor->link, id, stdio);
     if (result == 0)
-        result = parcel_send(monitor->link, CONTROL_JOB, &description);
+        result = large_message_send(monitor->link, CONTROL_JOB, &description);
     if (result < 0) {
         for (int fd = 0; fd < 3; fd++)
             stream_abort(&stdio[fd]);

@@ -47,7 +47,7 @@ void monitor_end_if_delivered(void *owner)
 {
     struct monitor *monitor = owner;
     if (monitor->phase != PHASE_RUNNING || !monitor->command_ended ||
-        !audience_has_all(monitor->audience))
+        !viewers_have_all(monitor->viewers))
         return;
     if (clients_await_output(monitor))
         shorten_deadline(monitor, EXEC_OUTPUT_MS);
@@ -167,13 +167,13 @@ static int judge_output(const struct monitor *monitor, bool was_cut)
 
 static int wind_up(struct monitor *monitor)
 {
-    bool is_cut = audience_owes(monitor->audience, monitor->own_viewer);
+    bool is_cut = viewers_owe(monitor->viewers, monitor->own_viewer);
     stop_box(monitor);
     settle(monitor);
     add_last_words(monitor);
     if (monitor->why.text[0] && monitor->run->in_background)
-        audience_log(monitor->audience, monitor->why.text);
-    audience_free(&monitor->audience);
+        viewers_log(monitor->viewers, monitor->why.text);
+    viewers_free(&monitor->viewers);
     settle(monitor);
     say_divert(-1);
     /* A reader that stands still, a pager say, must not hold up `stop`, `wait` and `rm`. */

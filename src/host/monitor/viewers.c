@@ -12,7 +12,7 @@ struct viewer {
     bool stands_in;
 };
 
-struct audience {
+struct viewers {
     struct event_base *loop;
     struct output_log log;
     struct stream *job[3];
@@ -22,31 +22,31 @@ struct audience {
     void *owner;
 };
 
-#define FOR_VIEWERS(viewer, audience) \
-    for ((viewer) = (audience)->viewers; (viewer) < (audience)->viewers + VIEWERS_MAX; (viewer)++)
+#define FOR_VIEWERS(viewer, viewers) \
+    for ((viewer) = (viewers)->viewers; (viewer) < (viewers)->viewers + VIEWERS_MAX; (viewer)++)
 
-static void pass_input(struct audience *audience, struct viewer *viewer)
+static void pass_input(struct viewers *viewers, struct viewer *viewer)
 {
-    if (!viewer->stdio[0] || !audience->job[0])
+    if (!viewer->stdio[0] || !viewers->job[0])
         return;
-    stream_move(viewer->stdio[0], audience->job[0]);
-    if (!stream_exhausted(viewer->stdio[0]) && !audience->job[0]->output_refused)
+    stream_move(viewer->stdio[0], viewers->job[0]);
+    if (!stream_exhausted(viewer->stdio[0]) && !viewers->job[0]->output_refused)
         return;
     stream_close(&viewer->stdio[0]);
     if (viewer->stands_in)
-        stream_close(&audience->job[0]);
+        stream_close(&viewers->job[0]);
 }
 
 /* The slowest viewer sets the pace. */
-static size_t room_for_output(struct audience *audience, int fd)
+static size_t room_for_output(struct viewers *viewers, int fd)
 {
     size_t room = STREAM_WINDOW;
     struct viewer *viewer;
-    FOR_VIEWERS(viewer, audience) {
+    FOR_VIEWERS(viewer, viewers) {
         if (viewer->stdio[fd] && viewer->stdio[fd]->output_refused) {
             stream_close(&viewer->stdio[fd]);
             if (viewer->stands_in)
-                stream_close(&audience->job[fd]);
+                stream_close(&viewers->job[fd]);
         }
         if (viewer->stdio[fd])
             room = MIN(room, stream_room(viewer->stdio[fd]));
@@ -54,126 +54,126 @@ static size_t room_for_output(struct audience *audience, int fd)
     return room;
 }
 
-static void pass_output(struct audience *audience, int fd)
+static void pass_output(struct viewers *viewers, int fd)
 {
-    size_t room = room_for_output(audience, fd);
-    while (audience->job[fd] && room > 0 && evbuffer_get_length(audience->job[fd]->input) > 0) {
-        struct evbuffer *output = audience->job[fd]->input;
+    size_t room = room_for_output(viewers, fd);
+    while (viewers->job[fd] && room > 0 && evbuffer_get_length(viewers->job[fd]->input) > 0) {
+        struct evbuffer *output = viewers->job[fd]->input;
         size_t len = MIN(room, MAX(evbuffer_get_contiguous_space(output), 1));
         const void *bytes = evbuffer_pullup(output, (ssize_t)len);
-        output_log_append(&audience->log, fd, bytes, len);
+        output_log_append(&viewers->log, fd, bytes, len);
         struct viewer *viewer;
-        FOR_VIEWERS(viewer, audience)
+        FOR_VIEWERS(viewer, viewers)
             if (viewer->stdio[fd] && evbuffer_add(viewer->stdio[fd]->output, bytes, len) < 0)
                 stream_abort(&viewer->stdio[fd]);
         evbuffer_drain(output, len);
         room -= len;
     }
-    if (audience->job[fd] && stream_exhausted(audience->job[fd]))
-        stream_close(&audience->job[fd]);
+    if (viewers->job[fd] && stream_exhausted(viewers->job[fd]))
+        stream_close(&viewers->job[fd]);
 }
 
-bool audience_owes(const struct audience *audience, const struct viewer *viewer)
+bool viewers_owe(const struct viewers *viewers, const struct viewer *viewer)
 {
     for (int fd = 1; viewer && fd < 3; fd++)
         if (viewer->stdio[fd] &&
-            (audience->job[fd] || evbuffer_get_length(viewer->stdio[fd]->output) > 0))
+            (viewers->job[fd] || evbuffer_get_length(viewer->stdio[fd]->output) > 0))
             return true;
     return false;
 }
 
-bool audience_has_all(const struct audience *audience)
+bool viewers_have_all(const struct viewers *viewers)
 {
     const struct viewer *viewer;
-    FOR_VIEWERS(viewer, audience)
-        if (audience_owes(audience, viewer))
+    FOR_VIEWERS(viewer, viewers)
+        if (viewers_owe(viewers, viewer))
             return false;
-    return audience->connected && !audience->job[1] && !audience->job[2];
+    return viewers->connected && !viewers->job[1] && !viewers->job[2];
 }
 
 static void on_change(void *context)
 {
-    struct audience *audience = context;
+    struct viewers *viewers = context;
     struct viewer *viewer;
-    FOR_VIEWERS(viewer, audience)
-        pass_input(audience, viewer);
-    pass_output(audience, STDOUT_FILENO);
-    pass_output(audience, STDERR_FILENO);
-    if (audience_has_all(audience))
-        audience->on_delivered(audience->owner);
+    FOR_VIEWERS(viewer, viewers)
+        pass_input(viewers, viewer);
+    pass_output(viewers, STDOUT_FILENO);
+    pass_output(viewers, STDERR_FILENO);
+    if (viewers_have_all(viewers))
+        viewers->on_delivered(viewers->owner);
 }
 
-int audience_new(struct event_base *loop, const struct box *box, void (*on_delivered)(void *owner),
-                 void *owner, struct audience **audience, struct error *err)
+int viewers_new(struct event_base *loop, const struct box *box, void (*on_delivered)(void *owner),
+                void *owner, struct viewers **viewers, struct error *err)
 {
-    *audience = malloc(sizeof **audience);
-    if (!*audience)
+    *viewers = malloc(sizeof **viewers);
+    if (!*viewers)
         return fail_memory(err);
-    **audience = (struct audience){ loop, .on_delivered = on_delivered, owner };
-    return output_log_create(box, &(*audience)->log, err);
+    **viewers = (struct viewers){ loop, .on_delivered = on_delivered, owner };
+    return output_log_create(box, &(*viewers)->log, err);
 }
 
-void audience_connect(struct audience *audience, struct stream *stdio[3])
+void viewers_connect(struct viewers *viewers, struct stream *stdio[3])
 {
     for (int fd = 0; fd < 3; fd++) {
-        audience->job[fd] = take_ptr(&stdio[fd]);
-        stream_watch(audience->job[fd], on_change, audience);
+        viewers->job[fd] = take_ptr(&stdio[fd]);
+        stream_watch(viewers->job[fd], on_change, viewers);
     }
-    audience->job[STDIN_FILENO]->patient = true;
-    audience->connected = true;
+    viewers->job[STDIN_FILENO]->patient = true;
+    viewers->connected = true;
 }
 
-void audience_log(struct audience *audience, const char *text)
+void viewers_log(struct viewers *viewers, const char *text)
 {
     AUTO_BUF struct buf line = { 0 };
-    if (audience && buf_printf(&line, "cordon: %s\n", text) == 0)
-        output_log_append(&audience->log, STDERR_FILENO, line.data, line.len);
+    if (viewers && buf_printf(&line, "cordon: %s\n", text) == 0)
+        output_log_append(&viewers->log, STDERR_FILENO, line.data, line.len);
 }
 
-struct viewer *audience_admit(struct audience *audience, int fds[3], bool stands_in)
+struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool stands_in)
 {
     struct viewer arriving = { .present = true, .stands_in = stands_in }, *viewer;
     for (int fd = 0; fd < 3; fd++) {
         arriving.stdio[fd] =
-            stream_from_fd(audience->loop, take_fd(&fds[fd]), fd ? STREAM_WRITES : STREAM_READS);
+            stream_from_fd(viewers->loop, take_fd(&fds[fd]), fd ? STREAM_WRITES : STREAM_READS);
         if (arriving.stdio[fd])
-            stream_watch(arriving.stdio[fd], on_change, audience);
+            stream_watch(arriving.stdio[fd], on_change, viewers);
     }
-    FOR_VIEWERS(viewer, audience) {
+    FOR_VIEWERS(viewer, viewers) {
         if (!viewer->present && arriving.stdio[0] && arriving.stdio[1] && arriving.stdio[2]) {
             *viewer = arriving;
             return viewer;
         }
     }
-    audience_dismiss(audience, &arriving);
+    viewers_remove(viewers, &arriving);
     return NULL;
 }
 
-void audience_dismiss(struct audience *audience, struct viewer *viewer)
+void viewers_remove(struct viewers *viewers, struct viewer *viewer)
 {
     for (int fd = 0; fd < 3; fd++) {
         if (viewer->stdio[fd])
             stream_refuse_output(viewer->stdio[fd]);
         stream_close(&viewer->stdio[fd]);
         /* It may have been what held the others up. */
-        if (viewer->present && audience->job[fd])
-            stream_poke(audience->job[fd]);
+        if (viewer->present && viewers->job[fd])
+            stream_poke(viewers->job[fd]);
     }
-    if (viewer->present && audience_has_all(audience))
-        audience->on_delivered(audience->owner);
+    if (viewer->present && viewers_have_all(viewers))
+        viewers->on_delivered(viewers->owner);
     viewer->present = false;
 }
 
-void audience_free(struct audience **owned)
+void viewers_free(struct viewers **owned)
 {
-    struct audience *audience = take_ptr(owned);
-    if (!audience)
+    struct viewers *viewers = take_ptr(owned);
+    if (!viewers)
         return;
     struct viewer *viewer;
-    FOR_VIEWERS(viewer, audience)
-        audience_dismiss(audience, viewer);
+    FOR_VIEWERS(viewer, viewers)
+        viewers_remove(viewers, viewer);
     for (int fd = 0; fd < 3; fd++)
-        stream_close(&audience->job[fd]);
-    close_fd(&audience->log.fd);
-    free(audience);
+        stream_close(&viewers->job[fd]);
+    close_fd(&viewers->log.fd);
+    free(viewers);
 }

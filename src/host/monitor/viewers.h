@@ -5,22 +5,22 @@
 #include "host/state/box.h"
 #include "lib/wire/stream.h"
 
-struct audience;
+struct viewers;
 struct viewer;
 
 /* ON_DELIVERED runs whenever the output has ended and every viewer has taken all of it. */
-int audience_new(struct event_base *loop, const struct box *box, void (*on_delivered)(void *owner),
-                 void *owner, struct audience **audience, struct error *err);
-void audience_free(struct audience **audience);
+int viewers_new(struct event_base *loop, const struct box *box, void (*on_delivered)(void *owner),
+                void *owner, struct viewers **viewers, struct error *err);
+void viewers_free(struct viewers **viewers);
 /* Takes the job's streams. */
-void audience_connect(struct audience *audience, struct stream *stdio[3]);
-bool audience_has_all(const struct audience *audience);
+void viewers_connect(struct viewers *viewers, struct stream *stdio[3]);
+bool viewers_have_all(const struct viewers *viewers);
 /* Adds one of Cordon's own messages to the log. */
-void audience_log(struct audience *audience, const char *text);
+void viewers_log(struct viewers *viewers, const char *text);
 
 /* Takes FDS, which are pipes or sockets. The first viewer, if it STANDS_IN for the command, also
  * passes on the end of its input, and a reader that has gone. NULL on failure. */
-struct viewer *audience_admit(struct audience *audience, int fds[3], bool stands_in);
+struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool stands_in);
 /* True if output that is meant for VIEWER, which may be NULL, has not reached its pipes. */
-bool audience_owes(const struct audience *audience, const struct viewer *viewer);
-void audience_dismiss(struct audience *audience, struct viewer *viewer);
+bool viewers_owe(const struct viewers *viewers, const struct viewer *viewer);
+void viewers_remove(struct viewers *viewers, struct viewer *viewer);

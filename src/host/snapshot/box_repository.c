@@ -151,8 +151,8 @@ static int furnish(const struct furnishing *git, const struct repository *reposi
     return copy_state(git, repository);
 }
 
-int repository_furnish(const struct repository *repository, const struct box *box, int dir,
-                       uint32_t lent, struct error *err)
+int box_repository_create(const struct repository *repository, const struct box *box, int dir,
+                          uint32_t lent, struct error *err)
 {
     AUTO_BUF struct buf head = { 0 };
     TRY(read_head(repository, &head, err));

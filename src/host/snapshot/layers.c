@@ -158,13 +158,13 @@ int layers_plan(const struct layer_planning *planning, const struct origin *orig
                 struct error *err)
 {
     const struct box *box = planning->box;
-    AUTO(survey_free) struct survey survey = { 0 };
-    const struct strlist *moved = &survey.moved_layers;
+    AUTO(change_scan_free) struct change_scan scan = { 0 };
+    const struct strlist *moved = &scan.moved_layers;
     for (size_t i = 0; i < origin->layers.count; i++) {
         const char *path = origin->layers.items[i];
         bool is_in_place = layer_is_in_place(box->fd, i, path);
         if (!is_in_place && moved->count == 0)
-            TRY(survey_files(box, SURVEY_COUNT, false, NULL, &survey, err));
+            TRY(change_scan_files(box, CHANGE_SCAN_COUNT, false, NULL, &scan, err));
         const char *place = is_in_place ? path : i < moved->count ? moved->items[i] : "";
         if (place[0])
             TRY(plan_layer(planning, i, path, place, err));

@@ -298,7 +298,7 @@ static int visit(struct folder *folder, const struct listed *entry, struct error
     if (strlen(path) > CHANGE_PATH_MAX ||
         (entry->type == DT_DIR && folder->setting.depth == DEPTH_MAX))
         return fail(err, -ENAMETOOLONG, "cannot copy %.200s...: %s; list it under files.hide", path,
-                    obstacle_text(OBSTACLE_DEEP));
+                    omission_text(OMITTED_DEEP));
     if (entry->type == DT_DIR)
         return visit_folder(folder, path, err);
     if (entry->type == DT_REG || entry->type == DT_LNK)

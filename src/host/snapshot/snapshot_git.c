@@ -83,7 +83,7 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
     pthread_mutex_unlock(&snapshot->lock);
     if (result < 0)
         return fail_memory(err);
-    return repository_furnish(&(*tree)->repository, snapshot->box, to, (*tree)->lent, err);
+    return box_repository_create(&(*tree)->repository, snapshot->box, to, (*tree)->lent, err);
 }
 
 /* Puts the rules of every folder above the workspace in the repository's own. */

@@ -23,11 +23,11 @@ int workspace_create(const struct state *state, const struct box *box, int root,
     AUTO_CLOSE int readable = open_beneath(root, ".", O_RDONLY | O_DIRECTORY);
     if (readable < 0)
         return fail(err, readable, "cannot read the workspace %s: %m", box->workspace);
-    AUTO(turn_end) struct turn turn = TURN_INIT;
-    TRY(turn_take(state, box, &turn, err));
-    AUTO_CLOSE int earlier = turn_earlier_box(state, &turn);
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    TRY(workspace_lock(state, box, &lock, err));
+    AUTO_CLOSE int earlier = workspace_last_box(state, &lock);
     TRY(snapshot_take(state, box, readable, earlier, policy, with_layers, hidden, err));
-    turn_note_box(&turn, box);
+    workspace_set_last_box(&lock, box);
     return 0;
 }
 
@@ -55,17 +55,17 @@ int workspace_plan(const struct state *state, const struct box *box, const struc
 static int find_work(const struct state *state, const struct box *box, struct unapplied_work *work,
                      struct error *err)
 {
-    AUTO(turn_end) struct turn turn = TURN_INIT;
-    AUTO(survey_free) struct survey survey = { 0 };
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    AUTO(change_scan_free) struct change_scan scan = { 0 };
     if (box->has_snapshot || record_count(box->fd) > 0)
-        TRY(turn_take(state, box, &turn, err));
-    TRY(survey_take(state, box, SURVEY_COUNT, false, NULL, &survey, err));
-    int commits = unapplied_commits(state, box, survey.git_use, err);
+        TRY(workspace_lock(state, box, &lock, err));
+    TRY(change_scan_run(state, box, CHANGE_SCAN_COUNT, false, NULL, &scan, err));
+    int commits = unapplied_commits(state, box, scan.git_use, err);
     TRY(commits);
-    *work = (struct unapplied_work){ survey.files, survey.ignored, commits, survey.uses_inner_git };
+    *work = (struct unapplied_work){ scan.files, scan.ignored, commits, scan.uses_inner_git };
     if (work->files > 0 || work->commits || !box->has_snapshot)
         return 0;
-    work->staged = unapplied_in_index(state, box, &survey);
+    work->staged = unapplied_in_index(state, box, &scan);
     unapplied_in_work_tree(state, box, work->work_tree, sizeof work->work_tree);
     return 0;
 }
@@ -117,8 +117,8 @@ int workspace_refuse_unapplied(const struct state *state, const struct box *box,
 
 int workspace_trash(const struct state *state, struct box *box, struct error *err)
 {
-    AUTO(turn_end) struct turn turn = TURN_INIT;
-    TRY(turn_take_to_remove(state, box, &turn, err));
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    TRY(workspace_lock_to_remove(state, box, &lock, err));
     return trash_put(state, box, err);
 }
 
@@ -126,10 +126,10 @@ int workspace_discard(const struct state *state, struct box *box, struct error *
 {
     /* The copy leaves its place first, so that no apply can take half of it for deletions. Nothing
      * that goes wrong with the turn may keep a box from being removed. */
-    AUTO(turn_end) struct turn turn = TURN_INIT;
-    turn_take_to_remove(state, box, &turn, err);
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    workspace_lock_to_remove(state, box, &lock, err);
     if (renameat(box->fd, COPY_FOLDER, box->fd, DISCARDED_FOLDER) == 0)
-        close_fd(&turn.lock);
+        close_fd(&lock.fd);
     return box_destroy(state, box, err);
 }
 

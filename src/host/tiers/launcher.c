@@ -106,7 +106,7 @@ static pid_t fork_box_as_stranger(struct launcher *launcher, struct error *err)
 {
     const struct launch *launch = launcher->launch;
     umask(022);
-    TRY(mounts_hand_over(launch->plan, launch->box->uid, err));
+    TRY(mounts_map_to_user(launch->plan, launch->box->uid, err));
     TRY(mounts_pin(launch->plan, err));
     /* A score that root sets, with CAP_SYS_RESOURCE, is also the lowest that the box can set. */
     TRY(raise_oom_score(err));

@@ -124,7 +124,7 @@ const struct vault_entry *vault_find(const struct vault *vault, const char *name
     for (size_t i = 0; i < vault->count; i++) {
         if (text_equal(vault->entries[i].name, name))
             return &vault->entries[i];
-        suggestion_offer(&suggestion, vault->entries[i].name);
+        suggestion_consider(&suggestion, vault->entries[i].name);
     }
     if (suggestion.best)
         error_set(err, -ENOENT, "the vault has no secret '%s' (it has '%s')", name,

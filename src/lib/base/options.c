@@ -100,7 +100,7 @@ static int find_option(const struct usage *usage, const char *word, struct match
                 *match = (struct match){ spec, (char *)usage->groups[g].fields + spec->offset };
                 return 0;
             }
-            suggestion_offer(&suggestion, spec->name);
+            suggestion_consider(&suggestion, spec->name);
         }
     }
     if (suggestion.best)
@@ -201,7 +201,7 @@ int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv)
     for (const struct verb *verb = verbs; verb->name; verb++) {
         if (text_equal(verb->name, argv[1]))
             return finish_output(verb->run(argv + 1));
-        suggestion_offer(&suggestion, verb->name);
+        suggestion_consider(&suggestion, verb->name);
     }
     if (suggestion.best)
         say("unknown command '%s'; did you mean `%s %s`?", argv[1], prefix, suggestion.best);

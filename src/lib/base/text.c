@@ -121,7 +121,7 @@ static size_t edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
-void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 {
     size_t distance = edit_distance(suggestion->typed, candidate);
     size_t tolerated = strlen(suggestion->typed) <= 3 ? 1 : 2;

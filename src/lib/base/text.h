@@ -39,4 +39,4 @@ struct suggestion {
     size_t distance;
 };
 
-void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

@@ -73,17 +73,17 @@ int error_at(struct error *err, int code, const char *path, const char *what)
     return fail(err, code, "%.600s %s: %m", buf_text(&shown), what);
 }
 
-const char *obstacle_text(enum obstacle obstacle)
+const char *omission_text(enum omission omission)
 {
-    static const char *const texts[OBSTACLE_KINDS] = {
-        [OBSTACLE_LARGE] = "it is larger than the limit of 512M for one file",
-        [OBSTACLE_SPARSE] = "it is sparse, past the limit of 128M of holes in one diff",
-        [OBSTACLE_TOTAL] = "it is past the limit of 2G for one diff",
-        [OBSTACLE_DEEP] = "it goes past the limit of 200 nested folders or 3072 bytes of path",
-        [OBSTACLE_DISK] = "the disk has no room for it; `cordon prune --trash` makes some",
-        [OBSTACLE_LINES] = "it is more than git can compare; the limit is 8 million lines",
+    static const char *const texts[OMISSION_KINDS] = {
+        [OMITTED_LARGE] = "it is larger than the limit of 512M for one file",
+        [OMITTED_SPARSE] = "it is sparse, past the limit of 128M of holes in one diff",
+        [OMITTED_TOTAL] = "it is past the limit of 2G for one diff",
+        [OMITTED_DEEP] = "it goes past the limit of 200 nested folders or 3072 bytes of path",
+        [OMITTED_DISK] = "the disk has no room for it; `cordon prune --trash` makes some",
+        [OMITTED_LINES] = "it is more than git can compare; the limit is 8 million lines",
     };
-    return texts[obstacle];
+    return texts[omission];
 }
 
 void changes_free(struct changes *list)
@@ -233,7 +233,7 @@ void buf_put_changes(struct buf *buf, const struct changes *list)
         const struct change *change = &list->items[i];
         buf_put_string(buf, change->path);
         buf_put_u8(buf, change->flags & ~CHANGE_MET);
-        buf_put_u8(buf, change->obstacle);
+        buf_put_u8(buf, change->omission);
         put_version(buf, &change->before);
         put_version(buf, &change->after);
     }
@@ -250,13 +250,13 @@ void reader_changes(struct reader *reader, struct changes *list)
             return;
         }
         change->flags = reader_u8(reader) & ~CHANGE_MET;
-        change->obstacle = reader_u8(reader);
+        change->omission = reader_u8(reader);
         change->before = read_version(reader);
         change->after = read_version(reader);
         /* The base names the top of the tree, for its ignore rules. */
         bool is_top = !path[0] && !change->before.mode && S_ISDIR(change->after.mode);
-        if (change->obstacle >= OBSTACLE_KINDS || (previous && strcmp(previous, path) >= 0) ||
-            !(is_top || change->obstacle || path_is_plain(path)))
+        if (change->omission >= OMISSION_KINDS || (previous && strcmp(previous, path) >= 0) ||
+            !(is_top || change->omission || path_is_plain(path)))
             reader->failed = true;
         previous = path;
     }

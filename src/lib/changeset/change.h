@@ -39,15 +39,15 @@ enum change_flag {
 };
 
 /* Why a change can be neither shown nor applied. */
-enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_LARGE,
-    OBSTACLE_SPARSE,
-    OBSTACLE_TOTAL,
-    OBSTACLE_DEEP,
-    OBSTACLE_DISK,
-    OBSTACLE_LINES,
-    OBSTACLE_KINDS,
+enum omission {
+    NOT_OMITTED,
+    OMITTED_LARGE,
+    OMITTED_SPARSE,
+    OMITTED_TOTAL,
+    OMITTED_DEEP,
+    OMITTED_DISK,
+    OMITTED_LINES,
+    OMISSION_KINDS,
 };
 
 struct change {
@@ -55,7 +55,7 @@ struct change {
     struct version before;
     struct version after;
     uint8_t flags;
-    uint8_t obstacle;
+    uint8_t omission;
     /* These are worked out for a review, and never stored. */
     struct change *partner; /* the other half of a rename */
     const char *hazard;
@@ -89,7 +89,7 @@ bool change_keeps_content(const struct change *change);
 int error_at(struct error *err, int code, const char *path, const char *what);
 #define fail_at(err, code, path, what) error_code(error_at(err, code, path, what))
 
-const char *obstacle_text(enum obstacle obstacle);
+const char *omission_text(enum omission omission);
 
 void changes_free(struct changes *list);
 /* BEFORE and AFTER may be NULL, for nothing. Gives NULL when memory runs out. */

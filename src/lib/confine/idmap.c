@@ -119,7 +119,7 @@ static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
     return result;
 }
 
-int mounts_hand_over(struct root_plan *plan, uid_t uid, struct error *err)
+int mounts_map_to_user(struct root_plan *plan, uid_t uid, struct error *err)
 {
     TRY(detach_all(plan, uid, err));
     if (unshare(CLONE_NEWNS) < 0)

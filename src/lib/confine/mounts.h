@@ -12,7 +12,7 @@
 /* For root, before it leaves root: in a new mount namespace, moves the plan's sources to where UID
  * can reach them. What is lent then appears to belong to UID. What is writable is never mapped,
  * since the box could then make a file that is setuid root. */
-int mounts_hand_over(struct root_plan *plan, uid_t uid, struct error *err);
+int mounts_map_to_user(struct root_plan *plan, uid_t uid, struct error *err);
 
 /* A descriptor cannot be mounted from another mount namespace. So this notes where each source
  * lies, before the namespace is made; mounts_build opens it again, and checks that it is the same.

@@ -7,7 +7,7 @@
 #define CONTROL_LINK_FD 3
 #define NETWORK_LINK_FD 4
 #define CONTROL_STREAMS_MAX 1024
-#define CONTROL_PARCEL_MAX (8 * MIB)
+#define CONTROL_LARGE_MESSAGE_MAX (8 * MIB)
 
 #define BOX_UID 1000
 #define BOX_PROGRAMS "/run/cordon-bin"

@@ -69,11 +69,11 @@ enum answer {
 };
 
 enum report_step {
-    REPORT_REVIEW = 1,  /* put it to approvals_review */
-    REPORT_ALLOWED = 2, /* then record that it is being sent, and bring its secret up to date */
-    REPORT_REFUSED = 4, /* record that the broker refused it */
-    REPORT_FAILED = 8,  /* record that it failed on the way */
-    REPORT_LOOKUP = 16, /* record that its name is about to be resolved */
+    REPORT_AUTHORIZE = 1, /* put it to approvals_decide */
+    REPORT_ALLOWED = 2,   /* then record that it is being sent, and bring its secret up to date */
+    REPORT_REFUSED = 4,   /* record that the broker refused it */
+    REPORT_FAILED = 8,    /* record that it failed on the way */
+    REPORT_LOOKUP = 16,   /* record that its name is about to be resolved */
 };
 
 /* A request or a tunnel, as the monitor hears of it. Strings are borrowed, and "" for none. */

@@ -188,7 +188,7 @@ static int as_known_method(struct merge *merge, const char *text, struct buf *ou
     for (size_t i = 0; i < COUNT(methods); i++) {
         if (strcasecmp(methods[i], text) == 0)
             return 0;
-        suggestion_offer(&suggestion, methods[i]);
+        suggestion_consider(&suggestion, methods[i]);
     }
     if (suggestion.best && strlen(text) > strlen("ALL"))
         return fail(merge->err, -EINVAL, "no request has the method '%.80s'; did you mean %s?",

@@ -18,7 +18,7 @@ static int refuse_unknown(struct merge *merge, const struct node *entry, const s
     AUTO_BUF struct buf known = { 0 };
     for (const struct key *key = keys; key->name; key++) {
         if (is_offered(merge, key)) {
-            suggestion_offer(&suggestion, key->name);
+            suggestion_consider(&suggestion, key->name);
             buf_printf(&known, "%s%s", known.len ? ", " : "", key->name);
         }
     }
@@ -227,7 +227,7 @@ int read_choice(struct merge *merge, const struct node *node, const char *const 
     for (int i = 0; names[i]; i++) {
         if (strcasecmp(names[i], node->text) == 0)
             return i;
-        suggestion_offer(&suggestion, names[i]);
+        suggestion_consider(&suggestion, names[i]);
         buf_printf(&known, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
     }
     if (suggestion.best)

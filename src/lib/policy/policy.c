@@ -238,7 +238,7 @@ static int check_rule_secret(const struct policy *policy, const struct rule *rul
         return 0;
     struct suggestion suggestion = { .typed = rule->secret };
     for (size_t i = 0; i < policy->secret_count; i++)
-        suggestion_offer(&suggestion, policy->secrets[i].name);
+        suggestion_consider(&suggestion, policy->secrets[i].name);
     if (suggestion.best)
         return fail(err, -EINVAL, "%s: `secrets` does not list '%s'; did you mean '%s'?",
                     rule->origin, rule->secret, suggestion.best);

@@ -3,11 +3,11 @@
 struct receiver {
     struct stream *stream;
     struct buf content;
-    void (*on_parcel)(void *owner, struct reader *content);
+    void (*on_message)(void *owner, struct reader *content);
     void *owner;
 };
 
-int parcel_send(struct link *link, uint32_t type, const struct buf *content)
+int large_message_send(struct link *link, uint32_t type, const struct buf *content)
 {
     TRY(content->failed);
     struct stream *stream = link_open(link, type, NULL);
@@ -30,21 +30,21 @@ static void on_change(void *context)
     if (room && !receiver->stream->input_ended)
         return;
     struct reader reader = reader_of(content->data, content->len);
-    receiver->on_parcel(receiver->owner, room && !receiver->stream->cut ? &reader : NULL);
+    receiver->on_message(receiver->owner, room && !receiver->stream->cut ? &reader : NULL);
     stream_close(&receiver->stream);
     buf_free(content);
     free(receiver);
 }
 
-int parcel_receive(struct stream *stream, size_t limit,
-                   void (*on_parcel)(void *owner, struct reader *content), void *owner)
+int large_message_receive(struct stream *stream, size_t limit,
+                          void (*on_message)(void *owner, struct reader *content), void *owner)
 {
     struct receiver *receiver = malloc(sizeof *receiver);
     if (!receiver) {
         stream_abort(&stream);
         return -ENOMEM;
     }
-    *receiver = (struct receiver){ stream, { .limit = limit }, on_parcel, owner };
+    *receiver = (struct receiver){ stream, { .limit = limit }, on_message, owner };
     stream_watch(stream, on_change, receiver);
     return 0;
 }

@@ -8,7 +8,7 @@ static int refuse(const char *name, const struct strlist *known, const char *nou
     struct suggestion suggestion = { .typed = name };
     AUTO_BUF struct buf all = { 0 };
     for (size_t i = 0; i < known->count; i++) {
-        suggestion_offer(&suggestion, known->items[i]);
+        suggestion_consider(&suggestion, known->items[i]);
         buf_printf(&all, "%s%s", i > 0 ? ", " : "", known->items[i]);
     }
     if (suggestion.best)
