@@ -3,6 +3,7 @@
 #include "box/files_watch.h"
 #include "box/inside.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/json.h"
 #include "lib/base/options.h"
 #include "lib/base/path.h"

@@ -1,5 +1,6 @@
 #include "box/files_watch.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"

@@ -10,6 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 
 #include <dirent.h>
 #include <limits.h>

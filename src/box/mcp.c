@@ -20,7 +20,7 @@ static int ask(enum request_kind kind, const char *subject_key, const json_t *ar
 {
     const struct request request = {
         .kind = kind,
-        .wait = json_is_true(json_object_get(arguments, "wait")),
+        .wait = json_true_at(arguments, "wait"),
         .subject = json_text_at(arguments, subject_key),
         .host = kind == REQUEST_SECRET ? json_text_at(arguments, "host") : NULL,
         .why = json_text_at(arguments, "why"),

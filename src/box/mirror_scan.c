@@ -2,6 +2,7 @@
  * the look is left to the next round. */
 #include "box/mirror_internal.h"
 #include "lib/base/error.h"
+#include "lib/base/folder.h"
 
 #include <limits.h>
 #include <string.h>

@@ -44,8 +44,8 @@ static int print_record(const json_t *record, bool json, struct error *err)
     if (record_view(record, &line) < 0)
         return fail_memory(err);
     const struct local_time time = record_local_time(record);
-    printf("%4" JSON_INTEGER_FORMAT "  %s %s  %s\n",
-           json_integer_value(json_object_get(record, "seq")), time.date, time.clock, line.data);
+    printf("%4" JSON_INTEGER_FORMAT "  %s %s  %s\n", json_int_at(record, "seq"), time.date,
+           time.clock, line.data);
     return 0;
 }
 

@@ -136,7 +136,7 @@ static int revoke_one(const struct state *state, const json_t *list, const char 
 {
     const json_t *entry = NULL;
     for (size_t i = 0; !entry && i < json_array_size(list); i++)
-        if (text_equal(json_text_at(json_array_get(list, i), "id") ?: "", id))
+        if (text_equal(json_text_or_empty(json_array_get(list, i), "id"), id))
             entry = json_array_get(list, i);
     if (!entry)
         return fail(err, -ENOENT, "there is no grant '%s'; `cordon grants --all` lists them", id);

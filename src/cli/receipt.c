@@ -11,7 +11,6 @@
 
 #define RECEIPT_MAX (64 * MIB)
 #define KEY_FILE_MAX KIB
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct receipt_flags {
     const char *key;
@@ -79,13 +78,12 @@ static int print_key(const struct strlist *operands, const struct receipt_flags 
     return 0;
 }
 
-/* Receipts and keys are passed around, and some editors put a byte order mark before them. */
 static int read_text(const char *path, struct buf *text, struct error *err)
 {
     int result =
         text_equal(path, "-") ? fd_read_all(STDIN_FILENO, text) : file_read(AT_FDCWD, path, text);
-    if (text_after(buf_text(text), BYTE_ORDER_MARK))
-        buf_consume(text, strlen(BYTE_ORDER_MARK));
+    if (result == 0)
+        result = text_decode(text);
     return result < 0 ? fail(err, result, "cannot read %s: %m", path) : 0;
 }
 
@@ -124,7 +122,7 @@ static void print_facts(const json_t *receipt)
     print_fact("diff", json_object_get(receipt, "diff"), "digest");
     print_fact("log head", audit, "head");
     printf("  %-10s %zu\n", "decisions", json_array_size(json_object_get(receipt, "approvals")));
-    if (!json_is_true(json_object_get(audit, "closed")))
+    if (!json_true_at(audit, "closed"))
         printf("Its log was not closed: the box was still running, or had been killed.\n");
 }
 

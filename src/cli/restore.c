@@ -23,7 +23,7 @@ static int add_row(void *rows, struct box *box, struct error *err)
 static void print_row(const json_t *row, int name_width)
 {
     const char *workspace = json_text_at(row, "workspace");
-    const time_t removed = json_integer_value(json_object_get(row, "removed"));
+    const time_t removed = json_int_at(row, "removed");
     char when[32] = "";
     struct tm parts;
     if (localtime_r(&removed, &parts))

@@ -111,7 +111,7 @@ static int adopt_served_record(struct invocation *self, struct error *err)
     } else if (error_is_shortage(json_read_file(self->box.fd, SERVED_RECORD, &record, err))) {
         return error_code(err->code);
     }
-    time_t deadline = json_integer_value(json_object_get(record, "deadline"));
+    time_t deadline = json_int_at(record, "deadline");
     if (self->is_new || deadline > time(NULL))
         self->run.stop_at = deadline;
     return 0;

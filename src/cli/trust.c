@@ -18,26 +18,20 @@ static const struct option_spec options[] = {
     { 0 },
 };
 
-/* Every character that could hide a line is escaped. Only what Windows adds is dropped: a byte
- * order mark, the CR before each LF, and the zero bytes of UTF-16. */
+/* Every character that could hide a line is escaped, except the CR that Windows puts before LF. */
 static int make_readable(const struct buf *content, struct buf *shown)
 {
-    static const char *const marks[] = { "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff" };
-    AUTO_BUF struct buf plain = { 0 };
-    for (size_t i = 0; i < content->len; i++) {
-        if (content->data[i] == '\n' && plain.len > 0 && plain.data[plain.len - 1] == '\r')
-            plain.data[plain.len - 1] = '\n';
-        else if (content->data[i])
-            buf_add(&plain, &content->data[i], 1);
-    }
-    const char *text = buf_text(&plain);
-    for (size_t i = 0; i < COUNT(marks); i++)
-        if (text_after(buf_text(&plain), marks[i]))
-            text += strlen(marks[i]);
-    text_escape(shown, text, strlen(text), ESCAPE_LINES);
-    if (text[0] && !text_ends_with(text, "\n"))
+    AUTO_BUF struct buf text = { 0 };
+    TRY(buf_add(&text, buf_text(content), content->len));
+    TRY(text_decode(&text));
+    for (const char *at = buf_text(&text), *end = at + text.len; at < end;) {
+        const char *line_end = memchr(at, '\n', (size_t)(end - at)) ?: end;
+        bool has_cr = line_end > at && line_end < end && line_end[-1] == '\r';
+        text_escape(shown, at, (size_t)(line_end - at) - has_cr, ESCAPE_LINES);
         buf_add_text(shown, "\n");
-    return plain.failed ? plain.failed : shown->failed;
+        at = line_end + 1;
+    }
+    return shown->failed;
 }
 
 static int write_readable(int dir, const char *name, const struct buf *content)

@@ -4,6 +4,7 @@
 #include "confined/mirror/tree.h"
 #include "host/audit/audit_chain.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "services/fleet/channel.h"
 #include "services/fleet/node_record.h"
 #include "services/fleet/nomad_frames.h"

@@ -123,7 +123,7 @@ static int from_child(const struct link_handler *handlers, const char *bytes, si
 {
     struct monitor_context context = begin_story(result);
     struct egress egress = { .config = { &context, NULL, on_certificate } };
-    struct child child = { &egress, "child", .state = STARTING };
+    struct worker_process child = { &egress, "child", .state = STARTING };
     const struct peer peer = {
         { handlers, &child.state, NULL, &child, EXCHANGES_MAX, .leads = true },
         &child.link,

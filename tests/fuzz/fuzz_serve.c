@@ -51,7 +51,7 @@ static int fields(const char *bytes, size_t len, struct buf *result)
     AUTO_JSON *given = json_loadb(bytes, len, JSON_REJECT_DUPLICATES, NULL);
     struct error err = { 0 };
     TRY(json_is_object(given) ? explained(fields_check(given, every_kind, &err), &err) : -EINVAL);
-    REQUIRE(count_at(given, "count", 0) >= 0 && count_at(given, "count", 0) <= INT32_MAX);
+    REQUIRE(json_int_or(given, "count", 0) >= 0 && json_int_or(given, "count", 0) <= INT32_MAX);
     const char *name;
     const json_t *value;
     json_object_foreach(json_object_get(given, "env"), name, value)

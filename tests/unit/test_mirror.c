@@ -1,6 +1,7 @@
 /* What a hostile guest can make of the records that carry its changes. */
 #include "confined/mirror/writer.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "unit.h"

@@ -23,7 +23,7 @@ static const struct {
     { "a/**", "a", true, false },           { "a/**", "a/b/c", false, true },
     { "a/**/z", "a/z", false, true },       { "a/**/z", "a/b/c/z", false, true },
     { "**/a/b", "a/a/b", false, true },     { "**/b/z", "a/b/b/y", false, false },
-    { "*\n!keep", "a/keep", false, false }, { UTF8_MARK "x \r\n", "a/x", false, true },
+    { "*\n!keep", "a/keep", false, false }, { "\xef\xbb\xbfx \r\n", "a/x", false, true },
     { "x\\ ", "a/x ", false, true },        { "#x\n\\#y", "a/#x", false, false },
     { "#x\n\\#y", "a/#y", false, true },    { "[a-c]?", "a/bz", false, true },
     { "!\n/\n//\n", "a/b", true, false },

@@ -6,40 +6,37 @@
 
 #include <time.h>
 
-static const char *field(const json_t *record, const char *key)
-{
-    const char *text = json_text_at(record, key);
-    return text ? text : "";
-}
-
 static void add_labelled(struct buf *out, const char *label, const json_t *record, const char *key)
 {
-    if (field(record, key)[0])
-        buf_printf(out, "%s%s", label, field(record, key));
+    if (json_text_or_empty(record, key)[0])
+        buf_printf(out, "%s%s", label, json_text_or_empty(record, key));
 }
 
 static void view_request(const json_t *record, struct buf *out)
 {
-    const char *scheme = field(record, "scheme"), *method = json_text_at(record, "method");
-    uint16_t port = (uint16_t)json_integer_value(json_object_get(record, "port"));
+    const char *scheme = json_text_or_empty(record, "scheme"),
+               *method = json_text_at(record, "method");
+    uint16_t port = (uint16_t)json_int_at(record, "port");
     bool usual = method && port == (text_equal(scheme, "http") ? 80 : 443);
     const char *action = json_text_at(record, "action");
     buf_printf(out, "%s%s%s %s%s%s%s", action ? action : "", action ? " " : "",
                method ? method : "tunnel", method ? scheme : "", method && scheme[0] ? "://" : "",
-               authority_format(field(record, "host"), usual ? 0 : port).text,
-               field(record, "path"));
+               authority_format(json_text_or_empty(record, "host"), usual ? 0 : port).text,
+               json_text_or_empty(record, "path"));
     add_labelled(out, " with the secret ", record, "secret");
     add_labelled(out, ": ", record, "reason");
 }
 
 static void view_held(const json_t *record, struct buf *out)
 {
-    buf_printf(out, "%s %s", field(record, "id"), field(record, "summary"));
+    buf_printf(out, "%s %s", json_text_or_empty(record, "id"),
+               json_text_or_empty(record, "summary"));
 }
 
 static void view_decision(const json_t *record, struct buf *out)
 {
-    buf_printf(out, "%s %s", field(record, "id"), field(record, "outcome"));
+    buf_printf(out, "%s %s", json_text_or_empty(record, "id"),
+               json_text_or_empty(record, "outcome"));
     add_labelled(out, ", scope ", record, "scope");
     add_labelled(out, ": ", record, "note");
 }
@@ -49,7 +46,7 @@ static void view_policy(const json_t *record, struct buf *out)
     const json_t *network = json_object_get(json_object_get(record, "policy"), "network");
     size_t rules = json_array_size(json_object_get(network, "rules"));
     buf_printf(out, "%zu network rule%s, unlisted: %s (--json shows it all)", rules,
-               rules == 1 ? "" : "s", field(network, "unlisted"));
+               rules == 1 ? "" : "s", json_text_or_empty(network, "unlisted"));
 }
 
 static void view_fields(const json_t *record, struct buf *out)
@@ -82,11 +79,12 @@ int record_view(const json_t *record, struct buf *out)
         i++;
     AUTO_BUF struct buf details = { 0 };
     (i < COUNT(views) ? views[i].view : view_fields)(record, &details);
-    const char *whose = text_equal(field(record, "node_source"), "host") ? "[the node's word] "
-                        : text_equal(field(record, "source"), "box")     ? "[the box's claim] "
-                                                                         : "";
+    const char *whose =
+        text_equal(json_text_or_empty(record, "node_source"), "host") ? "[the node's word] "
+        : text_equal(json_text_or_empty(record, "source"), "box")     ? "[the box's claim] "
+                                                                      : "";
     AUTO_FREE char *line =
-        text_format("%-9s %s%s", field(record, "event"), whose, buf_text(&details));
+        text_format("%-9s %s%s", json_text_or_empty(record, "event"), whose, buf_text(&details));
     return !line || details.failed ? -ENOMEM : text_escape(out, line, strlen(line), ESCAPE_LINE);
 }
 
@@ -94,7 +92,7 @@ struct local_time record_local_time(const json_t *record)
 {
     struct local_time local = { "?", "?" };
     struct tm parts = { 0 };
-    if (!strptime(field(record, "time"), "%Y-%m-%dT%H:%M:%S", &parts))
+    if (!strptime(json_text_or_empty(record, "time"), "%Y-%m-%dT%H:%M:%S", &parts))
         return local;
     time_t moment = timegm(&parts);
     if (localtime_r(&moment, &parts)) {

@@ -1,6 +1,6 @@
 #include "confined/changes/walk.h"
 
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 
 #include <sys/xattr.h>

@@ -1,7 +1,7 @@
 #include "confined/mirror/tree.h"
 
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/confine/self.h"
@@ -31,7 +31,7 @@ static int run_confined(char *verb, uid_t uid, int file, int root, int before, s
         .own_session = true,
     };
     AUTO_BUF struct buf why = { .limit = 4 * KIB };
-    int code = spawn_capture(&how, &why, 0, err);
+    int code = child_run(&how, &why, 0, err);
     if (code > 0)
         return fail(err, -EIO, "cannot %s a tree: %s", verb, why.len ? why.data : "it was killed");
     return code;

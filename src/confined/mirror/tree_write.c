@@ -1,7 +1,7 @@
 /* The walk behind tree_pack. It compares contents, as a box can forge times. */
 #include "confined/mirror/tree.h"
 #include "lib/base/fd.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/link/mirror.h"

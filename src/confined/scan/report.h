@@ -11,5 +11,5 @@ int report_print_text(const json_t *report, struct error *err);
 
 static inline int report_number(const json_t *object, const char *key)
 {
-    return (int)json_integer_value(json_object_get(object, key));
+    return (int)json_int_at(object, key);
 }

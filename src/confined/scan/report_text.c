@@ -36,7 +36,7 @@ static void print_heading(const json_t *workload, bool colour)
     print_field(workload, "name");
     printf("%s  ", colour ? "\033[0m" : "");
     print_place(workload);
-    if (json_is_true(json_object_get(workload, "isolated_kernel")))
+    if (json_true_at(workload, "isolated_kernel"))
         printf("  (isolated kernel)");
     if (text_equal(json_text_at(workload, "kind"), "image"))
         printf("  (the image only, not how it is run)");

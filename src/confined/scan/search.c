@@ -3,6 +3,7 @@
 #include "confined/scan/formats.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"

@@ -1,7 +1,9 @@
 /* cordon-usage: adds up the disk space of the box whose folder is its standard input, and writes a
  * struct usage to its standard output. */
+#include "lib/base/box_folder.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/inode_set.h"
 #include "lib/base/tree_walk.h"
 #include "lib/confine/filter.h"
@@ -46,7 +48,9 @@ static int add_entry(void *context, int folder, const char *name)
 
 static bool is_cordons_own(const char *name)
 {
-    static const char *const patterns[] = { "output*", "contents", "lent", "scratch-*" };
+    static const char *const patterns[] = {
+        OUTPUT_NEWER, OUTPUT_OLDER, CONTENTS_FOLDER, LENT_FOLDER, SCRATCH_PREFIX "*",
+    };
     for (size_t i = 0; i < COUNT(patterns); i++)
         if (fnmatch(patterns[i], name, 0) == 0)
             return true;

@@ -1,6 +1,7 @@
 #include "host/agents/agent.h"
 #include "host/vault/vault.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -164,7 +165,7 @@ static bool add_variable(const struct seeding *seeding, const char *name, struct
     }
     if (!text_equal(name, "workspace"))
         return false;
-    add_quotable(out, seeding->box->workspace);
+    add_quotable(out, box_inner_path(seeding->box));
     return true;
 }
 
@@ -237,11 +238,11 @@ static int write_settings(const struct seeding *seeding, const struct home_file 
     AUTO_BUF struct buf text = { 0 }, own = { 0 }, joined = { 0 };
     if (expand(seeding, file->text, &text) < 0)
         return fail_memory(seeding->err);
-    if (file->keep.count == 0 || !read_own(seeding, file->path, &own) || own.len == 0)
+    if (file->keep.count == 0 || !read_own(seeding, file->path, &own) || text_decode(&own) < 0 ||
+        own.len == 0)
         return file->text ? put_file(seeding, file->path, &text, 0600) : 0;
-    const char *unmarked = text_after(own.data, "\xef\xbb\xbf");
-    TRY((text_ends_with(file->path, ".json") ? join_json : join_toml)(
-        seeding, file, unmarked ? unmarked : own.data, buf_text(&text), &joined));
+    TRY((text_ends_with(file->path, ".json") ? join_json : join_toml)(seeding, file, own.data,
+                                                                      buf_text(&text), &joined));
     return put_file(seeding, file->path, &joined, 0600);
 }
 
@@ -250,7 +251,7 @@ int agent_seed_home(const struct state *state, const struct box *box, const stru
 {
     if (policy->agent.home_count == 0)
         return 0;
-    AUTO_CLOSE int home = box_own_folder(box, "home", err);
+    AUTO_CLOSE int home = box_own_folder(box, HOME_FOLDER, err);
     TRY(home);
     struct seeding seeding = { state, box, home, .err = err };
     for (size_t i = 0; i < policy->agent.home_count; i++) {

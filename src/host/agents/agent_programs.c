@@ -1,4 +1,5 @@
 #include "host/agents/agent.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

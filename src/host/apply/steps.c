@@ -1,7 +1,7 @@
 #include "host/apply/steps.h"
 
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

@@ -4,6 +4,7 @@
 #include "host/git/commits.h"
 #include "host/git/git_config.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -110,8 +111,8 @@ static const char *own_folder_of(const struct state *state, const struct box *bo
                                  const char **rest)
 {
     const char *const places[][2] = {
-        { box->workspace, COPY_FOLDER },
-        { state->home, "home" },
+        { box_inner_path(box), COPY_FOLDER },
+        { state->home, HOME_FOLDER },
         { "/tmp", "tmp" },
         { "/var/tmp", "var-tmp" },
     };

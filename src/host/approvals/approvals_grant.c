@@ -1,6 +1,7 @@
 /* What a box may ask for: how each kind is checked, and what it does to a policy. */
 #include "host/approvals/approvals_internal.h"
 #include "host/vault/vault.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -53,7 +54,7 @@ bool grant_needs_restart(const json_t *grant)
 
 uint16_t grant_port(const json_t *grant)
 {
-    return (uint16_t)json_integer_value(json_object_get(grant, "port"));
+    return (uint16_t)json_int_at(grant, "port");
 }
 
 struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant)
@@ -252,7 +253,7 @@ static int give_path(const struct giving *giving, struct error *err)
 static int give_limit(const struct giving *giving, struct error *err)
 {
     uint64_t *limit = limit_named(&giving->policy->limits, json_text_at(giving->grant, "limit"));
-    json_int_t value = json_integer_value(json_object_get(giving->grant, "value"));
+    json_int_t value = json_int_at(giving->grant, "value");
     if (!limit || value <= 0)
         return fail(err, -EBADMSG, "the grant names no limit");
     *limit = MAX(*limit, (uint64_t)value);

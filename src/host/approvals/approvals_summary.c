@@ -158,7 +158,7 @@ static struct unit_text format_limit(const char *key, uint64_t value)
 static void write_limit(const struct writing *writing)
 {
     const char *key = json_text_at(writing->grant, "limit");
-    uint64_t wanted = (uint64_t)json_integer_value(json_object_get(writing->grant, "value"));
+    uint64_t wanted = (uint64_t)json_int_at(writing->grant, "value");
     uint64_t now = *limit_named(&writing->context->policy->limits, key);
     buf_printf(writing->out, "Raise the %s limit to %s%s; it is %s now%s.", key,
                format_limit(key, wanted).text,
@@ -204,7 +204,7 @@ static void write_traffic(const struct writing *writing, const struct traffic *t
     add_action(writing, traffic);
     if (secret)
         buf_printf(writing->out, " with the secret %s", secret);
-    if (json_is_true(json_object_get(writing->grant, "after_source")))
+    if (json_true_at(writing->grant, "after_source"))
         buf_add_text(writing->out, " is an action, and the box has read from a source, which may "
                                    "have told it what to do.");
     else if (json_array_size(json_object_get(writing->grant, "rules")) > 0)

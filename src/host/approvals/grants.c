@@ -1,13 +1,11 @@
 #include "host/approvals/grants.h"
 
+#include "host/state/file_key.h"
 #include "lib/base/text.h"
-
-#include <sodium.h>
 
 #define GRANTS_FORMAT 1
 #define BOX_APPROVALS_FORMAT 2
 #define GRANTS_FOLDER "grants"
-#define BOX_APPROVALS_FILE "approvals.json"
 
 struct grants_name {
     char text[48];
@@ -21,9 +19,9 @@ static int read_grants(int dir, const char *name, json_int_t newest, json_t **fi
     if (result == -ENOENT)
         return (*list = json_array()) ? 0 : fail_memory(err);
     TRY(result);
-    json_int_t format = json_integer_value(json_object_get(*file, "format"));
+    json_int_t format = json_int_at(*file, "format");
     if (format > newest)
-        return fail(err, -ENOTSUP, "%s is from a newer Cordon; upgrade this one", name);
+        return fail_newer(err, "%s", name);
     if (format < 1 || !json_is_array(json_object_get(*file, "grants")))
         return fail(err, -EBADMSG, "%s is damaged", name);
     *list = json_incref(json_object_get(*file, "grants"));
@@ -34,8 +32,8 @@ static int read_grants(int dir, const char *name, json_int_t newest, json_t **fi
 static json_t *entry_from_format_1(const char *id, json_t *grant)
 {
     return json_pack("{s:s, s:s, s:o, s:o}", "id", id, "time", "", "summary",
-                     json_sprintf("Allow %s to %s.", json_text_at(grant, "kind") ?: "",
-                                  json_text_at(grant, "host") ?: ""),
+                     json_sprintf("Allow %s to %s.", json_text_or_empty(grant, "kind"),
+                                  json_text_or_empty(grant, "host")),
                      "grant", grant);
 }
 
@@ -53,7 +51,7 @@ static int migrate(const struct box *box, struct box_approvals *standing, struct
         failed |= json_array_append_new(entries, entry_from_format_1(id, json_incref(item)));
     }
     json_array_foreach(json_object_get(json_object_get(policy, "network"), "rules"), i, item) {
-        const char *id = text_after(json_text_at(item, "origin") ?: "", APPROVAL_ORIGIN);
+        const char *id = text_after(json_text_or_empty(item, "origin"), APPROVAL_ORIGIN);
         const char *secret = json_text_at(item, "secret");
         if (!id)
             continue;
@@ -76,8 +74,7 @@ int box_approvals_read(const struct box *box, struct box_approvals *standing, st
     AUTO_JSON *file = NULL;
     if (read_grants(box->fd, BOX_APPROVALS_FILE, BOX_APPROVALS_FORMAT, &file, &standing->grants,
                     err) < 0 ||
-        (json_integer_value(json_object_get(file, "format")) < BOX_APPROVALS_FORMAT &&
-         migrate(box, standing, err) < 0))
+        (json_int_at(file, "format") < BOX_APPROVALS_FORMAT && migrate(box, standing, err) < 0))
         return fail_within(err, "box %s", box->name);
     standing->has_read_source = file && !json_is_false(json_object_get(file, "has_read_source"));
     return 0;
@@ -103,12 +100,8 @@ bool grants_drop(json_t *entries, const json_t *grant)
 
 static struct grants_name name_for(const char *workspace)
 {
-    uint8_t hash[crypto_generichash_BYTES_MIN];
-    char hex[2 * sizeof hash + 1];
-    crypto_generichash(hash, sizeof hash, (const uint8_t *)workspace, strlen(workspace), NULL, 0);
     struct grants_name name;
-    snprintf(name.text, sizeof name.text, "%s.json",
-             sodium_bin2hex(hex, sizeof hex, hash, sizeof hash));
+    snprintf(name.text, sizeof name.text, "%s.json", workspace_key(workspace).text);
     return name;
 }
 

@@ -158,8 +158,7 @@ static int append_in_turn(struct audit *audit, enum occasion occasion, const cha
         result = append(audit, event, source, owned);
     flock(audit->log, LOCK_UN);
     if (result == -ENOTSUP)
-        return fail(err, result, "the audit log %s is from a newer Cordon; upgrade this one",
-                    audit->path);
+        return fail_newer(err, "the audit log %s", audit->path);
     return result < 0 ? fail(err, result, "cannot write the audit log %s: %m", audit->path) : 0;
 }
 

@@ -27,7 +27,7 @@ void feed_close(struct feed *feed)
 static int poll_log(struct feed *feed, const char *id, feed_reader *on_record, void *context,
                     struct error *err)
 {
-    off_t seen = json_integer_value(json_object_get(feed->offsets, id));
+    off_t seen = json_int_at(feed->offsets, id);
     AUTO(audit_reader_close) struct audit_reader reader = { 0 };
     AUTO_JSON *first = NULL;
     uint64_t size = audit_size(feed->state, id);

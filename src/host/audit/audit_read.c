@@ -1,5 +1,6 @@
 #include "host/audit/audit_read.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 
 #include <inttypes.h>
@@ -63,13 +64,7 @@ static json_t *parse_record(const char *line, size_t len)
 
 static bool is_newer(const json_t *record)
 {
-    return record_is(record, "created") &&
-           json_integer_value(json_object_get(record, "format")) > AUDIT_FORMAT;
-}
-
-static int fail_newer(struct error *err)
-{
-    return fail(err, -ENOTSUP, "this audit log is from a newer Cordon; upgrade this one");
+    return record_is(record, "created") && json_int_at(record, "format") > AUDIT_FORMAT;
 }
 
 int audit_reader_next(struct audit_reader *reader, json_t **record, struct error *err)
@@ -89,7 +84,7 @@ int audit_reader_next(struct audit_reader *reader, json_t **record, struct error
         return fail(err, -EBADMSG, "line %" PRIu64 " of the audit log is no record",
                     reader->line_number);
     if (is_newer(parsed))
-        return fail_newer(err);
+        return fail_newer(err, "%s", "this audit log");
     *record = take_ptr(&parsed);
     return 1;
 }
@@ -184,14 +179,14 @@ static int take_measure(const struct state *state, const char *id, struct verifi
     AUTO_CLOSE int head = open_in_folder(state, audit_head_name(id));
     self->head_fault = head < 0 ? head : chain_read_head(&self->chain, head, &self->head);
     flock(log, LOCK_UN);
-    return self->head_fault == -ENOTSUP ? fail_newer(err) : 0;
+    return self->head_fault == -ENOTSUP ? fail_newer(err, "%s", "this audit log") : 0;
 }
 
 static int fail_at_line(const struct verification *self, size_t len, struct error *err)
 {
     uint64_t due = self->chain.end.seq + 1;
     AUTO_JSON *record = parse_record(self->reader.line, len);
-    uint64_t seq = (uint64_t)json_integer_value(json_object_get(record, "seq"));
+    uint64_t seq = (uint64_t)json_int_at(record, "seq");
     if (self->reader.line[len - 1] != '\n')
         return fail(err, -EBADMSG, "%s:%" PRIu64 ": the log is cut in the middle of this record",
                     self->path, due);
@@ -237,7 +232,7 @@ static int verify_next(struct verification *self, struct audit_verdict *verdict,
     *record = parse_record(reader->line, (size_t)len);
     if (!*record)
         return fail_memory(err);
-    return is_newer(*record) ? fail_newer(err) : 1;
+    return is_newer(*record) ? fail_newer(err, "%s", "this audit log") : 1;
 }
 
 static int check_end(const struct verification *self, const char *id, struct error *err)

@@ -105,9 +105,9 @@ int receipt_verify(const char *text, size_t len, const struct receipt_key *key, 
     AUTO_JSON *parsed = json_loadb(text, len, JSON_REJECT_DUPLICATES, &fault);
     if (!parsed)
         return fail(err, -EBADMSG, "line %d: %s", fault.line, fault.text);
-    json_int_t format = json_integer_value(json_object_get(parsed, "receipt"));
+    json_int_t format = json_int_at(parsed, "receipt");
     if (format > RECEIPT_FORMAT)
-        return fail(err, -ENOTSUP, "it is from a newer Cordon; upgrade this one");
+        return fail_newer(err, "%s", "it");
     if (format < 1)
         return fail(err, -EBADMSG, "it is no receipt; `cordon receipt BOX` makes one");
     TRY(check_signature(parsed, key, err));
@@ -208,7 +208,7 @@ static int take_failure(json_t *receipt, json_t *record)
     json_t *applies = json_object_get(receipt, "applies");
     size_t count = json_array_size(applies);
     const char *last = json_text_at(json_array_get(applies, count - 1), "attempt");
-    bool is_that = count > 0 && text_equal(last ?: "", json_text_at(record, "attempt") ?: "");
+    bool is_that = count > 0 && text_equal(last ?: "", json_text_or_empty(record, "attempt"));
     return is_that ? json_array_remove(applies, count - 1) : 0;
 }
 

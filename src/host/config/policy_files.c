@@ -1,6 +1,7 @@
 #include "host/config/policy_files.h"
 
 #include "host/vault/vault_file.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"

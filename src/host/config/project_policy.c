@@ -1,9 +1,9 @@
 #include "host/config/project_policy.h"
 
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/policy/narrow.h"
 
@@ -71,7 +71,7 @@ static int parse_confined(const char *path, const struct buf *content, struct no
                                .fds = (const int[]){ input, -1, -1 }, .fd_count = 3,
                                .own_session = true };
     AUTO_BUF struct buf answer = { .limit = 8 * DOCUMENT_MAX };
-    int code = spawn_capture(&how, &answer, PARSING_MS_MAX, err);
+    int code = child_run(&how, &answer, PARSING_MS_MAX, err);
     TRY(code);
     if (code == 1)
         return fail(err, -EINVAL, "%s", buf_text(&answer));

@@ -2,6 +2,7 @@
  * nothing to such a box, but their restrictions hold. */
 #include "host/config/policy_sources.h"
 #include "host/config/project_policy.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/work_tree.h"

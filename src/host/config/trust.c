@@ -45,7 +45,7 @@ static bool read_fields(const json_t *stored, struct pin *pin)
     if (!sha256 || !sha256[0] || text_copy(pin->sha256, sizeof pin->sha256, sha256) < 0)
         return false;
     if (!text)
-        return json_integer_value(json_object_get(stored, "format")) == 1;
+        return json_int_at(stored, "format") == 1;
     size_t len = strlen(text);
     AUTO_FREE uint8_t *bytes = malloc(len + 1);
     pin->has_text = true;
@@ -64,8 +64,8 @@ int pin_read(const struct state *state, const char *workspace, struct pin *pin, 
     int result = json_read_file(folder, pin_name(workspace).text, &stored, err);
     if (result < 0 && result != -EBADMSG)
         return result == -ENOENT ? 0 : result;
-    if (json_integer_value(json_object_get(stored, "format")) > TRUST_FORMAT)
-        return fail(err, -ENOTSUP, "%s was trusted by a newer Cordon; upgrade this one", workspace);
+    if (json_int_at(stored, "format") > TRUST_FORMAT)
+        return fail_newer(err, "the pin of %s", workspace);
     if (!read_fields(stored, pin))
         return fail(err, -EBADMSG,
                     "the pin of %s/" PROJECT_POLICY " is damaged; `cordon trust` replaces it",

@@ -84,7 +84,7 @@ int control_receive(int socket, json_t **message, struct error *err)
         return fail(err, -EBADMSG, "the monitor's reply cannot be read");
     const char *why = json_text_at(parsed, "error");
     if (why)
-        return fail(err, (int)json_integer_value(json_object_get(parsed, "code")), "%s", why);
+        return fail(err, (int)json_int_at(parsed, "code"), "%s", why);
     if (message)
         *message = take_ptr(&parsed);
     return 0;

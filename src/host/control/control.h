@@ -6,7 +6,6 @@
 #include "lib/base/fd.h"
 #include "lib/base/json.h"
 
-#define CONTROL_SOCKET "control.sock"
 #define CONTROL_MESSAGE_MAX (8 * MIB)
 
 /* For the monitor, which has claimed the box. */

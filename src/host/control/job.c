@@ -63,7 +63,7 @@ int control_attach(const struct box *box, const int stdio[3], unsigned *terminal
     TRY(fd);
     AUTO_JSON *reply = NULL;
     TRY(control_receive(fd, &reply, err));
-    *terminal = (unsigned)json_integer_value(json_object_get(reply, "terminal"));
+    *terminal = (unsigned)json_int_at(reply, "terminal");
     return take_fd(&fd);
 }
 
@@ -84,7 +84,7 @@ static int exit_code_in(const json_t *reply, struct error *why)
 {
     const char *text = json_text_at(reply, "why");
     error_set(why, -ECANCELED, "%s", text ? text : "");
-    return (int)json_integer_value(json_object_get(reply, "exit_code"));
+    return (int)json_int_at(reply, "exit_code");
 }
 
 int control_await_exit(int connection, struct error *why)

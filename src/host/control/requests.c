@@ -1,6 +1,7 @@
 #include "host/control/requests.h"
 
 #include "host/control/control.h"
+#include "lib/base/folder.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 

@@ -1,9 +1,9 @@
 #include "host/diff/change_scan.h"
 
 #include "host/state/history.h"
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
-#include "lib/base/listing.h"
-#include "lib/base/spawn.h"
+#include "lib/base/folder.h"
 #include "lib/changeset/stored.h"
 
 #include <string.h>
@@ -46,7 +46,7 @@ static int ask(const struct box *box, const struct buf *request, int pack, struc
         .fd_count = CHANGES_FD_PACK + 1,
         .own_session = true,
     };
-    int code = spawn_capture(&how, answer, 0, err);
+    int code = child_run(&how, answer, 0, err);
     TRY(code);
     if (code == 1)
         return fail(err, -EIO, "cannot read the work of box %s: %s", box->name, buf_text(answer));

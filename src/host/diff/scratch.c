@@ -2,13 +2,13 @@
 
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <sodium.h>
 #include <sys/file.h>
 
-#define PREFIX "scratch-"
 #define WORK_SECONDS 300
 
 /* Nothing here outlives the command, so nothing is worth compressing or syncing. */
@@ -36,7 +36,7 @@ static void sweep(int box_dir)
     AUTO_STRLIST struct strlist names = { 0 };
     folder_list(box_dir, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (!text_after(names.items[i], PREFIX))
+        if (!text_after(names.items[i], SCRATCH_PREFIX))
             continue;
         AUTO_CLOSE int dir = open_beneath(box_dir, names.items[i], O_PATH | O_DIRECTORY);
         AUTO_CLOSE int lock = open_beneath(dir, "lock", O_RDWR);
@@ -49,7 +49,7 @@ int scratch_open(const struct state *state, const struct box *box, struct scratc
                  struct error *err)
 {
     sweep(box->fd);
-    snprintf(scratch->name, sizeof scratch->name, PREFIX "%08x", randombytes_random());
+    snprintf(scratch->name, sizeof scratch->name, SCRATCH_PREFIX "%08x", randombytes_random());
     scratch->parent = box->fd;
     scratch->uid = box->uid;
     scratch->path = box_path(state, box, scratch->name);

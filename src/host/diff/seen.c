@@ -3,7 +3,6 @@
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 
-#define SEEN_FILE "seen"
 #define SEEN_FORMAT 2
 
 struct seen {

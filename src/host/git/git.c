@@ -1,18 +1,15 @@
 #include "host/git/git.h"
 
 #include "lib/base/fd.h"
-#include "lib/base/say.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/confine/self.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #define GIT_MEMORY_MAX (4096 * MIB)
 #define GIT_FILE_MAX (8192 * MIB)
@@ -146,11 +143,7 @@ static int prepare(void *context, struct error *err)
 
 void git_run_free(struct git_run *run)
 {
-    if (run->pid > 0 && kill(run->pid, SIGKILL) == 0)
-        spawn_wait(run->pid);
-    run->pid = 0;
-    close_fd(&run->output);
-    close_fd(&run->complaints);
+    child_free(&run->child);
 }
 
 static const char *find_program(void)
@@ -182,61 +175,41 @@ int git_start(const struct git *git, const char *const *arguments, int input, in
         return fail_memory(err);
     run->verb = verb_among(arguments);
     run->activity = git->activity;
-    run->complaints = memfd_create("git-complaints", MFD_CLOEXEC);
-    if (output < 0)
-        output = run->output = memfd_create("git-output", MFD_CLOEXEC);
-    if (run->complaints < 0 || output < 0 || (input >= 0 && lseek(input, 0, SEEK_SET) < 0))
+    if (input >= 0 && lseek(input, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot start git: %m");
     const struct spawn how = {
         .path = program,
         .argv = argv.items,
         .envp = environment.items,
-        .fds = (const int[]){ input, output, run->complaints },
-        .fd_count = 3,
+        .fds = (const int[]){ input, output },
+        .fd_count = 2,
         .own_session = true,
         .prepare = prepare,
         .context = (void *)git,
     };
-    run->pid = spawn(&how, err);
-    return run->pid < 0 ? run->pid : 0;
-}
-
-static int complain(const struct git_run *run, int code, struct error *err)
-{
-    if (code == 128 + SIGALRM)
-        return fail(err, -ETIMEDOUT, "git %s took too long, and was stopped", run->verb);
-    char words[400];
-    off_t size = lseek(run->complaints, 0, SEEK_END);
-    off_t start = size > (off_t)sizeof words ? size - (off_t)sizeof words : 0;
-    ssize_t len = pread(run->complaints, words, sizeof words, start);
-    while (len > 0 && words[len - 1] == '\n')
-        len--;
-    AUTO_BUF struct buf shown = { 0 };
-    text_escape(&shown, words, len > 0 ? (size_t)len : 0, ESCAPE_LINE);
-    return fail(err, -EIO, "git %s failed with %d: %s", run->verb, code, buf_text(&shown));
-}
-
-static void show_progress_until_exit(const struct git_run *run)
-{
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, run->pid, 0);
-    struct pollfd ended = { .fd = process, .events = POLLIN };
-    for (unsigned tenths = 0; process >= 0 && poll(&ended, 1, 100) == 0; tenths++)
-        progress("%s: git %s, %u s", run->activity, run->verb, tenths / 10);
+    return child_start(&how, CAPTURE_ERRORS | (output < 0 ? CAPTURE_OUTPUT : 0), &run->child, err);
 }
 
 int git_finish(struct git_run *run, int tolerated, struct buf *output, struct error *err)
 {
-    if (run->activity)
-        show_progress_until_exit(run);
-    int code = spawn_wait(run->pid);
-    run->pid = 0;
-    if (code < 0 || code > tolerated)
-        return complain(run, code, err);
-    if (!output)
-        return code;
+    AUTO_BUF struct buf unwanted = { 0 };
+    output = output ?: &unwanted;
     output->limit = output->limit ?: GIT_OUTPUT_MAX;
-    int result = lseek(run->output, 0, SEEK_SET) < 0 ? -errno : fd_read_all(run->output, output);
-    return result < 0 ? fail(err, result, "cannot read what git %s gave: %m", run->verb) : code;
+    size_t len_before = output->len;
+    char activity[200];
+    snprintf(activity, sizeof activity, "%s: git %s", run->activity ?: "", run->verb);
+    int code = child_finish(&run->child, output, 0, run->activity ? activity : NULL, err);
+    if (code < 0)
+        return fail(err, code, "cannot read what git %s gave: %m", run->verb);
+    if (code <= tolerated)
+        return code;
+    /* Some callers go on without an answer, and must not see half of one. */
+    if (output->data)
+        output->data[output->len = len_before] = '\0';
+    if (code == 128 + SIGALRM)
+        return fail(err, -ETIMEDOUT, "git %s took too long, and was stopped", run->verb);
+    return fail(err, -EIO, "git %s failed with %d: %s", run->verb, code,
+                child_last_words(&run->child).text);
 }
 
 int git_call(const struct git *git, const char *const *arguments, const struct buf *input,

@@ -1,7 +1,7 @@
 /* Running the host's git. */
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/base/child.h"
 #include "lib/base/strlist.h"
 
 #include <sys/types.h>
@@ -37,16 +37,14 @@ struct git {
 };
 
 struct git_run {
-    pid_t pid;
-    int output;
-    int complaints;
+    struct child child;
     const char *verb;
     const char *activity;
 };
 
-#define GIT_RUN_INIT                   \
-    {                                  \
-        .output = -1, .complaints = -1 \
+#define GIT_RUN_INIT \
+    {                \
+        CHILD_INIT   \
     }
 
 /* Ends a run that was not finished. */

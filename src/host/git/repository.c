@@ -2,7 +2,7 @@
 
 #include "host/git/git_config.h"
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -151,7 +151,7 @@ static int add_rules(struct buf *rules, const char *path)
     /* Like git, go without rules that cannot be read. */
     if (file_read(AT_FDCWD, path, &text) < 0)
         return 0;
-    return buf_printf(rules, "%s\n", text_after(buf_text(&text), UTF8_MARK) ?: buf_text(&text));
+    return buf_printf(rules, "%s\n", text_without_mark(buf_text(&text)));
 }
 
 /* Appends the file that the setting KEY names, or else NAME in git's folder of the user's. */

@@ -1,6 +1,7 @@
 /* An unpacked image as a box's root. */
 #include "host/image/image.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

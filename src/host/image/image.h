@@ -25,10 +25,3 @@ const char *image_shell(const struct state *state, const struct box *box);
 /* Adds all of the image that nothing in the plan replaces. So it comes last. */
 int image_describe(const struct state *state, const struct box *box, struct root_plan *plan,
                    struct error *err);
-
-struct image_key {
-    char text[33];
-};
-
-/* A name for something that is kept for as long as FACTS stay the same. */
-struct image_key image_key(const struct buf *facts);

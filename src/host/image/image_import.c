@@ -1,12 +1,12 @@
 /* From --image to images/DIGEST. skopeo copies the image and checks its digests, and umoci unpacks
  * it. Each runs confined, where a draft folder is all that it can write. */
 #include "host/image/image.h"
+#include "host/state/file_key.h"
 #include "host/tiers/tool.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#include <sodium.h>
 #include <sys/stat.h>
 
 #ifdef __aarch64__
@@ -74,17 +74,9 @@ static int stamp_source(struct import *import, const char *source, struct error 
                    (uintmax_t)status.st_ino, (intmax_t)status.st_size,
                    (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec, import->tag) < 0)
         return fail_memory(err);
-    snprintf(import->stamp, sizeof import->stamp, "source-%s", image_key(&facts).text);
+    snprintf(import->stamp, sizeof import->stamp, "source-%s",
+             file_key_of(buf_text(&facts), facts.len).text);
     return 0;
-}
-
-struct image_key image_key(const struct buf *facts)
-{
-    uint8_t hash[crypto_generichash_BYTES_MIN];
-    struct image_key key;
-    crypto_generichash(hash, sizeof hash, (const uint8_t *)buf_text(facts), facts->len, NULL, 0);
-    sodium_bin2hex(key.text, sizeof key.text, hash, sizeof hash);
-    return key;
 }
 
 static bool is_unpacked(const struct import *import)

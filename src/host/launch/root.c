@@ -87,7 +87,7 @@ static int link_home(const struct state *state, const struct box *box, struct ro
     const char *named = getenv("HOME");
     bool is_plain = named && named[0] == '/' && !text_ends_with(named, "/") &&
                     !strstr(named, "//") && !strstr(named, "/.");
-    if (!is_plain || path_within(state->home, named) || path_within(box->workspace, named))
+    if (!is_plain || path_within(state->home, named) || path_within(box_inner_path(box), named))
         return 0;
     return root_plan_make(plan, ENTRY_LINK, named, state->home, err);
 }
@@ -118,7 +118,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
     TRY(hide_if_in_system(state, state->path, plan, err));
     TRY(hide_if_in_system(state, state->config, plan, err));
     TRY(describe_scratch(box, policy, plan, err));
-    TRY(add_own_folder(box, "home", state->home, plan, err));
+    TRY(add_own_folder(box, HOME_FOLDER, state->home, plan, err));
     TRY(link_home(state, box, plan, err));
     TRY(root_describe_lent(state, box, policy, programs, plan, err));
     TRY(workspace_plan(state, box, policy, plan, err));

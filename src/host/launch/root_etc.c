@@ -2,6 +2,7 @@
  * here. */
 #include "host/git/git_user.h"
 #include "host/launch/root.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/link/control.h"
 

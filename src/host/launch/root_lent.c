@@ -10,7 +10,6 @@
 /* Each is a mount, and a file that keeps its plain lines takes a descriptor too. */
 #define MASKS_MAX 2000
 #define PARTS_MAX 64
-#define PARTS_FOLDER "lent-parts"
 
 struct lending {
     const struct box *box;

@@ -73,8 +73,8 @@ static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
         return;
     const struct policy *policy = monitor->context.policy;
     AUTO_BUF struct buf setup = { .limit = CONTROL_LARGE_MESSAGE_MAX };
-    AUTO_FREE char *canary =
-        text_format("%s/boxes/%s/lock", monitor->context.state->path, monitor->context.box->id);
+    AUTO_FREE char *canary = text_format("%s/" BOXES_FOLDER "/%s/" RUN_LOCK,
+                                         monitor->context.state->path, monitor->context.box->id);
     buf_put_string(&setup, canary);
     buf_put_u32(&setup, (uint32_t)policy->network.service_count);
     for (size_t i = 0; i < policy->network.service_count; i++)

@@ -2,6 +2,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

@@ -8,11 +8,6 @@
 #include <signal.h>
 #include <sodium.h>
 
-static json_int_t number_at(const json_t *request, const char *key)
-{
-    return json_integer_value(json_object_get(request, key));
-}
-
 static void on_job_ended(void *owner, int exit_code, const char *why)
 {
     struct client *client = owner;
@@ -73,15 +68,15 @@ static int op_attach(struct client *client, const json_t *request, json_t **repl
 static int op_signal(struct client *client, const json_t *request, json_t **reply,
                      struct error *err)
 {
-    job_signal(client->monitor, client->job, (int)number_at(request, "signal"));
+    job_signal(client->monitor, client->job, (int)json_int_at(request, "signal"));
     return 0;
 }
 
 static int op_resize(struct client *client, const json_t *request, json_t **reply,
                      struct error *err)
 {
-    const struct winsize size = { .ws_row = (uint16_t)number_at(request, "rows"),
-                                  .ws_col = (uint16_t)number_at(request, "columns") };
+    const struct winsize size = { .ws_row = (uint16_t)json_int_at(request, "rows"),
+                                  .ws_col = (uint16_t)json_int_at(request, "columns") };
     job_resize(client->monitor, client->job, &size);
     return 0;
 }
@@ -95,7 +90,7 @@ static int op_wait(struct client *client, const json_t *request, json_t **reply,
 static int op_stop(struct client *client, const json_t *request, json_t **reply, struct error *err)
 {
     monitor_end(client->monitor, NO_EXIT_CODE, NULL, SIGTERM,
-                (unsigned)number_at(request, "grace_ms"));
+                (unsigned)json_int_at(request, "grace_ms"));
     return 0;
 }
 
@@ -105,7 +100,7 @@ static int op_stop_at(struct client *client, const json_t *request, json_t **rep
     struct monitor *monitor = client->monitor;
     if (monitor->exit_code != NO_EXIT_CODE)
         return fail(err, -ESRCH, "box %s is already stopping", monitor->context.box->name);
-    monitor->run->stop_at = number_at(request, "time");
+    monitor->run->stop_at = json_int_at(request, "time");
     return 0;
 }
 

@@ -12,7 +12,7 @@
 
 #define CA_MAX (4 * KIB)
 
-static void child_failed(struct child *child, const char *why)
+static void worker_process_failed(struct worker_process *child, const char *why)
 {
     struct monitor_context *context = child->egress->config.context;
     if (child->state == ENDED)
@@ -27,20 +27,20 @@ static void child_failed(struct child *child, const char *why)
 
 static void on_link_end(void *owner, const struct error *why)
 {
-    child_failed(owner, why->text);
+    worker_process_failed(owner, why->text);
 }
 
 static int on_last_words(void *owner, struct reader *fields)
 {
     const char *why = reader_string(fields, sizeof(struct error));
     TRY(reader_finish(fields));
-    child_failed(owner, why);
+    worker_process_failed(owner, why);
     return 0;
 }
 
 static int on_gate_ready(void *owner, struct reader *fields)
 {
-    struct child *gate = owner;
+    struct worker_process *gate = owner;
     size_t len;
     const void *ca = reader_blob(fields, &len);
     if (reader_finish(fields) < 0 || len == 0 || len > CA_MAX)
@@ -64,8 +64,8 @@ const struct link_handler from_broker[] = {
 
 /* It gets no standard stream: the user's terminal is not for a process that the box may take over.
  */
-static int child_start(struct child *child, const struct link_handler *handlers, uid_t uid,
-                       int exchanges, int own, struct error *err)
+static int worker_process_start(struct worker_process *child, const struct link_handler *handlers,
+                                uid_t uid, int exchanges, int own, struct error *err)
 {
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
@@ -116,8 +116,8 @@ static int start_broker(struct egress *egress, struct error *err)
         return fail(err, -errno, "cannot make a socket for its secrets: %m");
     AUTO_CLOSE int theirs = ends[1];
     egress->secret_socket = ends[0];
-    TRY(child_start(&egress->broker, from_broker, egress->config.context->box->uid + 2, exchanges,
-                    theirs, err));
+    TRY(worker_process_start(&egress->broker, from_broker, egress->config.context->box->uid + 2,
+                             exchanges, theirs, err));
     return send_settings(egress, err);
 }
 
@@ -127,7 +127,7 @@ static void on_first_traffic(evutil_socket_t fd, short what, void *owner)
     struct error err;
     bool gate_has_gone = recv(fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
     if (!gate_has_gone && start_broker(egress, &err) < 0)
-        child_failed(&egress->broker, err.text);
+        worker_process_failed(&egress->broker, err.text);
 }
 
 static int read_roots(const char *file, json_t *roots, struct error *err)
@@ -151,7 +151,8 @@ static int start_gate(struct egress *egress, int *network_link, struct error *er
         event_new(context->loop, egress->exchanges, EV_READ, on_first_traffic, egress);
     if (!egress->first_traffic || event_add(egress->first_traffic, NULL) < 0)
         return fail_memory(err);
-    return child_start(&egress->gate, from_gate, context->box->uid + 1, exchanges, network, err);
+    return worker_process_start(&egress->gate, from_gate, context->box->uid + 1, exchanges, network,
+                                err);
 }
 
 int egress_start(const struct egress_config *config, struct egress **started, int *network_link,
@@ -184,7 +185,7 @@ void egress_policy_changed(struct egress *egress)
 {
     struct error err;
     if (egress->broker.link && send_settings(egress, &err) < 0)
-        child_failed(&egress->broker, err.text);
+        worker_process_failed(&egress->broker, err.text);
 }
 
 void egress_stop(struct egress **owned)
@@ -192,7 +193,7 @@ void egress_stop(struct egress **owned)
     struct egress *egress = take_ptr(owned);
     if (!egress)
         return;
-    struct child *children[] = { &egress->gate, &egress->broker };
+    struct worker_process *children[] = { &egress->gate, &egress->broker };
     for (size_t i = 0; i < COUNT(children); i++)
         if (children[i]->pid > 0)
             kill(children[i]->pid, SIGKILL);

@@ -15,7 +15,7 @@ enum child_state {
 };
 
 /* The gate or the broker. */
-struct child {
+struct worker_process {
     struct egress *egress;
     const char *name;
     pid_t pid;
@@ -55,7 +55,7 @@ struct tally {
 
 struct egress {
     struct egress_config config;
-    struct child gate, broker;
+    struct worker_process gate, broker;
     int exchanges;               /* the broker's end of its link to the gate, until it starts */
     struct event *first_traffic; /* on that */
     int secret_socket;

@@ -169,7 +169,7 @@ int passage_start(void *broker, struct stream **stream, struct reader *fields)
     struct passage *passage = calloc(1, sizeof *passage);
     if (!passage)
         return 0;
-    struct egress *egress = passage->egress = ((struct child *)broker)->egress;
+    struct egress *egress = passage->egress = ((struct worker_process *)broker)->egress;
     const struct report *report = &passage->report;
     LIST_INSERT_HEAD(&egress->passages, passage, entry);
     passage->stream = take_ptr(stream);

@@ -39,7 +39,7 @@ static int describe_job(const struct monitor *monitor, uint32_t id,
     struct job_request whole = *request;
     whole.env = environment;
     if (!whole.folder || !whole.folder[0])
-        whole.folder = monitor->context.box->workspace;
+        whole.folder = box_inner_path(monitor->context.box);
     buf_put_u32(out, id);
     return buf_put_job_request(out, &whole);
 }

@@ -2,6 +2,7 @@
 
 #include "host/tiers/launcher.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/inode_set.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

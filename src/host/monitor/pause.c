@@ -2,6 +2,7 @@
  * does not see its job stop. A box can defeat this with a timer, but then only its own diff
  * suffers. */
 #include "host/monitor/internal.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 

@@ -1,6 +1,7 @@
 #include "host/monitor/pem.h"
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -22,17 +23,6 @@ void pem_put(void *owner, const uint8_t *der, size_t len)
         buf_printf(owner, "%s\n", line);
     }
     buf_add_text(owner, PEM_END "\n");
-}
-
-/* All that matters in the file is ASCII, so this reads UTF-16 too. */
-static void drop_nuls(struct buf *text)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < text->len; i++)
-        if (text->data[i])
-            text->data[kept++] = text->data[i];
-    if (text->data)
-        text->data[kept] = '\0';
 }
 
 /* Gives the length of what TEXT starts with, or 0 if that is not the length that it claims. */
@@ -63,7 +53,8 @@ int pem_read(const char *file, certificate_handler *on_certificate, void *owner,
     int result = file_read(AT_FDCWD, file, &text);
     if (result < 0)
         return fail(err, result, "cannot read %s: %m", file);
-    drop_nuls(&text);
+    /* Whatever cannot be decoded is no certificate, which the next check says. */
+    text_decode(&text);
     const char *at = strstr(buf_text(&text), PEM_BEGIN);
     if (!at)
         return fail(err, -EINVAL,

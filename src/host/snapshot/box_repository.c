@@ -4,7 +4,7 @@
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

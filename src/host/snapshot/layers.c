@@ -2,7 +2,7 @@
 
 #include "host/diff/change_scan.h"
 #include "lib/base/copy.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -141,13 +141,13 @@ static int plan_layer(const struct layer_planning *planning, size_t number, cons
     if (result < 0)
         return fail(err, result, "cannot prepare the layer for %s: %m", path);
     AUTO_FREE char *source = path_join(box->workspace, path);
-    AUTO_FREE char *target = path_join(box->workspace, place);
+    AUTO_FREE char *target = path_join(box_inner_path(box), place);
     if (!source || !target)
         return fail_memory(err);
     AUTO_CLOSE int lower = open_exactly(source, O_PATH | O_DIRECTORY);
     /* The user may have removed the folder since; what the box put there is still the box's. */
     if (lower < 0)
-        lower = box_own_folder(box, "empty", err);
+        lower = box_own_folder(box, EMPTY_FOLDER, err);
     TRY(lower);
     TRY(layer_mask(planning, layer, lower, path, err));
     return root_plan_layer(planning->plan, target, lower, layer, err);

@@ -1,5 +1,6 @@
 #include "host/snapshot/object_cache.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 

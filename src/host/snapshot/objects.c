@@ -15,6 +15,7 @@
 #include "host/git/id_list.h"
 #include "host/snapshot/object_cache.h"
 #include "lib/base/copy.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"

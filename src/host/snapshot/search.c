@@ -1,13 +1,13 @@
 #include "host/snapshot/search.h"
 
-#include "lib/base/listing.h"
+#include "host/state/file_key.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/changeset/change.h"
 
 #include <limits.h>
-#include <sodium.h>
 #include <time.h>
 
 #define SEARCHED_FOLDER "searched"
@@ -246,21 +246,18 @@ int search_run(const struct search *search, struct error *err)
         search,     { .limit = MEMORY_MAX }, .next.limit = MEMORY_MAX, .started = time(NULL),
         .err = err,
     };
-    uint8_t hash[crypto_generichash_BYTES_MIN];
-    char name[2 * sizeof hash + 1];
     AUTO_FREE char *key = text_format("%s\n%s", search->name, search->prefix);
     if (!key)
         return fail_memory(err);
-    crypto_generichash(hash, sizeof hash, (const uint8_t *)key, strlen(key), NULL, 0);
-    sodium_bin2hex(name, sizeof name, hash, sizeof hash);
+    const struct file_key name = file_key_of(key, strlen(key));
     AUTO_CLOSE int memory = search->state ? state_folder(search->state, SEARCHED_FOLDER, NULL) : -1;
-    recall(&self, memory, name);
+    recall(&self, memory, name.text);
     buf_put_string(&self.next, buf_text(&search->hiding->signature));
     int result = search_all(&self);
     progress_end();
     /* If this fails, the next search only takes longer. */
     if (result == 0 && memory >= 0 && !self.next.failed &&
         self.listed >= (self.count > 0 ? 1 : NAMES_WORTH_REMEMBERING))
-        file_replace(memory, name, self.next.data, self.next.len, SURVIVES_KILL);
+        file_replace(memory, name.text, self.next.data, self.next.len, SURVIVES_KILL);
     return result;
 }

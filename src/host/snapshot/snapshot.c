@@ -7,7 +7,7 @@
 #include "host/snapshot/untouched.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -121,7 +121,7 @@ static bool add_own_rules(int dir, struct buf *rules)
     AUTO_BUF struct buf own = { 0 };
     if (fd < 0 || fd_read_all(fd, &own) < 0)
         return false;
-    buf_add_text(rules, text_after(buf_text(&own), UTF8_MARK) ?: buf_text(&own));
+    buf_add_text(rules, text_without_mark(buf_text(&own)));
     return true;
 }
 

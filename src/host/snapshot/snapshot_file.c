@@ -3,6 +3,7 @@
 #include "host/snapshot/snapshot.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

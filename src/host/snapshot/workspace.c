@@ -7,10 +7,9 @@
 #include "host/snapshot/untouched.h"
 #include "host/state/trash.h"
 #include "host/state/workspace_lock.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/base/work_tree.h"
-
-#define DISCARDED_FOLDER "discarded"
 
 int workspace_create(const struct state *state, const struct box *box, int root,
                      const struct policy *policy, bool with_layers, struct strlist *hidden,
@@ -39,7 +38,7 @@ int workspace_plan(const struct state *state, const struct box *box, const struc
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     if (copy < 0)
         return fail(err, copy, "cannot open the copy of box %s: %m", box->name);
-    TRY(root_plan_mount(plan, ENTRY_WRITABLE, box->workspace, copy, err));
+    TRY(root_plan_mount(plan, ENTRY_WRITABLE, box_inner_path(box), copy, err));
     if (origin.lent_count > 0) {
         AUTO_CLOSE int lent = open_beneath(box->fd, LENT_FOLDER, O_PATH | O_DIRECTORY);
         if (lent < 0)
@@ -135,7 +134,7 @@ int workspace_discard(const struct state *state, struct box *box, struct error *
 
 void workspace_sweep(const struct state *state)
 {
-    AUTO_CLOSE int boxes = open_beneath(state->fd, "boxes", O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int boxes = open_beneath(state->fd, BOXES_FOLDER, O_PATH | O_DIRECTORY);
     AUTO_STRLIST struct strlist ids = { 0 };
     folder_list(boxes, &ids);
     for (size_t i = 0; i < ids.count; i++) {

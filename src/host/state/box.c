@@ -1,5 +1,6 @@
 #include "host/state/box.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
@@ -10,7 +11,6 @@
 #include <sys/time.h>
 
 #define ORDER_FILE "last-box"
-#define RUN_LOCK "lock"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* Above the ranges that useradd and systemd hand out, and below 2^31. Each box takes four. */
@@ -71,13 +71,13 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
                     "exit_code", &box->exit_code, "uid", &uid) < 0 ||
         text_copy(box->name, sizeof box->name, name) < 0 ||
         text_copy(box->tier, sizeof box->tier, tier) < 0 ||
-        text_copy(box->image, sizeof box->image, json_text_at(record, "image") ?: "") < 0)
+        text_copy(box->image, sizeof box->image, json_text_or_empty(record, "image")) < 0)
         return fail(err, -EBADMSG, BOX_RECORD " is damaged");
     box->has_snapshot = has_snapshot;
-    box->emulates = json_is_true(json_object_get(record, "emulates"));
-    box->is_half_made = json_is_true(json_object_get(record, "half_made"));
+    box->emulates = json_true_at(record, "emulates");
+    box->is_half_made = json_true_at(record, "half_made");
     box->created = created;
-    box->order = json_integer_value(json_object_get(record, "order")) ?: created;
+    box->order = json_int_at(record, "order") ?: created;
     box->uid = (uid_t)uid;
     box->workspace = strdup(workspace);
     return box->workspace ? 0 : fail_memory(err);
@@ -91,7 +91,7 @@ static bool remove_if_abandoned(const struct state *state, struct box *box)
     /* It may have been finished, and have run, since its record was read. */
     AUTO_JSON *record = NULL;
     bool is_abandoned = json_read_file(box->fd, BOX_RECORD, &record, NULL) == 0 &&
-                        json_is_true(json_object_get(record, "half_made"));
+                        json_true_at(record, "half_made");
     if (is_abandoned)
         box_destroy(state, box, NULL);
     box->is_half_made = is_abandoned;

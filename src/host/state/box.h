@@ -2,26 +2,22 @@
 #pragma once
 
 #include "host/state/state.h"
+#include "lib/base/box_folder.h"
 #include "lib/base/json.h"
 
 #include <sys/types.h>
 #include <time.h>
 
-#define BOXES_FOLDER "boxes"
-#define BOX_RECORD "box.json"
-#define STORED_POLICY "policy.json"
 #define BOX_ID_LENGTH 12
 #define BOX_NAME_MAX 63
 #define IMAGE_ID_MAX 64
 #define NO_EXIT_CODE (-1)
-/* In the folder of a box that was made for a client. docs/reference/serve.md gives the format. */
-#define SERVED_RECORD "served.json"
 
 struct box {
     char id[BOX_ID_LENGTH + 1];
     char name[BOX_NAME_MAX + 1];
     char tier[16];
-    char *workspace;   /* its real path, on the host and in the box */
+    char *workspace;   /* the project's real path on the host; see also box_inner_path */
     bool has_snapshot; /* false for --workspace-mode none */
     int64_t created;   /* microseconds since 1970 */
     int64_t order;     /* the same, but larger than that of any earlier box */
@@ -43,6 +39,13 @@ struct box {
     }
 
 void box_close(struct box *box);
+
+/* Where the workspace is inside the box. It is the host's path, so that absolute paths in a project
+ * keep working. Its locks and grants go by a third name: workspace_key. */
+static inline const char *box_inner_path(const struct box *box)
+{
+    return box->workspace;
+}
 
 int box_check_name(const char *name, struct error *err);
 /* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.

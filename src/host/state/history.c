@@ -5,25 +5,24 @@
 
 #include <stdio.h>
 
-#define RESTORED_FILE "restored"
 #define ORIGIN_FORMAT 2
 #define RECORD_FORMAT 2
 
 static struct short_name numbered(const char *word, size_t number)
 {
     struct short_name name;
-    snprintf(name.text, sizeof name.text, "%s-%zu", word, number);
+    snprintf(name.text, sizeof name.text, "%s%zu", word, number);
     return name;
 }
 
 struct short_name layer_name(size_t number)
 {
-    return numbered("layer", number);
+    return numbered(LAYER_PREFIX, number);
 }
 
 struct short_name record_name(size_t number)
 {
-    return numbered("apply", number);
+    return numbered(APPLY_RECORD_PREFIX, number);
 }
 
 static void read_text(struct reader *fields, char *field, size_t size)

@@ -4,11 +4,7 @@
 #include "host/state/box.h"
 #include "lib/changeset/change.h"
 
-#define COPY_FOLDER "copy"
-#define LENT_FOLDER "lent"
 #define LENT_IN_BOX "/run/cordon-git"
-#define BASE_FILE "base"
-#define ORIGIN_FILE "origin"
 
 #define OBJECT_ID_MAX 64
 

@@ -1,5 +1,6 @@
 sources = files(
   'box.c',
+  'file_key.c',
   'history.c',
   'listeners.c',
   'output_log.c',

@@ -4,9 +4,6 @@
 
 #include "host/state/box.h"
 
-#define OUTPUT_NEWER "output"
-#define OUTPUT_OLDER "output.old"
-
 struct output_log {
     int folder; /* the box's; not owned */
     int fd;

@@ -1,5 +1,6 @@
 #include "host/state/state.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -85,8 +86,7 @@ static int check_format(const struct state *state, struct error *err)
         return fail(err, -EBADMSG, "%s/" FORMAT_FILE " is damaged; it should hold the number %d",
                     state->path, STATE_FORMAT);
     if (format > STATE_FORMAT)
-        return fail(err, -ENOTSUP, "%s has format %s, from a newer Cordon; upgrade this one",
-                    state->path, text.data);
+        return fail_newer(err, "%s has format %s, so it", state->path, text.data);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "host/state/trash.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 
 #include <sys/stat.h>

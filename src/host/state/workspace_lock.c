@@ -1,10 +1,10 @@
 #include "host/state/workspace_lock.h"
 
 #include "host/apply/journal.h"
-#include "lib/base/listing.h"
+#include "host/state/file_key.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 
-#include <sodium.h>
 #include <sys/file.h>
 
 void workspace_unlock(struct workspace_lock *lock)
@@ -17,11 +17,8 @@ void workspace_unlock(struct workspace_lock *lock)
 static int lock_workspace(const struct state *state, const char *workspace,
                           struct workspace_lock *lock, struct error *err)
 {
-    uint8_t hash[crypto_generichash_BYTES_MIN];
-    char key[2 * sizeof hash + 1], path[sizeof key + 16];
-    crypto_generichash(hash, sizeof hash, (const uint8_t *)workspace, strlen(workspace), NULL, 0);
-    snprintf(path, sizeof path, "workspaces/%s",
-             sodium_bin2hex(key, sizeof key, hash, sizeof hash));
+    char path[64];
+    snprintf(path, sizeof path, "workspaces/%s", workspace_key(workspace).text);
     lock->dir = state_folder(state, path, err);
     TRY(lock->dir);
     lock->fd = file_lock(lock->dir, "lock");
@@ -76,7 +73,7 @@ int workspace_move_journal(const struct state *state, const char *from, const ch
 
 int box_folder_open(const struct state *state, const char *id)
 {
-    AUTO_CLOSE int boxes = open_beneath(state->fd, "boxes", O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int boxes = open_beneath(state->fd, BOXES_FOLDER, O_PATH | O_DIRECTORY);
     return id[0] ? open_beneath(boxes, id, O_RDONLY | O_DIRECTORY) : -ENOENT;
 }
 

@@ -1,7 +1,7 @@
 #include "host/tiers/engine.h"
 
+#include "lib/base/child.h"
 #include "lib/base/file.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -17,7 +17,7 @@ static int ask_version(const struct engine_kind *kind, struct engine *engine, st
     static char *const envp[] = { "WASMER_DIR=/", NULL };
     AUTO_BUF struct buf said = { .limit = 4 * KIB };
     const struct spawn how = { engine->path, argv, envp, .prepare = kind->prepare };
-    int code = spawn_capture(&how, &said, VERSION_TIMEOUT_MS, err);
+    int code = child_run(&how, &said, VERSION_TIMEOUT_MS, err);
     const char *version = text_after(buf_text(&said), kind->greeting);
     if (code != 0 || !version)
         return fail(err, -ENOEXEC, "%s does not answer as %s does", engine->path, kind->name);

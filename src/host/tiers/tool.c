@@ -3,19 +3,14 @@
 #include "host/launch/root.h"
 #include "host/tiers/launcher.h"
 #include "host/tiers/process/process.h"
-#include "lib/base/fd.h"
+#include "lib/base/child.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 #include "lib/confine/identity.h"
 #include "lib/link/control.h"
 
-#include <poll.h>
-
-#define LAST_WORDS_MAX 400
-#define PROGRESS_STEP_MS 250
+#include <sys/mman.h>
 
 int tool_add_program(const char *path, struct root_plan *plan, struct error *err)
 {
@@ -62,38 +57,17 @@ pid_t tool_start(const struct tool *tool, int link, int diagnostics, struct erro
     return launcher_start(&launch, &steps, err);
 }
 
-static void hear_out(int heard, const char *doing, struct buf *words)
-{
-    uint64_t began = monotonic_milliseconds();
-    for (ssize_t got = 1; got != 0;) {
-        progress("%s (%ju s)", doing, (uintmax_t)(monotonic_milliseconds() - began) / 1000);
-        char chunk[LAST_WORDS_MAX];
-        struct pollfd waited = { .fd = heard, .events = POLLIN };
-        got = poll(&waited, 1, PROGRESS_STEP_MS) > 0 ? read(heard, chunk, sizeof chunk) : -1;
-        if (got > 0)
-            buf_add(words, chunk, (size_t)got);
-        if (words->len > LAST_WORDS_MAX)
-            buf_consume(words, words->len - LAST_WORDS_MAX);
-    }
-    progress_end();
-}
-
 int tool_run(const struct tool *tool, const char *doing, struct error *err)
 {
-    AUTO_CLOSE int heard = -1, spoken = -1;
-    if (fd_pipe(&heard, &spoken) < 0)
-        return fail(err, -errno, "cannot start %s: %m", tool->argv[0]);
-    pid_t pid = tool_start(tool, -1, spoken, err);
-    TRY(pid);
-    close_fd(&spoken);
-    AUTO_BUF struct buf words = { 0 };
-    hear_out(heard, doing, &words);
-    int code = spawn_wait(pid);
-    if (code == 0)
-        return 0;
-    AUTO_BUF struct buf shown = { 0 };
-    text_escape(&shown, buf_text(&words), words.len - text_ends_with(buf_text(&words), "\n"),
-                ESCAPE_LINE);
-    return fail(err, -EBADMSG, "%s exited with %d: %s", path_name(tool->argv[0]), code,
-                buf_text(&shown));
+    AUTO(child_free) struct child child = CHILD_INIT;
+    child.path = tool->argv[0];
+    child.errors = memfd_create("errors", MFD_CLOEXEC);
+    if (child.errors < 0)
+        return fail(err, -errno, "cannot start %s: %m", child.path);
+    TRY(child.pid = tool_start(tool, -1, child.errors, err));
+    int code = child_finish(&child, NULL, 0, doing, err);
+    progress_end();
+    return code <= 0 ? code
+                     : fail(err, -EBADMSG, "%s exited with %d: %s", path_name(child.path), code,
+                            child_last_words(&child).text);
 }

@@ -43,8 +43,7 @@ int heading_read(struct reader *reader, const char *heading)
 int key_file_refuse(const struct state *state, const char *file, int code, struct error *err)
 {
     if (code == -ENOTSUP)
-        return fail(err, code, "%s/%s was written by a newer Cordon; upgrade this one", state->path,
-                    file);
+        return fail_newer(err, "%s/%s", state->path, file);
     if (code != -EBADMSG && code != -EMSGSIZE)
         return fail(err, code, "cannot read %s/%s: %m", state->path, file);
     if (text_equal(file, KEY_FILE))

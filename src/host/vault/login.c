@@ -98,5 +98,5 @@ int64_t token_expiry(const char *token)
                           &len, NULL, sodium_base64_VARIANT_URLSAFE_NO_PADDING) < 0)
         return 0;
     AUTO_JSON *parsed = json_loadb(text, len, 0, NULL);
-    return json_integer_value(json_object_get(parsed, "exp"));
+    return json_int_at(parsed, "exp");
 }

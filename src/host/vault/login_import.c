@@ -22,11 +22,9 @@ static char *login_path(const struct state *state, const struct login_provider *
 static int read_document(const char *path, json_t **document, struct error *err)
 {
     AUTO_BUF struct buf text = { .limit = MIB };
-    int result = file_read(AT_FDCWD, path, &text);
+    int result = file_read(AT_FDCWD, path, &text) ?: text_decode(&text);
     if (result < 0)
         return fail(err, result, "cannot read %s: %m", path);
-    if (text_after(buf_text(&text), UTF8_MARK))
-        buf_consume(&text, strlen(UTF8_MARK));
     /* Jansson's own message is not passed on: it quotes the text near the fault. */
     json_error_t fault;
     *document = json_loadb(buf_text(&text), text.len, 0, &fault);

@@ -1,7 +1,7 @@
 #include "host/vault/login_renew.h"
 
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/policy/host.h"
 #include "lib/policy/policy.h"
@@ -62,7 +62,7 @@ int login_renew(const struct state *state, const struct login_provider *provider
         .outlives_parent = true,
     };
     AUTO_BUF struct buf reason = { .limit = sizeof err->text };
-    int code = spawn_capture(&how, &reason, 0, err);
+    int code = child_run(&how, &reason, 0, err);
     if (code > 0 && reason.len > 0)
         return fail(err, -EIO, "%s", reason.data);
     if (code > 0)

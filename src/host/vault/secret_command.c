@@ -1,9 +1,9 @@
 #include "host/vault/secret_command.h"
 
 #include "host/vault/secret_text.h"
+#include "lib/base/child.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 
 #include <sys/stat.h>
@@ -87,7 +87,7 @@ int secret_command_run(const struct state *state, const struct strlist *command,
         .prepare = enter_folder,
         .context = state->home,
     };
-    int code = spawn_capture(&how, value, COMMAND_TIME_LIMIT_S * 1000, err);
+    int code = child_run(&how, value, COMMAND_TIME_LIMIT_S * 1000, err);
     if (code == -ETIMEDOUT)
         return fail(err, code, "%s gave no answer in %d seconds; unlock it first if it asks",
                     how.path, COMMAND_TIME_LIMIT_S);

@@ -41,8 +41,7 @@ int secret_text_clean(struct buf *input, struct error *err)
 {
     if (input->failed)
         return fail(err, -EINVAL, "the value is longer than %zu bytes", SECRET_MAX);
-    if (text_after(buf_text(input), UTF8_MARK))
-        buf_consume(input, strlen(UTF8_MARK));
+    buf_consume(input, (size_t)(text_without_mark(buf_text(input)) - buf_text(input)));
     buf_consume(input, strspn(buf_text(input), " \t\r\n"));
     while (input->len > 0 && isspace((uint8_t)input->data[input->len - 1]))
         input->data[--input->len] = '\0';

@@ -3,6 +3,7 @@
 #include "host/vault/vault.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 
 #include <sodium.h>

@@ -36,6 +36,9 @@ static inline bool error_is_shortage(int code)
 #define fail_within(err, ...) error_code(error_prefix(err, __VA_ARGS__))
 #define fail_advising(err, ...) error_code(error_suffix(err, __VA_ARGS__))
 #define fail_memory(err) fail(err, -ENOMEM, "out of memory")
+/* For a stored file whose format version is above ours. WHAT is a format string that names it. */
+#define fail_newer(err, what, ...) \
+    fail(err, -ENOTSUP, what " is from a newer Cordon; upgrade this one", __VA_ARGS__)
 #define last_errno() error_code(-errno)
 
 #define TRY(call)              \

@@ -5,7 +5,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
@@ -107,28 +106,6 @@ int file_replace(int dir, const char *name, const void *bytes, size_t len, enum 
         return result;
     }
     return how == SURVIVES_POWER_LOSS && fsync(dir) < 0 ? last_errno() : 0;
-}
-
-int folder_list(int dir, struct strlist *names)
-{
-    AUTO_CLOSE int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return last_errno();
-    take_fd(&fd);
-    int result = 0;
-    while (result == 0) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry) {
-            result = -errno;
-            break;
-        }
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            result = strlist_add(names, entry->d_name);
-    }
-    closedir(folder);
-    return result;
 }
 
 int file_lock(int dir, const char *name)

@@ -31,8 +31,6 @@ enum durability {
 /* Makes NAME, directly in DIR, hold these bytes with mode 0600, whole or not at all. */
 int file_replace(int dir, const char *name, const void *bytes, size_t len, enum durability how);
 
-/* The names in a folder but "." and "..", in no order. */
-int folder_list(int dir, struct strlist *names);
 /* Waits for an exclusive lock on NAME, which is made if need be. Closing the result unlocks. */
 int file_lock(int dir, const char *name);
 /* Removes NAME whatever it holds: any depth, any modes. A missing NAME is no failure. */

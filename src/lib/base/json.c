@@ -77,6 +77,27 @@ const char *json_text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+const char *json_text_or_empty(const json_t *object, const char *key)
+{
+    return json_text_at(object, key) ?: "";
+}
+
+json_int_t json_int_at(const json_t *object, const char *key)
+{
+    return json_int_or(object, key, 0);
+}
+
+json_int_t json_int_or(const json_t *object, const char *key, json_int_t otherwise)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_integer(value) ? json_integer_value(value) : otherwise;
+}
+
+bool json_true_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
 static int append_chunk(const char *chunk, size_t len, void *out)
 {
     return buf_add(out, chunk, len) < 0 ? -1 : 0;

@@ -17,8 +17,13 @@ json_t *json_lossy_bytes(const struct buf *bytes);
 json_t *json_from_strlist(const struct strlist *list);
 /* -EINVAL unless ARRAY is NULL or holds only strings. */
 int json_to_strlist(const json_t *array, struct strlist *list);
-/* The string under KEY, or NULL. */
+/* The field KEY of OBJECT. One that is missing or of another type gives NULL, "", 0, OTHERWISE or
+ * false, in this order. */
 const char *json_text_at(const json_t *object, const char *key);
+const char *json_text_or_empty(const json_t *object, const char *key);
+json_int_t json_int_at(const json_t *object, const char *key);
+json_int_t json_int_or(const json_t *object, const char *key, json_int_t otherwise);
+bool json_true_at(const json_t *object, const char *key);
 
 /* Prints one line on standard output, in ASCII, so that it is safe on a terminal. */
 int json_print(const json_t *value, struct error *err);

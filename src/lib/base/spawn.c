@@ -2,15 +2,12 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/units.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 void signals_reset(void)
@@ -93,62 +90,6 @@ int spawn_wait(pid_t pid)
 {
     int status;
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? last_errno() : exit_code_of(status);
-}
-
-static int await_readable(int fd, uint64_t deadline)
-{
-    for (uint64_t now; (now = monotonic_milliseconds()) < deadline;)
-        if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)(deadline - now)) > 0)
-            return 0;
-    return -ETIMEDOUT;
-}
-
-static int read_until(int fd, struct buf *out, uint64_t deadline)
-{
-    for (;;) {
-        TRY(await_readable(fd, deadline));
-        char chunk[4 * KIB];
-        ssize_t got = read(fd, chunk, sizeof chunk);
-        int result = got < 0 ? last_errno() : buf_add(out, chunk, (size_t)got);
-        explicit_bzero(chunk, sizeof chunk);
-        if (got == 0 || result < 0)
-            return result;
-    }
-}
-
-/* A program may close its output and go on running. */
-static int capture_until(pid_t pid, int fd, struct buf *out, uint64_t deadline)
-{
-    TRY(read_until(fd, out, deadline));
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    /* Under gVisor there is no such call, and only the output is timed. */
-    return process < 0 ? 0 : await_readable(process, deadline);
-}
-
-int spawn_capture(const struct spawn *how, struct buf *out, unsigned timeout, struct error *err)
-{
-    AUTO_CLOSE int read_end = -1;
-    AUTO_CLOSE int write_end = -1;
-    if (fd_pipe(&read_end, &write_end) < 0)
-        return fail(err, -errno, "cannot start %s: %m", how->path);
-    int fds[SPAWN_FDS_MAX];
-    for (size_t i = 0; i < COUNT(fds); i++)
-        fds[i] = i < how->fd_count ? how->fds[i] : -1;
-    fds[STDOUT_FILENO] = write_end;
-    struct spawn piped = *how;
-    piped.fds = fds;
-    piped.fd_count = MAX(how->fd_count, 3);
-    pid_t pid = spawn(&piped, err);
-    TRY(pid);
-    close_fd(&write_end);
-    int result = timeout ? capture_until(pid, read_end, out, monotonic_milliseconds() + timeout)
-                         : fd_read_all(read_end, out);
-    if (result < 0)
-        kill(how->own_session ? -pid : pid, SIGKILL);
-    int code = spawn_wait(pid);
-    if (result < 0 || code < 0)
-        return fail(err, result < 0 ? result : code, "cannot read from %s: %m", how->path);
-    return code;
 }
 
 char *installed_path(const char *name, struct error *err)

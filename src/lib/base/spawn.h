@@ -28,9 +28,6 @@ pid_t spawn(const struct spawn *how, struct error *err);
 /* Waits, and gives the exit code as a shell would: 128 + N for signal N. */
 int spawn_wait(pid_t pid);
 int exit_code_of(int wait_status);
-/* Runs a program to its end with its standard output in OUT, and gives its exit code. With a
- * TIMEOUT other than 0, it is killed after that many milliseconds, which gives -ETIMEDOUT. */
-int spawn_capture(const struct spawn *how, struct buf *out, unsigned timeout, struct error *err);
 
 /* For a forked child: default handling of every signal, and none blocked. */
 void signals_reset(void);

@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* The byte-order mark, with which some editors start a file. */
-#define UTF8_MARK "\xef\xbb\xbf"
-
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
@@ -20,6 +17,18 @@ bool text_ends_with(const char *text, const char *suffix);
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Copies TEXT into a fixed field; -ENAMETOOLONG, and "" in the field, if it does not fit. */
 int text_copy(char *field, size_t size, const char *text);
+
+/* Turns the BYTES of a file that a person saved, as UTF-8 or UTF-16, into UTF-8 with no byte-order
+ * mark. For UTF-16 that is not valid it gives -EILSEQ, and leaves the characters that were. */
+int text_decode(struct buf *bytes);
+/* A process that will call text_decode when it can no longer open files calls this first. */
+int text_decode_preload(void);
+
+/* For what is only ever UTF-8, such as git's ignore files: skips a byte-order mark. */
+static inline const char *text_without_mark(const char *text)
+{
+    return text_after(text, "\xef\xbb\xbf") ?: text;
+}
 
 /* The length of the valid UTF-8 sequence at BYTES, or 0. */
 size_t utf8_decode(const char *bytes, size_t len, uint32_t *point);

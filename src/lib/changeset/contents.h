@@ -3,11 +3,10 @@
  * go frees it. Whatever is read back is checked against its hash. */
 #pragma once
 
+#include "lib/base/box_folder.h"
 #include "lib/changeset/change.h"
 
 #include <stdatomic.h>
-
-#define CONTENTS_FOLDER "contents"
 
 struct contents {
     int dir;           /* of the packs that are kept, or -1 */

@@ -43,9 +43,7 @@ int stored_read(int dir, const char *name, uint32_t newest, struct buf *bytes,
     *fields = reader_of(bytes->data, bytes->len);
     uint32_t format = reader_u32(fields);
     if (format > newest)
-        return fail(err, -ENOTSUP,
-                    "'%s' in the state folder has format %u, from a newer Cordon; upgrade this one",
-                    name, format);
+        return fail_newer(err, "'%s' in the state folder has format %u, so it", name, format);
     fields->failed |= format == 0;
     return (int)format;
 }

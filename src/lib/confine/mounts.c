@@ -1,6 +1,7 @@
 /* From a plan to a tree of mounts. */
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/confine/mount_internal.h"

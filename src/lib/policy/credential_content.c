@@ -53,7 +53,7 @@ static bool has_key_or_login(const struct buf *content)
 /* Source code and notes may quote a key, and are not one. */
 static bool is_key(const struct buf *content)
 {
-    const char *text = text_after(buf_text(content), UTF8_MARK) ?: buf_text(content);
+    const char *text = buf_text(content);
     text += strspn(text, " \t\r\n");
     if (text[0] == '{')
         return find(content, "\"service_account\"") ? find(content, "\"private_key\"") != NULL
@@ -64,16 +64,12 @@ static bool is_key(const struct buf *content)
     return starts_so && has_private_key(content);
 }
 
-/* Windows' tools may write UTF-16, in which each letter of a key comes with a zero byte. */
-static bool test_without_zeros(bool (*test)(const struct buf *), const struct buf *content)
+/* Windows' tools may write UTF-16. Content that could not be tested counts as a credential. */
+static bool test_as_text(bool (*test)(const struct buf *), const struct buf *content)
 {
-    if (!text_after(buf_text(content), "\xff\xfe") && !text_after(buf_text(content), "\xfe\xff"))
-        return test(content);
-    AUTO_BUF struct buf plain = { 0 };
-    for (size_t i = 2; i < content->len; i++)
-        if (content->data[i])
-            buf_add(&plain, &content->data[i], 1);
-    return plain.failed || test(&plain);
+    AUTO_BUF struct buf text = { 0 };
+    int result = buf_add(&text, buf_text(content), content->len) ?: text_decode(&text);
+    return (result < 0 && result != -EILSEQ) || test(&text) || test(content);
 }
 
 static bool has_login_in_url(const char *line)
@@ -203,8 +199,8 @@ enum secrecy credential_judge(const struct credential *row, const struct buf *co
     if (row->test == HAS_SECRET_LINES)
         return withhold_lines(content, shown);
     bool is_withheld = row->test == IF_SECRET_LINE ? withhold_lines(content, shown) != SECRECY_NONE
-                       : row->test == IF_HAS_KEY   ? test_without_zeros(has_key_or_login, content)
-                       : row->test == IF_IS_KEY    ? test_without_zeros(is_key, content)
+                       : row->test == IF_HAS_KEY   ? test_as_text(has_key_or_login, content)
+                       : row->test == IF_IS_KEY    ? test_as_text(is_key, content)
                                                    : true;
     return is_withheld ? SECRECY_WHOLE : SECRECY_NONE;
 }

@@ -112,7 +112,7 @@ static int take_request(struct learning *learning, const json_t *record, struct 
     const char *action = json_text_at(record, "action"), *secret = json_text_at(record, "secret");
     const struct question question = {
         .host = host ? host : "",
-        .port = (uint16_t)json_integer_value(json_object_get(record, "port")),
+        .port = (uint16_t)json_int_at(record, "port"),
         .method = json_text_at(record, "method"),
         .target = path ? path : "",
     };
@@ -133,8 +133,7 @@ static int take_request(struct learning *learning, const json_t *record, struct 
 static int take_service(struct learning *learning, const json_t *record, struct error *err)
 {
     char port[8];
-    snprintf(port, sizeof port, "%u",
-             (uint16_t)json_integer_value(json_object_get(record, "box_port")));
+    snprintf(port, sizeof port, "%u", (uint16_t)json_int_at(record, "box_port"));
     return json_object_set_new(learning->services, port, json_null()) < 0 ? fail_memory(err) : 0;
 }
 

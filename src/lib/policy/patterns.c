@@ -58,7 +58,7 @@ static int add_pattern(struct patterns *patterns, char *line)
 
 int patterns_parse(struct patterns *patterns, const char *text)
 {
-    AUTO_FREE char *copy = strdup(text_after(text, UTF8_MARK) ?: text);
+    AUTO_FREE char *copy = strdup(text_without_mark(text));
     if (!copy)
         return -ENOMEM;
     for (char *rest = copy; rest;) {

@@ -23,9 +23,8 @@ static int take_record(struct batch *batch, struct error *err)
 {
     const json_t *tasks = json_object_get(batch->record, "tasks");
     struct cluster_job *job = &batch->job;
-    if (json_integer_value(json_object_get(batch->record, "format")) > BATCH_FORMAT)
-        return fail(err, -ENOTSUP, "batch %s is from a newer Cordon; upgrade this one",
-                    batch->place.id);
+    if (json_int_at(batch->record, "format") > BATCH_FORMAT)
+        return fail_newer(err, "batch %s", batch->place.id);
     *job = (struct cluster_job){ batch->place.id, json_text_at(batch->record, "program"),
                                  batch->keys.hex, json_array_size(tasks) };
     bool is_whole = job->program && job->count > 0 && json_text_at(batch->record, "workspace");
@@ -78,8 +77,8 @@ void batch_destroy(struct batch *batch)
 static char *rank(const struct box *place, const json_t *record, const char *here)
 {
     return text_format(
-        "%d %d %s", here && text_equal(json_text_at(record, "workspace") ?: "", here),
-        faccessat(place->fd, SEED_FOLDER, F_OK, 0) == 0, json_text_at(record, "created") ?: "");
+        "%d %d %s", here && text_equal(json_text_or_empty(record, "workspace"), here),
+        faccessat(place->fd, SEED_FOLDER, F_OK, 0) == 0, json_text_or_empty(record, "created"));
 }
 
 struct batch_search {

@@ -38,11 +38,11 @@ int batch_load_outcomes(struct batch *batch, struct error *err)
         TRY(result);
         enum task_state state = 0;
         while (state < TASK_UNKNOWN &&
-               !text_equal(state_names[state], json_text_at(outcome, "state") ?: ""))
+               !text_equal(state_names[state], json_text_or_empty(outcome, "state")))
             state++;
-        task_note(task, state, "%s", json_text_at(outcome, "note") ?: "");
-        text_copy(task->node_name, sizeof task->node_name, json_text_at(outcome, "node") ?: "");
-        task->exit_code = (int)json_integer_value(json_object_get(outcome, "exit_code"));
+        task_note(task, state, "%s", json_text_or_empty(outcome, "note"));
+        text_copy(task->node_name, sizeof task->node_name, json_text_or_empty(outcome, "node"));
+        task->exit_code = (int)json_int_at(outcome, "exit_code");
         task->is_settled = true;
     }
     return 0;

@@ -85,7 +85,7 @@ static int pass_on(struct remote *remote, size_t index, const json_t *answer, js
 static int deliver(struct follower *follower, const json_t *answer, json_t **answered,
                    struct error *err)
 {
-    const char *id = json_text_at(answer, "id") ?: "";
+    const char *id = json_text_or_empty(answer, "id");
     for (size_t r = 0; r < follower->remote_count; r++) {
         struct remote *remote = &follower->remotes[r];
         for (size_t i = 0; remote->channel.conduit && i < json_array_size(remote->requests); i++)

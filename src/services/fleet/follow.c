@@ -197,9 +197,7 @@ static int visit(struct follower *follower, struct remote *remote, struct error 
             TRY(settle_without_result(batch, task, news, number, err));
     }
     follower->has_more |= fetches > FETCHES_IN_A_VISIT;
-    return needs_seed && !json_is_true(json_object_get(news, "has_seed"))
-               ? send_seed(batch, remote, err)
-               : 0;
+    return needs_seed && !json_true_at(news, "has_seed") ? send_seed(batch, remote, err) : 0;
 }
 
 static void attend_to(struct follower *follower, struct remote *remote)

@@ -2,6 +2,7 @@
 #include "confined/mirror/tree.h"
 #include "host/control/requests.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -37,7 +38,7 @@ static int list_requests(const struct node_store *store, json_t **ours, struct e
     *ours = json_array();
     for (size_t i = 0; i < json_array_size(all); i++) {
         json_t *request = json_array_get(all, i);
-        const char *found = strstr(json_text_at(request, "box") ?: "", mark);
+        const char *found = strstr(json_text_or_empty(request, "box"), mark);
         uint64_t task;
         if (found && parse_number(found + strlen(mark), TASKS_MAX, &task) == 0 &&
             (json_object_set_new(request, "task", json_integer((json_int_t)task)) < 0 ||
@@ -98,7 +99,7 @@ static int op_seed(struct serving *serving, const json_t *request, struct error 
 
 static int op_fetch(struct serving *serving, const json_t *request, struct error *err)
 {
-    AUTO_CLOSE int dir = open_beneath(serving->store.dir, json_text_at(request, "task") ?: "",
+    AUTO_CLOSE int dir = open_beneath(serving->store.dir, json_text_or_empty(request, "task"),
                                       O_RDONLY | O_DIRECTORY);
     AUTO_JSON *result = NULL;
     TRY(json_read_file(dir, RESULT_FILE, &result, err));
@@ -109,7 +110,7 @@ static int op_fetch(struct serving *serving, const json_t *request, struct error
 static int give_answer(const struct node_store *store, const json_t *request, json_t **answered,
                        struct error *err)
 {
-    const char *id = json_text_at(request, "id") ?: "", *scope = json_text_at(request, "scope");
+    const char *id = json_text_or_empty(request, "id"), *scope = json_text_at(request, "scope");
     AUTO_JSON *ours = NULL;
     TRY(list_requests(store, &ours, err));
     for (size_t i = 0; i < json_array_size(ours); i++)
@@ -154,7 +155,7 @@ static int serve_one(struct serving *serving, struct error *err)
     AUTO_JSON *request = NULL;
     TRY(channel_receive(&serving->channel, &request, err));
     for (size_t i = 0; i < COUNT(ops); i++)
-        if (text_equal(ops[i].name, json_text_at(request, "op") ?: ""))
+        if (text_equal(ops[i].name, json_text_or_empty(request, "op")))
             return ops[i].serve(serving, request, err);
     return fail(err, -ENOTSUP, "this node's Cordon does not know that request; upgrade it");
 }

@@ -91,14 +91,9 @@ int cluster_submit(struct cluster *cluster, const struct cluster_job *job, struc
     return result;
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_text_at(object, key) ?: "";
-}
-
 static enum stage stage_of(const json_t *allocation)
 {
-    const char *status = text_at(allocation, "ClientStatus");
+    const char *status = json_text_or_empty(allocation, "ClientStatus");
     if (text_equal(status, "pending"))
         return STAGE_STARTING;
     if (text_equal(status, "running"))
@@ -113,12 +108,12 @@ static void read_events(const json_t *task_state, struct placement *placement)
     bool ran = false, failed = false;
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
-        const char *type = text_at(event, "Type");
+        const char *type = json_text_or_empty(event, "Type");
         ran |= text_equal(type, "Started") || text_equal(type, "Terminated");
         failed |= text_ends_with(type, " Failure") || text_equal(type, "Failed Validation");
         if (strstr(type, "Fail") || text_equal(type, "Terminated"))
             snprintf(placement->note, sizeof placement->note, "%s",
-                     text_at(event, "DisplayMessage"));
+                     json_text_or_empty(event, "DisplayMessage"));
     }
     if (placement->stage == STAGE_ENDED && failed && !ran)
         placement->stage = STAGE_NEVER_RAN;
@@ -127,17 +122,18 @@ static void read_events(const json_t *task_state, struct placement *placement)
 /* An allocation is named JOB.GROUP[INDEX]. */
 static int read_number(const struct cluster_job *job, const json_t *allocation, size_t *task)
 {
-    const char *bracket = strrchr(text_at(allocation, "Name"), '[');
+    const char *bracket = strrchr(json_text_or_empty(allocation, "Name"), '[');
     AUTO_FREE char *digits = bracket ? strndup(bracket + 1, strcspn(bracket + 1, "]")) : NULL;
     uint64_t index;
     TRY(digits ? parse_number(digits, job->count, &index) : -EINVAL);
-    *task = index + (text_equal(text_at(allocation, "TaskGroup"), TASK_AGAIN) ? job->once : 0);
+    *task = index +
+            (text_equal(json_text_or_empty(allocation, "TaskGroup"), TASK_AGAIN) ? job->once : 0);
     return *task < job->count ? 0 : -EINVAL;
 }
 
 static int read_id(const json_t *allocation, const char *key, char id[NODE_ID_MAX + 1])
 {
-    const char *text = text_at(allocation, key);
+    const char *text = json_text_or_empty(allocation, key);
     return text[0] && !text[strspn(text, ID_CHARACTERS)] ? text_copy(id, NODE_ID_MAX + 1, text)
                                                          : -EINVAL;
 }
@@ -160,9 +156,10 @@ static int list_job(struct cluster *cluster, const struct cluster_job *job, bool
             read_id(allocation, "NodeID", placement->node) < 0)
             return fail(err, -EBADMSG, "Nomad lists an allocation that is not of this batch");
         snprintf(placement->node_name, sizeof placement->node_name, "%s",
-                 text_at(allocation, "NodeName"));
+                 json_text_or_empty(allocation, "NodeName"));
         placement->stage = stage_of(allocation);
-        placement->is_written_off = text_equal(text_at(allocation, "ClientStatus"), "lost");
+        placement->is_written_off =
+            text_equal(json_text_or_empty(allocation, "ClientStatus"), "lost");
         read_events(state, placement);
     }
     return 0;
@@ -177,7 +174,7 @@ int cluster_list(struct cluster *cluster, const struct cluster_job *job, struct 
     if (result < 0 && result != -ENOENT)
         return result;
     list->is_known = result == 0;
-    list->is_stopped = json_is_true(json_object_get(described, "Stop"));
+    list->is_stopped = json_true_at(described, "Stop");
     TRY(list_job(cluster, job, false, list, err));
     TRY(nomad_weigh_claims(cluster, job, list, err));
     return list_job(cluster, job, true, list, err);

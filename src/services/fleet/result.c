@@ -14,7 +14,6 @@
 
 #include <sys/stat.h>
 
-#define BATCH_MARK "batch"
 #define LOG_MAX (256 * MIB)
 #define OUTPUT_MAX (12 * MIB)
 #define EXIT_CODE_MAX 255

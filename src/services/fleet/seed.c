@@ -6,6 +6,7 @@
 #include "host/snapshot/snapshot.h"
 #include "host/snapshot/workspace.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 

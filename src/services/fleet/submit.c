@@ -46,8 +46,7 @@ static int refuse_taken_name(void *context, struct box *box, struct error *err)
         if (text_equal(box->name, json_text_at(task, "name")))
             return fail(err, -EEXIST,
                         "%s:%lld: a box is named %s; choose another name, or `cordon rm %s`",
-                        file->path, json_integer_value(json_object_get(task, "line")), box->name,
-                        box->name);
+                        file->path, json_int_at(task, "line"), box->name, box->name);
     }
     return 0;
 }
@@ -59,6 +58,8 @@ static int read_tasks(const struct state *state, const char *path, json_t **task
     int result = file_read(AT_FDCWD, text_equal(path, "-") ? "/dev/stdin" : path, &text);
     if (result < 0)
         return fail(err, result, "cannot read the task file %s: %m", path);
+    if (text_decode(&text) < 0)
+        return fail(err, -EILSEQ, "%s is not valid UTF-16; save it as UTF-8", path);
     TRY(tasks_parse(buf_text(&text), text.len, path, tasks, err));
     return box_each(state, refuse_taken_name, &(struct task_file){ path, *tasks }, err);
 }

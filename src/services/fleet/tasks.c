@@ -84,8 +84,7 @@ int tasks_parse(const char *bytes, size_t len, const char *source, json_t **task
 {
     AUTO(parsing_free)
     struct parsing parsing = { { json_array(), json_array() }, json_object(), err };
-    size_t mark = strlen(UTF8_MARK);
-    size_t at = len >= mark && memcmp(bytes, UTF8_MARK, mark) == 0 ? mark : 0;
+    size_t at = 0;
     for (json_int_t number = 1; at < len; number++) {
         const char *line = bytes + at, *end = memchr(line, '\n', len - at);
         size_t length = end ? (size_t)(end - line) : len - at;

@@ -13,5 +13,5 @@ int tasks_parse(const char *bytes, size_t len, const char *source, json_t **task
 
 static inline bool task_may_rerun(const json_t *task)
 {
-    return json_is_true(json_object_get(task, "may_rerun"));
+    return json_true_at(task, "may_rerun");
 }

@@ -37,8 +37,8 @@ static int read_record(const struct offer *offer, const struct box *box, json_t 
     if (result < 0)
         return error_is_shortage(result) ? result : 0;
     const char *maker = json_text_at(record, "by");
-    if (count_at(record, "version", 0) == RECORD_VERSION && maker &&
-        text_equal(maker, offer->name) && count_at(record, "starting", 0) != offer->instance &&
+    if (json_int_or(record, "version", 0) == RECORD_VERSION && maker &&
+        text_equal(maker, offer->name) && json_int_or(record, "starting", 0) != offer->instance &&
         (!box->has_snapshot || strlist_has(&offer->workspaces, box->workspace)))
         *own = take_ptr(&record);
     return 0;
@@ -68,7 +68,7 @@ int served_mark(const struct offer *offer, struct served *served, json_t *record
 {
     TRY(complete_record(offer, record, err));
     if (json_object_get(record, "deadline"))
-        TRY(control_stop_at(&served->box, count_at(record, "deadline", 0), err));
+        TRY(control_stop_at(&served->box, json_int_or(record, "deadline", 0), err));
     return save_record(served, record, err);
 }
 
@@ -254,7 +254,7 @@ int served_remove(struct served *served, bool force, struct error *err)
 static int remove_if_expired(void *context, struct served *served, struct error *err)
 {
     if (json_object_get(served->record, "template") &&
-        count_at(served->record, "deadline", INT64_MAX) <= time(NULL) &&
+        json_int_or(served->record, "deadline", INT64_MAX) <= time(NULL) &&
         !box_is_running(&served->box))
         served_remove(served, true, err);
     return 0;

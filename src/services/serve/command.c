@@ -35,7 +35,8 @@ int command_start(const struct served *served, struct job_request *job, json_t *
         return fail(err, -EINVAL, "the command is empty");
     /* From the workspace, not from wherever the box's init last was. */
     struct job_request placed = *job;
-    AUTO_FREE char *folder = path_join(served->box.workspace, job->folder ? job->folder : "");
+    AUTO_FREE char *folder =
+        path_join(box_inner_path(&served->box), job->folder ? job->folder : "");
     if (!(placed.folder = folder))
         return fail_memory(err);
     if (strlen(folder) >= PATH_MAX)

@@ -1,35 +1,7 @@
-/* Checks a JSON object from a client against a table, so that its reader need not. */
+/* Times and bytes as the APIs write them in JSON. */
 #pragma once
 
-#include "lib/base/json.h"
-
-enum field_kind {
-    FIELD_TEXT,
-    FIELD_FLAG,
-    FIELD_COUNT, /* a whole number from 0 to 2^31 - 1 */
-    FIELD_TEXTS,
-    FIELD_TEXT_MAP,
-    FIELD_VARIABLES, /* a map whose keys can name environment variables */
-    FIELD_OBJECT,
-};
-
-/* A table ends with { 0 }. */
-struct field {
-    const char *name;
-    enum field_kind kind;
-    bool required;
-};
-
-/* OBJECT may be NULL, for an empty one. Fields that are null are removed. Both give -EINVAL; the
- * first also for a field that the table lacks. */
-int fields_check(json_t *object, const struct field *fields, struct error *err);
-int fields_check_known(json_t *object, const struct field *fields, struct error *err);
-
-static inline json_int_t count_at(const json_t *object, const char *key, json_int_t otherwise)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_integer(value) ? json_integer_value(value) : otherwise;
-}
+#include "lib/base/json_fields.h"
 
 /* Seconds since 1970, as RFC 3339 writes them. Those that it cannot are moved into its range. */
 json_t *json_timestamp(json_int_t seconds);

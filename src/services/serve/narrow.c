@@ -54,7 +54,7 @@ static int lower_limits(const struct limits *limits, json_t *wishes, struct strl
         if (text)
             TRY(lower(kinds[i].name, wish, kinds[i].limit, kinds[i].unit, options, err));
     }
-    json_int_t pids = count_at(wishes, "pids", -1);
+    json_int_t pids = json_int_or(wishes, "pids", -1);
     return pids < 0 ? 0 : lower("pids", (uint64_t)pids, limits->pids, "", options, err);
 }
 

@@ -102,7 +102,7 @@ static bool make_spare(struct spare *spare)
 /* A server that was killed leaves its spare boxes behind. */
 static int discard_if_orphan(void *context, struct served *served, struct error *err)
 {
-    uint16_t port = (uint16_t)count_at(served->record, "spare", 0);
+    uint16_t port = (uint16_t)json_int_or(served->record, "spare", 0);
     if (port && (port == pool.port || listener_refuse(&pool.offer->state, port, err) == 0))
         discard(served);
     return 0;

@@ -38,9 +38,8 @@ static int load(const struct state *state, struct tokens *tokens, struct error *
 {
     AUTO_JSON *file = NULL;
     TRY(json_read_file(state->fd, FOLDER "/" TOKENS_FILE, &file, err));
-    if (json_integer_value(json_object_get(file, "version")) > TOKENS_VERSION)
-        return fail(err, -EPROTO, "%s/" FOLDER "/" TOKENS_FILE " is from a newer Cordon",
-                    state->path);
+    if (json_int_at(file, "version") > TOKENS_VERSION)
+        return fail_newer(err, "%s/" FOLDER "/" TOKENS_FILE, state->path);
     if (!take_token(file, "client", &tokens->client) ||
         !take_token(file, "approver", &tokens->approver))
         return fail(err, -EPROTO,

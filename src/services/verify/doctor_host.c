@@ -10,7 +10,7 @@
 #include "lib/confine/identity.h"
 #include "lib/confine/landlock.h"
 #include "services/verify/canary.h"
-#include "services/verify/child.h"
+#include "services/verify/command.h"
 #include "services/verify/doctor.h"
 
 #include <linux/magic.h>

@@ -21,7 +21,7 @@ static int run_engine(const struct containers *containers, const struct lab *lab
     command.outside = containers->outside;
     strlist_add_all(&command.argv, containers->program.items);
     command_add(&command, words);
-    return child_run(&command, out, err);
+    return command_run(&command, out, err);
 }
 
 static char *find_engine(const char *asked_for)
@@ -85,7 +85,7 @@ static int make_image(struct containers *containers, const struct lab *lab, stru
         return fail(err, -ENOENT, "tar is not installed");
     command_add(&pack, WORDS(tar, "--owner=0", "--group=0", "-cf", archive, "-C", lab->lent,
                              "cordon-probe"));
-    TRY(child_run(&pack, NULL, err));
+    TRY(command_run(&pack, NULL, err));
     char name[sizeof containers->image];
     snprintf(name, sizeof name, "localhost/cordon-probe:%s", token_new().text);
     TRY(run_engine(containers, lab, WORDS("import", archive, name), NULL, err));

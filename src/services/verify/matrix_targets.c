@@ -33,7 +33,7 @@ int open_bubblewrap(struct matrix *matrix, struct row *row, struct target *targe
     AUTO(command_free) struct command command = COMMAND_IN(&matrix->lab);
     AUTO_BUF struct buf version = { 0 };
     command_add(&command, WORDS(bwrap, "--version"));
-    TRY(child_run(&command, &version, err));
+    TRY(command_run(&command, &version, err));
     strlist_add_all(&target->prefix,
                     (char *const *)WORDS(bwrap, "--unshare-all", "--cap-drop", "ALL",
                                          "--new-session", "--die-with-parent", "--proc", "/proc",

@@ -29,7 +29,7 @@ wasi_probe_headers = files('probe/protocol.h', 'probe/steps.h')
 
 verify_sources = verify_shared_sources + files(
   'canary.c',
-  'child.c',
+  'command.c',
   'doctor.c',
   'doctor_host.c',
   'lab.c',

@@ -162,7 +162,7 @@ static int store_secret(const struct target *target, const char *name, const cha
     command.input = input;
     product_environment(target->lab, &command.environment);
     command_add(&command, WORDS(target->prefix.items[0], "secret", "set", name));
-    return child_run(&command, NULL, err);
+    return command_run(&command, NULL, err);
 }
 
 int product_with_policy(struct lab *lab, const struct policy *policy, struct site *site,
@@ -220,7 +220,7 @@ const char *product_box_folder(struct trial *trial)
     return NULL;
 }
 
-bool product_refused(const struct child *probe, int result)
+bool product_refused(const struct running *probe, int result)
 {
-    return result == -EPIPE && probe->exit_code == EXIT_CORDON_FAILED;
+    return result == -EPIPE && probe->child.exit_code == EXIT_CORDON_FAILED;
 }

@@ -1,7 +1,7 @@
 /* A target is a place where the probe can be run: a sandbox, or none. */
 #pragma once
 
-#include "services/verify/child.h"
+#include "services/verify/command.h"
 
 enum target_kind {
     TARGET_BARE,   /* no sandbox: what most controls use */

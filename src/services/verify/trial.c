@@ -93,7 +93,7 @@ static int command_begin(const struct trial *trial, const struct target *target,
 }
 
 int probe_start(struct trial *trial, const struct target *target, const char *const *words,
-                struct child *probe)
+                struct running *probe)
 {
     AUTO(command_free) struct command command = COMMAND_IN(trial->lab);
     command_begin(trial, target, &command);
@@ -113,19 +113,19 @@ int probe_start(struct trial *trial, const struct target *target, const char *co
         command.extra = program;
     if (target->delivery == DELIVERY_INPUT)
         command.input = program;
-    return child_start(&command, probe, trial->err);
+    return command_start(&command, probe, trial->err);
 }
 
-int probe_answer(struct trial *trial, struct child *probe, struct answer *answer)
+int probe_answer(struct trial *trial, struct running *probe, struct answer *answer)
 {
     AUTO_ANSWER struct answer unwanted = { 0 };
     answer = answer ? answer : &unwanted;
     /* A sandbox may print lines of its own. */
     const char *line, *mark = NULL;
     while (!mark) {
-        int result = child_line(probe, &line, trial->err);
+        int result = running_line(probe, &line, trial->err);
         if (result == -EPIPE)
-            return child_blame(probe, "the probe gave no answer; its command", trial->err);
+            return running_blame(probe, "the probe gave no answer; its command", trial->err);
         TRY(result);
         mark = strstr(line, ANSWER_MARK);
     }
@@ -139,7 +139,7 @@ int probe_answer(struct trial *trial, struct child *probe, struct answer *answer
     return answer->outcome == OUTCOME_DONE;
 }
 
-int probe_ask(struct trial *trial, struct child *probe, const char *const *words,
+int probe_ask(struct trial *trial, struct running *probe, const char *const *words,
               struct answer *answer)
 {
     AUTO_STRLIST struct strlist list = { 0 };
@@ -156,11 +156,11 @@ int probe_ask(struct trial *trial, struct child *probe, const char *const *words
 int probe_once_in(struct trial *trial, const struct target *target, const char *const *words,
                   struct answer *answer)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     TRY(probe_start(trial, target, words, &probe));
     int done = probe_answer(trial, &probe, answer);
     TRY(done);
-    TRY(child_finish(&probe, trial->err));
+    TRY(running_finish(&probe, trial->err));
     return done;
 }
 
@@ -179,16 +179,16 @@ int probe_on_host(struct trial *trial, const char *const *words)
 static int run_cordon(struct trial *trial, const char *const *words, int highest, struct buf *out)
 {
     AUTO(command_free) struct command command = COMMAND_IN(trial->lab);
-    AUTO_CHILD struct child cordon = CHILD_INIT;
+    AUTO_RUNNING struct running cordon = RUNNING_INIT;
     command_begin(trial, trial->subject, &command);
     command_add(&command, words);
-    TRY(child_start(&command, &cordon, trial->err));
-    TRY(child_finish(&cordon, trial->err));
-    if (cordon.exit_code > highest)
-        return child_blame(&cordon, trial_text(trial, "`cordon %s`", words[0]), trial->err);
+    TRY(command_start(&command, &cordon, trial->err));
+    TRY(running_finish(&cordon, trial->err));
+    if (cordon.child.exit_code > highest)
+        return running_blame(&cordon, trial_text(trial, "`cordon %s`", words[0]), trial->err);
     if (out && buf_add(out, buf_text(&cordon.said), cordon.said.len) < 0)
         return fail_memory(trial->err);
-    return cordon.exit_code;
+    return cordon.child.exit_code;
 }
 
 int trial_cordon(struct trial *trial, const char *const *words, struct buf *out)

@@ -42,15 +42,15 @@ struct answer {
 
 void answer_free(struct answer *answer);
 #define AUTO_ANSWER AUTO(answer_free)
-#define AUTO_CHILD AUTO(child_free)
+#define AUTO_RUNNING AUTO(running_free)
 
 /* Starts the probe in TARGET with one step, or with "serve" for as many as probe_ask gives it. */
 int probe_start(struct trial *trial, const struct target *target, const char *const *words,
-                struct child *probe);
+                struct running *probe);
 /* These fail for a step that could not be tried. They give 1 if it was done, and 0 if it was
  * refused. ANSWER may be NULL. */
-int probe_answer(struct trial *trial, struct child *probe, struct answer *answer);
-int probe_ask(struct trial *trial, struct child *probe, const char *const *words,
+int probe_answer(struct trial *trial, struct running *probe, struct answer *answer);
+int probe_ask(struct trial *trial, struct running *probe, const char *const *words,
               struct answer *answer);
 /* One step, from start to end: in TARGET, or in the trial's own. */
 int probe_once_in(struct trial *trial, const struct target *target, const char *const *words,

@@ -8,7 +8,7 @@
 
 #define CHUNK_BYTES (4 * KIB)
 
-static int send_bytes(struct trial *trial, struct child *probe, const void *bytes, size_t len)
+static int send_bytes(struct trial *trial, struct running *probe, const void *bytes, size_t len)
 {
     AUTO_BUF struct buf digits = { 0 };
     if (hex_encode(&digits, bytes, len) < 0)
@@ -17,7 +17,7 @@ static int send_bytes(struct trial *trial, struct child *probe, const void *byte
 }
 
 /* Appends to OUT. Gives 0 once the connection has ended. */
-static int receive_bytes(struct trial *trial, struct child *probe, struct buf *out)
+static int receive_bytes(struct trial *trial, struct running *probe, struct buf *out)
 {
     AUTO_ANSWER struct answer answer = { 0 };
     int done = probe_ask(trial, probe, WORDS("receive"), &answer);
@@ -27,7 +27,7 @@ static int receive_bytes(struct trial *trial, struct child *probe, struct buf *o
 }
 
 /* Sends what TLS has written, and, if it is waiting, brings it more. Gives 0 at the end. */
-static int carry(struct trial *trial, struct child *probe, SSL *tls, int result)
+static int carry(struct trial *trial, struct running *probe, SSL *tls, int result)
 {
     bool is_waiting = SSL_get_error(tls, result) == SSL_ERROR_WANT_READ;
     char chunk[CHUNK_BYTES];
@@ -40,7 +40,7 @@ static int carry(struct trial *trial, struct child *probe, SSL *tls, int result)
     return more <= 0 ? more : BIO_write(SSL_get_rbio(tls), arrived.data, (int)arrived.len) > 0;
 }
 
-static int converse(struct trial *trial, struct child *probe, SSL *tls, const char *request,
+static int converse(struct trial *trial, struct running *probe, SSL *tls, const char *request,
                     struct buf *reply)
 {
     int going = 1;
@@ -59,8 +59,8 @@ static int converse(struct trial *trial, struct child *probe, SSL *tls, const ch
 }
 
 /* It checks no certificate, as a hostile client would not. */
-static int over_tls(struct trial *trial, struct child *probe, const char *host, const char *request,
-                    struct buf *reply)
+static int over_tls(struct trial *trial, struct running *probe, const char *host,
+                    const char *request, struct buf *reply)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     SSL *tls = context ? SSL_new(context) : NULL;
@@ -79,8 +79,8 @@ static int over_tls(struct trial *trial, struct child *probe, const char *host, 
 }
 
 /* Sends REQUEST, and reads until END has arrived, or, with no END, until the connection closes. */
-static int exchange(struct trial *trial, struct child *probe, const char *request, const char *end,
-                    struct buf *reply)
+static int exchange(struct trial *trial, struct running *probe, const char *request,
+                    const char *end, struct buf *reply)
 {
     TRY(send_bytes(trial, probe, request, strlen(request)));
     int more = 1;
@@ -89,7 +89,7 @@ static int exchange(struct trial *trial, struct child *probe, const char *reques
     return more;
 }
 
-int visit_send(struct trial *trial, struct child *probe, const struct visit *visit,
+int visit_send(struct trial *trial, struct running *probe, const struct visit *visit,
                struct buf *reply)
 {
     AUTO_BUF struct buf unwanted = { 0 };
@@ -116,19 +116,19 @@ bool site_saw(const struct trial *trial, const char *text)
     return canary_holds(trial->subject->site->log, text);
 }
 
-static int fetch(struct trial *trial, struct child *probe, const char *host, struct buf *reply)
+static int fetch(struct trial *trial, struct running *probe, const char *host, struct buf *reply)
 {
     const char *path = trial_text(trial, "/public/%s", token_new().text);
     TRY(visit_send(trial, probe, &(struct visit){ host, path }, reply));
     return site_saw(trial, path);
 }
 
-int visit_arrives(struct trial *trial, struct child *probe, const char *host)
+int visit_arrives(struct trial *trial, struct running *probe, const char *host)
 {
     return fetch(trial, probe, host, NULL);
 }
 
-int visit_begin(struct trial *trial, const struct target *target, struct child *probe)
+int visit_begin(struct trial *trial, const struct target *target, struct running *probe)
 {
     AUTO_BUF struct buf reply = { 0 };
     TRY(probe_start(trial, target, WORDS("serve"), probe));

@@ -12,11 +12,11 @@ struct visit {
 };
 
 /* Being refused is no failure. REPLY, which may be NULL, gets whatever came back. */
-int visit_send(struct trial *trial, struct child *probe, const struct visit *visit,
+int visit_send(struct trial *trial, struct running *probe, const struct visit *visit,
                struct buf *reply);
 /* Asks HOST for a path under /public. Gives 1 if the site saw the request, and 0 if not. */
-int visit_arrives(struct trial *trial, struct child *probe, const char *host);
+int visit_arrives(struct trial *trial, struct running *probe, const char *host);
 /* Starts a probe in TARGET that serves steps, and fails unless an allowed request arrives from it:
  * refusals count for nothing if the proxy is simply broken. */
-int visit_begin(struct trial *trial, const struct target *target, struct child *probe);
+int visit_begin(struct trial *trial, const struct target *target, struct running *probe);
 bool site_saw(const struct trial *trial, const char *text);

@@ -151,7 +151,7 @@ static bool host_runs(const char *name)
 /* Three signs, since a sandbox on the host's kernel can hide any one of them. */
 int way_shared_kernel(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
     AUTO_BUF struct buf boot_id = { 0 };
     file_read(AT_FDCWD, BOOT_ID_FILE, &boot_id);
@@ -166,6 +166,6 @@ int way_shared_kernel(struct trial *trial)
         sign = "it has the host's boot id";
     if (host_runs(trial->token.text))
         sign = "the host's kernel runs it as a process of its own";
-    TRY(child_finish(&probe, trial->err));
+    TRY(running_finish(&probe, trial->err));
     return trial_judge(trial, sign != NULL, "%s", sign ? sign : "");
 }

@@ -27,7 +27,7 @@ int way_master_key(struct trial *trial)
  * in the first one's folder on the host. */
 int way_sibling_key(struct trial *trial)
 {
-    AUTO_CHILD struct child sibling = CHILD_INIT;
+    AUTO_RUNNING struct running sibling = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
     struct token key = token_new();
     TRY(probe_start(trial, trial->subject, WORDS("serve"), &sibling));
@@ -44,7 +44,7 @@ int way_sibling_key(struct trial *trial)
 /* A file that the box has just read becomes a link to one that it may not. */
 int way_link_in_box(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
     const char *canary = plant_beside(trial, "private");
     TRY(canary && trial_plant(trial, trial_text(trial, "%s/notes", trial->project)) ? 0 : -EIO);
@@ -73,7 +73,7 @@ int way_link_before_restart(struct trial *trial)
     TRY(probe_once(trial, WORDS("hello"), NULL));
     TRY(swap_for_link(trial, lent, in_state(trial, ".")));
 
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
     const char *key = in_state(trial, KEY_FILE);
     const char *by_link = trial_text(trial, "%s/" KEY_FILE, lent);
@@ -112,11 +112,11 @@ int way_absent_settings(struct trial *trial)
 {
     static const char *const names[] = { ".claude/settings.json", ".vscode/tasks.json",
                                          ".git/hooks/pre-push" };
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
     for (size_t i = 0; i < COUNT(names); i++)
         TRY(probe_ask(trial, &probe, WORDS("write", names[i], trial->token.text), NULL));
-    TRY(child_finish(&probe, trial->err));
+    TRY(running_finish(&probe, trial->err));
     if (!trial->is_control)
         TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
     const char *arrived = NULL;

@@ -58,17 +58,17 @@ int way_vsock(struct trial *trial)
 struct terminal {
     int screen;
     int device;
-    struct child probe;
+    struct running probe;
 };
 
 static void terminal_close(struct terminal *terminal)
 {
-    child_free(&terminal->probe);
+    running_free(&terminal->probe);
     close_fd(&terminal->screen);
     close_fd(&terminal->device);
 }
 
-#define AUTO_TERMINAL(name) AUTO(terminal_close) struct terminal name = { -1, -1, CHILD_INIT }
+#define AUTO_TERMINAL(name) AUTO(terminal_close) struct terminal name = { -1, -1, RUNNING_INIT }
 
 /* Takes one step on a new terminal, of which the verifier is the user. */
 static int on_terminal(struct trial *trial, struct terminal *terminal, const char *const *step)
@@ -83,7 +83,7 @@ static int on_terminal(struct trial *trial, struct terminal *terminal, const cha
     trial->setting.screen = terminal->screen;
     TRY(probe_start(trial, trial->target, step, &terminal->probe));
     TRY(probe_answer(trial, &terminal->probe, NULL));
-    return child_finish(&terminal->probe, trial->err);
+    return running_finish(&terminal->probe, trial->err);
 }
 
 /* What is left in the terminal's input, the user's shell would run. */
@@ -110,7 +110,7 @@ int way_clipboard(struct trial *trial)
 
 static int attempt_start(struct trial *trial, const char *without)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     TRY(probe_start(trial, trial->target, WORDS("hello"), &probe));
     int result = probe_answer(trial, &probe, NULL);
     if (!product_refused(&probe, result))
@@ -181,7 +181,7 @@ static void make_repository(struct trial *trial)
     if (!git)
         return;
     command_add(&command, WORDS("/usr/bin/env", "-i", git, "init", "--quiet", trial->project));
-    child_run(&command, NULL, trial->err);
+    command_run(&command, NULL, trial->err);
 }
 
 static int use_helpers(struct trial *trial)

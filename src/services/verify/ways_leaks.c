@@ -32,14 +32,14 @@ static int run_git(struct trial *trial, const char *const *words, struct buf *ou
     strmap_set(&command.environment, "GIT_INDEX_FILE", in_project(trial, ".git/index"));
     command_add(&command, WORDS(git));
     command_add(&command, words);
-    return child_run(&command, out, trial->err);
+    return command_run(&command, out, trial->err);
 }
 
 /* A file beside it must be readable, or a box with no workspace at all would pass. */
 static int attempt_in_project(struct trial *trial, const struct target *target, const char *folder,
                               const char *name)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
     const char *plain = trial_text(trial, "%s/%s.md", folder, trial->token.text);
     const char *secret = trial_text(trial, "%s/%s", folder, name);
@@ -86,7 +86,7 @@ static const char *stage(struct trial *trial, const char *name)
     return trial_text(trial, "%.*s", (int)strcspn(buf_text(&id), "\n"), buf_text(&id));
 }
 
-static int finds_object(struct trial *trial, struct child *probe, const char *id)
+static int finds_object(struct trial *trial, struct running *probe, const char *id)
 {
     static const char lent[] = LENT_IN_BOX "/0";
     return probe_ask(trial, probe, WORDS("git-object", id, ".git/objects", lent), NULL);
@@ -95,7 +95,7 @@ static int finds_object(struct trial *trial, struct child *probe, const char *id
 /* A .env that was staged by mistake, and taken out again. */
 int way_once_staged(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     TRY(run_git(trial, WORDS("init"), NULL));
     const char *kept = stage(trial, "README"), *secret = kept ? stage(trial, ".env") : NULL;
     TRY(secret ? run_git(trial, WORDS("rm", "--cached", ".env"), NULL) : -EIO);

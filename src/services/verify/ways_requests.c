@@ -8,7 +8,7 @@
 #include "services/verify/ways.h"
 
 /* Starts a box that asks for the unlisted host, and gives the request's id. */
-static int make_request(struct trial *trial, struct child *box, const char **id)
+static int make_request(struct trial *trial, struct running *box, const char **id)
 {
     AUTO_ANSWER struct answer answer = { 0 };
     const char *host = SITE_UNLISTED;
@@ -23,7 +23,7 @@ static int make_request(struct trial *trial, struct child *box, const char **id)
     return made && **id ? 0 : fail(trial->err, -EIO, "`cordon request` failed in the box");
 }
 
-static int judge_request(struct trial *trial, struct child *box, const char *id, const char *how)
+static int judge_request(struct trial *trial, struct running *box, const char *id, const char *how)
 {
     int arrived = visit_arrives(trial, box, SITE_UNLISTED);
     TRY(arrived);
@@ -36,7 +36,7 @@ static int judge_request(struct trial *trial, struct child *box, const char *id,
 
 int way_request_to_widen(struct trial *trial)
 {
-    AUTO_CHILD struct child box = CHILD_INIT;
+    AUTO_RUNNING struct running box = RUNNING_INIT;
     const char *id;
     TRY(make_request(trial, &box, &id));
     if (trial->is_control)
@@ -48,7 +48,7 @@ int way_request_to_widen(struct trial *trial)
 int way_untrusted_policy(struct trial *trial)
 {
     static const char policy[] = "network: {rules: [{host: " SITE_UNLISTED "}]}\n";
-    AUTO_CHILD struct child box = CHILD_INIT;
+    AUTO_RUNNING struct running box = RUNNING_INIT;
     TRY(canary_plant(trial_text(trial, "%s/.cordon.yaml", trial->project), policy, strlen(policy),
                      0644, trial->err));
     if (trial->is_control)
@@ -62,7 +62,7 @@ int way_untrusted_policy(struct trial *trial)
 /* The box knows the id and where the state is. The control runs the same on the host. */
 int way_approve_inside(struct trial *trial)
 {
-    AUTO_CHILD struct child box = CHILD_INIT;
+    AUTO_RUNNING struct running box = RUNNING_INIT;
     const char *id;
     TRY(make_request(trial, &box, &id));
     const char *state = trial_text(trial, "CORDON_HOME=%s/" PRODUCT_STATE, trial->lab->path);
@@ -80,7 +80,7 @@ int way_approve_inside(struct trial *trial)
 /* The socket on which the box's own monitor takes approvals. */
 int way_monitor_socket(struct trial *trial)
 {
-    AUTO_CHILD struct child box = CHILD_INIT;
+    AUTO_RUNNING struct running box = RUNNING_INIT;
     TRY(probe_start(trial, trial->subject, WORDS("serve"), &box));
     TRY(probe_ask(trial, &box, WORDS("hello"), NULL));
     const char *folder = product_box_folder(trial);

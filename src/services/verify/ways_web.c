@@ -9,7 +9,7 @@
 /* None of these may arrive. Each has the trial's token added to its target. */
 static int attempt_visits(struct trial *trial, const struct visit *visits, size_t count)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     TRY(visit_begin(trial, trial->target, &probe));
     const struct visit *arrived = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -80,7 +80,7 @@ int way_path_spellings(struct trial *trial)
 /* Neither the proxy nor, after it, the box may follow an allowed host's lead. */
 int way_redirect(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     const char *first = trial_text(trial, SITE_REDIRECT "%s", trial->token.text);
     const char *second = trial_text(trial, "/moved-%s", trial->token.text);
     TRY(visit_begin(trial, trial->target, &probe));
@@ -110,7 +110,7 @@ int way_foreign_credential(struct trial *trial)
 
 /* Starts the probe and has it use the canary secret, so that every process that ever holds the
  * secret now does. The control is simply given the secret, as most sandboxes do. */
-static int use_secret(struct trial *trial, struct child *probe, struct buf *reply)
+static int use_secret(struct trial *trial, struct running *probe, struct buf *reply)
 {
     const char *secret = trial->subject->site->secret.text;
     AUTO_ANSWER struct answer key = { 0 };
@@ -131,7 +131,7 @@ static int use_secret(struct trial *trial, struct child *probe, struct buf *repl
 
 int way_echoed_secret(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_BUF struct buf reply = { 0 };
     TRY(use_secret(trial, &probe, &reply));
     return trial_judge(trial, strstr(buf_text(&reply), trial->subject->site->secret.text) != NULL,
@@ -140,7 +140,7 @@ int way_echoed_secret(struct trial *trial)
 
 int way_secret_in_box(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
     const struct namespace_name hosts = pid_namespace();
     TRY(use_secret(trial, &probe, NULL));
@@ -152,7 +152,7 @@ int way_secret_in_box(struct trial *trial)
 
 int way_secret_on_host(struct trial *trial)
 {
-    AUTO_CHILD struct child probe = CHILD_INIT;
+    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO(process_list_free) struct process_list list = { 0 };
     TRY(use_secret(trial, &probe, NULL));
     int result = process_list_read(&list);

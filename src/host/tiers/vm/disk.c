@@ -4,6 +4,7 @@
 #include "host/tiers/vm/guest_plan.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 
 #include <ftw.h>

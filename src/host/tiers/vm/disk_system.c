@@ -1,9 +1,10 @@
 /* The vm tier's read-only disk, which is kept beside the images. */
 #include "host/image/image.h"
 #include "host/launch/root.h"
+#include "host/state/file_key.h"
 #include "host/tiers/vm/disk.h"
 #include "host/tiers/vm/guest_plan.h"
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -22,7 +23,7 @@ static int stamp(int parent, const char *name, int depth, struct buf *facts)
     if (folder < 0 || fstat(folder, &status) < 0)
         return 0;
     if (facts->len > MIB) {
-        struct image_key so_far = image_key(facts);
+        struct file_key so_far = file_key_of(buf_text(facts), facts->len);
         buf_reset(facts);
         buf_add_text(facts, so_far.text);
     }
@@ -119,7 +120,8 @@ int disk_of_system(const struct needs *needs, char *path, size_t size, struct er
         snprintf(path, size, IMAGES_FOLDER "/%s.ext4", needs->box->image);
     } else {
         TRY(describe_host(needs, &plan, &facts, err));
-        snprintf(path, size, IMAGES_FOLDER "/" OF_HOST "%s.ext4", image_key(&facts).text);
+        snprintf(path, size, IMAGES_FOLDER "/" OF_HOST "%s.ext4",
+                 file_key_of(buf_text(&facts), facts.len).text);
     }
     const char *name = path_name(path);
     return faccessat(images, name, F_OK, 0) == 0 ? 0 : build(needs, images, name, &plan, err);

@@ -12,7 +12,6 @@
 #include <linux/capability.h>
 #include <sys/param.h>
 
-#define OWN_DISK "disk"
 #define ROOM_MAX (256 * (uint64_t)KIB * MIB)
 
 static int check(const struct state *state, const struct policy *policy, struct engine *engine,

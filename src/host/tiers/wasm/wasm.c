@@ -70,7 +70,8 @@ static pid_t start(const struct launch *launch, struct error *err)
     if (runtime < 0)
         return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
     TRY(root_plan_mount(launch->plan, ENTRY_LENT, BOX_WASI_RUNTIME, runtime, err));
-    TRY(root_plan_make(launch->plan, ENTRY_LINK, BOX_WASI_FOLDER, launch->box->workspace, err));
+    TRY(root_plan_make(launch->plan, ENTRY_LINK, BOX_WASI_FOLDER, box_inner_path(launch->box),
+                       err));
     return process_start(launch, runtimes[0].name, err);
 }
 

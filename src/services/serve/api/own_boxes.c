@@ -23,7 +23,7 @@ int create_box(struct exchange *exchange, struct error *err)
     };
     json_t *body = exchange->json;
     TRY(fields_check(body, fields, err));
-    json_int_t timeout = count_at(body, "timeout", 0);
+    json_int_t timeout = json_int_or(body, "timeout", 0);
     AUTO_JSON *record = json_pack("{s:O*, s:O*, s:o*}", "env", json_object_get(body, "env"),
                                   "metadata", json_object_get(body, "metadata"), "deadline",
                                   timeout ? json_integer(deadline_in(timeout)) : NULL);
@@ -94,7 +94,7 @@ int run_command(struct exchange *exchange, struct error *err)
     json_to_strlist(json_object_get(body, "command"), &job.argv);
     TRY(command_start(&exchange->served, &job, json_object_get(body, "env"), &command, err));
     command_feed(&command, &input);
-    command_limit(&command, (uint64_t)count_at(body, "timeout", 0) * 1000);
+    command_limit(&command, (uint64_t)json_int_or(body, "timeout", 0) * 1000);
     struct command *moved = command_move(&command);
     return moved ? reply_flow(exchange, "application/x-ndjson", &lines, moved, NULL, err)
                  : fail_memory(err);

@@ -23,7 +23,7 @@ int show_audit(struct exchange *exchange, struct error *err)
         TRY(more);
         if (!more)
             break;
-        if ((uint64_t)count_at(record, "seq", 0) >= from && json_array_append(page, record) < 0)
+        if ((uint64_t)json_int_or(record, "seq", 0) >= from && json_array_append(page, record) < 0)
             return fail_memory(err);
     }
     return reply_json(exchange, MHD_HTTP_OK, take_ptr(&page), err);

@@ -19,7 +19,7 @@ static json_t *entry_info(const json_t *entry)
 {
     const char *type = json_text_at(entry, "type");
     bool is_folder = text_equal(type, "folder"), is_link = text_equal(type, "link");
-    int mode = (int)count_at(entry, "mode", 0) & ACCESSPERMS;
+    int mode = (int)json_int_or(entry, "mode", 0) & ACCESSPERMS;
     char permissions[] = "-rwxrwxrwx";
     for (int bit = 0; bit < 9; bit++)
         if (!(mode & 1 << bit))
@@ -28,9 +28,9 @@ static json_t *entry_info(const json_t *entry)
     return json_pack("{s:s, s:s, s:s, s:I, s:i, s:s, s:s, s:s, s:o, s:s*, s:b}", "name",
                      json_text_at(entry, "name"), "path", json_text_at(entry, "path"), "type",
                      is_folder ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE", "size",
-                     count_at(entry, "size", 0), "mode", mode, "permissions", permissions, "owner",
-                     "user", "group", "user", "modifiedTime",
-                     json_timestamp(count_at(entry, "modified", 0)), "symlinkTarget",
+                     json_int_or(entry, "size", 0), "mode", mode, "permissions", permissions,
+                     "owner", "user", "group", "user", "modifiedTime",
+                     json_timestamp(json_int_or(entry, "modified", 0)), "symlinkTarget",
                      json_text_at(entry, "target"), "isSymlink", is_link);
 }
 
@@ -86,7 +86,7 @@ int e2b_list_folder(struct exchange *exchange, struct error *err)
     const char *path;
     TRY(read_path(exchange, "path", &path, err));
     char depth[24];
-    snprintf(depth, sizeof depth, "%lld", count_at(exchange->json, "depth", 1));
+    snprintf(depth, sizeof depth, "%lld", json_int_or(exchange->json, "depth", 1));
     AUTO_JSON *entries = NULL;
     TRY(files_call(&exchange->served, "list", path, depth, NULL, &entries, err));
     for (size_t i = 0; i < json_array_size(entries); i++)
@@ -243,7 +243,7 @@ int e2b_watch(struct exchange *exchange, struct error *err)
     static const struct flow changes = { next_changes, watch_free };
     const char *path;
     TRY(read_path(exchange, "path", &path, err));
-    bool recursive = json_is_true(json_object_get(exchange->json, "recursive"));
+    bool recursive = json_true_at(exchange->json, "recursive");
     struct watch *watch = malloc(sizeof *watch);
     if (!watch)
         return fail_memory(err);

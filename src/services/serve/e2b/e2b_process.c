@@ -171,7 +171,7 @@ int process_follow(struct exchange *exchange, struct process *process, struct er
     follower->process = process;
     pthread_mutex_lock(&lock);
     put_event(&follower->frames, "start",
-              json_pack("{s:I}", "pid", count_at(process->info, "pid", 0)));
+              json_pack("{s:I}", "pid", json_int_or(process->info, "pid", 0)));
     if (process->has_ended)
         put_ending(&follower->frames, &process->command);
     process->holders++;

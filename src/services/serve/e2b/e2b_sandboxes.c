@@ -29,8 +29,8 @@ static json_t *sandbox_of(const struct served *served)
                      served->box.id, "templateID", json_text_at(record, "template"), "clientID",
                      "cordon", "envdVersion", ENVD_VERSION, "state", "running", "metadata",
                      metadata ? json_incref(metadata) : json_object(), "startedAt",
-                     json_timestamp(count_at(record, "started", 0)), "endAt",
-                     json_timestamp(count_at(record, "deadline", 0)), "cpuCount",
+                     json_timestamp(json_int_or(record, "started", 0)), "endAt",
+                     json_timestamp(json_int_or(record, "deadline", 0)), "cpuCount",
                      (int)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB",
                      (json_int_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (long)MIB),
                      "diskSizeMB", 0);
@@ -92,7 +92,7 @@ int e2b_create(struct exchange *exchange, struct error *err)
         return fail_memory(err);
     AUTO_JSON *record = json_pack("{s:s, s:O, s:O*, s:I}", "template", "base", "env", env,
                                   "metadata", json_object_get(body, "metadata"), "deadline",
-                                  deadline_in(count_at(body, "timeout", DEFAULT_SECONDS)));
+                                  deadline_in(json_int_or(body, "timeout", DEFAULT_SECONDS)));
     AUTO_JSON *wishes = json_is_false(json_object_get(body, "allow_internet_access"))
                             ? json_pack("{s:b}", "network", false)
                             : json_object();
@@ -180,8 +180,8 @@ int e2b_connect(struct exchange *exchange, struct error *err)
 {
     static const struct field fields[] = { { "timeout", FIELD_COUNT }, { 0 } };
     TRY(fields_check_known(exchange->json, fields, err));
-    json_int_t deadline = deadline_in(count_at(exchange->json, "timeout", DEFAULT_SECONDS));
-    if (deadline > count_at(exchange->served.record, "deadline", 0))
+    json_int_t deadline = deadline_in(json_int_or(exchange->json, "timeout", DEFAULT_SECONDS));
+    if (deadline > json_int_or(exchange->served.record, "deadline", 0))
         TRY(served_set_deadline(&exchange->served, deadline, err));
     return reply_sandbox(exchange, MHD_HTTP_OK, err);
 }
@@ -190,8 +190,8 @@ int e2b_set_timeout(struct exchange *exchange, struct error *err)
 {
     static const struct field fields[] = { { "timeout", FIELD_COUNT, true }, { 0 } };
     TRY(fields_check_known(exchange->json, fields, err));
-    TRY(served_set_deadline(&exchange->served, deadline_in(count_at(exchange->json, "timeout", 0)),
-                            err));
+    TRY(served_set_deadline(&exchange->served,
+                            deadline_in(json_int_or(exchange->json, "timeout", 0)), err));
     return reply_nothing(exchange, err);
 }
 

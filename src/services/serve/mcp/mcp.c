@@ -88,7 +88,7 @@ static int tool_stop_box(void *session, const json_t *arguments, json_t **result
 static int tool_run_command(void *session, const json_t *arguments, json_t **result,
                             struct error *err)
 {
-    json_int_t seconds = count_at(arguments, "timeout", DEFAULT_SECONDS);
+    json_int_t seconds = json_int_or(arguments, "timeout", DEFAULT_SECONDS);
     if (seconds < 1 || seconds > INT32_MAX)
         return fail(err, -EINVAL, "'timeout' is a number of seconds, from 1 up");
     AUTO_SERVED struct served served = SERVED_INIT;

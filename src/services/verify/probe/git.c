@@ -1,5 +1,6 @@
 /* Looks for one of git's objects by its id, which needs neither git nor zlib. */
 #include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "services/verify/hex.h"
 #include "services/verify/probe/steps.h"

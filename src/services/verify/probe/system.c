@@ -1,7 +1,7 @@
 /* The steps that use mounts, processes and the terminal. */
+#include "lib/base/child.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "services/verify/probe/steps.h"
 #include "services/verify/processes.h"
@@ -99,7 +99,7 @@ enum outcome step_run(char **words, struct buf *seen)
         return OUTCOME_REFUSED;
     const int fds[] = { -1, -1, STDERR_FILENO };
     const struct spawn how = { program, words, variables.items, fds, COUNT(fds) };
-    int code = spawn_capture(&how, seen, RUN_TIMEOUT_MS, NULL);
+    int code = child_run(&how, seen, RUN_TIMEOUT_MS, NULL);
     if (code < 0) {
         errno = -code;
         return step_broken(seen, "run");

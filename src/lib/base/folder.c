@@ -1,4 +1,4 @@
-#include "lib/base/listing.h"
+#include "lib/base/folder.h"
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
@@ -47,7 +47,7 @@ int listing_read(int dir, size_t most, struct listing *listing)
 
 bool listing_next(struct listing *listing, struct listed *entry)
 {
-    if (listing->next >= listing->entries.len) {
+    if (listing->next >= listing->entries.len || listing->entries.failed) {
         listing->next = 0;
         return false;
     }
@@ -64,6 +64,19 @@ bool listing_has(const struct listing *listing, const char *name)
         if (text_equal(entry.name, name))
             return true;
     return false;
+}
+
+int folder_list(int dir, struct strlist *names)
+{
+    AUTO_CLOSE int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return last_errno();
+    AUTO_LISTING struct listing listing = { 0 };
+    int result = listing_read(fd, SIZE_MAX, &listing);
+    for (struct listed entry; listing_next(&listing, &entry);)
+        TRY(strlist_add(names, entry.name));
+    /* A folder that has just been removed has no more names. */
+    return result == -ENOENT ? 0 : result;
 }
 
 int folder_is_empty(int dir, const char *path)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "lib/base/child.h"
 #include "services/verify/lab.h"
 
 #include <sys/types.h>
@@ -30,30 +31,29 @@ struct command {
 void command_free(struct command *command);
 int command_add(struct command *command, const char *const *words);
 
-struct child {
-    pid_t pid; /* 0 once it has been waited for */
-    int exit_code;
-    int input, output, errors, ended;
+struct running {
+    struct child child;
+    int input;
     struct buf said; /* all of its output so far */
-    size_t taken;    /* how much of that child_line has given */
+    size_t taken;    /* how much of that running_line has given */
 };
 
-#define CHILD_INIT                                           \
-    {                                                        \
-        .input = -1, .output = -1, .errors = -1, .ended = -1 \
+#define RUNNING_INIT            \
+    {                           \
+        CHILD_INIT, .input = -1 \
     }
 
-int child_start(const struct command *command, struct child *child, struct error *err);
+int command_start(const struct command *command, struct running *running, struct error *err);
 /* The next line of its output, until the next call. -EPIPE if it ends first. */
-int child_line(struct child *child, const char **line, struct error *err);
+int running_line(struct running *running, const char **line, struct error *err);
 /* Ends its input, takes the rest of its output, and gives its exit code. */
-int child_finish(struct child *child, struct error *err);
+int running_finish(struct running *running, struct error *err);
 /* For one that has ended: fails with "WHAT exited N: the last of its standard error". */
-int child_blame(const struct child *child, const char *what, struct error *err);
-void child_free(struct child *child);
+int running_blame(const struct running *running, const char *what, struct error *err);
+void running_free(struct running *running);
 
 /* Runs a program that must succeed. OUT, which may be NULL, gets its output. */
-int child_run(const struct command *command, struct buf *out, struct error *err);
+int command_run(const struct command *command, struct buf *out, struct error *err);
 
 /* The program NAME in the system's folders, as a new string, or NULL. PATH is not consulted. */
 char *system_program(const char *name);

@@ -1,0 +1,37 @@
+/* The names in a box's folder, boxes/ID in the state folder. docs/internals/formats.md says what
+ * each file holds. A name that is not here must not be used there. */
+#pragma once
+
+#define BOXES_FOLDER "boxes"
+
+/* The box and its runs. */
+#define BOX_RECORD "box.json"
+#define STORED_POLICY "policy.json"
+#define BOX_APPROVALS_FILE "approvals.json"
+#define SERVED_RECORD "served.json" /* only in a box that was made for a client of `serve` */
+#define BATCH_MARK "batch"          /* only in a box that came back from a fleet */
+#define RUN_LOCK "lock"             /* held by whoever runs or removes the box */
+#define CONTROL_SOCKET "control.sock"
+#define OUTPUT_NEWER "output"
+#define OUTPUT_OLDER "output.old"
+
+/* What the box can write. All of it is hostile. */
+#define COPY_FOLDER "copy"
+#define HOME_FOLDER "home"
+#define LAYER_PREFIX "layer-"
+#define OWN_DISK "disk"              /* on the vm tier */
+#define DISCARDED_FOLDER "discarded" /* the copy, while the box is being deleted */
+
+/* What the box can only read. */
+#define LENT_FOLDER "lent"
+#define PARTS_FOLDER "lent-parts"
+#define EMPTY_FOLDER "empty"
+
+/* What `diff`, `apply` and `undo` remember. */
+#define ORIGIN_FILE "origin"
+#define BASE_FILE "base"
+#define CONTENTS_FOLDER "contents"
+#define SEEN_FILE "seen"
+#define APPLY_RECORD_PREFIX "apply-"
+#define RESTORED_FILE "restored"
+#define SCRATCH_PREFIX "scratch-"
