@@ -1,7 +1,7 @@
 /* `cordon files`, inside a box: how the server reaches the box's files, with the box's own rights
  * and its own view of links. A failure's exit code is its errno. */
-#include "box/files_watch.h"
-#include "box/inside.h"
+#include "box/files.h"
+#include "box/verbs.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
 #include "lib/base/json.h"

@@ -1,4 +1,4 @@
-#include "box/files_watch.h"
+#include "box/files.h"
 
 #include "lib/base/folder.h"
 #include "lib/base/json.h"

@@ -1,6 +1,6 @@
 /* `cordon filter`: what git runs in a box in place of the user's filters. It turns a file from the
  * start into its other form. Any other content passes as it is, and is filtered on the host. */
-#include "box/inside.h"
+#include "box/verbs.h"
 #include "lib/base/fd.h"
 #include "lib/base/options.h"
 #include "lib/base/path.h"

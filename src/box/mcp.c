@@ -1,8 +1,8 @@
 /* `cordon mcp`, inside a box: `cordon request` as tools. */
 #include "lib/mcp/mcp.h"
 
-#include "box/inside.h"
 #include "box/request_client.h"
+#include "box/verbs.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 

@@ -21,8 +21,8 @@ sources = files(
   'request_client.c',
   'self_check.c',
   'wasi.c',
-  'wasi_module.c',
-  'wasm_code.c',
+  'wasm/wasi_module.c',
+  'wasm/wasm_code.c',
 )
 init_parts = declare_dependency(
   link_with: static_library('init', sources, dependencies: headers),

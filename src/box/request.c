@@ -1,6 +1,6 @@
 /* `cordon request`, inside a box. */
-#include "box/inside.h"
 #include "box/request_client.h"
+#include "box/verbs.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 

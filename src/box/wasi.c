@@ -1,6 +1,6 @@
 #include "box/wasi.h"
 
-#include "box/wasi_module.h"
+#include "box/wasm/wasi_module.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"

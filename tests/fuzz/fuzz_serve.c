@@ -1,7 +1,7 @@
 /* What a client of `cordon serve` says, beyond what libmicrohttpd and Jansson read for us. */
 #include "scratch.h"
 
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/narrow.h"
 
 #define PIDS 100

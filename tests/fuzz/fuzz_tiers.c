@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "box/wasi_module.h"
+#include "box/wasm/wasi_module.h"
 #include "lib/link/mirror.h"
 
 static int mirror_record(const char *bytes, size_t len, struct buf *result)

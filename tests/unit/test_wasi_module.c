@@ -1,5 +1,5 @@
 /* The new entry point that a WASI module gets. */
-#include "box/wasi_module.h"
+#include "box/wasm/wasi_module.h"
 #include "unit.h"
 
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/link/control.h"
 #include "services/serve/delegate.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/narrow.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
  * other box. docs/reference/serve.md gives the format. */
 #pragma once
 
-#include "services/serve/offer.h"
+#include "services/serve/config.h"
 
 struct served {
     struct box box;

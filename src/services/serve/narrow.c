@@ -3,7 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/merge.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 
 static const struct field wish_fields[] = {
     { "network", FIELD_FLAG },

@@ -1,7 +1,7 @@
 /* A client's wishes for less than the server's policy grants. */
 #pragma once
 
-#include "services/serve/offer.h"
+#include "services/serve/config.h"
 
 /* WISHES is {"network": false, "deny": ["HOST[:PORT]"], "limits": {"time","memory","pids","disk"}},
  * each optional. *FILE, a policy, and OPTIONS for `cordon run` can only take away. -EPERM for a

@@ -4,7 +4,7 @@
 #include "host/state/listeners.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 
 #include <pthread.h>
 #include <sys/stat.h>

@@ -5,25 +5,25 @@
 
 extern const struct route routes[];
 
-/* about.c */
+/* server.c */
 handler show_health, show_metrics, show_server, show_asset, show_matrix, measure_matrix;
-/* own_boxes.c */
+/* boxes.c */
 handler list_boxes, create_box, show_box, stop_box, remove_box, run_command;
-/* own_files.c */
+/* files.c */
 handler read_file, write_file, remove_file, list_folder;
-/* own_review.c */
+/* review.c */
 handler show_diff, show_patch, apply_diff, list_approvals, approve_request, reject_request;
-/* own_record.c */
+/* audit.c */
 handler show_audit, verify_audit, follow_events;
 
-/* e2b_sandboxes.c */
+/* sandboxes.c */
 handler e2b_create, e2b_list, e2b_info, e2b_connect, e2b_set_timeout, e2b_kill, e2b_health;
-/* e2b_commands.c */
+/* commands.c */
 handler e2b_start, e2b_join, e2b_list_processes, e2b_resize, e2b_signal, e2b_send_input,
     e2b_close_input, e2b_feed_input, e2b_end_input;
-/* e2b_files.c */
+/* files.c */
 handler e2b_download, e2b_upload, e2b_stat, e2b_list_folder, e2b_make_folder, e2b_move, e2b_remove,
     e2b_watch;
 
-/* A box has one user, which E2B calls "user". In e2b_sandboxes.c. */
+/* A box has one user, which E2B calls "user". In sandboxes.c. */
 handler e2b_check_user;

@@ -1,6 +1,6 @@
-#include "box/wasi_module.h"
+#include "box/wasm/wasi_module.h"
 
-#include "box/wasm_code.h"
+#include "box/wasm/wasm_code.h"
 #include "lib/base/error.h"
 
 #include <string.h>

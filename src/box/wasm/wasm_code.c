@@ -1,4 +1,4 @@
-#include "box/wasm_code.h"
+#include "box/wasm/wasm_code.h"
 
 #include <ctype.h>
 

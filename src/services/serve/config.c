@@ -1,4 +1,4 @@
-#include "services/serve/offer.h"
+#include "services/serve/config.h"
 
 #include "lib/base/path.h"
 #include "lib/base/say.h"

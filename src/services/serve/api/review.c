@@ -2,7 +2,7 @@
 #include "host/control/requests.h"
 #include "lib/base/text.h"
 #include "services/serve/delegate.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/routes.h"
 
 /* With --peek, or a client could make a later `cordon apply` take changes that nobody has seen. */

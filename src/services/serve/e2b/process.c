@@ -1,8 +1,8 @@
-#include "services/serve/e2b/e2b_process.h"
+#include "services/serve/e2b/process.h"
 
 #include "lib/base/text.h"
 #include "services/serve/e2b/connect.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 
 #include <poll.h>
 #include <pthread.h>

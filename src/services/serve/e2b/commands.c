@@ -3,8 +3,8 @@
 #include "lib/base/units.h"
 #include "lib/link/control.h"
 #include "services/serve/e2b/connect.h"
-#include "services/serve/e2b/e2b_process.h"
-#include "services/serve/fields.h"
+#include "services/serve/e2b/process.h"
+#include "services/serve/encoding.h"
 #include "services/serve/files.h"
 #include "services/serve/routes.h"
 

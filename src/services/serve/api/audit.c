@@ -2,7 +2,7 @@
 #include "host/audit/audit_feed.h"
 #include "lib/base/units.h"
 #include "services/serve/delegate.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/routes.h"
 
 #define PAGE_RECORDS 1000

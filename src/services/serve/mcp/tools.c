@@ -6,7 +6,7 @@
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "services/serve/delegate.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/files.h"
 #include "services/serve/verbs.h"
 

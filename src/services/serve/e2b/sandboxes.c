@@ -1,6 +1,6 @@
 /* E2B's API for sandboxes. A sandbox is a served box with an empty workspace and a "template". */
 #include "lib/base/text.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/pool.h"
 #include "services/serve/routes.h"
 

@@ -1,8 +1,8 @@
 /* E2B's /files, and its service filesystem.Filesystem. */
+#include "services/serve/files.h"
 #include "lib/base/text.h"
 #include "services/serve/e2b/connect.h"
-#include "services/serve/fields.h"
-#include "services/serve/files.h"
+#include "services/serve/encoding.h"
 #include "services/serve/routes.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 /* /v1/boxes: their life, and commands in them. */
 #include "services/serve/command.h"
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 #include "services/serve/pool.h"
 #include "services/serve/routes.h"
 

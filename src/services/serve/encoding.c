@@ -1,4 +1,4 @@
-#include "services/serve/fields.h"
+#include "services/serve/encoding.h"
 
 #include <sodium.h>
 #include <string.h>
