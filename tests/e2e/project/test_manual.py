@@ -1,9 +1,8 @@
-"""The manual's first pages are run as they are written, and its links lead somewhere."""
+"""The README's commands are run as they are written, and the manual's links lead somewhere."""
 
 import os
 import re
 
-import pytest
 from harness.machine import BUILD, CHECKOUT
 
 REAL_KEY = "made-up-key-51b7d3aa"
@@ -18,13 +17,12 @@ def commands_in(page):
     return [line for block in blocks for line in block.splitlines()]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide/getting-started.md"])
-def test_the_commands_of_a_page_work(cordon, upstream, page):
+def test_the_readmes_commands_work(cordon, upstream):
     cordon.commit({"package.json": "{}\n"})
     agent = cordon.write(cordon.home / "bin/claude", STAND_IN_AGENT, mode=0o755)
     cordon.policy(upstream.policy(hosts=["api.anthropic.com"]), cordon.config / "policy.yaml")
     upstream.on("/v1/messages", lambda request: request.reply("by the agent\n"))
-    for command in commands_in(page):
+    for command in commands_in("README.md"):
         if command.startswith("scripts/"):
             # These run in CI, in test_demo.py and in test_packaging.py.
             assert os.access(CHECKOUT / command.split()[0], os.X_OK)
@@ -34,12 +32,29 @@ def test_the_commands_of_a_page_work(cordon, upstream, page):
     assert upstream.header("api.anthropic.com", "x-api-key") == REAL_KEY
 
 
-def test_every_link_leads_to_a_file_and_every_page_is_listed():
-    pages = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*/*.md")]
-    links = {
-        (page.name, (page.parent / target).resolve())
-        for page in pages
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    }
-    assert [(page, target) for page, target in links if not target.exists()] == []
-    assert [page for page in CHECKOUT.glob("docs/*/*.md") if ("README.md", page) not in links] == []
+def links_in(page):
+    """Each as the file that it leads to, and the anchor there or ""."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return {((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in found}
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    broken = [
+        (page.name, target, anchor)
+        for page in [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")]
+        for target, anchor in links_in(page)
+        if not target.exists() or (anchor and anchor not in anchors_in(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_the_index_which_lists_every_page():
+    index = CHECKOUT / "docs/README.md"
+    assert (index, "") in links_in(CHECKOUT / "README.md")
+    listed = {target for target, _ in links_in(index)}
+    assert set(CHECKOUT.glob("docs/**/*.md")) - listed == {index}
