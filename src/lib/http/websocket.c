@@ -1,16 +1,13 @@
 #include "lib/http/websocket.h"
 
 #include "lib/base/error.h"
-#include "lib/base/reader.h"
 
 #include <sys/param.h>
 
 enum {
-    FINAL = 0x80,
     RESERVED = 0x70,
-    OPCODE = 0x0f,
-    IS_CONTROL = 0x08,
     MASKED = 0x80,
+    MASK_SIZE = 4,
     SHORT_MAX = 125,
     LENGTH_IN_16_BITS = 126,
     LENGTH_IN_64_BITS = 127,
@@ -22,39 +19,55 @@ void websocket_free(struct websocket *socket)
     buf_free(&socket->control);
 }
 
-static int put_frame(struct buf *out, uint8_t first, const char *payload, size_t len)
+int websocket_put_frame(struct buf *out, uint8_t first, const uint8_t *mask, const char *payload,
+                        size_t len)
 {
+    uint8_t length = len <= SHORT_MAX    ? (uint8_t)len
+                     : len <= UINT16_MAX ? LENGTH_IN_16_BITS
+                                         : LENGTH_IN_64_BITS;
     buf_put_u8(out, first);
-    if (len <= SHORT_MAX) {
-        buf_put_u8(out, (uint8_t)len);
-    } else if (len <= UINT16_MAX) {
-        buf_put_u8(out, LENGTH_IN_16_BITS);
+    buf_put_u8(out, mask ? MASKED | length : length);
+    if (length == LENGTH_IN_16_BITS)
         buf_put_u16(out, (uint16_t)len);
-    } else {
-        buf_put_u8(out, LENGTH_IN_64_BITS);
+    if (length == LENGTH_IN_64_BITS)
         buf_put_u64(out, len);
-    }
-    return buf_add(out, payload, len);
+    if (mask)
+        buf_add(out, mask, MASK_SIZE);
+    TRY(buf_add(out, payload, len));
+    for (size_t i = 0; mask && i < len; i++)
+        out->data[out->len - len + i] = (char)(payload[i] ^ mask[i % MASK_SIZE]);
+    return 0;
 }
 
-/* Starts the payload once the header is whole. */
-static int read_header(struct websocket *socket)
+int websocket_read_header(struct reader *input, uint64_t *payload_len)
+{
+    uint8_t first = reader_u8(input), second = reader_u8(input);
+    *payload_len = second == LENGTH_IN_64_BITS   ? reader_u64(input)
+                   : second == LENGTH_IN_16_BITS ? reader_u16(input)
+                                                 : second;
+    if (input->failed)
+        return -EAGAIN;
+    if ((first & RESERVED) || (second & MASKED) ||
+        (first & WEBSOCKET_OPCODE & ~WEBSOCKET_IS_CONTROL) > 2)
+        return -EBADMSG;
+    bool is_one_short_frame = (first & WEBSOCKET_FINAL) && *payload_len <= SHORT_MAX;
+    return (first & WEBSOCKET_IS_CONTROL) && !is_one_short_frame ? -EBADMSG : first;
+}
+
+/* Starts the payload once the header is complete. */
+static int start_frame(struct websocket *socket)
 {
     struct reader header = reader_of(socket->header, socket->header_len);
-    uint8_t first = reader_u8(&header), second = reader_u8(&header), opcode = first & OPCODE;
-    socket->left = second == LENGTH_IN_64_BITS   ? reader_u64(&header)
-                   : second == LENGTH_IN_16_BITS ? reader_u16(&header)
-                                                 : second;
-    if (header.failed)
-        return 0;
-    if ((first & RESERVED) || (second & MASKED) || (opcode & ~IS_CONTROL) > 2)
-        return -EBADMSG;
+    int first = websocket_read_header(&header, &socket->left);
+    if (first < 0)
+        return first == -EAGAIN ? 0 : first;
     socket->in_payload = true;
-    if (opcode & IS_CONTROL)
-        return (first & FINAL) && socket->left <= SHORT_MAX ? 0 : -EBADMSG;
+    if (first & WEBSOCKET_IS_CONTROL)
+        return 0;
+    uint8_t opcode = first & WEBSOCKET_OPCODE;
     if (socket->in_message != (opcode == 0))
         return -EBADMSG;
-    socket->in_message = !(first & FINAL);
+    socket->in_message = !(first & WEBSOCKET_FINAL);
     if (opcode != 0)
         socket->opcode = opcode;
     return 0;
@@ -69,7 +82,7 @@ static int pass_control(struct websocket *socket, const struct scrubber *scrubbe
     AUTO_BUF struct buf clean = { 0 };
     TRY(scrub_whole(scrubber, socket->control.data, socket->control.len, &clean));
     buf_reset(&socket->control);
-    return put_frame(out, socket->header[0], clean.data, MIN(clean.len, SHORT_MAX));
+    return websocket_put_frame(out, socket->header[0], NULL, clean.data, MIN(clean.len, SHORT_MAX));
 }
 
 static int pass_data(struct websocket *socket, struct scrubber *scrubber, const char *bytes,
@@ -79,7 +92,8 @@ static int pass_data(struct websocket *socket, struct scrubber *scrubber, const 
     TRY(scrub(scrubber, bytes, len, is_last ? HOLD_NOTHING : HOLD_LINE, &socket->data));
     if (socket->left > 0 && socket->data.len < WEBSOCKET_FRAME_KEPT)
         return 0;
-    put_frame(out, (is_last ? FINAL : 0) | socket->opcode, socket->data.data, socket->data.len);
+    websocket_put_frame(out, (is_last ? WEBSOCKET_FINAL : 0) | socket->opcode, NULL,
+                        socket->data.data, socket->data.len);
     socket->opcode = 0;
     buf_reset(&socket->data);
     return out->failed;
@@ -91,15 +105,16 @@ int websocket_scrub(struct websocket *socket, struct scrubber *scrubber, const c
     for (struct reader input = reader_of(bytes, len); input.left > 0;) {
         if (!socket->in_payload) {
             socket->header[socket->header_len++] = reader_u8(&input);
-            TRY(read_header(socket));
+            TRY(start_frame(socket));
             if (!socket->in_payload)
                 continue;
         }
         size_t taken = MIN(input.left, socket->left);
         const char *payload = reader_bytes(&input, taken);
         socket->left -= taken;
-        TRY(socket->header[0] & IS_CONTROL ? pass_control(socket, scrubber, payload, taken, out)
-                                           : pass_data(socket, scrubber, payload, taken, out));
+        TRY(socket->header[0] & WEBSOCKET_IS_CONTROL
+                ? pass_control(socket, scrubber, payload, taken, out)
+                : pass_data(socket, scrubber, payload, taken, out));
         if (socket->left == 0) {
             socket->in_payload = false;
             socket->header_len = 0;

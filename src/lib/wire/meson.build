@@ -1,4 +1,5 @@
 sources = files(
+  'certificate.c',
   'dial.c',
   'fd_stream.c',
   'http_stream.c',

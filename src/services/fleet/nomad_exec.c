@@ -1,6 +1,7 @@
 /* Nomad's `alloc exec`: a WebSocket whose JSON messages carry a program's streams in Base64.
- * Debian 12's libcurl has no WebSockets, so it only connects, and the frames are made here. */
+ * Debian 12's libcurl has no WebSockets, so it only connects, and Cordon does the rest. */
 #include "lib/base/text.h"
+#include "lib/http/websocket.h"
 #include "services/fleet/nomad_api.h"
 #include "services/fleet/nomad_frames.h"
 
@@ -76,14 +77,7 @@ static int send_piece(struct exec *exec, const uint8_t *bytes, size_t len, struc
         return fail_memory(err);
     uint8_t mask[4];
     randombytes_buf(mask, sizeof mask);
-    for (size_t i = 0; i < text.len; i++)
-        text.data[i] = (char)(text.data[i] ^ mask[i % sizeof mask]);
-    buf_put_u8(&frame, FRAME_FINAL | FRAME_TEXT);
-    buf_put_u8(&frame, FRAME_MASKED | MIN(text.len, LENGTH_16));
-    if (text.len >= LENGTH_16)
-        buf_put_u16(&frame, (uint16_t)text.len);
-    buf_add(&frame, mask, sizeof mask);
-    buf_add(&frame, text.data, text.len);
+    websocket_put_frame(&frame, WEBSOCKET_FINAL | WEBSOCKET_TEXT, mask, text.data, text.len);
     return send_all(exec, &frame, err);
 }
 

@@ -1,7 +1,7 @@
 #include "services/fleet/nomad_frames.h"
 
 #include "lib/base/json.h"
-#include "lib/base/reader.h"
+#include "lib/http/websocket.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -17,19 +17,21 @@ void frames_free(struct frames *frames)
 static int take_frame(struct frames *frames)
 {
     struct reader frame = reader_of(frames->arrived.data, frames->arrived.len);
-    uint8_t first = reader_u8(&frame), opcode = first & FRAME_OPCODE;
-    uint64_t len = reader_u8(&frame);
-    len = len == LENGTH_16 ? reader_u16(&frame) : len == LENGTH_64 ? reader_u64(&frame) : len;
+    uint64_t len;
+    int first = websocket_read_header(&frame, &len);
+    if (first < 0)
+        return first == -EAGAIN ? first : -EPIPE;
     const char *payload = reader_bytes(&frame, len);
     if (frame.failed)
         return -EAGAIN;
-    if (opcode == FRAME_CLOSE && len > sizeof(uint16_t))
+    bool is_data = !(first & WEBSOCKET_IS_CONTROL),
+         is_close = (first & WEBSOCKET_OPCODE) == WEBSOCKET_CLOSE;
+    if (is_close && len > sizeof(uint16_t))
         buf_add(&frames->complaints, payload + sizeof(uint16_t), len - sizeof(uint16_t));
-    if (opcode == FRAME_CLOSE ||
-        (opcode < FRAME_CLOSE && buf_add(&frames->message, payload, len) < 0))
+    if (is_close || (is_data && buf_add(&frames->message, payload, len) < 0))
         return -EPIPE;
     buf_consume(&frames->arrived, frames->arrived.len - frame.left);
-    return opcode < FRAME_CLOSE && (first & FRAME_FINAL);
+    return is_data && (first & WEBSOCKET_FINAL);
 }
 
 static int decode_stream(const json_t *message, const char *stream, struct buf *out)

@@ -5,16 +5,6 @@
 
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
 
-enum {
-    FRAME_FINAL = 0x80,
-    FRAME_OPCODE = 0x0f,
-    FRAME_TEXT = 1,
-    FRAME_CLOSE = 8,
-    FRAME_MASKED = 0x80,
-    LENGTH_16 = 126,
-    LENGTH_64 = 127,
-};
-
 struct frames {
     struct buf arrived;
     struct buf message;    /* as much of the next one as has come */

@@ -4,54 +4,35 @@
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
+#include "lib/wire/certificate.h"
 #include "services/verify/canary.h"
 
 #include <fcntl.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
 #define HEAD_MAX (16 * KIB)
 #define VISIT_SECONDS 60
-#define DAY_SECONDS 86400L
 #define TLS_HANDSHAKE_RECORD 22
 
-static bool add_extension(X509 *certificate, int kind, const char *value)
-{
-    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, NULL, kind, value);
-    bool added = extension && X509_add_ext(certificate, extension, -1);
-    X509_EXTENSION_free(extension);
-    return added;
-}
-
-/* It signs itself, and is trusted only by the lab's boxes. */
-static bool fill_certificate(X509 *certificate, EVP_PKEY *key)
-{
-    X509_NAME *name = X509_get_subject_name(certificate);
-    return X509_set_version(certificate, X509_VERSION_3) &&
-           ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1) &&
-           X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_SECONDS) &&
-           X509_gmtime_adj(X509_getm_notAfter(certificate), DAY_SECONDS) &&
-           X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, (const uint8_t *)SITE_DOMAIN, -1,
-                                      -1, 0) &&
-           X509_set_issuer_name(certificate, name) && X509_set_pubkey(certificate, key) &&
-           add_extension(certificate, NID_basic_constraints, "critical,CA:TRUE") &&
-           add_extension(certificate, NID_subject_alt_name,
-                         "DNS:*." SITE_DOMAIN ",DNS:" SITE_LOOKALIKE) &&
-           X509_sign(certificate, key, EVP_sha256());
-}
-
+/* The certificate is self-signed, and only the lab's boxes trust it. */
 static SSL_CTX *make_identity(const char *certificate_path)
 {
+    static const struct certificate_extension extensions[] = {
+        { NID_basic_constraints, "critical,CA:TRUE" },
+        { NID_subject_alt_name, "DNS:*." SITE_DOMAIN ",DNS:" SITE_LOOKALIKE },
+        { 0 },
+    };
     EVP_PKEY *key = EVP_EC_gen("P-256");
-    X509 *certificate = X509_new();
+    X509 *certificate = key ? certificate_issue(key, SITE_DOMAIN, extensions, NULL, NULL) : NULL;
     BIO *file = BIO_new_file(certificate_path, "we");
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
-    if (!key || !certificate || !file || !context || !fill_certificate(certificate, key) ||
-        !PEM_write_bio_X509(file, certificate) || !SSL_CTX_use_certificate(context, certificate) ||
+    if (!certificate || !file || !context || !PEM_write_bio_X509(file, certificate) ||
+        BIO_flush(file) != 1 ||
+        !SSL_CTX_use_certificate_file(context, certificate_path, SSL_FILETYPE_PEM) ||
         !SSL_CTX_use_PrivateKey(context, key))
         SSL_CTX_free(take_ptr(&context));
     BIO_free(file);
