@@ -1,7 +1,6 @@
 sources = files(
-  'tree.c',
   'tree_read.c',
-  'tree_write.c',
+  'pack.c',
   'writer.c',
 )
 mirror_parts = declare_dependency(

@@ -2,7 +2,6 @@ sources = files(
   'batch.c',
   'batch_tasks.c',
   'channel.c',
-  'desk.c',
   'follow.c',
   'node.c',
   'node_record.c',
@@ -13,10 +12,12 @@ sources = files(
   'nomad_exec.c',
   'nomad_frames.c',
   'nomad_jobs.c',
+  'remote_requests.c',
   'result.c',
   'seed.c',
   'submit.c',
   'tasks.c',
+  'tree.c',
 )
 fleet_parts = declare_dependency(
   link_with: static_library('fleet', sources, dependencies: headers),
