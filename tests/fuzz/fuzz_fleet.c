@@ -2,6 +2,7 @@
 #include "scratch.h"
 
 #include "confined/mirror/tree.h"
+#include "confined/mirror/writer.h"
 #include "host/audit/audit_chain.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
@@ -104,12 +105,11 @@ static int open_root(uint64_t number)
 static int unpack(int file)
 {
     int scratch = scratch_state()->fd;
-    struct error err = { 0 };
     TRY(tree_remove(scratch, "outside"));
     AUTO_CLOSE int root = make_folders_beneath(scratch, ROOT, 0700);
     TRY(root);
     REQUIRE(lseek(file, 0, SEEK_SET) == 0);
-    int code = explained(tree_read(file, open_root, &err), &err);
+    int code = writer_apply_round(file, open_root);
     AUTO_CLOSE int outside = open_beneath(scratch, "outside", O_RDONLY | O_DIRECTORY);
     AUTO_STRLIST struct strlist names = { 0 };
     EXPECT(folder_list(outside, &names) == 0);
@@ -128,7 +128,7 @@ static int tree(const char *bytes, size_t len, struct buf *result)
     struct error err = { 0 };
     AUTO_CLOSE int root = open_root(0);
     /* An ordinary user cannot read a file whose mode forbids it. */
-    TRY(explained(tree_write(root, -1, packed, &err), &err));
+    TRY(explained(pack_folder(root, -1, packed, &err), &err));
     EXPECT(unpack(packed) == 0);
     return buf_put_u64(result, (uint64_t)lseek(packed, 0, SEEK_END));
 }

@@ -1,46 +1,74 @@
-/* cordon-mirror: writes what a guest says it changed into the box's own folders. The vm tier starts
- * it in a box of the process tier, where those folders are all that it can write. It answers each
- * round that was asked for with one byte. */
+/* cordon-mirror: turns folders into the records of lib/link/mirror.h and back. It holds no key.
+ *   (no argument)  applies a guest's changes to the box's folders. The vm tier starts it in a box
+ *                  of the process tier, where those folders are all that it can write.
+ *   pack UID       writes a fleet's tree to a file
+ *   unpack UID     applies such a file to a folder
+ * The last two confine themselves, and write the reason for a failure to standard output. */
+#include "confined/mirror/tree.h"
 #include "confined/mirror/writer.h"
-#include "lib/base/error.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/confine/self.h"
 #include "lib/link/control.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <sys/random.h>
 
-static int open_root(uint64_t number)
+static int open_box_root(uint64_t number)
 {
     char path[32];
     snprintf(path, sizeof path, MIRROR_ROOT_PATH, (uintmax_t)number);
     return open_exactly(path, O_RDONLY | O_DIRECTORY);
 }
 
-static int take_record(struct writer *writer)
+/* Answers each round that the monitor asked for with one byte. */
+static int follow_guest(void)
 {
-    static uint8_t bytes[MIRROR_RECORD_MAX];
-    TRY(fd_read_exactly(CONTROL_LINK_FD, bytes, sizeof(uint32_t)));
-    struct reader header = reader_of(bytes, sizeof(uint32_t));
-    uint32_t len = reader_u32(&header);
-    TRY(len > sizeof bytes ? -EBADMSG : fd_read_exactly(CONTROL_LINK_FD, bytes, len));
-    struct mirror_record record;
-    TRY(mirror_record_parse(bytes, len, &record));
-    TRY(writer_apply(writer, &record));
-    return record.kind == MIRROR_DONE ? fd_write_all(CONTROL_LINK_FD, "", 1) : 0;
-}
-
-int main(void)
-{
-    struct writer writer = { open_root, .content = -1 };
-    uint64_t unique = 0;
-    int result = getrandom(&unique, sizeof unique, 0) < 0 ? last_errno() : 0;
-    snprintf(writer.arriving, sizeof writer.arriving, ".cordon-arriving-%jx", (uintmax_t)unique);
+    int result = 0;
     while (result == 0)
-        result = take_record(&writer);
-    writer_close(&writer);
+        result = writer_apply_round(CONTROL_LINK_FD, open_box_root)
+                     ?: fd_write_all(CONTROL_LINK_FD, "", 1);
     if (result != -EPIPE && result != -ECONNRESET)
         fprintf(stderr, "cannot write a change: %s\n", strerror(-result));
     return EXIT_FAILURE;
+}
+
+static int pack(uid_t uid, struct error *err)
+{
+    bool compares = fcntl(TREE_FD_BEFORE, F_GETFD) >= 0;
+    const struct grant grants[] = { { NULL, GRANT_READ, TREE_FD_ROOT },
+                                    { NULL, GRANT_READ, TREE_FD_BEFORE } };
+    TRY(confine_file_reader(uid, uid, grants, 1 + compares, err));
+    return pack_folder(TREE_FD_ROOT, compares ? TREE_FD_BEFORE : -1, TREE_FD_FILE, err);
+}
+
+static int open_tree_root(uint64_t number)
+{
+    return number == 0 ? open_beneath(TREE_FD_ROOT, ".", O_RDONLY | O_DIRECTORY) : -EBADMSG;
+}
+
+static int unpack(uid_t uid, struct error *err)
+{
+    const struct grant root = { NULL, GRANT_READ | GRANT_WRITE, TREE_FD_ROOT };
+    TRY(confine_self(&(struct confinement){ uid, false, &root, 1, &filter_unpack }, err));
+    int result = writer_apply_round(TREE_FD_FILE, open_tree_root);
+    return result < 0 ? fail(err, result, result == -EPIPE ? "it is cut short" : "%m") : 0;
+}
+
+/* Pack and unpack end with _exit, because exit's handlers may need calls that the filter forbids.
+ */
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return follow_guest();
+    struct error err = { .text = "this step is run by `cordon fleet`, and not by hand" };
+    bool packs = text_equal(argv[1], "pack");
+    uint64_t uid;
+    if ((packs || text_equal(argv[1], "unpack")) && argv[2] &&
+        parse_number(argv[2], UINT32_MAX, &uid) == 0 &&
+        (packs ? pack : unpack)((uid_t)uid, &err) == 0)
+        _exit(0);
+    fd_write_all(STDOUT_FILENO, err.text, strlen(err.text));
+    _exit(1);
 }

@@ -1,22 +1,18 @@
-/* The walk behind tree_pack. It compares contents, as a box can forge times. */
 #include "confined/mirror/tree.h"
+
 #include "lib/base/fd.h"
+#include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/link/mirror.h"
+#include "lib/wire/mirror_output.h"
 
 #include <limits.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-
-#define SECOND_NS 1000000000
 
 struct packer {
-    int out;
-    struct buf waiting;
-    uint64_t written;
-    char name[NAME_MAX + 1]; /* the last that was met */
+    struct mirror_output out;
+    char name[NAME_MAX + 1]; /* of the latest entry, for error messages */
 };
 
 /* One folder, now and before. */
@@ -26,18 +22,7 @@ struct pair {
     size_t depth;
 };
 
-static int put(struct packer *packer, struct mirror_record record)
-{
-    TRY(mirror_record_put(&packer->waiting, &record));
-    if (packer->waiting.len < MIB && record.kind != MIRROR_DONE)
-        return 0;
-    if ((packer->written += packer->waiting.len) > TREE_SIZE_MAX)
-        return -EFBIG;
-    TRY(fd_write_all(packer->out, packer->waiting.data, packer->waiting.len));
-    packer->waiting.len = 0;
-    return 0;
-}
-
+/* Compares contents, because a box can forge times. */
 static bool is_unchanged(int file, const struct stat *status, int before, const char *name)
 {
     static char ours[MIRROR_DATA_MAX], theirs[MIRROR_DATA_MAX];
@@ -55,33 +40,15 @@ static bool is_unchanged(int file, const struct stat *status, int before, const 
     return true;
 }
 
-static int put_content(struct packer *packer, int file)
-{
-    static char piece[MIRROR_DATA_MAX];
-    for (off_t at = 0; (at = lseek(file, at, SEEK_DATA)) >= 0;) {
-        ssize_t got = read(file, piece, sizeof piece);
-        if (got <= 0)
-            return got < 0 ? last_errno() : 0;
-        TRY(put(packer, (struct mirror_record){ MIRROR_DATA, .number = (uint64_t)at, .data = piece,
-                                                .len = (size_t)got }));
-        at += got;
-    }
-    return errno == ENXIO ? 0 : last_errno();
-}
-
 static int put_file(struct packer *packer, const struct pair *folder, const char *name)
 {
     AUTO_CLOSE int file = open_beneath(folder->now, name, O_RDONLY | O_NONBLOCK);
     struct stat status;
     TRY(file);
     TRY(fstat(file, &status) < 0 ? last_errno() : 0);
-    if (is_unchanged(file, &status, folder->before, name))
-        return 0;
-    uint64_t seconds = (uint64_t)MIN(MAX(status.st_mtim.tv_sec, 0), (time_t)UINT32_MAX);
-    TRY(put(packer, (struct mirror_record){ MIRROR_FILE, .number = (uint64_t)status.st_size }));
-    TRY(put_content(packer, file));
-    return put(packer, (struct mirror_record){ MIRROR_KEEP, name, (uint16_t)status.st_mode,
-                                               seconds * SECOND_NS + status.st_mtim.tv_nsec });
+    return is_unchanged(file, &status, folder->before, name)
+               ? 0
+               : mirror_put_file(&packer->out, name, file, &status);
 }
 
 static int put_link(struct packer *packer, const struct pair *folder, const char *name)
@@ -90,13 +57,13 @@ static int put_link(struct packer *packer, const struct pair *folder, const char
     ssize_t len = readlinkat(folder->now, name, target, PATH_MAX);
     TRY(len < 0 ? last_errno() : 0);
     target[len] = '\0';
-    return put(packer,
-               (struct mirror_record){ MIRROR_LINK, name, .data = target, .len = (size_t)len + 1 });
+    return mirror_put(&packer->out, (struct mirror_record){ MIRROR_LINK, name, .data = target,
+                                                            .len = (size_t)len + 1 });
 }
 
 static int put_entries(struct packer *packer, const struct pair *folder);
 
-/* What lies deeper than the records allow is left out; a diff reports a lesser depth already. */
+/* A folder deeper than the records allow is left out. A diff has a lower limit, and reports it. */
 static int put_folder(struct packer *packer, const struct pair *parent, const char *name)
 {
     if (parent->depth == MIRROR_DEPTH_MAX)
@@ -107,13 +74,13 @@ static int put_folder(struct packer *packer, const struct pair *parent, const ch
     struct stat status;
     TRY(now);
     TRY(fstat(now, &status) < 0 ? last_errno() : 0);
-    TRY(put(packer,
-            (struct mirror_record){ MIRROR_ENTER, name, (uint16_t)(status.st_mode | S_IRWXU) }));
+    TRY(mirror_put(&packer->out, (struct mirror_record){ MIRROR_ENTER, name,
+                                                         (uint16_t)(status.st_mode | S_IRWXU) }));
     TRY(put_entries(packer, &(struct pair){ now, before, parent->depth + 1 }));
-    return put(packer, (struct mirror_record){ MIRROR_LEAVE });
+    return mirror_put(&packer->out, (struct mirror_record){ MIRROR_LEAVE });
 }
 
-/* FIFOs, sockets and devices never travel, so what one has replaced is simply gone. */
+/* FIFOs, sockets and devices are never packed, so an entry that became one counts as removed. */
 static int put_removals(struct packer *packer, const struct pair *folder)
 {
     AUTO_LISTING struct listing listing = { 0 };
@@ -123,7 +90,7 @@ static int put_removals(struct packer *packer, const struct pair *folder)
         if (fstatat(folder->now, entry.name, &now, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
             return last_errno();
         if (IFTODT(now.st_mode) != entry.type)
-            TRY(put(packer, (struct mirror_record){ MIRROR_REMOVE, entry.name }));
+            TRY(mirror_put(&packer->out, (struct mirror_record){ MIRROR_REMOVE, entry.name }));
     }
     return 0;
 }
@@ -151,16 +118,17 @@ static int put_tree(struct packer *packer, int root, int before)
     AUTO_CLOSE int old = before < 0 ? -1 : open_beneath(before, ".", O_RDONLY | O_DIRECTORY);
     TRY(now);
     TRY(before < 0 ? 0 : old);
-    TRY(put(packer, (struct mirror_record){ MIRROR_ROOT }));
+    TRY(mirror_put(&packer->out, (struct mirror_record){ MIRROR_ROOT }));
     TRY(put_entries(packer, &(struct pair){ now, old }));
-    return put(packer, (struct mirror_record){ MIRROR_DONE });
+    TRY(mirror_put(&packer->out, (struct mirror_record){ MIRROR_DONE }));
+    return mirror_flush(&packer->out);
 }
 
-int tree_write(int root, int before, int out, struct error *err)
+int pack_folder(int root, int before, int out, struct error *err)
 {
-    struct packer packer = { out, .name = "." };
+    struct packer packer = { { out, TREE_SIZE_MAX }, "." };
     int result = put_tree(&packer, root, before);
-    buf_free(&packer.waiting);
+    buf_free(&packer.out.queued);
     if (result == -EFBIG)
         return fail(err, result, "it holds more than %s", format_size(TREE_SIZE_MAX).text);
     return result < 0 ? fail(err, result, "%s: %m", packer.name) : 0;

@@ -5,9 +5,8 @@
 #include "lib/base/file.h"
 
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
-
-#define SECOND_NS 1000000000
 
 static int current(const struct writer *writer)
 {
@@ -63,7 +62,7 @@ static int on_leave(struct writer *writer, const struct mirror_record *record)
     return 0;
 }
 
-/* With no name where the file system allows it, so that a kill leaves nothing behind. */
+/* The file has no name yet if the file system allows that, so that a kill leaves nothing behind. */
 static int on_file(struct writer *writer, const struct mirror_record *record)
 {
     writer->content = openat(current(writer), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
@@ -94,8 +93,8 @@ static int put_in_place(const struct writer *writer, const char *name)
 
 static int on_keep(struct writer *writer, const struct mirror_record *record)
 {
-    const struct timespec time = { (time_t)(record->number / SECOND_NS),
-                                   (long)(record->number % SECOND_NS) };
+    const struct timespec time = { (time_t)(record->number / NANOSECONDS_PER_SECOND),
+                                   (long)(record->number % NANOSECONDS_PER_SECOND) };
     if (!writer->content_is_named) {
         if (linkat(AT_FDCWD, fd_path(writer->content).text, current(writer), writer->arriving,
                    AT_SYMLINK_FOLLOW) < 0)
@@ -146,4 +145,25 @@ int writer_apply(struct writer *writer, const struct mirror_record *record)
         (writer->content >= 0) != steps[record->kind].within_file)
         return -EBADMSG;
     return steps[record->kind].apply(writer, record);
+}
+
+static int read_record(int in, struct mirror_record *record)
+{
+    static uint8_t bytes[MIRROR_RECORD_MAX];
+    TRY(fd_read_exactly(in, bytes, sizeof(uint32_t)));
+    struct reader header = reader_of(bytes, sizeof(uint32_t));
+    uint32_t len = reader_u32(&header);
+    TRY(len > sizeof bytes ? -EBADMSG : fd_read_exactly(in, bytes, len));
+    return mirror_record_parse(bytes, len, record);
+}
+
+int writer_apply_round(int in, int (*open_root)(uint64_t number))
+{
+    AUTO(writer_close) struct writer writer = { open_root, .content = -1 };
+    uint64_t unique;
+    TRY(getrandom(&unique, sizeof unique, 0) < 0 ? last_errno() : 0);
+    snprintf(writer.arriving, sizeof writer.arriving, ".cordon-arriving-%jx", (uintmax_t)unique);
+    for (struct mirror_record record = { 0 }; record.kind != MIRROR_DONE;)
+        TRY(read_record(in, &record) ?: writer_apply(&writer, &record));
+    return 0;
 }

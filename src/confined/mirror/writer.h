@@ -1,5 +1,5 @@
-/* Carries out a guest's records on the box's own folders. No link is followed, and a file is
- * replaced only once all of it has arrived. */
+/* Applies the records of lib/link/mirror.h, which are hostile, to folders. No link is followed, and
+ * a file is replaced only once all of its new content has arrived. */
 #pragma once
 
 #include "lib/link/mirror.h"
@@ -10,10 +10,12 @@ struct writer {
     size_t depth;
     int content; /* of the file that is arriving, or -1 */
     bool content_is_named;
-    char arriving[40]; /* the name that it has before its own, which no file of the box's has */
+    char arriving[40]; /* its temporary name; random, so that no other file has it */
 };
 
 /* Gives a negative errno; -EBADMSG for a record that is out of place. */
 int writer_apply(struct writer *writer, const struct mirror_record *record);
-/* Drops what has not arrived whole. */
+/* Drops a file that has only partly arrived. */
 void writer_close(struct writer *writer);
+/* Reads and applies records up to the next MIRROR_DONE. -EPIPE if IN ends before that. */
+int writer_apply_round(int in, int (*open_root)(uint64_t number));

@@ -1,6 +1,8 @@
-/* How a box that shares no folder with the host sends its changes back, on the stream
- * CONTROL_MIRROR. The guest sends rounds of records, unasked from time to time, and at once for
- * each byte that the monitor sends. */
+/* The records that describe changes to a folder. They have two uses:
+ * - A guest that shares no folder with the host sends its changes on the stream CONTROL_MIRROR. It
+ *   sends a round of records from time to time, and at once for each byte that the monitor sends.
+ * - A fleet's packed tree is a file that holds one round.
+ * lib/wire/mirror_output.h writes the records, and confined/mirror/writer.h applies them. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -11,21 +13,30 @@
 #define MIRROR_RECORD_MAX (MIRROR_DATA_MAX + KIB)
 /* Where cordon-mirror finds each writable folder, numbered in the order of the guest's plan. */
 #define MIRROR_ROOT_PATH "/box/%ju"
+#define TREE_SIZE_MAX ((uint64_t)16 * 1024 * MIB)
+#define NANOSECONDS_PER_SECOND 1000000000LL
+
+/* The descriptors that `cordon-mirror pack` and `cordon-mirror unpack` are given. */
+enum {
+    TREE_FD_FILE = 3,
+    TREE_FD_ROOT,
+    TREE_FD_BEFORE, /* optional, and only for pack */
+};
 
 enum mirror_kind {
     MIRROR_ROOT,   /* what follows is in the writable folder with this number */
-    MIRROR_ENTER,  /* name, mode: a folder, in which what follows lies */
+    MIRROR_ENTER,  /* name, mode: enters a folder, which is made if need be */
     MIRROR_LEAVE,  /* back to its parent */
-    MIRROR_FILE,   /* number is the size of a new content, which is all holes so far */
+    MIRROR_FILE,   /* starts a file; number is its size, and it is all holes so far */
     MIRROR_DATA,   /* data, at the offset in number */
-    MIRROR_KEEP,   /* name, mode: the content is whole; number is its time in nanoseconds */
+    MIRROR_KEEP,   /* name, mode: ends the file; number is its mtime in nanoseconds */
     MIRROR_LINK,   /* name, and the target in data, with its NUL */
     MIRROR_REMOVE, /* name */
     MIRROR_DONE,   /* the end of a round that was asked for */
     MIRROR_KINDS,
 };
 
-/* On the stream, each is a blob of these fields. */
+/* On the stream, each record is a blob of these fields. */
 struct mirror_record {
     enum mirror_kind kind;
     const char *name;
@@ -36,6 +47,6 @@ struct mirror_record {
 };
 
 int mirror_record_put(struct buf *out, const struct mirror_record *record);
-/* Reads a blob's content. A name that passes is one plain step of a path, and a mode that passes
- * has only permission bits. */
+/* Parses the content of one blob. It refuses a name that is not a single plain component of a
+ * path, and a mode with more than the permission bits. */
 int mirror_record_parse(const void *bytes, size_t len, struct mirror_record *record);

@@ -6,6 +6,7 @@ sources = files(
   'large_message.c',
   'link.c',
   'link_stream.c',
+  'mirror_output.c',
   'relay.c',
   'sockets.c',
   'stream.c',

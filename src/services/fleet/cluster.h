@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "services/fleet/channel.h"
 
+#define FLEET_PROGRAM "cordon-fleet"
 #define NODE_ID_MAX 40
 #define KEEPER SIZE_MAX
 /* In the environment of whatever runs for a batch: its submitter's public key. */

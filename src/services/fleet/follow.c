@@ -1,6 +1,5 @@
 #include "services/fleet/follow.h"
 
-#include "confined/mirror/tree.h"
 #include "host/control/control.h"
 #include "host/control/requests.h"
 #include "lib/base/say.h"

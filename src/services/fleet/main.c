@@ -1,5 +1,4 @@
 /* cordon-fleet: `cordon fleet` on the submitter, and the steps that it has nodes run. */
-#include "confined/mirror/tree.h"
 #include "lib/base/fd.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -210,8 +209,6 @@ int main(int argc, char **argv)
         { "task", verb_node_task, "on a node: run one task" },
         { "serve", verb_node_serve, "on a node: answer the submitter" },
         { "keep", verb_keep, "on a node: wait, so that it can be reached" },
-        { "pack", verb_pack, "confined: describe a tree" },
-        { "unpack", verb_unpack, "confined: write a tree out" },
         { 0 },
     };
     if (argc < 1 || fd_fill_standard() < 0 || sodium_init() < 0)

@@ -21,6 +21,6 @@ sources = files(
 )
 fleet_parts = declare_dependency(
   link_with: static_library('fleet', sources, dependencies: headers),
-  dependencies: [host, mirror_parts, libcurl],
+  dependencies: [host, libcurl],
 )
 programs += {'cordon-fleet': {'sources': files('main.c'), 'dependencies': fleet_parts}}

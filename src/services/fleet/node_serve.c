@@ -1,5 +1,4 @@
 /* A node's end of the channel, on standard input and output. It answers the submitter alone. */
-#include "confined/mirror/tree.h"
 #include "host/control/requests.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"

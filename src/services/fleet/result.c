@@ -1,6 +1,5 @@
 /* A node's result becomes a stopped box. Its tree is then as hostile as any box's, and is read by
  * the same rules; its records are kept as the node's word. */
-#include "confined/mirror/tree.h"
 #include "host/audit/audit.h"
 #include "host/config/policy_sources.h"
 #include "host/snapshot/workspace.h"

@@ -1,6 +1,5 @@
 #include "services/fleet/seed.h"
 
-#include "confined/mirror/tree.h"
 #include "host/launch/hidden_notice.h"
 #include "host/snapshot/objects.h"
 #include "host/snapshot/snapshot.h"

@@ -4,6 +4,7 @@
 
 #include "host/state/box.h"
 #include "lib/policy/policy.h"
+#include "services/fleet/tree.h"
 
 #define SEED_FOLDER "seed"
 #define PLAN_FILE "plan.json"

@@ -1,6 +1,5 @@
 #include "services/fleet/submit.h"
 
-#include "confined/mirror/tree.h"
 #include "host/snapshot/workspace.h"
 #include "host/tiers/tier.h"
 #include "lib/base/say.h"
