@@ -3,8 +3,8 @@
 #include "box/files.h"
 #include "box/verbs.h"
 #include "lib/base/fd.h"
+#include "lib/base/file.h"
 #include "lib/base/folder.h"
-#include "lib/base/json.h"
 #include "lib/base/options.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -12,6 +12,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define DEPTH_MAX 200
@@ -21,18 +22,26 @@ static int failure_at(const char *path, int code, struct error *err)
     return fail(err, code, "%s: %m", path);
 }
 
+int files_print(const struct file_record *record, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    int result =
+        file_record_put(&bytes, record) ?: fd_write_all(STDOUT_FILENO, bytes.data, bytes.len);
+    return result < 0 ? fail(err, result, "cannot write to standard output: %m") : 0;
+}
+
 static int print_entry(const char *path, struct error *err)
 {
     struct stat status;
     if (lstat(path, &status) < 0)
         return failure_at(path, -errno, err);
     char target[PATH_MAX] = "";
-    bool is_link = S_ISLNK(status.st_mode) && readlink(path, target, sizeof target - 1) > 0;
-    AUTO_JSON *entry =
-        json_pack("{s:o, s:i, s:I, s:I, s:o}", "path", json_lossy(path), "mode",
-                  (int)status.st_mode, "size", (json_int_t)status.st_size, "modified",
-                  (json_int_t)status.st_mtime, "target", json_lossy(is_link ? target : NULL));
-    return json_print(entry, err);
+    if (S_ISLNK(status.st_mode) && readlink(path, target, sizeof target - 1) < 0)
+        target[0] = '\0';
+    return files_print(&(struct file_record){ FILE_RECORD_ENTRY, path, target,
+                                              (uint16_t)status.st_mode, status.st_size,
+                                              status.st_mtime },
+                       err);
 }
 
 static int make_parents(const char *path, struct error *err)
@@ -70,13 +79,14 @@ static int list_folder(const char *path, uint64_t depth, struct error *err)
     return 0;
 }
 
-static int copy_bytes(int from, int to, const char *path, struct error *err)
+int files_copy(int from, int to, uint64_t most)
 {
     static char chunk[64 * KIB];
-    for (ssize_t len; (len = read(from, chunk, sizeof chunk)) != 0;) {
-        int result = len < 0 ? last_errno() : fd_write_all(to, chunk, (size_t)len);
-        if (result < 0)
-            return failure_at(path, result, err);
+    for (ssize_t got; most > 0; most -= (uint64_t)got) {
+        got = TEMP_FAILURE_RETRY(read(from, chunk, MIN(sizeof chunk, most)));
+        if (got <= 0)
+            return got < 0 ? last_errno() : 0;
+        TRY(fd_write_all(to, chunk, (size_t)got));
     }
     return 0;
 }
@@ -109,7 +119,9 @@ static int files_list(const char *path, const char *depth, struct error *err)
 static int files_read(const char *path, const char *unused, struct error *err)
 {
     AUTO_CLOSE int fd = open_file(path, O_RDONLY, err);
-    return fd < 0 ? fd : copy_bytes(fd, STDOUT_FILENO, path, err);
+    TRY(fd);
+    int result = files_copy(fd, STDOUT_FILENO, UINT64_MAX);
+    return result < 0 ? failure_at(path, result, err) : 0;
 }
 
 static int files_write(const char *path, const char *unused, struct error *err)
@@ -117,8 +129,8 @@ static int files_write(const char *path, const char *unused, struct error *err)
     TRY(make_parents(path, err));
     AUTO_CLOSE int fd = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, err);
     TRY(fd);
-    TRY(copy_bytes(STDIN_FILENO, fd, path, err));
-    return print_entry(path, err);
+    int result = files_copy(STDIN_FILENO, fd, UINT64_MAX);
+    return result < 0 ? failure_at(path, result, err) : print_entry(path, err);
 }
 
 static int files_mkdir(const char *path, const char *unused, struct error *err)

@@ -1,7 +1,7 @@
+/* `cordon files watch`: reports the changes in a folder, using inotify. */
 #include "box/files.h"
-
+#include "lib/base/file.h"
 #include "lib/base/folder.h"
-#include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -9,12 +9,12 @@
 
 #define WATCHED (IN_CREATE | IN_MODIFY | IN_DELETE | IN_MOVE | IN_ATTRIB)
 
-static const struct {
-    uint32_t mask;
-    const char *type;
-} kinds[] = {
-    { IN_CREATE | IN_MOVED_TO, "create" }, { IN_MODIFY, "write" }, { IN_DELETE, "remove" },
-    { IN_MOVED_FROM, "rename" },           { IN_ATTRIB, "chmod" },
+static const uint32_t masks[FILE_RECORD_KINDS] = {
+    [FILE_RECORD_CREATED] = IN_CREATE | IN_MOVED_TO,
+    [FILE_RECORD_WRITTEN] = IN_MODIFY,
+    [FILE_RECORD_REMOVED] = IN_DELETE,
+    [FILE_RECORD_RENAMED] = IN_MOVED_FROM,
+    [FILE_RECORD_CHMOD] = IN_ATTRIB,
 };
 
 struct watcher {
@@ -69,14 +69,9 @@ static int report(struct watcher *watcher, const struct inotify_event *event, st
         return fail_memory(err);
     if (watcher->recursive && event->mask & IN_ISDIR && event->mask & (IN_CREATE | IN_MOVED_TO))
         watch_folder(watcher, path, err);
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        if (!(event->mask & kinds[i].mask))
-            continue;
-        AUTO_JSON *line =
-            json_pack("{s:o, s:s}", "name", json_lossy(path_within(path, watcher->root)), "type",
-                      kinds[i].type);
-        TRY(json_print(line, err));
-    }
+    for (enum file_record_kind kind = 0; kind < FILE_RECORD_KINDS; kind++)
+        if (event->mask & masks[kind])
+            TRY(files_print(&(struct file_record){ kind, path_within(path, watcher->root) }, err));
     return 0;
 }
 
@@ -84,8 +79,7 @@ int files_watch(const char *path, const char *recursive, struct error *err)
 {
     AUTO(watcher_free) struct watcher watcher = { inotify_init1(IN_CLOEXEC), path, !!recursive };
     TRY(watch_folder(&watcher, path, err));
-    AUTO_JSON *ready = json_object();
-    TRY(json_print(ready, err));
+    TRY(files_print(&(struct file_record){ FILE_RECORD_WATCHING }, err));
     static _Alignas(struct inotify_event) char events[16 * KIB];
     for (ssize_t len; (len = read(watcher.fd, events, sizeof events)) > 0;) {
         for (const char *at = events; at < events + len;) {

@@ -1,5 +1,6 @@
 /* `cordon filter`: what git runs in a box in place of the user's filters. It turns a file from the
  * start into its other form. Any other content passes as it is, and is filtered on the host. */
+#include "box/files.h"
 #include "box/verbs.h"
 #include "lib/base/fd.h"
 #include "lib/base/options.h"
@@ -13,19 +14,6 @@
 #include <sys/param.h>
 
 #define CHUNK (64 * KIB)
-
-/* Copies the rest of FROM, or its next MOST bytes. */
-static int pass(int from, int to, uint64_t most)
-{
-    char chunk[CHUNK];
-    for (ssize_t got; most > 0; most -= (uint64_t)got) {
-        got = TEMP_FAILURE_RETRY(read(from, chunk, MIN(sizeof chunk, most)));
-        if (got <= 0)
-            return got < 0 ? last_errno() : 0;
-        TRY(fd_write_all(to, chunk, (size_t)got));
-    }
-    return 0;
-}
 
 /* The input so far: `matched` bytes as in the known file, then `rest`. */
 struct comparison {
@@ -54,9 +42,9 @@ static int compare(struct comparison *self)
 
 static int pass_input(const struct comparison *self, int to)
 {
-    TRY(pass(self->known, to, self->matched));
+    TRY(files_copy(self->known, to, self->matched));
     TRY(fd_write_all(to, self->rest, self->rest_len));
-    return pass(STDIN_FILENO, to, UINT64_MAX);
+    return files_copy(STDIN_FILENO, to, UINT64_MAX);
 }
 
 /* LFS holds no key, so the box's own git-lfs does the rest, if it has one. */
@@ -97,7 +85,7 @@ static int filter(char *step, char *path, bool is_lfs, struct error *err)
     int is_known = work >= 0 && stored >= 0 ? compare(&comparison) : 0;
     TRY(is_known);
     if (is_known)
-        return pass(cleans ? stored : work, STDOUT_FILENO, UINT64_MAX);
+        return files_copy(cleans ? stored : work, STDOUT_FILENO, UINT64_MAX);
     return is_lfs ? pass_through_lfs(&comparison, step, path, err)
                   : pass_input(&comparison, STDOUT_FILENO);
 }

@@ -3,6 +3,7 @@
 #include "box/dns.h"
 #include "lib/base/fd.h"
 #include "lib/link/egress.h"
+#include "lib/link/file_record.h"
 #include "lib/link/request.h"
 #include "lib/wire/large_message.h"
 
@@ -132,6 +133,19 @@ static int box_reply(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
+static int file_record(const char *bytes, size_t len, struct buf *result)
+{
+    struct file_record record;
+    int size = file_record_parse(bytes, len, &record);
+    if (size <= 0)
+        return error_code(size);
+    REQUIRE(record.kind < FILE_RECORD_KINDS && record.size >= 0);
+    REQUIRE(MAX(strlen(record.path), strlen(record.target)) <= FILE_RECORD_PATH_MAX);
+    EXPECT(file_record_put(result, &record) == 0);
+    REQUIRE(same_bytes(result, bytes, (size_t)size));
+    return 0;
+}
+
 static int broker_report(const char *bytes, size_t len, struct buf *result)
 {
     struct report report = { 0 };
@@ -172,6 +186,10 @@ const struct fuzz_target fuzz_targets[] = {
       } },
     { "box-request", box_request, { SEED("\0\0\0\24\1\1" LETTER LETTER LETTER) } },
     { "box-reply", box_reply, { SEED("\0\0\0\23\1" LETTER LETTER LETTER) } },
+    { "file-record",
+      file_record,
+      { SEED("\1\0\0\36\0\0\0\2" LETTER LETTER
+             "\241\377\0\0\0\0\0\0\0\1\377\377\377\377\377\377\377\377") } },
     { "broker-report",
       broker_report,
       {

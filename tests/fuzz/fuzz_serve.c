@@ -1,7 +1,8 @@
-/* What a client of `cordon serve` says, beyond what libmicrohttpd and Jansson read for us. */
+/* What a client or a box says to `cordon serve`, beyond what libmicrohttpd and Jansson read. */
 #include "scratch.h"
 
 #include "services/serve/encoding.h"
+#include "services/serve/files.h"
 #include "services/serve/narrow.h"
 
 #define PIDS 100
@@ -60,11 +61,31 @@ static int fields(const char *bytes, size_t len, struct buf *result)
     return explained(base64_decode(json_text_at(given, "text"), result, &err), &err);
 }
 
+/* The handlers read these fields with no further check. */
+static int file_entries(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_JSON *entries = NULL;
+    struct error err = { 0 };
+    TRY(explained(files_parse(bytes, len, &entries, &err), &err));
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        REQUIRE(json_text_at(entry, "name") && json_text_at(entry, "path"));
+        REQUIRE(json_text_at(entry, "type") && json_int_or(entry, "size", -1) >= 0);
+    }
+    return json_append_to(result, entries);
+}
+
 const struct fuzz_target fuzz_targets[] = {
     { "serve-wishes",
       wishes,
       { SEED("{\"network\":false,\"deny\":[\"b.test:80\",\"[::1]\"],\"limits\":{\"time\":\"30m\","
              "\"memory\":\"2G\",\"pids\":9}}") } },
+    { "serve-files",
+      file_entries,
+      { SEED("\1\0\0\40\0\0\0\0"
+             "\0\0\0\4/\377\n\0"
+             "\0\0\0\2a\0"
+             "\241\377\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\1") } },
     { "serve-fields",
       fields,
       { SEED("{\"text\":\"aGk=\",\"flag\":null,\"count\":1,\"texts\":[\"a\"],\"map\":{\"a\":\"b\"},"

@@ -1,5 +1,6 @@
 sources = files(
   'egress.c',
+  'file_record.c',
   'frame.c',
   'mirror.c',
   'request.c',

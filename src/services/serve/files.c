@@ -3,12 +3,15 @@
 #include "lib/base/options.h"
 #include "lib/base/path.h"
 #include "lib/link/control.h"
+#include "lib/link/file_record.h"
 #include "services/serve/delegate.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 #define PATIENCE_MILLISECONDS 120000
+#define ENTRIES_MAX (16 * MIB)
+#define LONG_ANSWER "the answer is too long; ask for less"
 
 static int files_start(const struct served *served, const char *operation, const char *path,
                        const char *argument, struct command *command, struct error *err)
@@ -58,26 +61,49 @@ int files_open(const struct served *served, const char *operation, const char *p
     AUTO_BUF struct buf rest = { .limit = 1 };
     command_collect(command, &rest, first);
     TRY(files_outcome(command, first, err));
-    return event == COMMAND_ENDED ? 0 : fail(err, -EPROTO, "the box's answer cannot be read");
+    return event == COMMAND_ENDED ? 0 : fail(err, -EPROTO, UNREADABLE_ANSWER);
 }
 
-/* Only checked fields are passed on. */
-static json_t *entry_of(const char *line, size_t len)
+static json_t *entry_of(const struct file_record *record)
 {
-    AUTO_JSON *claimed = json_loadb(line, len, 0, NULL);
-    const char *path;
-    int mode;
-    json_int_t size, modified;
-    if (json_unpack(claimed, "{s:s, s:i, s:I, s:I}", "path", &path, "mode", &mode, "size", &size,
-                    "modified", &modified) < 0)
-        return NULL;
-    const char *type = S_ISREG(mode)   ? "file"
-                       : S_ISDIR(mode) ? "folder"
-                       : S_ISLNK(mode) ? "link"
-                                       : "other";
-    return json_pack("{s:s, s:s, s:s, s:I, s:i, s:I, s:s?}", "name", path_name(path), "path", path,
-                     "type", type, "size", size, "mode", mode & ALLPERMS, "modified", modified,
-                     "target", json_text_at(claimed, "target"));
+    const char *type = S_ISREG(record->mode)   ? "file"
+                       : S_ISDIR(record->mode) ? "folder"
+                       : S_ISLNK(record->mode) ? "link"
+                                               : "other";
+    return json_pack("{s:o, s:o, s:s, s:I, s:i, s:I, s:o}", "name",
+                     json_lossy(path_name(record->path)), "path", json_lossy(record->path), "type",
+                     type, "size", (json_int_t)record->size, "mode", record->mode & ALLPERMS,
+                     "modified", (json_int_t)record->modified, "target",
+                     json_lossy(record->target[0] ? record->target : NULL));
+}
+
+/* What an entry counts towards ENTRIES_MAX: the size of its record as a line of JSON. The record's
+ * own size would not bound the reply, in which one byte of a name can take six. */
+static size_t entry_cost(const json_t *entry, int mode)
+{
+    AUTO_JSON *line =
+        json_pack("{s:O, s:i, s:I, s:I, s:O}", "path", json_object_get(entry, "path"), "mode", mode,
+                  "size", json_int_at(entry, "size"), "modified", json_int_at(entry, "modified"),
+                  "target", json_object_get(entry, "target"));
+    return json_dumpb(line, NULL, 0, JSON_COMPACT | JSON_ENSURE_ASCII) + 1;
+}
+
+int files_parse(const char *bytes, size_t len, json_t **entries, struct error *err)
+{
+    *entries = json_array();
+    for (size_t at = 0, cost = 0; at < len;) {
+        struct file_record record;
+        int size = file_record_parse(bytes + at, len - at, &record);
+        if (size <= 0 || record.kind != FILE_RECORD_ENTRY)
+            return fail(err, -EPROTO, UNREADABLE_ANSWER);
+        at += (size_t)size;
+        json_t *entry = entry_of(&record);
+        if (json_array_append_new(*entries, entry) < 0)
+            return fail_memory(err);
+        if ((cost += entry_cost(entry, record.mode)) > ENTRIES_MAX)
+            return fail(err, -EMSGSIZE, LONG_ANSWER);
+    }
+    return *entries ? 0 : fail_memory(err);
 }
 
 int files_run(const struct served *served, const char *operation, const char *path,
@@ -90,21 +116,15 @@ int files_run(const struct served *served, const char *operation, const char *pa
     command_limit(&command, PATIENCE_MILLISECONDS);
     bool dropped = command_collect(&command, output, &errors);
     TRY(files_outcome(&command, &errors, err));
-    return dropped ? fail(err, -EMSGSIZE, "the answer is too long; ask for less") : 0;
+    return dropped ? fail(err, -EMSGSIZE, LONG_ANSWER) : 0;
 }
 
 int files_call(const struct served *served, const char *operation, const char *path,
                const char *argument, struct buf *input, json_t **entries, struct error *err)
 {
-    AUTO_BUF struct buf output = { 0 };
+    AUTO_BUF struct buf output = { .limit = ENTRIES_MAX };
     TRY(files_run(served, operation, path, argument, input, &output, err));
-    *entries = json_array();
-    for (size_t at = 0, len; at < output.len; at += len + 1) {
-        len = strcspn(output.data + at, "\n");
-        if (json_array_append_new(*entries, entry_of(output.data + at, len)) < 0)
-            return fail(err, -EPROTO, "the box's answer cannot be read");
-    }
-    return *entries ? 0 : fail_memory(err);
+    return files_parse(output.data, output.len, entries, err);
 }
 
 int files_entry(const struct served *served, const char *operation, const char *path,
@@ -113,5 +133,5 @@ int files_entry(const struct served *served, const char *operation, const char *
     AUTO_JSON *entries = NULL;
     TRY(files_call(served, operation, path, argument, input, &entries, err));
     *entry = json_incref(json_array_get(entries, 0));
-    return *entry ? 0 : fail(err, -EPROTO, "the box's answer cannot be read");
+    return *entry ? 0 : fail(err, -EPROTO, UNREADABLE_ANSWER);
 }

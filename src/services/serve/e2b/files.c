@@ -1,6 +1,7 @@
 /* E2B's /files, and its service filesystem.Filesystem. */
 #include "services/serve/files.h"
 #include "lib/base/text.h"
+#include "lib/link/file_record.h"
 #include "services/serve/e2b/connect.h"
 #include "services/serve/encoding.h"
 #include "services/serve/routes.h"
@@ -8,7 +9,7 @@
 #include <sys/stat.h>
 
 #define KEEPALIVE_SECONDS 30
-#define EVENT_LINE_MAX (256 * KIB)
+#define WATCH_BUFFER_MAX (256 * KIB)
 
 static const struct field path_fields[] = {
     { "path", FIELD_TEXT },   { "source", FIELD_TEXT },    { "destination", FIELD_TEXT },
@@ -188,7 +189,7 @@ int e2b_upload(struct exchange *exchange, struct error *err)
 
 struct watch {
     struct command command;
-    struct buf lines;
+    struct buf records;
     unsigned quiet_seconds;
 };
 
@@ -196,46 +197,53 @@ static void watch_free(void *state)
 {
     struct watch *watch = state;
     command_close(&watch->command);
-    buf_free(&watch->lines);
+    buf_free(&watch->records);
     free(watch);
 }
 
-static void put_change(struct buf *out, const char *line, size_t len)
+/* Moves every whole record from RECORDS to OUT, as a frame. */
+static int put_changes(struct buf *records, struct buf *out)
 {
-    static const char *const types[][2] = {
-        { "create", "EVENT_TYPE_CREATE" }, { "write", "EVENT_TYPE_WRITE" },
-        { "remove", "EVENT_TYPE_REMOVE" }, { "rename", "EVENT_TYPE_RENAME" },
-        { "chmod", "EVENT_TYPE_CHMOD" },
+    static const char *const types[FILE_RECORD_KINDS] = {
+        [FILE_RECORD_CREATED] = "EVENT_TYPE_CREATE", [FILE_RECORD_WRITTEN] = "EVENT_TYPE_WRITE",
+        [FILE_RECORD_REMOVED] = "EVENT_TYPE_REMOVE", [FILE_RECORD_RENAMED] = "EVENT_TYPE_RENAME",
+        [FILE_RECORD_CHMOD] = "EVENT_TYPE_CHMOD",
     };
-    AUTO_JSON *change = json_loadb(line, len, 0, NULL);
-    const char *name = json_text_at(change, "name"), *type = json_text_at(change, "type");
-    for (size_t i = 0; name && type && i < COUNT(types); i++)
-        if (text_equal(types[i][0], type))
-            connect_put(
-                out, json_pack("{s:{s:s, s:s}}", "filesystem", "name", name, "type", types[i][1]));
+    struct file_record record;
+    size_t at = 0;
+    int size;
+    for (; (size = file_record_parse(buf_text(records) + at, records->len - at, &record)) > 0;
+         at += (size_t)size)
+        if (types[record.kind])
+            connect_put(out, json_pack("{s:{s:o, s:s}}", "filesystem", "name",
+                                       json_lossy(record.path), "type", types[record.kind]));
+    buf_consume(records, at);
+    return size;
+}
+
+static int end_watch(struct buf *out, const char *reason)
+{
+    struct error why;
+    error_set(&why, -EBUSY, "the watch has ended: %.500s", reason);
+    connect_put_end(out, &why);
+    return 0;
 }
 
 static int next_changes(void *state, struct buf *out)
 {
     struct watch *watch = state;
-    struct buf *lines = &watch->lines;
-    const char *start = buf_text(lines), *end;
-    for (; (end = strchr(start, '\n')); start = end + 1)
-        put_change(out, start, (size_t)(end - start));
-    buf_consume(lines, (size_t)(start - buf_text(lines)));
+    if (put_changes(&watch->records, out) < 0)
+        return end_watch(out, UNREADABLE_ANSWER);
     if (out->len > 0)
         return 1;
-    size_t before = lines->len;
-    enum command_event event = command_next(&watch->command, lines);
+    size_t before = watch->records.len;
+    enum command_event event = command_next(&watch->command, &watch->records);
     if (event == COMMAND_QUIET && ++watch->quiet_seconds % KEEPALIVE_SECONDS == 0)
         connect_put(out, json_pack("{s:{}}", "keepalive"));
     if (event == COMMAND_QUIET || event == COMMAND_OUTPUT)
         return 1;
-    struct error why;
-    error_set(&why, -EBUSY, "the watch has ended: %.500s",
-              event == COMMAND_ERRORS ? lines->data + before : watch->command.why.text);
-    connect_put_end(out, &why);
-    return 0;
+    return end_watch(out, event == COMMAND_ERRORS ? watch->records.data + before
+                                                  : watch->command.why.text);
 }
 
 int e2b_watch(struct exchange *exchange, struct error *err)
@@ -247,10 +255,10 @@ int e2b_watch(struct exchange *exchange, struct error *err)
     struct watch *watch = malloc(sizeof *watch);
     if (!watch)
         return fail_memory(err);
-    *watch = (struct watch){ COMMAND_INIT, { .limit = EVENT_LINE_MAX } };
+    *watch = (struct watch){ COMMAND_INIT, { .limit = WATCH_BUFFER_MAX } };
     AUTO_BUF struct buf opening = { 0 };
     int result = files_open(&exchange->served, "watch", path, recursive ? "recursive" : NULL,
-                            &watch->command, &watch->lines, err);
+                            &watch->command, &watch->records, err);
     if (result == 0 && connect_put(&opening, json_pack("{s:{}}", "start")) < 0)
         result = fail_memory(err);
     if (result == 0)
