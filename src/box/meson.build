@@ -21,17 +21,20 @@ sources = files(
   'request_client.c',
   'self_check.c',
   'wasi.c',
-  'wasm/wasi_module.c',
-  'wasm/wasm_code.c',
 )
-init_parts = declare_dependency(
-  link_with: static_library('init', sources, dependencies: headers),
-  dependencies: lib,
-)
-# Static, so that it runs in any root.
+init_library = static_library('init', sources, dependencies: headers)
+wasm_library = static_library('wasm', 'wasm/wasi_module.c', 'wasm/wasm_code.c', dependencies: headers)
+# For tests. Each program links only its own library.
+init_parts = declare_dependency(link_with: [init_library, wasm_library], dependencies: lib)
+
+# Both are static, so that they run in any root.
 programs += {'cordon-init': {
   'sources': files('main.c'),
-  'dependencies': [init_parts, dependency('libevent_core', static: not is_sanitized),
-    dependency('jansson', static: not is_sanitized)],
+  'dependencies': [declare_dependency(link_with: init_library), lib,
+    dependency('libevent_core', static: not is_sanitized), dependency('jansson', static: not is_sanitized)],
+  'link_args': static_link_args,
+}, 'cordon-wasm': {
+  'sources': files('wasm/main.c'),
+  'dependencies': [declare_dependency(link_with: wasm_library), lib],
   'link_args': static_link_args,
 }}

@@ -4,5 +4,5 @@
 #include "lib/base/error.h"
 #include "lib/base/strlist.h"
 
-/* Makes Wasmer's command line for COMMAND. */
+/* Has cordon-wasm rewrite COMMAND's module, and makes the command line that runs the copy. */
 int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struct error *err);

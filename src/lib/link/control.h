@@ -22,6 +22,7 @@
 #define BOX_CA_BUNDLE BOX_RUNTIME "/ca-bundle.pem"
 #define BOX_JAVA_STORE BOX_RUNTIME "/cacerts"
 #define BOX_WASI_RUNTIME "/run/cordon-engine/runtime"
+#define BOX_WASM_REWRITER "/run/cordon-engine/rewriter"
 #define BOX_WASI_FOLDER "/run/cordon-engine/workspace"
 #define BOX_NAME_ADDRESS "127.0.1.1"
 #define BOX_DNS_ADDRESS "127.0.0.53"

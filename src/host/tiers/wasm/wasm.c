@@ -2,6 +2,7 @@
  */
 #include "host/tiers/process/process.h"
 #include "lib/base/path.h"
+#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/confine/landlock.h"
 #include "lib/link/control.h"
@@ -70,6 +71,11 @@ static pid_t start(const struct launch *launch, struct error *err)
     if (runtime < 0)
         return fail(err, -errno, "cannot open %s: %m", launch->engine->path);
     TRY(root_plan_mount(launch->plan, ENTRY_LENT, BOX_WASI_RUNTIME, runtime, err));
+    AUTO_FREE char *rewriter_path = installed_path("cordon-wasm", err);
+    AUTO_CLOSE int rewriter = rewriter_path ? open(rewriter_path, O_PATH | O_CLOEXEC) : -1;
+    if (rewriter < 0)
+        return fail(err, -errno, "cannot open cordon-wasm beside cordon: %m; reinstall Cordon");
+    TRY(root_plan_mount(launch->plan, ENTRY_SYSTEM, BOX_WASM_REWRITER, rewriter, err));
     TRY(root_plan_make(launch->plan, ENTRY_LINK, BOX_WASI_FOLDER, box_inner_path(launch->box),
                        err));
     return process_start(launch, runtimes[0].name, err);
