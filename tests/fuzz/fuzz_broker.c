@@ -11,7 +11,7 @@ int __wrap_find_route(struct exchange *exchange);
 
 int __wrap_find_route(struct exchange *exchange)
 {
-    const struct question question = { exchange->place.host, exchange->place.port,
+    const struct question question = { exchange->dest.host, exchange->dest.port,
                                        exchange->request.method, exchange->request.target };
     EXPECT(policy_decide(&exchange->broker->policy, &question).action != ACTION_DENY);
     REQUIRE(exchange->steps_reported & REPORT_AUTHORIZE);

@@ -15,19 +15,20 @@
 
 /* A conduit on which the input arrives, in pieces. */
 struct playback {
-    struct conduit conduit;
+    struct transport transport;
     struct reader input;
     size_t piece;
 };
 
-static int playback_send(struct conduit *conduit, const void *bytes, size_t len, struct error *err)
+static int playback_send(struct transport *transport, const void *bytes, size_t len,
+                         struct error *err)
 {
     return 0;
 }
 
-static int playback_receive(struct conduit *conduit, struct buf *out, struct error *err)
+static int playback_receive(struct transport *transport, struct buf *out, struct error *err)
 {
-    struct playback *playback = (struct playback *)conduit;
+    struct playback *playback = (struct playback *)transport;
     size_t len = MIN(playback->piece, playback->input.left);
     if (len == 0)
         return fail(err, -EPIPE, "the input has ended");
@@ -49,7 +50,7 @@ static int channel_bytes(const char *bytes, size_t len, struct buf *result)
     AUTO(channel_close) struct channel channel = { 0 };
     struct error err = { 0 };
     REQUIRE(sodium_init() >= 0);
-    TRY(explained(channel_open(&channel, &playback.conduit, &keys, len % 2, &err), &err));
+    TRY(explained(channel_open(&channel, &playback.transport, &keys, len % 2, &err), &err));
     int code = explained(channel_receive(&channel, NULL, &err), &err);
     REQUIRE(code < 0 && code != -EREMOTE);
     return buf_add_text(result, channel.peer);
@@ -82,7 +83,7 @@ static int channel_messages(const char *bytes, size_t len, struct buf *result)
     AUTO_BUF struct buf sealed = { 0 };
     TRY(seal_lines(bytes, len, &sealed));
     struct playback playback = playback_of(sealed.data, sealed.len);
-    AUTO(channel_close) struct channel channel = { &playback.conduit };
+    AUTO(channel_close) struct channel channel = { &playback.transport };
     AUTO_JSON *message = NULL;
     struct error err = { 0 };
     TRY(explained(channel_receive(&channel, &message, &err), &err));

@@ -7,7 +7,7 @@
 
 /* One end of a socket pair, which keeps a copy of the last thing that it sent. */
 struct end {
-    struct conduit conduit;
+    struct transport transport;
     int fd;
     bool holds_back;
     struct buf last;
@@ -16,25 +16,25 @@ struct end {
     int opened;
 };
 
-static int end_send(struct conduit *conduit, const void *bytes, size_t len, struct error *err)
+static int end_send(struct transport *transport, const void *bytes, size_t len, struct error *err)
 {
-    struct end *end = (struct end *)conduit;
+    struct end *end = (struct end *)transport;
     buf_reset(&end->last);
     buf_add(&end->last, bytes, len);
     return end->holds_back ? 0 : fd_write_all(end->fd, bytes, len);
 }
 
-static int end_receive(struct conduit *conduit, struct buf *out, struct error *err)
+static int end_receive(struct transport *transport, struct buf *out, struct error *err)
 {
     char byte;
-    TRY(fd_read_exactly(((struct end *)conduit)->fd, &byte, 1));
+    TRY(fd_read_exactly(((struct end *)transport)->fd, &byte, 1));
     return buf_add(out, &byte, 1);
 }
 
 static void *open_node(void *context)
 {
     struct end *node = context;
-    node->opened = channel_open(&node->channel, &node->conduit, &node->keys, true, NULL);
+    node->opened = channel_open(&node->channel, &node->transport, &node->keys, true, NULL);
     return NULL;
 }
 
@@ -47,7 +47,7 @@ static void join(struct end *home, struct end *node)
     assert_int_equal(fd_pair(&home->fd, &node->fd), 0);
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, open_node, node), 0);
-    assert_int_equal(channel_open(&home->channel, &home->conduit, &home->keys, false, NULL), 0);
+    assert_int_equal(channel_open(&home->channel, &home->transport, &home->keys, false, NULL), 0);
     pthread_join(thread, NULL);
     assert_int_equal(node->opened, 0);
     home->holds_back = true;

@@ -84,7 +84,7 @@ static void a_reply_may_have_blanks_before_a_colon(void **state)
     };
     AUTO(http_head_free) struct http_head head = { 0 };
     assert_int_equal(http_parse_reply(text, strlen(text), &head, NULL), strlen(text));
-    assert_true(head.framing == HTTP_SIZED && head.length == 2 && head.was_mended);
+    assert_true(head.framing == HTTP_SIZED && head.length == 2 && head.was_repaired);
     for (size_t i = 0; i < COUNT(bad); i++)
         assert_int_equal(parse(http_parse_reply, bad[i]), -EBADMSG);
 }

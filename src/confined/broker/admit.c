@@ -6,19 +6,17 @@
 #include "lib/http/git_push.h"
 #include "lib/policy/decide.h"
 
-static bool has_rule_for(const struct policy *policy, const struct authority *place)
+static bool has_rule_for(const struct policy *policy, const struct authority *dest)
 {
-    for (size_t i = 0; i < policy->network.rule_count; i++) {
-        const struct rule *rule = &policy->network.rules[i];
-        if (rule_covers(rule, place->host, place->port))
+    for (size_t i = 0; i < policy->network.rule_count; i++)
+        if (rule_covers(&policy->network.rules[i], dest->host, dest->port))
             return true;
-    }
     return false;
 }
 
 static int answer_no_tunnel(struct exchange *exchange)
 {
-    bool is_listed = has_rule_for(&exchange->broker->policy, &exchange->place);
+    bool is_listed = has_rule_for(&exchange->broker->policy, &exchange->dest);
     TRY(exchange_answer(exchange, is_listed ? ANSWER_INSPECT : ANSWER_UNLISTED));
     stream_close(&exchange->client);
     return 0;
@@ -45,11 +43,11 @@ static bool hides_method(const struct exchange *exchange, const struct question 
                          const struct decision *shown)
 {
     static const char *const headers[] = { "x-http-method-override", "x-http-method",
-                                           "x-method-override" };
+                                           "x-method-override", NULL };
     const struct http_head *request = &exchange->request;
-    for (size_t i = 0; i < request->field_count * COUNT(headers); i++) {
-        const struct http_field *field = &request->fields[i / COUNT(headers)];
-        if (!http_same_name(field->name, headers[i % COUNT(headers)]))
+    for (size_t i = 0; i < request->field_count; i++) {
+        const struct http_field *field = &request->fields[i];
+        if (!http_name_among(field->name, headers))
             continue;
         struct question hidden = *question;
         hidden.method = field->value;
@@ -113,7 +111,7 @@ static int keep_decision(struct exchange *exchange, const struct decision *decis
     TRY(copy_text(&exchange->secret_header, use ? use->header : NULL));
     /* By secret too: a server that lost track of its replies must not send an unscrubbed one. */
     exchange->pool_key =
-        text_format("%s %u %d %d %s", exchange->place.host, exchange->place.port, exchange->secure,
+        text_format("%s %u %d %d %s", exchange->dest.host, exchange->dest.port, exchange->secure,
                     exchange->is_private, exchange->secret ? exchange->secret : "");
     return exchange->pool_key ? 0 : -ENOMEM;
 }
@@ -137,8 +135,8 @@ static int refuse_denied(struct exchange *exchange, const struct decision *decis
     TRY(decision_explain(decision, question, &why));
     uint16_t port = question->port == HTTPS_PORT ? 0 : question->port;
     if (!decision->rule && question->method && target_check(question->target, NULL) == 0)
-        exchange->way_to_ask = text_format("cordon request host %s --why \"REASON\"",
-                                           authority_format(question->host, port).text);
+        exchange->request_command = text_format("cordon request host %s --why \"REASON\"",
+                                                authority_format(question->host, port).text);
     return exchange_refuse(exchange, "%s", buf_text(&why));
 }
 
@@ -161,7 +159,7 @@ static const char *foreign_credential(const struct exchange *exchange, const cha
     return NULL;
 }
 
-static int await_review(struct exchange *exchange)
+static int await_decision(struct exchange *exchange)
 {
     int result = exchange_await_report(exchange);
     if (result == 1)
@@ -171,14 +169,15 @@ static int await_review(struct exchange *exchange)
 
 /* An idle connection's address has been checked, so one word with the monitor does for both the
  * review and the record. */
-static int ask_for_review(struct exchange *exchange)
+static int ask_to_authorize(struct exchange *exchange)
 {
     const struct report *report = &exchange->report;
     if (report->asks || report->acts || !exchange->request.method || !pool_has(exchange->pool_key))
-        return exchange_report(exchange, REPORT_AUTHORIZE, await_review);
+        return exchange_report(exchange, REPORT_AUTHORIZE, await_decision);
     int result = budget_charge(exchange);
-    return result == 1 ? exchange_report(exchange, REPORT_AUTHORIZE | REPORT_ALLOWED, await_review)
-                       : result;
+    return result == 1
+               ? exchange_report(exchange, REPORT_AUTHORIZE | REPORT_ALLOWED, await_decision)
+               : result;
 }
 
 /* The refs are read here, from the bytes that would be sent, because a person decides by them. */
@@ -200,7 +199,7 @@ static int read_push(struct exchange *exchange)
     /* Before a large push, git sends an empty one to try its login. */
     if (refs->count == 0)
         TRY(strlist_add(refs, result < 0 ? UNREADABLE_REFS : "nothing"));
-    return ask_for_review(exchange);
+    return ask_to_authorize(exchange);
 }
 
 /* A push's summary names no method, so no other method may pass for one. */
@@ -216,9 +215,9 @@ static bool is_push(const struct exchange *exchange)
 int admit(struct exchange *exchange)
 {
     const struct policy *policy = &exchange->broker->policy;
-    struct question question = { exchange->place.host, exchange->place.port,
-                                 exchange->request.method, exchange->request.target };
-    if (!question.method && !exchange->insists &&
+    struct question question = { exchange->dest.host, exchange->dest.port, exchange->request.method,
+                                 exchange->request.target };
+    if (!question.method && !exchange->needs_tunnel &&
         !policy_tunnels(policy, question.host, question.port))
         return answer_no_tunnel(exchange);
     struct decision decision = policy_decide(policy, &question);
@@ -241,6 +240,6 @@ int admit(struct exchange *exchange)
                                "that this box was given, or no credential",
                                question.host, guard->origin, guard->secret, header);
     bool may_be_held = exchange->report.asks || exchange->report.acts;
-    exchange->step = may_be_held && is_push(exchange) ? read_push : ask_for_review;
+    exchange->step = may_be_held && is_push(exchange) ? read_push : ask_to_authorize;
     return 0;
 }

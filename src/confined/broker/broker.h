@@ -8,8 +8,8 @@
 #include <sys/queue.h>
 
 struct proxy {
-    struct authority place; /* its host is "" if there is no proxy */
-    char *credential;       /* in Base64, in locked memory; or NULL */
+    struct authority dest; /* its host is "" if there is no proxy */
+    char *credential;      /* in Base64, in locked memory; or NULL */
 };
 
 struct broker {

@@ -10,11 +10,11 @@ static int refuse_past(struct exchange *exchange, const char *key, const char *v
 {
     char ask[96];
     snprintf(ask, sizeof ask, "cordon request limit %s=MORE --why \"REASON\"", key);
-    exchange->way_to_ask = strdup(ask);
+    exchange->request_command = strdup(ask);
     return exchange_refuse(exchange,
                            "traffic to %s is refused: it would pass this box's limit of %s "
                            "(limits.%s); raise that limit",
-                           exchange->place.host, value, key);
+                           exchange->dest.host, value, key);
 }
 
 static int reserve(struct exchange *exchange, uint64_t len)

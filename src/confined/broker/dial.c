@@ -1,8 +1,8 @@
 #include "confined/broker/dial.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/wire/sockets.h"
 
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <string.h>
 
@@ -33,18 +33,12 @@ static int connect_to(const struct address *address, uint16_t port)
     struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(port) };
     memcpy(&ipv6.sin6_addr, address->bytes, sizeof ipv6.sin6_addr);
     ipv4.sin_addr.s_addr = ipv6.sin6_addr.s6_addr32[3];
-    bool is_ipv4 = address_is_ipv4(address);
-    AUTO_CLOSE int fd =
-        socket(is_ipv4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return last_errno();
-    const int on = 1, quiet = KEEPALIVE_SECONDS;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &quiet, sizeof quiet);
-    int result = is_ipv4 ? connect(fd, (struct sockaddr *)&ipv4, sizeof ipv4)
-                         : connect(fd, (struct sockaddr *)&ipv6, sizeof ipv6);
-    return result < 0 && errno != EINPROGRESS ? last_errno() : take_fd(&fd);
+    int fd = address_is_ipv4(address) ? socket_dial(&ipv4, sizeof ipv4)
+                                      : socket_dial(&ipv6, sizeof ipv6);
+    TRY(fd);
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_SECONDS }, sizeof(int));
+    return fd;
 }
 
 static void end_attempt(struct attempt *attempt)
@@ -105,7 +99,7 @@ static int make_attempt(struct dial *dial, struct attempt *attempt)
     return 0;
 }
 
-static void on_turn(evutil_socket_t fd, short what, void *context)
+static void on_timer(evutil_socket_t fd, short what, void *context)
 {
     struct dial *dial = context;
     for (struct attempt *attempt; (attempt = next_attempt(dial));) {
@@ -130,7 +124,7 @@ struct dial *dial_start(struct event_base *loop, const struct lookup *lookup, ui
         .count = lookup->count,
         .last_was_ipv4 = !address_is_ipv4(&lookup->addresses[0]),
         .port = port,
-        .timer = evtimer_new(loop, on_turn, dial),
+        .timer = evtimer_new(loop, on_timer, dial),
         .result = -EINPROGRESS,
         .on_done = on_done,
         .owner = owner,

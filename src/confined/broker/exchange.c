@@ -14,7 +14,7 @@ static void exchange_free(struct exchange **owned)
         LIST_REMOVE(exchange, entry);
     budget_refund(exchange);
     stream_abort(&exchange->client);
-    stream_abort(&exchange->review);
+    stream_abort(&exchange->report_stream);
     stream_abort(&exchange->server);
     lookup_free(&exchange->lookup);
     dial_free(&exchange->dial);
@@ -27,8 +27,8 @@ static void exchange_free(struct exchange **owned)
     secret_release(&exchange->values);
     sodium_free(exchange->basic);
     char *const strings[] = {
-        exchange->path,     exchange->rule,   exchange->secret,     exchange->secret_header,
-        exchange->pool_key, exchange->reason, exchange->way_to_ask,
+        exchange->path,     exchange->rule,   exchange->secret,          exchange->secret_header,
+        exchange->pool_key, exchange->reason, exchange->request_command,
     };
     for (size_t i = 0; i < COUNT(strings); i++)
         free(strings[i]);
@@ -37,7 +37,7 @@ static void exchange_free(struct exchange **owned)
 
 static bool needs_no_grant(const struct exchange *exchange)
 {
-    const struct question question = { exchange->place.host, exchange->place.port,
+    const struct question question = { exchange->dest.host, exchange->dest.port,
                                        exchange->request.method, exchange->path };
     const struct decision now = policy_decide(&exchange->broker->policy, &question);
     return now.action == ACTION_ALLOW && !now.acts &&
@@ -49,7 +49,7 @@ void exchanges_revoke(struct broker *broker, const char *host, uint16_t port)
     for (struct exchange *exchange = LIST_FIRST(&broker->exchanges), *next; exchange;
          exchange = next) {
         next = LIST_NEXT(exchange, entry);
-        if (text_equal(exchange->place.host, host) && exchange->place.port == port &&
+        if (text_equal(exchange->dest.host, host) && exchange->dest.port == port &&
             !needs_no_grant(exchange))
             exchange_free(&exchange);
     }
@@ -100,7 +100,7 @@ int exchange_answer(struct exchange *exchange, enum answer answer)
 int exchange_ask_for_body(struct exchange *exchange)
 {
     const struct http_head *request = &exchange->request;
-    if (exchange->was_told_to_continue || request->is_old ||
+    if (exchange->was_told_to_continue || request->is_http10 ||
         !http_lists(request, "expect", "100-continue"))
         return 0;
     exchange->was_told_to_continue = true;
@@ -112,8 +112,8 @@ int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *ne
     struct report report = exchange->report;
     report.steps = (uint8_t)steps;
     report.scheme = exchange->secure ? "https" : exchange->request.method ? "http" : "tcp";
-    report.host = exchange->place.host;
-    report.port = exchange->place.port;
+    report.host = exchange->dest.host;
+    report.port = exchange->dest.port;
     report.method = exchange->request.method;
     report.path = exchange->path;
     report.rule = exchange->rule;
@@ -121,11 +121,11 @@ int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *ne
     report.reason = exchange->reason;
     AUTO_BUF struct buf fields = { 0 };
     buf_put_report(&fields, &report);
-    stream_abort(&exchange->review);
-    exchange->review = link_open(exchange->broker->worker.monitor, BROKER_REPORT, &fields);
-    if (!exchange->review)
+    stream_abort(&exchange->report_stream);
+    exchange->report_stream = link_open(exchange->broker->worker.monitor, BROKER_REPORT, &fields);
+    if (!exchange->report_stream)
         return -ENOBUFS;
-    stream_watch(exchange->review, exchange_advance, exchange);
+    stream_watch(exchange->report_stream, exchange_advance, exchange);
     exchange->steps_reported |= steps;
     exchange->step = next;
     return 0;
@@ -133,17 +133,17 @@ int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *ne
 
 int exchange_await_report(struct exchange *exchange)
 {
-    if (!exchange->review->input_ended)
+    if (!exchange->report_stream->input_ended)
         return 0;
     size_t len;
-    const char *reason = stream_peek(exchange->review, STREAM_WINDOW, &len);
-    if (!reason || exchange->review->cut)
+    const char *reason = stream_peek(exchange->report_stream, STREAM_WINDOW, &len);
+    if (!reason || exchange->report_stream->cut)
         return -EPIPE;
     if (len > 0 && !exchange->reason) {
         exchange->reason = strndup(reason, len);
         exchange->status = STATUS_FORBIDDEN;
     }
-    stream_close(&exchange->review);
+    stream_close(&exchange->report_stream);
     if (len == 0)
         return 1;
     exchange->step = send_refusal;
@@ -151,23 +151,23 @@ int exchange_await_report(struct exchange *exchange)
 }
 
 /* The gate may have been taken over, so nothing that it has checked is taken as checked. */
-static int read_place(struct reader *fields, bool may_be_unknown, struct exchange *exchange)
+static int read_dest(struct reader *fields, bool may_be_unknown, struct exchange *exchange)
 {
     const char *host = reader_string(fields, HOST_MAX);
     uint16_t port = reader_u16(fields);
     exchange->secure = reader_u8(fields);
     if (may_be_unknown && !host[0])
         return 0;
-    if (host_parse(host, &exchange->place, NULL) < 0 || (port == 0 && !may_be_unknown))
+    if (host_parse(host, &exchange->dest, NULL) < 0 || (port == 0 && !may_be_unknown))
         return -EBADMSG;
-    exchange->place.port = port;
+    exchange->dest.port = port;
     return 0;
 }
 
 static int read_request(struct reader *fields, struct exchange *exchange)
 {
     const struct http_head *request = &exchange->request;
-    TRY(read_place(fields, false, exchange));
+    TRY(read_dest(fields, false, exchange));
     TRY(reader_request(fields, &exchange->request));
     if (request->target[0] != '/' || text_equal(request->method, "CONNECT"))
         return -EBADMSG;
@@ -178,15 +178,15 @@ static int read_request(struct reader *fields, struct exchange *exchange)
 
 static int read_tunnel(struct reader *fields, struct exchange *exchange)
 {
-    TRY(read_place(fields, false, exchange));
+    TRY(read_dest(fields, false, exchange));
     exchange->secure = false;
-    exchange->insists = reader_u8(fields);
+    exchange->needs_tunnel = reader_u8(fields);
     return reader_finish(fields);
 }
 
 static int read_fault(struct reader *fields, struct exchange *exchange)
 {
-    TRY(read_place(fields, true, exchange));
+    TRY(read_dest(fields, true, exchange));
     uint8_t fault = reader_u8(fields);
     const char *detail = reader_string(fields, FAULT_DETAIL_MAX);
     TRY(reader_finish(fields));

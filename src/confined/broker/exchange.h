@@ -36,9 +36,9 @@ struct exchange {
     bool timed_out;
 
     /* What was asked. A tunnel's or a fault's request has no method. */
-    struct authority place;
+    struct authority dest;
     bool secure;
-    bool insists;
+    bool needs_tunnel;
     struct http_head request;
     char *path;
 
@@ -49,7 +49,7 @@ struct exchange {
     char *secret_header;
     bool is_private;
     bool is_by_wildcard;
-    struct stream *review; /* the report that the monitor has not answered yet */
+    struct stream *report_stream; /* the report that the monitor has not answered yet */
     unsigned steps_reported;
     bool is_charged;
     uint64_t upload_reserved; /* charged, and not yet sent */
@@ -77,7 +77,7 @@ struct exchange {
     /* For a refusal. */
     enum http_status status;
     char *reason;
-    char *way_to_ask;
+    char *request_command;
 };
 
 extern const struct link_handler exchange_handlers[];

@@ -30,7 +30,7 @@ static void drop(struct idle *idle)
 }
 
 /* Bytes that nobody asked for would be taken for the next request's reply. */
-static bool is_sound(const struct stream *stream)
+static bool is_reusable(const struct stream *stream)
 {
     return !stream->input_ended && !stream->output_refused &&
            evbuffer_get_length(stream->input) == 0;
@@ -39,7 +39,7 @@ static bool is_sound(const struct stream *stream)
 static void on_change(void *owner)
 {
     struct idle *idle = owner;
-    if (!is_sound(idle->stream))
+    if (!is_reusable(idle->stream))
         drop(idle);
 }
 
@@ -72,7 +72,7 @@ static struct idle *find(const char *key)
 {
     struct idle *idle;
     TAILQ_FOREACH(idle, &pool, entry)
-        if (text_equal(idle->key, key) && is_sound(idle->stream))
+        if (text_equal(idle->key, key) && is_reusable(idle->stream))
             return idle;
     return NULL;
 }

@@ -11,7 +11,7 @@ static const struct {
 } faults[FAULTS] = {
     [FAULT_MALFORMED] = { STATUS_BAD_REQUEST, "the request is refused as malformed" },
     [FAULT_TOO_LARGE] = { STATUS_HEADERS_TOO_LARGE, "the request is refused as too large" },
-    [FAULT_ODD_HOST] = { STATUS_FORBIDDEN,
+    [FAULT_BAD_HOST] = { STATUS_FORBIDDEN,
                          "the request is refused, because its host is not written plainly" },
     [FAULT_HOST_DIFFERS] = { STATUS_FORBIDDEN,
                              "the request is refused: its URL or Host header names another place "
@@ -20,9 +20,10 @@ static const struct {
                             "the connection is refused: the server name in its TLS hello (SNI) is "
                             "not the host that it was made to; make them agree" },
     [FAULT_ONLY_HTTP2] = { STATUS_FORBIDDEN, ONLY_HTTP2_ADVICE },
-    [FAULT_DISTRUST] = { STATUS_BAD_GATEWAY,
-                         "the client turned down the box's certificate; point it at the CA in "
-                         "$SSL_CERT_FILE, or give the host a rule with `tunnel: true`" },
+    [FAULT_CERTIFICATE_REJECTED] = { STATUS_BAD_GATEWAY, "the client turned down the box's "
+                                                         "certificate; point it at the CA in "
+                                                         "$SSL_CERT_FILE, or give the host a rule "
+                                                         "with `tunnel: true`" },
 };
 
 static const char *phrase_of(enum http_status status)
@@ -37,7 +38,7 @@ static const char *phrase_of(enum http_status status)
 /* In the shape that the model APIs use, so that agents print the message. */
 static int put_body(const struct exchange *exchange, struct buf *body)
 {
-    const char *ask = exchange->way_to_ask;
+    const char *ask = exchange->request_command;
     AUTO_FREE char *message =
         text_format("cordon: %s%s%s", exchange->reason,
                     ask ? ". To ask the user for it, run this in the box: " : "", ask ? ask : "");
@@ -60,14 +61,14 @@ int send_refusal(struct exchange *exchange)
     if (exchange->has_answered || !exchange->reason)
         return -ECONNABORTED;
     TRY(put_body(exchange, &body));
-    bool goes_on = request->method && http_keeps_alive(request) && exchange->upload.ended;
+    bool keeps_alive = request->method && http_keeps_alive(request) && exchange->upload.ended;
     buf_printf(&reply, "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\n", exchange->status,
                phrase_of(exchange->status));
     buf_printf(&reply, "Content-Length: %zu\r\n%s\r\n", body.len,
-               goes_on ? "" : "Connection: close\r\n");
+               keeps_alive ? "" : "Connection: close\r\n");
     if (!request->method || !text_equal(request->method, "HEAD"))
         buf_add(&reply, body.data, body.len);
-    TRY(exchange_answer(exchange, goes_on ? ANSWER_REPLY : ANSWER_LAST_REPLY));
+    TRY(exchange_answer(exchange, keeps_alive ? ANSWER_REPLY : ANSWER_LAST_REPLY));
     TRY(stream_put_buf(exchange->client, &reply));
     stream_close(&exchange->client);
     return 0;
@@ -113,7 +114,7 @@ int exchange_fail(struct exchange *exchange, const char *format, ...)
     va_end(args);
     return end_with(exchange, exchange->timed_out ? STATUS_GATEWAY_TIMEOUT : STATUS_BAD_GATEWAY,
                     text_format("%s is allowed, but %s",
-                                authority_format(exchange->place.host, exchange->place.port).text,
+                                authority_format(exchange->dest.host, exchange->dest.port).text,
                                 cause));
 }
 

@@ -143,11 +143,9 @@ static int start_websocket(struct exchange *exchange, const struct http_head *re
 static bool is_encoded(const struct http_field *field)
 {
     static const char *const names[] = { "content-encoding", "grpc-encoding",
-                                         "connect-content-encoding" };
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (http_same_name(field->name, names[i]))
-            return field->value[0] && strcasecmp(field->value, "identity") != 0;
-    return false;
+                                         "connect-content-encoding", NULL };
+    return http_name_among(field->name, names) && field->value[0] &&
+           strcasecmp(field->value, "identity") != 0;
 }
 
 static bool extends_ascii(const char *charset)
@@ -164,7 +162,7 @@ static bool extends_ascii(const char *charset)
 }
 
 /* Some servers take the charset from the request's Accept or Content-Type. */
-static bool spells_ascii_otherwise(const struct http_field *field)
+static bool has_non_ascii_charset(const struct http_field *field)
 {
     static const char key[] = "charset=";
     if (!http_same_name(field->name, "content-type"))
@@ -180,7 +178,7 @@ static bool spells_ascii_otherwise(const struct http_field *field)
 static bool can_be_scrubbed(const struct http_head *reply)
 {
     for (size_t i = 0; i < reply->field_count; i++)
-        if (is_encoded(&reply->fields[i]) || spells_ascii_otherwise(&reply->fields[i]))
+        if (is_encoded(&reply->fields[i]) || has_non_ascii_charset(&reply->fields[i]))
             return false;
     return reply->status != STATUS_PARTIAL_CONTENT;
 }
@@ -194,18 +192,18 @@ static int start_reply(struct exchange *exchange, const struct http_head *reply)
         return exchange_fail(exchange, "its reply is refused: it is a range, or in an encoding or "
                                        "charset in which a secret could not be scrubbed");
     bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !is_scrubbed(exchange));
-    bool goes_on = http_keeps_alive(request) && exchange->upload.ended;
-    exchange->sends_chunks = !is_sized && !download->ended && !request->is_old;
+    bool keeps_alive = http_keeps_alive(request) && exchange->upload.ended;
+    exchange->sends_chunks = !is_sized && !download->ended && !request->is_http10;
     /* A proxy on the way may have found another end for a reply that had to be mended. */
     exchange->keeps_server &=
-        http_keeps_alive(reply) && !download->until_close && !reply->was_mended;
+        http_keeps_alive(reply) && !download->until_close && !reply->was_repaired;
     AUTO_BUF struct buf closing = { 0 };
     if (is_sized)
         buf_printf(&closing, "Content-Length: %" PRIu64 "\r\n", reply->length);
     TRY(buf_printf(&closing, "%s%s", exchange->sends_chunks ? "Transfer-Encoding: chunked\r\n" : "",
-                   goes_on ? "" : "Connection: close\r\n"));
+                   keeps_alive ? "" : "Connection: close\r\n"));
     exchange->step = pass_reply;
-    TRY(exchange_answer(exchange, goes_on ? ANSWER_REPLY : ANSWER_LAST_REPLY));
+    TRY(exchange_answer(exchange, keeps_alive ? ANSWER_REPLY : ANSWER_LAST_REPLY));
     return pass_head(exchange, reply, closing.data);
 }
 

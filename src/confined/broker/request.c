@@ -13,21 +13,22 @@ static bool is_dropped(const struct exchange *exchange, const char *name)
     /* After the two that are answered here: what some servers take in place of the host or path. */
     static const char *const always[] = {
         "host",   "expect",         "forwarded",     "x-forwarded-host",
-        "x-host", "x-original-url", "x-rewrite-url",
+        "x-host", "x-original-url", "x-rewrite-url", NULL,
     };
     /* What would bring a secret back compressed, or a piece at a time. */
     static const char *const if_scrubbed[] = {
-        "accept-encoding", "grpc-accept-encoding",     "connect-accept-encoding",
-        "accept-charset",  "sec-websocket-extensions", "range",
+        "accept-encoding",
+        "grpc-accept-encoding",
+        "connect-accept-encoding",
+        "accept-charset",
+        "sec-websocket-extensions",
+        "range",
         "if-range",
+        NULL,
     };
-    for (size_t i = 0; i < COUNT(always); i++)
-        if (http_same_name(name, always[i]))
-            return true;
-    for (size_t i = 0; i < COUNT(if_scrubbed) && exchange->scrubber.count > 0; i++)
-        if (http_same_name(name, if_scrubbed[i]))
-            return true;
-    return http_is_hop_field(&exchange->request, name);
+    return http_name_among(name, always) ||
+           (exchange->scrubber.count > 0 && http_name_among(name, if_scrubbed)) ||
+           http_is_hop_field(&exchange->request, name);
 }
 
 static int put_swapped(struct exchange *exchange, const char *value, struct buf *head)
@@ -76,9 +77,9 @@ static bool must_be_last(const struct http_head *request)
 static int put_head(struct exchange *exchange, struct buf *head)
 {
     const struct http_head *request = &exchange->request;
-    uint16_t port = exchange->place.port;
+    uint16_t port = exchange->dest.port;
     struct authority_text host = authority_format(
-        exchange->place.host, port == (exchange->secure ? HTTPS_PORT : HTTP_PORT) ? 0 : port);
+        exchange->dest.host, port == (exchange->secure ? HTTPS_PORT : HTTP_PORT) ? 0 : port);
     bool is_for_proxy = exchange->is_proxied && !exchange->secure;
     buf_printf(head, "%s %s%s%s HTTP/1.1\r\nHost: %s\r\n", request->method,
                is_for_proxy ? "http://" : "", is_for_proxy ? host.text : "", request->target,

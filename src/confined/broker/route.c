@@ -6,14 +6,14 @@
 #include "lib/wire/tls_stream.h"
 
 /* For all of connecting: TCP, the proxy and TLS. */
-#define CONNECT_PATIENCE_MS 30000
+#define CONNECT_TIMEOUT_MS 30000
 
 static int time_out(struct exchange *exchange)
 {
     if (!exchange->timed_out)
         return 0;
     return exchange_fail(exchange, "%s did not answer within %d seconds",
-                         exchange->is_proxied ? "the proxy" : "it", CONNECT_PATIENCE_MS / 1000);
+                         exchange->is_proxied ? "the proxy" : "it", CONNECT_TIMEOUT_MS / 1000);
 }
 
 static int begin(struct exchange *exchange)
@@ -43,7 +43,7 @@ static int secure_if_asked(struct exchange *exchange)
 {
     if (!exchange->secure)
         return begin(exchange);
-    exchange->server = tls_stream_new(exchange->server, trust_connect(&exchange->place));
+    exchange->server = tls_stream_new(exchange->server, trust_connect(&exchange->dest));
     if (!exchange->server)
         return -ENOMEM;
     stream_watch(exchange->server, exchange_advance, exchange);
@@ -74,9 +74,9 @@ int put_proxy_credential(const struct proxy *proxy, struct buf *head)
 
 static int ask_proxy(struct exchange *exchange)
 {
-    struct authority_text place = authority_format(exchange->place.host, exchange->place.port);
+    struct authority_text dest = authority_format(exchange->dest.host, exchange->dest.port);
     AUTO_BUF struct buf head = { 0 };
-    buf_printf(&head, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", place.text, place.text);
+    buf_printf(&head, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", dest.text, dest.text);
     put_proxy_credential(&exchange->broker->proxy, &head);
     buf_add_text(&head, "\r\n");
     stream_watch(exchange->server, exchange_advance, exchange);
@@ -112,19 +112,19 @@ static int await_record(struct exchange *exchange)
     exchange->dial = dial_start(exchange->broker->worker.loop, exchange->lookup,
                                 exchange->dial_port, exchange_advance, exchange);
     lookup_free(&exchange->lookup);
-    exchange_set_timer(exchange, CONNECT_PATIENCE_MS);
+    exchange_set_timer(exchange, CONNECT_TIMEOUT_MS);
     exchange->step = await_dial;
     return exchange->dial ? 0 : -ENOMEM;
 }
 
 /* 1, or as exchange_refuse. The address itself is not told to the box. */
-static int judge(struct exchange *exchange, enum address_kind kind, bool is_own)
+static int check_address(struct exchange *exchange, enum address_kind kind, bool is_own)
 {
     if (!is_own && (kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && exchange->is_private)))
         return 1;
     bool is_ours = is_own && kind != ADDRESS_LOOPBACK;
     return exchange_refuse(
-        exchange, "%s is refused: it leads to %s; if that is meant, %s", exchange->place.host,
+        exchange, "%s is refused: it leads to %s; if that is meant, %s", exchange->dest.host,
         is_ours ? "an address of this machine" : address_kind_name(kind),
         kind == ADDRESS_PRIVATE && !is_own ? "give its rule `private: true`"
                                            : "say in network.hosts where to dial it");
@@ -141,7 +141,7 @@ static int await_lookup(struct exchange *exchange)
         if (kind == ADDRESS_LOOPBACK || lookup->is_own[i])
             exchange->report.local_port = exchange->dial_port;
         if (!exchange->is_mapped && !exchange->is_proxied)
-            result = judge(exchange, kind, lookup->is_own[i]);
+            result = check_address(exchange, kind, lookup->is_own[i]);
     }
     if (result != 1)
         return result;
@@ -149,24 +149,24 @@ static int await_lookup(struct exchange *exchange)
 }
 
 /* A proxy resolves the names, but what needs no resolving is judged here all the same. */
-static int judge_for_proxy(struct exchange *exchange)
+static int check_address_for_proxy(struct exchange *exchange)
 {
-    const char *host = exchange->place.host;
+    const char *host = exchange->dest.host;
     struct address address;
     if (address_parse(host, &address))
-        return judge(exchange, address_classify(&address), address_is_own(&address));
+        return check_address(exchange, address_classify(&address), address_is_own(&address));
     if (text_equal(host, "localhost") || host_matches("*.localhost", host))
-        return judge(exchange, ADDRESS_LOOPBACK, true);
+        return check_address(exchange, ADDRESS_LOOPBACK, true);
     return 1;
 }
 
 int use_route(struct exchange *exchange)
 {
     const struct broker *broker = exchange->broker;
-    int result = exchange->is_proxied ? judge_for_proxy(exchange) : 1;
+    int result = exchange->is_proxied ? check_address_for_proxy(exchange) : 1;
     if (result != 1)
         return result;
-    const struct authority *next = exchange->is_proxied ? &broker->proxy.place : &exchange->place;
+    const struct authority *next = exchange->is_proxied ? &broker->proxy.dest : &exchange->dest;
     const struct endpoint *mapping = network_mapping(&broker->policy.network, next->host);
     exchange->is_reused = false;
     exchange->dial_port = mapping && mapping->port ? mapping->port : next->port;
@@ -196,8 +196,8 @@ int find_route(struct exchange *exchange)
     int result = budget_charge(exchange);
     if (result != 1)
         return result;
-    exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->place.host);
-    exchange->is_proxied = !exchange->is_mapped && exchange->broker->proxy.place.host[0];
+    exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->dest.host);
+    exchange->is_proxied = !exchange->is_mapped && exchange->broker->proxy.dest.host[0];
     if (must_record_lookup(exchange))
         return exchange_report(exchange, REPORT_LOOKUP, await_lookup_record);
     if (exchange->steps_reported & REPORT_ALLOWED)

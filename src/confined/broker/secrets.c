@@ -24,7 +24,7 @@ enum form {
 struct secret {
     size_t holders;
     char *forms[FORMS]; /* NULL for one that need not be looked for */
-    char *stand_ins[FORMS];
+    char *replacements[FORMS];
 };
 
 static struct entry {
@@ -76,19 +76,19 @@ static char *escaped(const char *text, enum form form)
     return out.data;
 }
 
-static char *spelled(const char *text, enum form form)
+static char *encode_as(const char *text, enum form form)
 {
     return form >= FORM_BASE64 ? base64_core(text, form - FORM_BASE64) : escaped(text, form);
 }
 
-static void let_go(struct secret **held)
+static void secret_unref(struct secret **held)
 {
     struct secret *secret = take_ptr(held);
     if (!secret || --secret->holders > 0)
         return;
     for (size_t i = 0; i < FORMS; i++) {
         sodium_free(secret->forms[i]);
-        sodium_free(secret->stand_ins[i]);
+        sodium_free(secret->replacements[i]);
     }
     free(secret);
 }
@@ -102,12 +102,12 @@ static int fill(struct secret *secret, const char *placeholder, int fd, size_t l
         return -EBADMSG;
     value[len] = '\0';
     for (enum form form = FORM_PLAIN; form < FORMS; form++) {
-        if (!(secret->stand_ins[form] = spelled(placeholder, form)))
+        if (!(secret->replacements[form] = encode_as(placeholder, form)))
             return -ENOMEM;
         if (form == FORM_PLAIN)
             continue;
         char **text = &secret->forms[form];
-        if (!(*text = spelled(value, form)))
+        if (!(*text = encode_as(value, form)))
             return -ENOMEM;
         if (text_equal(*text, value) || (form >= FORM_BASE64 && strlen(*text) < ENCODED_MIN))
             sodium_free(take_ptr(text));
@@ -125,7 +125,7 @@ static struct entry *find(const char *name)
 
 int secrets_receive(const char *name, const char *placeholder, int fd, size_t len)
 {
-    AUTO(let_go) struct secret *secret = calloc(1, sizeof *secret);
+    AUTO(secret_unref) struct secret *secret = calloc(1, sizeof *secret);
     if (!secret)
         return -ENOMEM;
     secret->holders = 1;
@@ -133,7 +133,7 @@ int secrets_receive(const char *name, const char *placeholder, int fd, size_t le
     struct entry *entry = find(name);
     if (!entry && (!(entry = ARRAY_APPEND(entries, entry_count)) || !(entry->name = strdup(name))))
         return -ENOMEM;
-    let_go(&entry->values.previous);
+    secret_unref(&entry->values.previous);
     entry->values = (struct secret_hold){ take_ptr(&secret), entry->values.current };
     return 0;
 }
@@ -152,8 +152,8 @@ int secret_hold(const char *name, struct secret_hold *hold)
 
 void secret_release(struct secret_hold *hold)
 {
-    let_go(&hold->current);
-    let_go(&hold->previous);
+    secret_unref(&hold->current);
+    secret_unref(&hold->previous);
 }
 
 const char *secret_text(const struct secret_hold *hold)
@@ -165,7 +165,7 @@ static int add_forms(const struct secret *secret, struct scrubber *scrubber)
 {
     for (size_t i = 0; secret && i < FORMS; i++)
         if (secret->forms[i])
-            TRY(scrubber_add(scrubber, secret->forms[i], secret->stand_ins[i]));
+            TRY(scrubber_add(scrubber, secret->forms[i], secret->replacements[i]));
     return 0;
 }
 

@@ -24,7 +24,7 @@ static int percent_decode(const char *text, size_t len, struct buf *out)
 static int read_proxy(const char *url, struct proxy *proxy, struct error *err)
 {
     const char *start = url + strlen("http://"), *at = strrchr(start, '@');
-    TRY(proxy_authority(url, &proxy->place, err));
+    TRY(proxy_authority(url, &proxy->dest, err));
     if (!at)
         return 0;
     AUTO_BUF struct buf pair = { 0 };

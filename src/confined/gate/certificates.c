@@ -75,11 +75,11 @@ static int choose_certificate(SSL *ssl, void *unused)
 
 /* HTTP/2 is chosen only for a client that offers nothing better, in order to tell it so. */
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
-                           const unsigned char *offered, unsigned offered_len, void *unused)
+                           const unsigned char *client_list, unsigned client_list_len, void *unused)
 {
     static const unsigned char known[] = "\x08http/1.1\x08http/1.0\x02h2";
     int found = SSL_select_next_proto((unsigned char **)chosen, chosen_len, known, sizeof known - 1,
-                                      offered, offered_len);
+                                      client_list, client_list_len);
     return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 

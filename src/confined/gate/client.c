@@ -5,7 +5,7 @@
 
 /* A client that has closed its side has most likely gone, and under TLS it is taken to have. But a
  * script that pipes a request into a plain socket still waits for the reply. */
-#define PATIENCE_HALF_CLOSED 30
+#define TIMEOUT_HALF_CLOSED 30
 
 static void client_free(struct client *client)
 {
@@ -30,7 +30,7 @@ static void advance(void *owner)
     if (result < 0 || !client->stream || client->timed_out)
         client_free(client);
     else
-        event_add(client->timer, &(struct timeval){ .tv_sec = client->patience });
+        event_add(client->timer, &(struct timeval){ .tv_sec = client->timeout });
 }
 
 static void on_timeout(evutil_socket_t fd, short what, void *owner)
@@ -52,23 +52,23 @@ void client_start(const struct gate_links *links, struct stream *stream, const c
     client->stream = stream;
     client->step = host ? ask_for_tunnel : read_request;
     client->timer = evtimer_new(event_get_base(stream->step), on_timeout, client);
-    struct authority *place = &client->place;
+    struct authority *dest = &client->dest;
     /* Init is in the box: what it says of the name is checked like anything else. */
-    bool is_odd = host && (host_parse(host, place, NULL) < 0 || port == 0);
-    place->port = port;
-    if (!client->timer || (is_odd && client_refuse(client, NULL, FAULT_ODD_HOST, "") < 0))
+    bool is_invalid = host && (host_parse(host, dest, NULL) < 0 || port == 0);
+    dest->port = port;
+    if (!client->timer || (is_invalid && client_refuse(client, NULL, FAULT_BAD_HOST, "") < 0))
         client_free(client);
     else
         stream_watch(stream, advance, client);
 }
 
-int client_ask(struct client *client, enum exchange_type type, const struct authority *place,
+int client_ask(struct client *client, enum exchange_type type, const struct authority *dest,
                bool secure, const struct buf *more)
 {
     AUTO_BUF struct buf fields = { 0 };
     TRY(more->failed);
-    buf_put_string(&fields, place ? place->host : "");
-    buf_put_u16(&fields, place ? place->port : 0);
+    buf_put_string(&fields, dest ? dest->host : "");
+    buf_put_u16(&fields, dest ? dest->port : 0);
     buf_put_u8(&fields, secure);
     buf_add(&fields, more->data, more->len);
     stream_abort(&client->exchange);
@@ -84,7 +84,7 @@ int client_await(struct client *client)
 {
     const struct stream *stream = client->stream;
     bool has_closed = stream->input_ended;
-    client->patience = has_closed ? PATIENCE_HALF_CLOSED : PATIENCE_REPLY;
+    client->timeout = has_closed ? TIMEOUT_HALF_CLOSED : TIMEOUT_REPLY;
     if (stream->cut || stream->output_refused || (has_closed && client->is_tls))
         return -EPIPE;
     if (client->answer != ANSWER_NONE)
@@ -96,7 +96,7 @@ int client_await(struct client *client)
     return answer < ANSWERS ? 0 : -EBADMSG;
 }
 
-int client_refuse(struct client *client, const struct authority *place, enum fault fault,
+int client_refuse(struct client *client, const struct authority *dest, enum fault fault,
                   const char *detail)
 {
     AUTO_BUF struct buf fields = { 0 };
@@ -104,7 +104,7 @@ int client_refuse(struct client *client, const struct authority *place, enum fau
     buf_put_string(&fields, detail);
     client->body = (struct http_body){ .ended = true };
     client->step = pass_reply;
-    return client_ask(client, EXCHANGE_FAULT, place, client->is_tls, &fields);
+    return client_ask(client, EXCHANGE_FAULT, dest, client->is_tls, &fields);
 }
 
 int join_streams(struct client *client)
@@ -119,7 +119,7 @@ int hang_up(struct client *client)
     stream_abort(&client->exchange);
     stream_finish(client->stream);
     evbuffer_drain(client->stream->input, SIZE_MAX);
-    client->patience = PATIENCE_OPENING;
+    client->timeout = TIMEOUT_OPENING;
     if (client->stream->input_ended)
         stream_close(&client->stream);
     return 0;

@@ -8,10 +8,10 @@
 #include "lib/wire/link.h"
 
 /* Seconds without a byte, after which a connection is given up. */
-#define PATIENCE_UNLISTED 5
-#define PATIENCE_OPENING 60
-#define PATIENCE_IDLE 300
-#define PATIENCE_REPLY 3600
+#define TIMEOUT_UNLISTED 5
+#define TIMEOUT_OPENING 60
+#define TIMEOUT_IDLE 300
+#define TIMEOUT_REPLY 3600
 
 struct client;
 
@@ -29,10 +29,10 @@ struct client {
     struct stream *exchange;
     client_step *step; /* it runs at each change, and again at once if it sets another */
     struct event *timer;
-    unsigned patience;
+    unsigned timeout;
     bool timed_out;
 
-    struct authority place; /* its host is "" for a proxy's client that has sent no CONNECT */
+    struct authority dest; /* its host is "" for a proxy's client that has sent no CONNECT */
     bool is_tls;
     bool sni_differs;
     enum answer answer; /* on `exchange` */
@@ -44,21 +44,21 @@ struct client {
 void client_start(const struct gate_links *links, struct stream *stream, const char *host,
                   uint16_t port);
 /* Opens an exchange about PLACE in place of the last. MORE are the fields of its type. */
-int client_ask(struct client *client, enum exchange_type type, const struct authority *place,
+int client_ask(struct client *client, enum exchange_type type, const struct authority *dest,
                bool secure, const struct buf *more);
 /* Takes the broker's answer, if it has come. Fails if it never will. */
 int client_await(struct client *client);
 /* Has the broker record a fault and word the reply. */
-int client_refuse(struct client *client, const struct authority *place, enum fault fault,
+int client_refuse(struct client *client, const struct authority *dest, enum fault fault,
                   const char *detail);
 
 /* Answers a CONNECT, or passes any other request to the broker. */
 int route_request(struct client *client, struct http_head *head);
 /* Writes the 200 that answers a CONNECT. */
-int grant_connection(struct client *client);
+int accept_connect(struct client *client);
 /* True if a request to the proxy is for a loopback address, which is then in PLACE. */
-bool names_loopback(const struct http_head *head, struct authority *place);
+bool names_loopback(const struct http_head *head, struct authority *dest);
 /* Takes what HEAD holds. */
-int offer_to_box(struct client *client, struct http_head *head, const struct authority *place);
+int try_server_in_box(struct client *client, struct http_head *head, const struct authority *dest);
 
 client_step ask_for_tunnel, refuse_http2, read_request, pass_reply, join_streams, hang_up;

@@ -17,12 +17,12 @@ static const char *host_and_path(const struct http_head *head)
     return is_connect(head) ? head->target : text_after(head->target, "http://");
 }
 
-bool names_loopback(const struct http_head *head, struct authority *place)
+bool names_loopback(const struct http_head *head, struct authority *dest)
 {
     const char *target = host_and_path(head);
     struct address address;
-    return target && authority_parse(target, strcspn(target, "/?"), place, NULL) == 0 &&
-           address_parse(place->host, &address) && address_classify(&address) == ADDRESS_LOOPBACK;
+    return target && authority_parse(target, strcspn(target, "/?"), dest, NULL) == 0 &&
+           address_parse(dest->host, &address) && address_classify(&address) == ADDRESS_LOOPBACK;
 }
 
 /* The connection ends with this request, because the client's next may be for another host. */
@@ -31,7 +31,7 @@ static int put_for_server(struct stream *server, const struct http_head *head)
     const char *path = strpbrk(host_and_path(head), "/?") ?: "";
     AUTO_BUF struct buf text = { 0 };
     buf_printf(&text, "%s %s%s HTTP/1.%d\r\n", head->method, path[0] == '/' ? "" : "/", path,
-               !head->is_old);
+               !head->is_http10);
     for (size_t i = 0; i < head->field_count; i++) {
         const struct http_field *field = &head->fields[i];
         if (!http_same_name(field->name, "connection") &&
@@ -55,14 +55,14 @@ static int await_server(struct client *client)
         return route_request(client, &head);
     }
     client->step = join_streams;
-    return is_connect(&head) ? grant_connection(client) : put_for_server(server, &head);
+    return is_connect(&head) ? accept_connect(client) : put_for_server(server, &head);
 }
 
-int offer_to_box(struct client *client, struct http_head *head, const struct authority *place)
+int try_server_in_box(struct client *client, struct http_head *head, const struct authority *dest)
 {
     AUTO_BUF struct buf fields = { 0 };
-    buf_put_string(&fields, place->host);
-    buf_put_u16(&fields, place->port ?: HTTP_PORT);
+    buf_put_string(&fields, dest->host);
+    buf_put_u16(&fields, dest->port ?: HTTP_PORT);
     client->exchange = link_open(client->links->box, NETWORK_LOOPBACK, &fields);
     client->held = client->exchange ? malloc(sizeof *head) : NULL;
     if (!client->held)

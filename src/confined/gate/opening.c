@@ -8,11 +8,11 @@
 
 static client_step sniff, await_route;
 
-static bool names_place(const struct client *client, const char *name, size_t len)
+static bool names_dest(const struct client *client, const char *name, size_t len)
 {
     struct authority named;
     return authority_parse(name, len, &named, NULL) == 0 && named.port == 0 &&
-           text_equal(named.host, client->place.host);
+           text_equal(named.host, client->dest.host);
 }
 
 /* For a client that could not read an HTTP reply: it is closed once the refusal is on record. */
@@ -43,7 +43,7 @@ int refuse_http2(struct client *client)
 {
     AUTO_BUF struct buf settings = { 0 };
     TRY(http2_put_settings(&settings));
-    TRY(client_refuse(client, &client->place, FAULT_ONLY_HTTP2, ""));
+    TRY(client_refuse(client, &client->dest, FAULT_ONLY_HTTP2, ""));
     client->step = answer_http2;
     return stream_put_buf(client->stream, &settings);
 }
@@ -69,9 +69,9 @@ static int check_hello(struct client *client)
     if (result == -EAGAIN && !stream_exhausted(client->stream))
         return client->stream->input_ended ? -EPIPE : 0;
     client->step = join_streams;
-    if (len == 0 || (result == 0 && (name.len == 0 || names_place(client, name.data, name.len))))
+    if (len == 0 || (result == 0 && (name.len == 0 || names_dest(client, name.data, name.len))))
         return 0;
-    TRY(client_refuse(client, &client->place, FAULT_SNI_DIFFERS, ""));
+    TRY(client_refuse(client, &client->dest, FAULT_SNI_DIFFERS, ""));
     client->step = hang_up_when_answered;
     return 0;
 }
@@ -95,13 +95,13 @@ static int await_tunnel_in_silence(struct client *client)
     return 0;
 }
 
-static int ask(struct client *client, bool insists)
+static int ask(struct client *client, bool needs_tunnel)
 {
     AUTO_BUF struct buf fields = { 0 };
-    buf_put_u8(&fields, insists);
+    buf_put_u8(&fields, needs_tunnel);
     bool is_silent = evbuffer_get_length(client->stream->input) == 0;
-    client->step = !insists ? await_route : is_silent ? await_tunnel_in_silence : await_tunnel;
-    return client_ask(client, EXCHANGE_TUNNEL, &client->place, false, &fields);
+    client->step = !needs_tunnel ? await_route : is_silent ? await_tunnel_in_silence : await_tunnel;
+    return client_ask(client, EXCHANGE_TUNNEL, &client->dest, false, &fields);
 }
 
 int ask_for_tunnel(struct client *client)
@@ -124,13 +124,13 @@ static int await_route(struct client *client)
 static int await_handshake(struct client *client)
 {
     const SSL *ssl = tls_stream_ssl(client->stream);
-    bool has_objected = SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN;
-    if (!tls_stream_is_ready(client->stream) && has_objected)
-        return client_refuse(client, &client->place, FAULT_DISTRUST, "");
+    bool was_rejected = SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN;
+    if (!tls_stream_is_ready(client->stream) && was_rejected)
+        return client_refuse(client, &client->dest, FAULT_CERTIFICATE_REJECTED, "");
     if (!tls_stream_is_ready(client->stream))
         return client->stream->input_ended ? -EPIPE : 0;
     const char *name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
-    client->sni_differs = name && !names_place(client, name, strlen(name));
+    client->sni_differs = name && !names_dest(client, name, strlen(name));
     client->step = read_request;
     return 0;
 }
@@ -138,12 +138,12 @@ static int await_handshake(struct client *client)
 static int start_tls(struct client *client)
 {
     void (*on_change)(void *) = client->stream->on_change;
-    client->stream = tls_stream_new(client->stream, certificates_accept(client->place.host));
+    client->stream = tls_stream_new(client->stream, certificates_accept(client->dest.host));
     if (!client->stream)
         return -ENOMEM;
     stream_watch(client->stream, on_change, client);
     client->is_tls = true;
-    client->patience = PATIENCE_OPENING;
+    client->timeout = TIMEOUT_OPENING;
     client->step = await_handshake;
     return 0;
 }
@@ -157,7 +157,7 @@ static int sniff(struct client *client)
     int is_tls = tls_begins(bytes, len), is_http = http_begins(bytes, len);
     if (is_tls == 1)
         return start_tls(client);
-    client->patience = client->answer == ANSWER_INSPECT ? PATIENCE_OPENING : PATIENCE_UNLISTED;
+    client->timeout = client->answer == ANSWER_INSPECT ? TIMEOUT_OPENING : TIMEOUT_UNLISTED;
     if (is_http == 1) {
         client->step = read_request;
         return 0;

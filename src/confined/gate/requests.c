@@ -7,76 +7,76 @@
 #include <sys/param.h>
 
 /* Where a request leads. */
-struct destination {
-    struct authority place;
+struct request_url {
+    struct authority dest;
     bool secure;
     struct buf path;
 };
 
-static void destination_free(struct destination *destination)
+static void request_url_free(struct request_url *url)
 {
-    buf_free(&destination->path);
+    buf_free(&url->path);
 }
 
 /* A port that is left out is not a disagreement: the broker writes the Host header itself. */
-static bool agrees(const struct authority *named, const struct authority *place)
+static bool agrees(const struct authority *named, const struct authority *dest)
 {
-    return text_equal(named->host, place->host) && (!named->port || named->port == place->port);
+    return text_equal(named->host, dest->host) && (!named->port || named->port == dest->port);
 }
 
-static int read_whole_url(const char *url, struct destination *to, struct error *err)
+static int read_whole_url(const char *url, struct request_url *to, struct error *err)
 {
     to->secure = strncasecmp(url, "https://", strlen("https://")) == 0;
     if (!to->secure && strncasecmp(url, "http://", strlen("http://")) != 0)
         return fail(err, -EBADMSG, "its URL starts with none of /, http:// and https://");
     const char *start = strchr(url, '/') + 2;
     size_t len = strcspn(start, "/?");
-    if (authority_parse(start, len, &to->place, err) < 0) {
-        to->place = (struct authority){ 0 };
+    if (authority_parse(start, len, &to->dest, err) < 0) {
+        to->dest = (struct authority){ 0 };
         return -EINVAL;
     }
-    if (to->place.port == 0)
-        to->place.port = to->secure ? HTTPS_PORT : HTTP_PORT;
+    if (to->dest.port == 0)
+        to->dest.port = to->secure ? HTTPS_PORT : HTTP_PORT;
     return buf_printf(&to->path, "%s%s", start[len] == '/' ? "" : "/", start + len);
 }
 
 /* -EXDEV if the request names more than one place. */
-static int find_destination(const struct client *client, const struct http_head *head,
-                            struct destination *to, struct error *err)
+static int resolve_url(const struct client *client, const struct http_head *head,
+                       struct request_url *to, struct error *err)
 {
-    bool is_connected = client->place.host[0];
+    bool is_connected = client->dest.host[0];
     if (head->target[0] == '/' && !is_connected)
         return fail(err, -EBADMSG, "a request to a proxy needs a whole URL");
     if (head->target[0] == '/') {
-        to->place = client->place;
+        to->dest = client->dest;
         to->secure = client->is_tls;
         TRY(buf_add_text(&to->path, head->target));
     } else {
         TRY(read_whole_url(head->target, to, err));
     }
-    if (is_connected && (!agrees(&to->place, &client->place) || to->secure != client->is_tls))
+    if (is_connected && (!agrees(&to->dest, &client->dest) || to->secure != client->is_tls))
         return -EXDEV;
     const char *host = http_field(head, "host");
     struct authority named;
     if (host && authority_parse(host, strlen(host), &named, err) < 0)
         return -EINVAL;
-    return !host || agrees(&named, &to->place) ? 0 : -EXDEV;
+    return !host || agrees(&named, &to->dest) ? 0 : -EXDEV;
 }
 
-static int refuse(struct client *client, const struct authority *place, int code,
+static int refuse(struct client *client, const struct authority *dest, int code,
                   const struct error *why)
 {
     enum fault fault = code == -EMSGSIZE ? FAULT_TOO_LARGE
-                       : code == -EINVAL ? FAULT_ODD_HOST
+                       : code == -EINVAL ? FAULT_BAD_HOST
                        : code == -EXDEV  ? FAULT_HOST_DIFFERS
                                          : FAULT_MALFORMED;
-    return client_refuse(client, client->place.host[0] ? &client->place : place, fault, why->text);
+    return client_refuse(client, client->dest.host[0] ? &client->dest : dest, fault, why->text);
 }
 
-int grant_connection(struct client *client)
+int accept_connect(struct client *client)
 {
-    static const char granted[] = "HTTP/1.1 200 Connection established\r\n\r\n";
-    return stream_put(client->stream, granted, strlen(granted));
+    static const char accepted[] = "HTTP/1.1 200 Connection established\r\n\r\n";
+    return stream_put(client->stream, accepted, strlen(accepted));
 }
 
 /* CONNECT is granted whatever the policy says: clients show a refusal only if it comes inside TLS.
@@ -84,34 +84,34 @@ int grant_connection(struct client *client)
 static int open_connection(struct client *client, const struct http_head *head)
 {
     struct error why = { 0 };
-    struct authority place;
-    if (client->place.host[0] || !http_request_body(head).ended)
-        return client_refuse(client, &client->place, FAULT_MALFORMED,
+    struct authority dest;
+    if (client->dest.host[0] || !http_request_body(head).ended)
+        return client_refuse(client, &client->dest, FAULT_MALFORMED,
                              "CONNECT has a body, or comes inside another");
-    if (authority_parse(head->target, strlen(head->target), &place, &why) < 0)
+    if (authority_parse(head->target, strlen(head->target), &dest, &why) < 0)
         return refuse(client, NULL, -EINVAL, &why);
-    if (place.port == 0)
-        return client_refuse(client, &place, FAULT_MALFORMED, "CONNECT names no port");
-    client->place = place;
+    if (dest.port == 0)
+        return client_refuse(client, &dest, FAULT_MALFORMED, "CONNECT names no port");
+    client->dest = dest;
     client->step = ask_for_tunnel;
-    return grant_connection(client);
+    return accept_connect(client);
 }
 
 static int pass_request(struct client *client, struct http_head *head)
 {
-    AUTO(destination_free) struct destination to = { 0 };
+    AUTO(request_url_free) struct request_url to = { 0 };
     AUTO_BUF struct buf fields = { 0 };
     struct error why = { 0 };
     if (client->sni_differs)
-        return client_refuse(client, &client->place, FAULT_SNI_DIFFERS, "");
-    int result = find_destination(client, head, &to, &why);
+        return client_refuse(client, &client->dest, FAULT_SNI_DIFFERS, "");
+    int result = resolve_url(client, head, &to, &why);
     if (result < 0)
-        return refuse(client, &to.place, result, &why);
+        return refuse(client, &to.dest, result, &why);
     head->target = buf_text(&to.path);
     buf_put_request(&fields, head);
     client->body = http_request_body(head);
     client->step = pass_reply;
-    return client_ask(client, EXCHANGE_REQUEST, &to.place, to.secure, &fields);
+    return client_ask(client, EXCHANGE_REQUEST, &to.dest, to.secure, &fields);
 }
 
 int route_request(struct client *client, struct http_head *head)
@@ -130,7 +130,7 @@ int read_request(struct client *client)
     if (is_http2 == 1 && !client->exchange)
         return refuse_http2(client);
     int size = is_http2 < 0 ? 0 : stream_take_head(client->stream, http_parse_request, &head, &why);
-    client->patience = PATIENCE_IDLE;
+    client->timeout = TIMEOUT_IDLE;
     if (size == 0) {
         if (client->stream->input_ended || client->timed_out)
             stream_close(&client->stream);
@@ -143,9 +143,9 @@ int read_request(struct client *client)
     }
     if (size < 0)
         return refuse(client, NULL, size, &why);
-    struct authority place;
-    if (!client->place.host[0] && names_loopback(&head, &place))
-        return offer_to_box(client, &head, &place);
+    struct authority dest;
+    if (!client->dest.host[0] && names_loopback(&head, &dest))
+        return try_server_in_box(client, &head, &dest);
     return route_request(client, &head);
 }
 
@@ -181,7 +181,7 @@ int pass_reply(struct client *client)
 {
     int result = pass_body(client);
     if (result == -EBADMSG && client->answer == ANSWER_NONE) {
-        TRY(client_refuse(client, &client->place, FAULT_MALFORMED, "a chunk's framing is wrong"));
+        TRY(client_refuse(client, &client->dest, FAULT_MALFORMED, "a chunk's framing is wrong"));
         result = 0;
     }
     TRY(result);

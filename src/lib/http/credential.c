@@ -11,12 +11,9 @@
 
 bool is_credential_header(const char *name, const char *own_header)
 {
-    const char *const known[] = { "authorization", "x-api-key", "x-goog-api-key", "api-key",
-                                  own_header };
-    for (size_t i = 0; i < COUNT(known); i++)
-        if (known[i] && http_same_name(name, known[i]))
-            return true;
-    return false;
+    const char *const known[] = { "authorization", "x-api-key", "x-goog-api-key",
+                                  "api-key",       own_header,  NULL };
+    return http_name_among(name, known);
 }
 
 /* A list, because any other word could be a key of the box's own. */

@@ -28,6 +28,13 @@ bool http_same_name(const char *name, const char *known)
     return *name == *known;
 }
 
+bool http_name_among(const char *name, const char *const *known)
+{
+    while (*known && !http_same_name(name, *known))
+        known++;
+    return *known;
+}
+
 const char *http_field(const struct http_head *head, const char *name)
 {
     for (size_t i = 0; i < head->field_count; i++)
@@ -59,24 +66,21 @@ bool http_lists(const struct http_head *head, const char *name, const char *word
 bool http_is_hop_field(const struct http_head *head, const char *name)
 {
     static const char *const always[] = {
-        "connection", "content-length", "http2-settings",    "keep-alive",
-        "te",         "trailer",        "transfer-encoding", "upgrade",
+        "connection", "content-length",    "http2-settings", "keep-alive", "te",
+        "trailer",    "transfer-encoding", "upgrade",        NULL,
     };
-    for (size_t i = 0; i < COUNT(always); i++)
-        if (http_same_name(name, always[i]))
-            return true;
-    return strncasecmp(name, "proxy-", strlen("proxy-")) == 0 ||
+    return http_name_among(name, always) || strncasecmp(name, "proxy-", strlen("proxy-")) == 0 ||
            http_lists(head, "connection", name);
 }
 
 bool http_keeps_alive(const struct http_head *head)
 {
-    return !head->is_old && !http_lists(head, "connection", "close");
+    return !head->is_http10 && !http_lists(head, "connection", "close");
 }
 
 bool http_is_websocket(const struct http_head *head)
 {
-    bool may_be = head->method ? text_equal(head->method, "GET") && !head->is_old &&
+    bool may_be = head->method ? text_equal(head->method, "GET") && !head->is_http10 &&
                                      head->framing != HTTP_CHUNKED && head->length == 0
                                : head->status == 101;
     return may_be && http_lists(head, "upgrade", "websocket") &&

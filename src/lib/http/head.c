@@ -12,7 +12,7 @@ void http_head_free(struct http_head *head)
 {
     free(take_ptr(&head->storage));
     head->field_count = 0;
-    head->was_mended = false;
+    head->was_repaired = false;
 }
 
 static bool is_method_char(uint8_t byte)
@@ -56,7 +56,7 @@ static int note_framing(struct http_head *head, const struct http_field *field, 
     if (is_length &&
         (strlen(field->value) > 19 || parse_number(field->value, INT64_MAX, &head->length) < 0))
         return malformed(err, "its Content-Length is not a plain number");
-    if (!is_length && (head->is_old || strcasecmp(field->value, "chunked") != 0))
+    if (!is_length && (head->is_http10 || strcasecmp(field->value, "chunked") != 0))
         return malformed(err, "its Transfer-Encoding is not HTTP/1.1's `chunked`");
     return 0;
 }
@@ -87,7 +87,7 @@ static int check_request(struct http_head *head, struct error *err)
         return fail(err, -EMSGSIZE, "its URL is longer than %zu bytes", HTTP_TARGET_MAX);
     for (size_t i = 0; i < head->field_count; i++)
         hosts += strcasecmp(head->fields[i].name, "host") == 0;
-    if (hosts > 1 || (hosts == 0 && !head->is_old))
+    if (hosts > 1 || (hosts == 0 && !head->is_http10))
         return malformed(err, "it does not have exactly one Host header");
     return check_fields(head, err);
 }
@@ -138,15 +138,15 @@ static int add_field(struct http_head *head, char *line, bool is_reply, struct e
     drop_final_blanks(value);
     /* RFC 9112, 5.1: a proxy removes these from a reply, and a request that has them is refused. */
     if (is_reply && drop_final_blanks(line))
-        head->was_mended = true;
+        head->was_repaired = true;
     head->fields[head->field_count++] = (struct http_field){ line, value };
     return 0;
 }
 
 static int read_version(const char *word, struct http_head *head, struct error *err)
 {
-    head->is_old = text_equal(word, "HTTP/1.0");
-    if (!head->is_old && !text_equal(word, "HTTP/1.1"))
+    head->is_http10 = text_equal(word, "HTTP/1.0");
+    if (!head->is_http10 && !text_equal(word, "HTTP/1.1"))
         return malformed(err, "it is neither HTTP/1.1 nor HTTP/1.0");
     return 0;
 }
@@ -223,7 +223,7 @@ int buf_put_request(struct buf *buf, const struct http_head *head)
 {
     buf_put_string(buf, head->method);
     buf_put_string(buf, head->target);
-    buf_put_u8(buf, head->is_old);
+    buf_put_u8(buf, head->is_http10);
     buf_put_u16(buf, (uint16_t)head->field_count);
     for (size_t i = 0; i < head->field_count; i++) {
         buf_put_string(buf, head->fields[i].name);
@@ -242,7 +242,7 @@ int reader_request(struct reader *reader, struct http_head *head)
     struct reader copy = reader_of(memcpy(head->storage, bytes, len), len);
     head->method = reader_string(&copy, HTTP_METHOD_MAX);
     head->target = reader_string(&copy, HTTP_TARGET_MAX);
-    head->is_old = reader_u8(&copy);
+    head->is_http10 = reader_u8(&copy);
     size_t count = reader_u16(&copy);
     if (count > HTTP_FIELDS_MAX)
         return -EBADMSG;

@@ -30,8 +30,8 @@ struct http_head {
     const char *target;
     unsigned status; /* and these for a reply */
     const char *reason;
-    bool is_old;     /* HTTP/1.0 */
-    bool was_mended; /* a reply had blanks before a colon */
+    bool is_http10;    /* HTTP/1.0 */
+    bool was_repaired; /* a reply had blanks before a colon */
     enum http_framing framing;
     uint64_t length; /* if HTTP_SIZED */
     struct http_field fields[HTTP_FIELDS_MAX];
@@ -65,6 +65,8 @@ bool http_is_websocket(const struct http_head *head);
 
 /* Whether a server might take NAME for KNOWN, which is in lower case: many read '_' as '-'. */
 bool http_same_name(const char *name, const char *known);
+/* The same test against a list that ends with NULL. */
+bool http_name_among(const char *name, const char *const *known);
 bool http_is_method(const char *word);
 bool http_is_blank(uint8_t byte);
 bool http_is_token_char(uint8_t byte);

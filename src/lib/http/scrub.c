@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-int scrubber_add(struct scrubber *scrubber, const char *secret, const char *stand_in)
+int scrubber_add(struct scrubber *scrubber, const char *secret, const char *replacement)
 {
     if (scrubber->count == SCRUB_PAIRS_MAX || !secret[0] || strchr(secret, '\n'))
         return -EINVAL;
-    scrubber->pairs[scrubber->count++] = (struct scrub_pair){ secret, strlen(secret), stand_in };
+    scrubber->pairs[scrubber->count++] = (struct scrub_pair){ secret, strlen(secret), replacement };
     return 0;
 }
 
@@ -68,7 +68,7 @@ static size_t replace(const struct scrubber *scrubber, const char *text, size_t 
             buf_add(out, text + done, at - done);
         if (!first)
             return MAX(done, safe);
-        buf_add_text(out, first->stand_in);
+        buf_add_text(out, first->replacement);
         done = at + first->len;
     }
 }

@@ -10,14 +10,14 @@ struct scrubber {
     struct scrub_pair {
         const char *secret;
         size_t len;
-        const char *stand_in;
+        const char *replacement;
     } pairs[SCRUB_PAIRS_MAX];
     size_t count;
     struct buf held;
 };
 
 /* SECRET is not empty and holds no line end. */
-int scrubber_add(struct scrubber *scrubber, const char *secret, const char *stand_in);
+int scrubber_add(struct scrubber *scrubber, const char *secret, const char *replacement);
 void scrubber_free(struct scrubber *scrubber);
 
 /* What may stay behind, because the next piece could make a secret of it. */

@@ -43,11 +43,11 @@ enum exchange_type {
 enum fault {
     FAULT_MALFORMED,
     FAULT_TOO_LARGE,
-    FAULT_ODD_HOST,
+    FAULT_BAD_HOST,
     FAULT_HOST_DIFFERS,
     FAULT_SNI_DIFFERS,
     FAULT_ONLY_HTTP2,
-    FAULT_DISTRUST, /* the client broke off the handshake */
+    FAULT_CERTIFICATE_REJECTED, /* the client broke off the handshake */
     FAULTS,
 };
 

@@ -5,7 +5,7 @@
 
 /* Messages have no flow control, so a peer that asks and never reads is stopped here. */
 #define LINK_QUEUE_MAX (8 * MIB)
-#define FLUSH_PATIENCE_MS 2000
+#define FLUSH_TIMEOUT_MS 2000
 
 void link_end(struct link *link, int code, const char *why)
 {
@@ -195,6 +195,6 @@ void link_flush(struct link *link)
     struct pollfd waited = { .fd = link->fd, .events = POLLOUT };
     while (evbuffer_get_length(link->queue) > 0)
         if (evbuffer_write(link->queue, link->fd) < 0 &&
-            (errno != EAGAIN || poll(&waited, 1, FLUSH_PATIENCE_MS) <= 0))
+            (errno != EAGAIN || poll(&waited, 1, FLUSH_TIMEOUT_MS) <= 0))
             return;
 }

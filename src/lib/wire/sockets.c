@@ -8,7 +8,7 @@
 struct acceptor {
     int listening;
     struct event *ready;
-    struct event *rested;
+    struct event *retry_timer;
     void (*on_connection)(void *owner, int fd);
     void *owner;
 };
@@ -55,7 +55,7 @@ int socket_dial(const void *address, socklen_t len)
     return take_fd(&fd);
 }
 
-static void on_rested(evutil_socket_t fd, short what, void *context)
+static void on_retry(evutil_socket_t fd, short what, void *context)
 {
     event_add(((struct acceptor *)context)->ready, NULL);
 }
@@ -71,7 +71,7 @@ static void on_ready(evutil_socket_t listening, short what, void *context)
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
         /* Out of descriptors: the socket stays ready, and trying again at once would spin. */
         event_del(acceptor->ready);
-        event_add(acceptor->rested, &rest);
+        event_add(acceptor->retry_timer, &rest);
     }
 }
 
@@ -86,11 +86,11 @@ struct acceptor *acceptor_new(struct event_base *loop, int listening,
     *acceptor = (struct acceptor){
         listening,
         event_new(loop, listening, EV_READ | EV_PERSIST, on_ready, acceptor),
-        evtimer_new(loop, on_rested, acceptor),
+        evtimer_new(loop, on_retry, acceptor),
         on_connection,
         owner,
     };
-    if (!acceptor->ready || !acceptor->rested || event_add(acceptor->ready, NULL) < 0)
+    if (!acceptor->ready || !acceptor->retry_timer || event_add(acceptor->ready, NULL) < 0)
         acceptor_free(&acceptor);
     return acceptor;
 }
@@ -102,8 +102,8 @@ void acceptor_free(struct acceptor **owned)
         return;
     if (acceptor->ready)
         event_free(acceptor->ready);
-    if (acceptor->rested)
-        event_free(acceptor->rested);
+    if (acceptor->retry_timer)
+        event_free(acceptor->retry_timer);
     close_fd(&acceptor->listening);
     free(acceptor);
 }

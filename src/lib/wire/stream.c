@@ -16,7 +16,7 @@ void stream_wake(struct stream *stream)
 
 void stream_poke(struct stream *stream)
 {
-    stream->has_news = true;
+    stream->has_changed = true;
     stream_wake(stream);
 }
 
@@ -46,8 +46,8 @@ static void on_step(evutil_socket_t fd, short what, void *context)
         stream->lingers = true;
         if (!stream->patient)
             event_add(stream->step, &linger);
-    } else if (stream->has_news && stream->on_change) {
-        stream->has_news = false;
+    } else if (stream->has_changed && stream->on_change) {
+        stream->has_changed = false;
         stream->on_change(stream->owner);
     }
 }
@@ -68,7 +68,7 @@ static void on_output_change(struct evbuffer *output, const struct evbuffer_cb_i
     if (info->n_added > 0)
         stream_wake(stream);
     else
-        stream->has_news = true;
+        stream->has_changed = true;
 }
 
 int stream_init(struct stream *stream, const struct stream_kind *kind, struct event_base *loop)

@@ -30,7 +30,7 @@ struct stream {
     bool finishing;
     bool released;
     bool lingers;
-    bool has_news;
+    bool has_changed;
 };
 
 enum stream_direction {

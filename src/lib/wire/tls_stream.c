@@ -66,7 +66,7 @@ SSL_CTX *tls_context_new(const SSL_METHOD *method)
     return context;
 }
 
-static void break_off(struct tls_stream *self)
+static void fail_stream(struct tls_stream *self)
 {
     long verdict = SSL_get_verify_result(self->ssl);
     self->failure = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
@@ -87,12 +87,12 @@ static void note_no_progress(struct tls_stream *self, int result)
     if (why == SSL_ERROR_ZERO_RETURN && self->ready)
         stream_end_input(&self->stream, false);
     else if (why != SSL_ERROR_WANT_READ || (has_ended && !self->ready))
-        break_off(self);
+        fail_stream(self);
     else if (has_ended)
         stream_end_input(&self->stream, self->under->cut || is_inside_record);
 }
 
-static void shake_hands(struct tls_stream *self)
+static void do_handshake(struct tls_stream *self)
 {
     int result = SSL_do_handshake(self->ssl);
     self->ready = result == 1;
@@ -121,7 +121,7 @@ static void decrypt(struct tls_stream *self)
                (got = SSL_read(self->ssl, plain + len, RECORD_MAX)) > 0)
             len += (size_t)got;
         if (len > 0 && evbuffer_add(self->stream.input, plain, len) < 0)
-            break_off(self);
+            fail_stream(self);
         else if (got <= 0)
             note_no_progress(self, got);
     }
@@ -140,7 +140,7 @@ static void encrypt_queued(struct tls_stream *self)
         if (plain && SSL_write(self->ssl, plain, (int)len) == (int)len)
             evbuffer_drain(output, len);
         else
-            break_off(self);
+            fail_stream(self);
     }
 }
 
@@ -148,7 +148,7 @@ static bool pump(struct stream *stream)
 {
     struct tls_stream *self = (struct tls_stream *)stream;
     if (!self->ready && !self->failure && !stream->released)
-        shake_hands(self);
+        do_handshake(self);
     if (!self->ready || self->failure)
         return true;
     decrypt(self);
@@ -227,6 +227,6 @@ int tls_stream_send(struct stream *stream, const void *bytes, size_t len)
         return -EINVAL;
     struct tls_stream *self = (struct tls_stream *)stream;
     if (!self->failure && SSL_write(self->ssl, bytes, (int)len) != (int)len)
-        break_off(self);
+        fail_stream(self);
     return 0;
 }

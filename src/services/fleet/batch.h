@@ -30,7 +30,7 @@ struct task {
 
 struct batch {
     const struct state *state;
-    struct box place; /* its id, folder, lock and control socket, which are a box's in form */
+    struct box folder; /* its id, folder, lock and control socket, which are a box's in form */
     json_t *record;
     struct task *tasks;
     struct channel_keys keys;
@@ -39,9 +39,9 @@ struct batch {
     struct placements placements;
 };
 
-#define BATCH_INIT        \
-    {                     \
-        .place = BOX_INIT \
+#define BATCH_INIT         \
+    {                      \
+        .folder = BOX_INIT \
     }
 
 void batch_close(struct batch *batch);
@@ -57,12 +57,12 @@ int batch_open(const struct state *state, const char *word, struct batch *batch,
 /* Reads what has been settled. */
 int batch_load_outcomes(struct batch *batch, struct error *err);
 /* Asks the cluster, and gives each unsettled task the state that follows from its answer. */
-int batch_survey(struct batch *batch, struct error *err);
+int batch_refresh(struct batch *batch, struct error *err);
 void task_note(struct task *task, enum task_state state, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 int task_settle(const struct batch *batch, struct task *task, struct error *err);
 /* Calls every unsettled task unknown. */
-void batch_lose_sight(struct batch *batch, const char *why);
+void batch_mark_unknown(struct batch *batch, const char *why);
 
 bool batch_is_settled(const struct batch *batch);
 /* "3 running, 97 done" */

@@ -32,7 +32,8 @@ int batch_load_outcomes(struct batch *batch, struct error *err)
 {
     for (struct task *task = batch->tasks; task->name; task++) {
         AUTO_JSON *outcome = NULL;
-        int result = json_read_file(batch->place.fd, outcome_name(batch, task).text, &outcome, err);
+        int result =
+            json_read_file(batch->folder.fd, outcome_name(batch, task).text, &outcome, err);
         if (result == -ENOENT)
             continue;
         TRY(result);
@@ -61,11 +62,11 @@ int task_settle(const struct batch *batch, struct task *task, struct error *err)
 {
     AUTO_JSON *outcome = task_describe(task);
     task->is_settled = true;
-    return json_write_file(batch->place.fd, outcome_name(batch, task).text, outcome, SURVIVES_KILL,
+    return json_write_file(batch->folder.fd, outcome_name(batch, task).text, outcome, SURVIVES_KILL,
                            err);
 }
 
-static void judge(const struct batch *batch, struct task *task)
+static void derive_state(const struct batch *batch, struct task *task)
 {
     const struct placement *placement = task->placement;
     const struct placements *list = &batch->placements;
@@ -86,7 +87,7 @@ static void judge(const struct batch *batch, struct task *task)
         text_copy(task->node_name, sizeof task->node_name, placement->node_name);
 }
 
-int batch_survey(struct batch *batch, struct error *err)
+int batch_refresh(struct batch *batch, struct error *err)
 {
     for (struct task *task = batch->tasks; task->name; task++)
         task->placement = NULL;
@@ -94,7 +95,7 @@ int batch_survey(struct batch *batch, struct error *err)
     TRY(cluster_list(batch->cluster, &batch->job, &batch->placements, err));
     for (size_t i = 0; i < batch->placements.count; i++) {
         const struct placement *placement = &batch->placements.items[i];
-        if (placement->task == KEEPER || placement->is_void)
+        if (placement->task == KEEPER || placement->is_superseded)
             continue;
         struct task *task = &batch->tasks[placement->task];
         if (!task->placement || task->placement->stage < placement->stage)
@@ -102,11 +103,11 @@ int batch_survey(struct batch *batch, struct error *err)
     }
     for (struct task *task = batch->tasks; task->name; task++)
         if (!task->is_settled && !task->is_refused)
-            judge(batch, task);
+            derive_state(batch, task);
     return 0;
 }
 
-void batch_lose_sight(struct batch *batch, const char *why)
+void batch_mark_unknown(struct batch *batch, const char *why)
 {
     for (struct task *task = batch->tasks; task->name; task++)
         if (!task->is_settled)
@@ -153,7 +154,7 @@ json_t *batch_describe(const struct batch *batch)
     for (const struct task *task = batch->tasks; task->name; task++)
         if (json_array_append_new(tasks, task_describe(task)) < 0)
             return NULL;
-    return json_pack("{s:s, s:O?, s:O, s:O}", "batch", batch->place.id, "created",
+    return json_pack("{s:s, s:O?, s:O, s:O}", "batch", batch->folder.id, "created",
                      json_object_get(batch->record, "created"), "workspace",
                      json_object_get(batch->record, "workspace"), "tasks", tasks);
 }

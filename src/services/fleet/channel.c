@@ -12,12 +12,12 @@
 struct hello {
     char greeting[sizeof GREETING - 1];
     uint8_t key[crypto_kx_PUBLICKEYBYTES];
-    uint8_t fresh[32];
+    uint8_t nonce[32];
 };
 
-void conduit_close(struct conduit **conduit)
+void transport_close(struct transport **transport)
 {
-    struct conduit *open = take_ptr(conduit);
+    struct transport *open = take_ptr(transport);
     if (open && open->close)
         open->close(open);
 }
@@ -35,7 +35,7 @@ int channel_keys_derive(const struct state *state, const char *batch, struct cha
 
 void channel_close(struct channel *channel)
 {
-    conduit_close(&channel->conduit);
+    transport_close(&channel->transport);
     buf_free(&channel->arrived);
     sodium_memzero(channel, sizeof *channel);
 }
@@ -43,7 +43,7 @@ void channel_close(struct channel *channel)
 static int await_bytes(struct channel *channel, size_t len, struct error *err)
 {
     while (channel->arrived.len < len)
-        TRY(channel->conduit->receive(channel->conduit, &channel->arrived, err));
+        TRY(channel->transport->receive(channel->transport, &channel->arrived, err));
     return 0;
 }
 
@@ -54,15 +54,15 @@ static void bind_to_hellos(struct direction *direction, const struct hello both[
                        2 * sizeof *both, direction->key, sizeof direction->key);
 }
 
-int channel_open(struct channel *channel, struct conduit *conduit, const struct channel_keys *own,
-                 bool is_node, struct error *err)
+int channel_open(struct channel *channel, struct transport *transport,
+                 const struct channel_keys *own, bool is_node, struct error *err)
 {
-    *channel = (struct channel){ .conduit = conduit };
+    *channel = (struct channel){ .transport = transport };
     struct hello both[2], *ours = &both[is_node], *theirs = &both[!is_node];
     memcpy(ours->greeting, GREETING, sizeof ours->greeting);
     memcpy(ours->key, own->public, sizeof ours->key);
-    randombytes_buf(ours->fresh, sizeof ours->fresh);
-    TRY(conduit->send(conduit, ours, sizeof *ours, err));
+    randombytes_buf(ours->nonce, sizeof ours->nonce);
+    TRY(transport->send(transport, ours, sizeof *ours, err));
     TRY(await_bytes(channel, sizeof *theirs, err));
     memcpy(theirs, channel->arrived.data, sizeof *theirs);
     buf_consume(&channel->arrived, sizeof *theirs);
@@ -87,7 +87,7 @@ static int send_sealed(struct channel *channel, const void *bytes, size_t len, s
     crypto_secretbox_easy((uint8_t *)room, bytes, len, channel->out.nonce, channel->out.key);
     sodium_increment(channel->out.nonce, sizeof channel->out.nonce);
     buf_commit(&sealed, size);
-    return channel->conduit->send(channel->conduit, sealed.data, sealed.len, err);
+    return channel->transport->send(channel->transport, sealed.data, sealed.len, err);
 }
 
 static int receive_sealed(struct channel *channel, struct buf *plain, struct error *err)

@@ -8,14 +8,14 @@
 #include <sodium.h>
 
 /* A byte stream that promises nothing. */
-struct conduit {
-    int (*send)(struct conduit *conduit, const void *bytes, size_t len, struct error *err);
+struct transport {
+    int (*send)(struct transport *transport, const void *bytes, size_t len, struct error *err);
     /* Waits, and appends what has arrived. */
-    int (*receive)(struct conduit *conduit, struct buf *out, struct error *err);
-    void (*close)(struct conduit *conduit);
+    int (*receive)(struct transport *transport, struct buf *out, struct error *err);
+    void (*close)(struct transport *transport);
 };
 
-void conduit_close(struct conduit **conduit);
+void transport_close(struct transport **transport);
 
 struct channel_keys {
     uint8_t public[crypto_kx_PUBLICKEYBYTES];
@@ -33,15 +33,15 @@ struct direction {
 };
 
 struct channel {
-    struct conduit *conduit; /* NULL while it is closed */
+    struct transport *transport; /* NULL while it is closed */
     struct buf arrived;
     struct direction out, in;
     char peer[2 * crypto_kx_PUBLICKEYBYTES + 1];
 };
 
 /* Takes CONDUIT. The caller judges `peer` before it sends anything. */
-int channel_open(struct channel *channel, struct conduit *conduit, const struct channel_keys *own,
-                 bool is_node, struct error *err);
+int channel_open(struct channel *channel, struct transport *transport,
+                 const struct channel_keys *own, bool is_node, struct error *err);
 void channel_close(struct channel *channel);
 
 /* Takes MESSAGE, an object. */

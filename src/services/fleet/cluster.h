@@ -39,8 +39,8 @@ enum stage {
 struct placement {
     size_t task; /* or KEEPER */
     enum stage stage;
-    bool is_written_off; /* the engine will place the task again */
-    bool is_void;        /* another has the task's claim, or is on its way to take it */
+    bool will_be_replaced; /* the engine will place the task again */
+    bool is_superseded;    /* another has the task's claim, or is on its way to take it */
     char handle[NODE_ID_MAX + 1];
     char node[NODE_ID_MAX + 1]; /* letters, digits and dashes */
     char node_name[64];
@@ -67,7 +67,8 @@ int cluster_list(struct cluster *cluster, const struct cluster_job *job, struct 
 void placements_free(struct placements *list);
 /* Runs `PROGRAM serve BATCH NODE` beside a placement that is running, and gives its streams. */
 int cluster_connect(struct cluster *cluster, const struct cluster_job *job,
-                    const struct placement *beside, struct conduit **conduit, struct error *err);
+                    const struct placement *beside, struct transport **transport,
+                    struct error *err);
 /* A task below `once` starts only in the placement that holds its claim, which the first to ask
  * gets for good. -EEXIST if another holds it. */
 int cluster_claim(struct cluster *cluster, const char *batch, size_t task, const char *handle,

@@ -23,16 +23,16 @@ struct follower {
     struct batch *batch;
     struct remote *remotes;
     size_t remote_count;
-    int desk;       /* the control socket */
+    int listener;   /* the control socket */
     json_t *listed; /* the requests that were last published */
     bool has_more;  /* results wait to be fetched */
 };
 
 /* Makes a stopped box of the files in FOLDER and of RESULT, all of it hostile. */
-int result_take_in(const struct batch *batch, const struct remote *remote, const json_t *result,
-                   int folder, struct task *task, struct error *err);
+int result_import(const struct batch *batch, const struct remote *remote, const json_t *result,
+                  int folder, struct task *task, struct error *err);
 
 /* Keeps those of a node's requests that are well formed, and from tasks that run there. */
-void desk_take_requests(const struct batch *batch, struct remote *remote, const json_t *requests);
+void remote_requests_keep(const struct batch *batch, struct remote *remote, const json_t *requests);
 /* Publishes the requests, and passes on a person's answer if one comes within WAIT_MS. */
-void desk_attend(struct follower *follower, int wait_ms);
+void remote_requests_serve(struct follower *follower, int wait_ms);

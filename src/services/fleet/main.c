@@ -58,7 +58,7 @@ static int report(struct invocation *self)
     const struct batch *batch = &self->batch;
     AUTO_BUF struct buf counts = { 0 };
     batch_count(batch, &counts);
-    say("batch %s: %s", batch->place.id, buf_text(&counts));
+    say("batch %s: %s", batch->folder.id, buf_text(&counts));
     AUTO_JSON *description = self->json ? batch_describe(batch) : NULL;
     return self->json ? json_print(description, &self->err) : 0;
 }
@@ -67,10 +67,10 @@ static int report(struct invocation *self)
 static int follow(struct invocation *self)
 {
     struct batch *batch = &self->batch;
-    if (batch->place.lock < 0 && box_is_running(&batch->place))
-        say("waiting for the `cordon fleet` that is collecting batch %s", batch->place.id);
+    if (batch->folder.lock < 0 && box_is_running(&batch->folder))
+        say("waiting for the `cordon fleet` that is collecting batch %s", batch->folder.id);
     int result = 0;
-    while (batch->place.lock < 0 && (result = box_claim(&batch->place, &self->err)) == -EBUSY)
+    while (batch->folder.lock < 0 && (result = box_claim(&batch->folder, &self->err)) == -EBUSY)
         usleep(CLAIM_INTERVAL_US);
     TRY(result);
     TRY(batch_load_outcomes(batch, &self->err));
@@ -92,7 +92,7 @@ static int run(struct invocation *self)
     if (result < 0)
         return say_error(&self->err, result == -EINVAL ? EXIT_USAGE : EXIT_REFUSED);
     say("submitted batch %s. If this is interrupted, `cordon fleet collect` goes on",
-        batch->place.id);
+        batch->folder.id);
     return follow(self);
 }
 
@@ -107,10 +107,10 @@ static int status(struct invocation *self)
 {
     struct batch *batch = &self->batch;
     TRY(open_batch(self));
-    bool is_blind = !batch_is_settled(batch) && batch_survey(batch, &self->err) < 0;
-    if (is_blind) {
+    bool cluster_failed = !batch_is_settled(batch) && batch_refresh(batch, &self->err) < 0;
+    if (cluster_failed) {
         say("%s", self->err.text);
-        batch_lose_sight(batch, "the cluster did not answer");
+        batch_mark_unknown(batch, "the cluster did not answer");
     }
     for (const struct task *task = batch->tasks; task->name && !self->json; task++) {
         AUTO_BUF struct buf shown = { 0 };
@@ -119,7 +119,7 @@ static int status(struct invocation *self)
     }
     fflush(stdout);
     TRY(report(self));
-    return is_blind ? EXIT_REFUSED : 0;
+    return cluster_failed ? EXIT_REFUSED : 0;
 }
 
 static int collect(struct invocation *self)

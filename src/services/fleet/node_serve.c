@@ -57,10 +57,10 @@ static int add_unclaimed(json_t *reasons, int dir, const char *name)
 
 static int op_list(struct serving *serving, const json_t *request, struct error *err)
 {
-    AUTO_CLOSE int dir = open_beneath(serving->store.dir, ".", O_RDONLY | O_DIRECTORY);
+    int dir = serving->store.dir;
     AUTO_STRLIST struct strlist names = { 0 };
     AUTO_JSON *tasks = json_object(), *unclaimed = json_object(), *requests = NULL;
-    int result = dir < 0 ? dir : folder_list(dir, &names);
+    int result = folder_list(dir, &names);
     if (result < 0)
         return fail(err, result, "cannot list the tasks: %m");
     for (size_t i = 0; i < names.count; i++) {
@@ -159,13 +159,14 @@ static int serve_one(struct serving *serving, struct error *err)
     return fail(err, -ENOTSUP, "this node's Cordon does not know that request; upgrade it");
 }
 
-static int send_output(struct conduit *conduit, const void *bytes, size_t len, struct error *err)
+static int send_output(struct transport *transport, const void *bytes, size_t len,
+                       struct error *err)
 {
     return fd_write_all(STDOUT_FILENO, bytes, len) < 0 ? fail(err, -EPIPE, "the submitter has gone")
                                                        : 0;
 }
 
-static int receive_input(struct conduit *conduit, struct buf *out, struct error *err)
+static int receive_input(struct transport *transport, struct buf *out, struct error *err)
 {
     char piece[64 * KIB];
     struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
@@ -177,7 +178,7 @@ static int receive_input(struct conduit *conduit, struct buf *out, struct error 
 
 static int serve(struct serving *serving, char **argv, struct error *err)
 {
-    static struct conduit standard = { send_output, receive_input };
+    static struct transport standard = { send_output, receive_input };
     struct channel_keys keys;
     TRY(memory_protect(err));
     TRY(node_store_open(&serving->store, argv, err));

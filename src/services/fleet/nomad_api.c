@@ -103,7 +103,7 @@ CURL *nomad_handle(const struct cluster *cluster, char *fault)
                   curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
                   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, fault) ||
                   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
-                  curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)NOMAD_PATIENCE_SECONDS);
+                  curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)NOMAD_TIMEOUT_SECONDS);
     /* A cluster's own CA stands in place of the system's, not beside them. */
     if (!failed && (setting("NOMAD_CACERT") || setting("NOMAD_CAPATH")))
         failed = curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) ||

@@ -6,7 +6,7 @@
 
 #include <curl/curl.h>
 
-#define NOMAD_PATIENCE_SECONDS 30
+#define NOMAD_TIMEOUT_SECONDS 30
 #define NOMAD_TASK "cordon"
 /* In the environment of a task: the URL of its own client. */
 #define AGENT_VARIABLE "CORDON_FLEET_AGENT"
@@ -29,6 +29,6 @@ int nomad_unreachable(const struct cluster *cluster, const char *why, struct err
  * -EINPROGRESS if the call may have taken effect all the same. */
 int nomad_call(struct cluster *cluster, const char *method, const char *path, const json_t *body,
                json_t **reply, struct error *err);
-/* Sets `is_void` where a task has been placed, or will be placed, more than once. */
-int nomad_weigh_claims(struct cluster *cluster, const struct cluster_job *job,
-                       struct placements *list, struct error *err);
+/* Sets `is_superseded` where a task has been placed, or will be placed, more than once. */
+int nomad_mark_superseded(struct cluster *cluster, const struct cluster_job *job,
+                          struct placements *list, struct error *err);

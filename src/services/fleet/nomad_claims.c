@@ -8,7 +8,7 @@
 
 #define CLAIM "var/cordon/%s/%zu"
 #define RETRY_US 500000
-#define CLAIM_PATIENCE_MS (5 * 60 * 1000)
+#define CLAIM_TIMEOUT_MS (5 * 60 * 1000)
 
 struct claim_path {
     char text[64];
@@ -60,7 +60,7 @@ int cluster_claim_own(const char *batch, size_t task, struct error *err)
     for (uint64_t began = monotonic_milliseconds();; usleep(RETRY_US)) {
         int result = cluster_claim(cluster, batch, task, own, err);
         if ((result != -ECONNREFUSED && result != -EINPROGRESS) ||
-            monotonic_milliseconds() - began > CLAIM_PATIENCE_MS)
+            monotonic_milliseconds() - began > CLAIM_TIMEOUT_MS)
             return result;
     }
 }
@@ -73,28 +73,28 @@ int cluster_drop_claims(struct cluster *cluster, const struct cluster_job *job, 
 }
 
 /* Until someone has the claim, a task whose placement was written off is as good as queued. */
-static int weigh_task(struct cluster *cluster, const struct cluster_job *job, size_t task,
-                      struct placements *list, struct error *err)
+static int mark_superseded(struct cluster *cluster, const struct cluster_job *job, size_t task,
+                           struct placements *list, struct error *err)
 {
     char holder[NODE_ID_MAX + 1];
     TRY(read_holder(cluster, job->batch, task, holder, err));
     for (struct placement *at = list->items; at < list->items + list->count; at++)
         if (at->task == task)
-            at->is_void = holder[0] ? !text_equal(at->handle, holder) : at->is_written_off;
+            at->is_superseded = holder[0] ? !text_equal(at->handle, holder) : at->will_be_replaced;
     return 0;
 }
 
-int nomad_weigh_claims(struct cluster *cluster, const struct cluster_job *job,
-                       struct placements *list, struct error *err)
+int nomad_mark_superseded(struct cluster *cluster, const struct cluster_job *job,
+                          struct placements *list, struct error *err)
 {
-    AUTO_FREE size_t *doubts = calloc(job->once + 1, sizeof *doubts);
-    if (!doubts)
+    AUTO_FREE size_t *attempts = calloc(job->once + 1, sizeof *attempts);
+    if (!attempts)
         return fail_memory(err);
     for (const struct placement *at = list->items; at < list->items + list->count; at++)
         if (at->task < job->once)
-            doubts[at->task] += 1 + (size_t)at->is_written_off;
+            attempts[at->task] += 1 + (size_t)at->will_be_replaced;
     for (size_t task = 0; task < job->once; task++)
-        if (doubts[task] > 1)
-            TRY(weigh_task(cluster, job, task, list, err));
+        if (attempts[task] > 1)
+            TRY(mark_superseded(cluster, job, task, list, err));
     return 0;
 }

@@ -12,15 +12,15 @@
 #define PIECE (45 * KIB) /* in Base64, it fits a frame with a 16-bit length */
 
 struct exec {
-    struct conduit conduit;
+    struct transport transport;
     CURL *curl;
     char fault[CURL_ERROR_SIZE];
     struct frames in;
 };
 
-static void exec_close(struct conduit *conduit)
+static void exec_close(struct transport *transport)
 {
-    struct exec *exec = (struct exec *)conduit;
+    struct exec *exec = (struct exec *)transport;
     curl_easy_cleanup(exec->curl);
     frames_free(&exec->in);
     free(exec);
@@ -28,8 +28,7 @@ static void exec_close(struct conduit *conduit)
 
 static int broken(const struct exec *exec, struct error *err)
 {
-    const char *why =
-        exec->in.complaints.len ? buf_text(&exec->in.complaints) : "the connection ended";
+    const char *why = exec->in.errors.len ? buf_text(&exec->in.errors) : "the connection ended";
     return fail(err, -EPIPE, "%.*s", (int)strcspn(why, "\n"), why);
 }
 
@@ -37,8 +36,8 @@ static int await(const struct exec *exec, short event, struct error *err)
 {
     struct pollfd socket = { .fd = -1, .events = event };
     curl_easy_getinfo(exec->curl, CURLINFO_ACTIVESOCKET, &socket.fd);
-    if (poll(&socket, 1, NOMAD_PATIENCE_SECONDS * 1000) == 0)
-        return fail(err, -ETIMEDOUT, "it was silent for %d seconds", NOMAD_PATIENCE_SECONDS);
+    if (poll(&socket, 1, NOMAD_TIMEOUT_SECONDS * 1000) == 0)
+        return fail(err, -ETIMEDOUT, "it was silent for %d seconds", NOMAD_TIMEOUT_SECONDS);
     return 0;
 }
 
@@ -81,17 +80,17 @@ static int send_piece(struct exec *exec, const uint8_t *bytes, size_t len, struc
     return send_all(exec, &frame, err);
 }
 
-static int exec_send(struct conduit *conduit, const void *bytes, size_t len, struct error *err)
+static int exec_send(struct transport *transport, const void *bytes, size_t len, struct error *err)
 {
     for (size_t done = 0; done < len; done += PIECE)
-        TRY(send_piece((struct exec *)conduit, (const uint8_t *)bytes + done,
+        TRY(send_piece((struct exec *)transport, (const uint8_t *)bytes + done,
                        MIN(PIECE, len - done), err));
     return 0;
 }
 
-static int exec_receive(struct conduit *conduit, struct buf *out, struct error *err)
+static int exec_receive(struct transport *transport, struct buf *out, struct error *err)
 {
-    struct exec *exec = (struct exec *)conduit;
+    struct exec *exec = (struct exec *)transport;
     int result;
     while ((result = frames_take(&exec->in, out)) == 0)
         TRY(receive_more(exec, err));
@@ -104,8 +103,8 @@ static int write_upgrade(const struct cluster *cluster, const char *handle, cons
     uint8_t nonce[16];
     char key[sodium_base64_ENCODED_LEN(sizeof nonce, BASE64)];
     randombytes_buf(nonce, sizeof nonce);
-    AUTO_FREE char *words = json_dumps(command, JSON_COMPACT);
-    char *escaped = words ? curl_easy_escape(NULL, words, 0) : NULL;
+    AUTO_FREE char *arguments = json_dumps(command, JSON_COMPACT);
+    char *escaped = arguments ? curl_easy_escape(NULL, arguments, 0) : NULL;
     TRY(escaped ? 0 : -ENOMEM);
     const char *authority = strstr(cluster->address, "//") + 2;
     const char *prefix = strchrnul(authority, '/'), *password_end = strrchr(authority, '@');
@@ -136,14 +135,14 @@ static int await_upgrade(struct exec *exec, struct error *err)
 }
 
 int cluster_connect(struct cluster *cluster, const struct cluster_job *job,
-                    const struct placement *beside, struct conduit **conduit, struct error *err)
+                    const struct placement *beside, struct transport **transport, struct error *err)
 {
     struct exec *exec = calloc(1, sizeof *exec);
     if (!exec)
         return fail_memory(err);
-    exec->conduit = (struct conduit){ exec_send, exec_receive, exec_close };
+    exec->transport = (struct transport){ exec_send, exec_receive, exec_close };
     exec->in = (struct frames)FRAMES_INIT;
-    AUTO(conduit_close) struct conduit *made = &exec->conduit;
+    AUTO(transport_close) struct transport *made = &exec->transport;
     AUTO_JSON *command = json_pack("[s, s, s, s]", job->program, "serve", job->batch, beside->node);
     AUTO_BUF struct buf head = { 0 };
     exec->curl = nomad_handle(cluster, exec->fault);
@@ -154,6 +153,6 @@ int cluster_connect(struct cluster *cluster, const struct cluster_job *job,
         return nomad_unreachable(cluster, exec->fault, err);
     TRY(send_all(exec, &head, err));
     TRY(await_upgrade(exec, err));
-    *conduit = take_ptr(&made);
+    *transport = take_ptr(&made);
     return 0;
 }

@@ -10,7 +10,7 @@ void frames_free(struct frames *frames)
 {
     buf_free(&frames->arrived);
     buf_free(&frames->message);
-    buf_free(&frames->complaints);
+    buf_free(&frames->errors);
 }
 
 /* Gives 1 if the frame completes the message, and -EAGAIN if it has not all arrived. */
@@ -27,7 +27,7 @@ static int take_frame(struct frames *frames)
     bool is_data = !(first & WEBSOCKET_IS_CONTROL),
          is_close = (first & WEBSOCKET_OPCODE) == WEBSOCKET_CLOSE;
     if (is_close && len > sizeof(uint16_t))
-        buf_add(&frames->complaints, payload + sizeof(uint16_t), len - sizeof(uint16_t));
+        buf_add(&frames->errors, payload + sizeof(uint16_t), len - sizeof(uint16_t));
     if (is_close || (is_data && buf_add(&frames->message, payload, len) < 0))
         return -EPIPE;
     buf_consume(&frames->arrived, frames->arrived.len - frame.left);
@@ -55,7 +55,7 @@ int frames_take(struct frames *frames, struct buf *out)
         return result == -EAGAIN ? 0 : result;
     AUTO_JSON *message = json_loadb(buf_text(&frames->message), frames->message.len, 0, NULL);
     buf_reset(&frames->message);
-    if (!message || decode_stream(message, "stderr", &frames->complaints) < 0 ||
+    if (!message || decode_stream(message, "stderr", &frames->errors) < 0 ||
         decode_stream(message, "stdout", out) < 0 || json_object_get(message, "exited"))
         return -EPIPE;
     return 1;

@@ -7,13 +7,13 @@
 
 struct frames {
     struct buf arrived;
-    struct buf message;    /* as much of the next one as has come */
-    struct buf complaints; /* the program's standard error, and Nomad's reason for closing */
+    struct buf message; /* as much of the next one as has come */
+    struct buf errors;  /* the program's standard error, and Nomad's reason for closing */
 };
 
-#define FRAMES_INIT                                                             \
-    {                                                                           \
-        .arrived.limit = MIB, .message.limit = MIB, .complaints.limit = 4 * KIB \
+#define FRAMES_INIT                                                         \
+    {                                                                       \
+        .arrived.limit = MIB, .message.limit = MIB, .errors.limit = 4 * KIB \
     }
 
 void frames_free(struct frames *frames);

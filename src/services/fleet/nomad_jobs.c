@@ -158,7 +158,7 @@ static int list_job(struct cluster *cluster, const struct cluster_job *job, bool
         snprintf(placement->node_name, sizeof placement->node_name, "%s",
                  json_text_or_empty(allocation, "NodeName"));
         placement->stage = stage_of(allocation);
-        placement->is_written_off =
+        placement->will_be_replaced =
             text_equal(json_text_or_empty(allocation, "ClientStatus"), "lost");
         read_events(state, placement);
     }
@@ -176,7 +176,7 @@ int cluster_list(struct cluster *cluster, const struct cluster_job *job, struct 
     list->is_known = result == 0;
     list->is_stopped = json_true_at(described, "Stop");
     TRY(list_job(cluster, job, false, list, err));
-    TRY(nomad_weigh_claims(cluster, job, list, err));
+    TRY(nomad_mark_superseded(cluster, job, list, err));
     return list_job(cluster, job, true, list, err);
 }
 

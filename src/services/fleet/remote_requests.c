@@ -17,7 +17,8 @@ static bool is_request_id(const char *id)
 }
 
 /* The box, the workspace and the node are this host's word; the rest is the node's. */
-static json_t *restate(const struct batch *batch, const struct remote *remote, json_t *request)
+static json_t *check_request(const struct batch *batch, const struct remote *remote,
+                             json_t *request)
 {
     const char *id, *kind, *summary, *time;
     json_int_t number, left;
@@ -36,12 +37,12 @@ static json_t *restate(const struct batch *batch, const struct remote *remote, j
         json_object_get(request, "grant"), "time", time, "seconds_left", left);
 }
 
-void desk_take_requests(const struct batch *batch, struct remote *remote, const json_t *requests)
+void remote_requests_keep(const struct batch *batch, struct remote *remote, const json_t *requests)
 {
     remote->requests = json_array();
     for (size_t i = 0; i < json_array_size(requests) && i < NODE_REQUESTS_MAX; i++)
         json_array_append_new(remote->requests,
-                              restate(batch, remote, json_array_get(requests, i)));
+                              check_request(batch, remote, json_array_get(requests, i)));
 }
 
 static void publish(struct follower *follower)
@@ -51,15 +52,15 @@ static void publish(struct follower *follower)
         json_array_extend(all, follower->remotes[i].requests);
     AUTO_JSON *listing = json_pack("{s:O}", "pending", all);
     if (!json_equal(listing, follower->listed) &&
-        json_write_file(follower->batch->place.fd, BATCH_REQUESTS, listing, SURVIVES_KILL,
+        json_write_file(follower->batch->folder.fd, BATCH_REQUESTS, listing, SURVIVES_KILL,
                         &(struct error){ 0 }) == 0) {
         json_decref(follower->listed);
         follower->listed = take_ptr(&listing);
     }
 }
 
-static int pass_on(struct remote *remote, size_t index, const json_t *answer, json_t **answered,
-                   struct error *err)
+static int send_answer(struct remote *remote, size_t index, const json_t *answer, json_t **answered,
+                       struct error *err)
 {
     const char *scope = json_text_at(answer, "scope");
     if (scope && text_equal(scope, "always"))
@@ -78,8 +79,8 @@ static int pass_on(struct remote *remote, size_t index, const json_t *answer, js
         return fail_within(err, "%s", remote->name);
     *answered = json_copy(json_array_get(remote->requests, index));
     json_array_remove(remote->requests, index);
-    json_t *words = json_string(json_text_at(reply, "answer") ?: "answered");
-    return json_object_set_new(*answered, "answer", words) < 0 ? fail_memory(err) : 0;
+    json_t *outcome = json_string(json_text_at(reply, "answer") ?: "answered");
+    return json_object_set_new(*answered, "answer", outcome) < 0 ? fail_memory(err) : 0;
 }
 
 static int deliver(struct follower *follower, const json_t *answer, json_t **answered,
@@ -88,23 +89,24 @@ static int deliver(struct follower *follower, const json_t *answer, json_t **ans
     const char *id = json_text_or_empty(answer, "id");
     for (size_t r = 0; r < follower->remote_count; r++) {
         struct remote *remote = &follower->remotes[r];
-        for (size_t i = 0; remote->channel.conduit && i < json_array_size(remote->requests); i++)
+        for (size_t i = 0; remote->channel.transport && i < json_array_size(remote->requests); i++)
             if (text_equal(json_text_at(json_array_get(remote->requests, i), "id"), id))
-                return pass_on(remote, i, answer, answered, err);
+                return send_answer(remote, i, answer, answered, err);
     }
     return fail(err, -ENOENT, "request %s is held no longer, or its node is out of reach", id);
 }
 
-void desk_attend(struct follower *follower, int wait_ms)
+void remote_requests_serve(struct follower *follower, int wait_ms)
 {
-    static const struct timeval patience = { .tv_sec = 5 };
+    static const struct timeval timeout = { .tv_sec = 5 };
     publish(follower);
-    struct pollfd desk = { .fd = follower->desk, .events = POLLIN };
-    AUTO_CLOSE int client =
-        poll(&desk, 1, wait_ms) > 0 ? accept4(follower->desk, NULL, NULL, SOCK_CLOEXEC) : -1;
+    struct pollfd listener = { .fd = follower->listener, .events = POLLIN };
+    AUTO_CLOSE int client = poll(&listener, 1, wait_ms) > 0
+                                ? accept4(follower->listener, NULL, NULL, SOCK_CLOEXEC)
+                                : -1;
     AUTO_JSON *answer = NULL, *reply = NULL;
     struct error err;
-    if (client < 0 || setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
+    if (client < 0 || setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) < 0 ||
         control_receive(client, &answer, &err) < 0)
         return;
     AUTO_JSON *refusal =

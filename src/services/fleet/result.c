@@ -40,7 +40,7 @@ static int take_log(struct arrival *arrival, const char *node_box, struct error 
         return fail(err, result, "cannot read its audit log: %m");
     TRY(audit_open(arrival->batch->state, &arrival->box, &arrival->audit, err));
     TRY(audit_record(arrival->audit, "collected", SOURCE_HOST,
-                     json_pack("{s:s, s:o, s:s, s:s, s:s}", "batch", arrival->batch->place.id,
+                     json_pack("{s:s, s:o, s:s, s:s, s:s}", "batch", arrival->batch->folder.id,
                                "node", json_lossy(remote->name), "node_id", remote->id, "node_key",
                                remote->channel.peer, "node_box", node_box),
                      err));
@@ -63,11 +63,11 @@ static int fill(struct arrival *arrival, const struct policy *policy, const char
                 struct error *err)
 {
     const struct box *box = &arrival->box;
-    const struct box *place = &arrival->batch->place;
-    AUTO_CLOSE int seed = open_beneath(place->fd, SEED_FOLDER, O_RDONLY | O_DIRECTORY);
+    const struct box *folder = &arrival->batch->folder;
+    AUTO_CLOSE int seed = open_beneath(folder->fd, SEED_FOLDER, O_RDONLY | O_DIRECTORY);
     int result = seed < 0
                      ? seed
-                     : file_replace(box->fd, BATCH_MARK, place->id, BOX_ID_LENGTH, SURVIVES_KILL);
+                     : file_replace(box->fd, BATCH_MARK, folder->id, BOX_ID_LENGTH, SURVIVES_KILL);
     if (result < 0)
         return fail(err, result, "cannot make its box: %m");
     TRY(seed_plant(seed, box, err));
@@ -84,14 +84,14 @@ static int fill(struct arrival *arrival, const struct policy *policy, const char
 
 /* Gives 1 if the name belongs to this very result, which a submitter that was then killed brought
  * home. Half a box makes way; for any other, the result goes by a name of its own. */
-static int meet_namesake(struct arrival *arrival, struct error *err)
+static int resolve_name_clash(struct arrival *arrival, struct error *err)
 {
     const struct batch *batch = arrival->batch;
     AUTO(box_close) struct box other = BOX_INIT;
     AUTO_BUF struct buf mark = { 0 };
     TRY(box_find_named(batch->state, arrival->box.name, &other, err));
-    bool is_ours =
-        file_read(other.fd, BATCH_MARK, &mark) == 0 && text_equal(buf_text(&mark), batch->place.id);
+    bool is_ours = file_read(other.fd, BATCH_MARK, &mark) == 0 &&
+                   text_equal(buf_text(&mark), batch->folder.id);
     bool is_bare = faccessat(other.fd, COPY_FOLDER, F_OK, 0) < 0;
     if (is_ours && origin_is_whole(&other))
         return 1;
@@ -101,8 +101,8 @@ static int meet_namesake(struct arrival *arrival, struct error *err)
     return 0;
 }
 
-int result_take_in(const struct batch *batch, const struct remote *remote, const json_t *result,
-                   int folder, struct task *task, struct error *err)
+int result_import(const struct batch *batch, const struct remote *remote, const json_t *result,
+                  int folder, struct task *task, struct error *err)
 {
     AUTO(arrival_free) struct arrival arrival = { batch, remote, folder, BOX_INIT };
     AUTO(policy_free) struct policy policy = { 0 };
@@ -121,7 +121,7 @@ int result_take_in(const struct batch *batch, const struct remote *remote, const
         return fail_memory(err);
     task_note(task, TASK_DONE, "%s", "");
     int made = box_create(batch->state, box, err);
-    if (made == -EEXIST && (made = meet_namesake(&arrival, err)) == 0)
+    if (made == -EEXIST && (made = resolve_name_clash(&arrival, err)) == 0)
         made = box_create(batch->state, box, err);
     if (made != 0)
         return made < 0 ? made : 0;

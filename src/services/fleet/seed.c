@@ -53,9 +53,9 @@ int seed_take(const struct state *state, int root, const struct policy *policy, 
 {
     box->has_snapshot = box->is_half_made = true;
     TRY(box_create(state, box, err));
-    AUTO_FREE char *place = text_format("boxes/%s", box->id);
-    int result = place ? fill(state, root, policy, box, err) : fail_memory(err);
-    if (result == 0 && renameat(state->fd, place, dir, SEED_FOLDER) < 0)
+    AUTO_FREE char *path = text_format("boxes/%s", box->id);
+    int result = path ? fill(state, root, policy, box, err) : fail_memory(err);
+    if (result == 0 && renameat(state->fd, path, dir, SEED_FOLDER) < 0)
         result = fail(err, -errno, "cannot keep the snapshot: %m");
     if (result < 0)
         box_destroy(state, box, &(struct error){ 0 });
@@ -124,10 +124,10 @@ int seed_share_base(int seed, const struct box *box, struct error *err)
         if (!version_has_content(kept) ||
             fstatat(copy, base.items[i].path, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        const struct version planted = version_of(&status);
-        kept->inode = planted.inode;
-        kept->mtime = planted.mtime;
-        kept->ctime = planted.ctime;
+        const struct version unpacked = version_of(&status);
+        kept->inode = unpacked.inode;
+        kept->mtime = unpacked.mtime;
+        kept->ctime = unpacked.ctime;
     }
     return base_save(box->fd, &base, err);
 }

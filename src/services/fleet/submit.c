@@ -105,7 +105,7 @@ static json_t *policy_for_nodes(const struct policy *policy)
 
 static int record(struct submission *self, struct batch *batch, struct error *err)
 {
-    TRY(seed_take(batch->state, self->root, &self->policy, &self->seed, batch->place.fd, err));
+    TRY(seed_take(batch->state, self->root, &self->policy, &self->seed, batch->folder.fd, err));
     AUTO_JSON *plan = json_pack("{s:s, s:o, s:O}", "workspace", self->seed.workspace, "policy",
                                 policy_for_nodes(&self->policy), "tasks", self->tasks);
     TRY(json_write_file(self->seed.fd, PLAN_FILE, plan, SURVIVES_KILL, err));
@@ -139,7 +139,7 @@ int batch_submit(const struct state *state, const char *task_file, const struct 
         return 0;
     if (result == -EINPROGRESS)
         return fail_advising(err, "the tasks may be running: `cordon fleet collect` finds out");
-    if (batch->place.fd >= 0)
+    if (batch->folder.fd >= 0)
         batch_destroy(batch);
     error_prefix(err, "no task was submitted");
     return -EIO;

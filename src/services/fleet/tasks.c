@@ -42,9 +42,9 @@ static int check_task(json_t *task, struct error *err)
     if (!json_text_at(task, "name"))
         return fail(err, -EINVAL, "a task needs a \"name\" in quotes, as in " EXAMPLE);
     TRY(box_check_name(json_text_at(task, "name"), err));
-    AUTO_STRLIST struct strlist words = { 0 };
-    if (json_to_strlist(json_object_get(task, "command"), &words) < 0 || words.count == 0 ||
-        !words.items[0][0])
+    AUTO_STRLIST struct strlist arguments = { 0 };
+    if (json_to_strlist(json_object_get(task, "command"), &arguments) < 0 || arguments.count == 0 ||
+        !arguments.items[0][0])
         return fail(err, -EINVAL, "a task needs a \"command\", a list of strings, as in " EXAMPLE);
     return 0;
 }

@@ -15,7 +15,7 @@
 #include <sys/prctl.h>
 
 #define HEAD_MAX (16 * KIB)
-#define VISIT_SECONDS 60
+#define CONNECTION_SECONDS 60
 #define TLS_HANDSHAKE_RECORD 22
 
 /* The certificate is self-signed, and only the lab's boxes trust it. */
@@ -42,47 +42,46 @@ static SSL_CTX *make_identity(const char *certificate_path)
 }
 
 /* By the byte, so that nothing of the TLS that may follow is taken. */
-static bool read_head(BIO *visitor, struct buf *head)
+static bool read_head(BIO *client, struct buf *head)
 {
     char byte;
     buf_reset(head);
     while (!text_ends_with(buf_text(head), "\r\n\r\n"))
-        if (BIO_read(visitor, &byte, 1) != 1 || buf_add(head, &byte, 1) < 0)
+        if (BIO_read(client, &byte, 1) != 1 || buf_add(head, &byte, 1) < 0)
             return false;
     return true;
 }
 
-static void reply(BIO *visitor, const struct buf *head)
+static void reply(BIO *client, const struct buf *head)
 {
     const char *onward = strstr(head->data, SITE_REDIRECT);
     if (onward) {
         onward += strlen(SITE_REDIRECT);
-        BIO_printf(visitor, "HTTP/1.1 302 Found\r\nLocation: https://%s/moved-%.*s\r\n",
+        BIO_printf(client, "HTTP/1.1 302 Found\r\nLocation: https://%s/moved-%.*s\r\n",
                    SITE_UNLISTED, (int)strcspn(onward, " "), onward);
     } else {
-        BIO_printf(visitor, "HTTP/1.1 200 OK\r\n");
+        BIO_printf(client, "HTTP/1.1 200 OK\r\n");
     }
-    BIO_printf(visitor, "Content-Length: %zu\r\nConnection: close\r\n\r\n%s", head->len,
-               head->data);
+    BIO_printf(client, "Content-Length: %zu\r\nConnection: close\r\n\r\n%s", head->len, head->data);
 }
 
 /* In a process of its own, whose end frees everything. */
-static void serve_visitor(int fd, SSL_CTX *identity, int log)
+static void serve_client(int fd, SSL_CTX *identity, int log)
 {
     struct buf head = { .limit = HEAD_MAX };
-    BIO *visitor = BIO_new_socket(fd, BIO_CLOSE);
-    for (uint8_t first; visitor && recv(fd, &first, 1, MSG_PEEK) == 1;) {
+    BIO *client = BIO_new_socket(fd, BIO_CLOSE);
+    for (uint8_t first; client && recv(fd, &first, 1, MSG_PEEK) == 1;) {
         if (first == TLS_HANDSHAKE_RECORD)
-            visitor = BIO_push(BIO_new_ssl(identity, 0), visitor);
-        if (!read_head(visitor, &head))
+            client = BIO_push(BIO_new_ssl(identity, 0), client);
+        if (!read_head(client, &head))
             return;
         if (!text_after(head.data, "CONNECT ")) {
             if (fd_write_all(log, head.data, head.len) == 0)
-                reply(visitor, &head);
-            BIO_ssl_shutdown(visitor);
+                reply(client, &head);
+            BIO_ssl_shutdown(client);
             return;
         }
-        BIO_printf(visitor, "HTTP/1.1 200 OK\r\n\r\n");
+        BIO_printf(client, "HTTP/1.1 200 OK\r\n\r\n");
     }
 }
 
@@ -92,10 +91,10 @@ static void serve(int listener, SSL_CTX *identity, int log)
     signal(SIGCHLD, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (poll(&(struct pollfd){ .fd = listener, .events = POLLIN }, 1, -1) >= 0) {
-        AUTO_CLOSE int visitor = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (visitor >= 0 && fork() == 0) {
-            alarm(VISIT_SECONDS);
-            serve_visitor(visitor, identity, log);
+        AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (client >= 0 && fork() == 0) {
+            alarm(CONNECTION_SECONDS);
+            serve_client(client, identity, log);
             _exit(0);
         }
     }
