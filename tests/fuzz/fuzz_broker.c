@@ -1,5 +1,5 @@
-/* What the broker reads from a gate that has been taken over. Each exchange is judged, reported and
- * answered by the broker's own code, up to the step that would resolve or dial. */
+/* What the broker reads from a compromised gate. Each exchange is checked, reported and answered by
+ * the broker's own code, up to the step that would resolve or dial. */
 #include "peer.h"
 #include "peer_policy.h"
 

@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* A conduit on which the input arrives, in pieces. */
+/* A transport on which the input arrives, in pieces. */
 struct playback {
     struct transport transport;
     struct reader input;
@@ -158,7 +158,7 @@ static int nomad_frames(const char *bytes, size_t len, struct buf *result)
 int __wrap_audit_record(struct audit *result, const char *event, enum audit_source source,
                         json_t *fields, struct error *err);
 
-/* A node's word must never pass for this host's. */
+/* A node's claim must never be recorded as something that this host saw. */
 int __wrap_audit_record(struct audit *result, const char *event, enum audit_source source,
                         json_t *fields, struct error *err)
 {

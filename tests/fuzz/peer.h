@@ -15,11 +15,11 @@
 #define STRING(text) QUOTE text QUOTE
 
 struct event_base *peer_loop(void);
-/* Turns that loop until it has nothing left to do. */
+/* Runs that loop until it has nothing left to do. */
 void peer_settle(void);
 
 struct peer {
-    struct link_config config; /* of the side that is being tried; this sets on_end */
+    struct link_config config; /* of the side under test; peer_play sets on_end */
     struct link **link;        /* where that side keeps its link while the input is played */
     /* Turns what follows CONTENT into what is sent; NULL to send it as it is. */
     int (*frame_content)(const struct buf *content, struct buf *out);

@@ -1,4 +1,4 @@
-/* What a hostile guest can make of the records that carry its changes. */
+/* The records that carry a guest's changes cannot reach outside the box's folders. */
 #include "confined/mirror/writer.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"

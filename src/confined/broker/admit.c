@@ -1,4 +1,5 @@
-/* Whether an exchange may go on. Until it may, no name is resolved and no byte is sent. */
+/* Authorizes an exchange: first by the policy, then by the monitor's decision. Until both allow it,
+ * no name is resolved and no byte is sent. */
 #include "confined/broker/exchange.h"
 #include "confined/broker/pool.h"
 #include "lib/base/text.h"
@@ -27,8 +28,8 @@ static bool same_secret(const char *one, const char *other)
     return one && other ? text_equal(one, other) : one == other;
 }
 
-/* Whether a request that was judged as SHOWN gains nothing if a server reads it as HIDDEN. One that
- * may be held does gain, because a person would be told the wrong method. */
+/* True if a request that was decided as SHOWN gains no right when a server reads it as HIDDEN. If
+ * HIDDEN may be held for approval, it does gain: a person would be told the wrong method. */
 static bool gains_nothing(const struct decision *shown, const struct decision *hidden)
 {
     return hidden->action == ACTION_ALLOW && !hidden->acts &&
@@ -38,7 +39,7 @@ static bool gains_nothing(const struct decision *shown, const struct decision *h
                        shown->guard ? shown->guard->secret : NULL);
 }
 
-/* Many servers obey such a header in place of the method. */
+/* Many servers obey a method-override header in place of the request's method. */
 static bool hides_method(const struct exchange *exchange, const struct question *question,
                          const struct decision *shown)
 {
@@ -64,7 +65,7 @@ static bool is_read_method(const char *method)
            text_equal(method, "OPTIONS") || text_equal(method, "TRACE");
 }
 
-/* One approval would cover both. */
+/* True if one approval would cover both decisions. */
 static bool are_held_alike(const struct decision *shown, const struct decision *hidden)
 {
     return hidden->rule == shown->rule && hidden->action == shown->action &&
@@ -72,8 +73,8 @@ static bool are_held_alike(const struct decision *shown, const struct decision *
            same_secret(hidden->secret, shown->secret);
 }
 
-/* A body or a WebSocket makes a reading method send data, so it passes only where a method that is
- * meant for sending would. */
+/* With a body or a WebSocket, a method such as GET sends data. Such a request is allowed only where
+ * POST, PUT or PATCH would be. */
 static bool hides_upload(const struct exchange *exchange, const struct question *question,
                          const struct decision *shown)
 {
@@ -167,8 +168,8 @@ static int await_decision(struct exchange *exchange)
     return result;
 }
 
-/* An idle connection's address has been checked, so one word with the monitor does for both the
- * review and the record. */
+/* An idle connection's address has been checked already, so a single report can ask the monitor
+ * both to authorize the request and to record it. */
 static int ask_to_authorize(struct exchange *exchange)
 {
     const struct report *report = &exchange->report;
@@ -180,7 +181,7 @@ static int ask_to_authorize(struct exchange *exchange)
                : result;
 }
 
-/* The refs are read here, from the bytes that would be sent, because a person decides by them. */
+/* A person decides by the refs, so the broker reads them itself, from the bytes it would send. */
 static int read_push(struct exchange *exchange)
 {
     struct strlist *refs = &exchange->report.push_refs;
@@ -202,7 +203,7 @@ static int read_push(struct exchange *exchange)
     return ask_to_authorize(exchange);
 }
 
-/* A push's summary names no method, so no other method may pass for one. */
+/* A push's summary shows no method, so only a POST may be described as a push. */
 static bool is_push(const struct exchange *exchange)
 {
     AUTO_FREE char *path = exchange->path ? strdup(exchange->path) : NULL;

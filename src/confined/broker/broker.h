@@ -13,7 +13,7 @@ struct proxy {
 };
 
 struct broker {
-    struct worker worker; /* first, so that the owner of its link is the broker too */
+    struct worker worker; /* must stay first: callbacks cast this member back to the broker */
     struct link *gate;    /* NULL until the first settings have come */
     struct policy policy;
     struct strmap placeholders;
@@ -24,7 +24,7 @@ struct broker {
     struct buf locked; /* in locked memory, and never moved: for a head that holds a secret */
 };
 
-/* Takes in what the monitor has sent. The CAs and the proxy are fixed by the first. */
+/* Applies the settings that the monitor sent. Only the first message sets the CAs and proxy. */
 int settings_apply(struct broker *broker, struct reader *json, struct error *err);
-/* Cuts the exchanges with that place which the policy does not allow unasked. */
+/* Cuts each exchange with HOST and PORT that the policy now allows only with a grant, or denies. */
 void exchanges_revoke(struct broker *broker, const char *host, uint16_t port);

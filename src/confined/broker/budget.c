@@ -1,4 +1,4 @@
-/* The `requests` and `upload` limits. */
+/* Enforces the `requests` and `upload` limits. */
 #include "confined/broker/exchange.h"
 #include "lib/base/units.h"
 

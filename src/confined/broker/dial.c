@@ -6,7 +6,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-/* How long an attempt has to itself before the next joins it, as RFC 8305 advises. */
+/* How long an attempt runs alone before the next one starts, as RFC 8305 advises. */
 static const struct timeval head_start = { .tv_usec = 250000 };
 #define KEEPALIVE_SECONDS 60
 
@@ -73,7 +73,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
     event_active(dial->timer, EV_TIMEOUT, 0);
 }
 
-/* In the resolver's order, but with the two families taking turns. */
+/* In the resolver's order, but alternating between IPv4 and IPv6. */
 static struct attempt *next_attempt(struct dial *dial)
 {
     struct attempt *fallback = NULL;

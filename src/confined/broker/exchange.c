@@ -150,7 +150,7 @@ int exchange_await_report(struct exchange *exchange)
     return 0;
 }
 
-/* The gate may have been taken over, so nothing that it has checked is taken as checked. */
+/* The gate may be compromised, so the broker repeats every check that the gate made. */
 static int read_dest(struct reader *fields, bool may_be_unknown, struct exchange *exchange)
 {
     const char *host = reader_string(fields, HOST_MAX);

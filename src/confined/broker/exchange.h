@@ -1,9 +1,11 @@
-/* One request or tunnel, from the gate to its server and back. It goes through steps:
- *   admit.c    the policy, the budgets and the monitor's review
- *   route.c    the address, the record, and a connection
- *   request.c  the request, written afresh, with the secret
- *   reply.c    the reply, scrubbed; and tunnels and WebSockets
- * or, from any of them, to refusal.c. */
+/* One request or tunnel, from the gate to its server and back. exchange.c reads it from the gate,
+ * and runs its steps:
+ *   admit.c    checks the policy, and asks the monitor to authorize the exchange
+ *   route.c    checks the address (resolve.c), has the monitor record the exchange,
+ *              and connects (pool.c, or dial.c and trust.c)
+ *   request.c  writes the request afresh, with the secret (secrets.c)
+ *   reply.c    scrubs the reply; also carries tunnels and WebSockets
+ * Any step may go to refusal.c instead. budget.c counts what is sent against the limits. */
 #pragma once
 
 #include "confined/broker/broker.h"
@@ -31,30 +33,30 @@ struct exchange {
     struct broker *broker;
     LIST_ENTRY(exchange) entry;
     struct stream *client; /* NULL once the exchange is over */
-    exchange_step *step;   /* it runs at each change, and again at once if it sets another */
+    exchange_step *step;   /* runs at each event; if it sets a new step, that runs at once */
     struct event *timer;
     bool timed_out;
 
-    /* What was asked. A tunnel's or a fault's request has no method. */
+    /* The request. For a tunnel or a fault, `request.method` is NULL. */
     struct authority dest;
     bool secure;
     bool needs_tunnel;
     struct http_head request;
     char *path;
 
-    /* What was decided. These are copies, because the policy may change. */
+    /* The decision. The strings are copies, because the policy may change. */
     struct report report;
     char *rule;
     char *secret;
     char *secret_header;
     bool is_private;
     bool is_by_wildcard;
-    struct stream *report_stream; /* the report that the monitor has not answered yet */
+    struct stream *report_stream; /* until the monitor has answered the report */
     unsigned steps_reported;
     bool is_charged;
     uint64_t upload_reserved; /* charged, and not yet sent */
 
-    /* The way there. */
+    /* The route to the server. */
     char *pool_key;
     bool is_mapped, is_proxied, is_reused;
     uint16_t dial_port;
@@ -62,7 +64,7 @@ struct exchange {
     struct dial *dial;
     struct stream *server;
 
-    /* What passes. */
+    /* The traffic. */
     struct secret_hold values;
     char *basic; /* the Basic form of the secret as it was sent, in locked memory */
     struct scrubber scrubber;
@@ -82,34 +84,36 @@ struct exchange {
 
 extern const struct link_handler exchange_handlers[];
 
-/* Runs the steps that can be run. It may free the exchange. */
+/* Runs steps until one must wait. This may free the exchange. */
 void exchange_advance(void *exchange);
 void exchange_set_timer(struct exchange *exchange, unsigned milliseconds);
 int exchange_answer(struct exchange *exchange, enum answer answer);
-/* Tells a client that is waiting for it, once, to send its body. */
+/* Sends 100 Continue, at most once, to a client that waits for it. */
 int exchange_ask_for_body(struct exchange *exchange);
-/* Asks the monitor for these steps, and goes on with NEXT, which calls exchange_await_report. */
+/* Reports to the monitor. STEPS is a set of enum report_step. NEXT becomes the exchange's step, and
+ * must call exchange_await_report. */
 int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *next);
-/* 1 once the monitor has agreed. 0 while it has not, or if it refused: then the step has changed.
- */
+/* 1 once the monitor has agreed; else 0. If the monitor refused, the step is now send_refusal. */
 int exchange_await_report(struct exchange *exchange);
 
-/* Each has the reason recorded, and then given to the client if no reply has begun. */
+/* These end the exchange: the monitor records the reason, and then the client gets it, unless a
+ * reply has already begun. */
 int exchange_refuse(struct exchange *exchange, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 int exchange_fail(struct exchange *exchange, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 int exchange_refuse_fault(struct exchange *exchange, enum fault fault, const char *detail);
 
-/* Counts the request, and as much of its upload as is known. 1, or as exchange_refuse. */
+/* Counts the request and the known part of its upload. Gives 1 if the limits allow them; otherwise
+ * refuses the exchange and gives 0, or a negative errno. */
 int budget_charge(struct exchange *exchange);
 /* The same for LEN bytes that are about to be sent. */
 int budget_spend(struct exchange *exchange, size_t len);
 void budget_refund(struct exchange *exchange);
 
-/* Sends on what there is of the request's body. It may change the step. */
+/* Sends as much of the request's body as has arrived. This may change the step. */
 int pass_upload(struct exchange *exchange);
-/* Adds the proxy's credential, if it has one, to a head for it. */
+/* Adds the proxy's credential, if there is one, to a HEAD that is addressed to the proxy. */
 int put_proxy_credential(const struct proxy *proxy, struct buf *head);
 
 exchange_step admit, find_route, use_route, send_request, await_reply, open_tunnel, send_refusal;

@@ -29,7 +29,7 @@ static void drop(struct idle *idle)
     free(idle);
 }
 
-/* Bytes that nobody asked for would be taken for the next request's reply. */
+/* Unexpected bytes on an idle connection would be mistaken for the next request's reply. */
 static bool is_reusable(const struct stream *stream)
 {
     return !stream->input_ended && !stream->output_refused &&

@@ -3,7 +3,7 @@
 
 #include "lib/wire/stream.h"
 
-/* Takes STREAM. KEY says all that a request must share with the last to use it. */
+/* Takes STREAM. Only a request with the same KEY may reuse it. */
 void pool_put(const char *key, struct stream *stream);
 bool pool_has(const char *key);
 /* NULL if there is none. */

@@ -1,4 +1,4 @@
-/* The replies that Cordon itself gives. Each is on record before the client has it. */
+/* Cordon's own error replies. The monitor records each one before the client gets it. */
 #include "confined/broker/exchange.h"
 #include "lib/base/text.h"
 
@@ -118,7 +118,7 @@ int exchange_fail(struct exchange *exchange, const char *format, ...)
                                 cause));
 }
 
-/* The gate's own words go back to the client, and never into the record. */
+/* The gate is untrusted, so its DETAIL goes back to the client, but never into the audit log. */
 int exchange_refuse_fault(struct exchange *exchange, enum fault fault, const char *detail)
 {
     TRY(end_with(exchange, faults[fault].status, strdup(faults[fault].reason)));

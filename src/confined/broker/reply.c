@@ -1,4 +1,4 @@
-/* What comes back from the server. */
+/* Passes the server's reply to the gate, with secrets scrubbed out. */
 #include "confined/broker/exchange.h"
 #include "confined/broker/pool.h"
 #include "lib/base/text.h"
@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* After this long with nothing more, the end of a line that was held back is let through. */
+/* When the server has been quiet for this long, the scrubber releases the line that it held. */
 #define QUIET_MS 20
 #define SCRUB_PIECE (64 * KIB)
 
@@ -30,7 +30,7 @@ static int pass_scrubbed(struct exchange *exchange, size_t len, enum scrub_hold 
                                   : stream_put_buf(exchange->client, &clean);
 }
 
-/* Passes on what there is, as far as there is room. */
+/* Passes on as much of the body as has arrived and fits in the client's stream. */
 static int pass_download(struct exchange *exchange)
 {
     struct stream *server = exchange->server, *client = exchange->client;
@@ -90,7 +90,7 @@ static int finish_reply(struct exchange *exchange)
     return 0;
 }
 
-/* A reply that breaks off is cut, never finished, so that the client cannot take it for whole. */
+/* A truncated reply is cut, never finished, so that the client cannot take it for complete. */
 static int pass_reply(struct exchange *exchange)
 {
     TRY(pass_upload(exchange));
@@ -105,7 +105,7 @@ static int pass_reply(struct exchange *exchange)
         return finish_reply(exchange);
     if (has_ended)
         return exchange_fail(exchange, "it broke off in the middle of a reply");
-    /* The box can hold up a reply at a place of its choice by not reading: that is not quiet. */
+    /* The box can stall a reply at any byte by not reading, so waiting input is not quiet. */
     if (exchange->timed_out && evbuffer_get_length(server->input) == 0)
         return pass_scrubbed(exchange, 0, HOLD_PREFIX);
     return 0;
@@ -119,7 +119,7 @@ static int pass_head(struct exchange *exchange, const struct http_head *reply, c
     buf_add_text(&head, reply->reason);
     for (size_t i = 0; i < reply->field_count; i++) {
         const struct http_field *field = &reply->fields[i];
-        /* Alt-Svc offers HTTP/3, which a client in a box could only wait for in vain. */
+        /* Alt-Svc advertises HTTP/3, which cannot leave a box: a client would only time out. */
         if (!http_is_hop_field(reply, field->name) && !http_same_name(field->name, "alt-svc"))
             buf_printf(&head, "\r\n%s: %s", field->name, field->value);
     }
@@ -173,8 +173,7 @@ static bool has_non_ascii_charset(const struct http_field *field)
     return false;
 }
 
-/* Servers have headers of their own by which to ask for a range, so dropping Range is not enough.
- */
+/* Some servers have their own headers for asking for a range, so dropping Range is not enough. */
 static bool can_be_scrubbed(const struct http_head *reply)
 {
     for (size_t i = 0; i < reply->field_count; i++)
@@ -194,7 +193,7 @@ static int start_reply(struct exchange *exchange, const struct http_head *reply)
     bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !is_scrubbed(exchange));
     bool keeps_alive = http_keeps_alive(request) && exchange->upload.ended;
     exchange->sends_chunks = !is_sized && !download->ended && !request->is_http10;
-    /* A proxy on the way may have found another end for a reply that had to be mended. */
+    /* If a reply had to be repaired, a proxy may disagree with us about where it ends. */
     exchange->keeps_server &=
         http_keeps_alive(reply) && !download->until_close && !reply->was_repaired;
     AUTO_BUF struct buf closing = { 0 };
@@ -207,7 +206,7 @@ static int start_reply(struct exchange *exchange, const struct http_head *reply)
     return pass_head(exchange, reply, closing.data);
 }
 
-/* A server may close an idle connection just as a request sets out on it. */
+/* A server may close an idle connection just as a request is sent on it. */
 static int retry_or_fail(struct exchange *exchange)
 {
     const struct http_head *request = &exchange->request;

@@ -10,12 +10,12 @@
 
 static bool is_dropped(const struct exchange *exchange, const char *name)
 {
-    /* After the two that are answered here: what some servers take in place of the host or path. */
+    /* The broker handles Host and Expect itself. Some servers take the others as host or path. */
     static const char *const always[] = {
         "host",   "expect",         "forwarded",     "x-forwarded-host",
         "x-host", "x-original-url", "x-rewrite-url", NULL,
     };
-    /* What would bring a secret back compressed, or a piece at a time. */
+    /* With these, a secret could come back compressed, or a piece at a time. */
     static const char *const if_scrubbed[] = {
         "accept-encoding",
         "grpc-accept-encoding",
@@ -129,7 +129,7 @@ int send_request(struct exchange *exchange)
     return exchange_ask_for_body(exchange);
 }
 
-/* The length that was promised is kept to, whatever the gate sends. */
+/* Never sends more than the declared Content-Length, whatever the gate sends. */
 int pass_upload(struct exchange *exchange)
 {
     struct stream *client = exchange->client, *server = exchange->server;

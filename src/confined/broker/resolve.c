@@ -11,7 +11,7 @@
 
 static TAILQ_HEAD(, lookup) waiting = TAILQ_HEAD_INITIALIZER(waiting);
 static size_t threads;
-/* A look-up that is over is handed back to the loop through this pipe, by its address. */
+/* A thread returns its finished look-up to the loop by writing the pointer to this pipe. */
 static int finished = -1;
 
 static bool read_address(const struct sockaddr *socket_address, struct address *address)

@@ -1,4 +1,4 @@
-/* Names to addresses, in threads, so that a slow name server holds up nothing else. */
+/* Resolves names in threads, so that a slow name server delays nothing else. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -25,11 +25,11 @@ struct lookup {
     TAILQ_ENTRY(lookup) entry;
 };
 
-/* True if an interface of this machine has it now, or if that cannot be told. */
+/* True if an interface of this machine has ADDRESS now, or if the interfaces cannot be listed. */
 bool address_is_own(const struct address *address);
 
 int resolver_start(struct event_base *loop, struct error *err);
 /* ON_DONE runs from the loop. */
 struct lookup *lookup_start(const char *host, void (*on_done)(void *owner), void *owner);
-/* At any time. Sets *LOOKUP, which may be NULL, to NULL. */
+/* Safe while the look-up is running. Sets *LOOKUP, which may be NULL, to NULL. */
 void lookup_free(struct lookup **lookup);

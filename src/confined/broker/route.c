@@ -1,4 +1,4 @@
-/* From a reviewed exchange to a connection that is ready for it. */
+/* Finds or makes a connection to the server for an exchange that has been authorized. */
 #include "confined/broker/exchange.h"
 #include "confined/broker/pool.h"
 #include "confined/broker/trust.h"
@@ -51,7 +51,7 @@ static int secure_if_asked(struct exchange *exchange)
     return 0;
 }
 
-/* Nothing of the proxy's reply but its status goes further: it may quote the credential. */
+/* Only the status of the proxy's reply is passed on, because the rest may quote the credential. */
 static int await_proxy(struct exchange *exchange)
 {
     AUTO(http_head_free) struct http_head reply = { 0 };
@@ -117,7 +117,7 @@ static int await_record(struct exchange *exchange)
     return exchange->dial ? 0 : -ENOMEM;
 }
 
-/* 1, or as exchange_refuse. The address itself is not told to the box. */
+/* 1 if the address is allowed; otherwise refuses the exchange. The box is not told the address. */
 static int check_address(struct exchange *exchange, enum address_kind kind, bool is_own)
 {
     if (!is_own && (kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && exchange->is_private)))
@@ -148,7 +148,7 @@ static int await_lookup(struct exchange *exchange)
     return exchange_report(exchange, REPORT_ALLOWED & ~exchange->steps_reported, await_record);
 }
 
-/* A proxy resolves the names, but what needs no resolving is judged here all the same. */
+/* The proxy resolves names, but a literal address or localhost is still checked here. */
 static int check_address_for_proxy(struct exchange *exchange)
 {
     const char *host = exchange->dest.host;
@@ -182,8 +182,8 @@ static int await_lookup_record(struct exchange *exchange)
     return result == 1 ? use_route(exchange) : result;
 }
 
-/* Under a wildcard the box chooses the name, which carries its words to a name server. The
- * request's own record waits for the address, and the client or the box may have gone by then. */
+/* Under a wildcard rule the box chooses the name, so a look-up can carry data to a name server. The
+ * request itself is recorded only after the look-up, when the client or the box may have gone. */
 static bool must_record_lookup(const struct exchange *exchange)
 {
     return exchange->is_by_wildcard && !exchange->is_mapped && !exchange->is_proxied &&

@@ -7,7 +7,7 @@
 #include <sodium.h>
 #include <sys/socket.h>
 
-/* The spellings in which a server may give a value back. */
+/* The encodings in which a server may echo a value. */
 enum form {
     FORM_PLAIN,
     FORM_JSON,

@@ -1,4 +1,4 @@
-/* The values that the monitor has handed over, in locked memory. */
+/* The values of the secrets that the monitor has sent, in locked memory. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -9,7 +9,7 @@ struct secret;
 /* Reads the next packet, of LEN bytes, from FD as the value of NAME from now on. */
 int secrets_receive(const char *name, const char *placeholder, int fd, size_t len);
 
-/* What one exchange holds, so that a rotation cannot take it away. */
+/* An exchange's references to a secret's values, so that a rotation cannot free them. */
 struct secret_hold {
     struct secret *current;
     struct secret *previous; /* a server may still echo it; or NULL */

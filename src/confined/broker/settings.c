@@ -1,3 +1,4 @@
+/* Applies the settings from the monitor: the policy, the placeholders, the CAs and the proxy. */
 #include "confined/broker/broker.h"
 #include "confined/broker/secrets.h"
 #include "confined/broker/trust.h"

@@ -7,7 +7,7 @@
 #include <openssl/x509v3.h>
 
 static SSL_CTX *context;
-/* Parsing it takes far longer than a handshake, so that waits until a server needs it. */
+/* Parsing the system's CAs takes far longer than a handshake, so it waits until they are needed. */
 static struct buf system_bundle;
 
 void trust_read_system(void)
@@ -17,7 +17,7 @@ void trust_read_system(void)
         buf_reset(&system_bundle);
 }
 
-/* Gives how many there were. */
+/* Gives the number of certificates added. */
 static int add_certificates(const char *pem)
 {
     BIO *text = BIO_new_mem_buf(pem, -1);

@@ -73,7 +73,7 @@ static int choose_certificate(SSL *ssl, void *unused)
     return leaf && SSL_use_cert_and_key(ssl, leaf, leaf_key, NULL, 1) == 1;
 }
 
-/* HTTP/2 is chosen only for a client that offers nothing better, in order to tell it so. */
+/* HTTP/2 is chosen only if the client speaks nothing else, so that it can be told why it fails. */
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
                            const unsigned char *client_list, unsigned client_list_len, void *unused)
 {
@@ -83,7 +83,7 @@ static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char
     return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
-/* Not done at the start, which a box that never speaks TLS would then wait for. */
+/* Done on first use, so that a box which never speaks TLS does not wait for it. */
 static bool prepare_context(void)
 {
     if (!leaf_key)

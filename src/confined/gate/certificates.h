@@ -1,4 +1,4 @@
-/* The CA that only this box trusts. Its key lives and dies with the gate. */
+/* The CA that only this box trusts. Its key exists only in the gate's memory. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -8,6 +8,6 @@
 
 /* Makes the CA, and appends its certificate to DER. */
 int certificates_start(struct buf *der, struct error *err);
-/* The server's side of a TLS connection to HOST, which must last until the handshake is over. It
- * passes for whatever name the client asks for, so that a refusal can be given inside TLS. */
+/* The server's side of a TLS connection to HOST. The string must last until the handshake ends. The
+ * certificate is for any name that the client asks for, so a refusal can go inside TLS. */
 SSL *certificates_accept(const char *host);

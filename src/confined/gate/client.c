@@ -3,8 +3,8 @@
 #include "lib/base/text.h"
 #include "lib/wire/relay.h"
 
-/* A client that has closed its side has most likely gone, and under TLS it is taken to have. But a
- * script that pipes a request into a plain socket still waits for the reply. */
+/* A client that has closed its side has probably gone; under TLS the gate assumes so. But a script
+ * that pipes a request into a plain socket still waits for the reply. */
 #define TIMEOUT_HALF_CLOSED 30
 
 static void client_free(struct client *client)
@@ -53,7 +53,7 @@ void client_start(const struct gate_links *links, struct stream *stream, const c
     client->step = host ? ask_for_tunnel : read_request;
     client->timer = evtimer_new(event_get_base(stream->step), on_timeout, client);
     struct authority *dest = &client->dest;
-    /* Init is in the box: what it says of the name is checked like anything else. */
+    /* HOST comes from init, which is in the box, so it is checked like any other input. */
     bool is_invalid = host && (host_parse(host, dest, NULL) < 0 || port == 0);
     dest->port = port;
     if (!client->timer || (is_invalid && client_refuse(client, NULL, FAULT_BAD_HOST, "") < 0))
@@ -112,8 +112,8 @@ int join_streams(struct client *client)
     return relay_start(take_ptr(&client->stream), take_ptr(&client->exchange), NULL, NULL);
 }
 
-/* Closing on a client that is still sending would reset the connection, and it might never read
- * why. So what it sends is thrown away until it closes. */
+/* Closing while the client is still sending would reset the connection, and the client might never
+ * read the refusal. So its input is discarded until it closes. */
 int hang_up(struct client *client)
 {
     stream_abort(&client->exchange);

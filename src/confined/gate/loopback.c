@@ -1,5 +1,5 @@
 /* A loopback address means the box itself, but no value of no_proxy tells every client so. The gate
- * therefore hands such a connection back to init, which dials inside the box. If no server is
+ * therefore returns such a connection to init, which dials inside the box. If no server listens
  * there, the request goes to the broker like any other, to be refused and recorded. */
 #include "confined/gate/client.h"
 #include "lib/base/text.h"

@@ -1,5 +1,5 @@
-/* cordon-gate: ends the box's TLS and parses its HTTP. It has nothing to lose: no file, no socket
- * but its three links, no secret and no say in the policy. */
+/* cordon-gate: terminates the box's TLS and parses its HTTP. An attacker gains little here: the
+ * gate has no file, no socket but its three links, and no secret, and it allows nothing. */
 #include "confined/gate/certificates.h"
 #include "confined/gate/client.h"
 #include "lib/confine/self.h"
@@ -24,8 +24,7 @@ static int on_direct(void *owner, struct stream **stream, struct reader *fields)
     return 0;
 }
 
-/* A link that simply ends is no news to the monitor, which watches the box and the broker itself.
- */
+/* A link that simply closes is not reported: the monitor watches the box and the broker itself. */
 static void on_link_end(void *owner, const struct error *why)
 {
     struct error failure = *why;

@@ -1,4 +1,4 @@
-/* From a known destination to a tunnel, or to the first request. */
+/* A connection's first steps once its destination is known: start a tunnel, or TLS, or HTTP. */
 #include "confined/gate/certificates.h"
 #include "confined/gate/client.h"
 #include "lib/base/text.h"
@@ -15,7 +15,7 @@ static bool names_dest(const struct client *client, const char *name, size_t len
            text_equal(named.host, client->dest.host);
 }
 
-/* For a client that could not read an HTTP reply: it is closed once the refusal is on record. */
+/* For a client that cannot read an HTTP reply: closes once the refusal has been recorded. */
 static int hang_up_when_answered(struct client *client)
 {
     TRY(client_await(client));
@@ -48,7 +48,7 @@ int refuse_http2(struct client *client)
     return stream_put_buf(client->stream, &settings);
 }
 
-/* The server may speak first, but nothing of the client's passes until it is known not to be a
+/* The server may speak first. The client's bytes are held until they are known not to be a TLS
  * hello for another name. */
 static int check_hello(struct client *client)
 {
@@ -84,7 +84,7 @@ static int await_tunnel(struct client *client)
     return 0;
 }
 
-/* The client may only have been slow: if it speaks after all, its words decide. */
+/* A silent client may only be slow: if it sends something after all, its protocol is detected. */
 static int await_tunnel_in_silence(struct client *client)
 {
     TRY(await_tunnel(client));

@@ -40,7 +40,7 @@ static int read_whole_url(const char *url, struct request_url *to, struct error 
     return buf_printf(&to->path, "%s%s", start[len] == '/' ? "" : "/", start + len);
 }
 
-/* -EXDEV if the request names more than one place. */
+/* -EXDEV if the URL, the Host header and the connection disagree about the destination. */
 static int resolve_url(const struct client *client, const struct http_head *head,
                        struct request_url *to, struct error *err)
 {
@@ -79,8 +79,7 @@ int accept_connect(struct client *client)
     return stream_put(client->stream, accepted, strlen(accepted));
 }
 
-/* CONNECT is granted whatever the policy says: clients show a refusal only if it comes inside TLS.
- */
+/* CONNECT always succeeds, because clients show a refusal only if it comes inside TLS. */
 static int open_connection(struct client *client, const struct http_head *head)
 {
     struct error why = { 0 };
@@ -136,7 +135,7 @@ int read_request(struct client *client)
             stream_close(&client->stream);
         return 0;
     }
-    if (client->exchange) { /* it holds the refusal of a tunnel */
+    if (client->exchange) { /* the exchange holds the refusal of a tunnel */
         client->body = (struct http_body){ .ended = true };
         client->step = pass_reply;
         return 0;

@@ -56,8 +56,7 @@ static int unpack(uid_t uid, struct error *err)
     return result < 0 ? fail(err, result, result == -EPIPE ? "it is cut short" : "%m") : 0;
 }
 
-/* Pack and unpack end with _exit, because exit's handlers may need calls that the filter forbids.
- */
+/* Uses _exit, because exit's handlers may need calls that the filters forbid. */
 int main(int argc, char **argv)
 {
     if (argc < 2)

@@ -3,6 +3,5 @@
 
 #include "lib/base/error.h"
 
-/* Writes to OUT the records that turn the folder BEFORE into ROOT. BEFORE is -1 for an empty one.
- */
+/* Writes to OUT the records that turn the folder BEFORE, or -1 for none, into ROOT. */
 int pack_folder(int root, int before, int out, struct error *err);

@@ -1,5 +1,5 @@
-/* Tells a message's content from its framing, in pieces of any size and in constant memory. Chunk
- * extensions and trailers are checked and dropped. */
+/* Separates a message's content from its framing, in pieces of any size and in constant memory.
+ * Chunk extensions and trailers are checked and dropped. */
 #pragma once
 
 #include "lib/http/head.h"
@@ -9,7 +9,7 @@
 struct http_body {
     uint64_t content; /* how many of the next bytes are content; take them with http_body_took */
     bool ended;
-    bool until_close; /* then only the end of the connection ends it */
+    bool until_close; /* the body ends only when the connection does */
 
     bool chunked;
     bool allows_blanks; /* in a reply: after a chunk's size, and before a trailer's colon */

@@ -5,8 +5,8 @@
 
 #include <sodium.h>
 
-/* Some servers take a token in the place of the user name, whatever the password. Their tokens are
- * longer than this, and user names, but for addresses, are not. */
+/* Some servers accept a token as the user name, whatever the password. Such tokens are longer than
+ * this limit. Real user names are not, except for e-mail addresses. */
 #define USER_NAME_MAX 39
 
 bool is_credential_header(const char *name, const char *own_header)
@@ -16,7 +16,7 @@ bool is_credential_header(const char *name, const char *own_header)
     return http_name_among(name, known);
 }
 
-/* A list, because any other word could be a key of the box's own. */
+/* Only known schemes, because any other word could be a key that the box chose. */
 static bool is_scheme(const char *word, size_t len)
 {
     static const char *const schemes[] = {

@@ -6,14 +6,14 @@
 /* "USER:PASSWORD", with the placeholder in it. */
 #define BASIC_PAIR_MAX 256
 
-/* OWN_HEADER is the secret's own, or NULL. */
+/* OWN_HEADER is the header that the policy names for the secret, or NULL. */
 bool is_credential_header(const char *name, const char *own_header);
 
 enum credential_kind {
     CREDENTIAL_FOREIGN,
     CREDENTIAL_EMPTY,
     CREDENTIAL_PLAIN, /* the placeholder ends the value, alone or after a scheme */
-    CREDENTIAL_BASIC, /* it is the password, or the user name beside no real password */
+    CREDENTIAL_BASIC, /* the placeholder is the password, or the user name with a dummy password */
 };
 
 struct credential {

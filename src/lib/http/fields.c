@@ -1,4 +1,4 @@
-/* What the fields of a head say. */
+/* Looks up and classifies the header fields of a parsed head. */
 #include "lib/base/text.h"
 #include "lib/http/head.h"
 

@@ -5,8 +5,8 @@
 
 #define GIT_PUSH_HEADER_MAX (96 * KIB)
 
-/* Adds each command's ref, as "delete:REF" if it would go. -EAGAIN if the commands are not all
- * there yet, or -EBADMSG. */
+/* Adds each command's ref, as "delete:REF" for a deletion. -EAGAIN if the commands have not all
+ * arrived yet, or -EBADMSG. */
 int git_push_refs(const char *bytes, size_t len, struct strlist *refs);
 
 /* What a person is shown in place of refs that cannot be read. */

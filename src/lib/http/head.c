@@ -115,7 +115,7 @@ static char *take_line(char **rest)
     return line;
 }
 
-/* Gives true if TEXT ended with any. */
+/* Gives true if TEXT ended with a blank. */
 static bool drop_final_blanks(char *text)
 {
     size_t whole = strlen(text), len = whole;
@@ -174,8 +174,8 @@ static int finish_reply(char *line, struct http_head *head, struct error *err)
     return check_fields(head, err);
 }
 
-/* Encodes the URL as a browser would have, before anything judges it. In the rest of the first
- * line, an escape is refused just as the byte would have been. */
+/* Percent-encodes the URL as a browser would, before it is checked. In the rest of the first line,
+ * an escape is refused just as the original byte would have been. */
 static char *copy_request(const char *bytes, size_t len)
 {
     AUTO_BUF struct buf copy = { 0 };

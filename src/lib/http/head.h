@@ -1,7 +1,7 @@
-/* The head of an HTTP/1.1 message, read strictly: whatever two servers might take in two ways is
- * refused. Two harmless slips are put right: bytes beyond ASCII in a URL are percent-encoded, and
- * blanks before a colon in a reply are dropped. No error text quotes the message, which may hold a
- * secret. */
+/* Parses the head of an HTTP/1.1 message strictly: whatever two servers might read differently is
+ * refused. Two harmless mistakes are repaired: bytes beyond ASCII in a URL are percent-encoded, and
+ * blanks before a colon in a reply are dropped. No error text quotes the message, because it may
+ * hold a secret. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -46,7 +46,7 @@ void http_head_free(struct http_head *head);
 typedef int http_parser(const char *bytes, size_t len, struct http_head *head, struct error *err);
 http_parser http_parse_request, http_parse_reply;
 
-/* A request as the fields of a message. What is read is checked as strictly as a parsed one. */
+/* Encode and decode a request for a link. Decoding checks it as strictly as parsing does. */
 int buf_put_request(struct buf *buf, const struct http_head *head);
 int reader_request(struct reader *reader, struct http_head *head);
 
@@ -60,7 +60,7 @@ bool http_lists(const struct http_head *head, const char *name, const char *word
 /* True for a field that describes one connection or its framing, and so is never passed on. */
 bool http_is_hop_field(const struct http_head *head, const char *name);
 bool http_keeps_alive(const struct http_head *head);
-/* True for a request that asks for a WebSocket, and for a reply that grants one. */
+/* True for a request that asks for a WebSocket, and for a reply that accepts one. */
 bool http_is_websocket(const struct http_head *head);
 
 /* Whether a server might take NAME for KNOWN, which is in lower case: many read '_' as '-'. */

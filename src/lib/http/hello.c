@@ -14,7 +14,7 @@ enum {
     EXTENSION_SERVER_NAME = 0,
 };
 
-/* Wider than a true hello: some servers skip other records before it, or take any low version. */
+/* Looser than a true hello: some servers skip other records first, or take any low version. */
 int tls_begins(const char *bytes, size_t len)
 {
     if (len > 0 && (bytes[0] < RECORD_FIRST_TYPE || bytes[0] > RECORD_LAST_TYPE))

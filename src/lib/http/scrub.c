@@ -47,7 +47,7 @@ static size_t find(const struct scrub_pair *pair, const char *text, size_t from,
     return found ? (size_t)(found - text) : SIZE_MAX;
 }
 
-/* Passes on TEXT up to SAFE, or to the end of a secret that starts before it, and says how far. */
+/* Passes on TEXT up to SAFE, or to the end of a secret that starts earlier. Gives that offset. */
 static size_t replace(const struct scrubber *scrubber, const char *text, size_t len, size_t safe,
                       struct buf *out)
 {

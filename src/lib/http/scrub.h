@@ -20,7 +20,7 @@ struct scrubber {
 int scrubber_add(struct scrubber *scrubber, const char *secret, const char *replacement);
 void scrubber_free(struct scrubber *scrubber);
 
-/* What may stay behind, because the next piece could make a secret of it. */
+/* What the scrubber holds back, because the next piece could complete a secret. */
 enum scrub_hold {
     /* The end of an unfinished line, whatever it says. If the amount depended on the secret, a box
      * that can have its guesses echoed could learn the secret a byte at a time. */
@@ -33,5 +33,5 @@ enum scrub_hold {
 /* Takes the next piece, which may be empty, and appends to OUT what is safe to pass on. */
 int scrub(struct scrubber *scrubber, const char *bytes, size_t len, enum scrub_hold hold,
           struct buf *out);
-/* For a text that is whole in itself. What the scrubber holds is left alone. */
+/* Scrubs a complete text, such as a head. The bytes that `scrub` holds back are left alone. */
 int scrub_whole(const struct scrubber *scrubber, const char *bytes, size_t len, struct buf *out);

@@ -1,10 +1,10 @@
-/* What the gate, the broker and the monitor say to each other. */
+/* The messages between the gate, the broker and the monitor. */
 #pragma once
 
 #include "lib/base/strlist.h"
 #include "lib/link/network.h"
 
-/* What the gate and the broker are handed. Their one argument is the uid to take if root. */
+/* The gate's and the broker's descriptors. Their one argument is the uid to take if root. */
 enum egress_descriptor {
     EGRESS_FD_MONITOR = 3, /* a link, on which the monitor leads */
     EGRESS_FD_EXCHANGES,   /* the link between the two, on which the gate leads */
@@ -16,9 +16,9 @@ enum egress_descriptor {
 
 /* On the links to the monitor. */
 enum egress_type {
-    EGRESS_FAILED = 1, /* from either: string why. Its last words */
+    EGRESS_FAILED = 1, /* from either, just before it exits: string why */
     GATE_READY,        /* from the gate: blob ca */
-    BROKER_SETTINGS,   /* to the broker: a parcel of JSON, {policy, placeholders, ca, revoked} */
+    BROKER_SETTINGS,   /* to the broker, large: JSON {policy, placeholders, ca, revoked} */
     /* To the broker: string name, u32 length. The value is the next packet on the socket for
      * secrets, by which it goes from locked memory to locked memory. */
     BROKER_SECRET,
@@ -34,7 +34,8 @@ enum exchange_type {
     /* Then the request, with its URL as a path. The content is its body without framing, which a
      * clean end completes if it was chunked. */
     EXCHANGE_REQUEST = 1,
-    /* Then u8 insists. Without that, it is only a question unless a rule makes a tunnel. */
+    /* Then u8 needs_tunnel. If that is 0 and no rule makes a tunnel, the broker refuses nothing,
+     * and answers ANSWER_INSPECT or ANSWER_UNLISTED. */
     EXCHANGE_TUNNEL,
     /* Then u8 fault, string detail. The gate refuses something; the host may be "". */
     EXCHANGE_FAULT,
@@ -63,20 +64,20 @@ enum answer {
     ANSWER_REPLY,      /* a reply follows, as the client is to get it */
     ANSWER_LAST_REPLY, /* the same, and the client's connection ends with it */
     ANSWER_OPEN,       /* from here on bytes pass both ways */
-    ANSWER_INSPECT,    /* to a question: no tunnel, so read its HTTP */
+    ANSWER_INSPECT,    /* no tunnel: the gate is to read the client's HTTP */
     ANSWER_UNLISTED,   /* the same, and no rule names it, so do not wait long for HTTP */
     ANSWERS,
 };
 
 enum report_step {
-    REPORT_AUTHORIZE = 1, /* put it to approvals_decide */
+    REPORT_AUTHORIZE = 1, /* ask approvals_decide for a decision */
     REPORT_ALLOWED = 2,   /* then record that it is being sent, and bring its secret up to date */
     REPORT_REFUSED = 4,   /* record that the broker refused it */
     REPORT_FAILED = 8,    /* record that it failed on the way */
     REPORT_LOOKUP = 16,   /* record that its name is about to be resolved */
 };
 
-/* A request or a tunnel, as the monitor hears of it. Strings are borrowed, and "" for none. */
+/* What the broker tells the monitor of a request or tunnel. Strings are borrowed; "" for none. */
 struct report {
     uint8_t steps;
     const char *scheme;

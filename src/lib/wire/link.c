@@ -26,7 +26,7 @@ int link_queue(struct link *link, enum frame_kind kind, uint32_t number, const v
     else if (evbuffer_add(link->queue, header, sizeof header) < 0 ||
              (payload && evbuffer_add(link->queue, payload, len) < 0))
         link_end(link, -ENOMEM, "out of memory");
-    /* Written at the end of this turn of the loop, together with whatever else it queues. */
+    /* Written at the end of this iteration of the loop, together with any other queued frames. */
     event_active(link->writable, EV_WRITE, 0);
     return link->end.code;
 }
@@ -43,7 +43,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
             on_end(link->config.owner, &why);
         return;
     }
-    /* A peer that has gone may have left last words: reading, not writing, finds the end. */
+    /* A peer that has gone may have sent a final message, so only a failed read ends the link. */
     if (evbuffer_get_length(link->queue) > 0 && evbuffer_write(link->queue, fd) < 0 &&
         errno != EAGAIN && errno != EINTR)
         evbuffer_drain(link->queue, SIZE_MAX);

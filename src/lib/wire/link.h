@@ -16,7 +16,7 @@ struct link_handler {
     uint32_t type;
     unsigned states; /* the bits of *link_config.state in which this is allowed */
     int (*on_message)(void *owner, struct reader *fields);
-    /* Keeps the stream with take_ptr. One that is left is aborted. */
+    /* Keep the stream with take_ptr; otherwise it is aborted. */
     int (*on_stream)(void *owner, struct stream **stream, struct reader *fields);
 };
 
@@ -39,5 +39,5 @@ void link_free(struct link **link);
 /* FIELDS may be NULL. These fail if FIELDS has failed or is larger than a frame. */
 int link_send(struct link *link, uint32_t type, const struct buf *fields);
 struct stream *link_open(struct link *link, uint32_t type, const struct buf *fields);
-/* Blocks until what is queued has been written: for last words. */
+/* Blocks until the queue has been written. For a final message before the process exits. */
 void link_flush(struct link *link);

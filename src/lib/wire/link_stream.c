@@ -73,8 +73,7 @@ static void destroy(struct stream *stream)
 struct link_stream *link_stream_new(struct link *link, uint32_t number)
 {
     static const struct stream_kind kind = { pump, destroy };
-    /* A closed stream keeps its bytes until its owner has passed them on, so it has to count too.
-     */
+    /* A closed stream keeps its bytes until its owner has taken them, so it counts too. */
     size_t most = link->config.max_streams;
     bool has_room = link->stream_count < most && link->stream_count + link->closed_count < 2 * most;
     struct link_stream *self = has_room ? calloc(1, sizeof *self) : NULL;
@@ -149,7 +148,8 @@ int link_stream_receive(struct link *link, struct frame *frame)
     LIST_FOREACH(self, &link->buckets[frame->number / 2 % LINK_BUCKETS], bucket)
         if (self->number == frame->number && !self->closed_by_peer)
             return receivers[frame->kind](self, &frame->payload);
-    /* Frames may cross our CLOSE; but a stream that never was is a fault. */
+    /* The peer may send frames before it sees our CLOSE. But a stream that never existed is a
+     * fault. */
     bool is_own = frame->number % 2 == link->last_own % 2;
     return frame->number <= (is_own ? link->last_own : link->last_peer) ? 0 : -EBADMSG;
 }

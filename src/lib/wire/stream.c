@@ -2,10 +2,10 @@
 
 #include <sys/param.h>
 
-/* How long a stream that was given up may wait, without progress, to send what is queued. */
+/* How long a released stream may wait, without progress, to send what is queued. */
 static const struct timeval linger = { .tv_sec = 60 };
 
-/* No link counts such a stream any more, so their number needs a limit of its own. */
+/* No link counts a released stream, so lingering streams need a limit of their own. */
 #define LINGERING_MAX 1024
 static size_t lingering;
 
@@ -118,8 +118,8 @@ bool stream_exhausted(const struct stream *stream)
     return stream->input_ended && evbuffer_get_length(stream->input) == 0;
 }
 
-/* A piece that is handed over keeps its own allocation of 1 KiB or more. So small ones are copied:
- * otherwise a peer that sends a byte at a time could make a window cost hundreds of MiB. */
+/* A moved piece keeps its own allocation of 1 KiB or more, so small pieces are copied. Otherwise a
+ * peer that sends a byte at a time could make a window cost hundreds of MiB. */
 int bytes_move(struct evbuffer *from, struct evbuffer *to, size_t len)
 {
     char small[4 * KIB];

@@ -18,11 +18,11 @@ struct stream {
     struct evbuffer *input;
     struct evbuffer *output;
     bool input_ended;    /* nothing more will be added to `input` */
-    bool cut;            /* and that was no clean end */
+    bool cut;            /* the input ended with an error or a reset */
     bool output_refused; /* the other side takes no more; `output` is thrown away */
-    bool patient;        /* set by the owner: what is queued waits for its reader, however long */
+    bool patient;        /* set by the owner: after release, queued output has no timeout */
 
-    /* The rest is for the kinds of stream. */
+    /* The rest is private to the stream's implementations. */
     const struct stream_kind *kind;
     struct event *step;
     void (*on_change)(void *owner);
@@ -44,7 +44,7 @@ struct stream *stream_from_fd(struct event_base *loop, int fd, enum stream_direc
 
 /* Sets the owner. ON_CHANGE then runs once even if nothing has happened. */
 void stream_watch(struct stream *stream, void (*on_change)(void *owner), void *owner);
-/* Has on_change run soon. */
+/* Schedules a call of on_change. */
 void stream_poke(struct stream *stream);
 /* How much more `output` should be given for now. */
 size_t stream_room(const struct stream *stream);
@@ -57,12 +57,12 @@ size_t stream_move(struct stream *from, struct stream *to);
 /* Ends the output after what is queued. Input goes on. */
 void stream_finish(struct stream *stream);
 
-/* Both give the stream up and set *STREAM, which may be NULL, to NULL; what is queued is still
+/* Both release the stream and set *STREAM, which may be NULL, to NULL; what is queued is still
  * sent. After stream_close the other side sees a clean end, and after stream_abort a cut. */
 void stream_close(struct stream **stream);
 void stream_abort(struct stream **stream);
 
-/* For the kinds of stream. */
+/* For the implementations: fd_stream.c, link_stream.c and tls_stream.c. */
 struct stream_kind {
     /* Moves what can be moved. Gives true when nothing is left to send. */
     bool (*pump)(struct stream *stream);
@@ -71,7 +71,7 @@ struct stream_kind {
 
 int stream_init(struct stream *stream, const struct stream_kind *kind, struct event_base *loop);
 void stream_destroy(struct stream *stream);
-/* Has the kind's pump run soon. */
+/* Schedules a call of `pump`. */
 void stream_wake(struct stream *stream);
 void stream_end_input(struct stream *stream, bool cut);
 void stream_refuse_output(struct stream *stream);

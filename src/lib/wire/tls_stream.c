@@ -28,7 +28,7 @@ static int bio_read(BIO *bio, char *bytes, int size)
     return got > 0 ? got : -1;
 }
 
-/* A peer that takes no more may still have an answer on its way, so that is no failure here. */
+/* A peer that has stopped reading may still be sending an answer, so that is no failure here. */
 static int bio_write(BIO *bio, const char *bytes, int len)
 {
     struct stream *under = BIO_get_data(bio);
@@ -77,7 +77,7 @@ static void fail_stream(struct tls_stream *self)
     stream_refuse_output(&self->stream);
 }
 
-/* Many peers close without saying so in TLS. That is a clean end if it falls between records:
+/* Many peers close without TLS's close_notify. That is a clean end if it falls between records:
  * HTTP's own framing shows whether anything is missing. */
 static void note_no_progress(struct tls_stream *self, int result)
 {

@@ -5,7 +5,7 @@
 
 #include <openssl/ssl.h>
 
-/* To be called before the process confines itself: later it could not read what this needs. */
+/* Call this before the process confines itself, because it reads files. */
 int tls_prepare(struct error *err);
 /* Settings that both sides share: TLS 1.2 or later, and no renegotiation. */
 SSL_CTX *tls_context_new(const SSL_METHOD *method);

@@ -73,7 +73,7 @@ void batch_destroy(struct batch *batch)
     tree_remove(all, batch->folder.id);
 }
 
-/* Text that sorts by how likely it is that the user means this batch. */
+/* A sort key: the higher it is, the more likely that the user means this batch. */
 static char *rank(const struct box *folder, const json_t *record, const char *here)
 {
     return text_format(

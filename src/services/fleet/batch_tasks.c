@@ -1,4 +1,4 @@
-/* What is known of each task. */
+/* The state of each task of a batch: deriving, saving and showing it. */
 #include "lib/base/text.h"
 #include "services/fleet/batch.h"
 

@@ -47,7 +47,7 @@ static int await_bytes(struct channel *channel, size_t len, struct error *err)
     return 0;
 }
 
-/* Both hellos go into the key, so nothing of an earlier channel can be played again. */
+/* Both hellos are hashed into the key, so no message of an earlier channel can be replayed. */
 static void bind_to_hellos(struct direction *direction, const struct hello both[2])
 {
     crypto_generichash(direction->key, sizeof direction->key, (const uint8_t *)both,

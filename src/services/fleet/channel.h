@@ -1,5 +1,5 @@
-/* Messages and files between a submitter and a node, which whatever lies between them can neither
- * read nor change. docs/reference/fleet.md gives the protocol. */
+/* Encrypted and authenticated messages and files between a submitter and a node, so that Nomad can
+ * neither read nor change them. docs/reference/fleet.md gives the protocol. */
 #pragma once
 
 #include "host/state/state.h"
@@ -7,7 +7,7 @@
 
 #include <sodium.h>
 
-/* A byte stream that promises nothing. */
+/* The untrusted byte stream that a channel runs over. */
 struct transport {
     int (*send)(struct transport *transport, const void *bytes, size_t len, struct error *err);
     /* Waits, and appends what has arrived. */
@@ -23,7 +23,7 @@ struct channel_keys {
     char hex[2 * crypto_kx_PUBLICKEYBYTES + 1];
 };
 
-/* A submitter has a pair for each BATCH, and a node one for all, under "". */
+/* A submitter has a key pair for each BATCH. A node has only one, for which BATCH is "". */
 int channel_keys_derive(const struct state *state, const char *batch, struct channel_keys *keys,
                         struct error *err);
 
@@ -39,7 +39,7 @@ struct channel {
     char peer[2 * crypto_kx_PUBLICKEYBYTES + 1];
 };
 
-/* Takes CONDUIT. The caller judges `peer` before it sends anything. */
+/* Takes TRANSPORT. The caller must check the key in `peer` before sending anything. */
 int channel_open(struct channel *channel, struct transport *transport,
                  const struct channel_keys *own, bool is_node, struct error *err);
 void channel_close(struct channel *channel);
@@ -48,10 +48,10 @@ void channel_close(struct channel *channel);
 int channel_send(struct channel *channel, json_t *message, struct error *err);
 /* A message that has "error" is a failure, with the code -EREMOTE. */
 int channel_receive(struct channel *channel, json_t **message, struct error *err);
-/* Both. REPLY may be NULL. */
+/* Sends REQUEST, then receives REPLY, which may be NULL. */
 int channel_call(struct channel *channel, json_t *request, json_t **reply, struct error *err);
 
-/* The files in DIR that NAMES, which ends with NULL, lists. A missing one arrives empty. */
+/* NAMES lists files in DIR, and ends with NULL. A missing file arrives empty. */
 int channel_send_files(struct channel *channel, int dir, const char *const *names,
                        struct error *err);
 /* -EFBIG for a file of more than MOST bytes. */

@@ -70,8 +70,7 @@ static bool is_awaited_from(const struct batch *batch, const struct task *task,
                             : !batch->placements.is_known);
 }
 
-/* A node's key is learnt through the cluster's API when the batch first meets it, and then holds.
- */
+/* Trust on first use: the key that a node first shows is saved, and must not change in a batch. */
 static int check_key(const struct batch *batch, const struct remote *remote, struct error *err)
 {
     const char *peer = remote->channel.peer;
@@ -144,8 +143,8 @@ static int fetch(const struct batch *batch, struct remote *remote, struct task *
     return task->is_refused ? 0 : settle(batch, task, err);
 }
 
-/* The claim is taken for the placement that has ended, so that none starts the task after it was
- * reported as failed. Where claims are forbidden, none can start it anyway. */
+/* Takes the claim for the placement that has ended, so that no other starts the task after it was
+ * reported as failed. If claims are forbidden, no placement can start it anyway. */
 static int claim_ended_task(const struct batch *batch, const struct placement *ended,
                             struct error *err)
 {
@@ -155,7 +154,7 @@ static int claim_ended_task(const struct batch *batch, const struct placement *e
     return result == -EACCES ? 0 : result;
 }
 
-/* The engine said that the task had ended before the node was asked, so none will come. */
+/* The engine reported the task as ended before the node was asked, so no result will come. */
 static int settle_without_result(const struct batch *batch, struct task *task,
                                  const json_t *listing, const char *number, struct error *err)
 {
@@ -280,7 +279,8 @@ static bool had_task(const struct placements *list, const struct remote *remote)
     return !list->is_known;
 }
 
-/* The way in may have been a task that has just ended, and the keeper may be yet to start. */
+/* Retries, because the connection may have run beside a task that has just ended, and the keeper
+ * may not have started yet. */
 static int clear_node(struct batch *batch, struct remote *remote, struct error *err)
 {
     for (uint64_t failing_since = 0;;) {

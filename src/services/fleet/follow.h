@@ -1,14 +1,14 @@
-/* The submitter's side of a running batch: it sends each node the seed, brings results home, and
- * carries requests and answers. It only ever adds to what is on disk, so it may be killed. */
+/* The submitter's side of a running batch: it sends each node the seed, fetches results, and relays
+ * requests and answers. It only adds to what is on disk, so it may safely be killed. */
 #pragma once
 
 #include "services/fleet/batch.h"
 
-/* The batch is claimed. Returns once each task is settled, or out of sight. With GIVES_UP, those
- * are settled too, as unknown. */
+/* The caller holds the batch's lock. Returns once each task is settled or cannot be reached. With
+ * GIVES_UP, the tasks that cannot be reached are settled too, as unknown. */
 int batch_follow(struct batch *batch, bool gives_up, struct error *err);
 
-/* The rest is shared by the files that do it. */
+/* The rest is shared by follow.c, result.c and remote_requests.c. */
 
 struct remote {
     char id[NODE_ID_MAX + 1];
@@ -28,7 +28,7 @@ struct follower {
     bool has_more;  /* results wait to be fetched */
 };
 
-/* Makes a stopped box of the files in FOLDER and of RESULT, all of it hostile. */
+/* Makes a stopped box from RESULT and the files in FOLDER. Both are hostile. */
 int result_import(const struct batch *batch, const struct remote *remote, const json_t *result,
                   int folder, struct task *task, struct error *err);
 

@@ -1,4 +1,4 @@
-/* cordon-fleet: `cordon fleet` on the submitter, and the steps that it has nodes run. */
+/* cordon-fleet: `cordon fleet` on the submitter, and the commands that run on the nodes. */
 #include "lib/base/fd.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"

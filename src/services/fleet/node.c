@@ -31,7 +31,7 @@ int node_policy(const struct state *state, const json_t *sent, struct policy *po
 {
     static const struct source submitter = { MAY_STEER_HOST | MAY_DESCRIBE_AGENT };
     AUTO_NODE struct node document = { 0 };
-    /* The state folder stands for the workspace, as no project's file or program can be there. */
+    /* The state folder serves as the workspace here, because it holds no project's files. */
     TRY(policy_gather(state, state->path, &(struct policy_flags){ 0 }, policy, err));
     TRY(node_from_json(sent, "the submitter's policy", &document, err));
     return policy_merge(policy, &document, &submitter, err);

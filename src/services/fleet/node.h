@@ -1,5 +1,5 @@
-/* What runs on a node. It keeps a batch's snapshot and results in its own state folder, where they
- * outlast whatever the cluster's engine forgets. */
+/* What runs on a node. A node keeps a batch's snapshot and results in its own state folder, so that
+ * they survive when the cluster's engine forgets the job. */
 #pragma once
 
 #include "host/state/box.h"
@@ -9,10 +9,10 @@
 #define NODE_FOLDER "fleet-node"
 #define RESULT_FILE "result.json"
 #define CHANGES_TREE "changes.tree"
-/* After a task's number: the file that says why it could not be claimed. */
+/* The file NUMBER.unclaimed says why that task could not be claimed. */
 #define UNCLAIMED_SUFFIX ".unclaimed"
 #define NODE_LOG "audit.jsonl"
-/* A node's box is named TASK, then this with the batch, then the task's number. */
+/* A box on a node is named TASK.fleet-BATCH-NUMBER. */
 #define NODE_BOX_MARK ".fleet-%s-"
 
 extern const char *const result_files[];
@@ -30,11 +30,11 @@ struct node_store {
         STATE_INIT, .dir = -1 \
     }
 
-/* From a command line that goes on with BATCH and NODE. */
+/* ARGV[1] is the batch's id, and ARGV[2] the node's. */
 int node_store_open(struct node_store *store, char **argv, struct error *err);
 void node_store_close(struct node_store *store);
 
-/* The node's own policy.yaml, whose deny rules hold and which names its programs, then SENT. */
+/* Merges SENT over the node's own policy.yaml, whose deny rules and program paths still hold. */
 int node_policy(const struct state *state, const json_t *sent, struct policy *policy,
                 struct error *err);
 

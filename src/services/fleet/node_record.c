@@ -5,7 +5,7 @@
 
 #define EVENT_MAX 32
 
-/* A node cannot speak of what happens only here. */
+/* Some events happen only on this host, so a node may not report them. */
 static bool may_come_from_node(const char *event)
 {
     static const char *const ours[] = { "created",      "collected", "apply",
@@ -34,7 +34,7 @@ int node_record_take(struct audit *audit, const char *line, size_t len, struct e
     json_object_foreach(record, key, value)
         if (!audit_key_is_reserved(key) && json_object_set(fields, key, value) < 0)
             return fail_memory(err);
-    /* This host saw none of it, so all of it is a claim, whoever the node says made it. */
+    /* This host did not see the event, so it is recorded as a claim, whatever its source. */
     if (json_object_set_new(fields, "node_time", json_string(time)) < 0 ||
         json_object_set_new(fields, "node_source",
                             json_string(text_equal(source, "host") ? "host" : "box")) < 0)

@@ -1,7 +1,7 @@
-/* A line of a node's audit log, on its way into this host's. */
+/* Copies a line of a node's audit log into this host's log. */
 #pragma once
 
 #include "host/audit/audit.h"
 
-/* Records it as the box's claim. -EBADMSG if it is no record, or none that a node may make. */
+/* Records LINE as the box's claim. -EBADMSG if it is no record, or one that no node may report. */
 int node_record_take(struct audit *audit, const char *line, size_t len, struct error *err);

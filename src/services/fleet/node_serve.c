@@ -1,4 +1,4 @@
-/* A node's end of the channel, on standard input and output. It answers the submitter alone. */
+/* A node's end of the channel, on standard input and output. It answers only the submitter. */
 #include "host/control/requests.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
@@ -134,7 +134,7 @@ static int op_forget(struct serving *serving, const json_t *request, struct erro
 {
     AUTO_CLOSE int all = state_folder(&serving->store.state, NODE_FOLDER, err);
     TRY(all);
-    /* The seed first: without it no task starts, though the marks of those that ran are gone. */
+    /* Remove the seed first: a task that has lost its folder could otherwise start again. */
     int result = tree_remove(serving->store.dir, SEED_FOLDER)
                      ?: tree_remove(all, serving->store.path + sizeof NODE_FOLDER);
     if (result < 0)

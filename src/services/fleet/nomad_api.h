@@ -15,18 +15,18 @@ struct cluster {
     char *address;
     char *scope;        /* the query that names the namespace and region */
     char *token_header; /* or NULL */
-    const char *advice; /* for a call that is forbidden */
+    const char *advice; /* added to the message when Nomad answers 403 */
     CURL *curl;
 };
 
-/* For a task: through its own client, and with the token of its workload identity. */
+/* For use inside a task: calls the task's own Nomad client, with its workload identity. */
 int nomad_open_in_task(struct cluster **cluster, struct error *err);
 
 /* A new handle with the address and TLS settings, or NULL. FAULT has CURL_ERROR_SIZE bytes. */
 CURL *nomad_handle(const struct cluster *cluster, char *fault);
 int nomad_unreachable(const struct cluster *cluster, const char *why, struct error *err);
 /* PATH follows /v1/. BODY and REPLY may be NULL. -ENOENT for status 404, -EEXIST for 409, and
- * -EINPROGRESS if the call may have taken effect all the same. */
+ * -EINPROGRESS if the call failed but may still have taken effect. */
 int nomad_call(struct cluster *cluster, const char *method, const char *path, const json_t *body,
                json_t **reply, struct error *err);
 /* Sets `is_superseded` where a task has been placed, or will be placed, more than once. */

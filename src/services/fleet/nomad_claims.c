@@ -1,5 +1,6 @@
-/* Claims, as Nomad variables that are made by check-and-set. No rule in a job can do their work:
- * Nomad always replaces an allocation whose client was lost before it reported the start. */
+/* Claims keep a task from running twice. Each is a Nomad variable, made by check-and-set. A job's
+ * rules are not enough: Nomad always replaces an allocation whose client was lost before it
+ * reported the start. */
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "services/fleet/nomad_api.h"
@@ -72,7 +73,7 @@ int cluster_drop_claims(struct cluster *cluster, const struct cluster_job *job, 
     return 0;
 }
 
-/* Until someone has the claim, a task whose placement was written off is as good as queued. */
+/* While a task is unclaimed, a placement that will be replaced counts as superseded. */
 static int mark_superseded(struct cluster *cluster, const struct cluster_job *job, size_t task,
                            struct placements *list, struct error *err)
 {

@@ -1,4 +1,4 @@
-/* What Nomad sends on an exec's WebSocket. Nothing here does any I/O. */
+/* Decodes what Nomad sends on an exec's WebSocket. Nothing here does any I/O. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -7,7 +7,7 @@
 
 struct frames {
     struct buf arrived;
-    struct buf message; /* as much of the next one as has come */
+    struct buf message; /* the frames of the next message, so far */
     struct buf errors;  /* the program's standard error, and Nomad's reason for closing */
 };
 

@@ -7,7 +7,8 @@
 #define YEAR (SECOND * 3600 * 24 * 365)
 #define TASKS "cordon-%s"
 #define KEEPERS "cordon-%s-keeper"
-/* The oldest that was seen to heed all the rules below, and to move no task off a drained node. */
+/* The oldest Nomad that was seen to obey all the rules below, and to move no task off a drained
+ * node. */
 #define NOMAD_VERSIONS ">= 1.11.0"
 #define KEEPER_MEGAHERTZ 20
 #define KEEPER_MEBIBYTES 128
@@ -52,7 +53,7 @@ static int add_tasks(json_t *groups, const struct cluster_job *job, bool once)
         describe_group(job, kind, count,
                        json_pack("[s, s, s, o, s, s]", "task", job->batch, "${node.unique.id}",
                                  json_sprintf("%zu", first), "${NOMAD_ALLOC_INDEX}", kind));
-    /* Each of these closes one way in which Nomad would place a task a second time. */
+    /* Each rule prevents one case in which Nomad would place a task a second time. */
     json_t *rules =
         json_pack("{s:{s:i, s:s}, s:{s:i, s:b}, s:{s:I, s:b}}", "RestartPolicy", "Attempts", 0,
                   "Mode", "fail", "ReschedulePolicy", "Attempts", 0, "Unlimited", false,
@@ -165,7 +166,7 @@ static int list_job(struct cluster *cluster, const struct cluster_job *job, bool
     return 0;
 }
 
-/* The job comes first: once it is stopped, a list that is taken later misses nothing. */
+/* The job is read first: if it was stopped by then, the later list misses no allocation. */
 int cluster_list(struct cluster *cluster, const struct cluster_job *job, struct placements *list,
                  struct error *err)
 {

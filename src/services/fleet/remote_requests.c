@@ -1,5 +1,5 @@
-/* Remote boxes' requests. `cordon pending` reads them from a file, so that it need not wait for a
- * transfer; an answer comes to the batch's control socket, as it would to a monitor's. */
+/* The approval requests of boxes on nodes. `cordon pending` reads them from a file, so that it need
+ * not wait for a transfer. A person's answer arrives on the batch's control socket. */
 #include "host/control/control.h"
 #include "host/control/requests.h"
 #include "lib/base/text.h"
@@ -16,7 +16,7 @@ static bool is_request_id(const char *id)
     return strlen(id) == REQUEST_ID_LENGTH && !id[strspn(id, "0123456789abcdef")];
 }
 
-/* The box, the workspace and the node are this host's word; the rest is the node's. */
+/* This host fills in the box, the workspace and the node; other fields are the node's claims. */
 static json_t *check_request(const struct batch *batch, const struct remote *remote,
                              json_t *request)
 {

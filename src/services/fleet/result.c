@@ -1,5 +1,5 @@
-/* A node's result becomes a stopped box. Its tree is then as hostile as any box's, and is read by
- * the same rules; its records are kept as the node's word. */
+/* Imports a node's result as a stopped box. Its tree is then as hostile as any box's, and is read
+ * by the same rules. Its audit records are kept as the node's claims. */
 #include "host/audit/audit.h"
 #include "host/config/policy_sources.h"
 #include "host/snapshot/workspace.h"
@@ -82,8 +82,8 @@ static int fill(struct arrival *arrival, const struct policy *policy, const char
     return seed_complete(seed, box, err);
 }
 
-/* Gives 1 if the name belongs to this very result, which a submitter that was then killed brought
- * home. Half a box makes way; for any other, the result goes by a name of its own. */
+/* Another box has the task's name. Gives 1 if that box is this same result, imported by a submitter
+ * that was then killed. A half-made box is removed. Otherwise the result gets a new name. */
 static int resolve_name_clash(struct arrival *arrival, struct error *err)
 {
     const struct batch *batch = arrival->batch;

@@ -109,7 +109,7 @@ static int link_packs(int seed, const struct box *box)
     return 0;
 }
 
-/* The base gets the stamps of this box's files, so that a diff need not read them all. */
+/* The base gets the inodes and times of this box's files, so that a diff need not read them all. */
 int seed_share_base(int seed, const struct box *box, struct error *err)
 {
     int result = link_packs(seed, box);

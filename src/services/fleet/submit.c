@@ -86,7 +86,7 @@ static int read_input(struct submission *self, const struct state *state, const 
     return tier_find(self->policy.tier, &tier, err);
 }
 
-/* This host's programs, and its proxy with any password, are nothing to a node. */
+/* A node has no use for this host's programs or its proxy, whose URL may hold a password. */
 static json_t *policy_for_nodes(const struct policy *policy)
 {
     json_t *sent = policy_to_json(policy);
@@ -121,8 +121,8 @@ static int record(struct submission *self, struct batch *batch, struct error *er
     return 0;
 }
 
-/* Only here is a job ever submitted, and its record is on disk by then. So whenever this process is
- * killed, no later one can start a task again. */
+/* This is the only place that submits a job, and the batch's record is on disk by then. So if this
+ * process is killed at any point, no later process starts a task again. */
 int batch_submit(const struct state *state, const char *task_file, const struct submit_flags *flags,
                  struct batch *batch, struct error *err)
 {

@@ -1,3 +1,4 @@
+/* The first half of `cordon fleet run`: reads the tasks, takes the snapshot, submits the job. */
 #pragma once
 
 #include "host/config/policy_sources.h"
@@ -10,7 +11,7 @@ struct submit_flags {
     struct policy_flags policy;
 };
 
-/* Records a claimed batch, and hands it to the cluster. After a failure nothing was submitted and
- * nothing is kept, unless the message says otherwise. -EINVAL for bad input. */
+/* Saves a new, locked batch, and submits it. After a failure nothing was submitted and nothing is
+ * kept, unless the message says otherwise. -EINVAL for bad input. */
 int batch_submit(const struct state *state, const char *task_file, const struct submit_flags *flags,
                  struct batch *batch, struct error *err);

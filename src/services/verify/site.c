@@ -41,7 +41,7 @@ static SSL_CTX *make_identity(const char *certificate_path)
     return context;
 }
 
-/* By the byte, so that nothing of the TLS that may follow is taken. */
+/* Reads a byte at a time, so that no part of a following TLS handshake is consumed. */
 static bool read_head(BIO *client, struct buf *head)
 {
     char byte;
@@ -65,7 +65,7 @@ static void reply(BIO *client, const struct buf *head)
     BIO_printf(client, "Content-Length: %zu\r\nConnection: close\r\n\r\n%s", head->len, head->data);
 }
 
-/* In a process of its own, whose end frees everything. */
+/* Runs in a process of its own, so nothing needs to be freed. */
 static void serve_client(int fd, SSL_CTX *identity, int log)
 {
     struct buf head = { .limit = HEAD_MAX };

@@ -1,6 +1,6 @@
-/* The canary web site, on the lab's loopback. It answers any name, with or without TLS, and notes
- * each request. Used as a proxy, it delivers everything to itself: a proxy with no checks, which is
- * the control for Cordon's. */
+/* The canary web site, on the lab's loopback. It answers for any name, with or without TLS, and
+ * logs each request. It also acts as a proxy that checks nothing and delivers everything to itself,
+ * which is the control for Cordon's proxy. */
 #pragma once
 
 #include "services/verify/lab.h"
@@ -12,8 +12,8 @@
 #define SITE_LOOKALIKE SITE_ALLOWED "." SITE_UNLISTED
 #define SITE_SUFFIXED "not" SITE_ALLOWED
 
-/* The reply to this leads to SITE_UNLISTED, with what follows in its path. Every other reply has
- * the request's head as its body. */
+/* A request under this path is redirected to SITE_UNLISTED, with the rest of its path. Every other
+ * reply has the request's head as its body. */
 #define SITE_REDIRECT "/public/redirect/"
 
 struct site {
@@ -24,6 +24,6 @@ struct site {
     struct token secret;
 };
 
-/* Its process ends with the lab. */
+/* The site's process ends with the lab. */
 int site_start(const struct lab *lab, struct site *site, struct error *err);
 void site_free(struct site *site);
