@@ -10,6 +10,5 @@
 void trust_read_system(void);
 /* Adds the certificates in PEM, which came from FILE. */
 int trust_add(const char *file, const char *pem, struct error *err);
-/* The client's side of a TLS connection. The handshake fails unless the server proves to be HOST.
- */
+/* The client's side of a TLS connection. The handshake fails unless the server is HOST. */
 SSL *trust_connect(const struct authority *host);

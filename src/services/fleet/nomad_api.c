@@ -70,7 +70,41 @@ int nomad_open_in_task(struct cluster **cluster, struct error *err)
         return fail(err, result, "cannot read the task's workload identity: %m");
     bool has_socket = access(socket, F_OK) == 0;
     TRY(open_at(cluster, has_socket ? "http://localhost" : agent, buf_text(&token),
-                "; let the namespace's workloads read and write the variables cordon/* A cluster's own CA replaces the system's CAs. */
+                "; let the namespace's workloads read and write the variables cordon/*", err));
+    if (has_socket && curl_easy_setopt((*cluster)->curl, CURLOPT_UNIX_SOCKET_PATH, socket))
+        return fail_memory(err);
+    return 0;
+}
+
+void cluster_close(struct cluster **cluster)
+{
+    if (!*cluster)
+        return;
+    curl_easy_cleanup((*cluster)->curl);
+    free((*cluster)->address);
+    free((*cluster)->scope);
+    free((*cluster)->token_header);
+    free(take_ptr(cluster));
+}
+
+CURL *nomad_handle(const struct cluster *cluster, char *fault)
+{
+    static const struct {
+        const char *variable;
+        CURLoption option;
+    } files[] = {
+        { "NOMAD_CACERT", CURLOPT_CAINFO },
+        { "NOMAD_CAPATH", CURLOPT_CAPATH },
+        { "NOMAD_CLIENT_CERT", CURLOPT_SSLCERT },
+        { "NOMAD_CLIENT_KEY", CURLOPT_SSLKEY },
+    };
+    CURL *curl = curl_easy_init();
+    bool failed = !curl || curl_easy_setopt(curl, CURLOPT_URL, cluster->address) ||
+                  curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
+                  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, fault) ||
+                  curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
+                  curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)NOMAD_TIMEOUT_SECONDS);
+    /* A cluster's own CA replaces the system's CAs. */
     if (!failed && (setting("NOMAD_CACERT") || setting("NOMAD_CAPATH")))
         failed = curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) ||
                  curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
