@@ -1,6 +1,6 @@
 /* JSON with comments and trailing commas. Jansson parses it, but keeps no lines; so a first pass,
  * which blanks what Jansson would refuse, notes the line of each key and value in their order. */
-#include "confined/scan/node.h"
+#include "confined/scan/lookup.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 

@@ -1,6 +1,6 @@
 /* YAML, from libyaml's events. Its own loader would do, but for the limits, which have to be
  * checked as the tree grows, and for merge keys. */
-#include "confined/scan/node.h"
+#include "confined/scan/lookup.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 

@@ -1,7 +1,7 @@
 /* From a file's bytes to its text and its documents. Each function gives NULL on a fault. */
 #pragma once
 
-#include "confined/scan/node.h"
+#include "confined/scan/lookup.h"
 
 /* UTF-8 with no byte order mark and no NUL, from that or from UTF-16. */
 const char *source_text(struct scan *scan, const char *file, const char *bytes, size_t len);

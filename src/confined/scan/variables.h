@@ -3,7 +3,7 @@
  * variable with no value and no default stays as ${NAME} and marks its node as unresolved. */
 #pragma once
 
-#include "confined/scan/node.h"
+#include "confined/scan/lookup.h"
 #include "lib/base/json.h"
 
 /* Each gives a copy of TREE with every text expanded. This one takes the shell's ${NAME:-default}.

@@ -3,7 +3,7 @@
  * or clears them. */
 #pragma once
 
-#include "confined/scan/node.h"
+#include "confined/scan/lookup.h"
 #include "confined/scan/rules.h"
 
 struct finding {

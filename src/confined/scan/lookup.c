@@ -1,4 +1,4 @@
-#include "confined/scan/node.h"
+#include "confined/scan/lookup.h"
 
 #include "lib/base/text.h"
 
