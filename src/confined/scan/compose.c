@@ -33,13 +33,13 @@ static bool defines_image(const struct node *service)
 
 bool is_compose(const struct node *document, bool expected)
 {
-    const struct node *services = node_get(document, "services");
-    FOR_CHILDREN(service, node_is(services, NODE_MAP) ? services : NULL)
-        if (defines_image(service) ||
-            node_any(service, "privileged volumes network_mode cap_add pid") ||
-            (expected && service->kind == NODE_MAP))
-            return true;
-    return expected && node_is(node_get(document, "include"), NODE_LIST);
+    const struct node *services = node_at(document, "services");
+    FOR_ITEMS(service, node_is(services, NODE_MAP) ? services : NULL)
+    if (defines_image(service) ||
+        node_any(service, "privileged volumes network_mode cap_add pid") ||
+        (expected && service->kind == NODE_MAP))
+        return true;
+    return expected && node_is(node_at(document, "include"), NODE_LIST);
 }
 
 /* ENV_BESIDE is the file whose folder is the project's. */
@@ -48,10 +48,10 @@ static const struct node *parse_file(struct scan *scan, const char *path, const 
 {
     const struct node *documents = source_documents(scan, path, text);
     if (documents && documents->count != 1)
-        scan_reject(scan, documents->at, "must hold exactly one YAML document");
+        scan_reject(scan, node_place(documents), "must hold exactly one YAML document");
     if (!documents || scan->err.code)
         return NULL;
-    return expand_compose(scan, node_expect(scan, documents->children, NODE_MAP), env_beside);
+    return expand_compose(scan, node_expect(scan, documents->items, NODE_MAP), env_beside);
 }
 
 /* ENV_BESIDE may be NULL, for a file that starts a project. */
@@ -60,7 +60,7 @@ static const struct node *load_file(struct scan *scan, const struct node *name,
 {
     if (!node_expect(scan, name, NODE_TEXT))
         return NULL;
-    const char *path = source_beside(scan, name->at.file, name->text);
+    const char *path = source_beside(scan, name->source, name->text);
     return parse_file(scan, path, source_load(scan, path, name), env_beside ? env_beside : path);
 }
 
@@ -69,9 +69,9 @@ static const struct node *defined(const struct project *project, const char *sec
                                   const char *name, const char *field)
 {
     for (size_t i = project->count; i-- > 0;) {
-        const struct node *entry = node_member(node_get(project->layers[i], section), name);
-        if (node_get(entry, field) || (entry && entry->replaces))
-            return node_get(entry, field);
+        const struct node *entry = node_member(node_at(project->layers[i], section), name);
+        if (node_at(entry, field) || (entry && entry->replaces))
+            return node_at(entry, field);
     }
     return NULL;
 }
@@ -89,7 +89,8 @@ static void join_networks(struct service *service, const struct node *networks)
         return;
     service->networks = networks->count ? networks : NULL;
     service->joins_open_network &= !networks->replaces;
-    FOR_CHILDREN(network, networks) {
+    FOR_ITEMS(network, networks)
+    {
         const char *name = networks->kind == NODE_MAP ? network->key : network->text;
         const struct node *real_name = defined(service->project, "networks", name, "name");
         service->joins_open_network |= !is_internal(service->project, name);
@@ -101,7 +102,8 @@ static void join_networks(struct service *service, const struct node *networks)
 
 static void mount_volumes(const struct service *service, const struct node *volumes)
 {
-    FOR_CHILDREN(volume, volumes) {
+    FOR_ITEMS(volume, volumes)
+    {
         bool writable;
         const char *name = engine_volume(service->workload, volume, &writable);
         /* The local driver can make a named volume of any host path. */
@@ -118,7 +120,8 @@ static void mount_volumes(const struct service *service, const struct node *volu
 /* Those that come from a file are read-only binds. */
 static void mount_files(const struct service *service, const struct node *node, const char *section)
 {
-    FOR_CHILDREN(use, node_get(node, section)) {
+    FOR_ITEMS(use, node_at(node, section))
+    {
         const char *name = use->kind == NODE_MAP ? node_text(use, "source") : use->text;
         const struct node *file = defined(service->project, section, name, "file");
         if (file)
@@ -128,8 +131,9 @@ static void mount_files(const struct service *service, const struct node *node, 
 
 static void run_hooks(struct workload *workload, const struct node *hooks)
 {
-    FOR_CHILDREN(hook, hooks) {
-        const struct node *privileged = node_get(hook, "privileged");
+    FOR_ITEMS(hook, hooks)
+    {
+        const struct node *privileged = node_at(hook, "privileged");
         if (privileged && (privileged->unresolved || node_true(workload->scan, privileged)))
             workload_flag(workload, RULE_PRIVILEGED, privileged, hooks->key);
     }
@@ -143,14 +147,14 @@ static void apply_base(struct service *service, const struct node *file, const s
 {
     struct scan *scan = service->project->scan;
     if (depth >= CHAIN_LIMIT)
-        scan_fail(scan, -ELOOP, extends->at, "extends goes in a circle, or over %d deep",
+        scan_fail(scan, -ELOOP, node_place(extends), "extends goes in a circle, or over %d deep",
                   CHAIN_LIMIT);
-    if (node_get(extends, "file"))
-        file = load_file(scan, node_get(extends, "file"), service->project->layers[0]->at.file);
+    if (node_at(extends, "file"))
+        file = load_file(scan, node_at(extends, "file"), service->project->layers[0]->source);
     const char *name = extends->kind == NODE_MAP ? node_text(extends, "service") : extends->text;
-    const struct node *base = node_member(node_get(file, "services"), name);
+    const struct node *base = node_member(node_at(file, "services"), name);
     if (!base)
-        scan_reject(scan, extends->at, "extends names a service that is not defined");
+        scan_reject(scan, node_place(extends), "extends names a service that is not defined");
     apply_service(service, file, base, depth + 1);
 }
 
@@ -161,37 +165,37 @@ static void apply_service(struct service *service, const struct node *file, cons
     struct workload *workload = service->workload;
     if (!node_expect(scan, node, NODE_MAP) || !node_charge(scan, node))
         return;
-    if (node_get(node, "extends"))
-        apply_base(service, file, node_get(node, "extends"), depth);
+    if (node_at(node, "extends"))
+        apply_base(service, file, node_at(node, "extends"), depth);
     engine_apply(workload, node, AS_COMPOSE);
     if (node_member(node, "network_mode"))
-        service->mode = node_get(node, "network_mode");
+        service->mode = node_at(node, "network_mode");
     join_networks(service, node_member(node, "networks"));
     mount_volumes(service, node_field(scan, node, "volumes", NODE_LIST));
     mount_files(service, node, "secrets");
     mount_files(service, node, "configs");
-    run_hooks(workload, node_get(node, "post_start"));
-    run_hooks(workload, node_get(node, "pre_stop"));
-    if (node_get(node, "provider"))
-        workload_flag(workload, RULE_HOST_COMMAND, node_get(node, "provider"), "provider");
+    run_hooks(workload, node_at(node, "post_start"));
+    run_hooks(workload, node_at(node, "pre_stop"));
+    if (node_at(node, "provider"))
+        workload_flag(workload, RULE_HOST_COMMAND, node_at(node, "provider"), "provider");
 }
 
 static const struct node *service_in(const struct project *project, size_t layer, const char *name)
 {
-    return node_member(node_get(project->layers[layer], "services"), name);
+    return node_member(node_at(project->layers[layer], "services"), name);
 }
 
 static struct workload *read_service(const struct project *project, const struct node *first)
 {
-    struct service service = { project,
-                               workload_new(project->scan, IN_COMPOSE, first->key, first->at) };
+    struct service service = { project, workload_new(project->scan, IN_COMPOSE, first->key,
+                                                     node_place(first)) };
     if (!service.workload)
         return NULL;
     for (size_t i = 0; i < project->count; i++) {
         const struct node *node = service_in(project, i, first->key);
         if (node && node->replaces) {
             service = (struct service){ project, service.workload };
-            workload_assume_defaults(service.workload, node->at);
+            workload_assume_defaults(service.workload, node_place(node));
         }
         apply_service(&service, project->layers[i], node, 0);
     }
@@ -206,12 +210,13 @@ static struct workload *read_stack(struct scan *scan, const struct node *paths, 
                                    unsigned depth)
 {
     struct project project = { scan, .depth = depth };
-    FOR_CHILDREN(path, node_as_list(scan, paths)) {
+    FOR_ITEMS(path, node_as_list(scan, paths))
+    {
         if (depth > CHAIN_LIMIT || project.count == LAYER_LIMIT)
-            scan_fail(scan, -ELOOP, path->at, "files include one another, or over %d are stacked",
-                      LAYER_LIMIT);
+            scan_fail(scan, -ELOOP, node_place(path),
+                      "files include one another, or over %d are stacked", LAYER_LIMIT);
         const struct node *layer =
-            load_file(scan, path, project.count ? project.layers[0]->at.file : NULL);
+            load_file(scan, path, project.count ? project.layers[0]->source : NULL);
         if (layer)
             project.layers[project.count++] = layer;
     }
@@ -223,12 +228,14 @@ static struct workload *read_project(const struct project *project, const char *
     struct scan *scan = project->scan;
     struct workload *found = NULL;
     for (size_t i = 0; i < project->count; i++) {
-        FOR_CHILDREN(entry, node_field(scan, project->layers[i], "include", NODE_LIST)) {
-            const struct node *paths = entry->kind == NODE_MAP ? node_get(entry, "path") : entry;
+        FOR_ITEMS(entry, node_field(scan, project->layers[i], "include", NODE_LIST))
+        {
+            const struct node *paths = entry->kind == NODE_MAP ? node_at(entry, "path") : entry;
             struct workload *included = read_stack(scan, paths, wanted, project->depth + 1);
             found = included ? included : found;
         }
-        FOR_CHILDREN(node, node_field(scan, project->layers[i], "services", NODE_MAP)) {
+        FOR_ITEMS(node, node_field(scan, project->layers[i], "services", NODE_MAP))
+        {
             size_t first = 0;
             while (first < i && !service_in(project, first, node->key))
                 first++;
@@ -252,10 +259,10 @@ static const struct node *load_underlay(struct scan *scan, const struct node *do
 {
     static const char *const names[] = { "compose.yaml", "compose.yml", "docker-compose.yaml",
                                          "docker-compose.yml" };
-    const char *file = document->at.file;
+    const char *file = document->source;
     bool is_overlay = strstr(path_name(file), ".override.");
-    FOR_CHILDREN(service, node_get(document, "services"))
-        is_overlay |= !defines_image(service);
+    FOR_ITEMS(service, node_at(document, "services"))
+    is_overlay |= !defines_image(service);
     for (size_t i = 0; is_overlay && i < COUNT(names) && !text_equal(path_name(file), names[i]);
          i++) {
         const char *path = source_beside(scan, file, names[i]);
@@ -270,7 +277,7 @@ void read_compose(struct scan *scan, const struct node *document)
 {
     struct project project = { scan };
     const struct node *layers[] = { load_underlay(scan, document),
-                                    expand_compose(scan, document, document->at.file) };
+                                    expand_compose(scan, document, document->source) };
     for (size_t i = 0; i < COUNT(layers); i++)
         if (layers[i])
             project.layers[project.count++] = layers[i];

@@ -25,17 +25,17 @@ static const char *const property_flags[][2] = {
 
 bool is_devcontainer(const struct node *document, bool expected)
 {
-    bool has_source = node_is(node_get(document, "image"), NODE_TEXT) ||
+    bool has_source = node_is(node_at(document, "image"), NODE_TEXT) ||
                       node_any(document, "dockerFile dockerComposeFile") ||
-                      node_any(node_get(document, "build"), "dockerfile dockerFile");
+                      node_any(node_at(document, "build"), "dockerfile dockerFile");
     bool has_property = node_any(
         document,
         "runArgs features mounts workspaceMount privileged capAdd securityOpt containerEnv "
         "containerUser remoteUser initializeCommand postCreateCommand customizations "
         "dockerComposeFile");
-    if (text_ends_with(document->at.file, "devcontainer.json"))
+    if (text_ends_with(document->source, "devcontainer.json"))
         return has_source || has_property;
-    return has_source && (has_property || (expected && text_ends_with(document->at.file, ".json")));
+    return has_source && (has_property || (expected && text_ends_with(document->source, ".json")));
 }
 
 /* "go", from ghcr.io/devcontainers/features/go:1 or the like. */
@@ -48,7 +48,8 @@ static const char *feature_name(struct scan *scan, const char *reference)
 
 static void add_features(struct workload *workload, const struct node *wanted)
 {
-    FOR_CHILDREN(feature, wanted) {
+    FOR_ITEMS(feature, wanted)
+    {
         const char *name = feature_name(workload->scan, feature->key);
         for (size_t i = 0; i < COUNT(features); i++)
             if (word_among(name, features[i].names))
@@ -63,8 +64,8 @@ static struct workload *start_container(struct scan *scan, const struct node *co
 {
     const char *name = node_text(config, "name");
     struct workload *workload =
-        workload_new(scan, IN_RUN_FLAGS, name[0] ? name : "devcontainer", config->at);
-    const struct node *mount = node_get(config, "workspaceMount");
+        workload_new(scan, IN_RUN_FLAGS, name[0] ? name : "devcontainer", node_place(config));
+    const struct node *mount = node_at(config, "workspaceMount");
     if (workload && mount)
         engine_apply_flag(workload, "--mount", mount);
     else if (workload)
@@ -78,7 +79,8 @@ static struct workload *start_service(struct scan *scan, const struct node *conf
 {
     struct workload *workload = read_compose_files(scan, files, node_text(config, "service"));
     if (!workload)
-        scan_reject(scan, files->at, "set \"service\" to one that these Compose files define");
+        scan_reject(scan, node_place(files),
+                    "set \"service\" to one that these Compose files define");
     return workload;
 }
 
@@ -87,25 +89,25 @@ void read_devcontainer(struct scan *scan, const struct node *document)
     const struct node *config = expand_devcontainer(scan, document);
     if (!config)
         return;
-    const struct node *files = node_get(config, "dockerComposeFile");
+    const struct node *files = node_at(config, "dockerComposeFile");
     struct workload *workload =
         files ? start_service(scan, config, files) : start_container(scan, config);
     if (!workload)
         return;
     for (size_t i = 0; i < COUNT(property_flags); i++)
-        engine_apply_flag(workload, property_flags[i][1], node_get(config, property_flags[i][0]));
+        engine_apply_flag(workload, property_flags[i][1], node_at(config, property_flags[i][0]));
     /* With Compose the tools ignore runArgs, so they must earn no credit. */
     if (!files)
         engine_apply_arguments(workload, node_field(scan, config, "runArgs", NODE_LIST));
 
     /* Commands run as remoteUser, whoever started the container. */
-    engine_apply_flag(workload, "--user", node_get(config, "remoteUser"));
+    engine_apply_flag(workload, "--user", node_at(config, "remoteUser"));
     /* False here takes nothing back that was asked for elsewhere. */
-    const struct node *privileged = node_get(config, "privileged");
+    const struct node *privileged = node_at(config, "privileged");
     if (privileged && (privileged->unresolved || node_true(scan, privileged)))
         engine_apply_flag(workload, "--privileged", privileged);
     add_features(workload, node_field(scan, config, "features", NODE_MAP));
-    const struct node *command = node_get(config, "initializeCommand");
+    const struct node *command = node_at(config, "initializeCommand");
     if (command && (command->count || command->text[0]))
         workload_flag(workload, RULE_HOST_COMMAND, command, command->key);
 }

@@ -34,13 +34,13 @@ static const char *next_line(struct dockerfile *file)
 static struct node next_instruction(struct dockerfile *file)
 {
     AUTO_BUF struct buf text = { 0 };
-    struct node instruction = { .kind = NODE_TEXT, .key = "" };
+    struct node instruction = { .kind = NODE_TEXT, .key = "", .source = file->at.file };
     for (bool continues = true; continues && file->rest && scan_spend(file->scan, 1);) {
         const char *line = next_line(file), *start = line + strspn(line, BLANK);
         if (start[0] == '#' || !start[0])
             continue;
-        if (!instruction.at.file) {
-            instruction.at = file->at;
+        if (!instruction.line) {
+            instruction.line = file->at.line;
             line = start;
         }
         size_t len = strlen(line);
@@ -48,7 +48,7 @@ static struct node next_instruction(struct dockerfile *file)
         buf_add(&text, line, len - continues);
     }
     if (text.failed)
-        scan_fail(file->scan, -ENOMEM, file->at, "out of memory");
+        scan_out_of_memory(file->scan);
     instruction.text = scan_copy(file->scan, buf_text(&text), text.len);
     return instruction;
 }
@@ -72,14 +72,14 @@ static const char *next_word(struct dockerfile *file, const char **rest)
     }
     *rest = at;
     if (word.failed)
-        scan_fail(file->scan, -ENOMEM, file->at, "out of memory");
+        scan_out_of_memory(file->scan);
     return scan_copy(file->scan, buf_text(&word), word.len);
 }
 
 static void store(struct dockerfile *file, json_t *map, const char *key, json_t *value)
 {
     if (json_object_set_new_nocheck(map, key, value) < 0)
-        scan_fail(file->scan, -ENOMEM, file->at, "out of memory");
+        scan_out_of_memory(file->scan);
 }
 
 /* Stage names ignore letter case. */
@@ -103,20 +103,21 @@ static void on_from(struct dockerfile *file, const struct node *arguments)
         continue;
     const char *as = next_word(file, &rest), *name = next_word(file, &rest);
     if (!image || (as && (!word_among(as, "AS") || !name)) || next_word(file, &rest)) {
-        scan_reject(file->scan, arguments->at, "a Dockerfile's stage starts FROM IMAGE [AS NAME]");
+        scan_reject(file->scan, node_place(arguments),
+                    "a Dockerfile's stage starts FROM IMAGE [AS NAME]");
         return;
     }
     json_t *parent = json_object_get(file->stages, stage_key(file->scan, image));
     if (!file->stage && json_object_update(file->globals, file->values) < 0)
-        scan_fail(file->scan, -ENOMEM, file->at, "out of memory");
+        scan_out_of_memory(file->scan);
     if (!parent)
         json_object_clear(file->values);
     file->stage = stage_key(file->scan, name ? name : "");
     if (parent)
         store(file, file->stages, file->stage, json_incref(parent));
     else
-        set_user(file, text_ends_with(image, "nonroot") ? "nonroot" : "", arguments->at.line);
-    file->workload->at = arguments->at;
+        set_user(file, text_ends_with(image, "nonroot") ? "nonroot" : "", arguments->line);
+    file->workload->at = node_place(arguments);
 }
 
 static void on_user(struct dockerfile *file, const struct node *arguments)
@@ -125,7 +126,7 @@ static void on_user(struct dockerfile *file, const struct node *arguments)
     struct node user = node_with_text(arguments, word ? word : "");
     const struct node *expanded = expand_with(file->scan, &user, file->values);
     if (expanded && file->stage)
-        set_user(file, expanded->text, arguments->at.line);
+        set_user(file, expanded->text, arguments->line);
 }
 
 static void assign(struct dockerfile *file, const char *name, const struct node *value)
@@ -169,7 +170,7 @@ static void skip_here_document(struct dockerfile *file, const struct node *argum
         if (text_equal(line + (strips_tabs ? strspn(line, "\t") : 0), end))
             return;
     }
-    scan_reject(file->scan, arguments->at, "this here-document never ends");
+    scan_reject(file->scan, node_place(arguments), "this here-document never ends");
 }
 
 static void on_step(struct dockerfile *file, const struct node *arguments)
@@ -214,7 +215,7 @@ static void read_instruction(struct dockerfile *file, struct node instruction)
             instructions[i].read(file, &instruction);
         return;
     }
-    scan_reject(file->scan, instruction.at,
+    scan_reject(file->scan, node_place(&instruction),
                 "this is no Dockerfile instruction; does the line above lack its %c?",
                 file->escape);
 }
@@ -267,10 +268,10 @@ void read_dockerfile(struct scan *scan, const char *path, const char *text)
         if (instruction.text[0])
             read_instruction(&file, instruction);
     }
-    struct node user = { .kind = NODE_TEXT, .at = { path, 0 } };
+    struct node user = { .kind = NODE_TEXT, .source = path };
     json_t *last = file.stage ? json_object_get(stages, file.stage) : NULL;
-    if (json_unpack(last, "[si]", &user.text, &user.at.line) == 0)
+    if (json_unpack(last, "[si]", &user.text, &user.line) == 0)
         workload_run_as(file.workload, &user);
     else
-        scan_reject(scan, user.at, "has no FROM line, so it builds no image");
+        scan_reject(scan, node_place(&user), "has no FROM line, so it builds no image");
 }

@@ -67,12 +67,12 @@ static void add_volume(struct workload *workload, const struct node *volume)
 /* NAME=VALUE, NAME alone, or a map of them. */
 static void set_variables(struct workload *workload, const struct node *entry)
 {
-    FOR_CHILDREN(member, entry)
-        workload_set_variable(workload, member->key, member);
+    FOR_ITEMS(member, entry)
+    workload_set_variable(workload, member->key, member);
     const char *rest = entry->text;
     const char *name = scan_split(workload->scan, &rest, "=");
     struct node value = node_with_text(entry, rest ? rest : "");
-    value.kind = rest ? NODE_TEXT : NODE_NULL;
+    value.kind = rest ? NODE_TEXT : NODE_EMPTY;
     workload_set_variable(workload, name, &value);
 }
 
@@ -162,7 +162,8 @@ static void apply(struct workload *workload, const struct setting *setting,
 {
     if (values && values->replaces && setting->hardens != RULE_NONE)
         workload_set(workload, setting->hardens, values, true);
-    FOR_CHILDREN(value, node_as_list(workload->scan, values)) {
+    FOR_ITEMS(value, node_as_list(workload->scan, values))
+    {
         bool is_structure = setting->form == FORM_STRUCTURE && value->kind == NODE_MAP;
         if (!node_expect(workload->scan, value, is_structure ? NODE_MAP : NODE_TEXT))
             continue;
@@ -181,9 +182,9 @@ void engine_apply(struct workload *workload, const struct node *container, enum 
         const char *name = settings[i].names[spelling];
         if (!name)
             continue;
-        /* A member that was reset is null, and node_get would pass over it. */
+        /* A member that was reset is null, and node_at would pass over it. */
         const struct node *value = node_member(container, name);
-        apply(workload, &settings[i], value ? value : node_get(container, name));
+        apply(workload, &settings[i], value ? value : node_at(container, name));
     }
 }
 
@@ -225,7 +226,8 @@ void engine_apply_arguments(struct workload *workload, const struct node *argume
     struct scan *scan = workload->scan;
     const char *waiting = NULL; /* a flag whose value is the next word */
     bool after_other_flag = false;
-    FOR_CHILDREN(word, arguments) {
+    FOR_ITEMS(word, arguments)
+    {
         if (!node_expect(scan, word, NODE_TEXT))
             continue;
         const char *flag = waiting, *text = word->text;

@@ -68,14 +68,15 @@ static bool read_document(struct scan *scan, const struct node *document, bool e
     }
     const struct node *stranger = NULL;
     bool known = false;
-    FOR_CHILDREN(item, node_is(document, NODE_LIST) ? document : NULL) {
+    FOR_ITEMS(item, node_is(document, NODE_LIST) ? document : NULL)
+    {
         if (read_document(scan, item, expected))
             known = true;
-        else if (!stranger && item->kind != NODE_NULL)
+        else if (!stranger && item->kind != NODE_EMPTY)
             stranger = item;
     }
     if (known && stranger)
-        scan_reject(scan, stranger->at, "this part is not " KNOWN_KINDS);
+        scan_reject(scan, node_place(stranger), "this part is not " KNOWN_KINDS);
     return known;
 }
 

@@ -110,7 +110,7 @@ static unsigned traits_of(struct scan *scan, const char *source)
     AUTO_BUF struct buf plain = { 0 };
     normalise(scan, source, &plain);
     if (plain.failed)
-        scan_fail(scan, -ENOMEM, scan->input, "out of memory");
+        scan_out_of_memory(scan);
     const char *path = without_alias(scan, buf_text(&plain));
     if (names_engine_socket(path))
         return HOLDS_SOCKET;

@@ -4,16 +4,15 @@
 
 bool is_inspection(const struct node *document, bool expected)
 {
-    return node_is(node_get(document, "HostConfig"), NODE_MAP) ||
-           (node_get(document, "RootFS") && node_get(document, "Config") &&
-            node_get(document, "Id"));
+    return node_is(node_at(document, "HostConfig"), NODE_MAP) ||
+           (node_at(document, "RootFS") && node_at(document, "Config") && node_at(document, "Id"));
 }
 
 static const char *name_of(struct scan *scan, const struct node *document)
 {
     const char *name = node_text(document, "Name");
-    FOR_CHILDREN(tag, node_get(document, "RepoTags"))
-        name = name[0] ? name : tag->text;
+    FOR_ITEMS(tag, node_at(document, "RepoTags"))
+    name = name[0] ? name : tag->text;
     if (!name[0])
         name = scan_format(scan, "%.19s", node_text(document, "Id"));
     return name[0] ? name + (name[0] == '/') : "container";
@@ -22,24 +21,25 @@ static const char *name_of(struct scan *scan, const struct node *document)
 /* `docker network connect` adds networks, and leaves NetworkMode as it was. */
 static void check_networks(struct workload *workload, const struct node *networks)
 {
-    FOR_CHILDREN(network, networks)
-        if (!word_among(network->key, "none"))
-            workload_flag(workload, RULE_OPEN_EGRESS, network, "");
+    FOR_ITEMS(network, networks)
+    if (!word_among(network->key, "none"))
+        workload_flag(workload, RULE_OPEN_EGRESS, network, "");
 }
 
 void read_inspection(struct scan *scan, const struct node *document)
 {
-    enum dialect dialect = node_get(document, "HostConfig") ? IN_RUN_FLAGS : IN_DOCKERFILE;
-    struct workload *workload = workload_new(scan, dialect, name_of(scan, document), document->at);
+    enum dialect dialect = node_at(document, "HostConfig") ? IN_RUN_FLAGS : IN_DOCKERFILE;
+    struct workload *workload =
+        workload_new(scan, dialect, name_of(scan, document), node_place(document));
     if (!workload)
         return;
     engine_apply(workload, document, AS_INSPECTED);
-    check_networks(workload, node_get(document, "NetworkSettings.Networks"));
+    check_networks(workload, node_at(document, "NetworkSettings.Networks"));
     /* Podman never says ALL: it lists the default capabilities that are gone, and does not count
      * one that was added back. So dropping most of them is taken for it. */
     const struct node *left = node_member(document, "BoundingCaps");
-    const struct node *added = node_get(document, "HostConfig.CapAdd");
-    const struct node *dropped = node_get(document, "HostConfig.CapDrop");
+    const struct node *added = node_at(document, "HostConfig.CapAdd");
+    const struct node *dropped = node_at(document, "HostConfig.CapDrop");
     if (left && dropped && dropped->count + (added ? added->count : 0) > left->count)
         workload_set(workload, RULE_DEFAULT_CAPABILITIES, left, false);
 }

@@ -19,7 +19,7 @@ struct pod {
 bool is_kubernetes(const struct node *document, bool expected)
 {
     return node_text(document, "kind")[0] &&
-           (node_get(document, "apiVersion") || node_any(document, "metadata items") ||
+           (node_at(document, "apiVersion") || node_any(document, "metadata items") ||
             word_among(node_text(document, "kind"), POD_KINDS));
 }
 
@@ -71,11 +71,11 @@ static void check_identity(const struct pod *pod, const struct node *container,
         workload_run_as(workload, user);
     else if (node_true(scan, security(pod, container, "runAsNonRoot")))
         workload_set(workload, RULE_ROOT_USER, container, false);
-    FOR_CHILDREN(name, node_field(scan, container, "securityContext.capabilities.add", NODE_LIST))
-        if (node_expect(scan, name, NODE_TEXT))
-            workload_add_capability(workload, name);
-    FOR_CHILDREN(name, node_field(scan, container, "securityContext.capabilities.drop", NODE_LIST))
-        workload_drop_capability(workload, name);
+    FOR_ITEMS(name, node_field(scan, container, "securityContext.capabilities.add", NODE_LIST))
+    if (node_expect(scan, name, NODE_TEXT))
+        workload_add_capability(workload, name);
+    FOR_ITEMS(name, node_field(scan, container, "securityContext.capabilities.drop", NODE_LIST))
+    workload_drop_capability(workload, name);
 }
 
 static void check_confinement(const struct pod *pod, const struct node *container,
@@ -116,7 +116,8 @@ static void check_mount(const struct pod *pod, const struct node *mount, struct 
     const char *name = node_text(mount, "name"), *part = node_text(mount, "subPath");
     if (!pod->volumes || !scan_spend(scan, pod->volumes->count * (1 + strlen(name) / 16)))
         return;
-    FOR_CHILDREN(volume, pod->volumes) {
+    FOR_ITEMS(volume, pod->volumes)
+    {
         if (!text_equal(node_text(volume, "name"), name))
             continue;
         const struct node *path = node_field(scan, volume, "hostPath.path", NODE_TEXT);
@@ -125,16 +126,17 @@ static void check_mount(const struct pod *pod, const struct node *mount, struct 
         struct node source = node_with_text(
             path, part[0] ? scan_format(scan, "%s/%s", path->text, part) : path->text);
         workload_bind(workload, &source, node_text(mount, "mountPath"),
-                      !node_true(scan, node_get(mount, "readOnly")));
+                      !node_true(scan, node_at(mount, "readOnly")));
     }
 }
 
 static void check_environment(struct scan *scan, const struct node *container,
                               struct workload *workload)
 {
-    FOR_CHILDREN(variable, node_field(scan, container, "env", NODE_LIST)) {
+    FOR_ITEMS(variable, node_field(scan, container, "env", NODE_LIST))
+    {
         const struct node *value = node_field(scan, variable, "value", NODE_TEXT);
-        if (node_get(variable, "valueFrom.secretKeyRef")) {
+        if (node_at(variable, "valueFrom.secretKeyRef")) {
             workload_flag(workload, RULE_SECRET_PASSED, variable, node_text(variable, "name"));
         } else if (value) {
             struct node expanded = *value;
@@ -142,10 +144,9 @@ static void check_environment(struct scan *scan, const struct node *container,
             workload_set_variable(workload, node_text(variable, "name"), &expanded);
         }
     }
-    FOR_CHILDREN(source, node_field(scan, container, "envFrom", NODE_LIST))
-        if (node_get(source, "secretRef"))
-            workload_flag(workload, RULE_SECRET_PASSED, source,
-                          node_text(source, "secretRef.name"));
+    FOR_ITEMS(source, node_field(scan, container, "envFrom", NODE_LIST))
+    if (node_at(source, "secretRef"))
+        workload_flag(workload, RULE_SECRET_PASSED, source, node_text(source, "secretRef.name"));
 }
 
 static void read_container(const struct pod *pod, const struct node *container)
@@ -153,12 +154,12 @@ static void read_container(const struct pod *pod, const struct node *container)
     struct scan *scan = pod->scan;
     if (!node_expect(scan, container, NODE_MAP))
         return;
-    const struct node *owner = node_any(node_get(pod->object, "metadata"), "name generateName");
+    const struct node *owner = node_any(node_at(pod->object, "metadata"), "name generateName");
     const char *own_name = node_text(container, "name");
     const char *name =
         scan_format(scan, "%.64s/%.253s%s%.64s", node_text(pod->object, "kind"),
                     owner ? owner->text : "unnamed", own_name[0] ? "/" : "", own_name);
-    struct workload *workload = workload_new(scan, IN_KUBERNETES, name, container->at);
+    struct workload *workload = workload_new(scan, IN_KUBERNETES, name, node_place(container));
     if (!workload)
         return;
     workload->namespace = node_text(pod->object, "metadata.namespace");
@@ -167,8 +168,8 @@ static void read_container(const struct pod *pod, const struct node *container)
     check_identity(pod, container, workload);
     check_confinement(pod, container, workload);
     check_environment(scan, container, workload);
-    FOR_CHILDREN(mount, node_field(scan, container, "volumeMounts", NODE_LIST))
-        check_mount(pod, node_expect(scan, mount, NODE_MAP), workload);
+    FOR_ITEMS(mount, node_field(scan, container, "volumeMounts", NODE_LIST))
+    check_mount(pod, node_expect(scan, mount, NODE_MAP), workload);
 }
 
 static bool holds_containers(const struct node *member)
@@ -177,27 +178,28 @@ static bool holds_containers(const struct node *member)
     /* Argo's and Tekton's names, which are common words: the image tells. */
     if (!is_standard && !word_among(member->key, "container script steps sidecars"))
         return false;
-    FOR_CHILDREN(item, node_is(member, NODE_LIST) ? member : NULL)
-        if (is_standard ? item->kind == NODE_MAP : node_text(item, "image")[0])
-            return true;
+    FOR_ITEMS(item, node_is(member, NODE_LIST) ? member : NULL)
+    if (is_standard ? item->kind == NODE_MAP : node_text(item, "image")[0])
+        return true;
     return node_text(member, "image")[0];
 }
 
 static void find_pods(struct pod pod, const struct node *node)
 {
     pod.spec = node;
-    if (node_get(node, "spec")) {
-        pod.labels = node_get(node, "metadata.labels");
-        pod.annotations = node_get(node, "metadata.annotations");
+    if (node_at(node, "spec")) {
+        pod.labels = node_at(node, "metadata.labels");
+        pod.annotations = node_at(node, "metadata.annotations");
     }
-    if (node_is(node_get(node, "volumes"), NODE_LIST))
-        pod.volumes = node_get(node, "volumes");
-    FOR_CHILDREN(member, node) {
+    if (node_is(node_at(node, "volumes"), NODE_LIST))
+        pod.volumes = node_at(node, "volumes");
+    FOR_ITEMS(member, node)
+    {
         if (holds_containers(member)) {
             node_field(pod.scan, node, "volumes", NODE_LIST);
-            FOR_CHILDREN(container, node_as_list(pod.scan, member))
-                read_container(&pod, container);
-        } else if (member->count && is_kubernetes(member, false) && node_get(member, "metadata")) {
+            FOR_ITEMS(container, node_as_list(pod.scan, member))
+            read_container(&pod, container);
+        } else if (member->count && is_kubernetes(member, false) && node_at(member, "metadata")) {
             read_kubernetes(pod.scan, member);
         } else if (!word_among(member->key, "status managedFields")) {
             find_pods(pod, member);
@@ -217,9 +219,9 @@ void read_kubernetes(struct scan *scan, const struct node *document)
         find_pods((struct pod){ scan, document }, document);
     /* A manifest with no template at all is a patch, such as one that sets the replicas. */
     bool needs_pod =
-        word_among(kind, "Pod") || node_any(node_get(document, "spec"), "template jobTemplate");
+        word_among(kind, "Pod") || node_any(node_at(document, "spec"), "template jobTemplate");
     if (word_among(kind, POD_KINDS) && needs_pod && scan->workloads == before)
-        scan_reject(scan, document->at,
+        scan_reject(scan, node_place(document),
                     "this %s has no list of containers; if it is a patch, scan the patched result",
                     kind);
 }

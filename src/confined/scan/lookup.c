@@ -7,7 +7,7 @@ static const struct node *find(const struct node *map, const char *key, size_t l
     size_t low = 0, high = node_is(map, NODE_MAP) ? map->count : 0;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        const struct node *member = &map->children[middle];
+        const struct node *member = &map->items[middle];
         int order = strncmp(member->key, key, len);
         if (order == 0 && !member->key[len])
             return member;
@@ -31,18 +31,18 @@ static const struct node *follow(struct scan *scan, const struct node *node, con
         len = strcspn(path, ".");
         node = find(scan ? node_expect(scan, node, NODE_MAP) : node, path, len);
         if (!path[len])
-            return node_is(node, NODE_NULL) ? NULL : node;
+            return node_is(node, NODE_EMPTY) ? NULL : node;
     }
 }
 
-const struct node *node_get(const struct node *map, const char *path)
+const struct node *node_at(const struct node *map, const char *path)
 {
     return follow(NULL, map, path);
 }
 
 const char *node_text(const struct node *map, const char *path)
 {
-    const struct node *node = node_get(map, path);
+    const struct node *node = node_at(map, path);
     return node ? node->text : "";
 }
 
@@ -51,7 +51,7 @@ const struct node *node_any(const struct node *map, const char *keys)
     for (size_t len; *keys; keys += len + (keys[len] == ' ')) {
         len = strcspn(keys, " ");
         const struct node *member = find(map, keys, len);
-        if (member && member->kind != NODE_NULL)
+        if (member && member->kind != NODE_EMPTY)
             return member;
     }
     return NULL;
@@ -60,10 +60,10 @@ const struct node *node_any(const struct node *map, const char *keys)
 const struct node *node_expect(struct scan *scan, const struct node *node, enum node_kind kind)
 {
     static const char *const names[] = { "null", "a single value", "a list", "a map" };
-    if (!node || node->kind == NODE_NULL || scan->err.code)
+    if (!node || node->kind == NODE_EMPTY || scan->err.code)
         return NULL;
     if (node->kind != kind)
-        scan_reject(scan, node->at, "%s is %s; write it as %s",
+        scan_reject(scan, node_place(node), "%s is %s; write it as %s",
                     node->key[0] ? node->key : "this entry", names[node->kind], names[kind]);
     return scan_spend(scan, 1 + strlen(node->text) / 16) ? node : NULL;
 }
@@ -76,13 +76,12 @@ const struct node *node_field(struct scan *scan, const struct node *map, const c
 
 const struct node *node_as_list(struct scan *scan, const struct node *node)
 {
-    if (!node || node->kind == NODE_LIST || node->kind == NODE_NULL)
+    if (!node || node->kind == NODE_LIST || node->kind == NODE_EMPTY)
         return node;
     struct node *list = scan_alloc(scan, 1, sizeof *list);
     if (list)
-        *list = (struct node){
-            .kind = NODE_LIST, .at = node->at, .key = "", .text = "", .children = node, .count = 1
-        };
+        *list =
+            (struct node){ NODE_LIST, "", "", (struct node *)node, 1, node->source, node->line };
     return list;
 }
 
@@ -91,7 +90,7 @@ bool node_true(struct scan *scan, const struct node *node)
     if (!node_expect(scan, node, NODE_TEXT))
         return false;
     if (!word_among(node->text, "true t yes y on 1 false f no n off 0") && node->text[0])
-        scan_reject(scan, node->at, "%s must be true or false",
+        scan_reject(scan, node_place(node), "%s must be true or false",
                     node->key[0] ? node->key : "this value");
     return word_among(node->text, "true t yes y on 1");
 }
@@ -107,28 +106,28 @@ struct node node_with_text(const struct node *node, const char *text)
 
 bool node_charge(struct scan *scan, const struct node *node)
 {
-    FOR_CHILDREN(child, node)
-        if (!node_charge(scan, child))
-            return false;
+    FOR_ITEMS(child, node)
+    if (!node_charge(scan, child))
+        return false;
     return scan_spend(scan, node ? 1 + (strlen(node->key) + strlen(node->text)) / 16 : 1);
 }
 
-static int by_key_then_line(const void *one, const void *other)
+static int by_key(const void *one, const void *other)
 {
-    const struct node *a = one, *b = other;
-    int order = strcmp(a->key, b->key);
-    return order ? order : (a->at.line > b->at.line) - (a->at.line < b->at.line);
+    return strcmp(((const struct node *)one)->key, ((const struct node *)other)->key);
 }
 
-void node_sort_members(struct scan *scan, struct node *members, size_t count)
+struct node node_import(struct scan *scan, const struct node *parsed)
 {
-    if (count > 1)
-        qsort(members, count, sizeof *members, by_key_then_line);
-    for (size_t i = 1; i < count; i++)
-        if (text_equal(members[i - 1].key, members[i].key))
-            scan_reject(scan, members[i].at,
-                        "this key repeats the one on line %u; keep one of them",
-                        members[i - 1].at.line);
+    struct node node = *parsed;
+    node.key = parsed->key ? scan_copy(scan, parsed->key, strlen(parsed->key)) : "";
+    node.text = node.kind == NODE_TEXT ? scan_copy(scan, parsed->text, strlen(parsed->text)) : "";
+    node.items = parsed->count ? scan_alloc(scan, parsed->count, sizeof node) : NULL;
+    for (node.count = 0; node.items && node.count < parsed->count; node.count++)
+        node.items[node.count] = node_import(scan, &parsed->items[node.count]);
+    if (node.items && node.kind == NODE_MAP)
+        qsort(node.items, node.count, sizeof node, by_key);
+    return node;
 }
 
 bool word_among(const char *word, const char *words)

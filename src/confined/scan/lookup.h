@@ -1,41 +1,30 @@
-/* The tree that YAML and JSON are both read into. Every node knows its line, and an alias shares
- * the children of its anchor. Each function takes NULL for a node that is absent. */
+/* Looks up values in a scanned document. Each function takes NULL for a node that is absent.
+ *
+ * A scan's nodes live in the scan's memory and are never passed to node_free. Their `key` and
+ * `text` are "" and never NULL, and the members of a map are sorted by key. */
 #pragma once
 
 #include "confined/scan/scan.h"
+#include "lib/policy/node.h"
 
 #define NODE_DEPTH_LIMIT 100
 #define NODE_LIMIT 1000000
 
-enum node_kind {
-    NODE_NULL,
-    NODE_TEXT,
-    NODE_LIST,
-    NODE_MAP
-};
-
-struct node {
-    enum node_kind kind;
-    bool replaces;       /* tagged !reset or !override, which Compose gives a meaning */
-    bool unresolved;     /* the text holds a variable that has no value here, as ${NAME} */
-    struct place at;     /* of the key, for a member of a map */
-    const char *key;     /* "" outside a map */
-    const char *text;    /* "" unless it is NODE_TEXT */
-    const char *written; /* if the text took a value from .env: the text without it, safe to show */
-    const struct node *children; /* a map's are sorted by key */
-    size_t count;
-};
+static inline struct place node_place(const struct node *node)
+{
+    return (struct place){ node->source, node->line };
+}
 
 /* The child of PARENT after PREVIOUS, the first if that is NULL; or NULL. */
 static inline const struct node *node_next(const struct node *parent, const struct node *previous)
 {
     if (!parent)
         return NULL;
-    size_t index = previous ? (size_t)(previous - parent->children) + 1 : 0;
-    return index < parent->count ? &parent->children[index] : NULL;
+    size_t index = previous ? (size_t)(previous - parent->items) + 1 : 0;
+    return index < parent->count ? &parent->items[index] : NULL;
 }
 
-#define FOR_CHILDREN(child, parent)                                 \
+#define FOR_ITEMS(child, parent)                                    \
     for (const struct node *child##_in = (parent), *(child) = NULL; \
          ((child) = node_next(child##_in, child));)
 
@@ -47,7 +36,7 @@ static inline bool node_is(const struct node *node, enum node_kind kind)
 /* The member KEY, even if it is null. */
 const struct node *node_member(const struct node *map, const char *key);
 /* The value at a dotted PATH such as "metadata.name"; a null counts as absent. */
-const struct node *node_get(const struct node *map, const char *path);
+const struct node *node_at(const struct node *map, const char *path);
 /* The text there, or "". */
 const char *node_text(const struct node *map, const char *path);
 /* The first of KEYS, which are separated by spaces, that MAP has. */
@@ -69,12 +58,8 @@ struct node node_with_text(const struct node *node, const char *text);
 /* Spends steps for all that NODE holds: for one that may be read many times. False on a fault. */
 bool node_charge(struct scan *scan, const struct node *node);
 
-/* Sorts a map's members; a key that is repeated is a fault. */
-void node_sort_members(struct scan *scan, struct node *members, size_t count);
+/* Copies a tree that a parser made into the scan's memory, in the form described above. */
+struct node node_import(struct scan *scan, const struct node *parsed);
 
 /* Whether WORD is, in any letter case, one of WORDS, which are separated by spaces. */
 bool word_among(const char *word, const char *words);
-
-/* Each gives the list of TEXT's documents, or NULL. JSON may have comments and trailing commas. */
-const struct node *parse_yaml(struct scan *scan, const char *file, const char *text);
-const struct node *parse_json(struct scan *scan, const char *file, const char *text);

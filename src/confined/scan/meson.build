@@ -11,7 +11,6 @@ sources = files(
   'mounts.c',
   'network_policy.c',
   'parse_json.c',
-  'parse_yaml.c',
   'report.c',
   'report_sarif.c',
   'report_text.c',

@@ -25,7 +25,7 @@ static const char *read_long_form(struct workload *workload, const struct node *
     const struct node *target = node_any(mount, "target Target Destination");
     const struct node *type = node_any(mount, "type Type");
     const struct node *read_only = node_any(mount, "read_only ReadOnly readonly");
-    const struct node *read_write = node_get(mount, "RW");
+    const struct node *read_write = node_at(mount, "RW");
     *writable = read_write ? node_true(scan, read_write)
                            : !read_only || read_only->unresolved || !node_true(scan, read_only);
     if (!source)

@@ -1,6 +1,6 @@
 /* JSON with comments and trailing commas. Jansson parses it, but keeps no lines; so a first pass,
  * which blanks what Jansson would refuse, notes the line of each key and value in their order. */
-#include "confined/scan/lookup.h"
+#include "confined/scan/source.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 
@@ -49,7 +49,7 @@ static void note_line(struct converter *converter, unsigned line)
     if (slot)
         *slot = line;
     else
-        scan_fail(converter->scan, -ENOMEM, at, "out of memory");
+        scan_out_of_memory(converter->scan);
     if (converter->line_count > NODE_LIMIT)
         scan_fail(converter->scan, -E2BIG, at, "has over %d values; split it up", NODE_LIMIT);
 }
@@ -78,48 +78,42 @@ static void prepare(struct converter *converter, char *text)
     }
 }
 
-static struct place next_place(struct converter *converter)
+static unsigned next_line(struct converter *converter)
 {
     bool known = converter->next_line < converter->line_count;
-    return (struct place){ converter->file, known ? converter->lines[converter->next_line++] : 1 };
+    return known ? converter->lines[converter->next_line++] : 1;
 }
 
-static const char *scalar_text(struct scan *scan, const json_t *value)
+static char *scalar_text(const json_t *value)
 {
-    if (json_is_string(value))
-        return scan_copy(scan, json_string_value(value), json_string_length(value));
     if (json_is_number(value))
-        return scan_format(scan, "%.17g", json_number_value(value));
-    return json_is_true(value) ? "true" : "false";
+        return text_format("%.17g", json_number_value(value));
+    return strdup(json_string_value(value) ?: json_is_true(value) ? "true" : "false");
 }
 
-static struct node convert(struct converter *converter, json_t *value, unsigned depth)
+/* A member of a map takes the line of its key. NODE is NULL if memory ran out. */
+static void convert(struct converter *converter, json_t *value, struct node *node, unsigned depth)
 {
     struct scan *scan = converter->scan;
-    struct node node = { .at = next_place(converter), .key = "", .text = "" };
+    bool is_scalar = !json_is_object(value) && !json_is_array(value);
+    if (!node || (is_scalar && !(node->text = scalar_text(value))))
+        scan_out_of_memory(scan);
+    if (!node || scan->err.code)
+        return;
+    node->line = next_line(converter);
+    converter->next_line += node->key != NULL;
     if (depth > NODE_DEPTH_LIMIT)
-        scan_fail(scan, -ELOOP, node.at, "is nested more than %d deep", NODE_DEPTH_LIMIT);
-    if (!json_is_object(value) && !json_is_array(value))
-        return json_is_null(value) ? node : node_with_text(&node, scalar_text(scan, value));
-
-    size_t count = json_object_size(value) + json_array_size(value);
-    struct node *children = scan_alloc(scan, count, sizeof *children);
-    if (!children)
-        return node;
-    node.kind = json_is_object(value) ? NODE_MAP : NODE_LIST;
-    node.children = children;
-    for (; node.count < json_array_size(value); node.count++)
-        children[node.count] = convert(converter, json_array_get(value, node.count), depth + 1);
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
-        struct place key_place = next_place(converter);
-        struct node *member = &children[node.count++];
-        *member = convert(converter, json_object_iter_value(at), depth + 1);
-        member->key = scan_format(scan, "%s", json_object_iter_key(at));
-        member->at = key_place;
-    }
-    if (node.kind == NODE_MAP)
-        node_sort_members(scan, children, count);
-    return node;
+        scan_fail(scan, -ELOOP, node_place(node), "is nested more than %d deep", NODE_DEPTH_LIMIT);
+    node->kind = json_is_null(value)    ? NODE_EMPTY
+                 : is_scalar            ? NODE_TEXT
+                 : json_is_array(value) ? NODE_LIST
+                                        : NODE_MAP;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        convert(converter, json_array_get(value, i), node_add(node, NULL, NULL), depth + 1);
+    const char *key;
+    json_t *member;
+    json_object_foreach(value, key, member)
+        convert(converter, member, node_add(node, key, NULL), depth + 1);
 }
 
 /* One value after another, as `docker inspect --format '{{json .}}'` prints them. */
@@ -142,20 +136,19 @@ static void load_all(struct converter *converter, const char *text, json_t *docu
     }
 }
 
-const struct node *parse_json(struct scan *scan, const char *file, const char *text)
+void parse_json(struct scan *scan, const char *file, const char *text, struct node *documents)
 {
     struct converter converter = { .scan = scan, .file = file };
     AUTO_FREE char *plain = strdup(text);
-    AUTO_JSON *documents = json_array();
-    struct node *stream = scan_alloc(scan, 1, sizeof *stream);
-    if (!plain || !documents || !stream) {
-        scan_fail(scan, -ENOMEM, scan->input, "out of memory");
-        return NULL;
+    AUTO_JSON *values = json_array();
+    *documents = (struct node){ .source = file };
+    if (!plain || !values) {
+        scan_out_of_memory(scan);
+        return;
     }
     note_line(&converter, 1); /* for the list of documents */
     prepare(&converter, plain);
-    load_all(&converter, plain, documents);
-    *stream = convert(&converter, documents, 0);
+    load_all(&converter, plain, values);
+    convert(&converter, values, documents, 0);
     free(converter.lines);
-    return scan->err.code ? NULL : stream;
 }

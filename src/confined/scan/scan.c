@@ -62,7 +62,7 @@ void *scan_alloc(struct scan *scan, size_t count, size_t size)
     size_t total = sizeof(struct allocation) + count * size;
     struct allocation *fresh = calloc(1, total);
     if (!fresh) {
-        scan_fail(scan, -ENOMEM, scan->input, "out of memory");
+        scan_out_of_memory(scan);
         return NULL;
     }
     fresh->older = scan->memory;
@@ -88,7 +88,7 @@ const char *scan_format(struct scan *scan, const char *format, ...)
     int len = vasprintf(&text, format, args);
     va_end(args);
     if (len < 0) {
-        scan_fail(scan, -ENOMEM, scan->input, "out of memory");
+        scan_out_of_memory(scan);
         return "";
     }
     const char *copy = scan_copy(scan, text, len);

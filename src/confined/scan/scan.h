@@ -33,6 +33,7 @@ void scan_release(struct scan *scan, const struct allocation *mark);
 void scan_fail(struct scan *scan, int code, struct place at, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 #define scan_reject(scan, at, ...) scan_fail(scan, -EINVAL, at, __VA_ARGS__)
+#define scan_out_of_memory(scan) scan_fail(scan, -ENOMEM, (scan)->input, "out of memory")
 
 /* Counts work that the size of the input does not bound. False once the scan has failed. */
 bool scan_spend(struct scan *scan, size_t steps);

@@ -60,14 +60,14 @@ void workload_set_variable(struct workload *workload, const char *name, const st
     if (!scan_spend(workload->scan, 1 + strlen(name) + strlen(value->text) / 16))
         return;
     const char *password = password_in_url(value->text);
-    bool from_elsewhere = value->kind == NODE_NULL || value->written ||
+    bool from_elsewhere = value->kind == NODE_EMPTY || value->written ||
                           (value->unresolved && (!password || password[0] == '$'));
     bool by_name = name_suggests_secret(workload->scan, name) &&
-                   (value->kind == NODE_NULL || could_be_secret(value->text));
+                   (value->kind == NODE_EMPTY || could_be_secret(value->text));
     if (!by_name && !password && !looks_like_token(value->text))
         return;
     /* After a slip such as `- TOKEN: abc`, or `- TOKEN abc`, the "name" holds the value. */
     const char *shown = looks_like_token(name) ? "" : scan_split(workload->scan, &name, ": \t");
     workload_flag(workload, from_elsewhere ? RULE_SECRET_PASSED : RULE_SECRET_IN_ENV,
-                  &(struct node){ .at = value->at }, shown);
+                  &(struct node){ .source = value->source, .line = value->line }, shown);
 }

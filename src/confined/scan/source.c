@@ -2,76 +2,68 @@
 
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-#include <iconv.h>
+#include "lib/policy/node_yaml.h"
 
 /* So that files which include one another many times over run out of steps. */
 #define STEPS_FOR_A_LOAD 2000
 
-/* PowerShell writes UTF-16 when output is redirected. */
-static const char *from_utf16(struct scan *scan, const char *file, const char *bytes, size_t *len)
-{
-    size_t left = *len, room = 2 * left;
-    char *text = scan_alloc(scan, room + 1, 1), *out = text, *in = (char *)bytes;
-    if (!text)
-        return "";
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool opened = (intptr_t)converter != -1;
-    if (!opened || iconv(converter, &in, &left, &out, &room) == (size_t)-1)
-        scan_reject(scan, ((struct place){ file, 0 }), "is not valid UTF-16; save it as UTF-8");
-    if (opened)
-        iconv_close(converter);
-    *len = out - text;
-    return text;
-}
-
 const char *source_text(struct scan *scan, const char *file, const char *bytes, size_t len)
 {
-    if (len >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        bytes = from_utf16(scan, file, bytes, &len);
-    char *text = scan_alloc(scan, len + 1, 1);
-    if (!text)
-        return NULL;
-    memcpy(text, bytes, len);
-    if (strlen(text) != len) {
-        scan_reject(scan, ((struct place){ file, 0 }), "is not text; save it as UTF-8");
-        return NULL;
-    }
-    if (!strchr(text, '\n'))
-        for (char *end = text; (end = strchr(end, '\r'));)
+    AUTO_BUF struct buf text = { .limit = len + 1 };
+    int result = buf_add(&text, bytes, len) ?: text_decode(&text);
+    if (result == -ENOMEM)
+        scan_out_of_memory(scan);
+    else if (result < 0 || strlen(buf_text(&text)) != text.len)
+        scan_reject(scan, ((struct place){ file, 0 }), "is not %s; save it as UTF-8",
+                    result < 0 ? "valid UTF-16" : "text");
+    /* Classic Mac OS ended lines with a carriage return alone. */
+    if (text.len && !strchr(text.data, '\n'))
+        for (char *end = text.data; (end = strchr(end, '\r'));)
             *end = '\n';
-    return text_after(text, "\xef\xbb\xbf") ? text + 3 : text;
+    const char *kept = scan_copy(scan, buf_text(&text), text.len);
+    return scan->err.code ? NULL : kept;
 }
 
-/* libyaml would give no line for this fault. */
-static void check_encoding(struct scan *scan, const char *file, const char *text)
+/* Names the likely cause of a YAML syntax error, where libyaml's own message would not. */
+static const char *syntax_hint(const char *text)
 {
-    struct place at = { file, 1 };
-    uint32_t point;
-    for (size_t left = strlen(text), width; left > 0; left -= width, text += width) {
-        width = utf8_decode(text, left, &point);
-        if (width == 0 || (point < ' ' && !strchr("\t\r\n", (int)point))) {
-            scan_reject(scan, at, "holds a control character or is not UTF-8; save it as UTF-8");
+    if (strstr(text, "{{"))
+        return "; if it is a template, scan what it renders: helm template CHART | cordon scan -";
+    if (text_after(text, "```"))
+        return "; remove the ``` lines";
+    if (strstr(text, "\n\t"))
+        return "; indent with spaces, not tabs";
+    return strstr(text, "\xc2\xa0") ? "; replace the no-break spaces with plain ones" : "";
+}
+
+static void parse(struct scan *scan, const char *file, const char *text, struct node *documents)
+{
+    char first = text[strspn(text, " \t\r\n")];
+    if (first == '{' || first == '[' || first == '/') {
+        parse_json(scan, file, text, documents);
+        if (scan->err.code != -EINVAL || text_ends_with(file, ".json"))
             return;
-        }
-        at.line += point == '\n';
+        /* YAML's flow style starts with the same characters. */
+        scan->err.code = 0;
+        node_free(documents);
     }
+    const struct yaml_options options = { NODE_DEPTH_LIMIT, NODE_LIMIT, 2 * SCAN_FILE_LIMIT,
+                                          .is_foreign = true, .hint = syntax_hint(text) };
+    int work = yaml_read(&options, text, strlen(text), file, documents, &scan->err);
+    if (work > 0)
+        scan_spend(scan, work);
 }
 
 const struct node *source_documents(struct scan *scan, const char *file, const char *text)
 {
-    if (!text || scan->err.code)
+    struct node *documents = text ? scan_alloc(scan, 1, sizeof *documents) : NULL;
+    if (!documents)
         return NULL;
-    char first = text[strspn(text, " \t\r\n")];
-    if (first == '{' || first == '[' || first == '/') {
-        const struct node *documents = parse_json(scan, file, text);
-        if (scan->err.code != -EINVAL || text_ends_with(file, ".json"))
-            return documents;
-        /* YAML's flow style starts in the same way. */
-        scan->err.code = 0;
-    }
-    check_encoding(scan, file, text);
-    return parse_yaml(scan, file, text);
+    AUTO_NODE struct node parsed = { 0 };
+    parse(scan, file, text, &parsed);
+    if (!scan->err.code)
+        *documents = node_import(scan, &parsed);
+    return scan->err.code ? NULL : documents;
 }
 
 const char *source_beside(struct scan *scan, const char *file, const char *name)
@@ -89,7 +81,7 @@ const char *source_load(struct scan *scan, const char *path, const struct node *
     AUTO_BUF struct buf bytes = { .limit = SCAN_FILE_LIMIT };
     int result = scan->load ? scan->load(path, &bytes) : -ENOENT;
     if (result < 0 && named)
-        scan_fail(scan, result, named->at, "cannot read %s, which this line names: %m",
+        scan_fail(scan, result, node_place(named), "cannot read %s, which this line names: %m",
                   named->written ? named->written : path);
     else if (result < 0 && result != -ENOENT)
         scan_fail(scan, result, (struct place){ path, 0 }, "cannot be read: %m");

@@ -7,6 +7,8 @@
 const char *source_text(struct scan *scan, const char *file, const char *bytes, size_t len);
 /* The list of documents in TEXT, be it JSON or YAML. */
 const struct node *source_documents(struct scan *scan, const char *file, const char *text);
+/* Its reader for JSON, which may have comments and trailing commas. The caller frees DOCUMENTS. */
+void parse_json(struct scan *scan, const char *file, const char *text, struct node *documents);
 
 /* The path of NAME as seen from the folder of FILE. */
 const char *source_beside(struct scan *scan, const char *file, const char *name);

@@ -19,7 +19,7 @@ struct expansion {
 static void expand_text(struct expansion *expansion, const char *text)
 {
     if (++expansion->nesting > NESTING_LIMIT)
-        scan_fail(expansion->scan, -ELOOP, expansion->node->at,
+        scan_fail(expansion->scan, -ELOOP, node_place(expansion->node),
                   "variables are nested more than %d deep", NESTING_LIMIT);
     while (*text && !expansion->out.failed && scan_spend(expansion->scan, 1)) {
         size_t len = strcspn(text, "$");
@@ -77,7 +77,8 @@ static const char *compose_variable(struct expansion *expansion, const char *tex
     bool braced = text[0] == '{';
     const char *inside = braced ? take_braces(expansion, &text) : text;
     if (!inside) {
-        scan_reject(expansion->scan, expansion->node->at, "${ has no }; write $$ for a plain $");
+        scan_reject(expansion->scan, node_place(expansion->node),
+                    "${ has no }; write $$ for a plain $");
         return "";
     }
     size_t len = strspn(inside, NAME_CHARACTERS);
@@ -129,13 +130,13 @@ static void expand_node(struct expansion *expansion, struct node *node)
         buf_reset(&expansion->out);
         expand_text(expansion, node->text);
         if (expansion->out.failed)
-            scan_fail(scan, -ELOOP, node->at, "this value expands past 1 MiB");
+            scan_fail(scan, -ELOOP, node_place(node), "this value expands past 1 MiB");
         node->text = scan_copy(scan, buf_text(&expansion->out), expansion->out.len);
     }
     struct node *children = node->count ? scan_alloc(scan, node->count, sizeof *children) : NULL;
     if (!children || !scan_spend(scan, node->count))
         return;
-    node->children = memcpy(children, node->children, node->count * sizeof *children);
+    node->items = memcpy(children, node->items, node->count * sizeof *children);
     for (size_t i = 0; i < node->count; i++)
         expand_node(expansion, &children[i]);
 }
@@ -163,7 +164,7 @@ static const char *dotenv_value(struct scan *scan, const char *text, struct plac
     const char *comment = strstr(text, " #");
     size_t len = comment ? (size_t)(comment - text) : strlen(text);
 
-    struct node value = { .kind = NODE_TEXT, .at = at };
+    struct node value = { .kind = NODE_TEXT, .source = at.file, .line = at.line };
     value.text = text[0] == '"' ? scan_split(scan, &quoted, "\"")
                                 : scan_trim(scan, scan_copy(scan, text, len));
     const struct node *expanded = expand_with(scan, &value, values);
@@ -185,7 +186,7 @@ static void read_dotenv(struct scan *scan, const char *path, json_t *values)
             continue;
         json_t *value = json_lossy(dotenv_value(scan, sign + 1, at, values));
         if (json_object_set_new(values, scan_copy(scan, line, len), value) < 0)
-            scan_fail(scan, -ENOMEM, at, "out of memory");
+            scan_out_of_memory(scan);
     }
 }
 

@@ -18,7 +18,8 @@ void workload_assume_defaults(struct workload *workload, struct place at)
     };
     for (size_t i = 0; i < COUNT(broken); i++)
         if (workload->dialect != IN_DOCKERFILE || broken[i] == RULE_ROOT_USER)
-            workload_flag(workload, broken[i], &(struct node){ .at = at }, "");
+            workload_flag(workload, broken[i], &(struct node){ .source = at.file, .line = at.line },
+                          "");
 }
 
 struct workload *workload_new(struct scan *scan, enum dialect dialect, const char *name,
@@ -45,7 +46,7 @@ void workload_flag(struct workload *workload, enum rule_id rule, const struct no
         if (!scan_spend(scan, 1) || text_equal((*end)->detail, detail))
             return;
     if (scan_spend(scan, STEPS_FOR_A_FINDING) && (*end = scan_alloc(scan, 1, sizeof **end)))
-        **end = (struct finding){ NULL, node->at, detail };
+        **end = (struct finding){ NULL, node_place(node), detail };
 }
 
 void workload_set(struct workload *workload, enum rule_id rule, const struct node *node,

@@ -48,5 +48,5 @@ void workload_limit_memory(struct workload *workload, const struct node *limit);
 /* The host's path SOURCE is mounted at TARGET. (host_path.c) */
 void workload_bind(struct workload *workload, const struct node *source, const char *target,
                    bool writable);
-/* The variable NAME gets VALUE's text, or with NODE_NULL a value from elsewhere. (secrets.c) */
+/* The variable NAME gets VALUE's text, or with NODE_EMPTY a value from elsewhere. (secrets.c) */
 void workload_set_variable(struct workload *workload, const char *name, const struct node *value);

@@ -1,14 +1,16 @@
 /* cordon-yaml: parses the YAML on its standard input, which anyone may have written. It prints the
  * tree as bytes and exits 0, or prints what is wrong and exits 1. Its argument names the file. */
 #include "lib/base/fd.h"
+#include "lib/base/text.h"
 #include "lib/confine/filter.h"
 #include "lib/policy/node.h"
 
-#include <string.h>
 #include <sys/prctl.h>
 
 static int parse(const char *source, struct buf *answer, struct error *err)
 {
+    /* If this fails, only a file in UTF-16 is refused, with a message that says so. */
+    text_decode_preload();
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(err, -errno, "cannot confine cordon-yaml: %m");
     TRY(filter_load(&filter_yaml, err));

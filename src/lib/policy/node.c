@@ -9,8 +9,8 @@ void node_free(struct node *node)
     for (size_t i = 0; i < node->count; i++)
         node_free(&node->items[i]);
     free(node->items);
-    free(node->key);
-    free(node->text);
+    free((char *)node->key);
+    free((char *)node->text);
     *node = (struct node){ 0 };
 }
 

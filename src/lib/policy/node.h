@@ -1,5 +1,6 @@
-/* A document as a tree that remembers its lines. Files, flags and stored policies all become one,
- * so that a single reader checks them all. */
+/* A YAML or JSON document as a tree in which each node knows its line. Policy files, flags and
+ * stored policies all become such a tree, so the same code checks them. `cordon scan` uses it too.
+ */
 #pragma once
 
 #include "lib/base/error.h"
@@ -20,12 +21,16 @@ enum node_kind {
 
 struct node {
     enum node_kind kind;
-    char *key;  /* in a map */
-    char *text; /* NULL for a list or a map */
+    const char *key;  /* NULL outside a map */
+    const char *text; /* NULL for a list or a map */
     struct node *items;
     size_t count;
     const char *source; /* a file or a flag; not owned */
     unsigned line;      /* 0 if the source has no lines */
+    /* Only `cordon scan` uses the rest. */
+    bool replaces;   /* tagged !reset or !override: it replaces an earlier Compose file's value */
+    bool unresolved; /* the text has a variable with no known value, as ${NAME} */
+    const char *written; /* if the text took a value from .env: the text before, safe to show */
 };
 
 #define AUTO_NODE AUTO(node_free)
