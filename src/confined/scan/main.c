@@ -1,10 +1,17 @@
-/* cordon-scan, which `cordon scan` becomes. */
+/* cordon-scan, which `cordon scan` executes. It confines itself, finds the files (search.c), reads
+ * each by its format (formats.c), and prints a report (report.c). */
 #include "confined/scan/formats.h"
 #include "confined/scan/report.h"
 #include "confined/scan/search.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/confine/identity.h"
+#include "lib/confine/self.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
 
 struct scan_flags {
     const char *min_score;
@@ -31,6 +38,25 @@ static int print_report(const struct scan_flags *flags, const json_t *report, st
     return json_print(sarif, err);
 }
 
+/* A scanned file may include any other, so the process can still read whatever its user can. The
+ * filter alone denies writing, sockets and new processes, so a scan also runs on kernels without
+ * Landlock, such as gVisor's. Landlock adds that other processes cannot be read through /proc. */
+static int confine(struct error *err)
+{
+    /* If this fails, only a file in UTF-16 is refused, with a message that says so. */
+    text_decode_preload();
+    /* Root keeps one capability, to read other users' files. In a container it may lack the first.
+     */
+    const uint32_t reading = 1U << CAP_DAC_READ_SEARCH, overriding = 1U << CAP_DAC_OVERRIDE;
+    if ((capabilities_set(reading, reading) < 0 && capabilities_set(overriding, overriding) < 0 &&
+         capabilities_set(0, 0) < 0) ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, -errno, "cannot drop privileges: %m");
+    if (landlock_abi(NULL) > 0)
+        TRY(landlock_restrict(&(struct grant){ "/", GRANT_READ }, 1, err));
+    return filter_load(&filter_scan, err);
+}
+
 /* Gives the exit code, unless it fails. */
 static int grade(struct scan *scan, const struct scan_flags *flags, const struct strlist *paths)
 {
@@ -39,6 +65,8 @@ static int grade(struct scan *scan, const struct scan_flags *flags, const struct
         return fail(&scan->err, -EINVAL, "give --json or --sarif, not both");
     if (flags->min_score && parse_number(flags->min_score, 100, &least) < 0)
         return fail(&scan->err, -EINVAL, "--min-score takes a whole number from 0 to 100");
+    if (confine(&scan->err) < 0)
+        return fail_within(&scan->err, "the scan cannot confine itself, so it read no file");
     for (size_t i = 0; i < paths->count; i++)
         TRY(search_path(scan, paths->items[i], &flags->excluded));
     TRY(scan_finish(scan));

@@ -17,7 +17,7 @@ extern const struct sock_fprog filter_gate, filter_broker;
 extern const struct sock_fprog filter_login;
 /* For the commands in a box that has a kernel of its own. */
 extern const struct sock_fprog filter_guest;
-extern const struct sock_fprog filter_mirror, filter_usage, filter_yaml;
+extern const struct sock_fprog filter_mirror, filter_scan, filter_usage, filter_yaml;
 /* For QEMU 7's virtiofsd. */
 extern const struct sock_fprog filter_no_groups;
 /* These mend faults, and confine nothing. */

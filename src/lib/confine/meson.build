@@ -8,6 +8,7 @@ filter_names = [
   'login',
   'guest',
   'mirror',
+  'scan',
   'usage',
   'yaml',
   'no_groups',

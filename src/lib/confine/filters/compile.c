@@ -18,8 +18,9 @@ static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
         int number = seccomp_syscall_resolve_name(name);
         if (number < 0 && number != __NR_SCMP_ERROR)
             continue;
-        unsigned conditions = rule->when.op ? 1 : 0;
-        if (seccomp_rule_add_array(filter, rule->action, number, conditions, &rule->when) < 0) {
+        const struct scmp_arg_cmp conditions[] = { rule->when, rule->and_when };
+        unsigned count = (rule->when.op != 0) + (rule->and_when.op != 0);
+        if (seccomp_rule_add_array(filter, rule->action, number, count, conditions) < 0) {
             fprintf(stderr, "libseccomp refuses the rule for %s\n", name);
             return -1;
         }

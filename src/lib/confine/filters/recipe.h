@@ -8,7 +8,7 @@
 struct syscall_rule {
     const char *names; /* separated by spaces; a call that this architecture lacks is passed over */
     uint32_t action;
-    struct scmp_arg_cmp when; /* always, if its `op` is 0 */
+    struct scmp_arg_cmp when, and_when; /* both must hold; one that is left out always does */
 };
 
 #define ALLOW SCMP_ACT_ALLOW
