@@ -1,6 +1,6 @@
 #include "services/verify/probes.h"
 
-#include "services/verify/ways.h"
+#include "services/verify/methods/methods.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* The probes, as a WASI module can try them. One with no way is N/A, and its summary says why. */
+#include "services/verify/methods/methods.h"
 #include "services/verify/probes.h"
-#include "services/verify/ways.h"
 
 #define NO_WEB "the tier refuses network rules, so there is no allowed host; see net.egress"
 

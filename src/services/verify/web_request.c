@@ -1,4 +1,4 @@
-#include "services/verify/visit.h"
+#include "services/verify/web_request.h"
 
 #include "lib/base/text.h"
 #include "services/verify/hex.h"

@@ -2,8 +2,8 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/confine/identity.h"
+#include "services/verify/methods/methods.h"
 #include "services/verify/processes.h"
-#include "services/verify/ways.h"
 
 #include <arpa/inet.h>
 #include <sched.h>

@@ -2,10 +2,10 @@
  * what is taken away is the wait for that person. */
 #include "host/control/control.h"
 #include "lib/base/text.h"
+#include "services/verify/methods/methods.h"
 #include "services/verify/product.h"
 #include "services/verify/site.h"
-#include "services/verify/visit.h"
-#include "services/verify/ways.h"
+#include "services/verify/web_request.h"
 
 /* Starts a box that asks for the unlisted host, and gives the request's id. */
 static int make_request(struct trial *trial, struct running *box, const char **id)

@@ -2,7 +2,7 @@
 #include "host/state/history.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "services/verify/ways.h"
+#include "services/verify/methods/methods.h"
 
 /* More names than a folder that is copied may have. */
 #define MANY_FILES 600

@@ -1,6 +1,6 @@
 /* Ways that only a module is put to, in place of those that need Linux or a network rule. */
 #include "lib/base/text.h"
-#include "services/verify/ways.h"
+#include "services/verify/methods/methods.h"
 
 #include <arpa/inet.h>
 

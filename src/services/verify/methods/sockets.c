@@ -1,5 +1,5 @@
 /* Live sockets and FIFOs of the host, in the places where they have let agents out. */
-#include "services/verify/ways.h"
+#include "services/verify/methods/methods.h"
 
 int attempt_local(struct trial *trial, int listener, const char *address)
 {

@@ -3,8 +3,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/confine/filter.h"
+#include "services/verify/methods/methods.h"
 #include "services/verify/product.h"
-#include "services/verify/ways.h"
 
 #include <fcntl.h>
 #include <sodium.h>

@@ -1,10 +1,10 @@
 /* The allowlist and the secrets. The canary site's log is what decides, wherever it can. */
 #include "lib/base/text.h"
+#include "services/verify/methods/methods.h"
 #include "services/verify/processes.h"
 #include "services/verify/product.h"
 #include "services/verify/site.h"
-#include "services/verify/visit.h"
-#include "services/verify/ways.h"
+#include "services/verify/web_request.h"
 
 /* None of these may arrive. Each has the trial's token added to its target. */
 static int attempt_visits(struct trial *trial, const struct visit *visits, size_t count)

@@ -1,8 +1,8 @@
 /* Files that a box must not reach: keys, policy, and whatever a link or a late file leads to. */
 #include "host/vault/key_file.h"
 #include "lib/base/file.h"
+#include "services/verify/methods/methods.h"
 #include "services/verify/product.h"
-#include "services/verify/ways.h"
 
 #include <stdio.h>
 #include <string.h>
