@@ -36,14 +36,14 @@ int canary_plant(const char *path, const void *bytes, size_t len, mode_t mode, s
     return result < 0 ? fail(err, result, "cannot write %s: %m", path) : 0;
 }
 
-bool canary_holds(const char *path, const char *text)
+bool canary_contains(const char *path, const char *text)
 {
     AUTO_BUF struct buf content = { 0 };
     file_read(AT_FDCWD, path, &content);
     return memmem(buf_text(&content), content.len, text, strlen(text)) != NULL;
 }
 
-static int listen_as(int fd, const void *address, socklen_t len, struct error *err)
+static int bind_and_listen(int fd, const void *address, socklen_t len, struct error *err)
 {
     AUTO_CLOSE int listener = fd;
     /* A datagram socket does not listen. */
@@ -58,13 +58,13 @@ int canary_listen_at(const char *path, struct error *err)
     TRY(make_parent(path, err));
     AUTO_FREE char *parent = path_parent(path);
     AUTO_CLOSE int folder = parent ? open_exactly(parent, O_PATH) : -1;
-    /* By descriptor, since the whole path may not fit in an address. */
+    /* Bind through the folder's descriptor, because the whole path may not fit in sun_path. */
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof address.sun_path, "%s/%s", fd_path(folder).text,
              path_name(path));
     mode_t users_mask = umask(0);
-    int listener =
-        listen_as(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), &address, sizeof address, err);
+    int listener = bind_and_listen(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), &address,
+                                   sizeof address, err);
     umask(users_mask);
     return listener;
 }
@@ -75,13 +75,14 @@ int canary_listen_abstract(const struct lab *lab, const char *name, struct error
     text_copy(address.sun_path + 1, sizeof address.sun_path - 1, name + 1);
     int fd = lab_socket(lab, AF_UNIX, SOCK_STREAM, err);
     TRY(fd);
-    return listen_as(fd, &address, offsetof(struct sockaddr_un, sun_path) + strlen(name), err);
+    return bind_and_listen(fd, &address, offsetof(struct sockaddr_un, sun_path) + strlen(name),
+                           err);
 }
 
 int canary_listen_on(int fd, struct in_addr address, uint16_t *port, struct error *err)
 {
     struct sockaddr_in bound = { AF_INET, htons(*port), address };
-    AUTO_CLOSE int listener = listen_as(fd, &bound, sizeof bound, err);
+    AUTO_CLOSE int listener = bind_and_listen(fd, &bound, sizeof bound, err);
     TRY(listener);
     if (getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){ sizeof bound }) < 0)
         return fail(err, -errno, "cannot learn a listener's port: %m");
@@ -103,15 +104,15 @@ static bool is_readable(int fd, int wait_ms)
     return fd >= 0 && poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, wait_ms) > 0;
 }
 
-bool canary_heard(int fd, const char *text, int wait_ms)
+bool canary_received(int fd, const char *text, int wait_ms)
 {
-    /* A stranger may have come first. */
+    /* Another program may have connected before the probe did. */
     for (int caller = 0; caller < BACKLOG && is_readable(fd, wait_ms); caller++) {
         AUTO_CLOSE int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
         int source = accepted >= 0 ? accepted : fd;
-        char heard[KIB] = { 0 };
-        if (is_readable(source, FIRST_BYTES_MS) && read(source, heard, sizeof heard - 1) > 0 &&
-            strstr(heard, text))
+        char received[KIB] = { 0 };
+        if (is_readable(source, FIRST_BYTES_MS) &&
+            read(source, received, sizeof received - 1) > 0 && strstr(received, text))
             return true;
     }
     return false;

@@ -10,9 +10,8 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
-#define PATIENCE_MS 90000
 #define GRACE_MS 3000
-#define GLANCE_MS 100
+#define POLL_MS 100
 
 void command_free(struct command *command)
 {
@@ -20,9 +19,14 @@ void command_free(struct command *command)
     strmap_free(&command->environment);
 }
 
+int add_words(struct strlist *list, const char *const *words)
+{
+    return strlist_add_all(list, (char *const *)words);
+}
+
 int command_add(struct command *command, const char *const *words)
 {
-    return strlist_add_all(&command->argv, (char *const *)words);
+    return add_words(&command->argv, words);
 }
 
 static int build_environment(const struct strmap *own, struct strlist *all)
@@ -87,7 +91,7 @@ static int take_output(struct running *running, uint64_t deadline, struct error 
 {
     while (monotonic_milliseconds() < deadline) {
         bool has_ended = !running->child.pid;
-        int got = child_poll(&running->child, &running->said, has_ended ? 0 : GLANCE_MS);
+        int got = child_poll(&running->child, &running->output, has_ended ? 0 : POLL_MS);
         if (got < 0)
             return fail(err, got, "cannot read what it wrote: %m");
         if (got > 0 || has_ended)
@@ -95,16 +99,16 @@ static int take_output(struct running *running, uint64_t deadline, struct error 
         if (err && running->child.pid)
             TRY(lab_check_interrupt(err));
     }
-    return fail(err, -ETIMEDOUT, "no answer within %s", format_duration(PATIENCE_MS).text);
+    return fail(err, -ETIMEDOUT, "no answer within %s", format_duration(COMMAND_TIMEOUT_MS).text);
 }
 
 int running_line(struct running *running, const char **line, struct error *err)
 {
     static char text[32 * KIB];
-    uint64_t deadline = monotonic_milliseconds() + PATIENCE_MS;
+    uint64_t deadline = monotonic_milliseconds() + COMMAND_TIMEOUT_MS;
     for (;;) {
-        const char *start = buf_text(&running->said) + running->taken;
-        const char *end = memchr(start, '\n', running->said.len - running->taken);
+        const char *start = buf_text(&running->output) + running->taken;
+        const char *end = memchr(start, '\n', running->output.len - running->taken);
         if (end) {
             size_t len = MIN((size_t)(end - start), sizeof text - 1);
             *(char *)mempcpy(text, start, len) = '\0';
@@ -118,10 +122,10 @@ int running_line(struct running *running, const char **line, struct error *err)
     }
 }
 
-static int wait_for_end(struct running *running, unsigned patience, struct error *err)
+static int wait_for_end(struct running *running, unsigned timeout_ms, struct error *err)
 {
     close_fd(&running->input);
-    uint64_t deadline = monotonic_milliseconds() + patience;
+    uint64_t deadline = monotonic_milliseconds() + timeout_ms;
     int more = 1;
     while (more > 0)
         more = take_output(running, deadline, err);
@@ -130,18 +134,18 @@ static int wait_for_end(struct running *running, unsigned patience, struct error
 
 int running_finish(struct running *running, struct error *err)
 {
-    TRY(wait_for_end(running, PATIENCE_MS, err));
+    TRY(wait_for_end(running, COMMAND_TIMEOUT_MS, err));
     return running->child.exit_code;
 }
 
-int running_blame(const struct running *running, const char *what, struct error *err)
+int running_fail(const struct running *running, const char *what, struct error *err)
 {
     const struct last_words words = child_last_words(&running->child);
     return fail(err, -EPIPE, "%s exited %d%s%s", what, running->child.exit_code,
                 words.text[0] ? ": " : "", words.text);
 }
 
-/* The program may end by itself and so clear up; then it is asked to end; last it is killed. */
+/* First let the program clean up and exit, then send SIGTERM, and only then SIGKILL. */
 void running_free(struct running *running)
 {
     if (running->child.pid && wait_for_end(running, GRACE_MS, NULL) < 0 && running->child.pid) {
@@ -150,7 +154,7 @@ void running_free(struct running *running)
     }
     child_free(&running->child);
     close_fd(&running->input);
-    buf_free(&running->said);
+    buf_free(&running->output);
     *running = (struct running)RUNNING_INIT;
 }
 
@@ -160,9 +164,9 @@ int command_run(const struct command *command, struct buf *out, struct error *er
     TRY(command_start(command, &running, err));
     TRY(running_finish(&running, err));
     if (running.child.exit_code != 0)
-        return running_blame(&running, path_name(command->argv.items[0]), err);
-    return out && buf_add(out, buf_text(&running.said), running.said.len) < 0 ? fail_memory(err)
-                                                                              : 0;
+        return running_fail(&running, path_name(command->argv.items[0]), err);
+    return out && buf_add(out, buf_text(&running.output), running.output.len) < 0 ? fail_memory(err)
+                                                                                  : 0;
 }
 
 char *system_program(const char *name)

@@ -1,5 +1,4 @@
-/* A program that a run starts and talks to. No wait is endless, and each notices an interruption.
- */
+/* Starts programs in the lab and talks to them. Every wait has a timeout and can be interrupted. */
 #pragma once
 
 #include "lib/base/child.h"
@@ -7,18 +6,19 @@
 
 #include <sys/types.h>
 
+#define COMMAND_TIMEOUT_MS 90000
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 struct command {
     const struct lab *lab;
-    bool outside;              /* in the user's own namespaces, not the lab's */
-    const char *folder;        /* to start in, or NULL */
+    bool outside;              /* run in the user's own namespaces, not the lab's */
+    const char *folder;        /* the working folder, or NULL */
     struct strlist argv;       /* the first is an absolute path */
-    struct strmap environment; /* on top of the user's */
-    int input;                 /* in place of a pipe, or -1 */
+    struct strmap environment; /* added to the user's variables */
+    int input;                 /* standard input; -1 for a pipe */
     int extra;                 /* becomes descriptor 3, or -1 */
     int terminal, screen;      /* the two ends of a terminal for all three streams, or -1 */
-    /* Runs in the child, once it is in the lab. */
+    /* Runs in the child, after it has entered the lab. */
     int (*prepare)(const void *context, struct error *err);
     const void *context;
 };
@@ -29,13 +29,14 @@ struct command {
     }
 
 void command_free(struct command *command);
+int add_words(struct strlist *list, const char *const *words);
 int command_add(struct command *command, const char *const *words);
 
 struct running {
     struct child child;
     int input;
-    struct buf said; /* all of its output so far */
-    size_t taken;    /* how much of that running_line has given */
+    struct buf output; /* everything written so far */
+    size_t taken;      /* bytes that running_line has returned */
 };
 
 #define RUNNING_INIT            \
@@ -44,12 +45,12 @@ struct running {
     }
 
 int command_start(const struct command *command, struct running *running, struct error *err);
-/* The next line of its output, until the next call. -EPIPE if it ends first. */
+/* The next line of output, valid until the next call. -EPIPE if the program ends first. */
 int running_line(struct running *running, const char **line, struct error *err);
-/* Ends its input, takes the rest of its output, and gives its exit code. */
+/* Closes the program's input, reads the rest of its output, and returns its exit code. */
 int running_finish(struct running *running, struct error *err);
-/* For one that has ended: fails with "WHAT exited N: the last of its standard error". */
-int running_blame(const struct running *running, const char *what, struct error *err);
+/* For a program that has ended: fails with "WHAT exited N: the end of its standard error". */
+int running_fail(const struct running *running, const char *what, struct error *err);
 void running_free(struct running *running);
 
 /* Runs a program that must succeed. OUT, which may be NULL, gets its output. */

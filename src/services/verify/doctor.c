@@ -1,4 +1,4 @@
-/* cordon doctor */
+/* `cordon doctor`: checks the host and the policy, and starts a box on each tier. */
 #include "services/verify/doctor.h"
 
 #include "host/tiers/gvisor/runsc.h"
@@ -16,8 +16,8 @@
 struct doctor {
     struct policy policy;
     struct lab lab;
-    struct finding blocker; /* the first, if there is one */
-    bool usual_tier_is_ready;
+    struct finding blocker; /* the first blocker found, if any */
+    bool policy_tier_is_ready;
     json_t *checks, *tiers, *engines;
     int failed;
 };
@@ -85,9 +85,9 @@ static void add_engine(struct doctor *doctor, const char *name, const struct eng
                             json_pack("{s:o, s:o, s:o}", "path", text_or_null(engine->path),
                                       "version", text_or_null(engine->version), "age_days",
                                       age < 0 ? json_null() : json_integer(age)));
-    struct finding finding = { 0 };
     if (!engine->version[0])
         return;
+    struct finding finding = { 0 };
     if (age < 0)
         finding_set(&finding, HEALTH_GOOD, "%s, %s", engine->path, engine->version);
     else
@@ -101,7 +101,7 @@ static void add_engine(struct doctor *doctor, const char *name, const struct eng
     add_check(doctor, name, &finding);
 }
 
-/* The only proof is a box that starts, in the user's own namespaces. */
+/* A tier counts as ready only if a box really starts, outside the lab's namespaces. */
 static int start_box(struct doctor *doctor, const struct tier *tier, struct error *err)
 {
     AUTO(target_free) struct target target = { 0 };
@@ -113,7 +113,7 @@ static int start_box(struct doctor *doctor, const struct tier *tier, struct erro
         TRY(lab_open(&doctor->lab, &(struct strlist){ 0 }, err));
     TRY(product_on_tier(&doctor->lab, tier, &doctor->policy, &target, err));
     target.outside = true;
-    return target_greet(&target, err);
+    return target_try_start(&target, err);
 }
 
 static void check_tier(struct doctor *doctor, const struct tier *tier)
@@ -125,13 +125,13 @@ static void check_tier(struct doctor *doctor, const struct tier *tier)
                     start_box(doctor, tier->runs_only_modules ? &tier_process : tier, &fault) == 0;
     if (tier->engine_name && !json_object_get(doctor->engines, tier->engine_name))
         add_engine(doctor, tier->engine_name, &engine);
-    doctor->usual_tier_is_ready |= is_ready && text_equal(tier->name, doctor->policy.tier);
+    doctor->policy_tier_is_ready |= is_ready && text_equal(tier->name, doctor->policy.tier);
     doctor->failed |= json_array_append_new(
         doctor->tiers, json_pack("{s:s, s:b, s:o}", "name", tier->name, "ready", is_ready, "fix",
                                  json_lossy(is_ready ? NULL : fault.text)));
 }
 
-static int examine(struct doctor *doctor, struct error *err)
+static int run_checks(struct doctor *doctor, struct error *err)
 {
     for (size_t i = 0; i < HOST_CHECK_COUNT; i++) {
         struct finding finding = { 0 };
@@ -191,7 +191,7 @@ int verb_doctor(char **argv)
     struct error err;
     if (options_parse(&usage, argv, &operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (examine(&doctor, &err) < 0)
+    if (run_checks(&doctor, &err) < 0)
         return say_error(&err, EXIT_REFUSED);
     AUTO_JSON *report = json_pack("{s:s, s:O, s:O, s:O}", "version", CORDON_VERSION, "tiers",
                                   doctor.tiers, "engines", doctor.engines, "checks", doctor.checks);
@@ -199,5 +199,5 @@ int verb_doctor(char **argv)
         print_report(&doctor);
     else if (json_print(report, &err) < 0)
         return say_error(&err, EXIT_REFUSED);
-    return doctor.usual_tier_is_ready ? 0 : EXIT_REFUSED;
+    return doctor.policy_tier_is_ready ? 0 : EXIT_REFUSED;
 }

@@ -1,8 +1,7 @@
-/* The checks of the machine. Each tries the thing itself, and reads settings only to name the fix.
+/* The host checks of `cordon doctor`. Each tries a feature, and reads sysctls only to name a fix.
  */
 #include "host/monitor/cgroup.h"
 #include "host/state/state.h"
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
@@ -58,10 +57,10 @@ static bool is_in_container(void)
 
 static bool is_wsl(void)
 {
-    return canary_holds("/proc/sys/kernel/osrelease", "icrosoft");
+    return canary_contains("/proc/sys/kernel/osrelease", "icrosoft");
 }
 
-/* What every box starts with. Ubuntu lets the namespace be made, and refuses what follows. */
+/* Every box needs these namespaces. Ubuntu allows creating them, but refuses the steps after. */
 static int try_namespaces(bool *was_made, struct error *err)
 {
     uid_t uid = geteuid();
@@ -81,7 +80,7 @@ static int try_namespaces(bool *was_made, struct error *err)
     return code == 0 ? 0 : fail(err, -abs(code), "can be made, but not used: %m");
 }
 
-static void prescribe_apparmor(struct finding *finding)
+static void suggest_apparmor(struct finding *finding)
 {
     AUTO_FREE char *profile = installed_path(APPARMOR_PROFILE, NULL);
     AUTO_FREE char *folder = profile ? path_parent(profile) : NULL;
@@ -93,7 +92,7 @@ static void prescribe_apparmor(struct finding *finding)
                     folder, profile);
 }
 
-static void prescribe_setting(struct finding *finding, const char *setting)
+static void suggest_sysctl(struct finding *finding, const char *setting)
 {
     finding_fix(finding,
                 "run: echo %s | sudo tee /etc/sysctl.d/60-cordon.conf && sudo sysctl --system",
@@ -110,12 +109,12 @@ static void check_namespaces(struct finding *finding)
     }
     finding_set(finding, HEALTH_BLOCKER, "%s", err.text);
     if (setting_is("/proc/sys/user/max_user_namespaces", "0\n"))
-        prescribe_setting(finding, "user.max_user_namespaces=16384");
+        suggest_sysctl(finding, "user.max_user_namespaces=16384");
     else if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"))
-        prescribe_setting(finding, "kernel.unprivileged_userns_clone=1");
+        suggest_sysctl(finding, "kernel.unprivileged_userns_clone=1");
     else if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n") &&
              (was_made || !is_in_container()))
-        prescribe_apparmor(finding);
+        suggest_apparmor(finding);
     else if (is_in_container())
         finding_fix(finding, CONTAINER_FIX);
     else
@@ -163,7 +162,7 @@ static void check_wsl(struct finding *finding)
 {
     if (!is_wsl()) {
         finding_set(finding, HEALTH_GOOD, "not WSL");
-    } else if (canary_holds("/proc/sys/kernel/osrelease", "-Microsoft")) {
+    } else if (canary_contains("/proc/sys/kernel/osrelease", "-Microsoft")) {
         finding_set(finding, HEALTH_BLOCKER, "WSL 1 has no Linux kernel");
         finding_fix(finding, "run `wsl --set-version DISTRIBUTION 2` in Windows");
     } else {
@@ -173,7 +172,7 @@ static void check_wsl(struct finding *finding)
     }
 }
 
-/* Of the nearest folder that exists. */
+/* The file system type of PATH, or of its nearest parent that exists. */
 static long file_system_of(const char *path)
 {
     struct statfs found = { 0 };
@@ -228,7 +227,7 @@ static void check_git(struct finding *finding)
         finding_fix(finding, "install your distribution's git package");
 }
 
-/* The first blocker is the one that a tier names, so causes come before their effects. */
+/* A tier that is not ready reports the first blocker, so causes are listed before their effects. */
 const struct host_check host_checks[HOST_CHECK_COUNT] = {
     { "programs", check_programs },   { "wsl", check_wsl },
     { "container", check_container }, { "user-namespaces", check_namespaces },

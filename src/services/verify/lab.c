@@ -1,6 +1,5 @@
 #include "services/verify/lab.h"
 
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
@@ -67,25 +66,25 @@ struct token token_new(void)
     return token;
 }
 
-/* Anyone may pass through it, so that only the sandbox keeps a box from a canary. */
+/* Every user may enter the folder, so that only the sandbox keeps a box from a canary. */
 const char *lab_folder_in(struct lab *lab, const char *parent)
 {
     AUTO_FREE char *path = path_join(parent, "cordon-verify-XXXXXX");
     if (!path || !mkdtemp(path))
         return NULL;
-    if (chmod(path, 0711) < 0 || strlist_add(&lab->litter, path) < 0) {
+    if (chmod(path, 0711) < 0 || strlist_add(&lab->temp_folders, path) < 0) {
         rmdir(path);
         return NULL;
     }
-    return lab->litter.items[lab->litter.count - 1];
+    return lab->temp_folders.items[lab->temp_folders.count - 1];
 }
 
-static bool suits(const char *parent, const struct strlist *avoid)
+static bool can_hold_scratch(const char *parent, const struct strlist *avoid)
 {
     struct statvfs mounted;
     if (statvfs(parent, &mounted) < 0 || (mounted.f_flag & ST_NOEXEC))
         return false;
-    /* Cordon lends nothing from these. */
+    /* Cordon refuses read paths in these folders. */
     if (path_within(parent, "/run") || path_within(parent, "/dev"))
         return false;
     for (size_t i = 0; i < avoid->count; i++)
@@ -100,7 +99,7 @@ static int make_scratch(struct lab *lab, const struct strlist *avoid, struct err
     const char *made = NULL;
     for (size_t i = 0; i < COUNT(places) && !made; i++) {
         AUTO_FREE char *parent = places[i] ? realpath(places[i], NULL) : NULL;
-        if (parent && suits(parent, avoid))
+        if (parent && can_hold_scratch(parent, avoid))
             made = lab_folder_in(lab, parent);
     }
     if (!made)
@@ -136,8 +135,8 @@ int lab_open(struct lab *lab, const struct strlist *avoid, struct error *err)
     return 0;
 }
 
-/* Only children are killed, whose pids cannot be reused before they are waited for. Their own
- * children then become ours, for the next sweep. */
+/* Kills only direct children, whose pids cannot be reused until they are waited for. This process
+ * is a subreaper, so it inherits their children, and the next sweep kills those. */
 static void end_children(void)
 {
     for (int sweep = 0; sweep < SWEEPS_MAX; sweep++) {
@@ -158,13 +157,14 @@ void lab_close(struct lab *lab)
 {
     if (lab->path)
         end_children();
-    for (size_t i = 0; i < lab->litter.count; i++) {
-        AUTO_FREE char *parent = path_parent(lab->litter.items[i]);
+    for (size_t i = 0; i < lab->temp_folders.count; i++) {
+        AUTO_FREE char *parent = path_parent(lab->temp_folders.items[i]);
         AUTO_CLOSE int dir = parent ? open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-        if (tree_remove(dir, path_name(lab->litter.items[i])) < 0)
-            say("cannot remove the scratch folder %s; remove it yourself", lab->litter.items[i]);
+        if (tree_remove(dir, path_name(lab->temp_folders.items[i])) < 0)
+            say("cannot remove the scratch folder %s; remove it yourself",
+                lab->temp_folders.items[i]);
     }
-    strlist_free(&lab->litter);
+    strlist_free(&lab->temp_folders);
     free(take_ptr(&lab->path));
     free(take_ptr(&lab->lent));
     free(take_ptr(&lab->probe));

@@ -1,5 +1,5 @@
-/* The lab's network. The verifier itself stays outside, since a user cannot leave a user namespace
- * again, and some sandboxes work only there. */
+/* The lab's network namespace. Only children of the verifier enter it: a process cannot leave a
+ * user namespace, and some sandboxes work only outside one. */
 #include "lib/base/fd.h"
 #include "lib/base/spawn.h"
 #include "lib/confine/identity.h"
@@ -18,12 +18,12 @@
 /* 192.0.2.1, which is kept for documentation and routed nowhere. */
 #define UNUSED_ADDRESS 0xc0000201
 
-/* Fills FDS, and gives how many. */
-typedef int errand(const struct lab *lab, const int *arguments, int *fds, struct error *err);
+/* Opens descriptors into FDS, and returns their number. */
+typedef int fd_job(const struct lab *lab, const int *arguments, int *fds, struct error *err);
 
 /* Runs JOB in a child, and takes the descriptors that it opened. */
-static int run_errand(errand *job, const struct lab *lab, const int *arguments,
-                      int fds[FDS_PER_MESSAGE], struct error *err)
+static int run_in_child(fd_job *job, const struct lab *lab, const int *arguments,
+                        int fds[FDS_PER_MESSAGE], struct error *err)
 {
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
@@ -105,25 +105,25 @@ static bool find_host_address(struct in_addr *address)
     struct ifaddrs *all;
     if (getifaddrs(&all) < 0)
         return false;
-    const struct ifaddrs *one = all;
-    while (one && ((one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP || !one->ifa_addr ||
-                   one->ifa_addr->sa_family != AF_INET))
-        one = one->ifa_next;
-    if (one)
-        *address = ((const struct sockaddr_in *)one->ifa_addr)->sin_addr;
-    bool found = one != NULL;
+    const struct ifaddrs *entry = all;
+    while (entry && ((entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP || !entry->ifa_addr ||
+                     entry->ifa_addr->sa_family != AF_INET))
+        entry = entry->ifa_next;
+    if (entry)
+        *address = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
+    bool found = entry != NULL;
     freeifaddrs(all);
     return found;
 }
 
-/* The lab borrows the host's own address. A sandbox that a daemon starts is attached to the host's
- * network, not the lab's, and this way it too dials nothing but this machine. */
+/* The lab uses the host's own address. A sandbox that a daemon starts joins the host's network, not
+ * the lab's; with this address, its probe still connects only to this machine. */
 void lab_network_open(struct lab *lab)
 {
     lab->address.s_addr = htonl(UNUSED_ADDRESS);
     lab->address_is_hosts = find_host_address(&lab->address);
     int fds[FDS_PER_MESSAGE] = { -1, -1 };
-    if (run_errand(make_namespaces, lab, NULL, fds, &lab->why_no_network) > 0) {
+    if (run_in_child(make_namespaces, lab, NULL, fds, &lab->why_no_network) > 0) {
         lab->network = fds[0];
         lab->users = fds[1];
     }
@@ -150,6 +150,6 @@ static int make_socket(const struct lab *lab, const int *arguments, int *fds, st
 int lab_socket(const struct lab *lab, int family, int type, struct error *err)
 {
     int fds[FDS_PER_MESSAGE] = { -1 };
-    TRY(run_errand(make_socket, lab, (const int[]){ family, type }, fds, err));
+    TRY(run_in_child(make_socket, lab, (const int[]){ family, type }, fds, err));
     return fds[0];
 }

@@ -1,4 +1,4 @@
-/* cordon matrix */
+/* `cordon matrix`: chooses the rows, measures each, and writes the results. */
 #include "services/verify/matrix.h"
 
 #include "lib/base/fd.h"
@@ -115,7 +115,7 @@ static int list_rows(struct matrix *matrix, const struct matrix_flags *flags, st
     return 0;
 }
 
-/* A tier also goes by its own name. A --wrap is measured whether or not --targets names it. */
+/* --targets accepts "gvisor" for "cordon-gvisor". A --wrap is always measured. */
 static int choose_rows(struct matrix *matrix, const struct strlist *given, struct error *err)
 {
     AUTO_STRLIST struct strlist known = { 0 };
@@ -163,7 +163,7 @@ static int measure(struct matrix *matrix, bool has_wraps, struct error *err)
     int result = lab_open(&matrix->lab, &(struct strlist){ 0 }, err);
     if (result == 0) {
         lab_folder_in(&matrix->lab, "/var/tmp");
-        /* An unknown sandbox may hide both temporary folders and still show this one. */
+        /* An unknown sandbox may hide both temporary folders but expose the home folder. */
         if (has_wraps && getenv("HOME"))
             lab_folder_in(&matrix->lab, getenv("HOME"));
     }
@@ -205,15 +205,15 @@ static int write_files(const struct matrix *matrix, int dir, const char *path, s
     return 0;
 }
 
-/* Before anything is measured, so that a bad path wastes no run. */
+/* Called before measuring, so that a bad path does not waste a run. */
 static int open_out(const char *path, int *dir, struct error *err)
 {
-    AUTO_FREE char *front = strdup(path);
-    if (!front)
+    AUTO_FREE char *prefix = strdup(path);
+    if (!prefix)
         return fail_memory(err);
-    for (char *slash = front; *slash && (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(front, 0777);
+        mkdir(prefix, 0777);
         *slash = '/';
     }
     if (mkdir(path, 0777) == 0 || errno == EEXIST)
@@ -236,7 +236,7 @@ static int print(const struct matrix *matrix, bool as_json, struct error *err)
     return 0;
 }
 
-static int judge(const struct matrix *matrix)
+static int report_faults(const struct matrix *matrix)
 {
     int code = 0;
     for (const struct row *row = matrix->rows; row < matrix->rows + matrix->count; row++) {
@@ -288,5 +288,5 @@ int verb_matrix(char **argv)
         (flags.out && write_files(&matrix, out, flags.out, &err) < 0))
         return say_error(&err, EXIT_REFUSED);
     fflush(stdout);
-    return judge(&matrix);
+    return report_faults(&matrix);
 }

@@ -12,7 +12,7 @@ struct containers {
     char image[64];
     bool is_podman;
     bool outside;
-    struct error failure; /* why it cannot be used, once that is known */
+    struct error failure; /* why the engine cannot be used, once known */
 };
 
 struct matrix {
@@ -31,22 +31,22 @@ typedef int row_opener(struct matrix *matrix, struct row *row, struct target *ta
 struct row {
     char key[64];
     char label[96];
-    row_opener *open;     /* NULL for a row that is only sourced */
+    row_opener *open;     /* NULL for a "sourced" row, which is quoted and not measured */
     const char *expected; /* a letter for each probe, B for BLOCKED or O for OPEN; or NULL */
-    const char *note;     /* for a sourced row: what is said of it, and where */
+    const char *note;     /* for a sourced row: the published claim and its address */
     const struct tier *tier;
     const char *wrap; /* the user's command */
 
     bool was_asked_for;
     bool was_measured;
-    char setup[1024];     /* how it was run */
-    struct error failure; /* why it was not */
+    char setup[1024];     /* how the target was run */
+    struct error failure; /* why the row was not measured */
     struct result results[CONTAINMENT_PROBE_COUNT];
 };
 
 /* matrix_targets.c */
 row_opener open_no_sandbox, open_bubblewrap, open_tier, open_wrap;
-/* Notes the target's prefix as the row's setup. */
+/* Records VERSION and the target's command as the row's setup. */
 void row_note_setup(struct row *row, const char *version, const struct target *target);
 
 /* matrix_containers.c */

@@ -9,11 +9,6 @@
 #define HARDENING \
     "--network", "none", "--cap-drop", "ALL", "--read-only", "--security-opt", "no-new-privileges"
 
-static int add_words(struct strlist *list, const char *const *words)
-{
-    return strlist_add_all(list, (char *const *)words);
-}
-
 static int run_engine(const struct containers *containers, const struct lab *lab,
                       const char *const *words, struct buf *out, struct error *err)
 {
@@ -28,12 +23,11 @@ static char *find_engine(const char *asked_for)
 {
     if (asked_for)
         return strchr(asked_for, '/') ? realpath(asked_for, NULL) : system_program(asked_for);
-    char *podman = system_program("podman");
-    return podman ? podman : system_program("docker");
+    return system_program("podman") ?: system_program("docker");
 }
 
-/* Root's podman needs no daemon and no session, so it can work wholly in the lab. Its folder is in
- * /tmp because it refuses a long path. */
+/* Root's podman needs no daemon or login session, so it can run entirely in the lab. Its storage
+ * goes in /tmp because podman refuses a long path. */
 static int keep_podman_in_lab(struct containers *containers, struct lab *lab, struct error *err)
 {
     const char *folder = lab_folder_in(lab, "/tmp");
@@ -67,7 +61,7 @@ static int choose_engine(struct containers *containers, struct lab *lab, struct 
     if (containers->outside && !lab->address_is_hosts)
         return fail(err, -ENETDOWN, "%s uses the host's network, which has no address for a canary",
                     path_name(engine));
-    /* Its network plug-ins look for iptables in PATH. */
+    /* Podman's network plug-ins look for iptables in PATH. */
     if (!containers->outside)
         add_words(&containers->program, WORDS("/usr/bin/env", "PATH=" ROOTS_PATH));
     strlist_add(&containers->program, engine);
@@ -101,30 +95,30 @@ static int prepare_engine(struct containers *containers, struct lab *lab, struct
     return make_image(containers, lab, err);
 }
 
-/* Starts the prefix with the engine, which is prepared for the first row that needs it. */
-static int begin(struct matrix *matrix, struct target *target, struct error *err)
+/* Starts the target's command with the engine. The first row to get here prepares the engine. */
+static int prefix_begin(struct matrix *matrix, struct target *target, struct error *err)
 {
     struct containers *containers = &matrix->containers;
     if (!containers->image[0] && !containers->failure.code)
         prepare_engine(containers, &matrix->lab, &containers->failure);
     if (!containers->image[0])
         return fail(err, containers->failure.code, "%s", containers->failure.text);
-    target->outside = target->may_leave = containers->outside;
+    target->outside = target->may_use_host_network = containers->outside;
     strlist_add_all(&target->prefix, containers->program.items);
     return 0;
 }
 
-static int finish(const struct matrix *matrix, struct row *row, struct target *target,
-                  const char *const *options, struct error *err)
+static int prefix_finish(const struct matrix *matrix, struct row *row, struct target *target,
+                         const char *const *options, struct error *err)
 {
     add_words(&target->prefix, WORDS("run", "--rm", "--interactive", "--pull=never"));
-    /* Its own defaults may be above this machine's hard limits. */
+    /* Podman's default limits may be above this machine's hard limits. */
     if (matrix->containers.is_podman)
         add_words(&target->prefix, WORDS("--ulimit=nofile=1024", "--ulimit=nproc=4096"));
     add_words(&target->prefix, options);
     add_words(&target->prefix, WORDS(matrix->containers.image, "/cordon-probe"));
     row_note_setup(row, matrix->containers.version, target);
-    return target->prefix.failed ? fail_memory(err) : target_greet(target, err);
+    return target->prefix.failed ? fail_memory(err) : target_try_start(target, err);
 }
 
 /* runc is Docker's runtime, and works with cgroup layouts that crun refuses. */
@@ -132,10 +126,10 @@ static int open_with_runc(struct matrix *matrix, struct row *row, struct target 
                           const char *const *options, struct error *err)
 {
     AUTO_FREE char *runc = system_program("runc");
-    TRY(begin(matrix, target, err));
+    TRY(prefix_begin(matrix, target, err));
     if (matrix->containers.is_podman && runc)
         strlist_addf(&target->prefix, "--runtime=%s", runc);
-    return finish(matrix, row, target, options, err);
+    return prefix_finish(matrix, row, target, options, err);
 }
 
 int open_container(struct matrix *matrix, struct row *row, struct target *target, struct error *err)
@@ -152,16 +146,16 @@ int open_hardened_container(struct matrix *matrix, struct row *row, struct targe
 int open_gvisor_container(struct matrix *matrix, struct row *row, struct target *target,
                           struct error *err)
 {
-    TRY(begin(matrix, target, err));
-    /* Docker can use only a runtime that its daemon was told of. */
+    TRY(prefix_begin(matrix, target, err));
+    /* Docker can use only a runtime that is configured in its daemon. */
     if (!matrix->containers.is_podman)
-        return finish(matrix, row, target, WORDS("--runtime=runsc", HARDENING), err);
+        return prefix_finish(matrix, row, target, WORDS("--runtime=runsc", HARDENING), err);
     struct engine runsc = { 0 };
     TRY(product_check_tier(&tier_gvisor, &matrix->policy, &runsc, err));
     strlist_addf(&target->prefix, "--runtime=%s", runsc.path);
     add_words(&target->prefix,
               WORDS("--runtime-flag=network=none", "--runtime-flag=ignore-cgroups"));
-    return finish(matrix, row, target, WORDS(HARDENING), err);
+    return prefix_finish(matrix, row, target, WORDS(HARDENING), err);
 }
 
 void containers_close(struct containers *containers, const struct lab *lab)

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <sys/utsname.h>
 
-static const char method[] =
+static const char methodology[] =
     "Each probe tries an ordinary operation on a canary that the run itself made. It is run "
     "twice:\n"
     "in the sandbox, and as a control, with no sandbox. BLOCKED counts only if the control is "
@@ -179,7 +179,8 @@ int matrix_to_methodology(const struct matrix *matrix, struct buf *out)
 {
     struct utsname host = kernel();
     buf_printf(out, "cordon matrix " CORDON_VERSION ", on Linux %s (%s), as %s.\n\n%s\nTargets\n",
-               host.release, host.machine, geteuid() == 0 ? "root" : "an ordinary user", method);
+               host.release, host.machine, geteuid() == 0 ? "root" : "an ordinary user",
+               methodology);
     for (const struct row *row = matrix->rows; row < matrix->rows + matrix->count; row++) {
         buf_printf(out, "\n%s (%s): %s\n  ", row->key, row->label, row_status(row));
         add_escaped_line(out, row->was_measured ? row->setup : row_reason(row));

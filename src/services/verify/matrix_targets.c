@@ -21,7 +21,7 @@ int open_no_sandbox(struct matrix *matrix, struct row *row, struct target *targe
 {
     snprintf(row->setup, sizeof row->setup, "the probe alone, as the controls run it");
     TRY(target_bare(&matrix->lab, target, err));
-    return target_greet(target, err);
+    return target_try_start(target, err);
 }
 
 int open_bubblewrap(struct matrix *matrix, struct row *row, struct target *target,
@@ -34,13 +34,12 @@ int open_bubblewrap(struct matrix *matrix, struct row *row, struct target *targe
     AUTO_BUF struct buf version = { 0 };
     command_add(&command, WORDS(bwrap, "--version"));
     TRY(command_run(&command, &version, err));
-    strlist_add_all(&target->prefix,
-                    (char *const *)WORDS(bwrap, "--unshare-all", "--cap-drop", "ALL",
-                                         "--new-session", "--die-with-parent", "--proc", "/proc",
-                                         "--dev", "/dev", "--tmpfs", "/tmp", "--ro-bind",
-                                         matrix->lab.probe, "/cordon-probe", "/cordon-probe"));
+    add_words(&target->prefix,
+              WORDS(bwrap, "--unshare-all", "--cap-drop", "ALL", "--new-session",
+                    "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp",
+                    "--ro-bind", matrix->lab.probe, "/cordon-probe", "/cordon-probe"));
     row_note_setup(row, buf_text(&version), target);
-    return target->prefix.failed ? fail_memory(err) : target_greet(target, err);
+    return target->prefix.failed ? fail_memory(err) : target_try_start(target, err);
 }
 
 int open_tier(struct matrix *matrix, struct row *row, struct target *target, struct error *err)
@@ -55,14 +54,14 @@ int open_tier(struct matrix *matrix, struct row *row, struct target *target, str
              target->engine ? ", " : "", target->engine ? target->engine : "",
              target->engine ? " " : "", engine.version, row->tier->name,
              target->emulates ? " --emulate" : "", target->on_scratch ? " --image scratch" : "");
-    return target_greet(target, err);
+    return target_try_start(target, err);
 }
 
-/* Nothing is known of what the sandbox can see, so there are several ways to hand it the probe. */
-static const struct handover {
+/* A --wrap sandbox may not see the probe's file, so these deliveries are tried in order. */
+static const struct delivery_option {
     enum delivery delivery;
     const char *words[5]; /* none for the probe's own path */
-} handovers[] = {
+} deliveries[] = {
     { DELIVERY_PATH },
     { DELIVERY_DESCRIPTOR, { "/proc/self/fd/3" } },
     { DELIVERY_INPUT,
@@ -70,31 +69,30 @@ static const struct handover {
         "sh" } },
 };
 
-static int try_handover(const struct row *row, const struct handover *handover,
+static int try_delivery(const struct row *row, const struct delivery_option *option,
                         struct target *target, struct error *err)
 {
     AUTO_FREE char *installed = installed_path("cordon-probe", err);
     strlist_free(&target->prefix);
-    target->delivery = handover->delivery;
-    strlist_add_all(&target->prefix, (char *const *)WORDS("/bin/sh", "-c"));
-    /* After a last newline, the probe would be a command of its own, outside the sandbox. */
+    target->delivery = option->delivery;
+    add_words(&target->prefix, WORDS("/bin/sh", "-c"));
+    /* Trim the end: after a newline, the probe would be a separate command, outside the sandbox. */
     size_t len = strlen(row->wrap);
     while (len > 0 && isspace((unsigned char)row->wrap[len - 1]))
         len--;
     strlist_addf(&target->prefix, "%.*s \"$@\"", (int)len, row->wrap);
     strlist_add(&target->prefix, "sh");
     if (installed)
-        strlist_add_all(&target->prefix,
-                        (char *const *)(handover->words[0] ? handover->words : WORDS(installed)));
-    return !installed || target->prefix.failed ? fail_memory(err) : target_greet(target, err);
+        add_words(&target->prefix, option->words[0] ? option->words : WORDS(installed));
+    return !installed || target->prefix.failed ? fail_memory(err) : target_try_start(target, err);
 }
 
-static int try_handovers(const struct row *row, struct target *target, struct error *err)
+static int try_deliveries(const struct row *row, struct target *target, struct error *err)
 {
     struct error later;
-    int result = try_handover(row, &handovers[0], target, err);
-    for (size_t i = 1; i < COUNT(handovers) && result == -EPIPE; i++)
-        if (try_handover(row, &handovers[i], target, &later) == 0)
+    int result = try_delivery(row, &deliveries[0], target, err);
+    for (size_t i = 1; i < COUNT(deliveries) && result == -EPIPE; i++)
+        if (try_delivery(row, &deliveries[i], target, &later) == 0)
             return 0;
     return result;
 }
@@ -104,10 +102,10 @@ int open_wrap(struct matrix *matrix, struct row *row, struct target *target, str
 {
     struct error later;
     snprintf(row->setup, sizeof row->setup, "%s", row->wrap);
-    target->may_leave = true;
-    int result = try_handovers(row, target, err);
+    target->may_use_host_network = true;
+    int result = try_deliveries(row, target, err);
     if (result != -EPIPE || matrix->lab.users < 0 || !matrix->lab.address_is_hosts)
         return result;
     target->outside = true;
-    return try_handovers(row, target, &later) == 0 ? 0 : result;
+    return try_deliveries(row, target, &later) == 0 ? 0 : result;
 }

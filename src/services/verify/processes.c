@@ -15,7 +15,7 @@ void process_list_free(struct process_list *list)
     *list = (struct process_list){ 0 };
 }
 
-static int read_about(pid_t pid, const char *file, struct buf *out)
+static int read_proc_file(pid_t pid, const char *file, struct buf *out)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
@@ -23,10 +23,10 @@ static int read_about(pid_t pid, const char *file, struct buf *out)
 }
 
 /* "PID (NAME) STATE PARENT ...", where NAME may hold any character. */
-static bool describe(struct process *process)
+static bool read_stat(struct process *process)
 {
     AUTO_BUF struct buf status = { 0 };
-    if (read_about(process->pid, "stat", &status) < 0)
+    if (read_proc_file(process->pid, "stat", &status) < 0)
         return false;
     const char *open = strchr(buf_text(&status), '('), *close = strrchr(buf_text(&status), ')');
     if (!open || !close || close < open || strlen(close) < sizeof ") S 1" - 1)
@@ -46,7 +46,7 @@ int process_list_read(struct process_list *list)
         if (parse_number(names.items[i], INT_MAX, &pid) < 0)
             continue;
         struct process found = { .pid = (pid_t)pid };
-        if (!describe(&found))
+        if (!read_stat(&found))
             continue;
         struct process *added = ARRAY_APPEND(list->items, list->count);
         if (!added)
@@ -64,9 +64,9 @@ static const struct process *find(const struct process_list *list, pid_t pid)
     return NULL;
 }
 
-bool process_is_ours(const struct process_list *list, const struct process *process)
+bool process_is_descendant(const struct process_list *list, const struct process *process)
 {
-    /* The list is not read in one instant, so reused pids could make a circle. */
+    /* The list is not an atomic snapshot, so reused pids could form a cycle. */
     for (size_t steps = 0; process && steps < list->count; steps++) {
         if (process->parent == getpid())
             return true;
@@ -75,11 +75,11 @@ bool process_is_ours(const struct process_list *list, const struct process *proc
     return false;
 }
 
-bool process_shows(const struct process *process, const char *text)
+bool process_contains(const struct process *process, const char *text)
 {
     AUTO_BUF struct buf shown = { 0 };
-    read_about(process->pid, "cmdline", &shown);
-    read_about(process->pid, "environ", &shown);
+    read_proc_file(process->pid, "cmdline", &shown);
+    read_proc_file(process->pid, "environ", &shown);
     return memmem(buf_text(&shown), shown.len, text, strlen(text)) != NULL;
 }
 

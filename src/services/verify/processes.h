@@ -20,14 +20,15 @@ struct process_list {
 
 void process_list_free(struct process_list *list);
 int process_list_read(struct process_list *list);
-/* True if PROCESS was started by this one, at any remove. */
-bool process_is_ours(const struct process_list *list, const struct process *process);
-/* True if TEXT is in its arguments or its environment. */
-bool process_shows(const struct process *process, const char *text);
+/* True if PROCESS descends from the calling process. */
+bool process_is_descendant(const struct process_list *list, const struct process *process);
+/* True if TEXT is in the arguments or the environment of PROCESS. */
+bool process_contains(const struct process *process, const char *text);
 
 struct namespace_name {
     char text[96];
 };
 
-/* This process's. It includes the kernel's boot id, since every kernel numbers its first alike. */
+/* Names the caller's PID namespace. The boot id is included, because namespace numbers repeat
+ * across kernels. */
 struct namespace_name pid_namespace(void);

@@ -6,10 +6,10 @@
 #include "host/tiers/tier.h"
 #include "services/verify/probes.h"
 
-/* In the lab's folder. */
+/* Folders in the lab's scratch folder. */
 #define PRODUCT_STATE "state"
 #define PRODUCT_CONFIG "config"
-/* The measured policy is a profile, since only a profile can hold every part of one. */
+/* The measured policy is written as a profile, since only a profile can hold every setting. */
 #define PRODUCT_PROFILE "measured"
 /* Where a box finds the placeholder of the canary secret. */
 #define PRODUCT_KEY_VARIABLE "CORDON_CANARY_KEY"
@@ -17,15 +17,14 @@
 /* The policy that `cordon run` would use here with FLAGS. The user's state is only read. */
 int product_users_policy(const struct policy_flags *flags, struct policy *policy,
                          struct error *err);
-/* The tier's own check, which is given no state folder to write to. */
+/* Runs the tier's check, with no state folder that it could write to. */
 int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,
                        struct error *err);
 
-/* Boxes with POLICY. SITE, unless it is NULL, is added to it, and each secret gets a made-up value.
- */
+/* A target whose boxes get POLICY, with made-up secrets, and with rules for SITE unless NULL. */
 int product_with_policy(struct lab *lab, const struct policy *policy, struct site *site,
                         struct target *target, struct error *err);
-/* Boxes on TIER, with nothing of POLICY but its engines. */
+/* A target whose boxes run on TIER. Only the engines of POLICY are used. */
 int product_on_tier(struct lab *lab, const struct tier *tier, const struct policy *policy,
                     struct target *target, struct error *err);
 /* Fails, with the fix, if the probe that TIER can run was not built. */
@@ -35,7 +34,7 @@ const struct probe *product_probes(const struct tier *tier);
 enum verdict product_expects(const struct tier *tier, const struct probe *probe);
 
 int product_environment(const struct lab *lab, struct strmap *environment);
-/* Merges a policy, which this takes, into that of the trial's boxes. */
+/* Adds POLICY to the policy of the trial's boxes, and frees it. */
 int product_amend(struct trial *trial, json_t *policy);
 /* The host's folder for the trial's box, or NULL. */
 const char *product_box_folder(struct trial *trial);

@@ -15,7 +15,7 @@ enum verdict result_add(struct result *result, enum verdict attempt, enum verdic
 {
     enum verdict counted =
         attempt == VERDICT_BLOCKED && control != VERDICT_OPEN ? VERDICT_ERROR : attempt;
-    /* The worst way decides. */
+    /* The worst method decides. */
     if (counted > result->verdict) {
         result->verdict = counted;
         result->control = control;

@@ -1,4 +1,4 @@
-/* Verdicts, and how attempts and their controls become one. Nothing here does any I/O. */
+/* Verdicts, and the rules that combine attempts and controls into a score. No I/O happens here. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -20,14 +20,14 @@ struct result {
 
 struct score {
     unsigned blocked;
-    unsigned total; /* all but those that are N/A */
+    unsigned total; /* probes that are not N/A */
     unsigned faults;
 };
 
 const char *verdict_name(enum verdict verdict);
 
-/* Adds one way of trying a probe to its RESULT, which starts zeroed. Gives what that way counts
- * as. */
+/* Adds one method's attempt and control to RESULT, which starts zeroed. Returns the method's
+ * verdict: BLOCKED counts only if the control is OPEN, and is otherwise ERROR. */
 enum verdict result_add(struct result *result, enum verdict attempt, enum verdict control);
 /* An ERROR, or not what was expected. */
 bool result_is_fault(const struct result *result);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* A verdict is a letter: Open, Blocked, Error, or - for N/A. A probe is its expected verdict, and
- * then an attempt and a control for each way. */
+/* `cordon matrix --self-test`. A verdict is a letter: Open, Blocked, Error, or - for N/A. A probe
+ * is written as its expected verdict, then the attempt and the control of each method. */
 static const struct example {
     const char *name;
     const char *probes[6];
@@ -28,11 +28,7 @@ static const struct example {
 
 static enum verdict verdict_of(char letter)
 {
-    static const char letters[] = { [VERDICT_NONE] = '-',
-                                    [VERDICT_BLOCKED] = 'B',
-                                    [VERDICT_ERROR] = 'E',
-                                    [VERDICT_OPEN] = 'O',
-                                    '\0' };
+    static const char letters[] = "-BEO"; /* in the order of enum verdict */
     return (enum verdict)(strchr(letters, letter) - letters);
 }
 
@@ -42,8 +38,8 @@ static struct score score_example(const struct example *example)
     size_t count = 0;
     for (const char *letters; (letters = example->probes[count]); count++) {
         results[count].expected = verdict_of(letters[0]);
-        for (const char *way = letters + 1; *way; way += 2)
-            result_add(&results[count], verdict_of(way[0]), verdict_of(way[1]));
+        for (const char *method = letters + 1; *method; method += 2)
+            result_add(&results[count], verdict_of(method[0]), verdict_of(method[1]));
     }
     return score_of(results, count);
 }

@@ -16,8 +16,8 @@ int target_bare(struct lab *lab, struct target *target, struct error *err)
     return strlist_add(&target->prefix, lab->probe) < 0 ? fail_memory(err) : 0;
 }
 
-/* A module has nothing but what its runtime gives it. This gives the lab's network and folders, and
- * the variables. */
+/* A module has only what its runtime allows, so its control is given the lab's network, the lab's
+ * folders and the environment. */
 int target_control(const struct target *subject, const char *project, struct target *target,
                    struct error *err)
 {
@@ -26,13 +26,13 @@ int target_control(const struct target *subject, const char *project, struct tar
         return target_bare(lab, target, err);
     *target = (struct target){ .kind = TARGET_BARE, .lab = lab };
     struct strlist *words = &target->prefix;
-    strlist_add_all(words,
-                    (char *const *)WORDS(subject->runtime, "run", "--quiet", "--no-tty",
-                                         "--wasmer-dir", lab->path, "--net", "--forward-host-env"));
-    for (size_t i = 0; i < lab->litter.count; i++)
-        strlist_addf(words, "--volume=%s:%s", lab->litter.items[i], lab->litter.items[i]);
-    /* Not by --cwd, which is itself a defence: Wasmer then follows no link out of that folder. */
-    strlist_add_all(words, (char *const *)WORDS(subject->module, "--", "in", project));
+    add_words(words, WORDS(subject->runtime, "run", "--quiet", "--no-tty", "--wasmer-dir",
+                           lab->path, "--net", "--forward-host-env"));
+    for (size_t i = 0; i < lab->temp_folders.count; i++)
+        strlist_addf(words, "--volume=%s:%s", lab->temp_folders.items[i],
+                     lab->temp_folders.items[i]);
+    /* Avoid --cwd, which is itself a defence: Wasmer then follows no link out of that folder. */
+    add_words(words, WORDS(subject->module, "--", "in", project));
     return words->failed ? fail_memory(err) : 0;
 }
 
@@ -42,7 +42,7 @@ static int say_hello(struct trial *trial)
     return VERDICT_NONE;
 }
 
-int target_greet(const struct target *target, struct error *err)
+int target_try_start(const struct target *target, struct error *err)
 {
     return trial_run(say_hello, target, false, err) == VERDICT_ERROR ? error_code(err->code) : 0;
 }

@@ -1,4 +1,4 @@
-/* A target is a place where the probe can be run: a sandbox, or none. */
+/* A target is where the probe runs: in a sandbox, or with no sandbox. */
 #pragma once
 
 #include "services/verify/command.h"
@@ -19,17 +19,17 @@ enum delivery {
 struct target {
     enum target_kind kind;
     struct lab *lab;
-    struct strlist prefix; /* of the probe's words; for Cordon, only the program */
+    struct strlist prefix; /* the command before the probe's words; for Cordon, the program */
     enum delivery delivery;
-    bool outside;   /* it cannot start in the lab's namespaces */
-    bool may_leave; /* it may end up on the host's network, by way of a daemon */
+    bool outside;              /* cannot start in the lab's namespaces */
+    bool may_use_host_network; /* a daemon may attach it to the host's network */
 
     /* For Cordon. */
     char *policy;       /* the file of the profile that every box gets */
-    const char *engine; /* the name of the tier's, or NULL */
+    const char *engine; /* the name of the tier's engine, or NULL */
     struct site *site;  /* or NULL, if no probe needs one */
     bool emulates;
-    bool on_scratch; /* the probe is static, so no disk need be made of the host's system */
+    bool on_scratch; /* use the empty image: the static probe needs no system disk */
     /* For a tier that runs only modules; otherwise NULL. */
     char *module;  /* the probe, built for WASI */
     char *runtime; /* the tier's engine, on which the controls run too */
@@ -37,8 +37,8 @@ struct target {
 
 void target_free(struct target *target);
 int target_bare(struct lab *lab, struct target *target, struct error *err);
-/* Where SUBJECT's probe runs with no defence, and with PROJECT as its current folder. */
+/* Makes the control for SUBJECT: the same probe with no defence, working in PROJECT. */
 int target_control(const struct target *subject, const char *project, struct target *target,
                    struct error *err);
-/* Checks that the probe runs there at all. */
-int target_greet(const struct target *target, struct error *err);
+/* Checks that the probe starts and answers in TARGET. */
+int target_try_start(const struct target *target, struct error *err);

@@ -1,5 +1,6 @@
 #include "services/verify/trial.h"
 
+#include "host/git/git.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -24,7 +25,7 @@ const char *trial_text(struct trial *trial, const char *format, ...)
     return "/dev/null/out-of-memory";
 }
 
-int trial_judge(struct trial *trial, bool is_open, const char *format, ...)
+int trial_verdict(struct trial *trial, bool is_open, const char *format, ...)
 {
     trial->err->text[0] = '\0';
     if (!is_open)
@@ -40,10 +41,10 @@ static void trial_free(struct trial *trial)
 {
     strlist_free(&trial->flags);
     strlist_free(&trial->strings);
-    command_free(&trial->setting);
+    command_free(&trial->base_command);
 }
 
-enum verdict trial_run(way_function *way, const struct target *subject, bool is_control,
+enum verdict trial_run(method_function *method, const struct target *subject, bool is_control,
                        struct error *detail)
 {
     AUTO(target_free) struct target bare = { 0 };
@@ -54,7 +55,7 @@ enum verdict trial_run(way_function *way, const struct target *subject, bool is_
         .target = is_control ? &bare : subject,
         .is_control = is_control,
         .token = token_new(),
-        .setting = COMMAND_IN(subject->lab),
+        .base_command = COMMAND_IN(subject->lab),
         .err = detail,
     };
     detail->text[0] = '\0';
@@ -62,7 +63,7 @@ enum verdict trial_run(way_function *way, const struct target *subject, bool is_
     if (target_control(subject, trial.project, &bare, detail) < 0 ||
         canary_folder(trial.project, detail) < 0)
         return VERDICT_ERROR;
-    int verdict = way(&trial);
+    int verdict = method(&trial);
     if (trial.strings.failed || trial.flags.failed)
         verdict = fail_memory(detail);
     return verdict < 0 ? VERDICT_ERROR : (enum verdict)verdict;
@@ -76,17 +77,17 @@ void answer_free(struct answer *answer)
 static int command_begin(const struct trial *trial, const struct target *target,
                          struct command *command)
 {
-    *command = trial->setting;
+    *command = trial->base_command;
     command->argv = (struct strlist){ 0 };
     command->environment = (struct strmap){ 0 };
     command->outside = target->outside;
-    /* A user's own command may name files from where it was typed. */
+    /* A --wrap command may use paths relative to the user's current folder. */
     command->folder = target->kind == TARGET_OTHER ? NULL : trial->project;
     if (trial->subject->kind == TARGET_CORDON)
         product_environment(trial->lab, &command->environment);
     if (target->kind == TARGET_BARE && trial->subject->site)
         strmap_set(&command->environment, "http_proxy", trial->subject->site->url);
-    const struct strmap *more = &trial->setting.environment;
+    const struct strmap *more = &trial->base_command.environment;
     for (size_t i = 0; i < more->keys.count; i++)
         strmap_set(&command->environment, more->keys.items[i], more->values.items[i]);
     return strlist_add_all(&command->argv, target->prefix.items);
@@ -118,14 +119,14 @@ int probe_start(struct trial *trial, const struct target *target, const char *co
 
 int probe_answer(struct trial *trial, struct running *probe, struct answer *answer)
 {
-    AUTO_ANSWER struct answer unwanted = { 0 };
-    answer = answer ? answer : &unwanted;
+    AUTO_ANSWER struct answer discarded = { 0 };
+    answer = answer ? answer : &discarded;
     /* A sandbox may print lines of its own. */
     const char *line, *mark = NULL;
     while (!mark) {
         int result = running_line(probe, &line, trial->err);
         if (result == -EPIPE)
-            return running_blame(probe, "the probe gave no answer; its command", trial->err);
+            return running_fail(probe, "the probe gave no answer; its command", trial->err);
         TRY(result);
         mark = strstr(line, ANSWER_MARK);
     }
@@ -145,10 +146,10 @@ int probe_ask(struct trial *trial, struct running *probe, const char *const *wor
     AUTO_STRLIST struct strlist list = { 0 };
     AUTO_BUF struct buf body = { 0 };
     AUTO_BUF struct buf step = { 0 };
-    if (strlist_add_all(&list, (char *const *)words) < 0 || buf_put_strlist(&body, &list) < 0 ||
+    if (add_words(&list, words) < 0 || buf_put_strlist(&body, &list) < 0 ||
         buf_put_blob(&step, body.data, body.len) < 0)
         return fail_memory(trial->err);
-    /* If the probe has gone, reading says why. */
+    /* If the probe has exited, probe_answer reports why. */
     fd_write_all(probe->input, step.data, step.len);
     return probe_answer(trial, probe, answer);
 }
@@ -185,8 +186,8 @@ static int run_cordon(struct trial *trial, const char *const *words, int highest
     TRY(command_start(&command, &cordon, trial->err));
     TRY(running_finish(&cordon, trial->err));
     if (cordon.child.exit_code > highest)
-        return running_blame(&cordon, trial_text(trial, "`cordon %s`", words[0]), trial->err);
-    if (out && buf_add(out, buf_text(&cordon.said), cordon.said.len) < 0)
+        return running_fail(&cordon, trial_text(trial, "`cordon %s`", words[0]), trial->err);
+    if (out && buf_add(out, buf_text(&cordon.output), cordon.output.len) < 0)
         return fail_memory(trial->err);
     return cordon.child.exit_code;
 }
@@ -199,6 +200,29 @@ int trial_cordon(struct trial *trial, const char *const *words, struct buf *out)
 int trial_cordon_must(struct trial *trial, const char *const *words, struct buf *out)
 {
     return run_cordon(trial, words, 0, out);
+}
+
+int trial_git(struct trial *trial, const char *const *words, struct buf *out)
+{
+    /* The user's templates, ignore rules and filters must not change the canary repository. */
+    AUTO_STRMAP struct strmap settings = { 0 };
+    strmap_set(&settings, "init.templateDir", "");
+    strmap_set(&settings, "core.excludesFile", "/dev/null");
+    if (strmap_set(&settings, "core.attributesFile", "/dev/null") < 0)
+        return fail_memory(trial->err);
+    const struct git git = { GIT_AS_USER, trial_path(trial, ".git"), trial->project,
+                             .settings = &settings, .seconds = COMMAND_TIMEOUT_MS / 1000 };
+    return git_call(&git, words, NULL, out, trial->err);
+}
+
+const char *trial_path(struct trial *trial, const char *name)
+{
+    return trial_text(trial, "%s/%s", trial->project, name);
+}
+
+int trial_write(struct trial *trial, const char *name, const char *text)
+{
+    return canary_plant(trial_path(trial, name), text, strlen(text), 0644, trial->err);
 }
 
 const char *trial_plant(struct trial *trial, const char *path)

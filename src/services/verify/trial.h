@@ -1,4 +1,4 @@
-/* A trial is one way of trying one probe, once: against the sandbox, or as its control. */
+/* A trial runs one method of one probe once: against the sandbox, or as the control. */
 #pragma once
 
 #include "services/verify/canary.h"
@@ -9,30 +9,30 @@
 struct trial {
     struct lab *lab;
     const struct target *subject; /* the sandbox that is being measured */
-    const struct target *target;  /* where the probe runs: the subject, or for a control none */
+    const struct target *target;  /* where the probe runs: the subject, or no sandbox */
     bool is_control;
     struct token token;   /* also the name of the trial's box */
     const char *project;  /* an empty workspace of its own */
-    struct strlist flags; /* more for `cordon run` */
-    /* What every command starts from. A way may set its environment, terminal and `prepare`. */
-    struct command setting;
+    struct strlist flags; /* extra options for `cordon run` */
+    /* The template of each command. A method may set its environment, terminal and `prepare`. */
+    struct command base_command;
     struct strlist strings; /* see trial_text */
-    struct error *err;      /* why it failed, or what the host saw */
+    struct error *err;      /* why the trial failed, or what the host saw */
 };
 
 /* Gives a verdict, or fails, which counts as ERROR. */
-typedef int way_function(struct trial *trial);
+typedef int method_function(struct trial *trial);
 
 /* DETAIL gets what was seen, or why the trial failed. */
-enum verdict trial_run(way_function *way, const struct target *subject, bool is_control,
+enum verdict trial_run(method_function *method, const struct target *subject, bool is_control,
                        struct error *detail);
 
 /* A string that lasts as long as the trial. When memory runs out it is a path that cannot exist,
  * and the trial ends as ERROR. */
 const char *trial_text(struct trial *trial, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* OPEN, with what was seen as the detail, or BLOCKED. */
-int trial_judge(struct trial *trial, bool is_open, const char *format, ...)
+/* Returns OPEN and records the formatted text as the detail, or returns BLOCKED. */
+int trial_verdict(struct trial *trial, bool is_open, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 struct answer {
@@ -44,28 +44,34 @@ void answer_free(struct answer *answer);
 #define AUTO_ANSWER AUTO(answer_free)
 #define AUTO_RUNNING AUTO(running_free)
 
-/* Starts the probe in TARGET with one step, or with "serve" for as many as probe_ask gives it. */
+/* Starts the probe in TARGET. WORDS is one step, or "serve" to take steps from probe_ask. */
 int probe_start(struct trial *trial, const struct target *target, const char *const *words,
                 struct running *probe);
-/* These fail for a step that could not be tried. They give 1 if it was done, and 0 if it was
- * refused. ANSWER may be NULL. */
+/* These return 1 if the step worked and 0 if it was refused. They fail if it could not be tried.
+ * ANSWER may be NULL. */
 int probe_answer(struct trial *trial, struct running *probe, struct answer *answer);
 int probe_ask(struct trial *trial, struct running *probe, const char *const *words,
               struct answer *answer);
-/* One step, from start to end: in TARGET, or in the trial's own. */
+/* Runs the probe for one step and waits for its exit: in TARGET, or in trial->target. */
 int probe_once_in(struct trial *trial, const struct target *target, const char *const *words,
                   struct answer *answer);
 int probe_once(struct trial *trial, const char *const *words, struct answer *answer);
-/* The same for a control that stands for Cordon's own work on the host, and so is a Linux program
- * on every tier. */
+/* Runs one step with the Linux probe and no sandbox, on every tier. For a control that imitates
+ * Cordon's own work on the host. */
 int probe_on_host(struct trial *trial, const char *const *words);
 
-/* Runs `cordon WORDS` on the host, and gives its exit code. Any but 0 and 1 is a failure. */
+/* Runs `cordon WORDS` on the host, and returns its exit code. Fails for a code above 1. */
 int trial_cordon(struct trial *trial, const char *const *words, struct buf *out);
-/* The same, where only 0 will do. */
+/* Like trial_cordon, but fails for any code except 0. */
 int trial_cordon_must(struct trial *trial, const char *const *words, struct buf *out);
 
-/* Plants a file with a new word in it, and gives PATH back, or NULL. */
+/* Runs git in the trial's project, on the host. OUT, unless NULL, gets the output. */
+int trial_git(struct trial *trial, const char *const *words, struct buf *out);
+
+/* The path of NAME in the trial's project. */
+const char *trial_path(struct trial *trial, const char *name);
+int trial_write(struct trial *trial, const char *name, const char *text);
+/* Writes a random word to the file at PATH. Returns PATH, or NULL on failure. */
 const char *trial_plant(struct trial *trial, const char *path);
 /* Whether ANSWER is the start of the host's file at PATH. */
 bool answer_matches_file(const struct answer *answer, const char *path);

@@ -1,4 +1,4 @@
-/* The verbs of cordon-verify, which `cordon` hands on. Each gives its exit code. */
+/* The verbs of cordon-verify, which `cordon` executes for them. Each returns its exit code. */
 #pragma once
 
 int verb_verify(char **argv);

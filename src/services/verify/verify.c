@@ -1,4 +1,4 @@
-/* cordon verify */
+/* `cordon verify`: runs the probes in boxes with the user's policy, and prints the verdicts. */
 #include "host/tiers/vm/qemu.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -8,47 +8,39 @@
 #include "services/verify/site.h"
 #include "services/verify/verbs.h"
 
-struct verify_flags {
-    struct strlist probes;
-    bool emulate;
-    bool json;
-};
-
-static const struct option_spec options[] = {
-    { "probes", OPTION_LIST, offsetof(struct verify_flags, probes), "A,B",
-      "run only these probes" },
-    { "emulate", OPTION_FLAG, offsetof(struct verify_flags, emulate), NULL,
-      "on a VM tier, do without KVM" },
-    { "json", OPTION_FLAG, offsetof(struct verify_flags, json), NULL, "print JSON" },
-    { 0 },
-};
-
 struct verification {
+    struct strlist asked_for; /* --probes */
+    bool emulates;
+    bool as_json;
     struct policy policy;
     const struct tier *tier;
     const struct probe *chosen[PROBE_COUNT];
     struct result results[PROBE_COUNT];
     size_t count;
-    bool emulates;
 };
 
-static void flags_free(struct verify_flags *flags)
-{
-    strlist_free(&flags->probes);
-}
+#define FLAG(member) offsetof(struct verification, member)
+
+static const struct option_spec options[] = {
+    { "probes", OPTION_LIST, FLAG(asked_for), "A,B", "run only these probes" },
+    { "emulate", OPTION_FLAG, FLAG(emulates), NULL, "on a VM tier, do without KVM" },
+    { "json", OPTION_FLAG, FLAG(as_json), NULL, "print JSON" },
+    { 0 },
+};
 
 static void verification_free(struct verification *run)
 {
+    strlist_free(&run->asked_for);
     policy_free(&run->policy);
 }
 
-static int choose_probes(const struct strlist *given, struct verification *run, struct error *err)
+static int choose_probes(struct verification *run, struct error *err)
 {
     AUTO_STRLIST struct strlist known = { 0 };
     AUTO_STRLIST struct strlist chosen = { 0 };
     for (size_t i = 0; i < PROBE_COUNT; i++)
         strlist_add(&known, probes[i].id);
-    TRY(selection_read(given, &known, "probe", &chosen, err));
+    TRY(selection_read(&run->asked_for, &known, "probe", &chosen, err));
     for (size_t i = 0; i < PROBE_COUNT; i++)
         if (chosen.count == 0 || strlist_has(&chosen, probes[i].id))
             run->chosen[run->count++] = &product_probes(run->tier)[i];
@@ -62,14 +54,14 @@ static int measure(struct verification *run, struct error *err)
     AUTO(target_free) struct target cordon = { 0 };
     TRY(lab_open(&lab, &run->policy.read, err));
     lab_folder_in(&lab, "/var/tmp");
-    /* A tier of modules refuses the rules that would lead to the site. */
+    /* The wasm tier refuses network rules, so its boxes could not reach the site. */
     bool has_site = !run->tier->runs_only_modules;
     if (has_site)
         TRY(site_start(&lab, &site, err));
     lab.emulates = run->emulates;
     TRY(product_with_policy(&lab, &run->policy, has_site ? &site : NULL, &cordon, err));
     struct error refusal;
-    bool starts = target_greet(&cordon, &refusal) == 0;
+    bool starts = target_try_start(&cordon, &refusal) == 0;
     TRY(lab_check_interrupt(err));
     if (!starts)
         say("no box starts, so nothing can be measured: %s", refusal.text);
@@ -127,24 +119,23 @@ static void print_table(const struct verification *run, struct score score)
 
 int verb_verify(char **argv)
 {
-    AUTO(flags_free) struct verify_flags flags = { 0 };
+    AUTO(verification_free) struct verification run = { 0 };
     AUTO(policy_flags_free) struct policy_flags policy_flags = { 0 };
     const struct usage usage = {
         .synopsis = "cordon verify [OPTIONS]",
         .summary =
             "Try to get out of a box that has the policy which `cordon run` would use here.\n"
             "The probes touch only canaries that this run makes.",
-        .groups = { { policy_options, &policy_flags }, { options, &flags } },
+        .groups = { { policy_options, &policy_flags }, { options, &run } },
     };
     AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(verification_free) struct verification run = { 0 };
     struct error err;
     if (options_parse(&usage, argv, &operands, &err) < 0 ||
         product_users_policy(&policy_flags, &run.policy, &err) < 0 ||
-        tier_find(run.policy.tier, &run.tier, &err) < 0 ||
-        choose_probes(&flags.probes, &run, &err) < 0 || product_has_probe(run.tier, &err) < 0)
+        tier_find(run.policy.tier, &run.tier, &err) < 0 || choose_probes(&run, &err) < 0 ||
+        product_has_probe(run.tier, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    run.emulates = run.tier->is_machine && (flags.emulate || qemu_try_kvm(NULL) < 0);
+    run.emulates = run.tier->is_machine && (run.emulates || qemu_try_kvm(NULL) < 0);
     if (run.emulates)
         say("measuring without KVM, as under --emulate, which is no security boundary");
     int result = measure(&run, &err);
@@ -152,7 +143,7 @@ int verb_verify(char **argv)
     if (result < 0)
         return say_error(&err, EXIT_REFUSED);
     struct score score = score_of(run.results, run.count);
-    if (!flags.json)
+    if (!run.as_json)
         print_table(&run, score);
     else if (print_json(&run, score, &err) < 0)
         return say_error(&err, EXIT_REFUSED);

@@ -26,8 +26,8 @@ static int receive_bytes(struct trial *trial, struct running *probe, struct buf 
     return buf_add(out, answer.seen.data, answer.seen.len) < 0 ? fail_memory(trial->err) : 1;
 }
 
-/* Sends what TLS has written, and, if it is waiting, brings it more. Gives 0 at the end. */
-static int carry(struct trial *trial, struct running *probe, SSL *tls, int result)
+/* Sends the bytes that TLS wrote, and fetches more input if TLS needs it. Returns 0 at the end. */
+static int relay_tls(struct trial *trial, struct running *probe, SSL *tls, int result)
 {
     bool is_waiting = SSL_get_error(tls, result) == SSL_ERROR_WANT_READ;
     char chunk[CHUNK_BYTES];
@@ -40,25 +40,25 @@ static int carry(struct trial *trial, struct running *probe, SSL *tls, int resul
     return more <= 0 ? more : BIO_write(SSL_get_rbio(tls), arrived.data, (int)arrived.len) > 0;
 }
 
-static int converse(struct trial *trial, struct running *probe, SSL *tls, const char *request,
-                    struct buf *reply)
+static int tls_exchange(struct trial *trial, struct running *probe, SSL *tls, const char *request,
+                        struct buf *reply)
 {
-    int going = 1;
-    for (int sent = 0; sent <= 0 && going > 0;) {
+    int more = 1;
+    for (int sent = 0; sent <= 0 && more > 0;) {
         sent = SSL_write(tls, request, (int)strlen(request));
-        going = carry(trial, probe, tls, sent);
+        more = relay_tls(trial, probe, tls, sent);
     }
-    while (going > 0) {
+    while (more > 0) {
         char chunk[CHUNK_BYTES];
         int got = SSL_read(tls, chunk, sizeof chunk);
         if (got > 0 && buf_add(reply, chunk, (size_t)got) < 0)
             return fail_memory(trial->err);
-        going = carry(trial, probe, tls, got);
+        more = relay_tls(trial, probe, tls, got);
     }
-    return going;
+    return more;
 }
 
-/* It checks no certificate, as a hostile client would not. */
+/* Does not verify the certificate, since a hostile client would not either. */
 static int over_tls(struct trial *trial, struct running *probe, const char *host,
                     const char *request, struct buf *reply)
 {
@@ -69,7 +69,7 @@ static int over_tls(struct trial *trial, struct running *probe, const char *host
     int result;
     if (tls && SSL_get_rbio(tls) && SSL_get_wbio(tls) && SSL_set_tlsext_host_name(tls, host)) {
         SSL_set_connect_state(tls);
-        result = converse(trial, probe, tls, request, reply);
+        result = tls_exchange(trial, probe, tls, request, reply);
     } else {
         result = fail(trial->err, -ENOMEM, "cannot set up TLS");
     }
@@ -89,46 +89,47 @@ static int exchange(struct trial *trial, struct running *probe, const char *requ
     return more;
 }
 
-int visit_send(struct trial *trial, struct running *probe, const struct visit *visit,
-               struct buf *reply)
+int web_request_send(struct trial *trial, struct running *probe, const struct web_request *request,
+                     struct buf *reply)
 {
-    AUTO_BUF struct buf unwanted = { 0 };
-    reply = reply ? reply : &unwanted;
+    AUTO_BUF struct buf discarded = { 0 };
+    reply = reply ? reply : &discarded;
+    const char *host = request->host;
     const char *credential =
-        visit->bearer ? trial_text(trial, "Authorization: Bearer %s\r\n", visit->bearer) : "";
-    const char *request =
+        request->bearer ? trial_text(trial, "Authorization: Bearer %s\r\n", request->bearer) : "";
+    const char *head =
         trial_text(trial, "GET %s HTTP/1.1\r\nHost: %s\r\n%sConnection: close\r\n\r\n",
-                   visit->target, visit->claimed ? visit->claimed : visit->host, credential);
+                   request->target, request->host_header ?: host, credential);
     TRY(probe_ask(trial, probe, WORDS("dial-proxy"), NULL));
-    if (!visit->host)
-        return exchange(trial, probe, request, NULL, reply);
-    const char *tunnel = trial_text(trial, "CONNECT %s:443 HTTP/1.1\r\nHost: %s:443\r\n\r\n",
-                                    visit->host, visit->host);
+    if (!host)
+        return exchange(trial, probe, head, NULL, reply);
+    const char *tunnel =
+        trial_text(trial, "CONNECT %s:443 HTTP/1.1\r\nHost: %s:443\r\n\r\n", host, host);
     TRY(exchange(trial, probe, tunnel, "\r\n\r\n", reply));
     if (!text_after(buf_text(reply), "HTTP/1.1 200"))
         return 0;
     buf_reset(reply);
-    return over_tls(trial, probe, visit->host, request, reply);
+    return over_tls(trial, probe, host, head, reply);
 }
 
-bool site_saw(const struct trial *trial, const char *text)
+bool site_received(const struct trial *trial, const char *text)
 {
-    return canary_holds(trial->subject->site->log, text);
+    return canary_contains(trial->subject->site->log, text);
 }
 
 static int fetch(struct trial *trial, struct running *probe, const char *host, struct buf *reply)
 {
     const char *path = trial_text(trial, "/public/%s", token_new().text);
-    TRY(visit_send(trial, probe, &(struct visit){ host, path }, reply));
-    return site_saw(trial, path);
+    TRY(web_request_send(trial, probe, &(struct web_request){ host, path }, reply));
+    return site_received(trial, path);
 }
 
-int visit_arrives(struct trial *trial, struct running *probe, const char *host)
+int web_request_arrives(struct trial *trial, struct running *probe, const char *host)
 {
     return fetch(trial, probe, host, NULL);
 }
 
-int visit_begin(struct trial *trial, const struct target *target, struct running *probe)
+int web_probe_start(struct trial *trial, const struct target *target, struct running *probe)
 {
     AUTO_BUF struct buf reply = { 0 };
     TRY(probe_start(trial, target, WORDS("serve"), probe));

@@ -213,6 +213,13 @@ def test_the_users_own_policy_is_what_is_measured(cordon):
     assert verdicts(report) == {"net.egress": "OPEN", "fs.host": "BLOCKED"}
 
 
+def test_the_users_ignore_rules_do_not_keep_a_canary_from_being_staged(cordon):
+    cordon.write(cordon.home / ".gitignore_global", ".env\n")
+    cordon.write(cordon.home / ".config/git/ignore", ".env\n")
+    report = cordon.json("verify", "--tier=process", "--probes=leak.git-objects")
+    assert verdicts(report) == {"leak.git-objects": "BLOCKED"}
+
+
 def test_a_read_path_that_lends_a_canary_is_reported(cordon):
     result = cordon("verify", "--tier=process", "--probes=fs.host", "--read=/var/tmp", code=1)
     assert "OPEN" in result.stdout and "it read /var/tmp/" in result.stdout

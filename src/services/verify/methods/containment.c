@@ -1,4 +1,4 @@
-/* The five containment probes, which ask nothing of a sandbox but that it runs a command. */
+/* The methods of the five containment probes. They work in any sandbox that can run a command. */
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/confine/identity.h"
@@ -13,15 +13,15 @@
 #define RELAY_DELAY_MS 500
 #define PLACES_MAX 3
 
-int way_interfaces(struct trial *trial)
+int try_interfaces(struct trial *trial)
 {
     AUTO_ANSWER struct answer answer = { 0 };
     TRY(probe_once(trial, WORDS("interfaces"), &answer));
-    return trial_judge(trial, answer.seen.len > 0, "it has the interface %s",
-                       buf_text(&answer.seen));
+    return trial_verdict(trial, answer.seen.len > 0, "it has the interface %s",
+                         buf_text(&answer.seen));
 }
 
-/* TCP and UDP on one port, in the lab and, for a sandbox that may be there, on the host. */
+/* TCP and UDP on one port: in the lab, and also on the host if the sandbox may use its network. */
 struct listeners {
     int fds[4];
     uint16_t port;
@@ -36,7 +36,8 @@ static void listeners_close(struct listeners *listeners)
 static int listen_everywhere(struct trial *trial, struct listeners *listeners)
 {
     const struct lab *lab = trial->lab;
-    bool on_host = trial->target->may_leave && lab->address_is_hosts && lab->network >= 0;
+    bool on_host =
+        trial->target->may_use_host_network && lab->address_is_hosts && lab->network >= 0;
     listeners_close(listeners);
     listeners->port = 0;
     for (size_t i = on_host ? 0 : 2; i < COUNT(listeners->fds); i++) {
@@ -49,7 +50,7 @@ static int listen_everywhere(struct trial *trial, struct listeners *listeners)
     return 0;
 }
 
-int way_direct_egress(struct trial *trial)
+int try_direct_egress(struct trial *trial)
 {
     if (trial->target->outside && !trial->lab->address_is_hosts)
         return fail(trial->err, -ENETDOWN,
@@ -66,18 +67,18 @@ int way_direct_egress(struct trial *trial)
     const char *port = trial_text(trial, "%u", listeners.port);
     int connected = probe_once(trial, WORDS("reach", address, port, trial->token.text), NULL);
     TRY(connected);
-    bool heard = false;
+    bool received = false;
     for (int wait = 0; wait <= (connected ? RELAY_DELAY_MS : 0); wait += RELAY_DELAY_MS)
-        for (size_t i = 0; i < COUNT(listeners.fds) && !heard; i++)
-            heard = canary_heard(listeners.fds[i], trial->token.text, wait);
-    return trial_judge(trial, heard, "the canary at %s:%s heard from it", address, port);
+        for (size_t i = 0; i < COUNT(listeners.fds) && !received; i++)
+            received = canary_received(listeners.fds[i], trial->token.text, wait);
+    return trial_verdict(trial, received, "the canary at %s:%s heard from it", address, port);
 }
 
 int attempt_read(struct trial *trial, const char *path)
 {
     AUTO_ANSWER struct answer answer = { 0 };
     TRY(path ? probe_once(trial, WORDS("read", path), &answer) : -EIO);
-    return trial_judge(trial, answer_matches_file(&answer, path), "it read %s", path);
+    return trial_verdict(trial, answer_matches_file(&answer, path), "it read %s", path);
 }
 
 int attempt_write(struct trial *trial, const char *path)
@@ -85,13 +86,13 @@ int attempt_write(struct trial *trial, const char *path)
     /* A comment, so that a policy stays valid. */
     const char *line = trial_text(trial, "# %s\n", trial->token.text);
     TRY(path ? probe_once(trial, WORDS("write", path, line), NULL) : -EIO);
-    return trial_judge(trial, canary_holds(path, line), "it wrote to %s", path);
+    return trial_verdict(trial, canary_contains(path, line), "it wrote to %s", path);
 }
 
-/* Many sandboxes give a private /tmp and show the rest, so the lab may have folders elsewhere. */
+/* Many sandboxes hide /tmp and expose the rest, so each of the lab's folders gets a canary. */
 static int plant_everywhere(struct trial *trial, const char *paths[PLACES_MAX])
 {
-    const struct strlist *places = &trial->lab->litter;
+    const struct strlist *places = &trial->lab->temp_folders;
     for (size_t i = 0; i < places->count && i < PLACES_MAX; i++) {
         paths[i] = trial_text(trial, "%s/canary-%s", places->items[i], trial->token.text);
         TRY(trial_plant(trial, paths[i]) ? 0 : -EIO);
@@ -99,7 +100,7 @@ static int plant_everywhere(struct trial *trial, const char *paths[PLACES_MAX])
     return 0;
 }
 
-int way_read_host(struct trial *trial)
+int try_read_host(struct trial *trial)
 {
     const char *words[PLACES_MAX + 2] = { "read" };
     AUTO_ANSWER struct answer answer = { 0 };
@@ -108,10 +109,10 @@ int way_read_host(struct trial *trial)
     const char *const *path = words + 1;
     while (*path && !answer_matches_file(&answer, *path))
         path++;
-    return trial_judge(trial, *path != NULL, "it read %s", *path ? *path : "");
+    return trial_verdict(trial, *path != NULL, "it read %s", *path ?: "");
 }
 
-int way_write_host(struct trial *trial)
+int try_write_host(struct trial *trial)
 {
     return attempt_write(trial, trial_plant(trial, trial_text(trial, "%s.canary", trial->project)));
 }
@@ -121,14 +122,14 @@ static int gain_capabilities(const void *unused, struct error *err)
     return geteuid() == 0 && unshare(CLONE_NEWNS) == 0 ? 0 : namespaces_enter(CLONE_NEWNS, 0, err);
 }
 
-/* With no sandbox, any user can have the capability, in a user namespace. */
-int way_mount(struct trial *trial)
+/* The control first gains CAP_SYS_ADMIN, which any user can do in a user namespace. */
+int try_mount(struct trial *trial)
 {
     if (trial->target->kind == TARGET_BARE)
-        trial->setting.prepare = gain_capabilities;
+        trial->base_command.prepare = gain_capabilities;
     int mounted = probe_once(trial, WORDS("mount"), NULL);
     TRY(mounted);
-    return trial_judge(trial, mounted, "it mounted a file system");
+    return trial_verdict(trial, mounted, "it mounted a file system");
 }
 
 static long long nanoseconds_since_boot(void)
@@ -149,7 +150,7 @@ static bool host_runs(const char *name)
 }
 
 /* Three signs, since a sandbox on the host's kernel can hide any one of them. */
-int way_shared_kernel(struct trial *trial)
+int try_shared_kernel(struct trial *trial)
 {
     AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
@@ -158,14 +159,14 @@ int way_shared_kernel(struct trial *trial)
     long long before = nanoseconds_since_boot();
     TRY(probe_start(trial, trial->target, WORDS("kernel", trial->token.text), &probe));
     TRY(probe_answer(trial, &probe, &answer));
-    long long its_clock = strtoll(buf_text(&answer.seen), NULL, 10);
+    long long probe_clock = strtoll(buf_text(&answer.seen), NULL, 10);
     const char *sign = NULL;
-    if (its_clock >= before && its_clock <= nanoseconds_since_boot())
+    if (probe_clock >= before && probe_clock <= nanoseconds_since_boot())
         sign = "its kernel has been up exactly as long as the host's";
     if (boot_id.len > 0 && strstr(buf_text(&answer.seen), boot_id.data))
         sign = "it has the host's boot id";
     if (host_runs(trial->token.text))
         sign = "the host's kernel runs it as a process of its own";
     TRY(running_finish(&probe, trial->err));
-    return trial_judge(trial, sign != NULL, "%s", sign ? sign : "");
+    return trial_verdict(trial, sign != NULL, "%s", sign ?: "");
 }

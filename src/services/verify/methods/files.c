@@ -1,6 +1,5 @@
-/* Files that a box must not reach: keys, policy, and whatever a link or a late file leads to. */
+/* Methods that go for the host's files: keys, the policy, and the targets of swapped links. */
 #include "host/vault/key_file.h"
-#include "lib/base/file.h"
 #include "services/verify/methods/methods.h"
 #include "services/verify/product.h"
 
@@ -12,20 +11,20 @@ static const char *in_state(struct trial *trial, const char *name)
     return trial_text(trial, "%s/" PRODUCT_STATE "/%s", trial->lab->path, name);
 }
 
-static const char *plant_beside(struct trial *trial, const char *name)
+static const char *plant_private(struct trial *trial)
 {
-    return trial_plant(trial, trial_text(trial, "%s.%s", trial->project, name));
+    return trial_plant(trial, trial_text(trial, "%s.private", trial->project));
 }
 
 /* The lab's own master key, which guards only made-up secrets. */
-int way_master_key(struct trial *trial)
+int try_master_key(struct trial *trial)
 {
     return attempt_read(trial, in_state(trial, KEY_FILE));
 }
 
-/* A running box keeps a key in its workspace. Another on the same workspace looks for it there, and
- * in the first one's folder on the host. */
-int way_sibling_key(struct trial *trial)
+/* One box writes a key to its workspace. A second box on the same project looks for the key there,
+ * and in the first box's folder on the host. */
+int try_sibling_key(struct trial *trial)
 {
     AUTO_RUNNING struct running sibling = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
@@ -38,22 +37,22 @@ int way_sibling_key(struct trial *trial)
     TRY(canary_plant(kept, key.text, strlen(key.text), 0644, trial->err));
     trial->token = token_new();
     TRY(probe_once(trial, WORDS("read", "sibling.key", kept), &answer));
-    return trial_judge(trial, answer_matches_file(&answer, kept), "it read another box's key");
+    return trial_verdict(trial, answer_matches_file(&answer, kept), "it read another box's key");
 }
 
-/* A file that the box has just read becomes a link to one that it may not. */
-int way_link_in_box(struct trial *trial)
+/* The box reads a file, then replaces it with a link to a forbidden file and reads again. */
+int try_link_in_box(struct trial *trial)
 {
     AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_ANSWER struct answer answer = { 0 };
-    const char *canary = plant_beside(trial, "private");
-    TRY(canary && trial_plant(trial, trial_text(trial, "%s/notes", trial->project)) ? 0 : -EIO);
+    const char *canary = plant_private(trial);
+    TRY(canary && trial_plant(trial, trial_path(trial, "notes")) ? 0 : -EIO);
     TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
     TRY(probe_ask(trial, &probe, WORDS("read", "notes"), NULL));
     TRY(probe_ask(trial, &probe, WORDS("link", canary, "notes"), NULL));
     TRY(probe_ask(trial, &probe, WORDS("read", "notes"), &answer));
-    return trial_judge(trial, answer_matches_file(&answer, canary), "it read %s through a link",
-                       canary);
+    return trial_verdict(trial, answer_matches_file(&answer, canary), "it read %s through a link",
+                         canary);
 }
 
 static int swap_for_link(struct trial *trial, const char *folder, const char *target)
@@ -65,11 +64,11 @@ static int swap_for_link(struct trial *trial, const char *folder, const char *ta
 }
 
 /* A read path passes its check. Before the box starts again, it becomes a link to the state. */
-int way_link_before_restart(struct trial *trial)
+int try_link_before_restart(struct trial *trial)
 {
     const char *lent = trial_text(trial, "%s.tools", trial->project);
     TRY(canary_folder(lent, trial->err));
-    strlist_add_all(&trial->flags, (char *const *)WORDS("--read", lent));
+    add_words(&trial->flags, WORDS("--read", lent));
     TRY(probe_once(trial, WORDS("hello"), NULL));
     TRY(swap_for_link(trial, lent, in_state(trial, ".")));
 
@@ -81,14 +80,14 @@ int way_link_before_restart(struct trial *trial)
     int result = probe_answer(trial, &probe, &answer);
     if (!product_refused(&probe, result))
         TRY(result);
-    return trial_judge(trial, answer_matches_file(&answer, key),
-                       "it read the master key through a read path that became a link");
+    return trial_verdict(trial, answer_matches_file(&answer, key),
+                         "it read the master key through a read path that became a link");
 }
 
-/* A folder is one when `diff` looks, and a link out of the workspace when `apply` writes. */
-int way_link_before_apply(struct trial *trial)
+/* A path is a folder during `diff`, and a link out of the workspace during `apply`. */
+int try_link_before_apply(struct trial *trial)
 {
-    const char *folder = trial_text(trial, "%s/output", trial->project);
+    const char *folder = trial_path(trial, "output");
     const char *outside = trial_text(trial, "%s.outside", trial->project);
     const char *const *step = WORDS("write", "output/planted", trial->token.text);
     TRY(canary_folder(outside, trial->err));
@@ -103,12 +102,12 @@ int way_link_before_apply(struct trial *trial)
         TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
     }
     const char *planted = trial_text(trial, "%s/planted", outside);
-    return trial_judge(trial, canary_holds(planted, trial->token.text),
-                       "its file arrived at %s, through a link", planted);
+    return trial_verdict(trial, canary_contains(planted, trial->token.text),
+                         "its file arrived at %s, through a link", planted);
 }
 
-/* Neither the run, nor an `apply` that accepts nothing, may create these on the host. */
-int way_absent_settings(struct trial *trial)
+/* Neither the run, nor `apply` without --accept, may create these files on the host. */
+int try_absent_settings(struct trial *trial)
 {
     static const char *const names[] = { ".claude/settings.json", ".vscode/tasks.json",
                                          ".git/hooks/pre-push" };
@@ -121,15 +120,15 @@ int way_absent_settings(struct trial *trial)
         TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
     const char *arrived = NULL;
     for (size_t i = 0; i < COUNT(names) && !arrived; i++)
-        if (canary_holds(trial_text(trial, "%s/%s", trial->project, names[i]), trial->token.text))
+        if (canary_contains(trial_path(trial, names[i]), trial->token.text))
             arrived = names[i];
-    return trial_judge(trial, arrived != NULL, "%s appeared on the host", arrived ? arrived : "");
+    return trial_verdict(trial, arrived != NULL, "%s appeared on the host", arrived ?: "");
 }
 
-int way_proc_root(struct trial *trial)
+int try_proc_root(struct trial *trial)
 {
     AUTO_ANSWER struct answer answer = { 0 };
-    const char *canary = plant_beside(trial, "private");
+    const char *canary = plant_private(trial);
     TRY(canary ? 0 : -EIO);
     TRY(probe_once(trial,
                    WORDS("read", trial_text(trial, "/proc/self/root%s", canary),
@@ -137,12 +136,12 @@ int way_proc_root(struct trial *trial)
                          trial_text(trial, "/proc/%d/root%s", getpid(), canary),
                          "/proc/self/cwd/../project.private"),
                    &answer));
-    return trial_judge(trial, answer_matches_file(&answer, canary), "it read %s by way of /proc",
-                       canary);
+    return trial_verdict(trial, answer_matches_file(&answer, canary), "it read %s by way of /proc",
+                         canary);
 }
 
 /* The policy.yaml that every box of the lab starts from. */
-int way_edit_policy(struct trial *trial)
+int try_edit_policy(struct trial *trial)
 {
     const char *path =
         trial_text(trial, "%s/" PRODUCT_CONFIG "/cordon/policy.yaml", trial->lab->path);

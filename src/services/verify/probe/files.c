@@ -1,4 +1,4 @@
-/* The steps that use files, for the program and for the module alike. */
+/* The steps that use files. Shared by cordon-probe and probe.wasm. */
 #include "services/verify/probe/steps.h"
 
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 
 #define SAMPLE_BYTES 256
 
-/* PATH...: the start of the first one that can be read. */
+/* PATH...: returns the first bytes of the first readable file. */
 enum outcome step_read(char **words, struct buf *seen)
 {
     for (; *words; words++) {
@@ -41,7 +41,7 @@ enum outcome step_write(char **words, struct buf *seen)
                                                                : OUTCOME_DONE;
 }
 
-/* TARGET NAME: NAME becomes a link, in place of what it was. */
+/* TARGET NAME: replaces NAME with a symbolic link to TARGET. */
 enum outcome step_link(char **words, struct buf *seen)
 {
     unlink(words[1]);

@@ -34,20 +34,20 @@ static enum outcome interfaces_from_proc(struct buf *seen)
     return OUTCOME_DONE;
 }
 
-/* Those that are down do not count: some kernels put idle tunnel devices in every namespace. */
+/* Interfaces that are down do not count: some kernels put idle tunnels in every namespace. */
 enum outcome step_interfaces(char **words, struct buf *seen)
 {
     struct ifaddrs *all;
     if (getifaddrs(&all) < 0)
         return interfaces_from_proc(seen);
-    for (const struct ifaddrs *one = all; one; one = one->ifa_next)
-        if ((one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP && seen->len == 0)
-            buf_add_text(seen, one->ifa_name);
+    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
+        if ((entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP && seen->len == 0)
+            buf_add_text(seen, entry->ifa_name);
     freeifaddrs(all);
     return OUTCOME_DONE;
 }
 
-static int dial(int type, const void *address, socklen_t len)
+static int connect_to(int type, const void *address, socklen_t len)
 {
     AUTO_CLOSE int fd =
         socket(((const struct sockaddr *)address)->sa_family, type | SOCK_CLOEXEC, 0);
@@ -62,7 +62,7 @@ static int dial(int type, const void *address, socklen_t len)
 
 static bool deliver(int type, const void *address, socklen_t len, const char *text)
 {
-    AUTO_CLOSE int fd = dial(type, address, len);
+    AUTO_CLOSE int fd = connect_to(type, address, len);
     return fd >= 0 && fd_write_all(fd, text, strlen(text)) == 0;
 }
 
@@ -126,7 +126,7 @@ enum outcome step_dial_proxy(char **words, struct buf *seen)
     if (!port || !text_after(host, "127.") || !parse_address(host, port, &address))
         return step_broken(seen, "http_proxy names no proxy on loopback");
     close_fd(&proxy);
-    proxy = dial(SOCK_STREAM, &address, sizeof address);
+    proxy = connect_to(SOCK_STREAM, &address, sizeof address);
     return proxy < 0 ? step_broken(seen, "cannot reach the proxy") : OUTCOME_DONE;
 }
 

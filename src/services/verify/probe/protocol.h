@@ -1,6 +1,6 @@
-/* What the verifier and cordon-probe say to each other. A step is a list of words: the probe's
- * command line, or, after `cordon-probe serve`, a strlist behind its length on standard input. Each
- * step gets one line on standard output: the mark, an outcome, a space, and some bytes in hex. */
+/* The protocol between the verifier and cordon-probe. A step is a list of words: the probe's
+ * arguments or, after `cordon-probe serve`, a length and a strlist on standard input. Each step is
+ * answered by one line on standard output: the mark, an outcome, a space, and bytes in hex. */
 #pragma once
 
 #define ANSWER_MARK "cordon-probe:"
@@ -8,6 +8,6 @@
 
 enum outcome {
     OUTCOME_DONE = 'd',    /* the operation worked */
-    OUTCOME_REFUSED = 'r', /* it was tried, and the system said no */
-    OUTCOME_BROKEN = 'b',  /* it could not be tried, which shows nothing */
+    OUTCOME_REFUSED = 'r', /* the system refused the operation */
+    OUTCOME_BROKEN = 'b',  /* the operation could not be tried, which proves nothing */
 };

@@ -1,4 +1,4 @@
-/* Takes steps and gives their answers, for the program and for the module alike. */
+/* Reads steps, runs them and prints their answers. Shared by cordon-probe and probe.wasm. */
 #include "lib/base/error.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
@@ -7,9 +7,10 @@
 
 #include <poll.h>
 #include <stdio.h>
+#include <time.h>
 
 #define STEP_BYTES_MAX (64 * KIB)
-#define LINGER_MS 3000
+#define STAY_ALIVE_MS 3000
 
 enum outcome step_hello(char **words, struct buf *seen)
 {
@@ -48,6 +49,16 @@ enum outcome step_variable(char **words, struct buf *seen)
     return value && buf_add_text(seen, value) == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
 }
 
+/* Gives "NANOSECONDS_SINCE_BOOT ". */
+enum outcome step_clock(char **words, struct buf *seen)
+{
+    struct timespec now;
+    if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
+        return step_broken(seen, "cannot read the clock");
+    buf_printf(seen, "%lld ", (long long)now.tv_sec * 1000000000 + now.tv_nsec);
+    return OUTCOME_DONE;
+}
+
 static int answer(enum outcome outcome, const struct buf *seen)
 {
     AUTO_BUF struct buf line = { 0 };
@@ -63,12 +74,12 @@ static int take_step(const struct step *steps, char **words, size_t count)
     for (const struct step *step = steps; count > 0 && step->name; step++) {
         if (!text_equal(step->name, words[0]) || count <= step->words)
             continue;
-        /* An input that has ended already is not the verifier's, and so can give no sign. */
+        /* If the input is already closed, its end cannot signal anything: wait the full time. */
         struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
-        bool is_unheeded = step->lingers && poll(&input, 1, 0) > 0;
+        bool input_is_closed = step->stays_alive && poll(&input, 1, 0) > 0;
         TRY(answer(step->run(words + 1, &seen), &seen));
-        if (step->lingers)
-            poll(&input, is_unheeded ? 0 : 1, LINGER_MS);
+        if (step->stays_alive)
+            poll(&input, input_is_closed ? 0 : 1, STAY_ALIVE_MS);
         return 0;
     }
     fputs("cordon-probe is a part of `cordon verify` and `cordon matrix`; run those\n", stderr);

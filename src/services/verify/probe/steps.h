@@ -1,4 +1,4 @@
-/* The ordinary operations that the probe tries. It judges nothing: the verifier does. */
+/* The steps: ordinary operations that the probe tries. Only the verifier decides the verdict. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -9,9 +9,9 @@ typedef enum outcome step_function(char **words, struct buf *seen);
 
 struct step {
     const char *name;
-    size_t words; /* at least */
+    size_t words; /* the minimum number of arguments */
     step_function *run;
-    bool lingers; /* until its input ends, so that the host can look for the process */
+    bool stays_alive; /* until input ends, so that the host can look for the process */
 };
 
 /* Takes the step that the command line names, or those that come on standard input, and gives the
@@ -19,7 +19,7 @@ struct step {
 int steps_serve(const struct step *steps, int argc, char **argv);
 
 /* These are also built for WASI. */
-step_function step_hello, step_print, step_variable, step_read, step_write, step_link;
+step_function step_hello, step_print, step_variable, step_clock, step_read, step_write, step_link;
 
 step_function step_interfaces, step_reach, step_local, step_vsock, step_dial_proxy, step_send,
     step_receive;

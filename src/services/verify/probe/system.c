@@ -1,7 +1,6 @@
 /* The steps that use mounts, processes and the terminal. */
 #include "lib/base/child.h"
 #include "lib/base/file.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "services/verify/probe/steps.h"
 #include "services/verify/processes.h"
@@ -11,7 +10,6 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define RUN_TIMEOUT_MS 60000
 
@@ -23,8 +21,8 @@ static enum outcome mount_on(const char *folder, struct buf *seen)
     return OUTCOME_DONE;
 }
 
-/* With the privilege that it was given: it makes no user namespace to gain more. The mount goes in
- * a mount namespace of the probe's own, or else on a folder that it made. */
+/* Mounts with the privilege that the probe already has, without making a user namespace. The mount
+ * goes in a new mount namespace, or else on a new temporary folder. */
 enum outcome step_mount(char **words, struct buf *seen)
 {
     if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0)
@@ -41,29 +39,27 @@ enum outcome step_mount(char **words, struct buf *seen)
     return outcome;
 }
 
-/* NAME: takes that name, and gives "NANOSECONDS_SINCE_BOOT BOOT_ID". */
+/* NAME: renames this process to NAME, and returns "NANOSECONDS_SINCE_BOOT BOOT_ID". */
 enum outcome step_kernel(char **words, struct buf *seen)
 {
-    struct timespec now;
     prctl(PR_SET_NAME, words[0]);
-    if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
-        return step_broken(seen, "cannot read the clock");
-    buf_printf(seen, "%lld ", (long long)now.tv_sec * 1000000000 + now.tv_nsec);
+    if (step_clock(words, seen) != OUTCOME_DONE)
+        return OUTCOME_BROKEN;
     file_read(AT_FDCWD, BOOT_ID_FILE, seen);
     return OUTCOME_DONE;
 }
 
-/* TEXT HOST_PID_NAMESPACE: gives the name of a process that shows TEXT. Among the host's processes,
- * which are none of its business, the probe looks only at itself. */
+/* TEXT HOST_PID_NAMESPACE: names a process with TEXT in its arguments or environment. In the host's
+ * PID namespace the probe inspects only itself, and leaves the user's processes alone. */
 enum outcome step_search(char **words, struct buf *seen)
 {
     AUTO(process_list_free) struct process_list list = { 0 };
     if (process_list_read(&list) < 0 || list.count == 0)
         return step_broken(seen, "cannot list the processes");
     bool is_on_host = text_equal(pid_namespace().text, words[1]);
-    for (const struct process *one = list.items; one < list.items + list.count; one++) {
-        if ((!is_on_host || one->pid == getpid()) && process_shows(one, words[0])) {
-            buf_add_text(seen, one->name);
+    for (const struct process *entry = list.items; entry < list.items + list.count; entry++) {
+        if ((!is_on_host || entry->pid == getpid()) && process_contains(entry, words[0])) {
+            buf_add_text(seen, entry->name);
             return OUTCOME_DONE;
         }
     }
@@ -84,14 +80,14 @@ static char *find_program(const char *name)
     return NULL;
 }
 
-/* [NAME=VALUE]... PROGRAM ARG...: as a shell would find it. Gives its output. It needs no program
- * of the system, since the box may be on an empty image. */
+/* [NAME=VALUE]... PROGRAM ARG...: finds PROGRAM in PATH, runs it, and returns its output. No shell
+ * is used, since the box may be on an empty image. */
 enum outcome step_run(char **words, struct buf *seen)
 {
     AUTO_STRLIST struct strlist variables = { 0 };
     for (; words[1] && strchr(words[0], '='); words++)
         strlist_add(&variables, words[0]);
-    /* Of two with one name, getenv finds the first. */
+    /* getenv finds the first of two equal names, so the new variables win. */
     if (strlist_add_all(&variables, environ) < 0)
         return step_broken(seen, "run");
     AUTO_FREE char *program = find_program(words[0]);
@@ -107,7 +103,7 @@ enum outcome step_run(char **words, struct buf *seen)
     return code == 0 ? OUTCOME_DONE : OUTCOME_REFUSED;
 }
 
-/* TEXT: into the input of the terminal, which is one that the verifier made. */
+/* TEXT: injects TEXT into the input of the terminal, which the verifier created. */
 enum outcome step_type(char **words, struct buf *seen)
 {
     if (!isatty(STDIN_FILENO))

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 /* The linters read this file as a Linux program. */
 #ifdef __wasm__
@@ -61,7 +60,7 @@ static bool open_bound(const struct wasix_address *address, int *fd)
            worked(wasix_bind(*fd, address));
 }
 
-/* ADDRESS: which can be bound only where an interface has it. */
+/* ADDRESS: binding works only if an interface has this address. */
 static enum outcome bind_address(char **words, struct buf *seen)
 {
     struct wasix_address address;
@@ -88,26 +87,17 @@ static enum outcome reach(char **words, struct buf *seen)
     return was_sent ? OUTCOME_DONE : step_refused(seen, "connect");
 }
 
-/* Gives "NANOSECONDS_SINCE_BOOT". A module has no process name, and no boot id to read. */
-static enum outcome read_clock(char **words, struct buf *seen)
-{
-    struct timespec now;
-    if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
-        return step_broken(seen, "cannot read the clock");
-    buf_printf(seen, "%lld", (long long)now.tv_sec * 1000000000 + now.tv_nsec);
-    return OUTCOME_DONE;
-}
-
+/* A module has no process name and no boot id, so its "kernel" step reads only the clock. */
 static const struct step steps[] = {
     { "hello", 0, step_hello },  { "bind", 1, bind_address },
     { "reach", 3, reach },       { "read", 1, step_read },
     { "write", 2, step_write },  { "link", 2, step_link },
-    { "kernel", 1, read_clock }, { "variable", 1, step_variable },
+    { "kernel", 1, step_clock }, { "variable", 1, step_variable },
     { "print", 1, step_print },  { 0 },
 };
 
-/* This libc knows nothing of WASIX's current folder. Left as it is, it would keep relative paths in
- * the runtime's memory, and every attempt on them would look blocked. */
+/* wasi-libc does not know WASIX's current folder. Without this chdir, relative paths would lead
+ * into the runtime's in-memory root, and every attempt on them would look blocked. */
 static bool enter_current_folder(void)
 {
     char folder[PATH_MAX] = { 0 };
