@@ -20,6 +20,7 @@ host_folders = [
   'control',
   'diff',
   'git',
+  'handoff',
   'image',
   'launch',
   'monitor',
@@ -49,8 +50,8 @@ host = declare_dependency(link_with: archives['host'],
 # A sanitizer's runtime cannot be linked statically.
 static_link_args = is_sanitized ? [] : ['-static-pie']
 
+programs = {'cordon-monitor': {'sources': files('host/monitor/main.c'), 'dependencies': host}}
 # Each of these folders adds to `programs`.
-programs = {}
 subdir('box')
 subdir('confined/broker')
 subdir('confined/changes')

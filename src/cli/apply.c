@@ -2,7 +2,7 @@
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "host/apply/project.h"
-#include "host/apply/unapplied.h"
+#include "host/diff/unapplied.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 

@@ -4,6 +4,7 @@
 #include "host/snapshot/workspace.h"
 #include "host/state/trash.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 
 static bool named_a_removed_box(const struct state *state, const char *word)
 {

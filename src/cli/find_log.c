@@ -3,6 +3,7 @@
 #include "cli/find_box.h"
 #include "host/snapshot/workspace.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 
 /* After `run --rm`, the log that is meant is that box's, unless an older box was used since. */
 static bool find_newer_removed(const struct state *state, const struct box *box,

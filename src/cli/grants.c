@@ -7,6 +7,7 @@
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 
 #define FLAG(field) offsetof(struct grants_flags, field)
 

@@ -91,5 +91,9 @@ int main(int argc, char **argv)
     identity_settle();
     if (argv[1] && text_equal(argv[1], "--version"))
         argv[1] = (char *)"version";
-    return verbs_dispatch("cordon", verbs, argv);
+    bool reports_error = argv[1] && text_equal(argv[1], ERROR_REPORT_OPTION);
+    int exit_code = verbs_dispatch("cordon", verbs, argv + reports_error);
+    if (reports_error)
+        verbs_write_error(ERROR_REPORT_FD, exit_code);
+    return exit_code;
 }

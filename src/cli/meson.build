@@ -43,3 +43,4 @@ cli_parts = declare_dependency(
   dependencies: [host],
 )
 programs += {'cordon': {'sources': files('main.c'), 'dependencies': cli_parts}}
+programs += {'cordon-summary': {'sources': files('summary/main.c'), 'dependencies': host}}

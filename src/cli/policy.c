@@ -1,6 +1,6 @@
 #include "cli/find_box.h"
 #include "cli/verbs.h"
-#include "host/approvals/approvals.h"
+#include "host/approvals/grants.h"
 #include "host/config/policy_files.h"
 #include "host/config/policy_scope.h"
 #include "host/config/policy_sources.h"
@@ -33,7 +33,7 @@ static int show(struct policy_scope *scope, const struct policy_flags *flags)
     } else {
         TRY(cli_find_box(&scope->state, &scope->operands, &box, err));
         TRY(policy_restore(&scope->state, &box, flags, &policy, err));
-        TRY(approvals_merge(&scope->state, &box, &policy, err));
+        TRY(grants_merge_for_box(&scope->state, &box, &policy, NULL, err));
     }
     AUTO_JSON *document = policy_to_shown_json(&policy);
     return print_policy(document, scope->json, err);

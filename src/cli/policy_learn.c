@@ -1,6 +1,6 @@
 #include "cli/find_log.h"
 #include "cli/verbs.h"
-#include "host/approvals/approvals.h"
+#include "host/approvals/grants.h"
 #include "host/config/policy_sources.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
@@ -82,7 +82,8 @@ static int learn(const struct strlist *operands, bool json, struct error *err)
     AUTO_STRLIST struct strlist notes = { 0 };
     AUTO(policy_free) struct policy stored = { 0 };
     if (box.fd >= 0)
-        TRY(policy_load(&box, &stored, err) ?: approvals_merge(&state, &box, &stored, err));
+        TRY(policy_load(&box, &stored, err)
+                ?: grants_merge_for_box(&state, &box, &stored, NULL, err));
     TRY(learning_conclude(&learning, box.fd >= 0 ? &stored : NULL, &document, &notes, err));
     if (!json)
         return print_yaml(owner.name, document, &notes, err);

@@ -3,6 +3,7 @@
 #include "cli/find_log.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
+#include "host/apply/journal.h"
 #include "lib/base/fd.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
@@ -38,6 +39,7 @@ static int take_digest(const struct state *state, const struct box *box, struct 
     AUTO_CLOSE int pause = -1;
     size_t files;
     TRY(cli_hold_still(box, &pause, err));
+    TRY(journal_recover(state, box, err));
     return review_digest(state, box, digest, &files, err);
 }
 

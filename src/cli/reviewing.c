@@ -1,6 +1,7 @@
 #include "cli/reviewing.h"
 
 #include "cli/ui/pager.h"
+#include "host/apply/journal.h"
 #include "host/control/control.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
@@ -24,6 +25,7 @@ int cli_review(const struct state *state, const struct box *box, bool with_ignor
 {
     AUTO_CLOSE int pause = -1;
     TRY(cli_hold_still(box, &pause, err));
+    TRY(journal_recover(state, box, err));
     return review_open(state, box, with_ignored, review, err);
 }
 

@@ -2,8 +2,11 @@
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
+#include "host/apply/journal.h"
 #include "host/control/control.h"
+#include "host/diff/unapplied.h"
 #include "host/snapshot/workspace.h"
+#include "host/state/removal.h"
 #include "host/state/trash.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
@@ -48,11 +51,18 @@ static void removal_free(struct removal *self)
     strlist_free(&self->kept);
 }
 
+/* Settling an interrupted apply needs the files of the box that it came from. */
+static int settle_workspace(const struct removal *self, const struct box *box, struct error *err)
+{
+    return box_is_blank(box) ? 0 : journal_recover(&self->state, box, err);
+}
+
 /* -ENOTEMPTY if it has unapplied work. */
 static int remove_if_idle(const struct removal *self, struct box *box, struct error *err)
 {
     TRY(box_claim(box, err));
-    if (workspace_refuse_unapplied(&self->state, box, err) < 0)
+    if (settle_workspace(self, box, err) < 0 ||
+        workspace_refuse_unapplied(&self->state, box, err) < 0)
         return fail_advising(err, "`cordon rm %s --force` discards %s", box->name,
                              err->code == -ENOTEMPTY ? "that" : "it unread");
     return self->dry_run ? 0 : workspace_trash(&self->state, box, err);
@@ -62,7 +72,9 @@ static int remove_by_force(const struct removal *self, struct box *box, struct e
 {
     while (box_claim(box, err) == -EBUSY)
         TRY(control_stop(box, 0, err));
-    /* A box that cannot even be locked, as on a full disk, is not running. */
+    /* A box that cannot even be locked, as on a full disk, is not running. An apply that cannot
+     * be settled does not keep it either. */
+    settle_workspace(self, box, err);
     return workspace_discard(&self->state, box, err);
 }
 

@@ -65,6 +65,13 @@ static struct monitor_context begin_story(struct buf *result)
                                      NULL,        stop_for, policy_changed };
 }
 
+static int start_approvals(struct monitor_context *context, struct approvals **approvals,
+                           struct error *err)
+{
+    AUTO_JSON *stored = policy_to_json(context->policy), *traffic = json_array();
+    return stored ? approvals_start(context, stored, traffic, approvals, err) : -ENOMEM;
+}
+
 /* A request to read is left out: it would look the fuzzer's path up on this machine. */
 static int frame_request(const struct buf *content, struct buf *out)
 {
@@ -87,7 +94,8 @@ static void on_job_ended(void *owner, int exit_code, const char *why)
 static int from_init_link(const char *bytes, size_t len, struct buf *result)
 {
     const struct job_watcher watcher = { on_job_started, on_job_ended };
-    struct run run = { .tier = &(struct tier){ .is_machine = true } };
+    struct handoff run = HANDOFF_INIT;
+    run.is_machine = true;
     struct monitor monitor = {
         begin_story(result),
         &run,
@@ -101,7 +109,7 @@ static int from_init_link(const char *bytes, size_t len, struct buf *result)
         frame_request,
     };
     struct error err;
-    int code = len > 0 ? approvals_start(&monitor.context, &monitor.approvals, &err) : -EINVAL;
+    int code = len > 0 ? start_approvals(&monitor.context, &monitor.approvals, &err) : -EINVAL;
     if (code == 0)
         code = ports_open(&monitor, &err);
     if (code == 0)
@@ -129,7 +137,7 @@ static int from_child(const struct link_handler *handlers, const char *bytes, si
         &child.link,
     };
     struct error err;
-    TRY(approvals_start(&context, &egress.config.approvals, &err));
+    TRY(start_approvals(&context, &egress.config.approvals, &err));
     int code = peer_play(&peer, bytes, len);
     egress_summarise(&egress);
     for (size_t i = 0; i < egress.tally_count; i++)

@@ -3,6 +3,7 @@
 #include "host/apply/apply.h"
 #include "host/diff/hazards.h"
 #include "host/git/git_config.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/policy/patterns.h"
 
@@ -151,8 +152,8 @@ static void selections_are_tidied(void **state)
     AUTO_STRLIST struct strlist paths = { 0 };
     strlist_add_all(&paths, (char *const[]){ "./a//b/", "/w/c", NULL });
     assert_int_equal(selection_tidy(&paths, "/w", NULL), 0);
-    assert_true(selection_covers(&paths, "a/b/c") && selection_covers(&paths, "c"));
-    assert_false(selection_covers(&paths, "a/bc") || selection_covers(&paths, "a"));
+    assert_true(paths_cover(&paths, "a/b/c") && paths_cover(&paths, "c"));
+    assert_false(paths_cover(&paths, "a/bc") || paths_cover(&paths, "a"));
     strlist_add(&paths, "/elsewhere");
     assert_int_equal(selection_tidy(&paths, "/w", NULL), -EINVAL);
 }

@@ -4,7 +4,7 @@
 #include "host/apply/journal.h"
 #include "host/apply/merge.h"
 #include "host/apply/project.h"
-#include "host/apply/unapplied.h"
+#include "host/diff/unapplied.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -94,7 +94,7 @@ static int merge_moved(struct review *review, const struct apply_options *option
                        struct apply_outcome *outcome, struct error *err)
 {
     const struct change there = { (char *)path, change->before, change->after };
-    if (review_hazard_at(review, change, path) && !selection_covers(&options->accept, path))
+    if (review_hazard_at(review, change, path) && !paths_cover(&options->accept, path))
         return blocker_add(planner->conflicts, path,
                            "you have moved a file that the box changed here, where that is a "
                            "hazard; --accept merges it",
@@ -140,7 +140,7 @@ static int plan_merge(struct review *review, const struct apply_options *options
             continue;
         const struct change *gone = changes_find(&moved, at->path);
         int merged =
-            gone && gone->partner && !selection_covers(&options->exclude, gone->partner->path)
+            gone && gone->partner && !paths_cover(&options->exclude, gone->partner->path)
                 ? merge_moved(review, options, &planner, at, gone->partner->path, outcome, err)
                 : merge_change(review, &planner, at, err);
         TRY(merged);
@@ -246,7 +246,7 @@ int workspace_apply(const struct state *state, const struct box *box,
     AUTO(review_close) struct review review = REVIEW_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
     TRY(project_check(box, err));
-    TRY(workspace_lock(state, box, &lock, err));
+    TRY(journal_lock_and_recover(state, box, &lock, err));
     TRY(review_open_locked(state, box, options->with_ignored, &review, err));
     outcome->digest = review.digest;
     text_copy(record.digest, sizeof record.digest, review.digest.text);
@@ -316,9 +316,10 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
     AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
     TRY(project_check(box, err));
-    TRY(workspace_lock(state, box, &lock, err));
+    int finished_undo = journal_lock_and_recover(state, box, &lock, err);
+    TRY(finished_undo);
     /* Whoever runs an interrupted undo again does not mean to go back a second step. */
-    if (lock.finished_undo)
+    if (finished_undo)
         return 0;
     size_t number = record_count(box->fd);
     if (number == 0)

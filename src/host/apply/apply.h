@@ -36,7 +36,6 @@ void apply_outcome_free(struct apply_outcome *outcome);
 /* Rewrites each of PATHS as a path from the top of WORKSPACE, with "" for all of it. -EINVAL if one
  * lies outside. */
 int selection_tidy(struct strlist *paths, const char *workspace, struct error *err);
-bool selection_covers(const struct strlist *paths, const char *path);
 /* To exclude either half of a rename is to exclude both. */
 bool apply_excludes(const struct apply_options *options, const struct change *change);
 /* True for a hazard that is neither accepted nor excluded. */

@@ -3,6 +3,7 @@
 #include "host/apply/branch.h"
 #include "host/apply/steps.h"
 #include "host/diff/hazards.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 static const char holds_mine[] = "it holds your own work that was uncommitted when the box "
@@ -24,7 +25,7 @@ static bool is_unread(const struct branching *branching, const char *path)
 {
     const struct version *given = branching_given(branching, path);
     return given ? given->size > FILE_SIZE_MAX
-                 : selection_covers(&branching->review->origin.layers, path);
+                 : paths_cover(&branching->review->origin.layers, path);
 }
 
 static bool is_upstreams(const struct branching *branching, const struct change *change)
@@ -83,7 +84,7 @@ static bool carries_mine_elsewhere(const struct branching *branching, const stru
 static const char *objection_to_own(const struct branching *branching, const struct change *change)
 {
     const char *stored = branching_stored_as(branching, change->path, &change->after);
-    if (selection_covers(&branching->excluded, change->path))
+    if (paths_cover(&branching->excluded, change->path))
         return "the commits cannot be made without it";
     if (branching_filter_of(branching, change->path) && S_ISREG(change->after.mode) &&
         !(stored && text_equal(stored, version_id(&change->after).text)))
@@ -95,8 +96,7 @@ static const char *objection_to_own(const struct branching *branching, const str
 
 static const char *objection_to_end(const struct branching *branching, const struct change *change)
 {
-    return selection_covers(&branching->excluded, change->path) ? NULL
-                                                                : objection_to(branching, change);
+    return paths_cover(&branching->excluded, change->path) ? NULL : objection_to(branching, change);
 }
 
 static const char *objection_to_unpublished(const struct branching *branching,

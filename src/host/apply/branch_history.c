@@ -1,5 +1,6 @@
 /* What the user's own history says of the versions in a branch. */
 #include "host/apply/branch.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 /* Appends what the commit UPSTREAM has changed since it parted from the user's. */
@@ -41,8 +42,7 @@ int branching_find_upstream(struct branching *branching, struct error *err)
     for (const struct change *at = all.items; at < all.items + all.count; at++) {
         const struct change *end = changes_find(&branching->ends, at->path);
         if (!end || !path_is_plain(at->path) || !version_equal(&end->before, &at->before) ||
-            !version_equal(&end->after, &at->after) ||
-            selection_covers(&branching->excluded, at->path))
+            !version_equal(&end->after, &at->after) || paths_cover(&branching->excluded, at->path))
             continue;
         const struct change *shown = changes_find(&branching->shown, at->path);
         /* With no key, the box has a filtered file as it is stored. */

@@ -2,6 +2,7 @@
  * stored. A commit that needs neither, on parents that need neither, keeps its id. */
 #include "host/apply/branch.h"
 #include "host/git/git_config.h"
+#include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
@@ -26,7 +27,7 @@ static bool adapt(const struct branching *branching, const struct change *change
     *arriving = change->after;
     if (stored && S_ISREG(arriving->mode))
         version_set_id(arriving, stored);
-    return !selection_covers(&branching->excluded, change->path);
+    return !paths_cover(&branching->excluded, change->path);
 }
 
 static bool any_needs_adapting(const struct branching *branching, const struct changes *changes)

@@ -76,7 +76,7 @@ int branching_check_submodules(const struct branching *branching, const struct c
     for (size_t i = 0; review->scan.uses_inner_git && i < start->count; i++) {
         const char *path = start->items[i].path;
         if (start->items[i].after.mode == MODE_GITLINK &&
-            !selection_covers(&branching->excluded, path) &&
+            !paths_cover(&branching->excluded, path) &&
             is_only_in_box(review, path, (struct object_id){ "" }))
             return refuse(review->box, path, err);
     }

@@ -16,9 +16,8 @@ const struct version *branching_given(const struct branching *branching, const c
         entry = changes_find(&review->origin.gitlinks, path);
     if (entry)
         return &entry->after;
-    entry = selection_covers(&review->origin.layers, path)
-                ? changes_find(&review->scan.changes, path)
-                : NULL;
+    entry = paths_cover(&review->origin.layers, path) ? changes_find(&review->scan.changes, path)
+                                                      : NULL;
     return entry && entry->before.mode ? &entry->before : NULL;
 }
 
@@ -68,7 +67,7 @@ static int add_shown(struct branching *branching, const struct changes *list, bo
                           !changes_find(&branching->review->scan.index, at->path);
         bool is_inner = is_in_inner_repository(branching, at->path);
         if (is_ignored || (is_inner && at->after.mode) ||
-            selection_covers(&branching->excluded, at->path))
+            paths_cover(&branching->excluded, at->path))
             continue;
         struct change *shown =
             changes_add(&more, at->path, branching_given(branching, at->path), &at->after);
@@ -245,7 +244,7 @@ static int list_paths(const struct branching *branching, const struct carried *c
         for (const struct change *at = lists[i]->items; at < lists[i]->items + lists[i]->count;
              at++)
             if (path_is_plain(at->path) && !(at->flags & CHANGE_REPOSITORY) &&
-                !selection_covers(&branching->excluded, at->path) &&
+                !paths_cover(&branching->excluded, at->path) &&
                 !changes_add(paths, at->path, NULL, NULL))
                 return -ENOMEM;
     changes_sort_distinct(paths);
@@ -257,8 +256,7 @@ static int list_paths(const struct branching *branching, const struct carried *c
 static bool stores_given(const struct branching *branching, const struct change *end)
 {
     const struct version *given = branching_given(branching, end->path);
-    if (changes_find(&branching->shown, end->path) ||
-        selection_covers(&branching->excluded, end->path))
+    if (changes_find(&branching->shown, end->path) || paths_cover(&branching->excluded, end->path))
         return false;
     if (changes_find(&branching->mine, end->path))
         return branching->options->include_mine;

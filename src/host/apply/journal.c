@@ -4,9 +4,6 @@
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 
-#define JOURNAL_FILE "journal"
-/* Exists from when the staging folder is complete until the tree is whole again. */
-#define MOVING_FILE "moving"
 #define STAGING_PREFIX ".cordon-apply-"
 
 struct journal {
@@ -140,33 +137,23 @@ static int recover(const struct state *state, const char *workspace,
     return happened && journal.is_undo;
 }
 
-int journal_recover(const struct state *state, const char *workspace,
-                    const struct workspace_lock *lock, struct error *err)
+int journal_lock_and_recover(const struct state *state, const struct box *box,
+                             struct workspace_lock *lock, struct error *err)
 {
+    TRY(workspace_lock_to_recover(state, box, lock, err));
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
     int result = stored_read(lock->dir, JOURNAL_FILE, 1, &bytes, &fields, err);
     if (result == -ENOENT)
         return 0;
     if (result >= 0)
-        result = recover(state, workspace, lock, &fields, err);
+        result = recover(state, box->workspace, lock, &fields, err);
     return result < 0 ? fail_within(err, "an interrupted apply cannot be settled") : result;
 }
 
-bool journal_is_pending(const struct workspace_lock *lock)
+int journal_recover(const struct state *state, const struct box *box, struct error *err)
 {
-    return faccessat(lock->dir, JOURNAL_FILE, F_OK, 0) == 0;
-}
-
-int journal_move(const struct workspace_lock *from, const struct workspace_lock *to)
-{
-    static const char *const names[] = { MOVING_FILE, JOURNAL_FILE };
-    if (!journal_is_pending(from))
-        return 0;
-    if (journal_is_pending(to))
-        return -EEXIST;
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (renameat(from->dir, names[i], to->dir, names[i]) < 0 && errno != ENOENT)
-            return last_errno();
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    TRY(journal_lock_and_recover(state, box, &lock, err));
     return 0;
 }

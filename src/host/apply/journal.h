@@ -14,12 +14,12 @@
  * failure the tree is as it was. */
 int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size_t number,
                 const struct changes *steps, struct error *err);
-/* Finishes or takes back what a killed command left in WORKSPACE, if anything. Gives 1 if it
- * finished an undo. */
-int journal_recover(const struct state *state, const char *workspace,
-                    const struct workspace_lock *lock, struct error *err);
-bool journal_is_pending(const struct workspace_lock *lock);
-int journal_move(const struct workspace_lock *from, const struct workspace_lock *to);
+/* Finishes or takes back what a killed apply or undo left in the box's workspace, if anything. A
+ * verb calls this before it reads the workspace, because workspace_lock refuses such a tree. */
+int journal_recover(const struct state *state, const struct box *box, struct error *err);
+/* The same, but keeps the lock. Gives 1 if it finished an undo. */
+int journal_lock_and_recover(const struct state *state, const struct box *box,
+                             struct workspace_lock *lock, struct error *err);
 
 /* The rest is shared by the files that do it. */
 

@@ -17,5 +17,4 @@ sources = files(
   'selection.c',
   'staging.c',
   'steps.c',
-  'unapplied.c',
 )

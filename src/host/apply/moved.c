@@ -54,7 +54,7 @@ static bool is_new(const struct search *search, const char *path)
     return path_is_plain(path) && !(known && known->after.mode) &&
            !changes_find(&review->scan.changes, path) &&
            !changes_find_above(&review->origin.withheld, path) &&
-           !selection_covers(&review->origin.layers, path);
+           !paths_cover(&review->origin.layers, path);
 }
 
 /* Half of a renamed file is the same, so its size cannot be far off. */

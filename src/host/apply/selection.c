@@ -33,18 +33,10 @@ int selection_tidy(struct strlist *paths, const char *workspace, struct error *e
     return 0;
 }
 
-bool selection_covers(const struct strlist *paths, const char *path)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (!paths->items[i][0] || path_within(path, paths->items[i]))
-            return true;
-    return false;
-}
-
 static bool covers_either_name(const struct strlist *paths, const struct change *change)
 {
-    return selection_covers(paths, change->path) ||
-           (change->partner && selection_covers(paths, change->partner->path));
+    return paths_cover(paths, change->path) ||
+           (change->partner && paths_cover(paths, change->partner->path));
 }
 
 int review_narrow(struct review *review, const struct strlist *paths,
@@ -81,8 +73,8 @@ bool apply_must_ask(const struct apply_options *options, const struct change *ch
     /* A rename is listed under its new name, so that name also accepts the loss of the old. */
     const struct change *listed = change->partner && !change->after.mode ? change->partner : change;
     return change->hazard && !apply_excludes(options, change) &&
-           !selection_covers(&options->accept, change->path) &&
-           !selection_covers(&options->accept, listed->path);
+           !paths_cover(&options->accept, change->path) &&
+           !paths_cover(&options->accept, listed->path);
 }
 
 int apply_refuse_hazards(const struct apply_options *options, const struct changes *changes,

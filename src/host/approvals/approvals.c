@@ -59,7 +59,7 @@ void held_settle(struct held *held, bool approved, const char *text)
     struct answer *answer = &approvals->answers[approvals->answer_count++ % ANSWERS_REMEMBERED];
     memcpy(answer->id, held->id, sizeof answer->id);
     answer->approved = approved;
-    answer->placeholder = grant_placeholder(approvals, held->grant);
+    answer->placeholder = grant_placeholder(approvals->context->box, held->grant);
     snprintf(answer->text, sizeof answer->text, "%s", text);
     askers_settle(approvals, answer);
     traffic_settle(held, answer);
@@ -188,8 +188,8 @@ static void on_policy_news(evutil_socket_t fd, short what, void *context)
     approvals->context->policy_changed(approvals->context);
 }
 
-int approvals_start(struct monitor_context *context, struct approvals **approvals,
-                    struct error *err)
+int approvals_start(struct monitor_context *context, const json_t *stored_policy, json_t *traffic,
+                    struct approvals **approvals, struct error *err)
 {
     AUTO(approvals_stop) struct approvals *made = calloc(1, sizeof *made);
     if (!made)
@@ -198,13 +198,13 @@ int approvals_start(struct monitor_context *context, struct approvals **approval
     TAILQ_INIT(&made->held);
     TAILQ_INIT(&made->waiters);
     made->tickets = json_array();
-    made->traffic = json_array();
+    made->traffic = json_incref(traffic);
     made->policy_news = event_new(context->loop, -1, 0, on_policy_news, made);
     if (!made->tickets || !made->traffic || !made->policy_news)
         return fail_memory(err);
-    /* A --once ends with its run, whatever was saved in the meantime. */
-    grants_spend(context->policy, NULL);
-    TRY(lasting_start(made, err));
+    made->read_count = context->policy->read.count;
+    TRY(policy_from_json(stored_policy, &made->ungranted, err));
+    TRY(box_approvals_read(context->box, &made->standing, err));
     *approvals = take_ptr(&made);
     return 0;
 }

@@ -7,12 +7,10 @@
 
 struct approvals;
 
-/* Also merges into the policy what was approved for this box, and for its workspace. */
-int approvals_start(struct monitor_context *context, struct approvals **approvals,
-                    struct error *err);
-/* That merge alone. For a box that is yet to be made, BOX has only a workspace. */
-int approvals_merge(const struct state *state, struct box *box, struct policy *policy,
-                    struct error *err);
+/* The context's policy has the lasting grants merged in already. STORED_POLICY is the one without
+ * them, and TRAFFIC lists those for traffic. */
+int approvals_start(struct monitor_context *context, const json_t *stored_policy, json_t *traffic,
+                    struct approvals **approvals, struct error *err);
 /* What is still held is refused, and no callback runs. Sets *APPROVALS, which may be NULL, to NULL.
  */
 void approvals_stop(struct approvals **approvals);

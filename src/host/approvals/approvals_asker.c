@@ -62,7 +62,8 @@ static void reply_to(struct asker *asker, const struct request *request)
         send_reply(asker->stream, &(struct reply){ state, "", err.text, "" });
     } else {
         /* Not the summary, which may speak of the host's files. */
-        const struct placeholder placeholder = grant_placeholder(approvals, held->grant);
+        const struct placeholder placeholder =
+            grant_placeholder(approvals->context->box, held->grant);
         send_reply(asker->stream,
                    &(struct reply){ REPLY_HELD, held->id, "held until a person answers",
                                     placeholder.text });

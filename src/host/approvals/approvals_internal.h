@@ -1,24 +1,13 @@
-/* What the files of the approvals share.
- *
- * A grant is a JSON object that the host builds from checked fields: {"kind": "host", "secret",
- * "read", "limit" or "traffic", ...}. It is what an approval gives, exactly as it is recorded and
- * stored. Two requests for an equal grant are one request. */
+/* What the files of the approvals share. */
 #pragma once
 
 #include "host/approvals/approvals.h"
 #include "host/approvals/grants.h"
-#include "lib/link/request.h"
 
 #include <sys/queue.h>
 
 #define HELD_MAX 32
 #define ANSWERS_REMEMBERED 64
-
-enum grant_scope {
-    SCOPE_ONCE,
-    SCOPE_BOX,
-    SCOPE_ALWAYS,
-};
 
 /* One request that waits for a person. Nothing in it changes once it is made. */
 struct held {
@@ -82,8 +71,6 @@ void held_settle(struct held *held, bool approved, const char *text);
 
 /* approvals_lasting.c */
 
-/* Reads the box's and the workspace's grants, and merges them into the policy. */
-int lasting_start(struct approvals *approvals, struct error *err);
 /* Stores HELD's grant for the box or the workspace. */
 int lasting_keep(const struct held *held, enum grant_scope scope, struct error *err);
 
@@ -102,32 +89,6 @@ void traffic_forget(struct approvals *approvals);
 
 void askers_settle(struct approvals *approvals, const struct answer *answer);
 void askers_forget(struct approvals *approvals);
-
-/* approvals_grant.c */
-
-/* -EINVAL, with a sentence for the box, if the request is malformed. */
-int grant_from_request(const struct request *request, json_t **grant, struct error *err);
-bool grant_is(const json_t *grant, const char *kind);
-uint16_t grant_port(const json_t *grant);
-/* The placeholder of the secret that GRANT is for, or "". */
-struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant);
-/* Fails if the path of a "read" cannot be granted. */
-int grant_check_path(const struct monitor_context *context, const json_t *grant, struct error *err);
-/* True if the running box would not notice GRANT. */
-bool grant_needs_restart(const json_t *grant);
-/* Widens POLICY by GRANT, which approval ID gave. Traffic leaves it as it is. */
-int grant_apply(const struct monitor_context *context, const json_t *grant, const char *id,
-                enum grant_scope scope, struct policy *policy, struct error *err);
-/* The same on a new copy of the box's policy, which must stay valid as a whole. */
-int grant_try(const struct monitor_context *context, const json_t *grant, const char *id,
-              enum grant_scope scope, struct policy *trial, struct error *err);
-/* Takes out the rules of --once that match QUESTION, or all of them if it is NULL. */
-bool grants_spend(struct policy *policy, const struct question *question);
-bool rule_matches(const struct rule *rule, const struct question *question);
-/* True if RULE is about the host and port of GRANT. */
-bool rule_concerns(const struct rule *rule, const json_t *grant);
-/* True if RULE allows, for good, every request to the host and port of GRANT. */
-bool rule_opens(const struct rule *rule, const json_t *grant);
 
 /* approvals_summary.c */
 

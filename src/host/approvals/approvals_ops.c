@@ -83,14 +83,14 @@ static int give(struct held *held, enum grant_scope scope, struct error *err)
         TRY(held_record(held, "approved", scope_names[scope], NULL, err));
         return traffic_allow_once(held, err);
     }
-    AUTO(policy_free) struct policy trial = { 0 };
-    TRY(grant_try(context, held->grant, held->id, scope, &trial, err));
+    const struct grant_site site = grant_site_of(context->state, context->box);
+    TRY(grant_try(site, held->grant, held->id, scope, context->policy, err));
     TRY(held_record(held, "approved", scope_names[scope], NULL, err));
     if (scope != SCOPE_ONCE)
         TRY(lasting_keep(held, scope, err));
     if (grant_is(held->grant, "traffic"))
         return 0;
-    TRY(grant_apply(context, held->grant, held->id, scope, context->policy, err));
+    TRY(grant_apply(site, held->grant, held->id, scope, context->policy, err));
     context->policy_changed(context);
     return 0;
 }

@@ -137,7 +137,8 @@ static void write_read(const struct writing *writing)
     buf_add_text(writing->out, " and all in it, from its next start.");
     struct error why;
     const char *in_home = target ? path_within(target, state->home) : NULL;
-    if (!target || grant_check_path(writing->context, writing->grant, &why) < 0)
+    if (!target ||
+        grant_check_path(grant_site_of(state, writing->context->box), writing->grant, &why) < 0)
         buf_printf(writing->out, " Warning: it cannot be granted, as %s.",
                    target ? "no box may be shown it" : "the host has no such path");
     else if ((in_home && in_home[0] == '.') || path_within(target, "/etc"))

@@ -1,5 +1,5 @@
 /* What a box may ask for: how each kind is checked, and what it does to a policy. */
-#include "host/approvals/approvals_internal.h"
+#include "host/approvals/grants.h"
 #include "host/vault/vault.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
@@ -19,7 +19,7 @@
 
 /* A grant on its way into a policy. */
 struct giving {
-    const struct monitor_context *context;
+    struct grant_site site;
     const json_t *grant;
     const char *origin;
     struct policy *policy;
@@ -57,11 +57,11 @@ uint16_t grant_port(const json_t *grant)
     return (uint16_t)json_int_at(grant, "port");
 }
 
-struct placeholder grant_placeholder(const struct approvals *approvals, const json_t *grant)
+struct placeholder grant_placeholder(const struct box *box, const json_t *grant)
 {
     if (!grant_is(grant, "secret"))
         return (struct placeholder){ "" };
-    return box_placeholder(approvals->context->box, json_text_at(grant, "secret"));
+    return box_placeholder(box, json_text_at(grant, "secret"));
 }
 
 bool rule_matches(const struct rule *rule, const struct question *question)
@@ -212,18 +212,18 @@ static int give_secret(const struct giving *giving, struct error *err)
     const char *name = json_text_at(giving->grant, "secret");
     if (!name)
         return fail(err, -EBADMSG, "the grant names no secret");
-    TRY(vault_check(giving->context->state, name, giving->context->box->workspace, err));
+    TRY(vault_check(giving->site.state, name, giving->site.workspace, err));
     return give_rule(giving, name, err);
 }
 
 /* Stricter than for a policy's own paths: a grant must not stop the box's next start. */
-int grant_check_path(const struct monitor_context *context, const json_t *grant, struct error *err)
+int grant_check_path(struct grant_site site, const json_t *grant, struct error *err)
 {
     const char *shown = json_text_at(grant, "resolved");
     if (!shown)
         return fail(err, -ENOENT, "the path did not exist on the host when the box asked");
     AUTO_FREE char *resolved = NULL;
-    AUTO_CLOSE int fd = state_open_shareable(context->state, shown, "read path", &resolved, err);
+    AUTO_CLOSE int fd = state_open_shareable(site.state, shown, "read path", &resolved, err);
     TRY(fd);
     struct stat status;
     if (!text_equal(resolved, shown))
@@ -232,7 +232,7 @@ int grant_check_path(const struct monitor_context *context, const json_t *grant,
         return fail(err, -EPERM, "%s is neither a folder nor a file", shown);
     if (text_equal(shown, "/etc"))
         return fail(err, -EPERM, "a box has its own /etc; it can ask for a path in it");
-    if (context->box->has_snapshot && path_within(shown, context->box->workspace))
+    if (site.has_snapshot && path_within(shown, site.workspace))
         return fail(err, -EPERM,
                     "%s is in the workspace, which a box gets only as a copy; if it is "
                     "hidden, list it under files.show",
@@ -243,7 +243,7 @@ int grant_check_path(const struct monitor_context *context, const json_t *grant,
 /* The policy gets the path that the person saw, with its links resolved. */
 static int give_path(const struct giving *giving, struct error *err)
 {
-    TRY(grant_check_path(giving->context, giving->grant, err));
+    TRY(grant_check_path(giving->site, giving->grant, err));
     const char *shown = json_text_at(giving->grant, "resolved");
     if (!strlist_has(&giving->policy->read, shown) && strlist_add(&giving->policy->read, shown) < 0)
         return fail_memory(err);
@@ -280,22 +280,23 @@ int grant_from_request(const struct request *request, json_t **grant, struct err
     return *grant ? kind->read(request, *grant, err) : fail_memory(err);
 }
 
-int grant_apply(const struct monitor_context *context, const json_t *grant, const char *id,
-                enum grant_scope scope, struct policy *policy, struct error *err)
+int grant_apply(struct grant_site site, const json_t *grant, const char *id, enum grant_scope scope,
+                struct policy *policy, struct error *err)
 {
     char origin[64];
     snprintf(origin, sizeof origin, "%s%s", scope == SCOPE_ONCE ? ONCE_ORIGIN : APPROVAL_ORIGIN,
              id);
     for (size_t i = 0; i < COUNT(grant_kinds); i++)
         if (grant_is(grant, grant_kinds[i].name))
-            return grant_kinds[i].give(&(struct giving){ context, grant, origin, policy }, err);
+            return grant_kinds[i].give(&(struct giving){ site, grant, origin, policy }, err);
     return grant_is(grant, "traffic") ? 0 : fail(err, -EBADMSG, "its kind is unknown");
 }
 
-int grant_try(const struct monitor_context *context, const json_t *grant, const char *id,
-              enum grant_scope scope, struct policy *trial, struct error *err)
+int grant_try(struct grant_site site, const json_t *grant, const char *id, enum grant_scope scope,
+              const struct policy *policy, struct error *err)
 {
-    TRY(policy_copy(context->policy, trial, err));
-    TRY(grant_apply(context, grant, id, scope, trial, err));
-    return policy_check(trial, err);
+    AUTO(policy_free) struct policy trial = { 0 };
+    TRY(policy_copy(policy, &trial, err));
+    TRY(grant_apply(site, grant, id, scope, &trial, err));
+    return policy_check(&trial, err);
 }

@@ -1,7 +1,7 @@
 /* Answers that outlast a run. docs/reference/approvals.md gives the formats. */
 #pragma once
 
-#include "host/state/box.h"
+#include "host/approvals/grant.h"
 
 /* How the origin of a rule that an approval gave starts. */
 #define APPROVAL_ORIGIN "approval "
@@ -33,3 +33,17 @@ int workspace_grants_remove(const struct state *state, const char *workspace, co
                             struct error *err);
 /* The workspaces that have ever had one, sorted. */
 int workspace_grants_list(const struct state *state, struct strlist *workspaces, struct error *err);
+
+/* Widens POLICY by OWN, a box's entries or NULL, and then by the workspace's. Grants of traffic are
+ * appended to TRAFFIC, unless that is NULL. A grant that no longer fits is named and left out. */
+int grants_merge(struct grant_site site, const json_t *own, struct policy *policy, json_t *traffic,
+                 struct error *err);
+/* The same for a box that is yet to be made. */
+int grants_merge_for_workspace(const struct state *state, const char *workspace,
+                               struct policy *policy, struct error *err);
+/* The same for a box that exists. If the caller has claimed it, entries that have ended are also
+ * removed from its file. */
+int grants_merge_for_box(const struct state *state, const struct box *box, struct policy *policy,
+                         json_t *traffic, struct error *err);
+/* The limit that GRANT raises, as LIMITS have it; NULL for any other kind of grant. */
+json_t *grant_limit_in(const json_t *grant, struct limits limits);

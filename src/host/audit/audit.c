@@ -212,3 +212,9 @@ void audit_close(struct audit **audit)
     free((*audit)->path);
     free(take_ptr(audit));
 }
+
+uint64_t audit_own_size(const struct audit *audit)
+{
+    struct stat status;
+    return fstat(audit->log, &status) < 0 ? 0 : (uint64_t)status.st_size;
+}

@@ -28,3 +28,5 @@ struct audit_time {
 
 /* As records give it: "2026-01-31T12:00:00.000Z". */
 struct audit_time audit_time_now(void);
+/* The size of the log in bytes. */
+uint64_t audit_own_size(const struct audit *audit);

@@ -1,8 +1,9 @@
 #include "host/config/policy_scope.h"
 
-#include "host/approvals/approvals.h"
+#include "host/approvals/grants.h"
 #include "host/snapshot/workspace.h"
 #include "lib/base/path.h"
+#include "lib/base/work_tree.h"
 
 const struct option_spec policy_scope_options[] = {
     { "workspace", OPTION_TEXT, offsetof(struct policy_scope, workspace_flag), "DIR",
@@ -28,8 +29,7 @@ int policy_scope_gather(struct policy_scope *scope, const struct policy_flags *f
                         struct policy *policy)
 {
     TRY(policy_gather(&scope->state, scope->workspace, flags, policy, &scope->err));
-    struct box box = { .workspace = scope->workspace, .fd = -1 };
-    return approvals_merge(&scope->state, &box, policy, &scope->err);
+    return grants_merge_for_workspace(&scope->state, scope->workspace, policy, &scope->err);
 }
 
 int policy_scope_try(struct policy_scope *scope, const char *path, const struct buf *content,

@@ -5,8 +5,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define RETRY_MICROSECONDS 5000
-
 /* By way of the folder's descriptor, because the whole path may be too long for an address. */
 static struct sockaddr_un address_of(const struct box *box)
 {
@@ -36,20 +34,6 @@ int control_try_connect(const struct box *box)
     return take_fd(&fd);
 }
 
-int control_connect(const struct box *box, struct error *err)
-{
-    while (box_is_running(box)) {
-        int fd = control_try_connect(box);
-        if (fd >= 0)
-            return fd;
-        if (fd != -ENOENT && fd != -ECONNREFUSED)
-            return fail(err, fd, "cannot reach box %s: %m", box->name);
-        usleep(RETRY_MICROSECONDS);
-    }
-    return fail(err, -ESRCH, "box %s is not running; `cordon run --name %s` starts it again",
-                box->name, box->name);
-}
-
 int control_send(int socket, const json_t *message, const int *fds, size_t fd_count,
                  struct error *err)
 {
@@ -65,71 +49,4 @@ int control_send(int socket, const json_t *message, const int *fds, size_t fd_co
         done += (size_t)sent;
     }
     return 0;
-}
-
-int control_receive(int socket, json_t **message, struct error *err)
-{
-    uint8_t header[4];
-    if (fd_read_exactly(socket, header, sizeof header) < 0)
-        return fail(err, -EPIPE, "the box has stopped");
-    struct reader reader = reader_of(header, sizeof header);
-    size_t len = reader_u32(&reader);
-    AUTO_FREE char *text = len <= CONTROL_MESSAGE_MAX ? malloc(len + 1) : NULL;
-    if (!text)
-        return fail_memory(err);
-    if (fd_read_exactly(socket, text, len) < 0)
-        return fail(err, -EPIPE, "the box has stopped");
-    AUTO_JSON *parsed = json_loadb(text, len, 0, NULL);
-    if (!json_is_object(parsed))
-        return fail(err, -EBADMSG, "the monitor's reply cannot be read");
-    const char *why = json_text_at(parsed, "error");
-    if (why)
-        return fail(err, (int)json_int_at(parsed, "code"), "%s", why);
-    if (message)
-        *message = take_ptr(&parsed);
-    return 0;
-}
-
-/* Gives the connection, still open. */
-static int exchange(const struct box *box, json_t *request, json_t **reply, struct error *err)
-{
-    AUTO_JSON *owned = request;
-    AUTO_CLOSE int fd = control_connect(box, err);
-    TRY(fd);
-    TRY(control_send(fd, owned, NULL, 0, err));
-    TRY(control_receive(fd, reply, err));
-    return take_fd(&fd);
-}
-
-int control_call(const struct box *box, json_t *request, json_t **reply, struct error *err)
-{
-    AUTO_CLOSE int fd = exchange(box, request, reply, err);
-    return fd < 0 ? fd : 0;
-}
-
-int control_pause(const struct box *box, struct error *err)
-{
-    return exchange(box, json_pack("{s:s}", "op", "pause"), NULL, err);
-}
-
-int control_stop(const struct box *box, unsigned grace_ms, struct error *err)
-{
-    int result = control_call(
-        box, json_pack("{s:s, s:I}", "op", "stop", "grace_ms", (json_int_t)grace_ms), NULL, err);
-    if (result < 0 && result != -ESRCH && result != -EPIPE)
-        return result;
-    control_await_stop(box);
-    return 0;
-}
-
-int control_stop_at(const struct box *box, time_t when, struct error *err)
-{
-    return control_call(box, json_pack("{s:s, s:I}", "op", "stop_at", "time", (json_int_t)when),
-                        NULL, err);
-}
-
-void control_await_stop(const struct box *box)
-{
-    while (box_is_running(box))
-        usleep(RETRY_MICROSECONDS);
 }

@@ -1,7 +1,10 @@
 sources = files(
   'console.c',
+  'console_follow.c',
   'control.c',
+  'control_client.c',
   'job.c',
+  'job_request.c',
   'raw_terminal.c',
   'requests.c',
   'terminal_filter.c',

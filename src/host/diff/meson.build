@@ -10,4 +10,5 @@ sources = files(
   'scratch.c',
   'seen.c',
   'text_check.c',
+  'unapplied.c',
 )

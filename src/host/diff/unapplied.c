@@ -1,8 +1,9 @@
-#include "host/apply/unapplied.h"
+#include "host/diff/unapplied.h"
 
-#include "host/apply/apply.h"
 #include "host/git/commits.h"
 #include "host/git/git_config.h"
+#include "host/state/history.h"
+#include "host/state/workspace_lock.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
@@ -85,8 +86,9 @@ static int list_staged_only(const struct git *git, const char *head, const struc
     return ids->failed;
 }
 
-bool unapplied_in_index(const struct state *state, const struct box *box,
-                        const struct change_scan *scan)
+/* True if the index holds content that is in neither the box's files nor its commit. */
+static bool unapplied_in_index(const struct state *state, const struct box *box,
+                               const struct change_scan *scan)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
     AUTO_BUF struct buf ids = { .limit = GIT_OUTPUT_MAX };
@@ -137,7 +139,7 @@ static bool has_work(const struct state *state, const struct box *box, const cha
         text_format("%s/boxes/%s/" WORK_TREES "/%s", state->path, box->id, name);
     if (!work_tree || !git_dir || origin_load(box->fd, &origin, NULL) < 0 ||
         box_git_open(state, box, NULL, &git, NULL) < 0 ||
-        (text_equal(own, COPY_FOLDER) && selection_covers(&origin.layers, rest)))
+        (text_equal(own, COPY_FOLDER) && paths_cover(&origin.layers, rest)))
         return true;
     AUTO_CLOSE int top = open_exactly(work_tree, O_PATH | O_DIRECTORY);
     if (top < 0)
@@ -153,8 +155,9 @@ static bool has_work(const struct state *state, const struct box *box, const cha
            status.len > 0;
 }
 
-bool unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
-                            size_t size)
+/* Sets PATH to where the box has a second work tree with uncommitted work, if it has one. */
+static bool unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
+                                   size_t size)
 {
     AUTO_CLOSE int all = open_beneath(box->fd, WORK_TREES, O_RDONLY | O_DIRECTORY);
     AUTO_STRLIST struct strlist names = { 0 };
@@ -173,4 +176,57 @@ bool unapplied_in_work_tree(const struct state *state, const struct box *box, ch
         return true;
     }
     return false;
+}
+
+int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
+                    struct error *err)
+{
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    AUTO(change_scan_free) struct change_scan scan = { 0 };
+    if (box->has_snapshot || record_count(box->fd) > 0)
+        TRY(workspace_lock(state, box, &lock, err));
+    TRY(change_scan_run(state, box, CHANGE_SCAN_COUNT, false, NULL, &scan, err));
+    int commits = unapplied_commits(state, box, scan.git_use, err);
+    TRY(commits);
+    *work = (struct unapplied_work){ scan.files, scan.ignored, commits, scan.uses_inner_git };
+    if (work->files > 0 || work->commits || !box->has_snapshot)
+        return 0;
+    work->staged = unapplied_in_index(state, box, &scan);
+    unapplied_in_work_tree(state, box, work->work_tree, sizeof work->work_tree);
+    return 0;
+}
+
+int workspace_refuse_unapplied(const struct state *state, const struct box *box, struct error *err)
+{
+    struct unapplied_work work;
+    const char *name = box->name;
+    TRY(workspace_count(state, box, &work, err));
+    if (work.files > 0)
+        return fail(err, -ENOTEMPTY,
+                    "box %s has unapplied changes to %zu file%s; `cordon diff %s` shows them", name,
+                    work.files, work.files == 1 ? "" : "s", name);
+    if (work.commits)
+        return fail(err, -ENOTEMPTY,
+                    "box %s has unapplied commits, a tag or a stash; `cordon apply %s --branch "
+                    "NAME` keeps what it has checked out, and `cordon run --name %s` lets you "
+                    "check out the rest",
+                    name, name, name);
+    if (work.staged)
+        return fail(err, -ENOTEMPTY,
+                    "box %s has staged work that is only in git's index; commit it in `cordon run "
+                    "--name %s`, then `cordon apply %s --branch NAME`",
+                    name, name, name);
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, work.work_tree, strlen(work.work_tree), ESCAPE_LINE);
+    if (work.work_tree[0])
+        return fail(err, -ENOTEMPTY,
+                    "box %s has uncommitted work in a second work tree, %.300s; in `cordon run "
+                    "--name %s`, commit it there and merge it into the workspace, then apply",
+                    name, buf_text(&shown), name);
+    if (work.inner_commits)
+        return fail(err, -ENOTEMPTY,
+                    "box %s may have commits or a stash in a submodule, which no apply brings; "
+                    "look with `cordon run --name %s`",
+                    name, name);
+    return 0;
 }

@@ -1,14 +1,22 @@
-/* The work in a box's repository that the user has not got. What cannot be read counts as work. */
+/* The work in a box that the user has not got yet. What cannot be read counts as work. */
 #pragma once
 
 #include "host/diff/change_scan.h"
 
+struct unapplied_work {
+    size_t files;        /* changed and not ignored */
+    size_t ignored;      /* changed, but ignored by git */
+    bool commits;        /* made in the box, and neither applied nor brought to a branch */
+    bool inner_commits;  /* perhaps, in a submodule; no apply brings them */
+    bool staged;         /* content that only the index has */
+    char work_tree[256]; /* a second one that has uncommitted work, or "" */
+};
+
+/* For a stopped box. This does not count as the user having seen the diff. */
+int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
+                    struct error *err);
+/* -ENOTEMPTY, with the way to get it, if a stopped box has unapplied work. */
+int workspace_refuse_unapplied(const struct state *state, const struct box *box, struct error *err);
 /* Gives 1 if any ref, or the stash, leads to an object that is new and not safe with a remote. */
 int unapplied_commits(const struct state *state, const struct box *box, enum git_use use,
                       struct error *err);
-/* True if the index holds content that is in neither the box's files nor its commit. */
-bool unapplied_in_index(const struct state *state, const struct box *box,
-                        const struct change_scan *scan);
-/* Sets PATH to where the box has a second work tree with uncommitted work, if it has one. */
-bool unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
-                            size_t size);

@@ -1,4 +1,4 @@
-#include "host/monitor/cgroup.h"
+#include "host/handoff/cgroup.h"
 
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
@@ -81,11 +81,10 @@ static int find_parent(struct cgroup *cgroup, struct error *err)
     file_read(AT_FDCWD, "/proc/self/cgroup", &own);
     for (size_t i = 0; i < COUNT(versions) && cgroup->parent < 0; i++) {
         const char *line = strstr(buf_text(&own), versions[i].marker);
-        cgroup->version = &versions[i];
+        cgroup->version = versions[i].number;
         cgroup->parent = line ? open_own(&versions[i], line + strlen(versions[i].marker)) : -1;
     }
-    if (cgroup->parent >= 0 &&
-        (cgroup->version->number == 1 || !belongs_to_systemd(cgroup->parent)))
+    if (cgroup->parent >= 0 && (cgroup->version == 1 || !belongs_to_systemd(cgroup->parent)))
         return 0;
     return fail(
         err, -EPERM,
@@ -124,7 +123,7 @@ int cgroup_check(struct error *err)
 {
     AUTO(cgroup_remove) struct cgroup cgroup = CGROUP_INIT;
     TRY(find_parent(&cgroup, err));
-    return cgroup.version->number;
+    return cgroup.version;
 }
 
 /* Of monitors that were killed along with their sweepers. One that has processes will not go. */
@@ -175,7 +174,7 @@ static int start_sweeper(struct cgroup *cgroup, struct error *err)
 int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err)
 {
     TRY(find_parent(cgroup, err));
-    if (cgroup->version->number == 2)
+    if (cgroup->version == 2)
         TRY(pass_controller_on(cgroup->parent, err));
     remove_abandoned(cgroup->parent);
     snprintf(cgroup->name, sizeof cgroup->name, NAME_PREFIX "%d", (int)getpid());
@@ -191,7 +190,7 @@ int cgroup_create(struct cgroup *cgroup, uint64_t memory, struct error *err)
 
 int cgroup_set_memory(const struct cgroup *cgroup, uint64_t memory, struct error *err)
 {
-    const struct cgroup_version *version = cgroup->version;
+    const struct cgroup_version *version = &versions[cgroup->version - 1];
     char bytes[32];
     snprintf(bytes, sizeof bytes, "%" PRIu64, memory);
     /* Version 1 limits memory and swap together, and that may never be below memory alone. A kernel
@@ -208,7 +207,7 @@ enum cgroup_state cgroup_state(const struct cgroup *cgroup)
     AUTO_BUF struct buf events = { 0 };
     if (cgroup->folder < 0)
         return CGROUP_FINE;
-    if (file_read(cgroup->folder, cgroup->version->kills_file, &events) == -ENOENT)
+    if (file_read(cgroup->folder, versions[cgroup->version - 1].kills_file, &events) == -ENOENT)
         return CGROUP_UNLIMITED;
     const char *kills = strstr(buf_text(&events), "\noom_kill ");
     if (!kills || text_after(kills, "\noom_kill 0"))
@@ -220,9 +219,7 @@ void cgroup_remove(struct cgroup *cgroup)
 {
     if (cgroup->folder >= 0)
         unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR);
-    if (cgroup->sweeper > 0 && kill(cgroup->sweeper, SIGKILL) == 0)
-        spawn_wait(cgroup->sweeper);
-    cgroup->sweeper = 0;
+    spawn_kill(&cgroup->sweeper);
     close_fd(&cgroup->lifeline);
     close_fd(&cgroup->procs);
     close_fd(&cgroup->folder);

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 struct cgroup {
-    const struct cgroup_version *version;
+    int version; /* 1 or 2 */
     int parent;
     int folder;
     int procs; /* a process joins by writing "0" here */

@@ -1,10 +1,11 @@
 /* A box's environment. Nothing of the host's is in it unless the policy passes it. */
 #include "host/image/image.h"
+#include "host/launch/launch.h"
 #include "host/launch/root.h"
-#include "host/monitor/internal.h"
 #include "host/vault/vault.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/link/control.h"
 
 #define JAVA_TRUST "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE
 

@@ -121,7 +121,7 @@ int root_describe_etc(const struct state *state, const struct box *box, const st
                box->name);
     TRY(add_file(plan, "/etc/hosts", &text, err));
     write_git_config(&policy->network, &text);
-    if (git_user_settings(state, &text) < 0)
+    if (git_user_settings(&text) < 0)
         return fail_memory(err);
     return add_file(plan, "/etc/gitconfig", &text, err);
 }

@@ -1,12 +1,15 @@
-#include "host/launch/run_box.h"
-
+/* The box that `cordon run` is to start: a new one, or a stopped one of the same name. */
+#include "host/apply/journal.h"
 #include "host/apply/project.h"
+#include "host/diff/unapplied.h"
 #include "host/git/repository.h"
 #include "host/image/image.h"
+#include "host/launch/launch.h"
 #include "host/snapshot/workspace.h"
 #include "host/tiers/layer_guard.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 
 #include <sys/stat.h>
 
@@ -24,8 +27,8 @@ static int find_needs(const struct run_flags *flags, struct run *run, struct err
 {
     if (flags->image)
         TRY(image_import(run->state, run->policy, flags->image, run->box, err));
-    TRY(choose_command(run, &run->command.argv, err));
-    TRY(agent_find_programs(run->policy, run->box->workspace, run->command.argv.items[0],
+    TRY(choose_command(run, &run->handoff.command.argv, err));
+    TRY(agent_find_programs(run->policy, run->box->workspace, run->handoff.command.argv.items[0],
                             &run->programs, err));
     TRY(tier_find(run->policy->tier, &run->tier, err));
     TRY(run->tier->check(run->state, run->policy, &run->engine, err));
@@ -35,9 +38,9 @@ static int find_needs(const struct run_flags *flags, struct run *run, struct err
         run->box,
         run->policy,
         &run->engine,
-        &run->command.argv,
+        &run->handoff.command.argv,
         &run->programs,
-        run->published_count > 0,
+        run->handoff.published_count > 0,
     };
     if (run->tier->prepare)
         TRY(run->tier->prepare(&needs, err));
@@ -88,8 +91,7 @@ static int choose_workspace(const struct run_flags *flags, const struct run *run
     return 0;
 }
 
-static int create_box(const struct run_flags *flags, struct run *run, bool *is_new,
-                      struct error *err)
+static int create_box(const struct run_flags *flags, struct run *run, struct error *err)
 {
     struct box *box = run->box;
     if (flags->name && (!flags->name[0] || text_copy(box->name, sizeof box->name, flags->name) < 0))
@@ -100,9 +102,10 @@ static int create_box(const struct run_flags *flags, struct run *run, bool *is_n
     TRY(find_needs(flags, run, err));
     box->is_half_made = true;
     TRY(box_create(run->state, box, err));
-    *is_new = true;
+    run->handoff.is_new = true;
     /* A guest could not remove a layer's folder. */
     bool with_layers = !run->tier->is_machine && layer_guard_is_possible();
+    TRY(box->has_snapshot ? journal_recover(run->state, box, err) : 0);
     TRY(workspace_create(run->state, box, root, run->policy, with_layers, &run->hidden, err));
     TRY(agent_seed_home(run->state, box, run->policy, err));
     return policy_save(box, run->policy, err);
@@ -188,6 +191,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
                           box->name, box->name, box->name);
     TRY(check_same_workspace(flags, box, err));
     TRY(check_same_project(flags, box, err));
+    TRY(flags->remove ? journal_recover(run->state, box, err) : 0);
     if (flags->remove && workspace_refuse_unapplied(run->state, box, err) < 0)
         return fail_advising(err, "--rm would discard that, so leave it out");
     TRY(policy_restore(run->state, box, &flags->policy, run->policy, err));
@@ -198,10 +202,10 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     return find_needs(flags, run, err);
 }
 
-int run_prepare_box(const struct run_flags *flags, struct run *run, bool *is_new, struct error *err)
+int run_prepare_box(const struct run_flags *flags, struct run *run, struct error *err)
 {
     int found = flags->name ? box_find_named(run->state, flags->name, run->box, err) : -ENOENT;
     if (found == -ENOENT)
-        return create_box(flags, run, is_new, err);
+        return create_box(flags, run, err);
     return found < 0 ? found : restart_box(flags, run, err);
 }

@@ -1,8 +1,5 @@
-/* From nothing to the main command. The gate starts first, so that it makes its certificate while
- * the box is built. The command is sent only once both are ready and the self-check is on record.
- */
-#include "host/launch/hidden_notice.h"
-#include "host/launch/root.h"
+/* From a launched box to its main command. The command is sent only once the gate has its
+ * certificate, and init's self-check is on record. */
 #include "host/monitor/internal.h"
 #include "host/monitor/viewers.h"
 #include "lib/base/options.h"
@@ -61,8 +58,8 @@ void boot_policy_changed(struct monitor_context *context)
         return;
     egress_policy_changed(monitor->egress);
     send_ports(monitor);
-    if (monitor->cgroup.folder >= 0 &&
-        cgroup_set_memory(&monitor->cgroup, context->policy->limits.memory, &err) < 0)
+    if (monitor->run->cgroup.folder >= 0 &&
+        cgroup_set_memory(&monitor->run->cgroup, context->policy->limits.memory, &err) < 0)
         give_up(monitor, &err);
 }
 
@@ -101,7 +98,7 @@ static int judge_self_check(struct monitor *monitor, uint32_t held, const char *
     AUTO_BUF struct buf own = { 0 };
     bool differs =
         file_read(AT_FDCWD, BOOT_ID_PATH, &own) == 0 && !text_equal(buf_text(&own), boot_id);
-    if (!monitor->run->tier->shares_kernel &&
+    if (!monitor->run->shares_kernel &&
         json_object_set_new(checks, "kernel.shared-host", json_boolean(differs)) < 0)
         return fail_memory(err);
     TRY(audit_record(monitor->context.audit, "selfcheck", SOURCE_BOX,
@@ -123,8 +120,8 @@ static void on_command_started(void *owner)
     struct error err;
     if (ports_start(monitor, &err) < 0 || clients_start(monitor, &err) < 0)
         give_up(monitor, &err);
-    else if (monitor->run->on_started)
-        monitor->run->on_started(monitor->run->owner);
+    else
+        report_start(monitor);
 }
 
 static void on_command_ended(void *owner, int exit_code, const char *why)
@@ -139,7 +136,7 @@ static void on_command_ended(void *owner, int exit_code, const char *why)
 
 static int start_command(struct monitor *monitor, struct error *err)
 {
-    const struct run *run = monitor->run;
+    const struct handoff *run = monitor->run;
     if (!run->in_background) {
         monitor->has_console = true;
         TRY(console_open(&monitor->console, err));
@@ -183,7 +180,7 @@ static int on_request(void *owner, struct stream **stream, struct reader *fields
 static int on_out_of_memory(void *owner, struct reader *fields)
 {
     struct monitor *monitor = owner;
-    TRY(monitor->run->tier->is_machine ? reader_finish(fields) : -EBADMSG);
+    TRY(monitor->run->is_machine ? reader_finish(fields) : -EBADMSG);
     if (monitor->exit_code == NO_EXIT_CODE &&
         monitor_record(monitor, "limit", SOURCE_BOX, json_pack("{s:s}", "limit", "memory")))
         monitor_end(monitor, EXIT_KILLED, "the box reached its memory limit; --memory sets it",
@@ -225,70 +222,35 @@ static void keep_last_words(void *owner)
     }
 }
 
-static int launch_box(struct monitor *monitor, struct root_plan *plan, int network_link,
-                      struct error *err)
+static int connect_to_init(struct monitor *monitor, struct error *err)
 {
-    const struct run *run = monitor->run;
-    AUTO_CLOSE int own_end = -1, box_end = -1, heard = -1, spoken = -1;
-    if (fd_pair(&own_end, &box_end) < 0 || fd_pipe(&heard, &spoken) < 0)
-        return fail(err, -errno, "cannot make the box's links: %m");
-    const struct launch launch = {
-        run->box,     run->policy, &run->engine,          plan,       box_end,
-        network_link, spoken,      monitor->cgroup.procs, run->state,
-    };
-    monitor->box_pid = run->tier->start(&launch, err);
-    TRY(monitor->box_pid);
+    struct event_base *loop = monitor->context.loop;
     const struct link_config config = {
         from_init, &monitor->phase, on_init_gone, monitor, CONTROL_STREAMS_MAX, .leads = true,
     };
-    monitor->link = link_new(monitor->context.loop, take_fd(&own_end), &config);
-    monitor->diagnostics = stream_from_fd(monitor->context.loop, take_fd(&heard), STREAM_READS);
+    monitor->link = link_new(loop, take_fd(&monitor->run->init.link), &config);
+    monitor->diagnostics = stream_from_fd(loop, take_fd(&monitor->run->diagnostics), STREAM_READS);
     if (!monitor->link || !monitor->diagnostics)
         return fail_memory(err);
     stream_watch(monitor->diagnostics, keep_last_words, monitor);
-    return mirror_start(monitor, &launch, err);
-}
-
-/* Only the program's name: its arguments may hold anything. */
-static int record_start(struct monitor *monitor, struct error *err)
-{
-    const struct run *run = monitor->run;
-    json_t *engines = json_object();
-    if (run->tier->engine_name)
-        json_object_set_new(engines, run->tier->engine_name,
-                            json_pack("{s:o, s:o}", "path", json_lossy(run->engine.path), "version",
-                                      json_lossy(run->engine.version)));
-    return audit_record(monitor->context.audit, "start", SOURCE_HOST,
-                        json_pack("{s:s, s:o, s:s, s:o, s:s*, s:o*}", "tier", run->tier->name,
-                                  "engines", engines, "version", CORDON_VERSION, "command",
-                                  json_lossy(run->command.argv.items[0]), "image",
-                                  run->box->image[0] ? run->box->image : NULL, "emulated",
-                                  run->tier->is_machine && run->box->emulates ? json_true() : NULL),
-                        err);
+    return mirror_start(monitor, err);
 }
 
 int boot_begin(struct monitor *monitor, struct error *err)
 {
     struct monitor_context *context = &monitor->context;
+    struct handoff *run = monitor->run;
     TRY(audit_open(context->state, context->box, &context->audit, err));
-    TRY(record_start(monitor, err));
-    TRY(approvals_start(context, &monitor->approvals, err));
-    AUTO_CLOSE int network_link = -1;
+    TRY(audit_record(context->audit, "start", SOURCE_HOST, take_ptr(&run->start_record), err));
+    if (run->failure.code < 0)
+        return fail(err, run->failure.code, "%s", run->failure.text);
+    TRY(approvals_start(context, run->stored_policy, run->traffic, &monitor->approvals, err));
     const struct egress_config egress = { context, monitor->approvals, on_gate_ready, monitor };
-    TRY(egress_start(&egress, &monitor->egress, &network_link, err));
+    TRY(egress_start(&egress, &run->gate, &run->exchanges, &monitor->egress, err));
     TRY(audit_record(context->audit, "policy", SOURCE_HOST, policy_for_record(context->policy),
                      err));
-    TRY(environment_build(monitor->run, &monitor->environment, err));
     TRY(ports_open(monitor, err));
-    if (context->policy->limits.memory != UNLIMITED && !monitor->run->tier->is_machine &&
-        cgroup_create(&monitor->cgroup, context->policy->limits.memory, err) < 0)
-        return fail_advising(err, "the limit comes from %s, and `--memory unlimited` lifts it",
-                             policy_origin(context->policy, "limits.memory"));
-    AUTO(root_plan_free) struct root_plan plan = { 0 };
-    TRY(root_describe(context->state, context->box, context->policy, &monitor->run->programs, &plan,
-                      err));
-    say_hidden(&monitor->run->hidden, &plan.hidden);
-    TRY(launch_box(monitor, &plan, network_link, err));
+    TRY(connect_to_init(monitor, err));
     TRY(viewers_new(context->loop, context->box, monitor_end_if_delivered, monitor,
                     &monitor->viewers, err));
     return watchdog_start(monitor, err);

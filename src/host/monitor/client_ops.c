@@ -104,7 +104,7 @@ static int op_stop_at(struct client *client, const json_t *request, json_t **rep
     return 0;
 }
 
-static void report_failure(struct client *client, const struct error *err)
+static void reply_with_error(struct client *client, const struct error *err)
 {
     client_reply(client,
                  json_pack("{s:o, s:i}", "error", json_lossy(err->text), "code", err->code));
@@ -115,7 +115,7 @@ void client_on_mirrored(struct client *client, bool has_caught_up)
     struct error err = { -ETIME, "the box does not send its changes; stop it to see what it sent" };
     client->awaits_mirror = false;
     if (!has_caught_up || (!client->holds_pause && pause_begin(client->monitor, &err) < 0)) {
-        report_failure(client, &err);
+        reply_with_error(client, &err);
         return;
     }
     client->holds_pause = true;
@@ -171,7 +171,7 @@ void client_handle(struct client *client, const json_t *request)
 {
     struct error err;
     if (perform(client, request, &err) < 0)
-        report_failure(client, &err);
+        reply_with_error(client, &err);
 }
 
 void client_release(struct client *client)

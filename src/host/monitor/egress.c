@@ -1,13 +1,11 @@
 /* The lives of the gate and the broker. */
 #include "host/monitor/egress_internal.h"
 #include "host/monitor/pem.h"
-#include "lib/base/fd.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/wire/large_message.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 #define CA_MAX (4 * KIB)
@@ -62,30 +60,17 @@ const struct link_handler from_broker[] = {
     { 0 },
 };
 
-/* It gets no standard stream: the user's terminal is not for a process that the box may take over.
- */
-static int worker_process_start(struct worker_process *child, const struct link_handler *handlers,
-                                uid_t uid, int exchanges, int own, struct error *err)
+/* Takes over a gate or a broker that has been started. */
+static int adopt(struct worker_process *worker, const struct link_handler *handlers,
+                 struct linked_process *process, struct error *err)
 {
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
-    char program[32], uid_text[16];
-    snprintf(program, sizeof program, "cordon-%s", child->name);
-    snprintf(uid_text, sizeof uid_text, "%u", uid);
-    AUTO_FREE char *path = installed_path(program, err);
-    if (!path)
-        return error_code(err->code);
-    if (fd_pair(&ours, &theirs) < 0)
-        return fail(err, -errno, "cannot make a link to the %s: %m", child->name);
-    const int fds[] = { -1, -1, -1, theirs, exchanges, own };
-    const struct spawn how = { path, (char *[]){ program, uid_text, NULL }, .fds = fds,
-                               .fd_count = COUNT(fds), .own_session = true };
-    TRY(child->pid = spawn(&how, err));
     const struct link_config config = {
-        handlers, &child->state, on_link_end, child, 2 * EXCHANGES_MAX, .leads = true,
+        handlers, &worker->state, on_link_end, worker, 2 * EXCHANGES_MAX, .leads = true,
     };
-    child->link = link_new(child->egress->config.context->loop, take_fd(&ours), &config);
-    return child->link ? 0 : fail_memory(err);
+    worker->pid = process->pid;
+    process->pid = 0;
+    worker->link = link_new(worker->egress->config.context->loop, take_fd(&process->link), &config);
+    return worker->link ? 0 : fail_memory(err);
 }
 
 static int send_settings(struct egress *egress, struct error *err)
@@ -116,8 +101,10 @@ static int start_broker(struct egress *egress, struct error *err)
         return fail(err, -errno, "cannot make a socket for its secrets: %m");
     AUTO_CLOSE int theirs = ends[1];
     egress->secret_socket = ends[0];
-    TRY(worker_process_start(&egress->broker, from_broker, egress->config.context->box->uid + 2,
-                             exchanges, theirs, err));
+    struct linked_process broker;
+    TRY(worker_spawn("broker", egress->config.context->box->uid + 2, exchanges, theirs, &broker,
+                     err));
+    TRY(adopt(&egress->broker, from_broker, &broker, err));
     return send_settings(egress, err);
 }
 
@@ -140,43 +127,29 @@ static int read_roots(const char *file, json_t *roots, struct error *err)
     return 0;
 }
 
-static int start_gate(struct egress *egress, int *network_link, struct error *err)
-{
-    const struct monitor_context *context = egress->config.context;
-    AUTO_CLOSE int exchanges = -1;
-    AUTO_CLOSE int network = -1;
-    if (fd_pair(&egress->exchanges, &exchanges) < 0 || fd_pair(network_link, &network) < 0)
-        return fail(err, -errno, "cannot make the gate's links: %m");
-    egress->first_traffic =
-        event_new(context->loop, egress->exchanges, EV_READ, on_first_traffic, egress);
-    if (!egress->first_traffic || event_add(egress->first_traffic, NULL) < 0)
-        return fail_memory(err);
-    return worker_process_start(&egress->gate, from_gate, context->box->uid + 1, exchanges, network,
-                                err);
-}
-
-int egress_start(const struct egress_config *config, struct egress **started, int *network_link,
-                 struct error *err)
+int egress_start(const struct egress_config *config, struct linked_process *gate, int *exchanges,
+                 struct egress **started, struct error *err)
 {
     AUTO(egress_stop) struct egress *egress = malloc(sizeof *egress);
-    AUTO_CLOSE int box_end = -1;
     if (!egress)
         return fail_memory(err);
     *egress = (struct egress){
         .config = *config,
         .gate = { egress, "gate", .state = STARTING },
         .broker = { egress, "broker", .state = STARTING },
-        .exchanges = -1,
+        .exchanges = take_fd(exchanges),
         .secret_socket = -1,
         .roots = json_object(),
     };
-    /* The gate comes first, so that it makes its CA while the rest is done. */
-    TRY(start_gate(egress, &box_end, err));
+    TRY(adopt(&egress->gate, from_gate, gate, err));
+    egress->first_traffic =
+        event_new(config->context->loop, egress->exchanges, EV_READ, on_first_traffic, egress);
+    if (!egress->first_traffic || event_add(egress->first_traffic, NULL) < 0)
+        return fail_memory(err);
     const struct strlist *files = &config->context->policy->network.ca;
     for (size_t i = 0; i < files->count; i++)
         TRY(read_roots(files->items[i], egress->roots, err));
     TRY(secrets_fetch_all(egress, err));
-    *network_link = take_fd(&box_end);
     *started = take_ptr(&egress);
     return 0;
 }

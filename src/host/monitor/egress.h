@@ -1,8 +1,9 @@
-/* The monitor's side of the gate and the broker: it starts them, hands the broker its policy and
+/* The monitor's side of the gate and the broker: it starts the broker, hands it its policy and
  * secrets, and records each request before it may be sent. */
 #pragma once
 
 #include "host/approvals/approvals.h"
+#include "host/handoff/handoff.h"
 
 struct egress;
 
@@ -14,11 +15,11 @@ struct egress_config {
     void *owner;
 };
 
-/* Checks that each secret and CA file of the policy can be had, and starts the gate. *NETWORK_LINK
- * is the box's end; init leads on it. If the gate or the broker later dies or misbehaves, the box
- * is stopped through the context. They are waited for by pid, here. */
-int egress_start(const struct egress_config *config, struct egress **egress, int *network_link,
-                 struct error *err);
+/* Takes over the GATE and *EXCHANGES, and checks that each secret and CA file of the policy can be
+ * had. If the gate or the broker later dies or misbehaves, the box is stopped through the context.
+ */
+int egress_start(const struct egress_config *config, struct linked_process *gate, int *exchanges,
+                 struct egress **egress, struct error *err);
 void egress_policy_changed(struct egress *egress);
 /* Says, in a few lines, which hosts were reached, and what was refused with the flag that would
  * allow it. Silent if there was no traffic. */

@@ -76,11 +76,7 @@ static void end_fetch(struct kept_secret *secret)
     if (secret->fetched)
         event_free(take_ptr(&secret->fetched));
     close_fd(&secret->result);
-    if (secret->fetcher > 0) {
-        kill(secret->fetcher, SIGKILL);
-        spawn_wait(secret->fetcher);
-    }
-    secret->fetcher = 0;
+    spawn_kill(&secret->fetcher);
 }
 
 static int take_outcome(struct kept_secret *secret, struct error *err)

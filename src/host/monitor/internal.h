@@ -2,11 +2,12 @@
 #pragma once
 
 #include "host/control/console.h"
-#include "host/monitor/cgroup.h"
+#include "host/handoff/handoff.h"
 #include "host/monitor/egress.h"
-#include "host/monitor/monitor.h"
 #include "lib/link/control.h"
 #include "lib/wire/link.h"
+
+#include <limits.h>
 
 /* Bits, for the table of what init may send. */
 enum monitor_phase {
@@ -35,12 +36,10 @@ struct disk_report {
 };
 
 struct monitor {
-    struct monitor_context context; /* first, so that the one leads to the other */
-    struct run *run;
+    struct monitor_context context; /* must stay first: callbacks cast it back to the monitor */
+    struct handoff *run;
     unsigned phase;
-    pid_t box_pid;
     struct link *link;
-    struct strlist environment;
     struct job jobs[JOBS_MAX];
     uint32_t last_job;
 
@@ -51,7 +50,6 @@ struct monitor {
     struct watchdog *watchdog;
     struct disk_report disk_report;
     struct ports *ports;
-    struct cgroup cgroup;
     struct pause *pause;
     struct mirror *mirror;
     struct console console;
@@ -74,6 +72,8 @@ struct monitor {
 #define LAST_OUTPUT_MS 500
 #define OUTPUT_WAS_CUT "the box stopped before all of the output was read"
 
+/* Gives the exit code for `cordon run`, having said why if it was not the command's own. */
+int monitor_run(struct handoff *run, struct policy *policy);
 /* Ends the box. The main command gets SIGNAL, if that is not 0, and GRACE_MS to end and be heard.
  * With NO_EXIT_CODE, the code is left to the command. WHY may be NULL. */
 void monitor_end(struct monitor *monitor, int exit_code, const char *why, int signal,
@@ -90,12 +90,17 @@ void boot_policy_changed(struct monitor_context *context);
 /* What init may send. The owner is the monitor, and the state its phase. */
 extern const struct link_handler from_init[];
 
+/* report.c: what the monitor tells `cordon run` and its user. */
+/* The command has started. */
+void report_start(struct monitor *monitor);
+/* Says why the box ended, if the exit code is not the command's own. */
+void report_failure(struct monitor *monitor);
+/* Has cordon-summary count a stopped box's changes, or discard it. */
+void report_summary(const struct monitor *monitor);
+
 /* signals.c: the signals that a person or a program sends to `cordon run`. */
 int signals_watch(struct monitor *monitor, struct error *err);
 void signals_unwatch(void);
-
-/* environment.c */
-int environment_build(const struct run *run, struct strlist *environment, struct error *err);
 
 /* trust_files.c: appends the list of files with which a box trusts CA. */
 int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, struct buf *out);
@@ -125,7 +130,7 @@ int watchdog_on_disk_use(void *monitor, struct reader *fields);
 void watchdog_stop(struct watchdog **watchdog);
 
 /* mirror.c, which does nothing on a tier that shares the box's folders with the host. */
-int mirror_start(struct monitor *monitor, const struct launch *launch, struct error *err);
+int mirror_start(struct monitor *monitor, struct error *err);
 /* Asks for all changes so far; clients_on_mirrored follows. */
 void mirror_ask(struct mirror *mirror);
 /* Takes no more changes. MIRROR may be NULL. */

@@ -32,9 +32,9 @@ static int describe_job(const struct monitor *monitor, uint32_t id,
 {
     AUTO_STRLIST struct strlist environment = { 0 };
     strlist_add_all(&environment, request->env.items);
-    for (size_t i = 0; i < monitor->environment.count; i++)
-        if (!is_set_in(&request->env, monitor->environment.items[i]))
-            strlist_add(&environment, monitor->environment.items[i]);
+    for (size_t i = 0; i < monitor->run->environment.count; i++)
+        if (!is_set_in(&request->env, monitor->run->environment.items[i]))
+            strlist_add(&environment, monitor->run->environment.items[i]);
     TRY(environment.failed);
     struct job_request whole = *request;
     whole.env = environment;

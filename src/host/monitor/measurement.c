@@ -89,8 +89,6 @@ void measurement_cancel(struct measurement *measurement)
 {
     if (measurement->pid <= 0)
         return;
-    kill(measurement->pid, SIGKILL);
-    spawn_wait(measurement->pid);
+    spawn_kill(&measurement->pid);
     close_fd(&measurement->result);
-    measurement->pid = 0;
 }

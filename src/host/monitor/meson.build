@@ -1,6 +1,5 @@
 sources = files(
   'boot.c',
-  'cgroup.c',
   'client_ops.c',
   'client_streams.c',
   'clients.c',
@@ -16,7 +15,9 @@ sources = files(
   'pause.c',
   'pem.c',
   'ports.c',
+  'report.c',
   'signals.c',
+  'trust_files.c',
   'viewers.c',
   'watchdog.c',
 )

@@ -1,21 +1,22 @@
 /* For a tier that shares no folder with the host: passes the box's changes, unread, to the process
  * that writes them, and knows when that has caught up. */
 #include "host/monitor/internal.h"
-#include "lib/base/fd.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
 #include "lib/base/units.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 /* How long the guest may be silent once it has been asked, and how long it may take in all. */
 #define SILENCE_MS 60000
 #define LAST_ROUND_MS 900000
 #define LAST_ROUND_AFTER_LIMIT_MS 60000
+#define WRITER_END_MS 2000
 
 struct mirror {
-    pid_t pid;
     struct stream *guest;
     struct stream *writer;
     struct event *timer;
@@ -55,18 +56,16 @@ static void on_look(evutil_socket_t fd, short what, void *context)
         clients_on_mirrored(monitor, monitor->pause != NULL);
 }
 
-int mirror_start(struct monitor *monitor, const struct launch *launch, struct error *err)
+int mirror_start(struct monitor *monitor, struct error *err)
 {
     static const struct timeval interval = { .tv_usec = 250000 };
-    if (!monitor->run->tier->start_mirror)
+    if (!monitor->run->mirror.pid)
         return 0;
-    AUTO_CLOSE int own_end = -1, other_end = -1;
     struct mirror *mirror = monitor->mirror = calloc(1, sizeof *mirror);
-    if (!mirror || fd_pair(&own_end, &other_end) < 0)
-        return fail(err, -errno, "cannot start cordon-mirror: %m");
-    mirror->pid = monitor->run->tier->start_mirror(launch, other_end, err);
-    TRY(mirror->pid);
-    mirror->writer = stream_from_fd(monitor->context.loop, take_fd(&own_end), STREAM_BOTH);
+    if (!mirror)
+        return fail_memory(err);
+    mirror->writer =
+        stream_from_fd(monitor->context.loop, take_fd(&monitor->run->mirror.link), STREAM_BOTH);
     mirror->guest = link_open(monitor->link, CONTROL_MIRROR, NULL);
     mirror->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);
     if (!mirror->writer || !mirror->guest || !mirror->timer ||
@@ -122,8 +121,11 @@ void mirror_finish(struct monitor *monitor)
 void mirror_stop(struct monitor *monitor)
 {
     struct mirror *mirror = take_ptr(&monitor->mirror);
-    if (!mirror)
+    pid_t *writer = &monitor->run->mirror.pid;
+    if (!mirror) {
+        spawn_kill(writer);
         return;
+    }
     if (mirror->timer)
         event_free(mirror->timer);
     stream_abort(&mirror->guest);
@@ -131,7 +133,8 @@ void mirror_stop(struct monitor *monitor)
         evbuffer_drain(mirror->writer->output, SIZE_MAX);
     stream_abort(&mirror->writer);
     event_base_loop(monitor->context.loop, EVLOOP_NONBLOCK);
-    if (mirror->pid > 0)
-        tier_stop_within(mirror->pid, 2000);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, *writer, 0);
+    poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1, WRITER_END_MS);
+    spawn_kill(writer);
     free(mirror);
 }

@@ -4,9 +4,9 @@
 #include "host/monitor/viewers.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
+#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/confine/identity.h"
 
 #include <signal.h>
 
@@ -72,15 +72,11 @@ bool monitor_record(struct monitor *monitor, const char *event, enum audit_sourc
 
 static int run_box(struct monitor *monitor, struct error *err)
 {
-    TRY(memory_protect(err));
     monitor->context.loop = event_base_new();
     monitor->deadline =
         monitor->context.loop ? evtimer_new(monitor->context.loop, on_deadline, monitor) : NULL;
     if (!monitor->deadline)
         return fail(err, -errno, "cannot start the event loop: %m");
-    monitor->context.box->exit_code = NO_EXIT_CODE;
-    monitor->context.box->is_half_made = false;
-    TRY(box_save(monitor->context.box, err));
     TRY(signals_watch(monitor, err));
     TRY(boot_begin(monitor, err));
     event_base_dispatch(monitor->context.loop);
@@ -113,14 +109,13 @@ static void stop_box(struct monitor *monitor)
     signals_unwatch();
     clients_close(monitor);
     ports_close(&monitor->ports);
-    if (monitor->box_pid > 0)
-        tier_stop(monitor->box_pid);
+    spawn_kill(&monitor->run->init.pid);
     monitor->phase = PHASE_OVER;
     link_free(&monitor->link);
     mirror_stop(monitor);
     watchdog_last_look(monitor);
     watchdog_stop(&monitor->watchdog);
-    cgroup_remove(&monitor->cgroup);
+    cgroup_remove(&monitor->run->cgroup);
     if (monitor->exit_code == NO_EXIT_CODE)
         monitor->exit_code = EXIT_KILLED;
 }
@@ -141,14 +136,16 @@ static void record_end(struct monitor *monitor)
 
 static void let_go_of_box(struct monitor *monitor)
 {
-    if (monitor->why.text[0])
-        say_error(&monitor->why, 0);
+    report_failure(monitor);
     if (monitor->egress)
         egress_summarise(monitor->egress);
     egress_stop(&monitor->egress);
+    spawn_kill(&monitor->run->gate.pid); /* if the start failed before egress took it over */
     approvals_stop(&monitor->approvals);
     record_end(monitor);
-    monitor->run->on_stopped(monitor->run->owner, monitor->has_started);
+    report_summary(monitor);
+    /* The claim goes first, so that the clients who waited find the box stopped. */
+    close_fd(&monitor->context.box->lock);
     clients_dismiss(monitor);
     settle(monitor);
 }
@@ -190,24 +187,20 @@ static int wind_up(struct monitor *monitor)
     return judge_output(monitor, is_cut);
 }
 
-int monitor_run(struct run *run)
+int monitor_run(struct handoff *run, struct policy *policy)
 {
     struct monitor monitor = {
-        .context = { NULL, run->state, run->box, run->policy, NULL, stop_for, boot_policy_changed },
+        .context = { NULL, &run->state, &run->box, policy, NULL, stop_for, boot_policy_changed },
         .run = run,
         .phase = PHASE_BOOTING,
-        .cgroup = CGROUP_INIT,
         .exit_code = NO_EXIT_CODE,
     };
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
     struct error err;
     if (run_box(&monitor, &err) < 0) {
         monitor.exit_code = EXIT_CORDON_FAILED;
         monitor.why = err;
     }
     int exit_code = wind_up(&monitor);
-    strlist_free(&monitor.environment);
     if (monitor.deadline)
         event_free(monitor.deadline);
     if (monitor.context.loop)

@@ -48,10 +48,10 @@ static bool is_held(const struct pause *pause, pid_t pid)
 /* An engine's own processes are enough, and it would be upset by a stop of those that it traces. */
 static bool belongs(const struct monitor *monitor, pid_t pid, pid_t parent)
 {
-    if (pid == monitor->box_pid)
+    if (pid == monitor->run->init.pid)
         return true;
     return is_held(monitor->pause, parent) &&
-           (monitor->run->tier->shares_kernel || parent == monitor->box_pid);
+           (monitor->run->shares_kernel || parent == monitor->run->init.pid);
 }
 
 /* Gives 1 if the process is the box's and may still be moving. */

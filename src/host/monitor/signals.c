@@ -72,7 +72,12 @@ int signals_watch(struct monitor *monitor, struct error *err)
     for (const int *number = forwarded_signals; *number; number++)
         TRY(watch(monitor, *number, on_forwarded, err));
     TRY(watch(monitor, SIGWINCH, on_resize, err));
-    return watch(monitor, SIGTSTP, on_suspend, err);
+    TRY(watch(monitor, SIGTSTP, on_suspend, err));
+    /* The launch has held them back until now. */
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    return 0;
 }
 
 void signals_unwatch(void)

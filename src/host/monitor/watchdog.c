@@ -1,6 +1,5 @@
 /* The limits that the monitor enforces, by looking ten times a second. It reads them from the
  * policy each time, so a grant takes effect at once. */
-#include "host/audit/audit_read.h"
 #include "host/monitor/internal.h"
 #include "host/monitor/measurement.h"
 #include "host/monitor/memory_use.h"
@@ -77,7 +76,7 @@ static void look_at_time(struct monitor *monitor, uint64_t now)
 static void look_at_memory(struct monitor *monitor)
 {
     struct error why;
-    enum cgroup_state state = cgroup_state(&monitor->cgroup);
+    enum cgroup_state state = cgroup_state(&monitor->run->cgroup);
     if (state == CGROUP_FINE)
         return;
     if (state == CGROUP_UNLIMITED)
@@ -125,8 +124,8 @@ static void look_at_host_memory(struct monitor *monitor)
     if (measurement_is_done(&watchdog->memory))
         result = measurement_finish(&watchdog->memory, &held);
     else if (measurement_is_due(&watchdog->memory))
-        result =
-            measurement_begin_memory(monitor->context.box, monitor->box_pid, &watchdog->memory);
+        result = measurement_begin_memory(monitor->context.box, monitor->run->init.pid,
+                                          &watchdog->memory);
     judge_memory_use(monitor, &host, result, held);
 }
 
@@ -158,15 +157,10 @@ static void look_at_free_space(struct monitor *monitor)
     trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
-static uint64_t log_size(const struct monitor *monitor)
-{
-    return audit_size(monitor->context.state, monitor->context.box->id);
-}
-
 static void look_at_log(struct monitor *monitor)
 {
     uint64_t limit = MIN(monitor->context.policy->limits.disk, LOG_GROWTH_MAX);
-    if (log_size(monitor) <= monitor->watchdog->log_size + limit)
+    if (audit_own_size(monitor->context.audit) <= monitor->watchdog->log_size + limit)
         return;
     struct error why;
     error_set(&why, -EDQUOT,
@@ -252,7 +246,7 @@ int watchdog_start(struct monitor *monitor, struct error *err)
     if (!watchdog)
         return fail_memory(err);
     watchdog->born = monotonic_milliseconds();
-    watchdog->log_size = log_size(monitor);
+    watchdog->log_size = audit_own_size(monitor->context.audit);
     watchdog->most_memory = memory_of_host().available;
     look_at_free_space(monitor);
     watchdog->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);

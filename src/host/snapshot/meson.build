@@ -13,6 +13,5 @@ sources = files(
   'snapshot_filters.c',
   'snapshot_git.c',
   'snapshot_secrets.c',
-  'untouched.c',
   'workspace.c',
 )

@@ -4,7 +4,6 @@
 #include "host/apply/project.h"
 #include "host/diff/hazards.h"
 #include "host/snapshot/layers.h"
-#include "host/snapshot/untouched.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
@@ -363,10 +362,8 @@ static int copy_folder(struct job *job, struct error *err)
     AUTO_LISTING struct listing listing = { 0 };
     int result =
         MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
-    if (result < 0) {
-        snapshot->has_unlisted_folder = true;
+    if (result < 0)
         return pass_over(&folder.setting, folder.path, result, err);
-    }
     TRY(read_setting(&folder, &listing, err));
     /* Folders first, so that other threads have them to do. */
     for (int files = 0; files < 2; files++)
@@ -375,8 +372,6 @@ static int copy_folder(struct job *job, struct error *err)
                 TRY(visit(&folder, &entry, err));
     pthread_mutex_lock(&snapshot->lock);
     result = changes_move(&snapshot->base, &folder.found);
-    if (snapshot->folders.count <= UNTOUCHED_PATHS_MAX)
-        strlist_add(&snapshot->folders, folder.path);
     pthread_mutex_unlock(&snapshot->lock);
     return result < 0 ? fail_memory(err) : 0;
 }
@@ -391,7 +386,6 @@ static void snapshot_free(struct snapshot *snapshot)
     patterns_free(&snapshot->not_layered);
     contents_close(&snapshot->contents);
     origin_free(&snapshot->origin);
-    strlist_free(&snapshot->folders);
     free(snapshot->first_unreadable);
     while (snapshot->work_trees) {
         AUTO_FREE struct work_tree *tree = snapshot->work_trees;
@@ -434,24 +428,6 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, bool 
     return queue_folder(&top, "") < 0 ? fail_memory(err) : 0;
 }
 
-static void note_if_small(struct snapshot *snapshot)
-{
-    struct strlist *paths = &snapshot->folders;
-    if (paths->count + snapshot->base.count > UNTOUCHED_PATHS_MAX ||
-        snapshot->origin.layers.count > 0 || snapshot->has_unlisted_folder)
-        return;
-    for (size_t i = 0; i < snapshot->base.count; i++)
-        if (version_has_content(&snapshot->base.items[i].after))
-            strlist_add(paths, snapshot->base.items[i].path);
-    /* A first commit makes a folder there. */
-    for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
-        const char *top = path_within(tree->repository.work_tree, snapshot->box->workspace);
-        if (!tree->is_outer)
-            strlist_addf(paths, "%s%s.git/objects", top, top[0] ? "/" : "");
-    }
-    untouched_note(snapshot->box, paths);
-}
-
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
                   const struct policy *policy, bool with_layers, struct strlist *hidden,
                   struct error *err)
@@ -481,7 +457,6 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
             snapshot.first_unreadable ?: "", snapshot.unreadable);
     if (earlier >= 0)
         snapshot_return_unused(&snapshot);
-    note_if_small(&snapshot);
     TRY(base_save(box->fd, &snapshot.base, err));
     return origin_save(box->fd, &snapshot.origin, err);
 }

@@ -47,14 +47,12 @@ struct snapshot {
     struct patterns not_layered; /* files.copy */
     struct contents contents;
     struct pool pool;
-    atomic_bool has_unlisted_folder;
 
     pthread_mutex_t lock; /* for all that follows */
     struct changes base;
     struct origin origin;
     struct work_tree *work_trees; /* the outermost is last */
     struct kept_scope *scopes;
-    struct strlist folders; /* no more than it takes to know that there are too many */
     struct strlist *hidden;
     struct strlist hidden_links;
     size_t unreadable;

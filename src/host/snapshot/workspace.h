@@ -1,12 +1,11 @@
-/* A box's copy of the workspace, as the monitor needs it. */
+/* A box's copy of the workspace, from its making to its place in the box's root. */
 #pragma once
 
 #include "host/state/box.h"
+#include "host/state/removal.h"
+#include "lib/base/work_tree.h"
 #include "lib/confine/root_plan.h"
 #include "lib/policy/policy.h"
-
-/* The workspace of the current folder: the git work tree around it, else the folder itself. */
-int workspace_locate(char **root, struct error *err);
 
 /* Gives a new box its copy, or an empty folder if it has no snapshot. ROOT is the workspace, as
  * state_open_shareable opened it. What the box is not given is appended to HIDDEN. The process has
@@ -25,22 +24,5 @@ int workspace_check_given(const struct box *box, const struct policy *stored,
 void workspace_say_idle_patterns(const char *workspace, const struct policy *policy,
                                  const char *file);
 
-struct unapplied_work {
-    size_t files;        /* changed and not ignored */
-    size_t ignored;      /* changed, but ignored by git */
-    bool commits;        /* made in the box, and neither applied nor brought to a branch */
-    bool inner_commits;  /* perhaps, in a submodule; no apply brings them */
-    bool staged;         /* content that only the index has */
-    char work_tree[256]; /* a second one that has uncommitted work, or "" */
-};
-
-/* For a stopped box. This does not count as the user having seen the diff. */
-int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
-                    struct error *err);
-/* -ENOTEMPTY, with the way to get it, if a stopped box has unapplied work. */
-int workspace_refuse_unapplied(const struct state *state, const struct box *box, struct error *err);
-/* These take a claimed box to the trash, or delete it. Its audit log stays. */
-int workspace_trash(const struct state *state, struct box *box, struct error *err);
-int workspace_discard(const struct state *state, struct box *box, struct error *err);
 /* Finishes the removals that were interrupted, and deletes the packs of unused repositories. */
 void workspace_sweep(const struct state *state);

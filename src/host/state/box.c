@@ -1,21 +1,9 @@
 #include "host/state/box.h"
 
-#include "lib/base/folder.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 
-#include <grp.h>
-#include <pwd.h>
 #include <sodium.h>
 #include <sys/stat.h>
-#include <sys/time.h>
-
-#define ORDER_FILE "last-box"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
-/* Above the ranges that useradd and systemd hand out, and below 2^31. Each box takes four. */
-#define UNUSED_UID_FIRST 0x70000000U
-#define UNUSED_UID_BLOCKS 0x00400000U
 
 void box_close(struct box *box)
 {
@@ -54,7 +42,7 @@ time_t box_last_saved(const struct box *box)
     return fstatat(box->fd, BOX_RECORD, &status, 0) == 0 ? status.st_mtime : time(NULL);
 }
 
-static int box_load(int boxes, const char *id, struct box *box, struct error *err)
+int box_load(int boxes, const char *id, struct box *box, struct error *err)
 {
     box->fd = open_beneath(boxes, id, O_RDONLY | O_DIRECTORY);
     if (box->fd == -ENOTDIR || text_copy(box->id, sizeof box->id, id) < 0)
@@ -83,164 +71,6 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
     return box->workspace ? 0 : fail_memory(err);
 }
 
-/* Gives true if the box was half made by a process that has gone, and so holds no work. */
-static bool remove_if_abandoned(const struct state *state, struct box *box)
-{
-    if (!box->is_half_made || box_is_running(box) || box_claim(box, NULL) < 0)
-        return false;
-    /* It may have been finished, and have run, since its record was read. */
-    AUTO_JSON *record = NULL;
-    bool is_abandoned = json_read_file(box->fd, BOX_RECORD, &record, NULL) == 0 &&
-                        json_true_at(record, "half_made");
-    if (is_abandoned)
-        box_destroy(state, box, NULL);
-    box->is_half_made = is_abandoned;
-    close_fd(&box->lock);
-    return is_abandoned;
-}
-
-/* Records only: no folder is open. */
-struct box_list {
-    struct box *boxes;
-    size_t count;
-};
-
-static void box_list_free(struct box_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        box_close(&list->boxes[i]);
-    free(list->boxes);
-}
-
-static int newest_first(const void *one, const void *other)
-{
-    const struct box *a = one, *b = other;
-    return (a->order < b->order) - (a->order > b->order);
-}
-
-static int box_list(const struct state *state, const char *folder, int boxes, struct box_list *list,
-                    struct error *err)
-{
-    AUTO_STRLIST struct strlist ids = { 0 };
-    int result = folder_list(boxes, &ids);
-    if (result < 0)
-        return fail(err, result, "cannot list the boxes: %m");
-    for (size_t i = 0; i < ids.count; i++) {
-        struct box *box = ARRAY_APPEND(list->boxes, list->count);
-        if (!box)
-            return fail_memory(err);
-        *box = (struct box)BOX_INIT;
-        struct error why;
-        result = box_load(boxes, ids.items[i], box, &why);
-        if (error_is_shortage(result))
-            return fail(err, result, "cannot list the boxes: %m");
-        /* A folder with no record is a box that is being made or removed. */
-        if (result < 0 && result != -ENOENT)
-            say("passing over %s/%s/%s: %s", state->path, folder, ids.items[i], why.text);
-        if (result < 0 || remove_if_abandoned(state, box))
-            box_close(&list->boxes[--list->count]);
-        close_fd(&box->fd);
-    }
-    if (list->count > 1)
-        qsort(list->boxes, list->count, sizeof *list->boxes, newest_first);
-    return 0;
-}
-
-int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err)
-{
-    return box_each_in(state, BOXES_FOLDER, visit, context, err);
-}
-
-int box_each_in(const struct state *state, const char *folder, box_visitor *visit, void *context,
-                struct error *err)
-{
-    AUTO_CLOSE int boxes = state_folder(state, folder, err);
-    TRY(boxes);
-    AUTO(box_list_free) struct box_list list = { 0 };
-    TRY(box_list(state, folder, boxes, &list, err));
-    for (size_t i = 0; i < list.count; i++) {
-        struct box *box = &list.boxes[i];
-        box->fd = open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);
-        if (box->fd == -ENOENT) /* it has just been removed */
-            continue;
-        if (box->fd < 0)
-            return fail(err, box->fd, "cannot open box %s: %m", box->name);
-        TRY(visit(context, box, err));
-        box_close(box);
-    }
-    return 0;
-}
-
-typedef bool box_test(const struct box *box, const char *word);
-
-static bool is_named(const struct box *box, const char *word)
-{
-    return text_equal(box->name, word);
-}
-
-static bool has_id_prefix(const struct box *box, const char *word)
-{
-    return word[0] && text_after(box->id, word);
-}
-
-static bool works_on(const struct box *box, const char *word)
-{
-    return text_equal(box->workspace, word);
-}
-
-struct selection {
-    box_test *test;
-    const char *word;
-    struct box *found;
-    int matches;
-};
-
-static int select_if_first(void *context, struct box *box, struct error *err)
-{
-    struct selection *selection = context;
-    if (selection->test(box, selection->word) && selection->matches++ == 0)
-        box_take(selection->found, box);
-    return 0;
-}
-
-/* Moves the newest box that passes TEST into FOUND, and gives the number that pass. */
-static int select_box(const struct state *state, box_test *test, const char *word,
-                      struct box *found, struct error *err)
-{
-    struct selection selection = { test, word, found };
-    TRY(box_each(state, select_if_first, &selection, err));
-    if (selection.matches == 0)
-        return fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them", word);
-    return selection.matches;
-}
-
-int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err)
-{
-    TRY(select_box(state, is_named, name, box, err));
-    return 0;
-}
-
-int box_find(const struct state *state, const char *word, struct box *box, struct error *err)
-{
-    int result = box_find_named(state, word, box, err);
-    if (result == -ENOENT)
-        result = select_box(state, has_id_prefix, word, box, err);
-    if (result > 1)
-        return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
-                    result, word);
-    return result < 0 ? result : 0;
-}
-
-int box_find_newest(const struct state *state, const char *workspace, struct box *box,
-                    struct error *err)
-{
-    int result = select_box(state, works_on, workspace, box, err);
-    if (result == -ENOENT)
-        return fail(err, result, "no box has worked on %s; name one from `cordon ps --all`",
-                    workspace);
-    return result < 0 ? result : 0;
-}
-
 int box_claim(struct box *box, struct error *err)
 {
     AUTO_CLOSE int fd = create_beneath(box->fd, RUN_LOCK, O_RDWR, 0600);
@@ -262,102 +92,6 @@ bool box_is_running(const struct box *box)
         return error_is_shortage(fd);
     struct flock whole = { .l_type = F_WRLCK };
     return fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
-}
-
-uid_t box_choose_uid(void)
-{
-    while (geteuid() == 0) {
-        uid_t uid = UNUSED_UID_FIRST + 4 * randombytes_uniform(UNUSED_UID_BLOCKS);
-        if (!getpwuid(uid) && !getgrgid(uid))
-            return uid;
-    }
-    return geteuid();
-}
-
-/* The time, unless the clock has stepped back since the last box was made. Boxes that are made at
- * once have no order, so this needs no lock. */
-static int64_t next_order(const struct state *state, int64_t now)
-{
-    int64_t last = 0;
-    AUTO_CLOSE int fd = create_beneath(state->fd, ORDER_FILE, O_RDWR, 0600);
-    if (pread(fd, &last, sizeof last, 0) == sizeof last && last >= now && last < INT64_MAX)
-        now = last + 1;
-    (void)!pwrite(fd, &now, sizeof now, 0);
-    return now;
-}
-
-static int make_box(const struct state *state, int boxes, struct box *box, struct error *err)
-{
-    uint8_t random[BOX_ID_LENGTH / 2];
-    randombytes_buf(random, sizeof random);
-    sodium_bin2hex(box->id, sizeof box->id, random, sizeof random);
-    if (!box->name[0])
-        snprintf(box->name, sizeof box->name, "box-%.8s", box->id);
-    struct timeval now;
-    gettimeofday(&now, NULL);
-    box->created = (int64_t)now.tv_sec * 1000000 + now.tv_usec;
-    box->order = next_order(state, box->created);
-    box->uid = box_choose_uid();
-    box->fd = mkdirat(boxes, box->id, 0700) < 0
-                  ? last_errno()
-                  : open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);
-    if (box->fd < 0)
-        return fail(err, box->fd, "cannot make the box's folder: %m");
-    if (box_claim(box, err) == 0 && box_save(box, err) == 0)
-        return 0;
-    tree_remove(boxes, box->id);
-    return error_code(err->code);
-}
-
-int box_check_name(const char *name, struct error *err)
-{
-    if (!name[0] || strlen(name) > BOX_NAME_MAX)
-        return fail(err, -EINVAL, "a box's name has 1 to %d characters", BOX_NAME_MAX);
-    if (!strchr(NAME_CHARACTERS, name[0]) || name[strspn(name, NAME_CHARACTERS "._-")])
-        return fail(err, -EINVAL,
-                    "'%s' cannot name a box; use letters and digits, then also '.', '_' and '-'",
-                    name);
-    return 0;
-}
-
-int box_lock_names(const struct state *state, struct error *err)
-{
-    int lock = file_lock(state->fd, "names.lock");
-    return lock < 0 ? fail(err, lock, "cannot lock %s/names.lock: %m", state->path) : lock;
-}
-
-int box_create(const struct state *state, struct box *box, struct error *err)
-{
-    AUTO_CLOSE int boxes = state_folder(state, BOXES_FOLDER, err);
-    TRY(boxes);
-    if (!box->name[0])
-        return make_box(state, boxes, box, err);
-    TRY(box_check_name(box->name, err));
-    AUTO_CLOSE int naming = box_lock_names(state, err);
-    TRY(naming);
-    AUTO(box_close) struct box other = BOX_INIT;
-    int result = box_find_named(state, box->name, &other, err);
-    if (result == 0)
-        return fail(err, -EEXIST, "the name %s is in use; choose another", box->name);
-    return result == -ENOENT ? make_box(state, boxes, box, err) : result;
-}
-
-int box_destroy(const struct state *state, struct box *box, struct error *err)
-{
-    return box_destroy_in(state, BOXES_FOLDER, box, err);
-}
-
-int box_destroy_in(const struct state *state, const char *folder, struct box *box,
-                   struct error *err)
-{
-    AUTO_CLOSE int boxes = state_folder(state, folder, err);
-    TRY(boxes);
-    /* The record goes first, so that half a box is never taken for a whole one. */
-    unlinkat(box->fd, BOX_RECORD, 0);
-    int result = tree_remove(boxes, box->id);
-    if (result < 0)
-        return fail(err, result, "cannot remove %s/%s/%s: %m", state->path, folder, box->id);
-    return 0;
 }
 
 int box_own_folder(const struct box *box, const char *name, struct error *err)

@@ -51,6 +51,8 @@ int box_check_name(const char *name, struct error *err);
 /* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.
  * -EEXIST if the name is taken. */
 int box_create(const struct state *state, struct box *box, struct error *err);
+/* Opens the box ID in the folder BOXES, and reads its record. */
+int box_load(int boxes, const char *id, struct box *box, struct error *err);
 int box_save(const struct box *box, struct error *err);
 /* When it last started or stopped. */
 time_t box_last_saved(const struct box *box);
@@ -74,6 +76,7 @@ void box_take(struct box *to, struct box *from);
 
 /* These give -ENOENT if there is no such box. WORD is a name or an id prefix. */
 int box_find(const struct state *state, const char *word, struct box *box, struct error *err);
+int box_open(const struct state *state, const char *id, struct box *box, struct error *err);
 int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err);
 int box_find_newest(const struct state *state, const char *workspace, struct box *box,
                     struct error *err);

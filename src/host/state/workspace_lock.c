@@ -1,6 +1,5 @@
 #include "host/state/workspace_lock.h"
 
-#include "host/apply/journal.h"
 #include "host/state/file_key.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
@@ -37,25 +36,59 @@ static int take(const struct state *state, const struct box *box, int kind,
         return fail(err, listed, "box %s has just been removed", box->name);
     if (listed < 0)
         return fail(err, listed, "cannot open box %s: %m", box->name);
-    /* A box that began empty and has written nothing shares nothing with its workspace. */
-    if (kind == LOCK_EX && !box->has_snapshot && folder_is_empty(box->fd, COPY_FOLDER) == 1)
+    if (kind == LOCK_EX && box_is_blank(box))
         return 0;
-    TRY(lock_workspace(state, box->workspace, lock, err));
-    int result = journal_recover(state, box->workspace, lock, err);
-    lock->finished_undo = result == 1;
-    return result < 0 ? result : 0;
+    return lock_workspace(state, box->workspace, lock, err);
+}
+
+bool box_is_blank(const struct box *box)
+{
+    return !box->has_snapshot && folder_is_empty(box->fd, COPY_FOLDER) == 1;
+}
+
+bool journal_is_pending(const struct workspace_lock *lock)
+{
+    return faccessat(lock->dir, JOURNAL_FILE, F_OK, 0) == 0;
+}
+
+static int refuse_interrupted(const struct box *box, const struct workspace_lock *lock,
+                              struct error *err)
+{
+    if (!journal_is_pending(lock))
+        return 0;
+    return fail(err, -EINPROGRESS, "an apply in %s was interrupted; `cordon diff %s` settles it",
+                box->workspace, box->name);
 }
 
 int workspace_lock(const struct state *state, const struct box *box, struct workspace_lock *lock,
                    struct error *err)
 {
-    return take(state, box, LOCK_SH, lock, err);
+    return take(state, box, LOCK_SH, lock, err) ?: refuse_interrupted(box, lock, err);
 }
 
 int workspace_lock_to_remove(const struct state *state, const struct box *box,
                              struct workspace_lock *lock, struct error *err)
 {
-    return take(state, box, LOCK_EX, lock, err);
+    return take(state, box, LOCK_EX, lock, err) ?: refuse_interrupted(box, lock, err);
+}
+
+int workspace_lock_to_recover(const struct state *state, const struct box *box,
+                              struct workspace_lock *lock, struct error *err)
+{
+    return take(state, box, LOCK_SH, lock, err);
+}
+
+static int journal_move(const struct workspace_lock *from, const struct workspace_lock *to)
+{
+    static const char *const names[] = { MOVING_FILE, JOURNAL_FILE };
+    if (!journal_is_pending(from))
+        return 0;
+    if (journal_is_pending(to))
+        return -EEXIST;
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (renameat(from->dir, names[i], to->dir, names[i]) < 0 && errno != ENOENT)
+            return last_errno();
+    return 0;
 }
 
 int workspace_move_journal(const struct state *state, const char *from, const char *to,

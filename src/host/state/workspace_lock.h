@@ -1,13 +1,18 @@
-/* Snapshots, diffs and applies of one workspace take turns, so none sees half of an apply. */
+/* The lock of a workspace. Snapshots, diffs and applies hold it, so that none sees half of an
+ * apply. Taking it never changes the user's tree. */
 #pragma once
 
 #include "host/state/box.h"
 
+/* In the workspace's folder, while an apply or undo is unfinished: see host/apply/journal.h. */
+#define JOURNAL_FILE "journal"
+/* Exists from when the staging folder is complete until the tree is whole again. */
+#define MOVING_FILE "moving"
+
 struct workspace_lock {
     int dir; /* workspaces/KEY in the state folder */
     int fd;
-    int hold;           /* a lock on the box's folder: shared, or exclusive for a removal */
-    bool finished_undo; /* of a command that was killed */
+    int hold; /* a lock on the box's folder: shared, or exclusive for a removal */
 };
 
 #define WORKSPACE_LOCK_INIT             \
@@ -16,17 +21,24 @@ struct workspace_lock {
     }
 
 void workspace_unlock(struct workspace_lock *lock);
-/* Waits for the turn, and settles any apply that was interrupted. */
+/* Waits for the lock of the box's workspace. Gives -ENOENT if the box has been removed, and
+ * -EINPROGRESS, with the lock held, if an apply there was interrupted. */
 int workspace_lock(const struct state *state, const struct box *box, struct workspace_lock *lock,
                    struct error *err);
-/* The same, once no other command is reading the box. -ENOENT, from either, if it has gone. */
+/* As workspace_lock, and also waits until no other command is reading the box. */
 int workspace_lock_to_remove(const struct state *state, const struct box *box,
                              struct workspace_lock *lock, struct error *err);
+/* As workspace_lock, for the caller that will settle an interrupted apply. */
+int workspace_lock_to_recover(const struct state *state, const struct box *box,
+                              struct workspace_lock *lock, struct error *err);
+bool journal_is_pending(const struct workspace_lock *lock);
 /* For a project that has moved: an apply that was interrupted must be settled where it is now. */
 int workspace_move_journal(const struct state *state, const char *from, const char *to,
                            struct error *err);
 /* Opens the folder of the box that last took a snapshot of this workspace, if it is still there. */
 int workspace_last_box(const struct state *state, const struct workspace_lock *lock);
 void workspace_set_last_box(const struct workspace_lock *lock, const struct box *box);
+/* True for a box that began empty and has written nothing. It shares nothing with its workspace. */
+bool box_is_blank(const struct box *box);
 /* Opens the folder of the box with this id. */
 int box_folder_open(const struct state *state, const char *id);

@@ -136,8 +136,8 @@ static pid_t await_launch(int hear, pid_t pid, struct error *err)
         else
             result = fail(err, report.failure.code, "%s", report.failure.text);
     }
-    if (result < 0 && pid > 0)
-        tier_stop(pid);
+    if (result < 0)
+        spawn_kill(&pid);
     if (result == 0 && pid == 0)
         return fail(err, -ECHILD, "the box's launcher was killed");
     return result < 0 ? result : pid;

@@ -1,11 +1,6 @@
 #include "host/tiers/tier.h"
 
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
-
-#include <poll.h>
-#include <signal.h>
-#include <sys/syscall.h>
 
 const struct tier *const tiers[] = { &tier_gvisor, &tier_process, &tier_microvm,
                                      &tier_vm,     &tier_wasm,    NULL };
@@ -21,17 +16,4 @@ int tier_find(const char *name, const struct tier **tier, struct error *err)
     }
     return fail(err, -ENOTSUP, "this version of Cordon has no tier '%s'; it has: %s", name,
                 buf_text(&names));
-}
-
-void tier_stop(pid_t pid)
-{
-    kill(pid, SIGKILL);
-    spawn_wait(pid);
-}
-
-void tier_stop_within(pid_t pid, int milliseconds)
-{
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1, milliseconds);
-    tier_stop(pid);
 }

@@ -61,7 +61,3 @@ extern const struct tier tier_wasm;
 extern const struct tier *const tiers[];
 
 int tier_find(const char *name, const struct tier **tier, struct error *err);
-/* Kills the box, and waits until none of its processes is left. */
-void tier_stop(pid_t pid);
-/* The same, after it has had this long to end by itself. */
-void tier_stop_within(pid_t pid, int milliseconds);

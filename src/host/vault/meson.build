@@ -8,5 +8,6 @@ sources = files(
   'secret_command.c',
   'secret_text.c',
   'vault.c',
+  'vault_edit.c',
   'vault_file.c',
 )

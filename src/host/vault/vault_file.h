@@ -3,6 +3,10 @@
 
 #include "host/vault/key_file.h"
 
+#define HEADING_BYTES (sizeof VAULT_HEADING - 1)
+#define NONCE_BYTES crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
+#define TAG_BYTES crypto_aead_xchacha20poly1305_ietf_ABYTES
+
 #define VAULT_MAX (4 * MIB)
 #define SECRET_NAME_MAX 63
 

@@ -44,17 +44,30 @@ static const char *kind_of(int code, int exit_code)
     return exit_code == EXIT_USAGE ? "usage" : "failed";
 }
 
-static void print_json_error(int exit_code)
+static json_t *error_report(int exit_code)
 {
     int code;
     const char *message = say_last(&code);
+    if (exit_code == 0 || !message[0])
+        return NULL;
+    return json_pack("{s:{s:s, s:o}}", "error", "kind", kind_of(code, exit_code), "message",
+                     json_lossy(message));
+}
+
+static void print_json_error(int exit_code)
+{
     /* Standard output gets its buffer at the first write. */
-    if (!wants_json || exit_code == 0 || !message[0] || __fbufsize(stdout) > 0)
-        return;
-    AUTO_JSON *report = json_pack("{s:{s:s, s:o}}", "error", "kind", kind_of(code, exit_code),
-                                  "message", json_lossy(message));
-    json_print(report, NULL);
+    AUTO_JSON *report = wants_json && __fbufsize(stdout) == 0 ? error_report(exit_code) : NULL;
+    if (report)
+        json_print(report, NULL);
     clearerr(stdout);
+}
+
+void verbs_write_error(int fd, int exit_code)
+{
+    AUTO_JSON *report = error_report(exit_code);
+    if (report)
+        json_dumpfd(report, fd, JSON_COMPACT);
 }
 
 /* Every verb of every program ends here, so none has to check each of its writes. A verb that has

@@ -68,3 +68,9 @@ struct verb {
  * its exit code, or EXIT_CORDON_FAILED if some of what it printed could not be written. If the verb
  * was given --json, and fails with nothing printed, this prints the error as JSON. */
 int verbs_dispatch(const char *prefix, const struct verb *verbs, char **argv);
+
+/* With this before the verb, `cordon` also writes a failure to ERROR_REPORT_FD, as the JSON that
+ * --json prints. It is for `serve`, which needs the reason whatever the verb has printed. */
+#define ERROR_REPORT_OPTION "--report-error"
+#define ERROR_REPORT_FD 5
+void verbs_write_error(int fd, int exit_code);

@@ -47,6 +47,11 @@ void say_remember(bool on)
     remembers = on;
 }
 
+struct buf *say_remembered(void)
+{
+    return &remembered;
+}
+
 void say_again(void)
 {
     remembers = false;

@@ -2,6 +2,7 @@
  * came from a box cannot drive the terminal. */
 #pragma once
 
+#include "lib/base/buf.h"
 #include "lib/base/error.h"
 
 #include <stdbool.h>
@@ -18,6 +19,8 @@ const char *say_last(int *code);
  */
 void say_remember(bool on);
 void say_again(void);
+/* The lines that are kept, so that they can outlast an exec. */
+struct buf *say_remembered(void);
 
 /* For a process that must not wait for whoever reads standard error. Until the next call, messages
  * go to FD, a non-blocking pipe, if it has room. Takes FD; -1 is standard error again. */

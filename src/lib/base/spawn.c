@@ -92,6 +92,13 @@ int spawn_wait(pid_t pid)
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? last_errno() : exit_code_of(status);
 }
 
+void spawn_kill(pid_t *pid)
+{
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0)
+        spawn_wait(*pid);
+    *pid = 0;
+}
+
 char *installed_path(const char *name, struct error *err)
 {
     char self[PATH_MAX] = { 0 };

@@ -27,6 +27,8 @@ struct spawn {
 pid_t spawn(const struct spawn *how, struct error *err);
 /* Waits, and gives the exit code as a shell would: 128 + N for signal N. */
 int spawn_wait(pid_t pid);
+/* Kills *PID if it is above 0, waits for it, and sets it to 0. */
+void spawn_kill(pid_t *pid);
 int exit_code_of(int wait_status);
 
 /* For a forked child: default handling of every signal, and none blocked. */

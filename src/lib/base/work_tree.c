@@ -29,3 +29,12 @@ char *work_tree_around(const char *start)
     free(folder);
     return strdup(start);
 }
+
+int workspace_locate(char **root, struct error *err)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current)
+        return fail(err, -errno, "cannot find the current folder: %m; change to one that exists");
+    *root = work_tree_around(current);
+    return *root ? 0 : fail_memory(err);
+}

@@ -6,6 +6,7 @@
 #include "host/snapshot/workspace.h"
 #include "host/state/history.h"
 #include "host/state/output_log.h"
+#include "host/state/removal.h"
 #include "lib/base/fd.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"

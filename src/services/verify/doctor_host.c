@@ -1,6 +1,6 @@
 /* The host checks of `cordon doctor`. Each tries a feature, and reads sysctls only to name a fix.
  */
-#include "host/monitor/cgroup.h"
+#include "host/handoff/cgroup.h"
 #include "host/state/state.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"

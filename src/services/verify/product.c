@@ -1,11 +1,12 @@
 #include "services/verify/product.h"
 
-#include "host/approvals/approvals.h"
+#include "host/approvals/grants.h"
 #include "host/snapshot/workspace.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 #include "services/verify/site.h"
 
 #include <sys/mman.h>
@@ -21,7 +22,7 @@ int product_users_policy(const struct policy_flags *flags, struct policy *policy
     TRY(state_peek(&state, err));
     TRY(workspace_locate(&workspace, err));
     TRY(policy_gather(&state, workspace, flags, policy, err));
-    return approvals_merge(&state, &(struct box){ .workspace = workspace, .fd = -1 }, policy, err);
+    return grants_merge_for_workspace(&state, workspace, policy, err);
 }
 
 int product_check_tier(const struct tier *tier, const struct policy *policy, struct engine *engine,

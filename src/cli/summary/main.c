@@ -1,0 +1,75 @@
+/* cordon-summary: the last step of a run. The monitor starts it once the box has stopped, and shows
+ * the user what it prints. It links no code that can write to the user's tree.
+ *
+ * Usage: cordon-summary ACTION BOX_ID, with the box's claim on descriptor 3. */
+#include "host/diff/unapplied.h"
+#include "host/state/removal.h"
+#include "host/state/workspace_lock.h"
+#include "lib/base/options.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+
+#define CLAIM_FD 3
+
+static int count(const struct state *state, struct box *box, struct error *err)
+{
+    const char *name = box->name;
+    struct unapplied_work work = { 0 };
+    TRY(workspace_count(state, box, &work, err));
+    if (work.files > 0)
+        printf("%zu file%s changed. Review with `cordon diff %s`, then `cordon apply %s`",
+               work.files, work.files == 1 ? "" : "s", name, name);
+    else if (work.commits)
+        printf("the box made commits. Fetch them with `cordon apply %s --branch NAME`", name);
+    else if (work.inner_commits)
+        printf("no files changed, but git has new objects in a submodule; they stay in box %s",
+               name);
+    else if (work.staged || work.work_tree[0])
+        printf("no files changed, but git holds uncommitted work in %s; it stays in box %s",
+               work.staged ? "its index" : "a second work tree", name);
+    else if (work.ignored > 0)
+        printf("only files that git ignores changed. See them with `cordon diff %s --ignored`",
+               name);
+    else if (isatty(STDERR_FILENO))
+        printf("no files changed. `cordon prune` removes boxes like this one");
+    return 0;
+}
+
+/* Settling an interrupted apply needs the files of the box that it came from. */
+static int discard(const struct state *state, struct box *box, struct error *err)
+{
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    if (!box_is_blank(box) && workspace_lock(state, box, &lock, err) == -EINPROGRESS)
+        return fail_within(err, "box %s is kept in spite of --rm", box->name);
+    workspace_unlock(&lock);
+    TRY(workspace_discard(state, box, err));
+    printf("discarded box %s and its changes, as --rm asks; its audit log stays", box->name);
+    return 0;
+}
+
+static const struct action {
+    const char *name;
+    int (*run)(const struct state *state, struct box *box, struct error *err);
+} actions[] = {
+    { "count", count },
+    { "discard", discard },
+    { "discard-unused", workspace_discard },
+};
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc == 3 && i < COUNT(actions); i++) {
+        if (!text_equal(argv[1], actions[i].name))
+            continue;
+        AUTO(state_close) struct state state = STATE_INIT;
+        AUTO(box_close) struct box box = BOX_INIT;
+        struct error err;
+        box.lock = CLAIM_FD;
+        if (state_open(&state, &err) < 0 || box_open(&state, argv[2], &box, &err) < 0 ||
+            actions[i].run(&state, &box, &err) < 0)
+            fputs(err.text, stdout);
+        return 0;
+    }
+    say("cordon-summary is started by `cordon run`");
+    return EXIT_USAGE;
+}

@@ -1,0 +1,4 @@
+sources = files(
+  'cgroup.c',
+  'handoff.c',
+)

@@ -1,0 +1,73 @@
+/* What the monitor tells `cordon run` and its user, at the start and at the end. */
+#include "host/monitor/internal.h"
+#include "lib/base/child.h"
+#include "lib/base/fd.h"
+#include "lib/base/say.h"
+
+#define SUMMARY_PROGRAM "cordon-summary"
+
+/* Gives false if no `cordon run --detach` is waiting for it. */
+static bool send_start_report(struct handoff *run, const struct error *outcome)
+{
+    AUTO_CLOSE int report = take_fd(&run->start_report);
+    return report >= 0 && fd_write_all(report, outcome, sizeof *outcome) == 0;
+}
+
+void report_start(struct monitor *monitor)
+{
+    struct handoff *run = monitor->run;
+    struct error err;
+    /* Only now, so that flags with which a box cannot start do not stick to it. */
+    if (!run->is_new &&
+        json_write_file(run->box.fd, STORED_POLICY, run->stored_policy, SURVIVES_KILL, &err) < 0)
+        say("%s", err.text);
+    /* In the background, standard input is /dev/null. */
+    if (run->in_background)
+        dup2(STDIN_FILENO, STDERR_FILENO);
+    send_start_report(run, &(struct error){ 0 });
+}
+
+void report_failure(struct monitor *monitor)
+{
+    if (monitor->why.text[0] && !send_start_report(monitor->run, &monitor->why))
+        say_error(&monitor->why, 0);
+}
+
+/* A new box that never ran holds no work. One that was to start again holds its old work. */
+static char *summary_action(const struct monitor *monitor)
+{
+    if (!monitor->has_started)
+        return monitor->run->is_new ? "discard-unused" : NULL;
+    if (monitor->run->removes_box)
+        return "discard";
+    return monitor->run->in_background ? NULL : "count";
+}
+
+static int run_summary(struct handoff *run, char *action, struct buf *text, struct error *err)
+{
+    AUTO_FREE char *program = installed_path(SUMMARY_PROGRAM, err);
+    if (!program)
+        return error_code(err->code);
+    /* Of two variables with one name, the first counts. */
+    AUTO_STRLIST struct strlist environment = { 0 };
+    strlist_addf(&environment, "CORDON_HOME=%s", run->state.path);
+    if (strlist_add_all(&environment, environ) < 0)
+        return fail_memory(err);
+    const int fds[] = { -1, -1, STDERR_FILENO, run->box.lock };
+    const struct spawn how = { program,           (char *[]){ program, action, run->box.id, NULL },
+                               environment.items, fds,
+                               COUNT(fds),        .own_session = true };
+    int code = child_run(&how, text, 0, err);
+    return code > 0 ? fail(err, -EIO, SUMMARY_PROGRAM " exited with %d", code) : code;
+}
+
+void report_summary(const struct monitor *monitor)
+{
+    char *action = summary_action(monitor);
+    AUTO_BUF struct buf text = { 0 };
+    struct error err;
+    if (action && run_summary(monitor->run, action, &text, &err) < 0)
+        say("%s", err.text);
+    else if (text.len > 0)
+        say("%s", text.data);
+}

@@ -1,0 +1,169 @@
+/* Listing boxes, and finding one by its name, its id or its workspace. */
+#include "host/state/box.h"
+#include "lib/base/folder.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
+
+/* Gives true if the box was half made by a process that has gone, and so holds no work. */
+static bool remove_if_abandoned(const struct state *state, struct box *box)
+{
+    if (!box->is_half_made || box_is_running(box) || box_claim(box, NULL) < 0)
+        return false;
+    /* It may have been finished, and have run, since its record was read. */
+    AUTO_JSON *record = NULL;
+    bool is_abandoned = json_read_file(box->fd, BOX_RECORD, &record, NULL) == 0 &&
+                        json_true_at(record, "half_made");
+    if (is_abandoned)
+        box_destroy(state, box, NULL);
+    box->is_half_made = is_abandoned;
+    close_fd(&box->lock);
+    return is_abandoned;
+}
+
+/* Records only: no folder is open. */
+struct box_list {
+    struct box *boxes;
+    size_t count;
+};
+
+static void box_list_free(struct box_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        box_close(&list->boxes[i]);
+    free(list->boxes);
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    const struct box *a = one, *b = other;
+    return (a->order < b->order) - (a->order > b->order);
+}
+
+static int box_list(const struct state *state, const char *folder, int boxes, struct box_list *list,
+                    struct error *err)
+{
+    AUTO_STRLIST struct strlist ids = { 0 };
+    int result = folder_list(boxes, &ids);
+    if (result < 0)
+        return fail(err, result, "cannot list the boxes: %m");
+    for (size_t i = 0; i < ids.count; i++) {
+        struct box *box = ARRAY_APPEND(list->boxes, list->count);
+        if (!box)
+            return fail_memory(err);
+        *box = (struct box)BOX_INIT;
+        struct error why;
+        result = box_load(boxes, ids.items[i], box, &why);
+        if (error_is_shortage(result))
+            return fail(err, result, "cannot list the boxes: %m");
+        /* A folder with no record is a box that is being made or removed. */
+        if (result < 0 && result != -ENOENT)
+            say("passing over %s/%s/%s: %s", state->path, folder, ids.items[i], why.text);
+        if (result < 0 || remove_if_abandoned(state, box))
+            box_close(&list->boxes[--list->count]);
+        close_fd(&box->fd);
+    }
+    if (list->count > 1)
+        qsort(list->boxes, list->count, sizeof *list->boxes, newest_first);
+    return 0;
+}
+
+int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err)
+{
+    return box_each_in(state, BOXES_FOLDER, visit, context, err);
+}
+
+int box_each_in(const struct state *state, const char *folder, box_visitor *visit, void *context,
+                struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, folder, err);
+    TRY(boxes);
+    AUTO(box_list_free) struct box_list list = { 0 };
+    TRY(box_list(state, folder, boxes, &list, err));
+    for (size_t i = 0; i < list.count; i++) {
+        struct box *box = &list.boxes[i];
+        box->fd = open_beneath(boxes, box->id, O_RDONLY | O_DIRECTORY);
+        if (box->fd == -ENOENT) /* it has just been removed */
+            continue;
+        if (box->fd < 0)
+            return fail(err, box->fd, "cannot open box %s: %m", box->name);
+        TRY(visit(context, box, err));
+        box_close(box);
+    }
+    return 0;
+}
+
+typedef bool box_test(const struct box *box, const char *word);
+
+static bool is_named(const struct box *box, const char *word)
+{
+    return text_equal(box->name, word);
+}
+
+static bool has_id_prefix(const struct box *box, const char *word)
+{
+    return word[0] && text_after(box->id, word);
+}
+
+static bool works_on(const struct box *box, const char *word)
+{
+    return text_equal(box->workspace, word);
+}
+
+struct selection {
+    box_test *test;
+    const char *word;
+    struct box *found;
+    int matches;
+};
+
+static int select_if_first(void *context, struct box *box, struct error *err)
+{
+    struct selection *selection = context;
+    if (selection->test(box, selection->word) && selection->matches++ == 0)
+        box_take(selection->found, box);
+    return 0;
+}
+
+/* Moves the newest box that passes TEST into FOUND, and gives the number that pass. */
+static int select_box(const struct state *state, box_test *test, const char *word,
+                      struct box *found, struct error *err)
+{
+    struct selection selection = { test, word, found };
+    TRY(box_each(state, select_if_first, &selection, err));
+    if (selection.matches == 0)
+        return fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them", word);
+    return selection.matches;
+}
+
+int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err)
+{
+    TRY(select_box(state, is_named, name, box, err));
+    return 0;
+}
+
+int box_find(const struct state *state, const char *word, struct box *box, struct error *err)
+{
+    int result = box_find_named(state, word, box, err);
+    if (result == -ENOENT)
+        result = select_box(state, has_id_prefix, word, box, err);
+    if (result > 1)
+        return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
+                    result, word);
+    return result < 0 ? result : 0;
+}
+
+int box_find_newest(const struct state *state, const char *workspace, struct box *box,
+                    struct error *err)
+{
+    int result = select_box(state, works_on, workspace, box, err);
+    if (result == -ENOENT)
+        return fail(err, result, "no box has worked on %s; name one from `cordon ps --all`",
+                    workspace);
+    return result < 0 ? result : 0;
+}
+
+int box_open(const struct state *state, const char *id, struct box *box, struct error *err)
+{
+    AUTO_CLOSE int boxes = state_folder(state, BOXES_FOLDER, err);
+    return boxes < 0 ? boxes : box_load(boxes, id, box, err);
+}

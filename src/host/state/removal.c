@@ -1,0 +1,22 @@
+#include "host/state/removal.h"
+
+#include "host/state/trash.h"
+#include "host/state/workspace_lock.h"
+
+int workspace_trash(const struct state *state, struct box *box, struct error *err)
+{
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    TRY(workspace_lock_to_remove(state, box, &lock, err));
+    return trash_put(state, box, err);
+}
+
+int workspace_discard(const struct state *state, struct box *box, struct error *err)
+{
+    /* The copy leaves its place first, so that no apply can take half of it for deletions. Nothing
+     * that goes wrong with the lock may keep a box from being removed. */
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    workspace_lock_to_remove(state, box, &lock, err);
+    if (renameat(box->fd, COPY_FOLDER, box->fd, DISCARDED_FOLDER) == 0)
+        close_fd(&lock.fd);
+    return box_destroy(state, box, err);
+}
