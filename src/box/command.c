@@ -24,7 +24,7 @@
 struct child {
     const struct platform *platform;
     const struct command *command;
-    struct command_ends ends; /* the command's own side */
+    struct command_ends *ends; /* the command's own side */
     char terminal_path[32];
     const char *program;
     char *const *argv;
@@ -45,11 +45,6 @@ void command_ends_close(struct command_ends *ends)
     close_fd(&ends->held_open);
 }
 
-static void child_close(struct child *child)
-{
-    command_ends_close(&child->ends);
-}
-
 /* The command's side is opened here, because gVisor fails a read of the other until it is. */
 static int open_terminal(struct child *child, int *master)
 {
@@ -58,12 +53,12 @@ static int open_terminal(struct child *child, int *master)
     if (*master < 0 || unlockpt(*master) < 0 || ioctl(*master, TIOCGPTN, &number) < 0)
         return last_errno();
     snprintf(child->terminal_path, sizeof child->terminal_path, "/dev/pts/%u", number);
-    child->ends.terminal = open(child->terminal_path, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    child->ends->terminal = open(child->terminal_path, O_RDWR | O_NOCTTY | O_CLOEXEC);
     struct termios modes;
-    if (child->ends.terminal < 0 || tcgetattr(child->ends.terminal, &modes) < 0)
+    if (child->ends->terminal < 0 || tcgetattr(child->ends->terminal, &modes) < 0)
         return last_errno();
     modes.c_iflag |= IUTF8;
-    tcsetattr(child->ends.terminal, TCSANOW, &modes);
+    tcsetattr(child->ends->terminal, TCSANOW, &modes);
     return ioctl(*master, TIOCSWINSZ, &child->command->size) < 0 ? last_errno() : 0;
 }
 
@@ -73,10 +68,10 @@ static int open_streams(struct child *child, struct command_ends *ends)
     if (terminal)
         TRY(open_terminal(child, &ends->terminal));
     if (!(terminal & TERMINAL_INPUT))
-        TRY(fd_pipe(&child->ends.pipes[0], &ends->pipes[0]));
+        TRY(fd_pipe(&child->ends->pipes[0], &ends->pipes[0]));
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (!(terminal & 1U << fd))
-            TRY(fd_pipe(&ends->pipes[fd], &child->ends.pipes[fd]));
+            TRY(fd_pipe(&ends->pipes[fd], &child->ends->pipes[fd]));
     return 0;
 }
 
@@ -97,7 +92,7 @@ void command_prepare_inheritance(void)
 
 static bool take_terminal(const struct child *child)
 {
-    return ioctl(child->ends.terminal, TIOCSCTTY, 0) == 0 &&
+    return ioctl(child->ends->terminal, TIOCSCTTY, 0) == 0 &&
            (!child->platform->mends_terminals ||
             (capabilities_set(TERMINAL_CAPABILITY, TERMINAL_CAPABILITY) == 0 &&
              unshare(CLONE_NEWNS) == 0 &&
@@ -110,9 +105,9 @@ static int become_command(void *context)
     struct child *child = context;
     sigset_t none;
     sigemptyset(&none);
-    bool ready = setsid() >= 0 && (child->ends.terminal < 0 || take_terminal(child));
+    bool ready = setsid() >= 0 && (child->ends->terminal < 0 || take_terminal(child));
     for (int fd = 0; fd < 3 && ready; fd++)
-        ready = dup2(child->ends.pipes[fd] >= 0 ? child->ends.pipes[fd] : child->ends.terminal,
+        ready = dup2(child->ends->pipes[fd] >= 0 ? child->ends->pipes[fd] : child->ends->terminal,
                      fd) == fd;
     if (ready && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
         execve(child->program, child->argv, child->command->envp.items);
@@ -172,7 +167,7 @@ static int find_program(const struct command *command, char found[PATH_MAX])
     return found[0] ? 0 : -ENOENT;
 }
 
-static bool is_elf(const char *path)
+bool is_elf(const char *path)
 {
     char magic[SELFMAG];
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -211,7 +206,8 @@ static void enter_folder(const char *folder)
 pid_t command_start(const struct platform *platform, const struct command *command,
                     struct command_ends *ends, struct error *err)
 {
-    AUTO(child_close) struct child child = { platform, command, { { -1, -1, -1 }, -1, -1 } };
+    AUTO(command_ends_close) struct command_ends own_ends = { { -1, -1, -1 }, -1, -1 };
+    struct child child = { platform, command, &own_ends };
     int result = open_streams(&child, ends);
     if (result < 0)
         return fail(err, -EIO, "cannot make the command's streams: %s", strerror(-result));
@@ -227,7 +223,7 @@ pid_t command_start(const struct platform *platform, const struct command *comma
     if (find_program(command, program) < 0)
         return fail(err, -ENOENT, "%s: command not found in the box", command->argv.items[0]);
     pid_t pid = run_program(&child, program, err);
-    ends->held_open = take_fd(&child.ends.terminal);
+    ends->held_open = take_fd(&own_ends.terminal);
     return pid;
 }
 

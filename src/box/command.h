@@ -26,6 +26,7 @@ struct command_ends {
     int held_open;
 };
 
+bool is_elf(const char *path);
 void command_free(struct command *command);
 void command_ends_close(struct command_ends *ends);
 

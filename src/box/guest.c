@@ -1,5 +1,6 @@
 #include "box/guest.h"
 
+#include "box/command.h"
 #include "box/mirror.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
@@ -10,7 +11,6 @@
 #include "lib/link/guest.h"
 #include "lib/wire/relay.h"
 
-#include <elf.h>
 #include <glob.h>
 #include <limits.h>
 #include <linux/capability.h>
@@ -65,13 +65,6 @@ static int mount_all(const struct file_system *table, struct error *err)
     return 0;
 }
 
-static int module_flags(int module)
-{
-    char magic[SELFMAG] = "";
-    bool is_plain = pread(module, magic, SELFMAG, 0) > 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    return is_plain ? 0 : MODULE_INIT_COMPRESSED_FILE;
-}
-
 static int load_modules(struct error *err)
 {
     for (size_t i = 0;; i++) {
@@ -80,7 +73,8 @@ static int load_modules(struct error *err)
         AUTO_CLOSE int module = open(path, O_RDONLY | O_CLOEXEC);
         if (module < 0)
             return 0;
-        if (syscall(SYS_finit_module, module, "", module_flags(module)) < 0)
+        if (syscall(SYS_finit_module, module, "", is_elf(path) ? 0 : MODULE_INIT_COMPRESSED_FILE) <
+            0)
             return fail(err, -errno, "cannot load the kernel's %s: %m", path);
     }
 }
@@ -159,9 +153,9 @@ static int prepare_machine(const struct file_system *file_systems, struct error 
     return mount_all(file_systems, err);
 }
 
-static int boot(const struct file_system *file_systems, bool mirrors, struct error *err)
+static int boot(bool has_own_disk, struct error *err)
 {
-    TRY(prepare_machine(file_systems, err));
+    TRY(prepare_machine(has_own_disk ? for_vm : for_microvm, err));
     AUTO_BUF struct buf text = { 0 };
     file_read(AT_FDCWD, GUEST_PLAN_PATH, &text);
     struct reader plan = reader_of(text.data, text.len);
@@ -170,7 +164,7 @@ static int boot(const struct file_system *file_systems, bool mirrors, struct err
     AUTO_STRLIST struct strlist writable = { 0 };
     TRY(guest_build_root(&plan, &writable, err));
     AUTO(mirror_free) struct mirror *mirror = NULL;
-    if (mirrors)
+    if (has_own_disk)
         TRY(mirror_new(&writable, &mirror, &mirror_socket, err));
     pid_t box = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
     if (box < 0)
@@ -184,16 +178,9 @@ static int boot(const struct file_system *file_systems, bool mirrors, struct err
     halt(NULL);
 }
 
-int guest_boot_microvm(struct error *err)
+int guest_boot(const struct platform *platform, struct error *err)
 {
-    if (boot(for_microvm, false, err) < 0)
-        halt(err);
-    return 0;
-}
-
-int guest_boot_vm(struct error *err)
-{
-    if (boot(for_vm, true, err) < 0)
+    if (boot(platform->has_own_disk, err) < 0)
         halt(err);
     return 0;
 }

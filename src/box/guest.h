@@ -6,9 +6,7 @@
 #include "box/init.h"
 #include "lib/base/strlist.h"
 
-int guest_boot_microvm(struct error *err);
-int guest_boot_vm(struct error *err);
-
+int guest_boot(const struct platform *platform, struct error *err);
 int guest_on_mirror(void *init, struct stream **stream, struct reader *fields);
 /* True once the guest's kernel has killed a process for want of memory. */
 bool guest_ran_out(void);

@@ -43,31 +43,21 @@ static int disown_dev(struct error *err)
 }
 
 /* runsc can start init only as uid 0, which some agents refuse to run as. */
-static int leave_gvisors_root(uint32_t reserve, struct error *err)
+static int boot_under_gvisor(const struct platform *platform, struct error *err)
 {
     TRY(loopback_add_address(err));
     TRY(disown_dev(err));
     TRY(namespaces_enter(0, BOX_UID, err));
-    TRY(capabilities_keep_in_reserve(reserve, err));
+    TRY(capabilities_keep_in_reserve(platform->mends_terminals ? TERMINAL_CAPABILITY : 0, err));
     return filter_load(&filter_guest, err);
-}
-
-static int boot_under_gvisor(struct error *err)
-{
-    return leave_gvisors_root(0, err);
-}
-
-static int boot_under_old_gvisor(struct error *err)
-{
-    return leave_gvisors_root(TERMINAL_CAPABILITY, err);
 }
 
 static const struct platform platforms[] = {
     { "process" },
     { "gvisor", boot_under_gvisor, .lacks_line_kill = true },
-    { "old-gvisor", boot_under_old_gvisor, .mends_terminals = true, .lacks_line_kill = true },
-    { "microvm", guest_boot_microvm, .ran_out = guest_ran_out },
-    { "vm", guest_boot_vm, .ran_out = guest_ran_out, .has_own_disk = true },
+    { "old-gvisor", boot_under_gvisor, .mends_terminals = true, .lacks_line_kill = true },
+    { "microvm", guest_boot, .ran_out = guest_ran_out },
+    { "vm", guest_boot, .ran_out = guest_ran_out, .has_own_disk = true },
     { "wasmer", .translate = wasi_under_wasmer },
 };
 
@@ -159,7 +149,7 @@ static int boot(struct init *init, struct error *err)
     if (!init->platform)
         return fail(err, -EINVAL, "init does not know this tier");
     if (init->platform->boot)
-        TRY(init->platform->boot(err));
+        TRY(init->platform->boot(init->platform, err));
     TRY(memory_protect(err));
     command_prepare_inheritance();
     checks_held = init_self_check();

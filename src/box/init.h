@@ -9,7 +9,7 @@
 /* What differs, for init, between the tiers. */
 struct platform {
     const char *name;
-    int (*boot)(struct error *err); /* may be NULL */
+    int (*boot)(const struct platform *platform, struct error *err); /* may be NULL */
     /* An old gVisor's terminals have no working /dev/tty, and send no signal on a resize. */
     bool mends_terminals;
     bool lacks_line_kill; /* its terminals do not know Ctrl-U */

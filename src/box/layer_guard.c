@@ -5,14 +5,12 @@
  * namespace, as on the process tier. For one in another, such as gVisor, it removes it whatever the
  * layer holds. So a seccomp filter shows the guard each call that could remove a folder. If that is
  * a mount point, the guard looks into it, and makes the call from a namespace of its own. */
-#include "box/layer_guard.h"
-
+#include "box/verbs.h"
 #include "lib/base/error.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <signal.h>

@@ -1,6 +1,5 @@
 /* One static program is both a box's init and its `cordon` command. */
 #include "box/init.h"
-#include "box/layer_guard.h"
 #include "box/verbs.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"

@@ -6,26 +6,26 @@
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 
-#define WHY_PARAMETER                                                       \
-    {                                                                       \
-        "why", MCP_STRING, false, "Your reason, for the person who answers" \
-    }
-#define WAIT_PARAMETER                                                                    \
-    {                                                                                     \
-        "wait", MCP_BOOLEAN, false, "Return only with the answer, which may take minutes" \
-    }
+#define WHY_PARAMETER "why", MCP_STRING, false, "Your reason, for the person who answers"
+#define WAIT_PARAMETER \
+    "wait", MCP_BOOLEAN, false, "Return only with the answer, which may take minutes"
 
-static int ask(enum request_kind kind, const char *subject_key, const json_t *arguments,
-               json_t **result, struct error *err)
+struct request_tool {
+    enum request_kind kind;
+    const char *subject; /* the argument that names what is requested */
+};
+
+static int ask(void *context, const json_t *arguments, json_t **result, struct error *err)
 {
+    const struct request_tool *tool = context;
     const struct request request = {
-        .kind = kind,
+        .kind = tool->kind,
         .wait = json_true_at(arguments, "wait"),
-        .subject = json_text_at(arguments, subject_key),
-        .host = kind == REQUEST_SECRET ? json_text_at(arguments, "host") : NULL,
+        .subject = json_text_at(arguments, tool->subject),
+        .host = tool->kind == REQUEST_SECRET ? json_text_at(arguments, "host") : NULL,
         .why = json_text_at(arguments, "why"),
     };
-    AUTO(asking_close) struct asking asking = ASKING_INIT;
+    AUTO(asking_close) struct asking asking = { .fd = -1 };
     TRY(asking_begin(&asking, &request, err));
     TRY(asking_finish(&asking, &request, err));
     if (!asking.reply.id[0])
@@ -34,82 +34,36 @@ static int ask(enum request_kind kind, const char *subject_key, const json_t *ar
     return *result ? 0 : fail_memory(err);
 }
 
-static int ask_host(void *context, const json_t *arguments, json_t **result, struct error *err)
-{
-    return ask(REQUEST_HOST, "host", arguments, result, err);
-}
-
-static int ask_secret(void *context, const json_t *arguments, json_t **result, struct error *err)
-{
-    return ask(REQUEST_SECRET, "name", arguments, result, err);
-}
-
-static int ask_read(void *context, const json_t *arguments, json_t **result, struct error *err)
-{
-    return ask(REQUEST_READ, "path", arguments, result, err);
-}
-
-static int ask_limit(void *context, const json_t *arguments, json_t **result, struct error *err)
-{
-    return ask(REQUEST_LIMIT, "limit", arguments, result, err);
-}
-
-static int ask_status(void *context, const json_t *arguments, json_t **result, struct error *err)
-{
-    return ask(REQUEST_STATUS, "id", arguments, result, err);
-}
-
-static const struct mcp_parameter host_parameters[] = {
-    { "host", MCP_STRING, true, "HOST or HOST:PORT; the port is 443 unless given" },
-    WHY_PARAMETER,
-    WAIT_PARAMETER,
-    { 0 },
-};
-
-static const struct mcp_parameter secret_parameters[] = {
-    { "name", MCP_STRING, true, "The secret's name in the user's vault" },
-    { "host", MCP_STRING, true, "HOST or HOST:PORT that the secret would be sent to" },
-    WHY_PARAMETER,
-    WAIT_PARAMETER,
-    { 0 },
-};
-
-static const struct mcp_parameter read_parameters[] = {
-    { "path", MCP_STRING, true, "A file or folder on the user's machine" },
-    WHY_PARAMETER,
-    WAIT_PARAMETER,
-    { 0 },
-};
-
-static const struct mcp_parameter limit_parameters[] = {
-    { "limit", MCP_STRING, true,
-      "KEY=VALUE, as in time=2h; the keys are time, memory, pids, disk, requests and upload" },
-    WHY_PARAMETER,
-    WAIT_PARAMETER,
-    { 0 },
-};
-
-static const struct mcp_parameter status_parameters[] = {
-    { "id", MCP_STRING, true, "The id that an earlier request gave" },
-    WAIT_PARAMETER,
-    { 0 },
-};
-
 static const struct mcp_tool tools[] = {
-    { "request_host", "Ask a person to let this sandbox reach a network host.", host_parameters,
-      ask_host },
+    { "request_host", "Ask a person to let this sandbox reach a network host.",
+      MCP_PARAMETERS(
+          { "host", MCP_STRING, true, "HOST or HOST:PORT; the port is 443 unless given" },
+          { WHY_PARAMETER }, { WAIT_PARAMETER }),
+      ask, &(struct request_tool){ REQUEST_HOST, "host" } },
     { "request_secret",
       "Ask a person to let this sandbox use a secret with one host. Once it is approved, send the "
       "placeholder that this returns in a credential header such as Authorization.",
-      secret_parameters, ask_secret },
+      MCP_PARAMETERS(
+          { "name", MCP_STRING, true, "The secret's name in the user's vault" },
+          { "host", MCP_STRING, true, "HOST or HOST:PORT that the secret would be sent to" },
+          { WHY_PARAMETER }, { WAIT_PARAMETER }),
+      ask, &(struct request_tool){ REQUEST_SECRET, "name" } },
     { "request_read",
       "Ask a person to let this sandbox read a path of their machine. It takes effect when the "
       "sandbox is next started.",
-      read_parameters, ask_read },
-    { "request_limit", "Ask a person to raise one of this sandbox's limits.", limit_parameters,
-      ask_limit },
+      MCP_PARAMETERS({ "path", MCP_STRING, true, "A file or folder on the user's machine" },
+                     { WHY_PARAMETER }, { WAIT_PARAMETER }),
+      ask, &(struct request_tool){ REQUEST_READ, "path" } },
+    { "request_limit", "Ask a person to raise one of this sandbox's limits.",
+      MCP_PARAMETERS({ "limit", MCP_STRING, true,
+                       "KEY=VALUE, as in time=2h; the keys are time, memory, pids, disk, requests "
+                       "and upload" },
+                     { WHY_PARAMETER }, { WAIT_PARAMETER }),
+      ask, &(struct request_tool){ REQUEST_LIMIT, "limit" } },
     { "request_status", "Say whether an earlier request is still held, approved or refused.",
-      status_parameters, ask_status },
+      MCP_PARAMETERS({ "id", MCP_STRING, true, "The id that an earlier request gave" },
+                     { WAIT_PARAMETER }),
+      ask, &(struct request_tool){ REQUEST_STATUS, "id" } },
     { 0 },
 };
 

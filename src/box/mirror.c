@@ -15,15 +15,15 @@
 void mirror_free(struct mirror **owned)
 {
     struct mirror *mirror = take_ptr(owned);
-    for (size_t i = 0; mirror && i < mirror->root_count; i++) {
+    if (!mirror)
+        return;
+    for (size_t i = 0; i < mirror->root_count; i++) {
         close_fd(&mirror->roots[i].fd);
         known_free(&mirror->roots[i].known);
     }
-    if (mirror) {
-        close_fd(&mirror->socket);
-        buf_free(&mirror->queued);
-        free(mirror->roots);
-    }
+    close_fd(&mirror->socket);
+    buf_free(&mirror->queued);
+    free(mirror->roots);
     free(mirror);
 }
 

@@ -149,9 +149,8 @@ int scan_for_changes(struct mirror *mirror, int folder, struct known *known)
         known->children[i].is_gone = true;
     for (size_t i = 0; i < names.count; i++)
         TRY(look_at(mirror, folder, known, sorted, names.items[i]));
-    if (known->count == sorted)
-        return 0;
-    qsort(known->children, known->count, sizeof *known, by_name);
+    if (known->count > sorted)
+        qsort(known->children, known->count, sizeof *known, by_name);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "box/verbs.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 
@@ -47,7 +48,7 @@ static void tell(const struct request *request, const struct reply *reply)
 
 static int ask(const struct request *request, bool json, struct error *err)
 {
-    AUTO(asking_close) struct asking asking = ASKING_INIT;
+    AUTO(asking_close) struct asking asking = { .fd = -1 };
     TRY(asking_begin(&asking, request, err));
     if (!json && request->kind != REQUEST_STATUS && asking.reply.id[0]) {
         printf("%s\n", asking.reply.id);
@@ -63,12 +64,41 @@ static int ask(const struct request *request, bool json, struct error *err)
     return asking.reply.state == REPLY_REFUSED || undecided ? EXIT_REFUSED : 0;
 }
 
-static int run(enum request_kind kind, const char *synopsis, const char *summary, char **argv)
+static int run(char **argv);
+
+static const struct verb kinds[REQUEST_KINDS + 1] = {
+    [REQUEST_HOST] = { "host", run, "ask to reach a host" },
+    [REQUEST_SECRET] = { "secret", run, "ask to use a secret with a host" },
+    [REQUEST_READ] = { "read", run, "ask to read a path of the host" },
+    [REQUEST_LIMIT] = { "limit", run, "ask for a higher limit" },
+    [REQUEST_STATUS] = { "status", run, "say what became of a request" },
+};
+
+static const struct usage usages[REQUEST_KINDS] = {
+    [REQUEST_HOST] = { "cordon request host HOST[:PORT] [--why TEXT] [--wait]",
+                       "Ask a person to let this box reach a host. The port is 443 unless given." },
+    [REQUEST_SECRET] = { "cordon request secret NAME --host HOST [--why TEXT] [--wait]",
+                         "Ask a person to let this box use a secret with a host, by way of a "
+                         "placeholder." },
+    [REQUEST_READ] = { "cordon request read PATH [--why TEXT] [--wait]",
+                       "Ask a person to let this box read a path of the host, from its next "
+                       "start." },
+    [REQUEST_LIMIT] = { "cordon request limit KEY=VALUE [--why TEXT] [--wait]",
+                        "Ask a person to raise a limit: time, memory, pids, disk, requests or "
+                        "upload." },
+    [REQUEST_STATUS] = { "cordon request status ID [--wait]",
+                         "Say what became of a request. Exits 0 only if it was approved." },
+};
+
+static int run(char **argv)
 {
+    enum request_kind kind = 0;
+    while (kind < REQUEST_STATUS && !text_equal(kinds[kind].name, argv[0]))
+        kind++;
     struct request_flags flags = { 0 };
     const struct usage usage = {
-        .synopsis = synopsis,
-        .summary = summary,
+        .synopsis = usages[kind].synopsis,
+        .summary = usages[kind].summary,
         .groups = { { answer_options, &flags },
                     { kind == REQUEST_STATUS ? NULL : reason_options, &flags },
                     { kind == REQUEST_SECRET ? secret_options : NULL, &flags } },
@@ -84,47 +114,7 @@ static int run(enum request_kind kind, const char *synopsis, const char *summary
     return code < 0 ? say_error(&err, code == -EINVAL ? EXIT_USAGE : EXIT_REFUSED) : code;
 }
 
-static int request_host(char **argv)
-{
-    return run(REQUEST_HOST, "cordon request host HOST[:PORT] [--why TEXT] [--wait]",
-               "Ask a person to let this box reach a host. The port is 443 unless given.", argv);
-}
-
-static int request_secret(char **argv)
-{
-    return run(REQUEST_SECRET, "cordon request secret NAME --host HOST [--why TEXT] [--wait]",
-               "Ask a person to let this box use a secret with a host, by way of a placeholder.",
-               argv);
-}
-
-static int request_read(char **argv)
-{
-    return run(REQUEST_READ, "cordon request read PATH [--why TEXT] [--wait]",
-               "Ask a person to let this box read a path of the host, from its next start.", argv);
-}
-
-static int request_limit(char **argv)
-{
-    return run(REQUEST_LIMIT, "cordon request limit KEY=VALUE [--why TEXT] [--wait]",
-               "Ask a person to raise a limit: time, memory, pids, disk, requests or upload.",
-               argv);
-}
-
-static int request_status(char **argv)
-{
-    return run(REQUEST_STATUS, "cordon request status ID [--wait]",
-               "Say what became of a request. Exits 0 only if it was approved.", argv);
-}
-
 int verb_request(char **argv)
 {
-    static const struct verb kinds[] = {
-        { "host", request_host, "ask to reach a host" },
-        { "secret", request_secret, "ask to use a secret with a host" },
-        { "read", request_read, "ask to read a path of the host" },
-        { "limit", request_limit, "ask for a higher limit" },
-        { "status", request_status, "say what became of a request" },
-        { 0 },
-    };
     return verbs_dispatch("cordon request", kinds, argv);
 }

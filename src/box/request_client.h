@@ -10,11 +10,6 @@ struct asking {
     struct reply reply; /* the latest; its strings lie in `received` */
 };
 
-#define ASKING_INIT \
-    {               \
-        .fd = -1    \
-    }
-
 /* Sends REQUEST and reads the first reply. A request that is malformed gives -EINVAL. */
 int asking_begin(struct asking *asking, const struct request *request, struct error *err);
 /* Waits for the answer, if the request asked to and is still held. */

@@ -1,4 +1,4 @@
-/* The verbs of the `cordon` command inside a box. */
+/* What main.c can run besides init: the verbs of a box's `cordon` command, and the layer guard. */
 #pragma once
 
 int verb_request(char **argv);
@@ -6,3 +6,5 @@ int verb_mcp(char **argv);
 int verb_files(char **argv);
 int verb_filter(char **argv);
 int verb_idle(char **argv);
+/* Takes a seccomp listener from standard input, and answers it until the box ends. */
+int layer_guard_main(void);

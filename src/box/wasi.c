@@ -24,22 +24,12 @@ int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struc
     AUTO_BUF struct buf path = { 0 };
     TRY(rewrite_module(command->items[0], &path, err));
     AUTO_FREE char *folder = path_parent(buf_text(&path));
-    char *const words[] = {
-        BOX_WASI_RUNTIME,
-        "run",
-        "--quiet",
-        "--wasmer-dir",
-        folder,
-        "--disable-cache",
-        "--no-tty",
-        ("--volume=" BOX_WASI_FOLDER ":/workspace"),
-        "--cwd=/workspace",
-        "--forward-host-env",
-        path.data,
-        "--",
-        NULL,
-    };
-    strlist_add_all(argv, words);
+    strlist_add_all(
+        argv, (char *const[]){ BOX_WASI_RUNTIME, "run", "--quiet", "--wasmer-dir", folder, NULL });
+    strlist_add_all(argv, (char *const[]){ "--disable-cache", "--no-tty", NULL });
+    strlist_add(argv, "--volume=" BOX_WASI_FOLDER ":/workspace");
+    strlist_add_all(
+        argv, (char *const[]){ "--cwd=/workspace", "--forward-host-env", path.data, "--", NULL });
     return !folder || strlist_add_all(argv, command->items + 1) < 0
                ? fail(err, -EIO, "out of memory")
                : 0;

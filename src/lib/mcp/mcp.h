@@ -1,15 +1,15 @@
 /* A Model Context Protocol server that offers tools from a table: JSON-RPC, one message a line. */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/base/json_fields.h"
 
 #define MCP_MESSAGE_MAX (4 * MIB)
 
 enum mcp_type {
-    MCP_STRING,
-    MCP_BOOLEAN,
-    MCP_INTEGER,
-    MCP_STRINGS,
+    MCP_STRING = FIELD_TEXT,
+    MCP_BOOLEAN = FIELD_FLAG,
+    MCP_INTEGER = FIELD_COUNT,
+    MCP_STRINGS = FIELD_TEXTS,
 };
 
 struct mcp_parameter {
@@ -19,6 +19,8 @@ struct mcp_parameter {
     const char *description;
 };
 
+#define MCP_PARAMETERS(...) ((const struct mcp_parameter[]){ __VA_ARGS__, { 0 } })
+
 /* A table ends with { 0 }. */
 struct mcp_tool {
     const char *name;
@@ -26,6 +28,7 @@ struct mcp_tool {
     const struct mcp_parameter *parameters; /* ends with { 0 } */
     /* ARGUMENTS fit the parameters. *RESULT is an object. ERR is shown to the client's model. */
     int (*call)(void *context, const json_t *arguments, json_t **result, struct error *err);
+    void *context; /* for `call`; NULL gives it the server's */
 };
 
 struct mcp_server {

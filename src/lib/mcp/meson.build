@@ -1,4 +1,1 @@
-sources = files(
-  'mcp.c',
-  'tools.c',
-)
+sources = files('mcp.c')

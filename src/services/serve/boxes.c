@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 #include "lib/link/control.h"
 #include "services/serve/delegate.h"
-#include "services/serve/encoding.h"
 #include "services/serve/narrow.h"
 
 #include <pthread.h>
@@ -37,8 +36,8 @@ static int read_record(const struct offer *offer, const struct box *box, json_t 
     if (result < 0)
         return error_is_shortage(result) ? result : 0;
     const char *maker = json_text_at(record, "by");
-    if (json_int_or(record, "version", 0) == RECORD_VERSION && maker &&
-        text_equal(maker, offer->name) && json_int_or(record, "starting", 0) != offer->instance &&
+    if (json_int_at(record, "version") == RECORD_VERSION && maker &&
+        text_equal(maker, offer->name) && json_int_at(record, "starting") != offer->instance &&
         (!box->has_snapshot || strlist_has(&offer->workspaces, box->workspace)))
         *own = take_ptr(&record);
     return 0;
@@ -68,7 +67,7 @@ int served_mark(const struct offer *offer, struct served *served, json_t *record
 {
     TRY(complete_record(offer, record, err));
     if (json_object_get(record, "deadline"))
-        TRY(control_stop_at(&served->box, json_int_or(record, "deadline", 0), err));
+        TRY(control_stop_at(&served->box, json_int_at(record, "deadline"), err));
     return save_record(served, record, err);
 }
 
@@ -124,51 +123,12 @@ json_t *served_describe(const struct served *served)
     return json_object_update_new(box, more) < 0 ? NULL : take_ptr(&box);
 }
 
-struct listing {
-    bool any_box;
-    json_t *boxes;
-};
-
-static int add_to_listing(void *context, struct served *served, struct error *err)
-{
-    struct listing *listing = context;
-    if (served_is_spare(served) || (!served->record && !listing->any_box))
-        return 0;
-    return json_array_append_new(listing->boxes, served_describe(served)) < 0 ? fail_memory(err)
-                                                                              : 0;
-}
-
-int served_list(const struct offer *offer, bool any_box, json_t **boxes, struct error *err)
-{
-    *boxes = json_array();
-    return served_each(offer, add_to_listing, &(struct listing){ any_box, *boxes }, err);
-}
-
 static int write_to_memory(const json_t *value, int *fd, struct error *err)
 {
     *fd = memfd_create("client", MFD_CLOEXEC);
     if (*fd < 0 || json_dumpfd(value, *fd, JSON_COMPACT) < 0)
         return fail(err, -EIO, "cannot write down the client's request");
     return 0;
-}
-
-static int write_narrowing(const struct offer *offer, const struct order *order,
-                           struct strlist *words, int *fd, struct error *err)
-{
-    AUTO_JSON *file = NULL;
-    TRY(narrow_policy(offer, order->workspace, order->wishes, &file, words, err));
-    strlist_add(words, "--policy=/dev/fd/3");
-    return write_to_memory(file, fd, err);
-}
-
-static int write_first_record(const struct offer *offer, json_t *record, struct strlist *words,
-                              int *fd, struct error *err)
-{
-    AUTO_JSON *first = json_copy(record);
-    if (json_object_set_new(first, "starting", json_integer(offer->instance)) < 0)
-        return fail_memory(err);
-    strlist_add(words, "--served=/dev/fd/4");
-    return write_to_memory(first, fd, err);
 }
 
 /* A client never names a box: with the name of one of the owner's, `run` would start that again. */
@@ -181,10 +141,17 @@ static int start_box(const struct offer *offer, const struct order *order, struc
     strlist_add_all(&words, offer->run_options.items);
     strlist_addf(&words, "--workspace=%s", order->workspace ? order->workspace : offer->blank);
     strlist_addf(&words, "--workspace-mode=%s", order->workspace ? "snapshot" : "none");
-    if (json_object_size(order->wishes) > 0)
-        TRY(write_narrowing(offer, order, &words, &narrowing, err));
-    TRY(write_first_record(offer, order->record, &words, &record, err));
-    if (strlist_add_all(&words, WORDS("--", BOX_INIT_PATH, "idle")) < 0)
+    if (json_object_size(order->wishes) > 0) {
+        AUTO_JSON *policy = NULL;
+        TRY(narrow_policy(offer, order->workspace, order->wishes, &policy, &words, err));
+        TRY(write_to_memory(policy, &narrowing, err));
+        strlist_add(&words, "--policy=/dev/fd/3");
+    }
+    AUTO_JSON *first_record = json_copy(order->record);
+    if (json_object_set_new(first_record, "starting", json_integer(offer->instance)) < 0)
+        return fail_memory(err);
+    TRY(write_to_memory(first_record, &record, err));
+    if (strlist_add_all(&words, WORDS("--served=/dev/fd/4", "--", BOX_INIT_PATH, "idle")) < 0)
         return fail_memory(err);
     AUTO_BUF struct buf name = { 0 };
     if (cordon_run(words.items, (const int[]){ narrowing, record }, &name, err) != 0)

@@ -9,10 +9,7 @@ struct served {
     json_t *record; /* NULL if it was not made under this offer */
 };
 
-#define SERVED_INIT \
-    {               \
-        BOX_INIT    \
-    }
+#define SERVED_INIT ((struct served){ BOX_INIT })
 #define AUTO_SERVED AUTO(served_close)
 
 void served_close(struct served *served);
@@ -47,8 +44,6 @@ static inline bool served_is_spare(const struct served *served)
 
 /* What `cordon ps --json` says, with "served", "metadata" and "deadline". */
 json_t *served_describe(const struct served *served);
-/* An array of those. */
-int served_list(const struct offer *offer, bool any_box, json_t **boxes, struct error *err);
 
 /* Seconds since 1970, rounded up. */
 json_int_t deadline_in(json_int_t seconds);

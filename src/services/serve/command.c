@@ -63,20 +63,21 @@ void command_close(struct command *command)
     buf_free(&command->unsent);
 }
 
-struct command *command_move(struct command *command)
-{
-    struct command *moved = malloc(sizeof *moved);
-    if (moved) {
-        *moved = *command;
-        *command = (struct command)COMMAND_INIT;
-    }
-    return moved;
-}
-
-void command_free(void *command)
+static void command_free(void *command)
 {
     command_close(command);
     free(command);
+}
+
+int reply_command(struct exchange *exchange, const char *type, struct command *command,
+                  stream_next *next, struct buf *opening, struct error *err)
+{
+    struct command *moved = malloc(sizeof *moved);
+    if (!moved)
+        return fail_memory(err);
+    *moved = *command;
+    *command = COMMAND_INIT;
+    return reply_flow(exchange, type, (struct flow){ moved, next, command_free }, opening, err);
 }
 
 void command_feed(struct command *command, struct buf *input)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/control/job.h"
-#include "services/serve/boxes.h"
+#include "services/serve/exchange.h"
 
 #define COMMAND_CHUNK (64 * KIB)
 
@@ -21,10 +21,8 @@ struct command {
     struct error why; /* its text is empty unless Cordon chose the exit code */
 };
 
-#define COMMAND_INIT                                                    \
-    {                                                                   \
-        .connection = -1, .input = -1, .outputs = { -1, -1 }, .turn = 1 \
-    }
+#define COMMAND_INIT \
+    ((struct command){ .connection = -1, .input = -1, .outputs = { -1, -1 }, .turn = 1 })
 #define AUTO_COMMAND AUTO(command_close)
 
 /* The job gets the box's variables from its record, and VARIABLES, which may be NULL, over them. */
@@ -32,9 +30,9 @@ int command_start(const struct served *served, struct job_request *job, json_t *
                   struct command *command, struct error *err);
 /* Kills it if it is still running. */
 void command_close(struct command *command);
-/* To the heap, for command_free. Gives NULL, and leaves COMMAND as it is, if memory runs out. */
-struct command *command_move(struct command *command);
-void command_free(void *command);
+/* Takes COMMAND, and streams a reply from it: NEXT gets the command as its state. */
+int reply_command(struct exchange *exchange, const char *type, struct command *command,
+                  stream_next *next, struct buf *opening, struct error *err);
 /* Takes INPUT, which may be NULL, as all of its standard input. */
 void command_feed(struct command *command, struct buf *input);
 /* After that long it is killed, and its exit code is 124. */

@@ -125,10 +125,9 @@ void reply_failure(struct exchange *exchange, const struct error *failure)
 }
 
 struct sender {
-    const struct flow *flow;
-    void *state;
+    struct flow source;
     int socket;
-    int more; /* what the flow last gave */
+    int more; /* what source.next last gave */
     struct buf ready;
     size_t sent;
 };
@@ -145,7 +144,7 @@ static ssize_t send_some(void *context, uint64_t position, char *into, size_t ro
             return MHD_CONTENT_READER_END_WITH_ERROR;
         buf_reset(&sender->ready);
         sender->sent = 0;
-        sender->more = sender->flow->next(sender->state, &sender->ready);
+        sender->more = sender->source.next(sender->source.state, &sender->ready);
         if (sender->ready.failed)
             return MHD_CONTENT_READER_END_WITH_ERROR;
     }
@@ -158,20 +157,20 @@ static ssize_t send_some(void *context, uint64_t position, char *into, size_t ro
 static void sender_free(void *context)
 {
     struct sender *sender = context;
-    sender->flow->close(sender->state);
+    sender->source.close(sender->source.state);
     buf_free(&sender->ready);
     free(sender);
 }
 
-int reply_flow(struct exchange *exchange, const char *type, const struct flow *flow, void *state,
-               struct buf *opening, struct error *err)
+int reply_flow(struct exchange *exchange, const char *type, struct flow source, struct buf *opening,
+               struct error *err)
 {
     struct sender *sender = malloc(sizeof *sender);
     if (!sender) {
-        flow->close(state);
+        source.close(source.state);
         return fail_memory(err);
     }
-    *sender = (struct sender){ flow, state, exchange_socket(exchange), .more = 1 };
+    *sender = (struct sender){ source, exchange_socket(exchange), .more = 1 };
     if (opening) {
         sender->ready = *opening;
         *opening = (struct buf){ 0 };

@@ -83,14 +83,17 @@ void reply_failure(struct exchange *exchange, const struct error *failure);
 /* {"code","message"}, as Connect has it. */
 json_t *connect_error(const struct error *failure);
 
-/* A reply that is sent as it is made. */
+/* Appends to OUT within about a second, perhaps nothing. Gives 1 while there is more, 0 at the end,
+ * and a failure to cut the connection. */
+typedef int stream_next(void *state, struct buf *out);
+
+/* Produces the body of a reply while the reply is being sent. */
 struct flow {
-    /* Appends to OUT within about a second, perhaps nothing. Gives 1 while there is more, 0 at the
-     * end, and a failure to cut the connection. */
-    int (*next)(void *state, struct buf *out);
+    void *state;
+    stream_next *next;
     void (*close)(void *state);
 };
 
-/* Takes STATE, even when it fails, and OPENING, which may be NULL, as the first bytes. */
-int reply_flow(struct exchange *exchange, const char *type, const struct flow *flow, void *state,
-               struct buf *opening, struct error *err);
+/* Takes SOURCE's state, even on a failure, and OPENING, which may be NULL, as the first bytes. */
+int reply_flow(struct exchange *exchange, const char *type, struct flow source, struct buf *opening,
+               struct error *err);

@@ -90,10 +90,9 @@ static int answer(struct exchange *exchange, struct error *err)
     const struct buf *body = &exchange->body;
     if (route->feed || route->flags & TAKES_FILE)
         return route->handle(exchange, err);
-    if (route->dialect != DIALECT_CONNECT_FLOW) {
-        TRY(object_parse(body->data, body->len, &exchange->json, err));
-        return route->handle(exchange, err);
-    }
+    if (route->dialect != DIALECT_CONNECT_FLOW)
+        return object_parse(body->data, body->len, &exchange->json, err)
+                   ?: route->handle(exchange, err);
     int size = connect_parse(body->data, body->len, &exchange->json, err);
     TRY(size);
     if (size == 0 || (size_t)size != body->len)

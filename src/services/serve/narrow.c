@@ -1,9 +1,9 @@
 #include "services/serve/narrow.h"
 
+#include "lib/base/json_fields.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/merge.h"
-#include "services/serve/encoding.h"
 
 static const struct field wish_fields[] = {
     { "network", FIELD_FLAG },

@@ -4,7 +4,6 @@
 #include "host/state/listeners.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
-#include "services/serve/encoding.h"
 
 #include <pthread.h>
 #include <sys/stat.h>
@@ -102,7 +101,7 @@ static bool make_spare(struct spare *spare)
 /* A server that was killed leaves its spare boxes behind. */
 static int discard_if_orphan(void *context, struct served *served, struct error *err)
 {
-    uint16_t port = (uint16_t)json_int_or(served->record, "spare", 0);
+    uint16_t port = (uint16_t)json_int_at(served->record, "spare");
     if (port && (port == pool.port || listener_refuse(&pool.offer->state, port, err) == 0))
         discard(served);
     return 0;

@@ -30,7 +30,7 @@ const struct route routes[] = {
     { "POST", "/v1/approvals/{id}/approve", ROLE_APPROVER, approve_request },
     { "POST", "/v1/approvals/{id}/reject", ROLE_APPROVER, reject_request },
     { "GET", "/v1/matrix", ROLE_APPROVER, show_matrix },
-    { "POST", "/v1/matrix", ROLE_APPROVER, measure_matrix },
+    { "POST", "/v1/matrix", ROLE_APPROVER, show_matrix },
 
     { "POST", "/sandboxes", ROLE_CLIENT, e2b_create, DIALECT_E2B },
     { "POST", "/v2/sandboxes", ROLE_CLIENT, e2b_create, DIALECT_E2B },
@@ -42,7 +42,7 @@ const struct route routes[] = {
     { "POST", "/sandboxes/{box}/connect", ROLE_CLIENT, e2b_connect, DIALECT_E2B },
     { "POST", "/v2/sandboxes/{box}/connect", ROLE_CLIENT, e2b_connect, DIALECT_E2B },
 
-    { "GET", "/health", ROLE_CLIENT, e2b_health, DIALECT_ENVD },
+    { "GET", "/health", ROLE_CLIENT, reply_nothing, DIALECT_ENVD },
     { "GET", "/files", ROLE_CLIENT, e2b_download, DIALECT_ENVD },
     { "POST", "/files", ROLE_CLIENT, e2b_upload, DIALECT_ENVD, TAKES_FILE },
 

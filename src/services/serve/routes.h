@@ -6,18 +6,20 @@
 extern const struct route routes[];
 
 /* server.c */
-handler show_health, show_metrics, show_server, show_asset, show_matrix, measure_matrix;
+handler show_health, show_metrics, show_server, show_asset, show_matrix;
 /* boxes.c */
 handler list_boxes, create_box, show_box, stop_box, remove_box, run_command;
 /* files.c */
 handler read_file, write_file, remove_file, list_folder;
 /* review.c */
-handler show_diff, show_patch, apply_diff, list_approvals, approve_request, reject_request;
+handler show_diff, show_patch, apply_diff;
+/* api/approvals.c */
+handler list_approvals, approve_request, reject_request;
 /* audit.c */
 handler show_audit, verify_audit, follow_events;
 
 /* sandboxes.c */
-handler e2b_create, e2b_list, e2b_info, e2b_connect, e2b_set_timeout, e2b_kill, e2b_health;
+handler e2b_create, e2b_list, e2b_info, e2b_connect, e2b_set_timeout, e2b_kill;
 /* commands.c */
 handler e2b_start, e2b_join, e2b_list_processes, e2b_resize, e2b_signal, e2b_send_input,
     e2b_close_input, e2b_feed_input, e2b_end_input;

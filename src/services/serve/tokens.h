@@ -20,7 +20,6 @@ struct tokens {
 
 /* They are made on first use. */
 int tokens_read(const struct state *state, struct tokens *tokens, struct error *err);
-int tokens_rotate(const struct state *state, enum role role, struct error *err);
 
 /* In constant time. OFFERED may be NULL. */
 bool token_matches(const struct token *token, const char *offered);

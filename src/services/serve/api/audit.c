@@ -2,7 +2,6 @@
 #include "host/audit/audit_feed.h"
 #include "lib/base/units.h"
 #include "services/serve/delegate.h"
-#include "services/serve/encoding.h"
 #include "services/serve/routes.h"
 
 #define PAGE_RECORDS 1000
@@ -23,7 +22,7 @@ int show_audit(struct exchange *exchange, struct error *err)
         TRY(more);
         if (!more)
             break;
-        if ((uint64_t)json_int_or(record, "seq", 0) >= from && json_array_append(page, record) < 0)
+        if ((uint64_t)json_int_at(record, "seq") >= from && json_array_append(page, record) < 0)
             return fail_memory(err);
     }
     return reply_json(exchange, MHD_HTTP_OK, take_ptr(&page), err);
@@ -96,7 +95,6 @@ static int next_records(void *state, struct buf *out)
 
 int follow_events(struct exchange *exchange, struct error *err)
 {
-    static const struct flow records = { next_records, follower_free };
     struct follower *follower = malloc(sizeof *follower);
     if (!follower)
         return fail_memory(err);
@@ -108,5 +106,6 @@ int follow_events(struct exchange *exchange, struct error *err)
         return result;
     }
     follower->feed.admits = may_see;
-    return reply_flow(exchange, "application/x-ndjson", &records, follower, NULL, err);
+    return reply_flow(exchange, "application/x-ndjson",
+                      (struct flow){ follower, next_records, follower_free }, NULL, err);
 }

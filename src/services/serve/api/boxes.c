@@ -1,17 +1,30 @@
 /* /v1/boxes: their life, and commands in them. */
+#include "lib/base/text.h"
 #include "services/serve/command.h"
 #include "services/serve/encoding.h"
 #include "services/serve/pool.h"
 #include "services/serve/routes.h"
 
-#include <string.h>
-
 #define STOP_GRACE_MS 1000
+
+struct box_list {
+    enum role role;
+    json_t *boxes;
+};
+
+static int add_to_list(void *context, struct served *served, struct error *err)
+{
+    struct box_list *list = context;
+    if (served_is_spare(served) || (!served->record && list->role != ROLE_APPROVER))
+        return 0;
+    return json_array_append_new(list->boxes, served_describe(served)) < 0 ? fail_memory(err) : 0;
+}
 
 int list_boxes(struct exchange *exchange, struct error *err)
 {
-    AUTO_JSON *boxes = NULL;
-    TRY(served_list(exchange->offer, exchange->role == ROLE_APPROVER, &boxes, err));
+    AUTO_JSON *boxes = json_array();
+    TRY(served_each(exchange->offer, add_to_list, &(struct box_list){ exchange->role, boxes },
+                    err));
     return reply_json(exchange, MHD_HTTP_OK, take_ptr(&boxes), err);
 }
 
@@ -23,7 +36,7 @@ int create_box(struct exchange *exchange, struct error *err)
     };
     json_t *body = exchange->json;
     TRY(fields_check(body, fields, err));
-    json_int_t timeout = json_int_or(body, "timeout", 0);
+    json_int_t timeout = json_int_at(body, "timeout");
     AUTO_JSON *record = json_pack("{s:O*, s:O*, s:o*}", "env", json_object_get(body, "env"),
                                   "metadata", json_object_get(body, "metadata"), "deadline",
                                   timeout ? json_integer(deadline_in(timeout)) : NULL);
@@ -49,9 +62,9 @@ int stop_box(struct exchange *exchange, struct error *err)
 int remove_box(struct exchange *exchange, struct error *err)
 {
     const char *force = exchange_query(exchange, "force");
-    if (force && strcmp(force, "true") != 0 && strcmp(force, "false") != 0)
+    if (force && !text_equal(force, "true") && !text_equal(force, "false"))
         return fail(err, -EINVAL, "'force' must be true or false");
-    TRY(served_remove(&exchange->served, force && strcmp(force, "true") == 0, err));
+    TRY(served_remove(&exchange->served, force && text_equal(force, "true"), err));
     return reply_nothing(exchange, err);
 }
 
@@ -79,7 +92,6 @@ static int next_line(void *state, struct buf *out)
 
 int run_command(struct exchange *exchange, struct error *err)
 {
-    static const struct flow lines = { next_line, command_free };
     static const struct field fields[] = {
         { "command", FIELD_TEXTS, true }, { "folder", FIELD_TEXT },   { "env", FIELD_VARIABLES },
         { "stdin", FIELD_TEXT },          { "timeout", FIELD_COUNT }, { 0 },
@@ -94,8 +106,6 @@ int run_command(struct exchange *exchange, struct error *err)
     json_to_strlist(json_object_get(body, "command"), &job.argv);
     TRY(command_start(&exchange->served, &job, json_object_get(body, "env"), &command, err));
     command_feed(&command, &input);
-    command_limit(&command, (uint64_t)json_int_or(body, "timeout", 0) * 1000);
-    struct command *moved = command_move(&command);
-    return moved ? reply_flow(exchange, "application/x-ndjson", &lines, moved, NULL, err)
-                 : fail_memory(err);
+    command_limit(&command, (uint64_t)json_int_at(body, "timeout") * 1000);
+    return reply_command(exchange, "application/x-ndjson", &command, next_line, NULL, err);
 }

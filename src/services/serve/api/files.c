@@ -16,7 +16,6 @@ static int next_piece(void *state, struct buf *out)
 
 int read_file(struct exchange *exchange, struct error *err)
 {
-    static const struct flow pieces = { next_piece, command_free };
     static const char type[] = "application/octet-stream";
     const char *path;
     TRY(exchange_need(exchange, "path", &path, err));
@@ -25,8 +24,7 @@ int read_file(struct exchange *exchange, struct error *err)
     TRY(files_open(&exchange->served, "read", path, NULL, &command, &first, err));
     if (first.len == 0)
         return reply_bytes(exchange, MHD_HTTP_OK, type, "", 0, err);
-    struct command *moved = command_move(&command);
-    return moved ? reply_flow(exchange, type, &pieces, moved, &first, err) : fail_memory(err);
+    return reply_command(exchange, type, &command, next_piece, &first, err);
 }
 
 int write_file(struct exchange *exchange, struct error *err)

@@ -1,8 +1,6 @@
-/* Diffs, and what only the approver may do: apply them, and answer held requests. */
-#include "host/control/requests.h"
-#include "lib/base/text.h"
+/* A box's changes: any client may read the diff, and only the approver may apply it. */
+#include "lib/base/json_fields.h"
 #include "services/serve/delegate.h"
-#include "services/serve/encoding.h"
 #include "services/serve/routes.h"
 
 /* With --peek, or a client could make a later `cordon apply` take changes that nobody has seen. */
@@ -48,35 +46,4 @@ int apply_diff(struct exchange *exchange, struct error *err)
     AUTO_BUF struct buf outcome = { 0 };
     TRY(cordon_do(words.items, &outcome, err));
     return reply_bytes(exchange, MHD_HTTP_OK, "application/json", outcome.data, outcome.len, err);
-}
-
-int list_approvals(struct exchange *exchange, struct error *err)
-{
-    json_t *requests;
-    TRY(requests_list(&exchange->offer->state, &requests, NULL, err));
-    return reply_json(exchange, MHD_HTTP_OK, requests, err);
-}
-
-int approve_request(struct exchange *exchange, struct error *err)
-{
-    static const struct field fields[] = { { "scope", FIELD_TEXT }, { 0 } };
-    TRY(fields_check(exchange->json, fields, err));
-    const char *scope = json_text_at(exchange->json, "scope");
-    if (scope && !text_equal(scope, "once") && !text_equal(scope, "box") &&
-        !text_equal(scope, "always"))
-        return fail(err, -EINVAL, "'scope' must be once, box or always");
-    json_t *answered;
-    TRY(request_approve(&exchange->offer->state, exchange->id, scope ? scope : "box", &answered,
-                        err));
-    return reply_json(exchange, MHD_HTTP_OK, answered, err);
-}
-
-int reject_request(struct exchange *exchange, struct error *err)
-{
-    static const struct field fields[] = { { "why", FIELD_TEXT }, { 0 } };
-    TRY(fields_check(exchange->json, fields, err));
-    json_t *answered;
-    TRY(request_reject(&exchange->offer->state, exchange->id, json_text_at(exchange->json, "why"),
-                       &answered, err));
-    return reply_json(exchange, MHD_HTTP_OK, answered, err);
 }

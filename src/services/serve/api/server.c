@@ -92,9 +92,9 @@ int show_metrics(struct exchange *exchange, struct error *err)
 static pthread_mutex_t measuring = PTHREAD_MUTEX_INITIALIZER;
 static struct buf matrix;
 
-static int reply_matrix(struct exchange *exchange, bool afresh, struct error *err)
+static int reply_matrix(struct exchange *exchange, struct error *err)
 {
-    if (afresh) {
+    if (text_equal(exchange->route->method, "POST")) {
         AUTO_JSON *results = NULL;
         TRY(cordon_ask(WORDS("matrix", "--json"), &results, err));
         buf_reset(&matrix);
@@ -106,21 +106,12 @@ static int reply_matrix(struct exchange *exchange, bool afresh, struct error *er
     return reply_bytes(exchange, MHD_HTTP_OK, "application/json", matrix.data, matrix.len, err);
 }
 
-static int with_matrix(struct exchange *exchange, bool afresh, struct error *err)
+/* A POST measures the matrix first. */
+int show_matrix(struct exchange *exchange, struct error *err)
 {
     if (pthread_mutex_trylock(&measuring) != 0)
         return fail(err, -EBUSY, "the matrix is being measured; ask again in a minute");
-    int result = reply_matrix(exchange, afresh, err);
+    int result = reply_matrix(exchange, err);
     pthread_mutex_unlock(&measuring);
     return result;
-}
-
-int show_matrix(struct exchange *exchange, struct error *err)
-{
-    return with_matrix(exchange, false, err);
-}
-
-int measure_matrix(struct exchange *exchange, struct error *err)
-{
-    return with_matrix(exchange, true, err);
 }

@@ -23,8 +23,8 @@ static int find_named(const struct exchange *exchange, struct process **process,
 static struct winsize size_of(const json_t *pty)
 {
     const json_t *size = json_object_get(pty, "size");
-    return (struct winsize){ (uint16_t)json_int_or(size, "rows", 0),
-                             (uint16_t)json_int_or(size, "cols", 0) };
+    return (struct winsize){ (uint16_t)json_int_at(size, "rows"),
+                             (uint16_t)json_int_at(size, "cols") };
 }
 
 /* Left to itself, init would start the command in the nearest folder that is there. */
@@ -113,7 +113,7 @@ int e2b_resize(struct exchange *exchange, struct error *err)
 int e2b_signal(struct exchange *exchange, struct error *err)
 {
     const char *name = json_text_at(exchange->json, "signal");
-    json_int_t number = !name ? json_int_or(exchange->json, "signal", 0)
+    json_int_t number = !name                                ? json_int_at(exchange->json, "signal")
                         : text_equal(name, "SIGNAL_SIGKILL") ? SIGKILL
                         : text_equal(name, "SIGNAL_SIGTERM") ? SIGTERM
                                                              : 0;

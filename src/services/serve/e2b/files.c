@@ -20,7 +20,7 @@ static json_t *entry_info(const json_t *entry)
 {
     const char *type = json_text_at(entry, "type");
     bool is_folder = text_equal(type, "folder"), is_link = text_equal(type, "link");
-    int mode = (int)json_int_or(entry, "mode", 0) & ACCESSPERMS;
+    int mode = (int)json_int_at(entry, "mode") & ACCESSPERMS;
     char permissions[] = "-rwxrwxrwx";
     for (int bit = 0; bit < 9; bit++)
         if (!(mode & 1 << bit))
@@ -29,9 +29,9 @@ static json_t *entry_info(const json_t *entry)
     return json_pack("{s:s, s:s, s:s, s:I, s:i, s:s, s:s, s:s, s:o, s:s*, s:b}", "name",
                      json_text_at(entry, "name"), "path", json_text_at(entry, "path"), "type",
                      is_folder ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE", "size",
-                     json_int_or(entry, "size", 0), "mode", mode, "permissions", permissions,
-                     "owner", "user", "group", "user", "modifiedTime",
-                     json_timestamp(json_int_or(entry, "modified", 0)), "symlinkTarget",
+                     json_int_at(entry, "size"), "mode", mode, "permissions", permissions, "owner",
+                     "user", "group", "user", "modifiedTime",
+                     json_timestamp(json_int_at(entry, "modified")), "symlinkTarget",
                      json_text_at(entry, "target"), "isSymlink", is_link);
 }
 
@@ -41,7 +41,7 @@ static int read_path(struct exchange *exchange, const char *key, const char **pa
 {
     TRY(e2b_check_user(exchange, err));
     TRY(fields_check_known(exchange->json, path_fields, err));
-    *path = json_text_at(exchange->json, key) ? json_text_at(exchange->json, key) : "";
+    *path = json_text_or_empty(exchange->json, key);
     return 0;
 }
 
@@ -248,7 +248,6 @@ static int next_changes(void *state, struct buf *out)
 
 int e2b_watch(struct exchange *exchange, struct error *err)
 {
-    static const struct flow changes = { next_changes, watch_free };
     const char *path;
     TRY(read_path(exchange, "path", &path, err));
     bool recursive = json_true_at(exchange->json, "recursive");
@@ -262,7 +261,8 @@ int e2b_watch(struct exchange *exchange, struct error *err)
     if (result == 0 && connect_put(&opening, json_pack("{s:{}}", "start")) < 0)
         result = fail_memory(err);
     if (result == 0)
-        return reply_flow(exchange, CONNECT_FLOW_TYPE, &changes, watch, &opening, err);
+        return reply_flow(exchange, CONNECT_FLOW_TYPE,
+                          (struct flow){ watch, next_changes, watch_free }, &opening, err);
     watch_free(watch);
     return result;
 }

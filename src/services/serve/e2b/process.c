@@ -164,20 +164,20 @@ static void follower_free(void *state)
 
 int process_follow(struct exchange *exchange, struct process *process, struct error *err)
 {
-    static const struct flow events = { next_frames, follower_free };
     struct follower *follower = calloc(1, sizeof *follower);
     if (!follower)
         return fail_memory(err);
     follower->process = process;
     pthread_mutex_lock(&lock);
     put_event(&follower->frames, "start",
-              json_pack("{s:I}", "pid", json_int_or(process->info, "pid", 0)));
+              json_pack("{s:I}", "pid", json_int_at(process->info, "pid")));
     if (process->has_ended)
         put_ending(&follower->frames, &process->command);
     process->holders++;
     LIST_INSERT_HEAD(&process->followers, follower, link);
     pthread_mutex_unlock(&lock);
-    return reply_flow(exchange, CONNECT_FLOW_TYPE, &events, follower, NULL, err);
+    return reply_flow(exchange, CONNECT_FLOW_TYPE,
+                      (struct flow){ follower, next_frames, follower_free }, NULL, err);
 }
 
 /* The first follower comes before the pump, so that it misses nothing. */
@@ -196,7 +196,7 @@ int process_adopt(struct exchange *exchange, struct command *command, bool has_t
         .holders = 1,
         .changed = PTHREAD_COND_INITIALIZER,
     };
-    *command = (struct command)COMMAND_INIT;
+    *command = COMMAND_INIT;
     memcpy(process->box, exchange->served.box.id, sizeof process->box);
     if (!process->info)
         return fail_memory(err);

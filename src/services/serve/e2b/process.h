@@ -3,7 +3,6 @@
 #pragma once
 
 #include "services/serve/command.h"
-#include "services/serve/exchange.h"
 
 struct process;
 

@@ -29,8 +29,8 @@ static json_t *sandbox_of(const struct served *served)
                      served->box.id, "templateID", json_text_at(record, "template"), "clientID",
                      "cordon", "envdVersion", ENVD_VERSION, "state", "running", "metadata",
                      metadata ? json_incref(metadata) : json_object(), "startedAt",
-                     json_timestamp(json_int_or(record, "started", 0)), "endAt",
-                     json_timestamp(json_int_or(record, "deadline", 0)), "cpuCount",
+                     json_timestamp(json_int_at(record, "started")), "endAt",
+                     json_timestamp(json_int_at(record, "deadline")), "cpuCount",
                      (int)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB",
                      (json_int_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / (long)MIB),
                      "diskSizeMB", 0);
@@ -181,7 +181,7 @@ int e2b_connect(struct exchange *exchange, struct error *err)
     static const struct field fields[] = { { "timeout", FIELD_COUNT }, { 0 } };
     TRY(fields_check_known(exchange->json, fields, err));
     json_int_t deadline = deadline_in(json_int_or(exchange->json, "timeout", DEFAULT_SECONDS));
-    if (deadline > json_int_or(exchange->served.record, "deadline", 0))
+    if (deadline > json_int_at(exchange->served.record, "deadline"))
         TRY(served_set_deadline(&exchange->served, deadline, err));
     return reply_sandbox(exchange, MHD_HTTP_OK, err);
 }
@@ -190,18 +190,13 @@ int e2b_set_timeout(struct exchange *exchange, struct error *err)
 {
     static const struct field fields[] = { { "timeout", FIELD_COUNT, true }, { 0 } };
     TRY(fields_check_known(exchange->json, fields, err));
-    TRY(served_set_deadline(&exchange->served,
-                            deadline_in(json_int_or(exchange->json, "timeout", 0)), err));
+    TRY(served_set_deadline(&exchange->served, deadline_in(json_int_at(exchange->json, "timeout")),
+                            err));
     return reply_nothing(exchange, err);
 }
 
 int e2b_kill(struct exchange *exchange, struct error *err)
 {
     TRY(served_remove(&exchange->served, true, err));
-    return reply_nothing(exchange, err);
-}
-
-int e2b_health(struct exchange *exchange, struct error *err)
-{
     return reply_nothing(exchange, err);
 }

@@ -6,7 +6,6 @@
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "services/serve/delegate.h"
-#include "services/serve/encoding.h"
 #include "services/serve/files.h"
 #include "services/serve/verbs.h"
 
@@ -160,34 +159,33 @@ static int tool_show_diff(void *session, const json_t *arguments, json_t **resul
     return 0;
 }
 
-#define BOX_PARAMETER                                                                        \
-    {                                                                                        \
-        "box", MCP_STRING, false, "A box's name. Default: the newest, made if there is none" \
-    }
+#define BOX_PARAMETER \
+    "box", MCP_STRING, false, "A box's name. Default: the newest, made if there is none"
 #define PATH_HELP "In the box; a relative path starts at the workspace"
-#define PARAMETERS(...) ((const struct mcp_parameter[]){ __VA_ARGS__, { 0 } })
 
 static const struct mcp_tool tools[] = {
     { "run_command", "Run a shell command in the box's workspace, and wait for it to end.",
-      PARAMETERS({ "command", MCP_STRING, true, "For sh -c" },
-                 { "timeout", MCP_INTEGER, false, "Seconds until it is killed; default 120" },
-                 BOX_PARAMETER),
+      MCP_PARAMETERS({ "command", MCP_STRING, true, "For sh -c" },
+                     { "timeout", MCP_INTEGER, false, "Seconds until it is killed; default 120" },
+                     { BOX_PARAMETER }),
       tool_run_command },
     { "read_file", "Read a file in the box, as text.",
-      PARAMETERS({ "path", MCP_STRING, true, PATH_HELP }, BOX_PARAMETER), tool_read_file },
+      MCP_PARAMETERS({ "path", MCP_STRING, true, PATH_HELP }, { BOX_PARAMETER }), tool_read_file },
     { "write_file", "Write a file in the box, and make its folders if need be.",
-      PARAMETERS({ "path", MCP_STRING, true, PATH_HELP },
-                 { "content", MCP_STRING, true, "The whole text" }, BOX_PARAMETER),
+      MCP_PARAMETERS({ "path", MCP_STRING, true, PATH_HELP },
+                     { "content", MCP_STRING, true, "The whole text" }, { BOX_PARAMETER }),
       tool_write_file },
     { "list_folder", "List a folder in the box.",
-      PARAMETERS({ "path", MCP_STRING, false, PATH_HELP }, BOX_PARAMETER), tool_list_folder },
+      MCP_PARAMETERS({ "path", MCP_STRING, false, PATH_HELP }, { BOX_PARAMETER }),
+      tool_list_folder },
     { "show_diff", "Show what the box has changed in its copy of the workspace.",
-      PARAMETERS(BOX_PARAMETER), tool_show_diff },
-    { "create_box", "Start another box, on a fresh copy of the workspace.", PARAMETERS({ 0 }),
+      MCP_PARAMETERS({ BOX_PARAMETER }), tool_show_diff },
+    { "create_box", "Start another box, on a fresh copy of the workspace.", MCP_PARAMETERS({ 0 }),
       tool_create_box },
-    { "list_boxes", "List the boxes that were started here.", PARAMETERS({ 0 }), tool_list_boxes },
+    { "list_boxes", "List the boxes that were started here.", MCP_PARAMETERS({ 0 }),
+      tool_list_boxes },
     { "stop_box", "Stop a box. Its changes stay, for a person to review.",
-      PARAMETERS({ "box", MCP_STRING, true, "A box's name" }), tool_stop_box },
+      MCP_PARAMETERS({ "box", MCP_STRING, true, "A box's name" }), tool_stop_box },
     { 0 },
 };
 
