@@ -45,7 +45,7 @@ void command_ends_close(struct command_ends *ends)
     close_fd(&ends->held_open);
 }
 
-/* The command's side is opened here, because gVisor fails a read of the other until it is. */
+/* Opens both sides now: gVisor fails a read of the master until the command's side is open. */
 static int open_terminal(struct child *child, int *master)
 {
     *master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -77,8 +77,8 @@ static int open_streams(struct child *child, struct command_ends *ends)
 
 void command_prepare_inheritance(void)
 {
-    /* Linux keeps stray signals from pid 1, but gVisor does not. Blocking them, unlike ignoring
-     * them, is undone by one call. */
+    /* Linux shields pid 1 from stray signals, but gVisor does not. They are blocked rather than
+     * ignored, because a child can then restore them all with one call. */
     sigset_t stray;
     sigfillset(&stray);
     sigdelset(&stray, SIGCHLD);
@@ -93,7 +93,7 @@ void command_prepare_inheritance(void)
 static bool take_terminal(const struct child *child)
 {
     return ioctl(child->ends->terminal, TIOCSCTTY, 0) == 0 &&
-           (!child->platform->mends_terminals ||
+           (!child->platform->repairs_terminals ||
             (capabilities_set(TERMINAL_CAPABILITY, TERMINAL_CAPABILITY) == 0 &&
              unshare(CLONE_NEWNS) == 0 &&
              mount(child->terminal_path, "/dev/tty", "", MS_BIND, NULL) == 0));
@@ -115,17 +115,16 @@ static int become_command(void *context)
     return EXIT_FAILURE;
 }
 
-/* Not lib/base/spawn.h: under gVisor, a fork's new address space and its many calls take longer
- * than the rest of an `exec`. The child borrows init's memory, and init waits until it has
- * executed. */
+/* This avoids lib/base/spawn.h for speed: under gVisor, a fork and its many calls take longer than
+ * the rest of `cordon exec`. The child shares init's memory, and init waits until its execve. */
 static pid_t launch(struct child *child, const char *program, char *const *argv)
 {
     static _Alignas(16) char stack[64 * KIB];
     child->program = program;
     child->argv = argv;
     child->failure = 0;
-    /* gVisor leaves a SIGCHLD that comes during that wait pending for good, with every later one.
-     * Unblocking it makes gVisor look again. */
+    /* If a SIGCHLD arrives during the wait, gVisor never delivers it or any later SIGCHLD. Blocking
+     * and unblocking the signal makes gVisor check again. */
     sigset_t all, usual;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &usual);
@@ -193,8 +192,7 @@ static pid_t run_program(struct child *child, const char *program, struct error 
     return pid < 0 ? fail(err, pid, "cannot run %s: %m", program) : pid;
 }
 
-/* The folder may be gone from the box's copy, or never have been copied: take the nearest above it.
- */
+/* FOLDER may be missing from the box's copy. In that case, enters its nearest parent. */
 static void enter_folder(const char *folder)
 {
     char path[PATH_MAX];
@@ -227,7 +225,7 @@ pid_t command_start(const struct platform *platform, const struct command *comma
     return pid;
 }
 
-/* Only a member of the session may ask which group is in front, so all of them are told. */
+/* Signals the whole session, because only its members may ask for the foreground group. */
 static void signal_session(pid_t leader, int number)
 {
     AUTO_CLOSE int proc = open("/proc", O_PATH | O_CLOEXEC);
@@ -243,6 +241,6 @@ static void signal_session(pid_t leader, int number)
 void command_resize(const struct platform *platform, pid_t leader, int terminal,
                     const struct winsize *size)
 {
-    if (ioctl(terminal, TIOCSWINSZ, size) == 0 && platform->mends_terminals)
+    if (ioctl(terminal, TIOCSWINSZ, size) == 0 && platform->repairs_terminals)
         signal_session(leader, SIGWINCH);
 }

@@ -7,7 +7,7 @@
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 
-/* What init keeps in reserve, in its own user namespace, on a platform whose terminals it mends. */
+/* The capability that init keeps, in its own user namespace, where it must repair terminals. */
 #define TERMINAL_CAPABILITY CAP_TO_MASK(CAP_SYS_ADMIN)
 
 struct command {
@@ -18,11 +18,11 @@ struct command {
     struct strlist envp;
 };
 
-/* Init's side of a command's streams. Each is -1 where the terminal stands in for it. */
+/* One side of a command's standard streams. A pipe is -1 where the terminal replaces it. */
 struct command_ends {
     int pipes[3];
     int terminal;
-    /* The command's side. Were it ever wholly closed, the output would seem to have ended. */
+    /* The command's side of the terminal. If all closed it, the output would seem to end. */
     int held_open;
 };
 
@@ -30,7 +30,7 @@ bool is_elf(const char *path);
 void command_free(struct command *command);
 void command_ends_close(struct command_ends *ends);
 
-/* Once, before any command: sets init's own signals and limits to what commands can inherit. */
+/* Call once, before any command: sets the signal mask and limits that commands inherit. */
 void command_prepare_inheritance(void);
 /* The command leads a new session. -ENOENT if there is no such program. */
 pid_t command_start(const struct platform *platform, const struct command *command,

@@ -2,80 +2,79 @@
 
 #include <poll.h>
 
-/* No pipe and stream together hold more than this, so the rest was written after the command ended.
- */
-#define LEFT_BEHIND_MAX (2 * MIB)
+/* A pipe and a stream together buffer less than this. Any more came after the command ended. */
+#define BUFFERED_MAX (2 * MIB)
 
 static const struct timeval quiet_check = { .tv_usec = 50000 };
 
-struct outlet {
+struct command_output {
     int fd;
     struct stream *source;
     struct stream *sink;
     struct event *timer;
-    bool winding_down;
+    bool finishing;
     size_t moved_since;
 };
 
-static void free_if_done(struct outlet *outlet)
+static void free_if_done(struct command_output *output)
 {
-    if (!outlet->winding_down || outlet->source)
+    if (!output->finishing || output->source)
         return;
-    event_free(outlet->timer);
-    free(outlet);
+    event_free(output->timer);
+    free(output);
 }
 
 static void on_change(void *context)
 {
-    struct outlet *outlet = context;
-    if (!outlet->sink)
-        evbuffer_drain(outlet->source->input, SIZE_MAX);
-    else if (!outlet->sink->output_refused)
-        outlet->moved_since += stream_move(outlet->source, outlet->sink);
-    /* Closing the source passes the reader's going on to the command, as SIGPIPE. */
-    if (stream_exhausted(outlet->source) || (outlet->sink && outlet->sink->output_refused))
-        stream_close(&outlet->source);
-    if (!outlet->source || (outlet->winding_down && outlet->moved_since > LEFT_BEHIND_MAX))
-        stream_close(&outlet->sink);
-    free_if_done(outlet);
+    struct command_output *output = context;
+    if (!output->sink)
+        evbuffer_drain(output->source->input, SIZE_MAX);
+    else if (!output->sink->output_refused)
+        output->moved_since += stream_move(output->source, output->sink);
+    /* If the reader has gone, closing the source gives the command a SIGPIPE. */
+    if (stream_exhausted(output->source) || (output->sink && output->sink->output_refused))
+        stream_close(&output->source);
+    if (!output->source || (output->finishing && output->moved_since > BUFFERED_MAX))
+        stream_close(&output->sink);
+    free_if_done(output);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-    struct outlet *outlet = context;
-    struct pollfd unread = { .fd = outlet->fd, .events = POLLIN };
-    if (evbuffer_get_length(outlet->source->input) == 0 && poll(&unread, 1, 0) == 0)
-        stream_close(&outlet->sink);
-    if (outlet->sink)
-        event_add(outlet->timer, &quiet_check);
+    struct command_output *output = context;
+    struct pollfd unread = { .fd = output->fd, .events = POLLIN };
+    if (evbuffer_get_length(output->source->input) == 0 && poll(&unread, 1, 0) == 0)
+        stream_close(&output->sink);
+    if (output->sink)
+        event_add(output->timer, &quiet_check);
 }
 
-struct outlet *outlet_new(struct event_base *loop, int fd, struct stream *sink)
+struct command_output *command_output_new(struct event_base *loop, int fd, struct stream *sink)
 {
     struct stream *source = stream_from_fd(loop, fd, STREAM_READS);
-    struct outlet *outlet = source ? malloc(sizeof *outlet) : NULL;
-    struct event *timer = outlet ? evtimer_new(loop, on_timer, outlet) : NULL;
+    struct command_output *output = source ? malloc(sizeof *output) : NULL;
+    struct event *timer = output ? evtimer_new(loop, on_timer, output) : NULL;
     if (!timer) {
         stream_abort(&source);
         stream_abort(&sink);
-        free(outlet);
+        free(output);
         return NULL;
     }
-    *outlet = (struct outlet){ fd, source, sink, timer };
-    stream_watch(source, on_change, outlet);
+    *output = (struct command_output){ fd, source, sink, timer };
+    stream_watch(source, on_change, output);
     if (sink) {
         sink->patient = true;
-        stream_watch(sink, on_change, outlet);
+        stream_watch(sink, on_change, output);
     }
-    return outlet;
+    return output;
 }
 
-void outlet_wind_down(struct outlet *outlet)
+void command_output_finish(struct command_output *output)
 {
-    if (!outlet)
+    if (!output)
         return;
-    outlet->winding_down = true;
-    outlet->moved_since = 0;
-    event_add(outlet->timer, &quiet_check);
-    free_if_done(outlet);
+    output->finishing = true;
+    output->moved_since = 0;
+    event_add(output->timer, &quiet_check);
+    free_if_done(output);
 }

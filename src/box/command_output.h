@@ -4,11 +4,11 @@
 
 #include "lib/wire/stream.h"
 
-struct outlet;
+struct command_output;
 
 /* Takes FD and SINK, even when it fails. With no SINK, what is read is thrown away. */
-struct outlet *outlet_new(struct event_base *loop, int fd, struct stream *sink);
-/* The command has ended: delivers what it wrote, and ends the sink. Gives OUTLET, which may be
- * NULL, up. Later output is thrown away, so that a process in the background is not killed for
- * writing. */
-void outlet_wind_down(struct outlet *outlet);
+struct command_output *command_output_new(struct event_base *loop, int fd, struct stream *sink);
+/* Call when the command has ended. Takes OUTPUT, which may be NULL, delivers what the command
+ * wrote, and ends the sink. Later output is discarded, so that a background process is not killed
+ * for writing. */
+void command_output_finish(struct command_output *output);

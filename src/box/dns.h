@@ -1,4 +1,4 @@
-/* The little of DNS that the stub speaks. */
+/* Parses the DNS queries that the stub in names.c accepts, and writes its answers. */
 #pragma once
 
 #include "lib/base/buf.h"

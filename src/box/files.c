@@ -70,7 +70,7 @@ static int list_folder(const char *path, uint64_t depth, struct error *err)
         AUTO_FREE char *child = path_join(path, names.items[i]);
         if (!child)
             return fail_memory(err);
-        /* What vanishes meanwhile, or is closed to us, does not spoil the rest. */
+        /* A file that vanishes meanwhile, or cannot be read, does not fail the listing. */
         struct stat status;
         if (print_entry(child, err) == 0 && depth > 1 && lstat(child, &status) == 0 &&
             S_ISDIR(status.st_mode))
@@ -91,7 +91,7 @@ int files_copy(int from, int to, uint64_t most)
     return 0;
 }
 
-/* A FIFO or a device could hold the caller up for ever. */
+/* Refuses a FIFO or a device, which could block the caller for ever. */
 static int open_file(const char *path, int flags, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, flags | O_NONBLOCK | O_CLOEXEC, 0666);
@@ -145,7 +145,7 @@ static int files_mkdir(const char *path, const char *unused, struct error *err)
     return failure_at(path, code, err);
 }
 
-/* "~" is the home folder. Empty and "." parts go; ".." stays, as it may follow a link. */
+/* Expands "~", and drops empty and "." parts. ".." is kept, because it may follow a link. */
 static int make_absolute(const char *path, struct buf *out, struct error *err)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);

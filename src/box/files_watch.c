@@ -51,7 +51,7 @@ static int watch_folder(struct watcher *watcher, const char *path, struct error 
         folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
-        /* Most are no folders. Only running out of watches is a failure. */
+        /* A child that is not a folder fails harmlessly. Only running out of watches matters. */
         if (child && watch_folder(watcher, child, err) == -ENOSPC)
             return -ENOSPC;
     }

@@ -1,5 +1,6 @@
-/* `cordon filter`: what git runs in a box in place of the user's filters. It turns a file from the
- * start into its other form. Any other content passes as it is, and is filtered on the host. */
+/* `cordon filter`: what git runs in a box in place of the user's filters. For a file that is
+ * unchanged since the box started, it prints the saved work-tree or stored form. Any other content
+ * passes unchanged, and is filtered on the host. */
 #include "box/files.h"
 #include "box/verbs.h"
 #include "lib/base/fd.h"
@@ -47,7 +48,7 @@ static int pass_input(const struct comparison *self, int to)
     return files_copy(STDIN_FILENO, to, UINT64_MAX);
 }
 
-/* LFS holds no key, so the box's own git-lfs does the rest, if it has one. */
+/* The LFS filter needs no secret, so the box's own git-lfs, if any, handles changed content. */
 static int pass_through_lfs(const struct comparison *self, char *step, char *path,
                             struct error *err)
 {

@@ -79,8 +79,8 @@ static int load_modules(struct error *err)
     }
 }
 
-/* A port appears, and is then connected, a moment after its driver has loaded. Until then it reads
- * as ended. The monitor limits the wait. */
+/* A virtio port appears, and then connects, shortly after its driver has loaded. Until then, poll
+ * reports a hang-up. The monitor limits this wait. */
 static int open_port(const char *pattern, int number, struct error *err)
 {
     AUTO_CLOSE int port = -1;
@@ -103,15 +103,15 @@ static int set_up_kernel(struct error *err)
     static const char *const settings[][2] = {
         { "/proc/sys/kernel/modules_disabled", "1" },
         { "/proc/sys/kernel/dmesg_restrict", "1" },
-        /* So that too much memory ends the box, as a cgroup does, and is not merely refused. */
+        /* Using too much memory then ends the box, as in a cgroup, instead of failing a call. */
         { "/proc/sys/vm/overcommit_memory", "1" },
         { "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0" },
     };
     for (size_t i = 0; i < COUNT(settings); i++)
         if (file_write_existing(AT_FDCWD, settings[i][0], settings[i][1]) < 0)
             return fail(err, -errno, "cannot set %s: %m", settings[i][0]);
-    /* The clock was set to the nearest second. Behind the host's, it would have make complain of
-     * files from the future. */
+    /* The guest's clock was set to the nearest second. If it were behind the host's, `make` would
+     * complain of files from the future. */
     struct timeval now, later;
     gettimeofday(&now, NULL);
     timeradd(&now, (&(struct timeval){ .tv_usec = 500000 }), &later);
@@ -133,7 +133,7 @@ static int become_box(const char *name, uint64_t pids, struct error *err)
     return filter_load(&filter_guest, err);
 }
 
-/* If pid 1 exited, the kernel's panic would push its last words out of sight. */
+/* Pid 1 must not exit: the kernel's panic would push the error message out of sight. */
 static _Noreturn void halt(const struct error *why)
 {
     if (why)

@@ -14,7 +14,7 @@ static int bind_from(const char *top, int root, const char *path, unsigned attri
                      struct error *err)
 {
     AUTO_CLOSE int folder = open_exactly(top, O_PATH);
-    /* Only asking for a folder makes the kernel cross into a mount of the host's. */
+    /* The kernel crosses into a mount of the host's only when O_DIRECTORY is given. */
     AUTO_CLOSE int source = open_beneath(folder, path, O_PATH | O_DIRECTORY);
     if (source == -ENOTDIR)
         source = open_beneath(folder, path, O_PATH);
@@ -32,7 +32,7 @@ static int make_link(int root, const char *path, const char *target, struct erro
     return 0;
 }
 
-static int realise(int root, struct reader *plan, struct strlist *writable, struct error *err)
+static int make_mount(int root, struct reader *plan, struct strlist *writable, struct error *err)
 {
     enum guest_mount kind = reader_u8(plan);
     const char *path = reader_string(plan, PATH_MAX), *target = reader_string(plan, PATH_MAX);
@@ -58,7 +58,7 @@ int guest_build_root(struct reader *plan, struct strlist *writable, struct error
     TRY(mount_memory(root, "dev", "mode=0755", err));
     TRY(mount_devices(root, "dev", err));
     for (uint32_t left = reader_u32(plan); left > 0 && !plan->failed; left--)
-        TRY(realise(root, plan, writable, err));
+        TRY(make_mount(root, plan, writable, err));
     return reader_finish(plan) < 0 ? fail(err, -EBADMSG, "cannot read the box's plan") : 0;
 }
 

@@ -23,7 +23,7 @@
 
 #define NOBODY 65534
 
-static unsigned checks_held;
+static unsigned checks_passed;
 
 static int disown_folder(void *unused, int parent, const char *name)
 {
@@ -34,8 +34,8 @@ static int disown_folder(void *unused, int parent, const char *name)
     return fchownat(parent, name, NOBODY, NOBODY, 0) < 0 ? last_errno() : TREE_ENTER;
 }
 
-/* gVisor's /dev is a folder in memory, with no bound, that the box would own. It cannot be mounted
- * read-only, because an old gVisor then refuses `> /dev/null`. */
+/* gVisor's /dev is a folder in memory, with no size limit, that the box would own. It cannot be
+ * mounted read-only, because an old gVisor then refuses `> /dev/null`. */
 static int disown_dev(struct error *err)
 {
     int result = tree_walk(AT_FDCWD, "/dev", &(struct tree_visitor){ disown_folder });
@@ -48,14 +48,14 @@ static int boot_under_gvisor(const struct platform *platform, struct error *err)
     TRY(loopback_add_address(err));
     TRY(disown_dev(err));
     TRY(namespaces_enter(0, BOX_UID, err));
-    TRY(capabilities_keep_in_reserve(platform->mends_terminals ? TERMINAL_CAPABILITY : 0, err));
+    TRY(capabilities_keep_in_reserve(platform->repairs_terminals ? TERMINAL_CAPABILITY : 0, err));
     return filter_load(&filter_guest, err);
 }
 
 static const struct platform platforms[] = {
     { "process" },
     { "gvisor", boot_under_gvisor, .lacks_line_kill = true },
-    { "old-gvisor", boot_under_gvisor, .mends_terminals = true, .lacks_line_kill = true },
+    { "old-gvisor", boot_under_gvisor, .repairs_terminals = true, .lacks_line_kill = true },
     { "microvm", guest_boot, .ran_out = guest_ran_out },
     { "vm", guest_boot, .ran_out = guest_ran_out, .has_own_disk = true },
     { "wasmer", .translate = wasi_under_wasmer },
@@ -77,7 +77,7 @@ static int write_files(struct reader *setup, struct error *err)
 static int set_up(struct init *init, struct reader *setup, struct error *err)
 {
     if (access(reader_string(setup, PATH_MAX), F_OK) < 0)
-        checks_held |= 1U << CHECK_HOST_FILE_UNSEEN;
+        checks_passed |= 1U << CHECK_HOST_FILE_UNSEEN;
     for (uint32_t left = reader_u32(setup); left > 0 && !setup->failed; left--)
         TRY(listen_for_service(init, reader_u16(setup), err));
     TRY(write_files(setup, err));
@@ -86,7 +86,7 @@ static int set_up(struct init *init, struct reader *setup, struct error *err)
     AUTO_BUF struct buf boot_id = { 0 };
     AUTO_BUF struct buf ready = { 0 };
     file_read(AT_FDCWD, BOOT_ID_PATH, &boot_id);
-    buf_put_u32(&ready, checks_held);
+    buf_put_u32(&ready, checks_passed);
     buf_put_string(&ready, boot_id.data);
     if (reader_finish(setup) < 0 || link_send(init->control, CONTROL_READY, &ready) < 0)
         return fail(err, -EBADMSG, "cannot read the box's set-up");
@@ -132,7 +132,7 @@ static int open_links(struct init *init, struct error *err)
     const struct link_config control = {
         from_monitor, NULL, on_monitor_gone, init, CONTROL_STREAMS_MAX,
     };
-    /* If the gate goes, the monitor stops the box, and knows better why. */
+    /* No handler for the gate's end: the monitor then stops the box, and reports the cause. */
     const struct link_config network = { from_gate, .max_streams = NETWORK_STREAMS_MAX,
                                          .leads = true };
     init->loop = event_base_new();
@@ -152,7 +152,7 @@ static int boot(struct init *init, struct error *err)
         TRY(init->platform->boot(init->platform, err));
     TRY(memory_protect(err));
     command_prepare_inheritance();
-    checks_held = init_self_check();
+    checks_passed = init_self_check();
     TRY(open_links(init, err));
     TRY(listeners_start(init, err));
     TRY(names_start(init, err));

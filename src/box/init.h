@@ -1,5 +1,4 @@
-/* Pid 1 of a box. It is not trusted: everything that it can do, the box is taken to be able to do.
- */
+/* Pid 1 of a box. Init is not trusted: assume that the box can do all that init can do. */
 #pragma once
 
 #include "lib/base/strlist.h"
@@ -11,13 +10,13 @@ struct platform {
     const char *name;
     int (*boot)(const struct platform *platform, struct error *err); /* may be NULL */
     /* An old gVisor's terminals have no working /dev/tty, and send no signal on a resize. */
-    bool mends_terminals;
+    bool repairs_terminals;
     bool lacks_line_kill; /* its terminals do not know Ctrl-U */
     /* Whether memory has run out, where the host cannot see that; or NULL. */
     bool (*ran_out)(void);
     /* The box's files are on a disk that the host does not read. */
     bool has_own_disk;
-    /* Makes the command line that runs a command, where that is not itself a program; or NULL. */
+    /* Where a command is not a Linux program, makes the command line that runs it; or NULL. */
     int (*translate)(const struct strlist *command, struct strlist *argv, struct error *err);
 };
 
@@ -30,5 +29,5 @@ struct init {
 
 int init_main(const char *platform_name);
 
-/* The bits of enum self_check that hold for a command, bar CHECK_HOST_FILE_UNSEEN. */
+/* The enum self_check bits that pass for a command, except CHECK_HOST_FILE_UNSEEN. */
 unsigned init_self_check(void);

@@ -15,13 +15,13 @@
 #include <sys/wait.h>
 
 struct job {
-    uint32_t id; /* 0 for a free place */
+    uint32_t id; /* 0 for a free slot */
     pid_t pid;
     int terminal;
     int held_open;
-    int early_signal;          /* a message can overtake the stream that describes the command */
-    struct stream *stdio[3];   /* until the command starts */
-    struct outlet *outlets[3]; /* for its output, its errors and its terminal */
+    int early_signal;        /* a message can overtake the stream that describes the command */
+    struct stream *stdio[3]; /* until the command starts */
+    struct command_output *outputs[3]; /* for its output, its errors and its terminal */
 };
 
 static struct job jobs[JOBS_MAX];
@@ -38,7 +38,7 @@ static void end_job(struct job *job)
 {
     for (size_t i = 0; i < 3; i++) {
         stream_close(&job->stdio[i]);
-        outlet_wind_down(job->outlets[i]);
+        command_output_finish(job->outputs[i]);
     }
     close_fd(&job->held_open);
     close_fd(&job->terminal);
@@ -80,20 +80,21 @@ static void connect_streams(struct init *init, struct job *job, struct command_e
 {
     job->terminal = take_fd(&ends->terminal);
     job->held_open = take_fd(&ends->held_open);
-    bool is_typed = ends->pipes[0] < 0;
-    int input = is_typed ? copy_of(job->terminal) : take_fd(&ends->pipes[0]);
-    if (is_typed && init->platform->lacks_line_kill)
+    bool from_terminal = ends->pipes[0] < 0;
+    int input = from_terminal ? copy_of(job->terminal) : take_fd(&ends->pipes[0]);
+    if (from_terminal && init->platform->lacks_line_kill)
         line_kill_relay(init->loop, take_ptr(&job->stdio[0]), input);
     else
         relay_start(take_ptr(&job->stdio[0]), stream_from_fd(init->loop, input, STREAM_WRITES),
                     NULL, NULL);
     for (size_t i = 1; i < 3; i++)
         if (ends->pipes[i] >= 0)
-            job->outlets[i] =
-                outlet_new(init->loop, take_fd(&ends->pipes[i]), take_ptr(&job->stdio[i]));
+            job->outputs[i] =
+                command_output_new(init->loop, take_fd(&ends->pipes[i]), take_ptr(&job->stdio[i]));
     /* If the output has a pipe, what is written to the terminal is read and thrown away. */
     if (job->terminal >= 0)
-        job->outlets[0] = outlet_new(init->loop, copy_of(job->terminal), take_ptr(&job->stdio[1]));
+        job->outputs[0] =
+            command_output_new(init->loop, copy_of(job->terminal), take_ptr(&job->stdio[1]));
 }
 
 static void start_job(struct init *init, struct job *job, const struct command *command)
@@ -163,7 +164,7 @@ int jobs_on_resize(void *owner, struct reader *fields)
 
 static void on_exit_of(struct init *init, struct job *job, int status)
 {
-    /* With every writer gone, the output that is still on its way comes to an end. */
+    /* Killing every writer lets the output that is still buffered reach its end. */
     if (job->id == MAIN_JOB)
         kill(-1, SIGKILL);
     disk_report_update(init);
@@ -171,7 +172,7 @@ static void on_exit_of(struct init *init, struct job *job, int status)
     end_job(job);
 }
 
-static void look_at_memory(evutil_socket_t fd, short what, void *context)
+static void check_memory(evutil_socket_t fd, short what, void *context)
 {
     struct init *init = context;
     if (init->platform->ran_out && init->platform->ran_out())
@@ -181,7 +182,7 @@ static void look_at_memory(evutil_socket_t fd, short what, void *context)
 static void on_children(evutil_socket_t number, short what, void *init)
 {
     int status;
-    look_at_memory(-1, 0, init);
+    check_memory(-1, 0, init);
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         for (struct job *job = jobs; job < jobs + JOBS_MAX; job++)
             if (job->pid == pid)
@@ -192,7 +193,7 @@ int jobs_start(struct init *init, struct error *err)
 {
     static const struct timeval interval = { .tv_sec = 1 };
     if (init->platform->ran_out) {
-        struct event *timer = event_new(init->loop, -1, EV_PERSIST, look_at_memory, init);
+        struct event *timer = event_new(init->loop, -1, EV_PERSIST, check_memory, init);
         if (!timer || event_add(timer, &interval) < 0)
             return fail_memory(err);
     }

@@ -1,4 +1,4 @@
-/* The jobs that the monitor asks for, from their streams to their exit codes. */
+/* Runs the monitor's jobs: connects their streams, passes on signals, and reports exit codes. */
 #pragma once
 
 #include "box/init.h"

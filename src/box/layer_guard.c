@@ -21,49 +21,49 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#define LET_IT_PASS 1
+#define CONTINUE_CALL 1
 
-/* A path that a caller named, and the folder that it starts from. */
-struct place {
+/* A path argument of the intercepted call, and the folder that the path is relative to. */
+struct caller_path {
     int dir;
     const char *path;
     char text[PATH_MAX + 1];
 };
 
-static void place_close(struct place *place)
+static void caller_path_close(struct caller_path *named)
 {
-    close_fd(&place->dir);
+    close_fd(&named->dir);
 }
 
-static bool find_place(pid_t caller, int dir, uint64_t address, struct place *place)
+static bool read_caller_path(pid_t caller, int dir, uint64_t address, struct caller_path *named)
 {
     /* A read that runs into unmapped memory gives what came before it. */
-    const struct iovec here = { place->text, PATH_MAX };
+    const struct iovec here = { named->text, PATH_MAX };
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const struct iovec there = { (void *)address, PATH_MAX };
     if (process_vm_readv(caller, &here, 1, &there, 1, 0) <= 0)
         return false;
-    place->path = place->text + strspn(place->text, "/");
+    named->path = named->text + strspn(named->text, "/");
     char start[48];
-    if (place->text[0] == '/' || dir == AT_FDCWD)
+    if (named->text[0] == '/' || dir == AT_FDCWD)
         snprintf(start, sizeof start, "/proc/%d/%s", caller,
-                 place->text[0] == '/' ? "root" : "cwd");
+                 named->text[0] == '/' ? "root" : "cwd");
     else
         snprintf(start, sizeof start, "/proc/%d/fd/%d", caller, dir);
-    place->dir = open(start, O_PATH | O_CLOEXEC);
-    return place->dir >= 0;
+    named->dir = open(start, O_PATH | O_CLOEXEC);
+    return named->dir >= 0;
 }
 
-static bool is_mounted_folder(const struct place *place)
+static bool is_mounted_folder(const struct caller_path *named)
 {
     struct statx status;
-    return statx(place->dir, place->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) == 0 &&
+    return statx(named->dir, named->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) == 0 &&
            S_ISDIR(status.stx_mode) && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
-static int check_empty(const struct place *place)
+static int check_empty(const struct caller_path *named)
 {
-    AUTO_CLOSE int folder = openat(place->dir, place->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int folder = openat(named->dir, named->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRLIST struct strlist names = { 0 };
     TRY(folder < 0 ? last_errno() : folder_list(folder, &names));
     return names.count == 0 ? 0 : -ENOTEMPTY;
@@ -71,24 +71,25 @@ static int check_empty(const struct place *place)
 
 static int remove_folder(pid_t caller, int dir, uint64_t path)
 {
-    AUTO(place_close) struct place folder = { .dir = -1 };
-    if (!find_place(caller, dir, path, &folder) || !is_mounted_folder(&folder))
-        return LET_IT_PASS;
+    AUTO(caller_path_close) struct caller_path folder = { .dir = -1 };
+    if (!read_caller_path(caller, dir, path, &folder) || !is_mounted_folder(&folder))
+        return CONTINUE_CALL;
     TRY(check_empty(&folder));
     return unlinkat(folder.dir, folder.path, AT_REMOVEDIR) < 0 ? last_errno() : 0;
 }
 
-/* Only gVisor's renames come here, and it can make them itself. One with flags replaces nothing. */
+/* Only gVisor's renames are intercepted, and gVisor can make them itself once they are checked. A
+ * rename with flags replaces nothing. */
 static int check_rename(pid_t caller, const __u64 *arguments, unsigned flags)
 {
-    AUTO(place_close) struct place replaced = { .dir = -1 };
-    if (!flags && find_place(caller, (int)arguments[2], arguments[3], &replaced) &&
+    AUTO(caller_path_close) struct caller_path replaced = { .dir = -1 };
+    if (!flags && read_caller_path(caller, (int)arguments[2], arguments[3], &replaced) &&
         is_mounted_folder(&replaced))
         TRY(check_empty(&replaced));
-    return LET_IT_PASS;
+    return CONTINUE_CALL;
 }
 
-static int judge(const struct seccomp_notif *call)
+static int handle_call(const struct seccomp_notif *call)
 {
     const __u64 *arguments = call->data.args;
     pid_t caller = (pid_t)call->pid;
@@ -117,9 +118,9 @@ int layer_guard_main(void)
                 continue;
             return EXIT_FAILURE;
         }
-        int result = judge(&call);
+        int result = handle_call(&call);
         struct seccomp_notif_resp answer = { .id = call.id };
-        if (result == LET_IT_PASS)
+        if (result == CONTINUE_CALL)
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         else
             answer.error = result;

@@ -5,53 +5,53 @@
 
 #define LINE_LEN_MAX 4096
 
-struct typing {
+struct key_relay {
     struct stream *keys;
     struct stream *terminal;
     int terminal_fd;
-    size_t line_len; /* may be too much: a backspace at a line's start does nothing */
+    size_t line_len; /* may be too high, which is harmless: extra backspaces do nothing */
 };
 
 /* A program that edits the line itself, such as a shell, gets the key as it is. */
-static void pass_key(struct typing *typing, unsigned char key)
+static void pass_key(struct key_relay *relay, unsigned char key)
 {
     struct termios modes;
-    struct evbuffer *out = typing->terminal->output;
-    if (key > 0 && key < ' ' && tcgetattr(typing->terminal_fd, &modes) == 0 &&
+    struct evbuffer *out = relay->terminal->output;
+    if (key > 0 && key < ' ' && tcgetattr(relay->terminal_fd, &modes) == 0 &&
         modes.c_lflag & ICANON && key == modes.c_cc[VKILL]) {
-        for (; typing->line_len > 0; typing->line_len--)
+        for (; relay->line_len > 0; relay->line_len--)
             evbuffer_add(out, &modes.c_cc[VERASE], 1);
         return;
     }
     evbuffer_add(out, &key, 1);
-    typing->line_len = key == '\r' || key == '\n' ? 0 : MIN(typing->line_len + 1, LINE_LEN_MAX);
+    relay->line_len = key == '\r' || key == '\n' ? 0 : MIN(relay->line_len + 1, LINE_LEN_MAX);
 }
 
 static void on_change(void *context)
 {
-    struct typing *typing = context;
+    struct key_relay *relay = context;
     unsigned char key;
-    while (!typing->terminal->output_refused && stream_room(typing->terminal) > 0 &&
-           evbuffer_remove(typing->keys->input, &key, 1) == 1)
-        pass_key(typing, key);
-    if (!typing->terminal->output_refused && !stream_exhausted(typing->keys))
+    while (!relay->terminal->output_refused && stream_room(relay->terminal) > 0 &&
+           evbuffer_remove(relay->keys->input, &key, 1) == 1)
+        pass_key(relay, key);
+    if (!relay->terminal->output_refused && !stream_exhausted(relay->keys))
         return;
-    stream_close(&typing->keys);
-    stream_close(&typing->terminal);
-    free(typing);
+    stream_close(&relay->keys);
+    stream_close(&relay->terminal);
+    free(relay);
 }
 
 void line_kill_relay(struct event_base *loop, struct stream *keys, int terminal)
 {
     struct stream *sink = stream_from_fd(loop, terminal, STREAM_WRITES);
-    struct typing *typing = sink ? malloc(sizeof *typing) : NULL;
-    if (!typing) {
+    struct key_relay *relay = sink ? malloc(sizeof *relay) : NULL;
+    if (!relay) {
         stream_abort(&keys);
         stream_abort(&sink);
         return;
     }
-    *typing = (struct typing){ keys, sink, terminal };
+    *relay = (struct key_relay){ keys, sink, terminal };
     stream_finish(keys);
-    stream_watch(keys, on_change, typing);
-    stream_watch(sink, on_change, typing);
+    stream_watch(keys, on_change, relay);
+    stream_watch(sink, on_change, relay);
 }

@@ -1,5 +1,5 @@
-/* gVisor's terminals take Ctrl-U for a letter. This relays what the user types, and turns that key
- * into enough backspaces to erase the line. */
+/* gVisor's terminals treat Ctrl-U as an ordinary character. This relays what the user types, and
+ * turns Ctrl-U into enough backspaces to erase the line. */
 #pragma once
 
 #include "lib/wire/stream.h"

@@ -1,4 +1,4 @@
-/* `cordon mcp`, inside a box: `cordon request` as tools. */
+/* `cordon mcp`, inside a box: `cordon request` as MCP tools. */
 #include "lib/mcp/mcp.h"
 
 #include "box/request_client.h"
@@ -25,12 +25,12 @@ static int ask(void *context, const json_t *arguments, json_t **result, struct e
         .host = tool->kind == REQUEST_SECRET ? json_text_at(arguments, "host") : NULL,
         .why = json_text_at(arguments, "why"),
     };
-    AUTO(asking_close) struct asking asking = { .fd = -1 };
-    TRY(asking_begin(&asking, &request, err));
-    TRY(asking_finish(&asking, &request, err));
-    if (!asking.reply.id[0])
-        return fail(err, -EACCES, "%s", asking.reply.text);
-    *result = asking_describe(&asking);
+    AUTO(request_client_close) struct request_client client = { .fd = -1 };
+    TRY(request_send(&client, &request, err));
+    TRY(request_wait(&client, &request, err));
+    if (!client.reply.id[0])
+        return fail(err, -EACCES, "%s", client.reply.text);
+    *result = request_reply_json(&client);
     return *result ? 0 : fail_memory(err);
 }
 

@@ -8,9 +8,9 @@
 #include <signal.h>
 #include <sys/param.h>
 
-/* Between rounds it rests this long, or so many times as long as the last one took. */
-#define REST_MS 2000
-#define REST_FACTOR 4
+/* The pause between rounds: PAUSE_MS, or PAUSE_FACTOR times the last round if that is longer. */
+#define PAUSE_MS 2000
+#define PAUSE_FACTOR 4
 
 void mirror_free(struct mirror **owned)
 {
@@ -43,13 +43,13 @@ static int queue(struct mirror *mirror, const struct mirror_record *record)
 int mirror_send(struct mirror *mirror, const struct mirror_record *record)
 {
     while (mirror->announced < mirror->depth)
-        TRY(queue(mirror, &mirror->way[mirror->announced++]));
+        TRY(queue(mirror, &mirror->parents[mirror->announced++]));
     return record ? queue(mirror, record) : 0;
 }
 
 void mirror_enter(struct mirror *mirror, const struct mirror_record *step)
 {
-    mirror->way[mirror->depth++] = *step;
+    mirror->parents[mirror->depth++] = *step;
 }
 
 int mirror_leave(struct mirror *mirror)
@@ -61,7 +61,8 @@ int mirror_leave(struct mirror *mirror)
                : 0;
 }
 
-static int for_each_root(struct mirror *mirror, int (*pass)(struct mirror *, int, struct known *))
+static int for_each_root(struct mirror *mirror,
+                         int (*pass)(struct mirror *, int, struct known_file *))
 {
     for (size_t i = 0; i < mirror->root_count; i++) {
         mirror_enter(mirror, &(struct mirror_record){ MIRROR_ROOT, .number = i });
@@ -103,7 +104,7 @@ int mirror_serve(struct mirror *mirror, struct error *err)
     for (uint64_t took = 0;;) {
         char requests[64];
         struct pollfd waited = { .fd = mirror->socket, .events = POLLIN };
-        bool was_asked = poll(&waited, 1, (int)MAX(REST_MS, took * REST_FACTOR)) > 0;
+        bool was_asked = poll(&waited, 1, (int)MAX(PAUSE_MS, took * PAUSE_FACTOR)) > 0;
         ssize_t count = was_asked ? read(mirror->socket, requests, sizeof requests) : 0;
         if (was_asked && count <= 0)
             return 0;

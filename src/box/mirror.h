@@ -1,6 +1,4 @@
-/* The guest's side of lib/link/mirror.h: finds what has changed in the writable folders, and sends
- * it.
- */
+/* The guest's side of lib/link/mirror.h: finds and sends the changes in the writable folders. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -8,9 +6,8 @@
 
 struct mirror;
 
-/* Notes what the folders at PATHS hold now, which the host has already. *SOCKET is the host's end.
- */
+/* Records the present state of PATHS, which the host has already. *SOCKET is the host's end. */
 int mirror_new(const struct strlist *paths, struct mirror **mirror, int *socket, struct error *err);
 void mirror_free(struct mirror **mirror);
-/* Sends rounds until the other end has gone. */
+/* Sends the changes at intervals and on request, until the socket closes. */
 int mirror_serve(struct mirror *mirror, struct error *err);

@@ -4,20 +4,20 @@
 #include "lib/base/file.h"
 #include "lib/link/mirror.h"
 
-/* What the host has been told of one name. */
-struct known {
+/* What the host was last told about one file or folder. */
+struct known_file {
     char *name;
     mode_t mode;
     uint64_t inode; /* 0 if it must be sent again */
     int64_t changed;
     bool is_gone;
-    struct known *children; /* by name */
+    struct known_file *children; /* sorted by name */
     size_t count;
 };
 
 struct mirror_root {
     int fd;
-    struct known known;
+    struct known_file known;
 };
 
 struct mirror {
@@ -26,18 +26,19 @@ struct mirror {
     size_t root_count;
     bool has_baseline;
     struct buf queued;
-    /* The way to the current folder, of which the host hears only when something there changes. */
-    struct mirror_record way[MIRROR_DEPTH_MAX + 1];
+    /* The records that lead to the current folder. Each is sent only when a file below it
+     * changes. */
+    struct mirror_record parents[MIRROR_DEPTH_MAX + 1];
     size_t depth;
     size_t announced;
 };
 
-/* mirror.c. With no RECORD, only the way is sent. */
+/* mirror.c. Sends any unsent `parents`, then RECORD unless it is NULL. */
 int mirror_send(struct mirror *mirror, const struct mirror_record *record);
 void mirror_enter(struct mirror *mirror, const struct mirror_record *step);
 int mirror_leave(struct mirror *mirror);
 
 /* mirror_scan.c */
-void known_free(struct known *known);
-int scan_for_changes(struct mirror *mirror, int folder, struct known *known);
-int scan_for_removals(struct mirror *mirror, int unused, struct known *known);
+void known_free(struct known_file *known);
+int scan_for_changes(struct mirror *mirror, int folder, struct known_file *known);
+int scan_for_removals(struct mirror *mirror, int unused, struct known_file *known);

@@ -1,5 +1,5 @@
-/* One round's look at the box's folders, which may be changing meanwhile. What slips away during
- * the look is left to the next round. */
+/* Scans the box's folders for one round of the mirror. The folders may change meanwhile: a file
+ * that disappears during the scan is left to the next round. */
 #include "box/mirror_internal.h"
 #include "lib/base/error.h"
 #include "lib/base/folder.h"
@@ -12,7 +12,7 @@
 
 #define SECOND_NS 1000000000LL
 
-void known_free(struct known *known)
+void known_free(struct known_file *known)
 {
     for (size_t i = 0; i < known->count; i++)
         known_free(&known->children[i]);
@@ -22,7 +22,7 @@ void known_free(struct known *known)
 
 static int by_name(const void *one, const void *other)
 {
-    return strcmp(((const struct known *)one)->name, ((const struct known *)other)->name);
+    return strcmp(((const struct known_file *)one)->name, ((const struct known_file *)other)->name);
 }
 
 static int64_t nanoseconds(struct statx_timestamp time)
@@ -31,7 +31,7 @@ static int64_t nanoseconds(struct statx_timestamp time)
 }
 
 /* A file's times move in ticks, so one that changed in this tick could change again unnoticed. */
-static bool has_settled(const struct statx *status)
+static bool changed_before_this_tick(const struct statx *status)
 {
     struct timespec tick;
     clock_gettime(CLOCK_REALTIME_COARSE, &tick);
@@ -52,7 +52,7 @@ static int send_data(struct mirror *mirror, int fd, off_t size)
     return 0;
 }
 
-/* These two give 1 if they sent it. */
+/* send_file and send_link give 1 if they sent the file, and 0 if it has gone. */
 static int send_file(struct mirror *mirror, int folder, const char *name,
                      const struct statx *status)
 {
@@ -81,12 +81,12 @@ static int send_link(struct mirror *mirror, int folder, const char *name)
     return 1;
 }
 
-static int look_at_leaf(struct mirror *mirror, int folder, struct known *known,
-                        const struct statx *status)
+static int scan_leaf(struct mirror *mirror, int folder, struct known_file *known,
+                     const struct statx *status)
 {
     if (known->inode == status->stx_ino && known->changed == nanoseconds(status->stx_ctime))
         return 0;
-    bool is_final = has_settled(status);
+    bool is_final = changed_before_this_tick(status);
     int sent = !mirror->has_baseline       ? 1
                : S_ISLNK(status->stx_mode) ? send_link(mirror, folder, known->name)
                                            : send_file(mirror, folder, known->name, status);
@@ -100,11 +100,11 @@ static int look_at_leaf(struct mirror *mirror, int folder, struct known *known,
     return 0;
 }
 
-static int look_at_folder(struct mirror *mirror, int parent, struct known *known,
-                          const struct statx *status)
+static int scan_folder(struct mirror *mirror, int parent, struct known_file *known,
+                       const struct statx *status)
 {
     AUTO_CLOSE int folder = open_beneath(parent, known->name, O_PATH | O_DIRECTORY);
-    if (folder < 0 || mirror->depth == COUNT(mirror->way))
+    if (folder < 0 || mirror->depth == COUNT(mirror->parents))
         return 0;
     mirror_enter(mirror, &(struct mirror_record){ MIRROR_ENTER, known->name, status->stx_mode });
     if (mirror->has_baseline && known->mode != status->stx_mode)
@@ -116,16 +116,16 @@ static int look_at_folder(struct mirror *mirror, int parent, struct known *known
 }
 
 /* The first SORTED of PARENT's children are those of earlier rounds. */
-static int look_at(struct mirror *mirror, int folder, struct known *parent, size_t sorted,
-                   char *name)
+static int scan_entry(struct mirror *mirror, int folder, struct known_file *parent, size_t sorted,
+                      char *name)
 {
     struct statx status;
     if (statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status) < 0)
         return errno == ENOENT ? 0 : last_errno();
     if (!S_ISDIR(status.stx_mode) && !S_ISREG(status.stx_mode) && !S_ISLNK(status.stx_mode))
         return 0;
-    const struct known key = { name };
-    struct known *known =
+    const struct known_file key = { name };
+    struct known_file *known =
         sorted ? bsearch(&key, parent->children, sorted, sizeof key, by_name) : NULL;
     if (!known &&
         (!(known = ARRAY_APPEND(parent->children, parent->count)) || !(known->name = strdup(name))))
@@ -134,11 +134,11 @@ static int look_at(struct mirror *mirror, int folder, struct known *parent, size
     /* A mount is read-only, or else a root of its own. */
     if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
         return 0;
-    return S_ISDIR(status.stx_mode) ? look_at_folder(mirror, folder, known, &status)
-                                    : look_at_leaf(mirror, folder, known, &status);
+    return S_ISDIR(status.stx_mode) ? scan_folder(mirror, folder, known, &status)
+                                    : scan_leaf(mirror, folder, known, &status);
 }
 
-int scan_for_changes(struct mirror *mirror, int folder, struct known *known)
+int scan_for_changes(struct mirror *mirror, int folder, struct known_file *known)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     int result = folder_list(folder, &names);
@@ -148,17 +148,17 @@ int scan_for_changes(struct mirror *mirror, int folder, struct known *known)
     for (size_t i = 0; i < sorted; i++)
         known->children[i].is_gone = true;
     for (size_t i = 0; i < names.count; i++)
-        TRY(look_at(mirror, folder, known, sorted, names.items[i]));
+        TRY(scan_entry(mirror, folder, known, sorted, names.items[i]));
     if (known->count > sorted)
         qsort(known->children, known->count, sizeof *known, by_name);
     return 0;
 }
 
-int scan_for_removals(struct mirror *mirror, int unused, struct known *known)
+int scan_for_removals(struct mirror *mirror, int unused, struct known_file *known)
 {
     size_t kept = 0;
     for (size_t i = 0; i < known->count; i++) {
-        struct known *child = &known->children[i];
+        struct known_file *child = &known->children[i];
         if (child->is_gone) {
             TRY(mirror_send(mirror, &(struct mirror_record){ MIRROR_REMOVE, child->name }));
             known_free(child);

@@ -36,7 +36,7 @@ static void listen_on_ports(struct init *init, struct name *name)
                                                 (struct in_addr){ htonl(name->address) }, ports[i]);
 }
 
-/* A forgotten name's address is not given out again, so a client that kept it reaches nothing. */
+/* An evicted name's address is not reused, so a client that cached it reaches no other host. */
 static void reassign(struct name *name, const char *text)
 {
     static uint32_t addresses_given;

@@ -33,7 +33,7 @@ static const struct option_spec secret_options[] = {
     { 0 },
 };
 
-static void tell(const struct request *request, const struct reply *reply)
+static void print_reply(const struct request *request, const struct reply *reply)
 {
     if (request->kind == REQUEST_STATUS)
         printf("%s\n", reply->text);
@@ -48,20 +48,20 @@ static void tell(const struct request *request, const struct reply *reply)
 
 static int ask(const struct request *request, bool json, struct error *err)
 {
-    AUTO(asking_close) struct asking asking = { .fd = -1 };
-    TRY(asking_begin(&asking, request, err));
-    if (!json && request->kind != REQUEST_STATUS && asking.reply.id[0]) {
-        printf("%s\n", asking.reply.id);
+    AUTO(request_client_close) struct request_client client = { .fd = -1 };
+    TRY(request_send(&client, request, err));
+    if (!json && request->kind != REQUEST_STATUS && client.reply.id[0]) {
+        printf("%s\n", client.reply.id);
         fflush(stdout);
     }
-    TRY(asking_finish(&asking, request, err));
-    AUTO_JSON *described = json ? asking_describe(&asking) : NULL;
+    TRY(request_wait(&client, request, err));
+    AUTO_JSON *described = json ? request_reply_json(&client) : NULL;
     if (json)
         TRY(json_print(described, err));
     else
-        tell(request, &asking.reply);
-    bool undecided = request->kind == REQUEST_STATUS && asking.reply.state == REPLY_HELD;
-    return asking.reply.state == REPLY_REFUSED || undecided ? EXIT_REFUSED : 0;
+        print_reply(request, &client.reply);
+    bool undecided = request->kind == REQUEST_STATUS && client.reply.state == REPLY_HELD;
+    return client.reply.state == REPLY_REFUSED || undecided ? EXIT_REFUSED : 0;
 }
 
 static int run(char **argv);

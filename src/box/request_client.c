@@ -8,14 +8,13 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-void asking_close(struct asking *asking)
+void request_client_close(struct request_client *client)
 {
-    close_fd(&asking->fd);
-    buf_free(&asking->received);
+    close_fd(&client->fd);
+    buf_free(&client->received);
 }
 
-/* The box has the user's home and workspace at their own paths, so a path means the same outside.
- */
+/* The home and the workspace have the same paths in the box as on the host. */
 static char *absolute_path(const char *path)
 {
     const char *home = getenv("HOME"), *in_home = text_after(path, "~");
@@ -27,7 +26,7 @@ static char *absolute_path(const char *path)
 
 static int encode(const struct request *request, struct buf *message, struct error *err)
 {
-    /* A reason that runs on is cut, not refused: it is only there to be read. */
+    /* A long reason is cut, not refused, because it is only shown to a person. */
     char why[REQUEST_TEXT_MAX + 1];
     snprintf(why, sizeof why, "%s", request->why ? request->why : "");
     if (!request->subject[0])
@@ -43,45 +42,45 @@ static int encode(const struct request *request, struct buf *message, struct err
     return request_encode(&sent, message) < 0 ? fail_memory(err) : 0;
 }
 
-/* A byte at a time, so as to take nothing of the reply that follows. */
-static int receive(struct asking *asking, struct error *err)
+/* Reads one byte at a time, so that the next reply stays in the socket. */
+static int receive(struct request_client *client, struct error *err)
 {
-    struct buf *received = &asking->received;
+    struct buf *received = &client->received;
     buf_reset(received);
     int size = 0;
     while (size == 0) {
         char byte;
-        if (fd_read_exactly(asking->fd, &byte, 1) < 0 || buf_add(received, &byte, 1) < 0)
+        if (fd_read_exactly(client->fd, &byte, 1) < 0 || buf_add(received, &byte, 1) < 0)
             return fail(err, -EPIPE, "no answer came from the box's monitor");
-        size = reply_parse(received->data, received->len, &asking->reply);
+        size = reply_parse(received->data, received->len, &client->reply);
     }
     if (size < 0)
         return fail(err, size, "the monitor's reply cannot be read");
-    return asking->reply.state == REPLY_INVALID ? fail(err, -EINVAL, "%s", asking->reply.text) : 0;
+    return client->reply.state == REPLY_INVALID ? fail(err, -EINVAL, "%s", client->reply.text) : 0;
 }
 
-int asking_begin(struct asking *asking, const struct request *request, struct error *err)
+int request_send(struct request_client *client, const struct request *request, struct error *err)
 {
     static const struct sockaddr_un address = { AF_UNIX, BOX_REQUEST_SOCKET };
     AUTO_BUF struct buf message = { 0 };
     TRY(encode(request, &message, err));
-    asking->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (asking->fd < 0 ||
-        connect(asking->fd, (const struct sockaddr *)&address, sizeof address) < 0)
+    client->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (client->fd < 0 ||
+        connect(client->fd, (const struct sockaddr *)&address, sizeof address) < 0)
         return fail(err, -errno, "cannot reach the box's monitor at " BOX_REQUEST_SOCKET ": %m");
-    /* A monitor that is too busy to listen has still replied, so the reply tells what happened. */
-    send(asking->fd, message.data, message.len, MSG_NOSIGNAL);
-    return receive(asking, err);
+    /* A failed send is ignored: a busy monitor replies without reading, and says why. */
+    send(client->fd, message.data, message.len, MSG_NOSIGNAL);
+    return receive(client, err);
 }
 
-int asking_finish(struct asking *asking, const struct request *request, struct error *err)
+int request_wait(struct request_client *client, const struct request *request, struct error *err)
 {
-    return request->wait && asking->reply.state == REPLY_HELD ? receive(asking, err) : 0;
+    return request->wait && client->reply.state == REPLY_HELD ? receive(client, err) : 0;
 }
 
-json_t *asking_describe(const struct asking *asking)
+json_t *request_reply_json(const struct request_client *client)
 {
-    const struct reply *reply = &asking->reply;
+    const struct reply *reply = &client->reply;
     const char *state = reply->state == REPLY_HELD       ? "held"
                         : reply->state == REPLY_APPROVED ? "approved"
                                                          : "refused";

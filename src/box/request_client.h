@@ -1,20 +1,20 @@
-/* Asking the monitor, from inside the box: what `cordon request` and `cordon mcp` share. */
+/* Sends a request from inside the box to the monitor, for `cordon request` and `cordon mcp`. */
 #pragma once
 
 #include "lib/base/json.h"
 #include "lib/link/request.h"
 
-struct asking {
+struct request_client {
     int fd;
     struct buf received;
-    struct reply reply; /* the latest; its strings lie in `received` */
+    struct reply reply; /* the latest reply; its strings point into `received` */
 };
 
 /* Sends REQUEST and reads the first reply. A request that is malformed gives -EINVAL. */
-int asking_begin(struct asking *asking, const struct request *request, struct error *err);
+int request_send(struct request_client *client, const struct request *request, struct error *err);
 /* Waits for the answer, if the request asked to and is still held. */
-int asking_finish(struct asking *asking, const struct request *request, struct error *err);
-void asking_close(struct asking *asking);
+int request_wait(struct request_client *client, const struct request *request, struct error *err);
+void request_client_close(struct request_client *client);
 
 /* {"id", "state": "held", "approved" or "refused", "message", and for a secret "placeholder"}. */
-json_t *asking_describe(const struct asking *asking);
+json_t *request_reply_json(const struct request_client *client);

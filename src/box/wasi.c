@@ -4,7 +4,7 @@
 #include "lib/base/path.h"
 #include "lib/link/control.h"
 
-/* Each failure is -EIO, which makes it Cordon's refusal and not the command's own exit code. */
+/* Each failure is -EIO, so that the exit code is Cordon's refusal and not the command's own. */
 static int rewrite_module(char *module, struct buf *copy_path, struct error *err)
 {
     const struct spawn how = { BOX_WASM_REWRITER, (char *const[]){ "cordon-wasm", module, NULL } };
@@ -17,8 +17,8 @@ static int rewrite_module(char *module, struct buf *copy_path, struct error *err
     return code < 0 ? -EIO : 0;
 }
 
-/* Wasmer is given only the path of a file that is a module. It would take any other word for a
- * package to download. */
+/* Wasmer must get only the path of a checked module: it would treat any other argument as a package
+ * to download. */
 int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struct error *err)
 {
     AUTO_BUF struct buf path = { 0 };

@@ -1,3 +1,4 @@
+/* What arrives on a link, or in a box's requests, file records and DNS queries. */
 #include "peer.h"
 
 #include "box/dns.h"
@@ -27,20 +28,20 @@ static int frames(const char *bytes, size_t len, struct buf *result)
 enum {
     GREETING = 1,
     ECHO,
-    PARCEL,
+    LARGE_MESSAGE,
     STREAMS_MAX = 4,
 };
 
 /* A link whose peer is the input. */
-struct bench {
+struct endpoint {
     struct stream *echoes[STREAMS_MAX];
-    struct buf *heard;
+    struct buf *received;
     bool ended;
 };
 
 static int on_greeting(void *owner, struct reader *fields)
 {
-    buf_add_text(((struct bench *)owner)->heard, reader_string(fields, 16));
+    buf_add_text(((struct endpoint *)owner)->received, reader_string(fields, 16));
     return reader_finish(fields);
 }
 
@@ -55,12 +56,12 @@ static void echo(void *owner)
 
 static int on_echo(void *owner, struct stream **stream, struct reader *fields)
 {
-    struct bench *bench = owner;
+    struct endpoint *endpoint = owner;
     for (size_t i = 0; i < STREAMS_MAX && *stream; i++) {
-        if (bench->echoes[i])
+        if (endpoint->echoes[i])
             continue;
-        bench->echoes[i] = take_ptr(stream);
-        stream_watch(bench->echoes[i], echo, &bench->echoes[i]);
+        endpoint->echoes[i] = take_ptr(stream);
+        stream_watch(endpoint->echoes[i], echo, &endpoint->echoes[i]);
     }
     return reader_finish(fields);
 }
@@ -69,19 +70,19 @@ static void on_message(void *owner, struct reader *content)
 {
     REQUIRE(!content || content->left <= 64);
     if (content)
-        buf_add(((struct bench *)owner)->heard, content->next, content->left);
+        buf_add(((struct endpoint *)owner)->received, content->next, content->left);
 }
 
-static int on_parcel_stream(void *owner, struct stream **stream, struct reader *fields)
+static int on_large_stream(void *owner, struct stream **stream, struct reader *fields)
 {
     return large_message_receive(take_ptr(stream), 64, on_message, owner);
 }
 
 static void on_end(void *owner, const struct error *why)
 {
-    struct bench *bench = owner;
-    REQUIRE(!bench->ended && why->code < 0);
-    bench->ended = true;
+    struct endpoint *endpoint = owner;
+    REQUIRE(!endpoint->ended && why->code < 0);
+    endpoint->ended = true;
 }
 
 static int live_link(const char *bytes, size_t len, struct buf *result)
@@ -89,26 +90,26 @@ static int live_link(const char *bytes, size_t len, struct buf *result)
     static const struct link_handler handlers[] = {
         { GREETING, IN_ANY_STATE, on_greeting },
         { ECHO, IN_ANY_STATE, NULL, on_echo },
-        { PARCEL, IN_ANY_STATE, NULL, on_parcel_stream },
+        { LARGE_MESSAGE, IN_ANY_STATE, NULL, on_large_stream },
         { 0 },
     };
-    struct bench bench = { .heard = result };
+    struct endpoint endpoint = { .received = result };
     int fd = -1;
     AUTO_CLOSE int peer = -1;
     REQUIRE(fd_pair(&fd, &peer) == 0);
     struct link *link = link_new(
-        peer_loop(), fd, &(struct link_config){ handlers, NULL, on_end, &bench, STREAMS_MAX });
+        peer_loop(), fd, &(struct link_config){ handlers, NULL, on_end, &endpoint, STREAMS_MAX });
     EXPECT(link);
-    for (size_t at = 0, piece = 13 * piece_size(len); at < len && !bench.ended; at += piece) {
+    for (size_t at = 0, piece = 13 * piece_size(len); at < len && !endpoint.ended; at += piece) {
         REQUIRE(fd_write_all(peer, bytes + at, MIN(piece, len - at)) == 0);
         peer_settle();
     }
     link_free(&link);
     for (size_t i = 0; i < STREAMS_MAX; i++)
-        stream_abort(&bench.echoes[i]);
+        stream_abort(&endpoint.echoes[i]);
     peer_settle();
     /* A stream that there is no memory for is cut, and the link goes on. */
-    return bench.ended || memory_is_short() ? -EPIPE : 0;
+    return endpoint.ended || memory_is_short() ? -EPIPE : 0;
 }
 
 static int box_request(const char *bytes, size_t len, struct buf *result)

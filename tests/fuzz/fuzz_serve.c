@@ -8,8 +8,8 @@
 #define PIDS 100
 
 /* The real one would read the user's own files. */
-int offer_policy(const struct offer *offer, const char *workspace, struct policy *policy,
-                 struct error *err)
+int serve_config_policy(const struct serve_config *config, const char *workspace,
+                        struct policy *policy, struct error *err)
 {
     const struct rule rule = { .host = "*.a.test", .port = HTTPS_PORT, .origin = "server" };
     TRY(policy_init(policy, err));
@@ -17,16 +17,16 @@ int offer_policy(const struct offer *offer, const char *workspace, struct policy
     return policy_add_rule(policy, &rule, err);
 }
 
-/* A client's wishes can only take away. */
-static int wishes(const char *bytes, size_t len, struct buf *result)
+/* A client's restrictions can only take away. */
+static int restrictions(const char *bytes, size_t len, struct buf *result)
 {
-    const struct offer offer = { *scratch_state(), .blank = BLANK_WORKSPACE };
+    const struct serve_config config = { *scratch_state(), .empty_workspace = EMPTY_WORKSPACE };
     AUTO_JSON *given = json_loadb(bytes, len, JSON_REJECT_DUPLICATES, NULL);
     AUTO_JSON *file = NULL;
     AUTO_STRLIST struct strlist options = { 0 };
     struct error err = { 0 };
     TRY(json_is_object(given) ? 0 : -EINVAL);
-    TRY(explained(narrow_policy(&offer, NULL, given, &file, &options, &err), &err));
+    TRY(explained(narrow_policy(&config, NULL, given, &file, &options, &err), &err));
     AUTO(policy_free) struct policy added = { 0 };
     TRY(explained(policy_from_json(file, &added, &err), &err));
     for (size_t i = 0; i < added.network.rule_count; i++)
@@ -76,8 +76,8 @@ static int file_entries(const char *bytes, size_t len, struct buf *result)
 }
 
 const struct fuzz_target fuzz_targets[] = {
-    { "serve-wishes",
-      wishes,
+    { "serve-restrictions",
+      restrictions,
       { SEED("{\"network\":false,\"deny\":[\"b.test:80\",\"[::1]\"],\"limits\":{\"time\":\"30m\","
              "\"memory\":\"2G\",\"pids\":9}}") } },
     { "serve-files",

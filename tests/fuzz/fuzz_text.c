@@ -1,3 +1,4 @@
+/* Text from a box, a client or a user: terminal output, units, MCP, Connect frames, task files. */
 #include "cli/init_go.h"
 #include "fuzz.h"
 

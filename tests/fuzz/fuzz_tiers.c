@@ -1,3 +1,4 @@
+/* What the tiers read from a box: the vm tier's mirror records, and WebAssembly modules. */
 #include "fuzz.h"
 
 #include "box/wasm/wasi_module.h"

@@ -40,7 +40,7 @@ static bool copy_name_and_compare(struct wasm_copy *copy, const char *start, boo
            memcmp(name, start, strlen(start)) == 0;
 }
 
-/* Copies a list's count, made larger by MORE, and gives the old one. */
+/* Copies a list's count, increased by MORE, and gives the old count. */
 static uint64_t grow_list(struct wasm_copy *copy, unsigned more)
 {
     uint64_t count = wasm_read_number(&copy->in);
@@ -99,7 +99,7 @@ static void adapt_exports(struct adaptation *self, struct wasm_copy *copy)
         bool is_function = wasm_copy_number(copy) == 0;
         if (is_entry && is_function) {
             self->has_entry = true;
-            self->old_entry = wasm_moved(copy, wasm_read_number(&copy->in));
+            self->old_entry = wasm_new_index(copy, wasm_read_number(&copy->in));
             wasm_put_number(copy->out, copy->inserted + 1 + self->functions);
         } else {
             wasm_copy_shape(copy, is_function ? "f" : "n");
@@ -139,8 +139,8 @@ static void put_entry_point(const struct adaptation *self, struct buf *body)
         DROP = 0x1a,
         I32_CONST = 0x41
     };
-    /* Wasmer opens 3 and 5 on its root, and 4 on ".". It deadlocks at a link that lies directly in
-     * one of those three, so "." must also leave its old place. */
+    /* Wasmer opens descriptors 3 and 5 on its root, and 4 on ".". It deadlocks at a link directly
+     * inside any of those three, so "." moves to 6, and the root takes over 4. */
     static const uint8_t copies[][2] = { { 4, 6 }, { 5, 4 } };
     buf_put_u8(body, 0); /* no locals */
     for (size_t i = 0; i < COUNT(copies); i++) {
@@ -178,7 +178,7 @@ static void (*const adapters[SECTIONS_KNOWN])(struct adaptation *, struct wasm_c
     [SECTION_ELEMENT] = adapt_elements,   [SECTION_CODE] = adapt_code,
 };
 
-/* Custom sections are left out: the names and places in them would now be wrong. */
+/* Custom sections are dropped: their function numbers and offsets would now be wrong. */
 static int adapt_sections(struct adaptation *self, struct reader *module, struct buf *out)
 {
     AUTO_BUF struct buf section = { .limit = out->limit };

@@ -1,8 +1,7 @@
-/* Wasmer cannot give a module of WASI preview 1 a current folder. It opens the folder as ".", but
- * then opens its own root, which is in memory, and the module's libc takes the last. With the
- * folder mounted as the root, new files there are lost. So the module gets a new entry point, which
- * makes
- * "." the last and then calls the old one. */
+/* Rewrites a WASI preview 1 module so that it has a current folder. Wasmer opens that folder as
+ * ".", but then opens its own root, which is in memory, and the module's libc uses the one opened
+ * last. Mounting the folder as the root loses new files. So the module gets a new entry point,
+ * which makes "." the last descriptor and then calls the old entry point. */
 #pragma once
 
 #include "lib/base/buf.h"

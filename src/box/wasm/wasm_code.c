@@ -50,12 +50,12 @@ void wasm_put_number(struct buf *out, uint64_t number)
     buf_put_u8(out, (uint8_t)number);
 }
 
-uint64_t wasm_moved(const struct wasm_copy *copy, uint64_t function)
+uint64_t wasm_new_index(const struct wasm_copy *copy, uint64_t function)
 {
     return function + (function >= copy->inserted);
 }
 
-/* Byte for byte, since it may be signed. */
+/* Copies the bytes unchanged, because the number may be signed. */
 uint64_t wasm_copy_number(struct wasm_copy *copy)
 {
     struct reader ahead = copy->in;
@@ -92,7 +92,7 @@ static void copy_to_end(struct wasm_copy *copy)
 static void copy_one(struct wasm_copy *copy, int letter)
 {
     if (letter == 'f') {
-        wasm_put_number(copy->out, wasm_moved(copy, wasm_read_number(&copy->in)));
+        wasm_put_number(copy->out, wasm_new_index(copy, wasm_read_number(&copy->in)));
     } else if (letter == 'e') {
         copy_to_end(copy);
     } else if (letter == 'b' || letter == 'w') {

@@ -1,5 +1,5 @@
-/* What travels on the control link, between the monitor, which leads, and init; and the places in a
- * box that both must know. */
+/* The messages and streams of the control link, between the monitor, which leads, and init. Also
+ * the paths and addresses in a box that both must know. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -12,7 +12,7 @@
 #define BOX_UID 1000
 #define BOX_PROGRAMS "/run/cordon-bin"
 #define BOX_INIT_PATH BOX_PROGRAMS "/cordon"
-/* From the top of a work tree: each file that git filters, in its two forms from the start. */
+/* Relative to a work tree: both forms of each file that git filters, as at the box's start. */
 #define BOX_FILTERED_WORK ".git/filtered/work"
 #define BOX_FILTERED_STORED ".git/filtered/stored"
 #define BOX_SHARED_MEMORY "/dev/shm"
@@ -43,18 +43,18 @@ enum {
 /* A list is a u32 count, then the items. */
 enum control_type {
     /* From the monitor. */
-    CONTROL_SETUP = 1, /* parcel: string canary, list of u16 service ports, list of (path, blob),
-                        * u8 whether to send CONTROL_DISK_USE */
+    CONTROL_SETUP = 1, /* large message: string canary, list of u16 service ports, list of (path,
+                          blob), u8 whether to send CONTROL_DISK_USE */
     CONTROL_PORTS,     /* message: list of u16, the ports that the policy's rules name */
     CONTROL_STDIO,     /* stream: u32 job, u8 descriptor; all three come before the job */
-    CONTROL_JOB,       /* parcel: u32 job, u8 terminal, u16 rows, u16 columns, folder, argv, envp */
+    CONTROL_JOB, /* large message: u32 job, u8 terminal, u16 rows and columns, folder, argv, envp */
     CONTROL_SIGNAL,    /* message: u32 job, u8 signal */
     CONTROL_RESIZE,    /* message: u32 job, u16 rows, u16 columns */
     CONTROL_PUBLISHED, /* stream: u16 port on the box's loopback */
     CONTROL_MIRROR,    /* stream: no fields; see lib/link/mirror.h */
 
     /* From init. */
-    CONTROL_READY,         /* message: u32 self-checks that held, string boot id */
+    CONTROL_READY,         /* message: u32 self-checks that passed, string boot id */
     CONTROL_STARTED,       /* message: u32 job */
     CONTROL_NOT_STARTED,   /* message: u32 job, u8 exit code, string why */
     CONTROL_EXITED,        /* message: u32 job, u8 exit code */

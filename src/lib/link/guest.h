@@ -13,7 +13,7 @@ enum guest_mount {
     GUEST_NOTHING,
     GUEST_SCRATCH,
     GUEST_WRITABLE,  /* the same path of the box's own files */
-    GUEST_READ_ONLY, /* the same, for what an earlier mount has covered */
+    GUEST_READ_ONLY, /* likewise, for a path that an earlier mount has covered */
     GUEST_SYSTEM,    /* the same path of the system disk */
     GUEST_LINK,
 };

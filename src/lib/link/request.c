@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 
-static int enclose(const struct buf *fields, struct buf *out)
+static int put_with_length(const struct buf *fields, struct buf *out)
 {
     return fields->failed ? fields->failed : buf_put_blob(out, fields->data, fields->len);
 }
@@ -15,7 +15,7 @@ int request_encode(const struct request *request, struct buf *out)
     buf_put_string(&fields, request->subject);
     buf_put_string(&fields, request->host);
     buf_put_string(&fields, request->why);
-    return enclose(&fields, out);
+    return put_with_length(&fields, out);
 }
 
 int reply_encode(const struct reply *reply, struct buf *out)
@@ -25,7 +25,7 @@ int reply_encode(const struct reply *reply, struct buf *out)
     buf_put_string(&fields, reply->id);
     buf_put_string(&fields, reply->text);
     buf_put_string(&fields, reply->placeholder);
-    return enclose(&fields, out);
+    return put_with_length(&fields, out);
 }
 
 static int find_fields(const void *bytes, size_t len, struct reader *fields)

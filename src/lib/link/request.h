@@ -9,7 +9,7 @@
 #define REQUEST_TEXT_MAX 1024
 #define REQUEST_MESSAGE_MAX (32 * KIB)
 
-/* With what each has for its subject. */
+/* Each comment says what the request's `subject` holds. */
 enum request_kind {
     REQUEST_HOST,   /* HOST[:PORT] */
     REQUEST_SECRET, /* the secret's name; `host` says where it would go */
@@ -21,7 +21,7 @@ enum request_kind {
 
 struct request {
     enum request_kind kind;
-    bool wait; /* for a second reply, with the answer, if the first is REPLY_HELD */
+    bool wait; /* if the first reply is REPLY_HELD, a second brings the answer */
     const char *subject;
     const char *host; /* "" unless the kind has one */
     const char *why;  /* may be "" */

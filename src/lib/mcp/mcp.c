@@ -193,7 +193,7 @@ json_t *mcp_reply(const struct mcp_server *server, const char *line, size_t len)
     return json_array_size(replies) > 0 ? take_ptr(&replies) : NULL;
 }
 
-/* False once the input has ended. Of a line that is too long, only the failure is kept. */
+/* False once the input has ended. A line that is too long sets LINE's `failed`. */
 static bool read_line(struct buf *line)
 {
     buf_reset(line);

@@ -1,4 +1,4 @@
-/* A Model Context Protocol server that offers tools from a table: JSON-RPC, one message a line. */
+/* A Model Context Protocol server for a table of tools. It speaks JSON-RPC, one message a line. */
 #pragma once
 
 #include "lib/base/json_fields.h"
@@ -26,7 +26,7 @@ struct mcp_tool {
     const char *name;
     const char *description;
     const struct mcp_parameter *parameters; /* ends with { 0 } */
-    /* ARGUMENTS fit the parameters. *RESULT is an object. ERR is shown to the client's model. */
+    /* ARGUMENTS are already checked. *RESULT is an object. ERR is shown to the client's model. */
     int (*call)(void *context, const json_t *arguments, json_t **result, struct error *err);
     void *context; /* for `call`; NULL gives it the server's */
 };
@@ -38,7 +38,7 @@ struct mcp_server {
     void *context;
 };
 
-/* The reply to one line, or NULL if none is due. It does no I/O but what a tool does. */
+/* The reply to one line, or NULL if the line needs none. Only the tools do I/O. */
 json_t *mcp_reply(const struct mcp_server *server, const char *line, size_t len);
 
 /* Answers standard input on standard output, one message at a time, until the input ends. */

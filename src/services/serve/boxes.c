@@ -14,12 +14,12 @@
 #define RECORD_VERSION 1
 #define RECORD_MAX (256 * KIB)
 
-/* Boxes that this process is starting. Their records name its instance under "starting", and it
- * ignores those until it has taken that key out, so that no box counts twice. To any later server
- * they are ordinary records. */
+/* How many boxes this process is starting. Their records hold its `instance` under "starting". It
+ * ignores such a record until it has removed that key, so that no box counts twice. A later server
+ * treats them as ordinary records. */
 static size_t starting;
-/* Held to count the boxes, and to move one from STARTING to its record. */
-static pthread_mutex_t counting = PTHREAD_MUTEX_INITIALIZER;
+/* Held while counting boxes, and while a box moves from `starting` to being counted by record. */
+static pthread_mutex_t count_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void served_close(struct served *served)
 {
@@ -27,8 +27,9 @@ void served_close(struct served *served)
     json_decref(take_ptr(&served->record));
 }
 
-/* A record that cannot be read, or a workspace that is no longer given, keeps clients out. */
-static int read_record(const struct offer *offer, const struct box *box, json_t **own,
+/* Leaves *OWN as NULL, which keeps clients out, if the record cannot be read or the box's workspace
+ * is no longer served. */
+static int read_record(const struct serve_config *config, const struct box *box, json_t **own,
                        struct error *err)
 {
     AUTO_JSON *record = NULL;
@@ -37,15 +38,15 @@ static int read_record(const struct offer *offer, const struct box *box, json_t 
         return error_is_shortage(result) ? result : 0;
     const char *maker = json_text_at(record, "by");
     if (json_int_at(record, "version") == RECORD_VERSION && maker &&
-        text_equal(maker, offer->name) && json_int_at(record, "starting") != offer->instance &&
-        (!box->has_snapshot || strlist_has(&offer->workspaces, box->workspace)))
+        text_equal(maker, config->name) && json_int_at(record, "starting") != config->instance &&
+        (!box->has_snapshot || strlist_has(&config->workspaces, box->workspace)))
         *own = take_ptr(&record);
     return 0;
 }
 
-static int complete_record(const struct offer *offer, json_t *record, struct error *err)
+static int complete_record(const struct serve_config *config, json_t *record, struct error *err)
 {
-    json_t *own = json_pack("{s:i, s:s, s:I}", "version", RECORD_VERSION, "by", offer->name,
+    json_t *own = json_pack("{s:i, s:s, s:I}", "version", RECORD_VERSION, "by", config->name,
                             "started", (json_int_t)time(NULL));
     if (json_object_update_new(record, own) < 0)
         return fail_memory(err);
@@ -63,9 +64,10 @@ static int save_record(struct served *served, json_t *record, struct error *err)
 }
 
 /* The monitor is told first, so that no record shows a deadline that is not enforced. */
-int served_mark(const struct offer *offer, struct served *served, json_t *record, struct error *err)
+int served_assign(const struct serve_config *config, struct served *served, json_t *record,
+                  struct error *err)
 {
-    TRY(complete_record(offer, record, err));
+    TRY(complete_record(config, record, err));
     if (json_object_get(record, "deadline"))
         TRY(control_stop_at(&served->box, json_int_at(record, "deadline"), err));
     return save_record(served, record, err);
@@ -76,15 +78,15 @@ void served_release(const struct served *served)
     unlinkat(served->box.fd, SERVED_RECORD, 0);
 }
 
-int served_find(const struct offer *offer, const char *word, bool any_box, struct served *served,
-                struct error *err)
+int served_find(const struct serve_config *config, const char *word, bool any_box,
+                struct served *served, struct error *err)
 {
-    int result = box_find(&offer->state, word, &served->box, err);
+    int result = box_find(&config->state, word, &served->box, err);
     if (result == 0)
-        result = read_record(offer, &served->box, &served->record, err);
+        result = read_record(config, &served->box, &served->record, err);
     if (error_is_shortage(result))
         return result;
-    /* One sentence for all, so that a client learns nothing of the owner's boxes. */
+    /* Every failure has the same message, so that a client learns nothing of the owner's boxes. */
     if (result < 0 || (!text_equal(word, served->box.id) && !text_equal(word, served->box.name)) ||
         (!any_box && (!served->record || served_is_spare(served))))
         return fail(err, -ENOENT, "there is no box '%.100s'", word);
@@ -92,7 +94,7 @@ int served_find(const struct offer *offer, const char *word, bool any_box, struc
 }
 
 struct served_walk {
-    const struct offer *offer;
+    const struct serve_config *config;
     served_visitor *visit;
     void *context;
 };
@@ -102,13 +104,14 @@ static int visit_served(void *context, struct box *box, struct error *err)
     const struct served_walk *walk = context;
     AUTO_SERVED struct served served = SERVED_INIT;
     box_take(&served.box, box);
-    TRY(read_record(walk->offer, &served.box, &served.record, err));
+    TRY(read_record(walk->config, &served.box, &served.record, err));
     return walk->visit(walk->context, &served, err);
 }
 
-int served_each(const struct offer *offer, served_visitor *visit, void *context, struct error *err)
+int served_each(const struct serve_config *config, served_visitor *visit, void *context,
+                struct error *err)
 {
-    return box_each(&offer->state, visit_served, &(struct served_walk){ offer, visit, context },
+    return box_each(&config->state, visit_served, &(struct served_walk){ config, visit, context },
                     err);
 }
 
@@ -131,34 +134,35 @@ static int write_to_memory(const json_t *value, int *fd, struct error *err)
     return 0;
 }
 
-/* A client never names a box: with the name of one of the owner's, `run` would start that again. */
-static int start_box(const struct offer *offer, const struct order *order, struct box *box,
-                     struct error *err)
+/* A client never chooses the name: given the name of an owner's box, `run` would restart it. */
+static int start_box(const struct serve_config *config, const struct box_spec *spec,
+                     struct box *box, struct error *err)
 {
-    AUTO_STRLIST struct strlist words = { 0 };
+    AUTO_STRLIST struct strlist args = { 0 };
     AUTO_CLOSE int narrowing = -1, record = -1;
-    strlist_add_all(&words, WORDS("run", "--detach"));
-    strlist_add_all(&words, offer->run_options.items);
-    strlist_addf(&words, "--workspace=%s", order->workspace ? order->workspace : offer->blank);
-    strlist_addf(&words, "--workspace-mode=%s", order->workspace ? "snapshot" : "none");
-    if (json_object_size(order->wishes) > 0) {
+    strlist_add_all(&args, WORDS("run", "--detach"));
+    strlist_add_all(&args, config->run_options.items);
+    strlist_addf(&args, "--workspace=%s",
+                 spec->workspace ? spec->workspace : config->empty_workspace);
+    strlist_addf(&args, "--workspace-mode=%s", spec->workspace ? "snapshot" : "none");
+    if (json_object_size(spec->restrictions) > 0) {
         AUTO_JSON *policy = NULL;
-        TRY(narrow_policy(offer, order->workspace, order->wishes, &policy, &words, err));
+        TRY(narrow_policy(config, spec->workspace, spec->restrictions, &policy, &args, err));
         TRY(write_to_memory(policy, &narrowing, err));
-        strlist_add(&words, "--policy=/dev/fd/3");
+        strlist_add(&args, "--policy=/dev/fd/3");
     }
-    AUTO_JSON *first_record = json_copy(order->record);
-    if (json_object_set_new(first_record, "starting", json_integer(offer->instance)) < 0)
+    AUTO_JSON *first_record = json_copy(spec->record);
+    if (json_object_set_new(first_record, "starting", json_integer(config->instance)) < 0)
         return fail_memory(err);
     TRY(write_to_memory(first_record, &record, err));
-    if (strlist_add_all(&words, WORDS("--served=/dev/fd/4", "--", BOX_INIT_PATH, "idle")) < 0)
+    if (strlist_add_all(&args, WORDS("--served=/dev/fd/4", "--", BOX_INIT_PATH, "idle")) < 0)
         return fail_memory(err);
     AUTO_BUF struct buf name = { 0 };
-    if (cordon_run(words.items, (const int[]){ narrowing, record }, &name, err) != 0)
+    if (cordon_run(args.items, (const int[]){ narrowing, record }, &name, err) != 0)
         return fail_within(err, "the box did not start");
     if (name.len > 0)
         name.data[name.len - 1] = '\0';
-    return box_find_named(&offer->state, buf_text(&name), box, err);
+    return box_find_named(&config->state, buf_text(&name), box, err);
 }
 
 static int count_box(void *count, struct served *served, struct error *err)
@@ -167,33 +171,33 @@ static int count_box(void *count, struct served *served, struct error *err)
     return 0;
 }
 
-static int take_place(const struct offer *offer, struct error *err)
+static int reserve_slot(const struct serve_config *config, struct error *err)
 {
-    pthread_mutex_lock(&counting);
+    pthread_mutex_lock(&count_lock);
     size_t count = starting;
-    int result = served_each(offer, count_box, &count, err);
-    if (result == 0 && count >= offer->boxes_max)
+    int result = served_each(config, count_box, &count, err);
+    if (result == 0 && count >= config->boxes_max)
         result = fail(err, -EUSERS, "there are already %zu boxes, running or stopped; remove one",
-                      offer->boxes_max);
+                      config->boxes_max);
     starting += result == 0;
-    pthread_mutex_unlock(&counting);
+    pthread_mutex_unlock(&count_lock);
     return result;
 }
 
-int served_create(const struct offer *offer, const struct order *order, struct served *served,
-                  struct error *err)
+int served_create(const struct serve_config *config, const struct box_spec *spec,
+                  struct served *served, struct error *err)
 {
-    if (order->workspace && !strlist_has(&offer->workspaces, order->workspace))
+    if (spec->workspace && !strlist_has(&config->workspaces, spec->workspace))
         return fail(err, -EPERM,
                     "the workspace must be one that the server was given with --workspace, by its "
                     "real path");
-    TRY(complete_record(offer, order->record, err));
-    TRY(take_place(offer, err));
-    int started = start_box(offer, order, &served->box, err);
-    pthread_mutex_lock(&counting);
-    int result = started < 0 ? started : save_record(served, order->record, err);
+    TRY(complete_record(config, spec->record, err));
+    TRY(reserve_slot(config, err));
+    int started = start_box(config, spec, &served->box, err);
+    pthread_mutex_lock(&count_lock);
+    int result = started < 0 ? started : save_record(served, spec->record, err);
     starting--;
-    pthread_mutex_unlock(&counting);
+    pthread_mutex_unlock(&count_lock);
     if (started == 0 && result < 0)
         served_remove(served, true, &(struct error){ 0 });
     return result;
@@ -227,7 +231,7 @@ static int remove_if_expired(void *context, struct served *served, struct error 
     return 0;
 }
 
-int served_remove_expired(const struct offer *offer, struct error *err)
+int served_remove_expired(const struct serve_config *config, struct error *err)
 {
-    return served_each(offer, remove_if_expired, NULL, err);
+    return served_each(config, remove_if_expired, NULL, err);
 }

@@ -33,7 +33,7 @@ int command_start(const struct served *served, struct job_request *job, json_t *
         return fail_memory(err);
     if (job->argv.count == 0)
         return fail(err, -EINVAL, "the command is empty");
-    /* From the workspace, not from wherever the box's init last was. */
+    /* A relative folder starts at the workspace, not at init's current folder. */
     struct job_request placed = *job;
     AUTO_FREE char *folder =
         path_join(box_inner_path(&served->box), job->folder ? job->folder : "");
@@ -77,7 +77,8 @@ int reply_command(struct exchange *exchange, const char *type, struct command *c
         return fail_memory(err);
     *moved = *command;
     *command = COMMAND_INIT;
-    return reply_flow(exchange, type, (struct flow){ moved, next, command_free }, opening, err);
+    return reply_stream(exchange, type, (struct body_source){ moved, next, command_free }, opening,
+                        err);
 }
 
 void command_feed(struct command *command, struct buf *input)
@@ -116,7 +117,7 @@ static bool receive(int *fd, struct buf *chunk)
     return len > 0;
 }
 
-/* This does not wait for the box to confirm it, which a hostile one would never do. */
+/* Does not wait for the box to confirm the kill, because a hostile box would never confirm it. */
 static void time_out(struct command *command)
 {
     control_signal(command->connection, SIGKILL, NULL);
@@ -150,9 +151,9 @@ enum command_event command_next(struct command *command, struct buf *chunk)
             command->exit_code = control_await_exit(command->connection, &command->why);
             command->has_ended = true;
         }
-        /* In turns, so that a flood on one does not hold back the other. */
-        for (int turn = 0; turn < 2; turn++) {
-            int index = command->turn = !command->turn;
+        /* Alternates between the outputs, so that a flood on one does not starve the other. */
+        for (int i = 0; i < 2; i++) {
+            int index = command->last_read = !command->last_read;
             if (fds[index].revents && receive(&command->outputs[index], chunk))
                 return index ? COMMAND_ERRORS : COMMAND_OUTPUT;
         }

@@ -1,4 +1,4 @@
-/* A command in a served box, followed by one thread. All that it writes is hostile. */
+/* Runs a command in a served box, from one thread. All that the command writes is hostile. */
 #pragma once
 
 #include "host/control/job.h"
@@ -10,7 +10,7 @@ struct command {
     int connection; /* to the monitor */
     int input;
     int outputs[2];
-    int turn;          /* which of them was read last */
+    int last_read;     /* an index into `outputs` */
     struct buf unsent; /* input that command_next feeds, after which it closes the input */
     size_t sent;
     bool feeds;
@@ -22,20 +22,20 @@ struct command {
 };
 
 #define COMMAND_INIT \
-    ((struct command){ .connection = -1, .input = -1, .outputs = { -1, -1 }, .turn = 1 })
+    ((struct command){ .connection = -1, .input = -1, .outputs = { -1, -1 }, .last_read = 1 })
 #define AUTO_COMMAND AUTO(command_close)
 
-/* The job gets the box's variables from its record, and VARIABLES, which may be NULL, over them. */
+/* The job gets the variables in the box's record. VARIABLES, which may be NULL, override them. */
 int command_start(const struct served *served, struct job_request *job, json_t *variables,
                   struct command *command, struct error *err);
-/* Kills it if it is still running. */
+/* Kills the command if it is still running. */
 void command_close(struct command *command);
 /* Takes COMMAND, and streams a reply from it: NEXT gets the command as its state. */
 int reply_command(struct exchange *exchange, const char *type, struct command *command,
                   stream_next *next, struct buf *opening, struct error *err);
-/* Takes INPUT, which may be NULL, as all of its standard input. */
+/* Takes INPUT, which may be NULL, as the command's whole standard input. */
 void command_feed(struct command *command, struct buf *input);
-/* After that long it is killed, and its exit code is 124. */
+/* After MILLISECONDS the command is killed, and its exit code is 124. 0 removes the limit. */
 void command_limit(struct command *command, uint64_t milliseconds);
 
 enum command_event {
@@ -47,5 +47,5 @@ enum command_event {
 
 /* Appends what the command wrote to one of its streams, if anything, to CHUNK. */
 enum command_event command_next(struct command *command, struct buf *chunk);
-/* Follows it to its end. Gives true if some did not fit in the buffers, and was dropped. */
+/* Reads until the command ends. Gives true if some output did not fit, and was dropped. */
 bool command_collect(struct command *command, struct buf *output, struct buf *errors);

@@ -8,33 +8,33 @@
 #include <sodium.h>
 #include <sys/stat.h>
 
-void offer_close(struct offer *offer)
+void serve_config_close(struct serve_config *config)
 {
-    policy_flags_free(&offer->flags);
-    strlist_free(&offer->run_options);
-    strlist_free(&offer->workspaces);
-    free(offer->blank);
-    state_close(&offer->state);
+    policy_flags_free(&config->flags);
+    strlist_free(&config->run_options);
+    strlist_free(&config->workspaces);
+    free(config->empty_workspace);
+    state_close(&config->state);
 }
 
 /* Makes each path that follows PREFIX in LIST absolute. */
-static int anchor_paths(struct strlist *list, const char *prefix, struct error *err)
+static int make_paths_absolute(struct strlist *list, const char *prefix, struct error *err)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
     for (size_t i = 0; i < list->count; i++) {
         const char *path = text_after(list->items[i], prefix);
         if (!path || !path[0] || strchr("/~", path[0]))
             continue;
-        char *anchored = here ? text_format("%s%s/%s", prefix, here, path) : NULL;
-        if (!anchored)
+        char *absolute = here ? text_format("%s%s/%s", prefix, here, path) : NULL;
+        if (!absolute)
             return fail(err, -ENOENT, "cannot tell where %s is; give its whole path", path);
         free(list->items[i]);
-        list->items[i] = anchored;
+        list->items[i] = absolute;
     }
     return 0;
 }
 
-static void spell_option(const struct option_spec *option, const void *field, struct strlist *out)
+static void format_option(const struct option_spec *option, const void *field, struct strlist *out)
 {
     const struct strlist *list = field;
     if (option->kind == OPTION_FLAG && *(const bool *)field)
@@ -45,89 +45,90 @@ static void spell_option(const struct option_spec *option, const void *field, st
         strlist_addf(out, "--%s=%s", option->name, list->items[i]);
 }
 
-static int spell_options(const struct policy_flags *flags, struct strlist *out, struct error *err)
+static int format_options(const struct policy_flags *flags, struct strlist *out, struct error *err)
 {
     for (size_t i = 0; i < flags->sources.count; i++)
         strlist_addf(out, "--%s", flags->sources.items[i]);
     for (const struct option_spec *option = policy_options; option->name; option++)
-        spell_option(option, (const char *)flags + option->offset, out);
+        format_option(option, (const char *)flags + option->offset, out);
     return out->failed ? fail_memory(err) : 0;
 }
 
-static int add_workspace(struct offer *offer, const char *path, struct error *err)
+static int add_workspace(struct serve_config *config, const char *path, struct error *err)
 {
     AUTO_FREE char *resolved = NULL;
-    AUTO_CLOSE int fd = state_open_shareable(&offer->state, path, "workspace", &resolved, err);
+    AUTO_CLOSE int fd = state_open_shareable(&config->state, path, "workspace", &resolved, err);
     TRY(fd);
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISDIR(status.st_mode))
         return fail(err, -ENOTDIR, "the workspace %s is not a folder", resolved);
-    return strlist_add(&offer->workspaces, resolved) < 0 ? fail_memory(err) : 0;
+    return strlist_add(&config->workspaces, resolved) < 0 ? fail_memory(err) : 0;
 }
 
-/* The usual place will not do for someone whose own home or state lies there. */
-static int choose_blank(struct offer *offer, struct error *err)
+/* EMPTY_WORKSPACE cannot be used if the owner's home or state folder lies there. */
+static int choose_empty_workspace(struct serve_config *config, struct error *err)
 {
     AUTO_FREE char *resolved = NULL;
     AUTO_CLOSE int fd =
-        state_open_shareable(&offer->state, BLANK_WORKSPACE, "workspace", &resolved, err);
-    offer->blank = fd == -ENOENT ? strdup(BLANK_WORKSPACE)
-                   : fd >= 0     ? take_ptr(&resolved)
-                                 : path_join(offer->state.home, "workspace");
-    return offer->blank ? 0 : fail_memory(err);
+        state_open_shareable(&config->state, EMPTY_WORKSPACE, "workspace", &resolved, err);
+    config->empty_workspace = fd == -ENOENT ? strdup(EMPTY_WORKSPACE)
+                              : fd >= 0     ? take_ptr(&resolved)
+                                            : path_join(config->state.home, "workspace");
+    return config->empty_workspace ? 0 : fail_memory(err);
 }
 
 /* A child merges the policy, because a profile's `one_of` and a granted secret open the vault. */
-static int ask_for_policy(const struct offer *offer, const char *workspace, struct policy *policy,
-                          struct error *err)
+static int ask_for_policy(const struct serve_config *config, const char *workspace,
+                          struct policy *policy, struct error *err)
 {
-    AUTO_STRLIST struct strlist words = { 0 };
-    strlist_add_all(&words, WORDS("policy", "show", "--json"));
-    strlist_add_all(&words, offer->run_options.items);
-    if (strlist_addf(&words, "--workspace=%s", workspace) < 0)
+    AUTO_STRLIST struct strlist args = { 0 };
+    strlist_add_all(&args, WORDS("policy", "show", "--json"));
+    strlist_add_all(&args, config->run_options.items);
+    if (strlist_addf(&args, "--workspace=%s", workspace) < 0)
         return fail_memory(err);
     AUTO_JSON *shown = NULL;
-    TRY(cordon_ask(words.items, &shown, err));
+    TRY(cordon_ask(args.items, &shown, err));
     return policy_from_json(shown, policy, err);
 }
 
-int offer_policy(const struct offer *offer, const char *workspace, struct policy *policy,
-                 struct error *err)
+int serve_config_policy(const struct serve_config *config, const char *workspace,
+                        struct policy *policy, struct error *err)
 {
     /* `policy show` needs a folder that exists, and the root is no project. */
     if (!workspace)
-        workspace = access(offer->blank, F_OK) == 0 ? offer->blank : "/";
-    if (ask_for_policy(offer, workspace, policy, err) == 0)
+        workspace = access(config->empty_workspace, F_OK) == 0 ? config->empty_workspace : "/";
+    if (ask_for_policy(config, workspace, policy, err) == 0)
         return 0;
-    /* Whatever it was, it is not the client's fault. */
+    /* No failure here is the client's fault, so the HTTP status must be 500. */
     err->code = -EIO;
     return -EIO;
 }
 
 /* Passes on the child's notices, such as that a project's file is not trusted. */
-static int check_policy(const struct offer *offer, const char *workspace, struct error *err)
+static int check_policy(const struct serve_config *config, const char *workspace, struct error *err)
 {
     AUTO(policy_free) struct policy policy = { 0 };
     err->text[0] = '\0';
-    TRY(offer_policy(offer, workspace, &policy, err));
+    TRY(serve_config_policy(config, workspace, &policy, err));
     if (err->text[0])
         say("%s", err->text);
     return 0;
 }
 
-int offer_open(struct offer *offer, const struct strlist *workspaces, struct error *err)
+int serve_config_open(struct serve_config *config, const struct strlist *workspaces,
+                      struct error *err)
 {
-    offer->instance = 1 + randombytes_uniform(UINT32_MAX);
-    TRY(state_open(&offer->state, err));
+    config->instance = 1 + randombytes_uniform(UINT32_MAX);
+    TRY(state_open(&config->state, err));
     for (size_t i = 0; i < workspaces->count; i++)
-        TRY(add_workspace(offer, workspaces->items[i], err));
-    TRY(choose_blank(offer, err));
-    TRY(anchor_paths(&offer->flags.sources, "policy=", err));
-    TRY(anchor_paths(&offer->flags.read, "", err));
-    TRY(spell_options(&offer->flags, &offer->run_options, err));
-    if (setenv("CORDON_HOME", offer->state.path, true) < 0 || chdir("/") < 0)
+        TRY(add_workspace(config, workspaces->items[i], err));
+    TRY(choose_empty_workspace(config, err));
+    TRY(make_paths_absolute(&config->flags.sources, "policy=", err));
+    TRY(make_paths_absolute(&config->flags.read, "", err));
+    TRY(format_options(&config->flags, &config->run_options, err));
+    if (setenv("CORDON_HOME", config->state.path, true) < 0 || chdir("/") < 0)
         return fail(err, -errno, "cannot leave the current folder: %m");
-    for (size_t i = 0; i < offer->workspaces.count; i++)
-        TRY(check_policy(offer, offer->workspaces.items[i], err));
-    return check_policy(offer, NULL, err);
+    for (size_t i = 0; i < config->workspaces.count; i++)
+        TRY(check_policy(config, config->workspaces.items[i], err));
+    return check_policy(config, NULL, err);
 }

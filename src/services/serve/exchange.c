@@ -108,32 +108,32 @@ void reply_failure(struct exchange *exchange, const struct error *failure)
 {
     unsigned status = outcome_of(failure)->status;
     struct error ignored;
-    if (exchange->dialect == DIALECT_CONNECT_FLOW && exchange->role != ROLE_ANYONE) {
+    if (exchange->dialect == DIALECT_CONNECT_STREAM && exchange->role != ROLE_ANYONE) {
         AUTO_BUF struct buf frame = { 0 };
         connect_put_end(&frame, failure);
-        reply_bytes(exchange, MHD_HTTP_OK, CONNECT_FLOW_TYPE, frame.data, frame.len, &ignored);
+        reply_bytes(exchange, MHD_HTTP_OK, CONNECT_STREAM_TYPE, frame.data, frame.len, &ignored);
         return;
     }
     json_t *body =
         exchange->dialect >= DIALECT_CONNECT
             ? connect_error(failure)
             : json_pack("{s:i, s:o}", "code", (int)status, "message", json_lossy(failure->text));
-    if (exchange->dialect == DIALECT_OWN)
+    if (exchange->dialect == DIALECT_CORDON)
         body = json_pack("{s:o}", "error", body);
     if (reply_json(exchange, status, body, &ignored) == 0 && status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(exchange->response, "WWW-Authenticate", "Bearer");
 }
 
 struct sender {
-    struct flow source;
+    struct body_source source;
     int socket;
     int more; /* what source.next last gave */
     struct buf ready;
     size_t sent;
 };
 
-/* libmicrohttpd does not watch the socket while this blocks, so a client that has gone is looked
- * for here. */
+/* libmicrohttpd does not watch the socket while this function blocks, so the function itself checks
+ * whether the client has gone. */
 static ssize_t send_some(void *context, uint64_t position, char *into, size_t room)
 {
     struct sender *sender = context;
@@ -162,8 +162,8 @@ static void sender_free(void *context)
     free(sender);
 }
 
-int reply_flow(struct exchange *exchange, const char *type, struct flow source, struct buf *opening,
-               struct error *err)
+int reply_stream(struct exchange *exchange, const char *type, struct body_source source,
+                 struct buf *opening, struct error *err)
 {
     struct sender *sender = malloc(sizeof *sender);
     if (!sender) {

@@ -10,18 +10,18 @@
 #define FILE_BODY_MAX (64 * MIB)
 
 struct server {
-    struct offer offer;
+    struct serve_config config;
     struct strlist names; /* that a Host header may hold, without a port */
     bool has_tls;
 };
 
 /* Whose conventions a route follows, for tokens and errors. */
 enum dialect {
-    DIALECT_OWN,
-    DIALECT_E2B,         /* E2B's API for sandboxes */
-    DIALECT_ENVD,        /* E2B's plain HTTP inside one sandbox */
-    DIALECT_CONNECT,     /* the same by Connect RPC */
-    DIALECT_CONNECT_FLOW /* where the request and the reply are streams of frames */
+    DIALECT_CORDON,
+    DIALECT_E2B,           /* E2B's API for sandboxes */
+    DIALECT_ENVD,          /* E2B's plain HTTP inside one sandbox */
+    DIALECT_CONNECT,       /* Connect RPC inside one sandbox */
+    DIALECT_CONNECT_STREAM /* Connect RPC, with streams of frames */
 };
 
 enum route_flag {
@@ -30,35 +30,36 @@ enum route_flag {
 };
 
 struct exchange;
-typedef int handler(struct exchange *exchange, struct error *err);
+typedef int route_handler(struct exchange *exchange, struct error *err);
 
 /* A table ends with { 0 }. */
 struct route {
     const char *method;
     const char *path; /* "{box}" or "{id}" stands for one segment */
     enum role role;
-    handler *handle;
+    route_handler *handle;
     enum dialect dialect;
     unsigned flags;
-    handler *feed; /* if not NULL, it is called whenever the body has grown, and may consume it */
+    route_handler
+        *feed; /* if not NULL, it is called whenever the body has grown, and may consume it */
 };
 
 struct exchange {
     const struct server *server;
-    const struct offer *offer;
+    const struct serve_config *config;
     struct MHD_Connection *connection;
     const struct route *route;
     enum dialect dialect;
     enum role role;
     struct tokens tokens;
     const char *path;
-    char id[128];         /* the segment that the route left open */
+    char id[128];         /* the path's segment for "{box}" or "{id}" */
     struct served served; /* the box that the path or E2B's header names */
     struct buf body;
-    json_t *json; /* the body, unless the route takes a file */
-    json_t *kept; /* for `feed`, from one call to the next */
+    json_t *json;       /* the body, unless the route takes a file */
+    json_t *feed_state; /* for `feed`, from one call to the next */
     struct error failure;
-    bool is_cut_short; /* refused before its body was read */
+    bool body_unread; /* refused before its body was read */
     unsigned status;
     struct MHD_Response *response;
 };
@@ -67,7 +68,7 @@ int exchange_socket(const struct exchange *exchange);
 /* These give NULL if it is absent. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
 const char *exchange_query(const struct exchange *exchange, const char *name);
-/* These give -EINVAL. The first leaves *VALUE alone if the parameter is absent. */
+/* Both give -EINVAL. exchange_number leaves *VALUE alone if the parameter is absent. */
 int exchange_number(const struct exchange *exchange, const char *name, uint64_t max,
                     uint64_t *value, struct error *err);
 int exchange_need(const struct exchange *exchange, const char *name, const char **value,
@@ -88,12 +89,12 @@ json_t *connect_error(const struct error *failure);
 typedef int stream_next(void *state, struct buf *out);
 
 /* Produces the body of a reply while the reply is being sent. */
-struct flow {
+struct body_source {
     void *state;
     stream_next *next;
     void (*close)(void *state);
 };
 
 /* Takes SOURCE's state, even on a failure, and OPENING, which may be NULL, as the first bytes. */
-int reply_flow(struct exchange *exchange, const char *type, struct flow source, struct buf *opening,
-               struct error *err);
+int reply_stream(struct exchange *exchange, const char *type, struct body_source source,
+                 struct buf *opening, struct error *err);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define PATIENCE_MILLISECONDS 120000
+#define TIMEOUT_MILLISECONDS 120000
 #define ENTRIES_MAX (16 * MIB)
 #define LONG_ANSWER "the answer is too long; ask for less"
 
@@ -22,8 +22,8 @@ static int files_start(const struct served *served, const char *operation, const
     return command_start(served, &job, NULL, command, err);
 }
 
-/* The box chooses the code, so it may only choose among those that describe a file. */
-static int plain_code(int code)
+/* The box chooses the exit code, so only the errno values that describe a file are accepted. */
+static int file_errno(int code)
 {
     static const int codes[] = { EACCES, EEXIST, ENOENT, ENOSPC, EPERM, EROFS };
     for (size_t i = 0; i < COUNT(codes); i++)
@@ -41,7 +41,7 @@ static int files_outcome(const struct command *command, const struct buf *errors
     if (command->exit_code >= EXIT_TIME_LIMIT)
         return fail(err, -EBUSY, "the box's helper for files was ended, with code %d",
                     command->exit_code);
-    return fail(err, plain_code(command->exit_code), "%.*s", (int)strcspn(buf_text(errors), "\n"),
+    return fail(err, file_errno(command->exit_code), "%.*s", (int)strcspn(buf_text(errors), "\n"),
                 buf_text(errors));
 }
 
@@ -50,7 +50,7 @@ int files_open(const struct served *served, const char *operation, const char *p
 {
     TRY(files_start(served, operation, path, argument, command, err));
     command_feed(command, NULL);
-    command_limit(command, PATIENCE_MILLISECONDS);
+    command_limit(command, TIMEOUT_MILLISECONDS);
     enum command_event event;
     while ((event = command_next(command, first)) == COMMAND_QUIET)
         continue;
@@ -113,7 +113,7 @@ int files_run(const struct served *served, const char *operation, const char *pa
     AUTO_BUF struct buf errors = { .limit = 8 * KIB };
     TRY(files_start(served, operation, path, argument, &command, err));
     command_feed(&command, input);
-    command_limit(&command, PATIENCE_MILLISECONDS);
+    command_limit(&command, TIMEOUT_MILLISECONDS);
     bool dropped = command_collect(&command, output, &errors);
     TRY(files_outcome(&command, &errors, err));
     return dropped ? fail(err, -EMSGSIZE, LONG_ANSWER) : 0;

@@ -1,4 +1,4 @@
-/* A box's files, by way of `cordon files` inside it: the server never opens what a box made. */
+/* Reaches a box's files through `cordon files` inside it: the server never opens a box's file. */
 #pragma once
 
 #include "services/serve/command.h"
@@ -14,7 +14,7 @@ int files_parse(const char *bytes, size_t len, json_t **entries, struct error *e
 int files_open(const struct served *served, const char *operation, const char *path,
                const char *argument, struct command *command, struct buf *first, struct error *err);
 
-/* Runs it to its end. Takes INPUT, which may be NULL. -EMSGSIZE if OUTPUT holds only the start. */
+/* Runs the operation to its end. Takes INPUT, which may be NULL. -EMSGSIZE if OUTPUT was cut. */
 int files_run(const struct served *served, const char *operation, const char *path,
               const char *argument, struct buf *input, struct buf *output, struct error *err);
 /* files_run, then files_parse. */

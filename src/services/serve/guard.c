@@ -6,8 +6,8 @@
 
 #include <strings.h>
 
-/* A page elsewhere can make a browser call this port, and can point a name of its own at it. The
- * port in Host is not compared, so that a forwarded port works. */
+/* Any web page can make a browser call this port, also under the page's own host name (DNS
+ * rebinding). The port in Host is not compared, so that a forwarded port works. */
 static int check_site(const struct exchange *exchange, struct error *err)
 {
     const char *host = exchange_header(exchange, "Host");
@@ -39,8 +39,7 @@ static bool path_matches(const char *pattern, const char *path, char *id, size_t
     return true;
 }
 
-/* Gives a route for the path even if none takes the method, so that its token is still asked for.
- */
+/* Gives a route for the path even if none takes the method, so that its token is still checked. */
 static const struct route *find_route(struct exchange *exchange, const char *method)
 {
     const struct route *other_method = NULL;
@@ -77,7 +76,7 @@ static int check_token(struct exchange *exchange, enum role needed, struct error
 {
     if (needed == ROLE_ANYONE)
         return 0;
-    if (tokens_read(&exchange->offer->state, &exchange->tokens, err) < 0)
+    if (tokens_read(&exchange->config->state, &exchange->tokens, err) < 0)
         return fail(err, -EIO, "the server cannot read its tokens; `cordon token` says why");
     exchange->role = role_of(exchange);
     if (exchange->role == ROLE_ANYONE)
@@ -96,7 +95,7 @@ static int find_sandbox(struct exchange *exchange, struct error *err)
     const char *id = inside ? exchange_header(exchange, "E2b-Sandbox-Id") : exchange->id;
     if (!id)
         return fail(err, -EINVAL, "the header E2b-Sandbox-Id is missing");
-    int result = served_find(exchange->offer, id, false, &exchange->served, err);
+    int result = served_find(exchange->config, id, false, &exchange->served, err);
     if (result < 0 && result != -ENOENT)
         return result;
     if (result < 0 || !json_object_get(exchange->served.record, "template") ||
@@ -110,9 +109,9 @@ static int find_box(struct exchange *exchange, struct error *err)
     const struct route *route = exchange->route;
     if (route->dialect < DIALECT_ENVD && !strstr(route->path, "{box}"))
         return 0;
-    if (route->dialect != DIALECT_OWN)
+    if (route->dialect != DIALECT_CORDON)
         return find_sandbox(exchange, err);
-    return served_find(exchange->offer, exchange->id,
+    return served_find(exchange->config, exchange->id,
                        exchange->role == ROLE_APPROVER && route->flags & ANY_BOX, &exchange->served,
                        err);
 }
@@ -124,7 +123,7 @@ static enum dialect guess_dialect(const struct exchange *exchange)
                                                                      : DIALECT_ENVD;
     return exchange_header(exchange, "X-API-Key") && !text_after(exchange->path, "/v1/")
                ? DIALECT_E2B
-               : DIALECT_OWN;
+               : DIALECT_CORDON;
 }
 
 static enum MHD_Result find_nul(void *found, enum MHD_ValueKind kind, const char *key,
@@ -136,7 +135,7 @@ static enum MHD_Result find_nul(void *found, enum MHD_ValueKind kind, const char
 
 int guard_admit(struct exchange *exchange, const char *method, struct error *err)
 {
-    /* libmicrohttpd leaves the body out. */
+    /* For HEAD, libmicrohttpd itself leaves the body out. */
     method = text_equal(method, "HEAD") ? "GET" : method;
     const struct route *route = exchange->route = find_route(exchange, method);
     exchange->dialect = route ? route->dialect : guess_dialect(exchange);
@@ -147,7 +146,7 @@ int guard_admit(struct exchange *exchange, const char *method, struct error *err
                     : is_approval ? ROLE_APPROVER
                                   : ROLE_CLIENT,
                     err));
-    if (exchange->dialect != DIALECT_OWN && !(route && text_equal(route->method, method)))
+    if (exchange->dialect != DIALECT_CORDON && !(route && text_equal(route->method, method)))
         return fail(err, -ENOTSUP,
                     "Cordon does not support E2B's %.10s %.200s; docs/reference/serve.md lists "
                     "what it does",

@@ -1,4 +1,4 @@
-/* Who may ask what. All of it is decided before a byte of the body is read. */
+/* Access control for HTTP requests. All of it is decided before a byte of the body is read. */
 #pragma once
 
 #include "services/serve/exchange.h"

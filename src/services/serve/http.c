@@ -10,12 +10,12 @@
 
 #define CONNECTIONS_MAX 512
 #define HEADERS_MAX (128 * KIB)
-/* Any local user can connect, so one who has shown no token is not waited for long. */
-#define STRANGER_SECONDS 10
+/* Any local user can connect, so a connection that has shown no token gets a short timeout. */
+#define ANONYMOUS_SECONDS 10
 #define CLIENT_SECONDS 600
 #define LINGER_MILLISECONDS 2000
 
-static const char *const standing_headers[][2] = {
+static const char *const security_headers[][2] = {
     { "Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
                                  "connect-src 'self'; img-src 'self'; "
                                  "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -42,8 +42,8 @@ static enum MHD_Result send_reply(struct exchange *exchange)
     if (!response)
         return MHD_NO;
     enum MHD_Result result = MHD_YES;
-    for (size_t i = 0; i < COUNT(standing_headers) && result; i++)
-        result = MHD_add_response_header(response, standing_headers[i][0], standing_headers[i][1]);
+    for (size_t i = 0; i < COUNT(security_headers) && result; i++)
+        result = MHD_add_response_header(response, security_headers[i][0], security_headers[i][1]);
     if (result)
         result = MHD_queue_response(exchange->connection, exchange->status, response);
     MHD_destroy_response(response);
@@ -90,7 +90,7 @@ static int answer(struct exchange *exchange, struct error *err)
     const struct buf *body = &exchange->body;
     if (route->feed || route->flags & TAKES_FILE)
         return route->handle(exchange, err);
-    if (route->dialect != DIALECT_CONNECT_FLOW)
+    if (route->dialect != DIALECT_CONNECT_STREAM)
         return object_parse(body->data, body->len, &exchange->json, err)
                    ?: route->handle(exchange, err);
     int size = connect_parse(body->data, body->len, &exchange->json, err);
@@ -100,7 +100,7 @@ static int answer(struct exchange *exchange, struct error *err)
     return route->handle(exchange, err);
 }
 
-static void note(struct exchange *exchange, int result, const struct error *err)
+static void keep_failure(struct exchange *exchange, int result, const struct error *err)
 {
     if (result < 0) {
         exchange->failure = *err;
@@ -119,22 +119,22 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!exchange) {
         if (!(*kept = exchange = malloc(sizeof *exchange)))
             return MHD_NO;
-        *exchange = (struct exchange){ server, &server->offer, connection, .path = path,
+        *exchange = (struct exchange){ server, &server->config, connection, .path = path,
                                        .served = SERVED_INIT };
-        note(exchange, begin(exchange, method, &err), &err);
-        exchange->is_cut_short = exchange->failure.code && has_body(exchange);
-        return exchange->is_cut_short ? send_reply(exchange) : MHD_YES;
+        keep_failure(exchange, begin(exchange, method, &err), &err);
+        exchange->body_unread = exchange->failure.code && has_body(exchange);
+        return exchange->body_unread ? send_reply(exchange) : MHD_YES;
     }
     if (exchange->role != ROLE_ANYONE)
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, CLIENT_SECONDS);
     if (*len > 0) {
         if (!exchange->failure.code)
-            note(exchange, receive(exchange, bytes, *len, &err), &err);
+            keep_failure(exchange, receive(exchange, bytes, *len, &err), &err);
         *len = 0;
         return MHD_YES;
     }
     if (!exchange->failure.code)
-        note(exchange, answer(exchange, &err), &err);
+        keep_failure(exchange, answer(exchange, &err), &err);
     return send_reply(exchange);
 }
 
@@ -143,7 +143,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 static void linger(int socket)
 {
     char dropped[64 * KIB];
-    uint64_t end = monotonic_milliseconds() + STRANGER_SECONDS * 1000;
+    uint64_t end = monotonic_milliseconds() + ANONYMOUS_SECONDS * 1000;
     while (monotonic_milliseconds() < end &&
            poll(&(struct pollfd){ socket, POLLIN }, 1, LINGER_MILLISECONDS) > 0 &&
            read(socket, dropped, sizeof dropped) > 0)
@@ -156,12 +156,12 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     AUTO_FREE struct exchange *exchange = take_ptr(kept);
     if (!exchange)
         return;
-    if (exchange->is_cut_short)
+    if (exchange->body_unread)
         linger(exchange_socket(exchange));
     served_close(&exchange->served);
     buf_free(&exchange->body);
     json_decref(exchange->json);
-    json_decref(exchange->kept);
+    json_decref(exchange->feed_state);
 }
 
 int http_start(const struct server *server, int listener, const char *certificate, const char *key,
@@ -179,7 +179,7 @@ int http_start(const struct server *server, int listener, const char *certificat
         { MHD_OPTION_LISTEN_SOCKET, listener },
         { MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADERS_MAX },
-        { MHD_OPTION_CONNECTION_TIMEOUT, STRANGER_SECONDS },
+        { MHD_OPTION_CONNECTION_TIMEOUT, ANONYMOUS_SECONDS },
         { MHD_OPTION_STRICT_FOR_CLIENT, 1 },
         { server->has_tls ? MHD_OPTION_ARRAY : MHD_OPTION_END, 0, tls },
         { MHD_OPTION_END },

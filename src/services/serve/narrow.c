@@ -5,7 +5,7 @@
 #include "lib/base/units.h"
 #include "lib/policy/merge.h"
 
-static const struct field wish_fields[] = {
+static const struct field restriction_fields[] = {
     { "network", FIELD_FLAG },
     { "deny", FIELD_TEXTS },
     { "limits", FIELD_OBJECT },
@@ -20,19 +20,19 @@ static const struct field limit_fields[] = {
     { 0 },
 };
 
-static int lower(const char *name, uint64_t wish, uint64_t limit, const char *unit,
+static int lower(const char *name, uint64_t wanted, uint64_t limit, const char *unit,
                  struct strlist *options, struct error *err)
 {
-    if (wish == 0)
+    if (wanted == 0)
         return fail(err, -EINVAL, "the limit on %s must be more than 0", name);
-    if (wish > limit)
+    if (wanted > limit)
         return fail(err, -EPERM, "a client can lower the server's limit on %s, not raise it", name);
-    return strlist_addf(options, "--%s=%llu%s", name, (unsigned long long)wish, unit) < 0
+    return strlist_addf(options, "--%s=%llu%s", name, (unsigned long long)wanted, unit) < 0
                ? fail_memory(err)
                : 0;
 }
 
-static int lower_limits(const struct limits *limits, json_t *wishes, struct strlist *options,
+static int lower_limits(const struct limits *limits, json_t *restrictions, struct strlist *options,
                         struct error *err)
 {
     const struct {
@@ -45,16 +45,16 @@ static int lower_limits(const struct limits *limits, json_t *wishes, struct strl
         { "memory", limits->memory, parse_size, "", "2G" },
         { "disk", limits->disk, parse_size, "", "10G" },
     };
-    TRY(fields_check(wishes, limit_fields, err));
+    TRY(fields_check(restrictions, limit_fields, err));
     for (size_t i = 0; i < COUNT(kinds); i++) {
-        const char *text = json_text_at(wishes, kinds[i].name);
-        uint64_t wish = 0;
-        if (text && kinds[i].parse(text, &wish) < 0)
+        const char *text = json_text_at(restrictions, kinds[i].name);
+        uint64_t wanted = 0;
+        if (text && kinds[i].parse(text, &wanted) < 0)
             return fail(err, -EINVAL, "'%s' is written like %s", kinds[i].name, kinds[i].example);
         if (text)
-            TRY(lower(kinds[i].name, wish, kinds[i].limit, kinds[i].unit, options, err));
+            TRY(lower(kinds[i].name, wanted, kinds[i].limit, kinds[i].unit, options, err));
     }
-    json_int_t pids = json_int_or(wishes, "pids", -1);
+    json_int_t pids = json_int_or(restrictions, "pids", -1);
     return pids < 0 ? 0 : lower("pids", (uint64_t)pids, limits->pids, "", options, err);
 }
 
@@ -97,17 +97,17 @@ static int deny_named(const struct network_policy *network, const json_t *author
     return 0;
 }
 
-int narrow_policy(const struct offer *offer, const char *workspace, json_t *wishes, json_t **file,
-                  struct strlist *options, struct error *err)
+int narrow_policy(const struct serve_config *config, const char *workspace, json_t *restrictions,
+                  json_t **file, struct strlist *options, struct error *err)
 {
     AUTO(policy_free) struct policy policy = { 0 };
     AUTO_JSON *rules = json_array();
-    if (fields_check(wishes, wish_fields, err) < 0)
+    if (fields_check(restrictions, restriction_fields, err) < 0)
         return fail_within(err, "a client can only narrow the policy");
-    TRY(offer_policy(offer, workspace, &policy, err));
-    TRY(lower_limits(&policy.limits, json_object_get(wishes, "limits"), options, err));
-    TRY(deny_named(&policy.network, json_object_get(wishes, "deny"), rules, err));
-    if (json_is_false(json_object_get(wishes, "network")))
+    TRY(serve_config_policy(config, workspace, &policy, err));
+    TRY(lower_limits(&policy.limits, json_object_get(restrictions, "limits"), options, err));
+    TRY(deny_named(&policy.network, json_object_get(restrictions, "deny"), rules, err));
+    if (json_is_false(json_object_get(restrictions, "network")))
         TRY(deny(rules, ANY_HOST, ANY_PORT, err));
     *file = json_pack("{s:{s:O}}", "network", "rules", rules);
     return *file ? 0 : fail_memory(err);

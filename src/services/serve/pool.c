@@ -10,30 +10,29 @@
 #include <time.h>
 
 #define RETRY_SECONDS 10
-/* So that the next box's start does not take the processor from the first command in this one. */
+/* Delays a refill, so that it does not slow the first command in the box that was just taken. */
 #define REFILL_DELAY_MICROSECONDS 200000
 
 struct spare {
     struct served served;
-    json_t *terms; /* what it was started with */
+    json_t *settings; /* current_settings when the box was started */
 };
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t thread;
-    const struct offer *offer;
+    const struct serve_config *config;
     uint16_t port;
     size_t size;
     bool stopping;
     bool is_making;
-    _Atomic unsigned wanted; /* clients for whom room is being made */
+    _Atomic unsigned waiting; /* clients for whom room is being made */
     struct spare spares[POOL_MAX];
     size_t count;
 } pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 
-/* The server is not told the proxy's password, so it goes by when the file that holds it changed.
- */
+/* The server never sees the proxy's password, so it compares the change time of its file. */
 static json_t *proxy_file_time(const struct policy *policy)
 {
     const char *origin = policy_origin(policy, "network.proxy"), *line = strrchr(origin, ':');
@@ -45,16 +44,16 @@ static json_t *proxy_file_time(const struct policy *policy)
                      (json_int_t)status.st_ctim.tv_nsec);
 }
 
-/* The policy and grants that a box would get now, or NULL if it should not be started early: its
- * time limit would run while it waits, and the process tier starts quickly anyway. */
-static json_t *present_terms(void)
+/* The policy and grants that a box would get now. NULL if no box should be started early: a time
+ * limit would run while the box waits, and the process tier starts quickly anyway. */
+static json_t *current_settings(void)
 {
-    const struct offer *offer = pool.offer;
+    const struct serve_config *config = pool.config;
     AUTO(policy_free) struct policy policy = { 0 };
     AUTO_JSON *grants = NULL;
     struct error ignored;
-    if (offer_policy(offer, NULL, &policy, &ignored) < 0 ||
-        workspace_grants_read(&offer->state, offer->blank, &grants, &ignored) < 0 ||
+    if (serve_config_policy(config, NULL, &policy, &ignored) < 0 ||
+        workspace_grants_read(&config->state, config->empty_workspace, &grants, &ignored) < 0 ||
         policy.limits.time_ms != UNLIMITED || !text_equal(policy.tier, "gvisor"))
         return NULL;
     return json_pack("[o, O, o]", policy_to_json(&policy), grants, proxy_file_time(&policy));
@@ -81,16 +80,17 @@ static bool take(struct spare *spare)
 static void spare_free(struct spare *spare)
 {
     served_close(&spare->served);
-    json_decref(take_ptr(&spare->terms));
+    json_decref(take_ptr(&spare->settings));
 }
 
 static bool make_spare(struct spare *spare)
 {
-    *spare = (struct spare){ SERVED_INIT, present_terms() };
+    *spare = (struct spare){ SERVED_INIT, current_settings() };
     AUTO_JSON *record = json_pack("{s:i}", "spare", pool.port);
     struct error err = { .code = -EUSERS };
-    if (spare->terms && record &&
-        served_create(pool.offer, &(struct order){ .record = record }, &spare->served, &err) == 0)
+    if (spare->settings && record &&
+        served_create(pool.config, &(struct box_spec){ .record = record }, &spare->served, &err) ==
+            0)
         return true;
     if (err.code != -EUSERS)
         say("cannot fill the pool: %s", err.text);
@@ -102,14 +102,14 @@ static bool make_spare(struct spare *spare)
 static int discard_if_orphan(void *context, struct served *served, struct error *err)
 {
     uint16_t port = (uint16_t)json_int_at(served->record, "spare");
-    if (port && (port == pool.port || listener_refuse(&pool.offer->state, port, err) == 0))
+    if (port && (port == pool.port || listener_refuse(&pool.config->state, port, err) == 0))
         discard(served);
     return 0;
 }
 
 static void *keep_filled(void *unused)
 {
-    served_each(pool.offer, discard_if_orphan, NULL, &(struct error){ 0 });
+    served_each(pool.config, discard_if_orphan, NULL, &(struct error){ 0 });
     pthread_mutex_lock(&pool.lock);
     while (!pool.stopping) {
         if (pool.count == pool.size) {
@@ -119,7 +119,7 @@ static void *keep_filled(void *unused)
         pthread_mutex_unlock(&pool.lock);
         usleep(REFILL_DELAY_MICROSECONDS);
         pthread_mutex_lock(&pool.lock);
-        if (pool.stopping || pool.wanted)
+        if (pool.stopping || pool.waiting)
             continue;
         pool.is_making = true;
         pthread_mutex_unlock(&pool.lock);
@@ -138,9 +138,9 @@ static void *keep_filled(void *unused)
     return NULL;
 }
 
-int pool_start(const struct offer *offer, size_t size, uint16_t port, struct error *err)
+int pool_start(const struct serve_config *config, size_t size, uint16_t port, struct error *err)
 {
-    pool.offer = offer;
+    pool.config = config;
     pool.size = size;
     pool.port = port;
     int result = pthread_create(&pool.thread, NULL, keep_filled, NULL);
@@ -167,13 +167,13 @@ size_t pool_count(void)
 }
 
 /* The owner may have changed the policy, or stopped the box, since it was started. */
-static bool is_fit(const struct spare *spare)
+static bool is_usable(const struct spare *spare)
 {
-    AUTO_JSON *terms = present_terms();
-    return json_equal(terms, spare->terms) && box_is_running(&spare->served.box);
+    AUTO_JSON *settings = current_settings();
+    return json_equal(settings, spare->settings) && box_is_running(&spare->served.box);
 }
 
-/* Spare boxes count towards the limit, and give way to one that is wanted. */
+/* Spare boxes count towards the limit, so this removes one to make room for a client's box. */
 static void make_room(void)
 {
     pthread_mutex_lock(&pool.lock);
@@ -187,24 +187,24 @@ static void make_room(void)
     }
 }
 
-int pool_provide(const struct offer *offer, const struct order *order, struct served *served,
-                 struct error *err)
+int pool_get_box(const struct serve_config *config, const struct box_spec *spec,
+                 struct served *served, struct error *err)
 {
-    bool suits = !order->workspace && json_object_size(order->wishes) == 0;
-    for (struct spare spare; suits && take(&spare); spare_free(&spare)) {
-        if (is_fit(&spare) && served_mark(offer, &spare.served, order->record, err) == 0) {
+    bool can_use_spare = !spec->workspace && json_object_size(spec->restrictions) == 0;
+    for (struct spare spare; can_use_spare && take(&spare); spare_free(&spare)) {
+        if (is_usable(&spare) && served_assign(config, &spare.served, spec->record, err) == 0) {
             *served = spare.served;
-            json_decref(spare.terms);
+            json_decref(spare.settings);
             return 0;
         }
         discard(&spare.served);
     }
-    int result = served_create(offer, order, served, err);
+    int result = served_create(config, spec, served, err);
     if (result != -EUSERS)
         return result;
-    pool.wanted++;
+    pool.waiting++;
     make_room();
-    result = served_create(offer, order, served, err);
-    pool.wanted--;
+    result = served_create(config, spec, served, err);
+    pool.waiting--;
     return result;
 }

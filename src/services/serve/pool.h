@@ -5,12 +5,12 @@
 
 #define POOL_MAX 32
 
-/* One thread keeps SIZE boxes ready. PORT, which this process listens on, marks them as its own. */
-int pool_start(const struct offer *offer, size_t size, uint16_t port, struct error *err);
+/* Starts a thread that keeps SIZE boxes ready. They are marked with PORT, this server's port. */
+int pool_start(const struct serve_config *config, size_t size, uint16_t port, struct error *err);
 /* Removes the boxes that nobody took. */
 void pool_stop(void);
 size_t pool_count(void);
 
-/* As served_create, but from the pool if it has a box that suits the order. */
-int pool_provide(const struct offer *offer, const struct order *order, struct served *served,
-                 struct error *err);
+/* Like served_create, but takes a spare box if there is one that fits SPEC. */
+int pool_get_box(const struct serve_config *config, const struct box_spec *spec,
+                 struct served *served, struct error *err);

@@ -46,14 +46,14 @@ const struct route routes[] = {
     { "GET", "/files", ROLE_CLIENT, e2b_download, DIALECT_ENVD },
     { "POST", "/files", ROLE_CLIENT, e2b_upload, DIALECT_ENVD, TAKES_FILE },
 
-    { "POST", "/process.Process/Start", ROLE_CLIENT, e2b_start, DIALECT_CONNECT_FLOW },
-    { "POST", "/process.Process/Connect", ROLE_CLIENT, e2b_join, DIALECT_CONNECT_FLOW },
+    { "POST", "/process.Process/Start", ROLE_CLIENT, e2b_start, DIALECT_CONNECT_STREAM },
+    { "POST", "/process.Process/Connect", ROLE_CLIENT, e2b_join, DIALECT_CONNECT_STREAM },
     { "POST", "/process.Process/List", ROLE_CLIENT, e2b_list_processes, DIALECT_CONNECT },
     { "POST", "/process.Process/Update", ROLE_CLIENT, e2b_resize, DIALECT_CONNECT },
     { "POST", "/process.Process/SendSignal", ROLE_CLIENT, e2b_signal, DIALECT_CONNECT },
     { "POST", "/process.Process/SendInput", ROLE_CLIENT, e2b_send_input, DIALECT_CONNECT },
     { "POST", "/process.Process/CloseStdin", ROLE_CLIENT, e2b_close_input, DIALECT_CONNECT },
-    { "POST", "/process.Process/StreamInput", ROLE_CLIENT, e2b_end_input, DIALECT_CONNECT_FLOW,
+    { "POST", "/process.Process/StreamInput", ROLE_CLIENT, e2b_end_input, DIALECT_CONNECT_STREAM,
       .feed = e2b_feed_input },
 
     { "POST", "/filesystem.Filesystem/Stat", ROLE_CLIENT, e2b_stat, DIALECT_CONNECT },
@@ -61,6 +61,6 @@ const struct route routes[] = {
     { "POST", "/filesystem.Filesystem/MakeDir", ROLE_CLIENT, e2b_make_folder, DIALECT_CONNECT },
     { "POST", "/filesystem.Filesystem/Move", ROLE_CLIENT, e2b_move, DIALECT_CONNECT },
     { "POST", "/filesystem.Filesystem/Remove", ROLE_CLIENT, e2b_remove, DIALECT_CONNECT },
-    { "POST", "/filesystem.Filesystem/WatchDir", ROLE_CLIENT, e2b_watch, DIALECT_CONNECT_FLOW },
+    { "POST", "/filesystem.Filesystem/WatchDir", ROLE_CLIENT, e2b_watch, DIALECT_CONNECT_STREAM },
     { 0 },
 };

@@ -1,4 +1,4 @@
-/* `cordon serve`: its options, its socket, and its life. */
+/* `cordon serve`: reads the options, opens the socket, and serves until a signal ends it. */
 #include "host/state/listeners.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
@@ -38,7 +38,7 @@ static const struct option_spec options[] = {
     { 0 },
 };
 
-/* The threads use it until the process ends, so none of it is ever freed. */
+/* The threads use this state until the process ends, so it is never freed. */
 static struct {
     struct flags flags;
     struct server server;
@@ -48,10 +48,10 @@ static struct {
     uint64_t pool_size;
 } self = {
     .flags = { DEFAULT_ADDRESS, .pool = "2" },
-    .server.offer = { STATE_INIT, "serve" },
+    .server.config = { STATE_INIT, "serve" },
 };
 
-/* Port 0, for any that is free, is no port to authority_parse. */
+/* Port 0 asks for any free port. authority_parse refuses it, so ":0" is cut off first. */
 static int read_address(const char *text, struct authority *address, struct error *err)
 {
     bool any_port = text_ends_with(text, ":0");
@@ -104,29 +104,30 @@ static int read_tls(const struct flags *flags, struct error *err)
 static int configure(char **argv, struct error *err)
 {
     struct flags *flags = &self.flags;
-    struct offer *offer = &self.server.offer;
+    struct serve_config *config = &self.server.config;
     const struct usage usage = {
         .synopsis = "cordon serve [--listen " DEFAULT_ADDRESS "] [OPTIONS]",
         .summary = "Serve boxes over HTTP: Cordon's own API, E2B's, and the console. Clients may "
                    "narrow this policy, and never widen it.",
-        .groups = { { options, flags }, { policy_options, &offer->flags } },
+        .groups = { { options, flags }, { policy_options, &config->flags } },
     };
     AUTO_STRLIST struct strlist operands = { 0 };
     TRY(options_parse(&usage, argv, &operands, err));
     if (read_address(flags->listen, &self.address, err) < 0)
         return fail_within(err, "--listen takes ADDRESS:PORT, such as " DEFAULT_ADDRESS);
-    uint64_t boxes = OFFER_BOXES_DEFAULT;
+    uint64_t boxes = BOXES_MAX_DEFAULT;
     if (parse_number(flags->pool, POOL_MAX, &self.pool_size) < 0)
         return fail(err, -EINVAL, "--pool takes a number from 0 to %d", POOL_MAX);
     if (flags->boxes && (parse_number(flags->boxes, 10000, &boxes) < 0 || boxes == 0))
         return fail(err, -EINVAL, "--max-boxes takes a number from 1 to 10000");
-    offer->boxes_max = boxes;
+    config->boxes_max = boxes;
     TRY(read_names(err));
     TRY(read_tls(flags, err));
-    return offer_open(offer, &flags->workspaces, err);
+    return serve_config_open(config, &flags->workspaces, err);
 }
 
-/* The port is marked between bind and listen: it is known by then, and no box can reach it yet. */
+/* listener_mark closes the port to boxes. It comes after bind, which chooses the port, and before
+ * listen, so that no box can connect first. */
 static int open_listener(struct authority *address, struct error *err)
 {
     char port[8];
@@ -147,7 +148,7 @@ static int open_listener(struct authority *address, struct error *err)
         return fail(err, code, "cannot listen on %s: %m; --listen chooses another place",
                     self.flags.listen);
     address->port = ntohs(bound.sin6_port);
-    TRY(listener_mark(&self.server.offer.state, address->port, err));
+    TRY(listener_mark(&self.server.config.state, address->port, err));
     if (listen(fd, SOMAXCONN) < 0)
         return fail(err, -errno, "cannot listen on %s: %m", self.flags.listen);
     return take_fd(&fd);
@@ -155,24 +156,24 @@ static int open_listener(struct authority *address, struct error *err)
 
 static int serve(struct error *err)
 {
-    const struct offer *offer = &self.server.offer;
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGHUP);
-    sigprocmask(SIG_BLOCK, &endings, NULL);
-    TRY(tokens_read(&offer->state, &(struct tokens){ 0 }, err));
+    const struct serve_config *config = &self.server.config;
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGINT);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &stop_signals, NULL);
+    TRY(tokens_read(&config->state, &(struct tokens){ 0 }, err));
     int listener = open_listener(&self.address, err);
     TRY(listener);
     TRY(http_start(&self.server, listener, buf_text(&self.certificate), buf_text(&self.key), err));
-    TRY(pool_start(offer, self.pool_size, self.address.port, err));
+    TRY(pool_start(config, self.pool_size, self.address.port, err));
     say("serving on http%s://%s; `cordon token` prints the client's token, and with --approver the "
         "console's",
         self.server.has_tls ? "s" : "",
         authority_format(self.address.host, self.address.port).text);
-    while (sigtimedwait(&endings, NULL, &(struct timespec){ .tv_sec = 1 }) < 0)
-        served_remove_expired(offer, err);
+    while (sigtimedwait(&stop_signals, NULL, &(struct timespec){ .tv_sec = 1 }) < 0)
+        served_remove_expired(config, err);
     pool_stop();
     return 0;
 }
@@ -182,6 +183,6 @@ int verb_serve(char **argv)
     struct error err;
     if (configure(argv, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    /* Not exit, whose handlers would pull the libraries from under the other threads. */
+    /* Not exit: its handlers would shut down libraries that the other threads still use. */
     _exit(serve(&err) < 0 ? say_error(&err, EXIT_REFUSED) : 0);
 }

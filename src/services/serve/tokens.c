@@ -22,7 +22,7 @@ static struct token token_of(const char *prefix, const uint8_t bytes[TOKEN_BYTES
     return token;
 }
 
-/* E2B's SDKs expect their keys to look like the client's. */
+/* The client's token starts with "e2b_", because E2B's SDKs expect that of an API key. */
 static struct token token_new(enum role role)
 {
     uint8_t bytes[TOKEN_BYTES];
@@ -51,7 +51,7 @@ static int load(const struct state *state, struct tokens *tokens, struct error *
     return 0;
 }
 
-/* Makes the file if it is missing, and the token of REPLACED afresh. */
+/* Makes the file if it is missing, and replaces the token of the role REPLACED. */
 static int renew(const struct state *state, enum role replaced, struct tokens *tokens,
                  struct error *err)
 {
@@ -78,10 +78,10 @@ int tokens_read(const struct state *state, struct tokens *tokens, struct error *
     return result == -ENOENT ? renew(state, ROLE_ANYONE, tokens, err) : result;
 }
 
-bool token_matches(const struct token *token, const char *offered)
+bool token_matches(const struct token *token, const char *presented)
 {
     size_t len = strlen(token->text);
-    return offered && strlen(offered) == len && sodium_memcmp(token->text, offered, len) == 0;
+    return presented && strlen(presented) == len && sodium_memcmp(token->text, presented, len) == 0;
 }
 
 struct token token_for_box(const struct tokens *tokens, const char *id)

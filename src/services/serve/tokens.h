@@ -1,4 +1,4 @@
-/* The two bearer tokens, kept in serve/tokens.json in the state folder. */
+/* The two bearer tokens, kept in serve/tokens.json in the state folder, and `cordon token`. */
 #pragma once
 
 #include "host/state/state.h"
@@ -18,10 +18,10 @@ struct tokens {
     struct token approver;
 };
 
-/* They are made on first use. */
+/* Makes the tokens on first use. */
 int tokens_read(const struct state *state, struct tokens *tokens, struct error *err);
 
-/* In constant time. OFFERED may be NULL. */
-bool token_matches(const struct token *token, const char *offered);
+/* Compares in constant time. PRESENTED may be NULL. */
+bool token_matches(const struct token *token, const char *presented);
 /* What E2B calls the access token: it opens one box, and nothing else. */
 struct token token_for_box(const struct tokens *tokens, const char *id);

@@ -1,5 +1,4 @@
-/* The wasm tier: a box of the process tier, in which init starts a WASI runtime for each command.
- */
+/* The wasm tier: a process-tier box in which init starts a WASI runtime for each command. */
 #include "host/tiers/process/process.h"
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
@@ -12,8 +11,8 @@ static const struct engine_kind runtimes[] = {
     { "wasmer", { "/usr/local/bin/wasmer", "/usr/bin/wasmer" }, "Wasmer 7.0", "wasmer " },
 };
 
-/* Init depends on how this series numbers its folders. With another, a module's files might go to
- * memory and be lost. */
+/* cordon-wasm depends on how this series numbers the descriptors of a module's folders. With
+ * another series, a module's files might go to memory and be lost. */
 #define WASMER_SERIES "7.0."
 
 static int check(const struct state *state, const struct policy *policy, struct engine *engine,
@@ -27,7 +26,7 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return 0;
 }
 
-static int refuse_what_it_lacks(const struct needs *needs, struct error *err)
+static int refuse_unsupported(const struct needs *needs, struct error *err)
 {
     const struct policy *policy = needs->policy;
     const struct {
@@ -50,10 +49,10 @@ static int refuse_what_it_lacks(const struct needs *needs, struct error *err)
     return 0;
 }
 
-/* A module that the box has no copy of is lent to the runtime. The module cannot read it. */
+/* A module outside the box's copy is mounted read-only for the runtime. WASI does not show it. */
 static int prepare(const struct needs *needs, struct error *err)
 {
-    TRY(refuse_what_it_lacks(needs, err));
+    TRY(refuse_unsupported(needs, err));
     char **module = &needs->command->items[0];
     AUTO_FREE char *real = realpath(*module, NULL);
     if (!real || (needs->box->has_snapshot && path_within(real, needs->box->workspace)))

@@ -7,7 +7,7 @@
 int list_approvals(struct exchange *exchange, struct error *err)
 {
     json_t *requests;
-    TRY(requests_list(&exchange->offer->state, &requests, NULL, err));
+    TRY(requests_list(&exchange->config->state, &requests, NULL, err));
     return reply_json(exchange, MHD_HTTP_OK, requests, err);
 }
 
@@ -20,7 +20,7 @@ int approve_request(struct exchange *exchange, struct error *err)
         !text_equal(scope, "always"))
         return fail(err, -EINVAL, "'scope' must be once, box or always");
     json_t *answered;
-    TRY(request_approve(&exchange->offer->state, exchange->id, scope ? scope : "box", &answered,
+    TRY(request_approve(&exchange->config->state, exchange->id, scope ? scope : "box", &answered,
                         err));
     return reply_json(exchange, MHD_HTTP_OK, answered, err);
 }
@@ -30,7 +30,7 @@ int reject_request(struct exchange *exchange, struct error *err)
     static const struct field fields[] = { { "why", FIELD_TEXT }, { 0 } };
     TRY(fields_check(exchange->json, fields, err));
     json_t *answered;
-    TRY(request_reject(&exchange->offer->state, exchange->id, json_text_at(exchange->json, "why"),
+    TRY(request_reject(&exchange->config->state, exchange->id, json_text_at(exchange->json, "why"),
                        &answered, err));
     return reply_json(exchange, MHD_HTTP_OK, answered, err);
 }

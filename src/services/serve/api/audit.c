@@ -1,11 +1,11 @@
-/* Audit logs: a page of one, and the new records of all. */
+/* Audit logs: a page of one box's log, and a live stream of every box's new records. */
 #include "host/audit/audit_feed.h"
 #include "lib/base/units.h"
 #include "services/serve/delegate.h"
 #include "services/serve/routes.h"
 
 #define PAGE_RECORDS 1000
-#define LOOK_MICROSECONDS 250000
+#define POLL_MICROSECONDS 250000
 #define HEARTBEAT_MILLISECONDS 15000
 
 int show_audit(struct exchange *exchange, struct error *err)
@@ -14,7 +14,7 @@ int show_audit(struct exchange *exchange, struct error *err)
     TRY(exchange_number(exchange, "from", INT64_MAX, &from, err));
     TRY(exchange_number(exchange, "limit", PAGE_RECORDS, &limit, err));
     AUTO(audit_reader_close) struct audit_reader reader = { 0 };
-    TRY(audit_reader_open(&exchange->offer->state, exchange->served.box.id, &reader, err));
+    TRY(audit_reader_open(&exchange->config->state, exchange->served.box.id, &reader, err));
     AUTO_JSON *page = json_array();
     while (json_array_size(page) < limit) {
         AUTO_JSON *record = NULL;
@@ -36,7 +36,7 @@ int verify_audit(struct exchange *exchange, struct error *err)
 }
 
 struct follower {
-    const struct offer *offer;
+    const struct serve_config *config;
     enum role role;
     struct token token;
     struct feed feed;
@@ -55,14 +55,14 @@ static const struct token *token_of(const struct tokens *tokens, enum role role)
     return role == ROLE_APPROVER ? &tokens->approver : &tokens->client;
 }
 
-/* By id, since a name passes to another box once its own has been removed. */
+/* Finds the box by id, because a removed box's name can be reused. */
 static int may_see(void *context, const char *id, struct error *err)
 {
     const struct follower *follower = context;
     if (follower->role == ROLE_APPROVER)
         return true;
     AUTO_SERVED struct served served = SERVED_INIT;
-    int result = served_find(follower->offer, id, false, &served, err);
+    int result = served_find(follower->config, id, false, &served, err);
     return result == 0 || result == -ENOENT ? result == 0 : result;
 }
 
@@ -79,7 +79,7 @@ static int next_records(void *state, struct buf *out)
     struct follower *follower = state;
     struct tokens tokens;
     struct error err;
-    TRY(tokens_read(&follower->offer->state, &tokens, &err));
+    TRY(tokens_read(&follower->config->state, &tokens, &err));
     if (!token_matches(token_of(&tokens, follower->role), follower->token.text))
         return 0;
     follower->out = out;
@@ -89,7 +89,7 @@ static int next_records(void *state, struct buf *out)
     if (out->len > 0)
         follower->last_sent = monotonic_milliseconds();
     else
-        usleep(LOOK_MICROSECONDS);
+        usleep(POLL_MICROSECONDS);
     return 1;
 }
 
@@ -98,14 +98,14 @@ int follow_events(struct exchange *exchange, struct error *err)
     struct follower *follower = malloc(sizeof *follower);
     if (!follower)
         return fail_memory(err);
-    *follower = (struct follower){ exchange->offer, exchange->role,
+    *follower = (struct follower){ exchange->config, exchange->role,
                                    *token_of(&exchange->tokens, exchange->role) };
-    int result = feed_open(&exchange->offer->state, &follower->feed, err);
+    int result = feed_open(&exchange->config->state, &follower->feed, err);
     if (result < 0) {
         follower_free(follower);
         return result;
     }
     follower->feed.admits = may_see;
-    return reply_flow(exchange, "application/x-ndjson",
-                      (struct flow){ follower, next_records, follower_free }, NULL, err);
+    return reply_stream(exchange, "application/x-ndjson",
+                        (struct body_source){ follower, next_records, follower_free }, NULL, err);
 }

@@ -1,4 +1,4 @@
-/* /v1/boxes: their life, and commands in them. */
+/* /v1/boxes: creating, listing, stopping and removing boxes, and running commands in them. */
 #include "lib/base/text.h"
 #include "services/serve/command.h"
 #include "services/serve/encoding.h"
@@ -23,7 +23,7 @@ static int add_to_list(void *context, struct served *served, struct error *err)
 int list_boxes(struct exchange *exchange, struct error *err)
 {
     AUTO_JSON *boxes = json_array();
-    TRY(served_each(exchange->offer, add_to_list, &(struct box_list){ exchange->role, boxes },
+    TRY(served_each(exchange->config, add_to_list, &(struct box_list){ exchange->role, boxes },
                     err));
     return reply_json(exchange, MHD_HTTP_OK, take_ptr(&boxes), err);
 }
@@ -42,9 +42,9 @@ int create_box(struct exchange *exchange, struct error *err)
                                   timeout ? json_integer(deadline_in(timeout)) : NULL);
     if (!record)
         return fail_memory(err);
-    const struct order order = { json_text_at(body, "workspace"), json_object_get(body, "policy"),
-                                 record };
-    TRY(pool_provide(exchange->offer, &order, &exchange->served, err));
+    const struct box_spec spec = { json_text_at(body, "workspace"), json_object_get(body, "policy"),
+                                   record };
+    TRY(pool_get_box(exchange->config, &spec, &exchange->served, err));
     return reply_json(exchange, MHD_HTTP_CREATED, served_describe(&exchange->served), err);
 }
 
@@ -68,7 +68,7 @@ int remove_box(struct exchange *exchange, struct error *err)
     return reply_nothing(exchange, err);
 }
 
-static json_t *ending_of(const struct command *command)
+static json_t *exit_of(const struct command *command)
 {
     return json_pack("{s:i, s:o}", "exit_code", command->exit_code, "why",
                      json_lossy(command->why.text[0] ? command->why.text : NULL));
@@ -82,7 +82,7 @@ static int next_line(void *state, struct buf *out)
     if (event == COMMAND_QUIET)
         return 1;
     AUTO_JSON *line = event == COMMAND_ENDED
-                          ? ending_of(command)
+                          ? exit_of(command)
                           : json_pack("{s:o}", event == COMMAND_OUTPUT ? "stdout" : "stderr",
                                       json_base64(chunk.data, chunk.len));
     TRY(line ? json_append_to(out, line) : -ENOMEM);

@@ -2,7 +2,7 @@
 #include "services/serve/files.h"
 #include "services/serve/routes.h"
 
-/* A failure part of the way cuts the connection, so half a file never passes for the whole. */
+/* A failure midway cuts the connection, so that a client never takes half a file for the whole. */
 static int next_piece(void *state, struct buf *out)
 {
     struct command *command = state;

@@ -3,7 +3,7 @@
 #include "services/serve/delegate.h"
 #include "services/serve/routes.h"
 
-/* With --peek, or a client could make a later `cordon apply` take changes that nobody has seen. */
+/* Without --peek, a client could make a later `cordon apply` take changes that nobody has seen. */
 int show_diff(struct exchange *exchange, struct error *err)
 {
     json_t *diff;
@@ -18,11 +18,11 @@ int show_patch(struct exchange *exchange, struct error *err)
     return reply_bytes(exchange, MHD_HTTP_OK, "text/plain", buf_text(&patch), patch.len, err);
 }
 
-static void add_paths(struct strlist *words, const json_t *body, const char *option)
+static void add_paths(struct strlist *args, const json_t *body, const char *option)
 {
     const json_t *paths = json_object_get(body, option);
     for (size_t i = 0; i < json_array_size(paths); i++)
-        strlist_addf(words, "--%s=%s", option, json_string_value(json_array_get(paths, i)));
+        strlist_addf(args, "--%s=%s", option, json_string_value(json_array_get(paths, i)));
 }
 
 int apply_diff(struct exchange *exchange, struct error *err)
@@ -36,14 +36,14 @@ int apply_diff(struct exchange *exchange, struct error *err)
     TRY(fields_check(exchange->json, fields, err));
     if (exchange->served.record && !exchange->served.box.has_snapshot)
         return fail(err, -EBUSY, "this box began empty, so there is no workspace to apply it to");
-    AUTO_STRLIST struct strlist words = { 0 };
-    strlist_add_all(&words, WORDS("apply", exchange->served.box.id, "--json"));
-    strlist_addf(&words, "--digest=%s", json_text_at(exchange->json, "digest"));
-    add_paths(&words, exchange->json, "accept");
-    add_paths(&words, exchange->json, "exclude");
-    if (words.failed)
+    AUTO_STRLIST struct strlist args = { 0 };
+    strlist_add_all(&args, WORDS("apply", exchange->served.box.id, "--json"));
+    strlist_addf(&args, "--digest=%s", json_text_at(exchange->json, "digest"));
+    add_paths(&args, exchange->json, "accept");
+    add_paths(&args, exchange->json, "exclude");
+    if (args.failed)
         return fail_memory(err);
     AUTO_BUF struct buf outcome = { 0 };
-    TRY(cordon_do(words.items, &outcome, err));
+    TRY(cordon_do(args.items, &outcome, err));
     return reply_bytes(exchange, MHD_HTTP_OK, "application/json", outcome.data, outcome.len, err);
 }

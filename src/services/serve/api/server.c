@@ -1,4 +1,4 @@
-/* What the server says of itself and of this machine. */
+/* Routes about the server and this machine: the console's files, health, metrics, the matrix. */
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "services/serve/assets.h"
@@ -45,12 +45,12 @@ int show_health(struct exchange *exchange, struct error *err)
 
 int show_server(struct exchange *exchange, struct error *err)
 {
-    const struct offer *offer = exchange->offer;
+    const struct serve_config *config = exchange->config;
     return reply_json(exchange, MHD_HTTP_OK,
                       json_pack("{s:s, s:s, s:o, s:I}", "version", CORDON_VERSION, "role",
                                 exchange->role == ROLE_APPROVER ? "approver" : "client",
-                                "workspaces", json_from_strlist(&offer->workspaces), "max_boxes",
-                                (json_int_t)offer->boxes_max),
+                                "workspaces", json_from_strlist(&config->workspaces), "max_boxes",
+                                (json_int_t)config->boxes_max),
                       err);
 }
 
@@ -69,13 +69,13 @@ static void put_heading(struct buf *out, const char *name, const char *type, con
 int show_metrics(struct exchange *exchange, struct error *err)
 {
     size_t boxes[2] = { 0 };
-    TRY(served_each(exchange->offer, count_by_state, boxes, err));
+    TRY(served_each(exchange->config, count_by_state, boxes, err));
     AUTO_BUF struct buf text = { 0 };
     put_heading(&text, "cordon_boxes", "gauge", "Boxes that were made for clients.");
     buf_printf(&text, "cordon_boxes{state=\"running\"} %zu\ncordon_boxes{state=\"stopped\"} %zu\n",
                boxes[true], boxes[false]);
     put_heading(&text, "cordon_boxes_max", "gauge", "The most boxes that the server will hold.");
-    buf_printf(&text, "cordon_boxes_max %zu\n", exchange->offer->boxes_max);
+    buf_printf(&text, "cordon_boxes_max %zu\n", exchange->config->boxes_max);
     put_heading(&text, "cordon_pool_boxes", "gauge", "Fresh boxes that wait for a client.");
     buf_printf(&text, "cordon_pool_boxes %zu\n", pool_count());
     put_heading(&text, "cordon_http_replies_total", "counter", "Replies, by class of status.");
@@ -88,8 +88,8 @@ int show_metrics(struct exchange *exchange, struct error *err)
                        err);
 }
 
-/* The last measurement, as text. It dies with the server, so it is never an older Cordon's. */
-static pthread_mutex_t measuring = PTHREAD_MUTEX_INITIALIZER;
+/* The last measurement, as JSON. It is kept only in memory, so it is never an older Cordon's. */
+static pthread_mutex_t matrix_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buf matrix;
 
 static int reply_matrix(struct exchange *exchange, struct error *err)
@@ -109,9 +109,9 @@ static int reply_matrix(struct exchange *exchange, struct error *err)
 /* A POST measures the matrix first. */
 int show_matrix(struct exchange *exchange, struct error *err)
 {
-    if (pthread_mutex_trylock(&measuring) != 0)
+    if (pthread_mutex_trylock(&matrix_lock) != 0)
         return fail(err, -EBUSY, "the matrix is being measured; ask again in a minute");
     int result = reply_matrix(exchange, err);
-    pthread_mutex_unlock(&measuring);
+    pthread_mutex_unlock(&matrix_lock);
     return result;
 }

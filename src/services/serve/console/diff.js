@@ -90,7 +90,7 @@ async function apply(id, diff, choices) {
   const paths = (change) =>
     [change.path, change.old_path].flatMap((path) => (path ? `./${path}` : []));
   const exclude = left.flatMap(paths);
-  // Such a name is only shown this way, so it would match nothing, and the file would be applied.
+  // An escaped name is not the real one: it would exclude nothing, and the file would be applied.
   const odd = exclude.find((path) => /\\x[89a-f][0-9a-f]/.test(path));
   if (odd) throw new Error(`${odd} is not UTF-8; leave it out with cordon apply --exclude`);
   const outcome = await post(`${boxPath(id)}/apply`, {

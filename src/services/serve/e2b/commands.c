@@ -1,4 +1,4 @@
-/* E2B's service process.Process. */
+/* E2B's service process.Process: starting commands, and sending them input and signals. */
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/link/control.h"
@@ -27,7 +27,7 @@ static struct winsize size_of(const json_t *pty)
                              (uint16_t)json_int_at(size, "cols") };
 }
 
-/* Left to itself, init would start the command in the nearest folder that is there. */
+/* Without this check, init would start the command in the nearest parent folder that exists. */
 static int check_folder(const struct served *served, const char *folder, char **whole,
                         struct error *err)
 {
@@ -153,7 +153,7 @@ int e2b_close_input(struct exchange *exchange, struct error *err)
     return reply_done(exchange, err);
 }
 
-/* The first frame names the process, and is kept for the rest. */
+/* The first frame names the process. That name is kept for the later frames. */
 int e2b_feed_input(struct exchange *exchange, struct error *err)
 {
     for (;;) {
@@ -163,11 +163,11 @@ int e2b_feed_input(struct exchange *exchange, struct error *err)
             return size;
         buf_consume(&exchange->body, (size_t)size);
         const json_t *data = json_object_get(frame, "data");
-        if (!exchange->kept)
-            exchange->kept =
+        if (!exchange->feed_state)
+            exchange->feed_state =
                 json_incref(json_object_get(json_object_get(frame, "start"), "process"));
         if (data)
-            TRY(send_input(exchange, exchange->kept, data, err));
+            TRY(send_input(exchange, exchange->feed_state, data, err));
     }
 }
 
@@ -179,5 +179,5 @@ int e2b_end_input(struct exchange *exchange, struct error *err)
     connect_put(&frames, json_object());
     if (connect_put_end(&frames, NULL) < 0)
         return fail_memory(err);
-    return reply_bytes(exchange, MHD_HTTP_OK, CONNECT_FLOW_TYPE, frames.data, frames.len, err);
+    return reply_bytes(exchange, MHD_HTTP_OK, CONNECT_STREAM_TYPE, frames.data, frames.len, err);
 }

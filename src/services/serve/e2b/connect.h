@@ -3,14 +3,14 @@
 
 #include "lib/base/json.h"
 
-#define CONNECT_FLOW_TYPE "application/connect+json"
+#define CONNECT_STREAM_TYPE "application/connect+json"
 
 /* Gives the size of the frame that starts at BYTES, 0 if it is not all there yet, or -EINVAL. */
 int connect_parse(const void *bytes, size_t len, json_t **message, struct error *err);
 /* Takes MESSAGE. */
 int connect_put(struct buf *out, json_t *message);
-/* FAILURE is NULL if the stream ends well. */
+/* FAILURE is NULL if the stream ends without an error. */
 int connect_put_end(struct buf *out, const struct error *failure);
 
-/* A request's body, which must be one object. No bytes count as an empty one. */
+/* Parses a request's body, which must be one JSON object. An empty body counts as {}. */
 int object_parse(const void *bytes, size_t len, json_t **object, struct error *err);

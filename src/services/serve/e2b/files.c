@@ -126,7 +126,7 @@ static int finish_part(struct upload *upload)
     return path ? store(upload, path, &upload->content) : 0;
 }
 
-/* A part may be announced with no bytes first, so offset 0 alone does not mean a new one. */
+/* A part's first call may have no bytes, so offset 0 alone does not mean a new part. */
 static int add_to_part(struct upload *upload, const char *filename, const char *bytes,
                        uint64_t offset, size_t len)
 {
@@ -261,8 +261,8 @@ int e2b_watch(struct exchange *exchange, struct error *err)
     if (result == 0 && connect_put(&opening, json_pack("{s:{}}", "start")) < 0)
         result = fail_memory(err);
     if (result == 0)
-        return reply_flow(exchange, CONNECT_FLOW_TYPE,
-                          (struct flow){ watch, next_changes, watch_free }, &opening, err);
+        return reply_stream(exchange, CONNECT_STREAM_TYPE,
+                            (struct body_source){ watch, next_changes, watch_free }, &opening, err);
     watch_free(watch);
     return result;
 }

@@ -9,12 +9,12 @@
 #include <sys/queue.h>
 #include <time.h>
 
-/* A follower that is this far behind holds the command up, as a full pipe would. */
+/* A follower that is this far behind blocks the command, as a full pipe would. */
 #define BACKLOG_MAX MIB
 #define KEEPALIVE_SECONDS 30
-#define INPUT_PATIENCE_MILLISECONDS 60000
-/* These are the server's own numbers. They start above any pid that Linux gives, so that `kill` in
- * the box cannot hit another process with one. */
+#define INPUT_TIMEOUT_MILLISECONDS 60000
+/* The pids that clients see are made up by the server. They start above any pid that Linux gives,
+ * so that `kill PID` in the box cannot hit another process. */
 #define FIRST_PID 5000000
 
 struct follower {
@@ -33,7 +33,7 @@ struct process {
     pthread_mutex_t input_lock;
 
     /* Under `lock`. */
-    unsigned holders;
+    unsigned references;
     bool has_ended;
     LIST_HEAD(follower_list, follower) followers;
     pthread_cond_t changed;
@@ -49,7 +49,7 @@ void process_release(struct process **holder)
     if (!process)
         return;
     pthread_mutex_lock(&lock);
-    bool is_last = --process->holders == 0;
+    bool is_last = --process->references == 0;
     pthread_mutex_unlock(&lock);
     if (!is_last)
         return;
@@ -63,7 +63,7 @@ static int put_event(struct buf *out, const char *kind, json_t *fields)
     return connect_put(out, json_pack("{s:{s:o}}", "event", kind, fields));
 }
 
-static void put_ending(struct buf *out, const struct command *command)
+static void put_exit(struct buf *out, const struct command *command)
 {
     if (command->timed_out) {
         connect_put_end(out, &command->why);
@@ -87,7 +87,7 @@ static bool has_backlog(const struct process *process)
     return false;
 }
 
-static void pass_on(struct process *process, const struct buf *frames, bool is_last)
+static void broadcast(struct process *process, const struct buf *frames, bool is_last)
 {
     pthread_mutex_lock(&lock);
     struct follower *follower;
@@ -117,12 +117,12 @@ static void *pump(void *held)
                              : event == COMMAND_OUTPUT ? "stdout"
                                                        : "stderr";
         put_event(&frames, "data", json_pack("{s:o}", stream, json_base64(chunk.data, chunk.len)));
-        pass_on(process, &frames, false);
+        broadcast(process, &frames, false);
         buf_reset(&chunk);
         buf_reset(&frames);
     }
-    put_ending(&frames, &process->command);
-    pass_on(process, &frames, true);
+    put_exit(&frames, &process->command);
+    broadcast(process, &frames, true);
     return NULL;
 }
 
@@ -140,7 +140,7 @@ static int next_frames(void *state, struct buf *out)
     *out = follower->frames;
     follower->frames = empty;
     bool has_more = !process->has_ended;
-    /* Only if the pump is waiting, or two followers would wake each other for ever. */
+    /* Wakes others only if the pump waits, or two followers would wake each other for ever. */
     if (out->len >= BACKLOG_MAX)
         pthread_cond_broadcast(&process->changed);
     pthread_mutex_unlock(&lock);
@@ -172,15 +172,15 @@ int process_follow(struct exchange *exchange, struct process *process, struct er
     put_event(&follower->frames, "start",
               json_pack("{s:I}", "pid", json_int_at(process->info, "pid")));
     if (process->has_ended)
-        put_ending(&follower->frames, &process->command);
-    process->holders++;
+        put_exit(&follower->frames, &process->command);
+    process->references++;
     LIST_INSERT_HEAD(&process->followers, follower, link);
     pthread_mutex_unlock(&lock);
-    return reply_flow(exchange, CONNECT_FLOW_TYPE,
-                      (struct flow){ follower, next_frames, follower_free }, NULL, err);
+    return reply_stream(exchange, CONNECT_STREAM_TYPE,
+                        (struct body_source){ follower, next_frames, follower_free }, NULL, err);
 }
 
-/* The first follower comes before the pump, so that it misses nothing. */
+/* The first follower is added before the pump starts, so that it misses no output. */
 int process_adopt(struct exchange *exchange, struct command *command, bool has_terminal,
                   json_t *config, const char *tag, struct error *err)
 {
@@ -193,7 +193,7 @@ int process_adopt(struct exchange *exchange, struct command *command, bool has_t
         .has_terminal = has_terminal,
         .command = *command,
         .input_lock = PTHREAD_MUTEX_INITIALIZER,
-        .holders = 1,
+        .references = 1,
         .changed = PTHREAD_COND_INITIALIZER,
     };
     *command = COMMAND_INIT;
@@ -206,7 +206,7 @@ int process_adopt(struct exchange *exchange, struct command *command, bool has_t
     int result = pthread_create(&thread, NULL, pump, process);
     if (result == 0) {
         pthread_detach(thread);
-        process->holders++;
+        process->references++;
         LIST_INSERT_HEAD(&running, process, link);
     }
     pthread_mutex_unlock(&lock);
@@ -224,7 +224,7 @@ int process_find(const struct exchange *exchange, const json_t *selector, struct
              json_equal(json_object_get(process->info, key), json_object_get(selector, key))))
         process = LIST_NEXT(process, link);
     if (process)
-        process->holders++;
+        process->references++;
     pthread_mutex_unlock(&lock);
     *found = process;
     return process ? 0 : fail(err, -ENOENT, "no process with that %s is running", key);
@@ -248,12 +248,12 @@ int process_connection(const struct process *process)
     return process->command.connection;
 }
 
-static int write_patiently(int fd, const struct buf *input, struct error *err)
+static int write_with_timeout(int fd, const struct buf *input, struct error *err)
 {
     if (fd < 0)
         return fail(err, -EINVAL, "the command's input is closed; start it with 'stdin' true");
     for (size_t sent = 0; sent < input->len;) {
-        if (poll(&(struct pollfd){ fd, POLLOUT }, 1, INPUT_PATIENCE_MILLISECONDS) == 0)
+        if (poll(&(struct pollfd){ fd, POLLOUT }, 1, INPUT_TIMEOUT_MILLISECONDS) == 0)
             return fail(err, -ETIMEDOUT, "the command has not read its input for a minute");
         ssize_t len = write(fd, input->data + sent, input->len - sent);
         if (len < 0 && errno != EAGAIN)
@@ -266,7 +266,7 @@ static int write_patiently(int fd, const struct buf *input, struct error *err)
 int process_write(struct process *process, const struct buf *input, struct error *err)
 {
     pthread_mutex_lock(&process->input_lock);
-    int result = write_patiently(process->command.input, input, err);
+    int result = write_with_timeout(process->command.input, input, err);
     pthread_mutex_unlock(&process->input_lock);
     return result;
 }

@@ -1,5 +1,5 @@
-/* Commands as E2B has them: one outlives the request that started it, and any number of requests
- * may follow it. Each has a thread that passes its output on. */
+/* E2B's processes. A process outlives the request that started it, and any number of requests may
+ * follow its output. Each has a thread, the pump, that copies the output to the followers. */
 #pragma once
 
 #include "services/serve/command.h"
@@ -15,7 +15,7 @@ int process_adopt(struct exchange *exchange, struct command *command, bool has_t
 /* SELECTOR is {"pid"} or {"tag"}. -ENOENT if the exchange's box runs no such process. */
 int process_find(const struct exchange *exchange, const json_t *selector, struct process **process,
                  struct error *err);
-/* Answers the exchange with its events from now on. */
+/* Answers the exchange with the process's events from now on. */
 int process_follow(struct exchange *exchange, struct process *process, struct error *err);
 /* An array of {"pid","config","tag"}. */
 json_t *process_list(const struct exchange *exchange);

@@ -4,19 +4,19 @@
 #include "services/serve/pool.h"
 #include "services/serve/routes.h"
 
-/* The SDK refuses by itself what only later versions have, such as metadata on files. */
+/* The SDK checks this version, and itself refuses later features, such as metadata on files. */
 #define ENVD_VERSION "0.5.7"
 #define DEFAULT_SECONDS 300
 #define PAGE_SANDBOXES 100
 /* "user:" in base64. */
-#define THE_USER "Basic dXNlcjo="
+#define USER_AUTHORIZATION "Basic dXNlcjo="
 
 int e2b_check_user(struct exchange *exchange, struct error *err)
 {
     const char *name = exchange_query(exchange, "username");
     const char *header = exchange_header(exchange, "Authorization");
     if ((name && name[0] && !text_equal(name, "user")) ||
-        (header && text_after(header, "Basic ") && !text_equal(header, THE_USER)))
+        (header && text_after(header, "Basic ") && !text_equal(header, USER_AUTHORIZATION)))
         return fail(err, -EINVAL, "Cordon does not support other users than 'user', nor root");
     return 0;
 }
@@ -45,7 +45,7 @@ static int reply_sandbox(struct exchange *exchange, unsigned status, struct erro
     return reply_json(exchange, status, take_ptr(&sandbox), err);
 }
 
-/* The SDKs send some of these switched off, or empty. */
+/* The SDKs send some unsupported options as false or empty, which asks for nothing. */
 static bool asks_for_something(json_t *value)
 {
     const char *key;
@@ -57,7 +57,7 @@ static bool asks_for_something(json_t *value)
     return json_is_true(value) || json_array_size(value) > 0 || json_string_length(value) > 0;
 }
 
-/* To pass over one of these in silence would leave a box with more than its client believes. */
+/* Silently ignoring one of these options could give a box more access than its client believes. */
 static int refuse_unsupported(const json_t *body, struct error *err)
 {
     static const char *const names[] = { "autoPause", "autoResume", "iam", "network",
@@ -87,19 +87,19 @@ int e2b_create(struct exchange *exchange, struct error *err)
     TRY(fields_check_known(body, fields, err));
     TRY(refuse_unsupported(body, err));
     /* On E2B, the home folder is where commands start. */
-    AUTO_JSON *env = json_pack("{s:s}", "HOME", exchange->offer->blank);
+    AUTO_JSON *env = json_pack("{s:s}", "HOME", exchange->config->empty_workspace);
     if ((variables = json_object_get(body, "envVars")) && json_object_update(env, variables) < 0)
         return fail_memory(err);
     AUTO_JSON *record = json_pack("{s:s, s:O, s:O*, s:I}", "template", "base", "env", env,
                                   "metadata", json_object_get(body, "metadata"), "deadline",
                                   deadline_in(json_int_or(body, "timeout", DEFAULT_SECONDS)));
-    AUTO_JSON *wishes = json_is_false(json_object_get(body, "allow_internet_access"))
-                            ? json_pack("{s:b}", "network", false)
-                            : json_object();
-    if (!record || !wishes)
+    AUTO_JSON *restrictions = json_is_false(json_object_get(body, "allow_internet_access"))
+                                  ? json_pack("{s:b}", "network", false)
+                                  : json_object();
+    if (!record || !restrictions)
         return fail_memory(err);
-    TRY(pool_provide(exchange->offer, &(struct order){ NULL, wishes, record }, &exchange->served,
-                     err));
+    TRY(pool_get_box(exchange->config, &(struct box_spec){ NULL, restrictions, record },
+                     &exchange->served, err));
     return reply_sandbox(exchange, MHD_HTTP_CREATED, err);
 }
 
@@ -163,7 +163,7 @@ int e2b_list(struct exchange *exchange, struct error *err)
     TRY(exchange_number(exchange, "limit", INT32_MAX, &search.limit, err));
     char next[24];
     snprintf(next, sizeof next, "%llu", (unsigned long long)search.skip + search.limit);
-    TRY(served_each(exchange->offer, add_if_wanted, &search, err));
+    TRY(served_each(exchange->config, add_if_wanted, &search, err));
     TRY(reply_json(exchange, MHD_HTTP_OK, take_ptr(&found), err));
     if (search.has_more && !MHD_add_response_header(exchange->response, "X-Next-Token", next))
         return fail_memory(err);
@@ -175,7 +175,7 @@ int e2b_info(struct exchange *exchange, struct error *err)
     return reply_sandbox(exchange, MHD_HTTP_OK, err);
 }
 
-/* Connecting can only put the deadline off. */
+/* Connecting can extend the deadline, but never shortens it. */
 int e2b_connect(struct exchange *exchange, struct error *err)
 {
     static const struct field fields[] = { { "timeout", FIELD_COUNT }, { 0 } };

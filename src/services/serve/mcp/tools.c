@@ -11,27 +11,27 @@
 
 #include <signal.h>
 
-/* A model reads these, so there is no use in more. */
+/* The limit on a text in a tool's result. A model could not use more. */
 #define TEXT_MAX (256 * KIB)
 #define DEFAULT_SECONDS 120
 
 struct session {
-    struct offer offer;
+    struct serve_config config;
     struct strlist started; /* ids; the last is the box that a tool means by default */
 };
 
 static int start_box(struct session *session, struct served *served, struct error *err)
 {
-    const struct strlist *workspaces = &session->offer.workspaces;
+    const struct strlist *workspaces = &session->config.workspaces;
     AUTO_JSON *record = json_object();
     if (!record)
         return fail_memory(err);
-    const struct order order = { workspaces->count ? workspaces->items[0] : NULL, NULL, record };
-    TRY(served_create(&session->offer, &order, served, err));
+    const struct box_spec spec = { workspaces->count ? workspaces->items[0] : NULL, NULL, record };
+    TRY(served_create(&session->config, &spec, served, err));
     return strlist_add(&session->started, served->box.id) < 0 ? fail_memory(err) : 0;
 }
 
-/* Only this session's boxes: another's may have been given a wider policy. */
+/* Finds only this session's boxes, because another session may have a wider policy. */
 static int choose_box(struct session *session, const json_t *arguments, struct served *served,
                       struct error *err)
 {
@@ -40,13 +40,13 @@ static int choose_box(struct session *session, const json_t *arguments, struct s
     if (!word && started->count == 0)
         return start_box(session, served, err);
     word = word ? word : started->items[started->count - 1];
-    int result = served_find(&session->offer, word, false, served, err);
+    int result = served_find(&session->config, word, false, served, err);
     if (result == -ENOENT || (result == 0 && !strlist_has(started, served->box.id)))
         return fail(err, -ENOENT, "there is no box '%.100s'; create_box makes one", word);
     return result;
 }
 
-static int give(json_t **result, json_t *value, struct error *err)
+static int set_result(json_t **result, json_t *value, struct error *err)
 {
     return (*result = value) ? 0 : fail_memory(err);
 }
@@ -56,7 +56,7 @@ static int tool_create_box(void *session, const json_t *arguments, json_t **resu
 {
     AUTO_SERVED struct served served = SERVED_INIT;
     TRY(start_box(session, &served, err));
-    return give(result, box_describe(&served.box), err);
+    return set_result(result, box_describe(&served.box), err);
 }
 
 static int tool_list_boxes(void *context, const json_t *arguments, json_t **result,
@@ -66,14 +66,14 @@ static int tool_list_boxes(void *context, const json_t *arguments, json_t **resu
     AUTO_JSON *boxes = json_array();
     for (size_t i = 0; i < session->started.count; i++) {
         AUTO_SERVED struct served served = SERVED_INIT;
-        int found = served_find(&session->offer, session->started.items[i], false, &served, err);
+        int found = served_find(&session->config, session->started.items[i], false, &served, err);
         if (found == -ENOENT)
             continue;
         TRY(found);
         if (json_array_append_new(boxes, box_describe(&served.box)) < 0)
             return fail_memory(err);
     }
-    return give(result, json_pack("{s:O}", "boxes", boxes), err);
+    return set_result(result, json_pack("{s:O}", "boxes", boxes), err);
 }
 
 static int tool_stop_box(void *session, const json_t *arguments, json_t **result, struct error *err)
@@ -81,7 +81,8 @@ static int tool_stop_box(void *session, const json_t *arguments, json_t **result
     AUTO_SERVED struct served served = SERVED_INIT;
     TRY(choose_box(session, arguments, &served, err));
     TRY(control_stop(&served.box, 0, err));
-    return give(result, json_pack("{s:s, s:s}", "box", served.box.name, "state", "stopped"), err);
+    return set_result(result, json_pack("{s:s, s:s}", "box", served.box.name, "state", "stopped"),
+                      err);
 }
 
 static int tool_run_command(void *session, const json_t *arguments, json_t **result,
@@ -101,12 +102,12 @@ static int tool_run_command(void *session, const json_t *arguments, json_t **res
     AUTO_BUF struct buf output = { .limit = TEXT_MAX };
     AUTO_BUF struct buf errors = { .limit = TEXT_MAX };
     bool truncated = command_collect(&command, &output, &errors);
-    return give(result,
-                json_pack("{s:s, s:i, s:o, s:o, s:b, s:o}", "box", served.box.name, "exit_code",
-                          command.exit_code, "stdout", json_lossy_bytes(&output), "stderr",
-                          json_lossy_bytes(&errors), "truncated", truncated, "why",
-                          json_lossy(command.why.text[0] ? command.why.text : NULL)),
-                err);
+    return set_result(result,
+                      json_pack("{s:s, s:i, s:o, s:o, s:b, s:o}", "box", served.box.name,
+                                "exit_code", command.exit_code, "stdout", json_lossy_bytes(&output),
+                                "stderr", json_lossy_bytes(&errors), "truncated", truncated, "why",
+                                json_lossy(command.why.text[0] ? command.why.text : NULL)),
+                      err);
 }
 
 static int tool_read_file(void *session, const json_t *arguments, json_t **result,
@@ -119,7 +120,7 @@ static int tool_read_file(void *session, const json_t *arguments, json_t **resul
         files_run(&served, "read", json_text_at(arguments, "path"), NULL, NULL, &content, err);
     if (outcome < 0 && outcome != -EMSGSIZE)
         return outcome;
-    return give(
+    return set_result(
         result,
         json_pack("{s:o, s:b}", "content", json_lossy_bytes(&content), "truncated", outcome < 0),
         err);
@@ -145,7 +146,7 @@ static int tool_list_folder(void *session, const json_t *arguments, json_t **res
     AUTO_JSON *entries = NULL;
     TRY(choose_box(session, arguments, &served, err));
     TRY(files_call(&served, "list", path ? path : ".", NULL, NULL, &entries, err));
-    return give(result, json_pack("{s:O}", "entries", entries), err);
+    return set_result(result, json_pack("{s:O}", "entries", entries), err);
 }
 
 static int tool_show_diff(void *session, const json_t *arguments, json_t **result,
@@ -189,29 +190,29 @@ static const struct mcp_tool tools[] = {
     { 0 },
 };
 
-/* `rm` spares a box that holds unapplied work. */
+/* `cordon rm` refuses a box that holds unapplied work, so such a box is kept. */
 static void session_close(struct session *session)
 {
     for (size_t i = 0; i < session->started.count; i++) {
         AUTO_SERVED struct served served = SERVED_INIT;
         struct error err;
-        if (served_find(&session->offer, session->started.items[i], false, &served, &err) < 0 ||
+        if (served_find(&session->config, session->started.items[i], false, &served, &err) < 0 ||
             served_remove(&served, false, &err) == 0)
             continue;
-        /* It is the user's now, and no longer counts against any limit. */
+        /* The box is the user's now, and no longer counts against any limit. */
         served_release(&served);
         say("box %s is kept; `cordon diff %s` shows its work", served.box.name, served.box.name);
     }
     strlist_free(&session->started);
-    offer_close(&session->offer);
+    serve_config_close(&session->config);
 }
 
-static int nothing_to_read = -1;
+static int dev_null = -1;
 
-/* The input then ends, and so the boxes are stopped. */
-static void on_ending(int number)
+/* Ends the input, so that mcp_serve returns and session_close stops the boxes. */
+static void on_stop_signal(int number)
 {
-    dup2(nothing_to_read, STDIN_FILENO);
+    dup2(dev_null, STDIN_FILENO);
 }
 
 struct flags {
@@ -227,33 +228,33 @@ static const struct option_spec options[] = {
     { 0 },
 };
 
-static int configure(struct offer *offer, char **argv, struct error *err)
+static int configure(struct serve_config *config, char **argv, struct error *err)
 {
     struct flags flags = { .mode = "snapshot" };
     const struct usage usage = {
         .synopsis = "cordon mcp [OPTIONS]",
         .summary = "Offer boxes as MCP tools, on standard input and output.",
-        .groups = { { options, &flags }, { policy_options, &offer->flags } },
+        .groups = { { options, &flags }, { policy_options, &config->flags } },
     };
     AUTO_STRLIST struct strlist operands = { 0 };
     AUTO_STRLIST struct strlist workspaces = { 0 };
     AUTO_FREE char *located = NULL;
     TRY(options_parse(&usage, argv, &operands, err));
     if (text_equal(flags.mode, "none"))
-        return offer_open(offer, &workspaces, err);
+        return serve_config_open(config, &workspaces, err);
     if (!text_equal(flags.mode, "snapshot"))
         return fail(err, -EINVAL, "--workspace-mode is 'snapshot' or 'none', not '%s'", flags.mode);
     if (!flags.workspace)
         TRY(workspace_locate(&located, err));
     if (strlist_add(&workspaces, flags.workspace ? flags.workspace : located) < 0)
         return fail_memory(err);
-    return offer_open(offer, &workspaces, err);
+    return serve_config_open(config, &workspaces, err);
 }
 
 int verb_mcp(char **argv)
 {
     AUTO(session_close)
-    struct session session = { { STATE_INIT, "mcp", .boxes_max = OFFER_BOXES_DEFAULT } };
+    struct session session = { { STATE_INIT, "mcp", .boxes_max = BOXES_MAX_DEFAULT } };
     const struct mcp_server server = {
         .name = "cordon",
         .instructions = "These tools work in a sandbox, on a copy of the user's project. The "
@@ -262,11 +263,11 @@ int verb_mcp(char **argv)
         .context = &session,
     };
     struct error err;
-    if (configure(&session.offer, argv, &err) < 0)
+    if (configure(&session.config, argv, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    nothing_to_read = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    signal(SIGTERM, on_ending);
-    signal(SIGINT, on_ending);
-    signal(SIGHUP, on_ending);
+    dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    signal(SIGTERM, on_stop_signal);
+    signal(SIGINT, on_stop_signal);
+    signal(SIGHUP, on_stop_signal);
     return mcp_serve(&server, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
 }
