@@ -160,25 +160,16 @@ static const char *foreign_credential(const struct exchange *exchange, const cha
     return NULL;
 }
 
-static int await_decision(struct exchange *exchange)
-{
-    int result = exchange_await_report(exchange);
-    if (result == 1)
-        exchange->step = find_route;
-    return result;
-}
-
 /* An idle connection's address has been checked already, so a single report can ask the monitor
  * both to authorize the request and to record it. */
 static int ask_to_authorize(struct exchange *exchange)
 {
     const struct report *report = &exchange->report;
     if (report->asks || report->acts || !exchange->request.method || !pool_has(exchange->pool_key))
-        return exchange_report(exchange, REPORT_AUTHORIZE, await_decision);
+        return exchange_report(exchange, REPORT_AUTHORIZE, find_route);
     int result = budget_charge(exchange);
-    return result == 1
-               ? exchange_report(exchange, REPORT_AUTHORIZE | REPORT_ALLOWED, await_decision)
-               : result;
+    return result == 1 ? exchange_report(exchange, REPORT_AUTHORIZE | REPORT_ALLOWED, find_route)
+                       : result;
 }
 
 /* A person decides by the refs, so the broker reads them itself, from the bytes it would send. */

@@ -1,7 +1,7 @@
 #include "confined/broker/dial.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/wire/sockets.h"
+#include "lib/wire/stream.h"
 
 #include <netinet/tcp.h>
 #include <string.h>
@@ -43,8 +43,7 @@ static int connect_to(const struct address *address, uint16_t port)
 
 static void end_attempt(struct attempt *attempt)
 {
-    if (attempt->writable)
-        event_free(take_ptr(&attempt->writable));
+    free_event(&attempt->writable);
     close_fd(&attempt->fd);
 }
 
@@ -150,8 +149,7 @@ void dial_free(struct dial **owned)
         return;
     for (size_t i = 0; i < dial->count; i++)
         end_attempt(&dial->attempts[i]);
-    if (dial->timer)
-        event_free(dial->timer);
+    free_event(&dial->timer);
     close_fd(&dial->result);
     free(dial);
 }

@@ -18,8 +18,7 @@ static void exchange_free(struct exchange **owned)
     stream_abort(&exchange->server);
     lookup_free(&exchange->lookup);
     dial_free(&exchange->dial);
-    if (exchange->timer)
-        event_free(exchange->timer);
+    free_event(&exchange->timer);
     http_head_free(&exchange->request);
     strlist_free(&exchange->report.push_refs);
     websocket_free(&exchange->websocket);
@@ -107,6 +106,24 @@ int exchange_ask_for_body(struct exchange *exchange)
     return exchange_answer(exchange, ANSWER_CONTINUE);
 }
 
+/* The monitor agrees by ending the stream with no content. Any content is its reason to refuse. */
+static int await_monitor(struct exchange *exchange)
+{
+    if (!exchange->report_stream->input_ended)
+        return 0;
+    size_t len;
+    const char *reason = stream_peek(exchange->report_stream, STREAM_WINDOW, &len);
+    if (!reason || exchange->report_stream->cut)
+        return -EPIPE;
+    if (len > 0 && !exchange->reason) {
+        exchange->reason = strndup(reason, len);
+        exchange->status = STATUS_FORBIDDEN;
+    }
+    stream_close(&exchange->report_stream);
+    exchange->step = len == 0 ? exchange->after_report : send_refusal;
+    return 0;
+}
+
 int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *next)
 {
     struct report report = exchange->report;
@@ -127,26 +144,8 @@ int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *ne
         return -ENOBUFS;
     stream_watch(exchange->report_stream, exchange_advance, exchange);
     exchange->steps_reported |= steps;
-    exchange->step = next;
-    return 0;
-}
-
-int exchange_await_report(struct exchange *exchange)
-{
-    if (!exchange->report_stream->input_ended)
-        return 0;
-    size_t len;
-    const char *reason = stream_peek(exchange->report_stream, STREAM_WINDOW, &len);
-    if (!reason || exchange->report_stream->cut)
-        return -EPIPE;
-    if (len > 0 && !exchange->reason) {
-        exchange->reason = strndup(reason, len);
-        exchange->status = STATUS_FORBIDDEN;
-    }
-    stream_close(&exchange->report_stream);
-    if (len == 0)
-        return 1;
-    exchange->step = send_refusal;
+    exchange->after_report = next;
+    exchange->step = await_monitor;
     return 0;
 }
 

@@ -52,6 +52,7 @@ struct exchange {
     bool is_private;
     bool is_by_wildcard;
     struct stream *report_stream; /* until the monitor has answered the report */
+    exchange_step *after_report;
     unsigned steps_reported;
     bool is_charged;
     uint64_t upload_reserved; /* charged, and not yet sent */
@@ -90,11 +91,9 @@ void exchange_set_timer(struct exchange *exchange, unsigned milliseconds);
 int exchange_answer(struct exchange *exchange, enum answer answer);
 /* Sends 100 Continue, at most once, to a client that waits for it. */
 int exchange_ask_for_body(struct exchange *exchange);
-/* Reports to the monitor. STEPS is a set of enum report_step. NEXT becomes the exchange's step, and
- * must call exchange_await_report. */
+/* Reports to the monitor, and waits. STEPS is a set of enum report_step. The exchange goes on with
+ * NEXT if the monitor agrees, and with send_refusal if not. */
 int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *next);
-/* 1 once the monitor has agreed; else 0. If the monitor refused, the step is now send_refusal. */
-int exchange_await_report(struct exchange *exchange);
 
 /* These end the exchange: the monitor records the reason, and then the client gets it, unless a
  * reply has already begun. */

@@ -23,8 +23,7 @@ static void drop(struct idle *idle)
     TAILQ_REMOVE(&pool, idle, entry);
     pool_count--;
     stream_close(&idle->stream);
-    if (idle->timer)
-        event_free(idle->timer);
+    free_event(&idle->timer);
     free(idle->key);
     free(idle);
 }

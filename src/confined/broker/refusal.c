@@ -74,14 +74,6 @@ int send_refusal(struct exchange *exchange)
     return 0;
 }
 
-static int await_record(struct exchange *exchange)
-{
-    int result = exchange_await_report(exchange);
-    if (result == 1)
-        exchange->step = send_refusal;
-    return result;
-}
-
 /* Takes REASON. */
 static int end_with(struct exchange *exchange, enum http_status status, char *reason)
 {
@@ -92,7 +84,7 @@ static int end_with(struct exchange *exchange, enum http_status status, char *re
     exchange->reason = reason;
     exchange->status = status;
     unsigned step = status >= STATUS_BAD_GATEWAY ? REPORT_FAILED : REPORT_REFUSED;
-    return reason ? exchange_report(exchange, step, await_record) : -ENOMEM;
+    return reason ? exchange_report(exchange, step, send_refusal) : -ENOMEM;
 }
 
 int exchange_refuse(struct exchange *exchange, const char *format, ...)

@@ -101,11 +101,8 @@ static int await_dial(struct exchange *exchange)
     return exchange->is_proxied && !is_plain_http ? ask_proxy(exchange) : secure_if_asked(exchange);
 }
 
-static int await_record(struct exchange *exchange)
+static int start_dial(struct exchange *exchange)
 {
-    int result = exchange_await_report(exchange);
-    if (result != 1)
-        return result;
     if (exchange->lookup->failure)
         return exchange_fail(exchange, "%s cannot be resolved: %s", exchange->lookup->host,
                              exchange->lookup->failure);
@@ -145,7 +142,7 @@ static int await_lookup(struct exchange *exchange)
     }
     if (result != 1)
         return result;
-    return exchange_report(exchange, REPORT_ALLOWED & ~exchange->steps_reported, await_record);
+    return exchange_report(exchange, REPORT_ALLOWED & ~exchange->steps_reported, start_dial);
 }
 
 /* The proxy resolves names, but a literal address or localhost is still checked here. */
@@ -176,12 +173,6 @@ int use_route(struct exchange *exchange)
     return exchange->lookup ? 0 : -ENOMEM;
 }
 
-static int await_lookup_record(struct exchange *exchange)
-{
-    int result = exchange_await_report(exchange);
-    return result == 1 ? use_route(exchange) : result;
-}
-
 /* Under a wildcard rule the box chooses the name, so a look-up can carry data to a name server. The
  * request itself is recorded only after the look-up, when the client or the box may have gone. */
 static bool must_record_lookup(const struct exchange *exchange)
@@ -199,7 +190,7 @@ int find_route(struct exchange *exchange)
     exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->dest.host);
     exchange->is_proxied = !exchange->is_mapped && exchange->broker->proxy.dest.host[0];
     if (must_record_lookup(exchange))
-        return exchange_report(exchange, REPORT_LOOKUP, await_lookup_record);
+        return exchange_report(exchange, REPORT_LOOKUP, use_route);
     if (exchange->steps_reported & REPORT_ALLOWED)
         exchange->server = pool_take(exchange->pool_key);
     exchange->is_reused = exchange->server;

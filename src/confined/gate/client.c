@@ -11,8 +11,7 @@ static void client_free(struct client *client)
 {
     stream_abort(&client->stream);
     stream_abort(&client->exchange);
-    if (client->timer)
-        event_free(client->timer);
+    free_event(&client->timer);
     if (client->held)
         http_head_free(client->held);
     free(client->held);

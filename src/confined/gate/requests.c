@@ -10,13 +10,8 @@
 struct request_url {
     struct authority dest;
     bool secure;
-    struct buf path;
+    struct buf *path;
 };
-
-static void request_url_free(struct request_url *url)
-{
-    buf_free(&url->path);
-}
 
 /* A port that is left out is not a disagreement: the broker writes the Host header itself. */
 static bool agrees(const struct authority *named, const struct authority *dest)
@@ -37,7 +32,7 @@ static int read_whole_url(const char *url, struct request_url *to, struct error 
     }
     if (to->dest.port == 0)
         to->dest.port = to->secure ? HTTPS_PORT : HTTP_PORT;
-    return buf_printf(&to->path, "%s%s", start[len] == '/' ? "" : "/", start + len);
+    return buf_printf(to->path, "%s%s", start[len] == '/' ? "" : "/", start + len);
 }
 
 /* -EXDEV if the URL, the Host header and the connection disagree about the destination. */
@@ -50,7 +45,7 @@ static int resolve_url(const struct client *client, const struct http_head *head
     if (head->target[0] == '/') {
         to->dest = client->dest;
         to->secure = client->is_tls;
-        TRY(buf_add_text(&to->path, head->target));
+        TRY(buf_add_text(to->path, head->target));
     } else {
         TRY(read_whole_url(head->target, to, err));
     }
@@ -98,7 +93,8 @@ static int open_connection(struct client *client, const struct http_head *head)
 
 static int pass_request(struct client *client, struct http_head *head)
 {
-    AUTO(request_url_free) struct request_url to = { 0 };
+    AUTO_BUF struct buf path = { 0 };
+    struct request_url to = { .path = &path };
     AUTO_BUF struct buf fields = { 0 };
     struct error why = { 0 };
     if (client->sni_differs)
@@ -106,7 +102,7 @@ static int pass_request(struct client *client, struct http_head *head)
     int result = resolve_url(client, head, &to, &why);
     if (result < 0)
         return refuse(client, &to.dest, result, &why);
-    head->target = buf_text(&to.path);
+    head->target = buf_text(&path);
     buf_put_request(&fields, head);
     client->body = http_request_body(head);
     client->step = pass_reply;

@@ -67,10 +67,8 @@ static bool pump(struct stream *stream)
 static void destroy(struct stream *stream)
 {
     struct fd_stream *self = (struct fd_stream *)stream;
-    if (self->readable)
-        event_free(self->readable);
-    if (self->writable)
-        event_free(self->writable);
+    free_event(&self->readable);
+    free_event(&self->writable);
     /* With no time to linger, TCP sends a reset: that is how the other side learns of a cut. */
     const struct linger reset = { .l_onoff = 1, .l_linger = 0 };
     if (!self->finished)

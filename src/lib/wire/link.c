@@ -154,10 +154,8 @@ void link_free(struct link **owned)
     if (!link)
         return;
     link_streams_cut(link);
-    if (link->readable)
-        event_free(link->readable);
-    if (link->writable)
-        event_free(link->writable);
+    free_event(&link->readable);
+    free_event(&link->writable);
     if (link->queue)
         evbuffer_free(link->queue);
     buf_free(&link->received);

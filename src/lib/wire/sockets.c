@@ -1,7 +1,6 @@
 #include "lib/wire/sockets.h"
 
-#include "lib/base/cleanup.h"
-#include "lib/base/error.h"
+#include "lib/wire/stream.h"
 
 #include <netinet/tcp.h>
 
@@ -100,10 +99,8 @@ void acceptor_free(struct acceptor **owned)
     struct acceptor *acceptor = take_ptr(owned);
     if (!acceptor)
         return;
-    if (acceptor->ready)
-        event_free(acceptor->ready);
-    if (acceptor->retry_timer)
-        event_free(acceptor->retry_timer);
+    free_event(&acceptor->ready);
+    free_event(&acceptor->retry_timer);
     close_fd(&acceptor->listening);
     free(acceptor);
 }

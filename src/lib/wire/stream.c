@@ -23,8 +23,7 @@ void stream_poke(struct stream *stream)
 void stream_destroy(struct stream *stream)
 {
     lingering -= stream->lingers;
-    if (stream->step)
-        event_free(stream->step);
+    free_event(&stream->step);
     if (stream->input)
         evbuffer_free(stream->input);
     if (stream->output)

@@ -14,6 +14,13 @@
 /* What a stream holds, each way, before it pushes back. */
 #define STREAM_WINDOW (256 * KIB)
 
+/* Sets *EVENT, which may be NULL, to NULL. */
+static inline void free_event(struct event **event)
+{
+    if (*event)
+        event_free(take_ptr(event));
+}
+
 struct stream {
     struct evbuffer *input;
     struct evbuffer *output;

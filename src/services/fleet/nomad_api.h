@@ -19,6 +19,10 @@ struct cluster {
     CURL *curl;
 };
 
+struct api_path {
+    char text[96];
+};
+
 /* For use inside a task: calls the task's own Nomad client, with its workload identity. */
 int nomad_open_in_task(struct cluster **cluster, struct error *err);
 

@@ -7,18 +7,13 @@
 
 #include <unistd.h>
 
-#define CLAIM "var/cordon/%s/%zu"
 #define RETRY_US 500000
 #define CLAIM_TIMEOUT_MS (5 * 60 * 1000)
 
-struct claim_path {
-    char text[64];
-};
-
-static struct claim_path claim_path(const char *batch, size_t task, const char *query)
+static struct api_path claim_path(const char *batch, size_t task, const char *query)
 {
-    struct claim_path path;
-    snprintf(path.text, sizeof path.text, CLAIM "%s", batch, task, query);
+    struct api_path path;
+    snprintf(path.text, sizeof path.text, "var/cordon/%s/%zu%s", batch, task, query);
     return path;
 }
 

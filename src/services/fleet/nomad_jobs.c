@@ -14,10 +14,6 @@
 #define KEEPER_MEBIBYTES 128
 #define ID_CHARACTERS "0123456789abcdef-"
 
-struct api_path {
-    char text[96];
-};
-
 static struct api_path job_path(const struct cluster_job *job, bool keepers, const char *rest)
 {
     struct api_path path;
