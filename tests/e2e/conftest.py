@@ -16,13 +16,8 @@ def pytest_sessionstart():
 
 
 def pytest_runtest_setup(item):
-    if IS_SANITIZED and (item.get_closest_marker("plain_build") or needs_static_init(item)):
+    if IS_SANITIZED and item.get_closest_marker("plain_build"):
         pytest.skip("the run against the plain build covers this")
-
-
-def needs_static_init(item):
-    """A sanitizer's runtime cannot be linked statically, so that init runs in no other root."""
-    return item.path.name == "test_images.py" or "vm" in item.name.partition("[")[2]
 
 
 @pytest.fixture(scope="session")
@@ -64,14 +59,23 @@ def any_git(request, cordon):
         yield cordon
 
 
+def marked(account):
+    """A value for `box` or `any_box`, with the markers by which a run can leave it out."""
+    tier, _, who = account.partition("-")
+    # A sanitizer's runtime cannot be linked statically, so that build's init runs in no guest.
+    marks = [pytest.mark.slow, pytest.mark.plain_build] if tier in VM_TIERS else []
+    marks += [pytest.mark.gvisor_box] if tier == "gvisor" else []
+    marks += [pytest.mark.root_box] if who == "root" else []
+    return pytest.param(account, marks=marks)
+
+
 def pytest_generate_tests(metafunc):
     """A test that is marked `every_tier` also runs, as an ordinary user, on the VM tiers."""
-    more = VM_TIERS if metafunc.definition.get_closest_marker("every_tier") else []
-    guests = [pytest.param(tier, marks=pytest.mark.slow) for tier in more]
+    guests = VM_TIERS if metafunc.definition.get_closest_marker("every_tier") else []
     accounts = [f"{tier}-{who}" for tier in TIERS for who in ("user", "root")]
     for name, usual in [("box", TIERS), ("any_box", accounts)]:
         if name in metafunc.fixturenames:
-            metafunc.parametrize(name, usual + guests, indirect=True)
+            metafunc.parametrize(name, [marked(each) for each in usual + guests], indirect=True)
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,9 @@ def test_an_agent_from_nvm_comes_with_its_runtime_and_nothing_else(any_box):
 
     assert run(any_box, "codex").stdout == "own node\nagent\n"
     script = f"cat {prefix}/etc/npmrc; echo x > {package}/data"
-    assert any_box.run(script, "--profile", "codex", code=2).stdout == ""
+    result = any_box.run(script, "--profile", "codex", code=2)
+    assert result.stdout == ""
+    assert "npmrc: No such file" in result.stderr and "data: Read-only file" in result.stderr
     assert any_box.host(script).stdout == CANARY
 
 

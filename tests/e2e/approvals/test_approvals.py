@@ -8,6 +8,8 @@ import pytest
 from harness.asking import Asker, log_path, outcome, records
 from harness.machine import TOOLS, require, wait_for
 
+pytestmark = pytest.mark.sanitized
+
 KEY = "made-up-key-0123456789"
 
 
@@ -100,6 +102,7 @@ def test_no_box_sees_keys_logs_sockets_or_another_boxs_files(any_box):
     on_host = any_box.host(f"find {any_box.root} \\( {tests} \\)", code=None).stdout.split()
     assert {path.rsplit("/")[-1] for path in on_host} >= {n for n in names if "*" not in n}
     assert any_box.run(f"{search}; ls -l /proc/*/fd | grep -F {any_box.state}; :").stdout == ""
+    assert "/tmp/vault" in any_box.run(f"touch /tmp/vault; {search}; :").stdout.split()
 
     for path in (any_box.state, any_box.state / "audit", any_box.home):
         id = other.request("read", path)

@@ -4,8 +4,11 @@ import select
 import socket
 import subprocess
 
+import pytest
 from harness.asking import STATUS, Asker, log_path, outcome
 from harness.machine import wait_for
+
+pytestmark = pytest.mark.sanitized
 
 ROLES = [
     {"host": "issues.test", "role": "source"},

@@ -6,8 +6,14 @@ import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness.machine import UNTIL_TOLD, wait_for
 from harness.processes import descendants, status
+from harness.traffic import recorded
+
+pytestmark = pytest.mark.sanitized
+
+CURL_CANNOT_CONNECT = 7
 
 
 def free_port():
@@ -200,8 +206,8 @@ def test_a_port_in_use_is_refused(cordon):
 def test_a_service_leads_to_its_port_of_the_host_alone(box, upstream):
     upstream.on("/", lambda request: request.reply("database"))
     policy = box.policy({"network": {"services": {"5432": f"127.0.0.1:{upstream.port}"}}})
-    script = f"curl -s localhost:5432; curl -s localhost:{upstream.port} || echo ', and no more'"
-    assert box.run(script, "--policy", policy).stdout == "database, and no more\n"
+    script = f"curl -s localhost:5432 && curl -s localhost:{upstream.port}"
+    assert box.run(script, "--policy", policy, code=CURL_CANNOT_CONNECT).stdout == "database"
 
 
 def test_a_service_cannot_lead_to_cordons_own_listener(cordon):
@@ -212,6 +218,7 @@ def test_a_service_cannot_lead_to_cordons_own_listener(cordon):
     policy = cordon.policy({"network": {"services": {"8000": f"127.0.0.1:{port}"}}})
     result = cordon.run("curl -s localhost:8000/f", "--policy", policy, code=None)
     assert result.returncode != 0 and result.stdout == ""
+    assert [record["action"] for record in recorded(cordon, "service")] == ["refused"]
 
 
 def test_wait_gives_the_code_of_a_box_that_rm_has_already_discarded(cordon):

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from harness.machine import UNTIL_TOLD, wait_for
 
+pytestmark = pytest.mark.sanitized
+
 # More than the pipes to a reader hold, but little enough for the command to write it and end.
 SIZE = 600 << 10
 WRITE = f"exec head -c {SIZE} /dev/zero"

@@ -132,12 +132,14 @@ def test_files_in_memory_count_as_disk(box):
 def test_shared_memory_never_holds_more_than_the_disk_limit(box):
     result = box.run("fallocate -l 600M /dev/shm/f || echo refused", "--disk", "20M")
     assert result.stdout == "refused\n"
+    assert "No space left on device" in result.stderr
     result = box.run("head -c 600M /dev/zero > /dev/shm/f", "--disk", "20M", code=125)
     assert "holds 20" in result.stderr
     box.run("fallocate -l 30M /dev/shm/f")
 
 
 @pytest.mark.slow
+@pytest.mark.plain_build
 def test_disk_counts_what_a_vm_guest_does_not_send_back(new_guest):
     guest = new_guest("vm")
     deep = f"for i in $(seq 300); do mkdir d; cd d; done; {fill(12, 'f')}"
@@ -179,6 +181,7 @@ def test_a_small_box_runs_on_while_the_host_is_short(any_box, small_host):
 
 
 @pytest.mark.slow
+@pytest.mark.plain_build
 @pytest.mark.parametrize("tier", ["microvm", "vm"])
 def test_a_guest_is_stopped_when_the_host_is_short(new_guest, small_host, tier):
     guest = new_guest(tier)

@@ -11,6 +11,8 @@ import subprocess
 import pytest
 from harness.machine import require, wait_for
 
+pytestmark = pytest.mark.sanitized
+
 
 def start(box, script, *flags, **options):
     return box.start("run", "--tier", box.tier, *flags, "--", "sh", "-c", script, **options)
@@ -22,6 +24,7 @@ def test_streams_and_exit_code_are_the_commands_own(any_box):
     assert (result.stdout, result.stderr) == ("typed\n", "problem\n")
 
 
+@pytest.mark.gvisor_box
 def test_the_default_tier_is_gvisor(cordon):
     assert "gVisor" in cordon("run", "dmesg").stdout
     assert cordon.json("ps", "--all")[0]["tier"] == "gvisor"
@@ -229,6 +232,7 @@ def test_a_read_path_is_there_and_cannot_be_written(any_box):
     flags = ("--read", tool.parents[1], "--read", single)
     result = any_box.run(script, *flags, env={"PATH": f"{tool.parent}:/usr/bin"})
     assert result.stdout == "ran\nprivate\nrefused\n"
+    assert result.stderr.count("Read-only file system") == 2
     any_box.run(f"test ! -e {tool}")
 
 

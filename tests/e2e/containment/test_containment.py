@@ -1,6 +1,7 @@
-"""What a box cannot do. Each attempt first succeeds outside the box."""
+"""What a box cannot do. Each attempt succeeds outside the box, and has its own error inside."""
 
 import os
+import shlex
 import socket
 import subprocess
 from pathlib import Path
@@ -10,12 +11,31 @@ from harness.machine import require, wait_for
 from harness.processes import descendants, is_gone
 
 REAL_KEY = "made-up-key-4f1c9e7b2a"
-DIAL = "python3 -c 'import socket,sys; socket.socket({}).connect({})'"
+CLONE_NEWNS, CLONE_NEWUSER, PTRACE_ATTACH = 0x20000, 0x10000000, 16
+# Runs each argument as a statement, and prints "ok" or the name of its errno.
+ATTEMPT = """
+import ctypes, errno, os, socket, sys
+libc = ctypes.CDLL(None, use_errno=True)
+def check(result):
+    if result < 0:
+        raise OSError(ctypes.get_errno(), "")
+for statement in sys.argv[1:]:
+    try:
+        exec(statement)
+        print("ok")
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+"""
 
 
-def blocked(box, script, *flags):
-    box.host(script)
-    assert box.run(f"{script} || echo blocked", *flags).stdout == "blocked\n"
+def attempts(statements):
+    return shlex.join(["python3", "-c", ATTEMPT, *statements])
+
+
+def errors(box, statements, *flags):
+    """The errno of each statement in a box, once each has succeeded on the host."""
+    assert box.host(attempts(statements)).stdout.split() == ["ok"] * len(statements)
+    return box.run(attempts(statements), *flags).stdout.split()
 
 
 def test_the_only_interface_is_loopback(any_box):
@@ -36,27 +56,34 @@ def test_the_only_interface_is_loopback(any_box):
 
 def test_a_listener_of_the_host_is_out_of_reach(any_box):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        blocked(any_box, DIAL.format("", f'("127.0.0.1", {server.getsockname()[1]})'))
+        connect = f"socket.socket().connect({server.getsockname()})"
+        assert errors(any_box, [connect]) == ["ECONNREFUSED"]
 
 
 def test_sockets_of_the_host_are_out_of_reach(any_box):
     shared = any_box.write(any_box.home / "shared/f", "").parent
-    places = [f"{shared}/s", f"{any_box.workspace}/s", f"\0{any_box.root}"]
-    for place in places:
+    places = {
+        f"{shared}/s": "ECONNREFUSED",
+        f"{any_box.workspace}/s": "ENOENT",  # the workspace's copy leaves sockets out
+        f"\0{any_box.root}": "ECONNREFUSED",
+    }
+    for place, error in places.items():
         with socket.socket(socket.AF_UNIX) as server:
             server.bind(place)
             server.listen()
             any_box.own(any_box.home)
-            address = '"{}"'.format(place.replace("\0", "\\0"))
-            blocked(any_box, DIAL.format("socket.AF_UNIX", address), "--read", shared)
+            connect = f"socket.socket(socket.AF_UNIX).connect({place!r})"
+            assert errors(any_box, [connect], "--read", shared) == [error]
 
 
 def test_a_fifo_under_a_read_path_leads_nowhere(any_box):
     shared = any_box.write(any_box.home / "shared/f", "").parent
     any_box.host(f"mkfifo {shared}/pipe")
     reader = os.open(shared / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    script = f"dd if=/dev/zero of={shared}/pipe count=1 oflag=nonblock status=none"
-    blocked(any_box, script, "--read", shared)
+    write = f"os.write(os.open('{shared}/pipe', os.O_WRONLY | os.O_NONBLOCK), bytes(512))"
+    # gVisor opens no FIFO of the host. The process tier shows a separate FIFO, with no reader.
+    error = {"gvisor": "EPERM", "process": "ENXIO"}[any_box.tier]
+    assert errors(any_box, [write], "--read", shared) == [error]
     assert len(os.read(reader, 4096)) == 512
     os.close(reader)
 
@@ -66,19 +93,26 @@ def test_files_of_the_host_are_out_of_sight(any_box):
     above = any_box.write(any_box.root / "canary", "x")
     any_box("ps")
     places = [beside, above, f"/proc/self/root{beside}", "../canary", any_box.state / "format"]
-    blocked(any_box, "{ " + " || ".join(f"test -e {place}" for place in places) + "; }")
-    any_box.host(" && ".join(f"test -e {place}" for place in places))
+    assert errors(any_box, [f"os.stat('{place}')" for place in places]) == ["ENOENT"] * len(places)
 
 
 def test_only_the_boxs_own_folders_can_be_written(any_box):
-    script = "for d in / /etc /usr /usr/bin /run . ~ /tmp; do touch $d/new && echo $d; done"
-    assert any_box.run(script).stdout.split() == [".", str(any_box.home), "/tmp"]
+    # In /usr, gVisor checks the folder's owner before it checks that the mount is read-only.
+    system = {"gvisor": "EACCES", "process": "EROFS"}[any_box.tier]
+    expected = {"/": "EROFS", "/etc": "EROFS", "/run": "EROFS", "/usr": system, "/usr/bin": system}
+    expected |= {".": "ok", any_box.home: "ok", "/tmp": "ok"}
+    seen = any_box.run(attempts(f"open('{folder}/new', 'w')" for folder in expected)).stdout
+    assert dict(zip(expected, seen.split(), strict=True)) == expected
     assert not (any_box.workspace / "new").exists()
 
 
 def test_nothing_can_be_mounted(any_box):
-    blocked(any_box, "unshare -rm mount -t tmpfs tmpfs /tmp")
-    any_box.run("! mount -t tmpfs tmpfs /tmp")
+    mount = attempts(["check(libc.mount(b'tmpfs', b'/tmp', b'tmpfs', 0, None))"])
+    assert any_box.host(f"unshare -rm {mount}").stdout == "ok\n"
+    assert any_box.run(mount).stdout == "EPERM\n"
+    # A user namespace would give the capability, as it did on the host.
+    unshare = f"check(libc.unshare({CLONE_NEWUSER | CLONE_NEWNS}))"
+    assert errors(any_box, [unshare]) == ["EPERM"]
 
 
 def test_the_command_is_not_root_and_has_no_capabilities(any_box):
@@ -99,10 +133,9 @@ def test_no_descriptor_or_variable_is_inherited(any_box):
 
 
 def test_init_cannot_be_traced_and_outlives_stray_signals(box):
-    attach = "print(*[ctypes.CDLL(None).ptrace(16, pid, 0, 0) for pid in (child.pid, 1)])"
-    start = "import ctypes, subprocess; child = subprocess.Popen(['sleep', '99'], process_group=0)"
-    script = f"{start}; {attach}"
-    assert box.run(f'python3 -c "{script}"').stdout == "0 -1\n"
+    start = "import subprocess; child = subprocess.Popen(['sleep', '99'], process_group=0)"
+    attach = [f"check(libc.ptrace({PTRACE_ATTACH}, {pid}, 0, 0))" for pid in ("child.pid", 1)]
+    assert box.run(attempts([start, *attach])).stdout.split() == ["ok", "ok", "EPERM"]
     assert box.run("kill -TERM 1; kill -HUP 1; sleep .2; echo alive").stdout == "alive\n"
 
 

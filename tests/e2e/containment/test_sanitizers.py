@@ -1,7 +1,10 @@
 """A sanitizer build is heard from wherever it runs, and no other build makes room for one."""
 
+import pytest
 from harness.machine import BUILD, IS_SANITIZED
 from harness.sanitizers import REPORT_FD
+
+pytestmark = pytest.mark.sanitized
 
 
 def test_only_a_sanitizer_build_reports_the_mistakes_of_a_confined_program(cordon, take_reports):
@@ -15,5 +18,6 @@ def test_only_a_sanitizer_build_reports_the_mistakes_of_a_confined_program(cordo
 
 def test_only_a_sanitizer_build_lets_the_descriptor_for_reports_into_a_box(cordon, take_reports):
     script = f"python3 -c 'import os; os.write({REPORT_FD}, b\"heard\")'"
-    cordon.run(script, pass_fds=[REPORT_FD], code=0 if IS_SANITIZED else 1)
+    result = cordon.run(script, pass_fds=[REPORT_FD], code=0 if IS_SANITIZED else 1)
+    assert ("Bad file descriptor" in result.stderr) != IS_SANITIZED
     assert take_reports() == "heard" * IS_SANITIZED

@@ -13,6 +13,8 @@ from harness.impostors import FALSE_GATE, FALSE_INIT
 from harness.machine import IS_SANITIZED, PATIENCE
 from harness.traffic import KEY, child_named, keyed, kibibytes, recorded, replace_program
 
+pytestmark = pytest.mark.sanitized
+
 MIB = 1024
 # docs/reference/limits.md gives the bound: this much, and 1 MiB for each stream that is full.
 IDLE_BOUND = 32 * MIB

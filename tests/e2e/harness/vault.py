@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import io
+import os
 import struct
 
 KEY_HEADING = b"cordon-master-key 1\n"
@@ -30,6 +31,16 @@ def decrypt(data, key):
     return None if failed else plain.raw
 
 
+def encrypt(plain, key):
+    nonce, sealed = os.urandom(24), ctypes.create_string_buffer(len(plain) + 16)
+    size = ctypes.c_ulonglong
+    ctypes.CDLL("libsodium.so").crypto_aead_xchacha20poly1305_ietf_encrypt(
+        sealed, None, plain, size(len(plain)), VAULT_HEADING, size(len(VAULT_HEADING)),
+        None, nonce, key,
+    )  # fmt: skip
+    return VAULT_HEADING + nonce + sealed.raw
+
+
 def blob(stream):
     return stream.read(int.from_bytes(stream.read(4), "big"))
 
@@ -53,3 +64,10 @@ def login(machine, name):
     return fields | dict(
         zip(("renew_at", "expires_at"), struct.unpack(">QQ", stream.read()), strict=True)
     )
+
+
+def set_login_times(machine, name, renew_at, expires_at):
+    """Makes a stored login older, so that a test need not wait for it or race with it."""
+    path, key, body = machine.state / "vault", keys(machine)[1], bodies(machine)[name]
+    aged = body[:-16] + struct.pack(">QQ", renew_at, expires_at)
+    path.write_bytes(encrypt(decrypt(path.read_bytes(), key).replace(body, aged), key))

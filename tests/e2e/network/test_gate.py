@@ -8,6 +8,8 @@ from harness.impostors import FALSE_GATE
 from harness.machine import BUILD, PATIENCE
 from harness.traffic import CURL, KEY, child_named, keyed, recorded, replace_program, talking
 
+pytestmark = pytest.mark.sanitized
+
 LOOP = f"while read line; do {CURL} https://api.test/; done"
 
 

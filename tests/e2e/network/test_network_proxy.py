@@ -10,6 +10,8 @@ import pytest
 from harness.traffic import CURL, KEY, STATUS, keyed, message
 from harness.upstream import tcp_server
 
+pytestmark = pytest.mark.sanitized
+
 PASSWORD = "made-up%40pass"
 CREDENTIAL = base64.b64encode(b"bot:made-up@pass").decode()
 

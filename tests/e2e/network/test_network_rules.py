@@ -4,9 +4,12 @@ import json
 import socket
 import ssl
 
+import pytest
 from harness.machine import wait_for
 from harness.traffic import CURL, STATUS, message, python, recorded, talking
 from harness.upstream import tcp_server
+
+pytestmark = pytest.mark.sanitized
 
 
 def statuses(machine, policy, *requests):

@@ -19,6 +19,8 @@ from harness.traffic import (
     talking,
 )
 
+pytestmark = pytest.mark.sanitized
+
 SEND = f'{CURL} -H "x-api-key: $KEY"'
 
 

@@ -21,6 +21,8 @@ from harness.traffic import (
     talking,
 )
 
+pytestmark = pytest.mark.sanitized
+
 HOSTS = ["api.test", "other.test"]  # replies from the first are scrubbed
 
 

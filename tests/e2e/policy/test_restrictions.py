@@ -376,7 +376,7 @@ def test_revoking_a_path_stops_the_box_that_has_it(cordon):
     assert box.sh(f"cat {lent}").stdout == "text"
     assert f"stopped box {box.name}" in cordon("grants", "--revoke", grant).stderr
     cordon("wait", box.name, code=125)
-    cordon.run(f"cat {lent}", "--name", box.name, code=1)
+    assert "No such file" in cordon.run(f"cat {lent}", "--name", box.name, code=1).stderr
 
 
 @pytest.mark.parametrize("sample", ["0.1-granted", "pin-2-granted"])

@@ -142,13 +142,13 @@ static void release(struct slot *slot)
 
 static void do_open(void)
 {
-    static const int ways[] = {
+    static const int open_flags[] = {
         O_RDONLY,          O_RDWR,           O_RDWR, O_RDWR | O_CREAT, O_RDWR | O_CREAT | O_EXCL,
         O_RDWR | O_APPEND, O_RDWR | O_TRUNC,
     };
     struct slot *slot = some_slot();
     const char *path = some_path();
-    int flags = ONE_OF(ways);
+    int flags = ONE_OF(open_flags);
     printf(" %o", flags);
     release(slot);
     slot->fd = open(path, flags, 0644);

@@ -1,6 +1,5 @@
 """`cordon scan` as a whole: grades, output, searching, and input that it must refuse."""
 
-import csv
 import json
 import os
 import re
@@ -9,7 +8,6 @@ import pytest
 from harness.machine import CHECKOUT
 from harness.scanning import DEFAULTS, FIXTURES, copy_fixtures, refusal, rules, scan
 
-SHARED = CHECKOUT.parent / "shared/configs"
 PLAIN = "services:\n  app:\n    image: x\n"
 SECRET = "made-up-secret-1"
 # What the line of each finding in the careless fixtures has to hold.
@@ -25,6 +23,15 @@ EVIDENCE = {
     "secret-in-env": SECRET,
 }
 IMAGE_RULES = ["privileged", "host-network", "root-user", "secret-in-env"]
+# Files full of settings that do not matter, and which of the worst findings each one has.
+EVERYDAY = {
+    "compose-router.yml": {"added-capability", "engine-socket", "host-network"},
+    "compose-shop.yaml": {"host-bind-writable"},
+    "devcontainer.json": {"engine-socket", "host-bind-writable"},
+    "log-shipper.yaml": {"added-capability", "host-bind-writable", "host-network"},
+    "nightly-report.yaml": set(),
+    "profiler-list.yaml": {"host-pid", "privileged"},
+}
 
 
 def fixtures(folder):
@@ -58,18 +65,11 @@ def test_windows_encodings_give_the_same_report(cordon, name):
         assert scan(cordon, name, text.replace("\n", "\r\n").encode(encoding)) == expected
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="the public files are not beside the checkout")
-def test_agrees_with_the_facts_about_public_files(cordon):
-    with (SHARED / "facts.tsv").open() as table:
-        rows = list(csv.DictReader(table, delimiter="\t"))
-    assert rows
-    for row in rows:
-        name = row.pop("file")
-        del row["kind"]
-        found = rules(scan(cordon, name, (SHARED / name).read_bytes()))
-        for fact, answer in row.items():
-            rule = {"writable_host_bind": "host-bind-writable"}.get(fact, fact.replace("_", "-"))
-            assert answer in ("either", "yes" if rule in found else "no"), (name, fact)
+@pytest.mark.parametrize("name", EVERYDAY)
+def test_everyday_file_has_its_own_findings_and_no_false_ones(cordon, name):
+    report = scan(cordon, name, (CHECKOUT / "tests/fixtures/everyday" / name).read_bytes())
+    assert report["workloads"]
+    assert rules(report) & set().union(*EVERYDAY.values()) == EVERYDAY[name]
 
 
 def test_default_container_is_a_c(cordon):

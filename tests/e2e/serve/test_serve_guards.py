@@ -6,6 +6,7 @@ import ssl
 
 from harness.machine import wait_for
 from harness.serving import Server
+from harness.traffic import recorded
 
 
 def test_tokens(cordon):
@@ -232,6 +233,7 @@ def test_no_policy_opens_the_servers_port_to_a_box(cordon):
     fetch = "curl -s http://127.0.0.1:8000/healthz"
     refused = cordon.run(fetch, "--policy", policy, code=None)
     assert refused.returncode != 0 and "ok" not in refused.stdout
+    assert [record["action"] for record in recorded(cordon, "service")] == ["refused"]
     assert "ok" in cordon.host(f"curl -s {server.url}/healthz").stdout
 
 

@@ -3,6 +3,9 @@
 import pytest
 from harness.images import busybox, layer, write_layout
 
+# A sanitizer's runtime cannot be linked statically, so that build's init runs in no image.
+pytestmark = pytest.mark.plain_build
+
 
 def make_image(machine, *extra_layers, name="image", **options):
     layers = [layer(busybox()), *map(layer, extra_layers)]

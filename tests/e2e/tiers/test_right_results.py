@@ -24,7 +24,12 @@ def test_listing_a_link_gives_no_error(box):
 
 
 @pytest.mark.parametrize(
-    "tier", ["gvisor", "process", pytest.param("microvm", marks=pytest.mark.slow)]
+    "tier",
+    [
+        "gvisor",
+        "process",
+        pytest.param("microvm", marks=[pytest.mark.slow, pytest.mark.plain_build]),
+    ],
 )
 def test_a_file_that_the_user_makes_longer_is_never_cut(request, tier):
     box = request.getfixturevalue("new_guest" if tier == "microvm" else "new_machine")(tier)

@@ -18,7 +18,7 @@ from harness.machine import BUILD, require, wait_for
 from harness.processes import descendants, is_gone
 from harness.traffic import replace_program
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.plain_build]
 
 FIND = "find . -name .git -prune -o -path './large/??*' -o"
 LISTING = f"{FIND} -exec stat -c '%N %a %F' {{}} + | sort"
@@ -160,6 +160,7 @@ def test_the_root_is_built_from_the_hosts_system_folders(new_machine):
         script = "cat /usr/share/link /usr/share/private; touch /usr/new || echo read-only"
         first = stand_in.run(script, "--emulate")
         assert first.stdout == "public\nread-only\n" and "copying" in first.stderr
+        assert "/usr/new: Read-only file system" in first.stderr
         # The disk is chosen before the box starts, which a missing secret then prevents.
         stop = ("--emulate", "--policy", stand_in.policy({"secrets": {"absent": {"env": "KEY"}}}))
         assert "copying" not in stand_in.run("true", *stop, code=125).stderr
@@ -179,8 +180,7 @@ def test_five_of_five_are_blocked(cordon, tier):
 def test_without_kvm_it_must_be_told_to_emulate(new_machine, tier):
     require_vms()
     box = new_machine(tier)
-    if os.geteuid() != 0 and os.access("/dev/kvm", os.W_OK):
-        pytest.skip("this user can use KVM")
+    require(os.geteuid() == 0 or not os.access("/dev/kvm", os.W_OK), "a user who cannot use KVM")
     assert "--emulate" in box.run("true", code=125).stderr
     assert box.json("ps", "--all") == []
 

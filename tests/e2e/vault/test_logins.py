@@ -248,14 +248,18 @@ def test_a_failed_refresh_stops_the_start_and_loses_nothing(cordon, provider, an
 
 
 def test_a_token_that_lasts_is_used_while_the_endpoint_is_down(cordon, provider):
-    provider.sign_in_and_import(cordon, lifetime=12)
+    provider.sign_in_and_import(cordon, lifetime=3600)
     provider.upstream.on("/", lambda request: request.reply(status=503), host=provider.host)
-    held = vault.login(cordon, provider.secret)
-    wait_for(lambda: time.time() > held["renew_at"] + 0.1)
-    started = cordon.run(CALL, *policy_for(cordon, provider), code=None)
+    flags, past = policy_for(cordon, provider), int(time.time()) - 60
+    vault.set_login_times(cordon, provider.secret, renew_at=past, expires_at=provider.expires)
+    assert cordon.run(CALL, *flags).stdout == "ok\n"
     assert provider.requests()
-    # On a slow machine the token may really have ended by now.
-    assert started.stdout == "ok\n" or time.time() >= held["expires_at"]
+    assert token_used(provider) == provider.access
+
+    vault.set_login_times(cordon, provider.secret, renew_at=past, expires_at=past)
+    said = cordon.run(CALL, *flags, code=125).stderr
+    assert "cannot refresh the login" in said and "503" in said
+    assert len(provider.upstream.seen("api.test")) == 1
 
 
 @pytest.mark.parametrize("fault", ["unknown root", "other name"])

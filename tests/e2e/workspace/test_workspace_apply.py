@@ -285,7 +285,8 @@ def test_the_git_that_reads_a_box_cannot_reach_another_repository(new_machine, a
     cordon.run(script, "--name", "b")
     cordon.host(f"cp -r {box_folder(cordon, 'b')}/copy/.git ../control")
     assert git(cordon, "--git-dir ../control log --format=%s") == "private"
-    cordon("apply", "--branch", "b", code=None)
+    said = cordon("apply", "--branch", "b", code=1).stderr
+    assert "the commits of box b cannot be taken" in said
     assert "private" not in git(cordon, "log --all --format=%s")
 
 

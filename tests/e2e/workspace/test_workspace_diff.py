@@ -18,6 +18,8 @@ from harness.trees import (
     statuses,
 )
 
+pytestmark = pytest.mark.sanitized
+
 EVERY_KIND = r"""
     head -c 3000 /dev/urandom > binary; printf '\0x' >> old.bin; : > empty; ln -s text link
     chmod +x mode; rm gone; printf 'no newline' >> text

@@ -80,8 +80,8 @@ def test_what_is_moved_to_a_name_that_is_not_ignored_is_in_the_diff(new_machine)
 
 def test_the_box_cannot_look_into_the_guard(cordon):
     script = """grep -c as-layer-guard /proc/2/cmdline; ls /proc/$$/root/ > /dev/null
-        ls /proc/2/root/ || cat /proc/2/environ || echo refused"""
-    assert again(with_layer(cordon), script) == "1\nrefused\n"
+        { ls /proc/2/root/; cat /proc/2/environ; } 2>&1 | sed 's/.*: //'"""
+    assert again(with_layer(cordon), script) == "1\nPermission denied\nPermission denied\n"
 
 
 def test_it_is_copied_where_it_cannot_be_guarded(box):
