@@ -58,8 +58,8 @@ static int policy_file(const char *bytes, size_t len, struct buf *result)
     return store(&policy, result);
 }
 
-/* What cordon-yaml hands over is merged unconfined, so it must be safe whatever it is. */
-static int handed_over(const char *bytes, size_t len, struct buf *result)
+/* cordon-yaml's output is merged by an unconfined process, so any bytes must be safe to read. */
+static int serialised_tree(const char *bytes, size_t len, struct buf *result)
 {
     AUTO_NODE struct node document = { 0 };
     AUTO_POLICY struct policy policy = { 0 };
@@ -108,7 +108,7 @@ static int learn(const char *bytes, size_t len, struct buf *result)
     AUTO_JSON *document = NULL;
     AUTO_STRLIST struct strlist notes = { 0 };
     TRY(explained(learning_conclude(&learning, NULL, &document, &notes, &err), &err));
-    /* A request that there is no memory to check counts as one that no rule can name. */
+    /* If memory runs out while a request is checked, the request becomes a note and not a rule. */
     json_t *rules = json_object_get(json_object_get(document, "network"), "rules");
     if (memory_is_short() && json_array_size(rules) == 0)
         return -ENOMEM;
@@ -187,7 +187,7 @@ const struct fuzz_target fuzz_targets[] = {
           SEED("{}"),
       } },
     { "policy-tree",
-      handed_over,
+      serialised_tree,
       { SEED("\3\0\0\0\1\0\0\0\2"
              "\0\0\0\5tier\0\1\0\0\0\1\0\0\0\3vm\0"
              "\0\0\0\6files\0\3\0\0\0\2\0\0\0\1"

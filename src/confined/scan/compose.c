@@ -1,4 +1,4 @@
-/* Compose files. A project is a stack of files, and each service is built up through them all. */
+/* Reads Compose files. A project is a stack of files, and each file may add to any service. */
 #include "confined/scan/engine.h"
 #include "confined/scan/formats.h"
 #include "confined/scan/source.h"
@@ -7,20 +7,20 @@
 #include "lib/base/text.h"
 
 #define LAYER_LIMIT 16
-#define CHAIN_LIMIT 16 /* of `extends`, and of `include` */
+#define CHAIN_LIMIT 16 /* the longest chain of `extends`, or of `include` */
 
 struct project {
     struct scan *scan;
     const struct node *layers[LAYER_LIMIT];
     size_t count;
-    unsigned depth; /* of includes that led here */
+    unsigned depth; /* how many includes led to this project */
 };
 
 struct service {
     const struct project *project;
     struct workload *workload;
     const struct node *mode;     /* network_mode */
-    const struct node *networks; /* the last list of them */
+    const struct node *networks; /* from the last file that lists networks */
     bool joins_open_network;
 };
 
@@ -34,15 +34,15 @@ static bool defines_image(const struct node *service)
 bool is_compose(const struct node *document, bool expected)
 {
     const struct node *services = node_at(document, "services");
-    FOR_ITEMS(service, node_is(services, NODE_MAP) ? services : NULL)
-    if (defines_image(service) ||
-        node_any(service, "privileged volumes network_mode cap_add pid") ||
-        (expected && service->kind == NODE_MAP))
-        return true;
+    FOR_CHILDREN(service, node_is(services, NODE_MAP) ? services : NULL)
+        if (defines_image(service) ||
+            node_any(service, "privileged volumes network_mode cap_add pid") ||
+            (expected && service->kind == NODE_MAP))
+            return true;
     return expected && node_is(node_at(document, "include"), NODE_LIST);
 }
 
-/* ENV_BESIDE is the file whose folder is the project's. */
+/* Variables come from the .env in the folder of the file ENV_BESIDE. */
 static const struct node *parse_file(struct scan *scan, const char *path, const char *text,
                                      const char *env_beside)
 {
@@ -89,8 +89,7 @@ static void join_networks(struct service *service, const struct node *networks)
         return;
     service->networks = networks->count ? networks : NULL;
     service->joins_open_network &= !networks->replaces;
-    FOR_ITEMS(network, networks)
-    {
+    FOR_CHILDREN(network, networks) {
         const char *name = networks->kind == NODE_MAP ? network->key : network->text;
         const struct node *real_name = defined(service->project, "networks", name, "name");
         service->joins_open_network |= !is_internal(service->project, name);
@@ -102,8 +101,7 @@ static void join_networks(struct service *service, const struct node *networks)
 
 static void mount_volumes(const struct service *service, const struct node *volumes)
 {
-    FOR_ITEMS(volume, volumes)
-    {
+    FOR_CHILDREN(volume, volumes) {
         bool writable;
         const char *name = engine_volume(service->workload, volume, &writable);
         /* The local driver can make a named volume of any host path. */
@@ -117,11 +115,10 @@ static void mount_volumes(const struct service *service, const struct node *volu
     }
 }
 
-/* Those that come from a file are read-only binds. */
+/* A secret or config that comes from a file is a read-only bind mount. */
 static void mount_files(const struct service *service, const struct node *node, const char *section)
 {
-    FOR_ITEMS(use, node_at(node, section))
-    {
+    FOR_CHILDREN(use, node_at(node, section)) {
         const char *name = use->kind == NODE_MAP ? node_text(use, "source") : use->text;
         const struct node *file = defined(service->project, section, name, "file");
         if (file)
@@ -131,8 +128,7 @@ static void mount_files(const struct service *service, const struct node *node, 
 
 static void run_hooks(struct workload *workload, const struct node *hooks)
 {
-    FOR_ITEMS(hook, hooks)
-    {
+    FOR_CHILDREN(hook, hooks) {
         const struct node *privileged = node_at(hook, "privileged");
         if (privileged && (privileged->unresolved || node_true(workload->scan, privileged)))
             workload_flag(workload, RULE_PRIVILEGED, privileged, hooks->key);
@@ -210,8 +206,7 @@ static struct workload *read_stack(struct scan *scan, const struct node *paths, 
                                    unsigned depth)
 {
     struct project project = { scan, .depth = depth };
-    FOR_ITEMS(path, node_as_list(scan, paths))
-    {
+    FOR_CHILDREN(path, node_as_list(scan, paths)) {
         if (depth > CHAIN_LIMIT || project.count == LAYER_LIMIT)
             scan_fail(scan, -ELOOP, node_place(path),
                       "files include one another, or over %d are stacked", LAYER_LIMIT);
@@ -228,14 +223,12 @@ static struct workload *read_project(const struct project *project, const char *
     struct scan *scan = project->scan;
     struct workload *found = NULL;
     for (size_t i = 0; i < project->count; i++) {
-        FOR_ITEMS(entry, node_field(scan, project->layers[i], "include", NODE_LIST))
-        {
+        FOR_CHILDREN(entry, node_field(scan, project->layers[i], "include", NODE_LIST)) {
             const struct node *paths = entry->kind == NODE_MAP ? node_at(entry, "path") : entry;
             struct workload *included = read_stack(scan, paths, wanted, project->depth + 1);
             found = included ? included : found;
         }
-        FOR_ITEMS(node, node_field(scan, project->layers[i], "services", NODE_MAP))
-        {
+        FOR_CHILDREN(node, node_field(scan, project->layers[i], "services", NODE_MAP)) {
             size_t first = 0;
             while (first < i && !service_in(project, first, node->key))
                 first++;
@@ -253,16 +246,16 @@ struct workload *read_compose_files(struct scan *scan, const struct node *paths,
     return read_stack(scan, paths, service, 0);
 }
 
-/* An override, or a file with a service that cannot stand alone, belongs on top of the folder's
- * main file. */
-static const struct node *load_underlay(struct scan *scan, const struct node *document)
+/* Loads the folder's main Compose file, if DOCUMENT only makes sense on top of it: DOCUMENT is
+ * named as an override, or has a service with no image. */
+static const struct node *load_main_file(struct scan *scan, const struct node *document)
 {
     static const char *const names[] = { "compose.yaml", "compose.yml", "docker-compose.yaml",
                                          "docker-compose.yml" };
     const char *file = document->source;
     bool is_overlay = strstr(path_name(file), ".override.");
-    FOR_ITEMS(service, node_at(document, "services"))
-    is_overlay |= !defines_image(service);
+    FOR_CHILDREN(service, node_at(document, "services"))
+        is_overlay |= !defines_image(service);
     for (size_t i = 0; is_overlay && i < COUNT(names) && !text_equal(path_name(file), names[i]);
          i++) {
         const char *path = source_beside(scan, file, names[i]);
@@ -276,7 +269,7 @@ static const struct node *load_underlay(struct scan *scan, const struct node *do
 void read_compose(struct scan *scan, const struct node *document)
 {
     struct project project = { scan };
-    const struct node *layers[] = { load_underlay(scan, document),
+    const struct node *layers[] = { load_main_file(scan, document),
                                     expand_compose(scan, document, document->source) };
     for (size_t i = 0; i < COUNT(layers); i++)
         if (layers[i])

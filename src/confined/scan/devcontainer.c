@@ -1,11 +1,11 @@
-/* devcontainer.json, whose properties are so many `docker run` flags. */
+/* Reads devcontainer.json. Most of its properties stand for `docker run` flags. */
 #include "confined/scan/engine.h"
 #include "confined/scan/formats.h"
 #include "confined/scan/variables.h"
 #include "lib/base/text.h"
 
-/* What well-known features ask of the container. A feature's own metadata is in a registry, and
- * a scan fetches nothing. */
+/* The privileges that well-known features add. They are listed here because a feature's own
+ * metadata is in a registry, and a scan fetches nothing. */
 static const struct {
     const char *names;
     enum rule_id rule;
@@ -48,8 +48,7 @@ static const char *feature_name(struct scan *scan, const char *reference)
 
 static void add_features(struct workload *workload, const struct node *wanted)
 {
-    FOR_ITEMS(feature, wanted)
-    {
+    FOR_CHILDREN(feature, wanted) {
         const char *name = feature_name(workload->scan, feature->key);
         for (size_t i = 0; i < COUNT(features); i++)
             if (word_among(name, features[i].names))
@@ -58,8 +57,7 @@ static void add_features(struct workload *workload, const struct node *wanted)
     }
 }
 
-/* The container that the tools start for themselves has the project mounted, unless told otherwise.
- */
+/* Without Compose, the devcontainer tools mount the project's folder by default. */
 static struct workload *start_container(struct scan *scan, const struct node *config)
 {
     const char *name = node_text(config, "name");
@@ -96,13 +94,13 @@ void read_devcontainer(struct scan *scan, const struct node *document)
         return;
     for (size_t i = 0; i < COUNT(property_flags); i++)
         engine_apply_flag(workload, property_flags[i][1], node_at(config, property_flags[i][0]));
-    /* With Compose the tools ignore runArgs, so they must earn no credit. */
+    /* With Compose the tools ignore runArgs, so runArgs must not improve the score. */
     if (!files)
         engine_apply_arguments(workload, node_field(scan, config, "runArgs", NODE_LIST));
 
     /* Commands run as remoteUser, whoever started the container. */
     engine_apply_flag(workload, "--user", node_at(config, "remoteUser"));
-    /* False here takes nothing back that was asked for elsewhere. */
+    /* `privileged: false` does not undo --privileged in runArgs or in a Compose file. */
     const struct node *privileged = node_at(config, "privileged");
     if (privileged && (privileged->unresolved || node_true(scan, privileged)))
         engine_apply_flag(workload, "--privileged", privileged);

@@ -1,4 +1,4 @@
-/* Dockerfiles. They decide the image's user and environment, and how its build steps run. */
+/* Reads Dockerfiles, which decide an image's user and environment, and how its build steps run. */
 #include "confined/scan/formats.h"
 #include "confined/scan/variables.h"
 #include "lib/base/json.h"
@@ -10,14 +10,14 @@
 
 struct dockerfile {
     struct scan *scan;
-    struct place at;  /* the last line that was taken */
+    struct place at;  /* the last line that was read */
     const char *rest; /* the lines after it, or NULL */
     char escape;
     struct workload *workload;
     json_t *values;    /* of ARG and ENV */
-    json_t *globals;   /* ARGs before the first FROM, which a stage has to ask for */
+    json_t *globals;   /* ARGs before the first FROM; a stage must declare them again */
     json_t *stages;    /* from a stage's name to its [user, line] */
-    const char *stage; /* the current one's name, or NULL before the first */
+    const char *stage; /* the current stage's name, or NULL before the first FROM */
 };
 
 static const char *next_line(struct dockerfile *file)
@@ -135,7 +135,8 @@ static void assign(struct dockerfile *file, const char *name, const struct node 
     if (!expanded)
         return;
     store(file, file->values, name, json_lossy(expanded->text));
-    /* Whatever it took from other variables is in this file too. */
+    /* Any variable that the value used is set in this same file, so a secret in the value counts as
+     * written here. */
     struct node own = *expanded;
     own.written = NULL;
     workload_set_variable(file->workload, name, &own);

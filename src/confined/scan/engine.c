@@ -67,8 +67,8 @@ static void add_volume(struct workload *workload, const struct node *volume)
 /* NAME=VALUE, NAME alone, or a map of them. */
 static void set_variables(struct workload *workload, const struct node *entry)
 {
-    FOR_ITEMS(member, entry)
-    workload_set_variable(workload, member->key, member);
+    FOR_CHILDREN(member, entry)
+        workload_set_variable(workload, member->key, member);
     const char *rest = entry->text;
     const char *name = scan_split(workload->scan, &rest, "=");
     struct node value = node_with_text(entry, rest ? rest : "");
@@ -86,7 +86,7 @@ static const struct setting {
     const char *names[3]; /* by enum spelling; a flag may have several */
     void (*apply)(struct workload *workload, const struct node *value);
     enum form form;
-    enum rule_id hardens; /* the default that comes back if the setting is taken away */
+    enum rule_id hardens; /* the rule that is broken while the setting is absent */
 } settings[] = {
     { { "privileged", "HostConfig.Privileged", "--privileged" },
       set_privileged,
@@ -146,7 +146,8 @@ static const struct setting {
     { { NULL, "HostConfig.Binds", "--volume -v" }, add_volume, FORM_STRUCTURE, RULE_NONE },
 };
 
-/* Nothing is known of the value, so it earns no credit, and counts if it could open the host. */
+/* A value with an unresolved variable cannot improve the score. It is also a finding if the setting
+ * could expose the host. */
 static void apply_unknown(struct workload *workload, const struct setting *setting,
                           const struct node *value)
 {
@@ -162,8 +163,7 @@ static void apply(struct workload *workload, const struct setting *setting,
 {
     if (values && values->replaces && setting->hardens != RULE_NONE)
         workload_set(workload, setting->hardens, values, true);
-    FOR_ITEMS(value, node_as_list(workload->scan, values))
-    {
+    FOR_CHILDREN(value, node_as_list(workload->scan, values)) {
         bool is_structure = setting->form == FORM_STRUCTURE && value->kind == NODE_MAP;
         if (!node_expect(workload->scan, value, is_structure ? NODE_MAP : NODE_TEXT))
             continue;
@@ -182,7 +182,7 @@ void engine_apply(struct workload *workload, const struct node *container, enum 
         const char *name = settings[i].names[spelling];
         if (!name)
             continue;
-        /* A member that was reset is null, and node_at would pass over it. */
+        /* A member tagged !reset is null, and node_at would treat it as absent. */
         const struct node *value = node_member(container, name);
         apply(workload, &settings[i], value ? value : node_at(container, name));
     }
@@ -214,7 +214,7 @@ static const char *split_flag(struct scan *scan, const char *word, const char **
     return scan_format(scan, "-%.1s", word);
 }
 
-/* For a flag that is of no interest itself, such as --name. */
+/* True if WORD is a flag that is not graded, such as --name, and the next word may be its value. */
 static bool may_take_value(const char *word)
 {
     return word[0] == '-' && !strchr(word, '=') && !setting_for_flag(word) &&
@@ -226,8 +226,7 @@ void engine_apply_arguments(struct workload *workload, const struct node *argume
     struct scan *scan = workload->scan;
     const char *waiting = NULL; /* a flag whose value is the next word */
     bool after_other_flag = false;
-    FOR_ITEMS(word, arguments)
-    {
+    FOR_CHILDREN(word, arguments) {
         if (!node_expect(scan, word, NODE_TEXT))
             continue;
         const char *flag = waiting, *text = word->text;

@@ -10,7 +10,7 @@ enum spelling {
     AS_FLAG
 };
 
-/* Applies those that CONTAINER, a Compose service or an inspected container, has. */
+/* Applies the settings of CONTAINER, which is a Compose service or an inspected container. */
 void engine_apply(struct workload *workload, const struct node *container, enum spelling spelling);
 /* Applies VALUES, one or a list, as `docker run FLAG VALUE` would. */
 void engine_apply_flag(struct workload *workload, const char *flag, const struct node *values);

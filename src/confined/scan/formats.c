@@ -30,7 +30,7 @@ static bool names_dockerfile(const char *name)
     return matches(name, "?(*.)@(Docker|Container)file");
 }
 
-bool name_promises_workload(const char *name)
+bool name_implies_workload(const char *name)
 {
     return names_dockerfile(name) || matches(name, "?(.)devcontainer.json") ||
            matches(name, "?(docker-|podman-)compose.y?(a)ml");
@@ -42,22 +42,22 @@ bool name_is_candidate(const char *name)
            matches(name, "@(Docker|Container)file[._-]*");
 }
 
-/* For a file that does not parse: whether it seems to have been meant as one of ours. */
+/* Whether a file that does not parse seems to be meant as a container configuration. */
 static bool resembles_workload(const char *file, const char *text)
 {
-    static const char *const signs[][2] = {
+    static const char *const markers[][2] = {
         { "apiVersion", "ontainers" },  { "services:", "image:" },       { "services:", "build:" },
         { "services:", "privileged:" }, { "\"services\"", "\"image\"" }, { "\"HostConfig\"", "" },
         { "\"runArgs\"", "" },
     };
-    for (size_t i = 0; text && i < COUNT(signs); i++)
-        if (strstr(text, signs[i][0]) && strstr(text, signs[i][1]))
+    for (size_t i = 0; text && i < COUNT(markers); i++)
+        if (strstr(text, markers[i][0]) && strstr(text, markers[i][1]))
             return true;
     return matches(path_name(file), "?(docker-|podman-)compose[.-]*.y?(a)ml") ||
            matches(path_name(file), "*devcontainer*.json");
 }
 
-/* Gives whether the document was of a known kind. A list stands for its items. */
+/* True if the document is of a known kind. A list is read item by item. */
 static bool read_document(struct scan *scan, const struct node *document, bool expected)
 {
     for (size_t i = 0; i < COUNT(formats); i++) {
@@ -66,17 +66,16 @@ static bool read_document(struct scan *scan, const struct node *document, bool e
             return true;
         }
     }
-    const struct node *stranger = NULL;
+    const struct node *unknown = NULL;
     bool known = false;
-    FOR_ITEMS(item, node_is(document, NODE_LIST) ? document : NULL)
-    {
+    FOR_CHILDREN(item, node_is(document, NODE_LIST) ? document : NULL) {
         if (read_document(scan, item, expected))
             known = true;
-        else if (!stranger && item->kind != NODE_EMPTY)
-            stranger = item;
+        else if (!unknown && item->kind != NODE_EMPTY)
+            unknown = item;
     }
-    if (known && stranger)
-        scan_reject(scan, node_place(stranger), "this part is not " KNOWN_KINDS);
+    if (known && unknown)
+        scan_reject(scan, node_place(unknown), "this part is not " KNOWN_KINDS);
     return known;
 }
 
@@ -94,7 +93,7 @@ int scan_bytes(struct scan *scan, const char *file, const char *bytes, size_t le
                enum origin origin)
 {
     const struct scan before = *scan;
-    bool expected = origin == NAMED_BY_USER || name_promises_workload(path_name(file));
+    bool expected = origin == NAMED_BY_USER || name_implies_workload(path_name(file));
     scan->steps = 0;
     scan->input.file = file;
     const char *kept_name = scan_format(scan, "%s", file);

@@ -4,19 +4,19 @@
 #include "confined/scan/workload.h"
 
 enum origin {
-    NAMED_BY_USER,   /* it has to be of a known kind */
-    FOUND_IN_FOLDER, /* it is passed over if it is something else */
+    NAMED_BY_USER,   /* a file of an unknown kind is an error */
+    FOUND_IN_FOLDER, /* a file of an unknown kind is skipped */
 };
 
-/* Whether a search should look into a file of this name, and whether the name alone settles that
- * it is one of ours. */
+/* Whether a search should read a file of this name, and whether the name alone shows that the file
+ * is a container configuration. */
 bool name_is_candidate(const char *name);
-bool name_promises_workload(const char *name);
+bool name_implies_workload(const char *name);
 
 /* Works out the kind of the file FILE, which holds BYTES, and reads it. */
 int scan_bytes(struct scan *scan, const char *file, const char *bytes, size_t len,
                enum origin origin);
-/* After the last file: settles what reaches across files, and fails if there was no workload. */
+/* Call after the last file. Applies NetworkPolicies, and fails if no workload was found. */
 int scan_finish(struct scan *scan);
 
 /* EXPECTED is true if the file's name, or the user, says that it is a configuration. */

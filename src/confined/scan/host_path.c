@@ -1,5 +1,5 @@
-/* What a mount of a host path gives away, judged by the path's text: the file may be meant for
- * another machine, so nothing is looked up on this one. */
+/* Grades a mount of a host path. Only the path's text is used, because the scanned file may be
+ * meant for another machine. */
 #include "confined/scan/workload.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -7,20 +7,20 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-/* A relative path that climbs this far is taken to have reached the root. */
-#define CLIMB_TO_ROOT 4
+/* A relative path that goes up this many folders is assumed to reach the root. */
+#define LEVELS_TO_ROOT 4
 
-enum trait {
+enum risk {
     HOLDS_SOCKET = 1,
     SYSTEM = 2,    /* writing there leads to running code on the host */
     SENSITIVE = 4, /* reading there gives credentials */
 };
 
-/* The first row that matches counts. A pattern that ends in "**" takes in all below it. */
+/* The first row that matches decides. A pattern that ends in "**" also matches all paths below. */
 static const struct {
     const char *patterns;
-    unsigned traits;
-} places[] = {
+    unsigned risks;
+} known_paths[] = {
     { "/dev/null /dev/log /dev/zero /dev/random /dev/urandom /dev/shm**", 0 },
     { "/", HOLDS_SOCKET | SYSTEM | SENSITIVE },
     { "/run /run/docker /run/containerd /run/podman /run/crio /run/buildkit /run/k3s "
@@ -44,7 +44,7 @@ static const char *const aliases[][2] = {
     { "/Users/*", "~" },    { "~?*", "~" },
 };
 
-/* Without ".", ".." and empty parts. The result starts with / or ~, or else with a dot. */
+/* Removes ".", ".." and empty parts from PATH. The result starts with /, ~ or a dot. */
 static void normalise(struct scan *scan, const char *path, struct buf *out)
 {
     if (path[0] == '~')
@@ -61,7 +61,7 @@ static void normalise(struct scan *scan, const char *path, struct buf *out)
         } else if (slash) {
             out->len = slash - text;
             *slash = '\0';
-        } else if (text[0] == '~' || ++climbed >= CLIMB_TO_ROOT) {
+        } else if (text[0] == '~' || ++climbed >= LEVELS_TO_ROOT) {
             bool was_home = text[0] == '~';
             buf_reset(out);
             buf_add_text(out, was_home ? "/home" : "");
@@ -105,7 +105,7 @@ static bool names_engine_socket(const char *path)
                       "buildkitd.sock libvirt-sock unix.socket");
 }
 
-static unsigned traits_of(struct scan *scan, const char *source)
+static unsigned risks_of(struct scan *scan, const char *source)
 {
     AUTO_BUF struct buf plain = { 0 };
     normalise(scan, source, &plain);
@@ -114,9 +114,9 @@ static unsigned traits_of(struct scan *scan, const char *source)
     const char *path = without_alias(scan, buf_text(&plain));
     if (names_engine_socket(path))
         return HOLDS_SOCKET;
-    for (size_t i = 0; i < COUNT(places); i++)
-        if (matches_any(path, places[i].patterns))
-            return places[i].traits;
+    for (size_t i = 0; i < COUNT(known_paths); i++)
+        if (matches_any(path, known_paths[i].patterns))
+            return known_paths[i].risks;
     return 0;
 }
 
@@ -125,14 +125,14 @@ void workload_bind(struct workload *workload, const struct node *source, const c
 {
     if (workload->scan->err.code || !scan_spend(workload->scan, 100 + strlen(source->text)))
         return;
-    unsigned traits = traits_of(workload->scan, source->text);
-    bool is_stand_in = text_equal(source->text, "/dev/null");
-    if ((traits & HOLDS_SOCKET) || (names_engine_socket(target) && !is_stand_in))
+    unsigned risks = risks_of(workload->scan, source->text);
+    bool is_masked = text_equal(source->text, "/dev/null");
+    if ((risks & HOLDS_SOCKET) || (names_engine_socket(target) && !is_masked))
         workload_flag(workload, RULE_ENGINE_SOCKET, source, source->text);
     if (writable)
         workload_flag(workload,
-                      traits & SYSTEM ? RULE_SYSTEM_BIND_WRITABLE : RULE_HOST_BIND_WRITABLE, source,
+                      risks & SYSTEM ? RULE_SYSTEM_BIND_WRITABLE : RULE_HOST_BIND_WRITABLE, source,
                       source->text);
-    else if (traits & SENSITIVE)
+    else if (risks & SENSITIVE)
         workload_flag(workload, RULE_HOST_BIND_SENSITIVE, source, source->text);
 }

@@ -1,4 +1,4 @@
-/* What `docker inspect` and `podman inspect` print for a container or an image. */
+/* Reads what `docker inspect` and `podman inspect` print for a container or an image. */
 #include "confined/scan/engine.h"
 #include "confined/scan/formats.h"
 
@@ -11,8 +11,8 @@ bool is_inspection(const struct node *document, bool expected)
 static const char *name_of(struct scan *scan, const struct node *document)
 {
     const char *name = node_text(document, "Name");
-    FOR_ITEMS(tag, node_at(document, "RepoTags"))
-    name = name[0] ? name : tag->text;
+    FOR_CHILDREN(tag, node_at(document, "RepoTags"))
+        name = name[0] ? name : tag->text;
     if (!name[0])
         name = scan_format(scan, "%.19s", node_text(document, "Id"));
     return name[0] ? name + (name[0] == '/') : "container";
@@ -21,9 +21,9 @@ static const char *name_of(struct scan *scan, const struct node *document)
 /* `docker network connect` adds networks, and leaves NetworkMode as it was. */
 static void check_networks(struct workload *workload, const struct node *networks)
 {
-    FOR_ITEMS(network, networks)
-    if (!word_among(network->key, "none"))
-        workload_flag(workload, RULE_OPEN_EGRESS, network, "");
+    FOR_CHILDREN(network, networks)
+        if (!word_among(network->key, "none"))
+            workload_flag(workload, RULE_OPEN_EGRESS, network, "");
 }
 
 void read_inspection(struct scan *scan, const struct node *document)
@@ -35,8 +35,8 @@ void read_inspection(struct scan *scan, const struct node *document)
         return;
     engine_apply(workload, document, AS_INSPECTED);
     check_networks(workload, node_at(document, "NetworkSettings.Networks"));
-    /* Podman never says ALL: it lists the default capabilities that are gone, and does not count
-     * one that was added back. So dropping most of them is taken for it. */
+    /* Podman never prints ALL. It lists the default capabilities that were dropped, and leaves out
+     * any that was added back. So dropping most of them counts as dropping ALL. */
     const struct node *left = node_member(document, "BoundingCaps");
     const struct node *added = node_at(document, "HostConfig.CapAdd");
     const struct node *dropped = node_at(document, "HostConfig.CapDrop");

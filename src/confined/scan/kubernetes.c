@@ -1,5 +1,5 @@
-/* Kubernetes manifests. A pod spec is known by its shape, wherever it lies in an object, so the
- * built-in kinds and custom resources are read alike. */
+/* Reads Kubernetes manifests. A pod spec is recognised by its fields, anywhere in an object, so the
+ * same code reads built-in kinds and custom resources. */
 #include "confined/scan/formats.h"
 #include "lib/base/text.h"
 
@@ -13,7 +13,7 @@ struct pod {
     const struct node *spec;
     const struct node *labels;
     const struct node *annotations;
-    const struct node *volumes; /* the nearest above: workflows share theirs among templates */
+    const struct node *volumes; /* from the nearest parent: a workflow's templates share volumes */
 };
 
 bool is_kubernetes(const struct node *document, bool expected)
@@ -71,11 +71,11 @@ static void check_identity(const struct pod *pod, const struct node *container,
         workload_run_as(workload, user);
     else if (node_true(scan, security(pod, container, "runAsNonRoot")))
         workload_set(workload, RULE_ROOT_USER, container, false);
-    FOR_ITEMS(name, node_field(scan, container, "securityContext.capabilities.add", NODE_LIST))
-    if (node_expect(scan, name, NODE_TEXT))
-        workload_add_capability(workload, name);
-    FOR_ITEMS(name, node_field(scan, container, "securityContext.capabilities.drop", NODE_LIST))
-    workload_drop_capability(workload, name);
+    FOR_CHILDREN(name, node_field(scan, container, "securityContext.capabilities.add", NODE_LIST))
+        if (node_expect(scan, name, NODE_TEXT))
+            workload_add_capability(workload, name);
+    FOR_CHILDREN(name, node_field(scan, container, "securityContext.capabilities.drop", NODE_LIST))
+        workload_drop_capability(workload, name);
 }
 
 static void check_confinement(const struct pod *pod, const struct node *container,
@@ -116,8 +116,7 @@ static void check_mount(const struct pod *pod, const struct node *mount, struct 
     const char *name = node_text(mount, "name"), *part = node_text(mount, "subPath");
     if (!pod->volumes || !scan_spend(scan, pod->volumes->count * (1 + strlen(name) / 16)))
         return;
-    FOR_ITEMS(volume, pod->volumes)
-    {
+    FOR_CHILDREN(volume, pod->volumes) {
         if (!text_equal(node_text(volume, "name"), name))
             continue;
         const struct node *path = node_field(scan, volume, "hostPath.path", NODE_TEXT);
@@ -133,8 +132,7 @@ static void check_mount(const struct pod *pod, const struct node *mount, struct 
 static void check_environment(struct scan *scan, const struct node *container,
                               struct workload *workload)
 {
-    FOR_ITEMS(variable, node_field(scan, container, "env", NODE_LIST))
-    {
+    FOR_CHILDREN(variable, node_field(scan, container, "env", NODE_LIST)) {
         const struct node *value = node_field(scan, variable, "value", NODE_TEXT);
         if (node_at(variable, "valueFrom.secretKeyRef")) {
             workload_flag(workload, RULE_SECRET_PASSED, variable, node_text(variable, "name"));
@@ -144,9 +142,10 @@ static void check_environment(struct scan *scan, const struct node *container,
             workload_set_variable(workload, node_text(variable, "name"), &expanded);
         }
     }
-    FOR_ITEMS(source, node_field(scan, container, "envFrom", NODE_LIST))
-    if (node_at(source, "secretRef"))
-        workload_flag(workload, RULE_SECRET_PASSED, source, node_text(source, "secretRef.name"));
+    FOR_CHILDREN(source, node_field(scan, container, "envFrom", NODE_LIST))
+        if (node_at(source, "secretRef"))
+            workload_flag(workload, RULE_SECRET_PASSED, source,
+                          node_text(source, "secretRef.name"));
 }
 
 static void read_container(const struct pod *pod, const struct node *container)
@@ -168,19 +167,19 @@ static void read_container(const struct pod *pod, const struct node *container)
     check_identity(pod, container, workload);
     check_confinement(pod, container, workload);
     check_environment(scan, container, workload);
-    FOR_ITEMS(mount, node_field(scan, container, "volumeMounts", NODE_LIST))
-    check_mount(pod, node_expect(scan, mount, NODE_MAP), workload);
+    FOR_CHILDREN(mount, node_field(scan, container, "volumeMounts", NODE_LIST))
+        check_mount(pod, node_expect(scan, mount, NODE_MAP), workload);
 }
 
 static bool holds_containers(const struct node *member)
 {
     bool is_standard = word_among(member->key, "containers initContainers ephemeralContainers");
-    /* Argo's and Tekton's names, which are common words: the image tells. */
+    /* Argo and Tekton use these keys. They are common words, so they count only with an image. */
     if (!is_standard && !word_among(member->key, "container script steps sidecars"))
         return false;
-    FOR_ITEMS(item, node_is(member, NODE_LIST) ? member : NULL)
-    if (is_standard ? item->kind == NODE_MAP : node_text(item, "image")[0])
-        return true;
+    FOR_CHILDREN(item, node_is(member, NODE_LIST) ? member : NULL)
+        if (is_standard ? item->kind == NODE_MAP : node_text(item, "image")[0])
+            return true;
     return node_text(member, "image")[0];
 }
 
@@ -193,12 +192,11 @@ static void find_pods(struct pod pod, const struct node *node)
     }
     if (node_is(node_at(node, "volumes"), NODE_LIST))
         pod.volumes = node_at(node, "volumes");
-    FOR_ITEMS(member, node)
-    {
+    FOR_CHILDREN(member, node) {
         if (holds_containers(member)) {
             node_field(pod.scan, node, "volumes", NODE_LIST);
-            FOR_ITEMS(container, node_as_list(pod.scan, member))
-            read_container(&pod, container);
+            FOR_CHILDREN(container, node_as_list(pod.scan, member))
+                read_container(&pod, container);
         } else if (member->count && is_kubernetes(member, false) && node_at(member, "metadata")) {
             read_kubernetes(pod.scan, member);
         } else if (!word_among(member->key, "status managedFields")) {
@@ -213,7 +211,7 @@ void read_kubernetes(struct scan *scan, const struct node *document)
     const struct workload *before = scan->workloads;
     if (text_equal(kind, "NetworkPolicy"))
         read_network_policy(scan, document);
-    /* These hold schemas and patterns for pods, and run none. */
+    /* These kinds hold schemas or patterns for pods, and run no pod. */
     else if (!word_among(kind,
                          "CustomResourceDefinition ClusterPolicy Policy VerticalPodAutoscaler"))
         find_pods((struct pod){ scan, document }, document);

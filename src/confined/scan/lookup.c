@@ -24,7 +24,7 @@ const struct node *node_member(const struct node *map, const char *key)
     return find(map, key, strlen(key));
 }
 
-/* With a SCAN, a step through anything but a map is a fault. */
+/* If SCAN is not NULL, a step through anything but a map is an error. */
 static const struct node *follow(struct scan *scan, const struct node *node, const char *path)
 {
     for (size_t len;; path += len + 1) {
@@ -106,9 +106,9 @@ struct node node_with_text(const struct node *node, const char *text)
 
 bool node_charge(struct scan *scan, const struct node *node)
 {
-    FOR_ITEMS(child, node)
-    if (!node_charge(scan, child))
-        return false;
+    FOR_CHILDREN(child, node)
+        if (!node_charge(scan, child))
+            return false;
     return scan_spend(scan, node ? 1 + (strlen(node->key) + strlen(node->text)) / 16 : 1);
 }
 

@@ -24,7 +24,7 @@ static inline const struct node *node_next(const struct node *parent, const stru
     return index < parent->count ? &parent->items[index] : NULL;
 }
 
-#define FOR_ITEMS(child, parent)                                    \
+#define FOR_CHILDREN(child, parent)                                 \
     for (const struct node *child##_in = (parent), *(child) = NULL; \
          ((child) = node_next(child##_in, child));)
 
@@ -42,23 +42,24 @@ const char *node_text(const struct node *map, const char *path);
 /* The first of KEYS, which are separated by spaces, that MAP has. */
 const struct node *node_any(const struct node *map, const char *keys);
 
-/* NODE if it is of KIND. Any other kind but null is a fault, because a setting that was passed over
+/* NODE if it is of KIND. Any other kind but null is an error, because a setting that was skipped
  * could be the dangerous one. */
 const struct node *node_expect(struct scan *scan, const struct node *node, enum node_kind kind);
-/* Both in one, with a check that each step of PATH is a map. */
+/* node_at and then node_expect. Each step of PATH must be a map. */
 const struct node *node_field(struct scan *scan, const struct node *map, const char *path,
                               enum node_kind kind);
 /* A list as it is, and any other value as a list of one. */
 const struct node *node_as_list(struct scan *scan, const struct node *node);
-/* False if absent; a fault if it is no boolean in any spelling. */
+/* False if absent. Text that is not a boolean is an error. */
 bool node_true(struct scan *scan, const struct node *node);
-/* A text node that stands where NODE does. */
+/* A text node with NODE's key, file and line. */
 struct node node_with_text(const struct node *node, const char *text);
 
-/* Spends steps for all that NODE holds: for one that may be read many times. False on a fault. */
+/* Calls scan_spend for the whole of NODE, which may be read many times. False after an error. */
 bool node_charge(struct scan *scan, const struct node *node);
 
-/* Copies a tree that a parser made into the scan's memory, in the form described above. */
+/* Copies a parser's tree into the scan's memory, in the form that the top of this file
+ * describes. */
 struct node node_import(struct scan *scan, const struct node *parsed);
 
 /* Whether WORD is, in any letter case, one of WORDS, which are separated by spaces. */

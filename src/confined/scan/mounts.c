@@ -1,16 +1,17 @@
-/* The ways in which Docker, Podman and Compose write a mount. */
+/* Reads each syntax that Docker, Podman and Compose have for a mount. */
 #include "confined/scan/engine.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
 
-/* Any other source is the name of a volume. A variable could be either. */
+/* A source that is not a path is a volume's name. A variable could be either, so counts as a
+ * path. */
 static bool is_host_path(const char *source)
 {
     return (source[0] && strchr(".~$", source[0])) || strpbrk(source, "/\\");
 }
 
-/* A type that is missing or unknown leaves it to the source. */
+/* If the type is missing or unknown, the form of the source decides. */
 static bool is_bind(const char *type, const char *source)
 {
     return word_among(type, "bind glob npipe") ||

@@ -1,5 +1,5 @@
-/* JSON with comments and trailing commas. Jansson parses it, but keeps no lines; so a first pass,
- * which blanks what Jansson would refuse, notes the line of each key and value in their order. */
+/* Reads JSON that may have comments and trailing commas. Jansson refuses both, and keeps no line
+ * numbers. So a first pass blanks them, and notes the line of each key and value, in order. */
 #include "confined/scan/source.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -21,7 +21,7 @@ static unsigned lines_in(const char *text, size_t len)
     return count;
 }
 
-/* 0 if no comment starts here, or none that ends. */
+/* 0 if no comment starts here, or if the comment never ends. */
 static size_t comment_length(const char *text)
 {
     if (text_after(text, "//"))
@@ -116,23 +116,25 @@ static void convert(struct converter *converter, json_t *value, struct node *nod
         convert(converter, member, node_add(node, key, NULL), depth + 1);
 }
 
-/* One value after another, as `docker inspect --format '{{json .}}'` prints them. */
+/* The text may hold several values, as `docker inspect --format '{{json .}}'` prints them. */
 static void load_all(struct converter *converter, const char *text, json_t *documents)
 {
     const size_t flags = JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL;
     size_t len = strlen(text);
     for (size_t at = 0; !converter->scan->err.code && text[at + strspn(text + at, SPACE)];) {
-        json_error_t fault;
-        if (json_array_append_new(documents, json_loadb(text + at, len - at, flags, &fault)) == 0) {
-            at += fault.position;
+        json_error_t problem;
+        if (json_array_append_new(documents, json_loadb(text + at, len - at, flags, &problem)) ==
+            0) {
+            at += problem.position;
             continue;
         }
-        /* Jansson goes on to quote the text, which may be a secret. */
-        const char *quote = strstr(fault.text, " near '");
+        /* The end of Jansson's message quotes the text, which may be a secret. */
+        const char *quote = strstr(problem.text, " near '");
         struct place place = { converter->file,
-                               lines_in(text, at) + (fault.line > 0 ? fault.line : 1) };
+                               lines_in(text, at) + (problem.line > 0 ? problem.line : 1) };
         scan_reject(converter->scan, place, "not valid JSON: %.*s",
-                    (int)(quote ? (size_t)(quote - fault.text) : strlen(fault.text)), fault.text);
+                    (int)(quote ? (size_t)(quote - problem.text) : strlen(problem.text)),
+                    problem.text);
     }
 }
 

@@ -17,7 +17,7 @@ static json_t *describe_finding(const struct workload *workload, enum rule_id id
                      json_lossy(message), "fix", rule_fix(id, workload->dialect));
 }
 
-/* Gives the number of findings that it added, the gravest first. */
+/* Adds the workload's findings, the most severe first, and gives their number. */
 static int add_findings(json_t *findings, const struct workload *workload)
 {
     size_t before = json_array_size(findings);

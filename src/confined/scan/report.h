@@ -1,4 +1,4 @@
-/* A finished scan, in the three forms of output. The other two are made from the first. */
+/* The results of a scan as JSON, SARIF or text. SARIF and text are made from the JSON. */
 #pragma once
 
 #include "confined/scan/scan.h"

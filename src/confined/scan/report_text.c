@@ -1,8 +1,9 @@
+/* The report as text, for a terminal. */
 #include "confined/scan/report.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
-/* Names and paths come from the scanned files, and must not drive the terminal. */
+/* Names and paths come from the scanned files, so their control characters are escaped. */
 static void print_field(const json_t *object, const char *key)
 {
     const char *text = json_text_at(object, key);
@@ -20,8 +21,8 @@ static void print_place(const json_t *object)
 static void print_finding(const json_t *finding, bool colour)
 {
     const char *severity = json_text_at(finding, "severity");
-    bool grave = colour && (text_equal(severity, "critical") || text_equal(severity, "high"));
-    printf("  %s%-8s%s  %s  ", grave ? "\033[1;31m" : "", severity, grave ? "\033[0m" : "",
+    bool is_severe = colour && (text_equal(severity, "critical") || text_equal(severity, "high"));
+    printf("  %s%-8s%s  %s  ", is_severe ? "\033[1;31m" : "", severity, is_severe ? "\033[0m" : "",
            json_text_at(finding, "rule"));
     print_place(finding);
     printf("\n            ");

@@ -1,4 +1,4 @@
-/* The one set of rules that every format is held to. docs/reference/scan.md lists them. */
+/* The rules by which every format is graded. docs/reference/scan.md lists them. */
 #pragma once
 
 enum rule_id {
@@ -40,7 +40,7 @@ enum severity {
     SEVERITY_LOW
 };
 
-/* The words in which a fix is given. */
+/* The syntax in which a finding's fix is written. */
 enum dialect {
     IN_COMPOSE,
     IN_KUBERNETES,
@@ -49,13 +49,13 @@ enum dialect {
     DIALECT_COUNT
 };
 
-/* A rule with a graver case has a second row, right after its first, with the same name. */
+/* A rule with a more severe case has a second row, right after its first, with the same name. */
 struct rule {
     const char *name;
     enum severity severity;
     int weight;
     const char *summary;
-    const char *fixes[DIALECT_COUNT]; /* where one is missing, the first serves */
+    const char *fixes[DIALECT_COUNT]; /* a missing one falls back to the first */
 };
 
 extern const struct rule scan_rules[RULE_COUNT];

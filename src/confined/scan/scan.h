@@ -1,6 +1,6 @@
-/* One scan: its memory, its budget, its first fault and the workloads found so far. A fault is
- * remembered, and every accessor gives "absent" for what is faulty, so a reader runs to its end
- * and is checked once. Readers do no I/O: other files reach them through `load`. */
+/* The state of a scan: its memory, its limit on work, its first error and the workloads found.
+ * After an error every accessor gives "absent", so a format's reader can run to its end, and its
+ * caller checks `err` once. Readers do no I/O: they get other files through `load`. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -14,22 +14,22 @@ struct place {
 };
 
 struct scan {
-    /* Reads a file that another names; -ENOENT if it is not there. May be NULL. */
+    /* Reads a file that a scanned file names; -ENOENT if it is not there. May be NULL. */
     int (*load)(const char *path, struct buf *out);
-    struct error err;           /* its code is 0 until the first fault */
+    struct error err;           /* its code is 0 until the first error */
     struct workload *workloads; /* newest first */
-    struct egress_rule *egress; /* Kubernetes NetworkPolicies, which reach across files */
+    struct egress_rule *egress; /* Kubernetes NetworkPolicies, which apply across files */
     struct allocation *memory;  /* newest first */
     size_t memory_used;
     size_t steps;
-    struct place input; /* the file that is being read, for faults that have no line */
+    struct place input; /* the file that is being read, for errors that have no line */
 };
 
 void scan_free(struct scan *scan);
 /* Frees what was allocated since `memory` was MARK. */
 void scan_release(struct scan *scan, const struct allocation *mark);
 
-/* Records a fault, unless there is one already. The text must hold no value from the file. */
+/* Records an error, unless there is one already. The message must not quote the file's values. */
 void scan_fail(struct scan *scan, int code, struct place at, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 #define scan_reject(scan, at, ...) scan_fail(scan, -EINVAL, at, __VA_ARGS__)
@@ -40,7 +40,7 @@ bool scan_spend(struct scan *scan, size_t steps);
 
 /* Zeroed memory that lasts as long as the scan, or NULL. */
 void *scan_alloc(struct scan *scan, size_t count, size_t size);
-/* Strings that last as long as the scan. After a fault they are "". */
+/* Strings that last as long as the scan. After an error they are "". */
 const char *scan_copy(struct scan *scan, const char *bytes, size_t len);
 const char *scan_format(struct scan *scan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -18,7 +18,7 @@ int search_load(const char *path, struct buf *out)
     struct stat status;
     if (stat(path, &status) < 0)
         return last_errno();
-    /* As a file of settings, a folder is not there: .env is often a virtual environment. */
+    /* A folder counts as a missing file, because .env is often a Python virtual environment. */
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? -ENOENT : -EMEDIUMTYPE;
     AUTO_CLOSE int fd = open(path, OPEN_FLAGS);
@@ -39,7 +39,7 @@ static int scan_file(struct scan *scan, const char *path, enum origin origin)
     AUTO_BUF struct buf bytes = { .limit = SCAN_FILE_LIMIT };
     int result = origin == NAMED_BY_USER ? load_named(path, &bytes) : search_load(path, &bytes);
     bool may_be_data = origin == FOUND_IN_FOLDER && text_ends_with(path, ".json") &&
-                       !name_promises_workload(path_name(path));
+                       !name_implies_workload(path_name(path));
     if (result == -EMSGSIZE && may_be_data) {
         say("%s: not scanned, as it is over %zu MiB", path, SCAN_FILE_LIMIT / MIB);
         return 0;
@@ -67,7 +67,7 @@ static bool is_excluded(const char *path, const struct strlist *excluded)
 
 static int search_folder(struct scan *scan, const char *folder, const struct strlist *excluded);
 
-/* Links to folders are not followed, so a search ends, and stays in its tree. */
+/* Links to folders are not followed, so a search cannot loop or leave its tree. */
 static int search_entry(struct scan *scan, const char *path, const struct strlist *excluded)
 {
     struct stat status;

@@ -1,5 +1,5 @@
-/* Secrets in the environment, known by the variable's name or the value's shape. A finding gives
- * the name alone. */
+/* Finds secrets in the environment, by the variable's name or the value's form. A finding shows
+ * only the name. */
 #include "confined/scan/workload.h"
 #include "lib/base/text.h"
 
@@ -66,7 +66,7 @@ void workload_set_variable(struct workload *workload, const char *name, const st
                    (value->kind == NODE_EMPTY || could_be_secret(value->text));
     if (!by_name && !password && !looks_like_token(value->text))
         return;
-    /* After a slip such as `- TOKEN: abc`, or `- TOKEN abc`, the "name" holds the value. */
+    /* After a typo such as `- TOKEN: abc` or `- TOKEN abc`, the "name" includes the secret. */
     const char *shown = looks_like_token(name) ? "" : scan_split(workload->scan, &name, ": \t");
     workload_flag(workload, from_elsewhere ? RULE_SECRET_PASSED : RULE_SECRET_IN_ENV,
                   &(struct node){ .source = value->source, .line = value->line }, shown);

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/policy/node_yaml.h"
 
-/* So that files which include one another many times over run out of steps. */
+/* Each load costs steps, so files that include one another many times reach the scan's limit. */
 #define STEPS_FOR_A_LOAD 2000
 
 const char *source_text(struct scan *scan, const char *file, const char *bytes, size_t len)

@@ -56,7 +56,7 @@ static void add_unset(struct expansion *expansion, const char *name, const char 
     expansion->node->unresolved = true;
 }
 
-/* The inside of the braces at *TEXT, which moves past them. */
+/* Gives the text inside the braces at *TEXT, and moves *TEXT past them. */
 static const char *take_braces(struct expansion *expansion, const char **text)
 {
     const char *start = *text;
@@ -93,7 +93,7 @@ static const char *compose_variable(struct expansion *expansion, const char *tex
         value = NULL;
     modifier += modifier[0] == ':';
     if (modifier[0] == '+') {
-        /* The variable may well be set when Compose runs. */
+        /* ${NAME:+text} is graded as if NAME were set, because it may be when Compose runs. */
         expand_text(expansion, modifier + 1);
     } else if (value) {
         expansion->node->written = expansion->node->text;

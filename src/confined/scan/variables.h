@@ -6,10 +6,9 @@
 #include "confined/scan/lookup.h"
 #include "lib/base/json.h"
 
-/* Each gives a copy of TREE with every text expanded. This one takes the shell's ${NAME:-default}.
- */
+/* Each gives a copy of TREE with all text expanded. This one reads ${NAME} and ${NAME:-default}. */
 const struct node *expand_with(struct scan *scan, const struct node *tree, json_t *values);
-/* The same, with the values in the .env beside ENV_BESIDE. */
+/* As expand_with, with the values from the .env in the folder of the file ENV_BESIDE. */
 const struct node *expand_compose(struct scan *scan, const struct node *tree,
                                   const char *env_beside);
 const struct node *expand_devcontainer(struct scan *scan, const struct node *tree);

@@ -4,8 +4,8 @@
 
 #include <sys/param.h>
 
-#define BEST_F 24
-/* An image decides only a few of the rules, so each weighs more there. */
+#define CRITICAL_SCORE_MAX 24
+/* Only a few rules apply to an image, so their weights are multiplied. */
 #define IMAGE_FACTOR 3
 #define STEPS_FOR_A_FINDING 100
 
@@ -28,7 +28,7 @@ struct workload *workload_new(struct scan *scan, enum dialect dialect, const cha
     struct workload *workload = scan_alloc(scan, 1, sizeof *workload);
     if (!workload)
         return NULL;
-    /* The name is repeated in every finding. */
+    /* The name is cut short because every finding repeats it. */
     name = scan_format(scan, "%.256s", name);
     *workload = (struct workload){ scan->workloads, scan, name, at, dialect };
     scan->workloads = workload;
@@ -65,7 +65,7 @@ int workload_score(const struct workload *workload)
             continue;
         score -= scan_rules[rule].weight * (workload->dialect == IN_DOCKERFILE ? IMAGE_FACTOR : 1);
         if (scan_rules[rule].severity == SEVERITY_CRITICAL)
-            cap = BEST_F;
+            cap = CRITICAL_SCORE_MAX;
     }
     return MAX(0, MIN(score, cap));
 }
@@ -94,13 +94,13 @@ void workload_add_capability(struct workload *workload, const struct node *capab
 {
     const char *name = capability->text;
     name += strncasecmp(name, "CAP_", 4) == 0 ? 4 : 0;
-    bool administers =
+    bool is_admin =
         capability->unresolved ||
         word_among(name,
                    "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_PTRACE SYS_BOOT SYS_TIME NET_ADMIN "
                    "DAC_READ_SEARCH BPF PERFMON MAC_ADMIN MAC_OVERRIDE");
     if (name[0])
-        workload_flag(workload, administers ? RULE_ADDED_ADMIN_CAPABILITY : RULE_ADDED_CAPABILITY,
+        workload_flag(workload, is_admin ? RULE_ADDED_ADMIN_CAPABILITY : RULE_ADDED_CAPABILITY,
                       capability, name);
 }
 

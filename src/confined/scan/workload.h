@@ -1,6 +1,5 @@
-/* One container or image, and what counts against it. It starts with the findings of a container
- * that sets nothing; then each setting, in the order in which its tool applies them, adds findings
- * or clears them. */
+/* One container or image, and its findings. A workload starts with the findings of a container that
+ * sets nothing. Each setting then adds or clears findings, in the order that its tool uses. */
 #pragma once
 
 #include "confined/scan/lookup.h"
@@ -19,12 +18,12 @@ struct workload {
     struct place at;
     enum dialect dialect;
     struct finding *findings[RULE_COUNT];
-    /* Of a pod that NetworkPolicies can select; else the namespace is NULL. */
+    /* For NetworkPolicies to select. The namespace is NULL unless this is a Kubernetes pod. */
     const char *namespace;
     const struct node *labels;
 };
 
-/* NULL after a fault. */
+/* NULL after an error. */
 struct workload *workload_new(struct scan *scan, enum dialect dialect, const char *name,
                               struct place at);
 
@@ -45,8 +44,9 @@ void workload_add_capability(struct workload *workload, const struct node *capab
 void workload_drop_capability(struct workload *workload, const struct node *capability);
 void workload_limit_memory(struct workload *workload, const struct node *limit);
 
-/* The host's path SOURCE is mounted at TARGET. (host_path.c) */
+/* Grades a mount of the host's path SOURCE at TARGET. (host_path.c) */
 void workload_bind(struct workload *workload, const struct node *source, const char *target,
                    bool writable);
-/* The variable NAME gets VALUE's text, or with NODE_EMPTY a value from elsewhere. (secrets.c) */
+/* Grades a variable. A VALUE of NODE_EMPTY means that it comes from outside the file.
+ * (secrets.c) */
 void workload_set_variable(struct workload *workload, const char *name, const struct node *value);

@@ -19,9 +19,9 @@ struct total {
     struct inode_set linked; /* the files with several names that have been counted */
 };
 
-/* A chroot, because Landlock checks each open by climbing to the granted folder, which makes the
- * time for a deep tree grow with the square of its depth. The one capability that is kept opens the
- * folders that the box has made unreadable. */
+/* Uses chroot and not Landlock. Landlock checks each open by walking up to the allowed folder, so a
+ * deep tree takes quadratic time. The capability that is kept opens folders that the box has made
+ * unreadable. */
 static int confine(struct error *err)
 {
     if (geteuid() != 0)
@@ -76,6 +76,6 @@ int main(void)
     if (result == 0)
         result = add_up(&total);
     const struct usage usage = { result, total.bytes };
-    /* Not by exit, whose handlers may need what the filter forbids. */
+    /* Uses _exit, because exit's handlers may make calls that the filter forbids. */
     _exit(fd_write_all(STDOUT_FILENO, &usage, sizeof usage) < 0);
 }

@@ -27,7 +27,7 @@ int main(int argc, char **argv)
 {
     struct buf answer = { 0 };
     struct error err;
-    /* Not by exit, whose handlers may need what the filter forbids. */
+    /* Uses _exit, because exit's handlers may make calls that the filter forbids. */
     if (parse(argc > 1 ? argv[1] : "the input", &answer, &err) == 0)
         _exit(fd_write_all(STDOUT_FILENO, answer.data, answer.len) < 0);
     fd_write_all(STDOUT_FILENO, err.text, strlen(err.text));

@@ -1,5 +1,4 @@
-/* Syscall filters. Each is written as a recipe in confine/filters/ and compiled during the build.
- */
+/* Seccomp filters. Each is a table of rules in filters/, which the build compiles to BPF. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -20,11 +19,12 @@ extern const struct sock_fprog filter_guest;
 extern const struct sock_fprog filter_mirror, filter_scan, filter_usage, filter_yaml;
 /* For QEMU 7's virtiofsd. */
 extern const struct sock_fprog filter_no_groups;
-/* These mend faults, and confine nothing. */
+/* These confine nothing: they work around bugs in overlays and in runsc. */
 extern const struct sock_fprog filter_layers, filter_runsc_layers, filter_runsc_attributes,
     filter_runsc_no_listener;
 
 /* Needs no_new_privs, or CAP_SYS_ADMIN. */
 int filter_load(const struct sock_fprog *filter, struct error *err);
-/* The same, for a filter that holds calls for another process. Gives its descriptor. */
+/* As filter_load, for a filter with NOTIFY rules. Gives the descriptor that receives those
+ * calls. */
 int filter_listen(const struct sock_fprog *filter, struct error *err);

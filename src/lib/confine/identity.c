@@ -42,7 +42,7 @@ static int write_map(const char *file, unsigned inside, unsigned outside)
 
 int namespaces_map(uid_t outside_uid, gid_t outside_gid, uid_t inside, struct error *err)
 {
-    /* The maps of a process that cannot be dumped belong to root. */
+    /* The kernel gives root the id map files of a process that is not dumpable. */
     int was_dumpable = prctl(PR_GET_DUMPABLE);
     prctl(PR_SET_DUMPABLE, 1);
     int result = file_write_existing(AT_FDCWD, "/proc/self/setgroups", "deny");
@@ -110,7 +110,7 @@ static bool is_among(uint32_t capabilities, int capability)
 
 int capabilities_keep(uint32_t kept, struct error *err)
 {
-    /* The kernel may know more capabilities than our headers: count until it objects. */
+    /* The kernel may know more capabilities than our headers, so count up until it refuses. */
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
         if (!is_among(kept, capability) && prctl(PR_CAPBSET_DROP, capability) < 0)
             return fail(err, -errno, "cannot drop capability %d: %m", capability);
@@ -134,7 +134,7 @@ int capabilities_set(uint32_t permitted, uint32_t effective)
 
 int capabilities_keep_in_reserve(uint32_t reserve, struct error *err)
 {
-    /* The kernel may know more capabilities than our headers: count until it objects. */
+    /* The kernel may know more capabilities than our headers, so count up until it refuses. */
     int dropped = 0;
     while (prctl(PR_CAPBSET_DROP, dropped) == 0)
         dropped++;
@@ -159,7 +159,8 @@ int memory_protect(struct error *err)
 
 void identity_settle(void)
 {
-    /* This belongs to the host's root, in whichever namespace it is seen. */
+    /* /proc/sys/kernel belongs to the host's root. If it shows another uid, we are not that
+     * root. */
     struct stat status;
     if (geteuid() == 0 && stat("/proc/sys/kernel", &status) == 0 && status.st_uid != 0 &&
         namespaces_enter(0, ORDINARY_UID, NULL) == 0)

@@ -1,6 +1,6 @@
-/* Run by root, a box has an unused uid, which can reach neither the state folder nor what root
- * lends. So root mounts each source where that uid can, and the rest goes on as it does for any
- * user. */
+/* Id-mapped mounts, for boxes that root starts. Such a box has an unused uid, which can reach
+ * neither the state folder nor the files that root lends. So root first mounts each source where
+ * that uid can reach it. The rest of the start is then the same as for any user. */
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"
@@ -47,7 +47,7 @@ static int open_mapping(uid_t owner, gid_t group, uid_t uid)
     return ids;
 }
 
-/* Where the file system cannot be mapped, the box sees the files as any stranger would. */
+/* If the file system does not support id mapping, the box gets the permissions of "others". */
 static void map_owner(int tree, struct mapping *last, uid_t uid)
 {
     struct stat status;
@@ -63,8 +63,8 @@ static void map_owner(int tree, struct mapping *last, uid_t uid)
     mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
 }
 
-/* The node that root makes for a guest's KVM lies in the state folder, whose mount often allows no
- * device. This copy of that mount holds nothing but the node. */
+/* Root makes a guest's KVM device node in the state folder, which is often mounted nodev. Clearing
+ * nodev is safe here, because this copy of the mount holds only that node. */
 static void allow_device(int tree)
 {
     struct stat status;
@@ -78,7 +78,7 @@ static int detach(int *fd)
     AUTO_CLOSE int original = take_fd(fd);
     if (original < 0)
         return 0;
-    /* A copy of a shared mount is its peer, and what is mounted on it would reach the host. */
+    /* A copy of a shared mount is shared too, so mounts on it would propagate to the host. */
     struct mount_attr private = { .propagation = MS_PRIVATE };
     *fd = open_tree(original, "", AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | O_CLOEXEC);
     if (*fd < 0 ||

@@ -1,4 +1,4 @@
-/* Landlock: once it is enforced, the process reaches only the files that it was granted. */
+/* Landlock: once it is enforced, the process can open only the paths that its rules allow. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -8,16 +8,16 @@
 
 #define LANDLOCK_ABI_NEEDED 2
 
-enum grant_access {
+enum path_access {
     GRANT_READ = 1,
     GRANT_WRITE = 2,
     GRANT_EXECUTE = 4,
     GRANT_DEVICES = 8, /* ioctl on devices, as terminals need */
 };
 
-/* A file, or a folder and all beneath it. A path that does not exist grants nothing. */
+/* Allows access to a file, or to a folder and all beneath it. A missing path is skipped. */
 struct grant {
-    const char *path; /* NULL to grant what FD refers to */
+    const char *path; /* NULL to use FD instead */
     unsigned access;
     int fd;
 };
@@ -26,4 +26,4 @@ struct grant {
 int landlock_abi(struct error *err);
 /* Needs no_new_privs. Where the kernel can, it also keeps signals and abstract sockets from leaving
  * the confined processes. */
-int landlock_restrict(const struct grant *grants, size_t count, struct error *err);
+int landlock_restrict(const struct grant *rules, size_t count, struct error *err);

@@ -1,4 +1,4 @@
-# One recipe in filters/ for each name; it becomes `filter_NAME`.
+# Each name has a table of rules in filters/, which becomes `filter_NAME`.
 filter_names = [
   'box',
   'files',

@@ -1,4 +1,4 @@
-/* Single mounts. */
+/* Helpers that each make or change one kind of mount. */
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
@@ -58,7 +58,8 @@ int mount_scratch(int dir, const char *path, uint64_t size, struct error *err)
 
 int mount_proc(int dir, const char *path, struct error *err)
 {
-    /* In a user namespace, a new one must treat access times as the host's does. */
+    /* In a user namespace, the kernel refuses a new /proc unless its atime flags match the
+     * host's. */
     struct statvfs host = { .f_flag = ST_RELATIME };
     statvfs("/proc", &host);
     unsigned long times = host.f_flag & ST_NOATIME    ? MS_NOATIME

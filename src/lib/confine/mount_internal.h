@@ -1,4 +1,4 @@
-/* What the files that make mounts share. */
+/* Helpers that mounts.c and idmap.c use. (mount_calls.c) */
 #pragma once
 
 #include "lib/confine/mounts.h"
@@ -14,5 +14,5 @@ bool is_folder(int fd);
 int mount_point(int dir, const char *path, bool folder, struct error *err);
 int mount_new(int dir, const char *path, const char *type, unsigned long flags, const char *options,
               struct error *err);
-/* Covers MOUNT_STAGE with an empty file system that nothing propagates from, and opens it. */
+/* Makes all mounts private, covers MOUNT_STAGE with an empty tmpfs, and opens that. */
 int mount_stage(struct error *err);

@@ -1,4 +1,4 @@
-/* From a plan to a tree of mounts. */
+/* Builds a box's tree of mounts from its root_plan. */
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
@@ -12,13 +12,13 @@
 
 #define SPLIT_DEPTH_MAX 16
 
-struct site {
+struct build_fds {
     int root;
     int empty_folder;
     int empty_file;
 };
 
-static int pin(int fd, char **path)
+static int record_path(int fd, char **path)
 {
     char place[PATH_MAX] = { 0 };
     if (fd < 0)
@@ -32,8 +32,8 @@ static int pin(int fd, char **path)
 int mounts_pin(struct root_plan *plan, struct error *err)
 {
     for (struct root_entry *entry = plan->entries; entry < plan->entries + plan->count; entry++)
-        if (pin(entry->source, &entry->source_path) < 0 ||
-            pin(entry->layer, &entry->layer_path) < 0)
+        if (record_path(entry->source, &entry->source_path) < 0 ||
+            record_path(entry->layer, &entry->layer_path) < 0)
             return fail(err, -errno, "cannot find %s: %m", entry->target);
     return 0;
 }
@@ -42,20 +42,20 @@ static int reopen(int *fd, const char *path, struct error *err)
 {
     if (*fd < 0)
         return 0;
-    AUTO_CLOSE int pinned = take_fd(fd);
+    AUTO_CLOSE int original = take_fd(fd);
     *fd = open_exactly(path, O_PATH);
     struct stat before, now;
-    if (*fd < 0 || fstat(pinned, &before) < 0 || fstat(*fd, &now) < 0)
+    if (*fd < 0 || fstat(original, &before) < 0 || fstat(*fd, &now) < 0)
         return fail(err, -errno, "cannot open %s: %m", path);
     if (before.st_dev != now.st_dev || before.st_ino != now.st_ino)
         return fail(err, -ESTALE, "%s was replaced while the box was starting", path);
     return 0;
 }
 
-static int lend(const struct site *site, int source, const char *path, int depth,
+static int lend(const struct build_fds *fds, int source, const char *path, int depth,
                 struct error *err);
 
-static int lend_child(const struct site *site, int source, const char *folder, const char *name,
+static int lend_child(const struct build_fds *fds, int source, const char *folder, const char *name,
                       int depth, struct error *err)
 {
     AUTO_FREE char *path = path_join(folder, name);
@@ -64,26 +64,26 @@ static int lend_child(const struct site *site, int source, const char *folder, c
     if (!path || child < 0 || fstat(child, &status) < 0)
         return path ? 0 : fail_memory(err);
     if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
-        return lend(site, child, path, depth, err);
+        return lend(fds, child, path, depth, err);
     char target[PATH_MAX] = { 0 };
     if (S_ISLNK(status.st_mode) && (readlinkat(child, "", target, sizeof target - 1) < 0 ||
-                                    symlinkat(target, site->root, path) < 0))
+                                    symlinkat(target, fds->root, path) < 0))
         return fail(err, -errno, "cannot copy the link /%s: %m", path);
     return 0;
 }
 
 /* A folder with a mount beneath it cannot be a lower layer, so its children are lent one by one. */
-static int lend_in_parts(const struct site *site, int source, const char *path, int depth,
+static int lend_in_parts(const struct build_fds *fds, int source, const char *path, int depth,
                          struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     int result = folder_list(source, &names);
     if (result < 0)
         return fail(err, result, "cannot list /%s: %m", path);
-    TRY(mount_memory(site->root, path, "mode=0755", err));
+    TRY(mount_memory(fds->root, path, "mode=0755", err));
     for (size_t i = 0; i < names.count; i++)
-        TRY(lend_child(site, source, path, names.items[i], depth + 1, err));
-    return mount_seal(site->root, path, err);
+        TRY(lend_child(fds, source, path, names.items[i], depth + 1, err));
+    return mount_seal(fds->root, path, err);
 }
 
 static bool has_mounts_beneath(int source)
@@ -92,34 +92,37 @@ static bool has_mounts_beneath(int source)
     return alone < 0 && errno == EINVAL;
 }
 
-/* As an overlay, because a socket or FIFO still works through a read-only bind mount. */
-static int lend(const struct site *site, int source, const char *path, int depth, struct error *err)
+/* A folder is lent as an overlay, because sockets and FIFOs still work in a read-only bind
+ * mount. */
+static int lend(const struct build_fds *fds, int source, const char *path, int depth,
+                struct error *err)
 {
     if (!is_folder(source))
-        return mount_bind(source, site->root, path, ATTRIBUTES_READ_ONLY, err);
+        return mount_bind(source, fds->root, path, ATTRIBUTES_READ_ONLY, err);
     char options[128];
     snprintf(options, sizeof options, "userxattr,lowerdir=%s:%s", fd_path(source).text,
-             fd_path(site->empty_folder).text);
-    int result = mount_new(site->root, path, "overlay", MS_RDONLY | MS_NODEV, options, err);
+             fd_path(fds->empty_folder).text);
+    int result = mount_new(fds->root, path, "overlay", MS_RDONLY | MS_NODEV, options, err);
     if (result == -EINVAL && depth < SPLIT_DEPTH_MAX && has_mounts_beneath(source))
-        return lend_in_parts(site, source, path, depth, err);
+        return lend_in_parts(fds, source, path, depth, err);
     return result;
 }
 
-static int realise_lent(const struct site *site, const struct root_entry *entry, struct error *err)
+static int build_lent(const struct build_fds *fds, const struct root_entry *entry,
+                      struct error *err)
 {
-    return lend(site, entry->source, entry->target + 1, 0, err);
+    return lend(fds, entry->source, entry->target + 1, 0, err);
 }
 
-static int realise_writable(const struct site *site, const struct root_entry *entry,
-                            struct error *err)
+static int build_writable(const struct build_fds *fds, const struct root_entry *entry,
+                          struct error *err)
 {
-    return mount_bind(entry->source, site->root, entry->target + 1, ATTRIBUTES_WRITABLE, err);
+    return mount_bind(entry->source, fds->root, entry->target + 1, ATTRIBUTES_WRITABLE, err);
 }
 
 /* Volatile, because unmounting would otherwise sync the whole disk. */
-static int realise_layered(const struct site *site, const struct root_entry *entry,
-                           struct error *err)
+static int build_layered(const struct build_fds *fds, const struct root_entry *entry,
+                         struct error *err)
 {
     char options[256], mask[48] = "";
     struct fd_path layer = fd_path(entry->layer);
@@ -128,29 +131,30 @@ static int realise_layered(const struct site *site, const struct root_entry *ent
     snprintf(options, sizeof options,
              "userxattr,volatile,lowerdir=%s%s,upperdir=%s/upper,workdir=%s/work", mask,
              fd_path(entry->source).text, layer.text, layer.text);
-    return mount_new(site->root, entry->target + 1, "overlay", MS_NODEV, options, err);
+    return mount_new(fds->root, entry->target + 1, "overlay", MS_NODEV, options, err);
 }
 
-static int realise_mask(const struct site *site, const struct root_entry *entry, struct error *err)
+static int build_mask(const struct build_fds *fds, const struct root_entry *entry,
+                      struct error *err)
 {
-    AUTO_CLOSE int there = open_beneath(site->root, entry->target + 1, O_PATH);
+    AUTO_CLOSE int there = open_beneath(fds->root, entry->target + 1, O_PATH);
     if (there == -ENOENT || there == -EACCES)
         return 0;
-    return mount_bind(is_folder(there) ? site->empty_folder : site->empty_file, site->root,
+    return mount_bind(is_folder(there) ? fds->empty_folder : fds->empty_file, fds->root,
                       entry->target + 1, ATTRIBUTES_READ_ONLY, err);
 }
 
-static int realise_scratch(const struct site *site, const struct root_entry *entry,
-                           struct error *err)
+static int build_scratch(const struct build_fds *fds, const struct root_entry *entry,
+                         struct error *err)
 {
-    return mount_scratch(site->root, entry->target + 1, entry_size(entry), err);
+    return mount_scratch(fds->root, entry->target + 1, entry_size(entry), err);
 }
 
-static int generate(const struct site *site, const struct root_entry *entry)
+static int generate(const struct build_fds *fds, const struct root_entry *entry)
 {
     AUTO_FREE char *parent_path = path_parent(entry->target + 1);
     AUTO_CLOSE int parent =
-        parent_path ? make_folders_beneath(site->root, parent_path, 0755) : -ENOMEM;
+        parent_path ? make_folders_beneath(fds->root, parent_path, 0755) : -ENOMEM;
     TRY(parent);
     const char *name = path_name(entry->target);
     if (entry->kind == ENTRY_LINK)
@@ -159,25 +163,26 @@ static int generate(const struct site *site, const struct root_entry *entry)
     return fd < 0 ? fd : fd_write_all(fd, entry->text, strlen(entry->text));
 }
 
-/* What is generated gives way to what was lent at its place. */
-static int realise_generated(const struct site *site, const struct root_entry *entry,
-                             struct error *err)
+/* A generated file or link is skipped if something lent is already at its path. */
+static int build_generated(const struct build_fds *fds, const struct root_entry *entry,
+                           struct error *err)
 {
-    int result = generate(site, entry);
+    int result = generate(fds, entry);
     if (result < 0 && result != -EEXIST && result != -EROFS && result != -ELOOP)
         return fail(err, result, "cannot make %s in the box: %m", entry->target);
     return 0;
 }
 
-static int (*const realisers[])(const struct site *, const struct root_entry *, struct error *) = {
-    [ENTRY_SYSTEM] = realise_lent,       [ENTRY_LENT] = realise_lent,
-    [ENTRY_WRITABLE] = realise_writable, [ENTRY_LAYERED] = realise_layered,
-    [ENTRY_MASK] = realise_mask,         [ENTRY_SCRATCH] = realise_scratch,
-    [ENTRY_FILE] = realise_generated,    [ENTRY_LINK] = realise_generated,
-    [ENTRY_IMAGE] = realise_lent,
+static int (*const builders[])(const struct build_fds *, const struct root_entry *,
+                               struct error *) = {
+    [ENTRY_SYSTEM] = build_lent,       [ENTRY_LENT] = build_lent,
+    [ENTRY_WRITABLE] = build_writable, [ENTRY_LAYERED] = build_layered,
+    [ENTRY_MASK] = build_mask,         [ENTRY_SCRATCH] = build_scratch,
+    [ENTRY_FILE] = build_generated,    [ENTRY_LINK] = build_generated,
+    [ENTRY_IMAGE] = build_lent,
 };
 
-static int realise_all(int stage, const struct root_plan *plan, struct error *err)
+static int build_all(int stage, const struct root_plan *plan, struct error *err)
 {
     TRY(mount_memory(stage, "root", "mode=0755", err));
     AUTO_CLOSE int root = mount_point(stage, "root", true, err);
@@ -185,15 +190,15 @@ static int realise_all(int stage, const struct root_plan *plan, struct error *er
     AUTO_CLOSE int empty_file = mount_point(stage, "empty-file", false, err);
     if (root < 0 || empty_folder < 0 || empty_file < 0)
         return error_code(err->code);
-    const struct site site = { root, empty_folder, empty_file };
+    const struct build_fds fds = { root, empty_folder, empty_file };
     for (size_t i = 0; i < plan->count; i++)
-        TRY(realisers[plan->entries[i].kind](&site, &plan->entries[i], err));
+        TRY(builders[plan->entries[i].kind](&fds, &plan->entries[i], err));
     return 0;
 }
 
 int mounts_build(struct root_plan *plan, struct error *err)
 {
-    /* First, because the stage covers whatever lies in its folder. */
+    /* The sources are opened first, because the stage would cover any that lie in MOUNT_STAGE. */
     for (struct root_entry *entry = plan->entries; entry < plan->entries + plan->count; entry++) {
         TRY(reopen(&entry->source, entry->source_path, err));
         TRY(reopen(&entry->layer, entry->layer_path, err));
@@ -201,6 +206,6 @@ int mounts_build(struct root_plan *plan, struct error *err)
     AUTO_CLOSE int stage = mount_stage(err);
     TRY(stage);
     root_plan_sort(plan);
-    TRY(realise_all(stage, plan, err));
+    TRY(build_all(stage, plan, err));
     return take_fd(&stage);
 }

@@ -63,7 +63,8 @@ int root_plan_scratch(struct root_plan *plan, const char *target, uint64_t size,
     return root_plan_add(plan, &entry, err);
 }
 
-/* By insertion, because of two entries for one place the later must stay later, and so on top. */
+/* An insertion sort, because it is stable: of two entries for one path, the later must stay on
+ * top. */
 void root_plan_sort(struct root_plan *plan)
 {
     for (size_t i = 1; i < plan->count; i++) {

@@ -1,4 +1,4 @@
-/* The one description of a box's file system, which every tier realises. */
+/* Describes a box's file system. Every tier builds the box's root from this plan. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -14,7 +14,7 @@
 enum entry_kind {
     ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */
     ENTRY_LENT,     /* a host folder or file, read-only, as its owner sees it */
-    ENTRY_IMAGE,    /* the same, for a part of an unpacked image */
+    ENTRY_IMAGE,    /* as ENTRY_LENT, for a part of an unpacked image */
     ENTRY_WRITABLE, /* a folder of the box's own, in the state folder */
     ENTRY_LAYERED,  /* a host folder, with the box's changes kept in a layer of its own */
     ENTRY_MASK,     /* an empty file or folder over whatever is there, if anything is */
@@ -31,17 +31,17 @@ struct root_entry {
     char *text;    /* a file's content, or where a link leads */
     uint64_t size; /* for ENTRY_SCRATCH: the most bytes that it holds; see entry_size */
 
-    /* Where the two descriptors were last seen; set by mounts_pin. */
+    /* The host paths of `source` and `layer`; set by mounts_pin. */
     char *source_path;
     char *layer_path;
 };
 
-/* Entries may be added in any order: parents are realised before what lies in them. Of two
- * mounts at one place, the later is on top. */
+/* Entries may be added in any order: a folder is mounted before the entries inside it. Of two
+ * mounts at one path, the later is on top. */
 struct root_plan {
     struct root_entry *entries;
     size_t count;
-    struct strlist hidden; /* what its masks withhold, as the user is told */
+    struct strlist hidden; /* the paths that masks hide, for telling the user */
 };
 
 void root_plan_free(struct root_plan *plan);
@@ -52,13 +52,13 @@ int root_plan_mount(struct root_plan *plan, enum entry_kind kind, const char *ta
                     struct error *err);
 int root_plan_layer(struct root_plan *plan, const char *target, int source, int layer,
                     struct error *err);
-/* For the kinds that have no source. TEXT may be NULL for those that have none. */
+/* Adds an entry of a kind that has no source. TEXT may be NULL if the kind needs none. */
 int root_plan_make(struct root_plan *plan, enum entry_kind kind, const char *target,
                    const char *text, struct error *err);
 int root_plan_scratch(struct root_plan *plan, const char *target, uint64_t size, struct error *err);
 /* Adds a copy of MODEL, which may be another plan's. */
 int root_plan_add(struct root_plan *plan, const struct root_entry *model, struct error *err);
-/* Puts the entries in the order in which they are realised. */
+/* Sorts the entries into the order in which they are mounted. */
 void root_plan_sort(struct root_plan *plan);
 bool root_plan_has(const struct root_plan *plan, enum entry_kind kind);
 /* The size of an ENTRY_SCRATCH, which is small if none was given. */

@@ -32,11 +32,12 @@ int confine_self(const struct confinement *how, struct error *err)
     TRY(change_identity(how, err));
     TRY(memory_protect(err));
     TRY(capabilities_drop(err));
-    TRY(landlock_restrict(how->grants, how->grant_count, err));
+    TRY(landlock_restrict(how->rules, how->rule_count, err));
     return filter_load(how->filter, err);
 }
 
-/* The one capability outlasts a change of uid and an exec, and counts for access(2) too. */
+/* Keeps only CAP_DAC_READ_SEARCH. It survives the change of uid and an exec, and access(2) uses
+ * it. */
 static int keep_only_reading(uid_t uid, gid_t gid, struct error *err)
 {
     bool is_root = geteuid() == 0;
@@ -59,7 +60,7 @@ static int keep_only_reading(uid_t uid, gid_t gid, struct error *err)
     return 0;
 }
 
-int confine_file_reader(uid_t uid, gid_t gid, const struct grant *grants, size_t count,
+int confine_file_reader(uid_t uid, gid_t gid, const struct grant *rules, size_t count,
                         struct error *err)
 {
     int death_signal = 0;
@@ -67,6 +68,6 @@ int confine_file_reader(uid_t uid, gid_t gid, const struct grant *grants, size_t
     TRY(keep_only_reading(uid, gid, err));
     prctl(PR_SET_PDEATHSIG, death_signal);
     TRY(memory_protect(err));
-    TRY(landlock_restrict(grants, count, err));
+    TRY(landlock_restrict(rules, count, err));
     return filter_load(&filter_files, err);
 }

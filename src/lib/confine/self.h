@@ -7,16 +7,16 @@
 #include <sys/types.h>
 
 struct confinement {
-    uid_t uid; /* who to become if started by root */
+    uid_t uid; /* the uid to change to, if started by root */
     bool keeps_network;
-    const struct grant *grants;
-    size_t grant_count;
+    const struct grant *rules;
+    size_t rule_count;
     const struct sock_fprog *filter;
 };
 
-/* The process must have one thread. It still dies with its parent if it was going to. */
+/* The process must have only one thread. Its parent-death signal is kept. */
 int confine_self(const struct confinement *how, struct error *err);
-/* For reading what a box wrote, or for running a program that does. The process can read whatever
- * is granted, even at mode 000, and has no socket and no child. If root, it becomes UID and GID. */
-int confine_file_reader(uid_t uid, gid_t gid, const struct grant *grants, size_t count,
+/* For reading what a box wrote, or running a program that does. The process can read whatever RULES
+ * allow, even at mode 000, and can make no socket or child. If root, it becomes UID and GID. */
+int confine_file_reader(uid_t uid, gid_t gid, const struct grant *rules, size_t count,
                         struct error *err);

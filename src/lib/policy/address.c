@@ -9,7 +9,7 @@ struct range {
     enum address_kind kind;
 };
 
-/* The first that matches decides. Whatever matches none is reserved. */
+/* The first range that matches decides. An address that matches none is reserved. */
 static const struct range ipv4_ranges[] = {
     { "169.254.169.254", 32, ADDRESS_METADATA },
     { "100.100.100.200", 32, ADDRESS_METADATA }, /* Alibaba */
@@ -69,7 +69,7 @@ bool address_parse(const char *text, struct address *address)
     return true;
 }
 
-static bool lies_in(const struct address *address, const char *start, unsigned bits)
+static bool is_in_range(const struct address *address, const char *start, unsigned bits)
 {
     struct address first;
     if (!address_parse(start, &first))
@@ -83,17 +83,17 @@ static bool lies_in(const struct address *address, const char *start, unsigned b
 
 bool address_is_ipv4(const struct address *address)
 {
-    return lies_in(address, "0.0.0.0", 0);
+    return is_in_range(address, "0.0.0.0", 0);
 }
 
 enum address_kind address_classify(const struct address *address)
 {
-    struct address judged = *address;
-    if (lies_in(address, "64:ff9b::", 96))
-        judged = address_from_ipv4(address->bytes + IPV4_OFFSET);
-    const struct range *range = address_is_ipv4(&judged) ? ipv4_ranges : ipv6_ranges;
+    struct address effective = *address;
+    if (is_in_range(address, "64:ff9b::", 96))
+        effective = address_from_ipv4(address->bytes + IPV4_OFFSET);
+    const struct range *range = address_is_ipv4(&effective) ? ipv4_ranges : ipv6_ranges;
     for (; range->start; range++)
-        if (lies_in(&judged, range->start, range->bits))
+        if (is_in_range(&effective, range->start, range->bits))
             return range->kind;
     return ADDRESS_RESERVED;
 }

@@ -1,4 +1,4 @@
-/* What kind of place an IP address is. */
+/* Parses IP addresses, and classifies them as public, private, loopback and so on. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,11 +9,11 @@ struct address {
     uint8_t bytes[16];
 };
 
-/* Only the first two can be reached by a rule: the second with `private`. */
+/* A rule can allow a public address, or with `private: true` a private one. It allows no other. */
 enum address_kind {
     ADDRESS_PUBLIC,
     ADDRESS_PRIVATE,
-    ADDRESS_LOOPBACK, /* 0.0.0.0 and :: too, which Linux takes for it */
+    ADDRESS_LOOPBACK, /* also 0.0.0.0 and ::, which Linux treats as loopback */
     ADDRESS_LINK_LOCAL,
     ADDRESS_METADATA,
     ADDRESS_RESERVED,
@@ -23,7 +23,7 @@ enum address_kind {
 bool address_parse(const char *text, struct address *address);
 struct address address_from_ipv4(const void *bytes);
 bool address_is_ipv4(const struct address *address);
-/* An IPv6 address that a translator would turn into an IPv4 one is judged as that one. */
+/* A NAT64 address is classified as the IPv4 address inside it. */
 enum address_kind address_classify(const struct address *address);
-/* "a loopback address" */
+/* For messages, such as "a loopback address". */
 const char *address_kind_name(enum address_kind kind);

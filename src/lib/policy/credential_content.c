@@ -1,14 +1,15 @@
-/* What a credential looks like inside a file. */
+/* Finds credentials in a file's content, withholds the lines that hold them, and puts those
+ * back. */
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/policy/credentials.h"
 
 #include <ctype.h>
 
-/* A comment in each format whose lines are withheld. */
+/* This line is a comment in every format whose lines are withheld. */
 #define WITHHELD_LINE "# cordon withheld a line here, and puts it back at apply"
 
-/* Words in the names of secret settings. A short one counts only where a word starts. */
+/* Words in the names of secret settings. A short word must not be the end of a longer one. */
 #define SHORT_WORD_MAX 4
 static const char *const secret_words[] = {
     "_auth",       "apikey", "authident", "authorization", "credential", "credentials",
@@ -50,7 +51,7 @@ static bool has_key_or_login(const struct buf *content)
     return has_private_key(content);
 }
 
-/* Source code and notes may quote a key, and are not one. */
+/* True if the whole file is a key. Source code or notes that only quote a key do not count. */
 static bool is_key(const struct buf *content)
 {
     const char *text = buf_text(content);
@@ -58,10 +59,10 @@ static bool is_key(const struct buf *content)
     if (text[0] == '{')
         return find(content, "\"service_account\"") ? find(content, "\"private_key\"") != NULL
                                                     : find(content, "\"authorized_user\"") != NULL;
-    bool starts_so = text_after(text, "-----BEGIN ") || text_after(text, "Bag Attributes") ||
-                     text_after(text, "# created: ") || text_after(text, key_starts[0]) ||
-                     text_after(text, key_starts[1]);
-    return starts_so && has_private_key(content);
+    bool starts_like_key = text_after(text, "-----BEGIN ") || text_after(text, "Bag Attributes") ||
+                           text_after(text, "# created: ") || text_after(text, key_starts[0]) ||
+                           text_after(text, key_starts[1]);
+    return starts_like_key && has_private_key(content);
 }
 
 /* Windows' tools may write UTF-16. Content that could not be tested counts as a credential. */
@@ -97,8 +98,8 @@ static const char *value_after(const char *rest, bool is_option)
     return is_quoted && isalnum((unsigned char)rest[gap]) ? rest + gap : NULL;
 }
 
-/* "${NPM_TOKEN}" only says where the secret is, unless it has a default, as "${NPM_TOKEN:-x}" has.
- * A flag is no secret either, nor is the end of an agent's permission, "Bash(gh auth token:*)". */
+/* True for a value that is not a secret: true, false, a variable such as "${NPM_TOKEN}" that has no
+ * default, or the end of an agent's permission such as "Bash(gh auth token:*)". */
 static bool is_plain_value(const char *text)
 {
     const char *value = text_after(text, "Bearer ") ?: text;
@@ -135,8 +136,8 @@ static bool is_secret(const char *line)
            (text_after(line, "BUNDLE_") && strstr(line, "__") && !strstr(line, "BUILD__"));
 }
 
-/* Goes through a text. A secret line takes along those that continue it or are indented under it.
- */
+/* Iterates over lines. A secret line includes the lines that continue it or are indented under
+ * it. */
 struct lines {
     const char *rest;
     const char *start;
@@ -175,7 +176,7 @@ static bool next_line(struct lines *lines)
 
 static enum secrecy withhold_lines(const struct buf *content, struct buf *shown)
 {
-    /* What is not plain text, or was not read to its end, cannot be judged line by line. */
+    /* A binary file, or one that was not read to its end, cannot be checked line by line. */
     if (content->len >= CREDENTIAL_READ_MAX || strlen(buf_text(content)) != content->len ||
         has_private_key(content))
         return SECRECY_WHOLE;
@@ -219,7 +220,7 @@ static bool next_secret(struct lines *lines)
     return false;
 }
 
-/* With no sections and no nesting, a line means the same wherever it stands. */
+/* True if TEXT has no sections or nesting, so that a line means the same anywhere in it. */
 static bool is_flat(const char *text)
 {
     for (size_t len; (len = line_length(text)) > 0; text += len)
@@ -228,7 +229,7 @@ static bool is_flat(const char *text)
     return true;
 }
 
-/* Tools such as npm drop comments when they write their settings. */
+/* For a file that has lost its WITHHELD_LINE comments: npm drops them when it saves settings. */
 static int append_secrets(struct lines *secrets, struct buf *out)
 {
     while (next_secret(secrets)) {

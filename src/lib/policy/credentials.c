@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <pthread.h>
 
-/* The first row that matches counts. */
+/* The first row that matches decides. */
 const struct credential credentials[] = {
     /* Variables */
     { ".env", IS_SECRET, true },
@@ -155,7 +155,7 @@ const struct credential credentials[] = {
 
 const struct credential credential_in_folder = { "*", IS_SECRET };
 const struct credential credential_git_config = { "config", HAS_SECRET_LINES, true };
-static const struct credential without_ending = { "*", IF_IS_KEY };
+static const struct credential without_extension = { "*", IF_IS_KEY };
 
 static const char *const public_names[] = {
     "*.pub", "known_hosts", "debug.keystore", "*truststore*", "cacerts*", "go.env", ".xcode.env",
@@ -171,12 +171,12 @@ static const char *const package_folders[] = {
     "node_modules", "pkg/mod",    "registry/src",     "ruby-*/gems",   "site-packages",
     "src/crypto",   "vendor/*.*", "yarn/unplugged",
 };
-/* People keep their own code under this name too, so there only tests count as a package's. */
+/* People also keep their own code in "vendor", so only test folders in it count as packages. */
 static const char *const vendor_folders[] = { "vendor" };
 static const char *const test_folders[] = { "example*", "fixture*", "spec", "test*" };
 
-/* The last two names of a path in lower case, the folder's without its leading dot, which
- * CARGO_HOME and its like often lack. */
+/* The last two names of a path, in lower case. The folder's leading dot is removed, because a
+ * folder that a variable such as CARGO_HOME names often has none. */
 struct tail {
     char text[2 * (NAME_MAX + 1)];
     char *name;
@@ -197,47 +197,49 @@ static void tail_of(const char *path, struct tail *tail)
     tail->last = tail->text[len - (len > 0)];
 }
 
-/* A row's pattern, taken apart once: a large folder has each of its names tested against each. */
-struct shape {
+/* A row's pattern, prepared once for speed: every file name is tested against every row. */
+struct name_pattern {
     const char *pattern; /* no more than its last two names */
     bool has_folder;
     char first; /* of the name, or 0 for any */
     char last;
 };
 
-static struct shape shape_of(const char *path)
+static struct name_pattern name_pattern_of(const char *path)
 {
     const char *name = path_name(path), *start = name - (name > path);
     while (start > path && start[-1] != '/')
         start--;
     char last = name[strlen(name) - 1];
-    return (struct shape){ start + (start < name && start[0] == '.'), start < name,
-                           (char)(name[0] == '*' ? 0 : name[0]), (char)(last == '*' ? 0 : last) };
+    return (struct name_pattern){ start + (start < name && start[0] == '.'), start < name,
+                                  (char)(name[0] == '*' ? 0 : name[0]),
+                                  (char)(last == '*' ? 0 : last) };
 }
 
-static bool fits(const struct shape *shape, const struct tail *tail)
+static bool matches(const struct name_pattern *name_pattern, const struct tail *tail)
 {
-    return (!shape->first || shape->first == tail->name[0]) &&
-           (!shape->last || shape->last == tail->last) &&
-           fnmatch(shape->pattern, shape->has_folder ? tail->text : tail->name, 0) == 0;
+    return (!name_pattern->first || name_pattern->first == tail->name[0]) &&
+           (!name_pattern->last || name_pattern->last == tail->last) &&
+           fnmatch(name_pattern->pattern, name_pattern->has_folder ? tail->text : tail->name, 0) ==
+               0;
 }
 
-static bool fits_any(const char *const *patterns, size_t count, const struct tail *tail)
+static bool matches_any(const char *const *patterns, size_t count, const struct tail *tail)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct shape shape = shape_of(patterns[i]);
-        if (fits(&shape, tail))
+        const struct name_pattern name_pattern = name_pattern_of(patterns[i]);
+        if (matches(&name_pattern, tail))
             return true;
     }
     return false;
 }
 
-static struct shape shapes[COUNT(credentials)];
+static struct name_pattern row_patterns[COUNT(credentials)];
 
-static void take_rows_apart(void)
+static void prepare_rows(void)
 {
     for (size_t i = 0; credentials[i].path; i++)
-        shapes[i] = shape_of(credentials[i].path);
+        row_patterns[i] = name_pattern_of(credentials[i].path);
 }
 
 static void drop_backup_ending(struct tail *tail)
@@ -270,7 +272,7 @@ bool credential_is_public(const char *path)
 {
     struct tail tail;
     tail_of(path, &tail);
-    return fits_any(public_names, COUNT(public_names), &tail) || is_template(tail.name);
+    return matches_any(public_names, COUNT(public_names), &tail) || is_template(tail.name);
 }
 
 enum packaging packaging_in(const char *folder, enum packaging outer)
@@ -279,29 +281,29 @@ enum packaging packaging_in(const char *folder, enum packaging outer)
         return IN_PACKAGE;
     struct tail tail;
     tail_of(folder, &tail);
-    if (outer == IN_VENDOR && fits_any(test_folders, COUNT(test_folders), &tail))
+    if (outer == IN_VENDOR && matches_any(test_folders, COUNT(test_folders), &tail))
         return IN_PACKAGE;
-    if (fits_any(package_folders, COUNT(package_folders), &tail))
+    if (matches_any(package_folders, COUNT(package_folders), &tail))
         return HOLDS_PACKAGES;
-    return fits_any(vendor_folders, COUNT(vendor_folders), &tail) ? IN_VENDOR : outer;
+    return matches_any(vendor_folders, COUNT(vendor_folders), &tail) ? IN_VENDOR : outer;
 }
 
 const struct credential *credential_named(const char *path, bool is_folder, bool in_package)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, take_rows_apart);
+    pthread_once(&once, prepare_rows);
     struct tail tail;
     tail_of(path, &tail);
     if (tail.name[0])
         drop_backup_ending(&tail);
     for (const struct credential *row = credentials; row->path; row++) {
         if ((in_package && !row->in_packages) || (row->test == IS_SECRET_FOLDER) != is_folder ||
-            !fits(&shapes[row - credentials], &tail))
+            !matches(&row_patterns[row - credentials], &tail))
             continue;
-        /* A name cannot vouch for a file whose content tells. */
+        /* A public-looking name exempts a file only from rows that do not check the content. */
         return row->test != IS_SECRET || !credential_is_public(path) ? row : NULL;
     }
     return is_folder || in_package || strchr(tail.name + (tail.name[0] == '.'), '.')
                ? NULL
-               : &without_ending;
+               : &without_extension;
 }

@@ -39,7 +39,7 @@ static bool method_listed(const struct rule *rule, const char *method, bool loos
     return rule->methods.count == 0;
 }
 
-static bool matches_respelt(const char *written, const struct request_path *path)
+static bool matches_other_spelling(const char *written, const struct request_path *path)
 {
     char pattern[PATTERN_MAX + 1];
     if (text_copy(pattern, sizeof pattern, written) < 0)
@@ -55,13 +55,13 @@ static bool path_listed(const struct rule *rule, const struct request_path *path
 {
     for (size_t i = 0; i < rule->paths.count; i++)
         if (path_matches(rule->paths.items[i], path->sent) ||
-            (loosely && matches_respelt(rule->paths.items[i], path)))
+            (loosely && matches_other_spelling(rule->paths.items[i], path)))
             return true;
     return rule->paths.count == 0;
 }
 
-/* What grants must match as it was sent. What restricts matches LOOSELY, as a server may read it.
- */
+/* To allow a request, a rule must match it exactly as sent. To restrict it, a rule only needs to
+ * match LOOSELY, that is, in any form in which a server may read the request. */
 static bool matches(const struct rule *rule, const struct question *question,
                     const struct request_path *path, bool loosely)
 {
@@ -70,9 +70,11 @@ static bool matches(const struct rule *rule, const struct question *question,
     return method_listed(rule, question->method, loosely) && path_listed(rule, path, loosely);
 }
 
-/* An ask rule that does not grant this request goes to *HOLDS, not into the decision. */
-static void weigh(struct decision *decision, const struct rule **holds, const struct rule *rule,
-                  const struct question *question, const struct request_path *path)
+/* Updates DECISION with one rule. An ask rule that only restricts the request goes to *ASKING
+ * instead, because it must not turn a refusal into a question. */
+static void apply_rule(struct decision *decision, const struct rule **asking,
+                       const struct rule *rule, const struct question *question,
+                       const struct request_path *path)
 {
     if (!matches(rule, question, path, true))
         return;
@@ -81,8 +83,8 @@ static void weigh(struct decision *decision, const struct rule **holds, const st
     if (rule->secret && !decision->secret)
         decision->guard = rule;
     bool grants = !rule->only_narrows && matches(rule, question, path, false);
-    if (!grants && rule->action == ACTION_ASK && !*holds)
-        *holds = rule;
+    if (!grants && rule->action == ACTION_ASK && !*asking)
+        *asking = rule;
     if (!grants && rule->action != ACTION_DENY)
         return;
     decision->is_private |= rule->is_private;
@@ -106,13 +108,13 @@ struct decision policy_decide(const struct policy *policy, const struct question
         return (struct decision){ .action = ACTION_DENY };
 
     struct decision decision = { .action = policy->network.unlisted };
-    const struct rule *holds = NULL, *fallback = NULL;
+    const struct rule *asking = NULL, *fallback = NULL;
     bool inspected = false;
     for (size_t i = 0; i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
         if (rule_covers(rule, question->host, question->port)) {
             if (!rule->is_fallback)
-                weigh(&decision, &holds, rule, question, &path);
+                apply_rule(&decision, &asking, rule, question, &path);
             else if (matches(rule, question, &path, false))
                 fallback = rule;
             inspected |= rule_inspects_port(rule, question->port);
@@ -122,13 +124,13 @@ struct decision policy_decide(const struct policy *policy, const struct question
         decision.rule = fallback;
         decision.action = ACTION_ASK;
     }
-    /* Not even an approval may carry unread bytes past a rule about methods or paths. */
+    /* A tunnel would bypass rules about methods or paths, so it is denied and never asked about. */
     if (!question->method && inspected && decision.action != ACTION_DENY)
         return (struct decision){ .action = ACTION_DENY };
     if (decision.action == ACTION_DENY)
         return (struct decision){ .action = ACTION_DENY, .rule = decision.rule };
-    if (holds && decision.action == ACTION_ALLOW) {
-        decision.rule = holds;
+    if (asking && decision.action == ACTION_ALLOW) {
+        decision.rule = asking;
         decision.action = ACTION_ASK;
     }
     return decision;

@@ -1,4 +1,4 @@
-/* What a policy says of one request. The broker and `cordon why` share this. */
+/* Decides whether a policy allows one request. The broker and `cordon why` share this code. */
 #pragma once
 
 #include "lib/policy/policy.h"
@@ -7,16 +7,16 @@
 struct question {
     const char *host; /* as authority_parse gives it */
     uint16_t port;
-    const char *method; /* NULL for a connection whose bytes would pass unread */
+    const char *method; /* NULL for a tunnel, whose bytes are not inspected */
     const char *target; /* the path as it was sent, with its query if it has one */
 };
 
 struct decision {
     enum rule_action action;
-    const struct rule *rule; /* the one that decided; NULL if none matched */
+    const struct rule *rule; /* the rule that decided; NULL if none matched */
     const char *secret;      /* from the matching rules, or NULL; never set with ACTION_DENY */
-    /* The rule that gave it, or else one with a secret that a server might take the request to be
-     * under; or NULL. No credential but that secret's placeholder may pass. */
+    /* The rule that gave `secret`; or else a rule with a secret that matches loosely; or NULL. If
+     * set, the request may carry no credential but the placeholder of that rule's secret. */
     const struct rule *guard;
     bool is_private;
     bool reads_source; /* some matching rule has `role: source` */
@@ -25,7 +25,7 @@ struct decision {
 
 /* A target that fails target_check is denied. */
 struct decision policy_decide(const struct policy *policy, const struct question *question);
-/* True if connections to HOST:PORT pass unread. */
+/* True if connections to HOST:PORT are tunnelled without inspection. */
 bool policy_tunnels(const struct policy *policy, const char *host, uint16_t port);
 /* One sentence that names the rule and, for a refusal, the fix. */
 int decision_explain(const struct decision *decision, const struct question *question,

@@ -15,7 +15,7 @@ static int read_ipv6(const char *text, struct authority *authority, struct error
     struct in6_addr address;
     if (inet_pton(AF_INET6, text, &address) != 1)
         return fail(err, -EINVAL, "the host is not a plain IPv6 address");
-    /* It would be a second spelling of an IPv4 address, which rules would not match. */
+    /* This would be a second spelling of an IPv4 address, which rules would not match. */
     if (IN6_IS_ADDR_V4MAPPED(&address) || IN6_IS_ADDR_V4COMPAT(&address))
         return fail(err, -EINVAL, "the host is an IPv4 address in IPv6 form; write it as IPv4");
     inet_ntop(AF_INET6, &address, authority->host, sizeof authority->host);
@@ -23,7 +23,7 @@ static int read_ipv6(const char *text, struct authority *authority, struct error
     return 0;
 }
 
-/* Resolvers and URL parsers take a name that ends in such a label for an address. */
+/* Resolvers and URL parsers treat a name as an address if its last label is numeric. */
 static bool is_numeric(const char *label)
 {
     const char *hex = text_after(label, "0x");

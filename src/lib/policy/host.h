@@ -1,4 +1,4 @@
-/* Host names and addresses in their one accepted spelling. */
+/* Parses host names and addresses into one canonical spelling, and matches them with patterns. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -18,7 +18,7 @@ struct authority {
 /* Reads "HOST", "HOST:PORT" or "[IPV6]:PORT". Refuses userinfo, anything but ASCII letters, digits,
  * '-' and '_' in a label, empty labels, zones, and every numeric form but plain dotted decimal. */
 int authority_parse(const char *text, size_t len, struct authority *authority, struct error *err);
-/* The same for a host alone, where an IPv6 address needs no brackets. A port is refused. */
+/* As authority_parse, but refuses a port, and an IPv6 address needs no brackets. */
 int host_parse(const char *text, struct authority *authority, struct error *err);
 /* PATTERN is a host, or "*.name" for every name beneath that one. HOST may be a pattern too. */
 bool host_matches(const char *pattern, const char *host);
@@ -27,7 +27,7 @@ struct authority_text {
     char text[HOST_MAX + sizeof "*.[]:65535"];
 };
 
-/* What authority_parse reads. A PORT of 0 is left out. */
+/* Formats HOST:PORT so that authority_parse can read it. A PORT of 0 is left out. */
 struct authority_text authority_format(const char *host, uint16_t port);
 
 /* The host and port in the URL that a checked policy has under `network.proxy`. */

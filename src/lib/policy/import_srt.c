@@ -8,7 +8,7 @@
 
 struct import {
     json_t *grants, *restrictions, *read, *hide, *proxy;
-    /* The ports on which a restriction could not be carried over; "0" stands for all. */
+    /* The ports on which a restriction could not be translated; "0" stands for all. */
     struct strlist closed_ports;
     struct strlist *notes;
     bool failed; /* memory ran out */
@@ -16,8 +16,9 @@ struct import {
 
 struct setting {
     const char *place;
-    void (*carry)(struct import *import, const struct setting *setting, const struct node *entry);
-    const char *why; /* for a setting that has no `carry` */
+    void (*translate)(struct import *import, const struct setting *setting,
+                      const struct node *entry);
+    const char *why; /* why the setting is skipped, if it has no `translate` */
     enum rule_action action;
     const char *const *methods;
 };
@@ -31,8 +32,7 @@ static void import_free(struct import *import)
     strlist_free(&import->closed_ports);
 }
 
-static void leave(struct import *import, const char *place, const struct node *node,
-                  const char *why)
+static void skip(struct import *import, const char *place, const struct node *node, const char *why)
 {
     const char *entry = node->key ? NULL : node->text;
     strlist_addf(import->notes, "%s:%u: %s%s%s is not carried over: %s", node->source, node->line,
@@ -44,20 +44,21 @@ static void append(struct import *import, json_t *list, json_t *value)
     import->failed |= json_array_append_new(list, value) < 0;
 }
 
-/* Where the rule was left behind, so is all that it might have restricted. */
-static void close_port(struct import *import, const struct setting *setting,
-                       const struct node *entry, const char *port)
+/* Skips a rule. If it is a restriction, the grants on its port are skipped too, so that the
+ * imported policy is never wider than the original. */
+static void skip_rule(struct import *import, const struct setting *setting,
+                      const struct node *entry, const char *port)
 {
-    leave(import, setting->place, entry,
-          setting->action == ACTION_ALLOW
-              ? "a rule needs a plain host and path, and has no conditions"
-              : "no rule can say that, so what it might restrict is left out too");
+    skip(import, setting->place, entry,
+         setting->action == ACTION_ALLOW
+             ? "a rule needs a plain host and path, and has no conditions"
+             : "no rule can say that, so what it might restrict is left out too");
     if (setting->action != ACTION_ALLOW)
         strlist_add(&import->closed_ports, port);
 }
 
-static void carry_rule_text(struct import *import, const struct setting *setting,
-                            const struct node *entry)
+static void translate_rule_text(struct import *import, const struct setting *setting,
+                                const struct node *entry)
 {
     const char *path = strchrnul(entry->text, '/');
     AUTO_FREE char *authority = strndup(entry->text, (size_t)(path - entry->text));
@@ -70,7 +71,7 @@ static void carry_rule_text(struct import *import, const struct setting *setting
         result = strchr(path, '?') ? -EINVAL : target_check(path, NULL);
     import->failed |= result == -ENOMEM;
     if (result < 0) {
-        close_port(import, setting, entry, has_port ? colon + 1 : "0");
+        skip_rule(import, setting, entry, has_port ? colon + 1 : "0");
         return;
     }
     strlist_add_all(&rule.methods, (char *const *)setting->methods);
@@ -86,43 +87,43 @@ static void carry_rule_text(struct import *import, const struct setting *setting
     append(import, rule.action == ACTION_ALLOW ? import->grants : import->restrictions, json);
 }
 
-static void carry_rule(struct import *import, const struct setting *setting,
-                       const struct node *entry)
+static void translate_rule(struct import *import, const struct setting *setting,
+                           const struct node *entry)
 {
     const struct node *paths = node_get(entry, "path");
     if (entry->text) {
-        carry_rule_text(import, setting, entry);
+        translate_rule_text(import, setting, entry);
     } else if (!paths || (setting->action == ACTION_ALLOW && entry->count > 1)) {
-        close_port(import, setting, entry, "0");
+        skip_rule(import, setting, entry, "0");
     } else {
         for (size_t i = 0; i < entry->count; i++)
             if (&entry->items[i] != paths)
-                leave(import, entry->items[i].key, &entry->items[i], "the rule always applies");
+                skip(import, entry->items[i].key, &entry->items[i], "the rule always applies");
         for (size_t i = 0; i < (paths->text ? 1 : paths->count); i++)
-            carry_rule(import, setting, paths->text ? paths : &paths->items[i]);
+            translate_rule(import, setting, paths->text ? paths : &paths->items[i]);
     }
 }
 
-static void carry_readable(struct import *import, const struct setting *setting,
-                           const struct node *entry)
+static void translate_readable(struct import *import, const struct setting *setting,
+                               const struct node *entry)
 {
     const char *path = entry->text ? entry->text : "*";
     if (strpbrk(path, "*?[") || text_equal(path, "/") || text_equal(path, "~"))
-        leave(import, setting->place, entry, "files.read takes plain paths below / and ~");
+        skip(import, setting->place, entry, "files.read takes plain paths below / and ~");
     else if (path[0] != '/' && path[0] != '~')
-        leave(import, setting->place, entry, "a box has a copy of its workspace already");
+        skip(import, setting->place, entry, "a box has a copy of its workspace already");
     else
         append(import, import->read, json_string(path));
 }
 
-static void carry_unreadable(struct import *import, const struct setting *setting,
-                             const struct node *entry)
+static void translate_unreadable(struct import *import, const struct setting *setting,
+                                 const struct node *entry)
 {
     const struct node *literal = node_get(entry, "path");
     const char *path = literal ? literal->text : entry->text;
     if (!path || path[0] == '/' || path[0] == '~' || text_after(path, "..")) {
-        leave(import, setting->place, entry,
-              "outside its workspace a box sees only /usr and what files.read lends");
+        skip(import, setting->place, entry,
+             "outside its workspace a box sees only /usr and what files.read lends");
         return;
     }
     const char *rest = text_after(path, "./");
@@ -130,12 +131,12 @@ static void carry_unreadable(struct import *import, const struct setting *settin
     append(import, import->hide, json_sprintf("%s%s", text_after(path, "**") ? "" : "/", path));
 }
 
-static void carry_proxy(struct import *import, const struct setting *setting,
-                        const struct node *entry)
+static void translate_proxy(struct import *import, const struct setting *setting,
+                            const struct node *entry)
 {
     if (!entry->text || !text_after(entry->text, "http://") ||
         (import->proxy && !text_equal(entry->text, json_string_value(import->proxy))))
-        leave(import, setting->place, entry, "network.proxy takes one http:// URL");
+        skip(import, setting->place, entry, "network.proxy takes one http:// URL");
     else if (!import->proxy)
         import->failed |= !(import->proxy = json_string(entry->text));
 }
@@ -146,57 +147,57 @@ static const char on_a_copy[] = "a box writes only to its own copy, and you revi
 static const char no_sockets[] = "a box reaches no socket of the host; see network.services";
 
 static const struct setting settings[] = {
-    { "network.allowedDomains", carry_rule, .action = ACTION_ALLOW },
-    { "network.deniedDomains", carry_rule, .action = ACTION_DENY },
-    { "network.allowRead", carry_rule, .action = ACTION_ALLOW, .methods = reads },
-    { "network.allowWrite", carry_rule, .action = ACTION_ALLOW },
-    { "network.askRead", carry_rule, .action = ACTION_ASK },
-    { "network.askWrite", carry_rule, .action = ACTION_ASK, .methods = writes },
-    { "network.denyRead", carry_rule, .action = ACTION_DENY },
-    { "network.denyWrite", carry_rule, .action = ACTION_DENY, .methods = writes },
-    { "network.parentProxy.http", carry_proxy },
-    { "network.parentProxy.https", carry_proxy },
+    { "network.allowedDomains", translate_rule, .action = ACTION_ALLOW },
+    { "network.deniedDomains", translate_rule, .action = ACTION_DENY },
+    { "network.allowRead", translate_rule, .action = ACTION_ALLOW, .methods = reads },
+    { "network.allowWrite", translate_rule, .action = ACTION_ALLOW },
+    { "network.askRead", translate_rule, .action = ACTION_ASK },
+    { "network.askWrite", translate_rule, .action = ACTION_ASK, .methods = writes },
+    { "network.denyRead", translate_rule, .action = ACTION_DENY },
+    { "network.denyWrite", translate_rule, .action = ACTION_DENY, .methods = writes },
+    { "network.parentProxy.http", translate_proxy },
+    { "network.parentProxy.https", translate_proxy },
     { "network.allowUnixSockets", .why = no_sockets },
     { "network.allowAllUnixSockets", .why = no_sockets },
     { "network.allowLocalPorts", .why = no_sockets },
     { "network.allowLocalBinding", .why = "a box has its own loopback; see --publish" },
-    { "filesystem.allowRead", carry_readable },
-    { "filesystem.denyRead", carry_unreadable },
+    { "filesystem.allowRead", translate_readable },
+    { "filesystem.denyRead", translate_unreadable },
     { "filesystem.allowWrite", .why = on_a_copy },
     { "filesystem.denyWrite", .why = on_a_copy },
     { "credentials", .why = "store each with `cordon secret set`, and name it in a rule" },
     { 0, .why = "Cordon has nothing like it" },
 };
 
-static void carry_section(struct import *import, const struct node *section, const char *outer);
+static void translate_section(struct import *import, const struct node *section, const char *outer);
 
-static void carry_key(struct import *import, const struct node *node, const char *place)
+static void translate_key(struct import *import, const struct node *node, const char *place)
 {
     const struct setting *setting = settings;
     for (; setting->place && !text_equal(setting->place, place); setting++) {
         const char *rest = text_after(setting->place, place);
         if (rest && rest[0] == '.' && node->kind == NODE_MAP) {
-            carry_section(import, node, place);
+            translate_section(import, node, place);
             return;
         }
     }
-    if (!setting->carry)
-        leave(import, place, node, setting->why);
+    if (!setting->translate)
+        skip(import, place, node, setting->why);
     else if (node->kind != NODE_LIST)
-        setting->carry(import, setting, node);
+        setting->translate(import, setting, node);
     else
         for (size_t i = 0; i < node->count; i++)
-            setting->carry(import, setting, &node->items[i]);
+            setting->translate(import, setting, &node->items[i]);
 }
 
-static void carry_section(struct import *import, const struct node *section, const char *outer)
+static void translate_section(struct import *import, const struct node *section, const char *outer)
 {
     for (size_t i = 0; i < section->count; i++) {
         const struct node *node = &section->items[i];
         AUTO_FREE char *place = text_format("%s%s%s", outer, outer[0] ? "." : "", node->key);
         import->failed |= !place;
         if (place && !node_is_empty(node))
-            carry_key(import, node, place);
+            translate_key(import, node, place);
     }
 }
 
@@ -207,8 +208,8 @@ static bool is_closed(const struct import *import, const json_t *port)
     return strlist_has(&import->closed_ports, "0") || strlist_has(&import->closed_ports, text);
 }
 
-/* There, an entry without a port means every port. Here a grant gets only 443, and an ask rule is
- * repeated for each other port that some grant opens. */
+/* In sandbox-runtime, an entry without a port means every port. In Cordon such a grant gets only
+ * 443, and such an ask rule is repeated for each other port that some grant opens. */
 static void gather_rules(struct import *import, json_t *rules)
 {
     AUTO_JSON *ports = json_object();
@@ -247,7 +248,7 @@ int import_srt(const struct node *root, json_t **document, struct strlist *notes
     AUTO(import_free)
     struct import import = { json_array(), json_array(), json_array(), json_array(),
                              .notes = notes };
-    carry_section(&import, root, "");
+    translate_section(&import, root, "");
     json_t *rules = json_array();
     gather_rules(&import, rules);
     *document = json_pack("{si s{sO sO} s{so sO*}}", "version", POLICY_VERSION, "files", "read",

@@ -5,7 +5,7 @@
 #include "lib/policy/host.h"
 
 #define NOTES_MAX 200
-/* Past this, a rule gets its paths' common folder: a policy file has a size limit. */
+/* With more paths, a rule names their common folder instead: a policy file has a size limit. */
 #define PATHS_MAX 2000
 
 int learning_begin(struct learning *learning, struct error *err)
@@ -14,8 +14,8 @@ int learning_begin(struct learning *learning, struct error *err)
                                    .services = json_object(),
                                    .notes = json_object() };
     TRY(policy_init(&learning->in_force, err));
-    learning->given = policy_to_json(&learning->in_force);
-    return learning->rules && learning->services && learning->notes && learning->given
+    learning->recorded = policy_to_json(&learning->in_force);
+    return learning->rules && learning->services && learning->notes && learning->recorded
                ? 0
                : fail_memory(err);
 }
@@ -23,23 +23,23 @@ int learning_begin(struct learning *learning, struct error *err)
 void learning_end(struct learning *learning)
 {
     policy_free(&learning->in_force);
-    json_decref(learning->given);
+    json_decref(learning->recorded);
     json_decref(learning->rules);
     json_decref(learning->services);
     json_decref(learning->notes);
 }
 
-static int take_policy(struct learning *learning, json_t *given, struct error *err)
+static int record_policy(struct learning *learning, json_t *recorded, struct error *err)
 {
     /* The record hides a proxy's password, and no decision depends on the proxy. */
-    AUTO_JSON *readable = json_deep_copy(given);
+    AUTO_JSON *readable = json_deep_copy(recorded);
     json_object_del(json_object_get(readable, "network"), "proxy");
     struct policy policy;
     TRY(policy_from_json(readable, &policy, err));
     policy_free(&learning->in_force);
     learning->in_force = policy;
-    json_decref(learning->given);
-    learning->given = json_incref(given);
+    json_decref(learning->recorded);
+    learning->recorded = json_incref(recorded);
     return 0;
 }
 
@@ -62,8 +62,9 @@ static int add_note(struct learning *learning, const char *label, const struct q
     return 0;
 }
 
-/* A pattern has no way to escape a star, so a box that asked for one would write its own rule. */
-static bool means_itself(const struct question *question)
+/* True if a rule can match exactly this request. A pattern cannot escape a star, so a box that
+ * requested a path with a star would get a wildcard rule. */
+static bool is_literal(const struct question *question)
 {
     struct authority authority;
     if (host_parse(question->host, &authority, NULL) < 0 || question->port == 0)
@@ -78,8 +79,7 @@ static bool means_itself(const struct question *question)
            strlen(question->target) <= PATTERN_MAX && target_check(question->target, NULL) == 0;
 }
 
-/* What the policy in force said of the request, beyond allowing it, is kept: a rule that asked
- * still asks, and one with a role still has it. */
+/* The new rule keeps the restrictions that applied to the request: `action: ask` and the role. */
 static int add_rule(struct learning *learning, const struct question *question, const char *secret,
                     const struct decision *decision, enum rule_role role)
 {
@@ -93,7 +93,7 @@ static int add_rule(struct learning *learning, const struct question *question, 
                   question->method ? NULL : json_true(), "private",
                   decision->is_private ? json_true() : NULL);
     AUTO_BUF struct buf key = { 0 };
-    /* A part that is missing for want of memory would leave a wider rule. */
+    /* If an allocation failed, the rule lacks a field, and would allow more than it should. */
     bool whole = (!question->method ||
                   (json_object_get(rule, "methods") && json_object_get(rule, "paths"))) &&
                  (question->port == HTTPS_PORT || json_object_get(rule, "port"));
@@ -106,7 +106,7 @@ static int add_rule(struct learning *learning, const struct question *question, 
     return json_object_set_new(paths, question->target, json_true()) < 0 ? -ENOMEM : 0;
 }
 
-static int take_request(struct learning *learning, const json_t *record, struct error *err)
+static int record_request(struct learning *learning, const json_t *record, struct error *err)
 {
     const char *host = json_text_at(record, "host"), *path = json_text_at(record, "path");
     const char *action = json_text_at(record, "action"), *secret = json_text_at(record, "secret");
@@ -118,7 +118,7 @@ static int take_request(struct learning *learning, const json_t *record, struct 
     };
     if (!action || !text_equal(action, "allowed"))
         return add_note(learning, "refused", &question, err);
-    if (!means_itself(&question))
+    if (!is_literal(&question))
         return add_note(learning, "allowed, but no rule can name just this", &question, err);
     const struct decision decision = policy_decide(&learning->in_force, &question);
     int result = add_rule(learning, &question, secret, &decision,
@@ -130,7 +130,7 @@ static int take_request(struct learning *learning, const json_t *record, struct 
     return result < 0 ? fail_memory(err) : 0;
 }
 
-static int take_service(struct learning *learning, const json_t *record, struct error *err)
+static int record_service(struct learning *learning, const json_t *record, struct error *err)
 {
     char port[8];
     snprintf(port, sizeof port, "%u", (uint16_t)json_int_at(record, "box_port"));
@@ -141,10 +141,10 @@ int learning_take(struct learning *learning, const json_t *record, struct error 
 {
     const char *event = json_text_at(record, "event");
     if (event && text_equal(event, "policy"))
-        return take_policy(learning, json_object_get(record, "policy"), err);
+        return record_policy(learning, json_object_get(record, "policy"), err);
     if (event && text_equal(event, "service"))
-        return take_service(learning, record, err);
-    return event && text_equal(event, "request") ? take_request(learning, record, err) : 0;
+        return record_service(learning, record, err);
+    return event && text_equal(event, "request") ? record_request(learning, record, err) : 0;
 }
 
 static json_t *common_folder(json_t *paths)
@@ -229,7 +229,7 @@ static json_t *recorded_base(const struct learning *learning, struct strlist *no
     const struct strlist *names = &learning->in_force.env_set.keys;
     for (size_t i = 0; i < names->count; i++)
         strlist_addf(notes, "env.set had %s, whose value went with the box", names->items[i]);
-    json_t *base = json_deep_copy(learning->given);
+    json_t *base = json_deep_copy(learning->recorded);
     json_object_del(json_object_get(base, "env"), "set");
     return base;
 }

@@ -1,4 +1,4 @@
-/* The keys of a policy, but for those under `network`. */
+/* Reads the keys of a policy, except those under `network` and `agent`. */
 #include "lib/base/units.h"
 #include "lib/policy/merge_internal.h"
 
@@ -27,7 +27,8 @@ static int check_extends(struct merge *merge, const struct node *node, void *fie
     return read_list(merge, node, as_name, &names);
 }
 
-/* Each is tried on an empty policy, so a mistake shows whichever one the caller chooses. */
+/* Each alternative is merged into an empty policy, so its mistakes show even if it is not
+ * chosen. */
 static int check_alternatives(struct merge *merge, const struct node *node, void *field)
 {
     if (node->kind != NODE_LIST)
@@ -51,7 +52,7 @@ static int read_tier(struct merge *merge, const struct node *node, void *field)
     char **tier = field;
     free(*tier);
     *tier = strdup(names[choice]);
-    return *tier ? merge_note(merge, node, "") : fail_memory(merge->err);
+    return *tier ? merge_set_origin(merge, node, "") : fail_memory(merge->err);
 }
 
 static int read_variable(struct merge *merge, const struct node *entry, void *field)
@@ -105,7 +106,7 @@ static int read_secret(struct merge *merge, const struct node *entry, void *fiel
     if (!secret)
         return fail_memory(merge->err);
     TRY(merge_keys(merge, entry, keys, secret));
-    return merge_note(merge, entry, "");
+    return merge_set_origin(merge, entry, "");
 }
 
 static int read_secrets(struct merge *merge, const struct node *node, void *field)
@@ -129,7 +130,7 @@ static int read_quantity(struct merge *merge, const struct node *node, uint64_t 
     else if (quantity.parse(node->text, field) < 0 || *field < quantity.least)
         return fail_at(node, merge->err, "%s cannot be '%.80s'; write %s", merge->place, node->text,
                        quantity.wanted);
-    return merge_note(merge, node, "");
+    return merge_set_origin(merge, node, "");
 }
 
 static int parse_count(const char *text, uint64_t *value)
@@ -174,7 +175,7 @@ static int read_engine(struct merge *merge, const struct node *node, void *field
     TRY(read_text(merge, node, as_program, &path));
     if (strmap_set(field, node->key, path) < 0)
         return fail_memory(merge->err);
-    return merge_note(merge, node, "");
+    return merge_set_origin(merge, node, "");
 }
 
 static int read_origin(struct merge *merge, const struct node *entry, void *field)
@@ -253,7 +254,7 @@ static const struct key policy_keys[] = {
 int policy_merge(struct policy *policy, const struct node *document, const struct source *source,
                  struct error *err)
 {
-    /* The version goes first, as it explains the unknown keys of a newer file. */
+    /* The version is checked first, because a newer version explains any unknown keys. */
     const struct node *version = node_get(document, "version");
     if (!node_is_empty(version))
         TRY(read_version(&(struct merge){ policy, source, "version", err }, version, NULL));

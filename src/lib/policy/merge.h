@@ -5,9 +5,9 @@
 #include "lib/policy/node.h"
 #include "lib/policy/policy.h"
 
-/* What a source may hold. */
+/* Which restricted keys a source of policy may set. */
 enum source_right {
-    MAY_STEER_HOST = 1 << 0, /* engines, notify, proxy, hosts and ca: all but the project's file */
+    MAY_STEER_HOST = 1 << 0,     /* engines, notify, proxy, hosts, ca; not for a project's file */
     MAY_DESCRIBE_AGENT = 1 << 1, /* profiles */
     MAY_NAME_ORIGINS = 1 << 2,   /* stored policies */
 };
@@ -19,7 +19,7 @@ struct source {
 };
 
 /* `extends` and `one_of` are only checked: the caller merges what they name. After a failure the
- * policy is fit only to be freed. */
+ * policy must only be freed. */
 int policy_merge(struct policy *policy, const struct node *document, const struct source *source,
                  struct error *err);
 

@@ -1,4 +1,4 @@
-/* The keys under `agent`, which only profiles have. */
+/* Reads the keys under `agent`, which only profiles have. */
 #include "lib/policy/merge_internal.h"
 
 static int read_program(struct merge *merge, const struct node *entry, void *field)
@@ -45,7 +45,7 @@ static int read_home_file(struct merge *merge, const struct node *entry, void *f
     if (file->keep.count > 0 && !text_ends_with(file->path, ".json") &&
         !text_ends_with(file->path, ".toml"))
         return fail_at(entry, merge->err, "keep reads only .json and .toml files; use copy: true");
-    return merge_note(merge, entry, "");
+    return merge_set_origin(merge, entry, "");
 }
 
 static int read_home(struct merge *merge, const struct node *node, void *field)

@@ -1,4 +1,5 @@
-/* What the tables of keys are made from. */
+/* Shared by the merge*.c files: the tables that describe a policy's keys, and readers for
+ * values. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -7,11 +8,11 @@
 struct merge {
     struct policy *policy;
     const struct source *source;
-    const char *place; /* of the value being read: "network.rules" */
+    const char *place; /* the dotted path of the current value: "network.rules" */
     struct error *err;
 };
 
-/* Reads NODE into FIELD, whose type is the reader's to know. */
+/* Reads NODE into FIELD. Each reader knows the type of its field. */
 typedef int value_reader(struct merge *merge, const struct node *node, void *field);
 /* Checks one piece of text, and appends its normal form to OUT. The caller adds the origin. */
 typedef int text_reader(struct merge *merge, const char *text, struct buf *out);
@@ -21,8 +22,8 @@ struct key {
     const char *name;
     size_t offset;
     value_reader *read;
-    text_reader *each;      /* for a strlist that adds up */
-    const struct key *keys; /* for a section, whose offsets start where this table's do */
+    text_reader *each;      /* for a strlist, to which each source appends */
+    const struct key *keys; /* for a section; its offsets have the same base as this table's */
     unsigned needs;         /* a source_right */
 };
 
@@ -30,12 +31,12 @@ int merge_keys(struct merge *merge, const struct node *map, const struct key *ke
 /* Calls EACH for every entry of a map whose keys are the user's to choose. */
 int merge_entries(struct merge *merge, const struct node *map, value_reader *each, void *field);
 /* Records that the value at the current place, or at its item SUFFIX, came from NODE. */
-int merge_note(struct merge *merge, const struct node *node, const char *suffix);
+int merge_set_origin(struct merge *merge, const struct node *node, const char *suffix);
 
 int expect_text(struct merge *merge, const struct node *node);
-/* For the key of an entry that merge_entries passed. */
+/* Checks the key of an entry that merge_entries passed to its callback. */
 int check_key(struct merge *merge, const struct node *entry, text_reader *each);
-/* Sets such an entry, whose key KEY checks and whose value is any text. */
+/* Adds such an entry to MAP. KEY checks its key, and its value may be any text. */
 int read_pair(struct merge *merge, const struct node *entry, text_reader *key, struct strmap *map);
 /* Replaces *FIELD with the normal form of NODE's text. */
 int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field);
@@ -45,10 +46,10 @@ int read_list(struct merge *merge, const struct node *node, text_reader *each,
 int read_choice(struct merge *merge, const struct node *node, const char *const *names);
 value_reader read_flag, read_port, read_command, read_any_text;
 text_reader as_written, as_host_path, as_variable, as_name, as_ignore_pattern;
-/* Refuses a method or path of the rule at NODE that would match none of the requests it was for. */
+/* Refuses a mistyped method or path in the rule at NODE, which would then restrict nothing. */
 int check_restricting_rule(struct merge *merge, const struct node *node, bool allows);
 
 extern const struct key network_keys[], agent_keys[];
 
-/* Takes over what RULE holds, unless it clashes with a tunnel. */
+/* Moves RULE into the policy and clears it. Fails if a tunnel and an inspecting rule overlap. */
 int policy_append_rule(struct policy *policy, struct rule *rule, struct error *err);

@@ -1,4 +1,4 @@
-/* The keys under `network`. */
+/* Reads the keys under `network`. */
 #include "lib/base/units.h"
 #include "lib/policy/host.h"
 #include "lib/policy/merge_internal.h"
@@ -130,7 +130,7 @@ static const struct key rule_keys[] = {
     { 0 },
 };
 
-/* Left empty, these would allow everything, which is the opposite of how they read. */
+/* An empty value for these keys looks as if it allows nothing, but would allow everything. */
 static int refuse_empty_restriction(struct merge *merge, const struct node *rule)
 {
     static const char *const keys[] = { "methods", "paths", "action" };
@@ -190,7 +190,7 @@ static bool is_denied(const struct network_policy *network, const struct endpoin
     return false;
 }
 
-/* A service's connections never reach the broker, so a deny rule closes it here. */
+/* A service's connections never reach the broker, so deny rules are applied to services here. */
 static void drop_denied_services(struct network_policy *network)
 {
     size_t kept = 0;
@@ -219,7 +219,7 @@ static int read_unlisted(struct merge *merge, const struct node *node, void *fie
     int choice = read_choice(merge, node, rule_action_names + ACTION_ASK);
     TRY(choice);
     *(enum rule_action *)field = (enum rule_action)(choice + ACTION_ASK);
-    return merge_note(merge, node, "");
+    return merge_set_origin(merge, node, "");
 }
 
 static int read_endpoint(struct merge *merge, const struct node *node, struct endpoint *endpoint)
@@ -253,7 +253,7 @@ static int read_mapping(struct merge *merge, const struct node *entry, void *fie
     }
     TRY(read_endpoint(merge, entry, &mapping->dial));
     merge->place = "network.hosts";
-    return merge_note(merge, entry, name.host);
+    return merge_set_origin(merge, entry, name.host);
 }
 
 static int read_mappings(struct merge *merge, const struct node *node, void *field)
@@ -283,7 +283,7 @@ static int read_service(struct merge *merge, const struct node *entry, void *fie
     TRY(read_endpoint(merge, entry, &service->dial));
     if (!service->dial.port)
         return fail_at(entry, merge->err, "a service needs a port, as in \"127.0.0.1:%u\"", port);
-    return merge_note(merge, entry, "");
+    return merge_set_origin(merge, entry, "");
 }
 
 static int read_services(struct merge *merge, const struct node *node, void *field)
@@ -308,7 +308,7 @@ static int as_proxy(struct merge *merge, const char *text, struct buf *out)
 static int read_proxy(struct merge *merge, const struct node *node, void *field)
 {
     TRY(read_text(merge, node, as_proxy, field));
-    return merge_note(merge, node, "");
+    return merge_set_origin(merge, node, "");
 }
 
 const struct key network_keys[] = {

@@ -1,18 +1,18 @@
-/* Restrictions that would match nothing, because they are in the syntax of some other tool. Each is
- * put right or refused. A stored policy is taken as it is, so that its box still opens. */
+/* Corrects or refuses restrictions that would match nothing, such as those in another tool's
+ * syntax. A stored policy is not checked, so that its box still opens. */
 #include "lib/policy/merge_internal.h"
 
 #include <fnmatch.h>
 
 struct mistake {
-    const char *shape; /* for fnmatch */
+    const char *pattern; /* for fnmatch */
     const char *fix;
 };
 
 #define RETYPE "retype it without the space or invisible character"
 #define STRAIGHT_QUOTES "these quotes are part of the text; put plain \" quotes around it"
 
-/* What a word processor or a web page leaves in any text. */
+/* Characters that come with text pasted from a word processor or a web page. */
 static const struct mistake pasted[] = {
     { "*\xc2\xa0*", "it holds a no-break space; " RETYPE },
     { "*\xe2\x80[\x80-\x8f\xaf]*", RETYPE },
@@ -51,7 +51,7 @@ static const struct mistake placeholders[] = {
     { 0 },
 };
 
-/* An allow rule is spared these, since it must spell a path just as it is sent. */
+/* These are not checked in an allow rule, which must spell a path exactly as it is sent. */
 static const struct mistake in_request_paths[] = {
     { "*[{}<>]*", "write * for one segment and ** for several, and give each choice its own item" },
     { "*[][|^]*", "only * and ** are special; give each choice its own item, or percent-encode a "
@@ -62,7 +62,7 @@ static const struct mistake in_request_paths[] = {
     { 0 },
 };
 
-/* Those of HTTP, of WebDAV and its extensions, and of some well-known servers. */
+/* The methods of HTTP, of WebDAV and its extensions, and of some well-known servers. */
 static const char *const methods[] = {
     "GET",
     "HEAD",
@@ -118,19 +118,19 @@ static bool is_stored(const struct merge *merge)
     return merge->source->rights & MAY_NAME_ORIGINS;
 }
 
-/* Looks for MISTAKES in TESTED, which stands for the user's TEXT. */
+/* Looks for MISTAKES in TESTED, a prepared copy of TEXT. The message quotes TEXT. */
 static int refuse(struct merge *merge, const struct mistake *mistakes, const char *tested,
                   const char *text)
 {
-    for (; mistakes->shape; mistakes++)
-        if (fnmatch(mistakes->shape, tested, 0) == 0)
+    for (; mistakes->pattern; mistakes++)
+        if (fnmatch(mistakes->pattern, tested, 0) == 0)
             return fail(merge->err, -EINVAL, "'%.200s' would not match what you mean: %s", text,
                         mistakes->fix);
     return 0;
 }
 
-/* Puts a plain letter in place of each sign that is escaped on purpose. No path from Windows has a
- * quote, so beside one every escape is. */
+/* Replaces each deliberate escape with letters, so that only backslashes from Windows paths remain.
+ * A Windows path has no quote, so in a text with a quote every escape is deliberate. */
 static void blank_escapes(char *text)
 {
     bool has_quote = strchr(text, '"');

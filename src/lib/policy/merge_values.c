@@ -1,4 +1,4 @@
-/* The walk over a table of keys, and the kinds of value that several keys share. */
+/* Merges a map by its table of keys, and reads the kinds of value that several keys share. */
 #include "lib/base/path.h"
 #include "lib/base/units.h"
 #include "lib/policy/merge_internal.h"
@@ -7,7 +7,7 @@
 
 #define NAME_LENGTH_MAX 63
 
-static bool is_offered(const struct merge *merge, const struct key *key)
+static bool is_known_to_source(const struct merge *merge, const struct key *key)
 {
     return !(key->needs & ~MAY_STEER_HOST & ~merge->source->rights);
 }
@@ -17,7 +17,7 @@ static int refuse_unknown(struct merge *merge, const struct node *entry, const s
     struct suggestion suggestion = { .typed = entry->key };
     AUTO_BUF struct buf known = { 0 };
     for (const struct key *key = keys; key->name; key++) {
-        if (is_offered(merge, key)) {
+        if (is_known_to_source(merge, key)) {
             suggestion_consider(&suggestion, key->name);
             buf_printf(&known, "%s%s", known.len ? ", " : "", key->name);
         }
@@ -70,7 +70,7 @@ int merge_keys(struct merge *merge, const struct node *map, const struct key *ke
     for (size_t i = 0; i < map->count; i++) {
         const struct node *entry = &map->items[i];
         const struct key *key = keys;
-        while (key->name && !(text_equal(key->name, entry->key) && is_offered(merge, key)))
+        while (key->name && !(text_equal(key->name, entry->key) && is_known_to_source(merge, key)))
             key++;
         if (!key->name)
             return refuse_unknown(merge, entry, keys);
@@ -93,9 +93,9 @@ int merge_entries(struct merge *merge, const struct node *map, value_reader *eac
     return 0;
 }
 
-int merge_note(struct merge *merge, const struct node *node, const char *suffix)
+int merge_set_origin(struct merge *merge, const struct node *node, const char *suffix)
 {
-    /* A rule carries its own origin, and a stored policy brings the first ones back. */
+    /* A rule has its own origin field, and a stored policy lists its original origins itself. */
     if (text_after(merge->place, "network.rules") || (merge->source->rights & MAY_NAME_ORIGINS))
         return 0;
     AUTO_FREE char *place = place_of(merge, suffix);
@@ -135,7 +135,7 @@ int read_pair(struct merge *merge, const struct node *entry, text_reader *key, s
     TRY(expect_text(merge, entry));
     if (strmap_set(map, entry->key, entry->text) < 0)
         return fail_memory(merge->err);
-    return merge_note(merge, entry, "");
+    return merge_set_origin(merge, entry, "");
 }
 
 int read_text(struct merge *merge, const struct node *node, text_reader *each, char **field)
@@ -147,7 +147,8 @@ int read_text(struct merge *merge, const struct node *node, text_reader *each, c
     return *field ? 0 : fail_memory(merge->err);
 }
 
-/* In a list of gitignore patterns with exceptions, the last match wins, so a repeat is not idle. */
+/* Among gitignore patterns the last match wins, so if there are exceptions, a repeat has an
+ * effect. */
 static bool order_matters(const struct strlist *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -156,7 +157,7 @@ static bool order_matters(const struct strlist *list)
     return false;
 }
 
-/* Moves TEXT to the end of the list, and the origins of what followed it up by one. */
+/* Moves TEXT to the end of the list. The items after it move up by one, and so do their origins. */
 static int move_to_end(struct merge *merge, struct strlist *list, const char *text)
 {
     for (size_t i = 0; i + 1 < list->count; i++) {
@@ -184,7 +185,7 @@ static int add_item(struct merge *merge, const struct node *item, const char *te
         return 0;
     char index[24];
     snprintf(index, sizeof index, "%zu", list->count - 1);
-    return merge_note(merge, item, index);
+    return merge_set_origin(merge, item, index);
 }
 
 /* A single value stands for a list of one. */
@@ -216,7 +217,7 @@ int read_command(struct merge *merge, const struct node *node, void *field)
         if (strlist_add(field, word->text) < 0)
             return fail_memory(merge->err);
     }
-    return merge_note(merge, node, "");
+    return merge_set_origin(merge, node, "");
 }
 
 int read_choice(struct merge *merge, const struct node *node, const char *const *names)
@@ -292,7 +293,7 @@ int as_variable(struct merge *merge, const char *text, struct buf *out)
     size_t len = 0;
     while (isgraph((unsigned char)text[len]) && !strchr("=$*", text[len]))
         len++;
-    /* What follows is not shown, as it may be a value that was pasted here by mistake. */
+    /* The message omits the rest of the text, which may be a secret that was pasted by mistake. */
     if (len == 0 || text[len])
         return fail(merge->err, -EINVAL,
                     "'%.*s%s' is not the name of a variable; write one such as CI or API_KEY",

@@ -2,7 +2,8 @@
 
 #include "lib/base/text.h"
 
-static int note(struct policy *policy, const char *place, const char *origin, struct error *err)
+static int set_origin(struct policy *policy, const char *place, const char *origin,
+                      struct error *err)
 {
     return json_object_set_new(policy->origins, place, json_lossy(origin)) < 0 ? fail_memory(err)
                                                                                : 0;
@@ -38,7 +39,7 @@ int policy_narrow_rules(struct policy *policy, const struct policy *from, struct
     return 0;
 }
 
-/* The last pattern that matches decides, so one that an exception follows is no longer there. */
+/* The last pattern that matches decides, so a pattern that an exception follows does not count. */
 static bool is_in_force(const struct strlist *patterns, const char *pattern)
 {
     for (size_t i = patterns->count; i-- > 0 && patterns->items[i][0] != '!';)
@@ -55,7 +56,7 @@ int policy_add_hidden(struct policy *policy, const char *pattern, const char *or
     char place[48];
     snprintf(place, sizeof place, "files.hide.%zu", policy->hide.count);
     return strlist_add(&policy->hide, pattern) < 0 ? fail_memory(err)
-                                                   : note(policy, place, origin, err);
+                                                   : set_origin(policy, place, origin, err);
 }
 
 int policy_narrow_files(struct policy *policy, const struct policy *from, struct error *err)
@@ -80,14 +81,14 @@ int policy_narrow_values(struct policy *policy, const struct policy *from, struc
         uint64_t *limit = limit_named(&policy->limits, *key), lower = *limit_named(&theirs, *key);
         if (origin && lower < *limit) {
             *limit = lower;
-            TRY(note(policy, place, origin, err));
+            TRY(set_origin(policy, place, origin, err));
         }
     }
     const char *origin = json_text_at(from->origins, "network.unlisted");
     if (!origin || from->network.unlisted <= policy->network.unlisted)
         return 0;
     policy->network.unlisted = from->network.unlisted;
-    return note(policy, "network.unlisted", origin, err);
+    return set_origin(policy, "network.unlisted", origin, err);
 }
 
 static size_t strength_of(const char *tier)
@@ -106,5 +107,5 @@ int policy_narrow_tier(struct policy *policy, const struct policy *from, struct 
         return 0;
     free(policy->tier);
     policy->tier = strdup(from->tier);
-    return policy->tier ? note(policy, "tier", origin, err) : fail_memory(err);
+    return policy->tier ? set_origin(policy, "tier", origin, err) : fail_memory(err);
 }

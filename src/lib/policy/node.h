@@ -36,8 +36,8 @@ struct node {
 #define AUTO_NODE AUTO(node_free)
 
 void node_free(struct node *node);
-/* Appends an item that has PARENT's place. It is text, or with a NULL TEXT an empty map. KEY is
- * NULL in a list. Gives NULL if memory runs out or PARENT is NULL, so calls can be chained. */
+/* Appends an item with PARENT's source and line. It is text, or with a NULL TEXT an empty map. KEY
+ * is NULL in a list. Gives NULL if memory runs out or PARENT is NULL, so calls can be chained. */
 struct node *node_add(struct node *parent, const char *key, const char *text);
 /* NULL if MAP is NULL, is no map, or lacks KEY. */
 const struct node *node_get(const struct node *map, const char *key);
@@ -54,10 +54,10 @@ int node_blame(const struct node *node, struct error *err);
 /* JSON has no form for bytes that are not UTF-8, so those become {"$bytes": [NUMBER...]}. */
 json_t *json_exact(const char *bytes);
 int node_from_json(const json_t *json, const char *source, struct node *root, struct error *err);
-/* The tree as bytes, in which a confined reader hands it over. */
+/* Serialises the tree. cordon-yaml sends its result in this form. */
 void buf_put_node(struct buf *buf, const struct node *node);
-/* Fails the reader unless the tree is one that node_from_yaml could have made. */
+/* Reads that form. Fails the reader if the tree is malformed, or over a policy file's limits. */
 void reader_node(struct reader *reader, const char *source, struct node *root);
-/* Takes UTF-8 and UTF-16. Refuses repeated keys, tags and a second document. */
+/* Reads a policy file in UTF-8 or UTF-16. Refuses repeated keys, tags and a second document. */
 int node_from_yaml(const char *bytes, size_t len, const char *source, struct node *root,
                    struct error *err);

@@ -1,5 +1,5 @@
-/* A node is a u8 kind and a u32 line, then its text, or else a u32 count and its items. An item of
- * a map comes after its key. */
+/* Serialises a tree. A node is a u8 kind and a u32 line, then its text, or else a u32 count and its
+ * items. Each item of a map comes after its key. */
 #include "lib/policy/node.h"
 
 #include <string.h>

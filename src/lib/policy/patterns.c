@@ -50,7 +50,7 @@ static int add_pattern(struct patterns *patterns, char *line)
     const char *last = "";
     for (char *rest = line + (line[0] == '/'); rest;)
         strlist_add(&pattern->parts, last = strsep(&rest, "/"));
-    /* At the end it stands for everything in the folder, and not for the folder. */
+    /* A final "**" matches everything in the folder, but not the folder itself. */
     if (pattern->anchored && is_any_depth(last))
         strlist_add(&pattern->parts, "*");
     return pattern->parts.failed;
@@ -87,7 +87,7 @@ static const char *after_first_name(const char *path)
     return path + (path[0] == '/');
 }
 
-/* Only the latest "**" is ever tried again, so the time is at worst parts times names. */
+/* Backtracks only to the latest "**", so the time is at worst parts times names. */
 static bool parts_match(char *const *parts, size_t count, const char *path)
 {
     size_t at = 0, retry_at = 0;
@@ -177,7 +177,7 @@ int patterns_rebase(const char *text, const char *folder, struct buf *out)
     for (size_t i = 0; i < patterns.count; i++) {
         const struct pattern *pattern = &patterns.items[i];
         char *const *parts = pattern->parts.items;
-        /* The folder may use up the first parts, or end within a "**". */
+        /* FOLDER may match the pattern's first parts, or end inside a "**". */
         for (size_t first = 0; first < pattern->parts.count; first++)
             if (!pattern->anchored || parts_match(parts, first, folder) ||
                 (is_any_depth(parts[first]) && parts_match(parts, first + 1, folder)))

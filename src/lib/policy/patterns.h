@@ -1,4 +1,4 @@
-/* Patterns as gitignore(5) has them. Nothing here touches the file system. */
+/* Matches paths with gitignore(5) patterns. Nothing here touches the file system. */
 #pragma once
 
 #include "lib/base/strlist.h"
@@ -24,7 +24,7 @@ enum pattern_verdict {
 void patterns_free(struct patterns *patterns);
 /* Appends the patterns in TEXT, one a line. */
 int patterns_parse(struct patterns *patterns, const char *text);
-/* The word of the last pattern that matches PATH itself; its folders are the caller's to test. */
+/* The verdict of the last pattern that matches PATH. The caller must test PATH's parent folders. */
 enum pattern_verdict patterns_test(const struct patterns *patterns, const char *path,
                                    bool is_folder);
 /* True if a pattern with a slash in it could match something in FOLDER. */
@@ -33,7 +33,7 @@ bool patterns_reach_into(const struct patterns *patterns, const char *folder);
 bool patterns_name_within(const struct patterns *patterns, const char *folder);
 /* True if everything in FOLDER is sure to match. */
 bool patterns_cover(const struct patterns *patterns, const char *folder);
-/* Appends lines that say from within FOLDER what the lines of TEXT say of the paths in it. */
+/* Appends the patterns of TEXT, rewritten to be relative to FOLDER. */
 int patterns_rebase(const char *text, const char *folder, struct buf *out);
 
 /* The ignore rules of one folder, and those of the folders around it in the same work tree. */

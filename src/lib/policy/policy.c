@@ -136,7 +136,7 @@ bool rule_covers(const struct rule *rule, const char *host, uint16_t port)
     return (rule->port == port || rule->port == ANY_PORT) && host_matches(rule->host, host);
 }
 
-/* SSH has no methods or paths, so a rule about those on every port leaves its tunnel alone. */
+/* SSH has no methods or paths, so an all-ports rule about those does not forbid an SSH tunnel. */
 bool rule_inspects_port(const struct rule *rule, uint16_t port)
 {
     return rule_inspects(rule) &&
@@ -187,13 +187,13 @@ int policy_append_rule(struct policy *policy, struct rule *rule, struct error *e
 {
     struct network_policy *network = &policy->network;
     TRY(check_tunnels(network, rule, err));
-    size_t twin = 0;
-    while (twin < network->rule_count && !same_rule(&network->rules[twin], rule))
-        twin++;
-    if (twin < network->rule_count) {
-        rule_free(&network->rules[twin]);
-        memmove(&network->rules[twin], &network->rules[twin + 1],
-                (network->rule_count - twin - 1) * sizeof *rule);
+    size_t duplicate = 0;
+    while (duplicate < network->rule_count && !same_rule(&network->rules[duplicate], rule))
+        duplicate++;
+    if (duplicate < network->rule_count) {
+        rule_free(&network->rules[duplicate]);
+        memmove(&network->rules[duplicate], &network->rules[duplicate + 1],
+                (network->rule_count - duplicate - 1) * sizeof *rule);
     } else if (!ARRAY_APPEND(network->rules, network->rule_count)) {
         return fail_memory(err);
     }
@@ -202,7 +202,7 @@ int policy_append_rule(struct policy *policy, struct rule *rule, struct error *e
     return 0;
 }
 
-/* By way of a document, so that the rule is checked and normalised as one in a file is. */
+/* The rule goes through a document, so that it is checked and normalised like a rule in a file. */
 int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err)
 {
     AUTO_JSON *json = json_pack("{s{s[o]}}", "network", "rules", rule_to_json(rule));
@@ -247,8 +247,8 @@ static int check_rule_secret(const struct policy *policy, const struct rule *rul
                 rule->origin, rule->secret, rule->secret);
 }
 
-/* The origin of whatever else gives the variable of the secret at INDEX a value, or NULL. */
-static const char *rival_for_variable(const struct policy *policy, size_t index)
+/* The origin of any other setting for the variable of the secret at INDEX, or NULL. */
+static const char *conflicting_origin(const struct policy *policy, size_t index)
 {
     const char *variable = policy->secrets[index].env;
     for (size_t i = 0; i < index; i++)
@@ -267,11 +267,11 @@ int policy_check(const struct policy *policy, struct error *err)
         TRY(check_rule_secret(policy, &policy->network.rules[i], err));
     for (size_t i = 0; i < policy->secret_count; i++) {
         const struct secret_use *secret = &policy->secrets[i];
-        const char *rival = secret->env ? rival_for_variable(policy, i) : NULL;
-        if (rival)
+        const char *conflict = secret->env ? conflicting_origin(policy, i) : NULL;
+        if (conflict)
             return fail(err, -EINVAL,
                         "%s: %s also holds the placeholder of the secret '%s' (%s); remove one",
-                        rival, secret->env, secret->name,
+                        conflict, secret->env, secret->name,
                         policy_origin(policy, "secrets.%s", secret->name));
     }
     return 0;

@@ -29,14 +29,14 @@ struct rule {
     bool tunnel;
     bool is_private;
     bool is_fallback;  /* it asks, but only where no other rule decides */
-    bool only_narrows; /* it grants nothing, not even a question where there was a refusal */
+    bool only_narrows; /* it only restricts: it never turns a refusal into a question */
     char *origin;      /* "FILE:LINE", or the flag or grant that made it */
 };
 
 struct secret_use {
     char *name;
     char *env;    /* the variable that gets the placeholder, or NULL */
-    char *header; /* a credential header of its own, in lower case, or NULL */
+    char *header; /* an extra header that may carry the secret, in lower case, or NULL */
 };
 
 struct endpoint {
@@ -74,7 +74,7 @@ struct network_policy {
 #define UNLIMITED UINT64_MAX
 #define DEFAULT_PIDS 4096
 
-/* UNLIMITED where there is none. */
+/* A limit that is not set is UNLIMITED. */
 struct limits {
     uint64_t time_ms;
     uint64_t memory;
@@ -88,13 +88,13 @@ struct limits {
 struct home_file {
     char *path;          /* from the home folder */
     bool copy;           /* the user's own file or folder, whole */
-    struct strlist keep; /* or only these settings of the user's file, under `text` */
+    struct strlist keep; /* or only these settings of the user's file, with `text` on top */
     char *text;          /* a template, or NULL */
 };
 
 /* The `agent` section, which only profiles have. */
 struct agent_setup {
-    struct strmap programs; /* to find in the user's PATH and lend; each with how to install it */
+    struct strmap programs; /* to lend from the user's PATH; each value says how to install it */
     struct home_file *home;
     size_t home_count;
 };
@@ -120,7 +120,7 @@ struct policy {
     json_t *origins;
 };
 
-/* By the values of their enums. Each list ends with NULL. */
+/* Indexed by the enums above. Each list ends with NULL. */
 extern const char *const rule_action_names[];
 extern const char *const rule_role_names[];
 /* The keys under `limits`, and then NULL. */
@@ -140,7 +140,7 @@ int policy_copy(const struct policy *policy, struct policy *copy, struct error *
 /* policy_to_json without the proxy's credentials, for people and for the record. */
 json_t *policy_to_shown_json(const struct policy *policy);
 
-/* What can be judged only once every source has been merged. */
+/* The checks that are possible only after every source has been merged. */
 int policy_check(const struct policy *policy, struct error *err);
 
 void rule_free(struct rule *rule);
@@ -157,7 +157,7 @@ static inline bool rule_restricts(const struct rule *rule)
 }
 
 bool rule_covers(const struct rule *rule, const char *host, uint16_t port);
-/* True if bytes that pass unread to PORT could carry a request past the rule. */
+/* True if a tunnel to PORT could carry a request that bypasses the rule. */
 bool rule_inspects_port(const struct rule *rule, uint16_t port);
 /* True if both match the same requests, and have the same action and role. */
 bool rule_same_verdict(const struct rule *one, const struct rule *other);

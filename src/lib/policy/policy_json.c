@@ -1,4 +1,4 @@
-/* The stored form has the keys of a policy file, with origins added. */
+/* Converts a policy to and from its stored JSON form: the keys of a policy file, plus origins. */
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/host.h"

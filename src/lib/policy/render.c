@@ -61,7 +61,8 @@ static void put_inline(struct buf *out, const struct node *node)
 
 static bool has_content(const struct node *node)
 {
-    /* A secret that was granted has only its name, and the rules that use it need that. */
+    /* A secret from a grant has only a name. It is still shown, because its rules need it
+     * listed. */
     if (node->key && text_equal(node->key, "secrets") && node->count > 0)
         return true;
     for (size_t i = 0; i < node->count; i++)
@@ -90,7 +91,7 @@ static const char *origin_of(const struct rendering *rendering, const struct nod
     return own ? own->text : json_text_at(rendering->origins, place);
 }
 
-/* Whatever came from one place goes on one line. */
+/* A value that has a single origin is written on one line. */
 static void put_block(const struct rendering *rendering, const struct node *block,
                       const char *outer, int indent)
 {

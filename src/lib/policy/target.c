@@ -12,7 +12,7 @@ static int hex_value(char digit)
     return isdigit((unsigned char)digit) ? digit - '0' : (digit | 0x20) - 'a' + 10;
 }
 
-/* The byte that TEXT starts with, if it starts with an escape; else -1. */
+/* The byte of the %XX escape at the start of TEXT, or -1 if there is none. */
 static int escaped_byte(const char *text)
 {
     if (text[0] != '%' || !isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2]))
@@ -27,7 +27,7 @@ void path_decode(char *path)
         int byte = escaped_byte(in);
         char next = byte > 0 ? (char)byte : *in;
         in += byte > 0 ? 3 : 1;
-        /* Some servers take a backslash for a slash. */
+        /* Some servers treat a backslash as a slash. */
         if (next == '\\')
             next = '/';
         if (next != '/' || out == path || out[-1] != '/')
@@ -91,7 +91,7 @@ static void skip_stars(const char *pattern, size_t len, bool *reached)
     }
 }
 
-/* Follows every way of matching at once, so no path can make it backtrack. */
+/* Tracks all possible positions in the pattern at once, so that no path can cause backtracking. */
 bool path_matches(const char *pattern, const char *path)
 {
     size_t len = strlen(pattern);

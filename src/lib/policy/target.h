@@ -11,8 +11,8 @@
 int target_check(const char *target, struct error *err);
 /* Undoes percent-encoding and merges repeated slashes, in place. */
 void path_decode(char *path);
-/* In place, to the one form that all of a path's usual spellings share: fully decoded, in lower
- * case, and with no final slash or ";parameter". */
+/* Reduces PATH, in place, to the form that its usual spellings share: fully decoded, in lower case,
+ * and with no final slash or ";parameter". */
 void path_fold(char *path);
 /* In PATTERN, * stays inside one segment and ** does not. */
 bool path_matches(const char *pattern, const char *path);

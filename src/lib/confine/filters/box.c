@@ -9,7 +9,8 @@
      CLONE_NEWCGROUP)
 
 /* A call that is not listed looks absent, so that libraries fall back to an older one. That covers
- * clone3 and openat2, whose flags a filter cannot read, and io_uring, which would go round it. */
+ * clone3 and openat2, whose flags a filter cannot read, and io_uring, which would bypass the
+ * filter. */
 const uint32_t recipe_otherwise = REFUSE(ENOSYS);
 
 const struct syscall_rule recipe_rules[] = {
@@ -56,12 +57,12 @@ const struct syscall_rule recipe_rules[] = {
       "sendto sendmsg sendmmsg recvfrom recvmsg recvmmsg",
       ALLOW },
     { "clone", ALLOW, WHEN_MASKED(0, NEW_NAMESPACES, 0) },
-    /* Only families that a network namespace contains: vsock, for one, leads out of it. */
+    /* Only address families that a network namespace isolates. It does not isolate vsock. */
     { "socket socketpair", ALLOW, WHEN_INT(0, AF_UNIX) },
     { "socket", ALLOW, WHEN_INT(0, AF_INET) },
     { "socket", ALLOW, WHEN_INT(0, AF_INET6) },
     { "socket", ALLOW, WHEN_INT(0, AF_NETLINK) },
-    /* These are refused outright, so that the program's message says why it failed. */
+    /* These get EPERM and not ENOSYS, so that the program's message says why it failed. */
     { "mount umount2 pivot_root chroot unshare setns sethostname setdomainname clock_settime "
       "settimeofday",
       REFUSE(EPERM) },

@@ -1,4 +1,4 @@
-/* The broker also dials, and resolves names in threads. Landlock decides what it may open. */
+/* For the broker: an event loop, TCP connections, and DNS in threads. Landlock limits its files. */
 #include "lib/confine/filters/worker.h"
 
 #include <fcntl.h>
@@ -11,7 +11,7 @@ const uint32_t recipe_otherwise = REFUSE(ENOSYS);
 
 const struct syscall_rule recipe_rules[] = {
     { LOOP_CALLS, ALLOW },
-    /* Executable too, for the modules that nsswitch.conf names. */
+    /* Executable memory is allowed, to load the modules that nsswitch.conf names. */
     { "mmap mprotect mlock munlock", ALLOW },
     { "openat", ALLOW, WHEN_MASKED(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY) },
     { "fstat newfstatat lseek pread64 uname", ALLOW },
@@ -20,7 +20,7 @@ const struct syscall_rule recipe_rules[] = {
     { "ioctl", ALLOW, WHEN_INT(1, FIONREAD) },
     { "clone", ALLOW, WHEN_MASKED(0, CLONE_THREAD, CLONE_THREAD) },
     { "set_robust_list rseq rt_sigaction", ALLOW },
-    /* No local sockets: through those of the user's session it could have programs run. */
+    /* No Unix sockets: those of the user's session, such as D-Bus, can start programs. */
     { "socket", ALLOW, WHEN_INT(0, AF_INET) },
     { "socket", ALLOW, WHEN_INT(0, AF_INET6) },
     { "socket", ALLOW, WHEN_INT(0, AF_NETLINK) },

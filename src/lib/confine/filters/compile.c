@@ -1,4 +1,4 @@
-/* Runs during the build: prints the recipe that it was linked with as C source. */
+/* Runs during the build: compiles the rules that it was linked with, and prints the BPF as C. */
 #include "lib/confine/filters/recipe.h"
 
 #include <linux/filter.h>
@@ -45,7 +45,7 @@ static int print_program(scmp_filter_ctx filter, const char *name)
 int main(int argc, char **argv)
 {
     const uint32_t as_binary_tree = 2;
-    /* What the building machine's own kernel can do is beside the point. */
+    /* The filter must not depend on what the build machine's kernel supports. */
     const unsigned level_with_notify = 5;
     seccomp_api_set(level_with_notify);
     scmp_filter_ctx filter = seccomp_init(recipe_otherwise);
@@ -57,7 +57,7 @@ int main(int argc, char **argv)
     for (const struct syscall_rule *rule = recipe_rules; rule->names && result == 0; rule++)
         result = add_rule(filter, rule);
 #ifdef FOR_SANITIZERS
-    /* Their runtime gives up without these, in a new thread or in a report. */
+    /* The sanitizers' runtime needs these to start a thread and to write a report. */
     const struct syscall_rule runtime = { "gettid sched_getaffinity sched_yield sigaltstack",
                                           ALLOW };
     if (result == 0 && recipe_otherwise != ALLOW)

@@ -1,6 +1,6 @@
-/* For programs that read what a box wrote: files, memory and threads. Landlock says which files.
- * What it cannot govern is left out: sockets, signals, new processes, and changes by path to a
- * file's owner, mode, times or length. */
+/* For programs that read what a box wrote: files, memory and threads. Landlock limits which files.
+ * Calls that Landlock cannot limit are left out: sockets, signals, new processes, and changes by
+ * path to a file's owner, mode, times or length. */
 #include "lib/confine/filters/recipe.h"
 
 #include <sched.h>
@@ -27,7 +27,8 @@ const struct syscall_rule recipe_rules[] = {
     { "prlimit64", ALLOW, WHEN_INT(0, 0) },
     { "prctl", ALLOW, WHEN_INT(0, PR_SET_PDEATHSIG) },
     { "clone", ALLOW, WHEN_MASKED(0, CLONE_THREAD, CLONE_THREAD) },
-    /* Git makes its packs read-only, and gives up if it cannot: it is told that it has. */
+    /* Git fails if it cannot make its packs read-only, so these calls report success and do
+     * nothing. */
     { "chmod fchmod fchmodat", REFUSE(0) },
     { 0 },
 };

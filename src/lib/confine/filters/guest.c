@@ -1,5 +1,5 @@
-/* For commands under a kernel of the box's own. That kernel is the boundary; this only keeps them
- * from user namespaces, which would open the part of it that is meant for root. */
+/* For commands in a box that has its own kernel. That kernel is the boundary. This filter only
+ * denies user namespaces, which would expose the parts of the kernel that are meant for root. */
 #include "lib/confine/filters/recipe.h"
 
 #include <sched.h>

@@ -1,5 +1,6 @@
 /* For a process-tier box that has layers: the layer guard sees each removal of a folder. It does
- * not see renames, because a signal can make a call that waits for it fail with EINTR. */
+ * not see renames, because a signal can make a call fail with EINTR while it waits for the
+ * guard. */
 #include "lib/confine/filters/recipe.h"
 
 #include <fcntl.h>

@@ -1,18 +1,16 @@
-/* What the confined half of cordon-login may ask of the kernel: TLS over a socket that it was
- * given.
- */
+/* For the confined half of cordon-login: TLS over a socket that it was given. */
 #include "lib/confine/filters/recipe.h"
 
 #include <sys/mman.h>
 
-/* libcurl and OpenSSL try for files and sockets that they can do without. */
+/* libcurl and OpenSSL try to open files and sockets, but work without them. */
 const uint32_t recipe_otherwise = REFUSE(EPERM);
 
 const struct syscall_rule recipe_rules[] = {
     { "read write close fcntl poll ppoll recvfrom recvmsg getsockname getpeername getsockopt "
       "eventfd2 pipe2",
       ALLOW },
-    /* With no address, so that the socket can never be turned to another peer. */
+    /* Only without an address, so that data cannot be sent to another peer. */
     { "sendto", ALLOW, WHEN_MASKED(4, UINT64_MAX, 0) },
     /* libcurl 7.88 connects a socket that it was told is connected. The call does nothing. */
     { "connect", REFUSE(0) },

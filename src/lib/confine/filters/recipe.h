@@ -1,4 +1,4 @@
-/* A syscall filter as data. compile.c is linked with one recipe, and prints its BPF as C. */
+/* A seccomp filter as a table. compile.c is linked with one table, and prints its BPF as C. */
 #pragma once
 
 #include <errno.h>
@@ -6,7 +6,7 @@
 
 /* A table of these ends with { 0 }. */
 struct syscall_rule {
-    const char *names; /* separated by spaces; a call that this architecture lacks is passed over */
+    const char *names; /* separated by spaces; a call that this architecture lacks is skipped */
     uint32_t action;
     struct scmp_arg_cmp when, and_when; /* both must hold; one that is left out always does */
 };
@@ -24,5 +24,5 @@ struct syscall_rule {
 
 extern const struct syscall_rule recipe_rules[];
 extern const uint32_t recipe_otherwise;
-/* For 32-bit calls. They kill the process, unless a recipe that confines nothing defines this. */
+/* The action for 32-bit calls: kill the process. A filter that confines nothing may override it. */
 extern uint32_t recipe_other_architectures;

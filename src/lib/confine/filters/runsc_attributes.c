@@ -1,5 +1,5 @@
-/* An old runsc asks for a link's extended attributes in a way that fails, so `ls -l` reports EBADF.
- * It can neither set nor list them on the host, and this makes it say that it cannot get them. */
+/* An old runsc reads a link's extended attributes wrongly, so `ls -l` reports EBADF. That runsc
+ * cannot set or list attributes on the host anyway, so this makes reading them unsupported too. */
 #include "lib/confine/filters/recipe.h"
 
 const uint32_t recipe_otherwise = ALLOW;

@@ -1,5 +1,5 @@
-/* A process can have only one seccomp listener. A new runsc dies if it finds that one taken, and
- * does without its own if it hears that the kernel has none. */
+/* A process can have only one seccomp listener. A new runsc dies if there is one already, but runs
+ * without its own if the kernel seems not to support listeners. This filter makes it seem so. */
 #include "lib/confine/filters/recipe.h"
 
 #include <linux/seccomp.h>

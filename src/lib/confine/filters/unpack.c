@@ -1,5 +1,5 @@
-/* For writing out a tree that another machine described. Landlock says where. Modes and times
- * change only by descriptor, as it cannot govern a change by path. */
+/* For writing out a tree that another machine described. Landlock limits where. Modes and times
+ * change only by descriptor, because Landlock cannot limit such a change by path. */
 #include "lib/confine/filters/recipe.h"
 
 const uint32_t recipe_otherwise = REFUSE(ENOSYS);
