@@ -2,7 +2,16 @@
 
 #include "confined/scan/formats.h"
 #include "confined/scan/report.h"
+#include "lib/base/spawn.h"
 #include "lib/base/text.h"
+#include "lib/confine/filter.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
 static const char *const samples[] = {
     "x: &a {read_only: true, cap_add: [ALL]}\nservices:\n  a:\n    <<: [*a]\n    extends: b\n"
@@ -67,11 +76,44 @@ static void grades_start_at_their_thresholds(void **unused)
         assert_int_equal(grade_of(scores[i])[0], "AABBCCDDFF"[i]);
 }
 
+static int was_filtered(long result)
+{
+    return result == -1 && errno == ENOSYS;
+}
+
+/* Tries seven calls in a child, and gives how many of them failed as the filter makes them fail. */
+static int count_filtered_calls(bool confined)
+{
+    pid_t child = fork();
+    if (child != 0)
+        return spawn_wait(child);
+    int inherited = memfd_create("inherited", 0);
+    if (confined &&
+        (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || filter_load(&filter_scan, NULL) < 0))
+        _exit(100);
+    int count = was_filtered(open("/dev/null", O_WRONLY));
+    count += was_filtered(open("/dev/null", O_RDONLY | O_TRUNC));
+    count += was_filtered(write(inherited, "x", 1));
+    count += was_filtered((long)mmap(NULL, 1, PROT_WRITE, MAP_SHARED, inherited, 0));
+    count += was_filtered(socket(AF_UNIX, SOCK_STREAM, 0));
+    count += was_filtered(execve("/", (char *[]){ "/", NULL }, environ));
+    /* Invalid flags, so that the control makes no process either. */
+    count += was_filtered(syscall(SYS_clone, CLONE_THREAD, 0, 0, 0, 0));
+    _exit(open("/dev/null", O_RDONLY) < 0 ? 100 : count);
+}
+
+static void the_filter_allows_only_reading(void **unused)
+{
+    assert_int_equal(count_filtered_calls(false), 0);
+    assert_int_equal(count_filtered_calls(true), 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damaged_files_are_graded_or_refused),
         cmocka_unit_test(grades_start_at_their_thresholds),
+        cmocka_unit_test(the_filter_allows_only_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

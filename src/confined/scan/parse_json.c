@@ -112,8 +112,9 @@ static void convert(struct converter *converter, json_t *value, struct node *nod
         convert(converter, json_array_get(value, i), node_add(node, NULL, NULL), depth + 1);
     const char *key;
     json_t *member;
-    json_object_foreach(value, key, member)
+    json_object_foreach(value, key, member) {
         convert(converter, member, node_add(node, key, NULL), depth + 1);
+    }
 }
 
 /* The text may hold several values, as `docker inspect --format '{{json .}}'` prints them. */

@@ -19,8 +19,10 @@ def status_while_reading(process, name):
     """The fields of /proc/PID/status, once the program NAME waits for its standard input."""
     folder = Path(f"/proc/{process.pid}")
     wait_for(
-        lambda: (folder / "comm").read_text().strip() == name
-        and (folder / "syscall").read_text().split()[:2] == [READ_SYSCALL, "0x0"],
+        lambda: (
+            (folder / "comm").read_text().strip() == name
+            and (folder / "syscall").read_text().split()[:2] == [READ_SYSCALL, "0x0"]
+        ),
         "it to wait for input",
     )
     lines = (folder / "status").read_text().splitlines()
