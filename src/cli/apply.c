@@ -1,8 +1,8 @@
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
-#include "host/apply/project.h"
 #include "host/diff/unapplied.h"
+#include "host/snapshot/project.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-/* Format 1 under a key of 32 bytes of 1, worked out from docs/reference/audit.md. It must verify
+/* Format 1 under a key of 32 bytes of 1, worked out from docs/internals/formats.md. It must verify
  * for ever. */
 static const char released_first[] =
     "{\"seq\":1,\"time\":\"2026-01-01T00:00:00.000Z\",\"event\":\"start\",\"source\":\"host\","

@@ -3,8 +3,8 @@
 #include "host/apply/attributes.h"
 #include "host/apply/journal.h"
 #include "host/apply/merge.h"
-#include "host/apply/project.h"
 #include "host/diff/unapplied.h"
+#include "host/snapshot/project.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

@@ -13,7 +13,6 @@ sources = files(
   'journal.c',
   'merge.c',
   'moved.c',
-  'project.c',
   'selection.c',
   'staging.c',
   'steps.c',

@@ -1,7 +1,7 @@
 /* What is held for a person: a box's requests to widen its policy, and traffic that must ask. */
 #pragma once
 
-#include "host/monitor/context.h"
+#include "host/approvals/monitor_context.h"
 #include "lib/policy/decide.h"
 #include "lib/wire/stream.h"
 

@@ -1,4 +1,4 @@
-/* Answers that outlast a run. docs/reference/approvals.md gives the formats. */
+/* Answers that outlast a run. docs/internals/formats.md gives the formats. */
 #pragma once
 
 #include "host/approvals/grant.h"

@@ -1,4 +1,4 @@
-/* The keyed chain that a log's writer and its verifier share. docs/reference/audit.md gives the
+/* The keyed chain that a log's writer and its verifier share. docs/internals/formats.md gives the
  * format. */
 #pragma once
 

@@ -1,5 +1,5 @@
-/* Receipts: one signed JSON object that says what a box was given and did. docs/reference/audit.md
- * gives the format. */
+/* Receipts: one signed JSON object that says what a box was given and did.
+ * docs/internals/formats.md gives the format. */
 #pragma once
 
 #include "host/audit/audit_read.h"

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* The oom_score_adj of a box's processes: the kernel kills them before any others. */
+#define OOM_FIRST "1000\n"
+
 struct cgroup {
     int version; /* 1 or 2 */
     int parent;

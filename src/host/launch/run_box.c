@@ -1,10 +1,10 @@
 /* The box that `cordon run` is to start: a new one, or a stopped one of the same name. */
 #include "host/apply/journal.h"
-#include "host/apply/project.h"
 #include "host/diff/unapplied.h"
 #include "host/git/repository.h"
 #include "host/image/image.h"
 #include "host/launch/launch.h"
+#include "host/snapshot/project.h"
 #include "host/snapshot/workspace.h"
 #include "host/tiers/layer_guard.h"
 #include "lib/base/path.h"

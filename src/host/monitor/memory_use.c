@@ -1,6 +1,6 @@
 #include "host/monitor/memory_use.h"
 
-#include "host/tiers/launcher.h"
+#include "host/handoff/cgroup.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/inode_set.h"

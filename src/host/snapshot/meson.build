@@ -6,7 +6,7 @@ sources = files(
   'layers.c',
   'object_cache.c',
   'objects.c',
-  'pool.c',
+  'project.c',
   'search.c',
   'snapshot.c',
   'snapshot_file.c',

@@ -1,4 +1,4 @@
-#include "host/apply/project.h"
+#include "host/snapshot/project.h"
 
 #include "host/git/repository.h"
 #include "host/state/workspace_lock.h"

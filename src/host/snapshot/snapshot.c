@@ -1,9 +1,9 @@
 /* The walk of a snapshot: one job for each folder. */
 #include "host/snapshot/snapshot.h"
 
-#include "host/apply/project.h"
 #include "host/diff/hazards.h"
 #include "host/snapshot/layers.h"
+#include "host/snapshot/project.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"

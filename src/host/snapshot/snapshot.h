@@ -4,8 +4,8 @@
 #include "host/git/commits.h"
 #include "host/git/repository.h"
 #include "host/snapshot/hiding.h"
-#include "host/snapshot/pool.h"
 #include "host/state/box.h"
+#include "lib/base/pool.h"
 #include "lib/changeset/contents.h"
 #include "lib/policy/policy.h"
 

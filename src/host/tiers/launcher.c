@@ -1,5 +1,6 @@
 #include "host/tiers/launcher.h"
 
+#include "host/handoff/cgroup.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"

@@ -4,9 +4,6 @@
 
 #include "host/tiers/tier.h"
 
-/* The oom_score_adj of a box's processes: the kernel kills them before any others. */
-#define OOM_FIRST "1000\n"
-
 struct launcher_steps {
     uid_t inside_uid;
     /* STAGE holds the box's root as "root". This pivots away from the host's file system. */

@@ -1,4 +1,4 @@
-/* The file master.key, and what it shares with the vault's file. docs/reference/secrets.md has the
+/* The file master.key, and what it shares with the vault's file. docs/internals/formats.md has the
  * formats.
  */
 #pragma once

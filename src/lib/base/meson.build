@@ -11,6 +11,7 @@ sources = files(
   'json_fields.c',
   'options.c',
   'path.c',
+  'pool.c',
   'reader.c',
   'sanitizer.c',
   'say.c',

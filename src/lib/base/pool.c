@@ -1,4 +1,4 @@
-#include "host/snapshot/pool.h"
+#include "lib/base/pool.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/say.h"
