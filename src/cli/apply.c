@@ -1,3 +1,4 @@
+/* `cordon apply`. host/apply/apply.h has the steps. */
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
@@ -11,7 +12,7 @@ struct apply_flags {
     const char *into;
     bool interactive;
     bool json;
-    struct digest agreed; /* of what the questions were about */
+    struct digest agreed; /* of the changes that the user was asked about */
 };
 
 #define FIELD(name) offsetof(struct apply_flags, name)
@@ -63,11 +64,11 @@ static int attempt(const struct state *state, const struct box *box,
 {
     AUTO_CLOSE int pause = -1;
     apply_outcome_free(outcome);
-    TRY(cli_hold_still(box, &pause, err));
+    TRY(cli_pause_box(box, &pause, err));
     return workspace_apply(state, box, chosen, outcome, err);
 }
 
-/* Neither the box nor the workspace is held while the user thinks. The digest makes sure that the
+/* Neither the box nor the workspace is locked while the user thinks. The digest makes sure that the
  * answers are given to the very changes that were asked about. */
 static int apply_asking(const struct state *state, const struct box *box, struct apply_flags *flags,
                         struct apply_outcome *outcome, struct error *err)

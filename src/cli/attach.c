@@ -8,7 +8,7 @@
 #include <signal.h>
 
 /* A full-screen program redraws only when its size changes. */
-static void have_it_redraw(int connection)
+static void force_redraw(int connection)
 {
     struct winsize size = console_size(), other = size;
     other.ws_col++;
@@ -29,7 +29,7 @@ static int follow_box(const struct box *box, struct console *console, struct err
     console_hold_signals();
     TRY(console_start(console, terminal, err));
     if (console->guard > 0)
-        have_it_redraw(connection);
+        force_redraw(connection);
     return console_follow(console, connection, err);
 }
 

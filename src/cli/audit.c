@@ -1,3 +1,4 @@
+/* `cordon audit`: printing, following and verifying a log. */
 #include "cli/find_log.h"
 #include "cli/ui/record_view.h"
 #include "cli/verbs.h"

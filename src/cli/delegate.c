@@ -1,5 +1,5 @@
-#include "cli/delegate.h"
-
+/* Verbs that live in programs of their own, so that `cordon` links none of their libraries. */
+#include "cli/verbs.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
@@ -20,9 +20,31 @@ static int become(const char *program, char **argv, struct error *err)
     return fail(err, last_errno(), "cannot run %s: %m; build or install Cordon again", path);
 }
 
-int cli_delegate(const char *program, char **argv)
+/* Becomes PROGRAM, which lies beside this executable, with the caller's environment. ARGV[0] is the
+ * verb, which PROGRAM gets as its first argument. Returns only on failure, with the exit code. */
+static int cli_delegate(const char *program, char **argv)
 {
     struct error err = { 0 };
     become(program, argv, &err);
     return say_error(&err, EXIT_USAGE);
+}
+
+int verb_fleet(char **argv)
+{
+    return cli_delegate("cordon-fleet", argv);
+}
+
+int verb_scan(char **argv)
+{
+    return cli_delegate("cordon-scan", argv);
+}
+
+int verb_of_server(char **argv)
+{
+    return cli_delegate("cordon-serve", argv);
+}
+
+int verb_of_verifier(char **argv)
+{
+    return cli_delegate("cordon-verify", argv);
 }

@@ -1,3 +1,4 @@
+/* `cordon diff`. host/diff/review.h has the steps. */
 #include "cli/find_box.h"
 #include "cli/reviewing.h"
 #include "cli/ui/pager.h"

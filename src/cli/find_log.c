@@ -5,7 +5,8 @@
 #include "lib/base/text.h"
 #include "lib/base/work_tree.h"
 
-/* After `run --rm`, the log that is meant is that box's, unless an older box was used since. */
+/* After `run --rm`, the user means the removed box's log, unless an older box has been used since.
+ */
 static bool find_newer_removed(const struct state *state, const struct box *box,
                                struct audit_owner *owner)
 {

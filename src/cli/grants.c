@@ -1,3 +1,4 @@
+/* `cordon grants`: listing and revoking. */
 #include "host/approvals/grants.h"
 
 #include "cli/find_box.h"
@@ -26,7 +27,8 @@ static const struct option_spec options[] = {
     { 0 },
 };
 
-/* Appends ENTRIES to LIST, each with whose it is. BOX is NULL for a workspace's. */
+/* Appends ENTRIES to LIST, each with the box or workspace that it belongs to. BOX is NULL for a
+ * workspace's. */
 static int add_entries(json_t *list, json_t *entries, const char *workspace, const struct box *box,
                        struct error *err)
 {
@@ -49,11 +51,11 @@ static int add_workspace(const struct state *state, const char *workspace, json_
 
 static int add_box(void *list, struct box *box, struct error *err)
 {
-    AUTO(box_approvals_free) struct box_approvals standing = { 0 };
+    AUTO(box_approvals_free) struct box_approvals stored = { 0 };
     if (box->is_half_made)
         return 0;
-    TRY(box_approvals_read(box, &standing, err));
-    return add_entries(list, standing.grants, box->workspace, box, err);
+    TRY(box_approvals_read(box, &stored, err));
+    return add_entries(list, stored.grants, box->workspace, box, err);
 }
 
 static int add_all(const struct state *state, json_t *list, struct error *err)
@@ -92,18 +94,19 @@ struct revoking {
 
 static int take_from_stopped(struct box *box, const json_t *grant, struct error *err)
 {
-    AUTO(box_approvals_free) struct box_approvals standing = { 0 };
-    TRY(box_approvals_read(box, &standing, err));
-    if (!grants_drop(standing.grants, grant))
+    AUTO(box_approvals_free) struct box_approvals stored = { 0 };
+    TRY(box_approvals_read(box, &stored, err));
+    if (!grants_drop(stored.grants, grant))
         return 0;
     TRY(box_claim(box, err));
-    box_approvals_free(&standing);
-    TRY(box_approvals_read(box, &standing, err));
-    grants_drop(standing.grants, grant);
-    return box_approvals_write(box, &standing, err);
+    box_approvals_free(&stored);
+    TRY(box_approvals_read(box, &stored, err));
+    grants_drop(stored.grants, grant);
+    return box_approvals_write(box, &stored, err);
 }
 
-/* A box may start or stop meanwhile, so each way leads on to the other. */
+/* A running box is told through its monitor, and a stopped one has its file edited. The box may
+ * start or stop meanwhile, so this tries both until one works. */
 static int take_from(struct box *box, json_t *grant, struct error *err)
 {
     for (;;) {

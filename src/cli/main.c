@@ -1,3 +1,4 @@
+/* The table of `cordon`'s verbs. */
 #include "cli/verbs.h"
 #include "lib/base/fd.h"
 #include "lib/base/options.h"

@@ -1,3 +1,4 @@
+/* `cordon policy`. Its subcommand `learn` is in policy_learn.c. */
 #include "cli/find_box.h"
 #include "cli/verbs.h"
 #include "host/approvals/grants.h"
@@ -55,7 +56,7 @@ static int policy_show(char **argv)
     return 0;
 }
 
-/* A file is judged as what its name and place make it. */
+/* A file's name and place decide what it may set. */
 static unsigned rights_of(const char *path)
 {
     if (text_equal(path_name(path), PROJECT_POLICY))

@@ -38,7 +38,7 @@ static int take_digest(const struct state *state, const struct box *box, struct 
 {
     AUTO_CLOSE int pause = -1;
     size_t files;
-    TRY(cli_hold_still(box, &pause, err));
+    TRY(cli_pause_box(box, &pause, err));
     TRY(journal_recover(state, box, err));
     return review_digest(state, box, digest, &files, err);
 }

@@ -11,7 +11,7 @@
 
 #define BLOCKERS_SAID_MAX 100
 
-int cli_hold_still(const struct box *box, int *pause, struct error *err)
+int cli_pause_box(const struct box *box, int *pause, struct error *err)
 {
     int result = control_pause(box, err);
     *pause = result < 0 ? -1 : result;
@@ -24,7 +24,7 @@ int cli_review(const struct state *state, const struct box *box, bool with_ignor
                struct review *review, struct error *err)
 {
     AUTO_CLOSE int pause = -1;
-    TRY(cli_hold_still(box, &pause, err));
+    TRY(cli_pause_box(box, &pause, err));
     TRY(journal_recover(state, box, err));
     return review_open(state, box, with_ignored, review, err);
 }

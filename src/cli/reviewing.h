@@ -3,9 +3,9 @@
 
 #include "host/apply/apply.h"
 
-/* Holds a running box still until *PAUSE is closed. A stopped one leaves it at -1. */
-int cli_hold_still(const struct box *box, int *pause, struct error *err);
-/* Opens a review, with the box held still meanwhile. */
+/* Pauses a running box until *PAUSE is closed. A stopped one leaves it at -1. */
+int cli_pause_box(const struct box *box, int *pause, struct error *err);
+/* Opens a review, with the box paused meanwhile. */
 int cli_review(const struct state *state, const struct box *box, bool with_ignored,
                struct review *review, struct error *err);
 /* Says one line: BEFORE, the path, and WHY. */
@@ -15,7 +15,8 @@ int say_refusal(const struct error *err, const struct apply_outcome *outcome);
 const char *plural(size_t count);
 
 /* Asks about each hazard, or with EVERY_FILE about each change, and adds the answers to OPTIONS.
- * DIGEST receives that of what was asked about. -ECANCELED if the user gives up. */
+ * DIGEST receives the digest of the changes that were asked about. -ECANCELED if the user gives up.
+ */
 int ask_about_changes(const struct state *state, const struct box *box, bool every_file,
                       struct apply_options *options, struct digest *digest, struct error *err);
 /* The same for the hazards in a branch's commits. */

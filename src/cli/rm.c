@@ -18,7 +18,7 @@ struct removal {
     bool trash;
     bool json;
     const char *older_than;
-    uint64_t least_age; /* that, in milliseconds */
+    uint64_t least_age; /* the same age, in milliseconds */
     struct state state;
     struct strlist operands;
     struct strlist removed;

@@ -1,3 +1,4 @@
+/* `cordon run`: its options. host/launch/launch.h has the steps. */
 #include "cli/verbs.h"
 #include "host/control/console.h"
 #include "host/launch/launch.h"
@@ -59,7 +60,8 @@ static int read_published(const char *text, struct handoff *handoff, struct erro
     return 0;
 }
 
-/* The last one counts, as with any option, but the user may have meant all of them. */
+/* The last --workspace counts, as with any option. The user may have meant all of them, so say so.
+ */
 static const char *choose_among(const struct strlist *workspaces)
 {
     const char *last = workspaces->count ? workspaces->items[workspaces->count - 1] : NULL;

@@ -24,7 +24,7 @@ static const struct scheme {
     { "tcp://" },
 };
 
-struct inquiry {
+struct query {
     const struct scheme *scheme;
     char method[32];
     struct authority authority;
@@ -32,15 +32,15 @@ struct inquiry {
     struct error fault; /* why the URL is refused whatever rule it matches */
 };
 
-static void inquiry_free(struct inquiry *inquiry)
+static void inquiry_free(struct query *query)
 {
-    buf_free(&inquiry->target);
+    buf_free(&query->target);
 }
 
-static int read_method(const char *text, struct inquiry *inquiry, struct error *err)
+static int read_method(const char *text, struct query *query, struct error *err)
 {
-    bool valid = text[0] && text_copy(inquiry->method, sizeof inquiry->method, text) == 0;
-    for (char *at = inquiry->method; *at; at++) {
+    bool valid = text[0] && text_copy(query->method, sizeof query->method, text) == 0;
+    for (char *at = query->method; *at; at++) {
         valid &= isalpha((unsigned char)*at) || *at == '-';
         *at = (char)toupper((unsigned char)*at);
     }
@@ -48,12 +48,12 @@ static int read_method(const char *text, struct inquiry *inquiry, struct error *
                  : fail(err, -EINVAL, "'%s' is not a method; write `cordon why POST URL`", text);
 }
 
-static int read_url(const char *url, struct inquiry *inquiry, struct error *err)
+static int read_url(const char *url, struct query *query, struct error *err)
 {
     const char *rest = text_after(url + strcspn(url, ":/"), "://") ? NULL : url;
-    inquiry->scheme = &schemes[0];
+    query->scheme = &schemes[0];
     for (size_t i = 0; !rest && i < COUNT(schemes); i++) {
-        inquiry->scheme = &schemes[i];
+        query->scheme = &schemes[i];
         if (strncasecmp(url, schemes[i].prefix, strlen(schemes[i].prefix)) == 0)
             rest = url + strlen(schemes[i].prefix);
     }
@@ -61,43 +61,42 @@ static int read_url(const char *url, struct inquiry *inquiry, struct error *err)
     if (len == 0 || memchr(rest, ' ', len))
         return fail(err, -EINVAL, "write a URL such as https://HOST/PATH, or tcp://HOST:PORT");
     /* An SSH client keeps the user's name to itself until the connection is made. */
-    const char *user_end = inquiry->scheme->is_http ? NULL : memrchr(rest, '@', len);
+    const char *user_end = query->scheme->is_http ? NULL : memrchr(rest, '@', len);
     const char *host = user_end ? user_end + 1 : rest, *path = rest + len;
-    if (authority_parse(host, (size_t)(path - host), &inquiry->authority, &inquiry->fault) < 0)
+    if (authority_parse(host, (size_t)(path - host), &query->authority, &query->fault) < 0)
         return 0;
-    if (!inquiry->authority.port && !(inquiry->authority.port = inquiry->scheme->port))
+    if (!query->authority.port && !(query->authority.port = query->scheme->port))
         return fail(err, -EINVAL, "a port is missing; write tcp://HOST:PORT");
-    buf_printf(&inquiry->target, "%s%.*s", path[0] == '/' ? "" : "/", (int)strcspn(path, "#"),
-               path);
-    return inquiry->target.failed ? fail_memory(err) : 0;
+    buf_printf(&query->target, "%s%.*s", path[0] == '/' ? "" : "/", (int)strcspn(path, "#"), path);
+    return query->target.failed ? fail_memory(err) : 0;
 }
 
 /* The broker judges every address that a name resolves to. One that is written out needs no lookup.
  */
 static int check_address(const struct policy *policy, const struct decision *decision,
-                         struct inquiry *inquiry)
+                         struct query *query)
 {
-    const char *host = inquiry->authority.host;
+    const char *host = query->authority.host;
     struct address address;
     if (!address_parse(host, &address) || network_mapping(&policy->network, host))
         return 0;
     enum address_kind kind = address_classify(&address);
     if (kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && decision->is_private))
         return 0;
-    return fail(&inquiry->fault, -EPERM, "%s is %s, which %s", host, address_kind_name(kind),
+    return fail(&query->fault, -EPERM, "%s is %s, which %s", host, address_kind_name(kind),
                 kind == ADDRESS_PRIVATE ? "needs `private: true` in its rule" : "no rule opens");
 }
 
 static int explain(const struct decision *decision, const struct question *question,
-                   const struct inquiry *inquiry, struct buf *out)
+                   const struct query *query, struct buf *out)
 {
-    if (inquiry->fault.code)
-        return buf_printf(out, "the URL is refused: %s", inquiry->fault.text);
+    if (query->fault.code)
+        return buf_printf(out, "the URL is refused: %s", query->fault.text);
     decision_explain(decision, question, out);
     if (decision->secret)
         buf_printf(out,
-                   inquiry->scheme->is_tls ? ", with the secret '%s'"
-                                           : ", but the secret '%s' is sent only over TLS",
+                   query->scheme->is_tls ? ", with the secret '%s'"
+                                         : ", but the secret '%s' is sent only over TLS",
                    decision->secret);
     if (decision->acts && decision->action == ACTION_ALLOW)
         buf_add_text(out, "; it asks once the box has read from a `role: source` rule");
@@ -109,29 +108,29 @@ static int answer(struct policy_scope *scope, const struct policy_flags *flags)
 {
     struct error *err = &scope->err;
     char *const *words = scope->operands.items;
-    AUTO(inquiry_free) struct inquiry inquiry = { 0 };
+    AUTO(inquiry_free) struct query query = { 0 };
     AUTO(policy_free) struct policy policy = { 0 };
-    TRY(read_method(words[1] ? words[0] : "GET", &inquiry, err));
-    TRY(read_url(words[1] ? words[1] : words[0], &inquiry, err));
+    TRY(read_method(words[1] ? words[0] : "GET", &query, err));
+    TRY(read_url(words[1] ? words[1] : words[0], &query, err));
     TRY(policy_scope_gather(scope, flags, &policy));
 
-    const struct question question = { inquiry.authority.host, inquiry.authority.port,
-                                       inquiry.scheme->is_http ? inquiry.method : NULL,
-                                       buf_text(&inquiry.target) };
+    const struct question question = { query.authority.host, query.authority.port,
+                                       query.scheme->is_http ? query.method : NULL,
+                                       buf_text(&query.target) };
     struct decision decision = { .action = ACTION_DENY };
-    if (!inquiry.fault.code)
+    if (!query.fault.code)
         decision = policy_decide(&policy, &question);
-    if (decision.action != ACTION_DENY && check_address(&policy, &decision, &inquiry) < 0)
+    if (decision.action != ACTION_DENY && check_address(&policy, &decision, &query) < 0)
         decision = (struct decision){ .action = ACTION_DENY };
     AUTO_BUF struct buf reason = { 0 }, shown = { 0 };
-    if (explain(&decision, &question, &inquiry, &reason) < 0 ||
+    if (explain(&decision, &question, &query, &reason) < 0 ||
         text_escape(&shown, reason.data, reason.len, ESCAPE_LINE) < 0)
         return fail_memory(err);
     bool allowed = decision.action == ACTION_ALLOW;
     AUTO_JSON *report = json_pack(
         "{sb ss so ss? ss}", "allowed", allowed, "action", rule_action_names[decision.action],
         "rule", json_lossy(decision.rule ? decision.rule->origin : NULL), "secret",
-        inquiry.scheme->is_tls ? decision.secret : NULL, "reason", shown.data);
+        query.scheme->is_tls ? decision.secret : NULL, "reason", shown.data);
     if (scope->json)
         TRY(json_print(report, err));
     else

@@ -142,7 +142,7 @@ static int from_child(const struct link_handler *handlers, const char *bytes, si
     egress_summarise(&egress);
     for (size_t i = 0; i < egress.tally_count; i++)
         require_one_safe_line(egress.tallies[i].reason);
-    passages_free(&egress);
+    egress_requests_free(&egress);
     tallies_free(&egress);
     approvals_stop(&egress.config.approvals);
     peer_settle();

@@ -64,7 +64,8 @@ int pager_open(struct pager *pager, struct error *err)
 
 void pager_close(struct pager *pager)
 {
-    /* A reader that left early, as `head` does, is no failure. Poll reports its going unasked. */
+    /* A reader that left early, as `head` does, is no failure. Poll reports a closed pipe even with
+     * no events asked for. */
     if (pager->out == stdout && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, 0) > 0)
         clearerr(stdout);
     if (pager->pid <= 0)

@@ -7,7 +7,7 @@
 #include <sodium.h>
 #include <sys/param.h>
 
-/* Past this many, a person has been told often enough that something waits. */
+/* While more requests than this are held, new ones are not announced. */
 #define ANNOUNCED_MAX 5
 
 static void held_free(struct held **held)
@@ -32,7 +32,7 @@ struct held *approvals_find(const struct approvals *approvals, const char *id)
     return NULL;
 }
 
-const struct answer *approvals_recall(const struct approvals *approvals, const char *id)
+const struct answer *approvals_find_answer(const struct approvals *approvals, const char *id)
 {
     for (size_t i = 0; i < MIN(approvals->answer_count, ANSWERS_REMEMBERED); i++)
         if (text_equal(approvals->answers[i].id, id))
@@ -77,32 +77,32 @@ static void on_expiry(evutil_socket_t fd, short what, void *context)
     held_settle(held, false, text);
 }
 
-/* Traffic that asks by a rule is merged only with its very like, since each may be an act of its
- * own. For an unlisted host the question is the host, whatever the path. */
-static struct held *find_equal(const struct approvals *approvals, const struct wish *wish)
+/* Traffic that a rule holds is merged only with an identical request, since each may have an effect
+ * of its own. For an unlisted host the person is asked about the host, whatever the path. */
+static struct held *find_equal(const struct approvals *approvals, const struct hold_request *wanted)
 {
     struct held *held = NULL;
     TAILQ_FOREACH(held, &approvals->held, entry) {
-        if (!json_equal(held->grant, wish->grant) || !held->action != !wish->action)
+        if (!json_equal(held->grant, wanted->grant) || !held->action != !wanted->action)
             continue;
-        if (!wish->action || grant_is(wish->grant, "host") ||
-            text_equal(held->action, wish->action))
+        if (!wanted->action || grant_is(wanted->grant, "host") ||
+            text_equal(held->action, wanted->action))
             return held;
     }
     return NULL;
 }
 
-static int describe(struct held *held, const struct wish *wish)
+static int describe(struct held *held, const struct hold_request *wanted)
 {
     AUTO_BUF struct buf text = { 0 };
-    TRY(summary_write(held->approvals, wish, &text));
+    TRY(summary_write(held->approvals, wanted, &text));
     held->summary = buf_take(&text);
-    held->action = wish->action ? strdup(wish->action) : NULL;
-    bool has_why = wish->why && wish->why[0];
-    if (has_why && text_escape(&text, wish->why, strlen(wish->why), ESCAPE_LINE) == 0)
+    held->action = wanted->action ? strdup(wanted->action) : NULL;
+    bool has_why = wanted->why && wanted->why[0];
+    if (has_why && text_escape(&text, wanted->why, strlen(wanted->why), ESCAPE_LINE) == 0)
         held->why = buf_take(&text);
-    return !held->summary || (wish->action && !held->action) || (has_why && !held->why) ? -ENOMEM
-                                                                                        : 0;
+    return !held->summary || (wanted->action && !held->action) || (has_why && !held->why) ? -ENOMEM
+                                                                                          : 0;
 }
 
 static int start_clock(struct held *held)
@@ -116,7 +116,7 @@ static int start_clock(struct held *held)
     return held->expiry && evtimer_add(held->expiry, &delay) == 0 ? 0 : -ENOMEM;
 }
 
-/* The reason has a record of its own, because the host only heard it. */
+/* The reason gets a separate record, because it is only the box's claim. */
 static int record_held(const struct held *held, struct error *err)
 {
     struct audit *audit = held->approvals->context->audit;
@@ -150,13 +150,13 @@ static void announce(const struct held *held)
     say("answer it in another terminal: `cordon approve %s`, `cordon reject %s` or `cordon watch`",
         held->id, held->id);
     say_remember(true);
-    notify_of(held);
+    held_notify(held);
 }
 
-int approvals_hold(struct approvals *approvals, const struct wish *wish, struct held **held,
-                   struct error *err)
+int approvals_hold(struct approvals *approvals, const struct hold_request *wanted,
+                   struct held **held, struct error *err)
 {
-    *held = find_equal(approvals, wish);
+    *held = find_equal(approvals, wanted);
     if (*held)
         return 0;
     if (approvals->held_count >= HELD_MAX)
@@ -165,11 +165,11 @@ int approvals_hold(struct approvals *approvals, const struct wish *wish, struct 
     if (!made)
         return fail_memory(err);
     made->approvals = approvals;
-    made->grant = json_incref(wish->grant);
+    made->grant = json_incref(wanted->grant);
     uint8_t random[REQUEST_ID_LENGTH / 2];
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(made->id, sizeof made->id, random, sizeof random);
-    if (describe(made, wish) < 0 || start_clock(made) < 0)
+    if (describe(made, wanted) < 0 || start_clock(made) < 0)
         return fail_memory(err);
     if (record_held(made, err) < 0) {
         say("%s", err->text);
@@ -182,7 +182,7 @@ int approvals_hold(struct approvals *approvals, const struct wish *wish, struct 
     return 0;
 }
 
-static void on_policy_news(evutil_socket_t fd, short what, void *context)
+static void on_policy_change(evutil_socket_t fd, short what, void *context)
 {
     struct approvals *approvals = context;
     approvals->context->policy_changed(approvals->context);
@@ -197,14 +197,14 @@ int approvals_start(struct monitor_context *context, const json_t *stored_policy
     made->context = context;
     TAILQ_INIT(&made->held);
     TAILQ_INIT(&made->waiters);
-    made->tickets = json_array();
+    made->once_tickets = json_array();
     made->traffic = json_incref(traffic);
-    made->policy_news = event_new(context->loop, -1, 0, on_policy_news, made);
-    if (!made->tickets || !made->traffic || !made->policy_news)
+    made->policy_change = event_new(context->loop, -1, 0, on_policy_change, made);
+    if (!made->once_tickets || !made->traffic || !made->policy_change)
         return fail_memory(err);
     made->read_count = context->policy->read.count;
     TRY(policy_from_json(stored_policy, &made->ungranted, err));
-    TRY(box_approvals_read(context->box, &made->standing, err));
+    TRY(box_approvals_read(context->box, &made->stored, err));
     *approvals = take_ptr(&made);
     return 0;
 }
@@ -224,11 +224,11 @@ void approvals_stop(struct approvals **approvals)
         held_record(held, "abandoned", NULL, NULL, NULL);
         held_free(&held);
     }
-    if (self->policy_news)
-        event_free(self->policy_news);
-    box_approvals_free(&self->standing);
+    if (self->policy_change)
+        event_free(self->policy_change);
+    box_approvals_free(&self->stored);
     policy_free(&self->ungranted);
-    json_decref(self->tickets);
+    json_decref(self->once_tickets);
     json_decref(self->traffic);
     free(self);
 }

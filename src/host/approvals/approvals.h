@@ -1,4 +1,13 @@
-/* What is held for a person: a box's requests to widen its policy, and traffic that must ask. */
+/* Requests that wait for a person: a box's requests to widen its policy, and traffic that must ask.
+ *
+ *   approvals_asker.c    takes a request from `cordon request` or `cordon mcp` in the box
+ *   approvals_traffic.c  decides whether a network request passes, is refused or is held
+ *   approvals.c          holds a request until it is answered or expires
+ *   approvals_summary.c  writes the sentence that the person answers
+ *   approvals_ops.c      takes the answer
+ *   grant.c              applies an approval to the policy
+ *   approvals_lasting.c  stores it, through grants_stored.c, and revokes it
+ */
 #pragma once
 
 #include "host/approvals/monitor_context.h"
@@ -26,17 +35,17 @@ struct traffic {
     struct strlist push_refs; /* for a git push: what it would update */
 };
 
-enum review {
-    DECISION_ALLOWED,
-    DECISION_REFUSED, /* the reason is in WHY */
-    DECISION_HELD,    /* ON_ANSWER runs later, once, from the loop */
+enum verdict {
+    VERDICT_ALLOWED,
+    VERDICT_REFUSED, /* the reason is in WHY */
+    VERDICT_HELD,    /* ON_ANSWER runs later, once, from the loop */
 };
 
 typedef void approval_answer(void *waiter, bool approved, const char *why);
 
-/* Every such request passes through here before it is sent. */
-enum review approvals_decide(struct approvals *approvals, const struct traffic *traffic,
-                             approval_answer *on_answer, void *waiter, struct error *why);
+/* The monitor calls this before any such traffic is sent. */
+enum verdict approvals_decide(struct approvals *approvals, const struct traffic *traffic,
+                              approval_answer *on_answer, void *waiter, struct error *why);
 /* The held traffic of WAITER has gone; its callback will not run. */
 void approvals_withdraw(struct approvals *approvals, const void *waiter);
 

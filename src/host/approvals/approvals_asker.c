@@ -44,15 +44,15 @@ static int find_or_hold(struct approvals *approvals, const struct request *reque
     }
     AUTO_JSON *grant = NULL;
     TRY(grant_from_request(request, &grant, err));
-    return approvals_hold(approvals, &(struct wish){ .grant = grant, .why = request->why }, held,
-                          err);
+    return approvals_hold(approvals, &(struct hold_request){ .grant = grant, .why = request->why },
+                          held, err);
 }
 
 static void reply_to(struct asker *asker, const struct request *request)
 {
     struct approvals *approvals = asker->approvals;
     const struct answer *answer =
-        request->kind == REQUEST_STATUS ? approvals_recall(approvals, request->subject) : NULL;
+        request->kind == REQUEST_STATUS ? approvals_find_answer(approvals, request->subject) : NULL;
     struct held *held;
     struct error err;
     if (answer) {

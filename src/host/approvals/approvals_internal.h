@@ -32,8 +32,8 @@ struct answer {
 
 struct approvals {
     struct monitor_context *context;
-    struct box_approvals standing;
-    json_t *tickets;         /* unused answers of --once to traffic: [grant, action] */
+    struct box_approvals stored;
+    json_t *once_tickets;    /* unused answers of --once to traffic: [grant, action] */
     json_t *traffic;         /* the lasting grants of traffic, which no rule can express */
     struct policy ungranted; /* the box's policy without any grant */
     size_t read_count;       /* how many of the policy's read paths this run was lent */
@@ -45,24 +45,24 @@ struct approvals {
     size_t asker_count;
     struct answer answers[ANSWERS_REMEMBERED];
     size_t answer_count;
-    struct event *policy_news;
+    struct event *policy_change;
 };
 
 /* approvals.c */
 
-/* What is to be held. */
-struct wish {
+/* What approvals_hold needs to hold a request. */
+struct hold_request {
     json_t *grant;
     const char *action;            /* or NULL */
     const struct traffic *traffic; /* or NULL */
     const char *why;               /* or NULL */
 };
 
-/* Gives the request that holds WISH: a new one, or an equal one that is held already. */
-int approvals_hold(struct approvals *approvals, const struct wish *wish, struct held **held,
-                   struct error *err);
+/* Holds a new request for WANTED, or finds an equal one that is held already. */
+int approvals_hold(struct approvals *approvals, const struct hold_request *wanted,
+                   struct held **held, struct error *err);
 struct held *approvals_find(const struct approvals *approvals, const char *id);
-const struct answer *approvals_recall(const struct approvals *approvals, const char *id);
+const struct answer *approvals_find_answer(const struct approvals *approvals, const char *id);
 /* Records OUTCOME as the decision on HELD. SCOPE and WHY may be NULL. */
 int held_record(const struct held *held, const char *outcome, const char *scope, const char *why,
                 struct error *err);
@@ -72,14 +72,14 @@ void held_settle(struct held *held, bool approved, const char *text);
 /* approvals_lasting.c */
 
 /* Stores HELD's grant for the box or the workspace. */
-int lasting_keep(const struct held *held, enum grant_scope scope, struct error *err);
+int held_store_grant(const struct held *held, enum grant_scope scope, struct error *err);
 
 /* approvals_traffic.c */
 
-/* Lets one request pass that is just what HELD's summary shows: the one that waits or, if its
- * client has given up, the next. */
+/* Lets one network request pass, if it is exactly what HELD's summary shows. That is the request
+ * that waits or, if its client has given up, the next such request. */
 int traffic_allow_once(const struct held *held, struct error *err);
-/* After an approval, HELD's traffic is reviewed afresh. */
+/* After an approval, HELD's traffic is decided again. */
 void traffic_settle(struct held *held, const struct answer *answer);
 /* True if HELD is for traffic, all of which may now pass unasked. */
 bool traffic_is_covered(const struct held *held);
@@ -93,13 +93,14 @@ void askers_forget(struct approvals *approvals);
 /* approvals_summary.c */
 
 /* In printable ASCII, on one line. */
-int summary_write(const struct approvals *approvals, const struct wish *wish, struct buf *out);
+int summary_write(const struct approvals *approvals, const struct hold_request *wanted,
+                  struct buf *out);
 
-/* approvals_likeness.c */
+/* lookalike_hosts.c */
 
-/* A host of POLICY, or a well-known one, that HOST is not and could be taken for; or NULL. */
+/* A different host, from POLICY or well known, that a person could mistake HOST for; or NULL. */
 const char *host_mistakable_for(const struct policy *policy, const char *host);
 
 /* approvals_notify.c */
 
-void notify_of(const struct held *held);
+void held_notify(const struct held *held);

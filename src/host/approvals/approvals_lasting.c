@@ -3,18 +3,18 @@
 
 static int keep_for_box(struct approvals *approvals, json_t *entry, struct error *err)
 {
-    struct box_approvals *standing = &approvals->standing;
+    struct box_approvals *stored = &approvals->stored;
     json_t *over = grant_limit_in(json_object_get(entry, "grant"), approvals->ungranted.limits);
     if ((over && json_object_set_new(entry, "over", over) < 0) ||
-        json_array_append(standing->grants, entry) < 0)
+        json_array_append(stored->grants, entry) < 0)
         return fail_memory(err);
-    int result = box_approvals_write(approvals->context->box, standing, err);
+    int result = box_approvals_write(approvals->context->box, stored, err);
     if (result < 0)
-        json_array_remove(standing->grants, json_array_size(standing->grants) - 1);
+        json_array_remove(stored->grants, json_array_size(stored->grants) - 1);
     return result;
 }
 
-int lasting_keep(const struct held *held, enum grant_scope scope, struct error *err)
+int held_store_grant(const struct held *held, enum grant_scope scope, struct error *err)
 {
     struct approvals *approvals = held->approvals;
     const struct monitor_context *context = approvals->context;
@@ -31,16 +31,16 @@ int lasting_keep(const struct held *held, enum grant_scope scope, struct error *
     return 0;
 }
 
-/* The running policy keeps its secrets: a request that is under way may still name one. */
-static int merge_afresh(struct approvals *approvals, struct error *err)
+/* The running policy keeps its secrets: a request in progress may still name one. */
+static int merge_again(struct approvals *approvals, struct error *err)
 {
     AUTO(policy_free) struct policy fresh = { 0 };
     const struct monitor_context *context = approvals->context;
     struct policy *policy = context->policy;
     TRY(policy_copy(&approvals->ungranted, &fresh, err));
     json_array_clear(approvals->traffic);
-    TRY(grants_merge(grant_site_of(context->state, context->box), approvals->standing.grants,
-                     &fresh, approvals->traffic, err));
+    TRY(grants_merge(grant_site_of(context->state, context->box), approvals->stored.grants, &fresh,
+                     approvals->traffic, err));
     for (size_t i = 0; i < approvals->read_count; i++)
         if (!strlist_has(&fresh.read, policy->read.items[i]))
             return fail(err, -ECANCELED,
@@ -65,11 +65,11 @@ int approvals_op_revoke(struct approvals *approvals, const json_t *request, json
 {
     struct monitor_context *context = approvals->context;
     json_t *grant = json_object_get(request, "grant");
-    if (grants_drop(approvals->standing.grants, grant))
-        TRY(box_approvals_write(context->box, &approvals->standing, err));
+    if (grants_drop(approvals->stored.grants, grant))
+        TRY(box_approvals_write(context->box, &approvals->stored, err));
     if (audit_record(context->audit, "revoked", SOURCE_HOST, json_pack("{s:O}", "grant", grant),
                      err) < 0 ||
-        merge_afresh(approvals, err) < 0) {
+        merge_again(approvals, err) < 0) {
         context->stop_for(context, err);
         *reply = json_pack("{s:o}", "stopped", json_lossy(err->text));
         return 0;

@@ -1,4 +1,4 @@
-/* Runs the policy's `notify` program. It is only told: nothing that it prints is an answer. */
+/* Runs the policy's `notify` program. Its output is ignored, so it cannot answer a request. */
 #include "host/approvals/approvals_internal.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
@@ -10,7 +10,8 @@
 
 static unsigned running;
 
-/* The monitor's folder is in the workspace, where an interpreter might find code to load. */
+/* The monitor's current folder may be in the workspace, where an interpreter might find code to
+ * load. */
 static int leave_workspace(void *context, struct error *err)
 {
     return chdir("/") < 0 ? fail(err, -errno, "cannot enter /: %m") : 0;
@@ -33,7 +34,7 @@ static void reap_later(struct event_base *loop, pid_t pid)
 }
 
 /* Desktop notifiers read markup and backslash escapes, and a box chose part of this text. */
-static void disarm(char *text)
+static void remove_markup(char *text)
 {
     while ((text = strpbrk(text, "<>&\\")))
         *text = '?';
@@ -55,7 +56,7 @@ static int start_notifier(const struct held *held, struct error *err)
             strlist_add(&envp, *variable);
     if (argv.failed || envp.failed)
         return fail_memory(err);
-    disarm(argv.items[argv.count - 1]);
+    remove_markup(argv.items[argv.count - 1]);
     const struct spawn how = {
         .path = argv.items[0],
         .argv = argv.items,
@@ -70,7 +71,7 @@ static int start_notifier(const struct held *held, struct error *err)
     return 0;
 }
 
-void notify_of(const struct held *held)
+void held_notify(const struct held *held)
 {
     struct error err;
     if (held->approvals->context->policy->notify.count > 0 && running < RUNNING_MAX &&

@@ -1,4 +1,4 @@
-/* A person's answers, which arrive on the control socket and by no other way. */
+/* A person's answers, which arrive on the control socket and nowhere else. */
 #include "host/approvals/approvals_internal.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -41,7 +41,7 @@ static int find_held(const struct approvals *approvals, const json_t *request, s
     *held = id ? approvals_find(approvals, id) : NULL;
     if (*held)
         return 0;
-    const struct answer *answer = id ? approvals_recall(approvals, id) : NULL;
+    const struct answer *answer = id ? approvals_find_answer(approvals, id) : NULL;
     if (answer)
         return fail(err, -EALREADY, "request %s is settled already: %s", id, answer->text);
     return fail(err, -ENOENT, "this box holds no such request");
@@ -76,7 +76,7 @@ static int read_scope(const json_t *request, const struct held *held, enum grant
 
 /* The order matters: the grant is tried on a copy, then recorded, then stored, and only then does
  * anything change for the running box. */
-static int give(struct held *held, enum grant_scope scope, struct error *err)
+static int apply(struct held *held, enum grant_scope scope, struct error *err)
 {
     struct monitor_context *context = held->approvals->context;
     if (scope == SCOPE_ONCE && held->action) {
@@ -87,7 +87,7 @@ static int give(struct held *held, enum grant_scope scope, struct error *err)
     TRY(grant_try(site, held->grant, held->id, scope, context->policy, err));
     TRY(held_record(held, "approved", scope_names[scope], NULL, err));
     if (scope != SCOPE_ONCE)
-        TRY(lasting_keep(held, scope, err));
+        TRY(held_store_grant(held, scope, err));
     if (grant_is(held->grant, "traffic"))
         return 0;
     TRY(grant_apply(site, held->grant, held->id, scope, context->policy, err));
@@ -104,7 +104,7 @@ static struct held *find_covered(const struct approvals *approvals)
     return NULL;
 }
 
-/* Nobody need answer for traffic that the last approval lets through. */
+/* Releases the other held traffic that approval ID allows. */
 static void settle_covered(struct approvals *approvals, const char *id)
 {
     char text[64];
@@ -131,7 +131,7 @@ int approvals_op_approve(struct approvals *approvals, const json_t *request, jso
              grant_needs_restart(held->grant) ? ", from the box's next start" : "");
     if (json_object_set_new(answered, "answer", json_string(text)) < 0)
         return fail_memory(err);
-    if (give(held, scope, err) < 0) {
+    if (apply(held, scope, err) < 0) {
         held_record(held, "failed", NULL, err->text, NULL);
         held_settle(held, false, "it could not be granted; whoever answered was told why");
         err->code = -EACCES;

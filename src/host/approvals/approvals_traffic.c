@@ -47,7 +47,8 @@ static struct waiter *waiter_new(const struct traffic *traffic)
     return failed ? NULL : take_ptr(&waiter);
 }
 
-/* The rules that make QUESTION ask, by what they say: where they stand in a file may change. */
+/* Describes the rules that hold QUESTION by their methods and paths, because their places in a file
+ * may change. */
 static json_t *asking_rules(const struct policy *policy, const struct question *question,
                             bool by_role)
 {
@@ -76,8 +77,8 @@ static json_t *approved_part(const struct rule *rule, const char *path)
     return json_string(path);
 }
 
-/* What an approval of TRAFFIC would let through from then on. A push stands by itself, so that
- * approving one branch does not approve the next. */
+/* What an approval of TRAFFIC would let through from then on. A push gets a grant for its own refs,
+ * so that approving one branch does not approve the next. */
 static json_t *grant_for(const struct policy *policy, const struct traffic *traffic,
                          const struct decision *decision, bool by_role)
 {
@@ -101,7 +102,7 @@ static json_t *grant_for(const struct policy *policy, const struct traffic *traf
                      "after_source", by_role, "push", push, "under", under);
 }
 
-/* The size of LIST if ITEM is not in it. */
+/* The index of ITEM in LIST, or the size of LIST if ITEM is not in it. */
 static size_t place_in(const json_t *list, const json_t *item)
 {
     size_t place = 0;
@@ -120,14 +121,15 @@ static json_t *ticket_for(json_t *grant, const char *action)
     return json_pack("[O, o]", grant, json_lossy(action));
 }
 
-static bool spend_ticket(struct approvals *approvals, const struct wish *wish)
+static bool spend_ticket(struct approvals *approvals, const struct hold_request *wanted)
 {
-    AUTO_JSON *ticket = ticket_for(wish->grant, wish->action);
-    return json_array_remove(approvals->tickets, place_in(approvals->tickets, ticket)) == 0;
+    AUTO_JSON *ticket = ticket_for(wanted->grant, wanted->action);
+    return json_array_remove(approvals->once_tickets, place_in(approvals->once_tickets, ticket)) ==
+           0;
 }
 
-/* The broker decided by its copy of the policy, which may be a --once behind. So the decision is
- * made again here, and again when held traffic is let go. */
+/* The broker's copy of the policy may still have a --once rule that has been spent. So the decision
+ * is made again here, and again when held traffic is released. */
 static int decide(const struct approvals *approvals, const struct traffic *traffic,
                   struct decision *decision, struct error *why)
 {
@@ -145,35 +147,36 @@ static int decide(const struct approvals *approvals, const struct traffic *traff
     return 0;
 }
 
-/* The last step before traffic goes. A read is stored first, so that no restart can forget it. */
+/* The last step before traffic is sent. That the box has read from a source is stored first, so
+ * that a restart cannot forget it. */
 static int let_pass(struct approvals *approvals, const struct traffic *traffic,
                     const struct decision *decision, struct error *why)
 {
     const struct monitor_context *context = approvals->context;
-    if (decision->reads_source && !approvals->standing.has_read_source) {
-        const struct box_approvals marked = { true, approvals->standing.grants };
+    if (decision->reads_source && !approvals->stored.has_read_source) {
+        const struct box_approvals marked = { true, approvals->stored.grants };
         json_t *fields = json_pack("{s:s}", "host", traffic->question.host);
         if (audit_record(context->audit, "read_source", SOURCE_HOST, fields, why) < 0 ||
             box_approvals_write(context->box, &marked, why) < 0) {
             say("%s", why->text);
             return fail(why, -EIO, "the request cannot be put on record, so it is refused");
         }
-        approvals->standing = marked;
+        approvals->stored = marked;
     }
     if (grants_spend(context->policy, &traffic->question))
-        event_active(approvals->policy_news, EV_WRITE, 0);
+        event_active(approvals->policy_change, EV_WRITE, 0);
     return 0;
 }
 
-static int hold_traffic(struct approvals *approvals, const struct wish *wish,
+static int hold_traffic(struct approvals *approvals, const struct hold_request *wanted,
                         approval_answer *on_answer, void *owner, struct error *why)
 {
     AUTO(waiter_free)
-    struct waiter *waiter = wish->grant && wish->action ? waiter_new(wish->traffic) : NULL;
+    struct waiter *waiter = wanted->grant && wanted->action ? waiter_new(wanted->traffic) : NULL;
     if (!waiter)
         return fail_memory(why);
     struct held *held;
-    TRY(approvals_hold(approvals, wish, &held, why));
+    TRY(approvals_hold(approvals, wanted, &held, why));
     struct waiter *queued = take_ptr(&waiter);
     queued->held = held;
     queued->on_answer = on_answer;
@@ -197,22 +200,22 @@ static char *action_of(const struct traffic *traffic)
     return buf_take(&action);
 }
 
-enum review approvals_decide(struct approvals *approvals, const struct traffic *traffic,
-                             approval_answer *on_answer, void *waiter, struct error *why)
+enum verdict approvals_decide(struct approvals *approvals, const struct traffic *traffic,
+                              approval_answer *on_answer, void *waiter, struct error *why)
 {
     struct decision decision;
     if (decide(approvals, traffic, &decision, why) < 0)
-        return DECISION_REFUSED;
-    bool by_role = decision.acts && approvals->standing.has_read_source;
+        return VERDICT_REFUSED;
+    bool by_role = decision.acts && approvals->stored.has_read_source;
     if (decision.action == ACTION_ASK || by_role) {
         AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
         AUTO_FREE char *action = action_of(traffic);
-        const struct wish wish = { .grant = grant, .action = action, .traffic = traffic };
-        if (!is_approved(approvals, grant) && !spend_ticket(approvals, &wish))
-            return hold_traffic(approvals, &wish, on_answer, waiter, why) < 0 ? DECISION_REFUSED
-                                                                              : DECISION_HELD;
+        const struct hold_request wanted = { .grant = grant, .action = action, .traffic = traffic };
+        if (!is_approved(approvals, grant) && !spend_ticket(approvals, &wanted))
+            return hold_traffic(approvals, &wanted, on_answer, waiter, why) < 0 ? VERDICT_REFUSED
+                                                                                : VERDICT_HELD;
     }
-    return let_pass(approvals, traffic, &decision, why) < 0 ? DECISION_REFUSED : DECISION_ALLOWED;
+    return let_pass(approvals, traffic, &decision, why) < 0 ? VERDICT_REFUSED : VERDICT_ALLOWED;
 }
 
 /* Takes the oldest waiter of HELD out of the queue. Callers come back here after each callback,
@@ -232,19 +235,19 @@ static struct waiter *take_waiter(const struct held *held)
 int traffic_allow_once(const struct held *held, struct error *err)
 {
     json_t *ticket = ticket_for(held->grant, held->action);
-    return json_array_append_new(held->approvals->tickets, ticket) < 0 ? fail_memory(err) : 0;
+    return json_array_append_new(held->approvals->once_tickets, ticket) < 0 ? fail_memory(err) : 0;
 }
 
 void traffic_settle(struct held *held, const struct answer *answer)
 {
     for (struct waiter *waiter; (waiter = take_waiter(held)); waiter_free(&waiter)) {
         struct error why = { 0 };
-        enum review review = DECISION_REFUSED;
+        enum verdict verdict = VERDICT_REFUSED;
         if (answer->approved)
-            review = approvals_decide(held->approvals, &waiter->traffic, waiter->on_answer,
-                                      waiter->owner, &why);
-        if (review != DECISION_HELD)
-            waiter->on_answer(waiter->owner, review == DECISION_ALLOWED,
+            verdict = approvals_decide(held->approvals, &waiter->traffic, waiter->on_answer,
+                                       waiter->owner, &why);
+        if (verdict != VERDICT_HELD)
+            waiter->on_answer(waiter->owner, verdict == VERDICT_ALLOWED,
                               answer->approved ? why.text : answer->text);
     }
 }
@@ -273,7 +276,7 @@ static void drop_waiters(struct approvals *approvals, const void *owner, bool al
     }
 }
 
-/* The request itself stays, so that a client which gave up finds its answer when it tries again. */
+/* The held request stays, so that a client which gave up finds its answer when it tries again. */
 void approvals_withdraw(struct approvals *approvals, const void *waiter)
 {
     drop_waiters(approvals, waiter, false);

@@ -17,8 +17,8 @@
 /* How the origin of a --once rule starts. That of a rule from a file starts with its path. */
 #define ONCE_ORIGIN "one-time approval "
 
-/* A grant on its way into a policy. */
-struct giving {
+/* A grant, and the policy that it is to widen. */
+struct grant_change {
     struct grant_site site;
     const json_t *grant;
     const char *origin;
@@ -66,7 +66,7 @@ struct placeholder grant_placeholder(const struct box *box, const json_t *grant)
 
 bool rule_matches(const struct rule *rule, const struct question *question)
 {
-    /* As a rule that restricts, which matches however a server might read the request. */
+    /* Test it as a deny rule, because those match however a server might read the request. */
     struct rule only = *rule;
     only.action = ACTION_DENY;
     const struct policy alone = { .network = { .rules = &only, .rule_count = 1 } };
@@ -181,39 +181,39 @@ static int read_limit(const struct request *request, json_t *grant, struct error
                 "there is no such limit; they are time, memory, pids, disk, requests and upload");
 }
 
-static int give_rule(const struct giving *giving, const char *secret, struct error *err)
+static int add_rule(const struct grant_change *change, const char *secret, struct error *err)
 {
-    const struct network_policy *network = &giving->policy->network;
+    const struct network_policy *network = &change->policy->network;
     const struct rule added = {
-        .host = (char *)json_text_at(giving->grant, "host"),
-        .port = grant_port(giving->grant),
+        .host = (char *)json_text_at(change->grant, "host"),
+        .port = grant_port(change->grant),
         .secret = (char *)secret,
-        .origin = (char *)giving->origin,
+        .origin = (char *)change->origin,
     };
     if (!added.host)
         return fail(err, -EBADMSG, "the grant names no host");
-    /* A --once must not take the place of a lasting rule, which would then go with it. */
+    /* A --once rule must not replace a lasting rule, or spending it would remove both. */
     for (size_t i = 0; is_once(&added) && i < network->rule_count; i++) {
         const struct rule *rule = &network->rules[i];
-        if (rule_opens(rule, giving->grant) &&
+        if (rule_opens(rule, change->grant) &&
             (!secret || (rule->secret && text_equal(rule->secret, secret))))
             return 0;
     }
-    return policy_add_rule(giving->policy, &added, err);
+    return policy_add_rule(change->policy, &added, err);
 }
 
-static int give_host(const struct giving *giving, struct error *err)
+static int apply_host(const struct grant_change *change, struct error *err)
 {
-    return give_rule(giving, NULL, err);
+    return add_rule(change, NULL, err);
 }
 
-static int give_secret(const struct giving *giving, struct error *err)
+static int apply_secret(const struct grant_change *change, struct error *err)
 {
-    const char *name = json_text_at(giving->grant, "secret");
+    const char *name = json_text_at(change->grant, "secret");
     if (!name)
         return fail(err, -EBADMSG, "the grant names no secret");
-    TRY(vault_check(giving->site.state, name, giving->site.workspace, err));
-    return give_rule(giving, name, err);
+    TRY(vault_check(change->site.state, name, change->site.workspace, err));
+    return add_rule(change, name, err);
 }
 
 /* Stricter than for a policy's own paths: a grant must not stop the box's next start. */
@@ -241,19 +241,19 @@ int grant_check_path(struct grant_site site, const json_t *grant, struct error *
 }
 
 /* The policy gets the path that the person saw, with its links resolved. */
-static int give_path(const struct giving *giving, struct error *err)
+static int apply_path(const struct grant_change *change, struct error *err)
 {
-    TRY(grant_check_path(giving->site, giving->grant, err));
-    const char *shown = json_text_at(giving->grant, "resolved");
-    if (!strlist_has(&giving->policy->read, shown) && strlist_add(&giving->policy->read, shown) < 0)
+    TRY(grant_check_path(change->site, change->grant, err));
+    const char *shown = json_text_at(change->grant, "resolved");
+    if (!strlist_has(&change->policy->read, shown) && strlist_add(&change->policy->read, shown) < 0)
         return fail_memory(err);
     return 0;
 }
 
-static int give_limit(const struct giving *giving, struct error *err)
+static int apply_limit(const struct grant_change *change, struct error *err)
 {
-    uint64_t *limit = limit_named(&giving->policy->limits, json_text_at(giving->grant, "limit"));
-    json_int_t value = json_int_at(giving->grant, "value");
+    uint64_t *limit = limit_named(&change->policy->limits, json_text_at(change->grant, "limit"));
+    json_int_t value = json_int_at(change->grant, "value");
     if (!limit || value <= 0)
         return fail(err, -EBADMSG, "the grant names no limit");
     *limit = MAX(*limit, (uint64_t)value);
@@ -263,12 +263,12 @@ static int give_limit(const struct giving *giving, struct error *err)
 static const struct grant_kind {
     const char *name;
     int (*read)(const struct request *request, json_t *grant, struct error *err);
-    int (*give)(const struct giving *giving, struct error *err);
+    int (*apply)(const struct grant_change *change, struct error *err);
 } grant_kinds[] = {
-    [REQUEST_HOST] = { "host", read_host, give_host },
-    [REQUEST_SECRET] = { "secret", read_secret, give_secret },
-    [REQUEST_READ] = { "read", read_path, give_path },
-    [REQUEST_LIMIT] = { "limit", read_limit, give_limit },
+    [REQUEST_HOST] = { "host", read_host, apply_host },
+    [REQUEST_SECRET] = { "secret", read_secret, apply_secret },
+    [REQUEST_READ] = { "read", read_path, apply_path },
+    [REQUEST_LIMIT] = { "limit", read_limit, apply_limit },
 };
 
 int grant_from_request(const struct request *request, json_t **grant, struct error *err)
@@ -288,7 +288,7 @@ int grant_apply(struct grant_site site, const json_t *grant, const char *id, enu
              id);
     for (size_t i = 0; i < COUNT(grant_kinds); i++)
         if (grant_is(grant, grant_kinds[i].name))
-            return grant_kinds[i].give(&(struct giving){ site, grant, origin, policy }, err);
+            return grant_kinds[i].apply(&(struct grant_change){ site, grant, origin, policy }, err);
     return grant_is(grant, "traffic") ? 0 : fail(err, -EBADMSG, "its kind is unknown");
 }
 

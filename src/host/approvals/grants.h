@@ -1,4 +1,4 @@
-/* Answers that outlast a run. docs/internals/formats.md gives the formats. */
+/* Grants that outlast a run. docs/internals/formats.md gives the formats. */
 #pragma once
 
 #include "host/approvals/grant.h"
@@ -16,9 +16,9 @@ struct box_approvals {
     bool is_migrated; /* it was read from format 1, and has grants */
 };
 
-void box_approvals_free(struct box_approvals *standing);
-int box_approvals_read(const struct box *box, struct box_approvals *standing, struct error *err);
-int box_approvals_write(const struct box *box, const struct box_approvals *standing,
+void box_approvals_free(struct box_approvals *stored);
+int box_approvals_read(const struct box *box, struct box_approvals *stored, struct error *err);
+int box_approvals_write(const struct box *box, const struct box_approvals *stored,
                         struct error *err);
 /* Drops the entries for GRANT, and says if there were any. */
 bool grants_drop(json_t *entries, const json_t *grant);

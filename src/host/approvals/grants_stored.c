@@ -38,10 +38,10 @@ static json_t *entry_from_format_1(const char *id, json_t *grant)
 }
 
 /* Format 1 lists bare grants of traffic, and has hosts and secrets as rules of the box's policy. */
-static int migrate(const struct box *box, struct box_approvals *standing, struct error *err)
+static int migrate(const struct box *box, struct box_approvals *stored, struct error *err)
 {
-    AUTO_JSON *traffic = standing->grants, *policy = NULL;
-    json_t *entries = standing->grants = json_array(), *item;
+    AUTO_JSON *traffic = stored->grants, *policy = NULL;
+    json_t *entries = stored->grants = json_array(), *item;
     TRY(json_read_file(box->fd, STORED_POLICY, &policy, err));
     int failed = !entries;
     size_t i;
@@ -60,32 +60,32 @@ static int migrate(const struct box *box, struct box_approvals *standing, struct
                       "host", json_object_get(item, "host"), "port", json_object_get(item, "port"));
         failed |= json_array_append_new(entries, entry_from_format_1(id, grant));
     }
-    standing->is_migrated = json_array_size(entries) > 0;
+    stored->is_migrated = json_array_size(entries) > 0;
     return failed ? fail_memory(err) : 0;
 }
 
-void box_approvals_free(struct box_approvals *standing)
+void box_approvals_free(struct box_approvals *stored)
 {
-    json_decref(take_ptr(&standing->grants));
+    json_decref(take_ptr(&stored->grants));
 }
 
-int box_approvals_read(const struct box *box, struct box_approvals *standing, struct error *err)
+int box_approvals_read(const struct box *box, struct box_approvals *stored, struct error *err)
 {
     AUTO_JSON *file = NULL;
-    if (read_grants(box->fd, BOX_APPROVALS_FILE, BOX_APPROVALS_FORMAT, &file, &standing->grants,
+    if (read_grants(box->fd, BOX_APPROVALS_FILE, BOX_APPROVALS_FORMAT, &file, &stored->grants,
                     err) < 0 ||
-        (json_int_at(file, "format") < BOX_APPROVALS_FORMAT && migrate(box, standing, err) < 0))
+        (json_int_at(file, "format") < BOX_APPROVALS_FORMAT && migrate(box, stored, err) < 0))
         return fail_within(err, "box %s", box->name);
-    standing->has_read_source = file && !json_is_false(json_object_get(file, "has_read_source"));
+    stored->has_read_source = file && !json_is_false(json_object_get(file, "has_read_source"));
     return 0;
 }
 
-int box_approvals_write(const struct box *box, const struct box_approvals *standing,
+int box_approvals_write(const struct box *box, const struct box_approvals *stored,
                         struct error *err)
 {
     AUTO_JSON *file =
         json_pack("{s:i, s:b, s:O}", "format", BOX_APPROVALS_FORMAT, "has_read_source",
-                  standing->has_read_source, "grants", standing->grants);
+                  stored->has_read_source, "grants", stored->grants);
     return json_write_file(box->fd, BOX_APPROVALS_FILE, file, SURVIVES_POWER_LOSS, err);
 }
 

@@ -3,8 +3,8 @@
 #include "lib/base/text.h"
 #include "lib/policy/host.h"
 
-/* Shorter names are a slip apart too often for that to mean anything. */
-#define SLIP_LENGTH_MIN 9
+/* Shorter names often differ by one letter by chance. */
+#define TYPO_LENGTH_MIN 9
 
 static const char *const well_known[] = {
     "anthropic.com", "openai.com",       "chatgpt.com",    "googleapis.com",
@@ -15,12 +15,12 @@ static const char *const well_known[] = {
     "docker.com",    "amazonaws.com",    "huggingface.co", "microsoft.com",
 };
 
-struct outline {
+struct skeleton {
     char text[HOST_MAX + 1];
 };
 
-/* The name as a hurried eye sees it. */
-static struct outline outline_of(const char *host)
+/* The name with each set of characters that look alike replaced by one of them. */
+static struct skeleton skeleton_of(const char *host)
 {
     static const struct {
         const char *written;
@@ -29,15 +29,15 @@ static struct outline outline_of(const char *host)
         { "rn", 'm' }, { "vv", 'w' }, { "0", 'o' }, { "1", 'l' }, { "i", 'l' },
         { "5", 's' },  { "q", 'g' },  { "-", '.' }, { "_", '.' },
     };
-    struct outline outline = { 0 };
+    struct skeleton skeleton = { 0 };
     for (size_t len = 0; *host && len < HOST_MAX; len++) {
         size_t i = 0;
         while (i < COUNT(alike) && !text_after(host, alike[i].written))
             i++;
-        outline.text[len] = i < COUNT(alike) ? alike[i].seen : *host;
+        skeleton.text[len] = i < COUNT(alike) ? alike[i].seen : *host;
         host += i < COUNT(alike) ? strlen(alike[i].written) : 1;
     }
-    return outline;
+    return skeleton;
 }
 
 static bool is_within(const char *host, const char *domain)
@@ -50,14 +50,14 @@ static bool resembles(const char *host, const char *known)
 {
     if (!strchr(known, '.') || is_within(host, known) || is_within(known, host))
         return false;
-    if (strstr(outline_of(host).text, outline_of(known).text))
+    if (strstr(skeleton_of(host).text, skeleton_of(known).text))
         return true;
-    for (const char *tail = host; tail && strlen(known) >= SLIP_LENGTH_MIN;
+    for (const char *tail = host; tail && strlen(known) >= TYPO_LENGTH_MIN;
          tail = strchr(tail, '.')) {
         tail += *tail == '.';
-        struct suggestion slip = { .typed = tail };
-        suggestion_consider(&slip, known);
-        if (slip.best && slip.distance == 1)
+        struct suggestion typo = { .typed = tail };
+        suggestion_consider(&typo, known);
+        if (typo.best && typo.distance == 1)
             return true;
     }
     return false;

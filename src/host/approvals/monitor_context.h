@@ -1,4 +1,4 @@
-/* What the parts of one monitor share. */
+/* The part of the monitor's state that the approvals and the egress code may use. */
 #pragma once
 
 #include "host/audit/audit.h"
@@ -13,7 +13,7 @@ struct monitor_context {
     struct policy *policy; /* a grant changes it in place, and then calls policy_changed */
     struct audit *audit;
 
-    /* Stops the box; `cordon run` says WHY and exits 125. It only schedules that, so it may be
+    /* Stops the box; `cordon run` says WHY and exits 125. It only schedules the stop, so it may be
      * called from anywhere. */
     void (*stop_for)(struct monitor_context *context, const struct error *why);
     /* Passes a changed policy on to the broker, init and the limits. */

@@ -109,10 +109,10 @@ static void *pump_input(void *context)
  * neither filter has seen. */
 static int show(int terminal, const struct buf *shown)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&turn);
+    static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&output_lock);
     int result = fd_write_all(terminal, shown->data, shown->len);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&output_lock);
     return result;
 }
 

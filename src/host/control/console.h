@@ -11,9 +11,9 @@
 #include <pthread.h>
 #include <signal.h>
 
-/* The signals that a job gets in place of the `cordon` that stands for it. Ends with 0. */
+/* The signals that a job gets when they are sent to the `cordon` that runs it. Ends with 0. */
 extern const int forwarded_signals[];
-/* As under nohup. */
+/* True if SIGHUP was ignored when this process started, as under nohup. */
 bool ignores_hangups(void);
 
 struct console_pump {
@@ -34,7 +34,7 @@ struct console {
     struct console_pump pumps[3];
     int closing[2];
     int detaching;
-    /* A process that puts the terminal back even if this one is killed, and what it needs to know.
+    /* A process that puts the terminal back even if this one is killed, and what it needs for that.
      */
     pid_t guard;
     int guard_pipe;
@@ -53,7 +53,8 @@ int console_start(struct console *console, unsigned terminal, struct error *err)
 bool console_drains_soon(struct console *console);
 /* Waits until the output pipes have ended and been copied, and restores the terminal. */
 void console_close(struct console *console);
-/* After that: fails if a file did not take all of the output, which the command cannot know. */
+/* After console_close: fails if a file did not take all of the output, which the command cannot
+ * know. */
 int console_check_output(const struct console *console, struct error *err);
 
 /* Blocks the signals that console_follow passes on, and gives their set. Call it before

@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* By way of the folder's descriptor, because the whole path may be too long for an address. */
+/* The address goes through the folder's descriptor, because the whole path may be too long for an
+ * address. */
 static struct sockaddr_un address_of(const struct box *box)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };

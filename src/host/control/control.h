@@ -22,7 +22,7 @@ int control_receive(int socket, json_t **message, struct error *err);
 /* One request, which it takes, and its reply, on a connection of their own. REPLY may be NULL. */
 int control_call(const struct box *box, json_t *request, json_t **reply, struct error *err);
 
-/* Holds every process of the box still until the descriptor that this gives is closed. */
+/* Pauses every process of the box until the descriptor that this gives is closed. */
 int control_pause(const struct box *box, struct error *err);
 /* Stops the box if it is running, and waits until it has. It gets GRACE_MS to end by itself. */
 int control_stop(const struct box *box, unsigned grace_ms, struct error *err);

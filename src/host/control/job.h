@@ -30,10 +30,10 @@ int control_attach(const struct box *box, const int stdio[3], unsigned *terminal
 int control_signal(int connection, int number, struct error *err);
 int control_resize(int connection, const struct winsize *size, struct error *err);
 /* Gives the exit code. If Cordon chose it, WHY says why; otherwise WHY's text is empty. Output may
- * still be on its way: read the pipes to their end. */
+ * still be arriving: read the pipes to their end. */
 int control_await_exit(int connection, struct error *why);
-/* After those ends: gives EXIT_CODE, unless the monitor has taken it back, as it does a success
- * whose output it had to cut. */
+/* Call this once the pipes have ended. It gives EXIT_CODE, unless the monitor has corrected a
+ * success whose output it had to cut off. */
 int control_confirm_exit(int connection, int exit_code, struct error *why);
 /* As control_await_exit, for the box itself, which may have stopped already. */
 int control_wait(const struct state *state, const struct box *box, struct error *why);

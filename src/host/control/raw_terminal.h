@@ -1,4 +1,4 @@
-/* Hands the user's terminal to a box, with a promise of getting it back. */
+/* Puts the user's terminal in raw mode for a box, and makes sure that it is restored. */
 #pragma once
 
 #include "host/control/terminal_filter.h"

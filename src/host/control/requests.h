@@ -4,8 +4,9 @@
 #include "host/state/box.h"
 #include "lib/base/json.h"
 
-/* Whoever collects a fleet's batch stands in for its boxes' monitors. It has claimed the batch's
- * folder, lists their requests in a file there, and takes answers on a control socket. */
+/* The process that collects a fleet's batch acts as the monitor of the batch's boxes. It has
+ * claimed the batch's folder, lists their requests in a file there, and takes answers on a control
+ * socket. */
 #define BATCHES_FOLDER "fleet"
 #define BATCH_REQUESTS "requests.json"
 

@@ -13,7 +13,7 @@ static void on_job_ended(void *owner, int exit_code, const char *why)
     struct client *client = owner;
     const struct monitor *monitor = client->monitor;
     client->job = 0;
-    /* It fell with the box, which Cordon ended, as at a limit. */
+    /* The command was killed because Cordon ended the box, for example at a limit. */
     if (exit_code == EXIT_KILLED && monitor->why.text[0])
         client_report_exit(client, monitor->exit_code, monitor->why.text);
     else
@@ -122,7 +122,7 @@ void client_on_mirrored(struct client *client, bool has_caught_up)
     client_reply(client, json_object());
 }
 
-/* Whoever pauses a box is about to read its files, so those must first be up to date. */
+/* Whoever pauses a box is about to read its files, so the mirror must first catch up. */
 static int op_pause(struct client *client, const json_t *request, json_t **reply, struct error *err)
 {
     struct monitor *monitor = client->monitor;

@@ -1,11 +1,13 @@
-/* The streams of a command that a client started. Its exit code is reported at once, and may
- * overtake its output. If that is then cut, a second report follows before the pipes are closed. */
+/* The streams of a command that a client started. Its exit code is reported at once, perhaps before
+ * all of its output has arrived. If the output is then cut off, a second report follows before the
+ * pipes are closed. */
 #include "host/monitor/client.h"
 #include "host/monitor/viewers.h"
 #include "lib/base/options.h"
 #include "lib/wire/relay.h"
 
-/* It lasts as long as the relays, which may outlive the client. */
+/* The state of a command's output. It is apart from the client, because the relays may outlive
+ * that. */
 struct delivery {
     struct client *client;
     unsigned outputs_left;

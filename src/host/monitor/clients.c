@@ -133,7 +133,7 @@ void clients_close(struct monitor *monitor)
     }
 }
 
-void clients_dismiss(struct monitor *monitor)
+void clients_free(struct monitor *monitor)
 {
     if (!monitor->clients)
         return;

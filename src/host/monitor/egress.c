@@ -1,4 +1,4 @@
-/* The lives of the gate and the broker. */
+/* Starting the broker, and watching and stopping both it and the gate. */
 #include "host/monitor/egress_internal.h"
 #include "host/monitor/pem.h"
 #include "lib/base/spawn.h"
@@ -10,16 +10,16 @@
 
 #define CA_MAX (4 * KIB)
 
-static void worker_process_failed(struct worker_process *child, const char *why)
+static void worker_process_failed(struct worker_process *worker, const char *why)
 {
-    struct monitor_context *context = child->egress->config.context;
-    if (child->state == ENDED)
+    struct monitor_context *context = worker->egress->config.context;
+    if (worker->state == ENDED)
         return;
-    child->state = ENDED;
+    worker->state = ENDED;
     AUTO_BUF struct buf safe = { 0 };
     struct error failure;
     text_escape(&safe, why, strlen(why), ESCAPE_LINE);
-    error_set(&failure, -EIO, "the %s has stopped: %s", child->name, buf_text(&safe));
+    error_set(&failure, -EIO, "the %s has stopped: %s", worker->name, buf_text(&safe));
     context->stop_for(context, &failure);
 }
 
@@ -55,7 +55,7 @@ const struct link_handler from_gate[] = {
 };
 
 const struct link_handler from_broker[] = {
-    { BROKER_REPORT, STARTING, .on_stream = passage_start },
+    { BROKER_REPORT, STARTING, .on_stream = egress_request_start },
     { EGRESS_FAILED, STARTING, on_last_words },
     { 0 },
 };
@@ -166,17 +166,17 @@ void egress_stop(struct egress **owned)
     struct egress *egress = take_ptr(owned);
     if (!egress)
         return;
-    struct worker_process *children[] = { &egress->gate, &egress->broker };
-    for (size_t i = 0; i < COUNT(children); i++)
-        if (children[i]->pid > 0)
-            kill(children[i]->pid, SIGKILL);
-    passages_free(egress);
+    struct worker_process *workers[] = { &egress->gate, &egress->broker };
+    for (size_t i = 0; i < COUNT(workers); i++)
+        if (workers[i]->pid > 0)
+            kill(workers[i]->pid, SIGKILL);
+    egress_requests_free(egress);
     secrets_free(egress);
     tallies_free(egress);
-    for (size_t i = 0; i < COUNT(children); i++) {
-        link_free(&children[i]->link);
-        if (children[i]->pid > 0)
-            spawn_wait(children[i]->pid);
+    for (size_t i = 0; i < COUNT(workers); i++) {
+        link_free(&workers[i]->link);
+        if (workers[i]->pid > 0)
+            spawn_wait(workers[i]->pid);
     }
     if (egress->first_traffic)
         event_free(egress->first_traffic);

@@ -8,7 +8,7 @@
 
 #include <sys/queue.h>
 
-enum child_state {
+enum worker_state {
     STARTING = 1,
     RUNNING = 2,
     ENDED = 4,
@@ -24,13 +24,13 @@ struct worker_process {
 };
 
 /* A report of the broker's that has not been answered yet. */
-struct passage {
+struct egress_request {
     struct egress *egress;
     struct stream *stream;
     struct buf fields; /* what the report's strings point into */
     struct report report;
     struct kept_secret *awaited; /* while its secret is being fetched */
-    LIST_ENTRY(passage) entry;
+    LIST_ENTRY(egress_request) entry;
 };
 
 struct kept_secret {
@@ -40,9 +40,9 @@ struct kept_secret {
     uint64_t generation; /* of the vault, when the value was fetched */
     int64_t stale_at;
     bool broker_has_it;
-    pid_t fetcher;         /* while a child is fetching it, */
-    int result;            /* which writes here, */
-    struct event *fetched; /* as this notices */
+    pid_t fetcher;         /* the child that is fetching it, or 0 */
+    int result;            /* the pipe from that child */
+    struct event *fetched; /* fires when the pipe is readable */
     LIST_ENTRY(kept_secret) entry;
 };
 
@@ -57,29 +57,29 @@ struct egress {
     struct egress_config config;
     struct worker_process gate, broker;
     int exchanges;               /* the broker's end of its link to the gate, until it starts */
-    struct event *first_traffic; /* on that */
+    struct event *first_traffic; /* fires when `exchanges` is readable */
     int secret_socket;
     json_t *roots; /* the text of each file in network.ca */
-    LIST_HEAD(passage_list, passage) passages;
+    LIST_HEAD(request_list, egress_request) requests;
     LIST_HEAD(secret_list, kept_secret) secrets;
     struct tally *tallies;
     size_t tally_count;
     uint64_t untallied;
 };
 
-/* What each child may send. The owner is the child. */
+/* What the gate and the broker may send. The owner is their struct worker_process. */
 extern const struct link_handler from_gate[], from_broker[];
 
-int passage_start(void *broker, struct stream **stream, struct reader *fields);
-/* Goes on with each passage that awaited SECRET. FAILURE is NULL if it was fetched. */
-void passages_resume(struct egress *egress, const struct kept_secret *secret,
-                     const struct error *failure);
-void passages_free(struct egress *egress);
+int egress_request_start(void *broker, struct stream **stream, struct reader *fields);
+/* Goes on with each request that awaited SECRET. FAILURE is NULL if it was fetched. */
+void egress_requests_resume(struct egress *egress, const struct kept_secret *secret,
+                            const struct error *failure);
+void egress_requests_free(struct egress *egress);
 
 /* Fetches every secret of the policy, and waits for that. */
 int secrets_fetch_all(struct egress *egress, struct error *err);
-/* Sees to it that the broker has the value of NAME that is to be used now. If that takes a fetch,
- * it sets *AWAITED, and passages_resume runs later. */
+/* Gives the broker the current value of the secret NAME. If the value must first be fetched, this
+ * sets *AWAITED, and egress_requests_resume runs later. */
 int secret_provide(struct egress *egress, const char *name, struct kept_secret **awaited,
                    struct error *err);
 void secrets_free(struct egress *egress);

@@ -55,7 +55,7 @@ int secrets_fetch_all(struct egress *egress, struct error *err)
     return 0;
 }
 
-static int hand_over(struct kept_secret *secret, struct error *err)
+static int send_to_broker(struct kept_secret *secret, struct error *err)
 {
     const struct egress *egress = secret->egress;
     if (secret->broker_has_it)
@@ -104,11 +104,11 @@ static void on_fetched(evutil_socket_t fd, short what, void *owner)
 {
     struct kept_secret *secret = owner;
     struct error why;
-    bool failed = take_outcome(secret, &why) < 0 || hand_over(secret, &why) < 0;
+    bool failed = take_outcome(secret, &why) < 0 || send_to_broker(secret, &why) < 0;
     end_fetch(secret);
     if (failed)
         secret->stale_at = 1;
-    passages_resume(secret->egress, secret, failed ? &why : NULL);
+    egress_requests_resume(secret->egress, secret, failed ? &why : NULL);
 }
 
 static _Noreturn void fetch_in_child(const struct kept_secret *secret, int result)
@@ -149,13 +149,13 @@ int secret_provide(struct egress *egress, const char *name, struct kept_secret *
     if (!secret)
         return fail_memory(err);
     uint64_t generation = vault_generation(egress->config.context->state);
-    /* A fetch that is under way may be for an entry that has been replaced or removed since. */
+    /* A fetch in progress may be for an entry that has been replaced or removed since. */
     if (secret->generation != generation)
         end_fetch(secret);
     if (!secret->fetcher) {
         if (secret->value.text && secret->generation == generation &&
             (secret->stale_at == 0 || time(NULL) < secret->stale_at))
-            return hand_over(secret, err);
+            return send_to_broker(secret, err);
         secret->generation = generation;
         TRY(start_fetch(secret, err));
     }

@@ -1,4 +1,12 @@
-/* The monitor's own state, and the parts that work on it. */
+/* The monitor's state, and the files that work on it.
+ *
+ *   main.c     takes over from `cordon run`: host/handoff/handoff.h
+ *   boot.c     sets the box up, judges init's self-check, and starts the main command
+ *   egress*.c  the gate, the broker, and each network request: egress.h
+ *   client*.c  `exec`, `attach`, `stop`, `approve` and the other verbs: client.h
+ *   monitor.c  runs the event loop, and ends the box
+ *
+ * The other files are named below, above their functions. */
 #pragma once
 
 #include "host/control/console.h"
@@ -14,7 +22,7 @@ enum monitor_phase {
     PHASE_BOOTING = 1,    /* waiting for the gate's certificate */
     PHASE_SETTING_UP = 2, /* waiting for init's self-check */
     PHASE_RUNNING = 4,
-    PHASE_OVER = 8, /* the box is gone; the loop turns only to let streams close */
+    PHASE_OVER = 8, /* the box is gone; the loop runs only to let streams close */
 };
 
 /* Whoever waits for a job to start and end. WHY is NULL if the code is the command's own. */
@@ -25,7 +33,7 @@ struct job_watcher {
 };
 
 struct job {
-    uint32_t id; /* 0 for a free place */
+    uint32_t id; /* 0 for a free slot */
     struct job_watcher watcher;
 };
 
@@ -54,7 +62,7 @@ struct monitor {
     struct mirror *mirror;
     struct console console;
     bool has_console;
-    struct viewer *own_viewer; /* the console's place in the audience */
+    struct viewer *own_viewer; /* the console's entry among the viewers */
     struct stream *diagnostics;
 
     bool has_started;
@@ -74,11 +82,11 @@ struct monitor {
 
 /* Gives the exit code for `cordon run`, having said why if it was not the command's own. */
 int monitor_run(struct handoff *run, struct policy *policy);
-/* Ends the box. The main command gets SIGNAL, if that is not 0, and GRACE_MS to end and be heard.
- * With NO_EXIT_CODE, the code is left to the command. WHY may be NULL. */
+/* Ends the box. The main command gets SIGNAL, if that is not 0, and GRACE_MS to end and deliver its
+ * output. With NO_EXIT_CODE, the code is left to the command. WHY may be NULL. */
 void monitor_end(struct monitor *monitor, int exit_code, const char *why, int signal,
                  unsigned grace_ms);
-/* Ends the box if the main command has ended and been heard. */
+/* Ends the box if the main command has ended and its output has been delivered. */
 void monitor_end_if_delivered(void *monitor);
 /* Stops the box, and gives false, if the event cannot be recorded. Takes FIELDS. */
 bool monitor_record(struct monitor *monitor, const char *event, enum audit_source source,
@@ -124,8 +132,8 @@ int ports_on_service(void *monitor, struct stream **stream, struct reader *field
 
 /* watchdog.c: the limits on time, memory and disk. */
 int watchdog_start(struct monitor *monitor, struct error *err);
-/* For a box whose processes have ended: a limit may have been passed since the last look. */
-void watchdog_last_look(struct monitor *monitor);
+/* For a box whose processes have ended: a limit may have been passed since the last check. */
+void watchdog_last_check(struct monitor *monitor);
 int watchdog_on_disk_use(void *monitor, struct reader *fields);
 void watchdog_stop(struct watchdog **watchdog);
 
@@ -147,9 +155,10 @@ void pause_end(struct monitor *monitor);
 int clients_start(struct monitor *monitor, struct error *err);
 /* Goes on with the pauses that waited for the mirror. */
 void clients_on_mirrored(struct monitor *monitor, bool has_caught_up);
-/* True while the output of a command that `exec` started, and that has ended, is on its way. */
+/* True while the output of a command that `exec` started, and that has ended, is still being
+ * delivered. */
 bool clients_await_output(const struct monitor *monitor);
 /* Takes no more clients, and notes whose output is about to be cut. */
 void clients_close(struct monitor *monitor);
-/* Tells those who wait how the box ended, and lets all of them go. */
-void clients_dismiss(struct monitor *monitor);
+/* Tells those who wait how the box ended, and closes every connection. */
+void clients_free(struct monitor *monitor);

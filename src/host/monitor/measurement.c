@@ -34,8 +34,8 @@ int measurement_begin_disk(const struct box *box, struct measurement *measuremen
     return note_start(measurement, spawn(&how, err), &heard);
 }
 
-/* It reads only the kernel's figures. It has no namespace of its own and no Landlock, because only
- * the owner of the box's user namespace may look into all of its processes. */
+/* This child reads only the kernel's figures. It has no namespace of its own and no Landlock,
+ * because only the owner of the box's user namespace may look into all of its processes. */
 static _Noreturn void measure_memory(const struct box *box, pid_t box_pid, int spoken)
 {
     sigset_t all;
@@ -73,7 +73,8 @@ bool measurement_is_done(const struct measurement *measurement)
     return measurement->pid > 0 && poll(&done, 1, 0) > 0;
 }
 
-/* The rest is twice as long as the counting took, so that a large box does not keep a core busy. */
+/* The next measurement waits twice as long as this one took, so that a large box does not keep a
+ * core busy. */
 int measurement_finish(struct measurement *measurement, uint64_t *bytes)
 {
     struct usage usage = { 0 };

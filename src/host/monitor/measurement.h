@@ -6,7 +6,7 @@
 
 /* Starts as { 0 }, and can be used again once it has finished. */
 struct measurement {
-    pid_t pid;  /* 0 if none is under way */
+    pid_t pid;  /* 0 if none is in progress */
     int result; /* readable when it is done */
     uint64_t began;
     uint64_t rests_until;
@@ -18,7 +18,7 @@ int measurement_begin_disk(const struct box *box, struct measurement *measuremen
 /* The processes of the box that starts with BOX_PID; see memory_of_box. */
 int measurement_begin_memory(const struct box *box, pid_t box_pid, struct measurement *measurement);
 
-/* True if none is under way, and the rest after the last one is over. */
+/* True if none is in progress, and the pause after the last one is over. */
 bool measurement_is_due(const struct measurement *measurement);
 bool measurement_is_done(const struct measurement *measurement);
 /* Waits for the result. */

@@ -47,7 +47,7 @@ static bool is_silent(const struct mirror *mirror)
     return mirror->awaited > 0 && monotonic_milliseconds() - mirror->last_heard > SILENCE_MS;
 }
 
-static void on_look(evutil_socket_t fd, short what, void *context)
+static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct monitor *monitor = context;
     if (monitor->pause)
@@ -67,7 +67,7 @@ int mirror_start(struct monitor *monitor, struct error *err)
     mirror->writer =
         stream_from_fd(monitor->context.loop, take_fd(&monitor->run->mirror.link), STREAM_BOTH);
     mirror->guest = link_open(monitor->link, CONTROL_MIRROR, NULL);
-    mirror->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);
+    mirror->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_tick, monitor);
     if (!mirror->writer || !mirror->guest || !mirror->timer ||
         event_add(mirror->timer, &interval) < 0)
         return fail_memory(err);

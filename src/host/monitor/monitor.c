@@ -1,4 +1,5 @@
-/* How a run ends: the first reason decides the exit code, and the box is gone before it is given.
+/* The monitor's event loop, and how a run ends. The first reason to end decides the exit code, and
+ * the box is gone before the monitor exits.
  */
 #include "host/monitor/internal.h"
 #include "host/monitor/viewers.h"
@@ -84,8 +85,8 @@ static int run_box(struct monitor *monitor, struct error *err)
     return 0;
 }
 
-/* Lets the streams that were given up close their descriptors. */
-static void settle(struct monitor *monitor)
+/* Lets the aborted streams close their descriptors. */
+static void flush_streams(struct monitor *monitor)
 {
     if (monitor->context.loop)
         event_base_loop(monitor->context.loop, EVLOOP_NONBLOCK);
@@ -113,7 +114,7 @@ static void stop_box(struct monitor *monitor)
     monitor->phase = PHASE_OVER;
     link_free(&monitor->link);
     mirror_stop(monitor);
-    watchdog_last_look(monitor);
+    watchdog_last_check(monitor);
     watchdog_stop(&monitor->watchdog);
     cgroup_remove(&monitor->run->cgroup);
     if (monitor->exit_code == NO_EXIT_CODE)
@@ -134,7 +135,7 @@ static void record_end(struct monitor *monitor)
     audit_close(&monitor->context.audit);
 }
 
-static void let_go_of_box(struct monitor *monitor)
+static void release_box(struct monitor *monitor)
 {
     report_failure(monitor);
     if (monitor->egress)
@@ -146,12 +147,12 @@ static void let_go_of_box(struct monitor *monitor)
     report_summary(monitor);
     /* The claim goes first, so that the clients who waited find the box stopped. */
     close_fd(&monitor->context.box->lock);
-    clients_dismiss(monitor);
-    settle(monitor);
+    clients_free(monitor);
+    flush_streams(monitor);
 }
 
 /* Lost output changes what `cordon run` exits with, but not the box's own code. */
-static int judge_output(const struct monitor *monitor, bool was_cut)
+static int exit_code_for_output(const struct monitor *monitor, bool was_cut)
 {
     struct error err;
     if (!monitor->why.text[0] && console_check_output(&monitor->console, &err) < 0)
@@ -162,29 +163,29 @@ static int judge_output(const struct monitor *monitor, bool was_cut)
     return EXIT_CORDON_FAILED;
 }
 
-static int wind_up(struct monitor *monitor)
+static int shut_down(struct monitor *monitor)
 {
     bool is_cut = viewers_owe(monitor->viewers, monitor->own_viewer);
     stop_box(monitor);
-    settle(monitor);
+    flush_streams(monitor);
     add_last_words(monitor);
     if (monitor->why.text[0] && monitor->run->in_background)
         viewers_log(monitor->viewers, monitor->why.text);
     viewers_free(&monitor->viewers);
-    settle(monitor);
+    flush_streams(monitor);
     say_divert(-1);
-    /* A reader that stands still, a pager say, must not hold up `stop`, `wait` and `rm`. */
+    /* A reader that has stalled, such as a pager, must not hold up `stop`, `wait` and `rm`. */
     bool is_stalled = monitor->has_console && !console_drains_soon(&monitor->console);
     if (monitor->has_console && !is_stalled)
         console_close(&monitor->console);
     say_hold();
     if (monitor->console.has_drawn && isatty(STDERR_FILENO))
         say_again();
-    let_go_of_box(monitor);
+    release_box(monitor);
     if (is_stalled)
         console_close(&monitor->console);
     say_release();
-    return judge_output(monitor, is_cut);
+    return exit_code_for_output(monitor, is_cut);
 }
 
 int monitor_run(struct handoff *run, struct policy *policy)
@@ -200,7 +201,7 @@ int monitor_run(struct handoff *run, struct policy *policy)
         monitor.exit_code = EXIT_CORDON_FAILED;
         monitor.why = err;
     }
-    int exit_code = wind_up(&monitor);
+    int exit_code = shut_down(&monitor);
     if (monitor.deadline)
         event_free(monitor.deadline);
     if (monitor.context.loop)

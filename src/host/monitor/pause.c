@@ -1,4 +1,4 @@
-/* Holds a box still from the host, with SIGSTOP. Parents stop first and go on last, so that a shell
+/* Pauses a box from the host, with SIGSTOP. Parents stop first and continue last, so that a shell
  * does not see its job stop. A box can defeat this with a timer, but then only its own diff
  * suffers. */
 #include "host/monitor/internal.h"
@@ -12,7 +12,7 @@
 #define ROUNDS_MAX 200
 #define ROUND_US 1000
 
-struct held {
+struct paused_process {
     pid_t pid;
     int process; /* its folder in /proc, which no later process with the same pid can take over */
     bool was_stopped;
@@ -20,7 +20,7 @@ struct held {
 
 struct pause {
     unsigned holders;
-    struct held *held;
+    struct paused_process *paused;
     size_t count;
 };
 
@@ -37,25 +37,26 @@ static int read_status(int process, char *state, pid_t *parent)
     return 0;
 }
 
-static bool is_held(const struct pause *pause, pid_t pid)
+static bool is_paused(const struct pause *pause, pid_t pid)
 {
     for (size_t i = 0; i < pause->count; i++)
-        if (pause->held[i].pid == pid)
+        if (pause->paused[i].pid == pid)
             return true;
     return false;
 }
 
-/* An engine's own processes are enough, and it would be upset by a stop of those that it traces. */
+/* Under an engine, stopping the engine's own processes is enough. Stopping the processes that it
+ * traces would confuse it. */
 static bool belongs(const struct monitor *monitor, pid_t pid, pid_t parent)
 {
     if (pid == monitor->run->init.pid)
         return true;
-    return is_held(monitor->pause, parent) &&
+    return is_paused(monitor->pause, parent) &&
            (monitor->run->shares_kernel || parent == monitor->run->init.pid);
 }
 
-/* Gives 1 if the process is the box's and may still be moving. */
-static int hold(struct monitor *monitor, int proc, const char *name)
+/* Gives 1 if the process is the box's and may still be running. */
+static int pause_process(struct monitor *monitor, int proc, const char *name)
 {
     uint64_t pid;
     char state;
@@ -67,17 +68,17 @@ static int hold(struct monitor *monitor, int proc, const char *name)
         !belongs(monitor, (pid_t)pid, parent))
         return 0;
     bool is_still = strchr("TtZX", state) != NULL;
-    if (is_held(monitor->pause, (pid_t)pid))
+    if (is_paused(monitor->pause, (pid_t)pid))
         return !is_still;
-    struct held *held = ARRAY_APPEND(monitor->pause->held, monitor->pause->count);
-    if (!held)
+    struct paused_process *paused = ARRAY_APPEND(monitor->pause->paused, monitor->pause->count);
+    if (!paused)
         return -ENOMEM;
-    *held = (struct held){ (pid_t)pid, take_fd(&process), is_still };
-    syscall(SYS_pidfd_send_signal, held->process, SIGSTOP, NULL, 0);
+    *paused = (struct paused_process){ (pid_t)pid, take_fd(&process), is_still };
+    syscall(SYS_pidfd_send_signal, paused->process, SIGSTOP, NULL, 0);
     return 1;
 }
 
-static int hold_all(struct monitor *monitor)
+static int pause_all(struct monitor *monitor)
 {
     AUTO_CLOSE int proc = open("/proc", O_PATH | O_CLOEXEC);
     int moving = 1;
@@ -86,7 +87,7 @@ static int hold_all(struct monitor *monitor)
         TRY(folder_list(proc, &names));
         moving = 0;
         for (size_t i = 0; i < names.count; i++) {
-            int result = hold(monitor, proc, names.items[i]);
+            int result = pause_process(monitor, proc, names.items[i]);
             TRY(result);
             moving += result;
         }
@@ -100,7 +101,7 @@ int pause_begin(struct monitor *monitor, struct error *err)
 {
     if (!monitor->pause && !(monitor->pause = calloc(1, sizeof *monitor->pause)))
         return fail_memory(err);
-    int result = monitor->pause->holders++ > 0 ? 0 : hold_all(monitor);
+    int result = monitor->pause->holders++ > 0 ? 0 : pause_all(monitor);
     if (result < 0)
         pause_end(monitor);
     return result < 0 ? fail(err, result, "cannot pause the box: %m") : 0;
@@ -112,11 +113,11 @@ void pause_end(struct monitor *monitor)
     if (--pause->holders > 0)
         return;
     while (pause->count > 0) {
-        struct held *held = &pause->held[--pause->count];
-        if (!held->was_stopped)
-            syscall(SYS_pidfd_send_signal, held->process, SIGCONT, NULL, 0);
-        close_fd(&held->process);
+        struct paused_process *paused = &pause->paused[--pause->count];
+        if (!paused->was_stopped)
+            syscall(SYS_pidfd_send_signal, paused->process, SIGCONT, NULL, 0);
+        close_fd(&paused->process);
     }
-    free(pause->held);
+    free(pause->paused);
     free(take_ptr(&monitor->pause));
 }

@@ -6,8 +6,8 @@
 
 typedef void certificate_handler(void *owner, const uint8_t *der, size_t len);
 
-/* Hands over each sound certificate in FILE, and nothing else: it may hold a private key as well.
- * Then fails if one was damaged, or if there was none. */
+/* Calls ON_CERTIFICATE for each valid certificate in FILE, and passes on nothing else, since the
+ * file may hold a private key too. Then fails if one was damaged, or if there was none. */
 int pem_read(const char *file, certificate_handler *on_certificate, void *owner, struct error *err);
-/* Appends one as PEM to the struct buf that is its owner. */
+/* A handler that appends the certificate, as PEM, to the struct buf that is its owner. */
 certificate_handler pem_put;

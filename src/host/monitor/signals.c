@@ -1,5 +1,5 @@
 /* Signals to `cordon run` are meant for the command. But the command is not trusted to heed them,
- * so those that ask for an end get one. */
+ * so the monitor itself ends the box after SIGTERM, SIGHUP or a repeated SIGINT. */
 #include "host/monitor/internal.h"
 #include "lib/base/units.h"
 
@@ -47,7 +47,7 @@ static void on_resize(evutil_socket_t number, short what, void *context)
     job_resize(monitor, MAIN_JOB, &monitor->run->command.size);
 }
 
-/* A box must not run on while its monitor, which enforces its limits, stands still. */
+/* A box must not run on while its monitor, which enforces its limits, is suspended. */
 static void on_suspend(evutil_socket_t number, short what, void *context)
 {
     if (pause_begin(context, NULL) < 0)

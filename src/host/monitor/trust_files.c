@@ -67,8 +67,8 @@ static void put_file(struct buf *out, const char *path, const struct buf *conten
         out->failed = content->failed;
 }
 
-/* Java checks the digest at the end only if it is given a password, which for a trust store it is
- * not. */
+/* Java checks the digest at the end only if it is given a password, and it is given none for a
+ * trust store. */
 static void put_java_store(struct buf *out, const struct roots *roots)
 {
     static const uint8_t no_digest[JKS_DIGEST_SIZE];

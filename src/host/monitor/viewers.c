@@ -9,7 +9,7 @@
 struct viewer {
     struct stream *stdio[3];
     bool present;
-    bool stands_in;
+    bool is_foreground;
 };
 
 struct viewers {
@@ -33,7 +33,7 @@ static void pass_input(struct viewers *viewers, struct viewer *viewer)
     if (!stream_exhausted(viewer->stdio[0]) && !viewers->job[0]->output_refused)
         return;
     stream_close(&viewer->stdio[0]);
-    if (viewer->stands_in)
+    if (viewer->is_foreground)
         stream_close(&viewers->job[0]);
 }
 
@@ -45,7 +45,7 @@ static size_t room_for_output(struct viewers *viewers, int fd)
     FOR_VIEWERS(viewer, viewers) {
         if (viewer->stdio[fd] && viewer->stdio[fd]->output_refused) {
             stream_close(&viewer->stdio[fd]);
-            if (viewer->stands_in)
+            if (viewer->is_foreground)
                 stream_close(&viewers->job[fd]);
         }
         if (viewer->stdio[fd])
@@ -130,9 +130,9 @@ void viewers_log(struct viewers *viewers, const char *text)
         output_log_append(&viewers->log, STDERR_FILENO, line.data, line.len);
 }
 
-struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool stands_in)
+struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool is_foreground)
 {
-    struct viewer arriving = { .present = true, .stands_in = stands_in }, *viewer;
+    struct viewer arriving = { .present = true, .is_foreground = is_foreground }, *viewer;
     for (int fd = 0; fd < 3; fd++) {
         arriving.stdio[fd] =
             stream_from_fd(viewers->loop, take_fd(&fds[fd]), fd ? STREAM_WRITES : STREAM_READS);
@@ -155,7 +155,7 @@ void viewers_remove(struct viewers *viewers, struct viewer *viewer)
         if (viewer->stdio[fd])
             stream_refuse_output(viewer->stdio[fd]);
         stream_close(&viewer->stdio[fd]);
-        /* It may have been what held the others up. */
+        /* This viewer may have been the slowest, which the output was waiting for. */
         if (viewer->present && viewers->job[fd])
             stream_poke(viewers->job[fd]);
     }

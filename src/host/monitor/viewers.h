@@ -18,9 +18,9 @@ bool viewers_have_all(const struct viewers *viewers);
 /* Adds one of Cordon's own messages to the log. */
 void viewers_log(struct viewers *viewers, const char *text);
 
-/* Takes FDS, which are pipes or sockets. The first viewer, if it STANDS_IN for the command, also
- * passes on the end of its input, and a reader that has gone. NULL on failure. */
-struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool stands_in);
+/* Takes FDS, which are pipes or sockets. The viewer that IS_FOREGROUND is `cordon run` itself: when
+ * its input ends or its reader goes, the command sees that too. NULL on failure. */
+struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool is_foreground);
 /* True if output that is meant for VIEWER, which may be NULL, has not reached its pipes. */
 bool viewers_owe(const struct viewers *viewers, const struct viewer *viewer);
 void viewers_remove(struct viewers *viewers, struct viewer *viewer);

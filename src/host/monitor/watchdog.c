@@ -1,4 +1,4 @@
-/* The limits that the monitor enforces, by looking ten times a second. It reads them from the
+/* The limits that the monitor enforces, by checking ten times a second. It reads them from the
  * policy each time, so a grant takes effect at once. */
 #include "host/monitor/internal.h"
 #include "host/monitor/measurement.h"
@@ -10,8 +10,8 @@
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
-#define LOOK_INTERVAL_US 100000
-#define BOOT_PATIENCE_MS 120000
+#define CHECK_INTERVAL_US 100000
+#define BOOT_TIMEOUT_MS 120000
 /* A box is stopped when less than this, or a twentieth of the disk, is free, and still shrinking.
  */
 #define RESERVE_MAX (512 * MIB)
@@ -34,46 +34,47 @@ struct watchdog {
     uint64_t log_size; /* at the start of this run */
     struct measurement disk;
     uint64_t in_memory_before; /* what init had reported when that measurement began */
-    bool tripped;
+    bool has_hit_limit;
 };
 
 /* A limit outranks whatever else ended the box at the same moment. */
-static void trip(struct monitor *monitor, const char *limit, int exit_code, const struct error *why)
+static void stop_at_limit(struct monitor *monitor, const char *limit, int exit_code,
+                          const struct error *why)
 {
     if (exit_code == EXIT_CORDON_FAILED)
         mirror_abandon(monitor->mirror);
-    if (monitor->watchdog->tripped)
+    if (monitor->watchdog->has_hit_limit)
         return;
-    monitor->watchdog->tripped = true;
+    monitor->watchdog->has_hit_limit = true;
     monitor->exit_code = NO_EXIT_CODE;
     monitor_end(monitor, exit_code, why->text, SIGKILL,
                 exit_code == EXIT_TIME_LIMIT ? LAST_OUTPUT_MS : 0);
     monitor_record(monitor, "limit", SOURCE_HOST, json_pack("{s:s}", "limit", limit));
 }
 
-static void look_at_time(struct monitor *monitor, uint64_t now)
+static void check_time(struct monitor *monitor, uint64_t now)
 {
     struct watchdog *watchdog = monitor->watchdog;
     uint64_t limit = monitor->context.policy->limits.time_ms;
     struct error why;
     if (monitor->has_started && watchdog->command_started == 0)
         watchdog->command_started = now;
-    if (!monitor->has_started && now - watchdog->born > BOOT_PATIENCE_MS) {
+    if (!monitor->has_started && now - watchdog->born > BOOT_TIMEOUT_MS) {
         error_set(&why, -ETIME, "the box did not start within %s; `cordon doctor` may tell why",
-                  format_duration(BOOT_PATIENCE_MS).text);
-        trip(monitor, "start", EXIT_CORDON_FAILED, &why);
+                  format_duration(BOOT_TIMEOUT_MS).text);
+        stop_at_limit(monitor, "start", EXIT_CORDON_FAILED, &why);
     } else if (monitor->has_started && now - watchdog->command_started >= limit) {
         error_set(&why, -ETIME, "the box reached its time limit of %s; --time sets it",
                   format_duration(limit).text);
-        trip(monitor, "time", EXIT_TIME_LIMIT, &why);
+        stop_at_limit(monitor, "time", EXIT_TIME_LIMIT, &why);
     } else if (monitor->has_started && monitor->run->stop_at &&
                time(NULL) >= monitor->run->stop_at) {
         error_set(&why, -ETIME, "the box reached the timeout that its client set");
-        trip(monitor, "time", EXIT_TIME_LIMIT, &why);
+        stop_at_limit(monitor, "time", EXIT_TIME_LIMIT, &why);
     }
 }
 
-static void look_at_memory(struct monitor *monitor)
+static void check_memory(struct monitor *monitor)
 {
     struct error why;
     enum cgroup_state state = cgroup_state(&monitor->run->cgroup);
@@ -86,11 +87,12 @@ static void look_at_memory(struct monitor *monitor)
     else
         error_set(&why, -ENOMEM, "the box reached its memory limit of %s; --memory sets it",
                   format_size(monitor->context.policy->limits.memory).text);
-    trip(monitor, "memory", state == CGROUP_UNLIMITED ? EXIT_CORDON_FAILED : EXIT_KILLED, &why);
+    stop_at_limit(monitor, "memory", state == CGROUP_UNLIMITED ? EXIT_CORDON_FAILED : EXIT_KILLED,
+                  &why);
 }
 
-/* The box is the main consumer if it holds a third of what was there for it to take, and enough
- * that stopping it ends the shortage. */
+/* The box is the main consumer if it holds a third of the most memory that was available during
+ * this run, and enough that stopping it ends the shortage. */
 static void judge_memory_use(struct monitor *monitor, const struct host_memory *host, int result,
                              uint64_t held)
 {
@@ -106,11 +108,11 @@ static void judge_memory_use(struct monitor *monitor, const struct host_memory *
               "the box was stopped because this machine has only %s of memory left, and %s; its "
               "work is kept",
               format_size(host->available).text, why.text);
-    trip(monitor, "memory", EXIT_KILLED, &why);
+    stop_at_limit(monitor, "memory", EXIT_KILLED, &why);
 }
 
 /* The box is measured only while the host is short of memory. */
-static void look_at_host_memory(struct monitor *monitor)
+static void check_host_memory(struct monitor *monitor)
 {
     struct watchdog *watchdog = monitor->watchdog;
     const struct host_memory host = memory_of_host();
@@ -136,7 +138,7 @@ static bool runs_short(uint64_t available, uint64_t total, uint64_t reserve_max,
     return available < MIN(MIN(reserve_max, total / RESERVE_SHARE), *most / 2);
 }
 
-static void look_at_free_space(struct monitor *monitor)
+static void check_free_space(struct monitor *monitor)
 {
     struct watchdog *watchdog = monitor->watchdog;
     struct statvfs disk;
@@ -154,10 +156,10 @@ static void look_at_free_space(struct monitor *monitor)
               "and `cordon prune --trash` makes room",
               monitor->context.state->path,
               lacks_bytes ? format_size(available).text : "a few inodes");
-    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
-static void look_at_log(struct monitor *monitor)
+static void check_log(struct monitor *monitor)
 {
     uint64_t limit = MIN(monitor->context.policy->limits.disk, LOG_GROWTH_MAX);
     if (audit_own_size(monitor->context.audit) <= monitor->watchdog->log_size + limit)
@@ -167,7 +169,7 @@ static void look_at_log(struct monitor *monitor)
               "the box's audit log grew past its disk limit of %s for one run; its work is kept, "
               "and `cordon run --name %s` starts it again",
               format_size(limit).text, monitor->context.box->name);
-    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
 int watchdog_on_disk_use(void *owner, struct reader *fields)
@@ -202,7 +204,7 @@ static void judge_disk_use(struct monitor *monitor)
                   format_size(used).text, format_size(limit).text);
     else
         return;
-    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
 }
 
 static bool begin_disk_measurement(struct monitor *monitor)
@@ -213,11 +215,11 @@ static bool begin_disk_measurement(struct monitor *monitor)
     monitor->watchdog->in_memory_before = monitor->disk_report.in_memory;
     if (measurement_begin_disk(monitor->context.box, &monitor->watchdog->disk, &why) == 0)
         return true;
-    trip(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
     return false;
 }
 
-static void look_at_disk_use(struct monitor *monitor)
+static void check_disk_use(struct monitor *monitor)
 {
     if (measurement_is_done(&monitor->watchdog->disk))
         judge_disk_use(monitor);
@@ -225,42 +227,43 @@ static void look_at_disk_use(struct monitor *monitor)
         begin_disk_measurement(monitor);
 }
 
-static void on_look(evutil_socket_t fd, short what, void *context)
+static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct monitor *monitor = context;
     uint64_t now = monotonic_milliseconds();
     if (!monitor->is_ending)
-        look_at_time(monitor, now);
-    look_at_memory(monitor);
+        check_time(monitor, now);
+    check_memory(monitor);
     if (monitor->phase == PHASE_RUNNING && !monitor->command_ended)
-        look_at_host_memory(monitor);
-    look_at_free_space(monitor);
-    look_at_log(monitor);
-    look_at_disk_use(monitor);
+        check_host_memory(monitor);
+    check_free_space(monitor);
+    check_log(monitor);
+    check_disk_use(monitor);
 }
 
 int watchdog_start(struct monitor *monitor, struct error *err)
 {
-    static const struct timeval interval = { .tv_usec = LOOK_INTERVAL_US };
+    static const struct timeval interval = { .tv_usec = CHECK_INTERVAL_US };
     struct watchdog *watchdog = monitor->watchdog = calloc(1, sizeof *watchdog);
     if (!watchdog)
         return fail_memory(err);
     watchdog->born = monotonic_milliseconds();
     watchdog->log_size = audit_own_size(monitor->context.audit);
     watchdog->most_memory = memory_of_host().available;
-    look_at_free_space(monitor);
-    watchdog->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_look, monitor);
+    check_free_space(monitor);
+    watchdog->timer = event_new(monitor->context.loop, -1, EV_PERSIST, on_tick, monitor);
     return watchdog->timer && event_add(watchdog->timer, &interval) == 0 ? 0 : fail_memory(err);
 }
 
-void watchdog_last_look(struct monitor *monitor)
+void watchdog_last_check(struct monitor *monitor)
 {
     if (!monitor->watchdog)
         return;
-    look_at_memory(monitor);
+    check_memory(monitor);
     measurement_cancel(&monitor->watchdog->memory);
     measurement_cancel(&monitor->watchdog->disk);
-    if (monitor->has_started && !monitor->watchdog->tripped && begin_disk_measurement(monitor))
+    if (monitor->has_started && !monitor->watchdog->has_hit_limit &&
+        begin_disk_measurement(monitor))
         judge_disk_use(monitor);
 }
 

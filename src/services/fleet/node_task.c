@@ -1,5 +1,4 @@
-/* One task on a node: grows a box from the seed, has `cordon run` run it, and packs the result. */
-#include "confined/mirror/tree.h"
+/* One task on a node: makes a box from the seed, has `cordon run` run it, and packs the result. */
 #include "host/agents/agent.h"
 #include "host/audit/audit_read.h"
 #include "host/config/policy_sources.h"
@@ -105,7 +104,7 @@ static int run_box(struct work *work, struct error *err)
     AUTO_STRLIST struct strlist argv = { 0 };
     AUTO_CLOSE int hear = -1;
     AUTO_CLOSE int errors = -1;
-    /* The submitter has read the project's file, and whatever lies at its path here is another. */
+    /* The submitter has read the project's file, and a file at that path on this node is not it. */
     strlist_add_all(&argv, (char *const[]){ program, "run", "--no-project-policy", "--name",
                                             work->box.name, "--", NULL });
     if (json_to_strlist(json_object_get(task_of(work), "command"), &argv) < 0 ||
@@ -140,7 +139,7 @@ static int copy_record(void *context, json_t *record, struct error *err)
     return 0;
 }
 
-/* Only this node has the key to verify it. */
+/* Only this node has the key to verify the box's audit log. */
 static int copy_log(struct work *work, struct error *err)
 {
     if (audit_size(&work->store.state, work->box.id) == 0)
