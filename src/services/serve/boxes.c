@@ -155,7 +155,8 @@ static int start_box(const struct serve_config *config, const struct box_spec *s
     if (json_object_set_new(first_record, "starting", json_integer(config->instance)) < 0)
         return fail_memory(err);
     TRY(write_to_memory(first_record, &record, err));
-    if (strlist_add_all(&args, WORDS("--served=/dev/fd/4", "--", BOX_INIT_PATH, "idle")) < 0)
+    strlist_add(&args, "--served=/dev/fd/4");
+    if (strlist_add_all(&args, WORDS("--", BOX_INIT_PATH, "idle")) < 0)
         return fail_memory(err);
     AUTO_BUF struct buf name = { 0 };
     if (cordon_run(args.items, (const int[]){ narrowing, record }, &name, err) != 0)

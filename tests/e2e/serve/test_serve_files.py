@@ -7,7 +7,8 @@ from harness.serving import Server
 
 
 def python(server, box, script):
-    assert server("POST", f"{box}/exec", {"command": ["python3", "-c", script]})[-1]["exit_code"] == 0
+    lines = server("POST", f"{box}/exec", {"command": ["python3", "-c", script]})
+    assert lines[-1]["exit_code"] == 0
 
 
 def test_odd_names_and_times_are_listed(cordon):
