@@ -7,6 +7,7 @@ fuzz_groups = {
   'broker': [peer, broker_parts, declare_dependency(link_args: '-Wl,--wrap=find_route')],
   'fleet': [scratch, fleet_parts, mirror_parts, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
   'http': [],
+  'image': [image_parts],
   'link': [peer, init_parts],
   'monitor': [peer, scratch, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
   'policy': [],

@@ -1,6 +1,7 @@
 /* An unpacked image as a box's root. */
 #include "host/image/image.h"
 
+#include "host/image/metadata.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -26,14 +27,12 @@ int image_environment(const struct state *state, const struct box *box, struct s
         return 0;
     AUTO_CLOSE int folder = image_open(state, box, ".", err);
     TRY(folder);
-    AUTO_JSON *record = NULL;
-    TRY(json_read_file(folder, "image.json", &record, err));
-    size_t i;
-    const json_t *item;
-    json_array_foreach(json_object_get(record, "env"), i, item) {
-        const char *text = json_string_value(item), *equals = text ? strchr(text, '=') : NULL;
-        AUTO_FREE char *name = equals ? strndup(text, (size_t)(equals - text)) : NULL;
-        if (equals && (!name || strmap_set(variables, name, equals + 1) < 0))
+    AUTO(image_metadata_free) struct image_metadata stored = { 0 };
+    TRY(image_metadata_read(folder, "image.json", IMAGE_STORED, &stored, err));
+    for (size_t i = 0; i < stored.variables.count; i++) {
+        char *value = stored.variables.items[i];
+        const char *name = strsep(&value, "=");
+        if (strmap_set(variables, name, value) < 0)
             return fail_memory(err);
     }
     return 0;

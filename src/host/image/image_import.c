@@ -1,6 +1,7 @@
 /* From --image to images/DIGEST. skopeo copies the image and checks its digests, and umoci unpacks
  * it. Each runs confined, where a draft folder is all that it can write. */
 #include "host/image/image.h"
+#include "host/image/metadata.h"
 #include "host/state/file_key.h"
 #include "host/tiers/tool.h"
 #include "lib/base/fd.h"
@@ -115,42 +116,32 @@ static int copy_source(const struct import *import, struct error *err)
     return result;
 }
 
-static json_t *read_from_draft(const struct import *import, const char *path)
+/* Reads the document that METADATA's digest names. */
+static int read_blob(const struct import *import, enum image_document kind,
+                     struct image_metadata *metadata, struct error *err)
 {
-    AUTO_CLOSE int fd = path ? open_beneath(import->draft, path, O_RDONLY | O_NONBLOCK) : -1;
-    AUTO_BUF struct buf text = { 0 };
-    return fd < 0 || fd_read_all(fd, &text) < 0 ? NULL
-                                                : json_loadb(buf_text(&text), text.len, 0, NULL);
+    AUTO_FREE char *path = text_format("layout/blobs/sha256/%s", metadata->digest);
+    return path ? image_metadata_read(import->draft, path, kind, metadata, err) : fail_memory(err);
 }
 
-static const char *digest_of(const json_t *descriptor)
+/* The index names the manifest, whose digest identifies the image and which names the config. */
+static int read_documents(struct import *import, struct image_metadata *metadata, struct error *err)
 {
-    const char *digest = json_text_at(descriptor, "digest");
-    const char *hex = digest ? text_after(digest, "sha256:") : NULL;
-    return hex && strlen(hex) == IMAGE_ID_MAX && !hex[strspn(hex, "0123456789abcdef")] ? hex : NULL;
+    TRY(image_metadata_read(import->draft, "layout/index.json", IMAGE_INDEX, metadata, err));
+    memcpy(import->digest, metadata->digest, sizeof import->digest);
+    TRY(read_blob(import, IMAGE_MANIFEST, metadata, err));
+    return read_blob(import, IMAGE_CONFIG, metadata, err);
 }
 
-static json_t *read_blob(const struct import *import, const json_t *descriptor)
+static int read_config(struct import *import, struct image_metadata *metadata, struct error *err)
 {
-    const char *digest = digest_of(descriptor);
-    AUTO_FREE char *path = digest ? text_format("layout/blobs/sha256/%s", digest) : NULL;
-    return read_from_draft(import, path);
-}
-
-static int read_config(struct import *import, json_t **environment, struct error *err)
-{
-    AUTO_JSON *index = read_from_draft(import, "layout/index.json");
-    const json_t *descriptor = json_array_get(json_object_get(index, "manifests"), 0);
-    AUTO_JSON *manifest = read_blob(import, descriptor);
-    AUTO_JSON *config = read_blob(import, json_object_get(manifest, "config"));
-    const char *machine = json_text_at(config, "architecture");
-    if (!machine)
-        return fail(err, -EBADMSG, "it has no configuration that can be read");
-    if (!text_equal(machine, IMAGE_ARCHITECTURE))
-        return fail(err, -ENOEXEC, "it is for %.20s, and this machine is " IMAGE_ARCHITECTURE,
-                    machine);
-    *environment = json_incref(json_object_get(json_object_get(config, "config"), "Env"));
-    return text_copy(import->digest, sizeof import->digest, digest_of(descriptor));
+    int result = read_documents(import, metadata, err);
+    if (result == -EBADMSG)
+        return fail(err, result, "it has no configuration that can be read");
+    if (result == 0 && !text_equal(metadata->architecture, IMAGE_ARCHITECTURE))
+        return fail(err, -ENOEXEC, "it is for %s, and this machine is " IMAGE_ARCHITECTURE,
+                    metadata->architecture);
+    return result;
 }
 
 static int unpack_layers(const struct import *import, struct error *err)
@@ -165,13 +156,13 @@ static int unpack_layers(const struct import *import, struct error *err)
 }
 
 /* Only the root leaves the draft, and the folder appears whole or not at all. */
-static int publish(const struct import *import, json_t *environment, struct error *err)
+static int publish(const struct import *import, const struct strlist *variables, struct error *err)
 {
     AUTO_CLOSE int root = open_beneath(import->draft, IMAGE_ROOT, O_PATH | O_DIRECTORY);
     if (root < 0 || chmod(fd_path(root).text, 0755) < 0 || tree_remove(import->draft, "whole") < 0)
         return fail(err, -errno, "cannot find its root: %m");
     AUTO_CLOSE int whole = make_folders_beneath(import->draft, "whole", 0700);
-    AUTO_JSON *record = json_pack("{s:O?}", "env", environment);
+    AUTO_JSON *record = json_pack("{s:o}", "env", json_from_strlist(variables));
     TRY(json_write_file(whole, "image.json", record, SURVIVES_KILL, err));
     if (renameat(import->draft, IMAGE_ROOT, whole, IMAGE_ROOT) < 0 || syncfs(whole) < 0 ||
         renameat(import->draft, "whole", import->images, import->digest) < 0)
@@ -192,12 +183,12 @@ static int begin_draft(struct import *import, struct error *err)
 
 static int unpack(struct import *import, struct error *err)
 {
-    AUTO_JSON *environment = NULL;
+    AUTO(image_metadata_free) struct image_metadata metadata = { 0 };
     TRY(copy_source(import, err));
-    TRY(read_config(import, &environment, err));
+    TRY(read_config(import, &metadata, err));
     if (!is_unpacked(import)) {
         TRY(unpack_layers(import, err));
-        TRY(publish(import, environment, err));
+        TRY(publish(import, &metadata.variables, err));
     }
     unlinkat(import->images, import->stamp, 0);
     if (symlinkat(import->digest, import->images, import->stamp) < 0)
@@ -209,7 +200,7 @@ static int make_scratch(struct import *import, struct error *err)
 {
     if (mkdirat(import->draft, IMAGE_ROOT, 0755) < 0)
         return fail(err, -errno, "cannot make its root: %m");
-    return publish(import, NULL, err);
+    return publish(import, &(struct strlist){ 0 }, err);
 }
 
 static bool is_known(struct import *import)

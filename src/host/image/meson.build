@@ -1,4 +1,5 @@
 sources = files(
   'image.c',
   'image_import.c',
+  'metadata.c',
 )
