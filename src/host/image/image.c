@@ -9,23 +9,12 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-int image_open(const struct state *state, const struct box *box, const char *name,
-               struct error *err)
-{
-    AUTO_FREE char *path = text_format(IMAGES_FOLDER "/%s/%s", box->image, name);
-    int fd = path ? open_beneath(state->fd, path, O_RDONLY) : -ENOMEM;
-    if (fd < 0)
-        return fail(err, fd, "cannot open the box's image, %s/%s: %m; give --image again",
-                    state->path, path ? path : "");
-    return fd;
-}
-
 int image_environment(const struct state *state, const struct box *box, struct strmap *variables,
                       struct error *err)
 {
     if (!box->image[0])
         return 0;
-    AUTO_CLOSE int folder = image_open(state, box, ".", err);
+    AUTO_CLOSE int folder = system_open_image(state, box, ".", err);
     TRY(folder);
     AUTO(image_metadata_free) struct image_metadata stored = { 0 };
     TRY(image_metadata_read(folder, "image.json", IMAGE_STORED, &stored, err));
@@ -42,7 +31,7 @@ const char *image_shell(const struct state *state, const struct box *box)
 {
     if (!box->image[0])
         return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
-    AUTO_CLOSE int root = image_open(state, box, IMAGE_ROOT, NULL);
+    AUTO_CLOSE int root = system_open_image(state, box, IMAGE_ROOT, NULL);
     AUTO_CLOSE int bash = open_beneath(root, "bin/bash", O_PATH | O_NOFOLLOW);
     AUTO_CLOSE int merged = open_beneath(root, "usr/bin/bash", O_PATH | O_NOFOLLOW);
     return bash >= 0 ? "/bin/bash" : merged >= 0 ? "/usr/bin/bash" : "/bin/sh";
@@ -113,7 +102,7 @@ static int describe_folder(int folder, const char *path, size_t own, struct root
 int image_describe(const struct state *state, const struct box *box, struct root_plan *plan,
                    struct error *err)
 {
-    AUTO_CLOSE int root = image_open(state, box, IMAGE_ROOT, err);
+    AUTO_CLOSE int root = system_open_image(state, box, IMAGE_ROOT, err);
     TRY(root);
     return describe_folder(root, "", plan->count, plan, err);
 }

@@ -1,12 +1,9 @@
 /* OCI images, unpacked once into images/DIGEST in the state folder. */
 #pragma once
 
-#include "host/state/box.h"
-#include "lib/confine/root_plan.h"
+#include "host/tiers/system.h"
 #include "lib/policy/policy.h"
 
-#define IMAGES_FOLDER "images"
-#define IMAGE_ROOT "rootfs"
 /* The image that holds nothing, for static programs. */
 #define IMAGE_SCRATCH "scratch"
 
@@ -14,9 +11,6 @@
 int image_import(const struct state *state, const struct policy *policy, const char *source,
                  struct box *box, struct error *err);
 
-/* Opens NAME, or with "." the folder itself, in the folder of the box's image. */
-int image_open(const struct state *state, const struct box *box, const char *name,
-               struct error *err);
 /* The variables that the box's image sets: none if it has no image. */
 int image_environment(const struct state *state, const struct box *box, struct strmap *variables,
                       struct error *err);

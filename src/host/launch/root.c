@@ -2,40 +2,14 @@
 
 #include "host/image/image.h"
 #include "host/snapshot/workspace.h"
+#include "host/tiers/system.h"
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/link/control.h"
 
-#include <limits.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-
-int root_add_system(struct root_plan *plan, const char *path, struct error *err)
-{
-    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
-        return 0;
-    return root_plan_mount(plan, ENTRY_SYSTEM, path, fd, err);
-}
-
-int root_describe_system(struct root_plan *plan, struct error *err)
-{
-    /* Links into /usr on most systems, and folders on the rest. */
-    static const char *const tops[] = {
-        "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-    };
-    for (size_t i = 0; i < COUNT(tops); i++) {
-        char target[PATH_MAX] = { 0 };
-        if (readlink(tops[i], target, sizeof target - 1) > 0)
-            TRY(root_plan_make(plan, ENTRY_LINK, tops[i], target, err));
-        else
-            TRY(root_add_system(plan, tops[i], err));
-    }
-    return 0;
-}
 
 static int describe_init(struct root_plan *plan, struct error *err)
 {
@@ -112,7 +86,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
     if (text_equal(state->home, "/"))
         return fail(err, -EINVAL, "a box cannot have / as its home folder; set HOME to another");
     if (!box->image[0])
-        TRY(root_describe_system(plan, err));
+        TRY(system_add_host(plan, err));
     TRY(describe_init(plan, err));
     TRY(root_describe_etc(state, box, policy, plan, err));
     TRY(hide_if_in_system(state, state->path, plan, err));

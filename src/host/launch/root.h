@@ -13,11 +13,8 @@ int root_describe(const struct state *state, const struct box *box, const struct
 const char *root_user_name(void);
 
 /* Its parts. */
-int root_describe_system(struct root_plan *plan, struct error *err);
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err);
 int root_describe_lent(const struct state *state, const struct box *box,
                        const struct policy *policy, const struct lent_programs *programs,
                        struct root_plan *plan, struct error *err);
-/* Adds a folder or file of the system at its own path, if the host has it. */
-int root_add_system(struct root_plan *plan, const char *path, struct error *err);

@@ -2,6 +2,7 @@
  * here. */
 #include "host/git/git_user.h"
 #include "host/launch/root.h"
+#include "host/tiers/system.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/link/control.h"
@@ -63,10 +64,10 @@ static int describe_from_host(struct root_plan *plan, struct error *err)
         if (!comes_from_host(names.items[i]))
             continue;
         AUTO_FREE char *path = text_format("/etc/%s", names.items[i]);
-        TRY(path ? root_add_system(plan, path, err) : fail_memory(err));
+        TRY(path ? system_add_path(plan, path, err) : fail_memory(err));
     }
     for (size_t i = 0; i < COUNT(from_host_nested); i++)
-        TRY(root_add_system(plan, from_host_nested[i], err));
+        TRY(system_add_path(plan, from_host_nested[i], err));
     return 0;
 }
 

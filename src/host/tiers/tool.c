@@ -1,8 +1,8 @@
 #include "host/tiers/tool.h"
 
-#include "host/launch/root.h"
 #include "host/tiers/launcher.h"
 #include "host/tiers/process/process.h"
+#include "host/tiers/system.h"
 #include "lib/base/child.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
@@ -19,13 +19,13 @@ int tool_add_program(const char *path, struct root_plan *plan, struct error *err
         return fail(err, -errno, "cannot find %s: %m", path);
     if (!text_equal(real, path))
         TRY(root_plan_make(plan, ENTRY_LINK, path, real, err));
-    return path_within(real, "/usr") ? 0 : root_add_system(plan, real, err);
+    return path_within(real, "/usr") ? 0 : system_add_path(plan, real, err);
 }
 
 int tool_describe(const char *path, struct root_plan *plan, struct error *err)
 {
-    TRY(root_describe_system(plan, err));
-    TRY(root_add_system(plan, "/etc/ld.so.cache", err));
+    TRY(system_add_host(plan, err));
+    TRY(system_add_path(plan, "/etc/ld.so.cache", err));
     return tool_add_program(path, plan, err);
 }
 

@@ -1,7 +1,6 @@
 /* The vm tier's read-only disk, which is kept beside the images. */
-#include "host/image/image.h"
-#include "host/launch/root.h"
 #include "host/state/file_key.h"
+#include "host/tiers/system.h"
 #include "host/tiers/vm/disk.h"
 #include "host/tiers/vm/guest_plan.h"
 #include "lib/base/folder.h"
@@ -46,7 +45,7 @@ static int describe_host(const struct needs *needs, struct root_plan *plan, stru
     const char *const private[] = { state->path, state->config, state->home,
                                     needs->box->workspace };
     AUTO(root_plan_free) struct root_plan system = { 0 };
-    TRY(root_describe_system(&system, err));
+    TRY(system_add_host(&system, err));
     for (size_t i = 0, tops = system.count; i < tops; i++) {
         const char *top = system.entries[i].target;
         int result = stamp(system.entries[i].source, ".", 0, facts);
@@ -66,7 +65,7 @@ static int describe_host(const struct needs *needs, struct root_plan *plan, stru
 
 static int describe_image(const struct needs *needs, struct root_plan *plan, struct error *err)
 {
-    AUTO_CLOSE int root = image_open(needs->state, needs->box, IMAGE_ROOT, err);
+    AUTO_CLOSE int root = system_open_image(needs->state, needs->box, IMAGE_ROOT, err);
     TRY(root);
     return root_plan_mount(plan, ENTRY_IMAGE, ENGINE_BOX, root, err);
 }

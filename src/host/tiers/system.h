@@ -1,0 +1,17 @@
+/* Where the programs and libraries in a box's root come from: the host, or an unpacked image. */
+#pragma once
+
+#include "host/state/box.h"
+#include "lib/confine/root_plan.h"
+
+/* In the state folder. It holds each image as DIGEST/IMAGE_ROOT, and the vm tier's system disks. */
+#define IMAGES_FOLDER "images"
+#define IMAGE_ROOT "rootfs"
+
+/* Adds the host's /usr, /bin, /lib and the like to PLAN. */
+int system_add_host(struct root_plan *plan, struct error *err);
+/* Adds one folder or file of the host at its own path, read-only, if the host has it. */
+int system_add_path(struct root_plan *plan, const char *path, struct error *err);
+/* Opens NAME in the folder of the box's image, or with "." that folder itself. */
+int system_open_image(const struct state *state, const struct box *box, const char *name,
+                      struct error *err);
