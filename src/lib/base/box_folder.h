@@ -23,9 +23,9 @@
 #define DISCARDED_FOLDER "discarded" /* the copy, while the box is being deleted */
 
 /* What the box can only read. */
-#define LENT_FOLDER "lent"
-#define PARTS_FOLDER "lent-parts"
-#define EMPTY_FOLDER "empty"
+#define LENT_FOLDER "lent"        /* git's objects, in a numbered folder for each repository */
+#define PARTS_FOLDER "lent-parts" /* files of read paths, without their secret lines */
+#define EMPTY_FOLDER "empty"      /* replaces a layer's folder that the user has removed */
 
 /* What `diff`, `apply` and `undo` remember. */
 #define ORIGIN_FILE "origin"

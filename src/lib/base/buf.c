@@ -60,8 +60,7 @@ void buf_consume(struct buf *buf, size_t len)
 {
     if (!buf->data)
         return;
-    if (len > buf->len)
-        len = buf->len;
+    len = len < buf->len ? len : buf->len;
     buf->len -= len;
     memmove(buf->data, buf->data + len, buf->len);
     explicit_bzero(buf->data + buf->len, len);

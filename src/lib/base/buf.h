@@ -1,5 +1,5 @@
-/* The one growing buffer. It has a limit, is always followed by a NUL, and is wiped when it moves
- * or is freed. A failed append is remembered, so a run of them needs one check of `failed`. */
+/* A growing buffer. It has a limit, is always followed by a NUL, and is wiped when it moves or is
+ * freed. A failure is remembered, so a series of appends needs only one check of `failed`. */
 #pragma once
 
 #include "lib/base/cleanup.h"
@@ -25,7 +25,7 @@ struct buf {
 void buf_free(struct buf *buf);
 /* Empties the buffer and forgets a failure. */
 void buf_reset(struct buf *buf);
-/* Room for LEN more bytes, or NULL. Count what was put there with buf_commit. */
+/* Room for LEN more bytes, or NULL. Call buf_commit with the number of bytes written there. */
 char *buf_reserve(struct buf *buf, size_t len);
 void buf_commit(struct buf *buf, size_t len);
 /* Drops LEN bytes from the front. */

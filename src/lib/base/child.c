@@ -18,11 +18,9 @@
 
 void child_free(struct child *child)
 {
-    if (child->pid > 0) {
-        kill(child->leads_session ? -child->pid : child->pid, SIGKILL);
-        spawn_wait(child->pid);
-    }
-    child->pid = 0;
+    if (child->pid > 0 && child->leads_session)
+        kill(-child->pid, SIGKILL);
+    spawn_kill(&child->pid);
     close_fd(&child->output);
     close_fd(&child->errors);
     close_fd(&child->pidfd);
@@ -53,7 +51,7 @@ int child_start(const struct spawn *how, unsigned capture, struct child *child, 
     return 0;
 }
 
-/* Gives the offset of the last words in the file of errors. */
+/* Where the last LAST_WORDS_MAX bytes of standard error start. */
 static off_t last_words_offset(const struct child *child)
 {
     struct stat status;

@@ -11,7 +11,7 @@ struct child {
     int errors;       /* a file that holds the end of its standard error, or -1 */
     int pidfd;
     bool leads_session;
-    /* Set this to have child_poll notice its end while another process still holds its output. */
+    /* Set this to have child_poll notice the child's end while another process holds `output`. */
     bool may_share_output;
 };
 
@@ -36,7 +36,7 @@ int child_poll(struct child *child, struct buf *out, int milliseconds);
  * than 0, in milliseconds, can give -ETIMEDOUT. ACTIVITY, unless NULL, is shown as progress. */
 int child_finish(struct child *child, struct buf *out, unsigned timeout, const char *activity,
                  struct error *err);
-/* Both steps, capturing only standard output. */
+/* child_start and child_finish, capturing only standard output. */
 int child_run(const struct spawn *how, struct buf *out, unsigned timeout, struct error *err);
 
 #define LAST_WORDS_MAX 700

@@ -1,5 +1,5 @@
-/* Ownership that can be seen: a variable marked AUTO_ is released when it leaves scope, unless it
- * is handed on with take_fd or take_ptr. */
+/* Automatic clean-up: a variable marked AUTO_ is released when it leaves scope, unless take_fd or
+ * take_ptr has moved its value to a new owner. */
 #pragma once
 
 #include <errno.h>

@@ -8,7 +8,7 @@ int error_set(struct error *err, int code, const char *format, ...)
 {
     if (!err)
         return code;
-    /* Formatted apart, because an argument may be the sentence that is being replaced. */
+    /* Formatted in a copy, because an argument may be the sentence that is being replaced. */
     char text[sizeof err->text];
     va_list args;
     va_start(args, format);

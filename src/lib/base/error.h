@@ -16,7 +16,7 @@ int error_set(struct error *err, int code, const char *format, ...)
 
 /* Puts "CONTEXT: " before the sentence. */
 int error_prefix(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Puts "; ADVICE" after it. */
+/* Puts "; ADVICE" after the sentence. */
 int error_suffix(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Inline, so that the compiler and the analyser know that a failure is negative. */

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-/* A descriptor that is shared with another program may have been made non-blocking by it. */
+/* Another program that shares the descriptor may have made it non-blocking. */
 static int wait_to_retry(int fd, short events)
 {
     if (errno != EAGAIN && errno != EINTR)

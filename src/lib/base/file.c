@@ -65,6 +65,12 @@ int file_read(int dir, const char *path, struct buf *out)
     return fd < 0 ? last_errno() : fd_read_all(fd, out);
 }
 
+char *file_resolve(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return path ? realpath(path, NULL) : NULL;
+}
+
 const char *file_of_system_roots(void)
 {
     static const char *const bundles[] = {

@@ -11,14 +11,16 @@
 /* Opens PATH without leaving DIR and without following any link. */
 int open_beneath(int dir, const char *path, int flags);
 int create_beneath(int dir, const char *path, int flags, mode_t mode);
-/* Makes each missing folder of PATH in the same way, and opens the last. */
+/* Makes each missing folder of PATH, also without following links, and opens the last. */
 int make_folders_beneath(int dir, const char *path, mode_t mode);
 /* Opens an absolute path that has no link in it. */
 int open_exactly(const char *path, int flags);
 
 /* For files that the user names: links are followed, and DIR may be AT_FDCWD. */
 int file_read(int dir, const char *path, struct buf *out);
-/* Where this system keeps the bundle of the CAs that it trusts, or NULL. */
+/* realpath of NAME in the folder FOLDER: a new string, or NULL with errno set. */
+char *file_resolve(const char *folder, const char *name);
+/* Where this system keeps its bundle of trusted CA certificates, or NULL. */
 const char *file_of_system_roots(void);
 /* Writes to a file that exists, as under /proc. */
 int file_write_existing(int dir, const char *path, const char *text);
@@ -28,7 +30,7 @@ enum durability {
     SURVIVES_POWER_LOSS, /* by rename, with the file and its folder synced */
 };
 
-/* Makes NAME, directly in DIR, hold these bytes with mode 0600, whole or not at all. */
+/* Atomically replaces NAME, directly in DIR, by a file of these bytes with mode 0600. */
 int file_replace(int dir, const char *name, const void *bytes, size_t len, enum durability how);
 
 /* Waits for an exclusive lock on NAME, which is made if need be. Closing the result unlocks. */

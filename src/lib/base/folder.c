@@ -20,7 +20,7 @@ static bool add_entry(int dir, const struct dirent64 *entry, struct buf *entries
     unsigned char type = entry->d_type;
     if (type == DT_UNKNOWN) {
         struct stat status;
-        /* If this fails, so will opening it as a file, which has a place to say why. */
+        /* If this fails, the caller's open will fail too, and report why. */
         bool known = fstatat(dir, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
         type = known ? IFTODT(status.st_mode) : DT_REG;
     }

@@ -20,7 +20,7 @@ struct listed {
 #define AUTO_LISTING AUTO(listing_free)
 
 void listing_free(struct listing *listing);
-/* DIR is newly opened for reading. Stops once it has MOST names or more. */
+/* DIR is newly opened for reading. Stops after reading at least MOST names. */
 int listing_read(int dir, size_t most, struct listing *listing);
 /* False at the end, after which the listing starts again. */
 bool listing_next(struct listing *listing, struct listed *entry);

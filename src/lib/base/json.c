@@ -5,7 +5,7 @@
 
 #define JSON_FILE_LIMIT (512 * MIB)
 
-/* Jansson passes over some failed allocations: its reader drops a byte, and json_pack an optional
+/* Jansson ignores some failed allocations: its reader drops a byte, and json_pack an optional
  * member. A policy must not lose a word in that way, so the program ends, which stops its box. */
 static void *allocate_or_end(size_t size)
 {
@@ -34,8 +34,8 @@ json_t *json_lossy(const char *bytes)
             buf_add(&text, bytes, width);
         else
             buf_printf(&text, "\\x%02x", (uint8_t)bytes[0]);
-        bytes += width ? width : 1;
-        left -= width ? width : 1;
+        bytes += width ?: 1;
+        left -= width ?: 1;
     }
     return text.failed ? NULL : json_string(buf_text(&text));
 }
@@ -106,9 +106,8 @@ static int append_chunk(const char *chunk, size_t len, void *out)
 int json_append_to(struct buf *out, const json_t *value)
 {
     size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY;
-    if (!value || json_dump_callback(value, append_chunk, out, flags) < 0)
-        return out->failed ? out->failed : -ENOMEM;
-    return out->failed;
+    bool is_written = value && json_dump_callback(value, append_chunk, out, flags) == 0;
+    return out->failed ?: is_written ? 0 : -ENOMEM;
 }
 
 int json_print(const json_t *value, struct error *err)

@@ -12,13 +12,13 @@
 /* A string from bytes that may not be UTF-8: each bad byte becomes the four characters \xNN.
  * NULL gives JSON's null. */
 json_t *json_lossy(const char *bytes);
-/* The same for bytes among which there may be a NUL. */
+/* As json_lossy, for bytes that may include NUL. */
 json_t *json_lossy_bytes(const struct buf *bytes);
 json_t *json_from_strlist(const struct strlist *list);
 /* -EINVAL unless ARRAY is NULL or holds only strings. */
 int json_to_strlist(const json_t *array, struct strlist *list);
-/* The field KEY of OBJECT. One that is missing or of another type gives NULL, "", 0, OTHERWISE or
- * false, in this order. */
+/* The field KEY of OBJECT. If the field is missing or of another type, these give NULL, "", 0,
+ * OTHERWISE and false, in this order. */
 const char *json_text_at(const json_t *object, const char *key);
 const char *json_text_or_empty(const json_t *object, const char *key);
 json_int_t json_int_at(const json_t *object, const char *key);

@@ -1,4 +1,4 @@
-/* Checks a JSON object against a table, so that its reader need not. */
+/* Checks a JSON object's fields against a table, so that later code can rely on their types. */
 #pragma once
 
 #include "lib/base/json.h"
@@ -20,7 +20,7 @@ struct field {
     bool required;
 };
 
-/* OBJECT may be NULL, for an empty one. Fields that are null are removed. Both give -EINVAL; the
- * first also for a field that the table lacks. */
+/* OBJECT may be NULL, for an empty one. Fields that are null are removed. A missing or mistyped
+ * field gives -EINVAL. fields_check also refuses a field that the table lacks. */
 int fields_check(json_t *object, const struct field *fields, struct error *err);
 int fields_check_known(json_t *object, const struct field *fields, struct error *err);

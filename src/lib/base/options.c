@@ -56,7 +56,7 @@ static json_t *error_report(int exit_code)
 
 static void print_json_error(int exit_code)
 {
-    /* Standard output gets its buffer at the first write. */
+    /* Standard output has no buffer until its first write, so size 0 means nothing printed. */
     AUTO_JSON *report = wants_json && __fbufsize(stdout) == 0 ? error_report(exit_code) : NULL;
     if (report)
         json_print(report, NULL);
@@ -70,8 +70,8 @@ void verbs_write_error(int fd, int exit_code)
         json_dumpfd(report, fd, JSON_COMPACT);
 }
 
-/* Every verb of every program ends here, so none has to check each of its writes. A verb that has
- * failed has said why. */
+/* Every verb of every program ends here, so none has to check each of its writes. A verb that
+ * failed has already printed its reason. */
 static int finish_output(int exit_code)
 {
     int failure = fflush(stdout) != 0 ? errno : 0;

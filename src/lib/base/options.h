@@ -1,4 +1,4 @@
-/* Command lines, from tables. The same tables write --help and the suggestions. */
+/* Parsing command lines from tables, which also give --help and the "did you mean" hints. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -29,7 +29,7 @@ enum option_kind {
 struct option_spec {
     const char *name; /* without its dashes */
     enum option_kind kind;
-    size_t offset;           /* of the field that receives it */
+    size_t offset;           /* of the field that gets the value */
     const char *placeholder; /* for its value in --help */
     const char *help;
     char letter; /* a short form, or 0 */

@@ -45,7 +45,7 @@ static void *work(void *context)
     return NULL;
 }
 
-/* A thread that cannot be had is no failure: the others do its share. */
+/* If a thread cannot be started, the other threads do its share. */
 static void grow(struct pool *pool)
 {
     cpu_set_t allowed;

@@ -1,5 +1,5 @@
-/* Jobs that give rise to more jobs, done by a thread for each processor. Threads start only once
- * there has been enough work to pay for them, and have all ended when pool_run returns. */
+/* A thread pool for jobs that add more jobs. A thread for each processor starts only after enough
+ * files to be worth the cost. All threads have ended when pool_run returns. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -10,7 +10,7 @@
 
 #define POOL_THREADS_MAX 8
 
-/* The first field of a larger structure, from malloc. The pool frees it. */
+/* Must be the first field of a structure from malloc, which the pool frees. */
 struct job {
     struct job *next;
     int (*run)(struct job *job, struct error *err);
@@ -21,7 +21,7 @@ struct pool {
     pthread_cond_t changed;
     struct job *waiting;
     size_t running;
-    struct error failure;    /* the first; it ends the work */
+    struct error failure;    /* the first failure; waiting jobs are then dropped */
     _Atomic size_t finished; /* files, as the jobs count them */
     pthread_t threads[POOL_THREADS_MAX];
     size_t thread_count;

@@ -58,10 +58,9 @@ const void *reader_blob(struct reader *reader, size_t *len)
 {
     *len = reader_u32(reader);
     const void *bytes = reader_bytes(reader, *len);
-    if (bytes)
-        return bytes;
-    *len = 0;
-    return "";
+    if (!bytes)
+        *len = 0;
+    return bytes ?: "";
 }
 
 const char *reader_string(struct reader *reader, size_t max)

@@ -1,5 +1,5 @@
-/* The one accessor for untrusted bytes. A read past the end, or of a malformed field, marks the
- * reader as failed and gives zero or "", so a run of reads needs one check: reader_finish. */
+/* Bounds-checked reading of untrusted bytes. A read past the end, or of a malformed field, marks
+ * the reader as failed and gives zero or "", so a series of reads needs only reader_finish. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ struct reader reader_of(const void *bytes, size_t len);
 /* 0 if every read succeeded and nothing is left over, else -EBADMSG. */
 int reader_finish(const struct reader *reader);
 
-/* Pointers lead into the reader's bytes. This one is NULL on failure. */
+/* Returned pointers point into the reader's bytes. Only reader_bytes gives NULL on failure. */
 const void *reader_bytes(struct reader *reader, size_t len);
 uint8_t reader_u8(struct reader *reader);
 uint16_t reader_u16(struct reader *reader);

@@ -33,9 +33,9 @@ int __lsan_is_turned_off(void)
     return strncmp(program_invocation_short_name, "cordon", strlen("cordon")) == 0;
 }
 
-static void pass_on(const char *report)
+static void write_report(const char *report)
 {
-    /* Not dprintf, which seeks, and the gate may not. */
+    /* Not dprintf, which calls lseek: the gate's filter forbids that. */
     const char *const parts[] = { program_invocation_short_name, ": ", report, "\n" };
     for (size_t i = 0; i < COUNT(parts); i++)
         fd_write_all(SANITIZER_REPORT_FD, parts[i], strlen(parts[i]));
@@ -48,10 +48,10 @@ void __ubsan_on_report(void)
     char *address, report[512];
     __ubsan_get_current_report_data(&kind, &message, &file, &line, &column, &address);
     snprintf(report, sizeof report, "%s:%u: %s", file, line, message);
-    pass_on(report);
+    write_report(report);
 }
 
-__attribute__((constructor)) static void hear_reports(void)
+__attribute__((constructor)) static void set_report_callback(void)
 {
-    __asan_set_error_report_callback(pass_on);
+    __asan_set_error_report_callback(write_report);
 }

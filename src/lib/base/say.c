@@ -15,7 +15,7 @@
 static uint64_t progress_due;
 static bool progress_shown;
 static int diversion = -1;
-static pid_t diverted; /* a forked child may have put that number to another use */
+static pid_t diverted; /* the process that set `diversion`: a forked child may reuse the number */
 static struct buf held;
 static pid_t holder;
 static bool remembers;

@@ -1,4 +1,4 @@
-/* Cordon's own words, which go to standard error. All of it is escaped, so a name or a reason that
+/* Cordon's own messages, on standard error. All text is escaped, so a name or a reason that
  * came from a box cannot drive the terminal. */
 #pragma once
 
@@ -9,23 +9,21 @@
 
 /* "cordon: TEXT". Newlines pass: put a box's text through text_escape if it must keep to a line. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Says the error, and gives EXIT_CODE back. */
+/* Prints the error, and returns EXIT_CODE. */
 int say_error(const struct error *err, int exit_code);
-/* All that was said from the last error on, or else the last message; and that error's code, or 0.
- */
+/* The messages from the last error on, and its code. With no error: the last message, and 0. */
 const char *say_last(int *code);
 
-/* For messages that a full-screen program may cover: while this is on, they are kept for say_again.
- */
+/* A full-screen program may cover messages. While this is on, they are kept for say_again. */
 void say_remember(bool on);
 void say_again(void);
-/* The lines that are kept, so that they can outlast an exec. */
+/* The kept lines, so that the caller can carry them across an exec. */
 struct buf *say_remembered(void);
 
 /* For a process that must not wait for whoever reads standard error. Until the next call, messages
  * go to FD, a non-blocking pipe, if it has room. Takes FD; -1 is standard error again. */
 void say_divert(int fd);
-/* The same need, where none may be lost: messages are kept until say_release writes them. */
+/* As say_divert, if no message may be lost: messages are kept until say_release writes them. */
 void say_hold(void);
 void say_release(void);
 

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -21,7 +20,7 @@ void signals_reset(void)
 
 int fds_arrange(const int *fds, size_t count, int *keep)
 {
-    /* All are moved out of the way first, so that none is overwritten before its turn. */
+    /* All are moved out of the way first, so that dup2 overwrites none that is still needed. */
     int moved[SPAWN_FDS_MAX], kept[SPAWN_FDS_MAX + 1];
     size_t total = MAX(count, 3);
     if (count > SPAWN_FDS_MAX)
@@ -43,7 +42,7 @@ int fds_arrange(const int *fds, size_t count, int *keep)
     return 0;
 }
 
-static int become_program(const struct spawn *how, pid_t parent, int *report, struct error *err)
+static int exec_child(const struct spawn *how, pid_t parent, int *report, struct error *err)
 {
     static char *const empty[] = { NULL };
     signals_reset();
@@ -51,7 +50,7 @@ static int become_program(const struct spawn *how, pid_t parent, int *report, st
         return fail(err, -errno, "cannot start a session: %m");
     if (how->prepare)
         TRY(how->prepare(how->context, err));
-    /* After prepare, because a change of uid clears it. */
+    /* After prepare, because a change of uid clears the parent-death signal. */
     if (!how->outlives_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
         return fail(err, -ESRCH, "the parent of %s has gone", how->path);
     int result = fds_arrange(how->fds, how->fd_count, report);
@@ -62,20 +61,20 @@ static int become_program(const struct spawn *how, pid_t parent, int *report, st
 
 pid_t spawn(const struct spawn *how, struct error *err)
 {
-    AUTO_CLOSE int hear = -1;
+    AUTO_CLOSE int report_reader = -1;
     AUTO_CLOSE int report = -1;
     struct error failure = { 0 };
     pid_t parent = getpid();
-    pid_t pid = fd_pipe(&hear, &report) < 0 ? -1 : fork();
+    pid_t pid = fd_pipe(&report_reader, &report) < 0 ? -1 : fork();
     if (pid < 0)
         return fail(err, -errno, "cannot start %s: %m", how->path);
     if (pid == 0) {
-        become_program(how, parent, &report, &failure);
+        exec_child(how, parent, &report, &failure);
         fd_write_all(report, &failure, sizeof failure);
         _exit(127);
     }
     close_fd(&report);
-    if (fd_read_exactly(hear, &failure, sizeof failure) < 0)
+    if (fd_read_exactly(report_reader, &failure, sizeof failure) < 0)
         return pid;
     spawn_wait(pid);
     return fail(err, failure.code, "%.*s", (int)sizeof failure.text - 1, failure.text);

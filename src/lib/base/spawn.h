@@ -17,8 +17,7 @@ struct spawn {
     size_t fd_count;
     bool own_session;     /* out of reach of the terminal and its signals */
     bool outlives_parent; /* otherwise it is killed when the spawning thread ends */
-    /* Runs in the child just before exec, to confine it, while the parent's descriptors are open.
-     */
+    /* Confines the child just before exec, while the parent's descriptors are still open. */
     int (*prepare)(void *context, struct error *err);
     void *context;
 };
@@ -33,8 +32,7 @@ int exit_code_of(int wait_status);
 
 /* For a forked child: default handling of every signal, and none blocked. */
 void signals_reset(void);
-/* For a forked child: makes FDS[N] descriptor N, and closes all others but *KEEP, which may move.
- */
+/* After fork: makes FDS[N] descriptor N, and closes all others but *KEEP, which may move. */
 int fds_arrange(const int *fds, size_t count, int *keep);
 
 /* The path of a program or data file that lies beside this executable, as a new string. */

@@ -7,7 +7,7 @@
 struct strlist {
     char **items; /* ends with NULL once anything was added, so it serves as an argv */
     size_t count;
-    int failed; /* the first failure, so that a run of additions needs one check */
+    int failed; /* the first failure, so that a series of additions needs one check */
 };
 
 #define AUTO_STRLIST AUTO(strlist_free)

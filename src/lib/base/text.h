@@ -41,7 +41,7 @@ enum escape_mode {
 /* Appends BYTES with control, bidirectional and invisible characters and bad UTF-8 escaped. */
 int text_escape(struct buf *out, const char *bytes, size_t len, enum escape_mode mode);
 
-/* Finds the likeliest meaning of a mistyped word: offer each candidate, then read `best`. */
+/* Finds the likeliest meaning of a mistyped word: pass in each candidate, then read `best`. */
 struct suggestion {
     const char *typed;
     const char *best; /* NULL while nothing is close */

@@ -1,5 +1,5 @@
-/* Turning the bytes of a file into text. It is apart from text.c because iconv loads modules, which
- * a static program cannot do. */
+/* Turning the bytes of a file into text. This is separate from text.c because iconv loads modules,
+ * which a static program cannot do. */
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

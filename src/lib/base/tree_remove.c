@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-/* A folder is entered instead, with a mode that lets its owner empty it. */
+/* If NAME is a folder, makes it writable for its owner and has the walk enter it. */
 static int remove_file(void *unused, int folder, const char *name)
 {
     if (unlinkat(folder, name, 0) == 0)

@@ -16,7 +16,7 @@ struct unit_text {
     char text[32];
 };
 
-/* Forms that the parsers take back. A size that is no whole number of its unit is rounded. */
+/* The parsers accept what these print. A size that is no whole number of its unit is rounded. */
 struct unit_text format_size(uint64_t bytes);
 struct unit_text format_duration(uint64_t milliseconds);
 

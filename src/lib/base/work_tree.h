@@ -1,4 +1,4 @@
-/* Git's work trees, found without git. */
+/* Finding git's work trees without running git. */
 #pragma once
 
 #include "lib/base/error.h"
