@@ -2,20 +2,16 @@
 
 #include "confined/login/request.h"
 #include "host/state/box.h"
-#include "host/vault/locked.h"
 #include "host/vault/vault.h"
 #include "lib/base/fd.h"
-#include "lib/base/json.h"
 #include "lib/confine/self.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
 
-/* The answer is four fields: why it failed or "", the two tokens, and the lifetime. */
+/* The child's answer has four fields: an error message or "", the two tokens, and the lifetime. */
 #define ANSWER_MAX (REPLY_MAX + 2 * KIB)
 
 void tokens_free(struct tokens *tokens)
@@ -35,9 +31,6 @@ static uint32_t lifetime_of(const json_t *reply)
 static int serve(int channel, const struct login_provider *provider, const struct route *route,
                  json_t **reply, struct error *err)
 {
-    fd_close_others(&channel, 1);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-        return fail(err, -errno, "cannot tie its life to its parent: %m");
     TRY(request_prepare(err));
     TRY(confine_self(&(struct confinement){ .uid = box_choose_uid(), .filter = &filter_login },
                      err));
@@ -64,27 +57,20 @@ static int answer(int channel, const struct login_provider *provider, const stru
     return fd_write_all(channel, message.data, message.len);
 }
 
-int exchange_start(const struct login_provider *provider, const struct route *route,
-                   struct error *err)
+int exchange_fork(const struct login_provider *provider, const struct route *route,
+                  struct subprocess *exchange, struct error *err)
 {
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
-    pid_t pid = fd_pair(&ours, &theirs) < 0 ? -1 : fork();
-    if (pid < 0)
-        return fail(err, -errno, "cannot start a process: %m");
-    if (pid == 0) {
-        close(STDIN_FILENO);
-        close(STDOUT_FILENO);
-        _exit(answer(theirs, provider, route) < 0);
-    }
-    return take_fd(&ours);
+    TRY(subprocess_fork(exchange, err));
+    if (exchange->pid == 0)
+        _exit(answer(exchange->channel, provider, route) < 0);
+    return 0;
 }
 
 int exchange_run(int channel, int socket, const char *refresh, struct tokens *tokens,
                  struct error *err)
 {
     TRY(locked_alloc(&tokens->message, ANSWER_MAX, err));
-    /* If the other half has failed already, so do these, and its answer says why. */
+    /* If the child has failed already, these writes fail too, and its answer says why. */
     if (fd_send_with(channel, "", 1, &socket, 1) == 1 &&
         fd_write_all(channel, refresh, strlen(refresh)) < 0)
         shutdown(socket, SHUT_RDWR);

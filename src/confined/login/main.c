@@ -1,8 +1,9 @@
-/* cordon-login PROFILE: renews that login in the vault, if it is due. Only `cordon` runs it. The
- * reason for a failure goes to standard output. */
+/* cordon-login PROFILE: renews that login in the vault, if it is due. Only Cordon runs it. The
+ * reason for a failure goes to standard output. This process opens the vault and is not confined,
+ * so it leaves the network to two confined children: resolver.h connects, and exchange.h talks. */
 #include "confined/login/exchange.h"
+#include "confined/login/resolver.h"
 #include "host/vault/secret_text.h"
-#include "host/vault/vault_file.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/options.h"
@@ -18,31 +19,33 @@
 #define STAGE_TIME_LIMIT_S 60
 #define USUAL_LIFETIME_S 3600
 
-/* A login, in a locked copy of its entry. */
-struct held {
+/* A login whose strings point into a copy of its vault entry, in locked memory. */
+struct login_copy {
     struct buf body;
     struct login login;
 };
 
-static void held_free(struct held *held)
+static void login_copy_free(struct login_copy *copy)
 {
-    locked_free(&held->body);
+    locked_free(&copy->body);
 }
 
-static int hold(const struct vault *vault, const char *name, struct held *held, struct error *err)
+static int copy_login(const struct vault *vault, const char *name, struct login_copy *copy,
+                      struct error *err)
 {
     const struct vault_entry *entry = vault_find(vault, name, NULL);
     if (!entry || entry->kind != SECRET_LOGIN)
         return fail(err, -ENOENT, "it is no longer in the vault");
-    TRY(locked_copy(&held->body, entry->body, entry->len, err));
-    return login_decode(held->body.data, held->body.len, &held->login, err);
+    TRY(locked_copy(&copy->body, entry->body, entry->len, err));
+    return login_decode(copy->body.data, copy->body.len, &copy->login, err);
 }
 
-static int load(const struct state *state, const char *name, struct held *held, struct error *err)
+static int load(const struct state *state, const char *name, struct login_copy *copy,
+                struct error *err)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
     TRY(vault_open(state, &vault, err));
-    return hold(&vault, name, held, err);
+    return copy_login(&vault, name, copy, err);
 }
 
 static bool is_usable(const char *token)
@@ -50,16 +53,16 @@ static bool is_usable(const char *token)
     return secret_text_check(token, strlen(token), NULL) == 0;
 }
 
-/* A new refresh token is kept even from a bad answer, because the old one is spent. */
-static int keep(const struct state *state, const char *name, const char *spent,
-                const struct tokens *tokens, struct error *err)
+/* A new refresh token is stored even if the rest of the answer is bad: the old token is spent. */
+static int store_tokens(const struct state *state, const char *name, const char *spent,
+                        const struct tokens *tokens, struct error *err)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
-    AUTO(held_free) struct held held = { 0 };
+    AUTO(login_copy_free) struct login_copy copy = { 0 };
     TRY(vault_open(state, &vault, err));
-    TRY(hold(&vault, name, &held, err));
-    struct login *login = &held.login;
-    /* The user has imported another meanwhile. */
+    TRY(copy_login(&vault, name, &copy, err));
+    struct login *login = &copy.login;
+    /* The user has imported another login in the meantime. */
     if (!text_equal(login->refresh, spent))
         return 0;
     int64_t now = time(NULL);
@@ -74,8 +77,8 @@ static int keep(const struct state *state, const char *name, const char *spent,
     return is_usable(tokens->access) ? 0 : fail(err, -EBADMSG, "the answer has no access token");
 }
 
-/* A token must not be spent while the disk has no room for its successor, so the lock file holds
- * that room until it is needed. */
+/* A refresh token must not be spent while the disk has no room for the new token, so the lock file
+ * reserves that room until the vault is written. */
 static int reserve_room(const struct state *state, int lock, struct error *err)
 {
     struct stat vault;
@@ -85,44 +88,46 @@ static int reserve_room(const struct state *state, int lock, struct error *err)
     return result ? fail(err, -result, "cannot make room in %s: %m", state->path) : 0;
 }
 
-/* The lock is held, so what is read here is what the last renewal stored. */
-static int renew_if_due(const struct state *state, const char *name, const struct route *route,
-                        int channel, int lock, struct error *err)
+/* The caller holds LOCK, so this reads what the last renewal stored: no token is spent twice. */
+static int renew_if_due(const struct state *state, const char *name, struct subprocess *resolver,
+                        const struct subprocess *exchange, int lock, struct error *err)
 {
-    AUTO(held_free) struct held held = { 0 };
-    TRY(load(state, name, &held, err));
-    if (time(NULL) < held.login.renew_at)
+    AUTO(login_copy_free) struct login_copy copy = { 0 };
+    TRY(load(state, name, &copy, err));
+    if (time(NULL) < copy.login.renew_at)
         return 0;
-    AUTO_CLOSE int socket = route_connect(route, err);
+    AUTO_CLOSE int socket = resolver_connect(resolver, err);
     TRY(socket);
     TRY(reserve_room(state, lock, err));
     AUTO(tokens_free) struct tokens tokens = { 0 };
     alarm(STAGE_TIME_LIMIT_S);
-    int result = exchange_run(channel, socket, held.login.refresh, &tokens, err);
+    int result = exchange_run(exchange->channel, socket, copy.login.refresh, &tokens, err);
     alarm(0);
     (void)!ftruncate(lock, 0);
-    return result < 0 ? result : keep(state, name, held.login.refresh, &tokens, err);
+    return result < 0 ? result : store_tokens(state, name, copy.login.refresh, &tokens, err);
 }
 
 static int renew(const struct login_provider *provider, struct error *err)
 {
     AUTO(route_free) struct route route = { 0 };
     AUTO(state_close) struct state state = STATE_INIT;
+    AUTO(subprocess_end) struct subprocess resolver = { .channel = -1 };
+    AUTO(subprocess_end) struct subprocess exchange = { .channel = -1 };
     TRY(memory_protect(err));
     if (sodium_init() < 0)
         return fail(err, -EIO, "cannot start libsodium");
     TRY(route_read(STDIN_FILENO, &route, err));
-    AUTO_CLOSE int channel = exchange_start(provider, &route, err);
-    TRY(channel);
+    TRY(resolver_fork(&route, &resolver, err));
+    TRY(exchange_fork(provider, &route, &exchange, err));
     TRY(state_open(&state, err));
     alarm(STAGE_TIME_LIMIT_S);
     AUTO_CLOSE int lock = file_lock(state.fd, LOCK_FILE);
     if (lock < 0)
         return fail(err, lock, "cannot lock %s/" LOCK_FILE ": %m", state.path);
-    return renew_if_due(&state, provider->secret, &route, channel, lock, err);
+    return renew_if_due(&state, provider->secret, &resolver, &exchange, lock, err);
 }
 
-static void give_up(int number)
+static void on_timeout(int number)
 {
     static const char reason[] = "its token endpoint cannot be reached in time; try again later";
     (void)!write(STDOUT_FILENO, reason, sizeof reason - 1);
@@ -136,11 +141,11 @@ int main(int argc, char **argv)
         fputs("cordon-login is run by `cordon`; see `cordon secret import --help`\n", stderr);
         return EXIT_USAGE;
     }
-    /* Once a token is on its way, neither a logout nor the end of the monitor may stop this. */
+    /* Once a token is sent, neither a logout nor the end of the monitor may stop this. */
     static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
     for (size_t i = 0; i < COUNT(ignored); i++)
         signal(ignored[i], SIG_IGN);
-    signal(SIGALRM, give_up);
+    signal(SIGALRM, on_timeout);
     struct error err;
     if (renew(provider, &err) == 0)
         return 0;

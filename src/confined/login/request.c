@@ -34,7 +34,7 @@ int request_prepare(struct error *err)
     return 0;
 }
 
-static curl_socket_t lend_socket(void *socket, curlsocktype purpose, struct curl_sockaddr *address)
+static curl_socket_t give_socket(void *socket, curlsocktype purpose, struct curl_sockaddr *address)
 {
     return take_fd(socket);
 }
@@ -49,7 +49,8 @@ static size_t keep_reply(char *bytes, size_t size, size_t count, void *reply)
     return buf_add(reply, bytes, count) < 0 ? 0 : count;
 }
 
-/* libcurl must look nothing up, so it is told an address for every name, which it never dials. */
+/* libcurl must resolve nothing, so it gets a dummy address for every name. It never dials that
+ * address, because give_socket hands it a socket that is already connected. */
 static bool set_route(struct request *request, const struct route *route)
 {
     char address[32];
@@ -59,7 +60,7 @@ static bool set_route(struct request *request, const struct route *route)
     struct curl_blob roots = { route->roots.data, route->roots.len, CURL_BLOB_NOCOPY };
     return request->addresses && !curl_easy_setopt(curl, CURLOPT_RESOLVE, request->addresses) &&
            !curl_easy_setopt(curl, CURLOPT_PROXY, route->proxy) &&
-           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, lend_socket) &&
+           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, give_socket) &&
            !curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &request->socket) &&
            !curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, is_connected) &&
            !curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) &&

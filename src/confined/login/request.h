@@ -7,8 +7,9 @@
 #define REQUEST_TIME_LIMIT_S 30
 #define REPLY_MAX (64 * KIB)
 
-/* Does all that needs a file, so that the process can then be confined. */
+/* Does the set-up that needs files. Call it before the process is confined. */
 int request_prepare(struct error *err);
-/* SOCKET is what route_connect gave. No sentence quotes the reply. */
+/* Takes SOCKET, from resolver_connect. No error message quotes the reply, which may hold a token.
+ */
 int request_tokens(const struct login_provider *provider, const struct route *route, int socket,
                    const char *refresh, json_t **reply, struct error *err);

@@ -40,30 +40,3 @@ int route_read(int fd, struct route *route, struct error *err)
         return fail(err, -EBADMSG, "cannot read the route; only `cordon` runs this program");
     return read_roots(&files, &route->roots, err);
 }
-
-static int connect_to(const struct addrinfo *address)
-{
-    const struct timeval limit = { .tv_sec = ROUTE_TIME_LIMIT_S };
-    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) < 0 ||
-        connect(fd, address->ai_addr, address->ai_addrlen) < 0)
-        return errno == EINPROGRESS ? -ETIMEDOUT : last_errno();
-    return take_fd(&fd);
-}
-
-int route_connect(const struct route *route, struct error *err)
-{
-    const char *host = route->dial_host;
-    char port[NI_MAXSERV];
-    snprintf(port, sizeof port, "%u", route->dial_port);
-    const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
-    struct addrinfo *addresses;
-    int result = getaddrinfo(host, port, &hints, &addresses);
-    if (result != 0)
-        return fail(err, -EHOSTUNREACH, "cannot find %s: %s", host, gai_strerror(result));
-    int fd = -EHOSTUNREACH;
-    for (const struct addrinfo *address = addresses; address && fd < 0; address = address->ai_next)
-        fd = connect_to(address);
-    freeaddrinfo(addresses);
-    return fd < 0 ? fail(err, fd, "cannot connect to %s port %s: %m", host, port) : fd;
-}

@@ -1,4 +1,4 @@
-/* For the confined half of cordon-login: TLS over a socket that it was given. */
+/* For the child of cordon-login that speaks TLS, over a socket that it was given. */
 #include "lib/confine/filters/recipe.h"
 
 #include <sys/mman.h>
@@ -12,7 +12,7 @@ const struct syscall_rule recipe_rules[] = {
       ALLOW },
     /* Only without an address, so that data cannot be sent to another peer. */
     { "sendto", ALLOW, WHEN_MASKED(4, UINT64_MAX, 0) },
-    /* libcurl 7.88 connects a socket that it was told is connected. The call does nothing. */
+    /* libcurl 7.88 calls connect even on a connected socket. The call succeeds and does nothing. */
     { "connect", REFUSE(0) },
     { "brk munmap mremap madvise mlock munlock", ALLOW },
     { "mmap mprotect", ALLOW, WHEN_MASKED(2, PROT_EXEC, 0) },
