@@ -51,8 +51,6 @@ int box_check_name(const char *name, struct error *err);
 /* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.
  * -EEXIST if the name is taken. */
 int box_create(const struct state *state, struct box *box, struct error *err);
-/* Opens the box ID in the folder BOXES, and reads its record. */
-int box_load(int boxes, const char *id, struct box *box, struct error *err);
 int box_save(const struct box *box, struct error *err);
 /* When it last started or stopped. */
 time_t box_last_saved(const struct box *box);

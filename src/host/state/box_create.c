@@ -92,3 +92,19 @@ int box_create(const struct state *state, struct box *box, struct error *err)
         return fail(err, -EEXIST, "the name %s is in use; choose another", box->name);
     return result == -ENOENT ? make_box(state, boxes, box, err) : result;
 }
+
+int box_own_folder(const struct box *box, const char *name, struct error *err)
+{
+    /* O_PATH, because the box may have taken away its own permission to read it. */
+    AUTO_CLOSE int fd = mkdirat(box->fd, name, 0700) < 0 && errno != EEXIST
+                            ? last_errno()
+                            : open_beneath(box->fd, name, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return fail(err, fd, "cannot make the folder '%s' of box %s: %m", name, box->name);
+    if (geteuid() == 0 && fchownat(fd, "", box->uid, box->uid, AT_EMPTY_PATH) < 0)
+        return fail(err, -errno,
+                    "root's boxes get an unused uid, and %u cannot be had here: %m; run as an "
+                    "ordinary user",
+                    box->uid);
+    return take_fd(&fd);
+}

@@ -1,8 +1,52 @@
-/* Listing boxes, and finding one by its name, its id or its workspace. */
+/* Reading boxes' records: listing boxes, and finding one by its name, its id or its workspace. */
 #include "host/state/box.h"
 #include "lib/base/folder.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
+
+#include <sys/stat.h>
+
+void box_take(struct box *to, struct box *from)
+{
+    box_close(to);
+    *to = *from;
+    *from = (struct box)BOX_INIT;
+}
+
+time_t box_last_saved(const struct box *box)
+{
+    struct stat status;
+    return fstatat(box->fd, BOX_RECORD, &status, 0) == 0 ? status.st_mtime : time(NULL);
+}
+
+static int box_load(int boxes, const char *id, struct box *box, struct error *err)
+{
+    box->fd = open_beneath(boxes, id, O_RDONLY | O_DIRECTORY);
+    if (box->fd == -ENOTDIR || text_copy(box->id, sizeof box->id, id) < 0)
+        return fail(err, -ENOENT, "there is no box %s", id);
+    if (box->fd < 0)
+        return fail(err, box->fd, "cannot open its folder: %m");
+    AUTO_JSON *record = NULL;
+    TRY(json_read_file(box->fd, BOX_RECORD, &record, err));
+    const char *name, *tier, *workspace;
+    int has_snapshot;
+    json_int_t created, uid;
+    if (json_unpack(record, "{s:s, s:s, s:s, s:b, s:I, s:i, s:I}", "name", &name, "tier", &tier,
+                    "workspace", &workspace, "has_snapshot", &has_snapshot, "created", &created,
+                    "exit_code", &box->exit_code, "uid", &uid) < 0 ||
+        text_copy(box->name, sizeof box->name, name) < 0 ||
+        text_copy(box->tier, sizeof box->tier, tier) < 0 ||
+        text_copy(box->image, sizeof box->image, json_text_or_empty(record, "image")) < 0)
+        return fail(err, -EBADMSG, BOX_RECORD " is damaged");
+    box->has_snapshot = has_snapshot;
+    box->emulates = json_true_at(record, "emulates");
+    box->is_half_made = json_true_at(record, "half_made");
+    box->created = created;
+    box->order = json_int_at(record, "order") ?: created;
+    box->uid = (uid_t)uid;
+    box->workspace = strdup(workspace);
+    return box->workspace ? 0 : fail_memory(err);
+}
 
 /* Gives true if the box was half made by a process that has gone, and so holds no work. */
 static bool remove_if_abandoned(const struct state *state, struct box *box)
@@ -166,4 +210,15 @@ int box_open(const struct state *state, const char *id, struct box *box, struct 
 {
     AUTO_CLOSE int boxes = state_folder(state, BOXES_FOLDER, err);
     return boxes < 0 ? boxes : box_load(boxes, id, box, err);
+}
+
+json_t *box_describe(const struct box *box)
+{
+    bool running = box_is_running(box);
+    json_t *code =
+        running || box->exit_code == NO_EXIT_CODE ? json_null() : json_integer(box->exit_code);
+    return json_pack("{s:s, s:s, s:s, s:s, s:s, s:o, s:I}", "id", box->id, "name", box->name,
+                     "tier", box->tier, "state", running ? "running" : "stopped", "workspace",
+                     box->workspace, "exit_code", code, "created",
+                     (json_int_t)(box->created / 1000000));
 }

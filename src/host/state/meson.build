@@ -1,5 +1,6 @@
 sources = files(
   'box.c',
+  'box_claim.c',
   'box_create.c',
   'box_destroy.c',
   'box_find.c',
@@ -7,8 +8,10 @@ sources = files(
   'history.c',
   'listeners.c',
   'output_log.c',
+  'output_log_read.c',
   'removal.c',
   'state.c',
+  'state_open.c',
   'trash.c',
   'workspace_lock.c',
 )

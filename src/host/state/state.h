@@ -20,6 +20,8 @@ struct state {
         .fd = -1   \
     }
 
+/* Finds the three paths from the environment, and opens nothing. */
+int state_locate(struct state *state, struct error *err);
 /* Makes the folder if it is not there. One of a newer format is refused untouched. */
 int state_open(struct state *state, struct error *err);
 /* The same for one who only looks: nothing is made, and `fd` is -1 if there is no folder yet. */

@@ -2,6 +2,7 @@
  * token that renews it, which only cordon-login uses. */
 #pragma once
 
+#include "host/vault/vault.h"
 #include "host/vault/vault_file.h"
 
 #define LOGIN_PROGRAM "cordon-login"

@@ -4,6 +4,7 @@ sources = files(
   'login.c',
   'login_import.c',
   'login_renew.c',
+  'login_store.c',
   'master_key.c',
   'secret_command.c',
   'secret_text.c',
