@@ -37,45 +37,45 @@ const char *image_shell(const struct state *state, const struct box *box)
     return bash >= 0 ? "/bin/bash" : merged >= 0 ? "/usr/bin/bash" : "/bin/sh";
 }
 
-enum claim {
-    UNCLAIMED,
-    CLAIMED_BENEATH,
-    CLAIMED
+enum overlap {
+    OVERLAP_NONE,
+    OVERLAP_BENEATH,
+    OVERLAP_EXACT
 };
 
-/* Only the first OWN entries are Cordon's. */
-static enum claim claim_on(const struct root_plan *plan, size_t own, const char *path)
+/* How PATH overlaps Cordon's own entries, which are the first OWN_COUNT of PLAN. */
+static enum overlap find_overlap(const struct root_plan *plan, size_t own_count, const char *path)
 {
     static const char *const reserved[] = { "/dev", "/proc", "/run", "/sys" };
-    enum claim claim = UNCLAIMED;
+    enum overlap overlap = OVERLAP_NONE;
     for (size_t i = 0; i < COUNT(reserved); i++)
         if (text_equal(path, reserved[i]))
-            return CLAIMED;
-    for (size_t i = 0; i < own; i++) {
+            return OVERLAP_EXACT;
+    for (size_t i = 0; i < own_count; i++) {
         const char *rest = path_within(plan->entries[i].target, path);
         if (rest && !rest[0])
-            return CLAIMED;
+            return OVERLAP_EXACT;
         if (rest)
-            claim = CLAIMED_BENEATH;
+            overlap = OVERLAP_BENEATH;
     }
-    return claim;
+    return overlap;
 }
 
-static int describe_folder(int folder, const char *path, size_t own, struct root_plan *plan,
+static int describe_folder(int folder, const char *path, size_t own_count, struct root_plan *plan,
                            struct error *err);
 
-/* A read-only folder has no room for a mount point, so one that needs any is added in parts. */
-static int describe_child(int folder, const char *path, size_t own, struct root_plan *plan,
+/* No mount point can be made in a read-only folder, so such a parent is added child by child. */
+static int describe_child(int folder, const char *path, size_t own_count, struct root_plan *plan,
                           struct error *err)
 {
-    enum claim claim = claim_on(plan, own, path);
+    enum overlap overlap = find_overlap(plan, own_count, path);
     AUTO_CLOSE int child = open_beneath(folder, path_name(path), O_PATH | O_NOFOLLOW);
     struct stat status;
     if (child < 0 || fstat(child, &status) < 0)
         return fail(err, -errno, "cannot open %s in the image: %m", path);
-    if (claim == CLAIMED_BENEATH && S_ISDIR(status.st_mode))
-        return describe_folder(child, path, own, plan, err);
-    if (claim != UNCLAIMED)
+    if (overlap == OVERLAP_BENEATH && S_ISDIR(status.st_mode))
+        return describe_folder(child, path, own_count, plan, err);
+    if (overlap != OVERLAP_NONE)
         return 0;
     if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
         return root_plan_mount(plan, ENTRY_IMAGE, path, child, err);
@@ -85,7 +85,7 @@ static int describe_child(int folder, const char *path, size_t own, struct root_
     return root_plan_make(plan, ENTRY_LINK, path, target, err);
 }
 
-static int describe_folder(int folder, const char *path, size_t own, struct root_plan *plan,
+static int describe_folder(int folder, const char *path, size_t own_count, struct root_plan *plan,
                            struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
@@ -94,7 +94,7 @@ static int describe_folder(int folder, const char *path, size_t own, struct root
         return fail(err, result, "cannot list %s/ in the image: %m", path);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = text_format("%s/%s", path, names.items[i]);
-        TRY(child ? describe_child(folder, child, own, plan, err) : fail_memory(err));
+        TRY(child ? describe_child(folder, child, own_count, plan, err) : fail_memory(err));
     }
     return 0;
 }

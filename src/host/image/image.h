@@ -1,4 +1,4 @@
-/* OCI images, unpacked once into images/DIGEST in the state folder. */
+/* OCI images. Each is unpacked once into images/DIGEST in the state folder, to be a box's root. */
 #pragma once
 
 #include "host/tiers/system.h"
@@ -11,11 +11,11 @@
 int image_import(const struct state *state, const struct policy *policy, const char *source,
                  struct box *box, struct error *err);
 
-/* The variables that the box's image sets: none if it has no image. */
+/* Adds the variables that the box's image sets. Does nothing if the box has no image. */
 int image_environment(const struct state *state, const struct box *box, struct strmap *variables,
                       struct error *err);
 /* The best shell that the box has, in its image or else on the host. */
 const char *image_shell(const struct state *state, const struct box *box);
-/* Adds all of the image that nothing in the plan replaces. So it comes last. */
+/* Adds each part of the image that no entry of PLAN replaces, so it must be called last. */
 int image_describe(const struct state *state, const struct box *box, struct root_plan *plan,
                    struct error *err);

@@ -1,11 +1,10 @@
-/* From --image to images/DIGEST. skopeo copies the image and checks its digests, and umoci unpacks
- * it. Each runs confined, where a draft folder is all that it can write. */
+/* Unpacks the source of --image into images/DIGEST. skopeo copies the image and checks its digests,
+ * and umoci unpacks it. Each runs confined, and can write only to a draft folder. */
 #include "host/image/image.h"
 #include "host/image/metadata.h"
 #include "host/state/file_key.h"
 #include "host/tiers/tool.h"
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <sys/stat.h>
@@ -32,7 +31,7 @@ struct import {
     int source;
     const char *tag; /* with its colon, or "" */
     bool is_layout;
-    char stamp[80]; /* the name of a link to the digest, for as long as the source is the same */
+    char source_link[80]; /* names a link to the digest; changes when the source does */
     int draft;
     uid_t uid;
     char digest[IMAGE_ID_MAX + 1];
@@ -64,19 +63,19 @@ static int open_source(struct import *import, const char *source, struct error *
     return 0;
 }
 
-static int stamp_source(struct import *import, const char *source, struct error *err)
+static int name_source_link(struct import *import, const char *source, struct error *err)
 {
     struct stat status;
     import->is_layout = fstatat(import->source, "index.json", &status, 0) == 0;
     if ((!import->is_layout && fstat(import->source, &status) < 0) || !S_ISREG(status.st_mode))
         return fail(err, -EINVAL, "%s is no image; --image takes " SOURCE_FORMS, source);
-    AUTO_BUF struct buf facts = { 0 };
-    if (buf_printf(&facts, "%ju %ju %jd %jd.%ld %s", (uintmax_t)status.st_dev,
+    AUTO_BUF struct buf identity = { 0 };
+    if (buf_printf(&identity, "%ju %ju %jd %jd.%ld %s", (uintmax_t)status.st_dev,
                    (uintmax_t)status.st_ino, (intmax_t)status.st_size,
                    (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec, import->tag) < 0)
         return fail_memory(err);
-    snprintf(import->stamp, sizeof import->stamp, "source-%s",
-             file_key_of(buf_text(&facts), facts.len).text);
+    snprintf(import->source_link, sizeof import->source_link, "source-%s",
+             file_key_of(buf_text(&identity), identity.len).text);
     return 0;
 }
 
@@ -90,7 +89,7 @@ static int run_tool(const struct import *import, char *const *argv, struct error
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(root_plan_mount(&plan, ENTRY_LENT, "/source", import->source, err));
     TRY(root_plan_mount(&plan, ENTRY_WRITABLE, "/draft", import->draft, err));
-    /* Archives are spread out there, whatever skopeo is told. */
+    /* skopeo extracts archives in /var/tmp, whatever its options say. */
     TRY(root_plan_mount(&plan, ENTRY_WRITABLE, "/var/tmp", import->draft, err));
     return tool_run(&(struct tool){ import->uid, &plan, argv }, "unpacking the image", err);
 }
@@ -109,9 +108,10 @@ static int copy_as(const struct import *import, const char *transport, struct er
 static int copy_source(const struct import *import, struct error *err)
 {
     int result = copy_as(import, import->is_layout ? "oci" : "oci-archive", err);
-    struct error later;
-    /* What `docker save` writes. */
-    if (result == -EBADMSG && !import->is_layout && copy_as(import, "docker-archive", &later) == 0)
+    struct error second_error;
+    /* The archive may instead be in the format that `docker save` writes. */
+    if (result == -EBADMSG && !import->is_layout &&
+        copy_as(import, "docker-archive", &second_error) == 0)
         return 0;
     return result;
 }
@@ -155,16 +155,16 @@ static int unpack_layers(const struct import *import, struct error *err)
     return run_tool(import, argv, err);
 }
 
-/* Only the root leaves the draft, and the folder appears whole or not at all. */
+/* Keeps only the root and the variables. One rename makes images/DIGEST appear complete. */
 static int publish(const struct import *import, const struct strlist *variables, struct error *err)
 {
     AUTO_CLOSE int root = open_beneath(import->draft, IMAGE_ROOT, O_PATH | O_DIRECTORY);
     if (root < 0 || chmod(fd_path(root).text, 0755) < 0 || tree_remove(import->draft, "whole") < 0)
         return fail(err, -errno, "cannot find its root: %m");
-    AUTO_CLOSE int whole = make_folders_beneath(import->draft, "whole", 0700);
+    AUTO_CLOSE int staged = make_folders_beneath(import->draft, "whole", 0700);
     AUTO_JSON *record = json_pack("{s:o}", "env", json_from_strlist(variables));
-    TRY(json_write_file(whole, "image.json", record, SURVIVES_KILL, err));
-    if (renameat(import->draft, IMAGE_ROOT, whole, IMAGE_ROOT) < 0 || syncfs(whole) < 0 ||
+    TRY(json_write_file(staged, "image.json", record, SURVIVES_KILL, err));
+    if (renameat(import->draft, IMAGE_ROOT, staged, IMAGE_ROOT) < 0 || syncfs(staged) < 0 ||
         renameat(import->draft, "whole", import->images, import->digest) < 0)
         return fail(err, -errno, "cannot keep it: %m");
     return 0;
@@ -190,8 +190,8 @@ static int unpack(struct import *import, struct error *err)
         TRY(unpack_layers(import, err));
         TRY(publish(import, &metadata.variables, err));
     }
-    unlinkat(import->images, import->stamp, 0);
-    if (symlinkat(import->digest, import->images, import->stamp) < 0)
+    unlinkat(import->images, import->source_link, 0);
+    if (symlinkat(import->digest, import->images, import->source_link) < 0)
         return fail(err, -errno, "cannot note its digest: %m");
     return 0;
 }
@@ -203,11 +203,11 @@ static int make_scratch(struct import *import, struct error *err)
     return publish(import, &(struct strlist){ 0 }, err);
 }
 
-static bool is_known(struct import *import)
+static bool find_unpacked(struct import *import)
 {
     char *digest = import->digest;
-    if (import->stamp[0]) {
-        ssize_t len = readlinkat(import->images, import->stamp, digest, IMAGE_ID_MAX);
+    if (import->source_link[0]) {
+        ssize_t len = readlinkat(import->images, import->source_link, digest, IMAGE_ID_MAX);
         digest[len < 0 ? 0 : len] = '\0';
     }
     return is_unpacked(import);
@@ -218,7 +218,7 @@ static int import_once(struct import *import, struct error *err)
     AUTO_CLOSE int lock = file_lock(import->images, "lock");
     if (lock < 0)
         return fail(err, lock, "cannot lock the images: %m");
-    if (is_known(import))
+    if (find_unpacked(import))
         return 0;
     TRY(begin_draft(import, err));
     int result = import->source < 0 ? make_scratch(import, err) : unpack(import, err);
@@ -236,9 +236,9 @@ int image_import(const struct state *state, const struct policy *policy, const c
         text_copy(import.digest, sizeof import.digest, IMAGE_SCRATCH);
     } else {
         TRY(open_source(&import, source, err));
-        TRY(stamp_source(&import, source, err));
+        TRY(name_source_link(&import, source, err));
     }
-    if (!is_known(&import) && import_once(&import, err) < 0)
+    if (!find_unpacked(&import) && import_once(&import, err) < 0)
         return fail_within(err, "cannot use the image %s", source);
     return text_copy(box->image, sizeof box->image, import.digest);
 }

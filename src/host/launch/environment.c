@@ -1,4 +1,4 @@
-/* A box's environment. Nothing of the host's is in it unless the policy passes it. */
+/* Builds a box's environment. The host's variables stay out, unless the policy passes them. */
 #include "host/image/image.h"
 #include "host/launch/launch.h"
 #include "host/launch/root.h"
@@ -12,11 +12,12 @@
 #define QUOTED(number) #number
 #define PROXY_AT(port) "http://" BOX_PROXY_ADDRESS ":" QUOTED(port)
 #define PROXY_URL PROXY_AT(BOX_PROXY_PORT)
-/* Some clients fail on brackets here. The gate sends back the addresses that a client misses. */
+/* No brackets around ::1, because some clients fail on them. If a client still sends a local
+ * address to the proxy, the gate sends it back to the box. */
 #define NOT_PROXIED "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* Each tool has its own names for these. */
+/* The proxy and the CA certificates, under each name that common tools look for. */
 static const char *const fixed[][2] = {
     { "http_proxy", PROXY_URL },
     { "https_proxy", PROXY_URL },
@@ -29,7 +30,7 @@ static const char *const fixed[][2] = {
     { "NODE_EXTRA_CA_CERTS", BOX_CA_FILE },
 };
 
-/* The policy's `~` has its links resolved, and the host's variables do not. */
+/* The policy's `~` has its links resolved and $HOME does not, so both spellings are tried. */
 static bool is_lent(const struct run *run, const char *path)
 {
     const char *home = getenv("HOME");
@@ -43,7 +44,7 @@ static bool is_lent(const struct run *run, const char *path)
     return false;
 }
 
-/* So that a toolchain which is lent is found as it is on the host. */
+/* Keeps the folders of the host's PATH that are lent, so that a lent toolchain is found. */
 static int set_path(const struct run *run, struct strmap *variables)
 {
     AUTO_BUF struct buf path = { 0 };
@@ -83,7 +84,7 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
     return is_lent(run, cargo) ? strmap_set(variables, "CARGO_HOME", writable) : 0;
 }
 
-/* What an image may change. It may not change the rest, with which the box would not work. */
+/* Sets the defaults that an image may override. Those that the box needs are set later. */
 static int set_for_system(const struct run *run, struct strmap *variables, struct error *err)
 {
     if (strmap_set(variables, "LANG", "C.UTF-8") < 0 ||

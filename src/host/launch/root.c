@@ -28,9 +28,9 @@ static int add_own_folder(const struct box *box, const char *name, const char *t
     return root_plan_mount(plan, ENTRY_WRITABLE, target, folder, err);
 }
 
-/* Memory is faster, but under a disk limit what is written to /tmp has to count. The folders that
- * are in memory can take half of it between them. /dev/shm always is: programs unlink their files
- * there while they use them, and on a disk those could not be counted. */
+/* /tmp and /var/tmp are in memory, which is faster, unless a disk limit has to count them. The
+ * folders in memory can together take half of the host's. /dev/shm is always in memory: programs
+ * unlink files there while they use them, and such files could not be counted on a disk. */
 static int describe_scratch(const struct box *box, const struct policy *policy,
                             struct root_plan *plan, struct error *err)
 {
@@ -54,7 +54,7 @@ static int describe_scratch(const struct box *box, const struct policy *policy,
     return root_plan_make(plan, ENTRY_SCRATCH, BOX_RUNTIME, NULL, err);
 }
 
-/* Scripts and variables name the home folder as HOME does, which may be by way of a link. */
+/* $HOME may lead through a link. Scripts and variables use that path, so the box needs it too. */
 static int link_home(const struct state *state, const struct box *box, struct root_plan *plan,
                      struct error *err)
 {

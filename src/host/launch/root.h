@@ -1,18 +1,18 @@
-/* The box's root, built from an allowlist. */
+/* Describes a box's root as a plan for a tier to build. Only what is listed comes from the host. */
 #pragma once
 
 #include "host/agents/agent.h"
 #include "lib/confine/root_plan.h"
 #include "lib/policy/policy.h"
 
-/* Everything: the system, /etc, HOME, scratch folders, what the policy lends, and the workspace. */
+/* Adds the system, /etc, HOME, scratch folders, the policy's read paths, and the workspace. */
 int root_describe(const struct state *state, const struct box *box, const struct policy *policy,
                   const struct lent_programs *programs, struct root_plan *plan, struct error *err);
 
-/* The name that the command's user has inside. */
+/* The user name that commands have in the box. */
 const char *root_user_name(void);
 
-/* Its parts. */
+/* Steps of root_describe. */
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err);
 int root_describe_lent(const struct state *state, const struct box *box,

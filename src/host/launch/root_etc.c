@@ -1,5 +1,4 @@
-/* The box's /etc. The host's is full of credentials, so nothing comes from it unless it is named
- * here. */
+/* The box's /etc. The host's /etc holds credentials, so the box gets only what is listed here. */
 #include "host/git/git_user.h"
 #include "host/launch/root.h"
 #include "host/tiers/system.h"
@@ -9,7 +8,7 @@
 
 #include <fnmatch.h>
 
-/* What programs under /usr cannot work without, and that tells nothing private. */
+/* Files that programs under /usr need, and that hold nothing private. */
 static const char *const from_host[] = {
     "alternatives", "debian_version", "fonts",     "inputrc",         "java",       "java-*",
     "ld.so.cache",  "locale.alias",   "localtime", "mime.types",      "os-release", "protocols",
@@ -71,7 +70,7 @@ static int describe_from_host(struct root_plan *plan, struct error *err)
     return 0;
 }
 
-/* Takes TEXT, and leaves it empty for the next file. */
+/* Adds a file that holds TEXT, and empties TEXT for the next file. */
 static int add_file(struct root_plan *plan, const char *path, struct buf *text, struct error *err)
 {
     AUTO_FREE char *content = buf_take(text);
@@ -91,7 +90,7 @@ static bool has_ssh_tunnel(const struct network_policy *network, const char *hos
 static void write_git_config(const struct network_policy *network, struct buf *text)
 {
     buf_add_text(text, "[safe]\n\tdirectory = *\n");
-    /* For a user who has given git no name. Theirs follows, and wins. */
+    /* A default identity. The user's own settings come later in the file, and override it. */
     buf_add_text(text, "[user]\n\tname = Cordon box\n\temail = box@cordon.invalid\n");
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct rule *rule = &network->rules[i];

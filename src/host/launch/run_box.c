@@ -1,4 +1,4 @@
-/* The box that `cordon run` is to start: a new one, or a stopped one of the same name. */
+/* Prepares the box that `cordon run` will start: a new box, or a stopped box of the same name. */
 #include "host/apply/journal.h"
 #include "host/diff/unapplied.h"
 #include "host/git/repository.h"
@@ -22,28 +22,23 @@ static int choose_command(const struct run *run, struct strlist *argv, struct er
     return argv->failed ? fail_memory(err) : 0;
 }
 
-/* What is missing is found here, before any time goes into a copy of the workspace. */
-static int find_needs(const struct run_flags *flags, struct run *run, struct error *err)
+/* Runs before the workspace is copied, so that a missing program or engine is reported early. */
+static int prepare_image_and_tier(const struct run_flags *flags, struct run *run, struct error *err)
 {
     if (flags->image)
         TRY(image_import(run->state, run->policy, flags->image, run->box, err));
-    TRY(choose_command(run, &run->handoff.command.argv, err));
-    TRY(agent_find_programs(run->policy, run->box->workspace, run->handoff.command.argv.items[0],
-                            &run->programs, err));
+    struct strlist *argv = &run->handoff.command.argv;
+    TRY(choose_command(run, argv, err));
+    TRY(agent_find_programs(run->policy, run->box->workspace, argv->items[0], &run->programs, err));
     TRY(tier_find(run->policy->tier, &run->tier, err));
     TRY(run->tier->check(run->state, run->policy, &run->engine, err));
     run->box->emulates |= flags->emulate;
-    const struct needs needs = {
-        run->state,
-        run->box,
-        run->policy,
-        &run->engine,
-        &run->handoff.command.argv,
-        &run->programs,
-        run->handoff.published_count > 0,
+    bool publishes = run->handoff.published_count > 0;
+    const struct needs setup = {
+        run->state, run->box, run->policy, &run->engine, argv, &run->programs, publishes,
     };
     if (run->tier->prepare)
-        TRY(run->tier->prepare(&needs, err));
+        TRY(run->tier->prepare(&setup, err));
     return text_copy(run->box->tier, sizeof run->box->tier, run->tier->name);
 }
 
@@ -75,7 +70,7 @@ static int choose_workspace(const struct run_flags *flags, const struct run *run
         TRY(workspace_locate(&located, err));
     *root = state_open_shareable(run->state, flags->workspace ? flags->workspace : located,
                                  "workspace", &box->workspace, err);
-    /* An empty folder exposes nothing, so it needs only some other place to be. */
+    /* With no copy, the workspace is an empty folder and exposes nothing, so any path will do. */
     if (*root == -EPERM && !box->has_snapshot && !flags->workspace) {
         box->workspace = path_join(run->state->home, "workspace");
         return box->workspace ? 0 : fail_memory(err);
@@ -99,11 +94,11 @@ static int create_box(const struct run_flags *flags, struct run *run, struct err
     AUTO_CLOSE int root = -1;
     TRY(choose_workspace(flags, run, &root, err));
     TRY(policy_gather(run->state, box->workspace, &flags->policy, run->policy, err));
-    TRY(find_needs(flags, run, err));
+    TRY(prepare_image_and_tier(flags, run, err));
     box->is_half_made = true;
     TRY(box_create(run->state, box, err));
     run->handoff.is_new = true;
-    /* A guest could not remove a layer's folder. */
+    /* A VM gets no layers, because its guest could not remove a layer's folder. */
     bool with_layers = !run->tier->is_machine && layer_guard_is_possible();
     TRY(box->has_snapshot ? journal_recover(run->state, box, err) : 0);
     TRY(workspace_create(run->state, box, root, run->policy, with_layers, &run->hidden, err));
@@ -132,7 +127,7 @@ static bool is_repository(const char *folder)
     return repository_find(folder, &repository) == 0;
 }
 
-/* A box may have a folder of this work tree, or a plain folder that holds several. */
+/* False if WORKSPACE is in the current work tree, or is a plain folder that holds that tree. */
 static bool is_in_other_work_tree(const char *workspace)
 {
     AUTO_FREE char *here = NULL;
@@ -141,7 +136,7 @@ static bool is_in_other_work_tree(const char *workspace)
            !text_equal(here, own) && (is_repository(own) || !path_within(here, workspace));
 }
 
-/* A name that was used in one project must not lead a task of another into that box. */
+/* Reusing a name in another project must not start that project's task in this box. */
 static int check_same_project(const struct run_flags *flags, const struct box *box,
                               struct error *err)
 {
@@ -150,7 +145,7 @@ static int check_same_project(const struct run_flags *flags, const struct box *b
                     "the name %s is in use by a box of another project, %s; choose another name, "
                     "or start that box from there",
                     box->name, box->workspace);
-    /* A box outlives its project's folder, and on a fleet's node it never had one. A stranger at
+    /* The project's folder may be gone, or on a fleet's node never have existed. Another project at
      * that path matters only if the user is in it, or if the box's layers would show its files. */
     AUTO_FREE char *here = getcwd(NULL, 0);
     AUTO(origin_free) struct origin origin = { 0 };
@@ -159,7 +154,7 @@ static int check_same_project(const struct run_flags *flags, const struct box *b
     return matters && project_check(box, err) == -ESTALE ? -ESTALE : 0;
 }
 
-/* A read path is mounted over the box's own files, and stays in its policy. */
+/* Refuses a new read path that would be mounted over the box's own files at every later start. */
 static int check_covers_nothing(const struct run *run, const struct policy *stored,
                                 struct error *err)
 {
@@ -199,7 +194,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     TRY(policy_load(box, &stored, err));
     TRY(check_covers_nothing(run, &stored, err));
     TRY(workspace_check_given(box, &stored, run->policy, err));
-    return find_needs(flags, run, err);
+    return prepare_image_and_tier(flags, run, err);
 }
 
 int run_prepare_box(const struct run_flags *flags, struct run *run, struct error *err)

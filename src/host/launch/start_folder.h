@@ -1,6 +1,7 @@
+/* Chooses the folder in which a command starts in a box. */
 #pragma once
 
 #include "host/state/box.h"
 
-/* Where a command starts in the box: the current folder if it lies in the workspace, else NULL. */
+/* The current folder, as a new string, if it lies in the box's workspace; otherwise NULL. */
 char *start_folder(const struct box *box);

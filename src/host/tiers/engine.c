@@ -10,29 +10,29 @@
 #define VERSION_TIMEOUT_MS 30000
 #define FIX "run `scripts/setup --all-tiers`, or install %s and name it under `engines: {%s: PATH}`"
 
-static int ask_version(const struct engine_kind *kind, struct engine *engine, struct error *err)
+static int query_version(const struct engine_kind *kind, struct engine *engine, struct error *err)
 {
     char *const argv[] = { (char *)kind->name, "--version", NULL };
     /* Wasmer would otherwise make a folder in the user's home before it answers. */
     static char *const envp[] = { "WASMER_DIR=/", NULL };
-    AUTO_BUF struct buf said = { .limit = 4 * KIB };
+    AUTO_BUF struct buf output = { .limit = 4 * KIB };
     const struct spawn how = { engine->path, argv, envp, .prepare = kind->prepare };
-    int code = child_run(&how, &said, VERSION_TIMEOUT_MS, err);
-    const char *version = text_after(buf_text(&said), kind->greeting);
+    int code = child_run(&how, &output, VERSION_TIMEOUT_MS, err);
+    const char *version = text_after(buf_text(&output), kind->version_prefix);
     if (code != 0 || !version)
         return fail(err, -ENOEXEC, "%s does not answer as %s does", engine->path, kind->name);
     snprintf(engine->version, sizeof engine->version, "%.*s", (int)strcspn(version, "\n"), version);
     return 0;
 }
 
-/* Asking takes a fifth of a box's start, so the answer is kept while the file is the same. */
+/* Running `--version` takes a fifth of a box's start, so it is cached until the file changes. */
 int engine_read_version(const struct state *state, const struct engine_kind *kind,
                         struct engine *engine, struct error *err)
 {
     struct stat status;
     if (stat(engine->path, &status) < 0)
         return fail(err, -errno, "cannot use %s at %s: %m", kind->name, engine->path);
-    if (!kind->greeting)
+    if (!kind->version_prefix)
         return 0;
     char cache[NAME_MAX];
     snprintf(cache, sizeof cache, "%s-version", kind->name);
@@ -43,10 +43,11 @@ int engine_read_version(const struct state *state, const struct engine_kind *kin
     if (record.failed)
         return fail_memory(err);
     file_read(state->fd, cache, &cached);
-    const char *known = text_after(buf_text(&cached), buf_text(&record));
-    if (known && known[0] && text_copy(engine->version, sizeof engine->version, known) == 0)
+    const char *cached_version = text_after(buf_text(&cached), buf_text(&record));
+    if (cached_version && cached_version[0] &&
+        text_copy(engine->version, sizeof engine->version, cached_version) == 0)
         return 0;
-    TRY(ask_version(kind, engine, err));
+    TRY(query_version(kind, engine, err));
     if (buf_add_text(&record, engine->version) == 0)
         file_replace(state->fd, cache, record.data, record.len, SURVIVES_KILL);
     return 0;
@@ -56,17 +57,17 @@ int engine_find(const struct state *state, const struct policy *policy,
                 const struct engine_kind *kind, struct engine *engine, struct error *err)
 {
     *engine = (struct engine){ 0 };
-    AUTO_FREE char *beside = installed_path(kind->name, err);
-    if (!beside)
+    AUTO_FREE char *bundled = installed_path(kind->name, err);
+    if (!bundled)
         return error_code(err->code);
     const char *path = policy ? strmap_get(&policy->engines, kind->name) : NULL;
-    if (!path && access(beside, F_OK) == 0)
-        path = beside;
-    for (size_t i = 0; !path && i < COUNT(kind->places) && kind->places[i]; i++)
-        if (access(kind->places[i], F_OK) == 0)
-            path = kind->places[i];
+    if (!path && access(bundled, F_OK) == 0)
+        path = bundled;
+    for (size_t i = 0; !path && i < COUNT(kind->paths) && kind->paths[i]; i++)
+        if (access(kind->paths[i], F_OK) == 0)
+            path = kind->paths[i];
     if (!path)
-        return fail(err, -ENOENT, "%s is not installed as %s; " FIX, kind->name, kind->places[0],
+        return fail(err, -ENOENT, "%s is not installed as %s; " FIX, kind->name, kind->paths[0],
                     kind->package, kind->name);
     text_copy(engine->path, sizeof engine->path, path);
     if (engine_read_version(state, kind, engine, err) < 0)

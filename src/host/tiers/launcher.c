@@ -16,7 +16,7 @@
 
 #define BOX_NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 
-/* What a launcher tells the monitor: a pid or a failure. It is small enough to be written whole. */
+/* What a child tells `cordon run`: a pid or a failure. It fits in one atomic write to a pipe. */
 struct report {
     pid_t pid;
     struct error failure;
@@ -42,7 +42,7 @@ static int join_cgroup(int procs, struct error *err)
     return 0;
 }
 
-/* The files in /proc of a process that cannot be dumped belong to root. */
+/* The process is made dumpable for a moment, because otherwise root owns its files in /proc. */
 static int raise_oom_score(struct error *err)
 {
     int was_dumpable = prctl(PR_GET_DUMPABLE);
@@ -52,11 +52,12 @@ static int raise_oom_score(struct error *err)
     return result < 0 ? fail(err, result, "cannot raise the box's OOM score: %m") : 0;
 }
 
-/* The monitor has no pid here, so its end of the pipe shows whether it died before the request. */
-static int die_with_monitor(int report, struct error *err)
+/* The parent is `cordon run`, which later executes the monitor. It has no pid in this namespace, so
+ * the REPORT pipe shows whether it died before PR_SET_PDEATHSIG took effect. */
+static int die_with_parent(int report, struct error *err)
 {
-    struct pollfd monitor = { .fd = report };
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&monitor, 1, 0) != 0)
+    struct pollfd parent = { .fd = report };
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&parent, 1, 0) != 0)
         return fail(err, -ESRCH, "the monitor has gone");
     return 0;
 }
@@ -84,26 +85,26 @@ static int become_box(struct launcher *launcher, uid_t uid, gid_t gid, struct er
     int result = fds_arrange(fds, COUNT(fds), &launcher->report);
     if (result < 0)
         return fail(err, result, "cannot hand the links to the box: %m");
-    TRY(die_with_monitor(launcher->report, err));
-    execve(steps->program, steps->argv, steps->envp);
+    TRY(die_with_parent(launcher->report, err));
+    execve(steps->program, steps->argv, steps->envp ?: (char *const[]){ NULL });
     return fail(err, -errno, "cannot run %s: %m", steps->argv[0]);
 }
 
-static pid_t fork_box(struct launcher *launcher, int flags, int hear, struct error *err)
+static pid_t fork_box(struct launcher *launcher, int flags, int reports, struct error *err)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
     pid_t pid = namespaces_fork(BOX_NAMESPACES | flags, err);
     if (pid != 0)
         return pid;
-    close_fd(&hear);
+    close_fd(&reports);
     struct report report = { 0 };
     become_box(launcher, uid, gid, &report.failure);
     report_and_exit(launcher->report, &report);
 }
 
-/* The box's first process is made a child of the monitor, not of this go-between. */
-static pid_t fork_box_as_stranger(struct launcher *launcher, struct error *err)
+/* Runs in the intermediate process. CLONE_PARENT makes the box a child of `cordon run`. */
+static pid_t fork_box_as_unused_uid(struct launcher *launcher, struct error *err)
 {
     const struct launch *launch = launcher->launch;
     umask(022);
@@ -115,23 +116,23 @@ static pid_t fork_box_as_stranger(struct launcher *launcher, struct error *err)
     return fork_box(launcher, CLONE_PARENT, -1, err);
 }
 
-static pid_t fork_go_between(struct launcher *launcher, int hear, struct error *err)
+/* For root, which must change uid before it makes the box, and must itself stay root. */
+static pid_t fork_intermediate(struct launcher *launcher, int reports, struct error *err)
 {
     pid_t pid = fork();
     if (pid != 0)
         return pid < 0 ? fail(err, -errno, "cannot start the box: %m") : pid;
-    close_fd(&hear);
+    close_fd(&reports);
     struct report report = { 0 };
-    report.pid = fork_box_as_stranger(launcher, &report.failure);
+    report.pid = fork_box_as_unused_uid(launcher, &report.failure);
     report_and_exit(launcher->report, &report);
 }
 
-/* The pipe ends when the box's first program has been executed. PID is 0 if it is yet to be told.
- */
-static pid_t await_launch(int hear, pid_t pid, struct error *err)
+/* Reads until the box's first program is executed. PID is 0 if a report will give it. */
+static pid_t read_reports(int reports, pid_t pid, struct error *err)
 {
     int result = 0;
-    for (struct report report; fd_read_exactly(hear, &report, sizeof report) == 0;) {
+    for (struct report report; fd_read_exactly(reports, &report, sizeof report) == 0;) {
         if (report.pid > 0)
             pid = report.pid;
         else
@@ -147,18 +148,18 @@ static pid_t await_launch(int hear, pid_t pid, struct error *err)
 pid_t launcher_start(const struct launch *launch, const struct launcher_steps *steps,
                      struct error *err)
 {
-    AUTO_CLOSE int hear = -1;
+    AUTO_CLOSE int reports = -1;
     struct launcher launcher = { launch, steps, -1 };
     bool as_root = geteuid() == 0;
     if (!as_root)
         TRY(mounts_pin(launch->plan, err));
-    if (fd_pipe(&hear, &launcher.report) < 0)
+    if (fd_pipe(&reports, &launcher.report) < 0)
         return fail(err, -errno, "cannot start the box: %m");
     pid_t child =
-        as_root ? fork_go_between(&launcher, hear, err) : fork_box(&launcher, 0, hear, err);
+        as_root ? fork_intermediate(&launcher, reports, err) : fork_box(&launcher, 0, reports, err);
     close_fd(&launcher.report);
     TRY(child);
-    pid_t pid = await_launch(hear, as_root ? 0 : child, err);
+    pid_t pid = read_reports(reports, as_root ? 0 : child, err);
     if (as_root)
         spawn_wait(child);
     return pid;

@@ -11,7 +11,7 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 
-struct guarded {
+struct guard_options {
     const struct root_plan *plan;
     const char *root;
 };
@@ -27,16 +27,16 @@ bool layer_guard_is_possible(void)
     return pid > 0 && spawn_wait(pid) == 0;
 }
 
-/* The guard's own mount namespace lacks the layers, and only the layers, so it can remove no other
- * mount point. Its one capability is for reading the paths that its callers name. */
+/* The guard gets its own mount namespace, in which only the layers are unmounted, so it can remove
+ * no other mount point. CAP_SYS_PTRACE lets it read path arguments from a caller's memory. */
 static int confine(void *context, struct error *err)
 {
-    const struct guarded *guarded = context;
+    const struct guard_options *options = context;
     if (unshare(CLONE_NEWNS) < 0)
         return fail(err, -errno, "cannot start the layer guard: %m");
-    for (size_t i = 0; i < guarded->plan->count; i++) {
-        const struct root_entry *entry = &guarded->plan->entries[i];
-        AUTO_FREE char *path = text_format("%s%s", guarded->root, entry->target);
+    for (size_t i = 0; i < options->plan->count; i++) {
+        const struct root_entry *entry = &options->plan->entries[i];
+        AUTO_FREE char *path = text_format("%s%s", options->root, entry->target);
         if (entry->kind == ENTRY_LAYERED && umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
             return fail(err, -errno, "cannot guard the layer at %s: %m", entry->target);
     }
@@ -56,7 +56,8 @@ int layer_guard_start(const struct root_plan *plan, const char *root,
         return fail(err, -errno, "cannot start the layer guard: %m");
     char *const argv[] = { "cordon-init", "--as-layer-guard", NULL };
     TRY(spawn(&(struct spawn){ program, argv, NULL, &guard_end, 1, .own_session = true,
-                               .outlives_parent = true, confine, &(struct guarded){ plan, root } },
+                               .outlives_parent = true, confine,
+                               &(struct guard_options){ plan, root } },
               err));
     AUTO_CLOSE int listener = filter_listen(filter, err);
     if (listener == -EBUSY)

@@ -1,4 +1,4 @@
-/* A tier is one kind of boundary. Each gives the box the same root, init and two links. */
+/* A tier is one kind of isolation. Each gives the box the same root, init and two links. */
 #pragma once
 
 #include "host/agents/agent.h"
@@ -17,10 +17,10 @@ struct launch {
     int diagnostics;  /* becomes the output of the engine and of init */
     int cgroup_procs; /* the launcher joins this cgroup first; or -1 */
     const struct state *state;
-    void *context; /* the tier's own, for its launcher's steps */
+    void *context; /* private to the tier; passed to its `confine` step */
 };
 
-/* A box that is about to be made, or started again. */
+/* The arguments of a tier's prepare step: a box that is about to be made or restarted. */
 struct needs {
     const struct state *state;
     const struct box *box;
@@ -35,21 +35,20 @@ struct tier {
     const char *name;
     const char *engine_name; /* its key under `engines`, or NULL */
     bool shares_kernel;
-    /* Finds the engine and whatever else the tier needs, or says how to get it. POLICY may be NULL.
-     */
+    /* Finds the engine and other requirements, or says how to get them. POLICY may be NULL. */
     int (*check)(const struct state *state, const struct policy *policy, struct engine *engine,
                  struct error *err);
-    /* Gives the pid of a child whose death ends every process of the box, and which dies with this
-     * thread. The process must have one thread. */
+    /* Gives the pid of a child whose death ends every process of the box, and which dies with the
+     * calling thread. The caller must be single-threaded. */
     pid_t (*start)(const struct launch *launch, struct error *err);
 
-    /* Refuses what the tier lacks, and does its slow work, before a box is made. May be NULL. */
-    int (*prepare)(const struct needs *needs, struct error *err);
-    /* For a tier that shares no folder with the host, after its start: starts the process that
-     * writes the box's changes, which come from SOCKET. */
+    /* Refuses unsupported features, and does slow work, before a box is made. May be NULL. */
+    int (*prepare)(const struct needs *setup, struct error *err);
+    /* Only for a tier that shares no folder with the host. Called after `start`, to start the
+     * process that reads the box's changes from SOCKET and writes them on the host. */
     pid_t (*start_mirror)(const struct launch *launch, int socket, struct error *err);
-    bool is_machine;        /* a virtual one: it wants KVM, and its size is its memory limit */
-    bool runs_only_modules; /* and so is measured with probe.wasm */
+    bool is_machine;        /* a VM: it uses KVM, and its RAM is its memory limit */
+    bool runs_only_modules; /* WebAssembly only, so it is verified with probe.wasm */
 };
 
 extern const struct tier tier_gvisor;

@@ -57,7 +57,7 @@ pid_t tool_start(const struct tool *tool, int link, int diagnostics, struct erro
     return launcher_start(&launch, &steps, err);
 }
 
-int tool_run(const struct tool *tool, const char *doing, struct error *err)
+int tool_run(const struct tool *tool, const char *activity, struct error *err)
 {
     AUTO(child_free) struct child child = CHILD_INIT;
     child.path = tool->argv[0];
@@ -65,7 +65,7 @@ int tool_run(const struct tool *tool, const char *doing, struct error *err)
     if (child.errors < 0)
         return fail(err, -errno, "cannot start %s: %m", child.path);
     TRY(child.pid = tool_start(tool, -1, child.errors, err));
-    int code = child_finish(&child, NULL, 0, doing, err);
+    int code = child_finish(&child, NULL, 0, activity, err);
     progress_end();
     return code <= 0 ? code
                      : fail(err, -EBADMSG, "%s exited with %d: %s", path_name(child.path), code,

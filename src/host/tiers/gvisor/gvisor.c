@@ -1,23 +1,20 @@
-/* The gvisor tier. runsc is pid 1 of the launcher's namespaces, and its whole file system is the
- * stage, which holds the box's root. So it sees no more of the host than the box does, and killing
- * it leaves nothing behind. */
+/* The gvisor tier. runsc is pid 1 of the launcher's namespaces. Its whole file system is the stage,
+ * the temporary folder that holds the box's root. So runsc sees no more of the host than the box
+ * does, and killing runsc leaves nothing behind. */
 #include "host/tiers/gvisor/runsc.h"
 #include "host/tiers/launcher.h"
 #include "host/tiers/layer_guard.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/confine/filter.h"
-#include "lib/confine/identity.h"
 #include "lib/confine/mounts.h"
 #include "lib/link/control.h"
 
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-/* The engine travels in the plan, so that an unused uid can reach it as it does any source. */
+/* runsc is mounted by the plan, so that root's box, with its unused uid, can reach it. */
 #define ENGINE_IN_ROOT "/run/cordon-engine"
 #define SIDECARS "gvisor-bin"
 #define OPEN_FILES 524288
@@ -40,8 +37,8 @@ static json_t *describe_scratch(const struct root_entry *entry)
                                                                               : take_ptr(&mount);
 }
 
-/* Whether the nearest entry above or at this one has a mount of its own in gVisor. */
-static bool lies_in_own_mount(const struct root_plan *plan, size_t index)
+/* True if the nearest entry at or above entry INDEX has a mount of its own in gVisor. */
+static bool is_under_own_mount(const struct root_plan *plan, size_t index)
 {
     for (const struct root_entry *above = &plan->entries[index]; above-- > plan->entries;)
         if (path_within(plan->entries[index].target, above->target))
@@ -49,21 +46,21 @@ static bool lies_in_own_mount(const struct root_plan *plan, size_t index)
     return false;
 }
 
-/* The root carries every mount beneath it, read-only. gVisor is told only of what differs from
- * that; it is the host's mounts that enforce each restriction. A layer is served as a part of the
- * workspace, so that the box can remove its folder. */
+/* gVisor sees the root, with every mount beneath it, as read-only, so only the exceptions are
+ * listed. The host's mounts enforce each restriction. A layer is not listed: it is served as a part
+ * of the workspace, so that the box can remove the layer's folder. */
 static int add_mount(json_t *mounts, const struct root_plan *plan, size_t index)
 {
     const struct root_entry *entry = &plan->entries[index];
     if (entry->kind == ENTRY_SCRATCH)
         return json_array_append_new(mounts, describe_scratch(entry));
     if (entry->source < 0 || entry->kind == ENTRY_LAYERED ||
-        (entry->kind != ENTRY_WRITABLE && !lies_in_own_mount(plan, index)))
+        (entry->kind != ENTRY_WRITABLE && !is_under_own_mount(plan, index)))
         return 0;
     AUTO_FREE char *source = text_format("/root%s", entry->target);
     json_t *mount = describe_mount(entry->target, "bind", source, "rbind");
     TRY(json_array_append_new(mounts, mount));
-    /* The first write to a layer's file makes a new one. This option moves mappings over to it. */
+    /* An overlay copies a file at its first write. This option moves mappings to the copy. */
     return root_plan_has(plan, ENTRY_LAYERED)
                ? json_array_append_new(json_object_get(mount, "options"),
                                        json_string("overlayfs_stale_read"))
@@ -76,18 +73,18 @@ static json_t *describe_limit(const char *name, uint64_t value)
     return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
 }
 
-/* Init starts as gVisor's uid 0, sets up loopback and /dev, and then becomes an ordinary user by
- * itself. */
+/* Init starts as gVisor's uid 0, sets up loopback and /dev, and then drops to an ordinary uid. */
 static json_t *describe_init(const struct launch *launch)
 {
     const struct engine *runsc = launch->engine;
-    AUTO_JSON *held = json_pack("[s, s, s*]", "CAP_NET_ADMIN", "CAP_CHOWN",
-                                runsc_has(runsc, RUNSC_NEEDS_SETFCAP) ? "CAP_SETFCAP" : NULL);
-    const char *platform = runsc_has(runsc, RUNSC_HAS_WHOLE_TERMINALS) ? "gvisor" : "old-gvisor";
+    AUTO_JSON *capabilities =
+        json_pack("[s, s, s*]", "CAP_NET_ADMIN", "CAP_CHOWN",
+                  runsc_has(runsc, RUNSC_NEEDS_SETFCAP) ? "CAP_SETFCAP" : NULL);
+    const char *platform = runsc_has(runsc, RUNSC_HAS_FULL_TERMINALS) ? "gvisor" : "old-gvisor";
     return json_pack("{s:[s,s,s], s:s, s:{s:i, s:i}, s:{s:O, s:O, s:O}, s:b, s:[o,o]}", "args",
                      BOX_INIT_PATH, "--as-init", platform, "cwd", "/", "user", "uid", 0, "gid", 0,
-                     "capabilities", "bounding", held, "permitted", held, "effective", held,
-                     "noNewPrivileges", true, "rlimits",
+                     "capabilities", "bounding", capabilities, "permitted", capabilities,
+                     "effective", capabilities, "noNewPrivileges", true, "rlimits",
                      describe_limit("RLIMIT_NPROC", launch->policy->limits.pids),
                      describe_limit("RLIMIT_NOFILE", OPEN_FILES));
 }
@@ -103,10 +100,11 @@ static json_t *describe_box(const struct launch *launch)
                      "process", describe_init(launch), "mounts", mounts, "linux", "namespaces");
 }
 
-static int furnish_stage(const struct box *box, int stage, struct error *err)
+static int populate_stage(const struct box *box, int stage, struct error *err)
 {
     static const char *const folders[] = { "tmp", "root/proc", "root/sys" };
-    /* For a runsc that is not statically linked. It must never load an image's libraries. */
+    /* For a dynamically linked runsc. Not made for an image, whose libraries runsc must not
+     * load. */
     static const char *const links[][2] = {
         { "usr", "root/usr" },
         { "bin", "root/bin" },
@@ -123,7 +121,7 @@ static int furnish_stage(const struct box *box, int stage, struct error *err)
     return mount_proc(stage, "proc", err);
 }
 
-static int mend_runsc(const struct launch *launch, struct error *err)
+static int work_around_runsc_bugs(const struct launch *launch, struct error *err)
 {
     bool may_listen = !root_plan_has(launch->plan, ENTRY_LAYERED) && layer_guard_is_possible();
     if (!runsc_has(launch->engine, RUNSC_READS_LINK_ATTRIBUTES))
@@ -138,13 +136,13 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     if (!bundle)
         return fail(err, -EINVAL, "gVisor cannot be given a path that is not valid UTF-8");
     TRY(json_write_file(stage, "config.json", bundle, SURVIVES_KILL, err));
-    TRY(furnish_stage(launch->box, stage, err));
+    TRY(populate_stage(launch->box, stage, err));
     TRY(mount_seal(stage, "root", err));
     TRY(mounts_pivot(stage, ".", err));
-    return mend_runsc(launch, err);
+    return work_around_runsc_bugs(launch, err);
 }
 
-/* Releases from 20260831 on are several programs, which runsc looks for beside its own file. */
+/* From release 20260831 on, runsc needs helper programs, which it looks for beside itself. */
 static int add_sidecars(const struct launch *launch, struct error *err)
 {
     AUTO_FREE char *real = realpath(launch->engine->path, NULL);
@@ -178,9 +176,9 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return 0;
 }
 
-/* gVisor holds up to three host descriptors for each file that it remembers. Its default, 1,000
- * files for each mount, is too few to search a repository and too many under a low limit. So the
- * cache gets half of the descriptors, and a small share of a limit on memory. */
+/* gVisor holds up to three host descriptors for each cached file. Its default, 1,000 files for each
+ * mount, is too few to search a repository and too many under a low limit. So the cache gets half
+ * of the descriptors, and a small share of the memory limit. */
 static unsigned files_to_cache(const struct policy *policy)
 {
     uint64_t count = MIN(host_open_files() / 6, CACHED_FILES_MAX);
@@ -199,9 +197,9 @@ static pid_t start(const struct launch *launch, struct error *err)
                        "set can-use-hw-watchpoints 0\n", err));
     char cache[32];
     snprintf(cache, sizeof cache, "--dcache=%u", files_to_cache(launch->policy));
-    /* No release is right in the faster `exclusive` mode, where gVisor trusts what it remembers of
-     * a file. All cut a file that the host has made longer. Those before 20250820 corrupt a file
-     * that has two names, and the later ones lose track of a name after `ln -f`. */
+    /* Every release has bugs in the faster `exclusive` mode, where gVisor trusts its cache. All
+     * truncate a file that the host has made longer. Releases before 20250820 corrupt a file that
+     * has two names, and later releases lose track of a name after `ln -f`. */
     char *const argv[] = {
         "runsc",
         "--root=/state",
@@ -220,8 +218,7 @@ static pid_t start(const struct launch *launch, struct error *err)
         (char *)launch->box->id,
         NULL,
     };
-    static char *const envp[] = { NULL };
-    const struct launcher_steps steps = { 0, confine, "/root" ENGINE_IN_ROOT, argv, envp };
+    const struct launcher_steps steps = { 0, confine, "/root" ENGINE_IN_ROOT, argv };
     return launcher_start(launch, &steps, err);
 }
 

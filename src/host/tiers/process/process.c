@@ -22,7 +22,7 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return 0;
 }
 
-/* It would list the keys of the user's own keyrings. */
+/* Covers /proc/keys, which would list the keys in the user's own keyrings. */
 static int hide_keys(int stage, struct error *err)
 {
     AUTO_CLOSE int nothing = open_beneath(stage, "root/dev/null", O_PATH);
@@ -64,17 +64,17 @@ static int limit_processes(uint64_t pids, struct error *err)
 
 int process_restrict_files(const struct root_plan *plan, struct error *err)
 {
-    AUTO_FREE struct grant *grants = calloc(plan->count + 3, sizeof *grants);
-    if (!grants)
+    AUTO_FREE struct grant *rules = calloc(plan->count + 3, sizeof *rules);
+    if (!rules)
         return fail_memory(err);
     size_t count = 0;
-    grants[count++] = (struct grant){ "/", GRANT_READ | GRANT_EXECUTE };
-    grants[count++] = (struct grant){ "/dev", GRANT_WRITE | GRANT_DEVICES };
-    grants[count++] = (struct grant){ "/proc", GRANT_WRITE };
+    rules[count++] = (struct grant){ "/", GRANT_READ | GRANT_EXECUTE };
+    rules[count++] = (struct grant){ "/dev", GRANT_WRITE | GRANT_DEVICES };
+    rules[count++] = (struct grant){ "/proc", GRANT_WRITE };
     for (size_t i = 0; i < plan->count; i++)
         if (entry_is_writable(&plan->entries[i]) || plan->entries[i].kind == ENTRY_SCRATCH)
-            grants[count++] = (struct grant){ plan->entries[i].target, GRANT_WRITE };
-    return landlock_restrict(grants, count, err);
+            rules[count++] = (struct grant){ plan->entries[i].target, GRANT_WRITE };
+    return landlock_restrict(rules, count, err);
 }
 
 /* The order matters: mounting needs the capabilities that are dropped next, and the filter forbids
@@ -93,8 +93,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
 pid_t process_start(const struct launch *launch, const char *platform, struct error *err)
 {
     char *const argv[] = { "cordon-init", "--as-init", (char *)platform, NULL };
-    static char *const envp[] = { NULL };
-    const struct launcher_steps steps = { BOX_UID, confine, BOX_INIT_PATH, argv, envp };
+    const struct launcher_steps steps = { BOX_UID, confine, BOX_INIT_PATH, argv };
     return launcher_start(launch, &steps, err);
 }
 

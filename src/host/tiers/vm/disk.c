@@ -12,7 +12,7 @@
 #include <sys/mount.h>
 
 #define BYTES_PER_NAME 16384
-#define LEAST_SIZE (64 * MIB)
+#define DISK_SIZE_MIN (64 * MIB)
 #define OPEN_FOLDERS_MAX 64
 
 const struct engine_kind engine_mke2fs = { "mke2fs",
@@ -30,8 +30,8 @@ static bool can_be_copied(int folder, const char *name, struct stat *status)
     return S_ISLNK(status->st_mode) || faccessat(folder, name, needed, AT_EACCESS) == 0;
 }
 
-/* With the mounts beneath it, which may be hiding something. */
-static int carry_over(int from, int to, const char *name, const struct stat *status)
+/* Recreates NAME in TO. The bind is recursive, because a mount beneath NAME may be a mask. */
+static int bind_entry(int from, int to, const char *name, const struct stat *status)
 {
     char target[PATH_MAX] = { 0 };
     if (readlinkat(from, name, target, sizeof target - 1) > 0)
@@ -41,9 +41,9 @@ static int carry_over(int from, int to, const char *name, const struct stat *sta
     return tree < 0 || made < 0 ? -1 : move_mount(tree, "", to, name, MOVE_MOUNT_F_EMPTY_PATH);
 }
 
-/* mke2fs gives up at what it cannot read, such as root's private folders under /usr. Through an
- * overlay those cannot even be mounted on, so the folder around one is made again without it. */
-static int leave_out(const char *path)
+/* mke2fs fails at a path that it cannot read, such as root's private folders under /usr. In an
+ * overlay, such a path cannot even be mounted over, so its parent is rebuilt without it. */
+static int exclude_path(const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
     AUTO_CLOSE int old = parent ? open_exactly(parent, O_PATH) : -ENOMEM;
@@ -56,7 +56,7 @@ static int leave_out(const char *path)
     struct stat status;
     for (size_t i = 0; i < names.count; i++)
         if (can_be_copied(old, names.items[i], &status))
-            TRY(carry_over(old, new, names.items[i], &status));
+            TRY(bind_entry(old, new, names.items[i], &status));
     return 0;
 }
 
@@ -64,7 +64,7 @@ static int measure(const char *path, const struct stat *seen, int type, struct F
 {
     struct stat status;
     if (!can_be_copied(AT_FDCWD, path, &status))
-        return leave_out(path) < 0 ? FTW_STOP : FTW_SKIP_SUBTREE;
+        return exclude_path(path) < 0 ? FTW_STOP : FTW_SKIP_SUBTREE;
     size_needed += BYTES_PER_NAME + (uint64_t)status.st_blocks * 512 * 9 / 8;
     /* A file system that compresses has fewer blocks than the copy will. */
     if (status.st_size < (off_t)(1024 * MIB))
@@ -75,7 +75,7 @@ static int measure(const char *path, const struct stat *seen, int type, struct F
 /* The file is sparse, so a generous size costs nothing. */
 static int size_disk(void *context, struct error *err)
 {
-    size_needed = LEAST_SIZE + ((const struct disk *)context)->room;
+    size_needed = DISK_SIZE_MIN + ((const struct disk *)context)->free_space;
     if (nftw(ENGINE_BOX, measure, OPEN_FOLDERS_MAX, FTW_PHYS | FTW_ACTIONRETVAL) != 0 ||
         truncate("/disk", (off_t)size_needed) < 0)
         return fail(err, -errno, "cannot size the disk: %m");
@@ -110,9 +110,9 @@ int disk_make(const struct disk *disk, struct root_plan *plan, struct error *err
     const struct tool tool = {
         disk->uid, plan, argv, 1U << CAP_DAC_READ_SEARCH, size_disk, (void *)disk,
     };
-    int result = tool_run(&tool, disk->doing, err);
+    int result = tool_run(&tool, disk->activity, err);
     if (result == 0)
         return 0;
     unlinkat(disk->folder, disk->name, 0);
-    return fail_within(err, "failed while %s", disk->doing);
+    return fail_within(err, "failed while %s", disk->activity);
 }

@@ -1,4 +1,4 @@
-/* The vm tier's read-only disk, which is kept beside the images. */
+/* Builds the vm tier's read-only system disk, and caches it beside the unpacked images. */
 #include "host/state/file_key.h"
 #include "host/tiers/system.h"
 #include "host/tiers/vm/disk.h"
@@ -10,77 +10,77 @@
 
 #include <sys/stat.h>
 
-#define OF_HOST "system-"
+#define HOST_DISK_PREFIX "system-"
 #define DRAFT "disk-draft"
-/* Far enough for /usr/local/lib/python3/dist-packages, where an installation shows. */
-#define STAMP_DEPTH 4
+/* Deep enough to notice a package installed in /usr/local/lib/python3/dist-packages. */
+#define FINGERPRINT_DEPTH 4
 
-static int stamp(int parent, const char *name, int depth, struct buf *facts)
+static int fingerprint_folder(int parent, const char *name, int depth, struct buf *fingerprint)
 {
     AUTO_CLOSE int folder = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
     struct stat status;
     if (folder < 0 || fstat(folder, &status) < 0)
         return 0;
-    if (facts->len > MIB) {
-        struct file_key so_far = file_key_of(buf_text(facts), facts->len);
-        buf_reset(facts);
-        buf_add_text(facts, so_far.text);
+    if (fingerprint->len > MIB) {
+        struct file_key so_far = file_key_of(buf_text(fingerprint), fingerprint->len);
+        buf_reset(fingerprint);
+        buf_add_text(fingerprint, so_far.text);
     }
-    TRY(buf_printf(facts, "%s %jd.%ld\n", name, (intmax_t)status.st_ctim.tv_sec,
+    TRY(buf_printf(fingerprint, "%s %jd.%ld\n", name, (intmax_t)status.st_ctim.tv_sec,
                    status.st_ctim.tv_nsec));
     AUTO_LISTING struct listing listing = { 0 };
-    if (depth < STAMP_DEPTH)
+    if (depth < FINGERPRINT_DEPTH)
         TRY(listing_read(folder, SIZE_MAX, &listing));
     for (struct listed entry; listing_next(&listing, &entry);)
         if (entry.type == DT_DIR)
-            TRY(stamp(folder, entry.name, depth + 1, facts));
+            TRY(fingerprint_folder(folder, entry.name, depth + 1, fingerprint));
     return 0;
 }
 
-/* The disk serves every box, so it must hold nobody's private folders. */
-static int describe_host(const struct needs *needs, struct root_plan *plan, struct buf *facts,
+/* Every box shares the disk, so private folders are masked. FINGERPRINT changes when /usr does. */
+static int describe_host(const struct needs *setup, struct root_plan *plan, struct buf *fingerprint,
                          struct error *err)
 {
-    const struct state *state = needs->state;
+    const struct state *state = setup->state;
     const char *const private[] = { state->path, state->config, state->home,
-                                    needs->box->workspace };
+                                    setup->box->workspace };
     AUTO(root_plan_free) struct root_plan system = { 0 };
     TRY(system_add_host(&system, err));
     for (size_t i = 0, tops = system.count; i < tops; i++) {
         const char *top = system.entries[i].target;
-        int result = stamp(system.entries[i].source, ".", 0, facts);
+        int result = fingerprint_folder(system.entries[i].source, ".", 0, fingerprint);
         if (result < 0)
             return fail(err, result, "cannot list %s: %m", top);
         for (size_t j = 0; j < COUNT(private); j++)
-            if (path_within(private[j], top) && buf_printf(facts, "%s\n", private[j]) == 0)
+            if (path_within(private[j], top) && buf_printf(fingerprint, "%s\n", private[j]) == 0)
                 TRY(root_plan_make(&system, ENTRY_MASK, private[j], NULL, err));
     }
-    /* Package managers renew this whenever a library changes, at any depth. */
+    /* Package managers rewrite this file whenever a library changes, at any depth. */
     struct stat libraries = { 0 };
     stat("/etc/ld.so.cache", &libraries);
-    if (buf_printf(facts, "%jd", (intmax_t)libraries.st_mtime) < 0)
+    if (buf_printf(fingerprint, "%jd", (intmax_t)libraries.st_mtime) < 0)
         return fail_memory(err);
     return guest_plan_files(&system, true, plan, err);
 }
 
-static int describe_image(const struct needs *needs, struct root_plan *plan, struct error *err)
+static int describe_image(const struct needs *setup, struct root_plan *plan, struct error *err)
 {
-    AUTO_CLOSE int root = system_open_image(needs->state, needs->box, IMAGE_ROOT, err);
+    AUTO_CLOSE int root = system_open_image(setup->state, setup->box, IMAGE_ROOT, err);
     TRY(root);
     return root_plan_mount(plan, ENTRY_IMAGE, ENGINE_BOX, root, err);
 }
 
-/* A box that is running on one keeps it open. */
+/* Unlinking is safe: a running box keeps its disk open. */
 static void remove_outdated(int images)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     folder_list(images, &names);
     for (size_t i = 0; i < names.count; i++)
-        if (text_after(names.items[i], OF_HOST))
+        if (text_after(names.items[i], HOST_DISK_PREFIX))
             unlinkat(images, names.items[i], 0);
 }
 
-static int build(const struct needs *needs, int images, const char *name, struct root_plan *plan,
+static int build(const struct needs *setup, int images, const char *name, struct root_plan *plan,
                  struct error *err)
 {
     AUTO_CLOSE int lock = file_lock(images, "lock");
@@ -88,19 +88,14 @@ static int build(const struct needs *needs, int images, const char *name, struct
         return fail(err, lock, "cannot lock the images: %m");
     if (faccessat(images, name, F_OK, 0) == 0)
         return 0;
-    if (text_after(name, OF_HOST)) {
+    if (text_after(name, HOST_DISK_PREFIX)) {
         say("copying this machine's /usr to a disk for the vm tier, which is kept until /usr "
             "changes; with --image it would be smaller");
         remove_outdated(images);
     }
+    const char *activity = "building the system's disk";
     const struct disk disk = {
-        needs->state,
-        needs->policy,
-        images,
-        DRAFT,
-        box_choose_uid(),
-        0,
-        "building the system's disk",
+        setup->state, setup->policy, images, DRAFT, box_choose_uid(), 0, activity,
     };
     TRY(disk_make(&disk, plan, err));
     if (renameat(images, DRAFT, images, name) < 0)
@@ -108,20 +103,20 @@ static int build(const struct needs *needs, int images, const char *name, struct
     return 0;
 }
 
-int disk_of_system(const struct needs *needs, char *path, size_t size, struct error *err)
+int disk_of_system(const struct needs *setup, char *path, size_t size, struct error *err)
 {
-    AUTO_CLOSE int images = state_folder(needs->state, IMAGES_FOLDER, err);
+    AUTO_CLOSE int images = state_folder(setup->state, IMAGES_FOLDER, err);
     TRY(images);
     AUTO(root_plan_free) struct root_plan plan = { 0 };
-    AUTO_BUF struct buf facts = { 0 };
-    if (needs->box->image[0]) {
-        TRY(describe_image(needs, &plan, err));
-        snprintf(path, size, IMAGES_FOLDER "/%s.ext4", needs->box->image);
+    AUTO_BUF struct buf fingerprint = { 0 };
+    if (setup->box->image[0]) {
+        TRY(describe_image(setup, &plan, err));
+        snprintf(path, size, IMAGES_FOLDER "/%s.ext4", setup->box->image);
     } else {
-        TRY(describe_host(needs, &plan, &facts, err));
-        snprintf(path, size, IMAGES_FOLDER "/" OF_HOST "%s.ext4",
-                 file_key_of(buf_text(&facts), facts.len).text);
+        TRY(describe_host(setup, &plan, &fingerprint, err));
+        snprintf(path, size, IMAGES_FOLDER "/" HOST_DISK_PREFIX "%s.ext4",
+                 file_key_of(buf_text(&fingerprint), fingerprint.len).text);
     }
     const char *name = path_name(path);
-    return faccessat(images, name, F_OK, 0) == 0 ? 0 : build(needs, images, name, &plan, err);
+    return faccessat(images, name, F_OK, 0) == 0 ? 0 : build(setup, images, name, &plan, err);
 }

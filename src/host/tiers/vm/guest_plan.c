@@ -6,7 +6,8 @@
 
 #include <sys/stat.h>
 
-bool entry_is_system(const struct root_entry *entry)
+/* True for the host's system folders, or an image's. */
+static bool entry_is_system(const struct root_entry *entry)
 {
     return entry->kind == ENTRY_IMAGE ||
            (entry->kind == ENTRY_SYSTEM && !strchr(entry->target + 1, '/'));
@@ -28,7 +29,7 @@ int guest_plan_files(const struct root_plan *box, bool with_system, struct root_
     return root_plan_make(into, ENTRY_SCRATCH, ENGINE_BOX "/proc", NULL, err);
 }
 
-/* What needs a mount wherever it lies. */
+/* The mount that ENTRY needs in the guest, whatever entries lie above it. */
 static enum guest_mount own_mount(const struct root_entry *entry, bool has_system_disk)
 {
     if (entry_is_writable(entry))

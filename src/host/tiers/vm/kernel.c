@@ -1,6 +1,5 @@
 #include "host/tiers/vm/kernel.h"
 
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
@@ -17,7 +16,7 @@
     "run `scripts/setup --all-tiers`, or unpack Debian's linux-image-*-cloud-amd64 and name its " \
     "boot/vmlinuz-VERSION under `engines: {kernel: PATH}`"
 
-static void take_newest(const char *folder, struct engine *kernel)
+static void find_newest(const char *folder, struct engine *kernel)
 {
     AUTO_CLOSE int fd = open(folder, O_PATH | O_CLOEXEC);
     AUTO_STRLIST struct strlist names = { 0 };
@@ -31,16 +30,16 @@ static void take_newest(const char *folder, struct engine *kernel)
 int kernel_find(const struct policy *policy, struct engine *kernel, struct error *err)
 {
     *kernel = (struct engine){ 0 };
-    AUTO_FREE char *beside = installed_path("kernel/boot", err);
-    if (!beside)
+    AUTO_FREE char *bundled = installed_path("kernel/boot", err);
+    if (!bundled)
         return error_code(err->code);
     const char *named = policy ? strmap_get(&policy->engines, "kernel") : NULL;
     if (named)
         text_copy(kernel->path, sizeof kernel->path, named);
     else
-        take_newest(beside, kernel);
+        find_newest(bundled, kernel);
     if (!kernel->path[0])
-        take_newest("/boot", kernel);
+        find_newest("/boot", kernel);
     if (!kernel->path[0])
         return fail(err, -ENOENT, "there is no kernel for a virtual machine; " FIX);
     const char *version = text_after(path_name(kernel->path), PREFIX);
@@ -55,7 +54,7 @@ static void pad(struct buf *out)
     buf_add(out, "\0\0\0", -out->len % 4);
 }
 
-/* In cpio's "newc" form, which is all that the kernel reads. */
+/* Appends a file in cpio's "newc" format, the only archive format that the kernel reads. */
 static void add_file(struct buf *out, const char *name, const struct buf *content)
 {
     const size_t fields[13] = {
@@ -71,7 +70,7 @@ static void add_file(struct buf *out, const char *name, const struct buf *conten
 }
 
 /* A compressed module is passed on as it is, for the guest's kernel to unpack. */
-static int read_in_modules(const struct engine *kernel, const char *name, struct buf *out)
+static int read_module_file(const struct engine *kernel, const char *name, struct buf *out)
 {
     static const char *const folders[] = { "lib", "usr/lib" };
     static const char *const endings[] = { "", ".xz" };
@@ -90,12 +89,12 @@ static int add_modules(const struct engine *kernel, const char *const *modules, 
                        struct error *err)
 {
     AUTO_BUF struct buf built_in = { 0 };
-    read_in_modules(kernel, "modules.builtin", &built_in);
+    read_module_file(kernel, "modules.builtin", &built_in);
     for (size_t count = 0; *modules; modules++) {
         if (strstr(buf_text(&built_in), *modules))
             continue;
         AUTO_BUF struct buf module = { 0 };
-        int result = read_in_modules(kernel, *modules, &module);
+        int result = read_module_file(kernel, *modules, &module);
         if (result < 0)
             return fail(err, result, "cannot read the module %s of the kernel %s: %m; " FIX,
                         *modules, kernel->path);

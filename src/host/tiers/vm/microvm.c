@@ -1,5 +1,5 @@
-/* The microvm tier: a kernel of the box's own, to which virtiofsd serves the box's root. It is the
- * host's mounts that keep what is read-only so. */
+/* The microvm tier: the box has its own kernel, and virtiofsd serves the box's root to it. The
+ * host's mounts, not the guest, enforce what is read-only. */
 #include "host/tiers/tool.h"
 #include "host/tiers/vm/guest_plan.h"
 #include "host/tiers/vm/qemu.h"
@@ -21,21 +21,21 @@
 #define SOCKET_FOLDER QEMU_FILES "/sockets"
 #define SOCKET_PATH SOCKET_FOLDER "/files"
 #define DROPPED_CAPABILITIES "-chown:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap"
-/* The first of the Rust ones that can translate owners. */
+/* The first release of the Rust virtiofsd that can translate uids. */
 #define RUST_OLDEST "1.13"
 
-/* QEMU's own virtiofsd gave way, in QEMU 8, to one that is written in Rust. */
+/* There are two virtiofsd servers: QEMU's own, up to QEMU 7, and its successor in Rust. */
 struct server {
     struct engine engine;
     char *const *argv;
-    /* It enters the share only as uid 0. So it gets a user namespace in which the box's uid is
-     * that, and shows the guest the box's uid again. */
-    bool wants_root;
+    /* The Rust server enters the shared folder only as uid 0. So it runs in a user namespace that
+     * maps the box's uid to 0, and it translates that uid back for the guest. */
+    bool needs_uid_0;
 };
 
-/* The user can change a lent file while the box runs, so the guest must not trust a size that it
- * remembers. QEMU's server has it ask each time; the other can only have it ask after a second. */
-static char *const argv_of_qemus[] = {
+/* The user can change a lent file while the box runs, so the guest must not trust a cached size.
+ * QEMU's server makes the guest ask every time; the Rust server only after a second. */
+static char *const qemu_server_argv[] = {
     "virtiofsd",
     "--fd=3",
     "--rlimit-nofile=0",
@@ -44,7 +44,7 @@ static char *const argv_of_qemus[] = {
     ("-omodcaps=" DROPPED_CAPABILITIES),
     NULL,
 };
-static char *const argv_of_rusts[] = {
+static char *const rust_server_argv[] = {
     "virtiofsd",
     "--fd=3",
     "--rlimit-nofile=0",
@@ -83,14 +83,14 @@ static int find_server(const struct state *state, const struct policy *policy,
     };
     TRY(engine_find(state, policy, &virtiofsd, &server->engine, err));
     const char *version = server->engine.version;
-    bool is_qemus = text_after(version, "version ");
-    if (!is_qemus && strverscmp(version, RUST_OLDEST) < 0)
+    bool is_from_qemu = text_after(version, "version ");
+    if (!is_from_qemu && strverscmp(version, RUST_OLDEST) < 0)
         return fail(err, -ENOTSUP,
                     "virtiofsd at %s is too old: it is %s, and Cordon needs " RUST_OLDEST
                     "; name a newer one under `engines: {virtiofsd: PATH}`, or use --tier vm",
                     server->engine.path, version);
-    server->argv = is_qemus ? argv_of_qemus : argv_of_rusts;
-    server->wants_root = !is_qemus;
+    server->argv = is_from_qemu ? qemu_server_argv : rust_server_argv;
+    server->needs_uid_0 = !is_from_qemu;
     return 0;
 }
 
@@ -102,46 +102,46 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return find_server(state, policy, &server, err);
 }
 
-/* It enters the share with chroot, which the box's filter forbids. Then it drops all but the first
- * of these capabilities, and loads a narrower filter of its own. */
+/* The server enters the shared folder with chroot, so it cannot run under filter_box. It then drops
+ * all capabilities but CAP_DAC_OVERRIDE, and loads a narrower filter of its own. */
 static int confine_server(void *context, struct error *err)
 {
-    static const struct grant grants[] = {
+    static const struct grant rules[] = {
         { "/", GRANT_READ | GRANT_EXECUTE },
         { "/dev/null", GRANT_WRITE },
         { ENGINE_BOX, GRANT_WRITE },
     };
     const struct server *server = context;
     fd_raise_limit();
-    TRY(server->wants_root ? namespaces_enter(0, 0, err) : hide_groups(NULL, err));
+    TRY(server->needs_uid_0 ? namespaces_enter(0, 0, err) : hide_groups(NULL, err));
     TRY(capabilities_keep(1U << CAP_DAC_OVERRIDE | 1U << CAP_SYS_CHROOT | 1U << CAP_SETPCAP, err));
-    return landlock_restrict(grants, COUNT(grants), err);
+    return landlock_restrict(rules, COUNT(rules), err);
 }
 
-/* QEMU would run on without its server. So it is given a pipe that only the server holds open, and
- * whose end the kernel tells it of with SIGTERM. */
-static int open_lifeline(int *watched, int *held)
+/* QEMU would keep running if the server died. So QEMU gets the read end of a pipe that only the
+ * server can write. When the pipe closes, the kernel sends QEMU SIGTERM. */
+static int open_exit_pipe(int *qemu_end, int *server_end)
 {
-    if (fd_pipe(watched, held) < 0 || fcntl(*watched, F_SETOWN, getpid()) < 0 ||
-        fcntl(*watched, F_SETSIG, SIGTERM) < 0 || fcntl(*watched, F_SETFL, O_ASYNC) < 0)
+    if (fd_pipe(qemu_end, server_end) < 0 || fcntl(*qemu_end, F_SETOWN, getpid()) < 0 ||
+        fcntl(*qemu_end, F_SETSIG, SIGTERM) < 0 || fcntl(*qemu_end, F_SETFL, O_ASYNC) < 0)
         return last_errno();
     return 0;
 }
 
-static int start_server(const struct machine *machine, struct error *err)
+static int start_server(const struct launch *launch, void *context, struct error *err)
 {
     const struct sockaddr_un address = { AF_UNIX, SOCKET_PATH };
     AUTO_CLOSE int listening = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    AUTO_CLOSE int watched = -1, held = -1;
+    AUTO_CLOSE int qemu_end = -1, server_end = -1;
     if (listening < 0 || bind(listening, (const void *)&address, sizeof address) < 0 ||
-        listen(listening, 1) < 0 || open_lifeline(&watched, &held) < 0)
+        listen(listening, 1) < 0 || open_exit_pipe(&qemu_end, &server_end) < 0)
         return fail(err, -errno, "cannot make virtiofsd's socket: %m");
-    struct server *server = machine->helper;
-    const int fds[] = { -1, -1, machine->diagnostics, listening, held };
+    struct server *server = context;
+    const int fds[] = { -1, -1, launch->diagnostics, listening, server_end };
     TRY(spawn(&(struct spawn){ server->engine.path, server->argv, NULL, fds, COUNT(fds),
                                .prepare = confine_server, .context = server },
               err));
-    return take_fd(&watched);
+    return take_fd(&qemu_end);
 }
 
 static pid_t start(const struct launch *launch, struct error *err)
@@ -162,9 +162,8 @@ static pid_t start(const struct launch *launch, struct error *err)
     TRY(guest_plan_files(launch->plan, true, &plan, err));
     TRY(root_plan_make(&plan, ENTRY_SCRATCH, SOCKET_FOLDER, NULL, err));
     TRY(tool_add_program(server.engine.path, &plan, err));
-    const struct machine machine = {
-        "microvm", modules, devices, false, &plan, start_server, &server, launch->diagnostics,
-    };
+    const struct machine machine = { "microvm", modules,      devices, false,
+                                     &plan,     start_server, &server };
     return qemu_start(launch, &machine, err);
 }
 

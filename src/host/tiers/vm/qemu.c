@@ -27,15 +27,15 @@
 #define KVM_IN_PLAN QEMU_FILES "/kvm"
 #define MODULES_MAX 16
 #define PROCESSORS_MAX 16
-#define USUAL_MEMORY (4096 * (uint64_t)MIB)
-#define USUAL_EMULATED_MEMORY (2048 * (uint64_t)MIB)
-/* What the guest's kernel takes for itself, and the least that it can unpack itself in. */
+#define DEFAULT_MEMORY (4096 * (uint64_t)MIB)
+#define DEFAULT_EMULATED_MEMORY (2048 * (uint64_t)MIB)
+/* The memory that the guest's kernel uses, and the least in which it can unpack itself. */
 #define KERNEL_MEMORY (64 * MIB)
-#define LEAST_MEMORY (128 * MIB)
+#define MEMORY_MIN (128 * MIB)
 
 struct boot {
     const struct machine *machine;
-    struct buf initramfs;
+    struct buf *initramfs;
     int input;
 };
 
@@ -60,7 +60,7 @@ int qemu_check(const struct state *state, const struct policy *policy, struct en
     return 0;
 }
 
-/* Some hosts have a /dev/kvm without it (PVM), on which only a kernel made for that boots. */
+/* Some hosts (PVM) have /dev/kvm but no VT-x or AMD-V, and boot only specially built kernels. */
 static bool has_hardware_virtualisation(void)
 {
     AUTO_BUF struct buf processors = { 0 };
@@ -83,23 +83,23 @@ int qemu_try_kvm(struct error *err)
     return 0;
 }
 
-int qemu_prepare(const struct needs *needs, struct error *err)
+int qemu_prepare(const struct needs *setup, struct error *err)
 {
-    if (!needs->box->emulates)
+    if (!setup->box->emulates)
         return qemu_try_kvm(err);
     say("--emulate: QEMU's emulator is no security boundary; what holds this box is the "
         "process tier's confinement around it");
     return 0;
 }
 
-/* An emulated kernel hangs if it has to measure this itself. */
+/* An emulated kernel hangs if it has to measure the processor's frequency itself. */
 static uint64_t processor_khz(void)
 {
     uint64_t ticks[2] = { 0 }, times[2] = { 0 };
 #ifdef __x86_64__
     for (size_t i = 0; i < 2; i++) {
         usleep(i ? 10000 : 0);
-        /* A reading counts only if nothing came between its two halves. */
+        /* Retry if the process was interrupted between reading the ticks and the clock. */
         for (uint64_t tries = 0, gap = UINT64_MAX; gap > 10000 && tries < 1000; tries++) {
             struct timespec now;
             ticks[i] = __builtin_ia32_rdtsc();
@@ -117,13 +117,13 @@ static uint64_t memory_size(const struct launch *launch)
     uint64_t limit = launch->policy->limits.memory;
     uint64_t host = physical_memory();
     if (limit != UNLIMITED)
-        return MAX(MIN(limit, host) + KERNEL_MEMORY, LEAST_MEMORY);
-    return MIN(host / 2, launch->box->emulates ? USUAL_EMULATED_MEMORY : USUAL_MEMORY);
+        return MAX(MIN(limit, host) + KERNEL_MEMORY, MEMORY_MIN);
+    return MIN(host / 2, launch->box->emulates ? DEFAULT_EMULATED_MEMORY : DEFAULT_MEMORY);
 }
 
-/* QEMU puts the initramfs at the end of memory, and its loader then moves that clear of what the
- * firmware keeps there; but not if memory ends at 2G, the highest place that a kernel asks for. On
- * Debian 13, the guest then hangs. */
+/* QEMU puts the initramfs at the end of memory, and its loader then moves the initramfs clear of
+ * the firmware's data there. The loader does not if memory ends at exactly 2G, the highest address
+ * that a kernel asks for. On Debian 13, the guest then hangs. */
 static uint64_t bootable_megabytes(uint64_t size)
 {
     return size / MIB == 2048 ? 2046 : size / MIB;
@@ -165,9 +165,9 @@ static void describe_machine(const struct launch *launch, const struct machine *
     strlist_add_all(argv, machine->devices);
 }
 
-/* The plan's own mount of it allows no device. This one is not on top of that, where it would go
- * when root's node is unlinked. */
-static int place_kvm(const struct root_plan *plan, int stage, struct error *err)
+/* The plan's mount of the KVM device is nodev, so the device is mounted again at /dev/kvm. A mount
+ * on top of the plan's would vanish when add_kvm's node is unlinked. */
+static int mount_kvm(const struct root_plan *plan, int stage, struct error *err)
 {
     for (size_t i = 0; i < plan->count; i++)
         if (text_equal(plan->entries[i].target, KVM_IN_PLAN))
@@ -175,7 +175,7 @@ static int place_kvm(const struct root_plan *plan, int stage, struct error *err)
     return 0;
 }
 
-/* Root's box has an unused uid, which gets a node of its own. */
+/* Root's box runs as an unused uid, which cannot open /dev/kvm, so it gets its own device node. */
 static int add_kvm(const struct box *box, struct root_plan *plan, struct error *err)
 {
     struct stat status;
@@ -190,11 +190,11 @@ static int add_kvm(const struct box *box, struct root_plan *plan, struct error *
     return root_plan_mount(plan, ENTRY_SYSTEM, KVM_IN_PLAN, kvm, err);
 }
 
-/* Of the box's files, which a helper may be serving, QEMU itself can open none. */
+/* QEMU itself can open none of the box's files, although virtiofsd serves them from this root. */
 static int restrict_files(const struct launch *launch, struct error *err)
 {
     const unsigned run = GRANT_READ | GRANT_EXECUTE, use = GRANT_READ | GRANT_WRITE;
-    const struct grant grants[] = {
+    const struct grant rules[] = {
         { launch->engine->path, run },
         { "/usr", run },
         { "/lib", run },
@@ -204,7 +204,7 @@ static int restrict_files(const struct launch *launch, struct error *err)
         { "/dev", use | GRANT_DEVICES },
         { QEMU_FILES, use },
     };
-    return landlock_restrict(grants, COUNT(grants), err);
+    return landlock_restrict(rules, COUNT(rules), err);
 }
 
 static int confine(const struct launch *launch, int stage, struct error *err)
@@ -212,15 +212,13 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     struct boot *boot = launch->context;
     AUTO_CLOSE int initramfs =
         create_beneath(stage, "root" QEMU_FILES "/initramfs", O_WRONLY | O_EXCL, 0400);
-    if (initramfs < 0 || fd_write_all(initramfs, boot->initramfs.data, boot->initramfs.len) < 0)
+    if (initramfs < 0 || fd_write_all(initramfs, boot->initramfs->data, boot->initramfs->len) < 0)
         return fail(err, -errno, "cannot write the initramfs: %m");
     close_fd(&initramfs);
-    TRY(place_kvm(launch->plan, stage, err));
+    TRY(mount_kvm(launch->plan, stage, err));
     TRY(process_enter_root(stage, err));
-    if (boot->machine->start_helper) {
-        boot->input = boot->machine->start_helper(boot->machine, err);
-        TRY(boot->input);
-    }
+    if (boot->machine->start_helper)
+        TRY(boot->input = boot->machine->start_helper(launch, boot->machine->context, err));
     TRY(capabilities_drop(err));
     TRY(restrict_files(launch, err));
     return filter_load(&filter_box, err);
@@ -240,7 +238,7 @@ static int gather_files(const struct launch *launch, struct boot *boot, struct e
     TRY(kernel_find(launch->policy, &kernel, err));
     AUTO_BUF struct buf mounts = { 0 };
     guest_plan_mounts(launch, boot->machine->has_system_disk, &mounts);
-    TRY(kernel_make_initramfs(&kernel, modules, &mounts, &boot->initramfs, err));
+    TRY(kernel_make_initramfs(&kernel, modules, &mounts, boot->initramfs, err));
     struct root_plan *plan = boot->machine->plan;
     AUTO_CLOSE int image = open(kernel.path, O_PATH | O_CLOEXEC);
     if (image < 0)
@@ -251,14 +249,10 @@ static int gather_files(const struct launch *launch, struct boot *boot, struct e
     return tool_describe(launch->engine->path, plan, err);
 }
 
-static void boot_free(struct boot *boot)
-{
-    buf_free(&boot->initramfs);
-}
-
 pid_t qemu_start(const struct launch *launch, const struct machine *machine, struct error *err)
 {
-    AUTO(boot_free) struct boot boot = { machine, { .limit = 64 * MIB }, -1 };
+    AUTO_BUF struct buf initramfs = { .limit = 64 * MIB };
+    struct boot boot = { machine, &initramfs, -1 };
     root_plan_sort(launch->plan);
     TRY(gather_files(launch, &boot, err));
     AUTO_STRLIST struct strlist argv = { 0 };
@@ -268,9 +262,8 @@ pid_t qemu_start(const struct launch *launch, const struct machine *machine, str
     struct launch engine = *launch;
     engine.plan = machine->plan;
     engine.context = &boot;
-    static char *const envp[] = { NULL };
     const struct launcher_steps steps = {
-        BOX_UID, confine, launch->engine->path, argv.items, envp, &boot.input,
+        BOX_UID, confine, launch->engine->path, argv.items, NULL, &boot.input,
     };
     pid_t pid = launcher_start(&engine, &steps, err);
     unlinkat(launch->box->fd, OWN_KVM, 0);

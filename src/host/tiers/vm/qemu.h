@@ -1,5 +1,5 @@
-/* What the microvm and vm tiers share. QEMU is pid 1 of a box of the process tier, whose root has
- * the host's system, and the guest has no device but its console, its two links and its files. */
+/* Starts QEMU for the microvm and vm tiers. QEMU is pid 1 of a process-tier box whose root has the
+ * host's system folders. The guest's only devices are its console, two links and files. */
 #pragma once
 
 #include "host/tiers/tier.h"
@@ -8,22 +8,21 @@
 #define QEMU_FILES "/run/cordon-engine"
 
 struct machine {
-    const char *platform;       /* for init */
-    const char *const *modules; /* beyond those for the links; this and the next end with NULL */
-    char *const *devices;       /* QEMU's arguments */
+    const char *platform;       /* the tier's name, as passed to init */
+    const char *const *modules; /* kernel modules for the devices; ends with NULL */
+    char *const *devices;       /* arguments for QEMU; ends with NULL */
     bool has_system_disk;
-    struct root_plan *plan; /* what else is in QEMU's root */
-    /* Runs in that root before QEMU is confined, and may be NULL. The descriptor that it gives
-     * becomes QEMU's standard input. */
-    int (*start_helper)(const struct machine *machine, struct error *err);
-    void *helper; /* for that function */
-    int diagnostics;
+    struct root_plan *plan; /* the tier's own additions to QEMU's root */
+    /* Runs in QEMU's root before QEMU is confined; may be NULL. Returns the descriptor that becomes
+     * QEMU's standard input. */
+    int (*start_helper)(const struct launch *launch, void *context, struct error *err);
+    void *context;
 };
 
 int qemu_check(const struct state *state, const struct policy *policy, struct engine *engine,
                struct error *err);
-/* Refuses a box that may not emulate, if KVM cannot be used. */
-int qemu_prepare(const struct needs *needs, struct error *err);
+/* Fails if KVM cannot be used, unless the box has --emulate. */
+int qemu_prepare(const struct needs *setup, struct error *err);
 /* Fails, with the fix, unless this user can use KVM. */
 int qemu_try_kvm(struct error *err);
 pid_t qemu_start(const struct launch *launch, const struct machine *machine, struct error *err);

@@ -1,6 +1,6 @@
-/* The vm tier: a kernel of the box's own, which shares no folder with the host. It gets the system
- * on one disk, and a copy of the box's files on another, which is thrown away unread. What it
- * changes comes back over the control link, for cordon-mirror to write. */
+/* The vm tier: the box has its own kernel, and shares no folder with the host. One disk holds the
+ * system. Another holds a copy of the box's files, and the host discards that disk unread. The
+ * box's changes come back over the control link, and cordon-mirror writes them. */
 #include "host/tiers/tool.h"
 #include "host/tiers/vm/disk.h"
 #include "host/tiers/vm/guest_plan.h"
@@ -12,7 +12,7 @@
 #include <linux/capability.h>
 #include <sys/param.h>
 
-#define ROOM_MAX (256 * (uint64_t)KIB * MIB)
+#define FREE_SPACE_MAX (256 * (uint64_t)KIB * MIB)
 
 static int check(const struct state *state, const struct policy *policy, struct engine *engine,
                  struct error *err)
@@ -22,19 +22,20 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return engine_find(state, policy, &engine_mke2fs, &mke2fs, err);
 }
 
-static int prepare(const struct needs *needs, struct error *err)
+static int prepare(const struct needs *setup, struct error *err)
 {
-    TRY(qemu_prepare(needs, err));
-    return disk_of_system(needs, needs->engine->prepared, sizeof needs->engine->prepared, err);
+    TRY(qemu_prepare(setup, err));
+    return disk_of_system(setup, setup->engine->prepared, sizeof setup->engine->prepared, err);
 }
 
-/* With room past a disk limit, so that it is the monitor that stops the box, as on any tier. */
+/* The disk is larger than the disk limit, so that the monitor stops the box, as on other tiers. */
 static int make_own_disk(const struct launch *launch, struct error *err)
 {
     const struct box *box = launch->box;
-    uint64_t room = 2 * MIN(launch->policy->limits.disk, ROOM_MAX / 2);
+    uint64_t spare = 2 * MIN(launch->policy->limits.disk, FREE_SPACE_MAX / 2);
+    const char *activity = "copying the box's files";
     const struct disk disk = {
-        launch->state, launch->policy, box->fd, OWN_DISK, box->uid, room, "copying the box's files",
+        launch->state, launch->policy, box->fd, OWN_DISK, box->uid, spare, activity,
     };
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(guest_plan_files(launch->plan, false, &plan, err));
@@ -71,7 +72,7 @@ static pid_t start_machine(const struct launch *launch, struct error *err)
     return qemu_start(launch, &(struct machine){ "vm", modules, devices, true, &plan }, err);
 }
 
-/* Once QEMU has it, the disk needs no name, and so goes when QEMU does. */
+/* The disk is unlinked once it is mounted for QEMU, so its space is freed when QEMU exits. */
 static pid_t start(const struct launch *launch, struct error *err)
 {
     TRY(make_own_disk(launch, err));
@@ -80,8 +81,8 @@ static pid_t start(const struct launch *launch, struct error *err)
     return pid;
 }
 
-/* A volatile overlay, which mke2fs has just had, leaves a mark against its own reuse. */
-static int renew_layer(const struct box *box, int layer, struct error *err)
+/* mke2fs read the layer through a volatile overlay, which leaves a marker that forbids reuse. */
+static int reset_layer_work_folder(const struct box *box, int layer, struct error *err)
 {
     if (tree_remove(layer, "work") < 0 || mkdirat(layer, "work", 0700) < 0 ||
         hand_over(layer, "work", box->uid) < 0)
@@ -89,7 +90,7 @@ static int renew_layer(const struct box *box, int layer, struct error *err)
     return 0;
 }
 
-/* Each folder is mounted apart from the others, in the order in which the guest numbers them. */
+/* Each writable folder gets a separate mount, numbered in the same order as in the guest. */
 static pid_t start_mirror(const struct launch *launch, int socket, struct error *err)
 {
     AUTO(root_plan_free) struct root_plan plan = { 0 };
@@ -98,7 +99,7 @@ static pid_t start_mirror(const struct launch *launch, int socket, struct error 
         char target[32];
         snprintf(entry.target = target, sizeof target, MIRROR_ROOT_PATH, (uintmax_t)plan.count);
         if (entry.kind == ENTRY_LAYERED)
-            TRY(renew_layer(launch->box, entry.layer, err));
+            TRY(reset_layer_work_folder(launch->box, entry.layer, err));
         if (entry_is_writable(&entry))
             TRY(root_plan_add(&plan, &entry, err));
     }
