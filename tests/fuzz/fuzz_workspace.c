@@ -1,5 +1,6 @@
 #include "scratch.h"
 
+#include "confined/changes/modes.h"
 #include "host/diff/hazards.h"
 #include "host/git/git.h"
 #include "host/git/git_config.h"
@@ -29,7 +30,6 @@ static int change_list(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
-/* In a fleet, this file comes from the submitter. */
 /* What is withheld must come back unchanged, and nothing that is shown may be secret. */
 static int credential_file(const char *bytes, size_t len, struct buf *result)
 {
@@ -50,6 +50,7 @@ static int credential_file(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
+/* In a fleet, this file comes from the submitter. */
 static int origin_file(const char *bytes, size_t len, struct buf *result)
 {
     struct error err = { 0 };
@@ -88,7 +89,7 @@ static int gitignore(const char *bytes, size_t len, struct buf *result)
                       patterns_cover(&patterns, path));
 }
 
-/* The input is a path, and from the second line on a link's target or a package.json. */
+/* The input is a path, and from the second line on a link's target, a package.json or a HEAD. */
 static int hazards(const char *bytes, size_t len, struct buf *result)
 {
     AUTO_FREE char *path = strndup(bytes, len);
@@ -97,11 +98,17 @@ static int hazards(const char *bytes, size_t len, struct buf *result)
     strsep(&content, "\n");
     if (!content || !path_is_plain(path))
         return -EINVAL;
-    const char *of_link = hazard_of_link(path, content);
-    REQUIRE(of_link || content[0] != '/');
-    const struct buf none = { 0 }, package = { content, strlen(content) };
-    return buf_printf(result, "%d %d %d", hazard_of_path(path, true) != NULL, of_link != NULL,
-                      hazard_of_package(&none, &package) != NULL);
+    const struct buf first = { path, strlen(path) }, second = { content, strlen(content) };
+    enum content_answer of_link = content_check(scratch_state()->fd, CONTENT_LINK, &first, &second);
+    REQUIRE(of_link != CONTENT_HARMLESS || content[0] != '/');
+    /* A file that has not changed adds no script. */
+    enum content_answer of_same = content_check(-1, CONTENT_PACKAGE, &second, &second);
+    REQUIRE(of_same == CONTENT_HARMLESS || of_same == CONTENT_UNCLEAR_JSON);
+    if (of_link == CONTENT_UNKNOWN)
+        return -EIO;
+    return buf_printf(result, "%d %d %d %d", hazard_of_path(path, true) != NULL, of_link,
+                      content_check(-1, CONTENT_PACKAGE, &(struct buf){ 0 }, &second),
+                      content_check(-1, CONTENT_HEAD, &first, &second));
 }
 
 static int git_config(const char *bytes, size_t len, struct buf *result)
@@ -169,6 +176,8 @@ const struct fuzz_target fuzz_targets[] = {
       {
           SEED("a/.github/workflows/b\n{\"scripts\":{\"postinstall\":\"x\"}}"),
           SEED("a/b\n../.././c"),
+          SEED("a/b/c\n.././d//e"),
+          SEED("HEAD\nref: refs/heads/a"),
       } },
     { "git-config",
       git_config,

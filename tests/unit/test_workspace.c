@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "confined/changes/content_check.c" // NOLINT(bugprone-suspicious-include)
 #include "host/apply/apply.h"
-#include "host/diff/hazards.h"
 #include "host/git/git_config.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -135,7 +135,7 @@ static bool package_is_hazard(const char *text)
     AUTO_BUF struct buf after = { 0 };
     buf_add_text(&before, "{\"scripts\": {\"prepare\": \"a\"}}");
     buf_add_text(&after, text);
-    return hazard_of_package(&before, &after);
+    return content_check(-1, CONTENT_PACKAGE, &before, &after) != CONTENT_HARMLESS;
 }
 
 static void install_scripts_are_found_however_written(void **state)
@@ -145,6 +145,36 @@ static void install_scripts_are_found_however_written(void **state)
     assert_true(package_is_hazard("{\"scripts\": {\"\\u0069nstall\": \"b\"}}"));
     assert_true(package_is_hazard("{\"scripts\": {\"install\": \"b\"}, \"scripts\": {}}"));
     assert_true(package_is_hazard("{,}"));
+}
+
+static enum content_answer check_text(enum content_kind kind, const char *path, const char *text)
+{
+    const struct buf first = { (char *)path, strlen(path) },
+                     second = { (char *)text, strlen(text) };
+    AUTO_CLOSE int root = open("/proc/self", O_PATH | O_CLOEXEC);
+    return content_check(root, kind, &first, &second);
+}
+
+/* In /proc/self, `fd` is a folder and `root` is a link that leads out. */
+static void a_link_is_harmless_only_if_it_is_known_to_stay_inside(void **state)
+{
+    assert_int_equal(check_text(CONTENT_LINK, "new/a", ".././fd"), CONTENT_HARMLESS);
+    assert_int_equal(check_text(CONTENT_LINK, "a", "missing/b"), CONTENT_HARMLESS);
+    assert_int_equal(check_text(CONTENT_LINK, "new/a", "..//../b"), CONTENT_LEAVES_TREE);
+    assert_int_equal(check_text(CONTENT_LINK, "new/a", "../root/etc"), CONTENT_LEAVES_TREE);
+    assert_int_equal(check_text(CONTENT_LINK, "a", "b//.GIT"), CONTENT_ENTERS_GIT);
+    /* With the link's folder in front, this target is too long for the kernel to look up. */
+    char padded[4096] = "0";
+    memset(padded + 1, '/', sizeof padded - 2);
+    assert_int_equal(check_text(CONTENT_LINK, "fd/a", padded), CONTENT_UNKNOWN);
+}
+
+static void only_a_ref_or_an_id_makes_a_head(void **state)
+{
+    const char *id = "0123456789abcdefABCDEF0123456789abcdef01";
+    assert_int_equal(check_text(CONTENT_HEAD, "HEAD", "ref: refs/heads/a"), CONTENT_GIT_HEAD);
+    assert_int_equal(check_text(CONTENT_HEAD, "HEAD", id), CONTENT_GIT_HEAD);
+    assert_int_equal(check_text(CONTENT_HEAD, "HEAD", id + 1), CONTENT_HARMLESS);
 }
 
 static void selections_are_tidied(void **state)
@@ -167,6 +197,8 @@ int main(void)
         cmocka_unit_test(a_list_of_changes_is_read_strictly),
         cmocka_unit_test(urls_lose_their_credentials),
         cmocka_unit_test(install_scripts_are_found_however_written),
+        cmocka_unit_test(a_link_is_harmless_only_if_it_is_known_to_stay_inside),
+        cmocka_unit_test(only_a_ref_or_an_id_makes_a_head),
         cmocka_unit_test(selections_are_tidied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

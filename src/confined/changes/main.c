@@ -1,10 +1,12 @@
 /* cordon-changes: reads what a box left, and says how it differs from the base. */
+#include "confined/changes/modes.h"
 #include "confined/changes/walk.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 #include "lib/confine/self.h"
 
+#include <jansson.h>
 #include <sodium.h>
 
 static int load_base(struct walk *walk, struct error *err)
@@ -26,7 +28,7 @@ static int load_base(struct walk *walk, struct error *err)
 }
 
 /* Everything is opened before anything that the box wrote is looked at. */
-static int open_and_confine(struct walk *walk, struct error *err)
+static int open_and_confine(struct walk *walk, uid_t uid, struct error *err)
 {
     walk->copy = open_beneath(CHANGES_FD_BOX, COPY_FOLDER, O_PATH | O_DIRECTORY);
     if (walk->copy < 0)
@@ -57,7 +59,7 @@ static int open_and_confine(struct walk *walk, struct error *err)
     }
     close(CHANGES_FD_BOX);
     close(CHANGES_FD_WORKSPACE);
-    return confine_file_reader(walk->request.uid, walk->request.uid, grants, count, err);
+    return confine_file_reader(uid, uid, grants, count, err);
 }
 
 static int read_request(struct walk *walk)
@@ -70,13 +72,13 @@ static int read_request(struct walk *walk)
     return reader_finish(&fields);
 }
 
-static int scan(struct walk *walk, struct error *err)
+static int scan(struct walk *walk, uid_t uid, struct error *err)
 {
     walk->err = err;
     if (sodium_init() < 0 || read_request(walk) < 0)
-        return fail(err, -EINVAL, CHANGES_PROGRAM " is run by `cordon diff`, and not by hand");
+        return fail(err, -EINVAL, CHANGES_PROGRAM " cannot read its request");
     TRY(load_base(walk, err));
-    TRY(open_and_confine(walk, err));
+    TRY(open_and_confine(walk, uid, err));
     TRY(walk_tree(walk));
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
     buf_put_u64(&answer, walk->found.files);
@@ -96,12 +98,18 @@ int main(int argc, char **argv)
 {
     static struct walk walk = { .contents = CONTENTS_INIT };
     struct error err;
-    /* Not by exit, whose handlers may need what the filter forbids. */
-    if (argc == 2 && text_equal(argv[1], CHANGES_BINARY_HUNK)) {
-        uid_t uid = box_choose_uid();
+    const char *mode = argc == 3 ? argv[1] : "";
+    uid_t uid = argc == 3 ? (uid_t)strtoul(argv[2], NULL, 10) : 0;
+    /* _exit, because the handlers that exit runs may make calls that the filter forbids. */
+    if (text_equal(mode, CHANGES_BINARY_HUNK))
         _exit(confine_file_reader(uid, uid, NULL, 0, &err) < 0 || binary_hunk_write() < 0);
+    if (text_equal(mode, CHANGES_CHECK_CONTENT)) {
+        json_object_seed(0); /* reads /dev/urandom, which Landlock is about to forbid */
+        _exit(confine_file_reader(uid, uid, NULL, 0, &err) < 0 || content_check_serve() != -EPIPE);
     }
-    if (scan(&walk, &err) == 0)
+    if (!text_equal(mode, CHANGES_SCAN))
+        error_set(&err, -EINVAL, CHANGES_PROGRAM " is run by `cordon diff`, and not by hand");
+    else if (scan(&walk, uid, &err) == 0)
         _exit(0);
     AUTO_BUF struct buf line = { 0 };
     text_escape(&line, err.text, strlen(err.text), ESCAPE_LINE);

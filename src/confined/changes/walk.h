@@ -1,9 +1,10 @@
 /* The inside of cordon-changes: a walk of the box's tree against the base. */
 #pragma once
 
-#include "host/diff/change_scan.h"
+#include "host/git/git_formats.h"
 #include "host/snapshot/layers.h"
-#include "host/state/history.h"
+#include "lib/changeset/contents.h"
+#include "lib/changeset/protocol.h"
 #include "lib/policy/patterns.h"
 
 #include <limits.h>
@@ -35,7 +36,10 @@ struct walk {
     uint64_t bytes;
     uint64_t holes;
     uint64_t disk;
-    struct change_scan found;
+    struct {
+        struct changes changes;
+        uint64_t files, ignored, special;
+    } found; /* as in struct change_scan */
     struct error *err;
 };
 
@@ -59,5 +63,3 @@ int walk_compare(struct walk *walk, const struct change *entry, struct place *lo
 /* Notes that nothing at or beneath the walk's path can come back. */
 int walk_too_deep(struct walk *walk, bool ignored);
 int walk_fail(const struct walk *walk, int code);
-
-int binary_hunk_write(void);

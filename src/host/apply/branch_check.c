@@ -193,10 +193,10 @@ int branching_check(struct branching *branching, struct carried *carried,
     if (changes_append(all, &carried->own) < 0 || changes_append(all, &branching->last) < 0)
         return fail_memory(err);
     changes_sort(all);
-    AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
-    const struct hazard_context context = { root, &review->origin.followed, all, load_blob,
+    const struct hazard_context context = { review->box, &review->origin.followed, all, load_blob,
                                             branching };
+    hazards_find(&context, all);
     for (struct change *at = all->items; at < all->items + all->count; at++)
-        at->hazard = hazard_of_change(&context, at) ?: hazard_of_commit(branching, at);
+        at->hazard = at->hazard ?: hazard_of_commit(branching, at);
     return apply_refuse_hazards(branching->options, all, outcome, err);
 }

@@ -1,12 +1,10 @@
 #include "host/diff/change_scan.h"
 
-#include "host/state/history.h"
-#include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
 #include "lib/changeset/stored.h"
 
-#include <string.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
@@ -28,25 +26,31 @@ uint64_t change_scan_room(const struct box *box)
     return room > ROOM_KEPT_BACK ? room - ROOM_KEPT_BACK : 0;
 }
 
-static int ask(const struct box *box, const struct buf *request, int pack, struct buf *answer,
-               struct error *err)
+int changes_program_start(const struct box *box, const char *mode, const int fds[CHANGES_FD_COUNT],
+                          unsigned capture, struct child *child, struct error *err)
 {
     AUTO_FREE char *program = installed_path(CHANGES_PROGRAM, err);
-    if (!program)
-        return error_code(err->code);
+    char uid[16];
+    snprintf(uid, sizeof uid, "%u", box->uid);
+    char *const argv[] = { CHANGES_PROGRAM, (char *)mode, uid, NULL };
+    const struct spawn how = { program, argv, NULL, fds, CHANGES_FD_COUNT, .own_session = true };
+    TRY(program ? child_start(&how, capture, child, err) : error_code(err->code));
+    child->path = CHANGES_PROGRAM; /* `program` is freed on return */
+    return 0;
+}
+
+static int run_scan(const struct box *box, const struct buf *request, int pack, struct buf *answer,
+                    struct error *err)
+{
+    AUTO(child_free) struct child child = CHILD_INIT;
     AUTO_CLOSE int workspace = open_exactly(box->workspace, O_PATH | O_DIRECTORY);
-    AUTO_CLOSE int input = memfd_create("survey-request", MFD_CLOEXEC);
+    AUTO_CLOSE int input = memfd_create("scan-request", MFD_CLOEXEC);
     if (input < 0 || fd_write_all(input, request->data, request->len) < 0 ||
         lseek(input, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot start " CHANGES_PROGRAM ": %m");
-    const struct spawn how = {
-        .path = program,
-        .argv = (char *const[]){ CHANGES_PROGRAM, NULL },
-        .fds = (const int[]){ input, -1, -1, box->fd, workspace, pack },
-        .fd_count = CHANGES_FD_PACK + 1,
-        .own_session = true,
-    };
-    int code = child_run(&how, answer, 0, err);
+    const int fds[CHANGES_FD_COUNT] = { input, -1, -1, workspace, box->fd, pack };
+    TRY(changes_program_start(box, CHANGES_SCAN, fds, CAPTURE_OUTPUT, &child, err));
+    int code = child_finish(&child, answer, 0, NULL, err);
     TRY(code);
     if (code == 1)
         return fail(err, -EIO, "cannot read the work of box %s: %s", box->name, buf_text(answer));
@@ -68,21 +72,16 @@ int change_scan_files(const struct box *box, enum change_scan_depth depth, bool 
     if (!origin_is_whole(box) || (!box->has_snapshot && record_count(box->fd) == 0 &&
                                   folder_is_empty(box->fd, COPY_FOLDER) == 1))
         return 0;
-    struct change_scan_request request;
-    explicit_bzero(&request, sizeof request);
-    request.depth = depth;
-    request.with_ignored = with_ignored;
-    request.uid = box->uid;
-    request.pack = contents ? contents->new_pack : 0;
-    request.room = change_scan_room(box);
-    request.started = box->created * 1000;
+    const struct change_scan_request request = { depth, with_ignored,
+                                                 contents ? contents->new_pack : 0,
+                                                 change_scan_room(box), box->created * 1000 };
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
     AUTO_BUF struct buf question = { .limit = STORED_MAX };
     buf_add(&question, &request, sizeof request);
     buf_put_changes(&question, &scan->index);
     if (question.failed)
         return fail_memory(err);
-    TRY(ask(box, &question, contents ? contents->new_fd : -1, &answer, err));
+    TRY(run_scan(box, &question, contents ? contents->new_fd : -1, &answer, err));
     struct reader fields = reader_of(answer.data, answer.len);
     scan->files = reader_u64(&fields);
     scan->ignored = reader_u64(&fields);

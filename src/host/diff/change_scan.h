@@ -3,24 +3,9 @@
 #pragma once
 
 #include "host/git/git_formats.h"
-#include "host/state/box.h"
+#include "lib/base/child.h"
 #include "lib/changeset/contents.h"
-
-#define CHANGES_PROGRAM "cordon-changes"
-/* With this argument, it only turns its input into a hunk of a binary patch. */
-#define CHANGES_BINARY_HUNK "--binary-hunk"
-
-enum change_scan_depth {
-    CHANGE_SCAN_COUNT,  /* numbers only, and not of what has been brought to a branch */
-    CHANGE_SCAN_HASH,   /* the list of changes */
-    CHANGE_SCAN_FREEZE, /* and their contents, in the new pack */
-};
-
-enum git_use {
-    GIT_UNUSED, /* the box's .git has no object of its own, and so no commit */
-    GIT_USED,
-    GIT_TAMPERED, /* it holds what git would hang on, or be led astray by */
-};
+#include "lib/changeset/protocol.h"
 
 struct change_scan {
     struct changes changes; /* sorted; the ignored ones only if they were asked for */
@@ -45,20 +30,6 @@ int change_scan_files(const struct box *box, enum change_scan_depth depth, bool 
                       struct contents *contents, struct change_scan *scan, struct error *err);
 /* The bytes that a review may spend on large files. Some are kept back for the small ones. */
 uint64_t change_scan_room(const struct box *box);
-
-/* The program's descriptors. It reads a request and the index from the first, and answers on the
- * second. */
-enum {
-    CHANGES_FD_BOX = 3,
-    CHANGES_FD_WORKSPACE,
-    CHANGES_FD_PACK,
-};
-
-struct change_scan_request {
-    enum change_scan_depth depth;
-    bool with_ignored;
-    uid_t uid;
-    uint64_t pack;
-    uint64_t room;   /* for the new pack */
-    int64_t started; /* when the box was made, in nanoseconds */
-};
+/* Starts cordon-changes in MODE, as child_start does. */
+int changes_program_start(const struct box *box, const char *mode, const int fds[CHANGES_FD_COUNT],
+                          unsigned capture, struct child *child, struct error *err);

@@ -1,13 +1,11 @@
 #include "host/diff/hazards.h"
 
-#include "lib/base/json.h"
+#include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
+#include <sys/socket.h>
 
 #define INSPECTED_MAX (4 * MIB)
 
@@ -58,10 +56,24 @@ static const struct hazard hazards[] = {
       ".cargo/config.toml .mvn gradle/wrapper .bundle/config" },
 };
 
-static const char runs_on_install[] = "a package manager runs its scripts when it installs";
-static const char leaves_tree[] = "this link leads out of the workspace";
-static const char bare_repository[] =
-    "this can make its folder a bare repository, whose settings git would obey";
+static const char *const content_hazards[] = {
+    [CONTENT_UNKNOWN] = "Cordon could not check its content",
+    [CONTENT_HARMLESS] = NULL,
+    [CONTENT_LEAVES_TREE] = "this link leads out of the workspace",
+    [CONTENT_ENTERS_GIT] = "this link leads into git's own files",
+    [CONTENT_UNCLEAR_JSON] =
+        "a package manager may run its scripts, and it is not plain enough JSON to tell",
+    [CONTENT_INSTALL_SCRIPT] = "a package manager runs its scripts when it installs",
+    [CONTENT_GIT_HOOK] = "git may run a hook that is named here",
+    [CONTENT_GIT_HEAD] =
+        "this can make its folder a bare repository, whose settings git would obey",
+};
+
+struct checker {
+    const struct hazard_context *context;
+    int root;           /* the user's tree, or negative if that is gone */
+    struct child child; /* cordon-changes, from the first question on; `output` is a socket */
+};
 
 /* Gives whether NAMES matches the start of PATH, or, for a link, whether PATH is a start of it. */
 static bool names_lead(const char *names, const char *path, bool is_link)
@@ -103,130 +115,78 @@ const char *hazard_of_path(const char *path, bool is_link)
     const struct hazard *hazard = find_hazard(path, is_link);
     if (hazard)
         return hazard->why;
-    return is_link && is_package(path) ? runs_on_install : NULL;
+    return is_link && is_package(path) ? content_hazards[CONTENT_INSTALL_SCRIPT] : NULL;
 }
 
-static bool gains(const json_t *before, const json_t *after, const char *key)
+static int ask(struct checker *checker, enum content_kind kind, const struct buf *first,
+               const struct buf *second)
 {
-    const json_t *value = json_object_get(after, key);
-    return value && !json_equal(value, json_object_get(before, key));
-}
-
-const char *hazard_of_package(const struct buf *before, const struct buf *after)
-{
-    static const char *const scripts[] = {
-        "preinstall",         "install",         "postinstall",       "prepublish",
-        "preprepare",         "prepare",         "postprepare",       "dependencies",
-        "pnpm:devPreinstall", "prepack",         "postpack",          "preuninstall",
-        "uninstall",          "postuninstall",   "pre-install-cmd",   "post-install-cmd",
-        "pre-update-cmd",     "post-update-cmd", "pre-autoload-dump", "post-autoload-dump",
-    };
-    static const char *const hooks[] = { "husky", "simple-git-hooks", "lint-staged", "pre-commit" };
-    AUTO_JSON *old = json_loadb(buf_text(before), before->len, 0, NULL);
-    AUTO_JSON *new = json_loadb(buf_text(after), after->len, JSON_REJECT_DUPLICATES, NULL);
-    if (!new)
-        return "a package manager may run its scripts, and it is not plain enough JSON to tell";
-    for (size_t i = 0; i < COUNT(scripts); i++)
-        if (gains(json_object_get(old, "scripts"), json_object_get(new, "scripts"), scripts[i]))
-            return runs_on_install;
-    for (size_t i = 0; i < COUNT(hooks); i++)
-        if (gains(old, new, hooks[i]))
-            return "git may run a hook that is named here";
-    return NULL;
-}
-
-const char *hazard_of_link(const char *path, const char *target)
-{
-    size_t depth = 0;
-    for (const char *rest = path; (rest = after_next(rest, '/'));)
-        depth++;
-    if (target[0] == '/')
-        return leaves_tree;
-    bool has_descended = false;
-    for (const char *name = target; name; name = after_next(name, '/')) {
-        size_t len = strcspn(name, "/");
-        bool is_dots = len <= 2 && strspn(name, ".") >= len;
-        if (name_is_git(name, len))
-            return "this link leads into git's own files";
-        /* After a name, which may itself be a link, there is no telling where ".." goes. */
-        if (is_dots && len == 2 && (has_descended || depth-- == 0))
-            return leaves_tree;
-        has_descended |= !is_dots;
+    struct child *child = &checker->child;
+    if (!child->pid) {
+        AUTO_CLOSE int socket = -1;
+        TRY(fd_pair(&child->output, &socket));
+        const int fds[CHANGES_FD_COUNT] = { socket, socket, -1, checker->root, -1, -1 };
+        TRY(changes_program_start(checker->context->box, CHANGES_CHECK_CONTENT, fds, 0, child,
+                                  &(struct error){ 0 }));
     }
-    return NULL;
-}
-
-/* It may leave by way of a link that the user already has. */
-static bool leaves_by_another(int root, const char *path, const char *target)
-{
-    AUTO_FREE char *folder = path_parent(path);
-    /* The link's own folders may not exist yet, so its climb is taken off them as text. */
-    for (const char *rest; folder && (rest = text_after(target, "../") ?: text_after(target, "./"));
-         target = rest + strspn(rest, "/")) {
-        if (target[1] == '.') {
-            AUTO_FREE char *inner = folder;
-            folder = path_parent(inner);
-        }
-    }
-    AUTO_FREE char *whole = folder ? path_join(folder, target) : NULL;
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_BENEATH };
-    AUTO_CLOSE int fd = whole ? (int)syscall(SYS_openat2, root, whole, &how, sizeof how) : -1;
-    return !whole || (fd < 0 && errno == EXDEV);
+    struct content_question question = { kind, { (uint32_t)first->len, (uint32_t)second->len } };
+    struct iovec parts[] = { { &question, sizeof question },
+                             { first->data, first->len },
+                             { second->data, second->len } };
+    const struct msghdr message = { .msg_iov = parts, .msg_iovlen = COUNT(parts) };
+    size_t sent = (size_t)sendmsg(child->output, &message, MSG_NOSIGNAL);
+    uint8_t answer;
+    TRY(sent == sizeof question + first->len + second->len
+            ? fd_read_exactly(child->output, &answer, 1)
+            : -EPIPE);
+    return answer < COUNT(content_hazards) ? answer : -EBADMSG;
 }
 
 static int load(const struct hazard_context *context, const struct version *version,
                 struct buf *out)
 {
-    out->limit = INSPECTED_MAX;
     return version_has_content(version) ? context->load(context->source, version, out) : 0;
 }
 
-static const char *judge_link(const struct hazard_context *context, const struct change *change)
+/* Passes the content to cordon-changes without looking at it. ASSUMED is the answer for content
+ * that cannot be loaded, and for a link in place of the file. */
+static enum content_answer check_content(struct checker *checker, const struct change *change,
+                                         enum content_kind kind, enum content_answer assumed)
 {
-    AUTO_BUF struct buf target = { 0 };
-    if (load(context, &change->after, &target) < 0)
-        return leaves_tree;
-    const char *why = hazard_of_link(change->path, buf_text(&target));
-    return !why && leaves_by_another(context->root, change->path, buf_text(&target)) ? leaves_tree
-                                                                                     : why;
+    AUTO_BUF struct buf first = { .limit = INSPECTED_MAX }, second = { .limit = INSPECTED_MAX };
+    if ((kind != CONTENT_LINK && S_ISLNK(change->after.mode)) ||
+        (kind == CONTENT_PACKAGE ? load(checker->context, &change->before, &first)
+                                 : buf_add_text(&first, change->path)) < 0 ||
+        load(checker->context, &change->after, &second) < 0)
+        return assumed;
+    int answer = ask(checker, kind, &first, &second);
+    if (answer < 0)
+        child_free(&checker->child); /* the next question starts a new process */
+    return answer < 0 ? CONTENT_UNKNOWN : (enum content_answer)answer;
 }
 
-static const char *judge_package(const struct hazard_context *context, const struct change *change)
-{
-    AUTO_BUF struct buf before = { 0 };
-    AUTO_BUF struct buf after = { 0 };
-    if (S_ISLNK(change->after.mode) || load(context, &change->before, &before) < 0 ||
-        load(context, &change->after, &after) < 0)
-        return runs_on_install;
-    return hazard_of_package(&before, &after);
-}
-
-static bool has_head(const struct hazard_context *context, const char *path, const char *name)
+static bool has_head(const struct checker *checker, const char *path, const char *name)
 {
     AUTO_FREE char *head = text_format("%.*sHEAD", (int)(name - path), path);
-    const struct change *arriving = head ? changes_find(context->changes, head) : NULL;
+    const struct change *arriving = head ? changes_find(checker->context->changes, head) : NULL;
     /* That the box deleted it counts for nothing: the deletion may be excluded. */
     if (!head || (arriving && arriving->after.mode))
         return true;
-    AUTO_CLOSE int fd = open_beneath(context->root, head, O_PATH | O_NOFOLLOW);
+    AUTO_CLOSE int fd = open_beneath(checker->root, head, O_PATH | O_NOFOLLOW);
     return fd >= 0;
 }
 
 /* Git takes any folder with a HEAD, refs and objects for a repository. */
-static bool makes_repository(const struct hazard_context *context, const struct change *change)
+static bool makes_repository(const struct checker *checker, const struct change *change)
 {
     static const char *const parts[] = { "config", "config.worktree", "commondir", "hooks",
                                          "info",   "objects",         "refs" };
     for (const char *name = change->path; name; name = after_next(name, '/'))
         for (size_t i = 0; i < COUNT(parts); i++)
             if (fnmatch(parts[i], name, FNM_LEADING_DIR | FNM_CASEFOLD) == 0 &&
-                has_head(context, change->path, name))
+                has_head(checker, change->path, name))
                 return true;
-    AUTO_BUF struct buf head = { 0 };
-    return strcasecmp(path_name(change->path), "HEAD") == 0 &&
-           (S_ISLNK(change->after.mode) || load(context, &change->after, &head) < 0 ||
-            text_after(buf_text(&head), "ref:") ||
-            strspn(buf_text(&head), "0123456789abcdefABCDEF") >= 40);
+    return false;
 }
 
 /* In any letter case, as the user's file system may have it. */
@@ -244,7 +204,7 @@ bool hazard_is_followed(const struct strlist *followed, const char *path, bool i
     return false;
 }
 
-const char *hazard_of_change(const struct hazard_context *context, const struct change *change)
+static const char *hazard_of_change(struct checker *checker, const struct change *change)
 {
     if (change_is_gitlink(change))
         return "git checks out this commit of the submodule, whose content the diff does not show";
@@ -252,11 +212,25 @@ const char *hazard_of_change(const struct hazard_context *context, const struct 
     const struct hazard *hazard = find_hazard(change->path, is_link);
     if (!change->after.mode || hazard)
         return hazard && (change->after.mode || hazard->even_deleted) ? hazard->why : NULL;
-    if (hazard_is_followed(context->followed, change->path, is_link))
+    if (hazard_is_followed(checker->context->followed, change->path, is_link))
         return "your git hooks or settings, or a link from another hazard, lead here";
-    if (makes_repository(context, change))
-        return bare_repository;
-    if (is_package(change->path))
-        return judge_package(context, change);
-    return is_link ? judge_link(context, change) : NULL;
+    enum content_answer answer = CONTENT_HARMLESS;
+    if (makes_repository(checker, change))
+        answer = CONTENT_GIT_HEAD;
+    else if (strcasecmp(path_name(change->path), "HEAD") == 0)
+        answer = check_content(checker, change, CONTENT_HEAD, CONTENT_GIT_HEAD);
+    else if (is_package(change->path))
+        answer = check_content(checker, change, CONTENT_PACKAGE, CONTENT_INSTALL_SCRIPT);
+    else if (is_link)
+        answer = check_content(checker, change, CONTENT_LINK, CONTENT_LEAVES_TREE);
+    return content_hazards[answer];
+}
+
+void hazards_find(const struct hazard_context *context, const struct changes *list)
+{
+    AUTO_CLOSE int root = open_exactly(context->box->workspace, O_PATH | O_DIRECTORY);
+    struct checker checker = { context, root, CHILD_INIT };
+    for (struct change *at = list->items; at < list->items + list->count; at++)
+        at->hazard = at->omission ? NULL : hazard_of_change(&checker, at);
+    child_free(&checker.child);
 }

@@ -1,26 +1,23 @@
-/* Changes that the host may later run or follow unasked. */
+/* Finds hazards: changes that the host may later run or follow without asking. Paths are matched
+ * here. Content is parsed only by cordon-changes, in confined/changes/content_check.c. */
 #pragma once
 
-#include "lib/changeset/contents.h"
+#include "host/diff/change_scan.h"
 
-/* Why anything at PATH is a hazard, or NULL. A link also counts where a folder on the way to a
- * hazard would be. */
+/* Why any file at PATH is a hazard, or NULL. A link also counts if it takes the place of a folder
+ * in a hazard's path. */
 const char *hazard_of_path(const char *path, bool is_link);
-/* Why going from one package.json to the other is a hazard, or NULL. BEFORE may be empty. */
-const char *hazard_of_package(const struct buf *before, const struct buf *after);
-/* Why a link at PATH to TARGET is a hazard, going by the text alone, or NULL. */
-const char *hazard_of_link(const char *path, const char *target);
-/* True if PATH is in one of FOLLOWED, or is a link on the way to one. */
+/* True if PATH is in one of FOLLOWED, or is a link that one of those paths goes through. */
 bool hazard_is_followed(const struct strlist *followed, const char *path, bool is_link);
 
 struct hazard_context {
-    int root; /* the user's tree, or -1 */
+    const struct box *box;
     const struct strlist *followed;
-    const struct changes *changes; /* sorted; those that arrive together */
+    const struct changes *changes; /* sorted; all the changes that are applied together */
     /* Appends the content of a version of those changes. */
     int (*load)(const void *source, const struct version *version, struct buf *out);
     const void *source;
 };
 
-/* What cannot be read or understood counts as a hazard. */
-const char *hazard_of_change(const struct hazard_context *context, const struct change *change);
+/* Sets the `hazard` of each change in LIST. What cannot be read or checked counts as a hazard. */
+void hazards_find(const struct hazard_context *context, const struct changes *list);

@@ -1,7 +1,6 @@
 /* The patch of a large binary, in memory that does not grow with the file. */
 #include "host/diff/import.h"
 #include "lib/base/fd.h"
-#include "lib/base/spawn.h"
 #include "lib/base/text.h"
 
 #include <inttypes.h>
@@ -41,24 +40,16 @@ static int side_open(struct review *review, const struct version *version, struc
     return 0;
 }
 
-static int put_hunk(const struct side *side, int out, struct error *err)
+static int put_hunk(const struct box *box, const struct side *side, int out, struct error *err)
 {
-    AUTO_FREE char *program = installed_path(CHANGES_PROGRAM, err);
-    if (!program)
-        return error_code(err->code);
+    AUTO(child_free) struct child child = CHILD_INIT;
     if (lseek(side->content, 0, SEEK_SET) < 0 ||
         dprintf(out, "literal %" PRIu64 "\n", side->size) < 0)
         return fail(err, -errno, "cannot write the patch: %m");
-    const struct spawn how = {
-        .path = program,
-        .argv = (char *const[]){ CHANGES_PROGRAM, CHANGES_BINARY_HUNK, NULL },
-        .fds = (const int[]){ side->content, out },
-        .fd_count = 2,
-        .own_session = true,
-    };
-    pid_t pid = spawn(&how, err);
-    TRY(pid);
-    return spawn_wait(pid) == 0 ? 0 : fail(err, -ENOSPC, "cannot write the patch of a binary");
+    const int fds[CHANGES_FD_COUNT] = { side->content, out, -1, -1, -1, -1 };
+    TRY(changes_program_start(box, CHANGES_BINARY_HUNK, fds, 0, &child, err));
+    int code = child_finish(&child, NULL, 0, NULL, err);
+    return code == 0 ? 0 : fail(err, -ENOSPC, "cannot write the patch of a binary");
 }
 
 /* INDEX is git's line "index OLD..NEW MODE", which has the ids of the stand-ins. */
@@ -72,8 +63,8 @@ static int put_content(struct review *review, const struct change *change, const
     if (dprintf(out, "index %s..%s%s\nGIT binary patch\n", before.id.text, after.id.text,
                 strchrnul(index + strlen("index "), ' ')) < 0)
         return fail(err, -errno, "cannot write the patch: %m");
-    TRY(put_hunk(&after, out, err));
-    return put_hunk(&before, out, err);
+    TRY(put_hunk(review->box, &after, out, err));
+    return put_hunk(review->box, &before, out, err);
 }
 
 /* A file that became a link, or the other way round, has a second section, which stays as it is. */

@@ -131,25 +131,31 @@ static const char *hazard_of_binary(const struct contents *contents, struct chan
     return change->after.mode & S_IXUSR ? "it is a binary, and executable" : NULL;
 }
 
+static void find_hazards_in(const struct review *review, const struct changes *list)
+{
+    const struct hazard_context context = { review->box, &review->origin.followed,
+                                            &review->scan.changes, load_kept, &review->contents };
+    hazards_find(&context, list);
+}
+
 const char *review_hazard_at(const struct review *review, const struct change *change,
                              const char *path)
 {
-    AUTO_CLOSE int root = open_exactly(review->box->workspace, O_PATH | O_DIRECTORY);
-    const struct hazard_context context = { root, &review->origin.followed, &review->scan.changes,
-                                            load_kept, &review->contents };
-    const struct change there = { (char *)path, change->before, change->after };
-    return hazard_of_change(&context, &there);
+    struct change moved = { (char *)path, change->before, change->after };
+    find_hazards_in(review, &(struct changes){ &moved, 1 });
+    return moved.hazard;
 }
 
 void review_find_hazards(struct review *review)
 {
     const struct changes *changes = &review->scan.changes;
-    for (size_t i = 0; i < changes->count && !review->has_hazards; i++) {
-        struct change *change = &changes->items[i];
-        if (change->omission)
-            continue;
-        const char *of_binary = hazard_of_binary(&review->contents, change);
-        change->hazard = review_hazard_at(review, change, change->path) ?: of_binary;
+    if (review->has_hazards)
+        return;
+    find_hazards_in(review, changes);
+    for (struct change *at = changes->items; at < changes->items + changes->count; at++) {
+        /* Called even for a known hazard, because it also sets `hides_text`. */
+        const char *of_binary = at->omission ? NULL : hazard_of_binary(&review->contents, at);
+        at->hazard = at->hazard ?: of_binary;
     }
     review->has_hazards = true;
 }
