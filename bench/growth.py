@@ -53,7 +53,7 @@ def at_rest(lab: Lab) -> None:
         state("an idle box's memory (PSS), process tier", cordon_memory(), 8, peer)
     with lab.box(*EMPTY):
         engine = f"its engine {megabytes('exe|runsc.*|cordon-engine'):.0f} MB"
-        ours = Figure("", [megabytes("cordon|cordon-gate")], "MB")
+        ours = Figure("", [megabytes("cordon-monitor|cordon-gate")], "MB")
         state("the same beyond its engine, gVisor", ours, 8, engine)
 
 

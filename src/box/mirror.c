@@ -21,30 +21,17 @@ void mirror_free(struct mirror **owned)
         close_fd(&mirror->roots[i].fd);
         known_free(&mirror->roots[i].known);
     }
-    close_fd(&mirror->socket);
-    buf_free(&mirror->queued);
+    close_fd(&mirror->out.fd);
+    buf_free(&mirror->out.queued);
     free(mirror->roots);
     free(mirror);
-}
-
-static int flush(struct mirror *mirror)
-{
-    int result = fd_write_all(mirror->socket, mirror->queued.data, mirror->queued.len);
-    buf_reset(&mirror->queued);
-    return result;
-}
-
-static int queue(struct mirror *mirror, const struct mirror_record *record)
-{
-    TRY(mirror_record_put(&mirror->queued, record));
-    return mirror->queued.len < MIRROR_DATA_MAX ? 0 : flush(mirror);
 }
 
 int mirror_send(struct mirror *mirror, const struct mirror_record *record)
 {
     while (mirror->announced < mirror->depth)
-        TRY(queue(mirror, &mirror->parents[mirror->announced++]));
-    return record ? queue(mirror, record) : 0;
+        TRY(mirror_put(&mirror->out, mirror->parents[mirror->announced++]));
+    return record ? mirror_put(&mirror->out, *record) : 0;
 }
 
 void mirror_enter(struct mirror *mirror, const struct mirror_record *step)
@@ -57,7 +44,7 @@ int mirror_leave(struct mirror *mirror)
     bool was_announced = mirror->announced == mirror->depth--;
     mirror->announced = MIN(mirror->announced, mirror->depth);
     return was_announced && mirror->depth > 0
-               ? queue(mirror, &(struct mirror_record){ MIRROR_LEAVE })
+               ? mirror_put(&mirror->out, (struct mirror_record){ MIRROR_LEAVE })
                : 0;
 }
 
@@ -78,8 +65,8 @@ static int send_round(struct mirror *mirror, size_t requests)
     TRY(for_each_root(mirror, scan_for_changes));
     TRY(for_each_root(mirror, scan_for_removals));
     while (requests-- > 0)
-        TRY(queue(mirror, &(struct mirror_record){ MIRROR_DONE }));
-    return flush(mirror);
+        TRY(mirror_put(&mirror->out, (struct mirror_record){ MIRROR_DONE }));
+    return mirror_flush(&mirror->out);
 }
 
 int mirror_new(const struct strlist *paths, struct mirror **made, int *socket, struct error *err)
@@ -87,13 +74,13 @@ int mirror_new(const struct strlist *paths, struct mirror **made, int *socket, s
     struct mirror *mirror = *made = calloc(1, sizeof *mirror);
     if (!mirror)
         return fail_memory(err);
-    mirror->socket = -1;
+    mirror->out = (struct mirror_output){ .fd = -1, .room = UINT64_MAX };
     for (size_t i = 0; i < paths->count; i++) {
         struct mirror_root *root = ARRAY_APPEND(mirror->roots, mirror->root_count);
         if (!root || (root->fd = open(paths->items[i], O_PATH | O_CLOEXEC)) < 0)
             return fail(err, -errno, "cannot open %s: %m", paths->items[i]);
     }
-    int result = fd_pair(&mirror->socket, socket) ?: for_each_root(mirror, scan_for_changes);
+    int result = fd_pair(&mirror->out.fd, socket) ?: for_each_root(mirror, scan_for_changes);
     mirror->has_baseline = true;
     return result < 0 ? fail(err, result, "cannot list the box's files: %m") : 0;
 }
@@ -103,9 +90,9 @@ int mirror_serve(struct mirror *mirror, struct error *err)
     signal(SIGPIPE, SIG_IGN);
     for (uint64_t took = 0;;) {
         char requests[64];
-        struct pollfd waited = { .fd = mirror->socket, .events = POLLIN };
+        struct pollfd waited = { .fd = mirror->out.fd, .events = POLLIN };
         bool was_asked = poll(&waited, 1, (int)MAX(PAUSE_MS, took * PAUSE_FACTOR)) > 0;
-        ssize_t count = was_asked ? read(mirror->socket, requests, sizeof requests) : 0;
+        ssize_t count = was_asked ? read(mirror->out.fd, requests, sizeof requests) : 0;
         if (was_asked && count <= 0)
             return 0;
         uint64_t began = monotonic_milliseconds();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/file.h"
-#include "lib/link/mirror.h"
+#include "lib/wire/mirror_output.h"
 
 /* What the host was last told about one file or folder. */
 struct known_file {
@@ -21,11 +21,10 @@ struct mirror_root {
 };
 
 struct mirror {
-    int socket;
+    struct mirror_output out;
     struct mirror_root *roots;
     size_t root_count;
     bool has_baseline;
-    struct buf queued;
     /* The records that lead to the current folder. Each is sent only when a file below it
      * changes. */
     struct mirror_record parents[MIRROR_DEPTH_MAX + 1];

@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#define SECOND_NS 1000000000LL
-
 void known_free(struct known_file *known)
 {
     for (size_t i = 0; i < known->count; i++)
@@ -27,7 +25,9 @@ static int by_name(const void *one, const void *other)
 
 static int64_t nanoseconds(struct statx_timestamp time)
 {
-    return MIN(MAX(time.tv_sec, 0), INT64_MAX / SECOND_NS - 1) * SECOND_NS + time.tv_nsec;
+    return MIN(MAX(time.tv_sec, 0), INT64_MAX / NANOSECONDS_PER_SECOND - 1) *
+               NANOSECONDS_PER_SECOND +
+           time.tv_nsec;
 }
 
 /* A file's times move in ticks, so one that changed in this tick could change again unnoticed. */
@@ -35,26 +35,11 @@ static bool changed_before_this_tick(const struct statx *status)
 {
     struct timespec tick;
     clock_gettime(CLOCK_REALTIME_COARSE, &tick);
-    return nanoseconds(status->stx_ctime) != tick.tv_sec * SECOND_NS + tick.tv_nsec;
-}
-
-static int send_data(struct mirror *mirror, int fd, off_t size)
-{
-    static char chunk[MIRROR_DATA_MAX];
-    for (off_t at = 0; at < size && (at = lseek(fd, at, SEEK_DATA)) >= 0 && at < size;) {
-        ssize_t got = pread(fd, chunk, (size_t)MIN((off_t)sizeof chunk, size - at), at);
-        if (got <= 0)
-            return got < 0 ? last_errno() : 0;
-        TRY(mirror_send(mirror, &(struct mirror_record){ MIRROR_DATA, .number = (uint64_t)at, chunk,
-                                                         (size_t)got }));
-        at += got;
-    }
-    return 0;
+    return nanoseconds(status->stx_ctime) != tick.tv_sec * NANOSECONDS_PER_SECOND + tick.tv_nsec;
 }
 
 /* send_file and send_link give 1 if they sent the file, and 0 if it has gone. */
-static int send_file(struct mirror *mirror, int folder, const char *name,
-                     const struct statx *status)
+static int send_file(struct mirror *mirror, int folder, const char *name)
 {
     AUTO_CLOSE int fd = open_beneath(folder, name, O_RDONLY | O_NONBLOCK);
     struct stat opened;
@@ -62,11 +47,8 @@ static int send_file(struct mirror *mirror, int folder, const char *name,
         return fd == -ENOMEM ? fd : 0;
     /* A write through a mapping moves the file's time only if its page had been written out. */
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
-    TRY(mirror_send(mirror,
-                    &(struct mirror_record){ MIRROR_FILE, .number = (uint64_t)opened.st_size }));
-    TRY(send_data(mirror, fd, opened.st_size));
-    TRY(mirror_send(mirror, &(struct mirror_record){ MIRROR_KEEP, name, status->stx_mode,
-                                                     (uint64_t)nanoseconds(status->stx_mtime) }));
+    TRY(mirror_send(mirror, NULL));
+    TRY(mirror_put_file(&mirror->out, name, fd, &opened));
     return 1;
 }
 
@@ -89,7 +71,7 @@ static int scan_leaf(struct mirror *mirror, int folder, struct known_file *known
     bool is_final = changed_before_this_tick(status);
     int sent = !mirror->has_baseline       ? 1
                : S_ISLNK(status->stx_mode) ? send_link(mirror, folder, known->name)
-                                           : send_file(mirror, folder, known->name, status);
+                                           : send_file(mirror, folder, known->name);
     TRY(sent);
     known->inode = sent && is_final ? status->stx_ino : 0;
     known->changed = nanoseconds(status->stx_ctime);

@@ -34,7 +34,7 @@ static int prepare_image_and_tier(const struct run_flags *flags, struct run *run
     TRY(run->tier->check(run->state, run->policy, &run->engine, err));
     run->box->emulates |= flags->emulate;
     bool publishes = run->handoff.published_count > 0;
-    const struct needs setup = {
+    const struct box_setup setup = {
         run->state, run->box, run->policy, &run->engine, argv, &run->programs, publishes,
     };
     if (run->tier->prepare)

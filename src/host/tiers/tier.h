@@ -21,7 +21,7 @@ struct launch {
 };
 
 /* The arguments of a tier's prepare step: a box that is about to be made or restarted. */
-struct needs {
+struct box_setup {
     const struct state *state;
     const struct box *box;
     const struct policy *policy;
@@ -43,7 +43,7 @@ struct tier {
     pid_t (*start)(const struct launch *launch, struct error *err);
 
     /* Refuses unsupported features, and does slow work, before a box is made. May be NULL. */
-    int (*prepare)(const struct needs *setup, struct error *err);
+    int (*prepare)(const struct box_setup *setup, struct error *err);
     /* Only for a tier that shares no folder with the host. Called after `start`, to start the
      * process that reads the box's changes from SOCKET and writes them on the host. */
     pid_t (*start_mirror)(const struct launch *launch, int socket, struct error *err);

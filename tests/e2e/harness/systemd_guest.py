@@ -44,7 +44,8 @@ def cpio(entries):
 
 
 def system(script):
-    programs = [BUILD / f"cordon{name}" for name in ("", "-init", "-gate", "-changes")]
+    names = ("", "-monitor", "-summary", "-init", "-gate", "-changes")
+    programs = [BUILD / f"cordon{name}" for name in names]
     tools = [SYSTEMD, "/usr/bin/systemctl", "/usr/bin/systemd-run"]
     tools += SYSTEMD.parent.glob("systemd-executor")
     entries = {f"usr/{name}": content for name, content in busybox().items()}

@@ -138,7 +138,9 @@ def test_the_root_is_built_from_the_hosts_system_folders(new_machine):
     require_vms()
     box = new_machine("vm")
     needed = [shutil.which("qemu-system-x86_64"), "/usr/sbin/mke2fs", "/usr/bin/env"]
-    needed += [BUILD / name for name in ("cordon", "cordon-gate", "cordon-changes")]
+    needed += [
+        BUILD / f"cordon{name}" for name in ("", "-monitor", "-summary", "-gate", "-changes")
+    ]
     needed += Path("/usr/lib/x86_64-linux-gnu/qemu").glob("accel-tcg-x86_64.so")
     needed += Path("/usr/share").glob("*/bios-microvm.bin")
     needed += [Path("/usr/share/qemu/linuxboot_dma.bin")]

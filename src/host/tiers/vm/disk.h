@@ -20,4 +20,4 @@ int disk_make(const struct disk *disk, struct root_plan *plan, struct error *err
 
 /* Builds the disk for the box's image, or else for the host's system folders, unless an up-to-date
  * disk exists. Sets PATH, which is relative to the state folder. */
-int disk_of_system(const struct needs *setup, char *path, size_t size, struct error *err);
+int disk_of_system(const struct box_setup *setup, char *path, size_t size, struct error *err);

@@ -38,8 +38,8 @@ static int fingerprint_folder(int parent, const char *name, int depth, struct bu
 }
 
 /* Every box shares the disk, so private folders are masked. FINGERPRINT changes when /usr does. */
-static int describe_host(const struct needs *setup, struct root_plan *plan, struct buf *fingerprint,
-                         struct error *err)
+static int describe_host(const struct box_setup *setup, struct root_plan *plan,
+                         struct buf *fingerprint, struct error *err)
 {
     const struct state *state = setup->state;
     const char *const private[] = { state->path, state->config, state->home,
@@ -63,7 +63,7 @@ static int describe_host(const struct needs *setup, struct root_plan *plan, stru
     return guest_plan_files(&system, true, plan, err);
 }
 
-static int describe_image(const struct needs *setup, struct root_plan *plan, struct error *err)
+static int describe_image(const struct box_setup *setup, struct root_plan *plan, struct error *err)
 {
     AUTO_CLOSE int root = system_open_image(setup->state, setup->box, IMAGE_ROOT, err);
     TRY(root);
@@ -80,8 +80,8 @@ static void remove_outdated(int images)
             unlinkat(images, names.items[i], 0);
 }
 
-static int build(const struct needs *setup, int images, const char *name, struct root_plan *plan,
-                 struct error *err)
+static int build(const struct box_setup *setup, int images, const char *name,
+                 struct root_plan *plan, struct error *err)
 {
     AUTO_CLOSE int lock = file_lock(images, "lock");
     if (lock < 0)
@@ -103,7 +103,7 @@ static int build(const struct needs *setup, int images, const char *name, struct
     return 0;
 }
 
-int disk_of_system(const struct needs *setup, char *path, size_t size, struct error *err)
+int disk_of_system(const struct box_setup *setup, char *path, size_t size, struct error *err)
 {
     AUTO_CLOSE int images = state_folder(setup->state, IMAGES_FOLDER, err);
     TRY(images);

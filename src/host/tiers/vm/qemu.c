@@ -83,7 +83,7 @@ int qemu_try_kvm(struct error *err)
     return 0;
 }
 
-int qemu_prepare(const struct needs *setup, struct error *err)
+int qemu_prepare(const struct box_setup *setup, struct error *err)
 {
     if (!setup->box->emulates)
         return qemu_try_kvm(err);

@@ -22,7 +22,7 @@ struct machine {
 int qemu_check(const struct state *state, const struct policy *policy, struct engine *engine,
                struct error *err);
 /* Fails if KVM cannot be used, unless the box has --emulate. */
-int qemu_prepare(const struct needs *setup, struct error *err);
+int qemu_prepare(const struct box_setup *setup, struct error *err);
 /* Fails, with the fix, unless this user can use KVM. */
 int qemu_try_kvm(struct error *err);
 pid_t qemu_start(const struct launch *launch, const struct machine *machine, struct error *err);

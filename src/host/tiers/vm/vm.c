@@ -22,7 +22,7 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return engine_find(state, policy, &engine_mke2fs, &mke2fs, err);
 }
 
-static int prepare(const struct needs *setup, struct error *err)
+static int prepare(const struct box_setup *setup, struct error *err)
 {
     TRY(qemu_prepare(setup, err));
     return disk_of_system(setup, setup->engine->prepared, sizeof setup->engine->prepared, err);

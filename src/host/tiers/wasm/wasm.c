@@ -26,15 +26,15 @@ static int check(const struct state *state, const struct policy *policy, struct 
     return 0;
 }
 
-static int refuse_unsupported(const struct needs *needs, struct error *err)
+static int refuse_unsupported(const struct box_setup *box_setup, struct error *err)
 {
-    const struct policy *policy = needs->policy;
+    const struct policy *policy = box_setup->policy;
     const struct {
         bool is_wanted;
         const char *name;
     } features[] = {
-        { needs->box->image[0] != '\0', "--image" },
-        { needs->publishes, "--publish" },
+        { box_setup->box->image[0] != '\0', "--image" },
+        { box_setup->publishes, "--publish" },
         { policy->read.count > 0, "--read or files.read" },
         { policy->network.rule_count > 0, "--allow or network.rules" },
         { policy->network.service_count > 0, "network.services" },
@@ -50,14 +50,14 @@ static int refuse_unsupported(const struct needs *needs, struct error *err)
 }
 
 /* A module outside the box's copy is mounted read-only for the runtime. WASI does not show it. */
-static int prepare(const struct needs *needs, struct error *err)
+static int prepare(const struct box_setup *box_setup, struct error *err)
 {
-    TRY(refuse_unsupported(needs, err));
-    char **module = &needs->command->items[0];
+    TRY(refuse_unsupported(box_setup, err));
+    char **module = &box_setup->command->items[0];
     AUTO_FREE char *real = realpath(*module, NULL);
-    if (!real || (needs->box->has_snapshot && path_within(real, needs->box->workspace)))
+    if (!real || (box_setup->box->has_snapshot && path_within(real, box_setup->box->workspace)))
         return 0;
-    if (strlist_add(&needs->programs->read, real) < 0)
+    if (strlist_add(&box_setup->programs->read, real) < 0)
         return fail_memory(err);
     free(*module);
     *module = take_ptr(&real);
