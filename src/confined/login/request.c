@@ -1,7 +1,5 @@
 #include "confined/login/request.h"
 
-#include "lib/base/text.h"
-
 #include <curl/curl.h>
 #include <time.h>
 

@@ -154,18 +154,15 @@ static bool add_variable(const struct seeding *seeding, const char *name, struct
     const char *whole = text_after(name, "placeholder."), *tail = text_after(name, "tail.");
     if (whole || tail) {
         struct placeholder placeholder = box_placeholder(seeding->box, whole ? whole : tail);
-        size_t len = strlen(placeholder.text);
-        buf_add_text(out, placeholder.text +
-                              (tail && len > PLACEHOLDER_TAIL ? len - PLACEHOLDER_TAIL : 0));
-        return true;
-    }
-    if (text_after(name, "account.")) {
+        size_t skipped = tail ? strlen(placeholder.text) - PLACEHOLDER_TAIL : 0;
+        buf_add_text(out, placeholder.text + skipped);
+    } else if (text_after(name, "account.")) {
         add_account(seeding, text_after(name, "account."), out);
-        return true;
-    }
-    if (!text_equal(name, "workspace"))
+    } else if (text_equal(name, "workspace")) {
+        add_quotable(out, box_inner_path(seeding->box));
+    } else {
         return false;
-    add_quotable(out, box_inner_path(seeding->box));
+    }
     return true;
 }
 

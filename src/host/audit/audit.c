@@ -142,19 +142,14 @@ static int append(struct audit *audit, const char *event, enum audit_source sour
     return result;
 }
 
-enum occasion {
-    ALWAYS,
-    IF_EMPTY,
-};
-
-static int append_in_turn(struct audit *audit, enum occasion occasion, const char *event,
+static int append_in_turn(struct audit *audit, bool only_if_empty, const char *event,
                           enum audit_source source, json_t *fields, struct error *err)
 {
     AUTO_JSON *owned = fields;
     int result = TEMP_FAILURE_RETRY(flock(audit->log, LOCK_EX)) < 0 ? last_errno() : 0;
     if (result == 0)
         result = catch_up(audit);
-    if (result == 0 && (occasion == ALWAYS || audit->chain.end.size == 0))
+    if (result == 0 && (!only_if_empty || audit->chain.end.size == 0))
         result = append(audit, event, source, owned);
     flock(audit->log, LOCK_UN);
     if (result == -ENOTSUP)
@@ -165,7 +160,7 @@ static int append_in_turn(struct audit *audit, enum occasion occasion, const cha
 int audit_record(struct audit *audit, const char *event, enum audit_source source, json_t *fields,
                  struct error *err)
 {
-    return append_in_turn(audit, ALWAYS, event, source, fields, err);
+    return append_in_turn(audit, false, event, source, fields, err);
 }
 
 static int open_files(const struct state *state, const char *id, struct audit *audit,
@@ -197,7 +192,7 @@ int audit_open(const struct state *state, const struct box *box, struct audit **
     /* The log outlives the box's folder, so it says itself whose it is. */
     json_t *identity = json_pack("{s:i, s:s, s:s, s:o}", "format", AUDIT_FORMAT, "box", box->id,
                                  "name", box->name, "workspace", json_lossy(box->workspace));
-    TRY(append_in_turn(opened, IF_EMPTY, "created", SOURCE_HOST, identity, err));
+    TRY(append_in_turn(opened, true, "created", SOURCE_HOST, identity, err));
     *audit = take_ptr(&opened);
     return 0;
 }

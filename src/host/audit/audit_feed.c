@@ -4,9 +4,8 @@
 
 static int mark_seen(struct feed *feed, const char *id, uint64_t offset, struct error *err)
 {
-    return json_object_set_new(feed->offsets, id, json_integer((json_int_t)offset)) < 0
-               ? fail_memory(err)
-               : 0;
+    int result = json_object_set_new(feed->offsets, id, json_integer((json_int_t)offset));
+    return result < 0 ? fail_memory(err) : 0;
 }
 
 int feed_open(const struct state *state, struct feed *feed, struct error *err)

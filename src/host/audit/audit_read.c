@@ -9,8 +9,7 @@
 
 bool record_is(const json_t *record, const char *event)
 {
-    const char *own = json_text_at(record, "event");
-    return own && text_equal(own, event);
+    return text_equal(json_text_or_empty(record, "event"), event);
 }
 
 static int open_in_folder(const struct state *state, struct audit_name name)

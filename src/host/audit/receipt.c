@@ -119,17 +119,16 @@ int receipt_verify(const char *text, size_t len, const struct receipt_key *key, 
 
 static json_t *fields_of(json_t *record)
 {
-    AUTO_JSON *fields = json_copy(record);
+    json_t *fields = json_copy(record);
     json_object_del(fields, "event");
     json_object_del(fields, "source");
     json_object_del(fields, "mac");
-    return json_incref(fields);
+    return fields;
 }
 
 static int copy_field(json_t *to, const json_t *record, const char *key)
 {
-    json_t *value = json_object_get(record, key);
-    return json_object_set(to, key, value ? value : json_null());
+    return json_object_set(to, key, json_object_get(record, key) ?: json_null());
 }
 
 static int append_to(json_t *receipt, const char *list, json_t *record)
@@ -188,8 +187,7 @@ static int take_decision(json_t *receipt, json_t *record)
 static int take_request(json_t *receipt, json_t *record)
 {
     json_t *count =
-        json_object_get(json_object_get(receipt, "requests"),
-                        json_text_at(record, "action") ? json_text_at(record, "action") : "");
+        json_object_get(json_object_get(receipt, "requests"), json_text_or_empty(record, "action"));
     return count ? json_integer_set(count, json_integer_value(count) + 1) : 0;
 }
 
@@ -207,8 +205,8 @@ static int take_failure(json_t *receipt, json_t *record)
 {
     json_t *applies = json_object_get(receipt, "applies");
     size_t count = json_array_size(applies);
-    const char *last = json_text_at(json_array_get(applies, count - 1), "attempt");
-    bool is_that = count > 0 && text_equal(last ?: "", json_text_or_empty(record, "attempt"));
+    const char *last = json_text_or_empty(json_array_get(applies, count - 1), "attempt");
+    bool is_that = count > 0 && text_equal(last, json_text_or_empty(record, "attempt"));
     return is_that ? json_array_remove(applies, count - 1) : 0;
 }
 

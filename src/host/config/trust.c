@@ -1,6 +1,5 @@
 #include "host/config/trust.h"
 
-#include "lib/base/json.h"
 #include "lib/base/text.h"
 
 #include <sodium.h>

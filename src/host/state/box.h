@@ -5,7 +5,6 @@
 #include "lib/base/box_folder.h"
 #include "lib/base/json.h"
 
-#include <sys/types.h>
 #include <time.h>
 
 #define BOX_ID_LENGTH 12
@@ -64,11 +63,6 @@ typedef int box_visitor(void *context, struct box *box, struct error *err);
 /* Visits every box, newest first, until a visit fails. One is open at a time, so there may be more
  * boxes than descriptors. A box whose own files cannot be read is named on standard error. */
 int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err);
-/* The same two, for another FOLDER of boxes in the state folder. */
-int box_each_in(const struct state *state, const char *folder, box_visitor *visit, void *context,
-                struct error *err);
-int box_destroy_in(const struct state *state, const char *folder, struct box *box,
-                   struct error *err);
 /* Closes TO, and moves FROM there. */
 void box_take(struct box *to, struct box *from);
 
@@ -78,6 +72,16 @@ int box_open(const struct state *state, const char *id, struct box *box, struct 
 int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err);
 int box_find_newest(const struct state *state, const char *workspace, struct box *box,
                     struct error *err);
+
+/* As box_each, box_find and box_destroy, for another FOLDER of boxes, such as the trash. IS_BETTER
+ * chooses between boxes of the same name. */
+typedef bool box_preference(const struct box *box, const struct box *other);
+int box_each_in(const struct state *state, const char *folder, box_visitor *visit, void *context,
+                struct error *err);
+int box_find_in(const struct state *state, const char *folder, const char *word,
+                box_preference *is_better, struct box *box, struct error *err);
+int box_destroy_in(const struct state *state, const char *folder, struct box *box,
+                   struct error *err);
 
 /* Makes this process the only one that may run or remove the box, until box_close. -EBUSY if
  * another has it. */

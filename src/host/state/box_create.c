@@ -1,10 +1,10 @@
 /* Making a box: its id, its name, its uid and its folder. */
 #include "host/state/box.h"
-#include "lib/base/text.h"
 
 #include <grp.h>
 #include <pwd.h>
 #include <sodium.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 

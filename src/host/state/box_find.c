@@ -153,53 +153,61 @@ static bool works_on(const struct box *box, const char *word)
     return text_equal(box->workspace, word);
 }
 
-struct selection {
+struct search {
     box_test *test;
     const char *word;
     struct box *found;
+    box_preference *is_better; /* NULL to choose the newest match */
     int matches;
 };
 
-static int select_if_first(void *context, struct box *box, struct error *err)
+static int keep_best_match(void *context, struct box *box, struct error *err)
 {
-    struct selection *selection = context;
-    if (selection->test(box, selection->word) && selection->matches++ == 0)
-        box_take(selection->found, box);
+    struct search *search = context;
+    if (search->test(box, search->word) &&
+        (search->matches++ == 0 || (search->is_better && search->is_better(box, search->found))))
+        box_take(search->found, box);
     return 0;
 }
 
-/* Moves the newest box that passes TEST into FOUND, and gives the number that pass. */
-static int select_box(const struct state *state, box_test *test, const char *word,
-                      struct box *found, struct error *err)
+/* Moves the best match into `found`, and gives the number of matches. */
+static int search_in(const struct state *state, const char *folder, struct search search,
+                     struct error *err)
 {
-    struct selection selection = { test, word, found };
-    TRY(box_each(state, select_if_first, &selection, err));
-    if (selection.matches == 0)
-        return fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them", word);
-    return selection.matches;
+    TRY(box_each_in(state, folder, keep_best_match, &search, err));
+    return search.matches
+               ?: fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them",
+                       search.word);
 }
 
 int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err)
 {
-    TRY(select_box(state, is_named, name, box, err));
+    TRY(search_in(state, BOXES_FOLDER, (struct search){ is_named, name, box }, err));
     return 0;
 }
 
-int box_find(const struct state *state, const char *word, struct box *box, struct error *err)
+int box_find_in(const struct state *state, const char *folder, const char *word,
+                box_preference *is_better, struct box *box, struct error *err)
 {
-    int result = box_find_named(state, word, box, err);
-    if (result == -ENOENT)
-        result = select_box(state, has_id_prefix, word, box, err);
+    int result = search_in(state, folder, (struct search){ is_named, word, box, is_better }, err);
+    if (result != -ENOENT)
+        return result < 0 ? result : 0;
+    result = search_in(state, folder, (struct search){ has_id_prefix, word, box }, err);
     if (result > 1)
         return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
                     result, word);
     return result < 0 ? result : 0;
 }
 
+int box_find(const struct state *state, const char *word, struct box *box, struct error *err)
+{
+    return box_find_in(state, BOXES_FOLDER, word, NULL, box, err);
+}
+
 int box_find_newest(const struct state *state, const char *workspace, struct box *box,
                     struct error *err)
 {
-    int result = select_box(state, works_on, workspace, box, err);
+    int result = search_in(state, BOXES_FOLDER, (struct search){ works_on, workspace, box }, err);
     if (result == -ENOENT)
         return fail(err, result, "no box has worked on %s; name one from `cordon ps --all`",
                     workspace);

@@ -4,8 +4,6 @@
 
 #include "host/state/state.h"
 
-#include <stdint.h>
-
 /* To be called before listening. Gives a descriptor; the mark lasts until that is closed. */
 int listener_mark(const struct state *state, uint16_t port, struct error *err);
 /* For a port on this machine: fails, with the reason, if it is marked or that cannot be told. */

@@ -6,31 +6,20 @@
 
 #define FOLLOW_INTERVAL_US 50000
 
-struct reading {
-    struct buf pending;
-    output_reader *on_output;
-    void *owner;
-};
-
-static void reading_free(struct reading *reading)
-{
-    buf_free(&reading->pending);
-}
-
 /* Half a record is kept, for the rest may yet be written. */
-static int read_records(int fd, struct reading *reading)
+static int read_records(int fd, struct buf *pending, output_reader *on_output, void *owner)
 {
-    TRY(fd < 0 ? 0 : fd_read_all(fd, &reading->pending));
-    struct reader reader = reader_of(reading->pending.data, reading->pending.len);
+    TRY(fd < 0 ? 0 : fd_read_all(fd, pending));
+    struct reader reader = reader_of(pending->data, pending->len);
     for (;;) {
         size_t left = reader.left, len;
         int descriptor = reader_u8(&reader);
         const char *bytes = reader_blob(&reader, &len);
         if (reader.failed) {
-            buf_consume(&reading->pending, reading->pending.len - left);
+            buf_consume(pending, pending->len - left);
             return 0;
         }
-        TRY(reading->on_output(reading->owner, descriptor == STDERR_FILENO ? 2 : 1, bytes, len));
+        TRY(on_output(owner, descriptor == STDERR_FILENO ? 2 : 1, bytes, len));
     }
 }
 
@@ -44,17 +33,17 @@ static bool was_replaced(const struct box *box, int fd)
 int output_log_read(const struct box *box, bool follow, output_reader *on_output, void *owner,
                     struct error *err)
 {
-    AUTO(reading_free) struct reading reading = { { 0 }, on_output, owner };
+    AUTO_BUF struct buf pending = { 0 };
     AUTO_CLOSE int fd = open_beneath(box->fd, OUTPUT_OLDER, O_RDONLY);
     for (;;) {
         /* Both are asked before reading, so that nothing written meanwhile is missed. */
         bool more_to_come = follow && box_is_running(box), replaced = was_replaced(box, fd);
-        int result = read_records(fd, &reading);
+        int result = read_records(fd, &pending, on_output, owner);
         if (result < 0)
             return fail(err, result, "cannot show the log of box %s: %m", box->name);
         if (replaced) {
             close_fd(&fd);
-            buf_reset(&reading.pending);
+            buf_reset(&pending);
             fd = open_beneath(box->fd, OUTPUT_NEWER, O_RDONLY);
         } else if (more_to_come) {
             usleep(FOLLOW_INTERVAL_US);

@@ -4,8 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/base/strlist.h"
 
-#include <stdbool.h>
-
 #define STATE_FORMAT 1
 
 struct state {

@@ -35,37 +35,18 @@ time_t trash_time(const struct box *box)
     return fstat(box->fd, &status) == 0 ? status.st_mtime : time(NULL);
 }
 
-struct search {
-    const char *word;
-    bool by_id;
-    struct box *found;
-    int matches;
-};
-
-static int consider(void *context, struct box *box, struct error *err)
+static bool was_removed_later(const struct box *box, const struct box *other)
 {
-    struct search *search = context;
-    bool matches = search->by_id ? search->word[0] && text_after(box->id, search->word)
-                                 : text_equal(box->name, search->word);
-    if (matches && (search->matches++ == 0 || trash_time(box) > trash_time(search->found)))
-        box_take(search->found, box);
-    return 0;
+    return trash_time(box) > trash_time(other);
 }
 
 int trash_find(const struct state *state, const char *word, struct box *box, struct error *err)
 {
-    struct search search = { word, false, box };
-    TRY(trash_each(state, consider, &search, err));
-    search.by_id = search.matches == 0;
-    if (search.by_id)
-        TRY(trash_each(state, consider, &search, err));
-    if (search.matches == 0)
-        return fail(err, -ENOENT, "there is no box '%s' in the trash; `cordon restore` lists them",
+    int result = box_find_in(state, TRASH, word, was_removed_later, box, err);
+    if (result == -ENOENT)
+        return fail(err, result, "there is no box '%s' in the trash; `cordon restore` lists them",
                     word);
-    if (search.by_id && search.matches > 1)
-        return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
-                    search.matches, word);
-    return 0;
+    return result;
 }
 
 /* Keeps a restore and a deletion of one box apart. */

@@ -2,8 +2,8 @@
 
 #include "host/state/file_key.h"
 #include "lib/base/folder.h"
-#include "lib/base/text.h"
 
+#include <string.h>
 #include <sys/file.h>
 
 void workspace_unlock(struct workspace_lock *lock)

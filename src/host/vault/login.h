@@ -45,6 +45,10 @@ int login_decode(const void *body, size_t len, struct login *login, struct error
 /* As vault_put. VAULT can then only be closed. */
 int login_put(const struct state *state, struct vault *vault, const char *name,
               const struct login *login, struct error *err);
+/* Runs cordon-login and waits for it. On its standard input, cordon-login gets the fields of
+ * `struct route` in order, with a list of CA files in place of `roots`. */
+int login_renew(const struct state *state, const struct login_provider *provider,
+                const struct network_policy *network, struct error *err);
 
 /* Sets both times, for an access token that ends at EXPIRES_AT. */
 void login_set_expiry(struct login *login, int64_t now, int64_t expires_at);

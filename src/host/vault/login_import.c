@@ -1,7 +1,6 @@
 #include "host/vault/login_import.h"
 
 #include "host/vault/secret_text.h"
-#include "host/vault/vault_file.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

@@ -1,5 +1,5 @@
-#include "host/vault/login_renew.h"
-
+/* Running cordon-login, which renews a login in the vault. */
+#include "host/vault/login.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"

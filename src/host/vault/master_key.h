@@ -3,8 +3,6 @@
 
 #include "host/state/state.h"
 
-#include <stdint.h>
-
 #define KEY_BYTES 32
 
 /* A key for one PURPOSE ("audit", "receipt") and SUBJECT (a box's id, or ""). The master key is

@@ -4,8 +4,8 @@
 #include "lib/base/child.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 /* What password managers need to find their agent. The rest of the environment is left out, because

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "host/state/state.h"
-#include "lib/base/strlist.h"
 
 #define COMMAND_TIME_LIMIT_S 30
 /* How long a monitor goes on using what the command printed. */

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "host/vault/vault.h"
-#include "lib/base/buf.h"
-#include "lib/base/error.h"
 
 /* Room for the longest value, and for what secret_text_clean takes off it. */
 #define SECRET_INPUT_MAX (SECRET_MAX + 16)

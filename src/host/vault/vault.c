@@ -1,9 +1,8 @@
 #include "host/vault/vault.h"
 
-#include "host/vault/login_renew.h"
+#include "host/vault/login.h"
 #include "host/vault/secret_command.h"
 #include "host/vault/secret_text.h"
-#include "host/vault/vault_file.h"
 #include "lib/base/text.h"
 
 #include <sodium.h>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "host/state/state.h"
-#include "lib/base/strlist.h"
 
 #define SECRET_MAX (16 * KIB)
 

@@ -1,8 +1,6 @@
 /* Changing the vault: its entries and its key. The monitor, which only reads, links none of this.
  */
-#include "host/vault/vault.h"
 #include "host/vault/vault_file.h"
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
@@ -111,5 +109,3 @@ int vault_rotate_key(const struct state *state, struct vault *vault, struct erro
     TRY(key_file_write(state, keys, err));
     return remove_drafts(state, err);
 }
-
-/* The start of the nonce, which is new at every write. An inode and a time can both repeat. */

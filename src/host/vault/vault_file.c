@@ -1,9 +1,7 @@
 #include "host/vault/vault_file.h"
 
 #include "host/vault/vault.h"
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
-#include "lib/base/folder.h"
 #include "lib/base/text.h"
 
 #include <sodium.h>
@@ -89,6 +87,7 @@ const struct vault_entry *vault_find(const struct vault *vault, const char *name
     return NULL;
 }
 
+/* Uses the start of the nonce, which is new at every write. An inode and a time can both repeat. */
 uint64_t vault_generation(const struct state *state)
 {
     AUTO_CLOSE int fd = openat(state->fd, VAULT_FILE, O_RDONLY | O_CLOEXEC | O_NOCTTY);
