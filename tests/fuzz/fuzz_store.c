@@ -9,26 +9,26 @@
 #include <sodium.h>
 #include <sys/mman.h>
 
-/* A record is taken as it was sealed, and with no byte changed. */
+/* A sealed record is accepted once, and is refused if one byte of it is changed. */
 static int audit_record(const char *bytes, size_t len, struct buf *result)
 {
     struct chain chain = { .key = "made up" };
     struct chain_end next;
     bool is_torn = chain_is_torn(&chain, bytes, len);
-    if (len == 0 || chain_follow(&chain, bytes, len))
+    if (len == 0 || chain_advance(&chain, bytes, len))
         return -EBADMSG;
     TRY(buf_add(result, bytes, len));
     TRY(chain_seal(&chain, result, &next));
     size_t changed = (uint8_t)bytes[0] * result->len / 256;
     result->data[changed] ^= 1;
-    REQUIRE(!chain_follow(&chain, result->data, result->len));
+    REQUIRE(!chain_advance(&chain, result->data, result->len));
     result->data[changed] ^= 1;
-    REQUIRE(chain_follow(&chain, result->data, result->len) && chain.end.size == result->len);
-    REQUIRE(!chain_follow(&chain, result->data, result->len));
+    REQUIRE(chain_advance(&chain, result->data, result->len) && chain.end.size == result->len);
+    REQUIRE(!chain_advance(&chain, result->data, result->len));
     return buf_put_u8(result, is_torn);
 }
 
-/* The input is written over the start of a true head, which must then be refused or unchanged. */
+/* The input overwrites the start of a valid head, which must then be refused or be unchanged. */
 static int audit_head(const char *bytes, size_t len, struct buf *result)
 {
     const struct chain chain = { .key = "made up" };
@@ -40,7 +40,7 @@ static int audit_head(const char *bytes, size_t len, struct buf *result)
     return buf_add_text(result, "unchanged");
 }
 
-/* Nothing that the fuzzer can make is signed. */
+/* The fuzzer cannot forge a signature, so every input must be refused. */
 static int receipt(const char *bytes, size_t len, struct buf *result)
 {
     static struct receipt_key key;
@@ -74,7 +74,7 @@ static int secret_value(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
-/* The input gets its checksum, so that more than that is tried. */
+/* The input gets a valid checksum, so that the code after that check is reached too. */
 static int master_key(const char *bytes, size_t len, struct buf *result)
 {
     uint8_t check[16];
@@ -100,7 +100,7 @@ static int open_vault(const char *bytes, size_t len, struct vault *vault)
     return explained(vault_open(scratch_state(), vault, &err), &err);
 }
 
-/* Nothing that the fuzzer can make is sealed. */
+/* The fuzzer cannot forge an authentication tag, so every input must be refused. */
 static int vault_file(const char *bytes, size_t len, struct buf *result)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
@@ -108,7 +108,7 @@ static int vault_file(const char *bytes, size_t len, struct buf *result)
     return buf_add_text(result, "refused");
 }
 
-/* The input is what the vault holds once it is opened. */
+/* The input is the vault's plaintext. */
 static int vault_entries(const char *bytes, size_t len, struct buf *result)
 {
     static const uint8_t nonce[crypto_aead_xchacha20poly1305_ietf_NPUBBYTES];

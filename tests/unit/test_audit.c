@@ -80,9 +80,9 @@ static void released_format_verifies(void **unused)
 {
     struct chain chain = { 0 };
     memset(chain.key, 1, sizeof chain.key);
-    assert_false(chain_follow(&chain, released_second, strlen(released_second)));
-    assert_true(chain_follow(&chain, released_first, strlen(released_first)));
-    assert_true(chain_follow(&chain, released_second, strlen(released_second)));
+    assert_false(chain_advance(&chain, released_second, strlen(released_second)));
+    assert_true(chain_advance(&chain, released_first, strlen(released_first)));
+    assert_true(chain_advance(&chain, released_second, strlen(released_second)));
     AUTO_CLOSE int fd = memfd_create("head", MFD_CLOEXEC);
     assert_int_equal(fd_write_all(fd, released_head, strlen(released_head)), 0);
     struct chain_end head;
@@ -106,7 +106,7 @@ static pid_t start_writer(int count, const char *text, int ready)
     _exit(0);
 }
 
-static void writers_take_turns_while_a_reader_verifies(void **unused)
+static void writers_share_a_log_while_a_reader_verifies(void **unused)
 {
     write_notes(0);
     pid_t writers[4];
@@ -138,7 +138,7 @@ static void a_writer_killed_at_any_instant_leaves_a_log_that_verifies(void **unu
     }
 }
 
-static void every_half_written_record_is_told_of_and_then_dropped(void **unused)
+static void every_half_written_record_is_reported_and_then_dropped(void **unused)
 {
     write_notes(1);
     AUTO_CLOSE int log = open_file(audit_log_name(box.id), O_RDWR | O_APPEND);
@@ -196,7 +196,7 @@ static void a_record_that_does_not_fit_fails_and_leaves_nothing(void **unused)
     assert_int_equal(verified(), 2);
 }
 
-static void a_field_cannot_pass_for_a_records_own(void **unused)
+static void a_field_cannot_have_a_reserved_name(void **unused)
 {
     AUTO(audit_close) struct audit *audit = NULL;
     assert_int_equal(audit_open(&state, &box, &audit, &err), 0);
@@ -225,12 +225,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_STATE(released_format_verifies),
-        WITH_STATE(writers_take_turns_while_a_reader_verifies),
+        WITH_STATE(writers_share_a_log_while_a_reader_verifies),
         WITH_STATE(a_writer_killed_at_any_instant_leaves_a_log_that_verifies),
-        WITH_STATE(every_half_written_record_is_told_of_and_then_dropped),
+        WITH_STATE(every_half_written_record_is_reported_and_then_dropped),
         WITH_STATE(later_records_do_not_hide_a_cut),
         WITH_STATE(a_record_that_does_not_fit_fails_and_leaves_nothing),
-        WITH_STATE(a_field_cannot_pass_for_a_records_own),
+        WITH_STATE(a_field_cannot_have_a_reserved_name),
         WITH_STATE(a_newer_log_is_refused_untouched),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

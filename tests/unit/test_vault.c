@@ -62,7 +62,7 @@ static int tear_down(void **unused)
     return tree_remove(parent, home + strlen("/tmp/"));
 }
 
-/* Gives the time at which it goes stale. */
+/* Gives the time at which the value goes stale. */
 static int64_t assert_value(const char *name, const char *expected)
 {
     AUTO(secret_value_free) struct secret_value value = { 0 };

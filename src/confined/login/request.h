@@ -9,7 +9,6 @@
 
 /* Does the set-up that needs files. Call it before the process is confined. */
 int request_prepare(struct error *err);
-/* Takes SOCKET, from resolver_connect. No error message quotes the reply, which may hold a token.
- */
+/* Takes SOCKET, from resolver_connect. No error quotes the reply, which may hold a token. */
 int request_tokens(const struct login_provider *provider, const struct route *route, int socket,
                    const char *refresh, json_t **reply, struct error *err);

@@ -10,9 +10,9 @@
 
 #define CONNECT_TIME_LIMIT_S 10
 
-/* The broker's confinement: the process can read only what libc needs to resolve a name. The rules
- * name whole folders, because a Landlock rule follows the inode and resolv.conf is often replaced.
- */
+/* The same confinement as the broker's: only what libc needs to resolve a name can be read. The
+ * rules name whole folders, because a Landlock rule follows the inode and resolv.conf is often
+ * replaced by a new file. */
 static int confine(struct error *err)
 {
     AUTO_FREE char *resolv_conf = realpath("/etc/resolv.conf", NULL);
@@ -90,8 +90,7 @@ int resolver_connect(struct subprocess *resolver, struct error *err)
     /* If the resolver has failed already, this write fails too, and its answer says why. */
     fd_write_all(resolver->channel, "", 1);
     fd_receive_with(resolver->channel, reason, sizeof reason - 1, fds, &fd_count);
-    /* A name server may have taken over the resolver, which must not keep its copy of the socket.
-     */
+    /* A name server may have taken over the resolver, so end it before the socket is used. */
     subprocess_end(resolver);
     if (fd_count == 1)
         return fds[0];

@@ -12,8 +12,8 @@ struct lent_programs {
 
 void lent_programs_free(struct lent_programs *lent);
 
-/* Finds each program, and its runtime, in the user's PATH. It is done at every start and never
- * stored, since agents move as they update. A program that is not installed is an error only if it
+/* Finds each program, and its runtime, in the user's PATH. This is done at every start and never
+ * stored, because an agent's path changes when it updates. A missing program is an error only if it
  * is COMMAND, the first word of what the box will run. */
 int agent_find_programs(const struct policy *policy, const char *workspace, const char *command,
                         struct lent_programs *lent, struct error *err);

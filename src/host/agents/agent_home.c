@@ -1,3 +1,4 @@
+/* Filling a new box's HOME with an agent's settings and the user's files, as its profile says. */
 #include "host/agents/agent.h"
 #include "host/vault/vault.h"
 #include "lib/base/fd.h"
@@ -14,7 +15,7 @@
 #define COPY_BYTES_MAX (32 * MIB)
 #define PLACEHOLDER_TAIL 20
 
-struct seeding {
+struct home_setup {
     const struct state *state;
     const struct box *box;
     int home; /* the box's */
@@ -22,74 +23,74 @@ struct seeding {
     struct error *err;
 };
 
-static int give_to_box(const struct seeding *seeding, int fd)
+static int chown_to_box(const struct home_setup *setup, int fd)
 {
-    uid_t uid = seeding->box->uid;
+    uid_t uid = setup->box->uid;
     return uid == geteuid() || fchownat(fd, "", uid, uid, AT_EMPTY_PATH) == 0 ? 0 : last_errno();
 }
 
-static int make_parents(const struct seeding *seeding, const char *path)
+static int make_parents(const struct home_setup *setup, const char *path)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         AUTO_FREE char *front = strndup(path, (size_t)(slash - path));
-        AUTO_CLOSE int folder = front ? make_folders_beneath(seeding->home, front, 0700) : -ENOMEM;
+        AUTO_CLOSE int folder = front ? make_folders_beneath(setup->home, front, 0700) : -ENOMEM;
         TRY(folder);
-        TRY(give_to_box(seeding, folder));
+        TRY(chown_to_box(setup, folder));
     }
     return 0;
 }
 
-static int put_file(const struct seeding *seeding, const char *path, const struct buf *content,
+static int put_file(const struct home_setup *setup, const char *path, const struct buf *content,
                     mode_t mode)
 {
-    int result = make_parents(seeding, path);
+    int result = make_parents(setup, path);
     AUTO_CLOSE int fd =
-        result < 0 ? result : create_beneath(seeding->home, path, O_WRONLY | O_TRUNC, mode);
+        result < 0 ? result : create_beneath(setup->home, path, O_WRONLY | O_TRUNC, mode);
     result = fd < 0 ? fd : fd_write_all(fd, buf_text(content), content->len);
     if (result >= 0)
-        result = give_to_box(seeding, fd);
-    return result < 0 ? fail(seeding->err, result, "cannot write ~/%s in the box: %m", path) : 0;
+        result = chown_to_box(setup, fd);
+    return result < 0 ? fail(setup->err, result, "cannot write ~/%s in the box: %m", path) : 0;
 }
 
-/* The user's files are a comfort, so a box starts without one that cannot be brought. */
-static int leave_out(const char *path, const char *why)
+/* The user's files are optional, so a file that cannot be copied only causes a warning. */
+static int skip_file(const char *path, const char *why)
 {
     say("~/%s is not brought into the box: %s", path, why);
     return 0;
 }
 
-/* Gives true if the user has such a plain file, and it was read. */
-static bool read_own(const struct seeding *seeding, const char *path, struct buf *content)
+/* Reads ~/PATH on the host. False if it is not a regular file, or cannot be read. */
+static bool read_users_file(const struct home_setup *setup, const char *path, struct buf *content)
 {
-    AUTO_FREE char *source = path_join(seeding->state->home, path);
+    AUTO_FREE char *source = path_join(setup->state->home, path);
     struct stat status;
     if (!source || stat(source, &status) < 0 || !S_ISREG(status.st_mode))
         return false;
     int result = file_read(AT_FDCWD, source, content);
-    return result >= 0 || leave_out(path, strerror(-result));
+    return result >= 0 || skip_file(path, strerror(-result));
 }
 
-static int copy_own(struct seeding *seeding, const char *path, int depth);
+static int copy_users_path(struct home_setup *setup, const char *path, int depth);
 
-static int copy_folder(struct seeding *seeding, const char *path, const char *source, int depth)
+static int copy_folder(struct home_setup *setup, const char *path, const char *source, int depth)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     AUTO_CLOSE int folder = open(source, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (depth == COPY_DEPTH_MAX || folder < 0 || folder_list(folder, &names) < 0)
-        return leave_out(path, "it is too deep, or cannot be listed");
-    for (size_t i = 0; i < names.count && seeding->files <= COPY_FILES_MAX; i++) {
+        return skip_file(path, "it is too deep, or cannot be listed");
+    for (size_t i = 0; i < names.count && setup->files <= COPY_FILES_MAX; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
         if (!child)
-            return fail_memory(seeding->err);
+            return fail_memory(setup->err);
         /* Dot files here are a repository's metadata, or a script's credentials. */
         if (names.items[i][0] != '.')
-            TRY(copy_own(seeding, child, depth + 1));
+            TRY(copy_users_path(setup, child, depth + 1));
     }
     return 0;
 }
 
-/* What a profile names may be any link, as managers of dot files make. Links below it may have come
- * with someone else's skill, so they are followed only to instructions. */
+/* A path that a profile names (DEPTH 0) may be any link, because dot file managers make such links.
+ * A link below it may come from someone else's skill, so it is followed only to instructions. */
 static bool may_follow(const char *source, int depth)
 {
     struct stat status;
@@ -100,36 +101,36 @@ static bool may_follow(const char *source, int depth)
     return skill && (text_ends_with(real, ".md") || access(skill, F_OK) == 0);
 }
 
-static int copy_own(struct seeding *seeding, const char *path, int depth)
+static int copy_users_path(struct home_setup *setup, const char *path, int depth)
 {
-    AUTO_FREE char *source = path_join(seeding->state->home, path);
+    AUTO_FREE char *source = path_join(setup->state->home, path);
     if (!source)
-        return fail_memory(seeding->err);
+        return fail_memory(setup->err);
     struct stat status;
-    if (seeding->files > COPY_FILES_MAX || stat(source, &status) < 0)
+    if (setup->files > COPY_FILES_MAX || stat(source, &status) < 0)
         return 0;
     if (!may_follow(source, depth))
-        return leave_out(path, "it is a link to something other than instructions");
-    if (++seeding->files > COPY_FILES_MAX)
-        return leave_out(path, "there are too many files, and the rest stay out too");
+        return skip_file(path, "it is a link to something other than instructions");
+    if (++setup->files > COPY_FILES_MAX)
+        return skip_file(path, "there are too many files, and the rest stay out too");
     if (S_ISDIR(status.st_mode))
-        return copy_folder(seeding, path, source, depth);
-    if ((size_t)status.st_size > COPY_BYTES_MAX - seeding->bytes)
-        return leave_out(path, "it is too large");
-    seeding->bytes += (size_t)status.st_size;
+        return copy_folder(setup, path, source, depth);
+    if ((size_t)status.st_size > COPY_BYTES_MAX - setup->bytes)
+        return skip_file(path, "it is too large");
+    setup->bytes += (size_t)status.st_size;
     AUTO_BUF struct buf content = { 0 };
-    if (!read_own(seeding, path, &content))
+    if (!read_users_file(setup, path, &content))
         return 0;
-    /* What the profile itself names is wanted as it is. */
+    /* A file that the profile names directly is copied without this check. */
     const struct credential *row = depth > 0 ? credential_named(path, false, false) : NULL;
     AUTO_BUF struct buf unused = { 0 };
     if (row && credential_judge(row, &content, &unused) != SECRECY_NONE)
-        return leave_out(path, "it may hold a credential");
-    return put_file(seeding, path, &content, 0600 | (status.st_mode & S_IXUSR));
+        return skip_file(path, "it may hold a credential");
+    return put_file(setup, path, &content, 0600 | (status.st_mode & S_IXUSR));
 }
 
-/* As it must stand between double quotes, in JSON and TOML alike. */
-static void add_quotable(struct buf *out, const char *text)
+/* Appends TEXT, escaped for use between double quotes in JSON or TOML. */
+static void add_escaped(struct buf *out, const char *text)
 {
     AUTO_JSON *string = json_lossy(text);
     AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
@@ -139,42 +140,42 @@ static void add_quotable(struct buf *out, const char *text)
         out->failed = -ENOMEM;
 }
 
-/* As a JSON value. If the vault cannot be read, fetching the secret says so. */
-static void add_account(const struct seeding *seeding, const char *secret, struct buf *out)
+/* Appends the account's id as JSON, or null. Fetching the secret will report any vault error. */
+static void add_account(const struct home_setup *setup, const char *secret, struct buf *out)
 {
     AUTO_BUF struct buf account = { 0 };
-    bool known = vault_account(seeding->state, secret, &account, NULL) == 0 && account.len > 0;
+    bool known = vault_account(setup->state, secret, &account, NULL) == 0 && account.len > 0;
     AUTO_JSON *value = json_lossy(known ? account.data : NULL);
     if (!value || json_append_to(out, value) < 0)
         out->failed = -ENOMEM;
 }
 
-static bool add_variable(const struct seeding *seeding, const char *name, struct buf *out)
+static bool add_variable(const struct home_setup *setup, const char *name, struct buf *out)
 {
     const char *whole = text_after(name, "placeholder."), *tail = text_after(name, "tail.");
     if (whole || tail) {
-        struct placeholder placeholder = box_placeholder(seeding->box, whole ? whole : tail);
+        struct placeholder placeholder = box_placeholder(setup->box, whole ? whole : tail);
         size_t skipped = tail ? strlen(placeholder.text) - PLACEHOLDER_TAIL : 0;
         buf_add_text(out, placeholder.text + skipped);
     } else if (text_after(name, "account.")) {
-        add_account(seeding, text_after(name, "account."), out);
+        add_account(setup, text_after(name, "account."), out);
     } else if (text_equal(name, "workspace")) {
-        add_quotable(out, box_inner_path(seeding->box));
+        add_escaped(out, box_inner_path(setup->box));
     } else {
         return false;
     }
     return true;
 }
 
-/* A ${...} that is none of ours stays, as the agent may know it. */
-static int expand(const struct seeding *seeding, const char *text, struct buf *out)
+/* An unknown ${...} is left as it is, because the agent itself may expand it. */
+static int expand(const struct home_setup *setup, const char *text, struct buf *out)
 {
     while (text && *text) {
         const char *end = text_after(text, "${") ? strchr(text, '}') : NULL;
         AUTO_FREE char *name = end ? strndup(text + 2, (size_t)(end - text) - 2) : NULL;
         if (end && !name)
             return -ENOMEM;
-        if (name && add_variable(seeding, name, out))
+        if (name && add_variable(setup, name, out))
             text = end + 1;
         else
             buf_add(out, text++, 1);
@@ -194,28 +195,28 @@ static int keep_setting(const json_t *from, json_t *to, const char *key)
     return keep_setting(value, json_object_getn(to, key, len), key + len + 1);
 }
 
-static int join_json(const struct seeding *seeding, const struct home_file *file, const char *own,
-                     const char *text, struct buf *out)
+static int merge_json(const struct home_setup *setup, const struct home_file *file, const char *own,
+                      const char *text, struct buf *out)
 {
     json_error_t fault;
-    AUTO_JSON *theirs = json_loads(own, 0, &fault), *joined = json_object();
+    AUTO_JSON *theirs = json_loads(own, 0, &fault), *merged = json_object();
     if (!theirs)
-        leave_out(file->path, fault.text);
+        skip_file(file->path, fault.text);
     AUTO_JSON *ours = json_loads(text[0] ? text : "{}", 0, &fault);
     if (!json_is_object(ours))
-        return fail(seeding->err, -EINVAL,
+        return fail(setup->err, -EINVAL,
                     "the profile's text for ~/%s is not a JSON object; mend it", file->path);
     int failed = 0;
     for (size_t i = 0; i < file->keep.count; i++)
-        failed |= keep_setting(theirs, joined, file->keep.items[i]);
-    if (failed || json_object_update_recursive(joined, ours) < 0 || json_append_to(out, joined) < 0)
-        return fail_memory(seeding->err);
+        failed |= keep_setting(theirs, merged, file->keep.items[i]);
+    if (failed || json_object_update_recursive(merged, ours) < 0 || json_append_to(out, merged) < 0)
+        return fail_memory(setup->err);
     return 0;
 }
 
-/* Only settings of one line, above the first table and any long string, are recognised. */
-static int join_toml(const struct seeding *seeding, const struct home_file *file, const char *own,
-                     const char *text, struct buf *out)
+/* Recognises only one-line settings that come before the first table or multi-line string. */
+static int merge_toml(const struct home_setup *setup, const struct home_file *file, const char *own,
+                      const char *text, struct buf *out)
 {
     for (size_t len; *(own += strspn(own, " \t\r\n")) && *own != '['; own += len) {
         len = strcspn(own, "\r\n");
@@ -227,20 +228,20 @@ static int join_toml(const struct seeding *seeding, const struct home_file *file
                 buf_printf(out, "%.*s\n", (int)len, own);
         }
     }
-    return buf_add_text(out, text) < 0 ? fail_memory(seeding->err) : 0;
+    return buf_add_text(out, text) < 0 ? fail_memory(setup->err) : 0;
 }
 
-static int write_settings(const struct seeding *seeding, const struct home_file *file)
+static int write_settings(const struct home_setup *setup, const struct home_file *file)
 {
-    AUTO_BUF struct buf text = { 0 }, own = { 0 }, joined = { 0 };
-    if (expand(seeding, file->text, &text) < 0)
-        return fail_memory(seeding->err);
-    if (file->keep.count == 0 || !read_own(seeding, file->path, &own) || text_decode(&own) < 0 ||
-        own.len == 0)
-        return file->text ? put_file(seeding, file->path, &text, 0600) : 0;
-    TRY((text_ends_with(file->path, ".json") ? join_json : join_toml)(seeding, file, own.data,
-                                                                      buf_text(&text), &joined));
-    return put_file(seeding, file->path, &joined, 0600);
+    AUTO_BUF struct buf text = { 0 }, own = { 0 }, merged = { 0 };
+    if (expand(setup, file->text, &text) < 0)
+        return fail_memory(setup->err);
+    if (file->keep.count == 0 || !read_users_file(setup, file->path, &own) ||
+        text_decode(&own) < 0 || own.len == 0)
+        return file->text ? put_file(setup, file->path, &text, 0600) : 0;
+    TRY((text_ends_with(file->path, ".json") ? merge_json : merge_toml)(setup, file, own.data,
+                                                                        buf_text(&text), &merged));
+    return put_file(setup, file->path, &merged, 0600);
 }
 
 int agent_seed_home(const struct state *state, const struct box *box, const struct policy *policy,
@@ -250,14 +251,14 @@ int agent_seed_home(const struct state *state, const struct box *box, const stru
         return 0;
     AUTO_CLOSE int home = box_own_folder(box, HOME_FOLDER, err);
     TRY(home);
-    struct seeding seeding = { state, box, home, .err = err };
+    struct home_setup setup = { state, box, home, .err = err };
     for (size_t i = 0; i < policy->agent.home_count; i++) {
         const struct home_file *file = &policy->agent.home[i];
         AUTO_FREE char *source = path_join(state->home, file->path);
         if (!source)
             return fail_memory(err);
         bool copies = file->copy && access(source, F_OK) == 0;
-        TRY(copies ? copy_own(&seeding, file->path, 0) : write_settings(&seeding, file));
+        TRY(copies ? copy_users_path(&setup, file->path, 0) : write_settings(&setup, file));
     }
     return 0;
 }

@@ -1,3 +1,4 @@
+/* Finding an agent's programs on the host, and the paths that a box needs to run them. */
 #include "host/agents/agent.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
@@ -25,7 +26,7 @@ static bool is_program(const char *path)
     return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* Links are resolved in the folder but not in the name. NULL if there is none. */
+/* Resolves links in the folder but not in NAME itself. NULL if NAME is not in PATH. */
 static char *find_in_path(const char *name)
 {
     const char *folders = getenv("PATH");
@@ -59,7 +60,7 @@ static bool runs_on_node(const char *path)
     return strstr(start, " node") || strstr(start, "/node");
 }
 
-/* An npm package needs its neighbours, so the outermost node_modules goes with it. */
+/* An npm package needs its dependencies, so the outermost node_modules is lent as a whole. */
 static int lend_installation(const struct search *search, const char *real)
 {
     const char *packages = strstr(real, PACKAGES);
@@ -69,7 +70,7 @@ static int lend_installation(const struct search *search, const char *real)
     return tree ? lend(search, tree) : fail_memory(search->err);
 }
 
-/* Some builds of Node keep most of themselves in shared libraries, under PREFIX/lib. */
+/* Some builds of Node keep most of their code in shared libraries, under PREFIX/lib. */
 static int lend_node_libraries(const struct search *search, const char *node)
 {
     AUTO_FREE char *beside = text_format("%.*s../lib", (int)(path_name(node) - node), node);
@@ -85,7 +86,7 @@ static int lend_node_libraries(const struct search *search, const char *node)
 }
 
 /* Gives 1 if NAME is installed, else 0. */
-static int bring_program(const struct search *search, const char *name)
+static int add_program(const struct search *search, const char *name)
 {
     if (strmap_get(&search->lent->links, name))
         return 1;
@@ -93,16 +94,16 @@ static int bring_program(const struct search *search, const char *name)
     AUTO_FREE char *real = found ? realpath(found, NULL) : NULL;
     if (!real)
         return 0;
-    /* A link in the workspace is the project's word, and lends nothing. */
-    bool is_projects = path_within(found, search->workspace);
-    if (strmap_set(&search->lent->links, name, is_projects ? found : real) < 0)
+    /* The project controls a link in the workspace, so such a link must not lend any host path. */
+    bool is_in_workspace = path_within(found, search->workspace);
+    if (strmap_set(&search->lent->links, name, is_in_workspace ? found : real) < 0)
         return fail_memory(search->err);
-    if (!is_projects)
+    if (!is_in_workspace)
         TRY(lend_installation(search, real));
-    if (!is_projects && text_equal(name, "node"))
+    if (!is_in_workspace && text_equal(name, "node"))
         TRY(lend_node_libraries(search, real));
     if (runs_on_node(real))
-        TRY(bring_program(search, "node"));
+        TRY(add_program(search, "node"));
     return 1;
 }
 
@@ -125,8 +126,8 @@ int agent_find_programs(const struct policy *policy, const char *workspace, cons
     const struct search search = { workspace, lent, err };
     const struct strmap *programs = &policy->agent.programs;
     for (size_t i = 0; i < programs->keys.count; i++)
-        TRY(bring_program(&search, programs->keys.items[i]));
-    /* With a PATH of its own, the policy has said where the command is. */
+        TRY(add_program(&search, programs->keys.items[i]));
+    /* If the policy sets PATH, the command may be found there instead. */
     const char *install = command ? strmap_get(programs, command) : NULL;
     if (install && !strmap_get(&policy->env_set, "PATH"))
         return refuse_missing(&search, command, install);

@@ -30,9 +30,9 @@ struct audit_time audit_time_now(void)
     return time;
 }
 
-/* Takes in what lies past the head: a writer was killed before it had moved the head, or in
- * mid-write. Half a record is dropped, as what it spoke of never happened. */
-static int adopt_tail(struct audit *audit, uint64_t *size)
+/* Accepts the records beyond the end that the head file gives. They come from a writer that was
+ * killed before it updated the head. A partial record is dropped: its event never took place. */
+static int recover_tail(struct audit *audit, uint64_t *size)
 {
     AUTO(chain_lines_close) FILE *lines = chain_lines(audit->log, audit->chain.end.size);
     if (!lines)
@@ -41,7 +41,7 @@ static int adopt_tail(struct audit *audit, uint64_t *size)
     size_t capacity = 0;
     ssize_t len;
     while ((len = getline(&line, &capacity, lines)) > 0)
-        if (!chain_follow(&audit->chain, line, (size_t)len))
+        if (!chain_advance(&audit->chain, line, (size_t)len))
             break;
     if (len <= 0 || !chain_is_torn(&audit->chain, line, (size_t)len))
         return ferror(lines) ? -EIO : 0;
@@ -49,9 +49,10 @@ static int adopt_tail(struct audit *audit, uint64_t *size)
     return ftruncate(audit->log, (off_t)*size) < 0 ? last_errno() : 0;
 }
 
-/* A damaged log is never mended, which would hide the damage, and never refused, which would lock
- * the user out of the box's work. Later records go on after it, and it fails to verify for good. */
-static int step_over_damage(struct audit *audit, uint64_t size)
+/* A damaged log is never repaired, which would hide the damage, and never refused, which would lock
+ * the user out of the box's work. New records follow the damage, and the log never verifies
+ * again. */
+static int skip_damage(struct audit *audit, uint64_t size)
 {
     char last = '\n';
     if (size > 0 && pread(audit->log, &last, 1, (off_t)size - 1) < 0)
@@ -63,7 +64,7 @@ static int step_over_damage(struct audit *audit, uint64_t size)
     return 0;
 }
 
-/* Finds the end of a log that is new to this process, or that another has added to. */
+/* Finds the end of a log that was just opened, or that another process has extended. */
 static int find_end(struct audit *audit, uint64_t size)
 {
     struct chain_end head;
@@ -74,11 +75,10 @@ static int find_end(struct audit *audit, uint64_t size)
     if (result < 0 && ftruncate(audit->head, 0) < 0)
         return last_errno();
     if (result < 0)
-        return size == 0 ? chain_write_head(&audit->chain, audit->head)
-                         : step_over_damage(audit, size);
+        return size == 0 ? chain_write_head(&audit->chain, audit->head) : skip_damage(audit, size);
     if (size > head.size)
-        TRY(adopt_tail(audit, &size));
-    return size == audit->chain.end.size ? 0 : step_over_damage(audit, size);
+        TRY(recover_tail(audit, &size));
+    return size == audit->chain.end.size ? 0 : skip_damage(audit, size);
 }
 
 static int catch_up(struct audit *audit)
@@ -86,7 +86,7 @@ static int catch_up(struct audit *audit)
     struct stat status;
     if (fstat(audit->log, &status) < 0)
         return last_errno();
-    /* What goes to a file that has been removed or replaced is not on record. */
+    /* A record that is written to a removed or replaced file would be lost. */
     if (status.st_nlink == 0 || !S_ISREG(status.st_mode))
         return -ENOENT;
     if (!(status.st_mode & S_IWUSR))
@@ -99,8 +99,8 @@ static int catch_up(struct audit *audit)
     return result;
 }
 
-static int compose(uint64_t seq, const char *event, enum audit_source source, const json_t *fields,
-                   struct buf *line)
+static int format_record(uint64_t seq, const char *event, enum audit_source source,
+                         const json_t *fields, struct buf *line)
 {
     static const char *const sources[] = { [SOURCE_HOST] = "host", [SOURCE_BOX] = "box" };
     if (!json_is_object(fields))
@@ -114,7 +114,7 @@ static int compose(uint64_t seq, const char *event, enum audit_source source, co
                audit_time_now().text, event, sources[source]);
     if (json_object_size(fields) == 0)
         return line->failed;
-    /* The object's opening brace becomes a comma, and its closing one goes. */
+    /* Splice the fields in: their opening brace becomes a comma, and their closing brace goes. */
     size_t brace = line->len;
     TRY(json_append_to(line, fields));
     line->data[brace] = ',';
@@ -128,7 +128,7 @@ static int append(struct audit *audit, const char *event, enum audit_source sour
     AUTO_BUF struct buf line = { .limit = RECORD_MAX };
     struct chain_end before = audit->chain.end;
     struct chain_end after;
-    TRY(compose(before.seq + 1, event, source, fields, &line));
+    TRY(format_record(before.seq + 1, event, source, fields, &line));
     TRY(chain_seal(&audit->chain, &line, &after));
     int result = fd_write_all(audit->log, line.data, line.len);
     audit->chain.end = after;
@@ -142,8 +142,8 @@ static int append(struct audit *audit, const char *event, enum audit_source sour
     return result;
 }
 
-static int append_in_turn(struct audit *audit, bool only_if_empty, const char *event,
-                          enum audit_source source, json_t *fields, struct error *err)
+static int append_locked(struct audit *audit, bool only_if_empty, const char *event,
+                         enum audit_source source, json_t *fields, struct error *err)
 {
     AUTO_JSON *owned = fields;
     int result = TEMP_FAILURE_RETRY(flock(audit->log, LOCK_EX)) < 0 ? last_errno() : 0;
@@ -160,7 +160,7 @@ static int append_in_turn(struct audit *audit, bool only_if_empty, const char *e
 int audit_record(struct audit *audit, const char *event, enum audit_source source, json_t *fields,
                  struct error *err)
 {
-    return append_in_turn(audit, false, event, source, fields, err);
+    return append_locked(audit, false, event, source, fields, err);
 }
 
 static int open_files(const struct state *state, const char *id, struct audit *audit,
@@ -189,10 +189,10 @@ int audit_open(const struct state *state, const struct box *box, struct audit **
     TRY(chain_begin(state, box->id, &opened->chain, err));
     opened->chain.end.size = SIZE_UNKNOWN;
     TRY(open_files(state, box->id, opened, err));
-    /* The log outlives the box's folder, so it says itself whose it is. */
+    /* The log outlives the box's folder, so its first record identifies the box. */
     json_t *identity = json_pack("{s:i, s:s, s:s, s:o}", "format", AUDIT_FORMAT, "box", box->id,
                                  "name", box->name, "workspace", json_lossy(box->workspace));
-    TRY(append_in_turn(opened, true, "created", SOURCE_HOST, identity, err));
+    TRY(append_locked(opened, true, "created", SOURCE_HOST, identity, err));
     *audit = take_ptr(&opened);
     return 0;
 }

@@ -5,7 +5,7 @@
 
 enum audit_source {
     SOURCE_HOST,
-    SOURCE_BOX, /* the box only claimed it */
+    SOURCE_BOX, /* reported by the box, and so not to be trusted */
 };
 
 struct audit;
@@ -15,10 +15,10 @@ int audit_open(const struct state *state, const struct box *box, struct audit **
                struct error *err);
 void audit_close(struct audit **audit);
 
-/* Takes FIELDS, an object; NULL, as from a failed json_pack, is a failure. The record is in the
- * file when this returns. If it fails, whatever was to be recorded must not happen. A run opens
- * with the event "start" and closes with "stop". No field may hold a secret, a body or a query
- * string. */
+/* Takes ownership of FIELDS, an object; NULL, as from a failed json_pack, is an error. The record
+ * is in the file when this returns. If this fails, the caller must not do what it was recording. A
+ * run begins with the event "start" and ends with "stop". No field may hold a secret, a body or a
+ * query string. */
 int audit_record(struct audit *audit, const char *event, enum audit_source source, json_t *fields,
                  struct error *err);
 
@@ -26,7 +26,7 @@ struct audit_time {
     char text[40];
 };
 
-/* As records give it: "2026-01-31T12:00:00.000Z". */
+/* The current time, in the format of records: "2026-01-31T12:00:00.000Z". */
 struct audit_time audit_time_now(void);
 /* The size of the log in bytes. */
 uint64_t audit_own_size(const struct audit *audit);

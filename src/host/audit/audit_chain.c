@@ -84,7 +84,7 @@ int chain_seal(const struct chain *chain, struct buf *line, struct chain_end *ne
     return buf_printf(line, MAC_OPENING "%s" MAC_CLOSING, next->mac);
 }
 
-bool chain_follow(struct chain *chain, const char *line, size_t len)
+bool chain_advance(struct chain *chain, const char *line, size_t len)
 {
     if (len <= SEAL_LENGTH)
         return false;
@@ -105,7 +105,7 @@ bool chain_is_torn(const struct chain *chain, const char *line, size_t len)
     return len > 0 && line[len - 1] != '\n' && memcmp(line, opening, MIN(len, known)) == 0;
 }
 
-/* Of one length always, so that writing it over the last one leaves nothing behind. */
+/* The text has a fixed length, so that it completely overwrites the previous head. */
 static struct head_text head_text_of(const struct chain *chain, const struct chain_end *end)
 {
     struct head_text head;

@@ -1,5 +1,5 @@
-/* The keyed chain that a log's writer and its verifier share. docs/internals/formats.md gives the
- * format. */
+/* The chain of MACs that links a log's records, shared by the writer and the verifier. The format
+ * is in docs/internals/formats.md. */
 #pragma once
 
 #include "host/vault/master_key.h"
@@ -38,15 +38,14 @@ struct chain {
 int chain_begin(const struct state *state, const char *id, struct chain *chain, struct error *err);
 void chain_wipe(struct chain *chain);
 
-/* Completes LINE, a JSON object that lacks its closing brace, and gives the end that follows it. */
+/* Adds the MAC to LINE, a JSON object without its closing brace. NEXT gets the log's new end. */
 int chain_seal(const struct chain *chain, struct buf *line, struct chain_end *next);
-/* Moves the end past LINE, which includes its newline, if it is the record that comes next. */
-bool chain_follow(struct chain *chain, const char *line, size_t len);
-/* True if LINE is how the next record would begin: what a writer leaves when killed in mid-write.
- */
+/* If LINE, with its newline, is the valid next record, moves the end past it and gives true. */
+bool chain_advance(struct chain *chain, const char *line, size_t len);
+/* True if LINE is only the start of the next record, as a writer leaves it when it is killed. */
 bool chain_is_torn(const struct chain *chain, const char *line, size_t len);
 
-/* The head file says where the log ends, so that a cut tail shows. */
+/* The head file says where the log ends, so that a truncated log is detected. */
 int chain_write_head(const struct chain *chain, int fd);
 /* -EBADMSG if it is damaged or another log's; -ENOTSUP if it is of a newer format. */
 int chain_read_head(const struct chain *chain, int fd, struct chain_end *head);

@@ -32,11 +32,11 @@ static int poll_log(struct feed *feed, const char *id, feed_reader *on_record, v
     uint64_t size = audit_size(feed->state, id);
     if (size <= (uint64_t)seen)
         return 0;
-    int is_admitted = feed->admits ? feed->admits(context, id, err) : 1;
-    TRY(is_admitted);
-    if (!is_admitted)
+    int is_wanted = feed->admits ? feed->admits(context, id, err) : 1;
+    TRY(is_wanted);
+    if (!is_wanted)
         return mark_seen(feed, id, size, err);
-    /* A log that cannot be read is for `cordon audit verify` to speak of. */
+    /* An unreadable log is skipped here; `cordon audit verify` reports it. */
     if (audit_reader_open(feed->state, id, &reader, NULL) < 0 ||
         audit_reader_next(&reader, &first, NULL) == 0 || fseeko(reader.lines, seen, SEEK_SET) < 0)
         return 0;

@@ -1,4 +1,4 @@
-/* The new records of every box's log, including boxes that come and go between two looks. */
+/* Polling all audit logs for new records, including the logs of new and removed boxes. */
 #pragma once
 
 #include "host/audit/audit_read.h"
@@ -6,14 +6,15 @@
 struct feed {
     const struct state *state;
     json_t *offsets; /* how much of each log has been seen, by id */
-    /* If not NULL, gives 1 for a log that is read, and 0 for one whose records count as seen. */
+    /* An optional filter: gives 1 to read a log, and 0 to skip its new records. */
     int (*admits)(void *context, const char *id, struct error *err);
 };
 
 typedef int feed_reader(void *context, const char *box, json_t *record, struct error *err);
 
-/* What is in the logs now counts as seen. */
+/* The records that exist now are skipped. */
 int feed_open(const struct state *state, struct feed *feed, struct error *err);
 void feed_close(struct feed *feed);
-/* Passes on new records. Gives 1 if it left some, so that one busy box cannot hold up the rest. */
+/* Passes on a limited number of new records from each log, so that one busy box cannot delay the
+ * others. Gives 1 if more are waiting. */
 int feed_poll(struct feed *feed, feed_reader *on_record, void *context, struct error *err);

@@ -72,7 +72,7 @@ int audit_reader_next(struct audit_reader *reader, json_t **record, struct error
     ssize_t len = getline(&reader->line, &reader->capacity, reader->lines);
     if (len < 0)
         return feof(reader->lines) ? 0 : fail(err, -errno, "cannot read an audit log: %m");
-    /* The rest of this line is still to come, or a later record will take its place. */
+    /* The line is incomplete: it is still being written, or the next record will replace it. */
     if (reader->line[len - 1] != '\n')
         return fseeko(reader->lines, -(off_t)len, SEEK_CUR) < 0 || fflush(reader->lines) != 0
                    ? fail(err, -errno, "cannot read an audit log: %m")
@@ -97,7 +97,7 @@ struct search {
     size_t prefixed_count;
 };
 
-static void consider(const struct state *state, const char *id, struct search *search)
+static void match_log(const struct state *state, const char *id, struct search *search)
 {
     AUTO(audit_reader_close) struct audit_reader reader = { 0 };
     AUTO_JSON *first = NULL;
@@ -142,7 +142,7 @@ int audit_find(const struct state *state, const char *word, const char *workspac
     TRY(audit_list(state, &ids, err));
     struct search search = { .word = word, .workspace = workspace };
     for (size_t i = 0; i < ids.count; i++)
-        consider(state, ids.items[i], &search);
+        match_log(state, ids.items[i], &search);
     if (!search.named.id[0] && search.prefixed_count > 1)
         return fail(err, -EINVAL, "%zu logs have an id that starts with '%s'; give more of it",
                     search.prefixed_count, word);
@@ -154,7 +154,7 @@ struct verification {
     struct chain chain;
     struct audit_reader reader;
     struct chain_end head;
-    int head_fault; /* told only if no line has a fault, as that says more */
+    int head_error; /* reported only if every line is valid: a bad line says more */
     uint64_t size;
     char *path;
 };
@@ -166,9 +166,9 @@ static void verification_end(struct verification *self)
     free(self->path);
 }
 
-/* Under the writers' lock, so that the head and the size are of one moment. */
-static int take_measure(const struct state *state, const char *id, struct verification *self,
-                        struct error *err)
+/* Holds the writers' lock, so that the head and the size belong to the same moment. */
+static int read_head_and_size(const struct state *state, const char *id, struct verification *self,
+                              struct error *err)
 {
     int log = fileno(self->reader.lines);
     struct stat status;
@@ -176,26 +176,26 @@ static int take_measure(const struct state *state, const char *id, struct verifi
         return fail(err, -errno, "cannot read %s: %m", self->path);
     self->size = (uint64_t)status.st_size;
     AUTO_CLOSE int head = open_in_folder(state, audit_head_name(id));
-    self->head_fault = head < 0 ? head : chain_read_head(&self->chain, head, &self->head);
+    self->head_error = head < 0 ? head : chain_read_head(&self->chain, head, &self->head);
     flock(log, LOCK_UN);
-    return self->head_fault == -ENOTSUP ? fail_newer(err, "%s", "this audit log") : 0;
+    return self->head_error == -ENOTSUP ? fail_newer(err, "%s", "this audit log") : 0;
 }
 
 static int fail_at_line(const struct verification *self, size_t len, struct error *err)
 {
-    uint64_t due = self->chain.end.seq + 1;
+    uint64_t expected = self->chain.end.seq + 1;
     AUTO_JSON *record = parse_record(self->reader.line, len);
     uint64_t seq = (uint64_t)json_int_at(record, "seq");
     if (self->reader.line[len - 1] != '\n')
         return fail(err, -EBADMSG, "%s:%" PRIu64 ": the log is cut in the middle of this record",
-                    self->path, due);
-    if (record && seq != due)
+                    self->path, expected);
+    if (record && seq != expected)
         return fail(err, -EBADMSG,
                     "%s:%" PRIu64 ": record %" PRIu64 " is missing or out of order; in its place "
                     "is record %" PRIu64,
-                    self->path, due, due, seq);
+                    self->path, expected, expected, seq);
     return fail(err, -EBADMSG, "%s:%" PRIu64 ": this record was changed, or is not of this log",
-                self->path, due);
+                self->path, expected);
 }
 
 static void count_runs(const json_t *record, struct audit_verdict *verdict)
@@ -221,13 +221,13 @@ static int verify_next(struct verification *self, struct audit_verdict *verdict,
     ssize_t len = getline(&reader->line, &reader->capacity, reader->lines);
     if (len <= 0)
         return feof(reader->lines) ? 0 : fail(err, -errno, "cannot read %s: %m", self->path);
-    if (!chain_follow(chain, reader->line, (size_t)len)) {
+    if (!chain_advance(chain, reader->line, (size_t)len)) {
         verdict->torn =
             chain->end.seq >= self->head.seq && chain_is_torn(chain, reader->line, (size_t)len);
         return verdict->torn ? 0 : fail_at_line(self, (size_t)len, err);
     }
     if (chain->end.seq == self->head.seq && !text_equal(chain->end.mac, self->head.mac))
-        self->head_fault = -EBADMSG;
+        self->head_error = -EBADMSG;
     *record = parse_record(reader->line, (size_t)len);
     if (!*record)
         return fail_memory(err);
@@ -236,7 +236,7 @@ static int verify_next(struct verification *self, struct audit_verdict *verdict,
 
 static int check_end(const struct verification *self, const char *id, struct error *err)
 {
-    if (self->head_fault < 0)
+    if (self->head_error < 0)
         return fail(err, -EBADMSG,
                     "%s: its head file %s is missing or changed, so its tail may "
                     "have been cut",
@@ -259,7 +259,7 @@ int audit_verify(const struct state *state, const char *id, audit_visitor *visit
         return fail_memory(err);
     TRY(audit_reader_open(state, id, &self.reader, err));
     TRY(chain_begin(state, id, &self.chain, err));
-    TRY(take_measure(state, id, &self, err));
+    TRY(read_head_and_size(state, id, &self, err));
     for (;;) {
         AUTO_JSON *record = NULL;
         int more = verify_next(&self, verdict, &record, err);

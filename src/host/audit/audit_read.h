@@ -4,7 +4,7 @@
 #include "host/audit/audit_chain.h"
 #include "host/state/box.h"
 
-/* Whose a log is. */
+/* The box that a log belongs to. */
 struct audit_owner {
     char id[BOX_ID_LENGTH + 1];
     char name[BOX_NAME_MAX + 1];
@@ -22,7 +22,7 @@ uint64_t audit_size(const struct state *state, const char *id);
 /* When a log last grew, in nanoseconds since 1970, or 0 if it is not there. */
 int64_t audit_written_at(const struct state *state, const char *id);
 
-/* Reads without verifying, and may be asked again as the log grows. */
+/* Reads records without verifying them. It can go on after the end, as the log grows. */
 struct audit_reader {
     FILE *lines;
     char *line;
@@ -43,7 +43,7 @@ struct audit_verdict {
     uint64_t runs;
     uint64_t unclosed_runs; /* with a "start" and no "stop" */
     bool last_run_open;
-    bool torn; /* half a record, from a writer that was killed, follows the end */
+    bool torn; /* a killed writer left a partial record after the end */
 };
 
 /* True if the box's last run recorded its end. */

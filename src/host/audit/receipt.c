@@ -6,7 +6,7 @@
 #include <sodium.h>
 
 #define RECEIPT_FORMAT 1
-/* Signed before the content, so that the signature is good for nothing but a receipt. */
+/* Precedes the signed content, so that the signature is valid only for a receipt. */
 #define SIGNED_PREFIX "cordon-receipt\n"
 #define SPACE " \t\r\n"
 
@@ -53,7 +53,7 @@ int receipt_key_parse(const char *text, struct receipt_key *key)
     return 0;
 }
 
-/* The one spelling of RECEIPT that is signed, so that its layout in a file does not matter. */
+/* The canonical form of RECEIPT is what is signed, so that a file's layout does not matter. */
 static char *signed_text(const json_t *receipt)
 {
     AUTO_FREE char *json = json_dumps(receipt, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENSURE_ASCII);
@@ -100,7 +100,7 @@ int receipt_verify(const char *text, size_t len, const struct receipt_key *key, 
 {
     if (sodium_init() < 0)
         return fail(err, -EIO, "cannot start libsodium");
-    /* Of two values for one key, a reader might believe the one that was not signed. */
+    /* Duplicate keys are refused: another reader might use the value that was not signed. */
     json_error_t fault;
     AUTO_JSON *parsed = json_loadb(text, len, JSON_REJECT_DUPLICATES, &fault);
     if (!parsed)
@@ -115,7 +115,7 @@ int receipt_verify(const char *text, size_t len, const struct receipt_key *key, 
     return 0;
 }
 
-/* Each of these takes one record into the receipt, and gives 0, or -1 when memory runs out. */
+/* Each on_* function adds one audit record to the receipt. It gives 0, or -1 if memory runs out. */
 
 static json_t *fields_of(json_t *record)
 {
@@ -143,55 +143,55 @@ static int add_to_run(json_t *receipt, const char *key, json_t *value)
     return run && value ? json_object_set(run, key, value) : 0;
 }
 
-static int take_created(json_t *receipt, json_t *record)
+static int on_created(json_t *receipt, json_t *record)
 {
     return copy_field(json_object_get(receipt, "box"), record, "workspace");
 }
 
-/* The box's first run was on that node, and all that is known of it is the node's word. */
-static int take_collected(json_t *receipt, json_t *record)
+/* The box first ran on a fleet node, and this record holds only what that node reported. */
+static int on_collected(json_t *receipt, json_t *record)
 {
     return json_object_set_new(receipt, "remote", fields_of(record));
 }
 
-static int take_start(json_t *receipt, json_t *record)
+static int on_start(json_t *receipt, json_t *record)
 {
     return append_to(receipt, "runs", record) | copy_field(receipt, record, "tier") |
            copy_field(receipt, record, "engines") |
            json_object_set(receipt, "selfcheck", json_null());
 }
 
-static int take_selfcheck(json_t *receipt, json_t *record)
+static int on_selfcheck(json_t *receipt, json_t *record)
 {
     AUTO_JSON *check = json_pack("{s:O, s:O?}", "source", json_object_get(record, "source"),
                                  "checks", json_object_get(record, "checks"));
     return json_object_set(receipt, "selfcheck", check) | add_to_run(receipt, "selfcheck", check);
 }
 
-static int take_stop(json_t *receipt, json_t *record)
+static int on_stop(json_t *receipt, json_t *record)
 {
     return add_to_run(receipt, "stopped", json_object_get(record, "time")) |
            add_to_run(receipt, "exit_code", json_object_get(record, "exit_code"));
 }
 
-static int take_policy(json_t *receipt, json_t *record)
+static int on_policy(json_t *receipt, json_t *record)
 {
     return copy_field(receipt, record, "policy");
 }
 
-static int take_decision(json_t *receipt, json_t *record)
+static int on_decision(json_t *receipt, json_t *record)
 {
     return append_to(receipt, "approvals", record);
 }
 
-static int take_request(json_t *receipt, json_t *record)
+static int on_request(json_t *receipt, json_t *record)
 {
     json_t *count =
         json_object_get(json_object_get(receipt, "requests"), json_text_or_empty(record, "action"));
     return count ? json_integer_set(count, json_integer_value(count) + 1) : 0;
 }
 
-static int take_apply(json_t *receipt, json_t *record)
+static int on_apply(json_t *receipt, json_t *record)
 {
     return json_array_append_new(
         json_object_get(receipt, "applies"),
@@ -200,31 +200,31 @@ static int take_apply(json_t *receipt, json_t *record)
                   "attempt", json_object_get(record, "attempt")));
 }
 
-/* An attempt is logged before its last step, and may fail at that. */
-static int take_failure(json_t *receipt, json_t *record)
+/* An apply or undo is logged before its last step. If that step failed, the entry is removed. */
+static int on_failure(json_t *receipt, json_t *record)
 {
     json_t *applies = json_object_get(receipt, "applies");
     size_t count = json_array_size(applies);
     const char *last = json_text_or_empty(json_array_get(applies, count - 1), "attempt");
-    bool is_that = count > 0 && text_equal(last, json_text_or_empty(record, "attempt"));
-    return is_that ? json_array_remove(applies, count - 1) : 0;
+    bool is_same_attempt = count > 0 && text_equal(last, json_text_or_empty(record, "attempt"));
+    return is_same_attempt ? json_array_remove(applies, count - 1) : 0;
 }
 
-static int take_record(void *receipt, json_t *record, struct error *err)
+static int add_record(void *receipt, json_t *record, struct error *err)
 {
     static const struct {
         const char *event;
-        int (*take)(json_t *receipt, json_t *record);
-    } takers[] = {
-        { "created", take_created },      { "start", take_start },
-        { "selfcheck", take_selfcheck },  { "stop", take_stop },
-        { "policy", take_policy },        { "decision", take_decision },
-        { "request", take_request },      { "apply", take_apply },
-        { "undo", take_apply },           { "collected", take_collected },
-        { "apply_failed", take_failure }, { "undo_failed", take_failure },
+        int (*handle)(json_t *receipt, json_t *record);
+    } handlers[] = {
+        { "created", on_created },      { "start", on_start },
+        { "selfcheck", on_selfcheck },  { "stop", on_stop },
+        { "policy", on_policy },        { "decision", on_decision },
+        { "request", on_request },      { "apply", on_apply },
+        { "undo", on_apply },           { "collected", on_collected },
+        { "apply_failed", on_failure }, { "undo_failed", on_failure },
     };
-    for (size_t i = 0; i < COUNT(takers); i++)
-        if (record_is(record, takers[i].event) && takers[i].take(receipt, record) != 0)
+    for (size_t i = 0; i < COUNT(handlers); i++)
+        if (record_is(record, handlers[i].event) && handlers[i].handle(receipt, record) != 0)
             return fail_memory(err);
     return 0;
 }
@@ -241,7 +241,7 @@ int receipt_issue(const struct state *state, const struct audit_owner *owner, co
     if (!made)
         return fail_memory(err);
     struct audit_verdict verdict;
-    if (audit_verify(state, owner->id, take_record, made, &verdict, err) < 0)
+    if (audit_verify(state, owner->id, add_record, made, &verdict, err) < 0)
         return fail_within(err, "no receipt is signed for a log that does not verify");
     if (json_object_set_new(made, "audit", audit_verdict_describe(&verdict)) < 0)
         return fail_memory(err);

@@ -6,8 +6,8 @@
 
 #define PROFILE_FOLDER "profiles"
 
-/* The work of building one policy from its sources. */
-struct gathering {
+/* The state of building one policy from its sources. */
+struct policy_builder {
     const struct state *state;
     struct policy *policy;
     struct strlist open_profiles; /* the chain of `extends` that is being followed */
@@ -18,10 +18,10 @@ struct gathering {
 /* Reads at most DOCUMENT_MAX bytes. */
 int policy_file_read(const char *path, struct buf *content, struct error *err);
 /* Merges DOCUMENT, which was read from PATH, after the profiles that it extends. */
-int gather_document(struct gathering *gathering, const char *path, const struct node *document,
-                    unsigned rights);
-int gather_content(struct gathering *gathering, const char *path, const struct buf *content,
-                   unsigned rights);
-int gather_file(struct gathering *gathering, const char *path, unsigned rights);
-/* The user's profile of that name if there is one, else Cordon's. */
-int gather_profile(struct gathering *gathering, const char *name, unsigned rights);
+int builder_add_document(struct policy_builder *builder, const char *path,
+                         const struct node *document, unsigned rights);
+int builder_add_content(struct policy_builder *builder, const char *path, const struct buf *content,
+                        unsigned rights);
+int builder_add_file(struct policy_builder *builder, const char *path, unsigned rights);
+/* Merges the user's profile NAME if there is one, or else the one that comes with Cordon. */
+int builder_add_profile(struct policy_builder *builder, const char *name, unsigned rights);

@@ -40,7 +40,7 @@ static int check_against_workspace(const struct policy *policy, const char *work
         TRY(check_program(engines->values.items[i],
                           policy_origin(policy, "engines.%s", engines->keys.items[i]), workspace,
                           err));
-    /* Arguments too, as one of them may be the script that an interpreter runs. */
+    /* The arguments are checked too: one of them may be the script that an interpreter runs. */
     for (size_t i = 0; i < policy->notify.count; i++)
         TRY(check_program(policy->notify.items[i], policy_origin(policy, "approvals.notify"),
                           workspace, err));
@@ -49,7 +49,7 @@ static int check_against_workspace(const struct policy *policy, const char *work
     return 0;
 }
 
-/* The box's start judges each again as it opens it, and only there must it exist. */
+/* Each path is checked again when the box starts and opens it. Only then must the path exist. */
 static int check_shareable(const struct state *state, const struct policy *policy,
                            struct error *err)
 {
@@ -63,7 +63,7 @@ static int check_shareable(const struct state *state, const struct policy *polic
     return 0;
 }
 
-/* What follows the workspace in the absolute PATTERN, which may lead there by links; or NULL. */
+/* The part of the absolute PATTERN after the workspace, or NULL. Links are followed. */
 static const char *within_workspace(const char *pattern, const char *workspace)
 {
     for (const char *slash = pattern; (slash = strchr(slash + 1, '/')) && slash[1];) {
@@ -75,7 +75,7 @@ static const char *within_workspace(const char *pattern, const char *workspace)
     return NULL;
 }
 
-/* As a pattern, an absolute path would start at the top of the workspace and match nothing. */
+/* An absolute path would match nothing as a pattern, so add its form relative to the workspace. */
 static int hide_absolute_paths(struct policy *policy, const char *workspace, struct error *err)
 {
     for (size_t i = 0, count = policy->hide.count; i < count; i++) {
@@ -87,13 +87,12 @@ static int hide_absolute_paths(struct policy *policy, const char *workspace, str
     return 0;
 }
 
-int policy_fit_host(const struct state *state, struct policy *policy, const char *workspace,
-                    struct error *err)
+int policy_finish(const struct state *state, struct policy *policy, const char *workspace,
+                  struct error *err)
 {
     TRY(hide_absolute_paths(policy, workspace, err));
     TRY(check_shareable(state, policy, err));
-    /* `cordon why` may be run in the home folder or above it, where no box can have its workspace.
-     */
+    /* `cordon why` may run in or above the home folder, which is never a box's workspace. */
     if (!path_within(state->home, workspace))
         TRY(check_against_workspace(policy, workspace, err));
     return policy_check(policy, err);

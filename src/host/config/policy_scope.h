@@ -1,4 +1,4 @@
-/* What the verbs about policy start from: the state folder and a workspace. */
+/* What the commands about policy share: their options, the state folder and a workspace. */
 #pragma once
 
 #include "host/config/policy_sources.h"
@@ -17,7 +17,7 @@ struct policy_scope {
 /* --workspace and --json, for a group whose fields are a policy_scope. */
 extern const struct option_spec policy_scope_options[];
 
-/* Reads the command line too. */
+/* Parses the command line, opens the state folder and finds the workspace. */
 int policy_scope_open(struct policy_scope *scope, const struct usage *usage, char **argv);
 /* The policy that a new box would get, with what was approved for the workspace with --always. */
 int policy_scope_gather(struct policy_scope *scope, const struct policy_flags *flags,

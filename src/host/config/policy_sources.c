@@ -34,7 +34,7 @@ void policy_flags_free(struct policy_flags *flags)
 }
 
 /* Merges the document {PLACE[0]: {PLACE[1]: ... VALUE}}. */
-static int merge_flag(struct gathering *gathering, const char *flag, const char *const place[3],
+static int merge_flag(struct policy_builder *builder, const char *flag, const char *const place[3],
                       const char *value)
 {
     if (!value)
@@ -44,90 +44,90 @@ static int merge_flag(struct gathering *gathering, const char *flag, const char 
     for (size_t i = 0; i < 3 && place[i]; i++)
         at = node_add(at, place[i], i == 2 || !place[i + 1] ? value : NULL);
     if (!at)
-        return fail_memory(gathering->err);
+        return fail_memory(builder->err);
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    const struct source source = { MAY_STEER_HOST, folder, gathering->state->home };
-    return policy_merge(gathering->policy, &document, &source, gathering->err);
+    const struct source source = { MAY_STEER_HOST, folder, builder->state->home };
+    return policy_merge(builder->policy, &document, &source, builder->err);
 }
 
 #define PLACE(...) ((const char *const[3]){ __VA_ARGS__ })
 
-static int merge_allow(struct gathering *gathering, const char *authority)
+static int merge_allow(struct policy_builder *builder, const char *authority)
 {
     AUTO(rule_free) struct rule rule = { 0 };
-    if (rule_from_authority(authority, &rule, gathering->err) < 0)
-        return fail_within(gathering->err, "--allow");
+    if (rule_from_authority(authority, &rule, builder->err) < 0)
+        return fail_within(builder->err, "--allow");
     rule.origin = text_format("--allow %s", authority);
     if (!rule.origin)
-        return fail_memory(gathering->err);
-    return policy_add_rule(gathering->policy, &rule, gathering->err);
+        return fail_memory(builder->err);
+    return policy_add_rule(builder->policy, &rule, builder->err);
 }
 
-static int merge_variable(struct gathering *gathering, const char *assignment)
+static int merge_variable(struct policy_builder *builder, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
     if (!equals)
-        return fail(gathering->err, -EINVAL, "--env takes NAME=VALUE, as in --env CI=true");
+        return fail(builder->err, -EINVAL, "--env takes NAME=VALUE, as in --env CI=true");
     AUTO_FREE char *name = strndup(assignment, (size_t)(equals - assignment));
     if (!name)
-        return fail_memory(gathering->err);
-    return merge_flag(gathering, "--env", PLACE("env", "set", name), equals + 1);
+        return fail_memory(builder->err);
+    return merge_flag(builder, "--env", PLACE("env", "set", name), equals + 1);
 }
 
-int gather_flags(struct gathering *gathering, const struct policy_flags *flags)
+int builder_add_flags(struct policy_builder *builder, const struct policy_flags *flags)
 {
     for (size_t i = 0; i < flags->sources.count; i++) {
         const char *source = flags->sources.items[i], *value = strchr(source, '=') + 1;
-        TRY((text_after(source, "profile=") ? gather_profile : gather_file)(gathering, value,
-                                                                            MAY_STEER_HOST));
+        TRY((text_after(source, "profile=") ? builder_add_profile
+                                            : builder_add_file)(builder, value, MAY_STEER_HOST));
     }
     for (size_t i = 0; i < flags->allow.count; i++)
-        TRY(merge_allow(gathering, flags->allow.items[i]));
+        TRY(merge_allow(builder, flags->allow.items[i]));
     for (size_t i = 0; i < flags->read.count; i++)
-        TRY(merge_flag(gathering, "--read", PLACE("files", "read"), flags->read.items[i]));
+        TRY(merge_flag(builder, "--read", PLACE("files", "read"), flags->read.items[i]));
     for (size_t i = 0; i < flags->env.count; i++)
-        TRY(merge_variable(gathering, flags->env.items[i]));
-    TRY(merge_flag(gathering, "--tier", PLACE("tier"), flags->tier));
-    TRY(merge_flag(gathering, "--ask", PLACE("network", "unlisted"), flags->ask ? "ask" : NULL));
-    TRY(merge_flag(gathering, "--time", PLACE("limits", "time"), flags->time));
-    TRY(merge_flag(gathering, "--memory", PLACE("limits", "memory"), flags->memory));
-    TRY(merge_flag(gathering, "--pids", PLACE("limits", "pids"), flags->pids));
-    return merge_flag(gathering, "--disk", PLACE("limits", "disk"), flags->disk);
+        TRY(merge_variable(builder, flags->env.items[i]));
+    TRY(merge_flag(builder, "--tier", PLACE("tier"), flags->tier));
+    TRY(merge_flag(builder, "--ask", PLACE("network", "unlisted"), flags->ask ? "ask" : NULL));
+    TRY(merge_flag(builder, "--time", PLACE("limits", "time"), flags->time));
+    TRY(merge_flag(builder, "--memory", PLACE("limits", "memory"), flags->memory));
+    TRY(merge_flag(builder, "--pids", PLACE("limits", "pids"), flags->pids));
+    return merge_flag(builder, "--disk", PLACE("limits", "disk"), flags->disk);
 }
 
-int gather_user(struct gathering *gathering)
+int builder_add_user(struct policy_builder *builder)
 {
-    AUTO_FREE char *path = path_join(gathering->state->config, USER_POLICY);
+    AUTO_FREE char *path = path_join(builder->state->config, USER_POLICY);
     if (!path)
-        return fail_memory(gathering->err);
-    /* A dangling link is an error: the file that it stood for may have held deny rules. */
+        return fail_memory(builder->err);
+    /* A dangling link is an error: its missing target may have held deny rules. */
     struct stat status;
     if (lstat(path, &status) < 0 && errno == ENOENT)
         return 0;
-    return gather_file(gathering, path, MAY_STEER_HOST);
+    return builder_add_file(builder, path, MAY_STEER_HOST);
 }
 
 int policy_gather(const struct state *state, const char *workspace,
                   const struct policy_flags *flags, struct policy *policy, struct error *err)
 {
-    struct gathering gathering = { state, policy, .err = err };
+    struct policy_builder builder = { state, policy, .err = err };
     AUTO(project_policy_free) struct project_policy project = { 0 };
     TRY(policy_init(policy, err));
-    TRY(gather_user(&gathering));
+    TRY(builder_add_user(&builder));
     TRY(project_policy_load(state, workspace, flags->no_project_policy, &project, err));
-    TRY(gather_project(&gathering, &project));
+    TRY(builder_add_project(&builder, &project));
     TRY(project_relatives_narrow(state, workspace, flags->no_project_policy, policy, err));
-    TRY(gather_flags(&gathering, flags));
-    return policy_fit_host(state, policy, workspace, err);
+    TRY(builder_add_flags(&builder, flags));
+    return policy_finish(state, policy, workspace, err);
 }
 
 int policy_try(const struct state *state, const char *workspace, const char *path,
                const struct buf *content, unsigned rights, struct policy *policy, struct error *err)
 {
-    struct gathering gathering = { state, policy, .err = err };
+    struct policy_builder builder = { state, policy, .err = err };
     TRY(policy_init(policy, err));
-    TRY(gather_user(&gathering));
-    TRY(rights ? gather_content(&gathering, path, content, rights)
-               : gather_project_text(&gathering, path, content));
-    return policy_fit_host(state, policy, workspace, err);
+    TRY(builder_add_user(&builder));
+    TRY(rights ? builder_add_content(&builder, path, content, rights)
+               : builder_add_project_text(&builder, path, content));
+    return policy_finish(state, policy, workspace, err);
 }

@@ -40,15 +40,15 @@ int policy_try(const struct state *state, const char *workspace, const char *pat
 /* A stored policy holds nothing that an approval gave: see host/approvals/grants.h. */
 int policy_save(const struct box *box, const struct policy *policy, struct error *err);
 int policy_load(const struct box *box, struct policy *policy, struct error *err);
-/* For a later start: the stored policy, what the user's and the project's files restrict by now,
- * and FLAGS. */
+/* The policy for restarting a box: its stored policy, the current restrictions in the user's and
+ * the project's files, and FLAGS. */
 int policy_restore(const struct state *state, const struct box *box,
                    const struct policy_flags *flags, struct policy *policy, struct error *err);
 
-/* The steps that those share. */
-struct gathering;
-int gather_user(struct gathering *gathering);
-int gather_flags(struct gathering *gathering, const struct policy_flags *flags);
-/* The last one: it checks the merged policy, and spells out what depends on the workspace. */
-int policy_fit_host(const struct state *state, struct policy *policy, const char *workspace,
-                    struct error *err);
+/* The steps that the functions above share. */
+struct policy_builder;
+int builder_add_user(struct policy_builder *builder);
+int builder_add_flags(struct policy_builder *builder, const struct policy_flags *flags);
+/* The last step: checks the merged policy, and adds the patterns that depend on the workspace. */
+int policy_finish(const struct state *state, struct policy *policy, const char *workspace,
+                  struct error *err);

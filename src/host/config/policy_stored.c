@@ -13,7 +13,7 @@ int policy_save(const struct box *box, const struct policy *policy, struct error
     return json_write_file(box->fd, STORED_POLICY, json, SURVIVES_KILL, err);
 }
 
-/* box_approvals_read takes these over from a box of an earlier format. */
+/* An earlier format stored approved rules in the policy; box_approvals_read migrates them. */
 static bool is_from_approval(const struct rule *rule, const void *unused)
 {
     return text_after(rule->origin, APPROVAL_ORIGIN) != NULL;
@@ -29,9 +29,8 @@ int policy_load(const struct box *box, struct policy *policy, struct error *err)
     return 0;
 }
 
-/* No flag takes a read path away again, so one that has gone would keep its box from ever starting.
- */
-static void drop_vanished_paths(struct policy *policy)
+/* No flag can remove a read path, so a missing path would stop the box from ever starting again. */
+static void drop_missing_paths(struct policy *policy)
 {
     struct strlist *paths = &policy->read;
     size_t kept = 0;
@@ -55,20 +54,20 @@ static bool only_narrows_by(const struct rule *rule, const void *file)
     return rule->only_narrows && text_after(rule->origin, file);
 }
 
-static int take_users_restrictions(const struct state *state, const char *file,
-                                   struct policy *policy, struct policy *hidden, struct error *err)
+static int add_users_restrictions(const struct state *state, const char *file,
+                                  struct policy *policy, struct policy *hidden, struct error *err)
 {
     AUTO(policy_free) struct policy own = { 0 };
     TRY(policy_init(&own, err));
-    TRY(gather_user(&(struct gathering){ state, &own, .err = err }));
+    TRY(builder_add_user(&(struct policy_builder){ state, &own, .err = err }));
     policy_drop_rules(policy, only_narrows_by, file);
     TRY(policy_narrow_rules(policy, &own, err));
     return policy_narrow_files(hidden, &own, err);
 }
 
-/* A flag or a --policy file came after the project's file at the first start, and still does. */
-static void yield_to_later_sources(const struct policy *policy, const char *users_file,
-                                   const char *projects_file, struct policy *narrowing)
+/* Flags and --policy files overrode the project's file at the first start, and they still do. */
+static void keep_overrides(const struct policy *policy, const char *users_file,
+                           const char *projects_file, struct policy *narrowing)
 {
     const char *place;
     json_t *origin;
@@ -78,25 +77,25 @@ static void yield_to_later_sources(const struct policy *policy, const char *user
             json_object_del(narrowing->origins, place);
 }
 
-/* What the two files restrict by now. A rule that an earlier start took from one of them goes only
- * once a person has removed it. */
-static int take_restrictions(const struct state *state, const struct box *box, bool pass_over,
-                             struct policy *policy, struct error *err)
+/* Applies the current restrictions of the user's and the project's files. A rule that an earlier
+ * start took from one of these files is dropped only after a person has removed it there. */
+static int add_restrictions(const struct state *state, const struct box *box,
+                            bool no_project_policy, struct policy *policy, struct error *err)
 {
     AUTO(project_policy_free) struct project_policy project = { 0 };
     AUTO(policy_free) struct policy now = { 0 };
     AUTO_FREE char *users_file = path_join(state->config, USER_POLICY);
     TRY(users_file ? policy_init_open(&now, err) : fail_memory(err));
-    TRY(take_users_restrictions(state, users_file, policy, &now, err));
-    TRY(project_policy_load(state, box->workspace, pass_over, &project, err));
+    TRY(add_users_restrictions(state, users_file, policy, &now, err));
+    TRY(project_policy_load(state, box->workspace, no_project_policy, &project, err));
     TRY(project_policy_narrow(state, &project, &now, err));
-    TRY(project_relatives_narrow(state, box->workspace, pass_over, &now, err));
-    if (project.is_trusted || (pass_over && !project.pin.sha256[0]))
+    TRY(project_relatives_narrow(state, box->workspace, no_project_policy, &now, err));
+    if (project.is_trusted || (no_project_policy && !project.pin.sha256[0]))
         policy_drop_rules(policy, only_narrows_by, project.path);
-    yield_to_later_sources(policy, users_file, project.path, &now);
+    keep_overrides(policy, users_file, project.path, &now);
     TRY(policy_narrow_rules(policy, &now, err));
     TRY(policy_narrow_values(policy, &now, err));
-    /* Added again, a pattern would overrule the exceptions that followed it. */
+    /* Adding a pattern a second time would override the exceptions that follow it. */
     for (size_t i = 0; i < now.hide.count; i++)
         if (!strlist_has(&policy->hide, now.hide.items[i]))
             TRY(policy_add_hidden(policy, now.hide.items[i],
@@ -109,14 +108,14 @@ int policy_restore(const struct state *state, const struct box *box,
 {
     TRY(policy_load(box, policy, err));
     size_t copied = policy->copy.count;
-    drop_vanished_paths(policy);
-    TRY(take_restrictions(state, box, flags->no_project_policy, policy, err));
-    TRY(gather_flags(&(struct gathering){ state, policy, .err = err }, flags));
+    drop_missing_paths(policy);
+    TRY(add_restrictions(state, box, flags->no_project_policy, policy, err));
+    TRY(builder_add_flags(&(struct policy_builder){ state, policy, .err = err }, flags));
     /* The copy was made at the first start, so a later pattern would only seem to take effect. */
     if (box->has_snapshot && policy->copy.count > copied)
         return fail(err, -EINVAL,
                     "box %s already has its copy of the workspace, so files.copy cannot add '%s'; "
                     "start a new box",
                     box->name, policy->copy.items[policy->copy.count - 1]);
-    return policy_fit_host(state, policy, box->workspace, err);
+    return policy_finish(state, policy, box->workspace, err);
 }

@@ -30,7 +30,7 @@ int project_policy_read(const char *path, struct buf *content, struct error *err
     return policy_file_read(path, content, err);
 }
 
-/* Going on without the file would drop restrictions that nobody has lifted. */
+/* Continuing without the file would drop restrictions that nobody has removed. */
 static int refuse(const struct project_policy *project, struct error *err)
 {
     return fail_advising(err, project->pin.sha256[0]
@@ -38,21 +38,21 @@ static int refuse(const struct project_policy *project, struct error *err)
                                   : "mend the project's file, or use --no-project-policy");
 }
 
-int project_policy_load(const struct state *state, const char *workspace, bool pass_over,
+int project_policy_load(const struct state *state, const char *workspace, bool no_project_policy,
                         struct project_policy *project, struct error *err)
 {
     project->path = path_join(workspace, PROJECT_POLICY);
     if (!project->path)
         return fail_memory(err);
     TRY(pin_read(state, workspace, &project->pin, err));
-    if (pass_over && !project->pin.sha256[0])
+    if (no_project_policy && !project->pin.sha256[0])
         return 0;
     int result = project_policy_read(project->path, &project->content, err);
     if (result < 0)
         return result == -ENOENT ? 0 : refuse(project, err);
     project->exists = true;
     bool matches = pin_matches(&project->pin, &project->content);
-    project->is_trusted = matches && !pass_over;
+    project->is_trusted = matches && !no_project_policy;
     return matches && !project->pin.has_text ? trust_pin(state, workspace, &project->content, err)
                                              : 0;
 }
@@ -83,28 +83,29 @@ static int parse_confined(const char *path, const struct buf *content, struct no
     return 0;
 }
 
-/* The lines are those of SOURCE, which may stand for an earlier text of the file at PATH. */
-static int gather_as(struct gathering *gathering, const char *path, const char *source,
-                     const struct buf *content)
+/* Messages name SOURCE as the origin of each line; CONTENT may be an earlier text of PATH. */
+static int add_confined(struct policy_builder *builder, const char *path, const char *source,
+                        const struct buf *content)
 {
     AUTO_NODE struct node document = { 0 };
-    TRY(parse_confined(source, content, &document, gathering->err));
-    return gather_document(gathering, path, &document, 0);
+    TRY(parse_confined(source, content, &document, builder->err));
+    return builder_add_document(builder, path, &document, 0);
 }
 
-int gather_project_text(struct gathering *gathering, const char *path, const struct buf *content)
+int builder_add_project_text(struct policy_builder *builder, const char *path,
+                             const struct buf *content)
 {
-    return gather_as(gathering, path, path, content);
+    return add_confined(builder, path, path, content);
 }
 
 static int narrow_by(const struct state *state, const char *path, const struct buf *content,
                      bool is_pinned, struct policy *policy, struct error *err)
 {
     AUTO(policy_free) struct policy whole = { 0 };
-    struct gathering gathering = { state, &whole, .err = err };
+    struct policy_builder builder = { state, &whole, .err = err };
     AUTO_FREE char *source = text_format("%s%s", path, is_pinned ? " as it was trusted" : "");
     TRY(source ? policy_init(&whole, err) : fail_memory(err));
-    TRY(gather_as(&gathering, path, source, content));
+    TRY(add_confined(&builder, path, source, content));
     TRY(policy_narrow_rules(policy, &whole, err));
     TRY(policy_narrow_files(policy, &whole, err));
     TRY(policy_narrow_values(policy, &whole, err));
@@ -124,7 +125,7 @@ int project_policy_narrow(const struct state *state, const struct project_policy
     return 0;
 }
 
-static void say_what_holds(const struct project_policy *project)
+static void explain_trust(const struct project_policy *project)
 {
     const struct pin *pin = &project->pin;
     const char *change = project->exists ? "changed" : "gone";
@@ -143,11 +144,11 @@ static void say_what_holds(const struct project_policy *project)
                           : "an earlier Cordon did not keep its earlier restrictions");
 }
 
-int gather_project(struct gathering *gathering, const struct project_policy *project)
+int builder_add_project(struct policy_builder *builder, const struct project_policy *project)
 {
     if (project->is_trusted)
-        return gather_project_text(gathering, project->path, &project->content);
-    TRY(project_policy_narrow(gathering->state, project, gathering->policy, gathering->err));
-    say_what_holds(project);
+        return builder_add_project_text(builder, project->path, &project->content);
+    TRY(project_policy_narrow(builder->state, project, builder->policy, builder->err));
+    explain_trust(project);
     return 0;
 }

@@ -9,9 +9,9 @@
 #include "lib/policy/narrow.h"
 #include "lib/policy/patterns.h"
 
-/* Appends the lines that say in WORKSPACE what PATTERN says in the project at TOP. */
-static int move_pattern(const char *pattern, const char *top, const char *workspace,
-                        struct buf *lines)
+/* Translates PATTERN from the project at TOP into patterns for WORKSPACE, one on each line. */
+static int translate_pattern(const char *pattern, const char *top, const char *workspace,
+                             struct buf *lines)
 {
     const char *in_project = path_within(workspace, top), *name = path_within(top, workspace);
     const char *slash = strchr(pattern, '/');
@@ -25,17 +25,17 @@ static int move_pattern(const char *pattern, const char *top, const char *worksp
 }
 
 static int narrow_by_project(const struct state *state, const char *top, const char *workspace,
-                             bool pass_over, struct policy *policy, struct error *err)
+                             bool no_project_policy, struct policy *policy, struct error *err)
 {
     AUTO(project_policy_free) struct project_policy project = { 0 };
     AUTO(policy_free) struct policy own = { 0 };
-    TRY(project_policy_load(state, top, pass_over, &project, err));
+    TRY(project_policy_load(state, top, no_project_policy, &project, err));
     TRY(policy_init_open(&own, err));
     TRY(project_policy_narrow(state, &project, &own, err));
-    TRY(policy_fit_host(state, &own, top, err));
+    TRY(policy_finish(state, &own, top, err));
     for (size_t i = 0; i < own.hide.count; i++) {
         AUTO_BUF struct buf lines = { 0 };
-        if (move_pattern(own.hide.items[i], top, workspace, &lines) < 0)
+        if (translate_pattern(own.hide.items[i], top, workspace, &lines) < 0)
             return fail_memory(err);
         for (char *rest = lines.data, *line; (line = strsep(&rest, "\n")) && rest;)
             TRY(policy_add_hidden(policy, line, policy_origin(&own, "files.hide.%zu", i), err));
@@ -44,8 +44,8 @@ static int narrow_by_project(const struct state *state, const char *top, const c
     return policy_narrow_values(policy, &own, err);
 }
 
-int project_relatives_narrow(const struct state *state, const char *workspace, bool pass_over,
-                             struct policy *policy, struct error *err)
+int project_relatives_narrow(const struct state *state, const char *workspace,
+                             bool no_project_policy, struct policy *policy, struct error *err)
 {
     if (is_work_tree(workspace) || path_within(state->home, workspace))
         return 0;
@@ -53,7 +53,7 @@ int project_relatives_narrow(const struct state *state, const char *workspace, b
     if (!top)
         return fail_memory(err);
     if (!text_equal(top, workspace))
-        TRY(narrow_by_project(state, top, workspace, pass_over, policy, err));
+        TRY(narrow_by_project(state, top, workspace, no_project_policy, policy, err));
     AUTO_CLOSE int dir = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRLIST struct strlist names = { 0 };
     folder_list(dir, &names);
@@ -64,7 +64,7 @@ int project_relatives_narrow(const struct state *state, const char *workspace, b
         if (!path)
             return fail_memory(err);
         if (child >= 0 && is_work_tree(path))
-            TRY(narrow_by_project(state, path, workspace, pass_over, policy, err));
+            TRY(narrow_by_project(state, path, workspace, no_project_policy, policy, err));
     }
     return names.failed ? fail_memory(err) : 0;
 }

@@ -54,7 +54,7 @@ static bool read_fields(const json_t *stored, struct pin *pin)
 
 int pin_read(const struct state *state, const char *workspace, struct pin *pin, struct error *err)
 {
-    /* Looking makes no folder, and there may be no state yet: see state_peek. */
+    /* Reading must not create a folder, and there may be no state folder yet: see state_peek. */
     if (state->fd < 0 || (faccessat(state->fd, TRUST_FOLDER, F_OK, 0) < 0 && errno == ENOENT))
         return 0;
     AUTO_CLOSE int folder = state_folder(state, TRUST_FOLDER, err);

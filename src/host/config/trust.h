@@ -1,5 +1,5 @@
-/* Which project policies the user has read and pinned: trust/HASH.json in the state folder, where
- * HASH is of the workspace's path. */
+/* The project policies that the user has read and trusted. Each has a pin, trust/HASH.json in the
+ * state folder, where HASH is the SHA-256 of the workspace's path. */
 #pragma once
 
 #include "host/state/state.h"
@@ -9,12 +9,12 @@
 
 struct pin {
     char sha256[65]; /* "" if there is no pin */
-    bool has_text;   /* format 1 has none */
+    bool has_text;   /* false for a pin of format 1 */
     struct buf text;
 };
 
 void pin_free(struct pin *pin);
-/* -EBADMSG if it is damaged. */
+/* Gives -EBADMSG if the pin is damaged. A missing pin is no error. */
 int pin_read(const struct state *state, const char *workspace, struct pin *pin, struct error *err);
 bool pin_matches(const struct pin *pin, const struct buf *content);
 

@@ -19,14 +19,14 @@ struct box {
     char *workspace;   /* the project's real path on the host; see also box_inner_path */
     bool has_snapshot; /* false for --workspace-mode none */
     int64_t created;   /* microseconds since 1970 */
-    int64_t order;     /* the same, but larger than that of any earlier box */
+    int64_t order;     /* for sorting: `created`, raised above that of every earlier box */
     int exit_code;     /* of its last run, or NO_EXIT_CODE */
-    /* Who owns its files and runs its programs on the host. For root's boxes it is an unused uid,
-     * and the next two are the gate's and the broker's. */
+    /* The host uid that owns the box's files and runs its programs. A box of root's gets an unused
+     * uid, and the two uids after it go to the gate and the broker. */
     uid_t uid;
-    char image[IMAGE_ID_MAX + 1]; /* its root's digest, or "" for the host's system */
-    bool emulates;                /* on the VM tiers, it does without KVM */
-    bool is_half_made; /* it has never run; it is removed if whoever was making it has gone */
+    char image[IMAGE_ID_MAX + 1]; /* the digest of its image, or "" for the host's system */
+    bool emulates;                /* on the VM tiers: it runs without KVM */
+    bool is_half_made; /* it has never run, and is removed if the process making it has ended */
 
     int fd;   /* its folder */
     int lock; /* held by box_claim, else -1 */
@@ -39,29 +39,29 @@ struct box {
 
 void box_close(struct box *box);
 
-/* Where the workspace is inside the box. It is the host's path, so that absolute paths in a project
- * keep working. Its locks and grants go by a third name: workspace_key. */
+/* The workspace's path inside the box. This equals the host's path, so that absolute paths in a
+ * project keep working. Locks and grants are stored under a third name: workspace_key. */
 static inline const char *box_inner_path(const struct box *box)
 {
     return box->workspace;
 }
 
 int box_check_name(const char *name, struct error *err);
-/* Makes a claimed box from the name ("" to invent one), tier, workspace and has_snapshot in BOX.
- * -EEXIST if the name is taken. */
+/* Creates and claims a box, from the name ("" to generate one), tier, workspace and has_snapshot in
+ * BOX. Gives -EEXIST if the name is taken. */
 int box_create(const struct state *state, struct box *box, struct error *err);
 int box_save(const struct box *box, struct error *err);
-/* When it last started or stopped. */
+/* When the box last started or stopped. */
 time_t box_last_saved(const struct box *box);
-/* Waits until no other process is giving a box a name. Closing the result unlocks. */
+/* Takes the lock that keeps box names unique. Closing the returned descriptor unlocks. */
 int box_lock_names(const struct state *state, struct error *err);
 /* Removes a claimed box's folder. */
 int box_destroy(const struct state *state, struct box *box, struct error *err);
 
 /* BOX is open only during the call, unless the visitor keeps it with box_take. */
 typedef int box_visitor(void *context, struct box *box, struct error *err);
-/* Visits every box, newest first, until a visit fails. One is open at a time, so there may be more
- * boxes than descriptors. A box whose own files cannot be read is named on standard error. */
+/* Visits every box, newest first, until a visit fails. Only one box is open at a time, so there may
+ * be more boxes than descriptors. An unreadable box is skipped, with a warning. */
 int box_each(const struct state *state, box_visitor *visit, void *context, struct error *err);
 /* Closes TO, and moves FROM there. */
 void box_take(struct box *to, struct box *from);
@@ -83,13 +83,13 @@ int box_find_in(const struct state *state, const char *folder, const char *word,
 int box_destroy_in(const struct state *state, const char *folder, struct box *box,
                    struct error *err);
 
-/* Makes this process the only one that may run or remove the box, until box_close. -EBUSY if
- * another has it. */
+/* Makes this process the only one that may run or remove the box, until box_close. Gives -EBUSY if
+ * another process has claimed the box. */
 int box_claim(struct box *box, struct error *err);
-/* True while another process has claimed it, and while a shortage keeps this one from telling. */
+/* True if another process has claimed the box, or if a lack of descriptors or memory hides that. */
 bool box_is_running(const struct box *box);
 
-/* The caller's uid; for root, the first of four that no account has. */
+/* The caller's uid; for root, the first uid of a block of four that no account uses. */
 uid_t box_choose_uid(void);
 
 /* Opens a folder in the box's folder, making it if need be, owned by the box's uid. */
@@ -99,7 +99,7 @@ struct placeholder {
     char text[64];
 };
 
-/* What the box holds in place of a secret. It is fixed for the box's life, and tells nothing. */
+/* What the box gets in place of a secret. It never changes, and reveals nothing about the value. */
 struct placeholder box_placeholder(const struct box *box, const char *secret);
 
 /* The object that `cordon ps --json` prints. */

@@ -6,7 +6,7 @@ int box_claim(struct box *box, struct error *err)
     AUTO_CLOSE int fd = create_beneath(box->fd, RUN_LOCK, O_RDWR, 0600);
     if (fd < 0)
         return fail(err, fd, "cannot lock box %s: %m", box->name);
-    /* Unlike flock's, this kind of lock can be tested without taking it. */
+    /* Unlike flock, an OFD lock can be tested without being taken, as box_is_running does. */
     struct flock whole = { .l_type = F_WRLCK };
     if (fcntl(fd, F_OFD_SETLK, &whole) < 0)
         return fail(err, -EBUSY, "box %s is running; `cordon stop %s` stops it", box->name,

@@ -1,4 +1,4 @@
-/* Making a box: its id, its name, its uid and its folder. */
+/* Creating a box: its id, its name, its uid and its folders. */
 #include "host/state/box.h"
 
 #include <grp.h>
@@ -25,8 +25,8 @@ uid_t box_choose_uid(void)
     return geteuid();
 }
 
-/* The time, unless the clock has stepped back since the last box was made. Boxes that are made at
- * once have no order, so this needs no lock. */
+/* Gives NOW, or a value above the last box's if the clock has stepped back since then. Boxes that
+ * are created at the same moment may have any order, so this needs no lock. */
 static int64_t next_order(const struct state *state, int64_t now)
 {
     int64_t last = 0;

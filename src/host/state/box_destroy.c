@@ -11,7 +11,7 @@ int box_destroy_in(const struct state *state, const char *folder, struct box *bo
 {
     AUTO_CLOSE int boxes = state_folder(state, folder, err);
     TRY(boxes);
-    /* The record goes first, so that half a box is never taken for a whole one. */
+    /* The record is deleted first, so that a partly deleted box is never listed as a box. */
     unlinkat(box->fd, BOX_RECORD, 0);
     int result = tree_remove(boxes, box->id);
     if (result < 0)

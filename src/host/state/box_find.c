@@ -48,12 +48,12 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
     return box->workspace ? 0 : fail_memory(err);
 }
 
-/* Gives true if the box was half made by a process that has gone, and so holds no work. */
+/* Removes a box whose creator ended before the first run, so that it holds no work. True if so. */
 static bool remove_if_abandoned(const struct state *state, struct box *box)
 {
     if (!box->is_half_made || box_is_running(box) || box_claim(box, NULL) < 0)
         return false;
-    /* It may have been finished, and have run, since its record was read. */
+    /* Read the record again: the box may have been completed, and have run, before the claim. */
     AUTO_JSON *record = NULL;
     bool is_abandoned = json_read_file(box->fd, BOX_RECORD, &record, NULL) == 0 &&
                         json_true_at(record, "half_made");
@@ -64,7 +64,7 @@ static bool remove_if_abandoned(const struct state *state, struct box *box)
     return is_abandoned;
 }
 
-/* Records only: no folder is open. */
+/* The boxes' records. Their folders are not kept open. */
 struct box_list {
     struct box *boxes;
     size_t count;

@@ -9,5 +9,5 @@ struct file_key {
 
 /* The 16-byte BLAKE2b of the bytes, in hex. Stored names depend on it, so it must not change. */
 struct file_key file_key_of(const void *bytes, size_t len);
-/* Names a workspace's lock, journal and lasting grants. */
+/* The name under which a workspace's lock, journal and permanent grants are stored. */
 struct file_key workspace_key(const char *workspace);

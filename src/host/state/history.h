@@ -1,4 +1,4 @@
-/* What is remembered for a box: where it started, and each apply since. */
+/* A box's stored history: the state of the workspace when it was copied, and each apply since. */
 #pragma once
 
 #include "host/state/box.h"
@@ -14,30 +14,30 @@ struct origin_repository {
     char head[OBJECT_ID_MAX + 1];
 };
 
-/* What tells a folder from another that is later put at its path. All 0 if it is not known. */
+/* Distinguishes a folder from another that later replaces it. All 0 if it is not known. */
 struct folder_identity {
     uint64_t inode;
     uint64_t birth;
 };
 
-/* What the workspace was like, apart from its files. */
+/* Facts about the workspace at the time of the snapshot, apart from its files. */
 struct origin {
     struct strlist layers;   /* the large ignored folders; the Nth has the folder layer-N */
-    struct strlist followed; /* paths that the host's git or one of its hazards leads to */
+    struct strlist followed; /* paths that the host's git, or a hazard, refers to */
     uint32_t lent_count;     /* folders of git's objects, in lent/ */
     bool is_repository;
     bool uses_sha256;
     char head[OBJECT_ID_MAX + 1]; /* "" before the first commit */
     struct strlist tips;          /* what each ref pointed to */
 
-    /* Format 1 lacks the rest, but for the repository at the top. */
+    /* Format 1 stores none of the fields below. Loading it adds only the top repository. */
     struct folder_identity project;
     struct folder_identity git_folder;
     struct origin_repository *repositories;
     size_t repository_count;
-    bool knows_index;        /* the next four were taken */
+    bool knows_index;        /* the next four fields were recorded */
     struct changes withheld; /* the files and folders that were hidden or unreadable */
-    struct changes absent; /* those that git tracked and could leave out, as in a sparse checkout */
+    struct changes absent;   /* tracked files that git may leave out, as in a sparse checkout */
     struct changes gitlinks; /* the top repository's submodule pointers, as its index had them */
     struct strlist filters;  /* the filters that the top repository had settings for */
 };
@@ -48,8 +48,8 @@ struct short_name {
 
 struct short_name layer_name(size_t number);
 
-/* False while the snapshot is being taken or the box removed, or if either was interrupted. Half
- * a copy must never pass for the box's own work. */
+/* False while the snapshot is being taken or the box is being removed, or if either was
+ * interrupted. The gaps in a partial copy must never be mistaken for the box's own deletions. */
 bool origin_is_whole(const struct box *box);
 void origin_free(struct origin *origin);
 int origin_add_repository(struct origin *origin, const char *path, uint32_t lent, const char *head);
@@ -59,7 +59,7 @@ int origin_load(int box_dir, struct origin *origin, struct error *err);
 int origin_load_whole(const struct box *box, struct origin *origin, struct error *err);
 
 /* The base is a list of `after` versions: each file as it was copied, with the stamp of the copy,
- * and each folder that has ignore rules, with those as its content. */
+ * and each folder that has ignore rules, with those rules as its content. */
 int base_save(int box_dir, const struct changes *base, struct error *err);
 int base_load(int box_dir, struct changes *base, struct error *err);
 
@@ -67,9 +67,9 @@ int base_load(int box_dir, struct changes *base, struct error *err);
 struct apply_record {
     uint64_t pack;
     char digest[2 * HASH_BYTES + 1];
-    struct changes taken;         /* from the box */
-    struct changes steps;         /* in the user's tree */
-    char head[OBJECT_ID_MAX + 1]; /* the box's commit whose work this carried, or "" */
+    struct changes taken;         /* the box's changes that were applied */
+    struct changes steps;         /* what was done to the user's tree */
+    char head[OBJECT_ID_MAX + 1]; /* the box's commit that was applied, or "" */
     char *branch;                 /* "" unless it went to a branch */
     char tip[OBJECT_ID_MAX + 1];  /* of that branch */
     /* The extended attributes of files that the steps remove or rename, as `after` contents. */
@@ -83,15 +83,14 @@ void record_free(struct apply_record *record);
 int record_save(int box_dir, size_t number, const struct apply_record *record, struct error *err);
 int record_load(int box_dir, size_t number, struct apply_record *record, struct error *err);
 
-/* The files of large ignored folders that an undo has put back as they were, as `after` versions.
- */
+/* The files in large ignored folders that an undo has restored, as `after` versions. */
 int restored_load(int box_dir, struct changes *restored, struct error *err);
-/* Empties MORE into those. */
+/* Moves the entries of MORE into that stored list. */
 int restored_add(int box_dir, struct changes *more, struct error *err);
 
 /* All the applies so far, summed up. */
 struct history {
-    struct changes applied;  /* to the user's tree: this lies over the base */
+    struct changes applied;  /* to the user's tree; these override the base */
     struct changes branched; /* to branches */
     struct strlist heads;
 };

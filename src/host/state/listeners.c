@@ -7,7 +7,7 @@
 
 #define FOLDER "listeners"
 
-/* Locks of the open file, which can be shared, and tested without being taken. */
+/* Uses an OFD lock, which several listeners can share and which can be tested without taking it. */
 int listener_mark(const struct state *state, uint16_t port, struct error *err)
 {
     char name[8];
@@ -21,7 +21,7 @@ int listener_mark(const struct state *state, uint16_t port, struct error *err)
     return take_fd(&fd);
 }
 
-/* A lock of either of the kernel's two kinds counts. */
+/* Both an fcntl lock and a flock lock count. */
 static int is_locked(int fd)
 {
     struct flock other = { .l_type = F_WRLCK };

@@ -4,7 +4,7 @@
 
 #include "host/state/state.h"
 
-/* To be called before listening. Gives a descriptor; the mark lasts until that is closed. */
+/* Call this before listening. The port stays marked until the returned descriptor is closed. */
 int listener_mark(const struct state *state, uint16_t port, struct error *err);
-/* For a port on this machine: fails, with the reason, if it is marked or that cannot be told. */
+/* For a port on this machine: fails if the port is marked, or if the mark cannot be checked. */
 int listener_refuse(const struct state *state, uint16_t port, struct error *err);

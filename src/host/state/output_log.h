@@ -10,13 +10,13 @@ struct output_log {
     off_t size;
 };
 
-/* Each run starts the log afresh. */
+/* Starts an empty log. Each run of the box does this. */
 int output_log_create(const struct box *box, struct output_log *log, struct error *err);
-/* The log is a convenience: what cannot be written is lost, and the command goes on. */
+/* The log is not essential: output that cannot be written is lost, and the command goes on. */
 void output_log_append(struct output_log *log, int descriptor, const void *bytes, size_t len);
 
 typedef int output_reader(void *owner, int descriptor, const char *bytes, size_t len);
 
-/* With FOLLOW, it goes on until the box has stopped. */
+/* With FOLLOW, waits for more output until the box has stopped. */
 int output_log_read(const struct box *box, bool follow, output_reader *on_output, void *owner,
                     struct error *err);

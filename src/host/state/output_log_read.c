@@ -6,7 +6,7 @@
 
 #define FOLLOW_INTERVAL_US 50000
 
-/* Half a record is kept, for the rest may yet be written. */
+/* An incomplete record stays in PENDING, because the rest of it may still be written. */
 static int read_records(int fd, struct buf *pending, output_reader *on_output, void *owner)
 {
     TRY(fd < 0 ? 0 : fd_read_all(fd, pending));
@@ -36,7 +36,7 @@ int output_log_read(const struct box *box, bool follow, output_reader *on_output
     AUTO_BUF struct buf pending = { 0 };
     AUTO_CLOSE int fd = open_beneath(box->fd, OUTPUT_OLDER, O_RDONLY);
     for (;;) {
-        /* Both are asked before reading, so that nothing written meanwhile is missed. */
+        /* Both are checked before reading, so that no output written in between is missed. */
         bool more_to_come = follow && box_is_running(box), replaced = was_replaced(box, fd);
         int result = read_records(fd, &pending, on_output, owner);
         if (result < 0)

@@ -12,8 +12,8 @@ int workspace_trash(const struct state *state, struct box *box, struct error *er
 
 int workspace_discard(const struct state *state, struct box *box, struct error *err)
 {
-    /* The copy leaves its place first, so that no apply can take half of it for deletions. Nothing
-     * that goes wrong with the lock may keep a box from being removed. */
+    /* The copy is renamed first, so that no apply can mistake a partly deleted copy for the box's
+     * own deletions. A failure to lock is ignored: a box must always be removable. */
     AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
     workspace_lock_to_remove(state, box, &lock, err);
     if (renameat(box->fd, COPY_FOLDER, box->fd, DISCARDED_FOLDER) == 0)

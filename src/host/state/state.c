@@ -39,8 +39,8 @@ static char *xdg_folder(const char *variable, const char *home, const char *usua
     return resolve_existing(path);
 }
 
-/* Some ways of changing user, such as `sudo -E`, keep the first user's HOME. */
-static bool is_anothers_home(const char *home)
+/* Some commands that change the user, such as `sudo -E`, keep the first user's HOME. */
+static bool is_other_users_home(const char *home)
 {
     struct stat status;
     return stat(home, &status) == 0 && status.st_uid != geteuid() && access(home, X_OK) < 0;
@@ -49,7 +49,7 @@ static bool is_anothers_home(const char *home)
 int state_locate(struct state *state, struct error *err)
 {
     const char *home = absolute_variable("HOME"), *own = getenv("CORDON_HOME");
-    const struct passwd *account = home && !is_anothers_home(home) ? NULL : getpwuid(geteuid());
+    const struct passwd *account = home && !is_other_users_home(home) ? NULL : getpwuid(geteuid());
     if (!home && !account)
         return fail(err, -ENOENT, "cannot find your home folder; set HOME");
     home = account ? account->pw_dir : home;
@@ -81,7 +81,7 @@ static bool overlap(const char *one, const char *other)
     return path_within(one, other) || path_within(other, one);
 }
 
-/* While a variable names another state folder, the usual ones may still hold a vault. */
+/* Even while a variable names another state folder, the default folders may hold a vault. */
 static bool overlaps_usual_state(const struct state *state, const char *path)
 {
     static const char *const variables[] = { "XDG_STATE_HOME", "" };
@@ -120,7 +120,7 @@ int state_open_shareable(const struct state *state, const char *path, const char
     if (why)
         return fail(err, -EPERM, "%s is refused as the %s: %s; name a narrower folder", real,
                     purpose, why);
-    /* No link is followed now, so what is opened is what was judged. */
+    /* This open follows no link, so it opens exactly the path that was checked. */
     int fd = open_exactly(real, O_PATH);
     if (fd < 0)
         return fail(err, fd, "cannot open %s as the %s: %m", real, purpose);

@@ -8,7 +8,7 @@
 
 struct state {
     int fd;
-    char *path;   /* with links resolved, as are the next two where they exist */
+    char *path;   /* all three paths have their links resolved, as far as they exist */
     char *config; /* the user's policy.yaml and profiles/; it need not exist */
     char *home;
 };
@@ -20,14 +20,14 @@ struct state {
 
 /* Finds the three paths from the environment, and opens nothing. */
 int state_locate(struct state *state, struct error *err);
-/* Makes the folder if it is not there. One of a newer format is refused untouched. */
+/* Creates the folder if it is missing. A folder of a newer format is refused untouched. */
 int state_open(struct state *state, struct error *err);
-/* The same for one who only looks: nothing is made, and `fd` is -1 if there is no folder yet. */
+/* As state_open, but creates nothing: `fd` is -1 if there is no folder yet. */
 int state_peek(struct state *state, struct error *err);
 void state_close(struct state *state);
 /* Opens a folder beneath the state folder, making it if need be. */
 int state_folder(const struct state *state, const char *path, struct error *err);
-/* The "workspace" of each JSON file in such a folder, sorted. */
+/* Lists the "workspace" field of each JSON file in the state's subfolder PATH, sorted. */
 int state_list_workspaces(const struct state *state, const char *path, struct strlist *workspaces,
                           struct error *err);
 

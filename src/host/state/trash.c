@@ -49,7 +49,7 @@ int trash_find(const struct state *state, const char *word, struct box *box, str
     return result;
 }
 
-/* Keeps a restore and a deletion of one box apart. */
+/* Claims the box, so that it cannot be restored and deleted at the same time. */
 static int claim(const struct state *state, struct box *box, struct error *err)
 {
     AUTO_FREE char *record = text_format(TRASH "/%s/" BOX_RECORD, box->id);

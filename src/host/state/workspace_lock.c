@@ -24,9 +24,9 @@ static int lock_workspace(const struct state *state, const char *workspace,
     return lock->fd < 0 ? fail(err, lock->fd, "cannot lock %s/%s: %m", state->path, path) : 0;
 }
 
-/* The box's lock always comes before the workspace's. */
-static int take(const struct state *state, const struct box *box, int kind,
-                struct workspace_lock *lock, struct error *err)
+/* The box's folder is always locked before the workspace, so that two commands cannot deadlock. */
+static int lock_box_and_workspace(const struct state *state, const struct box *box, int kind,
+                                  struct workspace_lock *lock, struct error *err)
 {
     lock->hold = open_beneath(box->fd, ".", O_RDONLY | O_DIRECTORY);
     if (lock->hold >= 0)
@@ -63,19 +63,21 @@ static int refuse_interrupted(const struct box *box, const struct workspace_lock
 int workspace_lock(const struct state *state, const struct box *box, struct workspace_lock *lock,
                    struct error *err)
 {
-    return take(state, box, LOCK_SH, lock, err) ?: refuse_interrupted(box, lock, err);
+    return lock_box_and_workspace(state, box, LOCK_SH, lock, err)
+               ?: refuse_interrupted(box, lock, err);
 }
 
 int workspace_lock_to_remove(const struct state *state, const struct box *box,
                              struct workspace_lock *lock, struct error *err)
 {
-    return take(state, box, LOCK_EX, lock, err) ?: refuse_interrupted(box, lock, err);
+    return lock_box_and_workspace(state, box, LOCK_EX, lock, err)
+               ?: refuse_interrupted(box, lock, err);
 }
 
 int workspace_lock_to_recover(const struct state *state, const struct box *box,
                               struct workspace_lock *lock, struct error *err)
 {
-    return take(state, box, LOCK_SH, lock, err);
+    return lock_box_and_workspace(state, box, LOCK_SH, lock, err);
 }
 
 static int journal_move(const struct workspace_lock *from, const struct workspace_lock *to)
@@ -96,7 +98,7 @@ int workspace_move_journal(const struct state *state, const char *from, const ch
 {
     AUTO(workspace_unlock) struct workspace_lock old = WORKSPACE_LOCK_INIT;
     AUTO(workspace_unlock) struct workspace_lock new = WORKSPACE_LOCK_INIT;
-    /* In one order, so that two moves cannot wait for each other. */
+    /* Both locks are taken in a fixed order, so that two moves cannot deadlock. */
     bool is_first = strcmp(from, to) < 0;
     TRY(lock_workspace(state, is_first ? from : to, is_first ? &old : &new, err));
     TRY(lock_workspace(state, is_first ? to : from, is_first ? &new : &old, err));
@@ -110,7 +112,7 @@ int box_folder_open(const struct state *state, const char *id)
     return id[0] ? open_beneath(boxes, id, O_RDONLY | O_DIRECTORY) : -ENOENT;
 }
 
-/* The lock file holds the id. It is only a hint: nothing is shared unless its hash agrees. */
+/* The lock file holds the box's id, as a hint only: content is shared only if its hash matches. */
 int workspace_last_box(const struct state *state, const struct workspace_lock *lock)
 {
     char id[BOX_ID_LENGTH + 1] = { 0 };

@@ -1,12 +1,12 @@
-/* The lock of a workspace. Snapshots, diffs and applies hold it, so that none sees half of an
- * apply. Taking it never changes the user's tree. */
+/* The lock of a workspace. Snapshots, diffs and applies hold it, so that none of them sees a partly
+ * finished apply. Taking the lock never changes the user's tree. */
 #pragma once
 
 #include "host/state/box.h"
 
 /* In the workspace's folder, while an apply or undo is unfinished: see host/apply/journal.h. */
 #define JOURNAL_FILE "journal"
-/* Exists from when the staging folder is complete until the tree is whole again. */
+/* Exists from when the staging folder is complete until the user's tree is consistent again. */
 #define MOVING_FILE "moving"
 
 struct workspace_lock {
@@ -28,11 +28,11 @@ int workspace_lock(const struct state *state, const struct box *box, struct work
 /* As workspace_lock, and also waits until no other command is reading the box. */
 int workspace_lock_to_remove(const struct state *state, const struct box *box,
                              struct workspace_lock *lock, struct error *err);
-/* As workspace_lock, for the caller that will settle an interrupted apply. */
+/* As workspace_lock, but succeeds after an interrupted apply, which the caller will recover. */
 int workspace_lock_to_recover(const struct state *state, const struct box *box,
                               struct workspace_lock *lock, struct error *err);
 bool journal_is_pending(const struct workspace_lock *lock);
-/* For a project that has moved: an apply that was interrupted must be settled where it is now. */
+/* For a project that has moved: an interrupted apply must be recovered at the new path. */
 int workspace_move_journal(const struct state *state, const char *from, const char *to,
                            struct error *err);
 /* Opens the folder of the box that last took a snapshot of this workspace, if it is still there. */

@@ -40,7 +40,7 @@ int heading_read(struct reader *reader, const char *heading)
     return found > known ? -ENOTSUP : 0;
 }
 
-int key_file_refuse(const struct state *state, const char *file, int code, struct error *err)
+int key_file_error(const struct state *state, const char *file, int code, struct error *err)
 {
     if (code == -ENOTSUP)
         return fail_newer(err, "%s/%s", state->path, file);
@@ -84,7 +84,7 @@ int key_file_read(const struct state *state, struct master_keys **keys, struct e
     if (result == 0)
         result = parse_keys(&file, found);
     if (result < 0)
-        return key_file_refuse(state, KEY_FILE, result, err);
+        return key_file_error(state, KEY_FILE, result, err);
     *keys = take_ptr(&found);
     return 0;
 }
@@ -108,7 +108,7 @@ int key_file_read_or_make(const struct state *state, struct master_keys **keys, 
     int result = key_file_read(state, keys, err);
     if (result != -ENOENT)
         return result;
-    /* A new key would hide the loss of the one that opens the vault. */
+    /* Creating a new key now would hide the loss of the key that opens the vault. */
     if (faccessat(state->fd, VAULT_FILE, F_OK, 0) == 0)
         return fail(err, -ENOKEY,
                     "%s/" KEY_FILE " is missing, and the vault cannot be read without it; restore "

@@ -1,6 +1,5 @@
-/* The file master.key, and what it shares with the vault's file. docs/internals/formats.md has the
- * formats.
- */
+/* The file master.key, and the code that it shares with the vault's file. The formats are in
+ * docs/internals/formats.md. */
 #pragma once
 
 #include "host/vault/locked.h"
@@ -22,15 +21,15 @@ struct master_keys {
 
 void master_keys_free(struct master_keys **keys);
 
-/* Waits for the one lock over both files. Closing the result unlocks. */
+/* Takes the lock that covers both files. Closing the returned descriptor unlocks. */
 int key_file_lock(const struct state *state, struct error *err);
-/* Into locked memory. -ENOENT if there is no file yet. It needs no lock. */
+/* Reads the keys into locked memory, and needs no lock. Gives -ENOENT if there is no file yet. */
 int key_file_read(const struct state *state, struct master_keys **keys, struct error *err);
-/* These two need the lock. */
+/* The caller of these two must hold the lock. */
 int key_file_read_or_make(const struct state *state, struct master_keys **keys, struct error *err);
 int key_file_write(const struct state *state, const struct master_keys *keys, struct error *err);
 
 /* Reads HEADING, "NAME VERSION\n". -ENOTSUP for a later version, and -EBADMSG for anything else. */
 int heading_read(struct reader *reader, const char *heading);
-/* The sentence for a FILE that could not be read, with the fix. Gives CODE back. */
-int key_file_refuse(const struct state *state, const char *file, int code, struct error *err);
+/* Writes the error message, with the fix, for a FILE that could not be read because of CODE. */
+int key_file_error(const struct state *state, const char *file, int code, struct error *err);

@@ -6,8 +6,8 @@
 
 #define AUTO_LOCKED AUTO(locked_free)
 
-/* Gives an empty BUF room for exactly LIMIT bytes, so that it never moves. It is then used as any
- * other, but for buf_free and buf_take. */
+/* Gives an empty BUF room for exactly LIMIT bytes, so that its data never moves. Use it like any
+ * other buffer, but never call buf_free or buf_take on it. */
 int locked_alloc(struct buf *buf, size_t limit, struct error *err);
 void locked_free(struct buf *buf);
 /* Makes BUF a locked buffer that holds these bytes and no more. */

@@ -30,7 +30,7 @@ static int read_document(const char *path, json_t **document, struct error *err)
     return *document ? 0 : fail(err, -EINVAL, "%s:%d: this is not JSON in UTF-8", path, fault.line);
 }
 
-static int take_token(const json_t *object, const char *key, const char **token, struct error *err)
+static int get_token(const json_t *object, const char *key, const char **token, struct error *err)
 {
     *token = json_text_at(object, key);
     if (!*token)
@@ -50,28 +50,28 @@ static int64_t stated_expiry(const json_t *object)
     return (int64_t)(milliseconds / 1000);
 }
 
-/* A token whose end is not known counts as ended, and is refreshed when it is first needed. */
+/* A token with no known expiry counts as expired, and is refreshed when it is first needed. */
 static int find_login(const struct login_provider *provider, const json_t *document,
                       struct login *login, struct error *err)
 {
     const json_t *object = json_object_get(document, provider->object);
-    TRY(take_token(object, provider->access_key, &login->access, err));
-    TRY(take_token(object, provider->refresh_key, &login->refresh, err));
+    TRY(get_token(object, provider->access_key, &login->access, err));
+    TRY(get_token(object, provider->refresh_key, &login->refresh, err));
     if (json_text_at(object, "account_id"))
-        TRY(take_token(object, "account_id", &login->account, err));
+        TRY(get_token(object, "account_id", &login->account, err));
     int64_t stated = stated_expiry(object);
     login_set_expiry(login, time(NULL), stated ? stated : token_expiry(login->access));
     return 0;
 }
 
-/* The agent's file goes on holding a refresh token that Cordon has spent since, and that must not
- * replace the live one. */
-static bool came_from(const struct vault_entry *entry, const char *digest)
+/* The agent's file keeps its refresh token after Cordon has spent it. Importing that file again
+ * must not replace the valid token in the vault. */
+static bool was_imported_from(const struct vault_entry *entry, const char *digest)
 {
-    struct login held;
+    struct login stored;
     return entry && entry->kind == SECRET_LOGIN &&
-           login_decode(entry->body, entry->len, &held, NULL) == 0 &&
-           text_equal(held.imported, digest);
+           login_decode(entry->body, entry->len, &stored, NULL) == 0 &&
+           text_equal(stored.imported, digest);
 }
 
 static int store_login(const struct state *state, const char *name, struct login login,
@@ -84,7 +84,7 @@ static int store_login(const struct state *state, const char *name, struct login
     login.imported = sodium_bin2hex(hex, sizeof hex, digest, sizeof digest);
     AUTO_VAULT struct vault vault = VAULT_INIT;
     TRY(vault_open(state, &vault, err));
-    if (came_from(vault_find(&vault, name, NULL), hex))
+    if (was_imported_from(vault_find(&vault, name, NULL), hex))
         return 0;
     TRY(login_put(state, &vault, name, &login, err));
     return 1;

@@ -10,8 +10,7 @@
 
 #define TOKEN_PORT 443
 
-/* As in the broker: a name in `hosts` goes round the proxy, and the proxy's own may be there too.
- */
+/* As in the broker: a name in `hosts` bypasses the proxy, and `hosts` may map the proxy too. */
 static int put_route(const char *host, const struct network_policy *network, struct buf *route)
 {
     const char *proxy = network_mapping(network, host) ? NULL : network->proxy;
@@ -25,8 +24,8 @@ static int put_route(const char *host, const struct network_policy *network, str
     return buf_put_strlist(route, &network->ca);
 }
 
-/* In a file in memory, not in arguments: a proxy's URL may hold a password. */
-static int describe_route(const char *host, const struct network_policy *network)
+/* The route goes in a memory file, not in arguments, because a proxy's URL may hold a password. */
+static int route_file(const char *host, const struct network_policy *network)
 {
     AUTO_BUF struct buf route = { 0 };
     TRY(put_route(host, network, &route));
@@ -43,15 +42,15 @@ int login_renew(const struct state *state, const struct login_provider *provider
     AUTO_FREE char *program = installed_path(LOGIN_PROGRAM, err);
     if (!program)
         return -EIO;
-    AUTO_CLOSE int route = describe_route(provider->host, network);
+    AUTO_CLOSE int route = route_file(provider->host, network);
     if (route < 0)
         return fail(err, route, "cannot start " LOGIN_PROGRAM ": %m");
     AUTO_STRLIST struct strlist environment = { 0 };
     strlist_addf(&environment, "HOME=%s", state->home);
     if (strlist_addf(&environment, "CORDON_HOME=%s", state->path) < 0 || environment.failed)
         return fail_memory(err);
-    /* It outlives the monitor, and keeps its own time: ending it between the server's answer and
-     * the write to the vault would lose the login. */
+    /* cordon-login outlives the monitor and enforces its own time limits: killing it between the
+     * server's answer and the write to the vault would lose the login. */
     const struct spawn how = {
         .path = program,
         .argv = (char *[]){ program, (char *)provider->profile, NULL },

@@ -5,7 +5,7 @@
 #include <sodium.h>
 #include <string.h>
 
-static int keys_for_use(const struct state *state, struct master_keys **keys, struct error *err)
+static int load_keys(const struct state *state, struct master_keys **keys, struct error *err)
 {
     int result = key_file_read(state, keys, err);
     if (result != -ENOENT)
@@ -19,8 +19,8 @@ int master_key_derive(const struct state *state, const char *purpose, const char
                       uint8_t key[KEY_BYTES], struct error *err)
 {
     AUTO_KEYS struct master_keys *keys = NULL;
-    TRY(keys_for_use(state, &keys, err));
-    /* With their NULs, so that no two pairs of words give the same bytes. */
+    TRY(load_keys(state, &keys, err));
+    /* Both strings are hashed with their NULs, so that no two pairs give the same bytes. */
     crypto_generichash_state hash;
     crypto_generichash_init(&hash, keys->root, KEY_BYTES, KEY_BYTES);
     crypto_generichash_update(&hash, (const uint8_t *)purpose, strlen(purpose) + 1);

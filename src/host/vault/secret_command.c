@@ -38,7 +38,7 @@ int secret_command_check(const struct state *state, const struct strlist *comman
         return fail(err, -ENOEXEC, "cannot run %s: %s", program, strerror(errno));
     if (!S_ISREG(status.st_mode))
         return fail(err, -ENOEXEC, "cannot run %s: it is not a file", program);
-    /* The arguments too: in `/bin/sh SCRIPT`, the script is the program. */
+    /* The arguments are checked too: in `/bin/sh SCRIPT`, the script is the program. */
     for (size_t i = 0; i < command->count; i++) {
         AUTO_FREE char *path = path_join(state->home, command->items[i]);
         if (!path)
@@ -78,7 +78,7 @@ int secret_command_run(const struct state *state, const struct strlist *command,
     AUTO_STRLIST struct strlist environment = { 0 };
     if (make_environment(state, &environment) < 0)
         return fail_memory(err);
-    /* Its standard error is dropped: it may quote the secret, and a reason can reach the box. */
+    /* Standard error is dropped: it may quote the secret, and our errors can reach the box. */
     const struct spawn how = {
         .path = command->items[0],
         .argv = command->items,

@@ -9,7 +9,7 @@
 #include <sys/param.h>
 #include <time.h>
 
-/* A shorter value turns up inside other words by chance, so only its whole is looked for. */
+/* A shorter value occurs inside other text by chance, so it counts only as an exact match. */
 #define SHORTEST_DISTINCT 8
 #define RENEWAL_RETRY_S 30
 
@@ -83,7 +83,7 @@ int vault_account(const struct state *state, const char *name, struct buf *out, 
     return 0;
 }
 
-/* Gives 1 if the vault may have changed. While the token lasts, a failure to renew it is none. */
+/* Gives 1 if the vault may have changed. A failed renewal is no error until the token expires. */
 static int renew_if_due(const struct state *state, const char *name,
                         const struct network_policy *network, struct login *login,
                         struct error *err)
@@ -137,19 +137,19 @@ int vault_fetch(const struct state *state, const char *name, const char *workspa
     return 0;
 }
 
-static bool holds(const char *text, const char *secret, size_t len)
+static bool contains(const char *text, const char *secret, size_t len)
 {
     size_t text_len = strlen(text);
     return (len >= SHORTEST_DISTINCT || len == text_len) && memmem(text, text_len, secret, len);
 }
 
-static bool holds_entry(const char *text, const struct vault_entry *entry)
+static bool contains_entry(const char *text, const struct vault_entry *entry)
 {
     struct login login;
     if (entry->kind == SECRET_LOGIN && login_decode(entry->body, entry->len, &login, NULL) == 0)
-        return holds(text, login.access, strlen(login.access)) ||
-               holds(text, login.refresh, strlen(login.refresh));
-    return entry->kind == SECRET_VALUE && holds(text, entry->body, entry->len);
+        return contains(text, login.access, strlen(login.access)) ||
+               contains(text, login.refresh, strlen(login.refresh));
+    return entry->kind == SECRET_VALUE && contains(text, entry->body, entry->len);
 }
 
 int vault_refuse_leak(const struct state *state, const struct strlist *environment,
@@ -162,7 +162,7 @@ int vault_refuse_leak(const struct state *state, const struct strlist *environme
         for (size_t e = 0; equals && e < vault.count; e++) {
             const char *name = vault.entries[e].name;
             int width = (int)(equals - variable);
-            if (holds_entry(equals + 1, &vault.entries[e]))
+            if (contains_entry(equals + 1, &vault.entries[e]))
                 return fail(err, -EPERM,
                             "the variable %.*s would carry the secret '%s' into the box; give it a "
                             "placeholder instead, with `secrets: {%s: {env: %.*s}}` in the policy",

@@ -16,11 +16,11 @@ struct secret_value {
 
 void secret_value_free(struct secret_value *value);
 
-/* The value to use now: stored, from the secret's command, or a login's access token, refreshed if
- * need be. So it may block for a while; any thread may call it. *STALE_AT is the time(2) after
- * which it should be fetched again, or 0 for never. A command that lies in WORKSPACE is refused. A
- * refresh goes by the `hosts`, `ca` and `proxy` of NETWORK. -ENOENT, with the fix, if the vault has
- * no such secret. */
+/* Gives the secret's current value: the stored value, the output of its command, or a login's
+ * access token, refreshed if it is due. This may block for a while; any thread may call it.
+ * *STALE_AT is the time(2) after which to fetch again, or 0 for never. A command that lies in
+ * WORKSPACE is refused. A refresh uses the `hosts`, `ca` and `proxy` of NETWORK. Gives -ENOENT if
+ * the vault has no such secret. */
 int vault_fetch(const struct state *state, const char *name, const char *workspace,
                 const struct network_policy *network, struct secret_value *value, int64_t *stale_at,
                 struct error *err);
@@ -30,7 +30,7 @@ int vault_fetch(const struct state *state, const char *name, const char *workspa
 int vault_check(const struct state *state, const char *name, const char *workspace,
                 struct error *err);
 
-/* Appends the id of the account that the login NAME is for, if there is one. It is no secret. */
+/* Appends the id of the account of the login NAME, if there is one. The id is not secret. */
 int vault_account(const struct state *state, const char *name, struct buf *out, struct error *err);
 
 /* A number that changes whenever the vault does. It costs one small read, and takes no lock. */

@@ -1,5 +1,4 @@
-/* Changing the vault: its entries and its key. The monitor, which only reads, links none of this.
- */
+/* Changing the vault's entries and its key. The monitor only reads, and links none of this. */
 #include "host/vault/vault_file.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
@@ -81,8 +80,8 @@ int vault_remove(const struct state *state, struct vault *vault, const char *nam
     return save(state, vault, err);
 }
 
-/* A writer that was killed leaves a draft, which may hold an old key or an old vault. */
-static int remove_drafts(const struct state *state, struct error *err)
+/* A writer that was killed leaves a temporary file, which may hold an old key or an old vault. */
+static int remove_temporary_files(const struct state *state, struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     int result = folder_list(state->fd, &names);
@@ -98,7 +97,8 @@ static int remove_drafts(const struct state *state, struct error *err)
 /* After each step, the key file holds a key that opens the vault. */
 int vault_rotate_key(const struct state *state, struct vault *vault, struct error *err)
 {
-    /* A rotation that was cut short may have left the vault under the key that goes next. */
+    /* An interrupted rotation may have left the vault encrypted with `previous`, which is
+     * overwritten next. */
     TRY(save(state, vault, err));
     struct master_keys *keys = vault->keys;
     memcpy(keys->previous, keys->current, KEY_BYTES);
@@ -107,5 +107,5 @@ int vault_rotate_key(const struct state *state, struct vault *vault, struct erro
     TRY(save(state, vault, err));
     memcpy(keys->previous, keys->current, KEY_BYTES);
     TRY(key_file_write(state, keys, err));
-    return remove_drafts(state, err);
+    return remove_temporary_files(state, err);
 }

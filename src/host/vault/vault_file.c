@@ -68,7 +68,7 @@ int vault_open(const struct state *state, struct vault *vault, struct error *err
         TRY(key_file_read_or_make(state, &vault->keys, err));
         result = decrypt(&reader, vault);
     }
-    return result < 0 ? key_file_refuse(state, VAULT_FILE, result, err) : 0;
+    return result < 0 ? key_file_error(state, VAULT_FILE, result, err) : 0;
 }
 
 const struct vault_entry *vault_find(const struct vault *vault, const char *name, struct error *err)

@@ -44,11 +44,11 @@ struct vault {
 int vault_open(const struct state *state, struct vault *vault, struct error *err);
 void vault_close(struct vault *vault);
 
-/* NULL, with the sentence in ERR, if there is none. */
+/* NULL, with a message in ERR, if there is no such entry. */
 const struct vault_entry *vault_find(const struct vault *vault, const char *name,
                                      struct error *err);
 
-/* Each of these is on the disk when it returns. vault_put replaces an entry of the same name. */
+/* Each change is on disk when its call returns. vault_put replaces an entry of the same name. */
 int vault_put(const struct state *state, struct vault *vault, const struct vault_entry *entry,
               struct error *err);
 int vault_remove(const struct state *state, struct vault *vault, const char *name,
