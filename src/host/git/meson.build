@@ -1,9 +1,9 @@
 sources = files(
   'commits.c',
+  'followed.c',
   'git.c',
   'git_config.c',
   'git_formats.c',
   'git_user.c',
-  'id_list.c',
   'repository.c',
 )

@@ -50,12 +50,11 @@ void repository_narrow(struct repository *repository, const char *folder);
 int repository_tips(const struct repository *repository, const char *prefix, struct strlist *tips);
 /* The commit that is checked out, or "". */
 struct object_id repository_head(const struct repository *repository);
+/* A path from git's settings, which may start with "~/" or be relative to FOLDER. */
+char *git_setting_path(const char *folder, const char *value);
+
 /* Appends the paths in WORKSPACE that the repository's hooks and settings lead to. */
 int repository_followed(const struct repository *repository, const char *workspace,
                         struct strlist *followed);
 /* Appends what the absolute PATH leads to, and each link on the way, if they are in WORKSPACE. */
 int followed_add(struct strlist *followed, const char *workspace, const char *path);
-
-/* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */
-int box_repository_create(const struct repository *repository, const struct box *box, int dir,
-                          uint32_t lent, struct error *err);

@@ -1,6 +1,6 @@
 /* The box's own .git: refs, an index and a cleaned config, over objects that are only lent. */
 #include "host/git/git_config.h"
-#include "host/git/repository.h"
+#include "host/snapshot/snapshot.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"

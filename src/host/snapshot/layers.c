@@ -17,10 +17,6 @@
 #define LARGE_NAMES 500
 #define LARGE_BYTES (32 * MIB)
 
-#define NUMBER_ATTRIBUTE "user.cordon.layer"
-/* In a layer's own folder, once its mount point has the attribute: from its first start on. */
-#define NUMBERED_FILE "numbered"
-
 struct allowance {
     size_t names;
     uint64_t bytes;
@@ -99,35 +95,6 @@ int layer_create(const struct box *box, size_t number, mode_t mode, struct error
     return result < 0 ? fail(err, result, "cannot make a layer for box %s: %m", box->name) : 0;
 }
 
-int layer_mounted_on(int folder)
-{
-    uint8_t number;
-    bool is_numbered = fgetxattr(folder, NUMBER_ATTRIBUTE, &number, 1) == 1;
-    return is_numbered && folder_is_empty(folder, ".") == 1 ? number : -1;
-}
-
-bool layer_is_in_place(int box_dir, size_t number, const char *path)
-{
-    AUTO_CLOSE int layer = open_beneath(box_dir, layer_name(number).text, O_PATH);
-    AUTO_CLOSE int copy = open_beneath(box_dir, COPY_FOLDER, O_PATH);
-    AUTO_CLOSE int folder = open_beneath(copy, path, O_RDONLY | O_DIRECTORY);
-    if (faccessat(layer, NUMBERED_FILE, F_OK, 0) < 0)
-        return folder_is_empty(folder, ".") == 1;
-    return layer_mounted_on(folder) == (int)number;
-}
-
-static int number_mount_point(const struct box *box, int layer, uint8_t number, const char *place)
-{
-    AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH);
-    AUTO_CLOSE int folder = open_beneath(copy, place, O_RDONLY | O_DIRECTORY);
-    TRY(folder);
-    if (faccessat(layer, NUMBERED_FILE, F_OK, 0) == 0)
-        return 0;
-    if (fsetxattr(folder, NUMBER_ATTRIBUTE, &number, 1, 0) < 0)
-        return last_errno();
-    return file_replace(layer, NUMBERED_FILE, "", 0, SURVIVES_KILL);
-}
-
 /* PATH is the user's folder, and PLACE is where the box has it now. */
 static int plan_layer(const struct layer_planning *planning, size_t number, const char *path,
                       const char *place, struct error *err)
@@ -137,7 +104,7 @@ static int plan_layer(const struct layer_planning *planning, size_t number, cons
     TRY(layer);
     int result = tree_remove(layer, "work") ?: make_owned(box, layer, "work", 0700);
     if (result == 0)
-        result = number_mount_point(box, layer, (uint8_t)number, place);
+        result = layer_number_mount_point(box->fd, layer, (uint8_t)number, place);
     if (result < 0)
         return fail(err, result, "cannot prepare the layer for %s: %m", path);
     AUTO_FREE char *source = path_join(box->workspace, path);

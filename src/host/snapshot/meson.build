@@ -3,9 +3,11 @@ sources = files(
   'hide_checks.c',
   'hiding.c',
   'layer_mask.c',
+  'layer_place.c',
   'layers.c',
   'object_cache.c',
   'objects.c',
+  'packing.c',
   'project.c',
   'search.c',
   'snapshot.c',
@@ -13,5 +15,6 @@ sources = files(
   'snapshot_filters.c',
   'snapshot_git.c',
   'snapshot_secrets.c',
+  'snapshot_walk.c',
   'workspace.c',
 )

@@ -1,9 +1,9 @@
 /* The packs that Cordon has made of one repository: objects/KEY in the state folder. Boxes get hard
- * links to them, so any part of it may be deleted. objects.c decides what goes in each pack. */
+ * links to them, so any part of it may be deleted. packing.c decides what goes in each pack. */
 #pragma once
 
-#include "host/git/git_formats.h"
-#include "host/state/state.h"
+#include "host/git/commits.h"
+#include "host/git/repository.h"
 
 #define PACK_FOLDER "pack"
 #define CHAIN_MAX 24
@@ -55,6 +55,10 @@ int object_cache_open(const struct state *state, const char *common_dir, struct 
  * this and saving delete the files that the record does not name. */
 void object_cache_load(struct object_cache *cache);
 int object_cache_save(struct object_cache *cache, struct error *err);
+/* Packs what BOX_GIT needs and the cache lacks, and saves the cache. It is in packing.c. */
+int object_cache_update(const struct state *state, struct object_cache *cache,
+                        const struct repository *repository, const struct box_git *box_git,
+                        struct error *err);
 /* Keeps the first LENGTH packs of the chain. */
 void object_cache_shorten(struct object_cache *cache, size_t length);
 /* The Nth pack, counting the chain first, or NULL past the last. */

@@ -1,379 +1,48 @@
-/* The walk of a snapshot: one job for each folder. */
 #include "host/snapshot/snapshot.h"
 
-#include "host/diff/hazards.h"
-#include "host/snapshot/layers.h"
 #include "host/snapshot/project.h"
-#include "lib/base/copy.h"
-#include "lib/base/fd.h"
 #include "lib/base/folder.h"
-#include "lib/base/path.h"
 #include "lib/base/say.h"
-#include "lib/base/text.h"
 
-#include <sys/param.h>
+/* Each box that finds something new adds a pack; past this many, one starts afresh. */
+#define BORROWED_PACKS_MAX 64
 
-/* What a folder hands down to all that is in it. */
-struct setting {
-    struct snapshot *snapshot;
-    struct work_tree *tree; /* or NULL */
-    const struct ignore_scope *scope;
-    bool ignored;
-    struct hiding_scope hiding;
-    bool copied; /* nothing in it becomes a layer: it is too small, say, or under files.copy */
-    int depth;
-};
-
-struct folder_job {
-    struct job job;
-    struct setting setting;
-    char path[];
-};
-
-struct folder {
-    struct setting setting;
-    const char *path;
-    int from;
-    int to;
-    struct changes found;
-};
-
-static void folder_close(struct folder *folder)
+static void snapshot_borrow(struct snapshot *snapshot)
 {
-    close_fd(&folder->from);
-    close_fd(&folder->to);
-    changes_free(&folder->found);
-}
-
-static int copy_folder(struct job *job, struct error *err);
-
-static int queue_folder(const struct setting *setting, const char *path)
-{
-    struct folder_job *job = malloc(sizeof *job + strlen(path) + 1);
-    if (!job)
-        return -ENOMEM;
-    job->job.run = copy_folder;
-    job->setting = *setting;
-    memcpy(job->path, path, strlen(path) + 1);
-    pool_add(&setting->snapshot->pool, &job->job);
-    return 0;
-}
-
-static int withhold(const struct setting *setting, const char *path, struct error *err)
-{
-    return snapshot_note_withheld(setting->snapshot, setting->tree, path) < 0 ? fail_memory(err)
-                                                                              : 0;
-}
-
-static int note_for_later(struct snapshot *snapshot, struct strlist *list, const char *path)
-{
-    pthread_mutex_lock(&snapshot->lock);
-    int result = strlist_add(list, path);
-    pthread_mutex_unlock(&snapshot->lock);
-    return result;
-}
-
-static int hide(const struct setting *setting, const char *path, bool is_link, struct error *err)
-{
-    struct snapshot *snapshot = setting->snapshot;
-    if (snapshot_note_hidden(snapshot, "", path) < 0 ||
-        (is_link && note_for_later(snapshot, &snapshot->hidden_links, path) < 0))
-        return fail_memory(err);
-    return withhold(setting, path, err);
-}
-
-/* What has just gone, or what the user cannot read, is simply not in the copy or the base. A name
- * that is replaced while its folder is being listed may come twice. */
-static int pass_over(const struct setting *setting, const char *path, int code, struct error *err)
-{
-    struct snapshot *snapshot = setting->snapshot;
-    if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EEXIST)
-        return 0;
-    if (code != -EACCES)
-        return fail(err, code, "cannot copy %s/%s for the box: %m", snapshot->box->workspace, path);
-    pthread_mutex_lock(&snapshot->lock);
-    if (snapshot->unreadable++ == 0)
-        snapshot->first_unreadable = strdup(path);
-    pthread_mutex_unlock(&snapshot->lock);
-    return withhold(setting, path, err);
-}
-
-static bool is_tracked(const struct setting *setting, const char *path)
-{
-    const struct work_tree *tree = setting->tree;
-    return tree && repository_tracks(&tree->repository, path + tree->prefix);
-}
-
-static bool holds_tracked(const struct setting *setting, const char *path)
-{
-    const struct work_tree *tree = setting->tree;
-    size_t end = 0;
-    return tree && (repository_tracked_in(&tree->repository, path + tree->prefix, &end) < end ||
-                    is_tracked(setting, path));
-}
-
-/* Appends the .gitignore of DIR. Like git, this follows no link, and goes without what it cannot
- * read. */
-static bool add_own_rules(int dir, struct buf *rules)
-{
-    AUTO_CLOSE int fd = open_beneath(dir, ".gitignore", O_RDONLY | O_NONBLOCK);
-    AUTO_BUF struct buf own = { 0 };
-    if (fd < 0 || fd_read_all(fd, &own) < 0)
-        return false;
-    buf_add_text(rules, text_without_mark(buf_text(&own)));
-    return true;
-}
-
-/* Git may ignore all that is in a folder and not the folder: by a rule for its contents, or by the
- * "*" that a virtual environment keeps in itself. */
-static bool has_only_ignored(const struct setting *setting, int dir, const char *path)
-{
-    AUTO_BUF struct buf rules = { 0 };
-    AUTO(patterns_free) struct patterns own = { 0 };
-    if (!add_own_rules(dir, &rules))
-        return scope_covers(setting->scope, path);
-    return patterns_parse(&own, buf_text(&rules)) == 0 && patterns_cover(&own, "");
-}
-
-static bool holds_what_is_copied(const struct setting *setting, int dir, const char *path)
-{
-    return patterns_name_within(&setting->snapshot->not_layered, path) ||
-           faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-/* Gives 1 if the folder became a layer. */
-static int try_layer(const struct folder *parent, struct setting *inner, const char *path,
-                     mode_t mode, struct error *err)
-{
-    struct snapshot *snapshot = parent->setting.snapshot;
-    AUTO_CLOSE int dir = open_beneath(parent->from, path_name(path), O_RDONLY | O_DIRECTORY);
-    if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)) ||
-        holds_what_is_copied(inner, dir, path))
-        return 0;
-    inner->copied = true;
-    AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
-    if (!whole || !layer_suits(snapshot->box, dir, whole))
-        return 0;
-    pthread_mutex_lock(&snapshot->lock);
-    size_t number = snapshot->origin.layers.count;
-    int result = number < LAYERS_MAX ? strlist_add(&snapshot->origin.layers, path) : 0;
-    pthread_mutex_unlock(&snapshot->lock);
-    if (result < 0 || number == LAYERS_MAX)
-        return result < 0 ? fail_memory(err) : 0;
-    TRY(layer_create(snapshot->box, number, mode, err));
-    return 1;
-}
-
-/* A .git that is a file or a link may lead to a folder in the workspace, under any name. */
-static bool is_gits_own(const struct setting *setting, const char *path)
-{
-    const struct work_tree *tree = setting->tree;
-    const char *own =
-        tree ? path_within(tree->repository.common_dir, setting->snapshot->box->workspace) : NULL;
-    return own && text_equal(own, path);
-}
-
-static int visit_folder(const struct folder *parent, const char *path, struct error *err)
-{
-    struct setting inner = parent->setting;
-    struct snapshot *snapshot = inner.snapshot;
-    if (is_gits_own(&inner, path))
-        return 0;
-    enum folder_verdict verdict = hiding_enter(&snapshot->hiding, &inner.hiding, path);
-    if (verdict == FOLDER_HIDDEN || (verdict == FOLDER_SECRET && !holds_tracked(&inner, path)))
-        return hide(&inner, path, false, err);
-    const char *name = path_name(path);
-    struct stat status;
-    if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return pass_over(&inner, path, -errno, err);
-    mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRWXU;
-    if (mkdirat(parent->to, name, mode) < 0 || hand_over(parent->to, name, snapshot->box->uid) < 0)
-        return pass_over(&inner, path, -errno, err);
-    inner.depth++;
-    inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
-    inner.copied = inner.copied || patterns_cover(&snapshot->not_layered, path) ||
-                   patterns_test(&snapshot->not_layered, path, true) == PATTERN_MATCHED;
-    if (inner.tree && !inner.hiding.hidden && !inner.hiding.is_secret_folder && !inner.copied &&
-        !holds_tracked(&inner, path)) {
-        int layered = try_layer(parent, &inner, path, mode, err);
-        if (layered != 0)
-            return layered < 0 ? layered : 0;
+    AUTO(contents_close) struct contents theirs = CONTENTS_INIT;
+    AUTO_STRLIST struct strlist packs = { 0 };
+    contents_open(&theirs, snapshot->earlier);
+    bool usable = theirs.dir >= 0 && folder_list(theirs.dir, &packs) == 0 &&
+                  packs.count <= BORROWED_PACKS_MAX &&
+                  base_load(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
+    for (size_t i = 0; usable && i < packs.count; i++)
+        usable = linkat(theirs.dir, packs.items[i], snapshot->contents.dir, packs.items[i], 0) == 0;
+    /* A box that is being removed may have lost packs already. */
+    uint64_t checked = 0;
+    for (size_t i = 0; usable && i < snapshot->earlier_base.count; i++) {
+        uint64_t pack = snapshot->earlier_base.items[i].after.pack;
+        usable = !pack || pack == checked || strlist_has(&packs, pack_name(pack).text);
+        checked = pack;
     }
-    return queue_folder(&inner, path) < 0 ? fail_memory(err) : 0;
+    if (!usable)
+        changes_free(&snapshot->earlier_base);
 }
 
-/* Whatever a hazard such as .envrc links to is a hazard too. */
-static int note_link(struct snapshot *snapshot, const char *path)
+static bool uses_pack(const struct changes *base, uint64_t pack)
 {
-    if (!hazard_of_path(path, true))
-        return 0;
-    AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
-    pthread_mutex_lock(&snapshot->lock);
-    int result =
-        whole ? followed_add(&snapshot->origin.followed, snapshot->box->workspace, whole) : -ENOMEM;
-    pthread_mutex_unlock(&snapshot->lock);
-    return result;
+    for (size_t i = 0; i < base->count; i++)
+        if (base->items[i].after.pack == pack)
+            return true;
+    return false;
 }
 
-static uint8_t flags_for(const struct setting *setting, const char *path)
+static void snapshot_return_unused(const struct snapshot *snapshot)
 {
-    bool is_ignored = !is_tracked(setting, path) &&
-                      (setting->ignored || scope_ignores(setting->scope, path, false));
-    return is_ignored ? CHANGE_IGNORED : 0;
-}
-
-/* A link is judged by what it leads to; a .env that leads to a virtual environment is no secret. */
-static bool leads_to_secret(const struct snapshot *snapshot, const struct credential *row,
-                            const char *link)
-{
-    AUTO_FREE char *whole = path_join(snapshot->box->workspace, link);
-    AUTO_FREE char *real = whole ? realpath(whole, NULL) : NULL;
-    const char *target = real ? path_within(real, snapshot->box->workspace) : NULL;
-    AUTO_BUF struct buf unused = { 0 };
-    struct stat status;
-    if (real && stat(real, &status) == 0 && S_ISDIR(status.st_mode))
-        return false;
-    return target ? hiding_judge(row, snapshot->root, target, &unused) != SECRECY_NONE
-                  : row->test == IS_SECRET;
-}
-
-/* Gives 1 if the file is not to be copied as it is, and has been seen to. */
-static int visit_credential(const struct folder *folder, const struct credential *row,
-                            const char *path, bool is_link, struct error *err)
-{
-    const struct setting *setting = &folder->setting;
-    struct snapshot *snapshot = setting->snapshot;
-    bool tracked = is_tracked(setting, path);
-    if (is_link && !leads_to_secret(snapshot, row, path))
-        return 0;
-    if (is_link && tracked)
-        return note_for_later(snapshot, &snapshot->hidden_links, path) < 0 ? fail_memory(err) : 0;
-    if (is_link)
-        return hide(setting, path, true, err) ?: 1;
-    AUTO_BUF struct buf shown = { 0 };
-    enum secrecy secrecy = hiding_judge(row, folder->from, path_name(path), &shown);
-    if (secrecy == SECRECY_NONE)
-        return 0;
-    if (secrecy == SECRECY_WHOLE && !tracked)
-        return hide(setting, path, false, err) ?: 1;
-    int result = tracked ? note_for_later(snapshot, &setting->tree->suspects, path)
-                         : snapshot_put(snapshot, path, shown.data, shown.len,
-                                        flags_for(setting, path))
-                               ?: snapshot_note_hidden(snapshot, PART_OF, path);
-    return result < 0 ? pass_over(setting, path, result, err) ?: 1 : 1;
-}
-
-static int visit_file(struct folder *folder, const char *path, bool is_link, struct error *err)
-{
-    const struct setting *setting = &folder->setting;
-    struct snapshot *snapshot = setting->snapshot;
-    const struct credential *row;
-    if (is_link && note_link(snapshot, path) < 0)
-        return fail_memory(err);
-    if (hiding_test(&snapshot->hiding, &setting->hiding, path, &row))
-        return hide(setting, path, is_link, err);
-    int result = row ? visit_credential(folder, row, path, is_link, err) : 0;
-    if (result != 0)
-        return result < 0 ? result : 0;
-    struct version version;
-    result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
-    if (result < 0)
-        return pass_over(setting, path, result, err);
-    struct change *entry = changes_add(&folder->found, path, NULL, &version);
-    if (!entry)
-        return fail_memory(err);
-    entry->flags = flags_for(setting, path);
-    pool_tick(&snapshot->pool);
-    return 0;
-}
-
-static int visit(struct folder *folder, const struct listed *entry, struct error *err)
-{
-    if (name_is_git(entry->name, strlen(entry->name)))
-        return 0;
-    AUTO_FREE char *path = path_join(folder->path, entry->name);
-    if (!path)
-        return fail_memory(err);
-    if (strlen(path) > CHANGE_PATH_MAX ||
-        (entry->type == DT_DIR && folder->setting.depth == DEPTH_MAX))
-        return fail(err, -ENAMETOOLONG, "cannot copy %.200s...: %s; list it under files.hide", path,
-                    omission_text(OMITTED_DEEP));
-    if (entry->type == DT_DIR)
-        return visit_folder(folder, path, err);
-    if (entry->type == DT_REG || entry->type == DT_LNK)
-        return visit_file(folder, path, entry->type == DT_LNK, err);
-    return 0;
-}
-
-/* The rules go in the base too, so that the box cannot hide a change by writing new ones. */
-static int adopt_rules(struct folder *folder, const struct buf *rules, bool is_top)
-{
-    struct snapshot *snapshot = folder->setting.snapshot;
-    struct kept_scope *kept = calloc(1, sizeof *kept);
-    if (!kept)
-        return -ENOMEM;
-    pthread_mutex_lock(&snapshot->lock);
-    kept->next = snapshot->scopes;
-    snapshot->scopes = kept;
-    pthread_mutex_unlock(&snapshot->lock);
-    kept->scope.outer = is_top ? NULL : folder->setting.scope;
-    kept->scope.prefix = strlen(folder->path) + (folder->path[0] != '\0');
-    folder->setting.scope = &kept->scope;
-    TRY(rules->failed ?: patterns_parse(&kept->scope.patterns, buf_text(rules)));
-    struct version version = { .mode = S_IFDIR };
-    TRY(snapshot_keep(snapshot, folder->path, buf_text(rules), rules->len, &version));
-    struct change *entry = changes_add(&folder->found, folder->path, NULL, &version);
-    if (!entry)
-        return -ENOMEM;
-    entry->flags = is_top ? CHANGE_REPOSITORY : 0;
-    return 0;
-}
-
-static int read_setting(struct folder *folder, const struct listing *listing, struct error *err)
-{
-    struct setting *setting = &folder->setting;
-    struct work_tree *tree = NULL;
-    if (!setting->hiding.hidden && listing_has(listing, ".git"))
-        TRY(snapshot_enter_work_tree(setting->snapshot, folder->path, folder->to, &tree, err));
-    else if (setting->depth == 0)
-        TRY(snapshot_find_outer_tree(setting->snapshot, &tree, err));
-    AUTO_BUF struct buf rules = { 0 };
-    if (tree) {
-        setting->tree = tree;
-        buf_add_text(&rules, buf_text(&tree->repository.excludes));
-    }
-    if (setting->tree && listing_has(listing, ".gitignore"))
-        add_own_rules(folder->from, &rules);
-    int result = tree || rules.len ? adopt_rules(folder, &rules, tree) : 0;
-    return result < 0 ? fail(err, result, "cannot keep git's ignore rules: %m") : 0;
-}
-
-static int copy_folder(struct job *job, struct error *err)
-{
-    const struct folder_job *wanted = (struct folder_job *)job;
-    struct snapshot *snapshot = wanted->setting.snapshot;
-    AUTO(folder_close)
-    struct folder folder = {
-        .setting = wanted->setting,
-        .path = wanted->path,
-        .from = open_beneath(snapshot->root, wanted->path, O_RDONLY | O_DIRECTORY),
-        .to = open_beneath(snapshot->copy, wanted->path, O_PATH | O_DIRECTORY),
-    };
-    AUTO_LISTING struct listing listing = { 0 };
-    int result =
-        MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
-    if (result < 0)
-        return pass_over(&folder.setting, folder.path, result, err);
-    TRY(read_setting(&folder, &listing, err));
-    /* Folders first, so that other threads have them to do. */
-    for (int files = 0; files < 2; files++)
-        for (struct listed entry; listing_next(&listing, &entry);)
-            if ((entry.type != DT_DIR) == files)
-                TRY(visit(&folder, &entry, err));
-    pthread_mutex_lock(&snapshot->lock);
-    result = changes_move(&snapshot->base, &folder.found);
-    pthread_mutex_unlock(&snapshot->lock);
-    return result < 0 ? fail_memory(err) : 0;
+    AUTO_STRLIST struct strlist packs = { 0 };
+    folder_list(snapshot->contents.dir, &packs);
+    for (size_t i = 0; i < packs.count; i++)
+        if (!uses_pack(&snapshot->base, strtoull(packs.items[i], NULL, 16)))
+            unlinkat(snapshot->contents.dir, packs.items[i], 0);
 }
 
 static void snapshot_free(struct snapshot *snapshot)
@@ -424,8 +93,7 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, bool 
         return fail(err, result, "cannot keep the base of box %s: %m", snapshot->box->name);
     if (snapshot->earlier >= 0)
         snapshot_borrow(snapshot);
-    const struct setting top = { .snapshot = snapshot, .copied = !with_layers };
-    return queue_folder(&top, "") < 0 ? fail_memory(err) : 0;
+    return snapshot_queue_walk(snapshot, with_layers) < 0 ? fail_memory(err) : 0;
 }
 
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,

@@ -59,6 +59,7 @@ struct snapshot {
     char *first_unreadable;
 };
 
+int snapshot_queue_walk(struct snapshot *snapshot, bool with_layers);
 /* Sets *TREE if the folder at PATH is a work tree, and gives its copy, the folder TO, a .git. */
 int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to,
                              struct work_tree **tree, struct error *err);
@@ -94,7 +95,7 @@ int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path,
 /* Hashes BYTES and keeps them, unless the earlier box has them for PATH. */
 int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
                   struct version *version);
-/* Takes the earlier box's base, and links the packs that it refers to. */
-void snapshot_borrow(struct snapshot *snapshot);
-/* Unlinks the borrowed packs that turned out to be of no use. */
-void snapshot_return_unused(const struct snapshot *snapshot);
+
+/* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */
+int box_repository_create(const struct repository *repository, const struct box *box, int dir,
+                          uint32_t lent, struct error *err);

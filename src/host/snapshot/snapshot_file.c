@@ -3,53 +3,12 @@
 #include "host/snapshot/snapshot.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
-#include "lib/base/folder.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 
 #include <limits.h>
+#include <string.h>
 
 #define SMALL_FILE (64 * KIB)
-/* Each box that finds something new adds a pack; past this many, one starts afresh. */
-#define BORROWED_PACKS_MAX 64
-
-void snapshot_borrow(struct snapshot *snapshot)
-{
-    AUTO(contents_close) struct contents theirs = CONTENTS_INIT;
-    AUTO_STRLIST struct strlist packs = { 0 };
-    contents_open(&theirs, snapshot->earlier);
-    bool usable = theirs.dir >= 0 && folder_list(theirs.dir, &packs) == 0 &&
-                  packs.count <= BORROWED_PACKS_MAX &&
-                  base_load(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
-    for (size_t i = 0; usable && i < packs.count; i++)
-        usable = linkat(theirs.dir, packs.items[i], snapshot->contents.dir, packs.items[i], 0) == 0;
-    /* A box that is being removed may have lost packs already. */
-    uint64_t checked = 0;
-    for (size_t i = 0; usable && i < snapshot->earlier_base.count; i++) {
-        uint64_t pack = snapshot->earlier_base.items[i].after.pack;
-        usable = !pack || pack == checked || strlist_has(&packs, pack_name(pack).text);
-        checked = pack;
-    }
-    if (!usable)
-        changes_free(&snapshot->earlier_base);
-}
-
-static bool uses_pack(const struct changes *base, uint64_t pack)
-{
-    for (size_t i = 0; i < base->count; i++)
-        if (base->items[i].after.pack == pack)
-            return true;
-    return false;
-}
-
-void snapshot_return_unused(const struct snapshot *snapshot)
-{
-    AUTO_STRLIST struct strlist packs = { 0 };
-    folder_list(snapshot->contents.dir, &packs);
-    for (size_t i = 0; i < packs.count; i++)
-        if (!uses_pack(&snapshot->base, strtoull(packs.items[i], NULL, 16)))
-            unlinkat(snapshot->contents.dir, packs.items[i], 0);
-}
 
 static bool share_content(const struct snapshot *snapshot, const char *path,
                           struct version *version)
