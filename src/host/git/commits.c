@@ -7,7 +7,7 @@
 
 char *box_path(const struct state *state, const struct box *box, const char *name)
 {
-    return text_format("%s/boxes/%s/%s", state->path, box->id, name);
+    return text_format("%s/" BOXES_FOLDER "/%s/%s", state->path, box->id, name);
 }
 
 void box_git_free(struct box_git *git)
@@ -23,7 +23,7 @@ int box_git_open(const struct state *state, const struct box *box,
 {
     AUTO_FREE char *lent = text_format(LENT_FOLDER "/%u", repository ? repository->lent : 0);
     git->lent = lent ? box_path(state, box, lent) : NULL;
-    /* The grant is of the copy, because the box may have made its .git a link to anywhere. */
+    /* Landlock allows the copy and not .git, which the box may have made a link to anywhere. */
     git->copy = box_path(state, box, COPY_FOLDER);
     git->work_tree = git->copy ? path_join(git->copy, repository ? repository->path : "") : NULL;
     git->git_dir = git->work_tree ? path_join(git->work_tree, ".git") : NULL;
@@ -40,11 +40,9 @@ int box_git_open(const struct state *state, const struct box *box,
 
 int box_git_head(const struct box_git *git, char head[OBJECT_ID_MAX + 1], struct error *err)
 {
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
     AUTO_BUF struct buf output = { 0 };
-    TRY(git_start(&git->git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD^{commit}"), -1, -1,
-                  &run, err));
-    TRY(git_finish(&run, 1, &output, err));
+    TRY(git_capture(&git->git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD^{commit}"), -1, 1,
+                    &output, err));
     return text_copy(head, OBJECT_ID_MAX + 1, object_id_in(buf_text(&output)).text);
 }
 

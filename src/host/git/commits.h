@@ -1,4 +1,4 @@
-/* A box's repositories, as a confined git reads them. Its answers are the box's own words. */
+/* Reading a box's repositories with a confined git. The box controls what that git prints. */
 #pragma once
 
 #include "host/git/git.h"
@@ -8,13 +8,13 @@
 struct box_git {
     struct git git;
     char *copy;
-    char *work_tree; /* for the caller to give to git, if it is to look at the files */
+    char *work_tree; /* copy this to git.work_tree if git must look at the files */
     char *git_dir;
-    char *lent;
+    char *lent; /* the read-only folder of objects that Cordon packed for the box */
 };
 
 void box_git_free(struct box_git *git);
-/* REPOSITORY is NULL for the one at the top. */
+/* REPOSITORY is NULL for the repository at the top of the workspace. */
 int box_git_open(const struct state *state, const struct box *box,
                  const struct origin_repository *repository, struct box_git *git,
                  struct error *err);
@@ -23,7 +23,7 @@ int box_git_head(const struct box_git *git, char head[OBJECT_ID_MAX + 1], struct
 /* The absolute path of NAME in the box's folder, as a new string. */
 char *box_path(const struct state *state, const struct box *box, const char *name);
 
-/* These give sorted lists, for any repository. The index's paths are put beneath FOLDER, and those
+/* These give sorted lists, for any repository. The index's paths are put beneath FOLDER, and paths
  * that could never be applied are left out. */
 int git_list_index(const struct git *git, const char *folder, struct changes *index,
                    struct error *err);

@@ -1,3 +1,5 @@
+/* Finds the paths in a workspace that the host's git would run or read as settings. A box's change
+ * to such a path is a hazard. */
 #include "host/git/git_config.h"
 #include "host/git/repository.h"
 #include "lib/base/folder.h"
@@ -8,7 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-/* As many as the kernel follows. */
+/* The most links that the kernel follows in one path. */
 #define LINKS_MAX 40
 
 static int add_if_inside(struct strlist *followed, const char *workspace, const char *path)
@@ -17,7 +19,7 @@ static int add_if_inside(struct strlist *followed, const char *workspace, const 
     return inside && path_is_plain(inside) ? strlist_add(followed, inside) : 0;
 }
 
-/* Name by name, since a box may turn a link on the way elsewhere, or make what is missing. */
+/* Not realpath: a box may redirect any link on the way, or create a part that is missing now. */
 static int follow(struct strlist *followed, const char *workspace, const char *path, int links_left)
 {
     char reached[PATH_MAX] = "", target[PATH_MAX];
@@ -47,6 +49,12 @@ int followed_add(struct strlist *followed, const char *workspace, const char *pa
     return follow(followed, workspace, path, LINKS_MAX);
 }
 
+static int follow_and_free(struct strlist *followed, const char *workspace, char *path)
+{
+    AUTO_FREE char *owned = path;
+    return owned ? followed_add(followed, workspace, owned) : -ENOMEM;
+}
+
 /* The hooks' folder may be the top of the workspace, which as a whole is no hazard. */
 static int follow_hook_names(const char *hooks, const char *workspace, struct strlist *followed)
 {
@@ -56,10 +64,8 @@ static int follow_hook_names(const char *hooks, const char *workspace, struct st
                    "pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase "
                    "pre-receive prepare-commit-msg proc-receive push-to-checkout "
                    "reference-transaction sendemail-validate update";
-    for (char *rest = names; rest;) {
-        AUTO_FREE char *hook = path_join(hooks, strsep(&rest, " "));
-        TRY(hook ? followed_add(followed, workspace, hook) : -ENOMEM);
-    }
+    for (char *rest = names; rest;)
+        TRY(follow_and_free(followed, workspace, path_join(hooks, strsep(&rest, " "))));
     return 0;
 }
 
@@ -76,11 +82,9 @@ static int follow_hooks(const struct repository *repository, const char *named,
     AUTO_LISTING struct listing listing = { 0 };
     if (dir < 0 || listing_read(dir, SIZE_MAX, &listing) < 0)
         return 0;
-    for (struct listed entry; listing_next(&listing, &entry);) {
-        AUTO_FREE char *hook = entry.type == DT_LNK ? path_join(hooks, entry.name) : NULL;
+    for (struct listed entry; listing_next(&listing, &entry);)
         if (entry.type == DT_LNK)
-            TRY(hook ? followed_add(followed, workspace, hook) : -ENOMEM);
-    }
+            TRY(follow_and_free(followed, workspace, path_join(hooks, entry.name)));
     return 0;
 }
 
@@ -99,16 +103,14 @@ static bool names_command(const char *field)
 }
 
 /* Any word that looks like a path may be a script, as in "python3 tools/strip.py". */
-static int follow_command(const char *command, const struct repository *repository,
-                          const char *workspace, struct strlist *followed)
+static int follow_command(const char *command, const char *work_tree, const char *workspace,
+                          struct strlist *followed)
 {
     AUTO_FREE char *words = strdup(command);
     for (char *rest = words; rest;) {
         const char *word = strsep(&rest, " \t\n\"'!;&|<>()=");
-        if (!strpbrk(word, "/."))
-            continue;
-        AUTO_FREE char *path = git_setting_path(repository->work_tree, word);
-        TRY(path ? followed_add(followed, workspace, path) : -ENOMEM);
+        if (strpbrk(word, "/."))
+            TRY(follow_and_free(followed, workspace, git_setting_path(work_tree, word)));
     }
     return words ? 0 : -ENOMEM;
 }
@@ -120,13 +122,12 @@ int repository_followed(const struct repository *repository, const char *workspa
     for (const char *field; (field = git_next_field(&repository->config, &at));) {
         const char *value = strchr(field, '\n');
         if (value && names_command(field))
-            TRY(follow_command(value + 1, repository, workspace, followed));
+            TRY(follow_command(value + 1, repository->work_tree, workspace, followed));
         bool is_include = text_after(field, "include.path\n") || text_after(field, "includeif.");
         if (!value || !(is_include || text_after(field, "core.fsmonitor\n")))
             continue;
-        AUTO_FREE char *path = git_setting_path(
-            is_include ? repository->common_dir : repository->work_tree, value + 1);
-        TRY(path ? followed_add(followed, workspace, path) : -ENOMEM);
+        const char *folder = is_include ? repository->common_dir : repository->work_tree;
+        TRY(follow_and_free(followed, workspace, git_setting_path(folder, value + 1)));
     }
     TRY(followed_add(followed, workspace, repository->common_dir));
     /* An optional folder of hooks that is missing takes effect if the box makes it. */

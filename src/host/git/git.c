@@ -20,8 +20,8 @@ static const char *const user_variables[] = {
     "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
 };
 
-/* No hook, no monitor and no fetch of a missing object, whatever the settings say. */
-static char *const always[] = {
+/* No hook, no fsmonitor and no fetch of a missing object, whatever the settings say. */
+static char *const safe_environment[] = {
     "LC_ALL=C",
     "GIT_ALLOW_PROTOCOL=",
     "GIT_NO_LAZY_FETCH=1",
@@ -30,7 +30,7 @@ static char *const always[] = {
     "GIT_CONFIG_PARAMETERS='core.fsmonitor=' 'core.hookspath=/dev/null'",
     NULL,
 };
-static char *const no_settings[] = {
+static char *const no_config_environment[] = {
     "GIT_CONFIG_NOSYSTEM=1",
     "GIT_CONFIG_GLOBAL=/dev/null",
     "GIT_ATTR_NOSYSTEM=1",
@@ -46,7 +46,7 @@ static void add_settings(const struct strmap *settings, struct strlist *environm
     }
 }
 
-/* Git's check of a repository's owner reads these. Of two with one name, the first counts. */
+/* Git's check of a repository's owner reads these. If a name repeats, the first counts. */
 static void add_owner_variables(struct strlist *environment)
 {
     for (char **variable = environ; *variable; variable++)
@@ -60,9 +60,9 @@ static int build_environment(const struct git *git, struct strlist *environment)
         strlist_addf(environment, "GIT_DIR=%s", git->git_dir);
     else
         add_owner_variables(environment);
-    strlist_add_all(environment, always);
+    strlist_add_all(environment, safe_environment);
     if (git->trust == GIT_CONFINED)
-        strlist_add_all(environment, no_settings);
+        strlist_add_all(environment, no_config_environment);
     for (size_t i = 0; git->trust != GIT_CONFINED && i < COUNT(user_variables); i++) {
         const char *value = getenv(user_variables[i]);
         if (value)
@@ -87,28 +87,29 @@ static int build_environment(const struct git *git, struct strlist *environment)
     return alternates.failed ?: environment->failed;
 }
 
-struct grants {
+/* Landlock rules. */
+struct rules {
     struct grant items[20];
     size_t count;
 };
 
-static void grant_all(struct grants *grants, const char *const *paths, size_t count,
-                      unsigned access)
+static void allow_paths(struct rules *rules, const char *const *paths, size_t count,
+                        unsigned access)
 {
     for (size_t i = 0; i < count; i++)
         if (paths[i])
-            grants->items[grants->count++] = (struct grant){ paths[i], access };
+            rules->items[rules->count++] = (struct grant){ paths[i], access };
 }
 
-/* It keeps the identity of the repository's owner, whose files it has to make. */
-static int confine_as_owner(const struct git *git, struct grants *grants, struct error *err)
+/* Git keeps the uid of the repository's owner, who must own the files that git makes. */
+static int confine_as_owner(const struct git *git, struct rules *rules, struct error *err)
 {
-    grant_all(grants, GIT_ARGUMENTS("/"), 1, GRANT_READ);
+    allow_paths(rules, GIT_ARGUMENTS("/"), 1, GRANT_READ);
     if (geteuid() == 0 && git->uid != 0)
-        return confine_file_reader(git->uid, git->gid, grants->items, grants->count, err);
+        return confine_file_reader(git->uid, git->gid, rules->items, rules->count, err);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(err, -errno, "cannot confine git: %m");
-    TRY(landlock_restrict(grants->items, grants->count, err));
+    TRY(landlock_restrict(rules->items, rules->count, err));
     return filter_load(&filter_files, err);
 }
 
@@ -120,7 +121,7 @@ static int lower_limit(int resource, rlim_t most)
     return setrlimit(resource, &(struct rlimit){ most, most });
 }
 
-static int prepare(void *context, struct error *err)
+static int prepare_child(void *context, struct error *err)
 {
     const struct git *git = context;
     if (chdir(git->work_tree ?: "/") < 0)
@@ -128,17 +129,17 @@ static int prepare(void *context, struct error *err)
     alarm(git->seconds);
     if (git->trust == GIT_AS_USER || git->trust == GIT_AS_USER_FILTERING)
         return 0;
-    struct grants grants = { 0 };
-    grant_all(&grants, system_folders, COUNT(system_folders), GRANT_READ | GRANT_EXECUTE);
-    grant_all(&grants, GIT_ARGUMENTS("/etc/ld.so.cache", "/dev/urandom"), 2, GRANT_READ);
-    grant_all(&grants, GIT_ARGUMENTS("/dev/null", git->writable), 2, GRANT_READ | GRANT_WRITE);
-    grant_all(&grants, git->readable, COUNT(git->readable), GRANT_READ);
-    grant_all(&grants, git->alternates, COUNT(git->alternates), GRANT_READ);
+    struct rules rules = { 0 };
+    allow_paths(&rules, system_folders, COUNT(system_folders), GRANT_READ | GRANT_EXECUTE);
+    allow_paths(&rules, GIT_ARGUMENTS("/etc/ld.so.cache", "/dev/urandom"), 2, GRANT_READ);
+    allow_paths(&rules, GIT_ARGUMENTS("/dev/null", git->writable), 2, GRANT_READ | GRANT_WRITE);
+    allow_paths(&rules, git->readable, COUNT(git->readable), GRANT_READ);
+    allow_paths(&rules, git->alternates, COUNT(git->alternates), GRANT_READ);
     if (git->trust == GIT_AS_USER_CONFINED)
-        return confine_as_owner(git, &grants, err);
+        return confine_as_owner(git, &rules, err);
     if (lower_limit(RLIMIT_DATA, GIT_MEMORY_MAX) < 0 || lower_limit(RLIMIT_FSIZE, GIT_FILE_MAX) < 0)
         return fail(err, -errno, "cannot limit git: %m");
-    return confine_file_reader(git->uid, git->uid, grants.items, grants.count, err);
+    return confine_file_reader(git->uid, git->uid, rules.items, rules.count, err);
 }
 
 void git_run_free(struct git_run *run)
@@ -154,7 +155,7 @@ static const char *find_program(void)
     return NULL;
 }
 
-static const char *verb_among(const char *const *arguments)
+static const char *find_subcommand(const char *const *arguments)
 {
     while (text_equal(arguments[0], "-c"))
         arguments += 2;
@@ -173,7 +174,7 @@ int git_start(const struct git *git, const char *const *arguments, int input, in
     if (strlist_add_all(&argv, (char *const *)arguments) < 0 ||
         build_environment(git, &environment) < 0)
         return fail_memory(err);
-    run->verb = verb_among(arguments);
+    run->verb = find_subcommand(arguments);
     run->activity = git->activity;
     if (input >= 0 && lseek(input, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot start git: %m");
@@ -184,7 +185,7 @@ int git_start(const struct git *git, const char *const *arguments, int input, in
         .fds = (const int[]){ input, output },
         .fd_count = 2,
         .own_session = true,
-        .prepare = prepare,
+        .prepare = prepare_child,
         .context = (void *)git,
     };
     return child_start(&how, CAPTURE_ERRORS | (output < 0 ? CAPTURE_OUTPUT : 0), &run->child, err);
@@ -203,13 +204,21 @@ int git_finish(struct git_run *run, int tolerated, struct buf *output, struct er
         return fail(err, code, "cannot read what git %s gave: %m", run->verb);
     if (code <= tolerated)
         return code;
-    /* Some callers go on without an answer, and must not see half of one. */
+    /* Some callers continue after a failure, and must not see partial output. */
     if (output->data)
         output->data[output->len = len_before] = '\0';
     if (code == 128 + SIGALRM)
         return fail(err, -ETIMEDOUT, "git %s took too long, and was stopped", run->verb);
     return fail(err, -EIO, "git %s failed with %d: %s", run->verb, code,
                 child_last_words(&run->child).text);
+}
+
+int git_capture(const struct git *git, const char *const *arguments, int input, int tolerated,
+                struct buf *output, struct error *err)
+{
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    TRY(git_start(git, arguments, input, -1, &run, err));
+    return git_finish(&run, tolerated, output, err);
 }
 
 int git_call(const struct git *git, const char *const *arguments, const struct buf *input,
@@ -220,9 +229,7 @@ int git_call(const struct git *git, const char *const *arguments, const struct b
     AUTO_CLOSE int fd = input ? memfd_create("git-input", MFD_CLOEXEC) : -1;
     if (input && (fd < 0 || fd_write_all(fd, input->data, input->len) < 0))
         return fail(err, -errno, "cannot start git: %m");
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
-    TRY(git_start(git, arguments, fd, -1, &run, err));
-    return git_finish(&run, 0, output, err);
+    return git_capture(git, arguments, fd, 0, output, err);
 }
 
 int git_pipe(const struct git *git, const char *const *arguments, int input, int output,

@@ -1,4 +1,4 @@
-/* Running the host's git. */
+/* Running the host's git, confined according to who wrote the repository. */
 #pragma once
 
 #include "lib/base/child.h"
@@ -12,9 +12,9 @@
 enum git_trust {
     /* For what only the user wrote: the user's settings apply, but never run a program. */
     GIT_AS_USER,
-    /* The same, with the user's environment, which their filters may need. */
+    /* As GIT_AS_USER, with the user's environment, which the user's filters may need. */
     GIT_AS_USER_FILTERING,
-    /* As GIT_AS_USER, but it may write only in `writable`, and has no socket and no child. */
+    /* As GIT_AS_USER, but git may write only in `writable`, and has no socket and no child. */
     GIT_AS_USER_CONFINED,
     /* For what a box wrote: no settings, and no files but `readable` and `writable`. */
     GIT_CONFINED,
@@ -23,17 +23,17 @@ enum git_trust {
 /* A repository, and how far git is trusted in it. Paths are absolute. */
 struct git {
     enum git_trust trust;
-    const char *git_dir;     /* or NULL for git to find it, and to check who owns it */
+    const char *git_dir;     /* if NULL, git finds it and checks who owns it */
     const char *work_tree;   /* or NULL; git starts there */
     const char *readable[3]; /* folders, or NULL */
     const char *writable;
     const char *alternates[3];     /* more folders of objects, or NULL; they are readable too */
     const char *objects;           /* in place of the repository's own folder of them, or NULL */
-    const struct strmap *settings; /* over all others, or NULL */
-    uid_t uid;                     /* who runs it if confined and started by root */
+    const struct strmap *settings; /* override all other settings; or NULL */
+    uid_t uid;                     /* that a confined git changes to, if started by root */
     gid_t gid;                     /* for GIT_AS_USER_CONFINED */
-    unsigned seconds;              /* after which it is killed, or 0 */
-    const char *activity;          /* shown as progress while it runs, or NULL */
+    unsigned seconds;              /* after which git is killed, or 0 */
+    const char *activity;          /* shown as progress while git runs, or NULL */
 };
 
 struct git_run {
@@ -47,19 +47,22 @@ struct git_run {
         CHILD_INIT   \
     }
 
-/* Ends a run that was not finished. */
+/* Kills git if git_finish has not waited for it. */
 void git_run_free(struct git_run *run);
 /* INPUT may be -1. With an OUTPUT of -1, the output is kept for git_finish. */
 int git_start(const struct git *git, const char *const *arguments, int input, int output,
               struct git_run *run, struct error *err);
-/* Gives git's exit code if that is no more than TOLERATED, and otherwise fails with git's own
- * words. OUTPUT may be NULL. */
+/* Gives git's exit code if that is no more than TOLERATED, and otherwise fails with git's error
+ * message. OUTPUT may be NULL. */
 int git_finish(struct git_run *run, int tolerated, struct buf *output, struct error *err);
 
-/* Both steps, for a command that must exit with 0. INPUT and OUTPUT may be NULL. */
+/* git_start and git_finish in one call. */
+int git_capture(const struct git *git, const char *const *arguments, int input, int tolerated,
+                struct buf *output, struct error *err);
+/* Runs a command that must exit with 0. INPUT and OUTPUT may be NULL. */
 int git_call(const struct git *git, const char *const *arguments, const struct buf *input,
              struct buf *output, struct error *err);
-/* The same between files, either of which may be -1. */
+/* As git_call, between descriptors, either of which may be -1. */
 int git_pipe(const struct git *git, const char *const *arguments, int input, int output,
              struct error *err);
 

@@ -5,12 +5,12 @@
 
 #include <fnmatch.h>
 
-struct setting {
+struct allowed_key {
     const char *key;
     bool is_url;
 };
 
-static const struct setting carried[] = {
+static const struct allowed_key allowed_keys[] = {
     { "user.name" },
     { "user.email" },
     { "core.autocrlf" },
@@ -43,8 +43,8 @@ static const struct setting carried[] = {
     { "submodule.*.url", true },
 };
 
-/* The copy has other inodes and change times than the index remembers. The objects are lent, so
- * there is nothing for gc to gain by copying them. */
+/* The copy has other inodes and change times than the index remembers. The objects are mounted
+ * read-only, so gc would only copy them. */
 static const char preamble[] = "[core]\n"
                                "\tbare = false\n"
                                "\tlogallrefupdates = true\n"
@@ -97,13 +97,13 @@ void url_without_credentials(struct buf *out, const char *url)
         return;
     const char *authority = mark ? mark + 3 : url;
     buf_add(out, url, (size_t)(authority - url));
-    /* A colon that starts no port starts a password, which may have a slash in it. */
+    /* A colon that is not followed by a port starts a password, which may contain a slash. */
     size_t user_len = strcspn(authority, ":/@");
     const char *rest = authority + user_len;
     bool has_password = mark && rest[0] == ':' && rest[1 + strspn(rest + 1, "0123456789")] != '/';
     const char *at =
         memrchr(authority, '@', has_password ? strlen(authority) : strcspn(authority, "/"));
-    /* Over ssh the name is an account's; elsewhere it is as likely to be a token. */
+    /* Over ssh the user name is an account. In other URLs it may be a token. */
     if (at && (!mark || text_after(url, "ssh://") || text_after(url, "git+ssh://")))
         buf_printf(out, "%.*s@", (int)user_len, authority);
     const char *host = at ? at + 1 : authority;
@@ -134,12 +134,12 @@ void git_config_put(struct buf *out, const char *key, const char *value)
     buf_add_text(out, "\n");
 }
 
-static const struct setting *find_setting(const char *key)
+static const struct allowed_key *find_allowed_key(const char *key)
 {
     /* A remote may be named by its URL, credentials and all. */
-    for (size_t i = 0; i < COUNT(carried) && !strstr(key, "://"); i++)
-        if (fnmatch(carried[i].key, key, 0) == 0)
-            return &carried[i];
+    for (size_t i = 0; i < COUNT(allowed_keys) && !strstr(key, "://"); i++)
+        if (fnmatch(allowed_keys[i].key, key, 0) == 0)
+            return &allowed_keys[i];
     return NULL;
 }
 
@@ -149,13 +149,13 @@ int git_config_carry(const struct buf *listing, struct buf *out)
     for (const char *field; (field = git_next_field(listing, &at));) {
         AUTO_FREE char *key = strndup(field, strcspn(field, "\n"));
         AUTO_BUF struct buf url = { 0 };
-        const struct setting *setting = key ? find_setting(key) : NULL;
-        if (setting && setting->is_url)
+        const struct allowed_key *allowed = key ? find_allowed_key(key) : NULL;
+        if (allowed && allowed->is_url)
             url_without_credentials(&url, value_of(field));
         if (!key || url.failed)
             return -ENOMEM;
-        if (setting)
-            git_config_put(out, key, setting->is_url ? buf_text(&url) : value_of(field));
+        if (allowed)
+            git_config_put(out, key, allowed->is_url ? buf_text(&url) : value_of(field));
     }
     return out->failed;
 }

@@ -1,4 +1,4 @@
-/* The settings that a box's git is given. Nothing here touches the file system. */
+/* Reading git's settings, and choosing those that a box gets. Nothing here touches a file. */
 #pragma once
 
 #include "lib/base/strlist.h"
@@ -10,7 +10,7 @@ int git_config_subsections(const struct buf *listing, const char *section, struc
 void git_config_put(struct buf *out, const char *key, const char *value);
 /* Appends the settings that are known to hold no credential and no path. */
 int git_config_carry(const struct buf *listing, struct buf *out);
-/* The same, as a repository's whole config file. */
+/* As git_config_carry, but writes a repository's whole config file. */
 int git_config_clean(const struct buf *listing, struct buf *out);
 /* Appends URL without its password, token or query. */
 void url_without_credentials(struct buf *out, const char *url);

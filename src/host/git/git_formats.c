@@ -39,7 +39,7 @@ static bool parse_version(const char *mode, const char *id, struct version *vers
            version_set_id(version, id);
 }
 
-/* "TAG MODE ID STAGE\tPATH". The tag is S for skip-worktree, and small for assume-unchanged. */
+/* "TAG MODE ID STAGE\tPATH". TAG is S for skip-worktree, and lower case for assume-unchanged. */
 bool git_parse_index_entry(const char *field, struct change *entry)
 {
     const char *tab = strchr(field, '\t'), *mode = field + 2;

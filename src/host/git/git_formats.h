@@ -1,5 +1,5 @@
-/* What git prints and stores, as text. Nothing here touches the file system. In a version from git,
- * the hash is the object's id, and the size the number of bytes in that. */
+/* What git prints and stores, as text. Nothing here touches the file system. In a struct version
+ * from git, `hash` is the object's id, and `size` is the length of that id in bytes. */
 #pragma once
 
 #include "host/state/history.h"
@@ -12,7 +12,7 @@
 
 enum index_flag {
     INDEX_MAY_BE_ABSENT = 1, /* skip-worktree or assume-unchanged: absent is not deleted */
-    INDEX_CHECKED_OUT = 2,   /* absent in that way at the start, and now there as git has it */
+    INDEX_CHECKED_OUT = 2,   /* left out at the start, and now present with the content git has */
 };
 
 struct object_id {
@@ -25,7 +25,7 @@ struct object_id version_id(const struct version *version);
 /* Sets VERSION to the object that the text ID starts with. */
 bool version_set_id(struct version *version, const char *id);
 
-/* Reads a field of INDEX_LISTING into `after`, `flags` and `path`, which leads into FIELD. */
+/* Reads a field of INDEX_LISTING into `after`, `flags` and `path`, which points into FIELD. */
 bool git_parse_index_entry(const char *field, struct change *entry);
 /* Appends the `after` versions that `ls-tree -r -z` printed. */
 int git_parse_tree(const struct buf *listing, struct changes *list);

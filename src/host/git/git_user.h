@@ -1,3 +1,4 @@
+/* The user's git identity, for a box's /etc/gitconfig. */
 #pragma once
 
 #include "lib/base/buf.h"

@@ -28,14 +28,8 @@ void repository_free(struct repository *repository)
     *repository = (struct repository){ 0 };
 }
 
-static char *resolve_in(const char *folder, const char *name)
-{
-    AUTO_FREE char *path = path_join(folder, name);
-    return path ? realpath(path, NULL) : NULL;
-}
-
-/* The folder that the file NAME names after PREFIX, or NULL. */
-static char *follow_pointer(const char *folder, const char *name, const char *prefix)
+/* Reads the file NAME, which holds PREFIX and a path. Gives that path resolved, or NULL. */
+static char *read_pointer_file(const char *folder, const char *name, const char *prefix)
 {
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_BUF struct buf text = { .limit = 2 * PATH_MAX };
@@ -45,19 +39,19 @@ static char *follow_pointer(const char *folder, const char *name, const char *pr
         return NULL;
     text.data[strcspn(text.data, "\r\n")] = '\0';
     const char *target = text_after(text.data, prefix);
-    return target ? resolve_in(folder, target) : NULL;
+    return target ? file_resolve(folder, target) : NULL;
 }
 
 int repository_find(const char *work_tree, struct repository *repository)
 {
     repository->work_tree = strdup(work_tree);
     repository->git_dir =
-        follow_pointer(work_tree, ".git", "gitdir: ") ?: resolve_in(work_tree, ".git");
+        read_pointer_file(work_tree, ".git", "gitdir: ") ?: file_resolve(work_tree, ".git");
     AUTO_FREE char *head = repository->git_dir ? path_join(repository->git_dir, "HEAD") : NULL;
     if (!head || faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
         return -ENOENT;
     repository->common_dir =
-        follow_pointer(repository->git_dir, "commondir", "") ?: strdup(repository->git_dir);
+        read_pointer_file(repository->git_dir, "commondir", "") ?: strdup(repository->git_dir);
     return repository->work_tree && repository->common_dir ? 0 : -ENOMEM;
 }
 
@@ -68,7 +62,7 @@ struct git repository_git(const struct repository *repository)
                          .work_tree = repository->work_tree };
 }
 
-static bool is_own(const char *path)
+static bool is_owned_by_user(const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && status.st_uid == geteuid();
@@ -80,17 +74,17 @@ int repository_check_owner(const struct repository *repository, struct error *er
     AUTO_FREE char *expected = text_format("%s\n", repository->git_dir);
     if (!pointer || !expected)
         return fail_memory(err);
-    if (is_own(repository->work_tree) && is_own(pointer) && is_own(repository->git_dir))
+    if (is_owned_by_user(repository->work_tree) && is_owned_by_user(pointer) &&
+        is_owned_by_user(repository->git_dir))
         return 0;
     const struct git git = { .trust = GIT_AS_USER, .work_tree = repository->work_tree };
     const int refused = 128;
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
     AUTO_BUF struct buf found = { 0 };
-    TRY(git_start(&git, GIT_ARGUMENTS("rev-parse", "--absolute-git-dir"), -1, -1, &run, err));
-    TRY(git_finish(&run, refused, &found, err));
+    TRY(git_capture(&git, GIT_ARGUMENTS("rev-parse", "--absolute-git-dir"), -1, refused, &found,
+                    err));
     if (text_equal(buf_text(&found), expected))
         return 0;
-    /* The user may paste the command, and the folder's name is the other user's choice. */
+    /* The other user chose the folder's name, which must not break out of the pasted quotes. */
     return fail(err, -EPERM,
                 "git refuses the repository in %s, which another user owns; run Cordon as that "
                 "user or, if you trust them, run `git config --global --add safe.directory '%s'`",
@@ -106,7 +100,7 @@ char *git_setting_path(const char *folder, const char *value)
     return home && rest ? path_join(home, rest) : path_join(folder, value);
 }
 
-/* Has git say which path it takes VALUE for. */
+/* Asks git to expand the path VALUE, as it would in a setting. */
 static int expand_path(const struct repository *repository, const char *value, char **path,
                        struct error *err)
 {
@@ -131,7 +125,7 @@ static int read_path_setting(const struct repository *repository, const char *ke
     if (text_after(value, OPTIONAL)) {
         AUTO_FREE char *plain = NULL;
         TRY(expand_path(repository, value + strlen(OPTIONAL), &plain, err));
-        AUTO_FREE char *found = plain[0] ? resolve_in(repository->work_tree, plain) : NULL;
+        AUTO_FREE char *found = plain[0] ? file_resolve(repository->work_tree, plain) : NULL;
         if (!found)
             return 0;
     }
@@ -143,13 +137,13 @@ static int add_rules(struct buf *rules, const char *path)
     AUTO_BUF struct buf text = { 0 };
     if (!path)
         return -ENOMEM;
-    /* Like git, go without rules that cannot be read. */
+    /* Like git, skip rules that cannot be read. */
     if (file_read(AT_FDCWD, path, &text) < 0)
         return 0;
     return buf_printf(rules, "%s\n", text_without_mark(buf_text(&text)));
 }
 
-/* Appends the file that the setting KEY names, or else NAME in git's folder of the user's. */
+/* Appends the file that the setting KEY names, or else ~/.config/git/NAME. */
 static int add_users_rules(const struct repository *repository, const char *key, const char *name,
                            struct buf *rules, struct error *err)
 {
@@ -175,7 +169,7 @@ static int list_tracked(struct repository *repository)
     return 0;
 }
 
-/* The last two fields are what is always put on git's command line, and not the user's. */
+/* The last two fields are not the user's: they are GIT_CONFIG_PARAMETERS, which git.c sets. */
 static void drop_own_settings(struct buf *config)
 {
     for (int fields = 0; fields < 2 && config->len > 0; fields++) {
@@ -186,7 +180,7 @@ static void drop_own_settings(struct buf *config)
 
 /* Other refs keep what the user never committed, or has since removed: the stash, the refs/original
  * of filter-branch, and the snapshots that editors, agents and jj take of the work tree. */
-bool ref_is_given(const char *text)
+bool ref_is_for_box(const char *text)
 {
     static const char *const prefixes[] = {
         "refs/heads/", "refs/tags/", "refs/remotes/", "refs/notes/", "refs/replace/",
@@ -197,14 +191,14 @@ bool ref_is_given(const char *text)
     return false;
 }
 
-static int read_given_refs(struct git_run *run, struct buf *refs, struct error *err)
+static int read_refs_for_box(struct git_run *run, struct buf *refs, struct error *err)
 {
     AUTO_BUF struct buf all = { 0 };
     TRY(git_finish(run, 1, &all, err));
     refs->limit = GIT_OUTPUT_MAX;
     for (const char *line = buf_text(&all); git_id_length(line); line = git_next_line(line)) {
         const char *name = line + git_id_length(line) + 1;
-        if (text_after(name, "HEAD\n") || ref_is_given(name))
+        if (text_after(name, "HEAD\n") || ref_is_for_box(name))
             buf_add(refs, line, (size_t)(git_next_line(line) - line));
     }
     return refs->failed ? fail_memory(err) : 0;
@@ -223,7 +217,7 @@ int repository_read(struct repository *repository, struct error *err)
     TRY(git_start(&git, GIT_ARGUMENTS("for-each-ref", SYMBOLIC_REFS), -1, -1, &symbolic, err));
     TRY(git_start(&git, GIT_ARGUMENTS("config", "--list", "-z"), -1, -1, &config, err));
     TRY(git_finish(&index, 0, &repository->index, err));
-    TRY(read_given_refs(&refs, &repository->refs, err));
+    TRY(read_refs_for_box(&refs, &repository->refs, err));
     TRY(git_finish(&symbolic, 0, &repository->symbolic, err));
     TRY(git_finish(&config, 0, &repository->config, err));
     drop_own_settings(&repository->config);
@@ -251,7 +245,7 @@ const char *repository_pack_check(const struct repository *repository)
     return repository_is_partial(repository) ? "--fsck-objects" : "--strict";
 }
 
-static size_t first_from(const struct repository *repository, const char *path)
+static size_t lower_bound(const struct repository *repository, const char *path)
 {
     size_t low = 0, high = repository->tracked_count;
     while (low < high) {
@@ -266,7 +260,7 @@ static size_t first_from(const struct repository *repository, const char *path)
 
 bool repository_tracks(const struct repository *repository, const char *path)
 {
-    size_t at = first_from(repository, path);
+    size_t at = lower_bound(repository, path);
     return at < repository->tracked_count && text_equal(repository->tracked[at], path);
 }
 
@@ -274,9 +268,9 @@ size_t repository_tracked_in(const struct repository *repository, const char *fo
 {
     char bound[PATH_MAX];
     snprintf(bound, sizeof bound, "%s%c", folder, '/' + 1);
-    *end = first_from(repository, bound);
+    *end = lower_bound(repository, bound);
     snprintf(bound, sizeof bound, "%s/", folder);
-    return first_from(repository, bound);
+    return lower_bound(repository, bound);
 }
 
 void repository_narrow(struct repository *repository, const char *folder)

@@ -1,4 +1,4 @@
-/* One of the user's repositories, and the .git of its own that a box gets for it. */
+/* Reading one of the user's repositories: its settings, refs, index and ignore rules. */
 #pragma once
 
 #include "host/git/git.h"
@@ -28,21 +28,21 @@ void repository_free(struct repository *repository);
 /* Follows the .git in the folder WORK_TREE. -ENOENT if that leads to no repository. */
 int repository_find(const char *work_tree, struct repository *repository);
 struct git repository_git(const struct repository *repository);
-/* -EPERM if git refuses the repository for being another user's. Git skips that check when it is
- * told where the repository is, so this must come before any use of repository_git. */
+/* -EPERM if git refuses the repository because another user owns it. Git skips that check when it
+ * is told where the repository is, so call this before any use of repository_git. */
 int repository_check_owner(const struct repository *repository, struct error *err);
 /* Starts with repository_check_owner. */
 int repository_read(struct repository *repository, struct error *err);
 
 /* True if a box gets the ref whose name starts TEXT. */
-bool ref_is_given(const char *text);
+bool ref_is_for_box(const char *text);
 
 bool repository_is_partial(const struct repository *repository);
 /* The strictest option of `git index-pack` for a pack that is meant for this repository. */
 const char *repository_pack_check(const struct repository *repository);
 
 bool repository_tracks(const struct repository *repository, const char *path);
-/* The position in `tracked` of the first path in FOLDER, and in *END of the one after the last. */
+/* The paths in FOLDER are `tracked` from the returned position up to, but not including, *END. */
 size_t repository_tracked_in(const struct repository *repository, const char *folder, size_t *end);
 /* Forgets the tracked paths outside FOLDER, and makes the rest relative to it. */
 void repository_narrow(struct repository *repository, const char *folder);
@@ -53,8 +53,8 @@ struct object_id repository_head(const struct repository *repository);
 /* A path from git's settings, which may start with "~/" or be relative to FOLDER. */
 char *git_setting_path(const char *folder, const char *value);
 
-/* Appends the paths in WORKSPACE that the repository's hooks and settings lead to. */
+/* Appends the paths in WORKSPACE that the repository's hooks and settings refer to. */
 int repository_followed(const struct repository *repository, const char *workspace,
                         struct strlist *followed);
-/* Appends what the absolute PATH leads to, and each link on the way, if they are in WORKSPACE. */
+/* Appends the target of the absolute PATH, and each link on the way, if they are in WORKSPACE. */
 int followed_add(struct strlist *followed, const char *workspace, const char *path);

@@ -14,7 +14,7 @@ static size_t depth_of(const char *path)
     return depth;
 }
 
-/* What lies near the top is likeliest to be the user's own. */
+/* Shallow paths first: they are the most likely to be the user's own files. */
 static int compare_paths(const void *one, const void *other)
 {
     const char *a = *(char *const *)one, *b = *(char *const *)other;
@@ -30,10 +30,10 @@ void say_hidden(const struct strlist *from_copy, const struct strlist *from_over
     if (all.count == 0)
         return;
     qsort(all.items, all.count, sizeof *all.items, compare_paths);
-    size_t lent = 0;
+    size_t in_read_paths = 0;
     for (size_t i = 0; i < all.count; i++) {
         const char *item = all.items[i];
-        lent += item[0] == '/' || strstr(item, " /");
+        in_read_paths += item[0] == '/' || strstr(item, " /");
         if (i >= NAMED_MAX)
             continue;
         buf_add_text(&names, i ? ", " : "");
@@ -42,7 +42,7 @@ void say_hidden(const struct strlist *from_copy, const struct strlist *from_over
     if (all.count > NAMED_MAX)
         buf_printf(&names, " and %zu more", all.count - NAMED_MAX);
     say("hidden from the box: %s; to show one, %s%s%s", buf_text(&names),
-        lent < all.count ? "list it under files.show in a policy" : "",
-        lent && lent < all.count ? ", or, in a read path, " : "",
-        lent ? "name it with --read" : "");
+        in_read_paths < all.count ? "list it under files.show in a policy" : "",
+        in_read_paths && in_read_paths < all.count ? ", or, in a read path, " : "",
+        in_read_paths ? "name it with --read" : "");
 }

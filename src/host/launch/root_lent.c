@@ -1,4 +1,4 @@
-/* The policy's `read` paths, less the credentials that are known to lie in such places. */
+/* Adds the policy's read paths to the box's root, and masks the credentials that they hold. */
 #include "host/launch/root.h"
 #include "host/snapshot/search.h"
 #include "lib/base/path.h"
@@ -7,21 +7,21 @@
 
 #include <sys/stat.h>
 
-/* Each is a mount, and a file that keeps its plain lines takes a descriptor too. */
+/* Each mask is a mount. A part, which is a file without its secret lines, also costs an fd. */
 #define MASKS_MAX 2000
 #define PARTS_MAX 64
 
-struct lending {
+struct read_paths {
     const struct box *box;
-    const struct strlist *lent;
+    const struct strlist *paths; /* the read paths, resolved */
     struct root_plan *plan;
     const char *folder; /* that is being searched */
     size_t masks;
     size_t parts;
 };
 
-static int lend_part(struct lending *self, const char *real, const struct buf *shown,
-                     struct error *err)
+static int mount_part(struct read_paths *self, const char *real, const struct buf *shown,
+                      struct error *err)
 {
     char name[24];
     snprintf(name, sizeof name, "%zu", self->parts++);
@@ -34,24 +34,23 @@ static int lend_part(struct lending *self, const char *real, const struct buf *s
     return root_plan_mount(self->plan, ENTRY_LENT, real, fd, err);
 }
 
-/* A credential file may be a link into another read path, so it is hidden where it really lies. One
- * that the policy names itself is lent. */
+/* A credential file may be a link into another read path, so the mask goes on the link's target.
+ * A file that is itself a read path stays visible. */
 static int on_found(void *context, const struct finding *finding, struct error *err)
 {
-    struct lending *self = context;
-    AUTO_FREE char *path = path_join(self->folder, finding->path);
-    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+    struct read_paths *self = context;
+    AUTO_FREE char *real = file_resolve(self->folder, finding->path);
     if (!real)
         return errno == ENOMEM ? fail_memory(err) : 0;
-    bool is_seen = false;
-    for (size_t i = 0; i < self->lent->count; i++) {
-        if (path_within(self->lent->items[i], real))
+    bool is_visible = false;
+    for (size_t i = 0; i < self->paths->count; i++) {
+        if (path_within(self->paths->items[i], real))
             return 0;
-        is_seen |= path_within(real, self->lent->items[i]) != NULL;
+        is_visible |= path_within(real, self->paths->items[i]) != NULL;
     }
     for (size_t i = 0; i < self->plan->count; i++)
-        is_seen &= !text_equal(self->plan->entries[i].target, real);
-    if (!is_seen)
+        is_visible &= !text_equal(self->plan->entries[i].target, real);
+    if (!is_visible)
         return 0;
     if (++self->masks > MASKS_MAX)
         return fail(err, -E2BIG,
@@ -61,12 +60,13 @@ static int on_found(void *context, const struct finding *finding, struct error *
     bool keeps_part = finding->shown && self->parts < PARTS_MAX;
     if (!finding->is_unreadable)
         strlist_addf(&self->plan->hidden, "%s%s", keeps_part ? PART_OF : "", real);
-    return keeps_part ? lend_part(self, real, finding->shown, err)
+    return keeps_part ? mount_part(self, real, finding->shown, err)
                       : root_plan_make(self->plan, ENTRY_MASK, real, NULL, err);
 }
 
 /* Appends the absolute PATTERN, with its links resolved, if it is in a read path. */
-static void add_if_lent(const char *pattern, const struct strlist *lent, struct strlist *patterns)
+static void add_if_in_read_path(const char *pattern, const struct strlist *paths,
+                                struct strlist *patterns)
 {
     AUTO_FREE char *resolved = NULL;
     for (const char *end = pattern; end[0];) {
@@ -79,26 +79,26 @@ static void add_if_lent(const char *pattern, const struct strlist *lent, struct 
         if (!(resolved = text_format("%s%s", real, end)))
             patterns->failed = -ENOMEM;
     }
-    for (size_t i = 0; resolved && i < lent->count; i++)
-        if (path_within(resolved, lent->items[i]))
+    for (size_t i = 0; resolved && i < paths->count; i++)
+        if (path_within(resolved, paths->items[i]))
             strlist_add(patterns, resolved);
 }
 
 /* Outside the workspace, only the patterns that are absolute paths can be meant for a read path. */
 static int hide_in_read_paths(const struct state *state, const struct policy *policy,
-                              struct lending *self, struct error *err)
+                              struct read_paths *self, struct error *err)
 {
     AUTO(hiding_free) struct hiding outside = { 0 };
     AUTO(hiding_free) struct hiding inside = { 0 };
     AUTO_STRLIST struct strlist absolute = { 0 };
     for (size_t i = 0; i < policy->hide.count; i++)
         if (policy->hide.items[i][0] == '/')
-            add_if_lent(policy->hide.items[i], self->lent, &absolute);
+            add_if_in_read_path(policy->hide.items[i], self->paths, &absolute);
     if (absolute.failed || hiding_init(&outside, &absolute, NULL, true) < 0 ||
         hiding_init(&inside, &policy->hide, &policy->show, true) < 0)
         return fail_memory(err);
-    for (size_t i = 0; i < self->lent->count; i++) {
-        const char *path = self->folder = self->lent->items[i];
+    for (size_t i = 0; i < self->paths->count; i++) {
+        const char *path = self->folder = self->paths->items[i];
         const char *inner = path_within(path, self->box->workspace);
         AUTO_CLOSE int dir = open_exactly(path, O_PATH | O_DIRECTORY);
         const struct search search = {
@@ -110,8 +110,9 @@ static int hide_in_read_paths(const struct state *state, const struct policy *po
     return 0;
 }
 
-/* The home folder is never lent, but its files may be links into a folder that is. */
-static int hide_linked_from_home(const struct state *state, struct lending *self, struct error *err)
+/* The home folder is never a read path, but its credential files may be links into one. */
+static int hide_linked_from_home(const struct state *state, struct read_paths *self,
+                                 struct error *err)
 {
     self->folder = state->home;
     for (const struct credential *row = credentials; row->path; row++) {
@@ -129,8 +130,8 @@ static int hide_linked_from_home(const struct state *state, struct lending *self
     return 0;
 }
 
-static int lend_path(const struct state *state, const struct box *box, const char *path,
-                     struct strlist *lent, struct root_plan *plan, struct error *err)
+static int mount_read_path(const struct state *state, const struct box *box, const char *path,
+                           struct strlist *paths, struct root_plan *plan, struct error *err)
 {
     AUTO_FREE char *real = NULL;
     AUTO_CLOSE int fd = state_open_shareable(state, path, "read path", &real, err);
@@ -151,10 +152,10 @@ static int lend_path(const struct state *state, const struct box *box, const cha
                     path);
     if (!text_equal(path, real) && !path_within(path, box->workspace))
         TRY(root_plan_make(plan, ENTRY_LINK, path, real, err));
-    if (strlist_has(lent, real) || text_equal(real, box->workspace))
+    if (strlist_has(paths, real) || text_equal(real, box->workspace))
         return 0;
     TRY(root_plan_mount(plan, ENTRY_LENT, real, fd, err));
-    return strlist_add(lent, real) < 0 ? fail_memory(err) : 0;
+    return strlist_add(paths, real) < 0 ? fail_memory(err) : 0;
 }
 
 static int link_programs(const struct strmap *links, struct root_plan *plan, struct error *err)
@@ -171,15 +172,15 @@ int root_describe_lent(const struct state *state, const struct box *box,
                        const struct policy *policy, const struct lent_programs *programs,
                        struct root_plan *plan, struct error *err)
 {
-    AUTO_STRLIST struct strlist lent = { 0 };
+    AUTO_STRLIST struct strlist paths = { 0 };
     for (size_t i = 0; i < policy->read.count; i++)
-        TRY(lend_path(state, box, policy->read.items[i], &lent, plan, err));
+        TRY(mount_read_path(state, box, policy->read.items[i], &paths, plan, err));
     for (size_t i = 0; i < programs->read.count; i++)
-        TRY(lend_path(state, box, programs->read.items[i], &lent, plan, err));
+        TRY(mount_read_path(state, box, programs->read.items[i], &paths, plan, err));
     TRY(link_programs(&programs->links, plan, err));
-    if (lent.count == 0)
+    if (paths.count == 0)
         return 0;
-    struct lending self = { box, &lent, plan };
+    struct read_paths self = { box, &paths, plan };
     TRY(hide_in_read_paths(state, policy, &self, err));
     return hide_linked_from_home(state, &self, err);
 }

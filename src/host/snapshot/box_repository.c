@@ -1,4 +1,5 @@
-/* The box's own .git: refs, an index and a cleaned config, over objects that are only lent. */
+/* Makes the box's own .git: refs, an index and a cleaned config. The objects are not copied: an
+ * alternates file points to the read-only packs of objects.c. */
 #include "host/git/git_config.h"
 #include "host/snapshot/snapshot.h"
 #include "lib/base/copy.h"
@@ -7,8 +8,6 @@
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-#include <stdio.h>
 
 #define USERS_ATTRIBUTES "info/user-attributes"
 
@@ -21,13 +20,13 @@ static const char *const work_tree_files[] = {
     UNFINISHED_HEADS,
 };
 
-struct furnishing {
+struct new_git_dir {
     int dir;
     uid_t owner;
     const char *workspace;
 };
 
-static int put_file(const struct furnishing *git, const char *name, const struct buf *text)
+static int put_file(const struct new_git_dir *git, const char *name, const struct buf *text)
 {
     TRY(text->failed);
     AUTO_CLOSE int fd = create_beneath(git->dir, name, O_WRONLY | O_EXCL, 0644);
@@ -36,7 +35,7 @@ static int put_file(const struct furnishing *git, const char *name, const struct
     return hand_over(fd, "", git->owner);
 }
 
-static int copy_files(const struct furnishing *git, int from, const char *const *names,
+static int copy_files(const struct new_git_dir *git, int from, const char *const *names,
                       size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -47,7 +46,7 @@ static int copy_files(const struct furnishing *git, int from, const char *const 
     return 0;
 }
 
-static int copy_state(const struct furnishing *git, const struct repository *repository)
+static int copy_state(const struct new_git_dir *git, const struct repository *repository)
 {
     AUTO_CLOSE int own = open_exactly(repository->git_dir, O_RDONLY | O_DIRECTORY);
     AUTO_CLOSE int common = open_exactly(repository->common_dir, O_PATH | O_DIRECTORY);
@@ -62,13 +61,13 @@ static int copy_state(const struct furnishing *git, const struct repository *rep
     return copy_files(git, common, common_files, COUNT(common_files));
 }
 
-/* packed-refs cannot hold a symbolic ref. A file of the ref's name takes precedence over it. */
-static int put_symbolic_refs(const struct furnishing *git, const struct repository *repository)
+/* packed-refs cannot hold a symbolic ref. A file with the ref's name overrides packed-refs. */
+static int put_symbolic_refs(const struct new_git_dir *git, const struct repository *repository)
 {
     AUTO_FREE char *lines = strdup(buf_text(&repository->symbolic));
     for (char *rest = lines; rest;) {
         char *target = strsep(&rest, "\n"), *name = strsep(&target, " ");
-        if (!target || !ref_is_given(name))
+        if (!target || !ref_is_for_box(name))
             continue;
         AUTO_BUF struct buf text = { 0 };
         buf_printf(&text, "ref: %s\n", target);
@@ -78,7 +77,7 @@ static int put_symbolic_refs(const struct furnishing *git, const struct reposito
     return lines ? 0 : -ENOMEM;
 }
 
-static int put_refs(const struct furnishing *git, const struct repository *repository)
+static int put_refs(const struct new_git_dir *git, const struct repository *repository)
 {
     AUTO_BUF struct buf packed = { .limit = GIT_OUTPUT_MAX };
     for (const char *line = buf_text(&repository->refs); *line; line = git_next_line(line))
@@ -87,7 +86,7 @@ static int put_refs(const struct furnishing *git, const struct repository *repos
     return packed.len || packed.failed ? put_file(git, "packed-refs", &packed) : 0;
 }
 
-/* The file HEAD says it all, unless the refs are in a reftable or HEAD is a link. */
+/* Reading the file HEAD is enough, unless the refs are in a reftable or HEAD is a link. */
 static int read_head(const struct repository *repository, struct buf *head, struct error *err)
 {
     AUTO_FREE char *path = text_format("%s/HEAD", repository->git_dir);
@@ -107,7 +106,7 @@ static void detach_from_withheld_ref(const struct repository *repository, struct
 {
     const char *name = text_after(buf_text(head), "ref: ");
     const struct object_id commit = repository_head(repository);
-    if (!name || ref_is_given(name) || !commit.text[0])
+    if (!name || ref_is_for_box(name) || !commit.text[0])
         return;
     buf_reset(head);
     buf_printf(head, "%s\n", commit.text);
@@ -115,7 +114,7 @@ static void detach_from_withheld_ref(const struct repository *repository, struct
 
 /* Only hooks in the workspace can run in the box. The box has the workspace at its resolved path,
  * and lacks the links that may lead there on the host. */
-static int put_config(const struct furnishing *git, const struct repository *repository)
+static int put_config(const struct new_git_dir *git, const struct repository *repository)
 {
     AUTO_BUF struct buf config = { 0 };
     TRY(git_config_clean(&repository->config, &config));
@@ -132,8 +131,8 @@ static int put_config(const struct furnishing *git, const struct repository *rep
     return put_file(git, "config", &config);
 }
 
-static int furnish(const struct furnishing *git, const struct repository *repository,
-                   const struct buf *head, uint32_t lent)
+static int populate(const struct new_git_dir *git, const struct repository *repository,
+                    const struct buf *head, uint32_t lent_number)
 {
     TRY(git->dir);
     TRY(hand_over(git->dir, "", git->owner));
@@ -141,7 +140,7 @@ static int furnish(const struct furnishing *git, const struct repository *reposi
         TRY(mkdirat(git->dir, folders[i], 0755) < 0 ? last_errno()
                                                     : hand_over(git->dir, folders[i], git->owner));
     AUTO_BUF struct buf alternates = { 0 };
-    buf_printf(&alternates, LENT_IN_BOX "/%u\n", lent);
+    buf_printf(&alternates, LENT_IN_BOX "/%u\n", lent_number);
     TRY(put_config(git, repository));
     TRY(put_file(git, "HEAD", head));
     TRY(put_file(git, "objects/info/alternates", &alternates));
@@ -152,14 +151,14 @@ static int furnish(const struct furnishing *git, const struct repository *reposi
 }
 
 int box_repository_create(const struct repository *repository, const struct box *box, int dir,
-                          uint32_t lent, struct error *err)
+                          uint32_t lent_number, struct error *err)
 {
     AUTO_BUF struct buf head = { 0 };
     TRY(read_head(repository, &head, err));
     detach_from_withheld_ref(repository, &head);
     AUTO_CLOSE int git_dir = make_folders_beneath(dir, ".git", 0755);
-    const struct furnishing git = { git_dir, box->uid, box->workspace };
-    int result = furnish(&git, repository, &head, lent);
+    const struct new_git_dir git = { git_dir, box->uid, box->workspace };
+    int result = populate(&git, repository, &head, lent_number);
     if (result < 0)
         return fail(err, result, "cannot give the box a copy of %s: %m", repository->git_dir);
     return 0;

@@ -1,27 +1,21 @@
-/* Patterns of files.hide that would not do what their writer thinks. */
-#include "host/snapshot/layers.h"
+/* Finds patterns of files.hide that cannot work: they match nothing, or a file that the box has. */
 #include "host/snapshot/search.h"
 #include "host/snapshot/workspace.h"
+#include "host/state/history.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
-struct two_policies {
+struct hide_change {
     const struct box *box;
     const struct policy *policy;
-    struct hiding before;
-    struct hiding now;
-    /* The layer that is being searched: its path, its folder in the box's, and the user's. */
+    const struct hiding *before;
+    const struct hiding *now;
+    /* The layer being searched: its path, its layer-N folder, and the user's folder below it. */
     const char *layer;
     struct short_name folder;
     int lower;
 };
-
-static void two_policies_free(struct two_policies *self)
-{
-    hiding_free(&self->before);
-    hiding_free(&self->now);
-}
 
 static bool hides(const struct hiding *hiding, const char *path, bool is_folder)
 {
@@ -43,10 +37,10 @@ static size_t pattern_for(const struct policy *policy, const char *path, bool is
     return index;
 }
 
-static int refuse_if_new(const struct two_policies *self, const char *path, bool is_folder,
+static int refuse_if_new(const struct hide_change *self, const char *path, bool is_folder,
                          struct error *err)
 {
-    if (!hides(&self->now, path, is_folder) || hides(&self->before, path, is_folder))
+    if (!hides(self->now, path, is_folder) || hides(self->before, path, is_folder))
         return 0;
     size_t index = pattern_for(self->policy, path, is_folder);
     return fail(
@@ -57,10 +51,10 @@ static int refuse_if_new(const struct two_policies *self, const char *path, bool
         self->box->name, path, self->box->name);
 }
 
-/* What came after the box's last run, or was masked then, the box has never had. */
+/* The box has never seen a file that was masked in its last run, or that appeared afterwards. */
 static int on_found_in_layer(void *context, const struct finding *finding, struct error *err)
 {
-    const struct two_policies *self = context;
+    const struct hide_change *self = context;
     struct stat status;
     AUTO_FREE char *path = path_join(self->layer, finding->path);
     AUTO_FREE char *masked = text_format("%s/" LAYER_MASK "/%s", self->folder.text, finding->path);
@@ -73,7 +67,7 @@ static int on_found_in_layer(void *context, const struct finding *finding, struc
     return refuse_if_new(self, path, S_ISDIR(status.st_mode), err);
 }
 
-static int check_layers(struct two_policies *self, struct error *err)
+static int check_layers(struct hide_change *self, struct error *err)
 {
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load(self->box->fd, &origin, err));
@@ -83,7 +77,7 @@ static int check_layers(struct two_policies *self, struct error *err)
         AUTO_FREE char *name = path_join(self->box->workspace, self->layer);
         AUTO_CLOSE int lower = self->lower = name ? open_exactly(name, O_PATH | O_DIRECTORY) : -1;
         const struct search search = {
-            &self->now, lower, name, self->layer, .found = on_found_in_layer, self,
+            self->now, lower, name, self->layer, .found = on_found_in_layer, self,
         };
         if (lower >= 0)
             TRY(search_run(&search, err));
@@ -94,12 +88,14 @@ static int check_layers(struct two_policies *self, struct error *err)
 int workspace_check_given(const struct box *box, const struct policy *stored,
                           const struct policy *policy, struct error *err)
 {
-    AUTO(two_policies_free) struct two_policies self = { box, policy };
-    if (hiding_init(&self.before, &stored->hide, &stored->show, false) < 0 ||
-        hiding_init(&self.now, &policy->hide, &policy->show, false) < 0)
+    AUTO(hiding_free) struct hiding before = { 0 };
+    AUTO(hiding_free) struct hiding now = { 0 };
+    struct hide_change self = { box, policy, &before, &now };
+    if (hiding_init(&before, &stored->hide, &stored->show, false) < 0 ||
+        hiding_init(&now, &policy->hide, &policy->show, false) < 0)
         return fail_memory(err);
     if (!box->has_snapshot || policy->hide.count == 0 ||
-        text_equal(self.before.signature.data, self.now.signature.data))
+        text_equal(before.signature.data, now.signature.data))
         return 0;
     AUTO_CHANGES struct changes base = { 0 };
     TRY(base_load(box->fd, &base, err));
@@ -123,7 +119,7 @@ static bool matches_nothing(int root, const char *workspace, const char *pattern
     return hiding_init(&alone, &one, NULL, false) == 0 && search_run(&search, &unused) == 0;
 }
 
-/* An absolute path has a pattern from the same line that stands for it, or lies in a read path. */
+/* True for a host path: in a read path, or repeated later relative to the workspace. */
 static bool is_meant_for_host(const struct policy *policy, size_t index)
 {
     const char *pattern = policy->hide.items[index];

@@ -34,7 +34,7 @@ int hiding_init(struct hiding *hiding, const struct strlist *hide, const struct 
     return add_patterns(&hiding->show, show, &hiding->signature);
 }
 
-/* An exception in files.hide shows a file as files.show does, except in a hidden folder. */
+/* A "!" pattern in files.hide shows a file as files.show does, except in a hidden folder. */
 static void apply_patterns(const struct hiding *hiding, struct hiding_scope *scope,
                            const char *path, bool is_folder)
 {
@@ -50,7 +50,7 @@ static void apply_patterns(const struct hiding *hiding, struct hiding_scope *sco
 enum folder_verdict hiding_enter(const struct hiding *hiding, struct hiding_scope *scope,
                                  const char *path)
 {
-    /* To show a folder that files.hide covers is not to show the credentials in it. */
+    /* Showing a folder that files.hide covers does not show the credentials in it. */
     bool was_hidden = scope->hidden || patterns_test(&hiding->hide, path, true) == PATTERN_MATCHED;
     apply_patterns(hiding, scope, path, true);
     scope->shown &= !was_hidden;

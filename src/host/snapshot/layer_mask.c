@@ -5,9 +5,9 @@
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define NEXT_MASK LAYER_MASK "-next"
 
@@ -17,11 +17,11 @@ struct masking {
     int lower;
     const char *path;
     struct strlist *hidden;
-    struct strlist *links; /* those that were masked */
+    struct strlist *links; /* the symbolic links that were masked */
 };
 
-/* The box sees the mask's own folders and files in place of the user's. */
-static int imitate(const struct masking *self, int mask, const char *path)
+/* The box sees the mask's entries in place of the user's, so they get the same mode and times. */
+static int copy_metadata(const struct masking *self, int mask, const char *path)
 {
     struct stat status;
     if (fstatat(self->lower, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -43,16 +43,16 @@ static int put_in_mask(const struct masking *self, const struct finding *finding
     if (finding->shown) {
         AUTO_CLOSE int fd = create_beneath(mask, path, O_WRONLY | O_EXCL, 0600);
         TRY(fd < 0 ? fd : fd_write_all(fd, finding->shown->data, finding->shown->len));
-        TRY(imitate(self, mask, path));
+        TRY(copy_metadata(self, mask, path));
     } else if (mknodat(mask, path, S_IFCHR, 0) < 0) {
-        /* A folder that can no longer be listed has had those in it masked already. */
+        /* A folder that has become unreadable may already have masked entries in it. */
         if (errno != EEXIST || tree_remove(mask, path) < 0 || mknodat(mask, path, S_IFCHR, 0) < 0)
             return last_errno();
     }
     TRY(hand_over(mask, path, self->box->uid));
     for (char *slash; (slash = strrchr(path, '/'));) {
         *slash = '\0';
-        TRY(imitate(self, mask, path));
+        TRY(copy_metadata(self, mask, path));
     }
     return 0;
 }
@@ -73,18 +73,17 @@ static int on_found(void *context, const struct finding *finding, struct error *
     return 0;
 }
 
-/* To hide a link is to hide the file that it leads to, unless files.show names that. FOLDER is the
- * layer's absolute path. */
+/* Hiding a link also hides its target, unless files.show names the target. FOLDER is the layer's
+ * absolute path. */
 static int mask_target(struct masking *self, const struct hiding *hiding, const char *folder,
                        const char *link, struct error *err)
 {
-    AUTO_FREE char *whole = path_join(folder, link);
-    AUTO_FREE char *real = whole ? realpath(whole, NULL) : NULL;
+    AUTO_FREE char *real = file_resolve(folder, link);
     const char *target = real ? path_within(real, folder) : NULL;
     AUTO_FREE char *masked = target ? path_join(NEXT_MASK, target) : NULL;
     struct stat status;
     if (!masked)
-        return whole && !target ? 0 : fail_memory(err);
+        return target || (!real && errno == ENOMEM) ? fail_memory(err) : 0;
     if (stat(real, &status) < 0 || !S_ISREG(status.st_mode) ||
         faccessat(self->layer, masked, F_OK, 0) == 0 || errno == ENOTDIR ||
         patterns_test(&hiding->show, path_within(real, self->box->workspace), false) ==
@@ -93,7 +92,7 @@ static int mask_target(struct masking *self, const struct hiding *hiding, const 
     return on_found(self, &(struct finding){ target }, err);
 }
 
-/* In one step, since a diff without the mask would take what it hides for deleted. */
+/* Atomic, because a diff that found no mask would report the hidden files as deleted. */
 static int replace_mask(int layer)
 {
     if (faccessat(layer, NEXT_MASK, F_OK, 0) < 0)

@@ -5,7 +5,7 @@
 #include <sys/xattr.h>
 
 #define NUMBER_ATTRIBUTE "user.cordon.layer"
-/* In a layer's own folder, once its mount point has the attribute: from its first start on. */
+/* Exists in layer-N once the mount point has the attribute, which is set at the first start. */
 #define NUMBERED_FILE "numbered"
 
 int layer_mounted_on(int folder)

@@ -1,6 +1,6 @@
-/* A layer is mounted on an empty folder of the copy, which bears the layer's number as an extended
- * attribute. The box can remove that folder, which ends the layer, or move it, or a folder above
- * it. The layer then moves along. */
+/* Finding a layer's mount point: an empty folder of the copy, with the layer's number in an
+ * extended attribute. If the box removes that folder, the layer ends. If the box moves the folder,
+ * or one above it, the layer moves too. */
 #pragma once
 
 #include "host/state/history.h"

@@ -4,7 +4,6 @@
 #include "lib/base/copy.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 
 #include <limits.h>
 #include <linux/magic.h>
@@ -12,18 +11,18 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
-/* A smaller folder is copied, since a layer is not quite a plain folder:
+/* A smaller folder is copied, since an overlay does not behave quite like a plain folder:
  * docs/reference/compatibility.md. */
 #define LARGE_NAMES 500
 #define LARGE_BYTES (32 * MIB)
 
-struct allowance {
+struct size_budget {
     size_t names;
     uint64_t bytes;
 };
 
-/* Looks at no more than it takes to know. */
-static bool exceeds(int parent, const char *name, struct allowance *left, int depth)
+/* True if the folder has more names or bytes than LEFT. Stops reading as soon as it knows. */
+static bool exceeds(int parent, const char *name, struct size_budget *left, int depth)
 {
     AUTO_CLOSE int dir = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
     AUTO_LISTING struct listing listing = { 0 };
@@ -42,18 +41,18 @@ static bool exceeds(int parent, const char *name, struct allowance *left, int de
     return false;
 }
 
-/* These can be neither an overlay's upper layer nor idmapped. */
+/* These file systems can be neither an overlay's upper layer nor idmapped. */
 static bool is_on_plain_file_system(int fd)
 {
-    static const long unfit[] = {
+    static const long unsuitable[] = {
         OVERLAYFS_SUPER_MAGIC, NFS_SUPER_MAGIC,  FUSE_SUPER_MAGIC,     V9FS_MAGIC,
         CIFS_SUPER_MAGIC,      SMB2_SUPER_MAGIC, ECRYPTFS_SUPER_MAGIC,
     };
     struct statfs status;
     if (fstatfs(fd, &status) < 0)
         return false;
-    for (size_t i = 0; i < COUNT(unfit); i++)
-        if (status.f_type == unfit[i])
+    for (size_t i = 0; i < COUNT(unsuitable); i++)
+        if (status.f_type == unsuitable[i])
             return false;
     return true;
 }
@@ -76,8 +75,8 @@ static bool has_mount_beneath(const char *path)
 
 bool layer_suits(const struct box *box, int folder, const char *path)
 {
-    struct allowance allowance = { LARGE_NAMES, LARGE_BYTES };
-    return exceeds(folder, ".", &allowance, 0) && is_on_plain_file_system(box->fd) &&
+    struct size_budget budget = { LARGE_NAMES, LARGE_BYTES };
+    return exceeds(folder, ".", &budget, 0) && is_on_plain_file_system(box->fd) &&
            (geteuid() != 0 || is_on_plain_file_system(folder)) &&
            fsetxattr(box->fd, "user.cordon", "", 0, 0) == 0 && !has_mount_beneath(path);
 }
@@ -112,7 +111,7 @@ static int plan_layer(const struct layer_planning *planning, size_t number, cons
     if (!source || !target)
         return fail_memory(err);
     AUTO_CLOSE int lower = open_exactly(source, O_PATH | O_DIRECTORY);
-    /* The user may have removed the folder since; what the box put there is still the box's. */
+    /* The user may have removed the folder since; the box keeps what it wrote there. */
     if (lower < 0)
         lower = box_own_folder(box, EMPTY_FOLDER, err);
     TRY(lower);

@@ -1,4 +1,4 @@
-/* Large ignored folders, which a box sees through an overlay and which are therefore not copied. */
+/* Layers: large folders that git ignores. A box sees them through an overlay, not as a copy. */
 #pragma once
 
 #include "host/snapshot/hiding.h"
@@ -18,6 +18,6 @@ struct layer_planning {
 
 int layers_plan(const struct layer_planning *planning, const struct origin *origin,
                 struct error *err);
-/* Makes the mask in LAYER afresh, for the user's folder LOWER, which is at PATH. */
+/* Rebuilds the mask in LAYER for the user's folder LOWER, which is at PATH in the workspace. */
 int layer_mask(const struct layer_planning *planning, int layer, int lower, const char *path,
                struct error *err);

@@ -79,7 +79,7 @@ static bool is_recorded(struct object_cache *cache, const char *name)
            text_equal(name, PACK_FOLDER);
 }
 
-static void sweep(struct object_cache *cache)
+static void delete_unrecorded(struct object_cache *cache)
 {
     const int folders[] = { cache->dir, cache->packs };
     for (size_t i = 0; i < COUNT(folders); i++) {
@@ -91,7 +91,7 @@ static void sweep(struct object_cache *cache)
     }
 }
 
-static bool is_whole(const struct object_cache *cache, const struct cached_pack *pack)
+static bool is_intact(const struct object_cache *cache, const struct cached_pack *pack)
 {
     struct stat status;
     return !pack->name.text[0] ||
@@ -110,7 +110,7 @@ static bool read_record(struct object_cache *cache)
     struct reader fields;
     if (stored_read(cache->dir, RECORD, RECORD_FORMAT, &cache->stored, &fields, NULL) < 0)
         return false;
-    read_key(&fields, &cache->shape);
+    read_key(&fields, &cache->format_key);
     reader_strlist(&fields, &cache->tips);
     uint32_t length = reader_u32(&fields);
     if (length > CHAIN_MAX)
@@ -121,7 +121,7 @@ static bool read_record(struct object_cache *cache)
         pack->name = object_id_in(reader_string(&fields, OBJECT_ID_MAX));
         pack->size = reader_u64(&fields);
         read_key(&fields, &pack->key);
-        if (reader_strlist(&fields, &pack->tips) < 0 || !is_whole(cache, pack))
+        if (reader_strlist(&fields, &pack->tips) < 0 || !is_intact(cache, pack))
             return false;
     }
     return reader_finish(&fields) == 0;
@@ -132,13 +132,13 @@ void object_cache_load(struct object_cache *cache)
     forget_all(cache);
     if (!read_record(cache))
         forget_all(cache);
-    sweep(cache);
+    delete_unrecorded(cache);
 }
 
 int object_cache_save(struct object_cache *cache, struct error *err)
 {
     AUTO_BUF struct buf bytes = stored_begin(RECORD_FORMAT);
-    buf_put_string(&bytes, cache->shape.text);
+    buf_put_string(&bytes, cache->format_key.text);
     buf_put_strlist(&bytes, &cache->tips);
     buf_put_u32(&bytes, (uint32_t)cache->chain_length);
     const struct cached_pack *pack;
@@ -153,11 +153,11 @@ int object_cache_save(struct object_cache *cache, struct error *err)
     if (bytes.len == cache->stored.len && memcmp(bytes.data, cache->stored.data, bytes.len) == 0)
         return 0;
     TRY(stored_write(cache->dir, RECORD, &bytes, SURVIVES_KILL, err));
-    sweep(cache);
+    delete_unrecorded(cache);
     return 0;
 }
 
-/* Tries again if the folder expired while this waited for it. */
+/* Tries again if object_caches_expire deleted the folder during the wait for the lock. */
 static int lock_folder(const struct state *state, const char *name, struct error *err)
 {
     for (;;) {
@@ -185,7 +185,7 @@ int object_cache_open(const struct state *state, const char *common_dir, struct 
     cache->packs = make_folders_beneath(cache->dir, PACK_FOLDER, 0700);
     if (cache->packs < 0)
         return fail(err, cache->packs, "cannot write in %s: %m", cache->path);
-    /* Each new cache makes room for itself. The folder's time is that of its last use. */
+    /* Making a new cache deletes expired ones. The folder's mtime records its last use. */
     if (symlinkat(common_dir, cache->dir, REPOSITORY_LINK) == 0)
         object_caches_expire(state);
     futimens(cache->dir, NULL);

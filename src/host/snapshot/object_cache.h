@@ -1,5 +1,5 @@
 /* The packs that Cordon has made of one repository: objects/KEY in the state folder. Boxes get hard
- * links to them, so any part of it may be deleted. packing.c decides what goes in each pack. */
+ * links to them, so any of the cache may be deleted. packing.c decides what each pack holds. */
 #pragma once
 
 #include "host/git/commits.h"
@@ -22,15 +22,15 @@ struct cached_pack {
 
 struct object_cache {
     char *path;
-    int dir;               /* locked */
-    int packs;             /* its PACK_FOLDER */
-    struct buf stored;     /* the record, as it was read */
-    struct pack_key shape; /* of the kind of hash, and of where a shallow history ends */
-    struct strlist tips;   /* the refs at the last start, sorted; they reach all of the chain */
-    /* Each holds what its tips reach, less what the tips of the packs before it reach. */
+    int dir;                    /* locked */
+    int packs;                  /* its PACK_FOLDER */
+    struct buf stored;          /* the record, as it was read */
+    struct pack_key format_key; /* a hash of the object format and the shallow commits */
+    struct strlist tips; /* the refs at the last start, sorted; they reach all of the chain */
+    /* Each pack holds the objects that its tips reach and that no earlier pack's tips reach. */
     struct cached_pack chain[CHAIN_MAX];
     size_t chain_length;
-    struct cached_pack late;   /* what the chain lacks, and the repository has got since */
+    struct cached_pack late;   /* objects that were missing for the chain, and arrived later */
     struct cached_pack staged; /* what only the index or an unfinished merge reaches */
 };
 
@@ -51,8 +51,8 @@ void object_cache_close(struct object_cache *cache);
 /* Waits for the lock, and loads the cache of the repository whose git folder is COMMON_DIR. */
 int object_cache_open(const struct state *state, const char *common_dir, struct object_cache *cache,
                       struct error *err);
-/* Goes back to what was last saved, or to an empty cache if any of that is damaged or gone. Both
- * this and saving delete the files that the record does not name. */
+/* Reloads the saved record, or starts empty if the record or a pack is damaged or missing. Loading
+ * and saving both delete the files that the record does not name. */
 void object_cache_load(struct object_cache *cache);
 int object_cache_save(struct object_cache *cache, struct error *err);
 /* Packs what BOX_GIT needs and the cache lacks, and saves the cache. It is in packing.c. */

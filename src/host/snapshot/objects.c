@@ -4,9 +4,9 @@
 #include "lib/base/copy.h"
 #include "lib/base/folder.h"
 
-/* Work trees of one repository share a lent folder, so the file may be there already. A fleet's
+/* Work trees of one repository share their packs, so the file may be there already. A fleet's
  * snapshot may hold a symbolic link, which must not be followed. */
-static int lend_file(int from, int to, const char *name)
+static int link_or_copy(int from, int to, const char *name)
 {
     if (linkat(from, name, to, name, 0) == 0 || errno == EEXIST)
         return 0;
@@ -22,14 +22,14 @@ static int link_pack(const struct object_cache *cache, bool is_partial,
     static const char *const endings[] = { "pack", "idx" };
     for (size_t i = 0; i < COUNT(endings); i++) {
         const struct pack_file file = pack_file(pack, endings[i]);
-        TRY(lend_file(cache->packs, to, file.name));
+        TRY(link_or_copy(cache->packs, to, file.name));
         /* The box's uid must be able to read it, whatever the user's umask and settings are. */
         if (fchmodat(to, file.name, 0444, 0) < 0)
             return last_errno();
     }
     if (!is_partial)
         return 0;
-    /* This mark tells git that what the pack refers to may be missing. */
+    /* A .promisor file tells git that objects which the pack refers to may be missing. */
     AUTO_CLOSE int mark = create_beneath(to, pack_file(pack, "promisor").name, O_RDONLY, 0444);
     TRY(mark);
     return fchmod(mark, 0444) < 0 ? last_errno() : 0;
@@ -64,7 +64,7 @@ static int share_each(int from, int to, const char *path, int (*share)(int, int,
 
 static int share_files(int from, int to, const char *folder)
 {
-    return share_each(from, to, folder, lend_file);
+    return share_each(from, to, folder, link_or_copy);
 }
 
 int objects_share(int from, int to, const char *name)

@@ -1,14 +1,14 @@
-/* Packing a long history is slow, so the packs are cached (object_cache.h). Each start:
+/* Brings the cached packs (object_cache.h) up to date. Packing a long history is slow, so each
+ * start packs only what is new:
  *
  *   drop_unreachable   cuts the chain at the first pack with a tip that no ref reaches any more
- *   drop_small_packs   cuts it again if it has grown long
+ *   drop_small_packs   cuts the chain again if it has grown long
  *   extend_chain       packs what the refs reach and the chain lacks
- *   update_late        packs what was missing then, as in a partial clone, and is there now
+ *   update_late        packs what was missing earlier, as in a partial clone, and is there now
  *   update_staged      packs what only the index or an unfinished merge reaches
- *   link_packs         gives them all to the box
  *
  * A step runs git only if its input has changed. Git runs in the box's new .git, so it sees the
- * index and the shallow ends that the box will see, and none of the user's grafts. */
+ * index and the shallow commits that the box will see, and none of the user's grafts. */
 #include "host/git/git_config.h"
 #include "host/snapshot/object_cache.h"
 #include "lib/base/path.h"
@@ -22,8 +22,8 @@
 #define LIST_OBJECTS "rev-list", "--objects", "--missing=print"
 #define MISSING_ENDING "missing"
 
-/* The packs that one start may add. Losing a pack costs all that follow it, so what is least likely
- * to be amended or deleted comes first. */
+/* The packs that one start may add. Dropping a pack also drops all later packs, so the commits
+ * that are least likely to be amended or deleted come first. */
 static const struct stage {
     size_t depth;       /* the commit this far below HEAD, or the oldest new one above that */
     const char *prefix; /* or else these refs, unless they are at HEAD */
@@ -37,21 +37,21 @@ static const struct stage {
     { .depth = 0 },
 };
 
-struct lending {
+struct packer {
     const struct repository *repository;
     struct object_id head;
     struct strlist tips; /* sorted */
     char *users_objects;
-    struct git git; /* it writes in the cache, and reads the user's objects too */
+    struct git git; /* writes in the cache, and reads the user's objects too */
     int git_dir;
     struct object_cache *cache;
 };
 
-static void lending_free(struct lending *lending)
+static void packer_free(struct packer *self)
 {
-    strlist_free(&lending->tips);
-    free(lending->users_objects);
-    close_fd(&lending->git_dir);
+    strlist_free(&self->tips);
+    free(self->users_objects);
+    close_fd(&self->git_dir);
 }
 
 static int ids_parse(const char *text, struct strlist *ids)
@@ -62,6 +62,7 @@ static int ids_parse(const char *text, struct strlist *ids)
     return ids->failed;
 }
 
+/* Also drops repeats. */
 static void ids_sort(struct strlist *ids)
 {
     if (ids->count == 0)
@@ -77,16 +78,10 @@ static void ids_sort(struct strlist *ids)
     ids->items[ids->count = kept] = NULL;
 }
 
-static void ids_print(struct buf *out, const struct strlist *ids)
-{
-    for (size_t i = 0; i < ids->count; i++)
-        buf_printf(out, "%s\n", ids->items[i]);
-}
-
 /* Appends a file of the box's .git, if it has one. */
-static void add_git_file(const struct lending *lending, const char *name, struct buf *out)
+static void add_git_file(const struct packer *self, const char *name, struct buf *out)
 {
-    int result = file_read(lending->git_dir, name, out);
+    int result = file_read(self->git_dir, name, out);
     if (result < 0 && result != -ENOENT)
         out->failed = result;
 }
@@ -111,7 +106,7 @@ static void exclude_chain(struct buf *revisions, const struct object_cache *cach
         git_exclude_all(revisions, &cache->chain[i].tips);
 }
 
-/* Git ends the listing with a line "?ID" for each object that it lacks. Moves those to MISSING. */
+/* Git ends the listing with a line "?ID" for each object that it lacks. Moves these to MISSING. */
 static void take_missing(struct buf *listing, struct buf *missing)
 {
     const char *line = buf_text(listing);
@@ -125,22 +120,22 @@ static void take_missing(struct buf *listing, struct buf *missing)
 
 /* Packs what the command LIST prints. The pack is not thin, so it holds no base of a delta that was
  * not listed. Git keeps the deltas that it has, and looks for no new ones. Gives 1 if an object was
- * missing. For a pack of the chain, those are listed in a file beside it. */
-static int make_pack(const struct lending *lending, const char *const *list,
+ * missing. For a pack of the chain, the missing ids go in a file beside the pack. */
+static int make_pack(const struct packer *self, const char *const *list,
                      const struct buf *revisions, struct cached_pack *pack, struct error *err)
 {
-    const struct object_cache *cache = lending->cache;
+    const struct object_cache *cache = self->cache;
     AUTO_BUF struct buf listing = { .limit = LISTING_MAX };
     AUTO_BUF struct buf missing = { .limit = LISTING_MAX };
     AUTO_BUF struct buf name = { 0 };
     AUTO_FREE char *base = path_join(cache->path, PACK_FOLDER "/pack");
     if (!base)
         return fail_memory(err);
-    TRY(git_call(&lending->git, list, revisions, &listing, err));
+    TRY(git_call(&self->git, list, revisions, &listing, err));
     take_missing(&listing, &missing);
     if (listing.len == 0)
         return missing.len > 0;
-    TRY(git_call(&lending->git,
+    TRY(git_call(&self->git,
                  GIT_ARGUMENTS("-c", "pack.packSizeLimit=0", "-c", "pack.writeReverseIndex=false",
                                "pack-objects", "-q", "--window=0", "--compression=1",
                                "--delta-base-offset", base),
@@ -159,40 +154,40 @@ static int make_pack(const struct lending *lending, const char *const *list,
 
 /* Lists what the refs of the last start reach and today's do not. Git may list more than that, but
  * never less. The cache has those objects even if the user has pruned them. */
-static int list_lost(const struct lending *lending, struct buf *lost)
+static int list_lost(const struct packer *self, struct buf *lost)
 {
-    const struct strlist *earlier = &lending->cache->tips;
+    const struct strlist *earlier = &self->cache->tips;
     AUTO_BUF struct buf revisions = { .limit = GIT_OUTPUT_MAX };
     for (size_t i = 0; i < earlier->count; i++)
-        if (!strlist_has_sorted(&lending->tips, earlier->items[i]))
+        if (!strlist_has_sorted(&self->tips, earlier->items[i]))
             buf_printf(&revisions, "%s\n", earlier->items[i]);
     if (revisions.len == 0)
         return revisions.failed;
-    git_exclude_all(&revisions, &lending->tips);
+    git_exclude_all(&revisions, &self->tips);
     const char *missing =
-        repository_is_partial(lending->repository) ? "--missing=print" : "--missing=error";
-    return git_call(&lending->git, GIT_ARGUMENTS("rev-list", "--objects", missing, "--stdin"),
+        repository_is_partial(self->repository) ? "--missing=print" : "--missing=error";
+    return git_call(&self->git, GIT_ARGUMENTS("rev-list", "--objects", missing, "--stdin"),
                     &revisions, lost, NULL);
 }
 
-static int drop_unreachable(struct lending *lending, struct error *err)
+static int drop_unreachable(struct packer *self, struct error *err)
 {
-    struct object_cache *cache = lending->cache;
-    AUTO_BUF struct buf shape = { 0 };
+    struct object_cache *cache = self->cache;
+    AUTO_BUF struct buf inputs = { 0 };
     AUTO_BUF struct buf lost = { .limit = LISTING_MAX };
-    buf_printf(&shape, "%s\n",
-               git_config_value(&lending->repository->config, "extensions.objectformat") ?: "");
-    add_git_file(lending, "shallow", &shape);
-    if (shape.failed)
-        return fail(err, shape.failed, "cannot read where the history ends: %m");
-    const struct pack_key key = pack_key_of(&shape);
-    if (!text_equal(key.text, cache->shape.text) || list_lost(lending, &lost) < 0)
+    buf_printf(&inputs, "%s\n",
+               git_config_value(&self->repository->config, "extensions.objectformat") ?: "");
+    add_git_file(self, "shallow", &inputs);
+    if (inputs.failed)
+        return fail(err, inputs.failed, "cannot read where the history ends: %m");
+    const struct pack_key key = pack_key_of(&inputs);
+    if (!text_equal(key.text, cache->format_key.text) || list_lost(self, &lost) < 0)
         object_cache_shorten(cache, 0);
     for (const char *line = buf_text(&lost); *line; line = git_next_line(line))
         object_cache_shorten(cache, find_tip(cache, object_id_in(line + (*line == '?')).text));
-    cache->shape = key;
+    cache->format_key = key;
     strlist_free(&cache->tips);
-    return strlist_add_all(&cache->tips, lending->tips.items) < 0 ? fail_memory(err) : 0;
+    return strlist_add_all(&cache->tips, self->tips.items) < 0 ? fail_memory(err) : 0;
 }
 
 /* The dropped packs are made again as a few. A large pack is dropped only once those after it have
@@ -210,79 +205,79 @@ static void drop_small_packs(struct object_cache *cache)
 }
 
 /* Lists HEAD and its first parents, newest first, as far as the chain lacks them. */
-static int list_new_commits(const struct lending *lending, struct strlist *commits,
-                            struct error *err)
+static int list_new_commits(const struct packer *self, struct strlist *commits, struct error *err)
 {
-    if (!lending->head.text[0] || is_packed_tip(lending->cache, lending->head.text))
+    if (!self->head.text[0] || is_packed_tip(self->cache, self->head.text))
         return 0;
     AUTO_BUF struct buf revisions = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf lines = { 0 };
-    buf_printf(&revisions, "%s\n", lending->head.text);
-    exclude_chain(&revisions, lending->cache);
-    TRY(git_call(&lending->git,
+    buf_printf(&revisions, "%s\n", self->head.text);
+    exclude_chain(&revisions, self->cache);
+    TRY(git_call(&self->git,
                  GIT_ARGUMENTS("rev-list", "--first-parent", "--max-count=257", "--stdin"),
                  &revisions, &lines, err));
     return ids_parse(buf_text(&lines), commits) < 0 ? fail_memory(err) : 0;
 }
 
-static int choose_tips(const struct lending *lending, const struct stage *stage,
+static int choose_tips(const struct packer *self, const struct stage *stage,
                        const struct strlist *commits, struct strlist *tips)
 {
     AUTO_STRLIST struct strlist wanted = { 0 };
     if (stage->prefix)
-        repository_tips(lending->repository, stage->prefix, &wanted);
+        repository_tips(self->repository, stage->prefix, &wanted);
     else if (stage->depth > 0 && commits->count > 0)
         strlist_add(&wanted, commits->items[MIN(stage->depth, commits->count - 1)]);
-    else if (stage->depth == 0 && lending->head.text[0])
-        strlist_add(&wanted, lending->head.text);
+    else if (stage->depth == 0 && self->head.text[0])
+        strlist_add(&wanted, self->head.text);
     bool is_last = !stage->prefix && stage->depth == 0;
     for (size_t i = 0; i < wanted.count; i++)
-        if (!is_packed_tip(lending->cache, wanted.items[i]) &&
-            (is_last || !text_equal(wanted.items[i], lending->head.text)))
+        if (!is_packed_tip(self->cache, wanted.items[i]) &&
+            (is_last || !text_equal(wanted.items[i], self->head.text)))
             strlist_add(tips, wanted.items[i]);
     ids_sort(tips);
     return wanted.failed ?: tips->failed;
 }
 
-static int extend_chain(struct lending *lending, struct error *err)
+static int extend_chain(struct packer *self, struct error *err)
 {
-    struct object_cache *cache = lending->cache;
+    struct object_cache *cache = self->cache;
     AUTO_STRLIST struct strlist commits = { 0 };
-    TRY(list_new_commits(lending, &commits, err));
+    TRY(list_new_commits(self, &commits, err));
     for (size_t i = 0; i < COUNT(stages); i++) {
         AUTO_STRLIST struct strlist tips = { 0 };
         AUTO_BUF struct buf revisions = { .limit = GIT_OUTPUT_MAX };
-        if (choose_tips(lending, &stages[i], &commits, &tips) < 0)
+        if (choose_tips(self, &stages[i], &commits, &tips) < 0)
             return fail_memory(err);
         if (tips.count == 0)
             continue;
-        ids_print(&revisions, &tips);
+        for (size_t n = 0; n < tips.count; n++)
+            buf_printf(&revisions, "%s\n", tips.items[n]);
         exclude_chain(&revisions, cache);
         struct cached_pack *pack = &cache->chain[cache->chain_length++];
         pack->tips = tips;
         tips = (struct strlist){ 0 };
-        TRY(make_pack(lending, GIT_ARGUMENTS(LIST_OBJECTS, "--stdin"), &revisions, pack, err));
+        TRY(make_pack(self, GIT_ARGUMENTS(LIST_OBJECTS, "--stdin"), &revisions, pack, err));
     }
     return 0;
 }
 
-/* Appends the objects that are in one of the FILES of missing ones, and that git has by now. Git is
+/* Appends the objects that FILES list as missing and that the repository now has. Git is
  * slow to answer for an object that it lacks, so this asks for all that it has. */
-static int list_late(const struct lending *lending, const struct strlist *files, struct buf *late,
+static int list_late(const struct packer *self, const struct strlist *files, struct buf *late,
                      struct error *err)
 {
     AUTO_BUF struct buf missing = { .limit = LISTING_MAX };
     AUTO_BUF struct buf all = { .limit = LISTING_MAX };
     AUTO_STRLIST struct strlist ids = { 0 };
     for (size_t i = 0; i < files->count; i++) {
-        int result = file_read(lending->cache->packs, files->items[i], &missing);
+        int result = file_read(self->cache->packs, files->items[i], &missing);
         if (result < 0)
             return fail(err, result, "cannot read %s: %m", files->items[i]);
     }
     if (ids_parse(buf_text(&missing), &ids) < 0)
         return fail_memory(err);
     ids_sort(&ids);
-    TRY(git_call(&lending->git,
+    TRY(git_call(&self->git,
                  GIT_ARGUMENTS("cat-file", "--batch-all-objects", "--batch-check=%(objectname)"),
                  NULL, &all, err));
     for (const char *line = buf_text(&all); *line; line = git_next_line(line))
@@ -291,23 +286,22 @@ static int list_late(const struct lending *lending, const struct strlist *files,
     return 0;
 }
 
-/* A partial clone gets its objects in packs, which moves the time of their folder. A damaged
- * repository may be repaired in any way, so it is searched at each start. */
-static int update_late(struct lending *lending, struct error *err)
+/* A partial clone gets its objects in packs, which updates the mtime of their folder. A damaged
+ * repository may be repaired in any way, so it is searched at every start. */
+static int update_late(struct packer *self, struct error *err)
 {
-    struct object_cache *cache = lending->cache;
+    struct object_cache *cache = self->cache;
     AUTO_STRLIST struct strlist files = { 0 };
     AUTO_BUF struct buf inputs = { 0 };
     AUTO_BUF struct buf late = { .limit = LISTING_MAX };
-    AUTO_FREE char *packs = path_join(lending->users_objects, PACK_FOLDER);
+    AUTO_FREE char *packs = path_join(self->users_objects, PACK_FOLDER);
     for (size_t i = 0; i < cache->chain_length; i++) {
         const struct pack_file file = pack_file(&cache->chain[i], MISSING_ENDING);
         if (faccessat(cache->packs, file.name, F_OK, 0) == 0)
             strlist_add(&files, file.name);
     }
     struct stat status;
-    bool has_time =
-        packs && repository_is_partial(lending->repository) && stat(packs, &status) == 0;
+    bool has_time = packs && repository_is_partial(self->repository) && stat(packs, &status) == 0;
     if (has_time)
         buf_add(&inputs, &status.st_mtim, sizeof status.st_mtim);
     if (files.failed || buf_put_strlist(&inputs, &files) < 0)
@@ -317,40 +311,40 @@ static int update_late(struct lending *lending, struct error *err)
         return 0;
     cache->late = (struct cached_pack){ .key = key };
     if (files.count > 0)
-        TRY(list_late(lending, &files, &late, err));
+        TRY(list_late(self, &files, &late, err));
     if (late.len == 0 && !late.failed)
         return 0;
-    return make_pack(lending, GIT_ARGUMENTS(LIST_OBJECTS, "--stdin"), &late, &cache->late, err);
+    return make_pack(self, GIT_ARGUMENTS(LIST_OBJECTS, "--stdin"), &late, &cache->late, err);
 }
 
 /* Appends the commits of an unfinished merge or the like, and a HEAD that has just moved. */
-static void add_other_heads(const struct lending *lending, struct buf *revisions)
+static void add_other_heads(const struct packer *self, struct buf *revisions)
 {
     static const char *const names[] = { "HEAD", UNFINISHED_HEADS };
     AUTO_BUF struct buf text = { 0 };
     for (size_t i = 0; i < COUNT(names); i++) {
-        add_git_file(lending, names[i], &text);
+        add_git_file(self, names[i], &text);
         buf_add_text(&text, "\n");
     }
     revisions->failed = text.failed;
     for (const char *line = buf_text(&text); *line; line = git_next_line(line))
-        if (git_id_length(line) && !strlist_has_sorted(&lending->tips, object_id_in(line).text))
+        if (git_id_length(line) && !strlist_has_sorted(&self->tips, object_id_in(line).text))
             buf_printf(revisions, "%s\n", object_id_in(line).text);
     if (revisions->len > 0)
-        git_exclude_all(revisions, &lending->tips);
+        git_exclude_all(revisions, &self->tips);
 }
 
-static int update_staged(struct lending *lending, struct error *err)
+static int update_staged(struct packer *self, struct error *err)
 {
-    struct cached_pack *staged = &lending->cache->staged;
+    struct cached_pack *staged = &self->cache->staged;
     AUTO_BUF struct buf revisions = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf inputs = { .limit = LISTING_MAX };
-    add_other_heads(lending, &revisions);
-    if (lending->head.text[0])
-        buf_printf(&revisions, "^%s^{tree}\n", lending->head.text);
-    buf_put_string(&inputs, lending->cache->shape.text);
+    add_other_heads(self, &revisions);
+    if (self->head.text[0])
+        buf_printf(&revisions, "^%s^{tree}\n", self->head.text);
+    buf_put_string(&inputs, self->cache->format_key.text);
     buf_put_string(&inputs, buf_text(&revisions));
-    add_git_file(lending, "index", &inputs);
+    add_git_file(self, "index", &inputs);
     if (revisions.failed || inputs.failed)
         return fail(err, revisions.failed ?: inputs.failed, "cannot read the index: %m");
     const struct pack_key key = pack_key_of(&inputs);
@@ -358,49 +352,49 @@ static int update_staged(struct lending *lending, struct error *err)
         return 0;
     *staged = (struct cached_pack){ 0 };
     int lacks_some = make_pack(
-        lending, GIT_ARGUMENTS(LIST_OBJECTS, "--ignore-missing", "--indexed-objects", "--stdin"),
+        self, GIT_ARGUMENTS(LIST_OBJECTS, "--ignore-missing", "--indexed-objects", "--stdin"),
         &revisions, staged, err);
     if (lacks_some == 0)
         staged->key = key;
     return lacks_some;
 }
 
-static int update_cache(struct lending *lending, struct error *err)
+static int update_cache(struct packer *self, struct error *err)
 {
-    TRY(drop_unreachable(lending, err));
-    drop_small_packs(lending->cache);
-    TRY(extend_chain(lending, err));
-    TRY(update_late(lending, err));
-    TRY(update_staged(lending, err));
-    return object_cache_save(lending->cache, err);
+    TRY(drop_unreachable(self, err));
+    drop_small_packs(self->cache);
+    TRY(extend_chain(self, err));
+    TRY(update_late(self, err));
+    TRY(update_staged(self, err));
+    return object_cache_save(self->cache, err);
 }
 
 int object_cache_update(const struct state *state, struct object_cache *cache,
                         const struct repository *repository, const struct box_git *box_git,
                         struct error *err)
 {
-    AUTO(lending_free)
-    struct lending lending = {
+    AUTO(packer_free)
+    struct packer self = {
         .repository = repository,
         .head = repository_head(repository),
         .users_objects = path_join(repository->common_dir, "objects"),
         .git_dir = open(box_git->git_dir, O_PATH | O_DIRECTORY | O_CLOEXEC),
         .cache = cache,
     };
-    if (lending.git_dir < 0)
+    if (self.git_dir < 0)
         return fail(err, -errno, "cannot open %s: %m", box_git->git_dir);
-    if (!lending.users_objects || repository_tips(repository, "", &lending.tips) < 0)
+    if (!self.users_objects || repository_tips(repository, "", &self.tips) < 0)
         return fail_memory(err);
-    ids_sort(&lending.tips);
-    lending.git = (struct git){
+    ids_sort(&self.tips);
+    self.git = (struct git){
         .trust = GIT_AS_USER,
         .git_dir = box_git->git_dir,
         .work_tree = box_git->work_tree,
         .objects = cache->path,
-        .alternates = { lending.users_objects },
+        .alternates = { self.users_objects },
         .activity = "packing git's history, which later boxes will reuse",
     };
-    int result = update_cache(&lending, err);
+    int result = update_cache(&self, err);
     progress_end();
     if (result == 0)
         return 0;

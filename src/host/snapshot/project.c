@@ -7,8 +7,8 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-/* An inode's number is soon used again, so its time of birth goes with it. An overlay gives a
- * folder a new one when it is first written. */
+/* Inode numbers are soon reused, so the birth time is compared too. But not on an overlay, which
+ * gives a folder a new birth time when the folder is first written. */
 static struct folder_identity identity_of(int dir, const char *name)
 {
     struct statx status;
@@ -23,7 +23,7 @@ static struct folder_identity identity_of(int dir, const char *name)
                                                : 0 };
 }
 
-static bool is_still(const struct folder_identity *known, int dir, const char *name)
+static bool is_same_folder(const struct folder_identity *known, int dir, const char *name)
 {
     const struct folder_identity now = identity_of(dir, name);
     return known->inode && now.inode == known->inode && now.birth == known->birth;
@@ -47,7 +47,7 @@ static int check_owner(const struct origin *origin, const char *path, struct err
 static bool has_other_history(const struct origin *origin, int root, const char *path)
 {
     AUTO(repository_free) struct repository repository = { 0 };
-    if (!origin->head[0] || is_still(&origin->git_folder, root, ".git") ||
+    if (!origin->head[0] || is_same_folder(&origin->git_folder, root, ".git") ||
         repository_find(path, &repository) < 0)
         return false;
     AUTO_BUF struct buf tips = { .limit = GIT_OUTPUT_MAX };
@@ -69,7 +69,7 @@ int project_check(const struct box *box, struct error *err)
                     "cannot open the workspace %s: %m; if it has moved, `cordon apply %s --into "
                     "DIR` follows it",
                     box->workspace, box->name);
-    bool is_replaced = origin.project.inode && !is_still(&origin.project, root, "");
+    bool is_replaced = origin.project.inode && !is_same_folder(&origin.project, root, "");
     if (!is_replaced)
         TRY(check_owner(&origin, box->workspace, err));
     if (is_replaced || has_other_history(&origin, root, box->workspace))
@@ -92,7 +92,7 @@ int project_follow(const struct state *state, struct box *box, const char *folde
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load_whole(box, &origin, err));
     bool has_moved = !text_equal(path, box->workspace);
-    if (has_moved && origin.is_repository && !is_still(&origin.project, root, "") &&
+    if (has_moved && origin.is_repository && !is_same_folder(&origin.project, root, "") &&
         faccessat(root, ".git", F_OK, 0) < 0)
         return fail(err, -ESTALE, "%s is not the top of a git work tree, as that of box %s was",
                     path, box->name);

@@ -1,10 +1,10 @@
-/* Whether the folder at a box's path is still the project that the box was made from. */
+/* Checks that the folder at a box's path is still the project that the box was made from. */
 #pragma once
 
 #include "host/state/box.h"
 #include "host/state/history.h"
 
-/* Notes in ORIGIN what tells the folder ROOT from others. */
+/* Records in ORIGIN the identity of the folder ROOT and of its .git. */
 void project_identify(int root, struct origin *origin);
 /* -ESTALE if another folder or repository has taken the project's place. */
 int project_check(const struct box *box, struct error *err);

@@ -11,12 +11,12 @@
 #include <time.h>
 
 #define SEARCHED_FOLDER "searched"
-#define MEMORY_MAX (256 * MIB)
-#define NAMES_WORTH_REMEMBERING 2000
-/* A folder this new could change again and keep its stamp. */
+#define CACHE_MAX (256 * MIB)
+#define NAMES_WORTH_CACHING 2000
+/* A folder that changed this recently could change again and keep the same ctime. */
 #define SETTLED_SECONDS 2
 
-/* What is remembered of a folder. Its names cannot change unless its stamp does. */
+/* The cached result for a folder. The folder's names cannot change unless its ctime does. */
 struct record {
     const char *path;
     uint64_t inode;
@@ -26,18 +26,18 @@ struct record {
 
 struct searching {
     const struct search *search;
-    struct buf remembered;
-    struct record *records; /* those of that memory, by path */
+    struct buf cached;
+    struct record *records; /* parsed from `cached`, and sorted by path */
     size_t count;
-    struct buf next; /* the memory for the next search */
-    size_t listed;   /* names */
+    struct buf next; /* the cache for the next search */
+    size_t listed;   /* how many names have been read */
     time_t started;
     struct error *err;
 };
 
 static void searching_free(struct searching *self)
 {
-    buf_free(&self->remembered);
+    buf_free(&self->cached);
     buf_free(&self->next);
     free(self->records);
 }
@@ -55,12 +55,12 @@ static void put_record(struct searching *self, const struct record *record)
     buf_put_blob(&self->next, record->suspects.next, record->suspects.left);
 }
 
-static void recall(struct searching *self, int dir, const char *name)
+static void load_cache(struct searching *self, int dir, const char *name)
 {
     const struct buf *signature = &self->search->hiding->signature;
-    if (dir < 0 || file_read(dir, name, &self->remembered) < 0)
+    if (dir < 0 || file_read(dir, name, &self->cached) < 0)
         return;
-    struct reader fields = reader_of(self->remembered.data, self->remembered.len);
+    struct reader fields = reader_of(self->cached.data, self->cached.len);
     fields.failed |= !text_equal(reader_string(&fields, SIZE_MAX), buf_text(signature));
     while (fields.left > 0 && !fields.failed) {
         struct record record = { reader_string(&fields, PATH_MAX) };
@@ -74,7 +74,7 @@ static void recall(struct searching *self, int dir, const char *name)
             *slot = record;
         fields.failed |= !slot;
     }
-    /* The top comes last, so a memory that was cut short is known by that. */
+    /* The top folder's record comes last, so a cache without it was cut short. */
     if (fields.failed || self->count == 0 || self->records[self->count - 1].path[0])
         self->count = 0;
     else
@@ -105,9 +105,9 @@ static struct hiding_scope scope_in(const struct search *search, const char *who
     return scope;
 }
 
-/* PATH is from the searched folder, and WHOLE as the patterns have it. A link is not followed. */
-static enum secrecy judge(const struct search *search, const struct hiding_scope *scope,
-                          uint8_t type, const char *path, const char *whole, struct buf *shown)
+/* PATH is relative to the searched folder; WHOLE also has search->prefix. No link is followed. */
+static enum secrecy classify(const struct search *search, const struct hiding_scope *scope,
+                             uint8_t type, const char *path, const char *whole, struct buf *shown)
 {
     const struct credential *row;
     if (type == DT_DIR || hiding_test(search->hiding, scope, whole, &row))
@@ -132,7 +132,7 @@ static int report(const struct searching *self, const char *folder, struct reade
         if (!join(path, folder, name) || !join(whole, search->prefix, path))
             return fail(self->err, -ENAMETOOLONG, "%s is nested too deep to search", search->name);
         AUTO_BUF struct buf shown = { 0 };
-        enum secrecy secrecy = judge(search, &scope, type, path, whole, &shown);
+        enum secrecy secrecy = classify(search, &scope, type, path, whole, &shown);
         const struct finding finding = { path, secrecy == SECRECY_LINES ? &shown : NULL };
         if (secrecy != SECRECY_NONE)
             TRY(search->found(search->context, &finding, self->err));
@@ -140,8 +140,8 @@ static int report(const struct searching *self, const char *folder, struct reade
     return 0;
 }
 
-/* Any file may be a key, but to read them all at each start would cost too much. So one whose name
- * says nothing is read only when its folder has changed. */
+/* Any file may be a key, but to read them all at each start would cost too much. So a file with an
+ * ordinary name is read only when its folder has changed. */
 static bool is_suspect(const struct search *search, const struct hiding_scope *scope, int dir,
                        const char *whole)
 {
@@ -152,7 +152,7 @@ static bool is_suspect(const struct search *search, const struct hiding_scope *s
     return row && (row->test != IF_IS_KEY || hiding_judge(row, dir, path_name(whole), &unused));
 }
 
-static bool is_remembered(const struct searching *self, const char *path)
+static bool is_cached(const struct searching *self, const char *path)
 {
     return self->count > 0 && bsearch(&(struct record){ path }, self->records, self->count,
                                       sizeof *self->records, compare_records);
@@ -181,7 +181,7 @@ static int search_entries(struct searching *self, int dir, const char *path, int
                                  : is_suspect(search, &scope, dir, whole)) {
             buf_put_u8(suspects, entry.type);
             buf_put_string(suspects, entry.name);
-        } else if (entry.type == DT_DIR && !is_remembered(self, inner) &&
+        } else if (entry.type == DT_DIR && !is_cached(self, inner) &&
                    !(scope.in_git && text_equal(entry.name, "objects"))) {
             TRY(search_folder(self, inner, depth + 1));
         }
@@ -189,7 +189,7 @@ static int search_entries(struct searching *self, int dir, const char *path, int
     return suspects->failed ? fail_memory(self->err) : 0;
 }
 
-/* A folder that cannot be listed is withheld, since its owner could open it up in a layer. */
+/* A folder that cannot be listed is withheld: in a layer, the box could chmod and read it. */
 static int search_folder(struct searching *self, const char *path, int depth)
 {
     const struct search *search = self->search;
@@ -205,7 +205,7 @@ static int search_folder(struct searching *self, const char *path, int depth)
         return fail(self->err, dir < 0 ? dir : -errno, "cannot search %s/%s for files to hide: %m",
                     search->name, path);
     progress("searching %s: %zu names", search->name, self->listed);
-    AUTO_BUF struct buf suspects = { .limit = MEMORY_MAX };
+    AUTO_BUF struct buf suspects = { .limit = CACHE_MAX };
     TRY(search_entries(self, dir, path, depth, &suspects));
     bool is_settled = status.st_ctime + SETTLED_SECONDS < self->started;
     const struct record record = { path, status.st_ino,
@@ -218,7 +218,7 @@ static int search_folder(struct searching *self, const char *path, int depth)
 static bool is_unchanged(int top, const struct record *record)
 {
     struct stat status;
-    /* A folder above it may have become a link, which no mask must cover. */
+    /* A parent folder may have become a link, which must not be masked as a folder. */
     AUTO_CLOSE int plain = record->suspects.left ? open_beneath(top, record->path, O_PATH) : -1;
     return (plain >= 0 || !record->suspects.left) &&
            fstatat(top, record->path, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
@@ -243,21 +243,21 @@ int search_run(const struct search *search, struct error *err)
 {
     AUTO(searching_free)
     struct searching self = {
-        search,     { .limit = MEMORY_MAX }, .next.limit = MEMORY_MAX, .started = time(NULL),
-        .err = err,
+        search, { .limit = CACHE_MAX }, .next.limit = CACHE_MAX, .started = time(NULL), .err = err,
     };
     AUTO_FREE char *key = text_format("%s\n%s", search->name, search->prefix);
     if (!key)
         return fail_memory(err);
     const struct file_key name = file_key_of(key, strlen(key));
-    AUTO_CLOSE int memory = search->state ? state_folder(search->state, SEARCHED_FOLDER, NULL) : -1;
-    recall(&self, memory, name.text);
+    AUTO_CLOSE int cache_dir =
+        search->state ? state_folder(search->state, SEARCHED_FOLDER, NULL) : -1;
+    load_cache(&self, cache_dir, name.text);
     buf_put_string(&self.next, buf_text(&search->hiding->signature));
     int result = search_all(&self);
     progress_end();
     /* If this fails, the next search only takes longer. */
-    if (result == 0 && memory >= 0 && !self.next.failed &&
-        self.listed >= (self.count > 0 ? 1 : NAMES_WORTH_REMEMBERING))
-        file_replace(memory, name.text, self.next.data, self.next.len, SURVIVES_KILL);
+    if (result == 0 && cache_dir >= 0 && !self.next.failed &&
+        self.listed >= (self.count > 0 ? 1 : NAMES_WORTH_CACHING))
+        file_replace(cache_dir, name.text, self.next.data, self.next.len, SURVIVES_KILL);
     return result;
 }

@@ -4,16 +4,17 @@
 #include "lib/base/folder.h"
 #include "lib/base/say.h"
 
-/* Each box that finds something new adds a pack; past this many, one starts afresh. */
-#define BORROWED_PACKS_MAX 64
+/* Each box that finds something new adds a pack; past this many, a new box shares none. */
+#define SHARED_PACKS_MAX 64
 
-static void snapshot_borrow(struct snapshot *snapshot)
+/* Loads the earlier box's base, and hard-links the packs of contents that it refers to. */
+static void share_earlier_packs(struct snapshot *snapshot)
 {
     AUTO(contents_close) struct contents theirs = CONTENTS_INIT;
     AUTO_STRLIST struct strlist packs = { 0 };
     contents_open(&theirs, snapshot->earlier);
     bool usable = theirs.dir >= 0 && folder_list(theirs.dir, &packs) == 0 &&
-                  packs.count <= BORROWED_PACKS_MAX &&
+                  packs.count <= SHARED_PACKS_MAX &&
                   base_load(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
     for (size_t i = 0; usable && i < packs.count; i++)
         usable = linkat(theirs.dir, packs.items[i], snapshot->contents.dir, packs.items[i], 0) == 0;
@@ -36,7 +37,7 @@ static bool uses_pack(const struct changes *base, uint64_t pack)
     return false;
 }
 
-static void snapshot_return_unused(const struct snapshot *snapshot)
+static void unlink_unused_packs(const struct snapshot *snapshot)
 {
     AUTO_STRLIST struct strlist packs = { 0 };
     folder_list(snapshot->contents.dir, &packs);
@@ -60,6 +61,7 @@ static void snapshot_free(struct snapshot *snapshot)
         AUTO_FREE struct work_tree *tree = snapshot->work_trees;
         snapshot->work_trees = tree->next;
         repository_free(&tree->repository);
+        box_git_free(&tree->box_git);
         buf_free(&tree->hidden);
         strlist_free(&tree->suspects);
         changes_free(&tree->replaced);
@@ -71,19 +73,14 @@ static void snapshot_free(struct snapshot *snapshot)
     }
 }
 
-static int parse_all(struct patterns *patterns, const struct strlist *lines)
-{
-    for (size_t i = 0; i < lines->count; i++)
-        TRY(patterns_parse(patterns, lines->items[i]));
-    return 0;
-}
-
 static int prepare(struct snapshot *snapshot, const struct policy *policy, bool with_layers,
                    struct error *err)
 {
-    if (hiding_init(&snapshot->hiding, &policy->hide, &policy->show, true) < 0 ||
-        parse_all(&snapshot->not_layered, &policy->copy) < 0)
+    if (hiding_init(&snapshot->hiding, &policy->hide, &policy->show, true) < 0)
         return fail_memory(err);
+    for (size_t i = 0; i < policy->copy.count; i++)
+        if (patterns_parse(&snapshot->not_layered, policy->copy.items[i]) < 0)
+            return fail_memory(err);
     snapshot->copy = box_own_folder(snapshot->box, COPY_FOLDER, err);
     TRY(snapshot->copy);
     int packs = make_folders_beneath(snapshot->box->fd, CONTENTS_FOLDER, 0700);
@@ -92,7 +89,7 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, bool 
     if (result < 0)
         return fail(err, result, "cannot keep the base of box %s: %m", snapshot->box->name);
     if (snapshot->earlier >= 0)
-        snapshot_borrow(snapshot);
+        share_earlier_packs(snapshot);
     return snapshot_queue_walk(snapshot, with_layers) < 0 ? fail_memory(err) : 0;
 }
 
@@ -114,7 +111,7 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
     };
     TRY(prepare(&snapshot, policy, with_layers, err));
     mode_t mask = umask(0);
-    int result = pool_run(&snapshot.pool, err) ?: snapshot_settle_secrets(&snapshot, err);
+    int result = pool_run(&snapshot.pool, err) ?: snapshot_finish_secrets(&snapshot, err);
     umask(mask);
     TRY(result);
     changes_sort(&snapshot.base);
@@ -124,7 +121,7 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
         say("the box goes without what you cannot read: %s (%zu in all)",
             snapshot.first_unreadable ?: "", snapshot.unreadable);
     if (earlier >= 0)
-        snapshot_return_unused(&snapshot);
+        unlink_unused_packs(&snapshot);
     TRY(base_save(box->fd, &snapshot.base, err));
     return origin_save(box->fd, &snapshot.origin, err);
 }

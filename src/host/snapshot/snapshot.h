@@ -1,4 +1,12 @@
-/* The making of a box's copy and its base. */
+/* A snapshot makes a box's copy of the workspace, and its base: the record of each file as it was
+ * copied, which a diff compares against. snapshot.c runs the steps:
+ *   snapshot_walk.c     visits each file on a thread pool, and hides it (hiding.c) or copies it
+ *                       (snapshot_file.c). A large ignored folder becomes a layer (layers.c), and
+ *                       a work tree gets its own .git (snapshot_git.c, box_repository.c)
+ *   snapshot_secrets.c  handles tracked credential files, and the targets of hidden links
+ *   snapshot_git.c      gives each .git its objects (objects.c, packing.c, object_cache.c) and
+ *                       filters (snapshot_filters.c)
+ * At every start of the box, layer_mask.c masks the secrets that search.c finds in the layers. */
 #pragma once
 
 #include "host/git/commits.h"
@@ -9,26 +17,26 @@
 #include "lib/changeset/contents.h"
 #include "lib/policy/policy.h"
 
-#define REPOSITORIES_MAX 256
-
-/* EARLIER is the folder of another box of this workspace, with which to share what is kept, or -1.
- * What the box is not given is appended to HIDDEN. */
+/* EARLIER is the folder of another box of this workspace, whose stored contents are shared, or -1.
+ * The paths that the box does not get are appended to HIDDEN. */
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
                   const struct policy *policy, bool with_layers, struct strlist *hidden,
                   struct error *err);
 
-/* The rest is shared by the files that do it. */
+/* The rest is only for the files above. */
 
 /* A work tree: the workspace, a submodule, or a repository that lies in it. */
 struct work_tree {
     struct work_tree *next;
     size_t prefix; /* the length of its path in the workspace, with the slash */
     struct repository repository;
-    bool is_outer; /* the workspace is only a folder in it, so the box does not get it */
-    uint32_t lent;
+    const char *folder;      /* its path in the workspace; NULL if is_outer */
+    struct box_git box_git;  /* runs git in the box's copy; set after the walk */
+    bool is_outer;           /* the workspace is only a subfolder, so the box gets no .git */
+    uint32_t lent_number;    /* of its folder of objects, in LENT_FOLDER */
     struct buf hidden;       /* tracked paths that were withheld */
     struct strlist suspects; /* tracked credential files, which are yet to be copied */
-    struct changes replaced; /* those of them that the box gets as they were committed */
+    struct changes replaced; /* suspects that the box gets as they were committed */
 };
 
 struct kept_scope {
@@ -48,7 +56,7 @@ struct snapshot {
     struct contents contents;
     struct pool pool;
 
-    pthread_mutex_t lock; /* for all that follows */
+    pthread_mutex_t lock; /* protects the fields below */
     struct changes base;
     struct origin origin;
     struct work_tree *work_trees; /* the outermost is last */
@@ -65,37 +73,36 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
                              struct work_tree **tree, struct error *err);
 /* Sets *TREE if the workspace is a folder in a work tree that tracks files there. */
 int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree, struct error *err);
-/* Notes that PATH, and whatever is tracked in it, is hidden or cannot be read. */
+/* Records that the box does not get PATH, or the tracked files in it. TREE may be NULL. */
 int snapshot_note_withheld(struct snapshot *snapshot, struct work_tree *tree, const char *path);
-/* Completes the box's repositories and their part of the origin. The base is sorted by now. */
+/* Completes the box's repositories, and records them in the origin. The base must be sorted. */
 int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err);
-/* A git that may write in the box's copy of TREE, which so far holds only what Cordon put there. */
-int snapshot_open_git(const struct snapshot *snapshot, const struct work_tree *tree,
-                      struct box_git *git, struct error *err);
-int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree *tree,
-                              struct error *err);
-
-/* Notes PATH for the user, after PART: "" or words such as PART_OF. */
-int snapshot_note_hidden(struct snapshot *snapshot, const char *part, const char *path);
-/* Copies the work trees' suspects, and takes back what hidden links lead to. */
-int snapshot_settle_secrets(struct snapshot *snapshot, struct error *err);
-
-/* Takes what the user has staged of withheld files out of the box's index, which would otherwise
- * have their objects lent. A path that is then no longer tracked leaves the tree's `hidden`. */
-int snapshot_unstage_secrets(const struct snapshot *snapshot, struct work_tree *tree,
+int snapshot_replace_filters(struct snapshot *snapshot, const struct work_tree *tree,
                              struct error *err);
+
+/* Appends PREFIX and PATH to LIST, under the snapshot's lock. */
+int snapshot_note(struct snapshot *snapshot, struct strlist *list, const char *prefix,
+                  const char *path);
+/* As snapshot_note_withheld, and also lists PATH for the user. */
+int snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path);
+/* Copies the work trees' suspects, and removes the targets of hidden links from the copy. */
+int snapshot_finish_secrets(struct snapshot *snapshot, struct error *err);
+
+/* Resets withheld files to HEAD in the box's index, so that the box does not get the objects that
+ * the user has staged. A path that is then untracked is removed from the tree's `hidden`. */
+int snapshot_unstage_secrets(struct work_tree *tree, struct error *err);
 
 /* Gives the copy and the base these bytes in place of the user's file at PATH. */
 int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
                  uint8_t flags);
-/* Copies the file or link NAME from one folder to the other, and keeps its content for the base
- * under PATH. -ENOENT if it has gone or is something else by now. */
+/* Copies the file or link PATH, whose parent folders are FROM and TO, and stores its content for
+ * the base. -ENOENT if the file has gone or has changed its type. */
 int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
                   struct version *version);
-/* Hashes BYTES and keeps them, unless the earlier box has them for PATH. */
+/* Hashes BYTES and stores them for the base, unless the earlier box has them for PATH. */
 int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
                   struct version *version);
 
-/* Makes .git in the folder DIR of a box's copy. It borrows the objects of lent folder LENT. */
+/* Makes .git in the folder DIR of a box's copy. Its objects are in LENT_FOLDER/LENT_NUMBER. */
 int box_repository_create(const struct repository *repository, const struct box *box, int dir,
-                          uint32_t lent, struct error *err);
+                          uint32_t lent_number, struct error *err);

@@ -1,4 +1,4 @@
-/* One file's part in a snapshot. The base is taken from the very bytes that the copy gets, so the
+/* Copies one file for a snapshot. The base is taken from the same bytes that the copy gets, so the
  * two agree even if the user is writing the file. */
 #include "host/snapshot/snapshot.h"
 #include "lib/base/copy.h"
@@ -60,7 +60,7 @@ static int copy_large(struct snapshot *snapshot, int file, int copy, const struc
 {
     TRY(copy_whole(file, copy, (uint64_t)original->st_size));
     TRY(finish_copy(snapshot, copy, original, version));
-    /* No change to it could be shown, so its stamp is all that is needed. */
+    /* A diff cannot show a file this large, so the base needs only its metadata. */
     if (version->size > FILE_SIZE_MAX)
         return 0;
     TRY(content_hash_file(copy, version));

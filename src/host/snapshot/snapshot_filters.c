@@ -1,6 +1,5 @@
-/* Git's filters in a box. A filter may hold a key, as git-crypt's does, so the box gets a stand-in:
- * `cordon filter`, which knows each filtered file in its two forms from the start. */
-#include "host/git/commits.h"
+/* Git's filters in a box. A filter may hold a key, as git-crypt's does, so the box gets `cordon
+ * filter` in its place. That looks up each file in copies of its checked-out and stored forms. */
 #include "host/git/git_config.h"
 #include "host/snapshot/snapshot.h"
 #include "lib/base/copy.h"
@@ -30,12 +29,12 @@ static int copy_work_form(const struct box *box, int top, const char *path)
 }
 
 /* Appends to COPIED the tracked files that the box has, and that one of DRIVERS filters. */
-static int copy_work_forms(const struct snapshot *snapshot, const struct repository *repository,
+static int copy_work_forms(const struct snapshot *snapshot, const struct work_tree *tree,
                            const struct strlist *drivers, struct buf *copied, struct error *err)
 {
-    const char *folder = path_within(repository->work_tree, snapshot->box->workspace);
+    const struct repository *repository = &tree->repository;
     const struct git git = repository_git(repository);
-    AUTO_CLOSE int top = open_beneath(snapshot->copy, folder, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int top = open_beneath(snapshot->copy, tree->folder, O_PATH | O_DIRECTORY);
     AUTO_BUF struct buf paths = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf answer = { 0 };
     for (size_t i = 0; i < repository->tracked_count; i++)
@@ -44,7 +43,7 @@ static int copy_work_forms(const struct snapshot *snapshot, const struct reposit
     TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &paths, &answer, err));
     size_t at = 0;
     for (struct filtered_path found; git_next_filtered(&answer, &at, &found);) {
-        AUTO_FREE char *whole = path_join(folder, found.path);
+        AUTO_FREE char *whole = path_join(tree->folder, found.path);
         const struct change *entry = whole ? changes_find(&snapshot->base, whole) : NULL;
         if (!entry || !S_ISREG(entry->after.mode) || !strlist_has(drivers, found.filter))
             continue;
@@ -57,15 +56,12 @@ static int copy_work_forms(const struct snapshot *snapshot, const struct reposit
 }
 
 /* The box's git has no filter yet, so it checks the files out as they are stored. */
-static int copy_stored_forms(const struct snapshot *snapshot, const struct work_tree *tree,
-                             const struct buf *paths, struct error *err)
+static void copy_stored_forms(const struct work_tree *tree, const struct buf *paths)
 {
     static const char prefix[] = "--prefix=" BOX_FILTERED_STORED "/";
-    AUTO(box_git_free) struct box_git git = { 0 };
-    TRY(snapshot_open_git(snapshot, tree, &git, err));
-    /* A file in conflict has no stored form, and needs none. */
-    git_call(&git.git, GIT_ARGUMENTS("checkout-index", prefix, "-z", "--stdin"), paths, NULL, NULL);
-    return 0;
+    /* Failure is ignored: a file in conflict has no stored form, and needs none. */
+    git_call(&tree->box_git.git, GIT_ARGUMENTS("checkout-index", prefix, "-z", "--stdin"), paths,
+             NULL, NULL);
 }
 
 static int add_settings(const struct snapshot *snapshot, const struct work_tree *tree,
@@ -82,15 +78,14 @@ static int add_settings(const struct snapshot *snapshot, const struct work_tree 
             return -ENOMEM;
         git_config_put(&settings, key, command);
     }
-    const char *folder = path_within(tree->repository.work_tree, snapshot->box->workspace);
-    AUTO_CLOSE int top = open_beneath(snapshot->copy, folder, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int top = open_beneath(snapshot->copy, tree->folder, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int config = open_beneath(top, ".git/config", O_WRONLY | O_APPEND);
     TRY(config);
     return settings.failed ?: fd_write_all(config, settings.data, settings.len);
 }
 
-int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree *tree,
-                              struct error *err)
+int snapshot_replace_filters(struct snapshot *snapshot, const struct work_tree *tree,
+                             struct error *err)
 {
     AUTO_STRLIST struct strlist drivers = { 0 };
     AUTO_BUF struct buf paths = { .limit = GIT_OUTPUT_MAX };
@@ -100,9 +95,9 @@ int snapshot_stand_in_filters(struct snapshot *snapshot, const struct work_tree 
     if (drivers.count == 0)
         return 0;
     if (may_have_attributes(snapshot, &tree->repository))
-        TRY(copy_work_forms(snapshot, &tree->repository, &drivers, &paths, err));
+        TRY(copy_work_forms(snapshot, tree, &drivers, &paths, err));
     if (paths.len > 0)
-        TRY(copy_stored_forms(snapshot, tree, &paths, err));
+        copy_stored_forms(tree, &paths);
     int result = add_settings(snapshot, tree, &drivers);
     return result < 0 ? fail(err, result, "cannot write the settings of the box's git: %m") : 0;
 }

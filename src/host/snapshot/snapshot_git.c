@@ -1,4 +1,4 @@
-/* The repositories that a snapshot meets. */
+/* Gives the box its own repository for each work tree that the snapshot finds. */
 #include "host/git/git_config.h"
 #include "host/snapshot/objects.h"
 #include "host/snapshot/snapshot.h"
@@ -7,16 +7,18 @@
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
+#define REPOSITORIES_MAX 256
+
 /* A .git file deep in the tree may have come in an archive, and could name any of the user's
- * repositories. Submodules and linked work trees lead into what the box is given anyway. */
-static bool may_lend(const struct snapshot *snapshot, const struct work_tree *tree)
+ * repositories. Submodules and linked work trees point into repositories that the box gets. */
+static bool may_give_repository(const struct snapshot *snapshot, const struct work_tree *tree)
 {
     const char *common = tree->repository.common_dir;
     size_t count = 0;
-    bool is_near = tree->prefix == 0 || path_within(common, snapshot->box->workspace);
+    bool is_given = tree->prefix == 0 || path_within(common, snapshot->box->workspace);
     for (const struct work_tree *other = snapshot->work_trees; other; other = other->next, count++)
-        is_near |= !other->is_outer && path_within(common, other->repository.common_dir) != NULL;
-    return is_near && count < REPOSITORIES_MAX;
+        is_given |= !other->is_outer && path_within(common, other->repository.common_dir) != NULL;
+    return is_given && count < REPOSITORIES_MAX;
 }
 
 static int note_top(struct origin *origin, const struct repository *repository)
@@ -28,14 +30,15 @@ static int note_top(struct origin *origin, const struct repository *repository)
     return repository_tips(repository, "", &origin->tips);
 }
 
-/* Takes TREE. Work trees of one repository share a lent folder. */
-static int enrol(struct snapshot *snapshot, struct work_tree *tree)
+/* Takes ownership of TREE. Work trees of one repository share a folder of objects. */
+static int add_work_tree(struct snapshot *snapshot, struct work_tree *tree)
 {
-    const struct work_tree *twin = snapshot->work_trees;
-    while (twin && (twin->is_outer ||
-                    !text_equal(twin->repository.common_dir, tree->repository.common_dir)))
-        twin = twin->next;
-    tree->lent = twin ? twin->lent : snapshot->origin.lent_count++;
+    const struct work_tree *same = snapshot->work_trees;
+    while (same && (same->is_outer ||
+                    !text_equal(same->repository.common_dir, tree->repository.common_dir)))
+        same = same->next;
+    tree->lent_number = same ? same->lent_number : snapshot->origin.lent_count++;
+    tree->folder = path_within(tree->repository.work_tree, snapshot->box->workspace);
     tree->next = snapshot->work_trees;
     snapshot->work_trees = tree;
     if (tree->prefix == 0)
@@ -44,16 +47,16 @@ static int enrol(struct snapshot *snapshot, struct work_tree *tree)
                                &snapshot->origin.followed);
 }
 
-/* Gives 1 for a work tree that the box can have, and 0 for a folder that is to be a plain one. */
-static int examine(struct snapshot *snapshot, const char *path, struct work_tree *tree,
-                   struct error *err)
+/* Gives 1 if the box gets this repository, and 0 if it gets only the files. */
+static int read_work_tree(struct snapshot *snapshot, const char *path, struct work_tree *tree,
+                          struct error *err)
 {
     AUTO_FREE char *folder = path_join(snapshot->box->workspace, path);
     int result = folder ? repository_find(folder, &tree->repository) : -ENOMEM;
     if (result < 0)
         return result == -ENOENT ? 0 : fail_memory(err);
     pthread_mutex_lock(&snapshot->lock);
-    bool allowed = may_lend(snapshot, tree);
+    bool allowed = may_give_repository(snapshot, tree);
     pthread_mutex_unlock(&snapshot->lock);
     if (!allowed || repository_read(&tree->repository, err) == 0)
         return allowed;
@@ -72,21 +75,22 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
         return fail_memory(err);
     found->prefix = strlen(path) + (path[0] != '\0');
     found->hidden.limit = GIT_OUTPUT_MAX;
-    int result = examine(snapshot, path, found, err);
+    int result = read_work_tree(snapshot, path, found, err);
     if (result <= 0) {
         repository_free(&found->repository);
         return result;
     }
     *tree = take_ptr(&found);
     pthread_mutex_lock(&snapshot->lock);
-    result = enrol(snapshot, *tree);
+    result = add_work_tree(snapshot, *tree);
     pthread_mutex_unlock(&snapshot->lock);
     if (result < 0)
         return fail_memory(err);
-    return box_repository_create(&(*tree)->repository, snapshot->box, to, (*tree)->lent, err);
+    return box_repository_create(&(*tree)->repository, snapshot->box, to, (*tree)->lent_number,
+                                 err);
 }
 
-/* Puts the rules of every folder above the workspace in the repository's own. */
+/* Adds the .gitignore of each folder above the workspace to the repository's `excludes`. */
 static int gather_outer_rules(struct repository *repository, const char *inner)
 {
     AUTO_BUF struct buf rules = { 0 };
@@ -132,38 +136,35 @@ int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree,
 
 int snapshot_note_withheld(struct snapshot *snapshot, struct work_tree *tree, const char *path)
 {
+    if (!path[0])
+        return 0;
     pthread_mutex_lock(&snapshot->lock);
-    bool is_noted = !path[0] || changes_add(&snapshot->origin.withheld, path, NULL, NULL);
+    bool is_noted = changes_add(&snapshot->origin.withheld, path, NULL, NULL);
+    if (tree && !tree->is_outer) {
+        const struct repository *repository = &tree->repository;
+        const char *inner = path + tree->prefix;
+        if (repository_tracks(repository, inner))
+            buf_add(&tree->hidden, inner, strlen(inner) + 1);
+        for (size_t end, at = repository_tracked_in(repository, inner, &end); at < end; at++)
+            buf_add(&tree->hidden, repository->tracked[at], strlen(repository->tracked[at]) + 1);
+    }
     pthread_mutex_unlock(&snapshot->lock);
-    if (!is_noted || !path[0] || !tree || tree->is_outer)
-        return is_noted ? 0 : -ENOMEM;
-    const struct repository *repository = &tree->repository;
-    const char *inner = path + tree->prefix;
-    size_t end, at = repository_tracked_in(repository, inner, &end);
-    pthread_mutex_lock(&snapshot->lock);
-    if (repository_tracks(repository, inner))
-        buf_add(&tree->hidden, inner, strlen(inner) + 1);
-    for (; at < end; at++)
-        buf_add(&tree->hidden, repository->tracked[at], strlen(repository->tracked[at]) + 1);
-    pthread_mutex_unlock(&snapshot->lock);
-    return 0;
+    return is_noted ? 0 : -ENOMEM;
 }
 
-int snapshot_open_git(const struct snapshot *snapshot, const struct work_tree *tree,
-                      struct box_git *git, struct error *err)
+/* This git may write in the box's copy, and has no time limit: the box has not run yet. */
+static int open_box_git(const struct snapshot *snapshot, struct work_tree *tree, struct error *err)
 {
-    const struct box *box = snapshot->box;
-    const struct origin_repository repository = {
-        (char *)path_within(tree->repository.work_tree, box->workspace), tree->lent
-    };
-    TRY(box_git_open(snapshot->state, box, &repository, git, err));
+    struct box_git *git = &tree->box_git;
+    const struct origin_repository repository = { (char *)tree->folder, tree->lent_number };
+    TRY(box_git_open(snapshot->state, snapshot->box, &repository, git, err));
     git->git.work_tree = git->git.writable = git->work_tree;
     git->git.seconds = 0;
     return 0;
 }
 
-/* The index remembers the sides of resolved conflicts, and one of them may have been a stash. Any
- * index that does has the name of that extension among its bytes. */
+/* The index remembers both sides of resolved conflicts, and one side may have been a stash. Such
+ * an index contains "REUC", the name of that extension. */
 static int forget_resolved_conflicts(const struct box_git *git, struct error *err)
 {
     AUTO_FREE char *path = path_join(git->git_dir, "index");
@@ -175,30 +176,27 @@ static int forget_resolved_conflicts(const struct box_git *git, struct error *er
                     err);
 }
 
-static int lend(const struct snapshot *snapshot, const struct work_tree *tree, struct error *err)
+static int add_objects(const struct snapshot *snapshot, const struct work_tree *tree,
+                       struct error *err)
 {
-    AUTO(box_git_free) struct box_git git = { 0 };
-    AUTO_FREE char *name = text_format(LENT_FOLDER "/%u/pack", tree->lent);
+    AUTO_FREE char *name = text_format(LENT_FOLDER "/%u/pack", tree->lent_number);
     mode_t mask = umask(0);
     AUTO_CLOSE int packs = name ? make_folders_beneath(snapshot->box->fd, name, 0755) : -ENOMEM;
     umask(mask);
     if (packs < 0)
         return fail(err, packs, "cannot make a folder for git's objects: %m");
-    if (snapshot_open_git(snapshot, tree, &git, err) < 0 ||
-        forget_resolved_conflicts(&git, err) < 0 ||
-        objects_lend(snapshot->state, &tree->repository, &git, packs, err) < 0)
+    if (forget_resolved_conflicts(&tree->box_git, err) < 0 ||
+        objects_lend(snapshot->state, &tree->repository, &tree->box_git, packs, err) < 0)
         return fail_within(err, "cannot lend git's objects of %s", tree->repository.work_tree);
     return 0;
 }
 
-/* So that the box's git does not take the hidden files for deleted. */
-static int mark_hidden(const struct snapshot *snapshot, const struct work_tree *tree,
-                       struct error *err)
+/* So that the box's git does not report the hidden files as deleted. */
+static int mark_hidden(const struct work_tree *tree, struct error *err)
 {
-    AUTO(box_git_free) struct box_git git = { 0 };
-    if (snapshot_open_git(snapshot, tree, &git, err) < 0 ||
-        git_call(&git.git, GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"),
-                 &tree->hidden, NULL, err) < 0)
+    if (git_call(&tree->box_git.git,
+                 GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"), &tree->hidden,
+                 NULL, err) < 0)
         return fail_within(err, "cannot hide tracked files in %s", tree->repository.work_tree);
     return 0;
 }
@@ -222,13 +220,12 @@ static int note_absent(struct snapshot *snapshot, char *path)
 static int note_index(struct snapshot *snapshot, const struct work_tree *tree)
 {
     const struct repository *repository = &tree->repository;
-    const char *folder = path_within(repository->work_tree, snapshot->box->workspace);
     size_t at = 0;
     for (const char *field; (field = git_next_field(&repository->index, &at));) {
         struct change entry;
         if (text_after(field, "H 100") || !git_parse_index_entry(field, &entry))
             continue;
-        AUTO_FREE char *path = path_join(folder, entry.path);
+        AUTO_FREE char *path = path_join(tree->folder, entry.path);
         if (path && !path_is_plain(path))
             continue;
         if (!path || (entry.after.mode == MODE_GITLINK && tree->prefix == 0 &&
@@ -237,7 +234,7 @@ static int note_index(struct snapshot *snapshot, const struct work_tree *tree)
         if (entry.flags & INDEX_MAY_BE_ABSENT)
             TRY(note_absent(snapshot, path));
     }
-    return origin_add_repository(&snapshot->origin, folder, tree->lent,
+    return origin_add_repository(&snapshot->origin, tree->folder, tree->lent_number,
                                  repository_head(repository).text);
 }
 
@@ -248,11 +245,12 @@ int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
     for (struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
         if (tree->is_outer)
             continue;
-        TRY(snapshot_unstage_secrets(snapshot, tree, err));
-        TRY(lend(snapshot, tree, err));
+        TRY(open_box_git(snapshot, tree, err));
+        TRY(snapshot_unstage_secrets(tree, err));
+        TRY(add_objects(snapshot, tree, err));
         if (tree->hidden.len > 0)
-            TRY(mark_hidden(snapshot, tree, err));
-        TRY(snapshot_stand_in_filters(snapshot, tree, err));
+            TRY(mark_hidden(tree, err));
+        TRY(snapshot_replace_filters(snapshot, tree, err));
         if (note_index(snapshot, tree) < 0)
             return fail_memory(err);
     }

@@ -1,18 +1,26 @@
-/* The credentials that a snapshot can settle only after its walk. */
+/* The secrets that a snapshot handles after its walk: credential files that git tracks, the
+ * targets of hidden links, and staged changes to hidden files. */
 #include "host/snapshot/snapshot.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-int snapshot_note_hidden(struct snapshot *snapshot, const char *part, const char *path)
+int snapshot_note(struct snapshot *snapshot, struct strlist *list, const char *prefix,
+                  const char *path)
 {
     pthread_mutex_lock(&snapshot->lock);
-    int result = strlist_addf(snapshot->hidden, "%s%s", part, path);
+    int result = strlist_addf(list, "%s%s", prefix, path);
     pthread_mutex_unlock(&snapshot->lock);
     return result;
 }
 
-/* Line endings aside, which git may have converted. */
+int snapshot_note_hidden(struct snapshot *snapshot, struct work_tree *tree, const char *path)
+{
+    return snapshot_note_withheld(snapshot, tree, path)
+               ?: snapshot_note(snapshot, snapshot->hidden, "", path);
+}
+
+/* Ignores line endings, which git may have converted. */
 static bool is_same_text(const struct buf *stored, const struct buf *own)
 {
     size_t at = 0;
@@ -25,7 +33,7 @@ static bool is_same_text(const struct buf *stored, const struct buf *own)
     return at == stored->len;
 }
 
-/* True if the user has not edited the file, or only its plain settings. */
+/* True if the user has not edited the file, or only lines that hold no secret. */
 static bool has_no_new_secret(const char *path, const struct buf *stored, const struct buf *own)
 {
     AUTO_BUF struct buf shown = { 0 };
@@ -35,7 +43,7 @@ static bool has_no_new_secret(const char *path, const struct buf *stored, const 
             credential_restore(stored, &shown, &whole) == 0 && is_same_text(&whole, own));
 }
 
-/* Under a filter, such as git-crypt's, git's form says nothing of what the user has edited. */
+/* Under a filter, such as git-crypt's, the stored form does not show what the user has edited. */
 static int is_filtered(const struct work_tree *tree, const char *path, struct error *err)
 {
     const struct git git = repository_git(&tree->repository);
@@ -48,8 +56,8 @@ static int is_filtered(const struct work_tree *tree, const char *path, struct er
 }
 
 /* STORED is the file as it was committed, or NULL if it was not. */
-static int settle(struct snapshot *snapshot, struct work_tree *tree, const char *path,
-                  const struct buf *stored, struct error *err)
+static int copy_suspect(struct snapshot *snapshot, struct work_tree *tree, const char *path,
+                        const struct buf *stored, struct error *err)
 {
     AUTO_CLOSE int fd = open_beneath(snapshot->root, path, O_RDONLY | O_NONBLOCK);
     AUTO_BUF struct buf own = { .limit = GIT_OUTPUT_MAX };
@@ -65,13 +73,12 @@ static int settle(struct snapshot *snapshot, struct work_tree *tree, const char 
     if (keeps_own)
         result = snapshot_put(snapshot, path, own.data, own.len, 0);
     else if (!is_read || !stored)
-        result = snapshot_note_withheld(snapshot, tree, path)
-                     ?: snapshot_note_hidden(snapshot, "", path);
+        result = snapshot_note_hidden(snapshot, tree, path);
     else if (!changes_add(&tree->replaced, inner, NULL, NULL))
         result = -ENOMEM;
     else
         result = snapshot_put(snapshot, path, stored->data, stored->len, 0)
-                     ?: snapshot_note_hidden(snapshot, "your edits to ", path);
+                     ?: snapshot_note(snapshot, snapshot->hidden, "your edits to ", path);
     return result < 0 ? fail(err, result, "cannot copy %s for the box: %m", whole) : 0;
 }
 
@@ -90,9 +97,9 @@ static const char *next_object(struct reader *objects, size_t *len)
     return text_after(kind, " blob ") ? content : NULL;
 }
 
-/* What a tracked credential file has in git is in the box anyway, but the user's real values may
- * lie over that. So the box gets the file as it was committed. */
-static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, struct error *err)
+/* The committed content of a credential file is in the box's history anyway, but the user may
+ * have edited real secrets into the file since. So the box gets the file as it was committed. */
+static int copy_suspects(struct snapshot *snapshot, struct work_tree *tree, struct error *err)
 {
     const struct git git = repository_git(&tree->repository);
     const struct strlist *paths = &tree->suspects;
@@ -102,7 +109,7 @@ static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, str
         AUTO_FREE char *whole = path_join(snapshot->box->workspace, paths->items[i]);
         if (!whole)
             return fail_memory(err);
-        /* A name with a newline cannot be asked for. No commit has .git, so git lacks that. */
+        /* cat-file cannot take a name with a newline. Ask for .git, which is always missing. */
         buf_printf(&names, "HEAD:%s\n",
                    strchr(whole, '\n') ? ".git" : path_within(whole, tree->repository.work_tree));
     }
@@ -114,7 +121,7 @@ static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, str
         AUTO_BUF struct buf stored = { .limit = GIT_OUTPUT_MAX };
         if (object && buf_add(&stored, object, len) < 0)
             return fail_memory(err);
-        TRY(settle(snapshot, tree, paths->items[i], object ? &stored : NULL, err));
+        TRY(copy_suspect(snapshot, tree, paths->items[i], object ? &stored : NULL, err));
     }
     return 0;
 }
@@ -122,20 +129,20 @@ static int settle_tracked(struct snapshot *snapshot, struct work_tree *tree, str
 static bool is_tracked_anywhere(const struct snapshot *snapshot, const char *path)
 {
     for (const struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
-        const char *top = path_within(tree->repository.work_tree, snapshot->box->workspace);
-        const char *inner = top && top[0] ? path_within(path, top) : path;
+        const char *inner = tree->prefix > 0 ? path_within(path, tree->folder) : path;
         if (inner && repository_tracks(&tree->repository, inner))
             return true;
     }
     return false;
 }
 
-/* To hide a link is to hide what it leads to, unless git tracks that or files.show names it. */
+/* Hiding a link also hides its target, but not files that git tracks or files.show names. */
 static int withhold_target(struct snapshot *snapshot, const char *link)
 {
-    AUTO_FREE char *whole = path_join(snapshot->box->workspace, link);
-    AUTO_FREE char *real = whole ? realpath(whole, NULL) : NULL;
-    const char *target = real ? path_within(real, snapshot->box->workspace) : NULL;
+    AUTO_FREE char *real = file_resolve(snapshot->box->workspace, link);
+    if (!real)
+        return errno == ENOMEM ? -ENOMEM : 0;
+    const char *target = path_within(real, snapshot->box->workspace);
     struct changes *base = &snapshot->base;
     for (size_t i = base->count; target && target[0] && i-- > 0;) {
         char *path = base->items[i].path;
@@ -145,19 +152,18 @@ static int withhold_target(struct snapshot *snapshot, const char *link)
             continue;
         if (unlinkat(snapshot->copy, path, 0) < 0)
             return last_errno();
-        TRY(snapshot_note_withheld(snapshot, NULL, path)
-                ?: snapshot_note_hidden(snapshot, "", path));
+        TRY(snapshot_note_hidden(snapshot, NULL, path));
         free(path);
         base->items[i] = base->items[--base->count];
     }
-    return whole ? 0 : -ENOMEM;
+    return 0;
 }
 
-int snapshot_settle_secrets(struct snapshot *snapshot, struct error *err)
+int snapshot_finish_secrets(struct snapshot *snapshot, struct error *err)
 {
     for (struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next)
         if (tree->suspects.count > 0)
-            TRY(settle_tracked(snapshot, tree, err));
+            TRY(copy_suspects(snapshot, tree, err));
     for (size_t i = 0; i < snapshot->hidden_links.count; i++) {
         int result = withhold_target(snapshot, snapshot->hidden_links.items[i]);
         if (result < 0)
@@ -186,8 +192,7 @@ static int list_staged(const struct repository *repository, struct changes *stag
     return result < 0 ? fail(err, result, "cannot read what is staged: %m") : 0;
 }
 
-int snapshot_unstage_secrets(const struct snapshot *snapshot, struct work_tree *tree,
-                             struct error *err)
+int snapshot_unstage_secrets(struct work_tree *tree, struct error *err)
 {
     if (tree->hidden.len == 0 && tree->replaced.count == 0)
         return 0;
@@ -211,10 +216,9 @@ int snapshot_unstage_secrets(const struct snapshot *snapshot, struct work_tree *
     }
     if (hidden.failed || entries.failed)
         return fail_memory(err);
-    AUTO(box_git_free) struct box_git git = { 0 };
-    if (entries.len > 0 && (snapshot_open_git(snapshot, tree, &git, err) < 0 ||
-                            git_call(&git.git, GIT_ARGUMENTS("update-index", "-z", "--index-info"),
-                                     &entries, NULL, err) < 0))
+    if (entries.len > 0 &&
+        git_call(&tree->box_git.git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries,
+                 NULL, err) < 0)
         return fail_within(err, "cannot hide staged files in %s", tree->repository.work_tree);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The walk of a snapshot: one job for each folder. */
+/* A snapshot's walk over the workspace. Each folder is one job in the thread pool. */
 #include "host/diff/hazards.h"
 #include "host/snapshot/layers.h"
 #include "host/snapshot/snapshot.h"
@@ -10,25 +10,25 @@
 
 #include <sys/param.h>
 
-/* What a folder hands down to all that is in it. */
-struct setting {
+/* The state that everything in a folder inherits. */
+struct walk_context {
     struct snapshot *snapshot;
     struct work_tree *tree; /* or NULL */
     const struct ignore_scope *scope;
     bool ignored;
     struct hiding_scope hiding;
-    bool copied; /* nothing in it becomes a layer: it is too small, say, or under files.copy */
+    bool copied; /* nothing inside becomes a layer: too small, for example, or in files.copy */
     int depth;
 };
 
 struct folder_job {
     struct job job;
-    struct setting setting;
+    struct walk_context context;
     char path[];
 };
 
 struct folder {
-    struct setting setting;
+    struct walk_context context;
     const char *path;
     int from;
     int to;
@@ -44,46 +44,34 @@ static void folder_close(struct folder *folder)
 
 static int copy_folder(struct job *job, struct error *err);
 
-static int queue_folder(const struct setting *setting, const char *path)
+static int queue_folder(const struct walk_context *context, const char *path)
 {
     struct folder_job *job = malloc(sizeof *job + strlen(path) + 1);
     if (!job)
         return -ENOMEM;
     job->job.run = copy_folder;
-    job->setting = *setting;
+    job->context = *context;
     memcpy(job->path, path, strlen(path) + 1);
-    pool_add(&setting->snapshot->pool, &job->job);
+    pool_add(&context->snapshot->pool, &job->job);
     return 0;
 }
 
-static int withhold(const struct setting *setting, const char *path, struct error *err)
+static int hide(const struct walk_context *context, const char *path, bool is_link,
+                struct error *err)
 {
-    return snapshot_note_withheld(setting->snapshot, setting->tree, path) < 0 ? fail_memory(err)
-                                                                              : 0;
-}
-
-static int note_for_later(struct snapshot *snapshot, struct strlist *list, const char *path)
-{
-    pthread_mutex_lock(&snapshot->lock);
-    int result = strlist_add(list, path);
-    pthread_mutex_unlock(&snapshot->lock);
-    return result;
-}
-
-static int hide(const struct setting *setting, const char *path, bool is_link, struct error *err)
-{
-    struct snapshot *snapshot = setting->snapshot;
-    if (snapshot_note_hidden(snapshot, "", path) < 0 ||
-        (is_link && note_for_later(snapshot, &snapshot->hidden_links, path) < 0))
+    struct snapshot *snapshot = context->snapshot;
+    if (snapshot_note_hidden(snapshot, context->tree, path) < 0 ||
+        (is_link && snapshot_note(snapshot, &snapshot->hidden_links, "", path) < 0))
         return fail_memory(err);
-    return withhold(setting, path, err);
+    return 0;
 }
 
-/* What has just gone, or what the user cannot read, is simply not in the copy or the base. A name
- * that is replaced while its folder is being listed may come twice. */
-static int pass_over(const struct setting *setting, const char *path, int code, struct error *err)
+/* A file that has just gone, or that the user cannot read, is left out of the copy and the base.
+ * EEXIST: a name that is replaced while its folder is being listed may be listed twice. */
+static int skip_or_fail(const struct walk_context *context, const char *path, int code,
+                        struct error *err)
 {
-    struct snapshot *snapshot = setting->snapshot;
+    struct snapshot *snapshot = context->snapshot;
     if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EEXIST)
         return 0;
     if (code != -EACCES)
@@ -92,26 +80,25 @@ static int pass_over(const struct setting *setting, const char *path, int code, 
     if (snapshot->unreadable++ == 0)
         snapshot->first_unreadable = strdup(path);
     pthread_mutex_unlock(&snapshot->lock);
-    return withhold(setting, path, err);
+    return snapshot_note_withheld(snapshot, context->tree, path) < 0 ? fail_memory(err) : 0;
 }
 
-static bool is_tracked(const struct setting *setting, const char *path)
+static bool is_tracked(const struct walk_context *context, const char *path)
 {
-    const struct work_tree *tree = setting->tree;
+    const struct work_tree *tree = context->tree;
     return tree && repository_tracks(&tree->repository, path + tree->prefix);
 }
 
-static bool holds_tracked(const struct setting *setting, const char *path)
+static bool holds_tracked(const struct walk_context *context, const char *path)
 {
-    const struct work_tree *tree = setting->tree;
+    const struct work_tree *tree = context->tree;
     size_t end = 0;
     return tree && (repository_tracked_in(&tree->repository, path + tree->prefix, &end) < end ||
-                    is_tracked(setting, path));
+                    is_tracked(context, path));
 }
 
-/* Appends the .gitignore of DIR. Like git, this follows no link, and goes without what it cannot
- * read. */
-static bool add_own_rules(int dir, struct buf *rules)
+/* Appends the .gitignore of DIR. Like git, skips a link or a file that cannot be read. */
+static bool read_gitignore(int dir, struct buf *rules)
 {
     AUTO_CLOSE int fd = open_beneath(dir, ".gitignore", O_RDONLY | O_NONBLOCK);
     AUTO_BUF struct buf own = { 0 };
@@ -121,31 +108,26 @@ static bool add_own_rules(int dir, struct buf *rules)
     return true;
 }
 
-/* Git may ignore all that is in a folder and not the folder: by a rule for its contents, or by the
- * "*" that a virtual environment keeps in itself. */
-static bool has_only_ignored(const struct setting *setting, int dir, const char *path)
+/* Git may ignore everything in a folder but not the folder itself: by a rule for its contents, or
+ * by the "*" in the .gitignore of a Python virtual environment. */
+static bool has_only_ignored(const struct walk_context *context, int dir, const char *path)
 {
     AUTO_BUF struct buf rules = { 0 };
     AUTO(patterns_free) struct patterns own = { 0 };
-    if (!add_own_rules(dir, &rules))
-        return scope_covers(setting->scope, path);
+    if (!read_gitignore(dir, &rules))
+        return scope_covers(context->scope, path);
     return patterns_parse(&own, buf_text(&rules)) == 0 && patterns_cover(&own, "");
 }
 
-static bool holds_what_is_copied(const struct setting *setting, int dir, const char *path)
-{
-    return patterns_name_within(&setting->snapshot->not_layered, path) ||
-           faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-/* Gives 1 if the folder became a layer. */
-static int try_layer(const struct folder *parent, struct setting *inner, const char *path,
+/* Gives 1 if the folder became a layer. A folder with a .git or a files.copy path is copied. */
+static int try_layer(const struct folder *parent, struct walk_context *inner, const char *path,
                      mode_t mode, struct error *err)
 {
-    struct snapshot *snapshot = parent->setting.snapshot;
+    struct snapshot *snapshot = parent->context.snapshot;
     AUTO_CLOSE int dir = open_beneath(parent->from, path_name(path), O_RDONLY | O_DIRECTORY);
     if (dir < 0 || !(inner->ignored || has_only_ignored(inner, dir, path)) ||
-        holds_what_is_copied(inner, dir, path))
+        patterns_name_within(&snapshot->not_layered, path) ||
+        faccessat(dir, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
     inner->copied = true;
     AUTO_FREE char *whole = path_join(snapshot->box->workspace, path);
@@ -162,19 +144,19 @@ static int try_layer(const struct folder *parent, struct setting *inner, const c
 }
 
 /* A .git that is a file or a link may lead to a folder in the workspace, under any name. */
-static bool is_gits_own(const struct setting *setting, const char *path)
+static bool is_git_folder(const struct walk_context *context, const char *path)
 {
-    const struct work_tree *tree = setting->tree;
+    const struct work_tree *tree = context->tree;
     const char *own =
-        tree ? path_within(tree->repository.common_dir, setting->snapshot->box->workspace) : NULL;
+        tree ? path_within(tree->repository.common_dir, context->snapshot->box->workspace) : NULL;
     return own && text_equal(own, path);
 }
 
 static int visit_folder(const struct folder *parent, const char *path, struct error *err)
 {
-    struct setting inner = parent->setting;
+    struct walk_context inner = parent->context;
     struct snapshot *snapshot = inner.snapshot;
-    if (is_gits_own(&inner, path))
+    if (is_git_folder(&inner, path))
         return 0;
     enum folder_verdict verdict = hiding_enter(&snapshot->hiding, &inner.hiding, path);
     if (verdict == FOLDER_HIDDEN || (verdict == FOLDER_SECRET && !holds_tracked(&inner, path)))
@@ -182,10 +164,10 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
     const char *name = path_name(path);
     struct stat status;
     if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return pass_over(&inner, path, -errno, err);
+        return skip_or_fail(&inner, path, -errno, err);
     mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRWXU;
     if (mkdirat(parent->to, name, mode) < 0 || hand_over(parent->to, name, snapshot->box->uid) < 0)
-        return pass_over(&inner, path, -errno, err);
+        return skip_or_fail(&inner, path, -errno, err);
     inner.depth++;
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
     inner.copied = inner.copied || patterns_cover(&snapshot->not_layered, path) ||
@@ -199,7 +181,7 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
     return queue_folder(&inner, path) < 0 ? fail_memory(err) : 0;
 }
 
-/* Whatever a hazard such as .envrc links to is a hazard too. */
+/* If a hazard such as .envrc is a link, its target is a hazard too. */
 static int note_link(struct snapshot *snapshot, const char *path)
 {
     if (!hazard_of_path(path, true))
@@ -212,19 +194,18 @@ static int note_link(struct snapshot *snapshot, const char *path)
     return result;
 }
 
-static uint8_t flags_for(const struct setting *setting, const char *path)
+static uint8_t flags_for(const struct walk_context *context, const char *path)
 {
-    bool is_ignored = !is_tracked(setting, path) &&
-                      (setting->ignored || scope_ignores(setting->scope, path, false));
+    bool is_ignored = !is_tracked(context, path) &&
+                      (context->ignored || scope_ignores(context->scope, path, false));
     return is_ignored ? CHANGE_IGNORED : 0;
 }
 
-/* A link is judged by what it leads to; a .env that leads to a virtual environment is no secret. */
+/* The target decides: a link named .env that points to a virtual environment is no secret. */
 static bool leads_to_secret(const struct snapshot *snapshot, const struct credential *row,
                             const char *link)
 {
-    AUTO_FREE char *whole = path_join(snapshot->box->workspace, link);
-    AUTO_FREE char *real = whole ? realpath(whole, NULL) : NULL;
+    AUTO_FREE char *real = file_resolve(snapshot->box->workspace, link);
     const char *target = real ? path_within(real, snapshot->box->workspace) : NULL;
     AUTO_BUF struct buf unused = { 0 };
     struct stat status;
@@ -234,52 +215,53 @@ static bool leads_to_secret(const struct snapshot *snapshot, const struct creden
                   : row->test == IS_SECRET;
 }
 
-/* Gives 1 if the file is not to be copied as it is, and has been seen to. */
+/* Gives 0 if the caller should copy the file unchanged, and 1 if the file has been handled. */
 static int visit_credential(const struct folder *folder, const struct credential *row,
                             const char *path, bool is_link, struct error *err)
 {
-    const struct setting *setting = &folder->setting;
-    struct snapshot *snapshot = setting->snapshot;
-    bool tracked = is_tracked(setting, path);
+    const struct walk_context *context = &folder->context;
+    struct snapshot *snapshot = context->snapshot;
+    bool tracked = is_tracked(context, path);
     if (is_link && !leads_to_secret(snapshot, row, path))
         return 0;
-    if (is_link && tracked)
-        return note_for_later(snapshot, &snapshot->hidden_links, path) < 0 ? fail_memory(err) : 0;
+    if (is_link && !tracked)
+        return hide(context, path, true, err) ?: 1;
+    /* The box gets a tracked link, but not the link's target. */
     if (is_link)
-        return hide(setting, path, true, err) ?: 1;
+        return snapshot_note(snapshot, &snapshot->hidden_links, "", path) ? fail_memory(err) : 0;
     AUTO_BUF struct buf shown = { 0 };
     enum secrecy secrecy = hiding_judge(row, folder->from, path_name(path), &shown);
     if (secrecy == SECRECY_NONE)
         return 0;
     if (secrecy == SECRECY_WHOLE && !tracked)
-        return hide(setting, path, false, err) ?: 1;
-    int result = tracked ? note_for_later(snapshot, &setting->tree->suspects, path)
+        return hide(context, path, false, err) ?: 1;
+    int result = tracked ? snapshot_note(snapshot, &context->tree->suspects, "", path)
                          : snapshot_put(snapshot, path, shown.data, shown.len,
-                                        flags_for(setting, path))
-                               ?: snapshot_note_hidden(snapshot, PART_OF, path);
-    return result < 0 ? pass_over(setting, path, result, err) ?: 1 : 1;
+                                        flags_for(context, path))
+                               ?: snapshot_note(snapshot, snapshot->hidden, PART_OF, path);
+    return result < 0 ? skip_or_fail(context, path, result, err) ?: 1 : 1;
 }
 
 static int visit_file(struct folder *folder, const char *path, bool is_link, struct error *err)
 {
-    const struct setting *setting = &folder->setting;
-    struct snapshot *snapshot = setting->snapshot;
+    const struct walk_context *context = &folder->context;
+    struct snapshot *snapshot = context->snapshot;
     const struct credential *row;
     if (is_link && note_link(snapshot, path) < 0)
         return fail_memory(err);
-    if (hiding_test(&snapshot->hiding, &setting->hiding, path, &row))
-        return hide(setting, path, is_link, err);
+    if (hiding_test(&snapshot->hiding, &context->hiding, path, &row))
+        return hide(context, path, is_link, err);
     int result = row ? visit_credential(folder, row, path, is_link, err) : 0;
     if (result != 0)
         return result < 0 ? result : 0;
     struct version version;
     result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
     if (result < 0)
-        return pass_over(setting, path, result, err);
+        return skip_or_fail(context, path, result, err);
     struct change *entry = changes_add(&folder->found, path, NULL, &version);
     if (!entry)
         return fail_memory(err);
-    entry->flags = flags_for(setting, path);
+    entry->flags = flags_for(context, path);
     pool_tick(&snapshot->pool);
     return 0;
 }
@@ -292,7 +274,7 @@ static int visit(struct folder *folder, const struct listed *entry, struct error
     if (!path)
         return fail_memory(err);
     if (strlen(path) > CHANGE_PATH_MAX ||
-        (entry->type == DT_DIR && folder->setting.depth == DEPTH_MAX))
+        (entry->type == DT_DIR && folder->context.depth == DEPTH_MAX))
         return fail(err, -ENAMETOOLONG, "cannot copy %.200s...: %s; list it under files.hide", path,
                     omission_text(OMITTED_DEEP));
     if (entry->type == DT_DIR)
@@ -303,9 +285,9 @@ static int visit(struct folder *folder, const struct listed *entry, struct error
 }
 
 /* The rules go in the base too, so that the box cannot hide a change by writing new ones. */
-static int adopt_rules(struct folder *folder, const struct buf *rules, bool is_top)
+static int add_ignore_scope(struct folder *folder, const struct buf *rules, bool is_top)
 {
-    struct snapshot *snapshot = folder->setting.snapshot;
+    struct snapshot *snapshot = folder->context.snapshot;
     struct kept_scope *kept = calloc(1, sizeof *kept);
     if (!kept)
         return -ENOMEM;
@@ -313,9 +295,9 @@ static int adopt_rules(struct folder *folder, const struct buf *rules, bool is_t
     kept->next = snapshot->scopes;
     snapshot->scopes = kept;
     pthread_mutex_unlock(&snapshot->lock);
-    kept->scope.outer = is_top ? NULL : folder->setting.scope;
+    kept->scope.outer = is_top ? NULL : folder->context.scope;
     kept->scope.prefix = strlen(folder->path) + (folder->path[0] != '\0');
-    folder->setting.scope = &kept->scope;
+    folder->context.scope = &kept->scope;
     TRY(rules->failed ?: patterns_parse(&kept->scope.patterns, buf_text(rules)));
     struct version version = { .mode = S_IFDIR };
     TRY(snapshot_keep(snapshot, folder->path, buf_text(rules), rules->len, &version));
@@ -326,43 +308,43 @@ static int adopt_rules(struct folder *folder, const struct buf *rules, bool is_t
     return 0;
 }
 
-static int read_setting(struct folder *folder, const struct listing *listing, struct error *err)
+static int read_git_context(struct folder *folder, const struct listing *listing, struct error *err)
 {
-    struct setting *setting = &folder->setting;
+    struct walk_context *context = &folder->context;
     struct work_tree *tree = NULL;
-    if (!setting->hiding.hidden && listing_has(listing, ".git"))
-        TRY(snapshot_enter_work_tree(setting->snapshot, folder->path, folder->to, &tree, err));
-    else if (setting->depth == 0)
-        TRY(snapshot_find_outer_tree(setting->snapshot, &tree, err));
+    if (!context->hiding.hidden && listing_has(listing, ".git"))
+        TRY(snapshot_enter_work_tree(context->snapshot, folder->path, folder->to, &tree, err));
+    else if (context->depth == 0)
+        TRY(snapshot_find_outer_tree(context->snapshot, &tree, err));
     AUTO_BUF struct buf rules = { 0 };
     if (tree) {
-        setting->tree = tree;
+        context->tree = tree;
         buf_add_text(&rules, buf_text(&tree->repository.excludes));
     }
-    if (setting->tree && listing_has(listing, ".gitignore"))
-        add_own_rules(folder->from, &rules);
-    int result = tree || rules.len ? adopt_rules(folder, &rules, tree) : 0;
+    if (context->tree && listing_has(listing, ".gitignore"))
+        read_gitignore(folder->from, &rules);
+    int result = tree || rules.len ? add_ignore_scope(folder, &rules, tree) : 0;
     return result < 0 ? fail(err, result, "cannot keep git's ignore rules: %m") : 0;
 }
 
 static int copy_folder(struct job *job, struct error *err)
 {
-    const struct folder_job *wanted = (struct folder_job *)job;
-    struct snapshot *snapshot = wanted->setting.snapshot;
+    const struct folder_job *queued = (struct folder_job *)job;
+    struct snapshot *snapshot = queued->context.snapshot;
     AUTO(folder_close)
     struct folder folder = {
-        .setting = wanted->setting,
-        .path = wanted->path,
-        .from = open_beneath(snapshot->root, wanted->path, O_RDONLY | O_DIRECTORY),
-        .to = open_beneath(snapshot->copy, wanted->path, O_PATH | O_DIRECTORY),
+        .context = queued->context,
+        .path = queued->path,
+        .from = open_beneath(snapshot->root, queued->path, O_RDONLY | O_DIRECTORY),
+        .to = open_beneath(snapshot->copy, queued->path, O_PATH | O_DIRECTORY),
     };
     AUTO_LISTING struct listing listing = { 0 };
     int result =
         MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
     if (result < 0)
-        return pass_over(&folder.setting, folder.path, result, err);
-    TRY(read_setting(&folder, &listing, err));
-    /* Folders first, so that other threads have them to do. */
+        return skip_or_fail(&folder.context, folder.path, result, err);
+    TRY(read_git_context(&folder, &listing, err));
+    /* Folders first, so that other threads can start on them. */
     for (int files = 0; files < 2; files++)
         for (struct listed entry; listing_next(&listing, &entry);)
             if ((entry.type != DT_DIR) == files)
@@ -375,5 +357,5 @@ static int copy_folder(struct job *job, struct error *err)
 
 int snapshot_queue_walk(struct snapshot *snapshot, bool with_layers)
 {
-    return queue_folder(&(struct setting){ .snapshot = snapshot, .copied = !with_layers }, "");
+    return queue_folder(&(struct walk_context){ .snapshot = snapshot, .copied = !with_layers }, "");
 }
