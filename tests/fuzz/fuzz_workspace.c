@@ -1,6 +1,6 @@
 #include "scratch.h"
 
-#include "confined/changes/modes.h"
+#include "confined/changes/walk.h"
 #include "host/diff/hazards.h"
 #include "host/git/git.h"
 #include "host/git/git_config.h"

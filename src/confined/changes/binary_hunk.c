@@ -1,6 +1,5 @@
 /* Turns standard input into the lines of a binary patch: deflated, then in git's base 85. */
-#include "confined/changes/modes.h"
-#include "lib/base/error.h"
+#include "confined/changes/walk.h"
 #include "lib/base/fd.h"
 
 #include <sys/param.h>

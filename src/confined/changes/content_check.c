@@ -1,11 +1,10 @@
 /* Parses the few kinds of file whose content, and not only whose path, can be a hazard. The
  * questions come from host/diff/hazards.c. */
-#include "confined/changes/modes.h"
+#include "confined/changes/walk.h"
 #include "lib/base/fd.h"
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/changeset/change.h"
 
 #include <linux/openat2.h>
 #include <sys/syscall.h>

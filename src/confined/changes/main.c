@@ -1,5 +1,4 @@
 /* cordon-changes: reads what a box left, and says how it differs from the base. */
-#include "confined/changes/modes.h"
 #include "confined/changes/walk.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"

@@ -27,11 +27,6 @@ static void folder_close(struct folder *folder)
     close_fd(&folder->mask);
 }
 
-static void scope_free(struct ignore_scope *scope)
-{
-    patterns_free(&scope->patterns);
-}
-
 /* The mode is 0 if nothing is there. */
 static int look(const struct walk *walk, int dir, const char *name, struct place *place)
 {
@@ -236,16 +231,17 @@ static int visit_all(struct walk *walk, const struct folder *folder, int dir, bo
 
 static int walk_folder(struct walk *walk, struct folder *folder)
 {
-    AUTO(scope_free)
+    AUTO(patterns_free) struct patterns patterns = { 0 };
     struct ignore_scope scope = { .prefix = walk->path_len + (walk->path_len > 0) };
     struct folder ruled = *folder;
     const struct change *rules = changes_find(&walk->base, walk->path);
     if (rules && S_ISDIR(rules->after.mode)) {
         AUTO_BUF struct buf text = { 0 };
         int result = contents_load(&walk->contents, &rules->after, &text)
-                         ?: patterns_parse(&scope.patterns, buf_text(&text));
+                         ?: patterns_parse(&patterns, buf_text(&text));
         if (result < 0)
             return fail(walk->err, result, "cannot load the ignore rules that were kept: %m");
+        scope.patterns = patterns;
         scope.outer = rules->flags & CHANGE_REPOSITORY ? NULL : folder->scope;
         ruled.scope = &scope;
     }
@@ -272,8 +268,7 @@ static int walk_vanished_layers(struct walk *walk)
 
 static int note_deletions(struct walk *walk)
 {
-    for (size_t i = 0; i < walk->base.count; i++) {
-        const struct change *entry = &walk->base.items[i];
+    for (EACH_CHANGE(entry, &walk->base)) {
         if ((entry->flags & CHANGE_MET) || !version_has_content(&entry->after))
             continue;
         text_copy(walk->path, sizeof walk->path, entry->path);
@@ -327,8 +322,7 @@ enum git_use walk_git(int copy)
 
 bool walk_inner_git(const struct walk *walk)
 {
-    for (size_t i = 0; i < walk->base.count; i++) {
-        const struct change *entry = &walk->base.items[i];
+    for (EACH_CHANGE(entry, &walk->base)) {
         if (!(entry->flags & CHANGE_REPOSITORY) || !entry->path[0])
             continue;
         AUTO_CLOSE int top = open_beneath(walk->copy, entry->path, O_PATH | O_DIRECTORY);

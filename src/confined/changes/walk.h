@@ -63,3 +63,11 @@ int walk_compare(struct walk *walk, const struct change *entry, struct place *lo
 /* Notes that nothing at or beneath the walk's path can come back. */
 int walk_too_deep(struct walk *walk, bool ignored);
 int walk_fail(const struct walk *walk, int code);
+
+/* The program's other modes, which open no file. */
+int binary_hunk_write(void);
+/* Answers questions until the input ends. */
+int content_check_serve(void);
+/* Answers one question. ROOT is the user's tree. */
+enum content_answer content_check(int root, enum content_kind kind, const struct buf *first,
+                                  const struct buf *second);

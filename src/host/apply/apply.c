@@ -29,14 +29,6 @@ static void planner_close(struct planner *planner)
     changes_free(&planner->steps);
 }
 
-static int planner_open(const struct box *box, struct planner *planner, struct error *err)
-{
-    planner->root = open_exactly(box->workspace, O_PATH | O_DIRECTORY);
-    if (planner->root < 0)
-        return fail(err, planner->root, "cannot open the workspace %s: %m", box->workspace);
-    return 0;
-}
-
 static int refuse_unreviewed(struct review *review, const struct apply_options *options,
                              struct apply_outcome *outcome, struct error *err)
 {
@@ -65,9 +57,7 @@ static int refuse_unreviewed(struct review *review, const struct apply_options *
 static int choose(const struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err)
 {
-    const struct changes *changes = &review->scan.changes;
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
+    for (EACH_CHANGE(change, &review->scan.changes)) {
         if (apply_excludes(options, change)) {
             outcome->excluded += change->omission || change_is_listed(change);
         } else if (change->omission) {
@@ -106,8 +96,7 @@ static int merge_moved(struct review *review, const struct apply_options *option
 /* Where a file stays in place, its successor takes the attributes from there. */
 static int keep_attributes(struct review *review, int root, struct apply_record *record)
 {
-    const struct changes *steps = &record->steps;
-    for (const struct change *at = steps->items; at < steps->items + steps->count; at++) {
+    for (EACH_CHANGE(at, &record->steps)) {
         if (!S_ISREG(at->before.mode) || S_ISREG(at->after.mode))
             continue;
         AUTO_BUF struct buf attributes = { 0 };
@@ -132,10 +121,9 @@ static int plan_merge(struct review *review, const struct apply_options *options
     AUTO(planner_close)
     struct planner planner = { .keep = &review->contents, .conflicts = &outcome->blockers };
     AUTO_CHANGES struct changes moved = { 0 };
-    TRY(planner_open(review->box, &planner, err));
+    TRY(planner.root = open_workspace(review->box->workspace, O_PATH, err));
     TRY(moved_find(review, planner.root, &moved, err));
-    const struct changes *changes = &review->scan.changes;
-    for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
+    for (EACH_CHANGE(at, &review->scan.changes)) {
         if (apply_excludes(options, at) || change_is_gitlink(at))
             continue;
         const struct change *gone = changes_find(&moved, at->path);
@@ -183,7 +171,6 @@ static int leaves_committed_files(const struct review *review, const struct box_
     bool passes_over_ignored = !review->with_ignored && review->scan.ignored > 0;
     AUTO_BUF struct buf paths = { 0 };
     AUTO_CHANGES struct changes base = { 0 };
-    AUTO(history_free) struct history history = { 0 };
     const char *start = review->origin.head;
     TRY(git_call(&git->git,
                  start[0] ? GIT_ARGUMENTS("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d",
@@ -191,11 +178,10 @@ static int leaves_committed_files(const struct review *review, const struct box_
                           : GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", "HEAD"),
                  NULL, &paths, err));
     TRY(base_load(review->box->fd, &base, err));
-    TRY(history_load(review->box->fd, &history, err));
     size_t at = 0;
     for (const char *path; (path = git_next_field(&paths, &at));) {
-        const struct change *shown =
-            changes_find(&review->scan.changes, path) ?: changes_find(&history.applied, path);
+        const struct change *shown = changes_find(&review->scan.changes, path)
+                                         ?: changes_find(&review->history.applied, path);
         const struct change *known = shown ?: changes_find(&base, path);
         const struct change *tracked = changes_find(&review->scan.index, path);
         if ((passes_over_ignored && (!known || (known->flags & CHANGE_IGNORED))) ||
@@ -262,8 +248,7 @@ int workspace_apply(const struct state *state, const struct box *box,
 
 static int plan_undo(struct planner *planner, const struct changes *steps, struct error *err)
 {
-    for (size_t i = 0; i < steps->count; i++) {
-        const struct change *step = &steps->items[i];
+    for (EACH_CHANGE(step, steps)) {
         /* A folder that was only passed through; if it is needed, that is seen to below. */
         if (S_ISDIR(step->before.mode) && S_ISDIR(step->after.mode))
             continue;
@@ -284,7 +269,7 @@ static int plan_undo(struct planner *planner, const struct changes *steps, struc
 static void note_restored(const struct box *box, const struct changes *steps)
 {
     AUTO_CHANGES struct changes restored = { 0 };
-    for (const struct change *at = steps->items; at < steps->items + steps->count; at++)
+    for (EACH_CHANGE(at, steps))
         if ((at->flags & CHANGE_IGNORED) && S_ISREG(at->after.mode))
             changes_add(&restored, at->path, NULL, &at->after);
     if (restored.count > 0)
@@ -297,7 +282,7 @@ static int undo_in_tree(const struct state *state, const struct box *box,
 {
     AUTO(planner_close) struct planner planner = { .conflicts = &outcome->blockers };
     AUTO(attempt_close) struct attempt attempt = { 0 };
-    TRY(planner_open(box, &planner, err));
+    TRY(planner.root = open_workspace(box->workspace, O_PATH, err));
     TRY(plan_undo(&planner, &record->steps, err));
     TRY(attempt_open(state, box, true, record, &attempt, err));
     TRY(attempt_end(&attempt,

@@ -22,8 +22,7 @@ void attempt_close(struct attempt *attempt)
         pthread_sigmask(SIG_SETMASK, &attempt->signals, NULL);
 }
 
-/* FAILURE is NULL for an attempt that succeeds. */
-static int log_outcome(struct attempt *attempt, const char *failure, struct error *err)
+int attempt_log(struct attempt *attempt, const char *failure, struct error *err)
 {
     static const char *const events[2][2] = { { "apply", "apply_failed" },
                                               { "undo", "undo_failed" } };
@@ -43,15 +42,10 @@ static int log_outcome(struct attempt *attempt, const char *failure, struct erro
                         take_ptr(&fields), err);
 }
 
-int attempt_log(struct attempt *attempt, struct error *err)
-{
-    return log_outcome(attempt, NULL, err);
-}
-
 int attempt_end(struct attempt *attempt, int result, const struct error *err)
 {
     if (result < 0)
-        log_outcome(attempt, err->text, &(struct error){ 0 });
+        attempt_log(attempt, err->text, &(struct error){ 0 });
     return result;
 }
 
@@ -64,5 +58,5 @@ void attempt_log_interrupted(const struct state *state, const char *box_id, bool
     if (box_find(state, box_id, &box, &ignored) == 0 &&
         attempt_open(state, &box, is_undo, NULL, &attempt, &ignored) == 0 &&
         text_copy(attempt.id, sizeof attempt.id, id) == 0)
-        log_outcome(&attempt, "it was interrupted, and has been taken back", &ignored);
+        attempt_log(&attempt, "it was interrupted, and has been taken back", &ignored);
 }

@@ -20,7 +20,8 @@ struct attempt {
 int attempt_open(const struct state *state, const struct box *box, bool is_undo,
                  const struct apply_record *record, struct attempt *attempt, struct error *err);
 void attempt_close(struct attempt *attempt);
-int attempt_log(struct attempt *attempt, struct error *err);
+/* FAILURE is NULL for a success. */
+int attempt_log(struct attempt *attempt, const char *failure, struct error *err);
 /* Logs the failure if RESULT is one, and gives RESULT. */
 int attempt_end(struct attempt *attempt, int result, const struct error *err);
 /* For the command that takes back what a killed one left. */

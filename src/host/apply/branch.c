@@ -141,8 +141,8 @@ static int set_ref(const struct branching *branching, struct attempt *attempt, s
     const struct box *box = branching->review->box;
     const struct apply_record *record = attempt->record;
     TRY(update_branch(&branching->user, record->branch, record->tip, "", err));
-    int result =
-        attempt_log(attempt, err) ?: record_save(box->fd, record_count(box->fd) + 1, record, err);
+    int result = attempt_log(attempt, NULL, err)
+                     ?: record_save(box->fd, record_count(box->fd) + 1, record, err);
     /* The pack must stay for as long as the branch does. */
     if (result < 0 &&
         update_branch(&branching->user, record->branch, "", record->tip, &(struct error){ 0 }) < 0)
@@ -259,7 +259,7 @@ static int take_back(const struct repository *repository, size_t number, bool ha
                      struct attempt *attempt, struct error *err)
 {
     const struct apply_record *record = attempt->record;
-    TRY(attempt_log(attempt, err));
+    TRY(attempt_log(attempt, NULL, err));
     if (unlinkat(attempt->box->fd, record_name(number).text, 0) < 0)
         return fail(err, -errno, "cannot remove the record of the apply: %m");
     if (!has_branch || update_branch(repository, record->branch, "", record->tip, err) == 0)

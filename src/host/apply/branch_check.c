@@ -70,11 +70,10 @@ static const char *objection_to(const struct branching *branching, const struct 
 /* The box may have renamed a file of the user's, committed that, and then written over it. */
 static bool carries_mine_elsewhere(const struct branching *branching, const struct change *change)
 {
-    const struct changes *mine = &branching->mine;
     const struct change *last = changes_find(&branching->last, change->path);
     if (!change->after.mode || (last && version_same_content(&last->after, &change->after)))
         return false;
-    for (const struct change *at = mine->items; at < mine->items + mine->count; at++)
+    for (EACH_CHANGE(at, &branching->mine))
         if (version_same_content(&at->after, &change->after) &&
             branching_given(branching, at->path)->size > 0)
             return true;
@@ -109,7 +108,7 @@ static int object(const struct branching *branching, const struct changes *list,
                   const char *(*objection)(const struct branching *, const struct change *),
                   struct changes *refused)
 {
-    for (const struct change *at = list->items; at < list->items + list->count; at++) {
+    for (EACH_CHANGE(at, list)) {
         const char *why = objection(branching, at);
         struct change *entry = why ? changes_add(refused, at->path, NULL, NULL) : NULL;
         if (why && !entry)
@@ -123,8 +122,7 @@ static int object(const struct branching *branching, const struct changes *list,
 static int refuse_unshown(const struct branching *branching, const struct carried *carried,
                           struct apply_outcome *outcome, struct error *err)
 {
-    AUTO_CHANGES struct changes refused = { 0 };
-    AUTO_CHANGES struct changes unpublished = { 0 };
+    AUTO_CHANGES struct changes refused = { 0 }, unpublished = { 0 };
     if (!branching->options->include_mine)
         TRY(branching_list_unpublished(branching, &carried->own, &unpublished, err));
     if (object(branching, &carried->own, objection_to_own, &refused) < 0 ||
@@ -134,7 +132,7 @@ static int refuse_unshown(const struct branching *branching, const struct carrie
         return fail_memory(err);
     changes_sort_distinct(&refused);
     bool squash_helps = true;
-    for (const struct change *at = refused.items; at < refused.items + refused.count; at++) {
+    for (EACH_CHANGE(at, &refused)) {
         TRY(blocker_add(&outcome->blockers, at->path, at->hazard, err));
         squash_helps &= !changes_find(&branching->shown, at->path);
     }

@@ -197,7 +197,7 @@ static int list_changes(const struct branching *branching, const struct buf *com
                           GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--raw", "--root", "-z",
                                         "--no-commit-id", "--ignore-submodules=none"),
                           commits, &all, err));
-    for (const struct change *change = all.items; change < all.items + all.count; change++) {
+    for (EACH_CHANGE(change, &all)) {
         const struct change *start = changes_find(&branching->start_files, change->path);
         if (start ? version_equal(&start->after, &change->after) : !change->after.mode)
             continue;
@@ -213,8 +213,7 @@ static int list_changes(const struct branching *branching, const struct buf *com
 int branching_list_carried(const struct branching *branching, struct carried *carried,
                            struct error *err)
 {
-    AUTO_BUF struct buf own = { 0 };
-    AUTO_BUF struct buf all = { 0 };
+    AUTO_BUF struct buf own = { 0 }, all = { 0 };
     if (!branching->tip.text[0])
         return 0;
     TRY(list_commits(branching, false, &all, err));

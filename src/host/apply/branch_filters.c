@@ -180,7 +180,7 @@ static bool is_stored_already(const struct branching *branching, const struct ve
 int branching_filter_commits(struct branching *branching, const struct changes *carried,
                              struct error *err)
 {
-    for (const struct change *at = carried->items; at < carried->items + carried->count; at++) {
+    for (EACH_CHANGE(at, carried)) {
         const char *filter = branching_filter_of(branching, at->path);
         if (!filter || !S_ISREG(at->after.mode) ||
             branching_stored_as(branching, at->path, &at->after))
@@ -233,7 +233,7 @@ static int bring_lfs_object(const struct branching *branching, const char *path,
 int branching_bring_lfs_objects(struct branching *branching, const struct changes *carried,
                                 struct error *err)
 {
-    for (const struct change *at = carried->items; at < carried->items + carried->count; at++) {
+    for (EACH_CHANGE(at, carried)) {
         const char *filter = branching_end_filter_of(branching, at->path);
         if (!filter || !text_equal(filter, LFS_FILTER) || !S_ISREG(at->after.mode) ||
             is_stored_already(branching, &at->after, filter))

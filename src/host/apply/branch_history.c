@@ -19,8 +19,7 @@ static int add_changes_of(const struct branching *branching, const char *upstrea
 static int list_upstream_changes(const struct branching *branching, struct changes *list,
                                  struct error *err)
 {
-    AUTO_BUF struct buf range = { 0 };
-    AUTO_BUF struct buf lines = { 0 };
+    AUTO_BUF struct buf range = { 0 }, lines = { 0 };
     TRY(branching_range(branching, false, &range, err));
     TRY(git_call(&branching->git, GIT_ARGUMENTS("rev-list", "--boundary", "--stdin"), &range,
                  &lines, err));
@@ -39,7 +38,7 @@ int branching_find_upstream(struct branching *branching, struct error *err)
     AUTO_CHANGES struct changes all = { 0 };
     if (branching->ends.count > 0)
         TRY(list_upstream_changes(branching, &all, err));
-    for (const struct change *at = all.items; at < all.items + all.count; at++) {
+    for (EACH_CHANGE(at, &all)) {
         const struct change *end = changes_find(&branching->ends, at->path);
         if (!end || !path_is_plain(at->path) || !version_equal(&end->before, &at->before) ||
             !version_equal(&end->after, &at->after) || paths_cover(&branching->excluded, at->path))
@@ -62,8 +61,7 @@ int branching_find_upstream(struct branching *branching, struct error *err)
 static int was_committed(const struct branching *branching, const struct change *change,
                          struct error *err)
 {
-    const struct changes *start = &branching->start_files;
-    for (const struct change *at = start->items; at < start->items + start->count; at++)
+    for (EACH_CHANGE(at, &branching->start_files))
         if (version_same_content(&at->after, &change->after))
             return 1;
     AUTO_STRLIST struct strlist tips = { 0 };
@@ -113,10 +111,8 @@ int branching_list_unpublished(const struct branching *branching, const struct c
                                struct changes *unpublished, struct error *err)
 {
     AUTO_BUF struct buf ids = { .limit = GIT_OUTPUT_MAX };
-    AUTO_BUF struct buf lent = { 0 };
-    AUTO_BUF struct buf users = { 0 };
-    AUTO_BUF struct buf own = { 0 };
-    for (const struct change *at = carried->items; at < carried->items + carried->count; at++)
+    AUTO_BUF struct buf lent = { 0 }, users = { 0 }, own = { 0 };
+    for (EACH_CHANGE(at, carried))
         if (is_in_between(branching, at))
             buf_printf(&ids, "%s\n", version_id(&at->after).text);
     if (ids.len == 0 && !ids.failed)
@@ -125,7 +121,7 @@ int branching_list_unpublished(const struct branching *branching, const struct c
     TRY(look_up(&branching->git, branching->user_objects, &ids, &users, err));
     TRY(look_up(&branching->box_git.git, NULL, &ids, &own, err));
     char *in_lent = lent.data, *in_users = users.data, *in_own = own.data;
-    for (const struct change *at = carried->items; at < carried->items + carried->count; at++) {
+    for (EACH_CHANGE(at, carried)) {
         if (!is_in_between(branching, at))
             continue;
         bool is_lent = next_has_content(&in_lent), is_users = next_has_content(&in_users);

@@ -10,14 +10,9 @@ struct commit {
     const char *id;
     const char *parent; /* the first, or NULL */
     const char *new_parent;
-    struct buf parent_lines; /* as its new header has them */
+    struct buf *parent_lines; /* as its new header has them */
     bool is_changed;
 };
-
-static void commit_free(struct commit *commit)
-{
-    buf_free(&commit->parent_lines);
-}
 
 /* Sets ARRIVING to what a commit's change must become. False if it is left out. */
 static bool adapt(const struct branching *branching, const struct change *change,
@@ -33,7 +28,7 @@ static bool adapt(const struct branching *branching, const struct change *change
 static bool any_needs_adapting(const struct branching *branching, const struct changes *changes)
 {
     struct version arriving;
-    for (const struct change *at = changes->items; at < changes->items + changes->count; at++)
+    for (EACH_CHANGE(at, changes))
         if (!adapt(branching, at, &arriving) || !version_equal(&arriving, &at->after))
             return true;
     return false;
@@ -44,7 +39,7 @@ static int write_tree(const struct branching *branching, const struct commit *co
 {
     AUTO_BUF struct buf entries = { .limit = GIT_OUTPUT_MAX };
     struct version arriving;
-    for (const struct change *at = changes->items; at < changes->items + changes->count; at++)
+    for (EACH_CHANGE(at, changes))
         if (adapt(branching, at, &arriving))
             git_put_index_entry(&entries, at->path, &arriving);
     TRY(git_call(&branching->git, GIT_ARGUMENTS("read-tree", commit->new_parent ?: "--empty"), NULL,
@@ -71,8 +66,8 @@ static int replay_commit(const struct branching *branching, const struct commit 
     TRY(write_tree(branching, commit, &changes, &tree, err));
     TRY(git_call(&branching->git, GIT_ARGUMENTS("cat-file", "commit", commit->id), NULL, &old,
                  err));
-    AUTO_FREE char *links = text_format("tree %s\n%s", tree.text, buf_text(&commit->parent_lines));
-    if (!links || commit->parent_lines.failed || git_relink_commit(&old, links, &new) < 0)
+    AUTO_FREE char *links = text_format("tree %s\n%s", tree.text, buf_text(commit->parent_lines));
+    if (!links || commit->parent_lines->failed || git_relink_commit(&old, links, &new) < 0)
         return fail_memory(err);
     return branching_id(branching, GIT_ARGUMENTS("hash-object", "-w", "-t", "commit", "--stdin"),
                         &new, made, err);
@@ -87,14 +82,13 @@ static void read_commit(char *line, const struct strmap *replayed, struct commit
         commit->is_changed |= new_parent != NULL;
         commit->parent = commit->parent ?: parent;
         commit->new_parent = commit->new_parent ?: new_parent ?: parent;
-        buf_printf(&commit->parent_lines, "parent %s\n", new_parent ?: parent);
+        buf_printf(commit->parent_lines, "parent %s\n", new_parent ?: parent);
     }
 }
 
 static int replay_commits(struct branching *branching, struct error *err)
 {
-    AUTO_BUF struct buf range = { 0 };
-    AUTO_BUF struct buf lines = { 0 };
+    AUTO_BUF struct buf range = { 0 }, lines = { 0 };
     AUTO_STRMAP struct strmap replayed = { 0 };
     TRY(branching_range(branching, false, &range, err));
     TRY(git_call(&branching->git,
@@ -102,7 +96,8 @@ static int replay_commits(struct branching *branching, struct error *err)
                  &range, &lines, err));
     size_t count = 0;
     for (char *rest = lines.data; rest && rest[0];) {
-        AUTO(commit_free) struct commit commit = { 0 };
+        AUTO_BUF struct buf parent_lines = { 0 };
+        struct commit commit = { .parent_lines = &parent_lines };
         progress("making commit %zu again", ++count);
         read_commit(strsep(&rest, "\n"), &replayed, &commit);
         /* The tip comes last. */

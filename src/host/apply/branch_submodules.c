@@ -68,7 +68,7 @@ int branching_check_submodules(const struct branching *branching, const struct c
                                struct error *err)
 {
     const struct review *review = branching->review;
-    for (const struct change *at = carried->items; at < carried->items + carried->count; at++)
+    for (EACH_CHANGE(at, carried))
         if (at->after.mode == MODE_GITLINK &&
             is_only_in_box(review, at->path, version_id(&at->after)))
             return refuse(review->box, at->path, err);

@@ -50,9 +50,8 @@ static bool is_in_inner_repository(const struct branching *branching, const char
 
 static int gather_excluded(struct branching *branching)
 {
-    const struct changes *changes = &branching->review->scan.changes;
     strlist_add_all(&branching->excluded, branching->options->exclude.items);
-    for (const struct change *at = changes->items; at < changes->items + changes->count; at++)
+    for (EACH_CHANGE(at, &branching->review->scan.changes))
         if (at->partner && apply_excludes(branching->options, at))
             strlist_add(&branching->excluded, at->path);
     return branching->excluded.failed;
@@ -62,7 +61,7 @@ static int gather_excluded(struct branching *branching)
 static int add_shown(struct branching *branching, const struct changes *list, bool is_earlier)
 {
     AUTO_CHANGES struct changes more = { 0 };
-    for (const struct change *at = list->items; at < list->items + list->count; at++) {
+    for (EACH_CHANGE(at, list)) {
         bool is_ignored = is_earlier && (at->flags & CHANGE_IGNORED) &&
                           !changes_find(&branching->review->scan.index, at->path);
         bool is_inner = is_in_inner_repository(branching, at->path);
@@ -80,15 +79,13 @@ static int add_shown(struct branching *branching, const struct changes *list, bo
 
 int branching_gather(struct branching *branching, struct changes *taken, struct error *err)
 {
-    const struct box *box = branching->review->box;
-    AUTO(history_free) struct history history = { 0 };
     AUTO_CHANGES struct changes kept = { 0 };
-    TRY(base_load(box->fd, &branching->base, err));
-    TRY(history_load(box->fd, &history, err));
-    if (gather_excluded(branching) < 0 || add_shown(branching, &history.applied, true) < 0 ||
+    TRY(base_load(branching->review->box->fd, &branching->base, err));
+    if (gather_excluded(branching) < 0 ||
+        add_shown(branching, &branching->review->history.applied, true) < 0 ||
         add_shown(branching, taken, false) < 0)
         return fail_memory(err);
-    for (const struct change *at = taken->items; at < taken->items + taken->count; at++)
+    for (EACH_CHANGE(at, taken))
         if (!is_in_inner_repository(branching, at->path) &&
             !changes_add(&kept, at->path, NULL, &at->after))
             return fail_memory(err);
@@ -136,16 +133,15 @@ static int write_out(const struct branching *branching, int top, const struct ch
 static int lay_out(const struct branching *branching, const char *name, const struct changes *files,
                    struct error *err)
 {
-    const struct changes *base = &branching->base;
     AUTO_CLOSE int top = make_folders_beneath(branching->review->scratch.dir, name, 0700);
     if (top < 0)
         return fail(err, top, "cannot write in %s: %m", branching->review->scratch.path);
-    for (const struct change *at = files->items; at < files->items + files->count; at++) {
+    for (EACH_CHANGE(at, files)) {
         int result = version_has_content(&at->after) ? write_out(branching, top, at) : 0;
         if (result < 0)
             return contents_failure(result, at->path, err);
     }
-    for (const struct change *at = base->items; at < base->items + base->count; at++) {
+    for (EACH_CHANGE(at, &branching->base)) {
         bool is_wanted = S_ISREG(at->after.mode) &&
                          text_equal(path_name(at->path), ATTRIBUTES_FILE) &&
                          !changes_find_above(files, at->path);
@@ -213,9 +209,8 @@ static int is_as_committed(const struct branching *branching, const struct chang
 static int find_mine(struct branching *branching, const struct changes *paths, struct error *err)
 {
     const struct origin *origin = &branching->review->origin;
-    AUTO_CHANGES struct changes given = { 0 };
-    AUTO_CHANGES struct changes differing = { 0 };
-    for (const struct change *at = paths->items; at < paths->items + paths->count; at++) {
+    AUTO_CHANGES struct changes given = { 0 }, differing = { 0 };
+    for (EACH_CHANGE(at, paths)) {
         const struct version *version = branching_given(branching, at->path);
         bool is_known = version ? version->pack || version->mode == MODE_GITLINK
                                 : !changes_find_above(&origin->absent, at->path);
@@ -227,7 +222,7 @@ static int find_mine(struct branching *branching, const struct changes *paths, s
     TRY(store(branching, "given", &given, &tree, err));
     TRY(branching_compare(branching, GIT_ARGUMENTS(COMPARE_TREES, branching->start.text, tree.text),
                           NULL, &differing, err));
-    for (const struct change *at = differing.items; at < differing.items + differing.count; at++) {
+    for (EACH_CHANGE(at, &differing)) {
         int is_clean = is_as_committed(branching, at, err);
         TRY(is_clean);
         if (!is_clean && !changes_add(&branching->mine, at->path, &at->before, &at->after))
@@ -241,8 +236,7 @@ static int list_paths(const struct branching *branching, const struct carried *c
 {
     const struct changes *const lists[] = { &branching->shown, &branching->ends, &carried->own };
     for (size_t i = 0; i < COUNT(lists); i++)
-        for (const struct change *at = lists[i]->items; at < lists[i]->items + lists[i]->count;
-             at++)
+        for (EACH_CHANGE(at, lists[i]))
             if (path_is_plain(at->path) && !(at->flags & CHANGE_REPOSITORY) &&
                 !paths_cover(&branching->excluded, at->path) &&
                 !changes_add(paths, at->path, NULL, NULL))
@@ -266,11 +260,11 @@ static bool stores_given(const struct branching *branching, const struct change 
 static int list_wanted(const struct branching *branching, struct changes *wanted)
 {
     const struct changes *shown = &branching->shown, *ends = &branching->ends;
-    for (const struct change *at = shown->items; at < shown->items + shown->count; at++)
+    for (EACH_CHANGE(at, shown))
         if (!changes_find(&branching->upstream, at->path) &&
             !changes_add(wanted, at->path, NULL, &at->after))
             return -ENOMEM;
-    for (const struct change *at = ends->items; at < ends->items + ends->count; at++)
+    for (EACH_CHANGE(at, ends))
         if (!changes_find(&branching->upstream, at->path) && stores_given(branching, at) &&
             !changes_add(wanted, at->path, NULL, branching_given(branching, at->path)))
             return -ENOMEM;
@@ -291,8 +285,7 @@ static int store_upstream(const struct branching *branching, struct error *err)
 int branching_build_tree(struct branching *branching, const struct carried *carried,
                          struct object_id *tree, struct error *err)
 {
-    AUTO_CHANGES struct changes paths = { 0 };
-    AUTO_CHANGES struct changes wanted = { 0 };
+    AUTO_CHANGES struct changes paths = { 0 }, wanted = { 0 };
     if (list_paths(branching, carried, &paths) < 0)
         return fail_memory(err);
     TRY(lay_out(branching, "start", &wanted, err));

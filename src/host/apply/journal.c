@@ -1,5 +1,6 @@
 #include "host/apply/journal.h"
 
+#include "host/apply/steps.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
@@ -13,24 +14,13 @@ struct journal {
     struct staging staging;
 };
 
-#define JOURNAL_INIT                                                   \
-    {                                                                  \
-        .staging = {.root = -1, .dir = -1, .contents = CONTENTS_INIT } \
-    }
+static const struct journal empty_journal = { .staging = { -1, -1, .contents = CONTENTS_INIT } };
 
 static void journal_close(struct journal *journal)
 {
     close_fd(&journal->staging.root);
     close_fd(&journal->staging.dir);
     contents_close(&journal->staging.contents);
-}
-
-static int open_root(const char *workspace, struct staging *staging, struct error *err)
-{
-    staging->root = open_exactly(workspace, O_RDONLY | O_DIRECTORY);
-    if (staging->root < 0)
-        return fail(err, staging->root, "cannot open the workspace %s: %m", workspace);
-    return 0;
 }
 
 static bool has_happened(const struct journal *journal, int box_dir)
@@ -81,7 +71,7 @@ static int advance(struct journal *journal, struct attempt *attempt,
     if (result < 0)
         return fail(err, result, "cannot write the journal: %m");
     TRY(staging_move_in(&journal->staging, err));
-    TRY(attempt_log(attempt, err));
+    TRY(attempt_log(attempt, NULL, err));
     if (!journal->is_undo)
         return record_save(box->fd, journal->number, attempt->record, err);
     result = remove_durably(box->fd, record_name(journal->number).text);
@@ -92,7 +82,7 @@ int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size
                 const struct changes *steps, struct error *err)
 {
     const struct box *box = attempt->box;
-    AUTO(journal_close) struct journal journal = JOURNAL_INIT;
+    AUTO(journal_close) struct journal journal = empty_journal;
     text_copy(journal.box_id, sizeof journal.box_id, box->id);
     journal.number = (uint32_t)number;
     journal.is_undo = attempt->is_undo;
@@ -101,7 +91,7 @@ int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size
     staging->attributes = &attempt->record->attributes;
     snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%s", attempt->id);
     contents_open(&staging->contents, box->fd);
-    TRY(open_root(box->workspace, staging, err));
+    TRY(staging->root = open_workspace(box->workspace, O_RDONLY, err));
     int result = advance(&journal, attempt, lock, err);
     bool happened = result == 0 || has_happened(&journal, box->fd);
     struct error trouble;
@@ -113,7 +103,7 @@ int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size
 static int recover(const struct state *state, const char *workspace,
                    const struct workspace_lock *lock, struct reader *fields, struct error *err)
 {
-    AUTO(journal_close) struct journal journal = JOURNAL_INIT;
+    AUTO(journal_close) struct journal journal = empty_journal;
     AUTO_CHANGES struct changes steps = { 0 };
     struct staging *staging = &journal.staging;
     text_copy(journal.box_id, sizeof journal.box_id, reader_string(fields, BOX_ID_LENGTH));
@@ -126,7 +116,7 @@ static int recover(const struct state *state, const char *workspace,
     staging->steps = &steps;
     AUTO_CLOSE int box_dir = box_folder_open(state, journal.box_id);
     contents_open(&staging->contents, box_dir);
-    TRY(open_root(workspace, staging, err));
+    TRY(staging->root = open_workspace(workspace, O_RDONLY, err));
     bool happened = has_happened(&journal, box_dir);
     if (!happened)
         attempt_log_interrupted(state, journal.box_id, journal.is_undo,

@@ -1,7 +1,6 @@
 #include "host/apply/merge.h"
 
 #include "host/snapshot/hiding.h"
-#include "lib/base/path.h"
 
 #define MERGED_MAX (64 * MIB)
 #define EXIT_BINARY 255
@@ -53,10 +52,8 @@ static int merge_text(struct review *review, const struct three *three, struct v
 static int restore_withheld(struct review *review, const char *path, const struct three *three,
                             struct version *merged)
 {
-    AUTO_BUF struct buf own = { 0 };
-    AUTO_BUF struct buf shown = { 0 };
-    AUTO_BUF struct buf edited = { 0 };
-    AUTO_BUF struct buf whole = { 0 };
+    AUTO_BUF struct buf own = { 0 }, shown = { 0 };
+    AUTO_BUF struct buf edited = { 0 }, whole = { 0 };
     struct version given = { .mode = three->base->mode };
     if (three->user->size >= CREDENTIAL_READ_MAX ||
         contents_load(&review->contents, three->user, &own) < 0 ||

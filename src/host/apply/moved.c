@@ -1,5 +1,4 @@
 /* Finds where the user has moved the files that the box edited. As in git, that goes by content. */
-#include "host/apply/apply.h"
 #include "host/apply/merge.h"
 #include "lib/base/path.h"
 
@@ -11,16 +10,11 @@
 struct search {
     struct review *review;
     int root;
-    struct changes known; /* the paths that the box was given, or has applied */
-    uint64_t smallest;    /* of the files that have gone */
+    const struct changes *base;
+    uint64_t smallest; /* of the files that have gone */
     uint64_t largest;
     uint64_t bytes;
 };
-
-static void search_free(struct search *search)
-{
-    changes_free(&search->known);
-}
 
 static struct version look(int root, const char *path, int *parent)
 {
@@ -33,8 +27,7 @@ static struct version look(int root, const char *path, int *parent)
 
 static int add_gone(struct search *search, struct changes *moved)
 {
-    const struct changes *changes = &search->review->scan.changes;
-    for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
+    for (EACH_CHANGE(at, &search->review->scan.changes)) {
         AUTO_CLOSE int parent = -1;
         if (at->omission || !S_ISREG(at->before.mode) || !S_ISREG(at->after.mode) ||
             (at->flags & CHANGE_IGNORED) || look(search->root, at->path, &parent).mode)
@@ -50,7 +43,8 @@ static int add_gone(struct search *search, struct changes *moved)
 static bool is_new(const struct search *search, const char *path)
 {
     const struct review *review = search->review;
-    const struct change *known = changes_find(&search->known, path);
+    const struct change *known =
+        changes_find(&review->history.applied, path) ?: changes_find(search->base, path);
     return path_is_plain(path) && !(known && known->after.mode) &&
            !changes_find(&review->scan.changes, path) &&
            !changes_find_above(&review->origin.withheld, path) &&
@@ -82,19 +76,16 @@ static int list_files(struct review *review, struct buf *paths, struct error *er
 
 int moved_find(struct review *review, int root, struct changes *moved, struct error *err)
 {
-    AUTO(search_free) struct search search = { review, root, .smallest = UINT64_MAX };
-    AUTO(history_free) struct history history = { 0 };
+    AUTO_CHANGES struct changes base = { 0 };
+    struct search search = { review, root, &base, .smallest = UINT64_MAX };
     AUTO_BUF struct buf paths = { 0 };
     if (add_gone(&search, moved) < 0)
         return fail_memory(err);
     size_t most = moved->count + CANDIDATES_MAX, at = 0;
     if (moved->count == 0)
         return 0;
-    TRY(base_load(review->box->fd, &search.known, err));
-    TRY(history_load(review->box->fd, &history, err));
+    TRY(base_load(review->box->fd, &base, err));
     TRY(list_files(review, &paths, err));
-    if (changes_overlay(&search.known, &history.applied) < 0)
-        return fail_memory(err);
     for (const char *path; moved->count < most && (path = git_next_field(&paths, &at));)
         if (is_new(&search, path) && add_candidate(&search, path, moved) < 0)
             return fail_memory(err);

@@ -33,39 +33,9 @@ int selection_tidy(struct strlist *paths, const char *workspace, struct error *e
     return 0;
 }
 
-static bool covers_either_name(const struct strlist *paths, const struct change *change)
-{
-    return paths_cover(paths, change->path) ||
-           (change->partner && paths_cover(paths, change->partner->path));
-}
-
-int review_narrow(struct review *review, const struct strlist *paths,
-                  const struct strlist *excluded, struct error *err)
-{
-    struct changes *all = &review->scan.changes;
-    AUTO_CHANGES struct changes kept = { 0 };
-    TRY(review_find_renames(review, err));
-    review_find_hazards(review);
-    for (const struct change *at = all->items; at < all->items + all->count; at++) {
-        if ((paths->count > 0 && !covers_either_name(paths, at)) ||
-            covers_either_name(excluded, at))
-            continue;
-        struct change *copy = changes_add(&kept, at->path, NULL, NULL);
-        if (!copy)
-            return fail_memory(err);
-        char *path = copy->path;
-        *copy = *at;
-        copy->path = path;
-        copy->partner = NULL;
-    }
-    changes_free(all);
-    review->has_renames = false;
-    return changes_move(all, &kept) < 0 ? fail_memory(err) : digest_of(all, &review->digest, err);
-}
-
 bool apply_excludes(const struct apply_options *options, const struct change *change)
 {
-    return covers_either_name(&options->exclude, change);
+    return change_is_within(&options->exclude, change);
 }
 
 bool apply_must_ask(const struct apply_options *options, const struct change *change)
@@ -81,8 +51,7 @@ int apply_refuse_hazards(const struct apply_options *options, const struct chang
                          struct apply_outcome *outcome, struct error *err)
 {
     const char *previous = "";
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
+    for (EACH_CHANGE(change, changes)) {
         if (!apply_must_ask(options, change) || text_equal(change->path, previous))
             continue;
         previous = change->path;

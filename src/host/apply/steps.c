@@ -14,6 +14,12 @@ int blocker_add(struct strlist *blockers, const char *path, const char *why, str
     return 0;
 }
 
+int open_workspace(const char *path, int flags, struct error *err)
+{
+    int root = open_exactly(path, flags | O_DIRECTORY);
+    return root < 0 ? fail(err, root, "cannot open the workspace %s: %m", path) : root;
+}
+
 int open_parent(int root, const char *path, int flags)
 {
     AUTO_FREE char *parent = path_parent(path);
@@ -155,8 +161,7 @@ int planner_add_folders(struct planner *planner, struct error *err)
     AUTO_CHANGES struct changes more = { 0 };
     changes_sort(&planner->steps);
     const char *previous = "";
-    for (size_t i = 0; i < planner->steps.count; i++) {
-        const struct change *step = &planner->steps.items[i];
+    for (EACH_CHANGE(step, &planner->steps)) {
         if (!step->after.mode)
             continue;
         TRY(visit_above(planner, step->path, previous, need_folder, &more, err));
@@ -182,8 +187,7 @@ int planner_add_pruning(struct planner *planner, struct error *err)
 {
     AUTO_CHANGES struct changes more = { 0 };
     const char *previous = "";
-    for (size_t i = 0; i < planner->steps.count; i++) {
-        const struct change *step = &planner->steps.items[i];
+    for (EACH_CHANGE(step, &planner->steps)) {
         if (step->after.mode)
             continue;
         TRY(visit_above(planner, step->path, previous, prune_folder, &more, err));

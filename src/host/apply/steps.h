@@ -26,6 +26,7 @@ int planner_add_folders(struct planner *planner, struct error *err);
 /* Then, as git does, removes the folders that are left empty. */
 int planner_add_pruning(struct planner *planner, struct error *err);
 
+int open_workspace(const char *path, int flags, struct error *err);
 /* Opens the folder that holds PATH, following no link. */
 int open_parent(int root, const char *path, int flags);
 /* Describes NAME in DIR, without its hash. The mode is 0 if nothing is there. */

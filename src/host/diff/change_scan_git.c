@@ -97,14 +97,12 @@ static int find_gitlinks(const struct origin *origin, const struct changes *inde
                          const struct change_scan *scan, struct changes *found)
 {
     static const struct version nothing;
-    for (size_t i = 0; i < index->count; i++) {
-        const struct change *now = &index->items[i];
+    for (EACH_CHANGE(now, index)) {
         const struct change *start = changes_find(&origin->gitlinks, now->path);
         if (now->after.mode == MODE_GITLINK)
             TRY(add_gitlink(now->path, start ? &start->after : &nothing, &now->after, scan, found));
     }
-    for (size_t i = 0; i < origin->gitlinks.count; i++) {
-        const struct change *start = &origin->gitlinks.items[i];
+    for (EACH_CHANGE(start, &origin->gitlinks)) {
         const struct change *now = changes_find(index, start->path);
         if (!now || now->after.mode != MODE_GITLINK)
             TRY(add_gitlink(start->path, &start->after, &nothing, scan, found));

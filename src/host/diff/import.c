@@ -35,7 +35,7 @@ static int put_commit(const struct review *review, const struct changes *list, b
     if (dprintf(stream, "commit refs/%s\ncommitter - <> 0 +0000\ndata 0\n",
                 is_after ? "after" : "before") < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
-    for (const struct change *at = list->items; at < list->items + list->count; at++) {
+    for (EACH_CHANGE(at, list)) {
         const struct version *version = is_after ? &at->after : &at->before;
         int result = version->mode ? put_file(review, at, version, stands_in, stream) : 0;
         if (result < 0)

@@ -64,9 +64,8 @@ static int compare(const struct patching *self, const struct changes *list,
 
 static int put_group(const struct patching *self, enum group group, struct error *err)
 {
-    const struct changes *all = &self->review->scan.changes;
     AUTO_CHANGES struct changes list = { 0 };
-    for (const struct change *at = all->items; at < all->items + all->count; at++)
+    for (EACH_CHANGE(at, &self->review->scan.changes))
         if (group_of(self, at) == group && add_copy(&list, at) < 0)
             return fail_memory(err);
     const char *form = group == GROUP_AS_TEXT      ? "--text"

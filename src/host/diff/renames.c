@@ -23,7 +23,7 @@ int renames_find(struct review *review, struct changes *changes, struct error *e
 {
     AUTO_CHANGES struct changes halves = { 0 };
     size_t added = 0;
-    for (const struct change *at = changes->items; at < changes->items + changes->count; at++) {
+    for (EACH_CHANGE(at, changes)) {
         if (!may_be_half(at))
             continue;
         added += at->after.mode != 0;

@@ -20,6 +20,7 @@ void review_close(struct review *review)
     review_release(review);
     change_scan_free(&review->scan);
     origin_free(&review->origin);
+    history_free(&review->history);
 }
 
 static void put_identity(struct buf *out, const struct version *version)
@@ -28,14 +29,14 @@ static void put_identity(struct buf *out, const struct version *version)
     buf_add(out, version->hash, HASH_BYTES);
 }
 
-int digest_of(const struct changes *changes, struct digest *digest, struct error *err)
+static int digest_of(const struct changes *changes, struct digest *digest, struct error *err)
 {
     AUTO_BUF struct buf bytes = stored_begin(1);
-    for (size_t i = 0; i < changes->count; i++) {
-        buf_put_string(&bytes, changes->items[i].path);
-        buf_put_u8(&bytes, changes->items[i].omission);
-        put_identity(&bytes, &changes->items[i].before);
-        put_identity(&bytes, &changes->items[i].after);
+    for (EACH_CHANGE(change, changes)) {
+        buf_put_string(&bytes, change->path);
+        buf_put_u8(&bytes, change->omission);
+        put_identity(&bytes, &change->before);
+        put_identity(&bytes, &change->after);
     }
     if (bytes.failed)
         return fail_memory(err);
@@ -57,17 +58,15 @@ int review_digest(const struct state *state, const struct box *box, struct diges
 }
 
 /* What an accepted link leads to is a hazard from then on, as if the link had been there first. */
-static int follow_applied_links(const struct box *box, struct strlist *followed, struct error *err)
+static int follow_applied_links(struct review *review, struct error *err)
 {
-    AUTO(history_free) struct history history = { 0 };
-    TRY(history_load(box->fd, &history, err));
-    for (size_t i = 0; i < history.applied.count; i++) {
-        const struct change *change = &history.applied.items[i];
+    struct strlist *followed = &review->origin.followed;
+    for (EACH_CHANGE(change, &review->history.applied)) {
         if (!S_ISLNK(change->after.mode) || !(hazard_of_path(change->path, true) ||
                                               hazard_is_followed(followed, change->path, true)))
             continue;
-        AUTO_FREE char *whole = path_join(box->workspace, change->path);
-        if (!whole || followed_add(followed, box->workspace, whole) < 0)
+        AUTO_FREE char *whole = path_join(review->box->workspace, change->path);
+        if (!whole || followed_add(followed, review->box->workspace, whole) < 0)
             return fail_memory(err);
     }
     return 0;
@@ -80,7 +79,8 @@ int review_open_locked(const struct state *state, const struct box *box, bool wi
     review->box = box;
     review->with_ignored = with_ignored;
     TRY(origin_load_whole(box, &review->origin, err));
-    TRY(follow_applied_links(box, &review->origin.followed, err));
+    TRY(history_load(box->fd, &review->history, err));
+    TRY(follow_applied_links(review, err));
     TRY(scratch_open(state, box, &review->scratch, err));
     contents_open(&review->contents, box->fd);
     struct stat made;
@@ -160,6 +160,35 @@ void review_find_hazards(struct review *review)
     review->has_hazards = true;
 }
 
+bool change_is_within(const struct strlist *paths, const struct change *change)
+{
+    return paths_cover(paths, change->path) ||
+           (change->partner && paths_cover(paths, change->partner->path));
+}
+
+int review_narrow(struct review *review, const struct strlist *paths,
+                  const struct strlist *excluded, struct error *err)
+{
+    struct changes *all = &review->scan.changes;
+    AUTO_CHANGES struct changes kept = { 0 };
+    TRY(review_find_renames(review, err));
+    review_find_hazards(review);
+    for (EACH_CHANGE(at, all)) {
+        if ((paths->count > 0 && !change_is_within(paths, at)) || change_is_within(excluded, at))
+            continue;
+        struct change *copy = changes_add(&kept, at->path, NULL, NULL);
+        if (!copy)
+            return fail_memory(err);
+        char *path = copy->path;
+        *copy = *at;
+        copy->path = path;
+        copy->partner = NULL;
+    }
+    changes_free(all);
+    review->has_renames = false;
+    return changes_move(all, &kept) < 0 ? fail_memory(err) : digest_of(all, &review->digest, err);
+}
+
 bool change_is_listed(const struct change *change)
 {
     return !change->omission && (change->after.mode || !change->partner);
@@ -195,8 +224,7 @@ int review_describe(struct review *review, json_t **description, struct error *e
     review_find_hazards(review);
     AUTO_JSON *listed = json_array();
     AUTO_JSON *left_out = json_array();
-    for (size_t i = 0; i < review->scan.changes.count; i++) {
-        const struct change *change = &review->scan.changes.items[i];
+    for (EACH_CHANGE(change, &review->scan.changes)) {
         if ((change->omission || change_is_listed(change)) &&
             json_array_append_new(change->omission ? left_out : listed, describe_change(change)) <
                 0)

@@ -18,6 +18,7 @@ struct review {
     struct digest digest;
     int64_t time; /* of the survey, by the file system's clock */
     struct origin origin;
+    struct history history;
     struct scratch scratch;
     struct contents contents;
     int hold;         /* keeps the box from being removed */
@@ -25,9 +26,9 @@ struct review {
     bool has_hazards;
 };
 
-#define REVIEW_INIT                                                    \
-    {                                                                  \
-        .scratch = SCRATCH_INIT, .contents = CONTENTS_INIT, .hold = -1 \
+#define REVIEW_INIT                                                                 \
+    {                                                                               \
+        .scratch = { .dir = -1, .lock = -1 }, .contents = CONTENTS_INIT, .hold = -1 \
     }
 
 void review_close(struct review *review);
@@ -38,7 +39,6 @@ int review_open(const struct state *state, const struct box *box, bool with_igno
 /* The same, for a caller that already has the workspace's turn. */
 int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
                        struct review *review, struct error *err);
-int digest_of(const struct changes *changes, struct digest *digest, struct error *err);
 /* The digest and the number of files that `cordon diff` would show now. It does not count as the
  * user having seen them. */
 int review_digest(const struct state *state, const struct box *box, struct digest *digest,
@@ -57,6 +57,8 @@ const char *review_hazard_at(const struct review *review, const struct change *c
  * becomes that of the rest, so that it cannot vouch for more. */
 int review_narrow(struct review *review, const struct strlist *paths,
                   const struct strlist *excluded, struct error *err);
+/* True if PATHS cover the change, or the other half of its rename. */
+bool change_is_within(const struct strlist *paths, const struct change *change);
 /* False for what is left out, and for the old half of a rename. */
 bool change_is_listed(const struct change *change);
 /* "added", "modified", "deleted" or "renamed". */

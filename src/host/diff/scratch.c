@@ -1,7 +1,6 @@
 #include "host/diff/scratch.h"
 
 #include "lib/base/copy.h"
-#include "lib/base/fd.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"

@@ -14,11 +14,6 @@ struct scratch {
     uid_t uid;
 };
 
-#define SCRATCH_INIT          \
-    {                         \
-        .dir = -1, .lock = -1 \
-    }
-
 /* Removes it. */
 void scratch_close(struct scratch *scratch);
 /* Needs the workspace's turn. It also clears away what killed commands left. */

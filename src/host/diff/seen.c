@@ -50,7 +50,10 @@ static int seen_load(const struct box *box, struct seen *seen, struct error *err
 
 int review_mark_seen(const struct review *review, struct error *err)
 {
-    TRY(stored_refuse_newer(review->box->fd, SEEN_FILE, SEEN_FORMAT, err));
+    AUTO(seen_free) struct seen old = { 0 };
+    /* A damaged file is replaced, but not one that a newer Cordon wrote. */
+    if (seen_load(review->box, &old, err) == -ENOTSUP)
+        return -ENOTSUP;
     const struct seen seen = { review->time, review->with_ignored, review->scan.changes,
                                object_id_in(review->scan.head), true };
     return seen_save(review->box, &seen, err);
@@ -91,10 +94,9 @@ static bool was_seen(const struct seen *seen, const struct change *change)
            change->after.ctime <= seen->time;
 }
 
-static bool is_still_so(const struct review *review, const struct history *history,
-                        const struct change *shown)
+static bool is_still_so(const struct review *review, const struct change *shown)
 {
-    const struct change *applied = changes_find(&history->applied, shown->path);
+    const struct change *applied = changes_find(&review->history.applied, shown->path);
     return changes_find(&review->scan.changes, shown->path) ||
            (applied && version_equal(&applied->after, &shown->after)) ||
            ((shown->flags & CHANGE_IGNORED) && !review->with_ignored);
@@ -103,11 +105,9 @@ static bool is_still_so(const struct review *review, const struct history *histo
 int review_find_unseen(struct review *review, struct strlist *paths, struct error *err)
 {
     AUTO(seen_free) struct seen seen = { 0 };
-    AUTO(history_free) struct history history = { 0 };
     int result = seen_load(review->box, &seen, err);
     if (result <= 0)
         return result;
-    TRY(history_load(review->box->fd, &history, err));
     const struct changes *changes = &review->scan.changes;
     for (struct change *at = changes->items; at < changes->items + changes->count; at++) {
         const struct change *shown = changes_find(&seen.changes, at->path);
@@ -117,7 +117,7 @@ int review_find_unseen(struct review *review, struct strlist *paths, struct erro
             strlist_add(paths, at->path);
     }
     for (size_t i = 0; i < seen.changes.count; i++)
-        if (!is_still_so(review, &history, &seen.changes.items[i]))
+        if (!is_still_so(review, &seen.changes.items[i]))
             strlist_add(paths, seen.changes.items[i].path);
     return paths->failed ? fail_memory(err) : 0;
 }

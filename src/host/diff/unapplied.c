@@ -65,8 +65,7 @@ int unapplied_commits(const struct state *state, const struct box *box, enum git
 static int list_staged_only(const struct git *git, const char *head, const struct changes *index,
                             struct buf *ids)
 {
-    AUTO_CHANGES struct changes committed = { 0 };
-    AUTO_CHANGES struct changes modified = { 0 };
+    AUTO_CHANGES struct changes committed = { 0 }, modified = { 0 };
     AUTO_BUF struct buf paths = { 0 };
     if (head[0])
         TRY(git_list_tree(git, head, &committed, NULL));
@@ -76,7 +75,7 @@ static int list_staged_only(const struct git *git, const char *head, const struc
         if (!changes_add(&modified, path, NULL, NULL))
             return -ENOMEM;
     changes_sort(&modified);
-    for (const struct change *at = index->items; at < index->items + index->count; at++) {
+    for (EACH_CHANGE(at, index)) {
         const struct change *in_head = changes_find(&committed, at->path);
         if (version_has_content(&at->after) &&
             !(in_head && version_same_content(&in_head->after, &at->after)) &&

@@ -113,7 +113,7 @@ struct change *changes_add(struct changes *list, const char *path, const struct 
 
 int changes_append(struct changes *list, const struct changes *more)
 {
-    for (const struct change *at = more->items; at < more->items + more->count; at++)
+    for (EACH_CHANGE(at, more))
         if (!changes_add(list, at->path, &at->before, &at->after))
             return -ENOMEM;
     return 0;
@@ -229,8 +229,7 @@ static struct version read_version(struct reader *reader)
 void buf_put_changes(struct buf *buf, const struct changes *list)
 {
     buf_put_u32(buf, (uint32_t)list->count);
-    for (size_t i = 0; i < list->count; i++) {
-        const struct change *change = &list->items[i];
+    for (EACH_CHANGE(change, list)) {
         buf_put_string(buf, change->path);
         buf_put_u8(buf, change->flags & ~CHANGE_MET);
         buf_put_u8(buf, change->omission);

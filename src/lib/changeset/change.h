@@ -68,6 +68,11 @@ struct changes {
 };
 
 #define AUTO_CHANGES AUTO(changes_free)
+/* For reading a list: `for (EACH_CHANGE(change, list))`. */
+#define EACH_CHANGE(at, list)                \
+    const struct change *at = (list)->items; \
+    (at) < (list)->items + (list)->count;    \
+    (at)++
 
 /* All but the content's hash and place. Setuid, setgid and sticky bits end here. */
 struct version version_of(const struct stat *status);

@@ -18,26 +18,16 @@ int stored_write(int dir, const char *name, const struct buf *bytes, enum durabi
     return result < 0 ? fail(err, result, "cannot write '%s' in the state folder: %m", name) : 0;
 }
 
-static int read_whole(int dir, const char *name, struct buf *bytes)
-{
-    AUTO_CLOSE int fd = open_beneath(dir, name, O_RDONLY);
-    TRY(fd);
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return last_errno();
-    bytes->limit = STORED_MAX;
-    char *room = buf_reserve(bytes, (size_t)status.st_size);
-    if (!room)
-        return error_code(bytes->failed);
-    TRY(fd_read_exactly(fd, room, (size_t)status.st_size));
-    buf_commit(bytes, (size_t)status.st_size);
-    return 0;
-}
-
 int stored_read(int dir, const char *name, uint32_t newest, struct buf *bytes,
                 struct reader *fields, struct error *err)
 {
-    int result = read_whole(dir, name, bytes);
+    AUTO_CLOSE int fd = open_beneath(dir, name, O_RDONLY);
+    struct stat status;
+    bytes->limit = STORED_MAX;
+    if (fstat(fd, &status) == 0)
+        buf_reserve(bytes,
+                    (size_t)status.st_size); /* so that a large file is not moved as it grows */
+    int result = fd < 0 ? fd : fd_read_all(fd, bytes);
     if (result < 0)
         return fail(err, result, "cannot read '%s' in the state folder: %m", name);
     *fields = reader_of(bytes->data, bytes->len);
@@ -53,11 +43,4 @@ int stored_finish(const struct reader *fields, const char *name, struct error *e
     if (reader_finish(fields) < 0)
         return fail(err, -EBADMSG, "'%s' in the state folder is damaged", name);
     return 0;
-}
-
-int stored_refuse_newer(int dir, const char *name, uint32_t newest, struct error *err)
-{
-    AUTO_BUF struct buf bytes = { 0 };
-    struct reader fields;
-    return stored_read(dir, name, newest, &bytes, &fields, err) == -ENOTSUP ? -ENOTSUP : 0;
 }

@@ -16,5 +16,3 @@ int stored_read(int dir, const char *name, uint32_t newest, struct buf *bytes,
                 struct reader *fields, struct error *err);
 /* Fails unless the fields were all there, and all read. */
 int stored_finish(const struct reader *fields, const char *name, struct error *err);
-/* For a file that is about to be replaced unread. */
-int stored_refuse_newer(int dir, const char *name, uint32_t newest, struct error *err);
