@@ -1,7 +1,7 @@
 /* The user's side of `apply --branch`: one pack, and one new ref. */
 #include "host/apply/branch.h"
 
-#include "host/apply/attempt.h"
+#include "host/apply/transaction.h"
 #include "host/git/git_config.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"

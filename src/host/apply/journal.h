@@ -6,7 +6,7 @@
  * back. */
 #pragma once
 
-#include "host/apply/attempt.h"
+#include "host/apply/transaction.h"
 #include "host/state/workspace_lock.h"
 #include "lib/changeset/contents.h"
 

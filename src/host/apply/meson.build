@@ -1,6 +1,5 @@
 sources = files(
   'apply.c',
-  'attempt.c',
   'attributes.c',
   'branch.c',
   'branch_check.c',
@@ -16,4 +15,5 @@ sources = files(
   'selection.c',
   'staging.c',
   'steps.c',
+  'transaction.c',
 )

@@ -3,12 +3,12 @@ sources = files(
   'change_scan_git.c',
   'hazards.c',
   'import.c',
+  'last_diff.c',
   'patch.c',
   'patch_binary.c',
   'renames.c',
   'review.c',
   'scratch.c',
-  'seen.c',
   'text_check.c',
   'unapplied.c',
 )

@@ -1,4 +1,4 @@
-#include "host/apply/attempt.h"
+#include "host/apply/transaction.h"
 
 #include "lib/base/text.h"
 
