@@ -2,7 +2,7 @@
 
 #include "host/apply/attributes.h"
 #include "host/apply/journal.h"
-#include "host/apply/merge.h"
+#include "host/apply/steps.h"
 #include "host/diff/unapplied.h"
 #include "host/snapshot/project.h"
 #include "lib/base/path.h"

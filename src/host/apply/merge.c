@@ -1,5 +1,5 @@
-#include "host/apply/merge.h"
-
+/* The three-way merge of the base, the box, and the user's tree as it is now. */
+#include "host/apply/steps.h"
 #include "host/snapshot/hiding.h"
 
 #define MERGED_MAX (64 * MIB)

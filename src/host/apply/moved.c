@@ -1,5 +1,5 @@
 /* Finds where the user has moved the files that the box edited. As in git, that goes by content. */
-#include "host/apply/merge.h"
+#include "host/apply/steps.h"
 #include "lib/base/path.h"
 
 #include <sys/param.h>

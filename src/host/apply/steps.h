@@ -2,7 +2,7 @@
  * A step's `before` is what is at its path now, and its `after` may be a folder. */
 #pragma once
 
-#include "lib/changeset/contents.h"
+#include "host/diff/review.h"
 
 struct planner {
     int root;
@@ -25,6 +25,14 @@ int planner_want(struct planner *planner, const struct change *change, const str
 int planner_add_folders(struct planner *planner, struct error *err);
 /* Then, as git does, removes the folders that are left empty. */
 int planner_add_pruning(struct planner *planner, struct error *err);
+
+/* Adds the step that brings CHANGE to the user's tree, or a conflict. Gives 1 if it had to be
+ * merged with an edit of the user's. The halves of a rename are handled with the new one. */
+int merge_change(struct review *review, struct planner *planner, const struct change *change,
+                 struct error *err);
+/* Lists the files that the box edited and that have gone from the user's tree ROOT, as deletions.
+ * One that the user has moved has its new place for a partner. */
+int moved_find(struct review *review, int root, struct changes *moved, struct error *err);
 
 int open_workspace(const char *path, int flags, struct error *err);
 /* Opens the folder that holds PATH, following no link. */

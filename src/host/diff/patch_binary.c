@@ -3,50 +3,39 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-struct side {
-    int content;
-    uint64_t size;
-    struct object_id id; /* all zeros if there is no file */
-};
-
-static void side_close(struct side *side)
-{
-    close_fd(&side->content);
-}
-
-static int side_open(struct review *review, const struct version *version, struct side *side,
-                     struct error *err)
+/* Gives a file with the version's content, and sets its git ID: all zeros if there is no file. */
+static int open_content(struct review *review, const struct version *version, struct object_id *id,
+                        struct error *err)
 {
     struct git git;
     AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
-    AUTO_BUF struct buf id = { 0 };
+    AUTO_BUF struct buf output = { 0 };
     TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &git, err));
-    TRY(side->content = scratch_file(&review->scratch, "content", err));
+    AUTO_CLOSE int content = scratch_file(&review->scratch, "content", err);
+    TRY(content);
     unlinkat(review->scratch.dir, "content", 0);
     bool exists = S_ISREG(version->mode);
-    int result = exists ? contents_send(&review->contents, version, side->content) : 0;
+    int result = exists ? contents_send(&review->contents, version, content) : 0;
     if (result < 0)
         return fail(err, result, "cannot write in %s: %m", review->scratch.path);
-    TRY(git_start(&git, GIT_ARGUMENTS("-c", STREAM_LARGE_FILES, "hash-object", "--stdin"),
-                  side->content, -1, &run, err));
-    TRY(git_finish(&run, 0, &id, err));
-    side->size = exists ? version->size : 0;
-    side->id = object_id_in(buf_text(&id));
+    TRY(git_start(&git, GIT_ARGUMENTS("-c", STREAM_LARGE_FILES, "hash-object", "--stdin"), content,
+                  -1, &run, err));
+    TRY(git_finish(&run, 0, &output, err));
+    *id = object_id_in(buf_text(&output));
     if (!exists)
-        memset(side->id.text, '0', strlen(side->id.text));
-    return 0;
+        memset(id->text, '0', strlen(id->text));
+    return take_fd(&content);
 }
 
-static int put_hunk(const struct box *box, const struct side *side, int out, struct error *err)
+static int put_hunk(const struct box *box, int content, int out, struct error *err)
 {
     AUTO(child_free) struct child child = CHILD_INIT;
-    if (lseek(side->content, 0, SEEK_SET) < 0 ||
-        dprintf(out, "literal %" PRIu64 "\n", side->size) < 0)
+    intmax_t size = lseek(content, 0, SEEK_END);
+    if (size < 0 || lseek(content, 0, SEEK_SET) < 0 || dprintf(out, "literal %jd\n", size) < 0)
         return fail(err, -errno, "cannot write the patch: %m");
-    const int fds[CHANGES_FD_COUNT] = { side->content, out, -1, -1, -1, -1 };
+    const int fds[CHANGES_FD_COUNT] = { content, out, -1, -1, -1, -1 };
     TRY(changes_program_start(box, CHANGES_BINARY_HUNK, fds, 0, &child, err));
     int code = child_finish(&child, NULL, 0, NULL, err);
     return code == 0 ? 0 : fail(err, -ENOSPC, "cannot write the patch of a binary");
@@ -56,15 +45,15 @@ static int put_hunk(const struct box *box, const struct side *side, int out, str
 static int put_content(struct review *review, const struct change *change, const char *index,
                        int out, struct error *err)
 {
-    AUTO(side_close) struct side before = { -1 };
-    AUTO(side_close) struct side after = { -1 };
-    TRY(side_open(review, &change->before, &before, err));
-    TRY(side_open(review, &change->after, &after, err));
-    if (dprintf(out, "index %s..%s%s\nGIT binary patch\n", before.id.text, after.id.text,
+    struct object_id old_id, new_id;
+    AUTO_CLOSE int before = open_content(review, &change->before, &old_id, err);
+    AUTO_CLOSE int after = before < 0 ? before : open_content(review, &change->after, &new_id, err);
+    TRY(after);
+    if (dprintf(out, "index %s..%s%s\nGIT binary patch\n", old_id.text, new_id.text,
                 strchrnul(index + strlen("index "), ' ')) < 0)
         return fail(err, -errno, "cannot write the patch: %m");
-    TRY(put_hunk(review->box, &after, out, err));
-    return put_hunk(review->box, &before, out, err);
+    TRY(put_hunk(review->box, after, out, err));
+    return put_hunk(review->box, before, out, err);
 }
 
 /* A file that became a link, or the other way round, has a second section, which stays as it is. */

@@ -155,7 +155,7 @@ static bool has_work(const struct state *state, const struct box *box, const cha
 }
 
 /* Sets PATH to where the box has a second work tree with uncommitted work, if it has one. */
-static bool unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
+static void unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
                                    size_t size)
 {
     AUTO_CLOSE int all = open_beneath(box->fd, WORK_TREES, O_RDONLY | O_DIRECTORY);
@@ -172,9 +172,8 @@ static bool unapplied_in_work_tree(const struct state *state, const struct box *
         if (place && place[0] == '/' && !has_work(state, box, names.items[i], place))
             continue;
         snprintf(path, size, "%s", place ?: names.items[i]);
-        return true;
+        return;
     }
-    return false;
 }
 
 int workspace_count(const struct state *state, const struct box *box, struct unapplied_work *work,
