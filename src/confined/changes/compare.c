@@ -1,4 +1,4 @@
-/* One file of the box against its base. */
+/* Compares one file of the box with its base. */
 #include "confined/changes/walk.h"
 
 int walk_fail(const struct walk *walk, int code)
@@ -9,15 +9,15 @@ int walk_fail(const struct walk *walk, int code)
     return fail(walk->err, code, "%.300s: %m", walk->path);
 }
 
-static int capture(struct walk *walk, struct place *place, bool keep)
+static int capture(struct walk *walk, struct walk_file *file, bool keep)
 {
     int result =
-        contents_capture(keep ? &walk->contents : NULL, place->dir, place->name, &place->version);
+        contents_capture(keep ? &walk->contents : NULL, file->dir, file->name, &file->version);
     return result < 0 ? walk_fail(walk, result) : 0;
 }
 
 /* Gives 1 if NOW is the same as KNOWN, whose hash is known. */
-static int still_is(struct walk *walk, const struct version *known, struct place *now)
+static int matches(struct walk *walk, const struct version *known, struct walk_file *now)
 {
     if (version_git_mode(known) != version_git_mode(&now->version) ||
         known->size != now->version.size || known->size > FILE_SIZE_MAX)
@@ -26,39 +26,39 @@ static int still_is(struct walk *walk, const struct version *known, struct place
     return version_same_content(known, &now->version);
 }
 
-/* A box can set any time of a file but its ctime. If it fools this all the same, the change is
- * neither shown nor applied. */
-static bool is_untouched(const struct walk *walk, const struct version *base,
-                         const struct version *now)
+/* A box can set any time of a file except its ctime. If a box fooled this check anyway, its change
+ * would be neither shown nor applied. */
+static bool has_same_stamp(const struct walk *walk, const struct version *base,
+                           const struct version *now)
 {
     return version_same_stamp(base, now) &&
            (base->ctime < walk->base_time || base->size > FILE_SIZE_MAX);
 }
 
-static int is_unchanged(struct walk *walk, const struct version *base, struct place *lower,
-                        struct place *now)
+static int is_unchanged(struct walk *walk, const struct version *base, struct walk_file *lower,
+                        struct walk_file *now)
 {
     if (!now || (!lower && !base->mode))
         return !now && !lower && !base->mode;
     if (!lower)
-        return is_untouched(walk, base, &now->version) ? 1 : still_is(walk, base, now);
+        return has_same_stamp(walk, base, &now->version) ? 1 : matches(walk, base, now);
     if (lower->version.size != now->version.size || lower->version.size > FILE_SIZE_MAX)
         return 0;
     TRY(capture(walk, lower, false));
-    return still_is(walk, &lower->version, now);
+    return matches(walk, &lower->version, now);
 }
 
-static int is_on_branch(struct walk *walk, struct place *now)
+static int is_on_branch(struct walk *walk, struct walk_file *now)
 {
-    const struct change *brought = changes_find(&walk->branched, walk->path);
-    if (!brought || !now)
-        return brought && !brought->after.mode;
-    return still_is(walk, &brought->after, now);
+    const struct change *branched = changes_find(&walk->branched, walk->path);
+    if (!branched || !now)
+        return branched && !branched->after.mode;
+    return matches(walk, &branched->after, now);
 }
 
-/* Decided from sizes alone, before a byte is read. */
-static enum omission charge(struct walk *walk, const struct version *before,
-                            const struct place *now)
+/* Uses only sizes, so that no byte of an oversized file is read. */
+static enum omission apply_limits(struct walk *walk, const struct version *before,
+                                  const struct walk_file *now)
 {
     uint64_t size = now ? now->version.size : 0;
     uint64_t holes = now && size > now->allocated + MIB ? size - now->allocated : 0;
@@ -81,26 +81,26 @@ static enum omission charge(struct walk *walk, const struct version *before,
 /* Counts a change, and gives 1 with *CHANGE set if it is to be listed as well. */
 static int count(struct walk *walk, bool ignored, struct change **change)
 {
-    *(ignored ? &walk->found.ignored : &walk->found.files) += 1;
+    *(ignored ? &walk->ignored : &walk->files) += 1;
     if (walk->request.depth == CHANGE_SCAN_COUNT || (ignored && !walk->request.with_ignored))
         return 0;
-    if (walk->found.changes.count == CHANGES_MAX)
+    if (walk->changes.count == CHANGES_MAX)
         return fail(walk->err, -E2BIG,
                     "it has more than the limit of %d changed files; start it again, and remove "
                     "those that you do not need",
                     CHANGES_MAX);
-    *change = changes_add(&walk->found.changes, walk->path, NULL, NULL);
+    *change = changes_add(&walk->changes, walk->path, NULL, NULL);
     if (!*change)
         return fail_memory(walk->err);
     (*change)->flags = ignored ? CHANGE_IGNORED : 0;
     return 1;
 }
 
-static int describe(struct walk *walk, const struct version *base, struct place *lower,
-                    struct place *now, struct change *change)
+static int describe(struct walk *walk, const struct version *base, struct walk_file *lower,
+                    struct walk_file *now, struct change *change)
 {
     bool keep = walk->request.depth == CHANGE_SCAN_FREEZE;
-    change->omission = charge(walk, lower ? &lower->version : base, now);
+    change->omission = apply_limits(walk, lower ? &lower->version : base, now);
     if (!change->omission && lower)
         TRY(capture(walk, lower, keep));
     if (!change->omission && now)
@@ -113,16 +113,16 @@ static int describe(struct walk *walk, const struct version *base, struct place 
     return 0;
 }
 
-int walk_compare(struct walk *walk, const struct change *entry, struct place *lower,
-                 struct place *now, bool ignored)
+int walk_compare(struct walk *walk, const struct change *entry, struct walk_file *lower,
+                 struct walk_file *now, bool ignored)
 {
     static const struct version nothing;
     const struct version *base = entry ? &entry->after : &nothing;
     const struct change *tracked = changes_find(&walk->index, walk->path);
-    int excuse = !now ? INDEX_MAY_BE_ABSENT : base->mode || lower ? 0 : INDEX_CHECKED_OUT;
-    if (tracked && (tracked->flags & excuse))
+    int exempting_flag = !now ? INDEX_MAY_BE_ABSENT : base->mode || lower ? 0 : INDEX_CHECKED_OUT;
+    if (tracked && (tracked->flags & exempting_flag))
         return 0;
-    /* As in git, no rule ignores a file that is tracked. A commit may carry it. */
+    /* As in git, a tracked file is never ignored, because a commit may contain it. */
     ignored = ignored && !(tracked && walk->origin.knows_index);
     int result = is_unchanged(walk, base, lower, now);
     if (result == 0 && walk->request.depth == CHANGE_SCAN_COUNT)

@@ -26,7 +26,7 @@ static int load_base(struct walk *walk, struct error *err)
     return 0;
 }
 
-/* Everything is opened before anything that the box wrote is looked at. */
+/* Opens all that the scan needs, and confines the process before it reads a box's file. */
 static int open_and_confine(struct walk *walk, uid_t uid, struct error *err)
 {
     walk->copy = open_beneath(CHANGES_FD_BOX, COPY_FOLDER, O_PATH | O_DIRECTORY);
@@ -80,15 +80,15 @@ static int scan(struct walk *walk, uid_t uid, struct error *err)
     TRY(open_and_confine(walk, uid, err));
     TRY(walk_tree(walk));
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
-    buf_put_u64(&answer, walk->found.files);
-    buf_put_u64(&answer, walk->found.ignored);
-    buf_put_u64(&answer, walk->found.special);
+    buf_put_u64(&answer, walk->files);
+    buf_put_u64(&answer, walk->ignored);
+    buf_put_u64(&answer, walk->special);
     buf_put_u8(&answer, walk->origin.is_repository ? walk_git(walk->copy) : GIT_UNUSED);
     buf_put_u8(&answer, walk_inner_git(walk));
     buf_put_u32(&answer, (uint32_t)walk->origin.layers.count);
     for (size_t i = 0; i < walk->origin.layers.count; i++)
         buf_put_string(&answer, walk->layers[i].moved_to);
-    buf_put_changes(&answer, &walk->found.changes);
+    buf_put_changes(&answer, &walk->changes);
     int result = answer.failed ?: fd_write_all(STDOUT_FILENO, answer.data, answer.len);
     return result < 0 ? fail(err, result, "cannot list the changes: %m") : 0;
 }

@@ -7,14 +7,14 @@
 
 #define GIT_DEPTH_MAX 32
 
-/* A folder of the box. In a layer, it is the upper one, and the user's own lies beneath it. */
+/* A folder of the box. In a layer, `dir` is the overlay's upper folder and `lower` the user's. */
 struct folder {
     int dir;   /* -1 if the box has removed it from a layer */
     int lower; /* or -1 */
-    int mask;  /* what lies between the two, or -1 */
+    int mask;  /* the overlay folder between them that hides secrets, or -1 */
     bool in_layer;
-    bool has_moved;    /* the box has moved the layer here, so all that it shows is new */
-    bool is_replaced;  /* the user has moved the lower folder here, or one above it */
+    bool has_moved;    /* the box moved the layer here, so every file in it is new */
+    bool is_replaced;  /* the user moved the lower folder, or a parent of it, here */
     bool covers_lower; /* nothing of the lower folder shows through */
     bool ignored;
     const struct ignore_scope *scope;
@@ -28,26 +28,26 @@ static void folder_close(struct folder *folder)
 }
 
 /* The mode is 0 if nothing is there. */
-static int look(const struct walk *walk, int dir, const char *name, struct place *place)
+static int stat_file(const struct walk *walk, int dir, const char *name, struct walk_file *file)
 {
-    *place = (struct place){ .dir = dir, .name = name };
+    *file = (struct walk_file){ .dir = dir, .name = name };
     struct stat status;
     if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return dir < 0 || errno == ENOENT ? 0 : walk_fail(walk, -errno);
-    place->version = version_of(&status);
-    place->allocated = (uint64_t)status.st_blocks * 512;
+    file->version = version_of(&status);
+    file->allocated = (uint64_t)status.st_blocks * 512;
     return 0;
 }
 
-/* The user's side of a layer as the box was shown it. A whiteout in the mask is neither a file nor
- * a folder, so what it hides is never read and never counts as deleted. */
-static int look_beneath(const struct walk *walk, const struct folder *folder, const char *name,
-                        struct place *place)
+/* Describes the user's side of a layer as the box saw it. A whiteout in the mask is neither a file
+ * nor a folder, so a hidden file is never read and never counts as deleted. */
+static int stat_lower(const struct walk *walk, const struct folder *folder, const char *name,
+                      struct walk_file *file)
 {
-    TRY(look(walk, folder->mask, name, place));
-    if (place->version.mode && !S_ISDIR(place->version.mode))
+    TRY(stat_file(walk, folder->mask, name, file));
+    if (file->version.mode && !S_ISDIR(file->version.mode))
         return 0;
-    return look(walk, folder->lower, name, place);
+    return stat_file(walk, folder->lower, name, file);
 }
 
 static int walk_folder(struct walk *walk, struct folder *folder);
@@ -73,7 +73,7 @@ static bool was_moved(const struct walk *walk, int folder)
     return version.ctime > walk->request.started && version.mtime <= walk->request.started;
 }
 
-/* At the path where a layer was made. If it has gone, all of the user's folder has gone with it. */
+/* Called at a layer's original path. If the layer has gone, all its files count as deleted. */
 static void enter_layer(struct walk_layer *layer, struct folder *folder)
 {
     if (layer->is_in_place) {
@@ -86,7 +86,7 @@ static void enter_layer(struct walk_layer *layer, struct folder *folder)
     folder->in_layer = folder->ignored = true;
 }
 
-/* The box can give the attribute to further folders, so only the first one counts. */
+/* The box can copy a layer's attribute to other folders, so only the first one found counts. */
 static void enter_moved_layer(struct walk *walk, struct folder *folder)
 {
     size_t number = (size_t)layer_mounted_on(folder->dir);
@@ -109,14 +109,14 @@ static void enter_any_layer(struct walk *walk, struct folder *folder)
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
         if (!text_equal(walk->origin.layers.items[i], walk->path))
             continue;
-        walk->layers[i].was_met = true;
+        walk->layers[i].was_visited = true;
         if (!folder->has_moved)
             enter_layer(&walk->layers[i], folder);
     }
 }
 
-static int descend(struct walk *walk, const struct folder *parent, const struct place *now,
-                   const struct place *lower)
+static int descend(struct walk *walk, const struct folder *parent, const struct walk_file *now,
+                   const struct walk_file *lower)
 {
     AUTO(folder_close) struct folder folder = *parent;
     folder.dir = folder.lower = folder.mask = -1;
@@ -143,8 +143,8 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
     return result;
 }
 
-/* A file that was moved or unpacked there has an old mtime, but its ctime is new. So has one that
- * an undo put back. */
+/* True if the user changed the file after the box started. A moved or unpacked file has an old
+ * mtime, so the ctime counts too, except for a file that an undo put back. */
 static bool is_edited(const struct walk *walk, const struct folder *folder,
                       const struct version *lower)
 {
@@ -155,8 +155,8 @@ static bool is_edited(const struct walk *walk, const struct folder *folder,
            lower->mtime > walk->request.started;
 }
 
-static int compare_file(struct walk *walk, const struct folder *folder, struct place *now,
-                        struct place *lower)
+static int compare_file(struct walk *walk, const struct folder *folder, struct walk_file *now,
+                        struct walk_file *lower)
 {
     bool has_now = version_has_content(&now->version);
     bool has_lower = version_has_content(&lower->version);
@@ -166,9 +166,9 @@ static int compare_file(struct walk *walk, const struct folder *folder, struct p
     if (entry && S_ISDIR(entry->after.mode))
         entry = NULL;
     if (entry)
-        entry->flags |= CHANGE_MET;
+        entry->flags |= CHANGE_VISITED;
     lower->is_edited = has_lower && is_edited(walk, folder, &lower->version);
-    /* What the user has put in a layer's folder since is not the box's to delete. */
+    /* A file that the user added to a layer's folder later was not deleted by the box. */
     if (entry || (!has_now && lower->is_edited))
         has_lower = false;
     bool ignored = entry ? entry->flags & CHANGE_IGNORED
@@ -178,19 +178,19 @@ static int compare_file(struct walk *walk, const struct folder *folder, struct p
 
 static int visit_path(struct walk *walk, const struct folder *folder, const char *name)
 {
-    struct place now, lower;
-    TRY(look(walk, folder->dir, name, &now));
-    TRY(look_beneath(walk, folder, name, &lower));
+    struct walk_file now, lower;
+    TRY(stat_file(walk, folder->dir, name, &now));
+    TRY(stat_lower(walk, folder, name, &lower));
     uint32_t mode = now.version.mode;
     if (walk->path_len > CHANGE_PATH_MAX)
         return mode ? walk_too_deep(walk, folder->ignored) : 0;
     /* In a layer, a device is the mark that an overlay leaves for what was removed. */
     if (S_ISFIFO(mode) || S_ISSOCK(mode) || (!folder->in_layer && (S_ISCHR(mode) || S_ISBLK(mode))))
-        walk->found.special++;
+        walk->special++;
     if (!folder->has_moved)
         TRY(compare_file(walk, folder, &now, &lower));
     else
-        TRY(compare_file(walk, folder, mode ? &now : &lower, &(struct place){ 0 }));
+        TRY(compare_file(walk, folder, mode ? &now : &lower, &(struct walk_file){ 0 }));
     if (folder->has_moved && mode && !S_ISDIR(mode))
         return 0;
     return S_ISDIR(mode) || S_ISDIR(lower.version.mode) ? descend(walk, folder, &now, &lower) : 0;
@@ -220,9 +220,9 @@ static int visit_all(struct walk *walk, const struct folder *folder, int dir, bo
     if (result < 0)
         return walk_fail(walk, result);
     for (struct listed entry; listing_next(&listing, &entry);) {
-        struct place upper = { 0 };
+        struct walk_file upper = { 0 };
         if (only_missing)
-            TRY(look(walk, folder->dir, entry.name, &upper));
+            TRY(stat_file(walk, folder->dir, entry.name, &upper));
         if (!upper.version.mode)
             TRY(visit(walk, folder, entry.name));
     }
@@ -233,7 +233,7 @@ static int walk_folder(struct walk *walk, struct folder *folder)
 {
     AUTO(patterns_free) struct patterns patterns = { 0 };
     struct ignore_scope scope = { .prefix = walk->path_len + (walk->path_len > 0) };
-    struct folder ruled = *folder;
+    struct folder scoped = *folder;
     const struct change *rules = changes_find(&walk->base, walk->path);
     if (rules && S_ISDIR(rules->after.mode)) {
         AUTO_BUF struct buf text = { 0 };
@@ -243,19 +243,19 @@ static int walk_folder(struct walk *walk, struct folder *folder)
             return fail(walk->err, result, "cannot load the ignore rules that were kept: %m");
         scope.patterns = patterns;
         scope.outer = rules->flags & CHANGE_REPOSITORY ? NULL : folder->scope;
-        ruled.scope = &scope;
+        scoped.scope = &scope;
     }
-    TRY(visit_all(walk, &ruled, folder->dir, false));
-    /* The rest of the user's folder is a change if it has gone from here, or has come here. */
-    return folder->covers_lower != folder->has_moved ? visit_all(walk, &ruled, folder->lower, true)
+    TRY(visit_all(walk, &scoped, folder->dir, false));
+    /* The lower folder's other files are changes too if the layer was removed or moved here. */
+    return folder->covers_lower != folder->has_moved ? visit_all(walk, &scoped, folder->lower, true)
                                                      : 0;
 }
 
-/* For the layers at whose path the box now has no folder. */
+/* Walks the layers whose original path is no longer a folder in the box. */
 static int walk_vanished_layers(struct walk *walk)
 {
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
-        if (walk->layers[i].was_met)
+        if (walk->layers[i].was_visited)
             continue;
         AUTO(folder_close) struct folder folder = { .dir = -1, .mask = -1 };
         text_copy(walk->path, sizeof walk->path, walk->origin.layers.items[i]);
@@ -266,10 +266,10 @@ static int walk_vanished_layers(struct walk *walk)
     return 0;
 }
 
-static int note_deletions(struct walk *walk)
+static int find_deletions(struct walk *walk)
 {
     for (EACH_CHANGE(entry, &walk->base)) {
-        if ((entry->flags & CHANGE_MET) || !version_has_content(&entry->after))
+        if ((entry->flags & CHANGE_VISITED) || !version_has_content(&entry->after))
             continue;
         text_copy(walk->path, sizeof walk->path, entry->path);
         TRY(walk_compare(walk, entry, NULL, NULL, entry->flags & CHANGE_IGNORED));
@@ -285,8 +285,8 @@ int walk_tree(struct walk *walk)
         return fail(walk->err, top.dir, "cannot open its copy: %m");
     TRY(walk_folder(walk, &top));
     TRY(walk_vanished_layers(walk));
-    TRY(note_deletions(walk));
-    changes_sort(&walk->found.changes);
+    TRY(find_deletions(walk));
+    changes_sort(&walk->changes);
     return 0;
 }
 

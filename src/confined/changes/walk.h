@@ -1,4 +1,5 @@
-/* The inside of cordon-changes: a walk of the box's tree against the base. */
+/* Shared by the files of cordon-changes. Its main job is to walk the box's tree and compare it with
+ * the base. A layer is a large ignored folder that the box sees through an overlay. */
 #pragma once
 
 #include "host/git/git_formats.h"
@@ -14,37 +15,35 @@ struct walk_layer {
     int lower; /* -1 where the user has removed the folder */
     int mask;  /* -1 if nothing is withheld there */
     bool is_in_place;
-    bool was_met; /* the walk has been at the path where it was made */
+    bool was_visited; /* the walk has reached the layer's original path */
     char moved_to[CHANGE_PATH_MAX + 1];
 };
 
 struct walk {
     struct change_scan_request request;
     struct origin origin;
-    struct changes base; /* with the applies over it */
+    struct changes base; /* updated by the applies so far */
     struct changes branched;
     struct changes restored;
     struct changes index; /* as in struct change_scan */
-    int64_t base_time;    /* a stamp from before this cannot be matched by a later write */
+    int64_t base_time;    /* no later write can have a ctime older than this */
     struct contents contents;
     int copy;
     struct walk_layer layers[LAYERS_MAX];
 
-    char path[PATH_MAX]; /* of what is being looked at */
+    char path[PATH_MAX]; /* of the current file */
     size_t path_len;
     int depth;
     uint64_t bytes;
     uint64_t holes;
     uint64_t disk;
-    struct {
-        struct changes changes;
-        uint64_t files, ignored, special;
-    } found; /* as in struct change_scan */
+    struct changes changes; /* the results, as in struct change_scan */
+    uint64_t files, ignored, special;
     struct error *err;
 };
 
-/* Where a version can be read: NAME in DIR. */
-struct place {
+/* A file to compare: NAME in DIR. */
+struct walk_file {
     int dir;
     const char *name;
     struct version version;
@@ -56,11 +55,11 @@ int walk_tree(struct walk *walk);
 enum git_use walk_git(int copy);
 bool walk_inner_git(const struct walk *walk);
 
-/* Notes how the file at the walk's path differs, if it does. ENTRY is what the base has there,
- * LOWER what the user's side of a layer has, and NOW what the box has. Each may be NULL. */
-int walk_compare(struct walk *walk, const struct change *entry, struct place *lower,
-                 struct place *now, bool ignored);
-/* Notes that nothing at or beneath the walk's path can come back. */
+/* Records the change at the walk's path, if any. ENTRY is what the base has there, LOWER what the
+ * user's side of a layer has, and NOW what the box has. Each may be NULL. */
+int walk_compare(struct walk *walk, const struct change *entry, struct walk_file *lower,
+                 struct walk_file *now, bool ignored);
+/* Records that the walk's path is too deep or too long to be applied. */
 int walk_too_deep(struct walk *walk, bool ignored);
 int walk_fail(const struct walk *walk, int code);
 

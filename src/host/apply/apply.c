@@ -34,28 +34,29 @@ static int refuse_unreviewed(struct review *review, const struct apply_options *
 {
     if (options->digest && text_equal(options->digest, review->digest.text))
         return 0;
-    AUTO_STRLIST struct strlist unseen = { 0 };
-    TRY(review_find_unseen(review, &unseen, err));
-    for (size_t i = 0; i < unseen.count; i++)
-        TRY(blocker_add(&outcome->blockers, unseen.items[i], "not as the last diff showed it",
+    AUTO_STRLIST struct strlist unreviewed = { 0 };
+    TRY(review_find_unreviewed(review, &unreviewed, err));
+    for (size_t i = 0; i < unreviewed.count; i++)
+        TRY(blocker_add(&outcome->blockers, unreviewed.items[i], "not as the last diff showed it",
                         err));
-    const struct changes *changes = &review->scan.changes;
-    for (size_t i = 0; options->digest && unseen.count == 0 && i < changes->count; i++)
-        TRY(blocker_add(&outcome->blockers, changes->items[i].path, "is among them now", err));
+    if (options->digest && unreviewed.count == 0)
+        for (EACH_CHANGE(change, &review->scan.changes))
+            TRY(blocker_add(&outcome->blockers, change->path, "is among them now", err));
     const char *name = review->box->name, *flag = review->with_ignored ? " --ignored" : "";
     if (options->digest)
         return fail(err, -ESTALE,
                     "the changes of box %s do not have that digest; read `cordon diff %s%s` again",
                     name, name, flag);
-    if (unseen.count > 0)
+    if (unreviewed.count > 0)
         return fail(err, -ESTALE,
                     "box %s has changed since its last diff; read `cordon diff %s%s` again", name,
                     name, flag);
     return 0;
 }
 
-static int choose(const struct review *review, const struct apply_options *options,
-                  struct apply_record *record, struct apply_outcome *outcome, struct error *err)
+static int select_changes(const struct review *review, const struct apply_options *options,
+                          struct apply_record *record, struct apply_outcome *outcome,
+                          struct error *err)
 {
     for (EACH_CHANGE(change, &review->scan.changes)) {
         if (apply_excludes(options, change)) {
@@ -78,22 +79,23 @@ static int choose(const struct review *review, const struct apply_options *optio
     return 0;
 }
 
-/* The diff did not show the new name, so a hazard there has not been read as one. */
+/* The diff did not show the new path, so the user has not reviewed it as a hazard. */
 static int merge_moved(struct review *review, const struct apply_options *options,
                        struct planner *planner, const struct change *change, const char *path,
                        struct apply_outcome *outcome, struct error *err)
 {
-    const struct change there = { (char *)path, change->before, change->after };
+    const struct change moved = { (char *)path, change->before, change->after };
     if (review_hazard_at(review, change, path) && !paths_cover(&options->accept, path))
         return blocker_add(planner->conflicts, path,
                            "you have moved a file that the box changed here, where that is a "
                            "hazard; --accept merges it",
                            err);
-    TRY(merge_change(review, planner, &there, err));
+    TRY(merge_change(review, planner, &moved, err));
     return strmap_set(&outcome->followed, change->path, path) < 0 ? fail_memory(err) : 1;
 }
 
-/* Where a file stays in place, its successor takes the attributes from there. */
+/* Saves the attributes of files that are removed or renamed. A file that is only replaced needs no
+ * copy, because the new file takes them from the old one. */
 static int keep_attributes(struct review *review, int root, struct apply_record *record)
 {
     for (EACH_CHANGE(at, &record->steps)) {
@@ -145,7 +147,7 @@ static int plan_merge(struct review *review, const struct apply_options *options
     return result < 0 ? fail(err, result, "cannot keep the attributes of your files: %m") : 0;
 }
 
-/* It has the box's files, which are the base from now on, and the user's, for an undo. */
+/* The pack has the box's files, which become the new base, and the user's, for an undo. */
 static int keep_pack(const struct review *review, struct error *err)
 {
     const struct pack_name name = pack_name(review->contents.new_pack);
@@ -163,12 +165,12 @@ static void drop_pack(const struct box *box, const struct workspace_lock *lock, 
         unlinkat(packs, pack_name(pack).text, 0);
 }
 
-/* Gives 1 if the box may have committed a file that this apply passes over: one that is ignored, or
+/* Gives 1 if the box may have committed a file that this apply skips: an ignored file, or a file
  * that the box does not have checked out. */
 static int leaves_committed_files(const struct review *review, const struct box_git *git,
                                   struct error *err)
 {
-    bool passes_over_ignored = !review->with_ignored && review->scan.ignored > 0;
+    bool skips_ignored = !review->with_ignored && review->scan.ignored > 0;
     AUTO_BUF struct buf paths = { 0 };
     AUTO_CHANGES struct changes base = { 0 };
     const char *start = review->origin.head;
@@ -184,16 +186,16 @@ static int leaves_committed_files(const struct review *review, const struct box_
                                          ?: changes_find(&review->history.applied, path);
         const struct change *known = shown ?: changes_find(&base, path);
         const struct change *tracked = changes_find(&review->scan.index, path);
-        if ((passes_over_ignored && (!known || (known->flags & CHANGE_IGNORED))) ||
+        if ((skips_ignored && (!known || (known->flags & CHANGE_IGNORED))) ||
             (!shown && tracked && (tracked->flags & INDEX_MAY_BE_ABSENT)))
             return 1;
     }
     return 0;
 }
 
-/* Once all of the files have arrived, the commits that led to them hold no unapplied work. */
-static void note_head(const struct review *review, struct apply_record *record,
-                      struct apply_outcome *outcome)
+/* Once all their files are applied, the box's commits no longer count as unapplied work. */
+static void record_head(const struct review *review, struct apply_record *record,
+                        struct apply_outcome *outcome)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
     struct error ignored;
@@ -210,18 +212,18 @@ static int apply_to_tree(struct review *review, const struct workspace_lock *loc
                          struct apply_outcome *outcome, struct error *err)
 {
     const struct box *box = review->box;
-    AUTO(attempt_close) struct attempt attempt = { 0 };
+    AUTO(transaction_close) struct transaction txn = { 0 };
     TRY(apply_refuse_hazards(options, &review->scan.changes, outcome, err));
     if (record->taken.count == 0)
         return 0;
     TRY(plan_merge(review, options, record, outcome, err));
     record->pack = review->contents.new_pack;
-    TRY(attempt_open(review->state, box, false, record, &attempt, err));
+    TRY(transaction_open(review->state, box, false, record, &txn, err));
     int result = keep_pack(review, err)
-                     ?: journal_run(&attempt, lock, record_count(box->fd) + 1, &record->steps, err);
+                     ?: journal_run(&txn, lock, record_count(box->fd) + 1, &record->steps, err);
     if (result < 0)
         drop_pack(box, lock, record->pack);
-    return attempt_end(&attempt, result, err);
+    return transaction_end(&txn, result, err);
 }
 
 int workspace_apply(const struct state *state, const struct box *box,
@@ -238,10 +240,10 @@ int workspace_apply(const struct state *state, const struct box *box,
     text_copy(record.digest, sizeof record.digest, review.digest.text);
     TRY(refuse_unreviewed(&review, options, outcome, err));
     TRY(review_find_renames(&review, err));
-    TRY(choose(&review, options, &record, outcome, err));
+    TRY(select_changes(&review, options, &record, outcome, err));
     review_find_hazards(&review);
     if (!options->branch || options->squash)
-        note_head(&review, &record, outcome);
+        record_head(&review, &record, outcome);
     return options->branch ? branch_create(&review, options, &record, outcome, err)
                            : apply_to_tree(&review, &lock, options, &record, outcome, err);
 }
@@ -249,13 +251,13 @@ int workspace_apply(const struct state *state, const struct box *box,
 static int plan_undo(struct planner *planner, const struct changes *steps, struct error *err)
 {
     for (EACH_CHANGE(step, steps)) {
-        /* A folder that was only passed through; if it is needed, that is seen to below. */
+        /* The apply did not change this folder. planner_add_folders makes it again if need be. */
         if (S_ISDIR(step->before.mode) && S_ISDIR(step->after.mode))
             continue;
         struct version found;
-        int result = planner_look(planner, step->path, &found, err);
+        int result = planner_read(planner, step->path, &found, err);
         if (result == 0 || (result == 1 && !step->after.mode))
-            result = planner_want(planner, step, &found, &step->after, &step->before, err);
+            result = planner_add_step(planner, step, &found, &step->after, &step->before, err);
         TRY(result);
         if (result == 1)
             TRY(blocker_add(planner->conflicts, step->path, "changed since the apply", err));
@@ -266,7 +268,7 @@ static int plan_undo(struct planner *planner, const struct changes *steps, struc
     return 0;
 }
 
-static void note_restored(const struct box *box, const struct changes *steps)
+static void record_restored(const struct box *box, const struct changes *steps)
 {
     AUTO_CHANGES struct changes restored = { 0 };
     for (EACH_CHANGE(at, steps))
@@ -281,17 +283,16 @@ static int undo_in_tree(const struct state *state, const struct box *box,
                         struct apply_outcome *outcome, struct error *err)
 {
     AUTO(planner_close) struct planner planner = { .conflicts = &outcome->blockers };
-    AUTO(attempt_close) struct attempt attempt = { 0 };
+    AUTO(transaction_close) struct transaction txn = { 0 };
     TRY(planner.root = open_workspace(box->workspace, O_PATH, err));
     TRY(plan_undo(&planner, &record->steps, err));
-    TRY(attempt_open(state, box, true, record, &attempt, err));
-    TRY(attempt_end(&attempt,
-                    journal_run(&attempt, lock, record_count(box->fd), &planner.steps, err), err));
+    TRY(transaction_open(state, box, true, record, &txn, err));
+    TRY(transaction_end(&txn, journal_run(&txn, lock, record_count(box->fd), &planner.steps, err),
+                        err));
     drop_pack(box, lock, record->pack);
-    /* If these fail, the next apply asks for a diff first or finds a conflict, which does no harm.
-     */
-    seen_include(box, &record->taken, &(struct error){ 0 });
-    note_restored(box, &planner.steps);
+    /* A failure here is safe: the next apply then asks for a diff, or finds a conflict. */
+    last_diff_add(box, &record->taken, &(struct error){ 0 });
+    record_restored(box, &planner.steps);
     return 0;
 }
 
@@ -303,7 +304,7 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
     TRY(project_check(box, err));
     int finished_undo = journal_lock_and_recover(state, box, &lock, err);
     TRY(finished_undo);
-    /* Whoever runs an interrupted undo again does not mean to go back a second step. */
+    /* A user who repeats an interrupted undo does not mean to undo a second apply. */
     if (finished_undo)
         return 0;
     size_t number = record_count(box->fd);

@@ -1,5 +1,11 @@
-/* Bringing a box's work to the user, and taking it back. When either fails, nothing was written.
- * If the box is running, the caller holds it still during an apply. */
+/* Applies a box's work to the user's tree or a branch, and undoes that. A failure writes nothing.
+ * If the box is running, the caller pauses it. apply.c opens a review, and runs these steps:
+ *   selection.c    applies --exclude and --accept, and refuses hazards that are not accepted
+ *   merge.c        merges each change with the user's edits, following their renames (moved.c)
+ *   steps.c        turns the result into a list of steps, including those for folders
+ *   journal.c      makes the steps all or nothing; staging.c and attributes.c write the files
+ *   transaction.c  records the outcome in the audit log
+ * An undo starts at steps.c. For --branch, branch.h lists what replaces the middle three. */
 #pragma once
 
 #include "host/diff/review.h"
@@ -8,7 +14,7 @@ struct apply_options {
     struct strlist accept; /* files or subtrees, as selection_tidy leaves them */
     struct strlist exclude;
     bool with_ignored;
-    const char *digest; /* or NULL, to go by the box's last diff */
+    const char *digest; /* or NULL, to compare with the box's last diff */
     const char *branch; /* or NULL, for the work tree */
     bool squash;
     bool include_mine;
@@ -20,11 +26,11 @@ struct apply_outcome {
     size_t merged; /* with the user's edits */
     size_t excluded;
     size_t gitlinks;  /* submodules' pointers, which only a branch can hold */
-    bool has_commits; /* that this did not bring as commits */
+    bool has_commits; /* the box has commits that were not applied as commits */
     char *branch;     /* that an undo removed */
-    /* After a refusal, "PATH: why" for each file that stands in the way, fit for a terminal. */
+    /* After a refusal, "PATH: why" for each file that caused it, escaped for a terminal. */
     struct strlist blockers;
-    /* After a refusal for hazards, their paths as they are, and the reasons. */
+    /* After a refusal for hazards, their unescaped paths and the reasons. */
     struct strmap hazards;
     /* The files that the user had renamed, and that were merged under their new names. */
     struct strmap followed;
@@ -53,12 +59,12 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
  * would get from the box. Its bytes are the box's. */
 int branch_log(struct review *review, const struct strlist *arguments, struct error *err);
 
-/* The rest is shared by the files that do it. */
+/* The rest is internal to this folder. */
 
-/* Fails, naming them, if any of CHANGES must be asked about. */
+/* Fails, naming the paths, if apply_must_ask is true for any of CHANGES. */
 int apply_refuse_hazards(const struct apply_options *options, const struct changes *changes,
                          struct apply_outcome *outcome, struct error *err);
-/* RECORD has its digest and what is taken. */
+/* The caller has filled in RECORD's `digest` and `taken`. */
 int branch_create(struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err);
 int branch_remove(const struct state *state, const struct box *box, size_t number,

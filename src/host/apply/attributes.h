@@ -4,8 +4,7 @@
 
 #include "lib/base/buf.h"
 
-/* FD may be opened with O_PATH. For a folder, these are the attributes that a new file gets there.
- */
+/* FD may be an O_PATH descriptor. For a folder, reads what a new file there would inherit. */
 int attributes_read(int fd, struct buf *attributes);
-/* Gives them to a new file, in place of any ACL that it has inherited. */
+/* Sets the attributes on a new file, in place of any ACL that it has inherited. */
 int attributes_write(int fd, const struct buf *attributes);

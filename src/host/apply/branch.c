@@ -8,26 +8,26 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#define DRAFT "tmp_cordon"
+#define TEMPORARY_NAME "tmp_cordon"
 
-static void branching_free(struct branching *branching)
+static void job_free(struct branch_job *job)
 {
-    repository_free(&branching->user);
-    box_git_free(&branching->box_git);
-    free(branching->user_objects);
-    free(branching->filtered_objects);
-    strmap_free(&branching->settings);
-    changes_free(&branching->start_files);
-    changes_free(&branching->base);
-    strlist_free(&branching->excluded);
-    changes_free(&branching->shown);
-    changes_free(&branching->ends);
-    changes_free(&branching->mine);
-    changes_free(&branching->last);
-    changes_free(&branching->upstream);
-    filters_free(&branching->filters);
-    filters_free(&branching->end_filters);
-    strmap_free(&branching->stored);
+    repository_free(&job->user);
+    box_git_free(&job->box_git);
+    free(job->user_objects);
+    free(job->filtered_objects);
+    strmap_free(&job->settings);
+    changes_free(&job->start_files);
+    changes_free(&job->base);
+    strlist_free(&job->excluded);
+    changes_free(&job->shown);
+    changes_free(&job->ends);
+    changes_free(&job->uncommitted);
+    changes_free(&job->last);
+    changes_free(&job->upstream);
+    filters_free(&job->filters);
+    filters_free(&job->end_filters);
+    strmap_free(&job->stored);
 }
 
 static int find_repository(const struct box *box, struct repository *repository, struct error *err)
@@ -93,78 +93,78 @@ static int refuse_name(const struct repository *repository, const char *name, st
 }
 
 /* Verifies the pack of all that the user's repository lacks, and gives its name: "" for none. */
-static int make_pack(const struct branching *branching, struct object_id *id, struct error *err)
+static int make_pack(const struct branch_job *job, struct object_id *id, struct error *err)
 {
-    const struct scratch *scratch = &branching->review->scratch;
+    const struct scratch *scratch = &job->review->scratch;
     AUTO_STRLIST struct strlist tips = { 0 };
     AUTO_FREE char *pack_path = path_join(scratch->path, "branch.pack");
     AUTO_FREE char *index_path = path_join(scratch->git_dir, "branch.idx");
-    if (repository_tips(&branching->user, "", &tips) < 0 || !pack_path || !index_path)
+    if (repository_tips(&job->user, "", &tips) < 0 || !pack_path || !index_path)
         return fail_memory(err);
-    AUTO_CLOSE int pack = branching_pack(branching, &branching->git, &tips, "branch.pack", err);
+    AUTO_CLOSE int pack = branch_pack(job, &job->git, &tips, "branch.pack", err);
     TRY(pack);
     uint32_t objects = 0;
     id->text[0] = '\0';
     if (pread(pack, &objects, sizeof objects, 8) == sizeof objects && objects == 0)
         return 0;
-    return branching_id(branching,
-                        GIT_ARGUMENTS("-c", "pack.writeReverseIndex=false", "index-pack",
-                                      repository_pack_check(&branching->user), "-o", index_path,
-                                      pack_path),
-                        NULL, id, err);
+    return branch_git_id(job,
+                         GIT_ARGUMENTS("-c", "pack.writeReverseIndex=false", "index-pack",
+                                       repository_pack_check(&job->user), "-o", index_path,
+                                       pack_path),
+                         NULL, id, err);
 }
 
 /* Gives 1 if it made the file, and 0 if git had it already. */
-static int install(int scratch, const char *source, int packs, const char *name)
+static int install_file(int scratch, const char *source, int packs, const char *name)
 {
     struct stat owner;
     if (faccessat(packs, name, F_OK, 0) == 0)
         return 0;
     AUTO_CLOSE int from = open_beneath(scratch, source, O_RDONLY | O_NONBLOCK);
     TRY(from);
-    unlinkat(packs, DRAFT, 0);
-    AUTO_CLOSE int to = create_beneath(packs, DRAFT, O_WRONLY | O_EXCL, 0444);
+    unlinkat(packs, TEMPORARY_NAME, 0);
+    AUTO_CLOSE int to = create_beneath(packs, TEMPORARY_NAME, O_WRONLY | O_EXCL, 0444);
     TRY(to);
     off_t size = lseek(from, 0, SEEK_END);
     int result = size < 0 ? last_errno() : copy_whole(from, to, (uint64_t)size);
     if (result == 0 &&
         (fstat(packs, &owner) < 0 ||
          (geteuid() == 0 && fchown(to, owner.st_uid, owner.st_gid) < 0) || fsync(to) < 0 ||
-         renameat(packs, DRAFT, packs, name) < 0 || fsync(packs) < 0))
+         renameat(packs, TEMPORARY_NAME, packs, name) < 0 || fsync(packs) < 0))
         result = last_errno();
-    unlinkat(packs, DRAFT, 0);
+    unlinkat(packs, TEMPORARY_NAME, 0);
     return result < 0 ? result : 1;
 }
 
-static int set_ref(const struct branching *branching, struct attempt *attempt, struct error *err)
+static int set_ref(const struct branch_job *job, struct transaction *txn, struct error *err)
 {
-    const struct box *box = branching->review->box;
-    const struct apply_record *record = attempt->record;
-    TRY(update_branch(&branching->user, record->branch, record->tip, "", err));
-    int result = attempt_log(attempt, NULL, err)
+    const struct box *box = job->review->box;
+    const struct apply_record *record = txn->record;
+    TRY(update_branch(&job->user, record->branch, record->tip, "", err));
+    int result = transaction_log(txn, NULL, err)
                      ?: record_save(box->fd, record_count(box->fd) + 1, record, err);
     /* The pack must stay for as long as the branch does. */
     if (result < 0 &&
-        update_branch(&branching->user, record->branch, "", record->tip, &(struct error){ 0 }) < 0)
+        update_branch(&job->user, record->branch, "", record->tip, &(struct error){ 0 }) < 0)
         return 0;
     return result;
 }
 
-/* Git sees a pack once it has an index, so that comes second. */
-static int deliver(const struct branching *branching, const char *id, struct attempt *attempt,
-                   struct error *err)
+/* Git sees a pack once it has an index, so the index is installed second. */
+static int install_pack_and_ref(const struct branch_job *job, const char *id,
+                                struct transaction *txn, struct error *err)
 {
-    AUTO_CLOSE int objects = open(branching->user_objects, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int objects = open(job->user_objects, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int packs = make_folders_beneath(objects, "pack", 0777);
     AUTO_FREE char *pack = text_format("pack-%s.pack", id);
     AUTO_FREE char *index = text_format("pack-%s.idx", id);
     if (!id[0] || !pack || !index)
-        return id[0] ? fail_memory(err) : set_ref(branching, attempt, err);
-    int scratch = branching->review->scratch.dir;
-    int made = packs < 0 ? packs : install(scratch, "branch.pack", packs, pack);
-    int result = made < 0 ? made : install(scratch, "git/branch.idx", packs, index);
-    result = result < 0 ? fail(err, result, "cannot write in %s: %m", branching->user_objects)
-                        : set_ref(branching, attempt, err);
+        return id[0] ? fail_memory(err) : set_ref(job, txn, err);
+    int scratch = job->review->scratch.dir;
+    int made = packs < 0 ? packs : install_file(scratch, "branch.pack", packs, pack);
+    int result = made < 0 ? made : install_file(scratch, "git/branch.idx", packs, index);
+    result = result < 0 ? fail(err, result, "cannot write in %s: %m", job->user_objects)
+                        : set_ref(job, txn, err);
     if (result < 0 && made == 1) {
         unlinkat(packs, index, 0);
         unlinkat(packs, pack, 0);
@@ -172,70 +172,69 @@ static int deliver(const struct branching *branching, const char *id, struct att
     return result;
 }
 
-static int open_repositories(struct branching *branching, struct error *err)
+static int open_repositories(struct branch_job *job, struct error *err)
 {
-    const struct box *box = branching->review->box;
-    if (!branching->review->origin.is_repository)
+    const struct box *box = job->review->box;
+    if (!job->review->origin.is_repository)
         return fail(err, -ENOENT,
                     "box %s did not start from a git repository, so it has no commits; apply it "
                     "without --branch",
                     box->name);
-    TRY(find_repository(box, &branching->user, err));
-    return branching_open_scratch(branching, err);
+    TRY(find_repository(box, &job->user, err));
+    return branch_open_scratch(job, err);
 }
 
 /* Moves the tip to the finished branch. */
-static int build(struct branching *branching, struct changes *taken, struct error *err)
+static int build(struct branch_job *job, struct changes *taken, struct error *err)
 {
     AUTO(carried_free) struct carried carried = { 0 };
     struct object_id tree;
-    if (!branching->options->squash)
-        TRY(branching_fetch(branching, err));
-    if (branching->tip.text[0])
-        TRY(branching_compare(
-            branching, GIT_ARGUMENTS(COMPARE_TREES, branching->start.text, branching->tip.text),
-            NULL, &branching->ends, err));
-    TRY(branching_list_carried(branching, &carried, err));
-    TRY(branching_gather(branching, taken, err));
-    TRY(branching_build_tree(branching, &carried, &tree, err));
-    TRY(branching_replay(branching, &carried, &tree, err));
-    if (!branching->tip.text[0])
+    if (!job->options->squash)
+        TRY(branch_fetch(job, err));
+    if (job->tip.text[0])
+        TRY(branch_compare(job, GIT_ARGUMENTS(COMPARE_TREES, job->start.text, job->tip.text), NULL,
+                           &job->ends, err));
+    TRY(branch_list_carried(job, &carried, err));
+    TRY(branch_load_diffs(job, taken, err));
+    TRY(branch_build_tree(job, &carried, &tree, err));
+    TRY(branch_replay(job, &carried, &tree, err));
+    if (!job->tip.text[0])
         return fail(err, -ENOENT, "box %s has no commit and no change to put on a branch",
-                    branching->review->box->name);
+                    job->review->box->name);
     return 0;
 }
 
 int branch_create(struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err)
 {
-    AUTO(branching_free) struct branching branching = { .review = review, .options = options };
+    AUTO(job_free) struct branch_job job = { .review = review, .options = options };
     AUTO(carried_free) struct carried carried = { 0 };
     struct object_id pack;
-    TRY(open_repositories(&branching, err));
-    TRY(refuse_name(&branching.user, options->branch, err));
+    TRY(open_repositories(&job, err));
+    TRY(refuse_name(&job.user, options->branch, err));
     TRY(review_refuse_moved_head(review, err));
-    TRY(build(&branching, &record->taken, err));
-    TRY(branching_list_carried(&branching, &carried, err));
-    TRY(branching_check(&branching, &carried, outcome, err));
-    TRY(branching_bring_lfs_objects(&branching, &carried.own, err));
-    TRY(make_pack(&branching, &pack, err));
+    TRY(build(&job, &record->taken, err));
+    TRY(branch_list_carried(&job, &carried, err));
+    TRY(branch_check(&job, &carried, outcome, err));
+    TRY(branch_copy_lfs_objects(&job, &carried.own, err));
+    TRY(make_pack(&job, &pack, err));
     if (!options->squash)
         text_copy(record->head, sizeof record->head, review->scan.head);
-    text_copy(record->tip, sizeof record->tip, branching.tip.text);
+    text_copy(record->tip, sizeof record->tip, job.tip.text);
     if (!(record->branch = strdup(options->branch)))
         return fail_memory(err);
-    AUTO(attempt_close) struct attempt attempt = { 0 };
-    TRY(attempt_open(review->state, review->box, false, record, &attempt, err));
-    return attempt_end(&attempt, deliver(&branching, pack.text, &attempt, err), err);
+    AUTO(transaction_close) struct transaction txn = { 0 };
+    TRY(transaction_open(review->state, review->box, false, record, &txn, err));
+    return transaction_end(&txn, install_pack_and_ref(&job, pack.text, &txn, err), err);
 }
 
 int branch_log(struct review *review, const struct strlist *arguments, struct error *err)
 {
-    AUTO(branching_free) struct branching branching = { .review = review };
+    AUTO(job_free) struct branch_job job = { .review = review };
     AUTO_BUF struct buf range = { 0 };
-    TRY(open_repositories(&branching, err));
-    TRY(branching_fetch(&branching, err));
-    TRY(branching_range(&branching, false, &range, err));
+    TRY(open_repositories(&job, err));
+    TRY(branch_fetch(&job, err));
+    TRY(branch_range(&job, false, &range, err));
     AUTO_CLOSE int input = scratch_file(&review->scratch, "revisions", err);
     AUTO_CLOSE int log = input < 0 ? input : scratch_file(&review->scratch, "log", err);
     TRY(log);
@@ -248,23 +247,23 @@ int branch_log(struct review *review, const struct strlist *arguments, struct er
         return fail(err, -errno, "cannot list the commits: %m");
     /* The user's attributes could turn a patch off, and are not needed to read one. */
     unlinkat(review->scratch.dir, "git/info/attributes", 0);
-    branching.git.settings = NULL;
-    if (branching.tip.text[0])
-        TRY(git_pipe(&branching.git, (const char *const *)words.items, input, log, err));
+    job.git.settings = NULL;
+    if (job.tip.text[0])
+        TRY(git_pipe(&job.git, (const char *const *)words.items, input, log, err));
     return take_fd(&log);
 }
 
-/* The record goes first: were it left without its branch, the work would pass for safe. */
-static int take_back(const struct repository *repository, size_t number, bool has_branch,
-                     struct attempt *attempt, struct error *err)
+/* Removes the record first. A record without its branch would make the work seem applied. */
+static int undo_branch(const struct repository *repository, size_t number, bool has_branch,
+                       struct transaction *txn, struct error *err)
 {
-    const struct apply_record *record = attempt->record;
-    TRY(attempt_log(attempt, NULL, err));
-    if (unlinkat(attempt->box->fd, record_name(number).text, 0) < 0)
+    const struct apply_record *record = txn->record;
+    TRY(transaction_log(txn, NULL, err));
+    if (unlinkat(txn->box->fd, record_name(number).text, 0) < 0)
         return fail(err, -errno, "cannot remove the record of the apply: %m");
     if (!has_branch || update_branch(repository, record->branch, "", record->tip, err) == 0)
         return 0;
-    record_save(attempt->box->fd, number, record, NULL);
+    record_save(txn->box->fd, number, record, NULL);
     return error_code(err->code);
 }
 
@@ -275,18 +274,18 @@ int branch_remove(const struct state *state, const struct box *box, size_t numbe
     TRY(find_repository(box, &repository, err));
     const struct git git = repository_git(&repository);
     AUTO_FREE char *ref = text_format("refs/heads/%s", record->branch);
-    AUTO_FREE char *untouched = text_format("%s \n", record->tip);
+    AUTO_FREE char *expected = text_format("%s \n", record->tip);
     AUTO_BUF struct buf found = { 0 };
-    if (!ref || !untouched)
+    if (!ref || !expected)
         return fail_memory(err);
     TRY(git_call(&git, GIT_ARGUMENTS("for-each-ref", "--format=%(objectname) %(worktreepath)", ref),
                  NULL, &found, err));
-    if (found.len > 0 && !text_equal(buf_text(&found), untouched))
+    if (found.len > 0 && !text_equal(buf_text(&found), expected))
         return fail(
             err, -EEXIST,
             "the branch %s is checked out or has moved since; remove it with git, then undo",
             record->branch);
-    AUTO(attempt_close) struct attempt attempt = { 0 };
-    TRY(attempt_open(state, box, true, record, &attempt, err));
-    return attempt_end(&attempt, take_back(&repository, number, found.len > 0, &attempt, err), err);
+    AUTO(transaction_close) struct transaction txn = { 0 };
+    TRY(transaction_open(state, box, true, record, &txn, err));
+    return transaction_end(&txn, undo_branch(&repository, number, found.len > 0, &txn, err), err);
 }

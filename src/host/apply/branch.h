@@ -1,14 +1,14 @@
-/* The inside of `apply --branch`. The branch is built in a scratch repository, and only a pack that
+/* Internals of `apply --branch`. The branch is built in a scratch repository, and only a pack that
  * git has verified there reaches the user's. The steps and their files:
  *
- *   branch_commits.c     fetches the box's commits, and lists what they carry
+ *   branch_commits.c     fetches the box's commits, and lists what they change
  *   branch_tree.c        builds the last tree from the user's commit and the frozen diff alone
  *   branch_filters.c     runs the user's filters, and brings LFS objects
  *   branch_history.c     tells what the user had published from what they had not
  *   branch_replay.c      makes the commits again where a path is excluded or filtered
- *   branch_check.c       refuses whatever the finished commits carry and the diff does not show
+ *   branch_check.c       refuses whatever is in the finished commits but not in the diff
  *   branch_submodules.c  refuses a pointer to a commit that only the box has
- *   branch.c             goes through those, and delivers the pack and the ref */
+ *   branch.c             runs those steps, and installs the pack and the ref */
 #pragma once
 
 #include "host/apply/apply.h"
@@ -21,35 +21,35 @@ struct filters {
     size_t count;
 };
 
-/* What the commits of a branch hold that neither their parents nor the user's commit do. A path
- * may come several times, and the versions are git's. */
+/* The versions that a branch's commits carry: those found neither in a commit's parents nor in the
+ * user's starting commit. A path may occur several times. The hashes are git's object ids. */
 struct carried {
-    struct changes own;       /* by the commits that the user does not have */
-    struct changes inherited; /* by those too that lie on the user's other local branches */
+    struct changes own;       /* from the commits that the user does not have */
+    struct changes inherited; /* also from commits on the user's other local branches */
 };
 
-struct branching {
+struct branch_job {
     struct review *review;
     const struct apply_options *options;
     struct repository user;
     char *user_objects;
     char *filtered_objects; /* what the user's git wrote in the scratch folder */
     struct box_git box_git;
-    struct git git; /* in the scratch repository, which borrows those and the lent objects */
+    struct git git; /* runs in the scratch repository, which borrows both and the lent objects */
     struct strmap settings;
 
     struct object_id start;     /* the user's commit when the box started, or the empty tree */
-    struct changes start_files; /* all that is in it */
+    struct changes start_files; /* every file in `start` */
     struct object_id tip;       /* so far; "" while there is no commit */
 
     struct changes base;
-    struct strlist excluded; /* with the other halves of renames */
-    struct changes shown;    /* from the box's start to its end, as its diffs showed it */
-    struct changes ends;     /* from `start` to the box's own last commit, in git's versions */
-    struct changes mine;     /* from `start` to what the user had not committed, likewise */
-    struct changes last;     /* from `start` to the finished tip, likewise */
-    struct changes upstream; /* the ends that come from the user's remotes, and no diff can show */
-    struct filters filters;  /* by the attributes at the box's start */
+    struct strlist excluded;    /* with the other halves of renames */
+    struct changes shown;       /* from the box's start to its end, as its diffs showed it */
+    struct changes ends;        /* from `start` to the box's own last commit, in git's versions */
+    struct changes uncommitted; /* from `start` to the user's uncommitted files, likewise */
+    struct changes last;        /* from `start` to the finished tip, likewise */
+    struct changes upstream;    /* the `ends` from the user's remotes that no diff can show */
+    struct filters filters;     /* by the attributes at the box's start */
     struct filters end_filters;
     struct strmap stored; /* from "ID PATH" of a blob under a filter to its id as it is stored */
 };
@@ -58,72 +58,68 @@ void carried_free(struct carried *carried);
 void filters_free(struct filters *filters);
 
 /* Runs git in the scratch repository for the object id that it prints. INPUT may be NULL. */
-int branching_id(const struct branching *branching, const char *const *arguments,
-                 const struct buf *input, struct object_id *id, struct error *err);
+int branch_git_id(const struct branch_job *job, const char *const *arguments,
+                  const struct buf *input, struct object_id *id, struct error *err);
 /* Appends what `diff-tree -z` prints with these ARGUMENTS, and sorts the list. */
-int branching_compare(const struct branching *branching, const char *const *arguments,
-                      const struct buf *input, struct changes *list, struct error *err);
-int branching_open_scratch(struct branching *branching, struct error *err);
+int branch_compare(const struct branch_job *job, const char *const *arguments,
+                   const struct buf *input, struct changes *list, struct error *err);
+int branch_open_scratch(struct branch_job *job, struct error *err);
 /* Takes the box's commits into the scratch repository, and makes its HEAD the tip. */
-int branching_fetch(struct branching *branching, struct error *err);
+int branch_fetch(struct branch_job *job, struct error *err);
 /* Appends the user's commit and their remotes' tips, and WITH_LOCAL their branches and tags. */
-int branching_known_tips(const struct branching *branching, bool with_local, struct strlist *tips);
-/* Appends the revisions that select the tip's commits beyond those, for `--stdin`. */
-int branching_range(const struct branching *branching, bool only_own, struct buf *range,
-                    struct error *err);
-int branching_list_carried(const struct branching *branching, struct carried *carried,
-                           struct error *err);
+int branch_known_tips(const struct branch_job *job, bool with_local, struct strlist *tips);
+/* Appends, for `--stdin`, the revisions that select the tip's commits beyond the known tips. */
+int branch_range(const struct branch_job *job, bool only_own, struct buf *range, struct error *err);
+int branch_list_carried(const struct branch_job *job, struct carried *carried, struct error *err);
 /* Writes the scratch file NAME, a pack of what the tip needs beyond KNOWN, and gives it open. */
-int branching_pack(const struct branching *branching, const struct git *from,
-                   const struct strlist *known, const char *name, struct error *err);
+int branch_pack(const struct branch_job *job, const struct git *from, const struct strlist *known,
+                const char *name, struct error *err);
 /* Gives a scratch file with the content of one of git's versions. */
-int branching_blob(const struct branching *branching, const struct version *blob,
-                   struct error *err);
-/* Gives 1 if that content is FILE's, byte for byte. */
-int branching_blob_holds(const struct branching *branching, const struct version *blob,
-                         const struct version *file, struct error *err);
+int branch_open_blob(const struct branch_job *job, const struct version *blob, struct error *err);
+/* Gives 1 if BLOB has the same content as FILE, byte for byte. */
+int branch_blob_equals(const struct branch_job *job, const struct version *blob,
+                       const struct version *file, struct error *err);
 
 /* Fills in `base`, `excluded` and `shown`. TAKEN loses what a branch cannot hold. */
-int branching_gather(struct branching *branching, struct changes *taken, struct error *err);
-/* What the box was given at PATH, or NULL. */
-const struct version *branching_given(const struct branching *branching, const char *path);
+int branch_load_diffs(struct branch_job *job, struct changes *taken, struct error *err);
+/* What the box had at PATH when it started, or NULL. */
+const struct version *branch_initial(const struct branch_job *job, const char *path);
 /* False if PATH was withheld from the box, or its git leaves that out of the work tree. */
-bool branching_has_checked_out(const struct branching *branching, const char *path);
-/* Fills in the filters, `upstream` and `mine`, and gives the tree in which the branch must end. */
-int branching_build_tree(struct branching *branching, const struct carried *carried,
-                         struct object_id *tree, struct error *err);
+bool branch_has_checked_out(const struct branch_job *job, const char *path);
+/* Fills in the filters, `upstream` and `uncommitted`, and gives the branch's final tree. */
+int branch_build_tree(struct branch_job *job, const struct carried *carried, struct object_id *tree,
+                      struct error *err);
 
 /* Has git say which of PATHS have a filter, by the attributes in the scratch folder FOLDER. */
-int branching_find_filters(const struct branching *branching, const char *folder,
-                           const struct changes *paths, struct filters *filters, struct error *err);
+int branch_find_filters(const struct branch_job *job, const char *folder,
+                        const struct changes *paths, struct filters *filters, struct error *err);
 /* The filter that PATH had when the box started, or NULL. */
-const char *branching_filter_of(const struct branching *branching, const char *path);
-/* The same, or LFS if the box has put PATH under that since. */
-const char *branching_end_filter_of(const struct branching *branching, const char *path);
+const char *branch_filter_of(const struct branch_job *job, const char *path);
+/* As branch_filter_of, but gives LFS if the box has since put PATH under LFS. */
+const char *branch_end_filter_of(const struct branch_job *job, const char *path);
 /* Stores the file CONTENT as the user's `git add PATH` would, and sets the id in STORED. */
-int branching_run_filter(struct branching *branching, const char *path, const char *filter,
-                         int content, struct version *stored, struct error *err);
+int branch_run_filter(struct branch_job *job, const char *path, const char *filter, int content,
+                      struct version *stored, struct error *err);
 /* Stores each blob that the box's commits carry under a filter. */
-int branching_filter_commits(struct branching *branching, const struct changes *carried,
-                             struct error *err);
-/* Gives the id under which the blob at PATH is stored, or NULL if no filter has had it. */
-const char *branching_stored_as(const struct branching *branching, const char *path,
-                                const struct version *blob);
-int branching_bring_lfs_objects(struct branching *branching, const struct changes *carried,
-                                struct error *err);
+int branch_filter_commits(struct branch_job *job, const struct changes *carried, struct error *err);
+/* Gives the id of the blob at PATH after filtering, or NULL if it has not been filtered. */
+const char *branch_stored_as(const struct branch_job *job, const char *path,
+                             const struct version *blob);
+int branch_copy_lfs_objects(struct branch_job *job, const struct changes *carried,
+                            struct error *err);
 
-int branching_find_upstream(struct branching *branching, struct error *err);
-/* Appends the versions in between that are among the lent objects, and in none of the user's
- * commits: what the user had only staged or stashed. */
-int branching_list_unpublished(const struct branching *branching, const struct changes *carried,
-                               struct changes *unpublished, struct error *err);
+int branch_find_upstream(struct branch_job *job, struct error *err);
+/* Appends the versions in intermediate commits that are among the lent objects but in none of the
+ * user's commits: what the user had only staged or stashed. */
+int branch_list_unpublished(const struct branch_job *job, const struct changes *carried,
+                            struct changes *unpublished, struct error *err);
 
-/* Moves the tip to the commits as they must arrive, with one more if they do not end in TREE. */
-int branching_replay(struct branching *branching, const struct carried *carried,
-                     const struct object_id *tree, struct error *err);
+/* Rewrites the commits where needed, adds one if they do not end in TREE, and moves the tip. */
+int branch_replay(struct branch_job *job, const struct carried *carried,
+                  const struct object_id *tree, struct error *err);
 
 /* Fails, naming the paths, unless all is accounted for and each hazard is accepted. */
-int branching_check(struct branching *branching, struct carried *carried,
-                    struct apply_outcome *outcome, struct error *err);
-int branching_check_submodules(const struct branching *branching, const struct changes *carried,
-                               struct error *err);
+int branch_check(struct branch_job *job, struct carried *carried, struct apply_outcome *outcome,
+                 struct error *err);
+int branch_check_submodules(const struct branch_job *job, const struct changes *carried,
+                            struct error *err);

@@ -1,115 +1,110 @@
-/* The last check of a branch. It reads the finished commits, and takes nothing on trust from the
- * steps that made them. */
+/* The last check of a branch. It reads the finished commits, and does not trust the steps that made
+ * them. */
 #include "host/apply/branch.h"
 #include "host/apply/steps.h"
 #include "host/diff/hazards.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static const char holds_mine[] = "it holds your own work that was uncommitted when the box "
-                                 "started; --include-mine lets that come";
+static const char holds_uncommitted[] = "it holds your own work that was uncommitted when the box "
+                                        "started; --include-mine lets that come";
 
-static bool is_withheld(const struct branching *branching, const char *path, bool is_shown)
+static bool is_withheld(const struct branch_job *job, const char *path, bool is_shown)
 {
-    const struct origin *origin = &branching->review->origin;
-    const struct version *given = branching_given(branching, path);
+    const struct origin *origin = &job->review->origin;
+    const struct version *initial = branch_initial(job, path);
     if (changes_find_above(&origin->withheld, path))
         return true;
     /* An origin of format 1 does not tell a hidden file from one that the user had deleted. */
-    return !is_shown && !origin->knows_index && !given &&
-           changes_find(&branching->start_files, path);
+    return !is_shown && !origin->knows_index && !initial && changes_find(&job->start_files, path);
 }
 
-/* Cordon kept no copy of these to compare a commit with. */
-static bool is_unread(const struct branching *branching, const char *path)
+/* True if Cordon kept no copy of the file at PATH to compare a commit with. */
+static bool is_uncomparable(const struct branch_job *job, const char *path)
 {
-    const struct version *given = branching_given(branching, path);
-    return given ? given->size > FILE_SIZE_MAX
-                 : paths_cover(&branching->review->origin.layers, path);
+    const struct version *initial = branch_initial(job, path);
+    return initial ? initial->size > FILE_SIZE_MAX : paths_cover(&job->review->origin.layers, path);
 }
 
-static bool is_upstreams(const struct branching *branching, const struct change *change)
+static bool is_from_upstream(const struct branch_job *job, const struct change *change)
 {
-    const struct change *upstream = changes_find(&branching->upstream, change->path);
+    const struct change *upstream = changes_find(&job->upstream, change->path);
     return upstream && version_equal(&upstream->after, &change->after);
 }
 
-/* The diff starts from the user's uncommitted content, so it shows neither that nor its renaming.
- */
-static bool carries_mine(const struct branching *branching, const struct change *change,
-                         const struct change *shown)
+/* The diff starts from the user's uncommitted content, so it never shows that, even if renamed. */
+static bool has_uncommitted(const struct branch_job *job, const struct change *change,
+                            const struct change *shown)
 {
-    const struct change *mine = changes_find(&branching->mine, change->path);
+    const struct change *uncommitted = changes_find(&job->uncommitted, change->path);
     if (!change->after.mode)
-        return mine && !mine->after.mode && !shown;
+        return uncommitted && !uncommitted->after.mode && !shown;
     if (shown && shown->partner && (shown->partner->flags & CHANGE_REPOSITORY))
         return true;
     if (shown && shown->partner)
-        mine = changes_find(&branching->mine, shown->partner->path);
-    return mine && mine->after.mode;
+        uncommitted = changes_find(&job->uncommitted, shown->partner->path);
+    return uncommitted && uncommitted->after.mode;
 }
 
-static const char *objection_to(const struct branching *branching, const struct change *change)
+static const char *check_change(const struct branch_job *job, const struct change *change)
 {
     const char *path = change->path;
-    const struct change *shown = changes_find(&branching->shown, path);
-    if (is_upstreams(branching, change))
+    const struct change *shown = changes_find(&job->shown, path);
+    if (is_from_upstream(job, change))
         return NULL;
-    if (is_withheld(branching, path, shown))
+    if (is_withheld(job, path, shown))
         return "it was hidden from the box, or could not be read";
-    if (!shown && is_unread(branching, path))
+    if (!shown && is_uncomparable(job, path))
         return "it is too large to compare, or lies in a large ignored folder";
-    if (!shown && !branching_has_checked_out(branching, path) &&
-        changes_find(&branching->ends, path))
+    if (!shown && !branch_has_checked_out(job, path) && changes_find(&job->ends, path))
         return "a commit changes it, but the box does not have that checked out";
-    if (!branching->options->include_mine && carries_mine(branching, change, shown))
-        return holds_mine;
+    if (!job->options->include_mine && has_uncommitted(job, change, shown))
+        return holds_uncommitted;
     return NULL;
 }
 
 /* The box may have renamed a file of the user's, committed that, and then written over it. */
-static bool carries_mine_elsewhere(const struct branching *branching, const struct change *change)
+static bool has_moved_uncommitted(const struct branch_job *job, const struct change *change)
 {
-    const struct change *last = changes_find(&branching->last, change->path);
+    const struct change *last = changes_find(&job->last, change->path);
     if (!change->after.mode || (last && version_same_content(&last->after, &change->after)))
         return false;
-    for (EACH_CHANGE(at, &branching->mine))
+    for (EACH_CHANGE(at, &job->uncommitted))
         if (version_same_content(&at->after, &change->after) &&
-            branching_given(branching, at->path)->size > 0)
+            branch_initial(job, at->path)->size > 0)
             return true;
     return false;
 }
 
-static const char *objection_to_own(const struct branching *branching, const struct change *change)
+static const char *check_own(const struct branch_job *job, const struct change *change)
 {
-    const char *stored = branching_stored_as(branching, change->path, &change->after);
-    if (paths_cover(&branching->excluded, change->path))
+    const char *stored = branch_stored_as(job, change->path, &change->after);
+    if (paths_cover(&job->excluded, change->path))
         return "the commits cannot be made without it";
-    if (branching_filter_of(branching, change->path) && S_ISREG(change->after.mode) &&
+    if (branch_filter_of(job, change->path) && S_ISREG(change->after.mode) &&
         !(stored && text_equal(stored, version_id(&change->after).text)))
         return "it is not stored as your filter would store it";
-    if (!branching->options->include_mine && carries_mine_elsewhere(branching, change))
-        return holds_mine;
-    return objection_to(branching, change);
+    if (!job->options->include_mine && has_moved_uncommitted(job, change))
+        return holds_uncommitted;
+    return check_change(job, change);
 }
 
-static const char *objection_to_end(const struct branching *branching, const struct change *change)
+static const char *check_end(const struct branch_job *job, const struct change *change)
 {
-    return paths_cover(&branching->excluded, change->path) ? NULL : objection_to(branching, change);
+    return paths_cover(&job->excluded, change->path) ? NULL : check_change(job, change);
 }
 
-static const char *objection_to_unpublished(const struct branching *branching,
-                                            const struct change *change)
+static const char *check_unpublished(const struct branch_job *job, const struct change *change)
 {
-    return objection_to(branching, change) ?: holds_mine;
+    return check_change(job, change) ?: holds_uncommitted;
 }
 
-static int object(const struct branching *branching, const struct changes *list,
-                  const char *(*objection)(const struct branching *, const struct change *),
-                  struct changes *refused)
+static int add_refused(const struct branch_job *job, const struct changes *list,
+                       const char *(*check)(const struct branch_job *, const struct change *),
+                       struct changes *refused)
 {
     for (EACH_CHANGE(at, list)) {
-        const char *why = objection(branching, at);
+        const char *why = check(job, at);
         struct change *entry = why ? changes_add(refused, at->path, NULL, NULL) : NULL;
         if (why && !entry)
             return -ENOMEM;
@@ -119,22 +114,22 @@ static int object(const struct branching *branching, const struct changes *list,
     return 0;
 }
 
-static int refuse_unshown(const struct branching *branching, const struct carried *carried,
+static int refuse_unshown(const struct branch_job *job, const struct carried *carried,
                           struct apply_outcome *outcome, struct error *err)
 {
     AUTO_CHANGES struct changes refused = { 0 }, unpublished = { 0 };
-    if (!branching->options->include_mine)
-        TRY(branching_list_unpublished(branching, &carried->own, &unpublished, err));
-    if (object(branching, &carried->own, objection_to_own, &refused) < 0 ||
-        object(branching, &unpublished, objection_to_unpublished, &refused) < 0 ||
-        object(branching, &branching->last, objection_to, &refused) < 0 ||
-        object(branching, &branching->ends, objection_to_end, &refused) < 0)
+    if (!job->options->include_mine)
+        TRY(branch_list_unpublished(job, &carried->own, &unpublished, err));
+    if (add_refused(job, &carried->own, check_own, &refused) < 0 ||
+        add_refused(job, &unpublished, check_unpublished, &refused) < 0 ||
+        add_refused(job, &job->last, check_change, &refused) < 0 ||
+        add_refused(job, &job->ends, check_end, &refused) < 0)
         return fail_memory(err);
     changes_sort_distinct(&refused);
     bool squash_helps = true;
     for (EACH_CHANGE(at, &refused)) {
         TRY(blocker_add(&outcome->blockers, at->path, at->hazard, err));
-        squash_helps &= !changes_find(&branching->shown, at->path);
+        squash_helps &= !changes_find(&job->shown, at->path);
     }
     if (refused.count == 0)
         return 0;
@@ -146,55 +141,55 @@ static int refuse_unshown(const struct branching *branching, const struct carrie
 
 static int load_blob(const void *source, const struct version *version, struct buf *out)
 {
-    const struct branching *branching = source;
+    const struct branch_job *job = source;
     const struct object_id id = version_id(version);
-    return git_call(&branching->git, GIT_ARGUMENTS("cat-file", "blob", id.text), NULL, out, NULL);
+    return git_call(&job->git, GIT_ARGUMENTS("cat-file", "blob", id.text), NULL, out, NULL);
 }
 
-static const char *why_unshown(const struct branching *branching, const char *path)
+static const char *why_unshown(const struct branch_job *job, const char *path)
 {
-    if (changes_find(&branching->last, path))
+    if (changes_find(&job->last, path))
         return "a commit changes how git stores it; `cordon diff --commits` shows that";
-    if (changes_find(&branching->ends, path))
+    if (changes_find(&job->ends, path))
         return "only the commits in between touch it: the box's file is unchanged, so a last "
                "commit takes them back; `cordon diff --commits` shows them";
     return "only the commits in between touch it; `cordon diff --commits` shows them";
 }
 
-static const char *hazard_of_commit(const struct branching *branching, const struct change *change)
+static const char *hazard_of_commit(const struct branch_job *job, const struct change *change)
 {
-    const struct change *shown = changes_find(&branching->shown, change->path);
-    const struct change *mine = changes_find(&branching->mine, change->path);
-    const struct change *listed = changes_find(&branching->review->scan.changes, change->path);
-    if (!shown && !is_upstreams(branching, change) &&
-        !(mine && version_equal(&mine->after, &change->after) && branching->options->include_mine))
-        return why_unshown(branching, change->path);
+    const struct change *shown = changes_find(&job->shown, change->path);
+    const struct change *uncommitted = changes_find(&job->uncommitted, change->path);
+    const struct change *listed = changes_find(&job->review->scan.changes, change->path);
+    if (!shown && !is_from_upstream(job, change) &&
+        !(uncommitted && version_equal(&uncommitted->after, &change->after) &&
+          job->options->include_mine))
+        return why_unshown(job, change->path);
     const char *old_filter = shown && shown->partner && change->after.mode
-                                 ? branching_filter_of(branching, shown->partner->path)
+                                 ? branch_filter_of(job, shown->partner->path)
                                  : NULL;
-    if (old_filter && !text_equal(old_filter, branching_filter_of(branching, change->path) ?: ""))
+    if (old_filter && !text_equal(old_filter, branch_filter_of(job, change->path) ?: ""))
         return "it was renamed out from under a filter, so a secret would be stored in plain text";
     return listed ? listed->hazard : NULL;
 }
 
-int branching_check(struct branching *branching, struct carried *carried,
-                    struct apply_outcome *outcome, struct error *err)
+int branch_check(struct branch_job *job, struct carried *carried, struct apply_outcome *outcome,
+                 struct error *err)
 {
-    const struct review *review = branching->review;
-    /* The box may have gone to an older commit, so the whole way from the start counts too. */
-    TRY(branching_compare(branching,
-                          GIT_ARGUMENTS(COMPARE_TREES, branching->start.text, branching->tip.text),
-                          NULL, &branching->last, err));
-    TRY(refuse_unshown(branching, carried, outcome, err));
-    TRY(branching_check_submodules(branching, &carried->own, err));
+    const struct review *review = job->review;
+    /* The box may have checked out an older commit, so also compare the start with the tip. */
+    TRY(branch_compare(job, GIT_ARGUMENTS(COMPARE_TREES, job->start.text, job->tip.text), NULL,
+                       &job->last, err));
+    TRY(refuse_unshown(job, carried, outcome, err));
+    TRY(branch_check_submodules(job, &carried->own, err));
     struct changes *all = &carried->inherited;
-    if (changes_append(all, &carried->own) < 0 || changes_append(all, &branching->last) < 0)
+    if (changes_append(all, &carried->own) < 0 || changes_append(all, &job->last) < 0)
         return fail_memory(err);
     changes_sort(all);
     const struct hazard_context context = { review->box, &review->origin.followed, all, load_blob,
-                                            branching };
+                                            job };
     hazards_find(&context, all);
     for (struct change *at = all->items; at < all->items + all->count; at++)
-        at->hazard = at->hazard ?: hazard_of_commit(branching, at);
-    return apply_refuse_hazards(branching->options, all, outcome, err);
+        at->hazard = at->hazard ?: hazard_of_commit(job, at);
+    return apply_refuse_hazards(job->options, all, outcome, err);
 }

@@ -1,4 +1,4 @@
-/* The box's commits, from its repository to the scratch one. */
+/* Copies the box's commits from its repository to the scratch repository. */
 #include "host/apply/branch.h"
 #include "host/git/git_config.h"
 #include "lib/base/copy.h"
@@ -13,20 +13,20 @@ void carried_free(struct carried *carried)
     changes_free(&carried->inherited);
 }
 
-int branching_id(const struct branching *branching, const char *const *arguments,
-                 const struct buf *input, struct object_id *id, struct error *err)
+int branch_git_id(const struct branch_job *job, const char *const *arguments,
+                  const struct buf *input, struct object_id *id, struct error *err)
 {
     AUTO_BUF struct buf output = { 0 };
-    TRY(git_call(&branching->git, arguments, input, &output, err));
+    TRY(git_call(&job->git, arguments, input, &output, err));
     *id = object_id_in(buf_text(&output));
     return id->text[0] ? 0 : fail(err, -EBADMSG, "git gave no object id");
 }
 
-int branching_compare(const struct branching *branching, const char *const *arguments,
-                      const struct buf *input, struct changes *list, struct error *err)
+int branch_compare(const struct branch_job *job, const char *const *arguments,
+                   const struct buf *input, struct changes *list, struct error *err)
 {
     AUTO_BUF struct buf raw = { 0 };
-    TRY(git_call(&branching->git, arguments, input, &raw, err));
+    TRY(git_call(&job->git, arguments, input, &raw, err));
     int result = git_parse_raw(&raw, list);
     if (result == -E2BIG)
         return fail(err, result, "its commits change more than the limit of %d files", CHANGES_MAX);
@@ -34,48 +34,48 @@ int branching_compare(const struct branching *branching, const char *const *argu
     return result < 0 ? fail(err, result, "cannot read what git diff-tree gave: %m") : 0;
 }
 
-int branching_blob(const struct branching *branching, const struct version *blob, struct error *err)
+int branch_open_blob(const struct branch_job *job, const struct version *blob, struct error *err)
 {
-    AUTO_CLOSE int fd = scratch_file(&branching->review->scratch, "blob", err);
+    AUTO_CLOSE int fd = scratch_file(&job->review->scratch, "blob", err);
     TRY(fd);
     const struct object_id id = version_id(blob);
-    TRY(git_pipe(&branching->git, GIT_ARGUMENTS("cat-file", "blob", id.text), -1, fd, err));
+    TRY(git_pipe(&job->git, GIT_ARGUMENTS("cat-file", "blob", id.text), -1, fd, err));
     return take_fd(&fd);
 }
 
-int branching_blob_holds(const struct branching *branching, const struct version *blob,
-                         const struct version *file, struct error *err)
+int branch_blob_equals(const struct branch_job *job, const struct version *blob,
+                       const struct version *file, struct error *err)
 {
-    AUTO_CLOSE int fd = branching_blob(branching, blob, err);
+    AUTO_CLOSE int fd = branch_open_blob(job, blob, err);
     TRY(fd);
     struct version content = { .size = (uint64_t)lseek(fd, 0, SEEK_END) };
     return content_hash_file(fd, &content) == 0 && version_same_content(&content, file);
 }
 
-int branching_pack(const struct branching *branching, const struct git *from,
-                   const struct strlist *known, const char *name, struct error *err)
+int branch_pack(const struct branch_job *job, const struct git *from, const struct strlist *known,
+                const char *name, struct error *err)
 {
-    AUTO_CLOSE int revisions = scratch_file(&branching->review->scratch, "revisions", err);
+    AUTO_CLOSE int revisions = scratch_file(&job->review->scratch, "revisions", err);
     TRY(revisions);
-    AUTO_CLOSE int pack = scratch_file(&branching->review->scratch, name, err);
+    AUTO_CLOSE int pack = scratch_file(&job->review->scratch, name, err);
     TRY(pack);
     AUTO_BUF struct buf lines = { .limit = GIT_OUTPUT_MAX };
     git_exclude_all(&lines, known);
-    if (lines.failed || dprintf(revisions, "%s\n%s", branching->tip.text, buf_text(&lines)) < 0)
+    if (lines.failed || dprintf(revisions, "%s\n%s", job->tip.text, buf_text(&lines)) < 0)
         return fail(err, lines.failed ?: -errno, "cannot list the commits: %m");
-    struct git patient = *from;
-    patient.seconds = branching->git.seconds;
-    TRY(git_pipe(&patient, GIT_ARGUMENTS("pack-objects", "--revs", "--stdout", "-q"), revisions,
-                 pack, err));
+    struct git with_long_timeout = *from;
+    with_long_timeout.seconds = job->git.seconds;
+    TRY(git_pipe(&with_long_timeout, GIT_ARGUMENTS("pack-objects", "--revs", "--stdout", "-q"),
+                 revisions, pack, err));
     return take_fd(&pack);
 }
 
-/* What decides how the user's git stores a file, and where its history ends. */
-static int copy_users_rules(struct branching *branching)
+/* Copies the settings that decide how the user's git stores a file, and where its history ends. */
+static int copy_users_rules(struct branch_job *job)
 {
     static const char *const files[] = { "shallow", "info/attributes" };
-    const struct scratch *scratch = &branching->review->scratch;
-    const struct repository *user = &branching->user;
+    const struct scratch *scratch = &job->review->scratch;
+    const struct repository *user = &job->user;
     AUTO_CLOSE int from = open_exactly(user->common_dir, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int to = open_beneath(scratch->dir, "git", O_PATH | O_DIRECTORY);
     AUTO_CLOSE int info = make_folders_beneath(to, "info", 0755);
@@ -85,66 +85,65 @@ static int copy_users_rules(struct branching *branching)
     }
     AUTO_FREE char *attributes = path_join(scratch->git_dir, "info/users");
     TRY(file_replace(info, "users", user->attributes.data, user->attributes.len, SURVIVES_KILL));
-    TRY(attributes ? strmap_set(&branching->settings, "core.attributesFile", attributes) : -ENOMEM);
-    return strmap_set(&branching->settings, "core.autocrlf",
+    TRY(attributes ? strmap_set(&job->settings, "core.attributesFile", attributes) : -ENOMEM);
+    return strmap_set(&job->settings, "core.autocrlf",
                       git_config_value(&user->config, "core.autocrlf") ?: "false");
 }
 
-int branching_open_scratch(struct branching *branching, struct error *err)
+int branch_open_scratch(struct branch_job *job, struct error *err)
 {
-    struct review *review = branching->review;
-    TRY(box_git_open(review->state, review->box, NULL, &branching->box_git, err));
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &branching->git, err));
-    branching->user_objects = path_join(branching->user.common_dir, "objects");
-    branching->filtered_objects = path_join(review->scratch.path, "filtered");
-    int result = !branching->user_objects || !branching->filtered_objects ? -ENOMEM
-                 : mkdir(branching->filtered_objects, 0700) < 0           ? last_errno()
-                                                                : copy_users_rules(branching);
+    struct review *review = job->review;
+    TRY(box_git_open(review->state, review->box, NULL, &job->box_git, err));
+    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &job->git, err));
+    job->user_objects = path_join(job->user.common_dir, "objects");
+    job->filtered_objects = path_join(review->scratch.path, "filtered");
+    int result = !job->user_objects || !job->filtered_objects ? -ENOMEM
+                 : mkdir(job->filtered_objects, 0700) < 0     ? last_errno()
+                                                              : copy_users_rules(job);
     if (result < 0)
         return fail(err, result, "cannot write in %s: %m", review->scratch.path);
-    branching->git.alternates[0] = branching->box_git.lent;
-    branching->git.alternates[1] = branching->box_git.git.alternates[1] = branching->user_objects;
-    branching->git.alternates[2] = branching->filtered_objects;
-    branching->git.settings = &branching->settings;
-    branching->start = branching->tip = object_id_in(review->origin.head);
-    if (!branching->start.text[0])
-        TRY(branching_id(branching, GIT_ARGUMENTS("mktree"), NULL, &branching->start, err));
-    return git_list_tree(&branching->git, branching->start.text, &branching->start_files, err);
+    job->git.alternates[0] = job->box_git.lent;
+    job->git.alternates[1] = job->box_git.git.alternates[1] = job->user_objects;
+    job->git.alternates[2] = job->filtered_objects;
+    job->git.settings = &job->settings;
+    job->start = job->tip = object_id_in(review->origin.head);
+    if (!job->start.text[0])
+        TRY(branch_git_id(job, GIT_ARGUMENTS("mktree"), NULL, &job->start, err));
+    return git_list_tree(&job->git, job->start.text, &job->start_files, err);
 }
 
-static int take_pack(struct branching *branching, struct error *err)
+static int take_pack(struct branch_job *job, struct error *err)
 {
     AUTO_STRLIST struct strlist known = { 0 };
-    strlist_add_all(&known, branching->review->origin.tips.items);
-    if (repository_tips(&branching->user, "", &known) < 0)
+    strlist_add_all(&known, job->review->origin.tips.items);
+    if (repository_tips(&job->user, "", &known) < 0)
         return fail_memory(err);
-    AUTO_CLOSE int pack =
-        branching_pack(branching, &branching->box_git.git, &known, "box.pack", err);
+    AUTO_CLOSE int pack = branch_pack(job, &job->box_git.git, &known, "box.pack", err);
     TRY(pack);
-    const char *check = repository_pack_check(&branching->user);
-    return git_pipe(&branching->git, GIT_ARGUMENTS("index-pack", check, "--stdin"), pack, -1, err);
+    const char *check = repository_pack_check(&job->user);
+    return git_pipe(&job->git, GIT_ARGUMENTS("index-pack", check, "--stdin"), pack, -1, err);
 }
 
-static int fetch(struct branching *branching, struct error *err)
+static int fetch(struct branch_job *job, struct error *err)
 {
-    const struct change_scan *scan = &branching->review->scan;
+    const struct change_scan *scan = &job->review->scan;
     if (scan->git_use == GIT_TAMPERED)
         return fail(err, -EBADMSG, "its .git holds links or special files");
     /* A box that has removed its .git has no commits, and may still have work. */
     char head[OBJECT_ID_MAX + 1];
     if (!scan->head[0])
-        return scan->git_use == GIT_USED ? box_git_head(&branching->box_git, head, err) : 0;
-    branching->tip = object_id_in(scan->head);
-    return scan->git_use == GIT_USED ? take_pack(branching, err) : 0;
+        return scan->git_use == GIT_USED ? box_git_head(&job->box_git, head, err) : 0;
+    job->tip = object_id_in(scan->head);
+    return scan->git_use == GIT_USED ? take_pack(job, err) : 0;
 }
 
-int branching_fetch(struct branching *branching, struct error *err)
+int branch_fetch(struct branch_job *job, struct error *err)
 {
-    const struct box *box = branching->review->box;
-    if (fetch(branching, err) == 0)
+    const struct box *box = job->review->box;
+    if (fetch(job, err) == 0)
         return 0;
     AUTO_CLOSE int shallow = open_beneath(box->fd, COPY_FOLDER "/.git/shallow", O_PATH);
-    if (err->code == -EIO && (shallow >= 0 || repository_is_partial(&branching->user)))
+    if (err->code == -EIO && (shallow >= 0 || repository_is_partial(&job->user)))
         return fail(err, -ENOENT,
                     "box %s has only part of the history that its commits need; run `git fetch` on "
                     "the host first, or take the diff alone with `apply --branch NAME --squash`",
@@ -153,52 +152,51 @@ int branching_fetch(struct branching *branching, struct error *err)
     return fail_advising(err, "its files can still be applied with --squash, or without --branch");
 }
 
-int branching_known_tips(const struct branching *branching, bool with_local, struct strlist *tips)
+int branch_known_tips(const struct branch_job *job, bool with_local, struct strlist *tips)
 {
-    if (branching->review->origin.head[0])
-        strlist_add(tips, branching->review->origin.head);
+    if (job->review->origin.head[0])
+        strlist_add(tips, job->review->origin.head);
     /* Never the stash, which holds what the user has not committed. */
     if (with_local) {
-        repository_tips(&branching->user, "refs/heads/", tips);
-        repository_tips(&branching->user, "refs/tags/", tips);
+        repository_tips(&job->user, "refs/heads/", tips);
+        repository_tips(&job->user, "refs/tags/", tips);
     }
-    return repository_tips(&branching->user, "refs/remotes/", tips);
+    return repository_tips(&job->user, "refs/remotes/", tips);
 }
 
-int branching_range(const struct branching *branching, bool only_own, struct buf *range,
-                    struct error *err)
+int branch_range(const struct branch_job *job, bool only_own, struct buf *range, struct error *err)
 {
     AUTO_STRLIST struct strlist known = { 0 };
-    branching_known_tips(branching, only_own, &known);
+    branch_known_tips(job, only_own, &known);
     range->limit = GIT_OUTPUT_MAX;
-    if (branching->tip.text[0])
-        buf_printf(range, "%s^{commit}\n", branching->tip.text);
+    if (job->tip.text[0])
+        buf_printf(range, "%s^{commit}\n", job->tip.text);
     git_exclude_all(range, &known);
     return known.failed || range->failed ? fail_memory(err) : 0;
 }
 
-static int list_commits(const struct branching *branching, bool only_own, struct buf *commits,
+static int list_commits(const struct branch_job *job, bool only_own, struct buf *commits,
                         struct error *err)
 {
     AUTO_BUF struct buf range = { 0 };
-    TRY(branching_range(branching, only_own, &range, err));
-    TRY(git_call(&branching->git, GIT_ARGUMENTS("rev-list", "--stdin"), &range, commits, err));
-    if (commits->len / (strlen(branching->tip.text) + 1) > COMMITS_MAX)
+    TRY(branch_range(job, only_own, &range, err));
+    TRY(git_call(&job->git, GIT_ARGUMENTS("rev-list", "--stdin"), &range, commits, err));
+    if (commits->len / (strlen(job->tip.text) + 1) > COMMITS_MAX)
         return fail(err, -E2BIG, "it has more than the limit of %d commits; use --squash",
                     COMMITS_MAX);
     return 0;
 }
 
-static int list_changes(const struct branching *branching, const struct buf *commits,
+static int list_changes(const struct branch_job *job, const struct buf *commits,
                         struct changes *list, struct error *err)
 {
     AUTO_CHANGES struct changes all = { 0 };
-    TRY(branching_compare(branching,
-                          GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--raw", "--root", "-z",
-                                        "--no-commit-id", "--ignore-submodules=none"),
-                          commits, &all, err));
+    TRY(branch_compare(job,
+                       GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--raw", "--root", "-z",
+                                     "--no-commit-id", "--ignore-submodules=none"),
+                       commits, &all, err));
     for (EACH_CHANGE(change, &all)) {
-        const struct change *start = changes_find(&branching->start_files, change->path);
+        const struct change *start = changes_find(&job->start_files, change->path);
         if (start ? version_equal(&start->after, &change->after) : !change->after.mode)
             continue;
         if (!path_is_plain(change->path))
@@ -210,14 +208,13 @@ static int list_changes(const struct branching *branching, const struct buf *com
     return 0;
 }
 
-int branching_list_carried(const struct branching *branching, struct carried *carried,
-                           struct error *err)
+int branch_list_carried(const struct branch_job *job, struct carried *carried, struct error *err)
 {
     AUTO_BUF struct buf own = { 0 }, all = { 0 };
-    if (!branching->tip.text[0])
+    if (!job->tip.text[0])
         return 0;
-    TRY(list_commits(branching, false, &all, err));
-    TRY(list_commits(branching, true, &own, err));
-    TRY(list_changes(branching, &own, &carried->own, err));
-    return all.len == own.len ? 0 : list_changes(branching, &all, &carried->inherited, err);
+    TRY(list_commits(job, false, &all, err));
+    TRY(list_commits(job, true, &own, err));
+    TRY(list_changes(job, &own, &carried->own, err));
+    return all.len == own.len ? 0 : list_changes(job, &all, &carried->inherited, err);
 }

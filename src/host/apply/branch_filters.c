@@ -1,5 +1,5 @@
-/* The user's filters, on the way out. They run unconfined in the user's work tree, as `git add`
- * runs them. The box's content is only their input: none of its files lies where they run. */
+/* Runs the user's clean filters. They run unconfined in the user's work tree, as `git add` runs
+ * them. The box's content is only their input: none of its files lies where they run. */
 #include "host/apply/branch.h"
 #include "host/git/git_config.h"
 #include "lib/base/path.h"
@@ -14,36 +14,36 @@ void filters_free(struct filters *filters)
     free(take_ptr(&filters->paths));
 }
 
-static bool has_setting(const struct branching *branching, const char *filter, const char *name)
+static bool has_setting(const struct branch_job *job, const char *filter, const char *name)
 {
     AUTO_FREE char *key = text_format("filter.%s.%s", filter, name);
-    return !key || git_config_value(&branching->user.config, key);
+    return !key || git_config_value(&job->user.config, key);
 }
 
-/* Git stores a file as it is if its filter is not set up. But one that has gone since the box
- * started, as after `git-crypt lock`, must fail: the box has that file in plain text. */
-static bool is_in_force(const struct branching *branching, const char *filter)
+/* Git stores a file unchanged if its filter is not set up. But a filter removed since the box
+ * started, as by `git-crypt lock`, must fail, because the box has that file in plain text. */
+static bool is_active(const struct branch_job *job, const char *filter)
 {
-    const struct origin *origin = &branching->review->origin;
-    if (has_setting(branching, filter, "clean") || has_setting(branching, filter, "process"))
+    const struct origin *origin = &job->review->origin;
+    if (has_setting(job, filter, "clean") || has_setting(job, filter, "process"))
         return true;
-    return !has_setting(branching, filter, "smudge") &&
+    return !has_setting(job, filter, "smudge") &&
            (!origin->knows_index || strlist_has(&origin->filters, filter));
 }
 
-int branching_find_filters(const struct branching *branching, const char *folder,
-                           const struct changes *paths, struct filters *filters, struct error *err)
+int branch_find_filters(const struct branch_job *job, const char *folder,
+                        const struct changes *paths, struct filters *filters, struct error *err)
 {
-    AUTO_FREE char *work_tree = path_join(branching->review->scratch.path, folder);
+    AUTO_FREE char *work_tree = path_join(job->review->scratch.path, folder);
     AUTO_BUF struct buf names = { .limit = GIT_OUTPUT_MAX, .failed = work_tree ? 0 : -ENOMEM };
     for (size_t i = 0; i < paths->count; i++)
         buf_add(&names, paths->items[i].path, strlen(paths->items[i].path) + 1);
-    struct git git = branching->git;
+    struct git git = job->git;
     git.work_tree = work_tree;
     TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &names, &filters->listing, err));
     size_t at = 0;
     for (struct filtered_path found; git_next_filtered(&filters->listing, &at, &found);) {
-        if (!is_in_force(branching, found.filter))
+        if (!is_active(job, found.filter))
             continue;
         struct filtered_path *slot = ARRAY_APPEND(filters->paths, filters->count);
         if (!slot)
@@ -66,28 +66,26 @@ static const char *filter_in(const struct filters *filters, const char *path)
     return found ? found->filter : NULL;
 }
 
-const char *branching_filter_of(const struct branching *branching, const char *path)
+const char *branch_filter_of(const struct branch_job *job, const char *path)
 {
-    return filter_in(&branching->filters, path);
+    return filter_in(&job->filters, path);
 }
 
 /* The box may not choose which program runs here. LFS is the exception, for `git lfs track`. */
-const char *branching_end_filter_of(const struct branching *branching, const char *path)
+const char *branch_end_filter_of(const struct branch_job *job, const char *path)
 {
-    const char *late = filter_in(&branching->end_filters, path);
-    return branching_filter_of(branching, path)
-               ?: late && text_equal(late, LFS_FILTER) ? late
-                                                       : NULL;
+    const char *added = filter_in(&job->end_filters, path);
+    return branch_filter_of(job, path) ?: added && text_equal(added, LFS_FILTER) ? added : NULL;
 }
 
-/* Git reads the attributes that the user has now. The rule for all files gives FILTER to a path
- * that has none by those, and the check refuses one that has another. */
-static int clean(const struct branching *branching, const char *path, const char *filter,
-                 int content, struct buf *id, struct error *err)
+/* Git reads the user's current attributes. A default rule gives FILTER to a path that has no filter
+ * there, and check-attr is used to refuse a path that has a different filter. */
+static int run_clean_filter(const struct branch_job *job, const char *path, const char *filter,
+                            int content, struct buf *id, struct error *err)
 {
-    const struct scratch *scratch = &branching->review->scratch;
+    const struct scratch *scratch = &job->review->scratch;
     struct stat owner;
-    if (stat(branching->user.common_dir, &owner) < 0 || (geteuid() == 0 && owner.st_uid != 0))
+    if (stat(job->user.common_dir, &owner) < 0 || (geteuid() == 0 && owner.st_uid != 0))
         return fail(err, -EPERM, "root runs no filter of another user's repository");
     AUTO_STRMAP struct strmap settings = { 0 };
     AUTO_FREE char *rule = text_format("* filter=%s\n", filter);
@@ -97,11 +95,11 @@ static int clean(const struct branching *branching, const char *path, const char
         strmap_set(&settings, "core.attributesFile", rule_path) < 0 ||
         file_replace(scratch->dir, FILTER_RULE, rule, strlen(rule), SURVIVES_KILL) < 0)
         return fail(err, -errno, "cannot write in %s: %m", scratch->path);
-    struct git git = repository_git(&branching->user);
+    struct git git = repository_git(&job->user);
     git.trust = GIT_AS_USER_FILTERING;
     git.settings = &settings;
-    git.objects = branching->filtered_objects;
-    git.alternates[0] = branching->user_objects;
+    git.objects = job->filtered_objects;
+    git.alternates[0] = job->user_objects;
     git.seconds = FILTER_SECONDS;
     AUTO_BUF struct buf answer = { 0 };
     struct filtered_path now = { 0 };
@@ -120,20 +118,19 @@ static char *stored_key(const char *path, const struct version *blob)
     return text_format("%s %s", version_id(blob).text, path);
 }
 
-static int note_stored(struct branching *branching, const char *path, const struct version *blob,
-                       const struct version *stored, struct error *err)
+static int record_stored(struct branch_job *job, const char *path, const struct version *blob,
+                         const struct version *stored, struct error *err)
 {
     AUTO_FREE char *key = stored_key(path, blob);
-    return key && strmap_set(&branching->stored, key, version_id(stored).text) == 0
-               ? 0
-               : fail_memory(err);
+    return key && strmap_set(&job->stored, key, version_id(stored).text) == 0 ? 0
+                                                                              : fail_memory(err);
 }
 
-const char *branching_stored_as(const struct branching *branching, const char *path,
-                                const struct version *blob)
+const char *branch_stored_as(const struct branch_job *job, const char *path,
+                             const struct version *blob)
 {
-    AUTO_FREE char *key = branching_filter_of(branching, path) ? stored_key(path, blob) : NULL;
-    return key ? strmap_get(&branching->stored, key) : NULL;
+    AUTO_FREE char *key = branch_filter_of(job, path) ? stored_key(path, blob) : NULL;
+    return key ? strmap_get(&job->stored, key) : NULL;
 }
 
 static int refuse(const char *path, const char *filter, struct error *err)
@@ -145,31 +142,30 @@ static int refuse(const char *path, const char *filter, struct error *err)
     return fail_advising(err, "mend that, or leave the file out with --exclude PATH");
 }
 
-int branching_run_filter(struct branching *branching, const char *path, const char *filter,
-                         int content, struct version *stored, struct error *err)
+int branch_run_filter(struct branch_job *job, const char *path, const char *filter, int content,
+                      struct version *stored, struct error *err)
 {
     char first[sizeof GIT_CRYPT_MARK] = { 0 };
     AUTO_BUF struct buf id = { 0 };
-    /* git-crypt would encrypt it once more, and no checkout would give it back. */
+    /* git-crypt would encrypt ciphertext again, and no checkout could recover the content. */
     if (pread(content, first, sizeof first, 0) > 0 &&
         memcmp(first, GIT_CRYPT_MARK, sizeof first) == 0)
         error_set(err, -EBADMSG,
                   "the box has it encrypted, so no diff could show it; if the box pulled it, `git "
                   "fetch` here first");
-    else if (clean(branching, path, filter, content, &id, err) == 0)
-        return version_set_id(stored, buf_text(&id))
-                   ? note_stored(branching, path, stored, stored, err)
-                   : fail(err, -EBADMSG, "git gave no object id");
+    else if (run_clean_filter(job, path, filter, content, &id, err) == 0)
+        return version_set_id(stored, buf_text(&id)) ? record_stored(job, path, stored, stored, err)
+                                                     : fail(err, -EBADMSG, "git gave no object id");
     return refuse(path, filter, err);
 }
 
 /* A file that the box renamed keeps the blob that the user's filter made. */
-static bool is_stored_already(const struct branching *branching, const struct version *blob,
+static bool is_stored_already(const struct branch_job *job, const struct version *blob,
                               const char *filter)
 {
-    const struct filters *filters = &branching->filters;
+    const struct filters *filters = &job->filters;
     for (size_t i = 0; i < filters->count; i++) {
-        const struct change *start = changes_find(&branching->start_files, filters->paths[i].path);
+        const struct change *start = changes_find(&job->start_files, filters->paths[i].path);
         if (start && version_same_content(&start->after, blob) &&
             text_equal(filters->paths[i].filter, filter))
             return true;
@@ -177,21 +173,19 @@ static bool is_stored_already(const struct branching *branching, const struct ve
     return false;
 }
 
-int branching_filter_commits(struct branching *branching, const struct changes *carried,
-                             struct error *err)
+int branch_filter_commits(struct branch_job *job, const struct changes *carried, struct error *err)
 {
     for (EACH_CHANGE(at, carried)) {
-        const char *filter = branching_filter_of(branching, at->path);
-        if (!filter || !S_ISREG(at->after.mode) ||
-            branching_stored_as(branching, at->path, &at->after))
+        const char *filter = branch_filter_of(job, at->path);
+        if (!filter || !S_ISREG(at->after.mode) || branch_stored_as(job, at->path, &at->after))
             continue;
         struct version stored = at->after;
-        if (!is_stored_already(branching, &at->after, filter)) {
-            AUTO_CLOSE int content = branching_blob(branching, &at->after, err);
+        if (!is_stored_already(job, &at->after, filter)) {
+            AUTO_CLOSE int content = branch_open_blob(job, &at->after, err);
             TRY(content);
-            TRY(branching_run_filter(branching, at->path, filter, content, &stored, err));
+            TRY(branch_run_filter(job, at->path, filter, content, &stored, err));
         }
-        TRY(note_stored(branching, at->path, &at->after, &stored, err));
+        TRY(record_stored(job, at->path, &at->after, &stored, err));
     }
     return 0;
 }
@@ -204,17 +198,17 @@ static bool user_has_lfs_object(const struct repository *user, const char *name)
     return path && access(path, F_OK) == 0;
 }
 
-/* The user's git-lfs files what it is given under its hash. So if the object is there afterwards,
- * the box's had the right content. */
-static int bring_lfs_object(const struct branching *branching, const char *path,
-                            const struct object_id *target, struct error *err)
+/* The user's git-lfs stores its input under the input's hash. So if the object exists afterwards,
+ * the box's copy had the right content. */
+static int copy_lfs_object(const struct branch_job *job, const char *path,
+                           const struct object_id *target, struct error *err)
 {
     const char *id = target->text;
     AUTO_FREE char *name = text_format("objects/%.2s/%.2s/%s", id, id + 2, id);
-    if (!name || user_has_lfs_object(&branching->user, name))
+    if (!name || user_has_lfs_object(&job->user, name))
         return name ? 0 : fail_memory(err);
     AUTO_CLOSE int store =
-        open_beneath(branching->review->box->fd, COPY_FOLDER "/.git/lfs", O_PATH | O_DIRECTORY);
+        open_beneath(job->review->box->fd, COPY_FOLDER "/.git/lfs", O_PATH | O_DIRECTORY);
     AUTO_CLOSE int object = open_beneath(store, name, O_RDONLY | O_NONBLOCK);
     AUTO_BUF struct buf pointer = { 0 };
     struct stat status;
@@ -224,26 +218,26 @@ static int bring_lfs_object(const struct branching *branching, const char *path,
                     "the box lacks its LFS object %.12s, or that is past the limit of 512M; if it "
                     "came from a remote, run `git fetch` on the host first",
                     id);
-    TRY(clean(branching, path, LFS_FILTER, object, &pointer, err));
-    if (!user_has_lfs_object(&branching->user, name))
+    TRY(run_clean_filter(job, path, LFS_FILTER, object, &pointer, err));
+    if (!user_has_lfs_object(&job->user, name))
         return fail(err, -EBADMSG, "the box's LFS object %.12s does not have that hash", id);
     return 0;
 }
 
-int branching_bring_lfs_objects(struct branching *branching, const struct changes *carried,
-                                struct error *err)
+int branch_copy_lfs_objects(struct branch_job *job, const struct changes *carried,
+                            struct error *err)
 {
     for (EACH_CHANGE(at, carried)) {
-        const char *filter = branching_end_filter_of(branching, at->path);
+        const char *filter = branch_end_filter_of(job, at->path);
         if (!filter || !text_equal(filter, LFS_FILTER) || !S_ISREG(at->after.mode) ||
-            is_stored_already(branching, &at->after, filter))
+            is_stored_already(job, &at->after, filter))
             continue;
         char text[LFS_POINTER_MAX + 1] = { 0 };
-        AUTO_CLOSE int blob = branching_blob(branching, &at->after, err);
+        AUTO_CLOSE int blob = branch_open_blob(job, &at->after, err);
         TRY(blob);
         bool is_short = (size_t)pread(blob, text, LFS_POINTER_MAX, 0) < LFS_POINTER_MAX;
         const struct object_id target = lfs_pointer_target(is_short ? text : "");
-        if (target.text[0] && bring_lfs_object(branching, at->path, &target, err) < 0)
+        if (target.text[0] && copy_lfs_object(job, at->path, &target, err) < 0)
             return refuse(at->path, filter, err);
     }
     return 0;

@@ -1,5 +1,5 @@
-/* A branch holds only a submodule's pointer. Commits that the box made there would stay behind, and
- * the pointer would lead nowhere. */
+/* Refuses a submodule pointer to a commit that only the box has. A branch holds only the pointer,
+ * so the commit would stay behind and the pointer would lead nowhere. */
 #include "host/apply/branch.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -64,21 +64,18 @@ static int refuse(const struct box *box, const char *path, struct error *err)
                 buf_text(&shown), box->name, box->name, word, word);
 }
 
-int branching_check_submodules(const struct branching *branching, const struct changes *carried,
-                               struct error *err)
+int branch_check_submodules(const struct branch_job *job, const struct changes *carried,
+                            struct error *err)
 {
-    const struct review *review = branching->review;
+    const struct review *review = job->review;
     for (EACH_CHANGE(at, carried))
         if (at->after.mode == MODE_GITLINK &&
             is_only_in_box(review, at->path, version_id(&at->after)))
             return refuse(review->box, at->path, err);
-    const struct changes *start = &branching->start_files;
-    for (size_t i = 0; review->scan.uses_inner_git && i < start->count; i++) {
-        const char *path = start->items[i].path;
-        if (start->items[i].after.mode == MODE_GITLINK &&
-            !paths_cover(&branching->excluded, path) &&
-            is_only_in_box(review, path, (struct object_id){ "" }))
-            return refuse(review->box, path, err);
-    }
+    for (EACH_CHANGE(at, &job->start_files))
+        if (review->scan.uses_inner_git && at->after.mode == MODE_GITLINK &&
+            !paths_cover(&job->excluded, at->path) &&
+            is_only_in_box(review, at->path, (struct object_id){ "" }))
+            return refuse(review->box, at->path, err);
     return 0;
 }

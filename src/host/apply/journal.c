@@ -23,7 +23,7 @@ static void journal_close(struct journal *journal)
     contents_close(&journal->staging.contents);
 }
 
-static bool has_happened(const struct journal *journal, int box_dir)
+static bool is_committed(const struct journal *journal, int box_dir)
 {
     return box_dir >= 0 && (faccessat(box_dir, record_name(journal->number).text, F_OK, 0) == 0) !=
                                journal->is_undo;
@@ -34,13 +34,13 @@ static int remove_durably(int dir, const char *name)
     return (unlinkat(dir, name, 0) < 0 && errno != ENOENT) || fsync(dir) < 0 ? last_errno() : 0;
 }
 
-/* Each part can be done again, so this may itself be killed anywhere. */
-static int settle(struct journal *journal, bool happened, const struct workspace_lock *lock,
-                  struct error *err)
+/* Each part can be repeated, so it is safe to be killed anywhere in this function. */
+static int finish_or_roll_back(struct journal *journal, bool committed,
+                               const struct workspace_lock *lock, struct error *err)
 {
     struct staging *staging = &journal->staging;
-    if (!happened && faccessat(lock->dir, MOVING_FILE, F_OK, 0) == 0)
-        TRY(staging_take_back(staging, err));
+    if (!committed && faccessat(lock->dir, MOVING_FILE, F_OK, 0) == 0)
+        TRY(staging_roll_back(staging, err));
     int result = remove_durably(lock->dir, MOVING_FILE);
     if (result == 0)
         result = tree_remove(staging->root, staging->name);
@@ -61,43 +61,43 @@ static int journal_save(const struct journal *journal, const struct workspace_lo
     return stored_write(lock->dir, JOURNAL_FILE, &bytes, SURVIVES_POWER_LOSS, err);
 }
 
-static int advance(struct journal *journal, struct attempt *attempt,
-                   const struct workspace_lock *lock, struct error *err)
+static int run_steps(struct journal *journal, struct transaction *txn,
+                     const struct workspace_lock *lock, struct error *err)
 {
-    const struct box *box = attempt->box;
+    const struct box *box = txn->box;
     TRY(journal_save(journal, lock, err));
     TRY(staging_fill(&journal->staging, err));
     int result = file_replace(lock->dir, MOVING_FILE, "", 0, SURVIVES_POWER_LOSS);
     if (result < 0)
         return fail(err, result, "cannot write the journal: %m");
     TRY(staging_move_in(&journal->staging, err));
-    TRY(attempt_log(attempt, NULL, err));
+    TRY(transaction_log(txn, NULL, err));
     if (!journal->is_undo)
-        return record_save(box->fd, journal->number, attempt->record, err);
+        return record_save(box->fd, journal->number, txn->record, err);
     result = remove_durably(box->fd, record_name(journal->number).text);
     return result < 0 ? fail(err, result, "cannot remove the record of the apply: %m") : 0;
 }
 
-int journal_run(struct attempt *attempt, const struct workspace_lock *lock, size_t number,
+int journal_run(struct transaction *txn, const struct workspace_lock *lock, size_t number,
                 const struct changes *steps, struct error *err)
 {
-    const struct box *box = attempt->box;
+    const struct box *box = txn->box;
     AUTO(journal_close) struct journal journal = empty_journal;
     text_copy(journal.box_id, sizeof journal.box_id, box->id);
     journal.number = (uint32_t)number;
-    journal.is_undo = attempt->is_undo;
+    journal.is_undo = txn->is_undo;
     struct staging *staging = &journal.staging;
     staging->steps = steps;
-    staging->attributes = &attempt->record->attributes;
-    snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%s", attempt->id);
+    staging->attributes = &txn->record->attributes;
+    snprintf(staging->name, sizeof staging->name, STAGING_PREFIX "%s", txn->id);
     contents_open(&staging->contents, box->fd);
     TRY(staging->root = open_workspace(box->workspace, O_RDONLY, err));
-    int result = advance(&journal, attempt, lock, err);
-    bool happened = result == 0 || has_happened(&journal, box->fd);
-    struct error trouble;
-    if (settle(&journal, happened, lock, &trouble) < 0)
-        say("%s; the next `cordon diff` tries again", trouble.text);
-    return happened ? 0 : result;
+    int result = run_steps(&journal, txn, lock, err);
+    bool committed = result == 0 || is_committed(&journal, box->fd);
+    struct error cleanup_error;
+    if (finish_or_roll_back(&journal, committed, lock, &cleanup_error) < 0)
+        say("%s; the next `cordon diff` tries again", cleanup_error.text);
+    return committed ? 0 : result;
 }
 
 static int recover(const struct state *state, const char *workspace,
@@ -117,14 +117,14 @@ static int recover(const struct state *state, const char *workspace,
     AUTO_CLOSE int box_dir = box_folder_open(state, journal.box_id);
     contents_open(&staging->contents, box_dir);
     TRY(staging->root = open_workspace(workspace, O_RDONLY, err));
-    bool happened = has_happened(&journal, box_dir);
-    if (!happened)
-        attempt_log_interrupted(state, journal.box_id, journal.is_undo,
-                                staging->name + strlen(STAGING_PREFIX));
-    TRY(settle(&journal, happened, lock, err));
+    bool committed = is_committed(&journal, box_dir);
+    if (!committed)
+        transaction_log_interrupted(state, journal.box_id, journal.is_undo,
+                                    staging->name + strlen(STAGING_PREFIX));
+    TRY(finish_or_roll_back(&journal, committed, lock, err));
     say("an %s in %s was interrupted; it has now been %s", journal.is_undo ? "undo" : "apply",
-        workspace, happened ? "finished" : "taken back");
-    return happened && journal.is_undo;
+        workspace, committed ? "finished" : "taken back");
+    return committed && journal.is_undo;
 }
 
 int journal_lock_and_recover(const struct state *state, const struct box *box,

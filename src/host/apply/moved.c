@@ -1,4 +1,4 @@
-/* Finds where the user has moved the files that the box edited. As in git, that goes by content. */
+/* Finds where the user has moved the files that the box edited, by content, as git does. */
 #include "host/apply/steps.h"
 #include "lib/base/path.h"
 
@@ -16,7 +16,7 @@ struct search {
     uint64_t bytes;
 };
 
-static struct version look(int root, const char *path, int *parent)
+static struct version stat_path(int root, const char *path, int *parent)
 {
     struct version found = { 0 };
     *parent = open_parent(root, path, O_PATH);
@@ -25,12 +25,12 @@ static struct version look(int root, const char *path, int *parent)
     return found;
 }
 
-static int add_gone(struct search *search, struct changes *moved)
+static int add_missing(struct search *search, struct changes *moved)
 {
     for (EACH_CHANGE(at, &search->review->scan.changes)) {
         AUTO_CLOSE int parent = -1;
         if (at->omission || !S_ISREG(at->before.mode) || !S_ISREG(at->after.mode) ||
-            (at->flags & CHANGE_IGNORED) || look(search->root, at->path, &parent).mode)
+            (at->flags & CHANGE_IGNORED) || stat_path(search->root, at->path, &parent).mode)
             continue;
         search->smallest = MIN(search->smallest, at->before.size);
         search->largest = MAX(search->largest, at->before.size);
@@ -51,11 +51,11 @@ static bool is_new(const struct search *search, const char *path)
            !paths_cover(&review->origin.layers, path);
 }
 
-/* Half of a renamed file is the same, so its size cannot be far off. */
+/* Git calls it a rename only if half the content matches, so the sizes must be close. */
 static int add_candidate(struct search *search, const char *path, struct changes *moved)
 {
     AUTO_CLOSE int parent = -1;
-    struct version found = look(search->root, path, &parent);
+    struct version found = stat_path(search->root, path, &parent);
     if (!S_ISREG(found.mode) || found.size * 2 < search->smallest ||
         found.size > search->largest * 2 || search->bytes + found.size > CANDIDATE_BYTES_MAX ||
         contents_capture(&search->review->contents, parent, path_name(path), &found) < 0)
@@ -79,7 +79,7 @@ int moved_find(struct review *review, int root, struct changes *moved, struct er
     AUTO_CHANGES struct changes base = { 0 };
     struct search search = { review, root, &base, .smallest = UINT64_MAX };
     AUTO_BUF struct buf paths = { 0 };
-    if (add_gone(&search, moved) < 0)
+    if (add_missing(&search, moved) < 0)
         return fail_memory(err);
     size_t most = moved->count + CANDIDATES_MAX, at = 0;
     if (moved->count == 0)

@@ -1,10 +1,10 @@
-/* What --accept, --exclude and a diff's paths mean. */
+/* Decides which changes --accept, --exclude and a diff's paths select. */
 #include "host/apply/apply.h"
 #include "host/apply/steps.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static int tidy(char *path, const char *workspace, struct error *err)
+static int normalize(char *path, const char *workspace, struct error *err)
 {
     const char *rest = path[0] == '/' ? path_within(path, workspace) : path;
     if (!path[0] || !rest || text_equal(rest, "..") || text_after(rest, "../") ||
@@ -29,7 +29,7 @@ static int tidy(char *path, const char *workspace, struct error *err)
 int selection_tidy(struct strlist *paths, const char *workspace, struct error *err)
 {
     for (size_t i = 0; i < paths->count; i++)
-        TRY(tidy(paths->items[i], workspace, err));
+        TRY(normalize(paths->items[i], workspace, err));
     return 0;
 }
 

@@ -1,5 +1,5 @@
-/* The moves of an apply. For step N, the staging folder holds N, the file that is to arrive, until
- * it has; and N.old, the file that it displaced, from then on. No link is ever followed. */
+/* Moves the files of an apply into place. For step N, the staging folder holds the new file as N
+ * before the move, and the replaced file as N.old after it. No link is ever followed. */
 #include "host/apply/attributes.h"
 #include "host/apply/journal.h"
 #include "host/apply/steps.h"
@@ -14,7 +14,7 @@
 /* Past this many steps, syncing the whole file system is quicker than syncing each file. */
 #define SYNCED_SINGLY_MAX 100
 
-static struct short_name slot(size_t number, const char *suffix)
+static struct short_name slot_name(size_t number, const char *suffix)
 {
     struct short_name name;
     snprintf(name.text, sizeof name.text, "%zu%s", number, suffix);
@@ -26,27 +26,27 @@ static bool is_bulk(const struct staging *staging)
     return staging->steps->count > SYNCED_SINGLY_MAX;
 }
 
-/* Opens the file that a new one at PATH replaces, or else the nearest folder above it. */
-static int open_model(int root, const char *path, struct stat *status)
+/* Opens what a new file at PATH inherits from: the file it replaces, or the nearest folder. */
+static int open_attribute_source(int root, const char *path, struct stat *status)
 {
     char above[PATH_MAX];
     TRY(text_copy(above, sizeof above, path));
-    AUTO_CLOSE int model = open_beneath(root, path, O_PATH | O_NOFOLLOW);
-    if (fstat(model, status) == 0 && S_ISREG(status->st_mode))
-        return take_fd(&model);
-    close_fd(&model);
-    while (model < 0 && above[0]) {
+    AUTO_CLOSE int source = open_beneath(root, path, O_PATH | O_NOFOLLOW);
+    if (fstat(source, status) == 0 && S_ISREG(status->st_mode))
+        return take_fd(&source);
+    close_fd(&source);
+    while (source < 0 && above[0]) {
         *(strrchr(above, '/') ?: above) = '\0';
-        model = open_beneath(root, above, O_PATH | O_DIRECTORY);
+        source = open_beneath(root, above, O_PATH | O_DIRECTORY);
     }
-    return fstat(model, status) < 0 ? last_errno() : take_fd(&model);
+    return fstat(source, status) < 0 ? last_errno() : take_fd(&source);
 }
 
 static int inherit_owner(int root, const char *path, int dir, const char *name)
 {
     struct stat owner;
-    AUTO_CLOSE int model = open_model(root, path, &owner);
-    TRY(model);
+    AUTO_CLOSE int source = open_attribute_source(root, path, &owner);
+    TRY(source);
     const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
     if (geteuid() == 0)
         return fchownat(dir, name, owner.st_uid, owner.st_gid, flags) < 0 ? last_errno() : 0;
@@ -59,13 +59,13 @@ static int inherit_attributes(const struct staging *staging, const char *path, i
 {
     struct stat status;
     AUTO_BUF struct buf attributes = { 0 };
-    AUTO_CLOSE int model = open_model(staging->root, path, &status);
-    TRY(model);
+    AUTO_CLOSE int source = open_attribute_source(staging->root, path, &status);
+    TRY(source);
     const struct change *kept = staging->attributes && !S_ISREG(status.st_mode)
                                     ? changes_find(staging->attributes, path)
                                     : NULL;
     TRY(kept ? contents_load(&staging->contents, &kept->after, &attributes)
-             : attributes_read(model, &attributes));
+             : attributes_read(source, &attributes));
     return attributes_write(fd, &attributes);
 }
 
@@ -79,8 +79,8 @@ static int make_link(const struct staging *staging, const char *name, const char
     return inherit_owner(staging->root, path, staging->dir, name);
 }
 
-/* A file gets the present time, so that make sees it as new. Only an ignored one that an undo puts
- * back gets its old time, by which a layer tells that the user has not edited it. */
+/* A file gets the present time, so that make sees it as new. Only an ignored file that an undo puts
+ * back gets its old time, which tells a scan of a layer that the user has not edited it. */
 static int make_file(const struct staging *staging, const char *name, const struct change *step,
                      const struct version *version)
 {
@@ -116,14 +116,14 @@ static int sync_staging(const struct staging *staging)
 
 int staging_fill(struct staging *staging, struct error *err)
 {
-    /* So that `git add` and `git clean` pass it over. */
+    /* The .gitignore makes `git add` and `git clean` skip the staging folder. */
     int result = make_staging_folder(staging)
                      ?: file_replace(staging->dir, ".gitignore", "*\n", 2, SURVIVES_KILL);
     for (size_t i = 0; result == 0 && i < staging->steps->count; i++) {
         const struct change *step = &staging->steps->items[i];
         progress("writing file %zu of %zu", i + 1, staging->steps->count);
         if (version_has_content(&step->after))
-            result = make_file(staging, slot(i, "").text, step, &step->after);
+            result = make_file(staging, slot_name(i, "").text, step, &step->after);
         if (result < 0)
             return contents_failure(result, step->path, err);
     }
@@ -139,7 +139,7 @@ static int move(int from, const char *from_name, int to, const char *to_name)
         return 0;
     if (errno != EINVAL)
         return last_errno();
-    /* The file system lacks the flag, so there is a moment between the look and the move. */
+    /* The file system lacks RENAME_NOREPLACE, so a short race between check and move remains. */
     if (faccessat(to, to_name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return -EEXIST;
     return renameat(from, from_name, to, to_name) < 0 ? last_errno() : 0;
@@ -160,7 +160,7 @@ static int make_folder(int root, int parent, const char *path, mode_t mode)
     return inherit_owner(root, path, dir, "");
 }
 
-static int check_untouched(int parent, const struct change *step)
+static int check_unchanged(int parent, const struct change *step)
 {
     struct version now;
     TRY(version_at(parent, path_name(step->path), &now));
@@ -169,28 +169,28 @@ static int check_untouched(int parent, const struct change *step)
     return version_same_stamp(&now, &step->before) ? 0 : -ESTALE;
 }
 
-static int clear(const struct staging *staging, size_t number, int parent)
+static int remove_old(const struct staging *staging, size_t number, int parent)
 {
     const struct change *step = &staging->steps->items[number];
     const char *name = path_name(step->path);
-    /* A folder that will not go is in the way of nothing, or else the next step says so. */
+    /* If the folder cannot be removed and that matters, the step that needs its name fails. */
     if (S_ISDIR(step->before.mode) && !S_ISDIR(step->after.mode))
         unlinkat(parent, name, AT_REMOVEDIR);
     if (!version_has_content(&step->before) || version_has_content(&step->after))
         return 0;
-    TRY(check_untouched(parent, step));
-    return move(parent, name, staging->dir, slot(number, ".old").text);
+    TRY(check_unchanged(parent, step));
+    return move(parent, name, staging->dir, slot_name(number, ".old").text);
 }
 
-static int place(const struct staging *staging, size_t number, int parent)
+static int put_new(const struct staging *staging, size_t number, int parent)
 {
     const struct change *step = &staging->steps->items[number];
     const char *name = path_name(step->path);
-    const struct short_name new = slot(number, ""), old = slot(number, ".old");
+    const struct short_name new = slot_name(number, ""), old = slot_name(number, ".old");
     if (S_ISDIR(step->after.mode))
         return make_folder(staging->root, parent, step->path, step->after.mode);
     if (version_has_content(&step->before)) {
-        TRY(check_untouched(parent, step));
+        TRY(check_unchanged(parent, step));
         /* By exchange where possible, so that the name is never missing. */
         if (renameat2(staging->dir, new.text, parent, name, RENAME_EXCHANGE) == 0)
             return move(staging->dir, new.text, staging->dir, old.text);
@@ -200,7 +200,7 @@ static int place(const struct staging *staging, size_t number, int parent)
 }
 
 /* Gives 1 if NAME in DIR is as VERSION says. */
-static int holds(int dir, const char *name, const struct version *version)
+static int file_matches(int dir, const char *name, const struct version *version)
 {
     struct version found;
     TRY(version_at(dir, name, &found));
@@ -235,35 +235,35 @@ int staging_move_in(const struct staging *staging, struct error *err)
 {
     const struct change *steps = staging->steps->items;
     size_t count = staging->steps->count;
-    for (size_t lock = 0; lock < 2 * count; lock++) {
-        /* What goes, from the leaves up; then what comes, from the top down. */
-        bool is_clearing = lock < count;
-        size_t i = is_clearing ? count - 1 - lock : lock - count;
+    for (size_t pass = 0; pass < 2 * count; pass++) {
+        /* First the removals, deepest first; then the additions, from the top down. */
+        bool is_clearing = pass < count;
+        size_t i = is_clearing ? count - 1 - pass : pass - count;
         if (!(is_clearing ? steps[i].before.mode : steps[i].after.mode))
             continue;
         AUTO_CLOSE int parent = open_parent(staging->root, steps[i].path, O_PATH);
-        int result = parent < 0 ? parent : (is_clearing ? clear : place)(staging, i, parent);
+        int result = parent < 0 ? parent : (is_clearing ? remove_old : put_new)(staging, i, parent);
         if (result < 0)
             return step_failure(result, steps[i].path, err);
     }
     int result = sync_parents(staging);
     if (result < 0)
         return fail(err, result, "cannot write in the workspace: %m");
-    /* Last of all, to catch a program that had one of them open and has written to it since. */
+    /* Checked last, to catch a program that had an old file open and has written to it since. */
     for (size_t i = 0; i < count; i++)
         if (version_has_content(&steps[i].before) &&
-            (result = holds(staging->dir, slot(i, ".old").text, &steps[i].before)) != 1)
+            (result = file_matches(staging->dir, slot_name(i, ".old").text, &steps[i].before)) != 1)
             return step_failure(result ?: -ESTALE, steps[i].path, err);
     return 0;
 }
 
 static bool is_staged(const struct staging *staging, size_t number, const char *suffix)
 {
-    return faccessat(staging->dir, slot(number, suffix).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    return faccessat(staging->dir, slot_name(number, suffix).text, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Removes what arrived where there was no file, unless the user has edited it since. */
-static int withdraw(const struct staging *staging, size_t number, int parent)
+/* Removes a file that the apply added, unless the user has edited it since. */
+static int remove_added(const struct staging *staging, size_t number, int parent)
 {
     const struct change *step = &staging->steps->items[number];
     const char *name = path_name(step->path);
@@ -272,35 +272,35 @@ static int withdraw(const struct staging *staging, size_t number, int parent)
     if (!version_has_content(&step->after) || version_has_content(&step->before) ||
         is_staged(staging, number, ""))
         return 0;
-    int result = holds(parent, name, &step->after);
+    int result = file_matches(parent, name, &step->after);
     return result == 1 && unlinkat(parent, name, 0) < 0 ? last_errno() : MIN(result, 0);
 }
 
-/* Its place has been taken, and neither file may be lost. */
-static int set_aside(const struct staging *staging, size_t number)
+/* The user has put another file at the old file's path, and neither may be lost. */
+static int rescue_old(const struct staging *staging, size_t number)
 {
     const char *path = staging->steps->items[number].path;
     AUTO_FREE char *kept = text_format("cordon-kept%s/%s", strrchr(staging->name, '-'), path);
     AUTO_FREE char *folder = kept ? path_parent(kept) : NULL;
     AUTO_CLOSE int dir = folder ? make_folders_beneath(staging->root, folder, 0777) : -ENOMEM;
     TRY(dir);
-    TRY(move(staging->dir, slot(number, ".old").text, dir, path_name(path)));
+    TRY(move(staging->dir, slot_name(number, ".old").text, dir, path_name(path)));
     struct error notice;
     fail_at(&notice, -ESTALE, kept, "is what you had before; you have changed its place since");
     say("%s", notice.text);
     return 0;
 }
 
-/* Makes sure of N.old if the old file has left its place. Gives 0 if it has not. */
+/* Gives 0 if the old file is still in the tree. Otherwise makes sure that N.old holds it. */
 static int find_displaced(const struct staging *staging, size_t number, bool place_is_free)
 {
     const struct change *step = &staging->steps->items[number];
-    const struct short_name new = slot(number, ""), old = slot(number, ".old");
+    const struct short_name new = slot_name(number, ""), old = slot_name(number, ".old");
     if (is_staged(staging, number, ".old"))
         return 1;
     if (is_staged(staging, number, "")) {
         /* Between the exchange and the renaming, N is the old file. */
-        int is_new = holds(staging->dir, new.text, &step->after);
+        int is_new = file_matches(staging->dir, new.text, &step->after);
         if (is_new != 0)
             return MIN(is_new, 0);
         return move(staging->dir, new.text, staging->dir, old.text) ?: 1;
@@ -325,34 +325,34 @@ static int restore(const struct staging *staging, size_t number, int parent)
     struct version found = { .mode = S_IFDIR };
     if (parent >= 0)
         TRY(version_at(parent, name, &found));
-    int is_ours = version_has_content(&found) ? holds(parent, name, &step->after) : 0;
+    int is_ours = version_has_content(&found) ? file_matches(parent, name, &step->after) : 0;
     TRY(is_ours);
     int displaced = find_displaced(staging, number, is_ours || !found.mode);
     if (displaced <= 0)
         return displaced;
-    const struct short_name old = slot(number, ".old");
+    const struct short_name old = slot_name(number, ".old");
     int result = -EEXIST;
     if (is_ours)
         result = renameat(staging->dir, old.text, parent, name) < 0 ? last_errno() : 0;
     else if (!found.mode)
         result = move(staging->dir, old.text, parent, name);
-    return result == -EEXIST || result == -ENOTDIR ? set_aside(staging, number) : result;
+    return result == -EEXIST || result == -ENOTDIR ? rescue_old(staging, number) : result;
 }
 
-int staging_take_back(struct staging *staging, struct error *err)
+int staging_roll_back(struct staging *staging, struct error *err)
 {
     const struct change *steps = staging->steps->items;
     size_t count = staging->steps->count;
     int result = make_staging_folder(staging);
-    for (size_t lock = 0; result == 0 && lock < 2 * count; lock++) {
-        bool is_withdrawing = lock < count;
-        size_t i = is_withdrawing ? count - 1 - lock : lock - count;
+    for (size_t pass = 0; result == 0 && pass < 2 * count; pass++) {
+        bool is_removing = pass < count;
+        size_t i = is_removing ? count - 1 - pass : pass - count;
         AUTO_CLOSE int parent = open_parent(staging->root, steps[i].path, O_PATH);
         if (parent < 0 && parent != -ENOENT && parent != -ENOTDIR && parent != -ELOOP)
             result = parent;
-        else if (is_withdrawing && parent >= 0)
-            result = withdraw(staging, i, parent);
-        else if (!is_withdrawing && steps[i].before.mode)
+        else if (is_removing && parent >= 0)
+            result = remove_added(staging, i, parent);
+        else if (!is_removing && steps[i].before.mode)
             result = restore(staging, i, parent);
         if (result < 0)
             return fail_at(err, result, steps[i].path, "cannot be put back");

@@ -1,6 +1,5 @@
 #include "host/apply/steps.h"
 
-#include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -43,8 +42,8 @@ mode_t current_umask(void)
     return mask;
 }
 
-static int look(const struct planner *planner, const char *path, bool with_content,
-                struct version *found, struct error *err)
+static int read_path(const struct planner *planner, const char *path, bool with_content,
+                     struct version *found, struct error *err)
 {
     *found = (struct version){ 0 };
     AUTO_CLOSE int parent = open_parent(planner->root, path, O_PATH);
@@ -58,18 +57,19 @@ static int look(const struct planner *planner, const char *path, bool with_conte
     return result < 0 ? fail_at(err, result, path, "cannot be read and kept") : 0;
 }
 
-int planner_look(struct planner *planner, const char *path, struct version *found,
+int planner_read(struct planner *planner, const char *path, struct version *found,
                  struct error *err)
 {
-    return look(planner, path, true, found, err);
+    return read_path(planner, path, true, found, err);
 }
 
-int planner_want(struct planner *planner, const struct change *change, const struct version *found,
-                 const struct version *expected, const struct version *wanted, struct error *err)
+int planner_add_step(struct planner *planner, const struct change *change,
+                     const struct version *found, const struct version *expected,
+                     const struct version *wanted, struct error *err)
 {
     if (version_equal(found, wanted))
         return 0;
-    /* Folders come and go with their files, so one is never an edit in itself. */
+    /* Folders are made and removed with their files, so a folder alone is never an edit. */
     bool holds_no_edit = !version_has_content(expected) && (!found->mode || S_ISDIR(found->mode));
     if (!holds_no_edit && !version_equal(found, expected))
         return 1;
@@ -102,8 +102,8 @@ static int visit_above(struct planner *planner, const char *path, const char *pr
 }
 
 /* A folder that is there already gets a step that does nothing, which keeps it from pruning. */
-static int need_folder(struct planner *planner, const char *folder, struct changes *more,
-                       struct error *err)
+static int require_folder(struct planner *planner, const char *folder, struct changes *more,
+                          struct error *err)
 {
     const struct version made = { .mode = S_IFDIR | (ACCESSPERMS & ~current_umask()) };
     struct change *step = changes_find(&planner->steps, folder);
@@ -111,7 +111,7 @@ static int need_folder(struct planner *planner, const char *folder, struct chang
         step->after = made;
     struct version found = step ? step->after : made;
     if (!step)
-        TRY(look(planner, folder, false, &found, err));
+        TRY(read_path(planner, folder, false, &found, err));
     if (found.mode && !S_ISDIR(found.mode))
         return blocker_add(planner->conflicts, folder,
                            S_ISLNK(found.mode) ? "a folder is needed here, and you have a link"
@@ -127,11 +127,11 @@ static int drop_folder(struct planner *planner, const char *folder, struct chang
 {
     struct version found = { 0 };
     if (!changes_find(&planner->steps, folder))
-        TRY(look(planner, folder, false, &found, err));
+        TRY(read_path(planner, folder, false, &found, err));
     return !S_ISDIR(found.mode) || changes_add(more, folder, &found, NULL) ? 0 : fail_memory(err);
 }
 
-/* A folder can make way for a file only if all that it holds is going anyway. */
+/* A file can replace a folder only if the steps remove everything in that folder. */
 static int clear_folder(struct planner *planner, const char *folder, struct changes *more,
                         struct error *err)
 {
@@ -164,7 +164,7 @@ int planner_add_folders(struct planner *planner, struct error *err)
     for (EACH_CHANGE(step, &planner->steps)) {
         if (!step->after.mode)
             continue;
-        TRY(visit_above(planner, step->path, previous, need_folder, &more, err));
+        TRY(visit_above(planner, step->path, previous, require_folder, &more, err));
         previous = step->path;
         if (S_ISDIR(step->before.mode) && version_has_content(&step->after))
             TRY(clear_folder(planner, step->path, &more, err));
@@ -172,12 +172,12 @@ int planner_add_folders(struct planner *planner, struct error *err)
     return changes_overlay(&planner->steps, &more) < 0 ? fail_memory(err) : 0;
 }
 
-/* The user's shell may be standing in it. */
+/* Keeps the current folder, because the user's shell may be in it. */
 static int prune_folder(struct planner *planner, const char *folder, struct changes *more,
                         struct error *err)
 {
     struct version current, found;
-    TRY(look(planner, folder, false, &found, err));
+    TRY(read_path(planner, folder, false, &found, err));
     bool is_current =
         version_at(AT_FDCWD, ".", &current) == 0 && version_same_stamp(&current, &found);
     return is_current ? 0 : drop_folder(planner, folder, more, err);

@@ -1,5 +1,5 @@
-/* One apply or undo, as the audit log has it. It is logged just before its last step, so it cannot
- * happen unrecorded. A record of failure with the same id takes that one back. */
+/* One apply or undo, as the audit log records it. Success is logged just before the last step, so
+ * no change goes unrecorded. A later record of failure with the same id cancels that record. */
 #pragma once
 
 #include "host/audit/audit.h"
@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-struct attempt {
+struct transaction {
     const struct box *box;
     const struct apply_record *record;
     bool is_undo;
@@ -16,14 +16,14 @@ struct attempt {
     sigset_t signals; /* those that were blocked before */
 };
 
-/* Blocks all signals until attempt_close, so that only SIGKILL leaves anything half done. */
-int attempt_open(const struct state *state, const struct box *box, bool is_undo,
-                 const struct apply_record *record, struct attempt *attempt, struct error *err);
-void attempt_close(struct attempt *attempt);
+/* Blocks all signals until transaction_close, so that only SIGKILL leaves anything half done. */
+int transaction_open(const struct state *state, const struct box *box, bool is_undo,
+                     const struct apply_record *record, struct transaction *txn, struct error *err);
+void transaction_close(struct transaction *txn);
 /* FAILURE is NULL for a success. */
-int attempt_log(struct attempt *attempt, const char *failure, struct error *err);
-/* Logs the failure if RESULT is one, and gives RESULT. */
-int attempt_end(struct attempt *attempt, int result, const struct error *err);
-/* For the command that takes back what a killed one left. */
-void attempt_log_interrupted(const struct state *state, const char *box_id, bool is_undo,
-                             const char *id);
+int transaction_log(struct transaction *txn, const char *failure, struct error *err);
+/* Logs a failure if RESULT is negative, and gives RESULT. */
+int transaction_end(struct transaction *txn, int result, const struct error *err);
+/* Logs that the transaction ID of a killed command has been rolled back. */
+void transaction_log_interrupted(const struct state *state, const char *box_id, bool is_undo,
+                                 const char *id);

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
-#define ROOM_KEPT_BACK (16 * MIB)
+#define RESERVED_SPACE (16 * MIB)
 
 void change_scan_free(struct change_scan *scan)
 {
@@ -23,7 +23,7 @@ uint64_t change_scan_room(const struct box *box)
     if (fstatvfs(box->fd, &disk) < 0 || disk.f_blocks == 0)
         return UINT64_MAX;
     uint64_t room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
-    return room > ROOM_KEPT_BACK ? room - ROOM_KEPT_BACK : 0;
+    return room > RESERVED_SPACE ? room - RESERVED_SPACE : 0;
 }
 
 int changes_program_start(const struct box *box, const char *mode, const int fds[CHANGES_FD_COUNT],
@@ -59,9 +59,8 @@ static int run_scan(const struct box *box, const struct buf *request, int pack, 
 
 static bool are_files_or_links(const struct changes *changes)
 {
-    for (size_t i = 0; i < changes->count; i++)
-        if (S_ISDIR(changes->items[i].before.mode) || S_ISDIR(changes->items[i].after.mode) ||
-            change_is_gitlink(&changes->items[i]))
+    for (EACH_CHANGE(at, changes))
+        if (S_ISDIR(at->before.mode) || S_ISDIR(at->after.mode) || change_is_gitlink(at))
             return false;
     return true;
 }

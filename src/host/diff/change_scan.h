@@ -16,8 +16,8 @@ struct change_scan {
     bool uses_inner_git; /* a submodule, or another repository of the user's, has new objects */
     struct strlist moved_layers;  /* for each layer, where it has moved to, or "" */
     char head[OBJECT_ID_MAX + 1]; /* the box's commit, or ""; unknown to CHANGE_SCAN_COUNT */
-    struct changes index; /* what the box's git tracks, with index_flags; only the pointers if that
-                             is as at the start */
+    struct changes index; /* tracked files with their index_flags, or only the submodule pointers if
+                             the index is unchanged */
 };
 
 void change_scan_free(struct change_scan *scan);
@@ -25,10 +25,10 @@ void change_scan_free(struct change_scan *scan);
 int change_scan_run(const struct state *state, const struct box *box, enum change_scan_depth depth,
                     bool with_ignored, struct contents *contents, struct change_scan *scan,
                     struct error *err);
-/* The part of that which cordon-changes does. It goes by the survey's `index`, if there is one. */
+/* The part of change_scan_run that cordon-changes does. It uses SCAN's `index`, if filled in. */
 int change_scan_files(const struct box *box, enum change_scan_depth depth, bool with_ignored,
                       struct contents *contents, struct change_scan *scan, struct error *err);
-/* The bytes that a review may spend on large files. Some are kept back for the small ones. */
+/* The disk space that a review may use for large files. Some is reserved for small files. */
 uint64_t change_scan_room(const struct box *box);
 /* Starts cordon-changes in MODE, as child_start does. */
 int changes_program_start(const struct box *box, const char *mode, const int fds[CHANGES_FD_COUNT],

@@ -1,5 +1,5 @@
-/* What the box's git adds to a survey. The index is the box's word. It can put an ignored file in
- * the diff, or keep an absence out of it, and what is not in the diff is never applied. */
+/* Adds the box's git state to a change scan. The box controls its index, which can put an ignored
+ * file in the diff or keep a deletion out. That is safe: only what the diff shows is applied. */
 #include "host/diff/change_scan.h"
 #include "host/git/commits.h"
 #include "lib/base/path.h"
@@ -11,7 +11,7 @@ enum index_state {
     INDEX_WRITTEN,
 };
 
-/* Git replaces a file to write it, so the folder's change time shows that too. */
+/* Git writes a file by replacing it, so the ctime of .git itself also shows a write. */
 static enum index_state state_of(const struct box *box, const struct origin_repository *repository)
 {
     static const char *const names[] = { ".git", ".git/index", ".git/HEAD" };
@@ -29,7 +29,7 @@ static enum index_state state_of(const struct box *box, const struct origin_repo
     return is_written ? INDEX_WRITTEN : INDEX_AS_AT_START;
 }
 
-/* Takes FLAG from the paths that git lists. */
+/* Clears FLAG on the paths that git lists. */
 static int clear_flag(const struct git *git, const char *const *arguments, const char *folder,
                       uint8_t flag, struct changes *index)
 {
@@ -47,7 +47,7 @@ static int clear_flag(const struct git *git, const char *const *arguments, const
     return 0;
 }
 
-/* A file that a wider sparse checkout has brought is no change, unless the box has edited it. */
+/* A file that appeared because the sparse checkout was widened is a change only if edited. */
 static int mark_checked_out(const struct git *git, const struct origin *origin,
                             const struct origin_repository *repository, struct changes *index)
 {
@@ -75,7 +75,7 @@ static int read_index(const struct state *state, const struct box *box, const st
     enum index_state found = state_of(box, repository);
     if (found == INDEX_UNUSABLE)
         return -ENOENT;
-    /* All that matters of such an index is in the origin, which spares asking git. */
+    /* The origin records all that is needed from an unchanged index, so git need not run. */
     if (found == INDEX_AS_AT_START && origin->knows_index && origin->absent.count == 0)
         return repository->path[0] ? 0 : changes_append(index, &origin->gitlinks);
     TRY(box_git_open(state, box, repository, &git, NULL));
@@ -87,7 +87,7 @@ static int read_index(const struct state *state, const struct box *box, const st
 static int add_gitlink(const char *path, const struct version *before, const struct version *after,
                        const struct change_scan *scan, struct changes *found)
 {
-    /* Where a file and a submodule have changed places, the file is what the diff shows. */
+    /* Where a file replaced a submodule, or the reverse, the diff shows only the file. */
     if (version_equal(before, after) || changes_find(&scan->changes, path))
         return 0;
     return changes_add(found, path, before, after) ? 0 : -ENOMEM;
@@ -117,9 +117,9 @@ static int count_gitlinks(const struct box *box, const struct changes *gitlinks,
     AUTO(history_free) struct history history = { 0 };
     if (gitlinks->count > 0)
         TRY(history_load(box->fd, &history, err));
-    for (size_t i = 0; i < gitlinks->count; i++) {
-        const struct change *brought = changes_find(&history.branched, gitlinks->items[i].path);
-        scan->files += !brought || !version_equal(&brought->after, &gitlinks->items[i].after);
+    for (EACH_CHANGE(at, gitlinks)) {
+        const struct change *branched = changes_find(&history.branched, at->path);
+        scan->files += !branched || !version_equal(&branched->after, &at->after);
     }
     return 0;
 }
@@ -135,7 +135,7 @@ static void read_head(const struct state *state, const struct box *box, const st
         box_git_head(&git, scan->head, NULL);
 }
 
-/* An index that cannot be read counts as empty. Gives 1 if that of the top repository was read. */
+/* An index that cannot be read counts as empty. Gives 1 if the top repository's index was read. */
 static int read_indexes(const struct state *state, const struct box *box,
                         const struct origin *origin, struct change_scan *scan)
 {

@@ -7,13 +7,13 @@
 #include <fnmatch.h>
 #include <sys/socket.h>
 
-#define INSPECTED_MAX (4 * MIB)
+#define CONTENT_MAX (4 * MIB)
 
 struct hazard {
     const char *why;
-    /* Each matches at any depth and in any letter case, along with all that is beneath it. */
+    /* Each pattern matches at any depth and in any letter case, and covers all beneath it. */
     const char *names;
-    bool even_deleted; /* since it may be what forbids something */
+    bool even_deleted; /* the deleted file may have forbidden something */
 };
 
 static const struct hazard hazards[] = {
@@ -75,8 +75,8 @@ struct checker {
     struct child child; /* cordon-changes, from the first question on; `output` is a socket */
 };
 
-/* Gives whether NAMES matches the start of PATH, or, for a link, whether PATH is a start of it. */
-static bool names_lead(const char *names, const char *path, bool is_link)
+/* True if the first of NAMES matches the start of PATH, or a link replaces its first folder. */
+static bool first_name_matches(const char *names, const char *path, bool is_link)
 {
     char pattern[64];
     size_t len = strcspn(names, " ");
@@ -99,7 +99,7 @@ static const struct hazard *find_hazard(const char *path, bool is_link)
         for (const char *names = hazard->names; names; names = after_next(names, ' '))
             for (const char *rest = path; rest; rest = after_next(rest, '/'))
                 if ((names[0] == '*' || (names[0] | ' ') == (rest[0] | ' ')) &&
-                    names_lead(names, rest, is_link))
+                    first_name_matches(names, rest, is_link))
                     return hazard;
     return NULL;
 }
@@ -134,11 +134,10 @@ static int ask(struct checker *checker, enum content_kind kind, const struct buf
                              { first->data, first->len },
                              { second->data, second->len } };
     const struct msghdr message = { .msg_iov = parts, .msg_iovlen = COUNT(parts) };
-    size_t sent = (size_t)sendmsg(child->output, &message, MSG_NOSIGNAL);
+    size_t size = sizeof question + first->len + second->len;
+    TRY((size_t)sendmsg(child->output, &message, MSG_NOSIGNAL) == size ? 0 : -EPIPE);
     uint8_t answer;
-    TRY(sent == sizeof question + first->len + second->len
-            ? fd_read_exactly(child->output, &answer, 1)
-            : -EPIPE);
+    TRY(fd_read_exactly(child->output, &answer, 1));
     return answer < COUNT(content_hazards) ? answer : -EBADMSG;
 }
 
@@ -153,7 +152,7 @@ static int load(const struct hazard_context *context, const struct version *vers
 static enum content_answer check_content(struct checker *checker, const struct change *change,
                                          enum content_kind kind, enum content_answer assumed)
 {
-    AUTO_BUF struct buf first = { .limit = INSPECTED_MAX }, second = { .limit = INSPECTED_MAX };
+    AUTO_BUF struct buf first = { .limit = CONTENT_MAX }, second = { .limit = CONTENT_MAX };
     if ((kind != CONTENT_LINK && S_ISLNK(change->after.mode)) ||
         (kind == CONTENT_PACKAGE ? load(checker->context, &change->before, &first)
                                  : buf_add_text(&first, change->path)) < 0 ||
@@ -168,9 +167,9 @@ static enum content_answer check_content(struct checker *checker, const struct c
 static bool has_head(const struct checker *checker, const char *path, const char *name)
 {
     AUTO_FREE char *head = text_format("%.*sHEAD", (int)(name - path), path);
-    const struct change *arriving = head ? changes_find(checker->context->changes, head) : NULL;
-    /* That the box deleted it counts for nothing: the deletion may be excluded. */
-    if (!head || (arriving && arriving->after.mode))
+    const struct change *change = head ? changes_find(checker->context->changes, head) : NULL;
+    /* A HEAD that the box deleted still counts, because the user may exclude the deletion. */
+    if (!head || (change && change->after.mode))
         return true;
     AUTO_CLOSE int fd = open_beneath(checker->root, head, O_PATH | O_NOFOLLOW);
     return fd >= 0;
@@ -189,7 +188,7 @@ static bool makes_repository(const struct checker *checker, const struct change 
     return false;
 }
 
-/* In any letter case, as the user's file system may have it. */
+/* Ignores letter case, because the user's file system may do so. */
 static bool is_within(const char *path, const char *folder)
 {
     size_t len = strlen(folder);

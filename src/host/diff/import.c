@@ -10,10 +10,10 @@ bool change_is_large(const struct change *change)
 }
 
 static int put_file(const struct review *review, const struct change *change,
-                    const struct version *version, bool stands_in, int stream)
+                    const struct version *version, bool use_stubs, int stream)
 {
     bool is_gitlink = version->mode == MODE_GITLINK;
-    bool by_hash = version->size > LARGE_FILE && (stands_in || change_keeps_content(change));
+    bool by_hash = version->size > LARGE_FILE && (use_stubs || change_keeps_content(change));
     AUTO_BUF struct buf header = { 0 };
     buf_printf(&header, "M %06o %s ", version_git_mode(version),
                is_gitlink ? version_id(version).text : "inline");
@@ -30,29 +30,29 @@ static int put_file(const struct review *review, const struct change *change,
 }
 
 static int put_commit(const struct review *review, const struct changes *list, bool is_after,
-                      bool stands_in, int stream, struct error *err)
+                      bool use_stubs, int stream, struct error *err)
 {
     if (dprintf(stream, "commit refs/%s\ncommitter - <> 0 +0000\ndata 0\n",
                 is_after ? "after" : "before") < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
     for (EACH_CHANGE(at, list)) {
         const struct version *version = is_after ? &at->after : &at->before;
-        int result = version->mode ? put_file(review, at, version, stands_in, stream) : 0;
+        int result = version->mode ? put_file(review, at, version, use_stubs, stream) : 0;
         if (result < 0)
             return contents_failure(result, at->path, err);
     }
     return 0;
 }
 
-int import_changes(struct review *review, const struct changes *list, bool stands_in,
+int import_changes(struct review *review, const struct changes *list, bool use_stubs,
                    struct git *git, struct error *err)
 {
     TRY(scratch_git(&review->scratch, review->origin.uses_sha256, git, err));
     AUTO_CLOSE int stream = scratch_file(&review->scratch, "import", err);
     TRY(stream);
     unlinkat(review->scratch.dir, "import", 0);
-    TRY(put_commit(review, list, false, stands_in, stream, err));
-    TRY(put_commit(review, list, true, stands_in, stream, err));
+    TRY(put_commit(review, list, false, use_stubs, stream, err));
+    TRY(put_commit(review, list, true, use_stubs, stream, err));
     return git_pipe(git,
                     GIT_ARGUMENTS("-c", "pack.compression=0", "fast-import", "--quiet", "--force",
                                   "--depth=0", "--big-file-threshold=8m"),

@@ -1,11 +1,11 @@
-/* Patches. Git makes one for all the small files of a kind. Each large file gets a run of its own,
- * so that one which cannot be shown is left out alone. */
+/* Writes patches. One run of git handles all the small files of a group. Each large file gets its
+ * own run, so that a file which cannot be shown does not take others with it. */
 #include "host/diff/import.h"
 #include "host/diff/text_check.h"
 
 #include <sys/param.h>
 
-/* Git needs about 160 bytes of memory for each. */
+/* Git needs about 160 bytes of memory for each line. */
 #define LINES_MAX 8000000
 /* A large file is on the disk as git's input, in git's pack, and in the patch. */
 #define COPIES_ON_DISK 2.5
@@ -18,30 +18,30 @@ enum group {
     GROUP_LARGE,
 };
 
-struct patching {
+struct patch_job {
     struct review *review;
     enum patch_form form;
     const struct change *only;
     int out;
 };
 
-static bool shows_as_text(const struct patching *self, const struct change *change)
+static bool shows_as_text(const struct patch_job *job, const struct change *change)
 {
     bool hides_text = change->hides_text || (change->partner && change->partner->hides_text);
-    return self->form != PATCH_WHOLE &&
-           (hides_text || (self->form == PATCH_TEXT && !change_is_large(change)));
+    return job->form != PATCH_WHOLE &&
+           (hides_text || (job->form == PATCH_TEXT && !change_is_large(change)));
 }
 
-static enum group group_of(const struct patching *self, const struct change *change)
+static enum group group_of(const struct patch_job *job, const struct change *change)
 {
-    if (change->omission || (self->only && change != self->only && change != self->only->partner) ||
-        (self->form == PATCH_HIDDEN_TEXT && !shows_as_text(self, change)))
+    if (change->omission || (job->only && change != job->only && change != job->only->partner) ||
+        (job->form == PATCH_HIDDEN_TEXT && !shows_as_text(job, change)))
         return GROUP_NONE;
     if (change_is_large(change) && !change_keeps_content(change))
         return GROUP_LARGE;
     if (change_is_gitlink(change))
         return GROUP_GITLINKS;
-    return shows_as_text(self, change) ? GROUP_AS_TEXT : GROUP_PLAIN;
+    return shows_as_text(job, change) ? GROUP_AS_TEXT : GROUP_PLAIN;
 }
 
 static int add_copy(struct changes *list, const struct change *change)
@@ -52,45 +52,45 @@ static int add_copy(struct changes *list, const struct change *change)
     return copy ? 0 : -ENOMEM;
 }
 
-static int compare(const struct patching *self, const struct changes *list,
+static int compare(const struct patch_job *job, const struct changes *list,
                    const char *const *arguments, int out, struct error *err)
 {
     struct git git;
-    int result = import_changes(self->review, list, false, &git, err)
+    int result = import_changes(job->review, list, false, &git, err)
                      ?: git_pipe(&git, arguments, -1, out, err);
-    tree_remove(self->review->scratch.dir, "git/objects/pack");
+    tree_remove(job->review->scratch.dir, "git/objects/pack");
     return result;
 }
 
-static int put_group(const struct patching *self, enum group group, struct error *err)
+static int put_group(const struct patch_job *job, enum group group, struct error *err)
 {
     AUTO_CHANGES struct changes list = { 0 };
-    for (EACH_CHANGE(at, &self->review->scan.changes))
-        if (group_of(self, at) == group && add_copy(&list, at) < 0)
+    for (EACH_CHANGE(at, &job->review->scan.changes))
+        if (group_of(job, at) == group && add_copy(&list, at) < 0)
             return fail_memory(err);
-    const char *form = group == GROUP_AS_TEXT      ? "--text"
-                       : self->form == PATCH_WHOLE ? "--binary"
-                                                   : "-p";
+    const char *form = group == GROUP_AS_TEXT     ? "--text"
+                       : job->form == PATCH_WHOLE ? "--binary"
+                                                  : "-p";
     if (list.count == 0)
         return 0;
-    return compare(self, &list,
+    return compare(job, &list,
                    GIT_ARGUMENTS("diff-tree", "-r", "-p", FIND_RENAMES, form, IMPORTED_TREES),
-                   self->out, err);
+                   job->out, err);
 }
 
-/* Sets the obstacle of a large change that cannot be shown, and takes its share of *ROOM if it can.
- * Gives 1 if it is to be shown as a binary. */
-static int weigh(const struct patching *self, struct change *change, double *room,
-                 struct error *err)
+/* Sets the omission of a large change that cannot be shown, or else subtracts its disk use from
+ * *ROOM. Gives 1 if the change is to be shown as a binary. */
+static int check_large(const struct patch_job *job, struct change *change, double *room,
+                       struct error *err)
 {
-    struct texture before = { 0 }, after = { 0 };
-    const struct contents *contents = &self->review->contents;
-    int result = texture_of(contents, &change->before, &before)
-                     ?: texture_of(contents, &change->after, &after);
+    struct text_stats before = { 0 }, after = { 0 };
+    const struct contents *contents = &job->review->contents;
+    int result = text_stats_of(contents, &change->before, &before)
+                     ?: text_stats_of(contents, &change->after, &after);
     if (result < 0)
         return contents_failure(result, change->path, err);
     bool is_binary = (before.is_binary_to_git || after.is_binary_to_git) &&
-                     (self->form == PATCH_STAT || !shows_as_text(self, change));
+                     (job->form == PATCH_STAT || !shows_as_text(job, change));
     double cost = COPIES_ON_DISK * (double)(change->before.size + change->after.size);
     if (!is_binary && before.lines + after.lines > LINES_MAX)
         change->omission = OMITTED_LINES;
@@ -102,61 +102,61 @@ static int weigh(const struct patching *self, struct change *change, double *roo
 }
 
 /* Git writes only the heading, since it would hold several copies of the content in memory. */
-static int put_large_binary(const struct patching *self, const struct changes *one,
+static int put_large_binary(const struct patch_job *job, const struct changes *one,
                             struct error *err)
 {
     struct git git;
-    AUTO_CLOSE int heading = scratch_file(&self->review->scratch, "heading", err);
+    AUTO_CLOSE int heading = scratch_file(&job->review->scratch, "heading", err);
     TRY(heading);
-    TRY(import_changes(self->review, one, true, &git, err));
+    TRY(import_changes(job->review, one, true, &git, err));
     TRY(git_pipe(&git, GIT_ARGUMENTS("diff-tree", "-r", "-p", IMPORTED_TREES), -1, heading, err));
-    return patch_complete_binary(self->review, one->items, heading, self->form == PATCH_WHOLE,
-                                 self->out, err);
+    return patch_complete_binary(job->review, one->items, heading, job->form == PATCH_WHOLE,
+                                 job->out, err);
 }
 
-static int put_large(const struct patching *self, struct change *change, struct error *err)
+static int put_large(const struct patch_job *job, struct change *change, struct error *err)
 {
     AUTO_CHANGES struct changes one = { 0 };
-    double room = (double)change_scan_room(self->review->box);
-    int is_binary = weigh(self, change, &room, err);
+    double room = (double)change_scan_room(job->review->box);
+    int is_binary = check_large(job, change, &room, err);
     if (is_binary < 0 || change->omission)
         return MIN(is_binary, 0);
-    off_t start = lseek(self->out, 0, SEEK_CUR);
+    off_t start = lseek(job->out, 0, SEEK_CUR);
     if (add_copy(&one, change) < 0)
         return fail_memory(err);
     int result =
         is_binary
-            ? put_large_binary(self, &one, err)
-            : compare(self, &one, GIT_ARGUMENTS("diff-tree", "-r", "-p", "--text", IMPORTED_TREES),
-                      self->out, err);
+            ? put_large_binary(job, &one, err)
+            : compare(job, &one, GIT_ARGUMENTS("diff-tree", "-r", "-p", "--text", IMPORTED_TREES),
+                      job->out, err);
     if (result == 0)
         return 0;
     change->omission = result == -ENOSPC || result == -EDQUOT ? OMITTED_DISK : OMITTED_LINES;
-    return ftruncate(self->out, start) < 0 || lseek(self->out, start, SEEK_SET) < 0 ? result : 0;
+    return ftruncate(job->out, start) < 0 || lseek(job->out, start, SEEK_SET) < 0 ? result : 0;
 }
 
-static int put_patch(const struct patching *self, struct error *err)
+static int put_patch(const struct patch_job *job, struct error *err)
 {
-    const struct changes *all = &self->review->scan.changes;
+    const struct changes *all = &job->review->scan.changes;
     for (enum group group = GROUP_PLAIN; group < GROUP_LARGE; group++)
-        TRY(put_group(self, group, err));
+        TRY(put_group(job, group, err));
     for (struct change *at = all->items; at < all->items + all->count; at++)
-        if (group_of(self, at) == GROUP_LARGE)
-            TRY(put_large(self, at, err));
+        if (group_of(job, at) == GROUP_LARGE)
+            TRY(put_large(job, at, err));
     return 0;
 }
 
-/* In one run, for the sake of its sums. Git reads no file past the threshold, unless it looks for
- * a rename between two of them. */
-static int put_stat(const struct patching *self, struct error *err)
+/* Uses one run of git, so that the totals are right. Git reads no file above the threshold, unless
+ * it looks for a rename between two such files. */
+static int put_stat(const struct patch_job *job, struct error *err)
 {
-    const struct changes *all = &self->review->scan.changes;
+    const struct changes *all = &job->review->scan.changes;
     AUTO_CHANGES struct changes list = { 0 };
-    double room = (double)change_scan_room(self->review->box);
+    double room = (double)change_scan_room(job->review->box);
     const char *setting = "core.bigFileThreshold=1g";
     bool adds_binary = false, deletes_binary = false;
     for (struct change *at = all->items; at < all->items + all->count; at++) {
-        int is_binary = group_of(self, at) == GROUP_LARGE ? weigh(self, at, &room, err) : 0;
+        int is_binary = group_of(job, at) == GROUP_LARGE ? check_large(job, at, &room, err) : 0;
         TRY(is_binary);
         if (at->omission)
             continue;
@@ -167,10 +167,10 @@ static int put_stat(const struct patching *self, struct error *err)
         if (add_copy(&list, at) < 0)
             return fail_memory(err);
     }
-    return compare(self, &list,
+    return compare(job, &list,
                    GIT_ARGUMENTS("-c", setting, "diff-tree", "-r", "--stat", FIND_RENAMES,
                                  adds_binary && deletes_binary ? "-M100%" : "-M", IMPORTED_TREES),
-                   self->out, err);
+                   job->out, err);
 }
 
 int review_patch(struct review *review, enum patch_form form, const struct change *only,
@@ -178,11 +178,11 @@ int review_patch(struct review *review, enum patch_form form, const struct chang
 {
     AUTO_CLOSE int patch = scratch_file(&review->scratch, "patch", err);
     TRY(patch);
-    const struct patching self = { review, form, only, patch };
+    const struct patch_job job = { review, form, only, patch };
     TRY(review_find_renames(review, err));
     review_find_hazards(review);
     if (review->scan.changes.count > 0)
-        TRY(form == PATCH_STAT ? put_stat(&self, err) : put_patch(&self, err));
+        TRY(form == PATCH_STAT ? put_stat(&job, err) : put_patch(&job, err));
     if (lseek(patch, 0, SEEK_SET) < 0)
         return fail(err, -errno, "cannot read the patch: %m");
     return take_fd(&patch);

@@ -1,4 +1,4 @@
-/* The patch of a large binary, in memory that does not grow with the file. */
+/* Writes the patch of a large binary, in memory that does not grow with the file. */
 #include "host/diff/import.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
@@ -41,7 +41,7 @@ static int put_hunk(const struct box *box, int content, int out, struct error *e
     return code == 0 ? 0 : fail(err, -ENOSPC, "cannot write the patch of a binary");
 }
 
-/* INDEX is git's line "index OLD..NEW MODE", which has the ids of the stand-ins. */
+/* INDEX is git's line "index OLD..NEW MODE", which has the ids of the stubs. */
 static int put_content(struct review *review, const struct change *change, const char *index,
                        int out, struct error *err)
 {
@@ -56,7 +56,7 @@ static int put_content(struct review *review, const struct change *change, const
     return put_hunk(review->box, before, out, err);
 }
 
-/* A file that became a link, or the other way round, has a second section, which stays as it is. */
+/* A file that became a link, or the reverse, has a second section, which is copied unchanged. */
 int patch_complete_binary(struct review *review, const struct change *change, int heading,
                           bool with_hunks, int out, struct error *err)
 {

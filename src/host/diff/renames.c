@@ -1,7 +1,8 @@
+/* Has a confined git find which deleted and added files are renames. */
 #include "host/diff/import.h"
 
 /* A version with no pack was too large to keep. */
-static bool may_be_half(const struct change *change)
+static bool is_rename_candidate(const struct change *change)
 {
     const struct version *only = change->before.mode ? &change->before : &change->after;
     return !change->omission && !change->before.mode != !change->after.mode &&
@@ -12,8 +13,8 @@ static void pair_up(struct changes *changes, const char *old_path, const char *n
 {
     struct change *from = old_path ? changes_find(changes, old_path) : NULL;
     struct change *to = new_path ? changes_find(changes, new_path) : NULL;
-    if (from && to && may_be_half(from) && may_be_half(to) && from->before.mode && to->after.mode &&
-        !from->partner && !to->partner) {
+    if (from && to && is_rename_candidate(from) && is_rename_candidate(to) && from->before.mode &&
+        to->after.mode && !from->partner && !to->partner) {
         from->partner = to;
         to->partner = from;
     }
@@ -21,20 +22,20 @@ static void pair_up(struct changes *changes, const char *old_path, const char *n
 
 int renames_find(struct review *review, struct changes *changes, struct error *err)
 {
-    AUTO_CHANGES struct changes halves = { 0 };
+    AUTO_CHANGES struct changes candidates = { 0 };
     size_t added = 0;
     for (EACH_CHANGE(at, changes)) {
-        if (!may_be_half(at))
+        if (!is_rename_candidate(at))
             continue;
         added += at->after.mode != 0;
-        if (!changes_add(&halves, at->path, &at->before, &at->after))
+        if (!changes_add(&candidates, at->path, &at->before, &at->after))
             return fail_memory(err);
     }
-    if (added == 0 || added == halves.count)
+    if (added == 0 || added == candidates.count)
         return 0;
     struct git git;
     AUTO_BUF struct buf output = { 0 };
-    TRY(import_changes(review, &halves, true, &git, err));
+    TRY(import_changes(review, &candidates, true, &git, err));
     TRY(git_call(&git,
                  GIT_ARGUMENTS("diff-tree", "-r", FIND_RENAMES, "-z", "--name-status",
                                "--diff-filter=R", IMPORTED_TREES),

@@ -57,7 +57,7 @@ int review_digest(const struct state *state, const struct box *box, struct diges
     return digest_of(&scan.changes, digest, err);
 }
 
-/* What an accepted link leads to is a hazard from then on, as if the link had been there first. */
+/* Once a link that is a hazard has been applied, the path that it leads to is a hazard too. */
 static int follow_applied_links(struct review *review, struct error *err)
 {
     struct strlist *followed = &review->origin.followed;
@@ -102,7 +102,7 @@ int review_open(const struct state *state, const struct box *box, bool with_igno
     return review_open_locked(state, box, with_ignored, review, err);
 }
 
-static int load_kept(const void *contents, const struct version *version, struct buf *out)
+static int load_content(const void *contents, const struct version *version, struct buf *out)
 {
     return contents_load(contents, version, out);
 }
@@ -110,13 +110,13 @@ static int load_kept(const void *contents, const struct version *version, struct
 /* One NUL makes git show a script as a binary patch, which no reviewer reads. */
 static const char *hazard_of_binary(const struct contents *contents, struct change *change)
 {
-    struct texture before, after;
+    struct text_stats before, after;
     const struct version *old = change->partner ? &change->partner->before : &change->before;
-    if (texture_of(contents, &change->after, &after) < 0)
+    if (text_stats_of(contents, &change->after, &after) < 0)
         return "it cannot be read";
     if (!after.is_binary && !after.is_stored_form)
         return NULL;
-    if (texture_of(contents, old, &before) < 0)
+    if (text_stats_of(contents, old, &before) < 0)
         return "it cannot be read";
     if (after.is_stored_form && !before.is_stored_form)
         return "it is ciphertext or an LFS pointer, as git stores it, and not the file's content";
@@ -134,7 +134,8 @@ static const char *hazard_of_binary(const struct contents *contents, struct chan
 static void find_hazards_in(const struct review *review, const struct changes *list)
 {
     const struct hazard_context context = { review->box, &review->origin.followed,
-                                            &review->scan.changes, load_kept, &review->contents };
+                                            &review->scan.changes, load_content,
+                                            &review->contents };
     hazards_find(&context, list);
 }
 

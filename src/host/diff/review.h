@@ -1,5 +1,10 @@
-/* A box's changes, frozen under a digest: what `diff` shows, and all that `apply` can write.
- * If the box is running, the caller holds it still while a review is opened. */
+/* A box's changes, frozen under a digest: what `diff` shows, and all that `apply` can write. If the
+ * box is running, the caller pauses it while a review is opened. review.c runs these steps:
+ *   change_scan.c  has cordon-changes list the changes; change_scan_git.c adds the box's index
+ *   renames.c      pairs deleted with added files, using git (import.c) in a scratch.c folder
+ *   hazards.c      marks what the host may later run; text_check.c finds text in binaries
+ *   patch.c        has git write the patch; patch_binary.c encodes large binaries
+ *   last_diff.c    records what the user was shown, so that an apply can refuse anything else */
 #pragma once
 
 #include "host/diff/change_scan.h"
@@ -16,13 +21,13 @@ struct review {
     bool with_ignored;
     struct change_scan scan;
     struct digest digest;
-    int64_t time; /* of the survey, by the file system's clock */
+    int64_t time; /* of the scan, by the file system's clock */
     struct origin origin;
     struct history history;
     struct scratch scratch;
     struct contents contents;
     int hold;         /* keeps the box from being removed */
-    bool has_renames; /* they have been looked for */
+    bool has_renames; /* review_find_renames has run */
     bool has_hazards;
 };
 
@@ -36,25 +41,24 @@ void review_close(struct review *review);
 void review_release(struct review *review);
 int review_open(const struct state *state, const struct box *box, bool with_ignored,
                 struct review *review, struct error *err);
-/* The same, for a caller that already has the workspace's turn. */
+/* As review_open, for a caller that already holds the workspace lock. */
 int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
                        struct review *review, struct error *err);
-/* The digest and the number of files that `cordon diff` would show now. It does not count as the
- * user having seen them. */
+/* The digest and the number of files that `cordon diff` would show now. The last diff stays. */
 int review_digest(const struct state *state, const struct box *box, struct digest *digest,
                   size_t *files, struct error *err);
 
 /* Fills in each change's `partner`. */
 int review_find_renames(struct review *review, struct error *err);
-/* The same for another sorted list, whose contents the review has. */
+/* Fills in `partner` in another sorted list, whose contents the review has. */
 int renames_find(struct review *review, struct changes *changes, struct error *err);
 /* Fills in each change's `hazard` and `hides_text`. */
 void review_find_hazards(struct review *review);
 /* What the hazard of one of the changes would be at another PATH. */
 const char *review_hazard_at(const struct review *review, const struct change *change,
                              const char *path);
-/* Keeps the changes in PATHS, or all if that is empty, less those in EXCLUDED. The digest
- * becomes that of the rest, so that it cannot vouch for more. */
+/* Keeps the changes in PATHS (all, if that is empty), except those in EXCLUDED. The digest is
+ * computed again, so that it cannot approve changes that were not shown. */
 int review_narrow(struct review *review, const struct strlist *paths,
                   const struct strlist *excluded, struct error *err);
 /* True if PATHS cover the change, or the other half of its rename. */
@@ -71,23 +75,22 @@ int review_describe(struct review *review, json_t **description, struct error *e
 enum patch_form {
     PATCH_WHOLE,       /* for `git apply` */
     PATCH_READABLE,    /* binaries are only named, unless they hide text */
-    PATCH_HIDDEN_TEXT, /* only those that do */
+    PATCH_HIDDEN_TEXT, /* only the binaries that hide text */
     PATCH_TEXT,        /* all but large binaries as text */
     PATCH_STAT,
 };
 
-/* Gives a file, at its start, with the patch of every change, or with that of ONLY if it is not
- * NULL. Its bytes are the box's: escape them for a terminal. A change that cannot be shown gets an
- * obstacle. */
+/* Gives a file, rewound, with the patch of every change, or of ONLY if that is not NULL. The bytes
+ * come from the box: escape them for a terminal. A change that cannot be shown gets an omission. */
 int review_patch(struct review *review, enum patch_form form, const struct change *only,
                  struct error *err);
 
-/* Records that the user has been shown this. A later apply refuses anything else. */
+/* Records that the user has been shown this review. A later apply refuses anything else. */
 int review_mark_seen(const struct review *review, struct error *err);
-/* Appends the paths at which the box differs from its last diff, if it has had one. What that diff
- * could not show gets its obstacle again. */
-int review_find_unseen(struct review *review, struct strlist *paths, struct error *err);
+/* Appends the paths at which the box differs from its last diff, if it has had one. A change that
+ * was omitted from that diff is omitted again. */
+int review_find_unreviewed(struct review *review, struct strlist *paths, struct error *err);
 /* -ESTALE if the box has another commit checked out than at its last diff. */
 int review_refuse_moved_head(const struct review *review, struct error *err);
-/* For an undo: what was once applied has been seen, though later diffs no longer showed it. */
-int seen_include(const struct box *box, struct changes *taken, struct error *err);
+/* For an undo: adds TAKEN to the last diff, since the user reviewed it before applying it. */
+int last_diff_add(const struct box *box, struct changes *taken, struct error *err);

@@ -30,7 +30,7 @@ void scratch_close(struct scratch *scratch)
     free(take_ptr(&scratch->git_dir));
 }
 
-static void sweep(int box_dir)
+static void remove_abandoned(int box_dir)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     folder_list(box_dir, &names);
@@ -47,7 +47,7 @@ static void sweep(int box_dir)
 int scratch_open(const struct state *state, const struct box *box, struct scratch *scratch,
                  struct error *err)
 {
-    sweep(box->fd);
+    remove_abandoned(box->fd);
     snprintf(scratch->name, sizeof scratch->name, SCRATCH_PREFIX "%08x", randombytes_random());
     scratch->parent = box->fd;
     scratch->uid = box->uid;

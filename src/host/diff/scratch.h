@@ -10,16 +10,16 @@ struct scratch {
     char *path;
     int dir; /* git can read this, and write only in its repository */
     int lock;
-    char *git_dir; /* NULL until it is needed */
+    char *git_dir; /* NULL until scratch_git is called */
     uid_t uid;
 };
 
-/* Removes it. */
+/* Removes the folder. */
 void scratch_close(struct scratch *scratch);
-/* Needs the workspace's turn. It also clears away what killed commands left. */
+/* The caller holds the workspace lock. Also removes the folders that killed commands left. */
 int scratch_open(const struct state *state, const struct box *box, struct scratch *scratch,
                  struct error *err);
-/* Makes NAME afresh, for reading and writing. */
+/* Creates or replaces the file NAME, and opens it for reading and writing. */
 int scratch_file(const struct scratch *scratch, const char *name, struct error *err);
-/* Makes the repository, the first time, and says how to run git in it. */
+/* Creates the repository on the first call, and fills in GIT to run in it. */
 int scratch_git(struct scratch *scratch, bool uses_sha256, struct git *git, struct error *err);

@@ -9,20 +9,20 @@
 
 static void count_lines(void *context, const char *bytes, size_t len, uint64_t offset)
 {
-    struct texture *texture = context;
-    const char *nul = texture->is_binary ? NULL : memchr(bytes, '\0', len);
+    struct text_stats *stats = context;
+    const char *nul = stats->is_binary ? NULL : memchr(bytes, '\0', len);
     char text[LFS_POINTER_MAX] = { 0 };
     if (offset == 0) {
         memcpy(text, bytes, MIN(len, sizeof text - 1));
-        texture->is_stored_form = memcmp(text, GIT_CRYPT_MARK, sizeof GIT_CRYPT_MARK) == 0 ||
-                                  (len < sizeof text && lfs_pointer_target(text).text[0]);
+        stats->is_stored_form = memcmp(text, GIT_CRYPT_MARK, sizeof GIT_CRYPT_MARK) == 0 ||
+                                (len < sizeof text && lfs_pointer_target(text).text[0]);
     }
     if (nul) {
-        texture->is_binary = true;
-        texture->is_binary_to_git = offset + (uint64_t)(nul - bytes) < BYTES_THAT_GIT_READS;
+        stats->is_binary = true;
+        stats->is_binary_to_git = offset + (uint64_t)(nul - bytes) < BYTES_THAT_GIT_READS;
     }
     for (const char *at = bytes; (at = memchr(at, '\n', len - (size_t)(at - bytes))); at++)
-        texture->lines++;
+        stats->lines++;
 }
 
 /* CONTEXT is the number of unreadable bytes that may still come. */
@@ -37,16 +37,16 @@ static void count_unreadable(void *context, const char *bytes, size_t len, uint6
     }
 }
 
-int texture_of(const struct contents *contents, const struct version *version,
-               struct texture *texture)
+int text_stats_of(const struct contents *contents, const struct version *version,
+                  struct text_stats *stats)
 {
-    *texture = (struct texture){ .is_mostly_text = true };
+    *stats = (struct text_stats){ .is_mostly_text = true };
     if (!S_ISREG(version->mode))
         return 0;
-    TRY(contents_scan(contents, version, count_lines, texture));
+    TRY(contents_scan(contents, version, count_lines, stats));
     int64_t allowed = (int64_t)(version->size / 10);
-    if (texture->is_binary)
+    if (stats->is_binary)
         TRY(contents_scan(contents, version, count_unreadable, &allowed));
-    texture->is_mostly_text = allowed >= 0;
+    stats->is_mostly_text = allowed >= 0;
     return 0;
 }

@@ -1,16 +1,16 @@
-/* Whether a file's content is text. */
+/* Tells text from binary content, and counts lines. */
 #pragma once
 
 #include "lib/changeset/contents.h"
 
-struct texture {
+struct text_stats {
     uint64_t lines;
-    bool is_binary;        /* it has a NUL */
-    bool is_binary_to_git; /* it has one near its start */
+    bool is_binary;        /* the file has a NUL */
+    bool is_binary_to_git; /* the file has a NUL near its start */
     bool is_mostly_text;   /* at least nine tenths of its bytes are readable */
     bool is_stored_form;   /* git-crypt's ciphertext, or an LFS pointer */
 };
 
 /* Anything but a regular file counts as empty. */
-int texture_of(const struct contents *contents, const struct version *version,
-               struct texture *texture);
+int text_stats_of(const struct contents *contents, const struct version *version,
+                  struct text_stats *stats);

@@ -13,8 +13,8 @@
 
 #define WORK_TREES COPY_FOLDER "/.git/worktrees"
 
-/* A folder that the box can push to goes when the box does. */
-static bool is_elsewhere(const char *url)
+/* A remote that is a folder or a server inside the box is deleted with the box. */
+static bool is_outside_box(const char *url)
 {
     return url[strcspn(url, ":/")] == ':' && !text_after(url, "file:") && !strstr(url, "::") &&
            !strstr(url, "localhost") && !strstr(url, "//127.");
@@ -30,7 +30,7 @@ static int add_safe_remotes(const struct git *git, struct strlist *arguments)
         AUTO_FREE char *fetch_key = text_format("remote.%s.url", remotes.items[i]);
         AUTO_FREE char *push_key = text_format("remote.%s.pushurl", remotes.items[i]);
         if (fetch_key && push_key &&
-            is_elsewhere(git_config_value(&config, push_key)
+            is_outside_box(git_config_value(&config, push_key)
                              ?: git_config_value(&config, fetch_key) ?: ""))
             strlist_addf(arguments, "--remotes=%s/*", remotes.items[i]);
     }
@@ -100,14 +100,14 @@ static bool unapplied_in_index(const struct state *state, const struct box *box,
     git.git.work_tree = git.work_tree;
     if (list_staged_only(&git.git, head, &scan->index, &ids) < 0)
         return true;
-    /* What the user had staged is among the lent objects. */
+    /* Blobs that the user had staged are among the lent objects, and are not the box's work. */
     git.git.objects = git.lent;
     return ids.len > 0 && (git_call(&git.git, GIT_ARGUMENTS("cat-file", "--batch-check"), &ids,
                                     &found, NULL) < 0 ||
                            strstr(buf_text(&found), "missing"));
 }
 
-/* Gives the folder of the box's own that holds PATH, a path in the box, and sets *REST. */
+/* Gives the name in the box's folder that stores PATH, a path inside the box, and sets *REST. */
 static const char *own_folder_of(const struct state *state, const struct box *box, const char *path,
                                  const char **rest)
 {
@@ -123,7 +123,7 @@ static const char *own_folder_of(const struct state *state, const struct box *bo
     return NULL;
 }
 
-/* NAME is the work tree's name to git, and PATH where the box has it. */
+/* NAME is git's name for the work tree, and PATH is its path inside the box. */
 static bool has_work(const struct state *state, const struct box *box, const char *name,
                      const char *path)
 {
@@ -154,7 +154,7 @@ static bool has_work(const struct state *state, const struct box *box, const cha
            status.len > 0;
 }
 
-/* Sets PATH to where the box has a second work tree with uncommitted work, if it has one. */
+/* If the box has a second work tree with uncommitted work, sets PATH to that tree's path. */
 static void unapplied_in_work_tree(const struct state *state, const struct box *box, char *path,
                                    size_t size)
 {

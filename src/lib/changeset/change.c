@@ -231,7 +231,7 @@ void buf_put_changes(struct buf *buf, const struct changes *list)
     buf_put_u32(buf, (uint32_t)list->count);
     for (EACH_CHANGE(change, list)) {
         buf_put_string(buf, change->path);
-        buf_put_u8(buf, change->flags & ~CHANGE_MET);
+        buf_put_u8(buf, change->flags & ~CHANGE_VISITED);
         buf_put_u8(buf, change->omission);
         put_version(buf, &change->before);
         put_version(buf, &change->after);
@@ -248,11 +248,11 @@ void reader_changes(struct reader *reader, struct changes *list)
             reader->failed = true;
             return;
         }
-        change->flags = reader_u8(reader) & ~CHANGE_MET;
+        change->flags = reader_u8(reader) & ~CHANGE_VISITED;
         change->omission = reader_u8(reader);
         change->before = read_version(reader);
         change->after = read_version(reader);
-        /* The base names the top of the tree, for its ignore rules. */
+        /* The base has an entry for the top of the tree, which holds its ignore rules. */
         bool is_top = !path[0] && !change->before.mode && S_ISDIR(change->after.mode);
         if (change->omission >= OMISSION_KINDS || (previous && strcmp(previous, path) >= 0) ||
             !(is_top || change->omission || path_is_plain(path)))
@@ -261,7 +261,7 @@ void reader_changes(struct reader *reader, struct changes *list)
     }
 }
 
-/* HFS+ passes over these when it compares names. */
+/* HFS+ ignores these characters when it compares names. */
 static bool is_ignorable(uint32_t point)
 {
     return (point >= 0x200c && point <= 0x200f) || (point >= 0x202a && point <= 0x202e) ||
@@ -269,7 +269,7 @@ static bool is_ignorable(uint32_t point)
 }
 
 /* FAT and NTFS drop trailing dots and spaces, and take what follows a colon for a stream. */
-static bool spells(const char *name, size_t len, const char *word)
+static bool name_reads_as(const char *name, size_t len, const char *word)
 {
     for (size_t at = 0, step; at < len; at += step) {
         uint32_t point = (unsigned char)name[at];
@@ -288,7 +288,7 @@ static bool spells(const char *name, size_t len, const char *word)
 
 bool name_is_git(const char *name, size_t len)
 {
-    return spells(name, len, ".git") || spells(name, len, "git~1");
+    return name_reads_as(name, len, ".git") || name_reads_as(name, len, "git~1");
 }
 
 bool path_is_plain(const char *path)

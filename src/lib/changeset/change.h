@@ -1,4 +1,4 @@
-/* One path in two states. Lists of these are the base, a diff, and the steps of an apply. */
+/* A change is one path in two states. The base, a diff and an apply's steps are lists of them. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -19,7 +19,7 @@
 #define MODE_GITLINK 0160000
 
 /* What a path holds. A link's content is its target. A submodule's pointer has no content: its hash
- * is the commit's id, and its size the number of bytes in that. */
+ * is the commit's id, and its size is the length of that id in bytes. */
 struct version {
     uint32_t mode; /* type and permissions, or 0 if nothing is there */
     uint64_t size;
@@ -35,7 +35,7 @@ enum change_flag {
     CHANGE_IGNORED = 1,    /* by git, when the box started */
     CHANGE_NO_BASE = 2,    /* in a layer, and edited by the user since the box started */
     CHANGE_REPOSITORY = 4, /* a folder of the base that is the top of a work tree */
-    CHANGE_MET = 8,        /* a mark for whoever is walking the list */
+    CHANGE_VISITED = 8,    /* a temporary mark for code that walks the list */
 };
 
 /* Why a change can be neither shown nor applied. */
@@ -74,7 +74,7 @@ struct changes {
     (at) < (list)->items + (list)->count;    \
     (at)++
 
-/* All but the content's hash and place. Setuid, setgid and sticky bits end here. */
+/* Fills in all but the content's hash and location. Drops the setuid, setgid and sticky bits. */
 struct version version_of(const struct stat *status);
 /* As git has it: 0, 0100644, 0100755, 0120000, 040000 or MODE_GITLINK. */
 uint32_t version_git_mode(const struct version *version);
@@ -102,24 +102,24 @@ struct change *changes_add(struct changes *list, const char *path, const struct 
                            const struct version *after);
 /* Appends the paths and versions of MORE. */
 int changes_append(struct changes *list, const struct changes *more);
-/* Empties MORE into LIST. */
+/* Moves the items of MORE to the end of LIST. */
 int changes_move(struct changes *list, struct changes *more);
 /* By path, so that a folder comes before what it holds. */
 void changes_sort(struct changes *list);
-/* The same, and keeps one item for each path. */
+/* Sorts, and keeps one item for each path. */
 void changes_sort_distinct(struct changes *list);
-/* The rest need sorted lists. */
+/* The functions below need sorted lists. */
 struct change *changes_find(const struct changes *list, const char *path);
-/* The item for PATH, or for the nearest folder above it but the top. */
+/* The item for PATH or for its nearest parent folder, not counting the top of the tree. */
 struct change *changes_find_above(const struct changes *list, const char *path);
-/* Empties NEWER into LIST, in place of the items there that have the same paths. */
+/* Moves the items of NEWER into LIST, replacing those that have the same paths. */
 int changes_overlay(struct changes *list, struct changes *newer);
 
 void buf_put_changes(struct buf *buf, const struct changes *list);
 /* Fails the reader unless the paths are in order, distinct, and safe to write beneath a tree. */
 void reader_changes(struct reader *reader, struct changes *list);
 
-/* True for ".git" as any file system might read it: in any letter case, or in disguise. */
+/* True for every name that some file system treats as ".git", such as ".GIT" or "git~1". */
 bool name_is_git(const char *name, size_t len);
 /* Relative, within the limits, and with no empty, ".", ".." or .git part. */
 bool path_is_plain(const char *path);

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-/* Blocks can be shared only from a block's start. */
+/* A file system can share blocks between files only at block boundaries. */
 #define BLOCK ((uint64_t)4096)
 
 struct pack_name pack_name(uint64_t pack)
@@ -58,7 +58,7 @@ static int write_at(int fd, const char *bytes, size_t len, uint64_t offset)
 }
 
 /* Where the bytes go as they are hashed: any one of these, or nowhere. */
-struct outlet {
+struct sink {
     const int *stream;
     struct buf *buf;
     const int *pack;
@@ -67,18 +67,18 @@ struct outlet {
     void *context;
 };
 
-static int pass_on(const struct outlet *outlet, const char *bytes, size_t len, uint64_t at)
+static int sink_write(const struct sink *sink, const char *bytes, size_t len, uint64_t at)
 {
-    if (outlet->scan)
-        outlet->scan(outlet->context, bytes, len, at);
-    if (outlet->stream)
-        return fd_write_all(*outlet->stream, bytes, len);
-    if (outlet->pack)
-        return write_at(*outlet->pack, bytes, len, outlet->offset + at);
-    return outlet->buf ? buf_add(outlet->buf, bytes, len) : 0;
+    if (sink->scan)
+        sink->scan(sink->context, bytes, len, at);
+    if (sink->stream)
+        return fd_write_all(*sink->stream, bytes, len);
+    if (sink->pack)
+        return write_at(*sink->pack, bytes, len, sink->offset + at);
+    return sink->buf ? buf_add(sink->buf, bytes, len) : 0;
 }
 
-static int pour(int fd, uint64_t offset, const struct outlet *outlet, struct version *version)
+static int read_and_hash(int fd, uint64_t offset, const struct sink *sink, struct version *version)
 {
     char chunk[64 * KIB];
     crypto_generichash_state state;
@@ -89,7 +89,7 @@ static int pour(int fd, uint64_t offset, const struct outlet *outlet, struct ver
         if (got <= 0)
             return got < 0 ? last_errno() : -EPIPE;
         crypto_generichash_update(&state, (const uint8_t *)chunk, (size_t)got);
-        TRY(pass_on(outlet, chunk, (size_t)got, at));
+        TRY(sink_write(sink, chunk, (size_t)got, at));
         at += (uint64_t)got;
     }
     crypto_generichash_final(&state, version->hash, HASH_BYTES);
@@ -98,7 +98,7 @@ static int pour(int fd, uint64_t offset, const struct outlet *outlet, struct ver
 
 int content_hash_file(int fd, struct version *version)
 {
-    return pour(fd, 0, &(struct outlet){ 0 }, version);
+    return read_and_hash(fd, 0, &(struct sink){ 0 }, version);
 }
 
 static void reserve(struct contents *contents, uint64_t len, struct version *version)
@@ -144,17 +144,17 @@ int contents_capture(struct contents *contents, int dir, const char *name, struc
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         (uint64_t)status.st_size != version->size)
         return -ESTALE;
-    struct outlet outlet = { 0 };
+    struct sink sink = { 0 };
     if (contents) {
         reserve(contents, version->size, version);
-        outlet = (struct outlet){ .pack = &contents->new_fd, .offset = version->offset };
+        sink = (struct sink){ .pack = &contents->new_fd, .offset = version->offset };
     }
-    int result = pour(fd, 0, &outlet, version);
+    int result = read_and_hash(fd, 0, &sink, version);
     return result == -EPIPE ? -ESTALE : result;
 }
 
 static int read_back(const struct contents *contents, const struct version *version,
-                     const struct outlet *outlet)
+                     const struct sink *sink)
 {
     bool is_new = version->pack && version->pack == contents->new_pack;
     AUTO_CLOSE int kept =
@@ -162,7 +162,7 @@ static int read_back(const struct contents *contents, const struct version *vers
     if (!is_new && kept < 0)
         return -EBADMSG;
     struct version found = *version;
-    int result = pour(is_new ? contents->new_fd : kept, version->offset, outlet, &found);
+    int result = read_and_hash(is_new ? contents->new_fd : kept, version->offset, sink, &found);
     if (result == -EPIPE || (result == 0 && !version_same_content(&found, version)))
         return -EBADMSG;
     return result;
@@ -170,18 +170,18 @@ static int read_back(const struct contents *contents, const struct version *vers
 
 int contents_send(const struct contents *contents, const struct version *version, int fd)
 {
-    return read_back(contents, version, &(struct outlet){ .stream = &fd });
+    return read_back(contents, version, &(struct sink){ .stream = &fd });
 }
 
 int contents_load(const struct contents *contents, const struct version *version, struct buf *out)
 {
-    return read_back(contents, version, &(struct outlet){ .buf = out });
+    return read_back(contents, version, &(struct sink){ .buf = out });
 }
 
 int contents_scan(const struct contents *contents, const struct version *version,
                   content_scanner *scan, void *context)
 {
-    return read_back(contents, version, &(struct outlet){ .scan = scan, .context = context });
+    return read_back(contents, version, &(struct sink){ .scan = scan, .context = context });
 }
 
 int contents_failure(int code, const char *path, struct error *err)

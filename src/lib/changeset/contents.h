@@ -1,6 +1,6 @@
-/* Where versions' contents are kept: end to end in packs, which costs far less than a file for
- * each. A pack never changes once it is kept, and boxes share one by hard link, so the last box to
- * go frees it. Whatever is read back is checked against its hash. */
+/* Stores files' contents end to end in packs, which costs far less than one file for each. A
+ * finished pack never changes. Boxes share packs by hard link, so removing the last box frees one.
+ * Whatever is read back is checked against its hash. */
 #pragma once
 
 #include "lib/base/box_folder.h"
@@ -9,8 +9,8 @@
 #include <stdatomic.h>
 
 struct contents {
-    int dir;           /* of the packs that are kept, or -1 */
-    uint64_t new_pack; /* the one that is being written, or 0 */
+    int dir;           /* the folder of finished packs, or -1 */
+    uint64_t new_pack; /* the pack that is being written, or 0 */
     int new_fd;
     _Atomic uint64_t new_size;
 };
@@ -40,16 +40,16 @@ int content_hash_file(int fd, struct version *version);
 int contents_keep(struct contents *contents, const void *bytes, struct version *version);
 int contents_keep_file(struct contents *contents, int fd, struct version *version);
 
-/* Fills in the hash of NAME in DIR, which VERSION describes, and keeps its content if CONTENTS is
- * not NULL. What is hashed is what is kept, even if the file is being written. -ESTALE if it is no
- * longer what VERSION says. */
+/* Fills in the hash of NAME in DIR, which VERSION describes, and stores its content if CONTENTS is
+ * not NULL. The stored bytes match the hash even if the file is being written. -ESTALE if the file
+ * no longer matches VERSION. */
 int contents_capture(struct contents *contents, int dir, const char *name, struct version *version);
 
-/* -EBADMSG if what was kept is damaged. */
+/* These read stored content back. -EBADMSG if it is damaged. */
 int contents_send(const struct contents *contents, const struct version *version, int fd);
 int contents_load(const struct contents *contents, const struct version *version, struct buf *out);
 typedef void content_scanner(void *context, const char *bytes, size_t len, uint64_t offset);
 int contents_scan(const struct contents *contents, const struct version *version,
                   content_scanner *scan, void *context);
-/* Says why the content of PATH could not be passed on. */
+/* Sets the error for a failure of one of those three on PATH. */
 int contents_failure(int code, const char *path, struct error *err);

@@ -1,6 +1,5 @@
-/* What the host and cordon-changes send each other. The program is run as `cordon-changes MODE
- * UID`, and becomes UID if root starts it. It reads standard input and answers on standard output.
- */
+/* What the host and cordon-changes send each other, on the program's standard input and output. It
+ * is run as `cordon-changes MODE UID`, and changes to UID if root starts it. */
 #pragma once
 
 #include <stdint.h>

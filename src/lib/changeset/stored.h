@@ -1,4 +1,4 @@
-/* The frame of the binary files that are kept for a workspace: a format version, then fields. */
+/* Reads and writes the binary files that are kept for a workspace: a format number, then fields. */
 #pragma once
 
 #include "lib/base/error.h"
