@@ -2,6 +2,8 @@
 
 import json
 
+from harness.trees import hazards
+
 BY_CONTENT = """mkdir bad hook install plain bare; echo '{,}' > bad/package.json
     echo '{"husky": {}}' > hook/package.json; echo '{}' > plain/package.json
     echo '{"scripts": {"post-install-cmd": "x"}}' > install/composer.json
@@ -40,3 +42,10 @@ def test_a_file_whose_check_fails_is_a_hazard(cordon):
     found, started = traced_diff(cordon, "--inject=sendmsg:error=EPIPE:when=1")
     assert found == {"package.json": "Cordon could not check its content", "z": None}
     assert started == 2
+
+
+def test_a_long_target_cannot_hide_that_it_leaves_through_the_users_link(any_box):
+    any_box.host("mkdir folder; ln -s /etc folder/outside")
+    padding = "/" * 4080
+    any_box.run(f"ln -s outside{padding}passwd folder/long; ln -s missing folder/short")
+    assert hazards(any_box) == {"folder/long"}
