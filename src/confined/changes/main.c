@@ -3,6 +3,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
+#include "lib/confine/root_plan.h"
 #include "lib/confine/self.h"
 
 #include <jansson.h>
