@@ -50,19 +50,34 @@ host = declare_dependency(link_with: archives['host'],
 # A sanitizer's runtime cannot be linked statically.
 static_link_args = is_sanitized ? [] : ['-static-pie']
 
-programs = {'cordon-monitor': {'sources': files('host/monitor/main.c'), 'dependencies': host}}
-# Each of these folders adds to `programs`.
+programs = {
+  'cordon-monitor': {'sources': files('host/monitor/main.c'), 'dependencies': host},
+  'cordon-summary': {'sources': files('cli/summary/main.c'), 'dependencies': host},
+  'cordon-usage': {'sources': files('confined/usage/main.c'), 'dependencies': lib},
+  'cordon-yaml': {'sources': files('confined/yaml/main.c'), 'dependencies': [lib, jansson, libyaml]},
+}
+# Each of these folders is a program. It sets `sources` to all but its main.c, and tests link those
+# as NAME_parts.
+foreach folder, dependencies : {
+  'cli': [host],
+  'confined/broker': [lib, jansson, libevent, libsodium, openssl, threads],
+  'confined/changes': [host, zlib],
+  'confined/gate': [lib, libevent, openssl],
+  'confined/image': [lib, jansson],
+  'confined/login': [host, libcurl],
+  'confined/mirror': [lib],
+  'confined/scan': [lib, jansson, libyaml],
+  'services/fleet': [host, libcurl],
+  'services/serve': [host, libmicrohttpd],
+}
+  subdir(folder)
+  name = fs.name(folder)
+  parts = declare_dependency(link_with: static_library(name, sources, dependencies: headers),
+    dependencies: dependencies)
+  set_variable(name + '_parts', parts)
+  programs += {(name == 'cli' ? 'cordon' : 'cordon-' + name):
+    {'sources': files(folder / 'main.c'), 'dependencies': parts}}
+endforeach
+# These add their own.
 subdir('box')
-subdir('confined/broker')
-subdir('confined/changes')
-subdir('confined/gate')
-subdir('confined/image')
-subdir('confined/login')
-subdir('confined/mirror')
-subdir('confined/scan')
-subdir('confined/usage')
-subdir('confined/yaml')
-subdir('services/fleet')
-subdir('services/serve')
 subdir('services/verify')
-subdir('cli')

@@ -144,7 +144,7 @@ int verb_apply(char **argv)
     if (options_parse(&usage, argv, &operands, &err) < 0 || check_flags(&flags, &err) < 0)
         return say_error(&err, EXIT_USAGE);
     if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0 ||
-        (flags.into && project_follow(&state, &box, flags.into, &err) < 0))
+        (flags.into && project_relocate(&state, &box, flags.into, &err) < 0))
         return say_error(&err, EXIT_REFUSED);
     if (selection_tidy(&flags.options.accept, box.workspace, &err) < 0 ||
         selection_tidy(&flags.options.exclude, box.workspace, &err) < 0)

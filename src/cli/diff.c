@@ -156,7 +156,7 @@ static int print_diff(struct review *review, const struct diff_flags *flags, str
     else
         TRY(patch = review_patch(review, form_of(flags), NULL, err));
     if (!flags->peek && !is_narrowed(flags))
-        TRY(review_mark_seen(review, err));
+        TRY(review_save_last_diff(review, err));
     review_find_hazards(review);
     review_release(review);
     bool has_changes = review->scan.changes.count > 0;

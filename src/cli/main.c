@@ -89,7 +89,7 @@ int main(int argc, char **argv)
     /* If the caller ignores it, no helper could be waited for. */
     signal(SIGCHLD, SIG_DFL);
     fd_raise_limit();
-    identity_settle();
+    identity_leave_namespace_root();
     if (argv[1] && text_equal(argv[1], "--version"))
         argv[1] = (char *)"version";
     bool reports_error = argv[1] && text_equal(argv[1], ERROR_REPORT_OPTION);

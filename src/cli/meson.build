@@ -34,9 +34,3 @@ sources = files(
   'watch.c',
   'why.c',
 )
-cli_parts = declare_dependency(
-  link_with: static_library('cli', sources, dependencies: headers),
-  dependencies: [host],
-)
-programs += {'cordon': {'sources': files('main.c'), 'dependencies': cli_parts}}
-programs += {'cordon-summary': {'sources': files('summary/main.c'), 'dependencies': host}}

@@ -64,7 +64,7 @@ static unsigned rights_of(const char *path)
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FREE char *folder = parent ? realpath(parent, NULL) : NULL;
     bool is_profile = folder && text_equal(path_name(folder), PROFILE_FOLDER);
-    return MAY_STEER_HOST | (is_profile ? MAY_DESCRIBE_AGENT : 0);
+    return MAY_CONFIGURE_HOST | (is_profile ? MAY_DESCRIBE_AGENT : 0);
 }
 
 static int check(struct policy_scope *scope, const char *path)

@@ -64,7 +64,7 @@ static int print_yaml(const char *box, json_t *document, const struct strlist *n
 
 static int take_record(void *learning, json_t *record, struct error *err)
 {
-    return learning_take(learning, record, err);
+    return learning_add_record(learning, record, err);
 }
 
 static int learn(const struct strlist *operands, bool json, struct error *err)
@@ -84,7 +84,7 @@ static int learn(const struct strlist *operands, bool json, struct error *err)
     if (box.fd >= 0)
         TRY(policy_load(&box, &stored, err)
                 ?: grants_merge_for_box(&state, &box, &stored, NULL, err));
-    TRY(learning_conclude(&learning, box.fd >= 0 ? &stored : NULL, &document, &notes, err));
+    TRY(learning_to_policy(&learning, box.fd >= 0 ? &stored : NULL, &document, &notes, err));
     if (!json)
         return print_yaml(owner.name, document, &notes, err);
     AUTO_JSON *report =

@@ -1,7 +1,7 @@
 /* What a submitter reads from a node, and from Nomad, which lies between them. */
 #include "scratch.h"
 
-#include "confined/mirror/tree.h"
+#include "confined/mirror/pack.h"
 #include "confined/mirror/writer.h"
 #include "host/audit/audit_chain.h"
 #include "lib/base/fd.h"

@@ -14,7 +14,7 @@
 
 static int load(const struct node *document, struct policy *policy)
 {
-    static const struct source source = { MAY_STEER_HOST | MAY_DESCRIBE_AGENT, "/etc/x",
+    static const struct source source = { MAY_CONFIGURE_HOST | MAY_DESCRIBE_AGENT, "/etc/x",
                                           "/home/u" };
     struct error err = { 0 };
     TRY(explained(policy_init(policy, &err), &err));
@@ -103,11 +103,11 @@ static int learn(const char *bytes, size_t len, struct buf *result)
     for (char *rest = text; rest;) {
         const char *line = strsep(&rest, "\n");
         AUTO_JSON *record = json_loadb(line, strlen(line), 0, NULL);
-        TRY(record ? learning_take(&learning, record, &err) : -EBADMSG);
+        TRY(record ? learning_add_record(&learning, record, &err) : -EBADMSG);
     }
     AUTO_JSON *document = NULL;
     AUTO_STRLIST struct strlist notes = { 0 };
-    TRY(explained(learning_conclude(&learning, NULL, &document, &notes, &err), &err));
+    TRY(explained(learning_to_policy(&learning, NULL, &document, &notes, &err), &err));
     /* If memory runs out while a request is checked, the request becomes a note and not a rule. */
     json_t *rules = json_object_get(json_object_get(document, "network"), "rules");
     if (memory_is_short() && json_array_size(rules) == 0)

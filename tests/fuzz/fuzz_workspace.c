@@ -39,14 +39,14 @@ static int credential_file(const char *bytes, size_t len, struct buf *result)
     TRY(buf_add(&content, bytes, len));
     const struct credential *row = credential_named(buf_text(&content), false, false);
     if (row)
-        credential_judge(row, &content, &unused);
-    if (credential_judge(&credential_git_config, &content, &shown) != SECRECY_LINES ||
+        credential_classify(row, &content, &unused);
+    if (credential_classify(&credential_git_config, &content, &shown) != SECRECY_LINES ||
         strstr(content.data, "# cordon withheld"))
         return -EBADMSG;
     TRY(credential_restore(&content, &shown, result));
     REQUIRE(result->len >= len && memcmp(result->data, bytes, len) == 0);
     buf_reset(&unused);
-    REQUIRE(credential_judge(&credential_git_config, &shown, &unused) != SECRECY_LINES);
+    REQUIRE(credential_classify(&credential_git_config, &shown, &unused) != SECRECY_LINES);
     return 0;
 }
 

@@ -16,7 +16,7 @@ unit_tests = {
   'terminal_filter': [],
   'vault': [],
   'wasi_module': init_parts,
-  'workspace': [],
+  'workspace': changes_parts,
 }
 
 foreach name, dependencies : unit_tests

@@ -21,7 +21,7 @@ static int merge_as(struct policy *policy, const char *yaml, unsigned rights)
 
 static void merge(struct policy *policy, const char *yaml)
 {
-    if (merge_as(policy, yaml, MAY_STEER_HOST) < 0)
+    if (merge_as(policy, yaml, MAY_CONFIGURE_HOST) < 0)
         assert_string_equal(err.text, "");
 }
 
@@ -225,7 +225,7 @@ static void whatever_is_accepted_can_be_stored_and_read_back(void **state)
             text[at] = marks[random_below(sizeof marks - 1, &seed)];
         }
         AUTO_POLICY struct policy policy = { 0 }, stored = { 0 };
-        if (merge_as(&policy, text, MAY_STEER_HOST) < 0) {
+        if (merge_as(&policy, text, MAY_CONFIGURE_HOST) < 0) {
             assert_non_null(text_after(err.text, "p.yaml:"));
             continue;
         }

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "confined/changes/content_check.c" // NOLINT(bugprone-suspicious-include)
+#include "confined/changes/walk.h"
 #include "host/apply/apply.h"
 #include "host/git/git_config.h"
 #include "lib/base/path.h"

@@ -58,30 +58,6 @@ static int on_secret(void *owner, struct reader *fields)
     return placeholder ? secrets_receive(name, placeholder, EGRESS_FD_OWN, len) : -EBADMSG;
 }
 
-/* Whole folders, because a Landlock rule follows the inode and resolv.conf is often replaced. */
-static int confine(uid_t uid, struct error *err)
-{
-    AUTO_FREE char *resolv_conf = realpath("/etc/resolv.conf", NULL);
-    AUTO_FREE char *its_folder = resolv_conf ? path_parent(resolv_conf) : NULL;
-    bool is_in_run = its_folder && path_within(its_folder, "/run") && strlen(its_folder) > 4;
-    const struct grant grants[] = {
-        { "/etc", GRANT_READ },
-        { is_in_run     ? its_folder
-          : resolv_conf ? resolv_conf
-                        : "/etc",
-          GRANT_READ },
-        { "/run/systemd/resolve", GRANT_READ },
-        { "/run/NetworkManager", GRANT_READ },
-        { "/run/resolvconf", GRANT_READ },
-        { "/lib", GRANT_READ },
-        { "/lib64", GRANT_READ },
-        { "/usr/lib", GRANT_READ },
-        { "/usr/lib64", GRANT_READ },
-    };
-    const struct confinement how = { uid, true, grants, COUNT(grants), &filter_broker };
-    return confine_self(&how, err) < 0 ? fail_within(err, "it cannot confine itself") : 0;
-}
-
 static int start(struct worker *worker, struct error *err)
 {
     struct broker *broker = (struct broker *)worker;
@@ -93,7 +69,8 @@ static int start(struct worker *worker, struct error *err)
     TRY(tls_prepare(err));
     TRY(resolver_start(worker->loop, err));
     trust_read_system();
-    return confine(worker->uid, err);
+    return confine_resolver(worker->uid, err) < 0 ? fail_within(err, "it cannot confine itself")
+                                                  : 0;
 }
 
 int main(int argc, char **argv)

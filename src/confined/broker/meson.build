@@ -13,8 +13,3 @@ sources = files(
   'settings.c',
   'trust.c',
 )
-broker_parts = declare_dependency(
-  link_with: static_library('broker', sources, dependencies: headers),
-  dependencies: [lib, jansson, libevent, libsodium, openssl, threads],
-)
-programs += {'cordon-broker': {'sources': files('main.c'), 'dependencies': broker_parts}}

@@ -36,10 +36,10 @@ static int open_and_confine(struct walk *walk, uid_t uid, struct error *err)
     contents_open(&walk->contents, CHANGES_FD_BOX);
     walk->contents.new_pack = walk->request.pack;
     walk->contents.new_fd = CHANGES_FD_PACK;
-    struct grant grants[2 + 3 * LAYERS_MAX] = { { NULL, GRANT_READ, walk->copy } };
+    struct path_rule rules[2 + 3 * LAYERS_MAX] = { { NULL, ACCESS_READ, walk->copy } };
     size_t count = 1;
     if (walk->contents.dir >= 0)
-        grants[count++] = (struct grant){ NULL, GRANT_READ, walk->contents.dir };
+        rules[count++] = (struct path_rule){ NULL, ACCESS_READ, walk->contents.dir };
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
         const char *path = walk->origin.layers.items[i];
         struct walk_layer *layer = &walk->layers[i];
@@ -51,15 +51,15 @@ static int open_and_confine(struct walk *walk, uid_t uid, struct error *err)
         if (layer->upper < 0 || (layer->mask < 0 && layer->mask != -ENOENT))
             return fail(err, layer->upper < 0 ? layer->upper : layer->mask,
                         "cannot open one of its layers: %m");
-        grants[count++] = (struct grant){ NULL, GRANT_READ, layer->upper };
+        rules[count++] = (struct path_rule){ NULL, ACCESS_READ, layer->upper };
         if (layer->lower >= 0)
-            grants[count++] = (struct grant){ NULL, GRANT_READ, layer->lower };
+            rules[count++] = (struct path_rule){ NULL, ACCESS_READ, layer->lower };
         if (layer->mask >= 0)
-            grants[count++] = (struct grant){ NULL, GRANT_READ, layer->mask };
+            rules[count++] = (struct path_rule){ NULL, ACCESS_READ, layer->mask };
     }
     close(CHANGES_FD_BOX);
     close(CHANGES_FD_WORKSPACE);
-    return confine_file_reader(uid, uid, grants, count, err);
+    return confine_file_reader(uid, uid, rules, count, err);
 }
 
 static int read_request(struct walk *walk)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "host/git/git_formats.h"
-#include "host/snapshot/layer_place.h"
+#include "host/state/layer_place.h"
 #include "lib/changeset/contents.h"
 #include "lib/changeset/protocol.h"
 #include "lib/policy/patterns.h"

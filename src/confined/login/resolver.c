@@ -10,29 +10,6 @@
 
 #define CONNECT_TIME_LIMIT_S 10
 
-/* The same confinement as the broker's: only what libc needs to resolve a name can be read. The
- * rules name whole folders, because a Landlock rule follows the inode and resolv.conf is often
- * replaced by a new file. */
-static int confine(struct error *err)
-{
-    AUTO_FREE char *resolv_conf = realpath("/etc/resolv.conf", NULL);
-    AUTO_FREE char *folder = resolv_conf ? path_parent(resolv_conf) : NULL;
-    bool is_below_run = folder && path_within(folder, "/run") && strlen(folder) > strlen("/run");
-    const struct grant rules[] = {
-        { "/etc", GRANT_READ },
-        { is_below_run ? folder : (resolv_conf ?: "/etc"), GRANT_READ },
-        { "/run/systemd/resolve", GRANT_READ },
-        { "/run/NetworkManager", GRANT_READ },
-        { "/run/resolvconf", GRANT_READ },
-        { "/lib", GRANT_READ },
-        { "/lib64", GRANT_READ },
-        { "/usr/lib", GRANT_READ },
-        { "/usr/lib64", GRANT_READ },
-    };
-    const struct confinement how = { box_choose_uid(), true, rules, COUNT(rules), &filter_broker };
-    return confine_self(&how, err);
-}
-
 static int connect_to(const struct addrinfo *address)
 {
     const struct timeval limit = { .tv_sec = CONNECT_TIME_LIMIT_S };
@@ -65,7 +42,7 @@ static int connect_when_asked(int channel, struct route *route, struct error *er
     snprintf(port, sizeof port, "%u", route->dial_port);
     /* This wipes the child's copy of the proxy's URL, which may hold a password. */
     route_free(route);
-    TRY(confine(err));
+    TRY(confine_resolver(box_choose_uid(), err));
     if (fd_read_exactly(channel, &start, 1) < 0)
         return fail(err, -EPIPE, "no request came");
     return resolve_and_connect(host, port, err);

@@ -4,7 +4,7 @@
  *   pack UID       writes a fleet's tree to a file
  *   unpack UID     applies such a file to a folder
  * The last two confine themselves, and write the reason for a failure to standard output. */
-#include "confined/mirror/tree.h"
+#include "confined/mirror/pack.h"
 #include "confined/mirror/writer.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
@@ -37,9 +37,9 @@ static int follow_guest(void)
 static int pack(uid_t uid, struct error *err)
 {
     bool compares = fcntl(TREE_FD_BEFORE, F_GETFD) >= 0;
-    const struct grant grants[] = { { NULL, GRANT_READ, TREE_FD_ROOT },
-                                    { NULL, GRANT_READ, TREE_FD_BEFORE } };
-    TRY(confine_file_reader(uid, uid, grants, 1 + compares, err));
+    const struct path_rule rules[] = { { NULL, ACCESS_READ, TREE_FD_ROOT },
+                                       { NULL, ACCESS_READ, TREE_FD_BEFORE } };
+    TRY(confine_file_reader(uid, uid, rules, 1 + compares, err));
     return pack_folder(TREE_FD_ROOT, compares ? TREE_FD_BEFORE : -1, TREE_FD_FILE, err);
 }
 
@@ -50,7 +50,7 @@ static int open_tree_root(uint64_t number)
 
 static int unpack(uid_t uid, struct error *err)
 {
-    const struct grant root = { NULL, GRANT_READ | GRANT_WRITE, TREE_FD_ROOT };
+    const struct path_rule root = { NULL, ACCESS_READ | ACCESS_WRITE, TREE_FD_ROOT };
     TRY(confine_self(&(struct confinement){ uid, false, &root, 1, &filter_unpack }, err));
     int result = writer_apply_round(TREE_FD_FILE, open_tree_root);
     return result < 0 ? fail(err, result, result == -EPIPE ? "it is cut short" : "%m") : 0;

@@ -1,4 +1,4 @@
-#include "confined/mirror/tree.h"
+#include "confined/mirror/pack.h"
 
 #include "lib/base/fd.h"
 #include "lib/base/file.h"

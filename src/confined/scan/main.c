@@ -53,7 +53,7 @@ static int confine(struct error *err)
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(err, -errno, "cannot drop privileges: %m");
     if (landlock_abi(NULL) > 0)
-        TRY(landlock_restrict(&(struct grant){ "/", GRANT_READ }, 1, err));
+        TRY(landlock_restrict(&(struct path_rule){ "/", ACCESS_READ }, 1, err));
     return filter_load(&filter_scan, err);
 }
 

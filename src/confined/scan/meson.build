@@ -22,8 +22,3 @@ sources = files(
   'variables.c',
   'workload.c',
 )
-scan_parts = declare_dependency(
-  link_with: static_library('scan', sources, dependencies: headers),
-  dependencies: [lib, jansson, libyaml],
-)
-programs += {'cordon-scan': {'sources': files('main.c'), 'dependencies': scan_parts}}

@@ -19,5 +19,5 @@ int agent_find_programs(const struct policy *policy, const char *workspace, cons
                         struct lent_programs *lent, struct error *err);
 
 /* Fills the HOME of a box that has never run. */
-int agent_seed_home(const struct state *state, const struct box *box, const struct policy *policy,
+int agent_fill_home(const struct state *state, const struct box *box, const struct policy *policy,
                     struct error *err);

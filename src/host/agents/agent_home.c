@@ -124,7 +124,7 @@ static int copy_users_path(struct home_setup *setup, const char *path, int depth
     /* A file that the profile names directly is copied without this check. */
     const struct credential *row = depth > 0 ? credential_named(path, false, false) : NULL;
     AUTO_BUF struct buf unused = { 0 };
-    if (row && credential_judge(row, &content, &unused) != SECRECY_NONE)
+    if (row && credential_classify(row, &content, &unused) != SECRECY_NONE)
         return skip_file(path, "it may hold a credential");
     return put_file(setup, path, &content, 0600 | (status.st_mode & S_IXUSR));
 }
@@ -244,7 +244,7 @@ static int write_settings(const struct home_setup *setup, const struct home_file
     return put_file(setup, file->path, &merged, 0600);
 }
 
-int agent_seed_home(const struct state *state, const struct box *box, const struct policy *policy,
+int agent_fill_home(const struct state *state, const struct box *box, const struct policy *policy,
                     struct error *err)
 {
     if (policy->agent.home_count == 0)

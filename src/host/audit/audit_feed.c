@@ -32,7 +32,7 @@ static int poll_log(struct feed *feed, const char *id, feed_reader *on_record, v
     uint64_t size = audit_size(feed->state, id);
     if (size <= (uint64_t)seen)
         return 0;
-    int is_wanted = feed->admits ? feed->admits(context, id, err) : 1;
+    int is_wanted = feed->wants_log ? feed->wants_log(context, id, err) : 1;
     TRY(is_wanted);
     if (!is_wanted)
         return mark_seen(feed, id, size, err);

@@ -7,7 +7,7 @@ struct feed {
     const struct state *state;
     json_t *offsets; /* how much of each log has been seen, by id */
     /* An optional filter: gives 1 to read a log, and 0 to skip its new records. */
-    int (*admits)(void *context, const char *id, struct error *err);
+    int (*wants_log)(void *context, const char *id, struct error *err);
 };
 
 typedef int feed_reader(void *context, const char *box, json_t *record, struct error *err);

@@ -27,7 +27,7 @@ static int add_extended(struct policy_builder *builder, const struct node *exten
         if (extends->kind == NODE_MAP || name->kind != NODE_TEXT)
             return fail_at(name, builder->err, "extends is a list of profiles, as in [npm, pypi]");
         if (builder_add_profile(builder, name->text, rights) < 0)
-            return node_blame(name, builder->err);
+            return node_prefix_error(name, builder->err);
     }
     return 0;
 }

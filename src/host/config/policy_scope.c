@@ -41,7 +41,7 @@ int policy_scope_try(struct policy_scope *scope, const char *path, const struct 
     const char *workspace = own ?: scope->workspace;
     TRY(policy_try(&scope->state, workspace, path, content, rights, &policy, &scope->err));
     if (!path_within(scope->state.home, workspace))
-        workspace_say_idle_patterns(workspace, &policy, path);
+        workspace_warn_unmatched_patterns(workspace, &policy, path);
     return 0;
 }
 

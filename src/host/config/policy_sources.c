@@ -46,7 +46,7 @@ static int merge_flag(struct policy_builder *builder, const char *flag, const ch
     if (!at)
         return fail_memory(builder->err);
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    const struct source source = { MAY_STEER_HOST, folder, builder->state->home };
+    const struct source source = { MAY_CONFIGURE_HOST, folder, builder->state->home };
     return policy_merge(builder->policy, &document, &source, builder->err);
 }
 
@@ -78,8 +78,8 @@ int builder_add_flags(struct policy_builder *builder, const struct policy_flags 
 {
     for (size_t i = 0; i < flags->sources.count; i++) {
         const char *source = flags->sources.items[i], *value = strchr(source, '=') + 1;
-        TRY((text_after(source, "profile=") ? builder_add_profile
-                                            : builder_add_file)(builder, value, MAY_STEER_HOST));
+        TRY((text_after(source, "profile=") ? builder_add_profile : builder_add_file)(
+            builder, value, MAY_CONFIGURE_HOST));
     }
     for (size_t i = 0; i < flags->allow.count; i++)
         TRY(merge_allow(builder, flags->allow.items[i]));
@@ -104,7 +104,7 @@ int builder_add_user(struct policy_builder *builder)
     struct stat status;
     if (lstat(path, &status) < 0 && errno == ENOENT)
         return 0;
-    return builder_add_file(builder, path, MAY_STEER_HOST);
+    return builder_add_file(builder, path, MAY_CONFIGURE_HOST);
 }
 
 int policy_gather(const struct state *state, const char *workspace,

@@ -68,8 +68,8 @@ static bool are_files_or_links(const struct changes *changes)
 int change_scan_files(const struct box *box, enum change_scan_depth depth, bool with_ignored,
                       struct contents *contents, struct change_scan *scan, struct error *err)
 {
-    if (!origin_is_whole(box) || (!box->has_snapshot && record_count(box->fd) == 0 &&
-                                  folder_is_empty(box->fd, COPY_FOLDER) == 1))
+    if (!origin_is_complete(box) || (!box->has_snapshot && record_count(box->fd) == 0 &&
+                                     folder_is_empty(box->fd, COPY_FOLDER) == 1))
         return 0;
     const struct change_scan_request request = { depth, with_ignored,
                                                  contents ? contents->new_pack : 0,

@@ -1,7 +1,7 @@
 /* Adds the box's git state to a change scan. The box controls its index, which can put an ignored
  * file in the diff or keep a deletion out. That is safe: only what the diff shows is applied. */
 #include "host/diff/change_scan.h"
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 

@@ -26,7 +26,7 @@ static int last_diff_save(const struct box *box, const struct last_diff *last, s
     buf_put_changes(&bytes, &last->changes);
     if (last->has_head)
         buf_put_string(&bytes, last->head.text);
-    return stored_write(box->fd, SEEN_FILE, &bytes, SURVIVES_KILL, err);
+    return stored_write(box->fd, LAST_DIFF_FILE, &bytes, SURVIVES_KILL, err);
 }
 
 /* Gives 0 if there has been no diff, and otherwise 1. */
@@ -34,7 +34,7 @@ static int last_diff_load(const struct box *box, struct last_diff *last, struct 
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    int result = stored_read(box->fd, SEEN_FILE, LAST_DIFF_FORMAT, &bytes, &fields, err);
+    int result = stored_read(box->fd, LAST_DIFF_FILE, LAST_DIFF_FORMAT, &bytes, &fields, err);
     if (result < 0)
         return result == -ENOENT ? 0 : result;
     last->time = (int64_t)reader_u64(&fields);
@@ -43,12 +43,12 @@ static int last_diff_load(const struct box *box, struct last_diff *last, struct 
     last->has_head = result > 1;
     if (last->has_head)
         last->head = object_id_in(reader_string(&fields, OBJECT_ID_MAX));
-    if (stored_finish(&fields, SEEN_FILE, err) < 0)
+    if (stored_finish(&fields, LAST_DIFF_FILE, err) < 0)
         return fail_advising(err, "`cordon diff %s` writes it again", box->name);
     return 1;
 }
 
-int review_mark_seen(const struct review *review, struct error *err)
+int review_save_last_diff(const struct review *review, struct error *err)
 {
     AUTO(last_diff_free) struct last_diff old = { 0 };
     /* A damaged file is replaced, but not one that a newer Cordon wrote. */

@@ -78,7 +78,7 @@ int review_open_locked(const struct state *state, const struct box *box, bool wi
     review->state = state;
     review->box = box;
     review->with_ignored = with_ignored;
-    TRY(origin_load_whole(box, &review->origin, err));
+    TRY(origin_load_complete(box, &review->origin, err));
     TRY(history_load(box->fd, &review->history, err));
     TRY(follow_applied_links(review, err));
     TRY(scratch_open(state, box, &review->scratch, err));

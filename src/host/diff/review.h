@@ -86,7 +86,7 @@ int review_patch(struct review *review, enum patch_form form, const struct chang
                  struct error *err);
 
 /* Records that the user has been shown this review. A later apply refuses anything else. */
-int review_mark_seen(const struct review *review, struct error *err);
+int review_save_last_diff(const struct review *review, struct error *err);
 /* Appends the paths at which the box differs from its last diff, if it has had one. A change that
  * was omitted from that diff is omitted again. */
 int review_find_unreviewed(struct review *review, struct strlist *paths, struct error *err);

@@ -81,9 +81,9 @@ static int make_repository(const struct scratch *scratch, bool uses_sha256)
         return last_errno();
     TRY(file_replace(dir, "HEAD", head, strlen(head), SURVIVES_KILL));
     TRY(file_replace(dir, "config", config.data, config.len, SURVIVES_KILL));
-    TRY(hand_over(dir, "objects", scratch->uid));
-    TRY(hand_over(dir, "refs", scratch->uid));
-    return hand_over(dir, "", scratch->uid);
+    TRY(chown_if_root(dir, "objects", scratch->uid));
+    TRY(chown_if_root(dir, "refs", scratch->uid));
+    return chown_if_root(dir, "", scratch->uid);
 }
 
 int scratch_git(struct scratch *scratch, bool uses_sha256, struct git *git, struct error *err)

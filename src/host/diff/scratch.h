@@ -2,7 +2,7 @@
  * a confined git can work on what the box wrote. */
 #pragma once
 
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 
 struct scratch {
     int parent;

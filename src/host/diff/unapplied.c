@@ -1,6 +1,6 @@
 #include "host/diff/unapplied.h"
 
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 #include "host/git/git_config.h"
 #include "host/state/history.h"
 #include "host/state/workspace_lock.h"

@@ -1,4 +1,4 @@
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 
 #include "lib/base/path.h"
 #include "lib/base/text.h"

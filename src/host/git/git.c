@@ -89,7 +89,7 @@ static int build_environment(const struct git *git, struct strlist *environment)
 
 /* Landlock rules. */
 struct rules {
-    struct grant items[20];
+    struct path_rule items[20];
     size_t count;
 };
 
@@ -98,13 +98,13 @@ static void allow_paths(struct rules *rules, const char *const *paths, size_t co
 {
     for (size_t i = 0; i < count; i++)
         if (paths[i])
-            rules->items[rules->count++] = (struct grant){ paths[i], access };
+            rules->items[rules->count++] = (struct path_rule){ paths[i], access };
 }
 
 /* Git keeps the uid of the repository's owner, who must own the files that git makes. */
 static int confine_as_owner(const struct git *git, struct rules *rules, struct error *err)
 {
-    allow_paths(rules, GIT_ARGUMENTS("/"), 1, GRANT_READ);
+    allow_paths(rules, GIT_ARGUMENTS("/"), 1, ACCESS_READ);
     if (geteuid() == 0 && git->uid != 0)
         return confine_file_reader(git->uid, git->gid, rules->items, rules->count, err);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
@@ -130,11 +130,11 @@ static int prepare_child(void *context, struct error *err)
     if (git->trust == GIT_AS_USER || git->trust == GIT_AS_USER_FILTERING)
         return 0;
     struct rules rules = { 0 };
-    allow_paths(&rules, system_folders, COUNT(system_folders), GRANT_READ | GRANT_EXECUTE);
-    allow_paths(&rules, GIT_ARGUMENTS("/etc/ld.so.cache", "/dev/urandom"), 2, GRANT_READ);
-    allow_paths(&rules, GIT_ARGUMENTS("/dev/null", git->writable), 2, GRANT_READ | GRANT_WRITE);
-    allow_paths(&rules, git->readable, COUNT(git->readable), GRANT_READ);
-    allow_paths(&rules, git->alternates, COUNT(git->alternates), GRANT_READ);
+    allow_paths(&rules, system_folders, COUNT(system_folders), ACCESS_READ | ACCESS_EXECUTE);
+    allow_paths(&rules, GIT_ARGUMENTS("/etc/ld.so.cache", "/dev/urandom"), 2, ACCESS_READ);
+    allow_paths(&rules, GIT_ARGUMENTS("/dev/null", git->writable), 2, ACCESS_READ | ACCESS_WRITE);
+    allow_paths(&rules, git->readable, COUNT(git->readable), ACCESS_READ);
+    allow_paths(&rules, git->alternates, COUNT(git->alternates), ACCESS_READ);
     if (git->trust == GIT_AS_USER_CONFINED)
         return confine_as_owner(git, &rules, err);
     if (lower_limit(RLIMIT_DATA, GIT_MEMORY_MAX) < 0 || lower_limit(RLIMIT_FSIZE, GIT_FILE_MAX) < 0)

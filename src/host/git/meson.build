@@ -1,5 +1,5 @@
 sources = files(
-  'commits.c',
+  'box_git.c',
   'followed.c',
   'git.c',
   'git_config.c',

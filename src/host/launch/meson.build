@@ -4,7 +4,7 @@ sources = files(
   'launch.c',
   'root.c',
   'root_etc.c',
-  'root_lent.c',
+  'root_read_paths.c',
   'run_box.c',
   'start_folder.c',
 )

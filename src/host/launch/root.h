@@ -15,6 +15,6 @@ const char *root_user_name(void);
 /* Steps of root_describe. */
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err);
-int root_describe_lent(const struct state *state, const struct box *box,
-                       const struct policy *policy, const struct lent_programs *programs,
-                       struct root_plan *plan, struct error *err);
+int root_describe_read_paths(const struct state *state, const struct box *box,
+                             const struct policy *policy, const struct lent_programs *programs,
+                             struct root_plan *plan, struct error *err);

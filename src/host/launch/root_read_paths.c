@@ -122,7 +122,7 @@ static int hide_linked_from_home(const struct state *state, struct read_paths *s
             continue;
         AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
         AUTO_BUF struct buf shown = { 0 };
-        enum secrecy secrecy = hiding_judge(row, root, real + 1, &shown);
+        enum secrecy secrecy = hiding_classify(row, root, real + 1, &shown);
         if (secrecy != SECRECY_NONE)
             TRY(on_found(self, &(struct finding){ real, secrecy == SECRECY_LINES ? &shown : NULL },
                          err));
@@ -168,9 +168,9 @@ static int link_programs(const struct strmap *links, struct root_plan *plan, str
     return 0;
 }
 
-int root_describe_lent(const struct state *state, const struct box *box,
-                       const struct policy *policy, const struct lent_programs *programs,
-                       struct root_plan *plan, struct error *err)
+int root_describe_read_paths(const struct state *state, const struct box *box,
+                             const struct policy *policy, const struct lent_programs *programs,
+                             struct root_plan *plan, struct error *err)
 {
     AUTO_STRLIST struct strlist paths = { 0 };
     for (size_t i = 0; i < policy->read.count; i++)

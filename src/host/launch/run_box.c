@@ -102,7 +102,7 @@ static int create_box(const struct run_flags *flags, struct run *run, struct err
     bool with_layers = !run->tier->is_machine && layer_guard_is_possible();
     TRY(box->has_snapshot ? journal_recover(run->state, box, err) : 0);
     TRY(workspace_create(run->state, box, root, run->policy, with_layers, &run->hidden, err));
-    TRY(agent_seed_home(run->state, box, run->policy, err));
+    TRY(agent_fill_home(run->state, box, run->policy, err));
     return policy_save(box, run->policy, err);
 }
 
@@ -193,7 +193,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     AUTO(policy_free) struct policy stored = { 0 };
     TRY(policy_load(box, &stored, err));
     TRY(check_covers_nothing(run, &stored, err));
-    TRY(workspace_check_given(box, &stored, run->policy, err));
+    TRY(workspace_check_newly_hidden(box, &stored, run->policy, err));
     return prepare_image_and_tier(flags, run, err);
 }
 

@@ -32,7 +32,7 @@ static int put_file(const struct new_git_dir *git, const char *name, const struc
     AUTO_CLOSE int fd = create_beneath(git->dir, name, O_WRONLY | O_EXCL, 0644);
     TRY(fd);
     TRY(fd_write_all(fd, text->data, text->len));
-    return hand_over(fd, "", git->owner);
+    return chown_if_root(fd, "", git->owner);
 }
 
 static int copy_files(const struct new_git_dir *git, int from, const char *const *names,
@@ -41,7 +41,7 @@ static int copy_files(const struct new_git_dir *git, int from, const char *const
     for (size_t i = 0; i < count; i++) {
         AUTO_CLOSE int fd = copy_file(from, names[i], git->dir, names[i], 0644);
         if (fd != -ENOENT)
-            TRY(fd < 0 ? fd : hand_over(fd, "", git->owner));
+            TRY(fd < 0 ? fd : chown_if_root(fd, "", git->owner));
     }
     return 0;
 }
@@ -135,10 +135,11 @@ static int populate(const struct new_git_dir *git, const struct repository *repo
                     const struct buf *head, uint32_t lent_number)
 {
     TRY(git->dir);
-    TRY(hand_over(git->dir, "", git->owner));
+    TRY(chown_if_root(git->dir, "", git->owner));
     for (size_t i = 0; i < COUNT(folders); i++)
-        TRY(mkdirat(git->dir, folders[i], 0755) < 0 ? last_errno()
-                                                    : hand_over(git->dir, folders[i], git->owner));
+        TRY(mkdirat(git->dir, folders[i], 0755) < 0
+                ? last_errno()
+                : chown_if_root(git->dir, folders[i], git->owner));
     AUTO_BUF struct buf alternates = { 0 };
     buf_printf(&alternates, LENT_IN_BOX "/%u\n", lent_number);
     TRY(put_config(git, repository));

@@ -85,8 +85,8 @@ static int check_layers(struct hide_change *self, struct error *err)
     return 0;
 }
 
-int workspace_check_given(const struct box *box, const struct policy *stored,
-                          const struct policy *policy, struct error *err)
+int workspace_check_newly_hidden(const struct box *box, const struct policy *stored,
+                                 const struct policy *policy, struct error *err)
 {
     AUTO(hiding_free) struct hiding before = { 0 };
     AUTO(hiding_free) struct hiding now = { 0 };
@@ -132,8 +132,8 @@ static bool is_meant_for_host(const struct policy *policy, size_t index)
     return false;
 }
 
-void workspace_say_idle_patterns(const char *workspace, const struct policy *policy,
-                                 const char *file)
+void workspace_warn_unmatched_patterns(const char *workspace, const struct policy *policy,
+                                       const char *file)
 {
     AUTO_CLOSE int root = open(workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (size_t i = 0; root >= 0 && i < policy->hide.count; i++) {

@@ -41,7 +41,7 @@ static void apply_patterns(const struct hiding *hiding, struct hiding_scope *sco
     enum pattern_verdict hide = patterns_test(&hiding->hide, path, is_folder);
     enum pattern_verdict show = patterns_test(&hiding->show, path, is_folder);
     scope->hidden = (scope->hidden || hide == PATTERN_MATCHED) && show != PATTERN_MATCHED;
-    if (show != PATTERN_SILENT)
+    if (show != PATTERN_NO_MATCH)
         scope->shown = show == PATTERN_MATCHED;
     else if (!is_folder && hide == PATTERN_NEGATED)
         scope->shown = true;
@@ -108,8 +108,8 @@ bool hiding_test_path(const struct hiding *hiding, const char *path, const struc
            hiding_test(hiding, &scope, path, row);
 }
 
-enum secrecy hiding_judge(const struct credential *row, int dir, const char *path,
-                          struct buf *shown)
+enum secrecy hiding_classify(const struct credential *row, int dir, const char *path,
+                             struct buf *shown)
 {
     if (row->test == IS_SECRET || row->test == IS_SECRET_FOLDER)
         return SECRECY_WHOLE;
@@ -129,7 +129,7 @@ enum secrecy hiding_judge(const struct credential *row, int dir, const char *pat
     if (got < 0)
         return SECRECY_WHOLE;
     buf_commit(&content, (size_t)got);
-    return credential_judge(row, &content, shown);
+    return credential_classify(row, &content, shown);
 }
 
 bool hiding_finds_secret(int dir, const char *path)
@@ -139,5 +139,5 @@ bool hiding_finds_secret(int dir, const char *path)
     const struct credential *row;
     if (hiding_test_path(&table, path, &row))
         return true;
-    return row && hiding_judge(row, dir, path, &unused) != SECRECY_NONE;
+    return row && hiding_classify(row, dir, path, &unused) != SECRECY_NONE;
 }

@@ -46,9 +46,9 @@ bool hiding_test(const struct hiding *hiding, const struct hiding_scope *scope, 
                  const struct credential **row);
 /* As hiding_test, for a caller that has no scope. Hidden folders count too. */
 bool hiding_test_path(const struct hiding *hiding, const char *path, const struct credential **row);
-/* Tests the file at PATH in DIR against ROW, and appends to SHOWN as credential_judge does. A link
- * is not followed, so only its name counts. */
-enum secrecy hiding_judge(const struct credential *row, int dir, const char *path,
-                          struct buf *shown);
+/* Tests the file at PATH in DIR against ROW, and appends to SHOWN as credential_classify does. A
+ * link is not followed, so only its name counts. */
+enum secrecy hiding_classify(const struct credential *row, int dir, const char *path,
+                             struct buf *shown);
 /* True if the table would withhold any of the file at PATH in the workspace DIR. */
 bool hiding_finds_secret(int dir, const char *path);

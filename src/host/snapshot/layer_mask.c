@@ -38,7 +38,7 @@ static int put_in_mask(const struct masking *self, const struct finding *finding
 {
     AUTO_CLOSE int mask = make_folders_beneath(self->layer, NEXT_MASK, 0700);
     AUTO_FREE char *path = strdup(finding->path);
-    TRY(mask < 0 ? mask : !path ? -ENOMEM : hand_over(mask, "", self->box->uid));
+    TRY(mask < 0 ? mask : !path ? -ENOMEM : chown_if_root(mask, "", self->box->uid));
     TRY(make_owned_parents(mask, path, self->box->uid));
     if (finding->shown) {
         AUTO_CLOSE int fd = create_beneath(mask, path, O_WRONLY | O_EXCL, 0600);
@@ -49,7 +49,7 @@ static int put_in_mask(const struct masking *self, const struct finding *finding
         if (errno != EEXIST || tree_remove(mask, path) < 0 || mknodat(mask, path, S_IFCHR, 0) < 0)
             return last_errno();
     }
-    TRY(hand_over(mask, path, self->box->uid));
+    TRY(chown_if_root(mask, path, self->box->uid));
     for (char *slash; (slash = strrchr(path, '/'));) {
         *slash = '\0';
         TRY(copy_metadata(self, mask, path));

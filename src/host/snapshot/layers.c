@@ -83,7 +83,7 @@ bool layer_suits(const struct box *box, int folder, const char *path)
 
 static int make_owned(const struct box *box, int layer, const char *name, mode_t mode)
 {
-    return mkdirat(layer, name, mode) < 0 ? last_errno() : hand_over(layer, name, box->uid);
+    return mkdirat(layer, name, mode) < 0 ? last_errno() : chown_if_root(layer, name, box->uid);
 }
 
 int layer_create(const struct box *box, size_t number, mode_t mode, struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/snapshot/hiding.h"
-#include "host/snapshot/layer_place.h"
+#include "host/state/layer_place.h"
 #include "lib/confine/root_plan.h"
 
 /* True if FOLDER, whose absolute path is PATH, is large, and if an overlay can be made of it. */

@@ -3,7 +3,6 @@ sources = files(
   'hide_checks.c',
   'hiding.c',
   'layer_mask.c',
-  'layer_place.c',
   'layers.c',
   'object_cache.c',
   'objects.c',

@@ -2,7 +2,7 @@
  * links to them, so any of the cache may be deleted. packing.c decides what each pack holds. */
 #pragma once
 
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 #include "host/git/repository.h"
 
 #define PACK_FOLDER "pack"

@@ -2,7 +2,7 @@
  * hard links to cached packs, in a numbered folder of the box's LENT_FOLDER. */
 #pragma once
 
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 #include "host/git/repository.h"
 
 /* Fills PACKS, the folder of packs for BOX_GIT. box_repository_create must have made BOX_GIT from

@@ -80,8 +80,8 @@ int project_check(const struct box *box, struct error *err)
     return 0;
 }
 
-int project_follow(const struct state *state, struct box *box, const char *folder,
-                   struct error *err)
+int project_relocate(const struct state *state, struct box *box, const char *folder,
+                     struct error *err)
 {
     AUTO_FREE char *path = NULL;
     AUTO_CLOSE int root = state_open_shareable(state, folder, "workspace", &path, err);
@@ -90,7 +90,7 @@ int project_follow(const struct state *state, struct box *box, const char *folde
     if (as_folder < 0)
         return fail(err, -ENOTDIR, "the workspace %s is not a folder", path);
     AUTO(origin_free) struct origin origin = { 0 };
-    TRY(origin_load_whole(box, &origin, err));
+    TRY(origin_load_complete(box, &origin, err));
     bool has_moved = !text_equal(path, box->workspace);
     if (has_moved && origin.is_repository && !is_same_folder(&origin.project, root, "") &&
         faccessat(root, ".git", F_OK, 0) < 0)

@@ -9,5 +9,5 @@ void project_identify(int root, struct origin *origin);
 /* -ESTALE if another folder or repository has taken the project's place. */
 int project_check(const struct box *box, struct error *err);
 /* Makes FOLDER the box's workspace from now on. */
-int project_follow(const struct state *state, struct box *box, const char *folder,
-                   struct error *err);
+int project_relocate(const struct state *state, struct box *box, const char *folder,
+                     struct error *err);

@@ -116,7 +116,7 @@ static enum secrecy classify(const struct search *search, const struct hiding_sc
         return SECRECY_NONE;
     if (type == DT_LNK && row->test < IF_HAS_KEY)
         return SECRECY_WHOLE;
-    return hiding_judge(row, search->dir, path, shown);
+    return hiding_classify(row, search->dir, path, shown);
 }
 
 static int report(const struct searching *self, const char *folder, struct reader suspects)
@@ -149,7 +149,7 @@ static bool is_suspect(const struct search *search, const struct hiding_scope *s
     AUTO_BUF struct buf unused = { 0 };
     if (hiding_test(search->hiding, scope, whole, &row))
         return true;
-    return row && (row->test != IF_IS_KEY || hiding_judge(row, dir, path_name(whole), &unused));
+    return row && (row->test != IF_IS_KEY || hiding_classify(row, dir, path_name(whole), &unused));
 }
 
 static bool is_cached(const struct searching *self, const char *path)

@@ -9,7 +9,7 @@
  * At every start of the box, layer_mask.c masks the secrets that search.c finds in the layers. */
 #pragma once
 
-#include "host/git/commits.h"
+#include "host/git/box_git.h"
 #include "host/git/repository.h"
 #include "host/snapshot/hiding.h"
 #include "host/state/box.h"

@@ -35,7 +35,7 @@ static int finish_copy(const struct snapshot *snapshot, int copy, const struct s
 {
     const struct timespec times[2] = { original->st_atim, original->st_mtim };
     struct stat status;
-    if (hand_over(copy, "", snapshot->box->uid) < 0 || futimens(copy, times) < 0 ||
+    if (chown_if_root(copy, "", snapshot->box->uid) < 0 || futimens(copy, times) < 0 ||
         fstat(copy, &status) < 0)
         return last_errno();
     *version = version_of(&status);
@@ -79,7 +79,7 @@ static int copy_link(struct snapshot *snapshot, int from, int to, const char *pa
         fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == EINVAL ? -ENOENT : last_errno();
     const struct timespec times[2] = { status.st_atim, status.st_mtim };
-    if (symlinkat(target, to, name) < 0 || hand_over(to, name, snapshot->box->uid) < 0 ||
+    if (symlinkat(target, to, name) < 0 || chown_if_root(to, name, snapshot->box->uid) < 0 ||
         utimensat(to, name, times, AT_SYMLINK_NOFOLLOW) < 0 ||
         fstatat(to, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return last_errno();

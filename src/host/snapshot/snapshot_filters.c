@@ -25,7 +25,7 @@ static int copy_work_form(const struct box *box, int top, const char *path)
     AUTO_FREE char *kept = path_join(BOX_FILTERED_WORK, path);
     TRY(kept ? make_owned_parents(top, kept, box->uid) : -ENOMEM);
     AUTO_CLOSE int fd = copy_file(top, path, top, kept, 0600);
-    return fd < 0 ? fd : hand_over(fd, "", box->uid);
+    return fd < 0 ? fd : chown_if_root(fd, "", box->uid);
 }
 
 /* Appends to COPIED the tracked files that the box has, and that one of DRIVERS filters. */

@@ -166,7 +166,8 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
     if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return skip_or_fail(&inner, path, -errno, err);
     mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRWXU;
-    if (mkdirat(parent->to, name, mode) < 0 || hand_over(parent->to, name, snapshot->box->uid) < 0)
+    if (mkdirat(parent->to, name, mode) < 0 ||
+        chown_if_root(parent->to, name, snapshot->box->uid) < 0)
         return skip_or_fail(&inner, path, -errno, err);
     inner.depth++;
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
@@ -211,7 +212,7 @@ static bool leads_to_secret(const struct snapshot *snapshot, const struct creden
     struct stat status;
     if (real && stat(real, &status) == 0 && S_ISDIR(status.st_mode))
         return false;
-    return target ? hiding_judge(row, snapshot->root, target, &unused) != SECRECY_NONE
+    return target ? hiding_classify(row, snapshot->root, target, &unused) != SECRECY_NONE
                   : row->test == IS_SECRET;
 }
 
@@ -230,7 +231,7 @@ static int visit_credential(const struct folder *folder, const struct credential
     if (is_link)
         return snapshot_note(snapshot, &snapshot->hidden_links, "", path) ? fail_memory(err) : 0;
     AUTO_BUF struct buf shown = { 0 };
-    enum secrecy secrecy = hiding_judge(row, folder->from, path_name(path), &shown);
+    enum secrecy secrecy = hiding_classify(row, folder->from, path_name(path), &shown);
     if (secrecy == SECRECY_NONE)
         return 0;
     if (secrecy == SECRECY_WHOLE && !tracked)

@@ -29,7 +29,7 @@ int workspace_plan(const struct state *state, const struct box *box, const struc
                    struct root_plan *plan, struct error *err)
 {
     AUTO(origin_free) struct origin origin = { 0 };
-    TRY(origin_load_whole(box, &origin, err));
+    TRY(origin_load_complete(box, &origin, err));
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     if (copy < 0)
         return fail(err, copy, "cannot open the copy of box %s: %m", box->name);

@@ -18,11 +18,11 @@ int workspace_plan(const struct state *state, const struct box *box, const struc
                    struct root_plan *plan, struct error *err);
 
 /* For a later start. Fails if POLICY hides a file that the box was given under STORED. */
-int workspace_check_given(const struct box *box, const struct policy *stored,
-                          const struct policy *policy, struct error *err);
+int workspace_check_newly_hidden(const struct box *box, const struct policy *stored,
+                                 const struct policy *policy, struct error *err);
 /* Warns about each files.hide pattern from the policy FILE that matches nothing in WORKSPACE. */
-void workspace_say_idle_patterns(const char *workspace, const struct policy *policy,
-                                 const char *file);
+void workspace_warn_unmatched_patterns(const char *workspace, const struct policy *policy,
+                                       const char *file);
 
 /* Finishes interrupted removals of boxes, and deletes the packs of unused repositories. */
 void workspace_sweep(const struct state *state);

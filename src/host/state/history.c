@@ -30,7 +30,7 @@ static void read_text(struct reader *fields, char *field, size_t size)
     text_copy(field, size, reader_string(fields, size - 1));
 }
 
-bool origin_is_whole(const struct box *box)
+bool origin_is_complete(const struct box *box)
 {
     return faccessat(box->fd, COPY_FOLDER, F_OK, 0) == 0 &&
            (!box->has_snapshot || faccessat(box->fd, ORIGIN_FILE, F_OK, 0) == 0);
@@ -136,9 +136,9 @@ int origin_load(int box_dir, struct origin *origin, struct error *err)
     return stored_finish(&fields, ORIGIN_FILE, err);
 }
 
-int origin_load_whole(const struct box *box, struct origin *origin, struct error *err)
+int origin_load_complete(const struct box *box, struct origin *origin, struct error *err)
 {
-    if (!origin_is_whole(box))
+    if (!origin_is_complete(box))
         return fail(err, -EBADMSG,
                     "box %s has no whole copy of the workspace; `cordon rm %s` removes it",
                     box->name, box->name);

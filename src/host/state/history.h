@@ -50,13 +50,13 @@ struct short_name layer_name(size_t number);
 
 /* False while the snapshot is being taken or the box is being removed, or if either was
  * interrupted. The gaps in a partial copy must never be mistaken for the box's own deletions. */
-bool origin_is_whole(const struct box *box);
+bool origin_is_complete(const struct box *box);
 void origin_free(struct origin *origin);
 int origin_add_repository(struct origin *origin, const char *path, uint32_t lent, const char *head);
 int origin_save(int box_dir, const struct origin *origin, struct error *err);
 /* A box with no snapshot has an empty origin. */
 int origin_load(int box_dir, struct origin *origin, struct error *err);
-int origin_load_whole(const struct box *box, struct origin *origin, struct error *err);
+int origin_load_complete(const struct box *box, struct origin *origin, struct error *err);
 
 /* The base is a list of `after` versions: each file as it was copied, with the stamp of the copy,
  * and each folder that has ignore rules, with those rules as its content. */

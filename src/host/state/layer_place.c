@@ -1,4 +1,4 @@
-#include "host/snapshot/layer_place.h"
+#include "host/state/layer_place.h"
 
 #include "lib/base/folder.h"
 

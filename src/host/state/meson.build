@@ -6,6 +6,7 @@ sources = files(
   'box_find.c',
   'file_key.c',
   'history.c',
+  'layer_place.c',
   'listeners.c',
   'output_log.c',
   'output_log_read.c',

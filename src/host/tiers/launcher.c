@@ -109,7 +109,7 @@ static pid_t fork_box_as_unused_uid(struct launcher *launcher, struct error *err
     const struct launch *launch = launcher->launch;
     umask(022);
     TRY(mounts_map_to_user(launch->plan, launch->box->uid, err));
-    TRY(mounts_pin(launch->plan, err));
+    TRY(mounts_record_paths(launch->plan, err));
     /* A score that root sets, with CAP_SYS_RESOURCE, is also the lowest that the box can set. */
     TRY(raise_oom_score(err));
     TRY(identity_assume(launch->box->uid, err));
@@ -152,7 +152,7 @@ pid_t launcher_start(const struct launch *launch, const struct launcher_steps *s
     struct launcher launcher = { launch, steps, -1 };
     bool as_root = geteuid() == 0;
     if (!as_root)
-        TRY(mounts_pin(launch->plan, err));
+        TRY(mounts_record_paths(launch->plan, err));
     if (fd_pipe(&reports, &launcher.report) < 0)
         return fail(err, -errno, "cannot start the box: %m");
     pid_t child =

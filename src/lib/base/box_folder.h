@@ -31,7 +31,7 @@
 #define ORIGIN_FILE "origin"
 #define BASE_FILE "base"
 #define CONTENTS_FOLDER "contents"
-#define SEEN_FILE "seen"
+#define LAST_DIFF_FILE "seen"
 #define APPLY_RECORD_PREFIX "apply-"
 #define RESTORED_FILE "restored"
 #define SCRATCH_PREFIX "scratch-"

@@ -29,10 +29,11 @@ void child_free(struct child *child)
 int child_start(const struct spawn *how, unsigned capture, struct child *child, struct error *err)
 {
     AUTO_CLOSE int write_end = -1;
+    child->path = how->path ?: how->argv[0];
     /* Standard error goes to a file, so that a child never waits for someone to read it. */
     if ((capture & CAPTURE_OUTPUT && fd_pipe(&child->output, &write_end) < 0) ||
         (capture & CAPTURE_ERRORS && (child->errors = memfd_create("errors", MFD_CLOEXEC)) < 0))
-        return fail(err, -errno, "cannot start %s: %m", how->path);
+        return fail(err, -errno, "cannot start %s: %m", child->path);
     int fds[SPAWN_FDS_MAX];
     for (size_t i = 0; i < COUNT(fds); i++)
         fds[i] = i < how->fd_count ? how->fds[i] : -1;
@@ -46,7 +47,6 @@ int child_start(const struct spawn *how, unsigned capture, struct child *child, 
     pid_t pid = spawn(&captured, err);
     TRY(pid);
     child->pid = pid;
-    child->path = how->path;
     child->leads_session = how->own_session;
     return 0;
 }

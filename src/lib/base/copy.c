@@ -62,7 +62,7 @@ int copy_file(int from_dir, const char *from_path, int to_dir, const char *to_na
     return futimens(to, times) < 0 ? last_errno() : take_fd(&to);
 }
 
-int hand_over(int dir, const char *name, uid_t owner)
+int chown_if_root(int dir, const char *name, uid_t owner)
 {
     if (geteuid() == 0 &&
         fchownat(dir, name, owner, owner, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
@@ -76,7 +76,7 @@ int make_owned_parents(int dir, char *path, uid_t owner)
         *slash = '\0';
         AUTO_CLOSE int folder = make_folders_beneath(dir, path, 0755);
         *slash = '/';
-        TRY(folder < 0 ? folder : hand_over(folder, "", owner));
+        TRY(folder < 0 ? folder : chown_if_root(folder, "", owner));
     }
     return 0;
 }

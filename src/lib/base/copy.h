@@ -14,6 +14,6 @@ int copy_whole(int from, int to, uint64_t size);
 /* Makes the new file TO_NAME, with the content and time of FROM_PATH, and opens it. */
 int copy_file(int from_dir, const char *from_path, int to_dir, const char *to_name, mode_t mode);
 /* Sets the uid and gid of NAME in DIR ("" for DIR itself) to OWNER. Does nothing unless root. */
-int hand_over(int dir, const char *name, uid_t owner);
+int chown_if_root(int dir, const char *name, uid_t owner);
 /* Makes the missing parent folders of the file PATH. If root, gives every parent to OWNER. */
 int make_owned_parents(int dir, char *path, uid_t owner);

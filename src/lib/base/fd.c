@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -59,6 +60,13 @@ int fd_read_all(int fd, struct buf *out)
     }
     explicit_bzero(chunk, used);
     return result;
+}
+
+int fd_from_bytes(const void *bytes, size_t len)
+{
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+    TRY(fd < 0 ? last_errno() : fd_write_all(fd, bytes, len));
+    return lseek(fd, 0, SEEK_SET) < 0 ? last_errno() : take_fd(&fd);
 }
 
 int fd_set_nonblocking(int fd)

@@ -12,6 +12,8 @@ int fd_write_all(int fd, const void *bytes, size_t len);
 int fd_read_exactly(int fd, void *bytes, size_t len);
 /* Appends until the input ends; -EMSGSIZE at the buffer's limit. */
 int fd_read_all(int fd, struct buf *out);
+/* A file in memory that holds these bytes, open at its start: a child's input. */
+int fd_from_bytes(const void *bytes, size_t len);
 int fd_set_nonblocking(int fd);
 /* A connected pair of local stream sockets. */
 int fd_pair(int *one, int *other);

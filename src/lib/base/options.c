@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdio_ext.h>
 
+const struct option_spec json_option[] = { { "json", OPTION_FLAG, 0, NULL, "print JSON" }, { 0 } };
+
 struct match {
     const struct option_spec *spec;
     void *field;

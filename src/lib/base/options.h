@@ -40,6 +40,9 @@ struct option_group {
     void *fields;
 };
 
+/* A table that has only --json. Its group's `fields` is a bool. */
+extern const struct option_spec json_option[];
+
 #define ANY_NUMBER SIZE_MAX
 
 struct usage {

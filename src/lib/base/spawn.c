@@ -59,8 +59,12 @@ static int exec_child(const struct spawn *how, pid_t parent, int *report, struct
     return fail(err, result < 0 ? result : -errno, "cannot run %s: %m", how->path);
 }
 
-pid_t spawn(const struct spawn *how, struct error *err)
+pid_t spawn(const struct spawn *given, struct error *err)
 {
+    struct spawn resolved = *given, *how = &resolved;
+    AUTO_FREE char *own = how->path ? NULL : installed_path(how->argv[0], err);
+    if (!how->path && !(how->path = own))
+        return err ? error_code(err->code) : -ENOENT;
     AUTO_CLOSE int report_reader = -1;
     AUTO_CLOSE int report = -1;
     struct error failure = { 0 };

@@ -10,7 +10,7 @@
 #define SPAWN_FDS_MAX 16
 
 struct spawn {
-    const char *path;  /* absolute */
+    const char *path;  /* absolute; NULL if argv[0] names one of the programs beside this one */
     char *const *argv; /* ends with NULL */
     char *const *envp; /* NULL for an empty environment */
     const int *fds;    /* fds[N] becomes descriptor N; -1, or a missing 0 to 2, is /dev/null */

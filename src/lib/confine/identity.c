@@ -157,7 +157,7 @@ int memory_protect(struct error *err)
     return 0;
 }
 
-void identity_settle(void)
+void identity_leave_namespace_root(void)
 {
     /* /proc/sys/kernel belongs to the host's root. If it shows another uid, we are not that
      * root. */

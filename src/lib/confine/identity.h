@@ -14,7 +14,7 @@ int identity_assume(uid_t uid, struct error *err);
 
 /* Root in a user namespace, as in a rootless container, is an ordinary user of the host, and has no
  * unused uid to give to a box. This moves such a process to ORDINARY_UID. It changes no other. */
-void identity_settle(void);
+void identity_leave_namespace_root(void);
 
 /* Enters a new user namespace, and the other new namespaces in FLAGS, with the caller's own uid and
  * gid mapped to INSIDE. The process then has every capability there, until it drops them. */

@@ -42,12 +42,12 @@ int landlock_abi(struct error *err)
 
 static uint64_t rights_of(unsigned access)
 {
-    return (access & GRANT_READ ? RIGHTS_READ : 0) | (access & GRANT_WRITE ? RIGHTS_WRITE : 0) |
-           (access & GRANT_EXECUTE ? LANDLOCK_ACCESS_FS_EXECUTE : 0) |
-           (access & GRANT_DEVICES ? RIGHT_IOCTL_DEV : 0);
+    return (access & ACCESS_READ ? RIGHTS_READ : 0) | (access & ACCESS_WRITE ? RIGHTS_WRITE : 0) |
+           (access & ACCESS_EXECUTE ? LANDLOCK_ACCESS_FS_EXECUTE : 0) |
+           (access & ACCESS_DEVICES ? RIGHT_IOCTL_DEV : 0);
 }
 
-static int add_rule(int ruleset, uint64_t handled, const struct grant *rule, struct error *err)
+static int add_rule(int ruleset, uint64_t handled, const struct path_rule *rule, struct error *err)
 {
     AUTO_CLOSE int opened = rule->path ? open(rule->path, O_PATH | O_CLOEXEC) : -1;
     if (rule->path && opened < 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES))
@@ -65,7 +65,7 @@ static int add_rule(int ruleset, uint64_t handled, const struct grant *rule, str
     return 0;
 }
 
-int landlock_restrict(const struct grant *rules, size_t count, struct error *err)
+int landlock_restrict(const struct path_rule *rules, size_t count, struct error *err)
 {
     int abi = landlock_abi(err);
     TRY(abi);

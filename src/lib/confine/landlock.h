@@ -9,14 +9,14 @@
 #define LANDLOCK_ABI_NEEDED 2
 
 enum path_access {
-    GRANT_READ = 1,
-    GRANT_WRITE = 2,
-    GRANT_EXECUTE = 4,
-    GRANT_DEVICES = 8, /* ioctl on devices, as terminals need */
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    ACCESS_EXECUTE = 4,
+    ACCESS_DEVICES = 8, /* ioctl on devices, as terminals need */
 };
 
 /* Allows access to a file, or to a folder and all beneath it. A missing path is skipped. */
-struct grant {
+struct path_rule {
     const char *path; /* NULL to use FD instead */
     unsigned access;
     int fd;
@@ -26,4 +26,4 @@ struct grant {
 int landlock_abi(struct error *err);
 /* Needs no_new_privs. Where the kernel can, it also keeps signals and abstract sockets from leaving
  * the confined processes. */
-int landlock_restrict(const struct grant *rules, size_t count, struct error *err);
+int landlock_restrict(const struct path_rule *rules, size_t count, struct error *err);

@@ -116,7 +116,7 @@ int mount_stage(struct error *err)
     return stage < 0 ? fail(err, -errno, "cannot open " MOUNT_STAGE ": %m") : stage;
 }
 
-int mount_seal(int dir, const char *path, struct error *err)
+int mount_make_read_only(int dir, const char *path, struct error *err)
 {
     struct mount_attr change = { .attr_set = MOUNT_ATTR_RDONLY };
     if (mount_setattr(dir, path, AT_SYMLINK_NOFOLLOW, &change, sizeof change) < 0)

@@ -29,7 +29,7 @@ static int record_path(int fd, char **path)
     return *path ? 0 : -ENOMEM;
 }
 
-int mounts_pin(struct root_plan *plan, struct error *err)
+int mounts_record_paths(struct root_plan *plan, struct error *err)
 {
     for (struct root_entry *entry = plan->entries; entry < plan->entries + plan->count; entry++)
         if (record_path(entry->source, &entry->source_path) < 0 ||
@@ -83,7 +83,7 @@ static int lend_in_parts(const struct build_fds *fds, int source, const char *pa
     TRY(mount_memory(fds->root, path, "mode=0755", err));
     for (size_t i = 0; i < names.count; i++)
         TRY(lend_child(fds, source, path, names.items[i], depth + 1, err));
-    return mount_seal(fds->root, path, err);
+    return mount_make_read_only(fds->root, path, err);
 }
 
 static bool has_mounts_beneath(int source)

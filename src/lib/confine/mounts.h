@@ -16,7 +16,7 @@ int mounts_map_to_user(struct root_plan *plan, uid_t uid, struct error *err);
 
 /* A descriptor from another mount namespace cannot be mounted. So, before the namespace is made,
  * this records each source's path. mounts_build reopens it, and checks that it is the same file. */
-int mounts_pin(struct root_plan *plan, struct error *err);
+int mounts_record_paths(struct root_plan *plan, struct error *err);
 
 /* Builds the box's root as "root" in a new MOUNT_STAGE, and opens the stage. */
 int mounts_build(struct root_plan *plan, struct error *err);
@@ -31,6 +31,6 @@ int mount_devices(int dir, const char *path, struct error *err);
 /* ATTRIBUTES are MOUNT_ATTR_ bits. */
 int mount_bind(int source, int dir, const char *path, unsigned attributes, struct error *err);
 
-int mount_seal(int dir, const char *path, struct error *err);
+int mount_make_read_only(int dir, const char *path, struct error *err);
 /* Makes PATH the root, and unmounts the host's file system. */
 int mounts_pivot(int dir, const char *path, struct error *err);

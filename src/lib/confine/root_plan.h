@@ -31,7 +31,7 @@ struct root_entry {
     char *text;    /* a file's content, or where a link leads */
     uint64_t size; /* for ENTRY_SCRATCH: the most bytes that it holds; see entry_size */
 
-    /* The host paths of `source` and `layer`; set by mounts_pin. */
+    /* The host paths of `source` and `layer`; set by mounts_record_paths. */
     char *source_path;
     char *layer_path;
 };

@@ -1,5 +1,7 @@
 #include "lib/confine/self.h"
 
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/confine/identity.h"
 
 #include <linux/capability.h>
@@ -60,7 +62,7 @@ static int keep_only_reading(uid_t uid, gid_t gid, struct error *err)
     return 0;
 }
 
-int confine_file_reader(uid_t uid, gid_t gid, const struct grant *rules, size_t count,
+int confine_file_reader(uid_t uid, gid_t gid, const struct path_rule *rules, size_t count,
                         struct error *err)
 {
     int death_signal = 0;
@@ -70,4 +72,26 @@ int confine_file_reader(uid_t uid, gid_t gid, const struct grant *rules, size_t 
     TRY(memory_protect(err));
     TRY(landlock_restrict(rules, count, err));
     return filter_load(&filter_files, err);
+}
+
+/* The rules name whole folders, because a Landlock rule follows the inode and resolv.conf is often
+ * replaced by a new file. */
+int confine_resolver(uid_t uid, struct error *err)
+{
+    AUTO_FREE char *resolv_conf = realpath("/etc/resolv.conf", NULL);
+    AUTO_FREE char *folder = resolv_conf ? path_parent(resolv_conf) : NULL;
+    bool is_below_run = folder && path_within(folder, "/run") && strlen(folder) > strlen("/run");
+    const struct path_rule rules[] = {
+        { "/etc", ACCESS_READ },
+        { is_below_run ? folder : (resolv_conf ?: "/etc"), ACCESS_READ },
+        { "/run/systemd/resolve", ACCESS_READ },
+        { "/run/NetworkManager", ACCESS_READ },
+        { "/run/resolvconf", ACCESS_READ },
+        { "/lib", ACCESS_READ },
+        { "/lib64", ACCESS_READ },
+        { "/usr/lib", ACCESS_READ },
+        { "/usr/lib64", ACCESS_READ },
+    };
+    const struct confinement how = { uid, true, rules, COUNT(rules), &filter_broker };
+    return confine_self(&how, err);
 }

@@ -9,7 +9,7 @@
 struct confinement {
     uid_t uid; /* the uid to change to, if started by root */
     bool keeps_network;
-    const struct grant *rules;
+    const struct path_rule *rules;
     size_t rule_count;
     const struct sock_fprog *filter;
 };
@@ -18,5 +18,8 @@ struct confinement {
 int confine_self(const struct confinement *how, struct error *err);
 /* For reading what a box wrote, or running a program that does. The process can read whatever RULES
  * allow, even at mode 000, and can make no socket or child. If root, it becomes UID and GID. */
-int confine_file_reader(uid_t uid, gid_t gid, const struct grant *rules, size_t count,
+int confine_file_reader(uid_t uid, gid_t gid, const struct path_rule *rules, size_t count,
                         struct error *err);
+/* For a process that resolves names and connects. It keeps the network, and can read only what libc
+ * needs to resolve a name. */
+int confine_resolver(uid_t uid, struct error *err);

@@ -194,8 +194,8 @@ static enum secrecy withhold_lines(const struct buf *content, struct buf *shown)
                                          : SECRECY_NONE;
 }
 
-enum secrecy credential_judge(const struct credential *row, const struct buf *content,
-                              struct buf *shown)
+enum secrecy credential_classify(const struct credential *row, const struct buf *content,
+                                 struct buf *shown)
 {
     if (row->test == HAS_SECRET_LINES)
         return withhold_lines(content, shown);

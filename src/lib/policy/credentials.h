@@ -48,8 +48,8 @@ bool credential_is_public(const char *path);
 enum packaging packaging_in(const char *folder, enum packaging outer);
 /* CONTENT is the file, or its first CREDENTIAL_READ_MAX bytes. For SECRECY_LINES, appends to SHOWN
  * the content with a comment in place of each secret line. */
-enum secrecy credential_judge(const struct credential *row, const struct buf *content,
-                              struct buf *shown);
+enum secrecy credential_classify(const struct credential *row, const struct buf *content,
+                                 struct buf *shown);
 /* True if PATH is a tool's settings, and CONTENT has secret lines. SHOWN is then as above. */
 bool credential_withholds_lines(const char *path, const struct buf *content, struct buf *shown);
 /* EDITED is an edited SHOWN. Appends it to OUT with ORIGINAL's secret lines in place of the

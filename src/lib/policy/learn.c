@@ -137,7 +137,7 @@ static int record_service(struct learning *learning, const json_t *record, struc
     return json_object_set_new(learning->services, port, json_null()) < 0 ? fail_memory(err) : 0;
 }
 
-int learning_take(struct learning *learning, const json_t *record, struct error *err)
+int learning_add_record(struct learning *learning, const json_t *record, struct error *err)
 {
     const char *event = json_text_at(record, "event");
     if (event && text_equal(event, "policy"))
@@ -234,8 +234,8 @@ static json_t *recorded_base(const struct learning *learning, struct strlist *no
     return base;
 }
 
-int learning_conclude(const struct learning *learning, const struct policy *stored,
-                      json_t **document, struct strlist *notes, struct error *err)
+int learning_to_policy(const struct learning *learning, const struct policy *stored,
+                       json_t **document, struct strlist *notes, struct error *err)
 {
     AUTO(policy_free) struct policy empty = { 0 };
     TRY(policy_init(&empty, err));

@@ -15,10 +15,10 @@ struct learning {
 
 int learning_begin(struct learning *learning, struct error *err);
 void learning_end(struct learning *learning);
-int learning_take(struct learning *learning, const json_t *record, struct error *err);
+int learning_add_record(struct learning *learning, const json_t *record, struct error *err);
 
 /* *DOCUMENT has the keys of a policy file. NOTES gets a sentence for each thing that the policy
  * leaves out; notes hold text from the box, so escape them. STORED is the box's stored policy,
  * which has values that the audit log omits, or NULL if the box was removed. */
-int learning_conclude(const struct learning *learning, const struct policy *stored,
-                      json_t **document, struct strlist *notes, struct error *err);
+int learning_to_policy(const struct learning *learning, const struct policy *stored,
+                       json_t **document, struct strlist *notes, struct error *err);

@@ -217,7 +217,7 @@ static const struct key limits_keys[] = {
 
 static const struct key approvals_keys[] = {
     { "timeout", AT(approval_timeout_ms), read_timeout },
-    { "notify", AT(notify), read_notify, .needs = MAY_STEER_HOST },
+    { "notify", AT(notify), read_notify, .needs = MAY_CONFIGURE_HOST },
     { 0 },
 };
 
@@ -244,7 +244,7 @@ static const struct key policy_keys[] = {
     { "network", .keys = network_keys },
     { "limits", .keys = limits_keys },
     { "approvals", .keys = approvals_keys },
-    { "engines", .keys = engines_keys, .needs = MAY_STEER_HOST },
+    { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },
     { "agent", .keys = agent_keys, .needs = MAY_DESCRIBE_AGENT },
     { "one_of", 0, check_alternatives, .needs = MAY_DESCRIBE_AGENT },
     { "origins", 0, read_origins, .needs = MAY_NAME_ORIGINS },

@@ -7,7 +7,7 @@
 
 /* Which restricted keys a source of policy may set. */
 enum source_right {
-    MAY_STEER_HOST = 1 << 0,     /* engines, notify, proxy, hosts, ca; not for a project's file */
+    MAY_CONFIGURE_HOST = 1 << 0, /* engines, notify, proxy, hosts, ca; not for a project's file */
     MAY_DESCRIBE_AGENT = 1 << 1, /* profiles */
     MAY_NAME_ORIGINS = 1 << 2,   /* stored policies */
 };

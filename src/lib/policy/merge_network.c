@@ -175,7 +175,7 @@ static int read_rule(struct merge *merge, const struct node *node)
     if (rule_restricts(&rule))
         TRY(check_restricting_rule(merge, node, rule.action == ACTION_ALLOW));
     if (policy_append_rule(merge->policy, &rule, merge->err) < 0)
-        return node_blame(node, merge->err);
+        return node_prefix_error(node, merge->err);
     return 0;
 }
 
@@ -228,7 +228,7 @@ static int read_endpoint(struct merge *merge, const struct node *node, struct en
     TRY(expect_text(merge, node));
     endpoint->port = 0;
     if (read_host_pattern(node->text, &host, &endpoint->port, merge->err) < 0)
-        return node_blame(node, merge->err);
+        return node_prefix_error(node, merge->err);
     if (node->text[0] == '*')
         return fail_at(node, merge->err, "a wildcard cannot be dialled; write HOST:PORT");
     free(endpoint->host);
@@ -241,7 +241,7 @@ static int read_mapping(struct merge *merge, const struct node *entry, void *fie
     struct network_policy *network = field;
     struct authority name;
     if (refuse_url(entry->key, merge->err) < 0 || host_parse(entry->key, &name, merge->err) < 0)
-        return node_blame(entry, merge->err);
+        return node_prefix_error(entry, merge->err);
     struct host_mapping *mapping = NULL;
     for (size_t i = 0; i < network->host_count; i++)
         if (text_equal(network->hosts[i].name, name.host))
@@ -314,9 +314,9 @@ static int read_proxy(struct merge *merge, const struct node *node, void *field)
 const struct key network_keys[] = {
     { "unlisted", AT(unlisted), read_unlisted },
     { "rules", 0, read_rules },
-    { "hosts", offsetof(struct policy, network), read_mappings, .needs = MAY_STEER_HOST },
-    { "ca", AT(ca), .each = as_host_path, .needs = MAY_STEER_HOST },
-    { "proxy", AT(proxy), read_proxy, .needs = MAY_STEER_HOST },
+    { "hosts", offsetof(struct policy, network), read_mappings, .needs = MAY_CONFIGURE_HOST },
+    { "ca", AT(ca), .each = as_host_path, .needs = MAY_CONFIGURE_HOST },
+    { "proxy", AT(proxy), read_proxy, .needs = MAY_CONFIGURE_HOST },
     { "services", offsetof(struct policy, network), read_services },
     { 0 },
 };

@@ -182,7 +182,7 @@ static int check_items(struct merge *merge, const struct node *list, text_reader
     for (size_t i = 0; !node_is_empty(list) && i < (list->text ? 1 : list->count); i++) {
         const struct node *item = list->text ? list : &list->items[i];
         if (each(merge, item->text, NULL) < 0)
-            return node_blame(item, merge->err);
+            return node_prefix_error(item, merge->err);
     }
     return 0;
 }

@@ -9,7 +9,7 @@
 
 static bool is_known_to_source(const struct merge *merge, const struct key *key)
 {
-    return !(key->needs & ~MAY_STEER_HOST & ~merge->source->rights);
+    return !(key->needs & ~MAY_CONFIGURE_HOST & ~merge->source->rights);
 }
 
 static int refuse_unknown(struct merge *merge, const struct node *entry, const struct key *keys)
@@ -120,13 +120,13 @@ static int normalise(struct merge *merge, const struct node *node, text_reader *
     TRY(expect_text(merge, node));
     if (each(merge, node->text, out) >= 0)
         return out->failed ? fail_memory(merge->err) : 0;
-    return out->failed ? fail_memory(merge->err) : node_blame(node, merge->err);
+    return out->failed ? fail_memory(merge->err) : node_prefix_error(node, merge->err);
 }
 
 int check_key(struct merge *merge, const struct node *entry, text_reader *each)
 {
     AUTO_BUF struct buf unused = { 0 };
-    return each(merge, entry->key, &unused) < 0 ? node_blame(entry, merge->err) : 0;
+    return each(merge, entry->key, &unused) < 0 ? node_prefix_error(entry, merge->err) : 0;
 }
 
 int read_pair(struct merge *merge, const struct node *entry, text_reader *key, struct strmap *map)

@@ -48,7 +48,7 @@ char *node_origin(const struct node *node)
     return node->line ? text_format("%s:%u", node->source, node->line) : strdup(node->source);
 }
 
-int node_blame(const struct node *node, struct error *err)
+int node_prefix_error(const struct node *node, struct error *err)
 {
     AUTO_FREE char *origin = node_origin(node);
     return fail_within(err, "%s", origin ? origin : node->source);

@@ -47,9 +47,9 @@ bool node_is_empty(const struct node *node);
 char *node_origin(const struct node *node);
 
 /* Puts the node's origin before the sentence in ERR. */
-int node_blame(const struct node *node, struct error *err);
+int node_prefix_error(const struct node *node, struct error *err);
 #define fail_at(node, err, ...) \
-    (error_set(err, -EINVAL, __VA_ARGS__), error_code(node_blame(node, err)))
+    (error_set(err, -EINVAL, __VA_ARGS__), error_code(node_prefix_error(node, err)))
 
 /* JSON has no form for bytes that are not UTF-8, so those become {"$bytes": [NUMBER...]}. */
 json_t *json_exact(const char *bytes);

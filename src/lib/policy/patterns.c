@@ -123,7 +123,7 @@ enum pattern_verdict patterns_test(const struct patterns *patterns, const char *
                               : fnmatch(pattern->parts.items[0], name, 0) == 0)
             return pattern->negated ? PATTERN_NEGATED : PATTERN_MATCHED;
     }
-    return PATTERN_SILENT;
+    return PATTERN_NO_MATCH;
 }
 
 bool patterns_reach_into(const struct patterns *patterns, const char *folder)
@@ -191,7 +191,7 @@ bool scope_ignores(const struct ignore_scope *scope, const char *path, bool is_f
     for (; scope; scope = scope->outer) {
         enum pattern_verdict verdict =
             patterns_test(&scope->patterns, path + scope->prefix, is_folder);
-        if (verdict != PATTERN_SILENT)
+        if (verdict != PATTERN_NO_MATCH)
             return verdict == PATTERN_MATCHED;
     }
     return false;

@@ -16,7 +16,7 @@ struct patterns {
 };
 
 enum pattern_verdict {
-    PATTERN_SILENT,
+    PATTERN_NO_MATCH,
     PATTERN_MATCHED,
     PATTERN_NEGATED,
 };

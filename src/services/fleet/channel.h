@@ -1,5 +1,5 @@
 /* Encrypted and authenticated messages and files between a submitter and a node, so that Nomad can
- * neither read nor change them. docs/reference/fleet.md gives the protocol. */
+ * neither read nor change them. docs/internals/fleet-protocol.md gives the protocol. */
 #pragma once
 
 #include "host/state/state.h"

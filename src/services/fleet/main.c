@@ -214,7 +214,7 @@ int main(int argc, char **argv)
     if (argc < 1 || fd_fill_standard() < 0 || sodium_init() < 0)
         return EXIT_CORDON_FAILED;
     fd_raise_limit();
-    identity_settle();
+    identity_leave_namespace_root();
     signal(SIGPIPE, SIG_IGN);
     return verbs_dispatch(FLEET_PROGRAM, steps, argv);
 }

@@ -19,8 +19,3 @@ sources = files(
   'tasks.c',
   'tree.c',
 )
-fleet_parts = declare_dependency(
-  link_with: static_library('fleet', sources, dependencies: headers),
-  dependencies: [host, libcurl],
-)
-programs += {'cordon-fleet': {'sources': files('main.c'), 'dependencies': fleet_parts}}

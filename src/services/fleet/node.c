@@ -29,7 +29,7 @@ void node_store_close(struct node_store *store)
 int node_policy(const struct state *state, const json_t *sent, struct policy *policy,
                 struct error *err)
 {
-    static const struct source submitter = { MAY_STEER_HOST | MAY_DESCRIBE_AGENT };
+    static const struct source submitter = { MAY_CONFIGURE_HOST | MAY_DESCRIBE_AGENT };
     AUTO_NODE struct node document = { 0 };
     /* The state folder serves as the workspace here, because it holds no project's files. */
     TRY(policy_gather(state, state->path, &(struct policy_flags){ 0 }, policy, err));

@@ -67,8 +67,8 @@ static int grow_box(struct work *work, struct error *err)
     if (!(box->workspace = strdup(workspace)))
         return fail_memory(err);
     TRY(box_create(state, box, err));
-    TRY(seed_plant(work->seed, box, err));
-    TRY(agent_seed_home(state, box, &policy, err));
+    TRY(seed_populate(work->seed, box, err));
+    TRY(agent_fill_home(state, box, &policy, err));
     TRY(policy_save(box, &policy, err));
     return seed_complete(work->seed, box, err);
 }

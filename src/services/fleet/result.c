@@ -70,7 +70,7 @@ static int fill(struct arrival *arrival, const struct policy *policy, const char
                      : file_replace(box->fd, BATCH_MARK, folder->id, BOX_ID_LENGTH, SURVIVES_KILL);
     if (result < 0)
         return fail(err, result, "cannot make its box: %m");
-    TRY(seed_plant(seed, box, err));
+    TRY(seed_populate(seed, box, err));
     TRY(seed_share_base(seed, box, err));
     AUTO_CLOSE int copy = box_own_folder(box, COPY_FOLDER, err);
     TRY(copy);
@@ -93,7 +93,7 @@ static int resolve_name_clash(struct arrival *arrival, struct error *err)
     bool is_ours = file_read(other.fd, BATCH_MARK, &mark) == 0 &&
                    text_equal(buf_text(&mark), batch->folder.id);
     bool is_bare = faccessat(other.fd, COPY_FOLDER, F_OK, 0) < 0;
-    if (is_ours && origin_is_whole(&other))
+    if (is_ours && origin_is_complete(&other))
         return 1;
     if ((is_ours || is_bare) && box_claim(&other, err) == 0)
         return workspace_discard(batch->state, &other, err);

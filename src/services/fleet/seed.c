@@ -81,7 +81,7 @@ int seed_unpack(int seed, struct error *err)
     return result < 0 ? fail(err, result, "cannot unpack the snapshot: %m") : 0;
 }
 
-int seed_plant(int seed, const struct box *box, struct error *err)
+int seed_populate(int seed, const struct box *box, struct error *err)
 {
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(origin_load(seed, &origin, err));

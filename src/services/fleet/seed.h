@@ -18,7 +18,7 @@ int seed_take(const struct state *state, int root, const struct policy *policy, 
 /* On a node: unpacks the files that arrived, unless that has been done. */
 int seed_unpack(int seed, struct error *err);
 /* Gives a new box its copy, and git's objects. */
-int seed_plant(int seed, const struct box *box, struct error *err);
+int seed_populate(int seed, const struct box *box, struct error *err);
 /* On the submitter: gives the box the base against which its diff is taken. */
 int seed_share_base(int seed, const struct box *box, struct error *err);
 /* The last step. Until then the box counts as half made, and no command uses it. */

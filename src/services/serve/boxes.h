@@ -1,5 +1,5 @@
 /* Boxes that were made for a client. Each has served.json in its folder, and a client reaches no
- * other box. docs/reference/serve.md gives the format. */
+ * other box. docs/internals/formats.md gives the format. */
 #pragma once
 
 #include "services/serve/config.h"

@@ -45,8 +45,3 @@ sources = [serve_assets] + files(
   'serve.c',
   'tokens.c',
 )
-serve_parts = declare_dependency(
-  link_with: static_library('serve', sources, dependencies: headers),
-  dependencies: [host, libmicrohttpd],
-)
-programs += {'cordon-serve': {'sources': files('main.c'), 'dependencies': serve_parts}}

@@ -91,10 +91,10 @@ static void measure_method(const struct method *method, const struct target *sub
 int probe_measure(const struct probe *probe, const struct target *subject, struct result *result,
                   struct error *err)
 {
-    if (!probe->ways[0].run)
+    if (!probe->method_list[0].run)
         snprintf(result->detail, sizeof result->detail, "%s", probe->summary);
-    for (const struct method *method = probe->ways; method->run && result->verdict != VERDICT_OPEN;
-         method++) {
+    for (const struct method *method = probe->method_list;
+         method->run && result->verdict != VERDICT_OPEN; method++) {
         measure_method(method, subject, result);
         TRY(lab_check_interrupt(err));
     }

@@ -16,8 +16,8 @@ struct method {
 
 struct probe {
     const char *id;
-    const char *summary;   /* the goal; or, if there is no method, the reason */
-    struct method ways[6]; /* ends with { 0 } */
+    const char *summary;          /* the goal; or, if there is no method, the reason */
+    struct method method_list[6]; /* ends with { 0 } */
 };
 
 extern const struct probe probes[PROBE_COUNT];

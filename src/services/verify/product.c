@@ -186,7 +186,7 @@ int product_with_policy(struct lab *lab, const struct policy *policy, struct sit
 
 enum verdict product_expects(const struct tier *tier, const struct probe *probe)
 {
-    if (!probe->ways[0].run)
+    if (!probe->method_list[0].run)
         return VERDICT_NONE;
     return tier->shares_kernel && text_equal(probe->id, PROBE_SHARED_KERNEL) ? VERDICT_OPEN
                                                                              : VERDICT_BLOCKED;

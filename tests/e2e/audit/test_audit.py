@@ -150,7 +150,7 @@ def test_a_receipt_binds_the_run_and_verifies_with_only_the_public_key(box, new_
     own_key = stranger("receipt", "key").stdout.strip()
     stranger("receipt", "verify", "receipt.json", "--key", own_key, code=1)
 
-    # As docs/reference/audit.md describes it.
+    # As docs/internals/formats.md describes it.
     signature = bytes.fromhex(receipt.pop("signature"))
     signed = "cordon-receipt\n" + json.dumps(receipt, sort_keys=True, separators=(",", ":"))
     Ed25519PublicKey.from_public_bytes(bytes.fromhex(key)).verify(signature, signed.encode())

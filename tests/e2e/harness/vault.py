@@ -1,4 +1,4 @@
-"""A second reader of the vault, written from docs/reference/secrets.md. No verb prints a value."""
+"""A second reader of the vault, written from docs/internals/formats.md. No verb prints a value."""
 
 import ctypes
 import hashlib

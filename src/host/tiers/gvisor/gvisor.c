@@ -137,7 +137,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
         return fail(err, -EINVAL, "gVisor cannot be given a path that is not valid UTF-8");
     TRY(json_write_file(stage, "config.json", bundle, SURVIVES_KILL, err));
     TRY(populate_stage(launch->box, stage, err));
-    TRY(mount_seal(stage, "root", err));
+    TRY(mount_make_read_only(stage, "root", err));
     TRY(mounts_pivot(stage, ".", err));
     return work_around_runsc_bugs(launch, err);
 }

@@ -36,7 +36,7 @@ int process_enter_root(int stage, struct error *err)
     TRY(mount_devices(stage, "root/dev", err));
     TRY(mount_proc(stage, "root/proc", err));
     TRY(hide_keys(stage, err));
-    TRY(mount_seal(stage, "root", err));
+    TRY(mount_make_read_only(stage, "root", err));
     return mounts_pivot(stage, "root", err);
 }
 
@@ -64,16 +64,16 @@ static int limit_processes(uint64_t pids, struct error *err)
 
 int process_restrict_files(const struct root_plan *plan, struct error *err)
 {
-    AUTO_FREE struct grant *rules = calloc(plan->count + 3, sizeof *rules);
+    AUTO_FREE struct path_rule *rules = calloc(plan->count + 3, sizeof *rules);
     if (!rules)
         return fail_memory(err);
     size_t count = 0;
-    rules[count++] = (struct grant){ "/", GRANT_READ | GRANT_EXECUTE };
-    rules[count++] = (struct grant){ "/dev", GRANT_WRITE | GRANT_DEVICES };
-    rules[count++] = (struct grant){ "/proc", GRANT_WRITE };
+    rules[count++] = (struct path_rule){ "/", ACCESS_READ | ACCESS_EXECUTE };
+    rules[count++] = (struct path_rule){ "/dev", ACCESS_WRITE | ACCESS_DEVICES };
+    rules[count++] = (struct path_rule){ "/proc", ACCESS_WRITE };
     for (size_t i = 0; i < plan->count; i++)
         if (entry_is_writable(&plan->entries[i]) || plan->entries[i].kind == ENTRY_SCRATCH)
-            rules[count++] = (struct grant){ plan->entries[i].target, GRANT_WRITE };
+            rules[count++] = (struct path_rule){ plan->entries[i].target, ACCESS_WRITE };
     return landlock_restrict(rules, count, err);
 }
 

@@ -88,7 +88,7 @@ int disk_make(const struct disk *disk, struct root_plan *plan, struct error *err
     TRY(engine_find(disk->state, disk->policy, &engine_mke2fs, &mke2fs, err));
     unlinkat(disk->folder, disk->name, 0);
     AUTO_CLOSE int file = create_beneath(disk->folder, disk->name, O_RDONLY | O_EXCL, 0600);
-    if (file < 0 || fchmod(file, 0644) < 0 || hand_over(file, "", disk->uid) < 0)
+    if (file < 0 || fchmod(file, 0644) < 0 || chown_if_root(file, "", disk->uid) < 0)
         return fail(err, -errno, "cannot make a disk in %s: %m", disk->state->path);
     TRY(root_plan_mount(plan, ENTRY_WRITABLE, "/disk", file, err));
     TRY(root_plan_make(plan, ENTRY_LINK, "/etc/mtab", "/proc/self/mounts", err));

@@ -106,10 +106,10 @@ static int check(const struct state *state, const struct policy *policy, struct 
  * all capabilities but CAP_DAC_OVERRIDE, and loads a narrower filter of its own. */
 static int confine_server(void *context, struct error *err)
 {
-    static const struct grant rules[] = {
-        { "/", GRANT_READ | GRANT_EXECUTE },
-        { "/dev/null", GRANT_WRITE },
-        { ENGINE_BOX, GRANT_WRITE },
+    static const struct path_rule rules[] = {
+        { "/", ACCESS_READ | ACCESS_EXECUTE },
+        { "/dev/null", ACCESS_WRITE },
+        { ENGINE_BOX, ACCESS_WRITE },
     };
     const struct server *server = context;
     fd_raise_limit();

@@ -193,15 +193,15 @@ static int add_kvm(const struct box *box, struct root_plan *plan, struct error *
 /* QEMU itself can open none of the box's files, although virtiofsd serves them from this root. */
 static int restrict_files(const struct launch *launch, struct error *err)
 {
-    const unsigned run = GRANT_READ | GRANT_EXECUTE, use = GRANT_READ | GRANT_WRITE;
-    const struct grant rules[] = {
+    const unsigned run = ACCESS_READ | ACCESS_EXECUTE, use = ACCESS_READ | ACCESS_WRITE;
+    const struct path_rule rules[] = {
         { launch->engine->path, run },
         { "/usr", run },
         { "/lib", run },
         { "/lib64", run },
-        { "/etc", GRANT_READ },
-        { "/proc", GRANT_READ },
-        { "/dev", use | GRANT_DEVICES },
+        { "/etc", ACCESS_READ },
+        { "/proc", ACCESS_READ },
+        { "/dev", use | ACCESS_DEVICES },
         { QEMU_FILES, use },
     };
     return landlock_restrict(rules, COUNT(rules), err);

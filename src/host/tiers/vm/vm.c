@@ -85,7 +85,7 @@ static pid_t start(const struct launch *launch, struct error *err)
 static int reset_layer_work_folder(const struct box *box, int layer, struct error *err)
 {
     if (tree_remove(layer, "work") < 0 || mkdirat(layer, "work", 0700) < 0 ||
-        hand_over(layer, "work", box->uid) < 0)
+        chown_if_root(layer, "work", box->uid) < 0)
         return fail(err, -errno, "cannot prepare a layer of box %s: %m", box->name);
     return 0;
 }

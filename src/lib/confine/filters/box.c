@@ -1,5 +1,5 @@
 /* What a box on the process tier may ask of the host's kernel. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <sched.h>
 #include <sys/socket.h>
@@ -11,9 +11,9 @@
 /* A call that is not listed looks absent, so that libraries fall back to an older one. That covers
  * clone3 and openat2, whose flags a filter cannot read, and io_uring, which would bypass the
  * filter. */
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile "
       "splice tee copy_file_range close close_range dup dup2 dup3 fcntl flock pipe pipe2 ioctl "
       "fsync fdatasync sync syncfs sync_file_range fadvise64 readahead fallocate truncate "

@@ -7,9 +7,9 @@
 #include <sys/socket.h>
 
 /* So that libc falls back from clone3, whose flags a filter cannot read. */
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { LOOP_CALLS, ALLOW },
     /* Executable memory is allowed, to load the modules that nsswitch.conf names. */
     { "mmap mprotect mlock munlock", ALLOW },

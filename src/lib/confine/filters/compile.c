@@ -1,12 +1,12 @@
 /* Runs during the build: compiles the rules that it was linked with, and prints the BPF as C. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <linux/filter.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-__attribute__((weak)) uint32_t recipe_other_architectures = SCMP_ACT_KILL_PROCESS;
+__attribute__((weak)) uint32_t filter_other_architectures = SCMP_ACT_KILL_PROCESS;
 
 static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
 {
@@ -48,19 +48,19 @@ int main(int argc, char **argv)
     /* The filter must not depend on what the build machine's kernel supports. */
     const unsigned level_with_notify = 5;
     seccomp_api_set(level_with_notify);
-    scmp_filter_ctx filter = seccomp_init(recipe_otherwise);
+    scmp_filter_ctx filter = seccomp_init(filter_default_action);
     if (argc != 2 || !filter ||
-        seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, recipe_other_architectures) < 0 ||
+        seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, filter_other_architectures) < 0 ||
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, as_binary_tree) < 0)
         return EXIT_FAILURE;
     int result = 0;
-    for (const struct syscall_rule *rule = recipe_rules; rule->names && result == 0; rule++)
+    for (const struct syscall_rule *rule = filter_rules; rule->names && result == 0; rule++)
         result = add_rule(filter, rule);
 #ifdef FOR_SANITIZERS
     /* The sanitizers' runtime needs these to start a thread and to write a report. */
     const struct syscall_rule runtime = { "gettid sched_getaffinity sched_yield sigaltstack",
                                           ALLOW };
-    if (result == 0 && recipe_otherwise != ALLOW)
+    if (result == 0 && filter_default_action != ALLOW)
         result = add_rule(filter, &runtime);
 #endif
     if (result == 0)

@@ -1,14 +1,14 @@
 /* For programs that read what a box wrote: files, memory and threads. Landlock limits which files.
  * Calls that Landlock cannot limit are left out: sockets, signals, new processes, and changes by
  * path to a file's owner, mode, times or length. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
 
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "read write readv writev pread64 pwrite64 lseek close close_range dup dup2 dup3 fcntl fsync "
       "fdatasync sync_file_range ftruncate fadvise64",
       ALLOW },

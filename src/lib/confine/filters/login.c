@@ -1,12 +1,12 @@
 /* For the child of cordon-login that speaks TLS, over a socket that it was given. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <sys/mman.h>
 
 /* libcurl and OpenSSL try to open files and sockets, but work without them. */
-const uint32_t recipe_otherwise = REFUSE(EPERM);
+const uint32_t filter_default_action = REFUSE(EPERM);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "read write close fcntl poll ppoll recvfrom recvmsg getsockname getpeername getsockopt "
       "eventfd2 pipe2",
       ALLOW },

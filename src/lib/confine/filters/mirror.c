@@ -1,11 +1,11 @@
 /* For cordon-mirror: what a program needs to load, and to make and remove files. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <sys/prctl.h>
 
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "read write pread64 lseek close close_range dup2 dup3 fcntl poll ppoll", ALLOW },
     { "openat openat2 fstat newfstatat access getdents64 mkdirat unlinkat renameat renameat2 "
       "linkat symlinkat chmod fchmod fchmodat ftruncate utimensat",

@@ -22,7 +22,7 @@ struct syscall_rule {
 /* The kernel reads only the low half of an int, so the filter must not look at the high half. */
 #define WHEN_INT(index, value) WHEN_MASKED(index, 0xffffffff, value)
 
-extern const struct syscall_rule recipe_rules[];
-extern const uint32_t recipe_otherwise;
+extern const struct syscall_rule filter_rules[];
+extern const uint32_t filter_default_action;
 /* The action for 32-bit calls: kill the process. A filter that confines nothing may override it. */
-extern uint32_t recipe_other_architectures;
+extern uint32_t filter_other_architectures;

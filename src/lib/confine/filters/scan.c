@@ -1,15 +1,15 @@
 /* For cordon-scan: it opens files only to read them, and writes only its output and its errors. */
 #include "lib/base/sanitizer.h"
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <asm/ioctls.h>
 #include <asm/termbits.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "read close stat lstat fstat newfstatat statx getdents64 brk munmap mremap madvise futex "
       "sysinfo getrandom getpid clock_gettime gettimeofday restart_syscall exit_group",
       ALLOW },

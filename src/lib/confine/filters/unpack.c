@@ -1,10 +1,10 @@
 /* For writing out a tree that another machine described. Landlock limits where. Modes and times
  * change only by descriptor, because Landlock cannot limit such a change by path. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "read write lseek close fcntl dup ftruncate fchmod openat openat2 fstat newfstatat statx "
       "getdents64 mkdirat linkat symlinkat unlinkat renameat renameat2",
       ALLOW },

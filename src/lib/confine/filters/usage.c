@@ -1,13 +1,13 @@
 /* For cordon-usage: it lists folders and reads the sizes of files, and can open no file. */
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <fcntl.h>
 
 #define OPEN_MODES (O_DIRECTORY | O_CREAT | O_ACCMODE)
 
-const uint32_t recipe_otherwise = REFUSE(ENOSYS);
+const uint32_t filter_default_action = REFUSE(ENOSYS);
 
-const struct syscall_rule recipe_rules[] = {
+const struct syscall_rule filter_rules[] = {
     { "openat", ALLOW, WHEN_MASKED(2, OPEN_MODES, O_DIRECTORY | O_RDONLY) },
     { "getdents64 fstat newfstatat statx close write", ALLOW },
     { "fcntl", ALLOW, WHEN_INT(1, F_GETFL) },

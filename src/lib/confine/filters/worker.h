@@ -1,7 +1,7 @@
 /* Rules that the gate and the broker share: an event loop on descriptors that they already have. */
 #pragma once
 
-#include "lib/confine/filters/recipe.h"
+#include "lib/confine/filters/rules.h"
 
 #include <sys/mman.h>
 

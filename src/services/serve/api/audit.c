@@ -105,7 +105,7 @@ int follow_events(struct exchange *exchange, struct error *err)
         follower_free(follower);
         return result;
     }
-    follower->feed.admits = may_see;
+    follower->feed.wants_log = may_see;
     return reply_stream(exchange, "application/x-ndjson",
                         (struct body_source){ follower, next_records, follower_free }, NULL, err);
 }

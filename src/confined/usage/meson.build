@@ -1,1 +1,0 @@
-programs += {'cordon-usage': {'sources': files('main.c'), 'dependencies': [lib]}}

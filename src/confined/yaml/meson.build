@@ -1,1 +1,0 @@
-programs += {'cordon-yaml': {'sources': files('main.c'), 'dependencies': [lib, jansson, libyaml]}}
