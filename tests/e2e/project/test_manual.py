@@ -58,3 +58,10 @@ def test_the_readme_leads_to_the_index_which_lists_every_page():
     assert (index, "") in links_in(CHECKOUT / "README.md")
     listed = {target for target, _ in links_in(index)}
     assert set(CHECKOUT.glob("docs/**/*.md")) - listed == {index}
+
+
+def test_the_source_paths_in_the_architecture_exist():
+    page = (CHECKOUT / "docs/internals/architecture.md").read_text()
+    paths = re.findall(r"`((?:cli|host|confined|box|services|lib)/[\w/.]*)`", page)
+    assert len(paths) > 50
+    assert [path for path in paths if not (CHECKOUT / "src" / path).exists()] == []
