@@ -147,7 +147,7 @@ void git_run_free(struct git_run *run)
     child_free(&run->child);
 }
 
-static const char *find_program(void)
+const char *git_program(void)
 {
     for (size_t i = 0; i < COUNT(programs); i++)
         if (access(programs[i], X_OK) == 0)
@@ -165,7 +165,7 @@ static const char *find_subcommand(const char *const *arguments)
 int git_start(const struct git *git, const char *const *arguments, int input, int output,
               struct git_run *run, struct error *err)
 {
-    const char *program = find_program();
+    const char *program = git_program();
     if (!program)
         return fail(err, -ENOENT, "there is no git in /usr/bin or /usr/local/bin; install it");
     AUTO_STRLIST struct strlist argv = { 0 };

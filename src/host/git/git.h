@@ -47,6 +47,9 @@ struct git_run {
         CHILD_INIT   \
     }
 
+/* The path of the host's git, or NULL if it has none. PATH is not searched. */
+const char *git_program(void);
+
 /* Kills git if git_finish has not waited for it. */
 void git_run_free(struct git_run *run);
 /* INPUT may be -1. With an OUTPUT of -1, the output is kept for git_finish. */
