@@ -1,7 +1,6 @@
 #include "services/serve/boxes.h"
 
 #include "host/control/control.h"
-#include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/link/control.h"
 #include "services/serve/delegate.h"
@@ -159,7 +158,7 @@ static int start_box(const struct serve_config *config, const struct box_spec *s
     if (strlist_add_all(&args, WORDS("--", BOX_INIT_PATH, "idle")) < 0)
         return fail_memory(err);
     AUTO_BUF struct buf name = { 0 };
-    if (cordon_run(args.items, (const int[]){ narrowing, record }, &name, err) != 0)
+    if (cordon_run(args.items, (const int[]){ -1, narrowing, record }, &name, err) != 0)
         return fail_within(err, "the box did not start");
     if (name.len > 0)
         name.data[name.len - 1] = '\0';

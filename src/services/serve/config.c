@@ -1,7 +1,7 @@
 #include "services/serve/config.h"
 
+#include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "services/serve/delegate.h"
 
@@ -77,41 +77,46 @@ static int choose_empty_workspace(struct serve_config *config, struct error *err
     return config->empty_workspace ? 0 : fail_memory(err);
 }
 
-/* A child merges the policy, because a profile's `one_of` and a granted secret open the vault. */
-static int ask_for_policy(const struct serve_config *config, const char *workspace,
+/* A child merges the policy, because a profile's `one_of` and a granted secret open the vault.
+ * NOTICES becomes the child's standard error. */
+static int ask_for_policy(const struct serve_config *config, const char *workspace, int notices,
                           struct policy *policy, struct error *err)
 {
+    /* `policy show` needs a folder that exists, and the root is no project. */
+    if (!workspace)
+        workspace = access(config->empty_workspace, F_OK) == 0 ? config->empty_workspace : "/";
     AUTO_STRLIST struct strlist args = { 0 };
     strlist_add_all(&args, WORDS("policy", "show", "--json"));
     strlist_add_all(&args, config->run_options.items);
     if (strlist_addf(&args, "--workspace=%s", workspace) < 0)
         return fail_memory(err);
     AUTO_JSON *shown = NULL;
-    TRY(cordon_ask(args.items, &shown, err));
+    TRY(cordon_ask(args.items, (const int[]){ notices, -1, -1 }, &shown, err));
     return policy_from_json(shown, policy, err);
 }
 
 int serve_config_policy(const struct serve_config *config, const char *workspace,
                         struct policy *policy, struct error *err)
 {
-    /* `policy show` needs a folder that exists, and the root is no project. */
-    if (!workspace)
-        workspace = access(config->empty_workspace, F_OK) == 0 ? config->empty_workspace : "/";
-    if (ask_for_policy(config, workspace, policy, err) == 0)
+    if (ask_for_policy(config, workspace, -1, policy, err) == 0)
         return 0;
     /* No failure here is the client's fault, so the HTTP status must be 500. */
     err->code = -EIO;
     return -EIO;
 }
 
-/* Passes on the child's notices, such as that a project's file is not trusted. */
+/* Passes on the child's notices, such as that a project's file is not trusted. They wait in a file
+ * until the child has succeeded, or the reason for a failure would be printed twice. */
 static int check_policy(const struct serve_config *config, const char *workspace, struct error *err)
 {
     AUTO(policy_free) struct policy policy = { 0 };
-    err->text[0] = '\0';
-    TRY(serve_config_policy(config, workspace, &policy, err));
-    if (err->text[0])
-        say("%s", err->text);
+    AUTO_CLOSE int notices = fd_from_bytes("", 0);
+    if (notices < 0)
+        return fail(err, notices, "cannot check the policy: %m");
+    TRY(ask_for_policy(config, workspace, notices, &policy, err));
+    AUTO_BUF struct buf text = { 0 };
+    file_read(AT_FDCWD, fd_path(notices).text, &text);
+    fd_write_all(STDERR_FILENO, text.data, text.len);
     return 0;
 }
 

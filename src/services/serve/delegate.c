@@ -1,40 +1,32 @@
 #include "services/serve/delegate.h"
 
 #include "lib/base/child.h"
+#include "lib/base/fd.h"
 #include "lib/base/options.h"
 
-#include <sys/mman.h>
-
-/* Puts the message of REPORT, {"error": {"kind", "message"}}, in ERR. Gives false if it has none.
- */
+/* Gives true if REPORT is {"error": {"kind", "message"}}, and puts any message in ERR. */
 static bool take_error(const json_t *report, struct error *err)
 {
-    const char *message = json_text_at(json_object_get(report, "error"), "message");
-    if (message)
-        error_set(err, -EIO, "%s", message);
-    return message != NULL;
+    const json_t *error = json_object_get(report, "error");
+    if (json_text_at(error, "message"))
+        error_set(err, -EIO, "%s", json_text_at(error, "message"));
+    return json_is_object(error);
 }
 
-int cordon_run(char *const *words, const int attached[2], struct buf *out, struct error *err)
+int cordon_run(char *const *words, const int attached[3], struct buf *out, struct error *err)
 {
-    AUTO_FREE char *path = installed_path("cordon", err);
-    if (!path)
-        return fail(err, -EIO, "cannot find the cordon program; build or install Cordon again");
     AUTO_STRLIST struct strlist argv = { 0 };
-    strlist_add_all(&argv, WORDS(path, ERROR_REPORT_OPTION));
+    strlist_add_all(&argv, WORDS("cordon", ERROR_REPORT_OPTION));
     if (strlist_add_all(&argv, words) < 0)
         return fail_memory(err);
-    AUTO_CLOSE int errors = memfd_create("error", MFD_CLOEXEC);
+    AUTO_CLOSE int errors = fd_from_bytes("", 0);
     if (errors < 0)
         return fail(err, -EIO, "cannot start cordon: too many files are open");
-    const int fds[] = { -1,
-                        -1,
-                        -1,
-                        attached ? attached[0] : -1,
-                        attached ? attached[1] : -1,
-                        [ERROR_REPORT_FD] = errors };
+    int fds[] = { -1, -1, -1, -1, -1, [ERROR_REPORT_FD] = errors };
+    for (int i = 0; attached && i < 3; i++)
+        fds[STDERR_FILENO + i] = attached[i];
     const struct spawn how = {
-        path, argv.items, environ, fds, COUNT(fds), .own_session = true, .outlives_parent = true
+        NULL, argv.items, environ, fds, COUNT(fds), .own_session = true, .outlives_parent = true
     };
     AUTO_BUF struct buf unwanted = { 0 };
     int exit_code = child_run(&how, out ?: &unwanted, 0, err);
@@ -57,11 +49,12 @@ int cordon_do(char *const *words, struct buf *out, struct error *err)
     return error_code(err->code);
 }
 
-int cordon_ask(char *const *words, json_t **answer, struct error *err)
+int cordon_ask(char *const *words, const int attached[3], json_t **answer, struct error *err)
 {
     AUTO_BUF struct buf text = { .limit = ANSWER_MAX };
-    int exit_code = cordon_run(words, NULL, &text, err);
+    int exit_code = cordon_run(words, attached, &text, err);
     TRY(exit_code);
+    /* `matrix` runs in another program, which reports a failure only on standard output. */
     *answer = json_loadb(buf_text(&text), text.len, 0, NULL);
     if (*answer && !take_error(*answer, err))
         return 0;

@@ -31,7 +31,8 @@ int show_audit(struct exchange *exchange, struct error *err)
 int verify_audit(struct exchange *exchange, struct error *err)
 {
     json_t *verdict;
-    TRY(cordon_ask(WORDS("audit", "verify", exchange->served.box.id, "--json"), &verdict, err));
+    TRY(cordon_ask(WORDS("audit", "verify", exchange->served.box.id, "--json"), NULL, &verdict,
+                   err));
     return reply_json(exchange, MHD_HTTP_OK, verdict, err);
 }
 

@@ -7,7 +7,7 @@
 int show_diff(struct exchange *exchange, struct error *err)
 {
     json_t *diff;
-    TRY(cordon_ask(WORDS("diff", exchange->served.box.id, "--json", "--peek"), &diff, err));
+    TRY(cordon_ask(WORDS("diff", exchange->served.box.id, "--json", "--peek"), NULL, &diff, err));
     return reply_json(exchange, MHD_HTTP_OK, diff, err);
 }
 

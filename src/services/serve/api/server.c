@@ -96,7 +96,7 @@ static int reply_matrix(struct exchange *exchange, struct error *err)
 {
     if (text_equal(exchange->route->method, "POST")) {
         AUTO_JSON *results = NULL;
-        TRY(cordon_ask(WORDS("matrix", "--json"), &results, err));
+        TRY(cordon_ask(WORDS("matrix", "--json"), NULL, &results, err));
         buf_reset(&matrix);
         if (json_append_to(&matrix, results) < 0)
             buf_reset(&matrix);

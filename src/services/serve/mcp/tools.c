@@ -154,7 +154,7 @@ static int tool_show_diff(void *session, const json_t *arguments, json_t **resul
 {
     AUTO_SERVED struct served served = SERVED_INIT;
     TRY(choose_box(session, arguments, &served, err));
-    TRY(cordon_ask(WORDS("diff", served.box.id, "--json", "--peek"), result, err));
+    TRY(cordon_ask(WORDS("diff", served.box.id, "--json", "--peek"), NULL, result, err));
     if (json_string_length(json_object_get(*result, "patch")) > TEXT_MAX)
         json_object_set_new(*result, "patch", json_null());
     return 0;
