@@ -1,5 +1,6 @@
 /* What `cordon run` passes to cordon-monitor. It launches the box and then executes the monitor in
- * its own place, so the monitor inherits the pid, the children and the descriptors named here. */
+ * its own place, so the monitor inherits the pid, the children and the descriptors named here.
+ * It also inherits an ignored SIGPIPE, and the blocked signals that it is to handle. */
 #pragma once
 
 #include "host/control/job.h"
