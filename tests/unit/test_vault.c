@@ -65,19 +65,19 @@ static int tear_down(void **unused)
 /* Gives the time at which the value goes stale. */
 static int64_t assert_value(const char *name, const char *expected)
 {
-    AUTO(secret_value_free) struct secret_value value = { 0 };
+    AUTO_LOCKED struct buf value = { 0 };
     int64_t stale_at = -1;
     assert_int_equal(vault_fetch(&state, name, workspace, &(struct network_policy){ 0 }, &value,
                                  &stale_at, &err),
                      0);
-    assert_string_equal(value.text, expected);
+    assert_string_equal(value.data, expected);
     assert_int_equal(value.len, strlen(expected));
     return stale_at;
 }
 
 static void assert_refused(const char *name, const char *cause)
 {
-    AUTO(secret_value_free) struct secret_value value = { 0 };
+    AUTO_LOCKED struct buf value = { 0 };
     int64_t stale_at;
     assert_true(vault_fetch(&state, name, workspace, &(struct network_policy){ 0 }, &value,
                             &stale_at, &err) < 0);

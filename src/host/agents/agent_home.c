@@ -1,6 +1,7 @@
 /* Filling a new box's HOME with an agent's settings and the user's files, as its profile says. */
 #include "host/agents/agent.h"
 #include "host/vault/vault.h"
+#include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
@@ -23,19 +24,13 @@ struct home_setup {
     struct error *err;
 };
 
-static int chown_to_box(const struct home_setup *setup, int fd)
-{
-    uid_t uid = setup->box->uid;
-    return uid == geteuid() || fchownat(fd, "", uid, uid, AT_EMPTY_PATH) == 0 ? 0 : last_errno();
-}
-
 static int make_parents(const struct home_setup *setup, const char *path)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         AUTO_FREE char *front = strndup(path, (size_t)(slash - path));
         AUTO_CLOSE int folder = front ? make_folders_beneath(setup->home, front, 0700) : -ENOMEM;
         TRY(folder);
-        TRY(chown_to_box(setup, folder));
+        TRY(chown_if_root(folder, "", setup->box->uid));
     }
     return 0;
 }
@@ -48,7 +43,7 @@ static int put_file(const struct home_setup *setup, const char *path, const stru
         result < 0 ? result : create_beneath(setup->home, path, O_WRONLY | O_TRUNC, mode);
     result = fd < 0 ? fd : fd_write_all(fd, buf_text(content), content->len);
     if (result >= 0)
-        result = chown_to_box(setup, fd);
+        result = chown_if_root(fd, "", setup->box->uid);
     return result < 0 ? fail(setup->err, result, "cannot write ~/%s in the box: %m", path) : 0;
 }
 

@@ -14,8 +14,7 @@ static void held_free(struct held **held)
 {
     if (!*held)
         return;
-    if ((*held)->expiry)
-        event_free((*held)->expiry);
+    free_event(&(*held)->expiry);
     json_decref((*held)->grant);
     free((*held)->action);
     free((*held)->summary);
@@ -101,8 +100,9 @@ static int describe(struct held *held, const struct hold_request *wanted)
     bool has_why = wanted->why && wanted->why[0];
     if (has_why && text_escape(&text, wanted->why, strlen(wanted->why), ESCAPE_LINE) == 0)
         held->why = buf_take(&text);
-    return !held->summary || (wanted->action && !held->action) || (has_why && !held->why) ? -ENOMEM
-                                                                                          : 0;
+    bool is_complete =
+        held->summary && (held->action || !wanted->action) && (held->why || !has_why);
+    return is_complete ? 0 : -ENOMEM;
 }
 
 static int start_clock(struct held *held)
@@ -165,6 +165,7 @@ int approvals_hold(struct approvals *approvals, const struct hold_request *wante
     if (!made)
         return fail_memory(err);
     made->approvals = approvals;
+    TAILQ_INIT(&made->waiting);
     made->grant = json_incref(wanted->grant);
     uint8_t random[REQUEST_ID_LENGTH / 2];
     randombytes_buf(random, sizeof random);
@@ -196,7 +197,6 @@ int approvals_start(struct monitor_context *context, const json_t *stored_policy
         return fail_memory(err);
     made->context = context;
     TAILQ_INIT(&made->held);
-    TAILQ_INIT(&made->waiters);
     made->once_tickets = json_array();
     made->traffic = json_incref(traffic);
     made->policy_change = event_new(context->loop, -1, 0, on_policy_change, made);
@@ -215,7 +215,6 @@ void approvals_stop(struct approvals **approvals)
     if (!self)
         return;
     askers_forget(self);
-    traffic_forget(self);
     if (self->held_count > 0)
         say("the box stopped with %zu request%s unanswered; `cordon audit %s` shows what it asked",
             self->held_count, self->held_count == 1 ? "" : "s", self->context->box->name);
@@ -224,8 +223,7 @@ void approvals_stop(struct approvals **approvals)
         held_record(held, "abandoned", NULL, NULL, NULL);
         held_free(&held);
     }
-    if (self->policy_change)
-        event_free(self->policy_change);
+    free_event(&self->policy_change);
     box_approvals_free(&self->stored);
     policy_free(&self->ungranted);
     json_decref(self->once_tickets);

@@ -14,40 +14,38 @@
 #include "lib/policy/decide.h"
 #include "lib/wire/stream.h"
 
+#include <sys/queue.h>
+
 struct approvals;
 
 /* The context's policy has the lasting grants merged in already. STORED_POLICY is the one without
  * them, and TRAFFIC lists those for traffic. */
 int approvals_start(struct monitor_context *context, const json_t *stored_policy, json_t *traffic,
                     struct approvals **approvals, struct error *err);
-/* What is still held is refused, and no callback runs. Sets *APPROVALS, which may be NULL, to NULL.
- */
+/* What is still held is refused. All traffic must have been withdrawn. Sets *APPROVALS, which may
+ * be NULL, to NULL. */
 void approvals_stop(struct approvals **approvals);
 
-/* A request or tunnel that the policy does not deny. The strings are copied. */
+/* A request or tunnel that the policy does not deny. Nothing is copied, so the owner keeps this
+ * structure and its strings until on_answer runs, or until approvals_withdraw. */
 struct traffic {
     struct question question; /* its target has no query */
-    enum rule_action action;  /* allow or ask */
-    const char *rule;         /* the origin of the rule that matched, or NULL */
     const char *secret;       /* that would be sent, or NULL */
     bool reads_source;
     bool acts;
     struct strlist push_refs; /* for a git push: what it would update */
+    void (*on_answer)(void *owner, bool approved, const char *why);
+    void *owner;
+
+    struct held *held; /* the request whose answer it waits for, or NULL */
+    TAILQ_ENTRY(traffic) entry;
 };
 
-enum verdict {
-    VERDICT_ALLOWED,
-    VERDICT_REFUSED, /* the reason is in WHY */
-    VERDICT_HELD,    /* ON_ANSWER runs later, once, from the loop */
-};
-
-typedef void approval_answer(void *waiter, bool approved, const char *why);
-
-/* The monitor calls this before any such traffic is sent. */
-enum verdict approvals_decide(struct approvals *approvals, const struct traffic *traffic,
-                              approval_answer *on_answer, void *waiter, struct error *why);
-/* The held traffic of WAITER has gone; its callback will not run. */
-void approvals_withdraw(struct approvals *approvals, const void *waiter);
+/* The monitor calls this before any such traffic is sent. on_answer runs once: during this call,
+ * or, if the traffic is held, later from the loop. */
+void approvals_decide(struct approvals *approvals, struct traffic *traffic);
+/* If TRAFFIC is held, it stops waiting, and its on_answer will not run. */
+void approvals_withdraw(struct traffic *traffic);
 
 /* Takes a stream that leads to a `cordon request` or `cordon mcp` in the box. */
 void approvals_serve(struct approvals *approvals, struct stream *stream);

@@ -4,12 +4,10 @@
 #include "host/approvals/approvals.h"
 #include "host/approvals/grants.h"
 
-#include <sys/queue.h>
-
 #define HELD_MAX 32
 #define ANSWERS_REMEMBERED 64
 
-/* One request that waits for a person. Nothing in it changes once it is made. */
+/* One request that waits for a person. What it asks for never changes. */
 struct held {
     TAILQ_ENTRY(held) entry;
     struct approvals *approvals;
@@ -21,6 +19,7 @@ struct held {
     struct audit_time since;
     uint64_t deadline; /* in monotonic milliseconds */
     struct event *expiry;
+    TAILQ_HEAD(traffic_queue, traffic) waiting; /* oldest first */
 };
 
 struct answer {
@@ -40,7 +39,6 @@ struct approvals {
     TAILQ_HEAD(held_queue, held) held; /* oldest first */
     size_t held_count;
     bool flooded;
-    TAILQ_HEAD(waiters, waiter) waiters;
     LIST_HEAD(askers, asker) askers;
     size_t asker_count;
     struct answer answers[ANSWERS_REMEMBERED];
@@ -83,7 +81,6 @@ int traffic_allow_once(const struct held *held, struct error *err);
 void traffic_settle(struct held *held, const struct answer *answer);
 /* True if HELD is for traffic, all of which may now pass unasked. */
 bool traffic_is_covered(const struct held *held);
-void traffic_forget(struct approvals *approvals);
 
 /* approvals_asker.c */
 

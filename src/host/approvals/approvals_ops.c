@@ -37,11 +37,11 @@ int approvals_op_pending(struct approvals *approvals, const json_t *request, jso
 static int find_held(const struct approvals *approvals, const json_t *request, struct held **held,
                      struct error *err)
 {
-    const char *id = json_text_at(request, "id");
-    *held = id ? approvals_find(approvals, id) : NULL;
+    const char *id = json_text_or_empty(request, "id");
+    *held = approvals_find(approvals, id);
     if (*held)
         return 0;
-    const struct answer *answer = id ? approvals_find_answer(approvals, id) : NULL;
+    const struct answer *answer = approvals_find_answer(approvals, id);
     if (answer)
         return fail(err, -EALREADY, "request %s is settled already: %s", id, answer->text);
     return fail(err, -ENOENT, "this box holds no such request");

@@ -3,50 +3,6 @@
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
-/* One request or tunnel that has not been sent. */
-struct waiter {
-    TAILQ_ENTRY(waiter) entry;
-    const struct held *held;
-    struct traffic traffic; /* its strings lie in `strings` */
-    struct strlist strings;
-    approval_answer *on_answer;
-    void *owner;
-};
-
-static void waiter_free(struct waiter **waiter)
-{
-    if (!*waiter)
-        return;
-    strlist_free(&(*waiter)->traffic.push_refs);
-    strlist_free(&(*waiter)->strings);
-    free(take_ptr(waiter));
-}
-
-static const char *keep_string(struct waiter *waiter, const char *text)
-{
-    struct strlist *strings = &waiter->strings;
-    return text && strlist_add(strings, text) == 0 ? strings->items[strings->count - 1] : NULL;
-}
-
-static struct waiter *waiter_new(const struct traffic *traffic)
-{
-    const struct question *question = &traffic->question;
-    AUTO(waiter_free) struct waiter *waiter = calloc(1, sizeof *waiter);
-    if (!waiter)
-        return NULL;
-    waiter->traffic = (struct traffic){
-        .question = { keep_string(waiter, question->host), question->port,
-                      keep_string(waiter, question->method),
-                      keep_string(waiter, question->target) },
-        .secret = keep_string(waiter, traffic->secret),
-        .reads_source = traffic->reads_source,
-        .acts = traffic->acts,
-    };
-    strlist_add_all(&waiter->traffic.push_refs, traffic->push_refs.items);
-    bool failed = waiter->strings.failed || waiter->traffic.push_refs.failed;
-    return failed ? NULL : take_ptr(&waiter);
-}
-
 /* Describes the rules that hold QUESTION by their methods and paths, because their places in a file
  * may change. */
 static json_t *asking_rules(const struct policy *policy, const struct question *question,
@@ -168,23 +124,6 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
     return 0;
 }
 
-static int hold_traffic(struct approvals *approvals, const struct hold_request *wanted,
-                        approval_answer *on_answer, void *owner, struct error *why)
-{
-    AUTO(waiter_free)
-    struct waiter *waiter = wanted->grant && wanted->action ? waiter_new(wanted->traffic) : NULL;
-    if (!waiter)
-        return fail_memory(why);
-    struct held *held;
-    TRY(approvals_hold(approvals, wanted, &held, why));
-    struct waiter *queued = take_ptr(&waiter);
-    queued->held = held;
-    queued->on_answer = on_answer;
-    queued->owner = owner;
-    TAILQ_INSERT_TAIL(&approvals->waiters, queued, entry);
-    return 0;
-}
-
 /* All that a summary shows of TRAFFIC beyond its host. The grant for an unlisted host has no refs.
  */
 static char *action_of(const struct traffic *traffic)
@@ -200,36 +139,41 @@ static char *action_of(const struct traffic *traffic)
     return buf_take(&action);
 }
 
-enum verdict approvals_decide(struct approvals *approvals, const struct traffic *traffic,
-                              approval_answer *on_answer, void *waiter, struct error *why)
+/* Succeeds if TRAFFIC may pass, and also if it is now held. */
+static int pass_or_hold(struct approvals *approvals, struct traffic *traffic, struct error *why)
 {
     struct decision decision;
-    if (decide(approvals, traffic, &decision, why) < 0)
-        return VERDICT_REFUSED;
+    TRY(decide(approvals, traffic, &decision, why));
     bool by_role = decision.acts && approvals->stored.has_read_source;
-    if (decision.action == ACTION_ASK || by_role) {
-        AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
-        AUTO_FREE char *action = action_of(traffic);
-        const struct hold_request wanted = { .grant = grant, .action = action, .traffic = traffic };
-        if (!is_approved(approvals, grant) && !spend_ticket(approvals, &wanted))
-            return hold_traffic(approvals, &wanted, on_answer, waiter, why) < 0 ? VERDICT_REFUSED
-                                                                                : VERDICT_HELD;
-    }
-    return let_pass(approvals, traffic, &decision, why) < 0 ? VERDICT_REFUSED : VERDICT_ALLOWED;
+    if (decision.action != ACTION_ASK && !by_role)
+        return let_pass(approvals, traffic, &decision, why);
+
+    AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
+    AUTO_FREE char *action = action_of(traffic);
+    const struct hold_request wanted = { .grant = grant, .action = action, .traffic = traffic };
+    if (is_approved(approvals, grant) || spend_ticket(approvals, &wanted))
+        return let_pass(approvals, traffic, &decision, why);
+    if (!grant || !action)
+        return fail_memory(why);
+    TRY(approvals_hold(approvals, &wanted, &traffic->held, why));
+    TAILQ_INSERT_TAIL(&traffic->held->waiting, traffic, entry);
+    return 0;
 }
 
-/* Takes the oldest waiter of HELD out of the queue. Callers come back here after each callback,
- * which may have withdrawn others. */
-static struct waiter *take_waiter(const struct held *held)
+void approvals_decide(struct approvals *approvals, struct traffic *traffic)
 {
-    struct waiter *waiter = NULL;
-    TAILQ_FOREACH(waiter, &held->approvals->waiters, entry) {
-        if (waiter->held == held) {
-            TAILQ_REMOVE(&held->approvals->waiters, waiter, entry);
-            return waiter;
-        }
-    }
-    return NULL;
+    struct error why = { 0 };
+    int result = pass_or_hold(approvals, traffic, &why);
+    if (!traffic->held)
+        traffic->on_answer(traffic->owner, result == 0, why.text);
+}
+
+/* The held request stays, so that a client which gave up finds its answer when it tries again. */
+void approvals_withdraw(struct traffic *traffic)
+{
+    if (traffic->held)
+        TAILQ_REMOVE(&traffic->held->waiting, traffic, entry);
+    traffic->held = NULL;
 }
 
 int traffic_allow_once(const struct held *held, struct error *err)
@@ -240,15 +184,13 @@ int traffic_allow_once(const struct held *held, struct error *err)
 
 void traffic_settle(struct held *held, const struct answer *answer)
 {
-    for (struct waiter *waiter; (waiter = take_waiter(held)); waiter_free(&waiter)) {
-        struct error why = { 0 };
-        enum verdict verdict = VERDICT_REFUSED;
+    /* The queue is read anew after each callback, which may have withdrawn other traffic. */
+    for (struct traffic *traffic; (traffic = TAILQ_FIRST(&held->waiting));) {
+        approvals_withdraw(traffic);
         if (answer->approved)
-            verdict = approvals_decide(held->approvals, &waiter->traffic, waiter->on_answer,
-                                       waiter->owner, &why);
-        if (verdict != VERDICT_HELD)
-            waiter->on_answer(waiter->owner, verdict == VERDICT_ALLOWED,
-                              answer->approved ? why.text : answer->text);
+            approvals_decide(held->approvals, traffic);
+        else
+            traffic->on_answer(traffic->owner, false, answer->text);
     }
 }
 
@@ -263,26 +205,4 @@ bool traffic_is_covered(const struct held *held)
         if (rule_opens(&network->rules[i], held->grant))
             return true;
     return false;
-}
-
-static void drop_waiters(struct approvals *approvals, const void *owner, bool all)
-{
-    for (struct waiter *waiter = TAILQ_FIRST(&approvals->waiters), *next; waiter; waiter = next) {
-        next = TAILQ_NEXT(waiter, entry);
-        if (all || waiter->owner == owner) {
-            TAILQ_REMOVE(&approvals->waiters, waiter, entry);
-            waiter_free(&waiter);
-        }
-    }
-}
-
-/* The held request stays, so that a client which gave up finds its answer when it tries again. */
-void approvals_withdraw(struct approvals *approvals, const void *waiter)
-{
-    drop_waiters(approvals, waiter, false);
-}
-
-void traffic_forget(struct approvals *approvals)
-{
-    drop_waiters(approvals, NULL, true);
 }

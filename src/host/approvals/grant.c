@@ -42,14 +42,12 @@ static const struct limit_kind {
 
 bool grant_is(const json_t *grant, const char *kind)
 {
-    const char *own = json_text_at(grant, "kind");
-    return own && text_equal(own, kind);
+    return text_equal(json_text_or_empty(grant, "kind"), kind);
 }
 
 bool grant_needs_restart(const json_t *grant)
 {
-    const char *limit = json_text_at(grant, "limit");
-    return grant_is(grant, "read") || (limit && text_equal(limit, "pids"));
+    return grant_is(grant, "read") || text_equal(json_text_or_empty(grant, "limit"), "pids");
 }
 
 uint16_t grant_port(const json_t *grant)
@@ -102,11 +100,9 @@ bool grants_spend(struct policy *policy, const struct question *question)
 static int read_destination(const char *text, json_t *grant, struct error *err)
 {
     struct authority authority;
-    if (authority_parse(text, strlen(text), &authority, err) < 0) {
-        const struct error why = *err;
+    if (authority_parse(text, strlen(text), &authority, err) < 0)
         return fail(err, -EINVAL, "%s; give one host, as in example.com or example.com:8443",
-                    why.text);
-    }
+                    err->text);
     json_t *fields = json_pack("{s:s, s:i}", "host", authority.host, "port",
                                authority.port ? authority.port : HTTPS_PORT);
     return json_object_update_new(grant, fields) < 0 ? fail_memory(err) : 0;

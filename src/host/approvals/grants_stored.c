@@ -7,10 +7,6 @@
 #define BOX_APPROVALS_FORMAT 2
 #define GRANTS_FOLDER "grants"
 
-struct grants_name {
-    char text[48];
-};
-
 /* A missing file gives an empty list. */
 static int read_grants(int dir, const char *name, json_int_t newest, json_t **file, json_t **list,
                        struct error *err)
@@ -98,18 +94,11 @@ bool grants_drop(json_t *entries, const json_t *grant)
     return json_array_size(entries) < before;
 }
 
-static struct grants_name name_for(const char *workspace)
-{
-    struct grants_name name;
-    snprintf(name.text, sizeof name.text, "%s.json", workspace_key(workspace).text);
-    return name;
-}
-
 int workspace_grants_read(const struct state *state, const char *workspace, json_t **entries,
                           struct error *err)
 {
     AUTO_FREE char *path =
-        text_format("%s/" GRANTS_FOLDER "/%s", state->path, name_for(workspace).text);
+        text_format("%s/" GRANTS_FOLDER "/%s.json", state->path, workspace_key(workspace).text);
     AUTO_JSON *file = NULL;
     if (!path)
         return fail_memory(err);
@@ -132,7 +121,9 @@ static int rewrite(const struct state *state, const char *workspace, const json_
         return fail_memory(err);
     AUTO_JSON *file = json_pack("{s:i, s:o, s:O}", "format", GRANTS_FORMAT, "workspace",
                                 json_lossy(workspace), "grants", entries);
-    return json_write_file(folder, name_for(workspace).text, file, SURVIVES_POWER_LOSS, err);
+    char name[48];
+    snprintf(name, sizeof name, "%s.json", workspace_key(workspace).text);
+    return json_write_file(folder, name, file, SURVIVES_POWER_LOSS, err);
 }
 
 int workspace_grants_add(const struct state *state, const char *workspace, json_t *entry,

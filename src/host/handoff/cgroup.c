@@ -126,7 +126,8 @@ int cgroup_check(struct error *err)
     return cgroup.version;
 }
 
-/* Of monitors that were killed along with their sweepers. One that has processes will not go. */
+/* Removes the cgroups of monitors that were killed along with their sweepers. The kernel keeps a
+ * cgroup that still has processes. */
 static void remove_abandoned(int parent)
 {
     AUTO_STRLIST struct strlist names = { 0 };

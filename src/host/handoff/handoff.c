@@ -7,7 +7,6 @@
 #include "lib/base/units.h"
 
 #include <limits.h>
-#include <sys/mman.h>
 
 #define HANDOFF_MAX (512 * MIB)
 #define PLAIN_SIZE offsetof(struct handoff, stored_policy)
@@ -74,14 +73,12 @@ int handoff_send(struct handoff *self, struct error *err)
     if (!program)
         return error_code(err->code);
     AUTO_BUF struct buf bytes = { .limit = HANDOFF_MAX };
-    AUTO_CLOSE int file = memfd_create("handoff", 0);
-    int result = file < 0 ? last_errno() : encode(self, &bytes);
-    if (result == 0)
-        result = fd_write_all(file, bytes.data, bytes.len);
-    if (result < 0)
-        return fail(err, result, "cannot start the monitor: %m");
+    AUTO_CLOSE int file = encode(self, &bytes) ?: fd_from_bytes(bytes.data, bytes.len);
+    if (file < 0)
+        return fail(err, file, "cannot start the monitor: %m");
     char number[16];
     snprintf(number, sizeof number, "%d", file);
+    keep_on_exec(&file);
     each_descriptor(self, keep_on_exec);
     /* The name is there only for whoever lists the machine's processes. */
     execv(program, (char *[]){ program, number, self->box.name, NULL });
@@ -122,7 +119,7 @@ int handoff_receive(char **argv, struct handoff *self, struct error *err)
     if (!argv[0] || !argv[1] || parse_number(argv[1], INT_MAX, &number) < 0)
         return fail(err, -EINVAL, MONITOR_PROGRAM " is started by `cordon run`");
     AUTO_CLOSE int file = (int)number;
-    int result = lseek(file, 0, SEEK_SET) < 0 ? last_errno() : fd_read_all(file, &bytes);
+    int result = fd_read_all(file, &bytes);
     struct reader fields = reader_of(bytes.data, bytes.len);
     if (result < 0 || (result = decode(&fields, self)) < 0)
         return fail(err, result,
@@ -140,13 +137,10 @@ int worker_spawn(const char *name, uid_t uid, int exchanges, int own, struct lin
     char program[32], uid_text[16];
     snprintf(program, sizeof program, "cordon-%s", name);
     snprintf(uid_text, sizeof uid_text, "%u", uid);
-    AUTO_FREE char *path = installed_path(program, err);
-    if (!path)
-        return error_code(err->code);
     if (fd_pair(&ours, &theirs) < 0)
         return fail(err, -errno, "cannot make a link to the %s: %m", name);
     const int fds[] = { -1, -1, -1, theirs, exchanges, own };
-    const struct spawn how = { path, (char *[]){ program, uid_text, NULL }, .fds = fds,
+    const struct spawn how = { NULL, (char *[]){ program, uid_text, NULL }, .fds = fds,
                                .fd_count = COUNT(fds), .own_session = true };
     pid_t pid = spawn(&how, err);
     TRY(pid);

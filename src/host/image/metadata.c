@@ -53,15 +53,12 @@ int image_metadata_read(int folder, const char *path, enum image_document kind,
                                    [IMAGE_MANIFEST] = "manifest",
                                    [IMAGE_CONFIG] = "config",
                                    [IMAGE_STORED] = "stored" };
-    AUTO_FREE char *program = installed_path(PARSER, err);
-    if (!program)
-        return error_code(err->code);
     /* O_NONBLOCK: a compromised skopeo could have left a FIFO at PATH. */
     AUTO_CLOSE int document = open_beneath(folder, path, O_RDONLY | O_NONBLOCK);
     if (document < 0)
         return fail(err, -EBADMSG, "cannot read %s: %s", path, strerror(-document));
-    const struct spawn how = { program, (char *const[]){ PARSER, names[kind], NULL },
-                               .fds = &document, .fd_count = 1, .own_session = true };
+    const struct spawn how = { NULL, (char *const[]){ PARSER, names[kind], NULL }, .fds = &document,
+                               .fd_count = 1, .own_session = true };
     AUTO_BUF struct buf record = { .limit = RECORD_MAX };
     int result = child_run(&how, &record, PARSING_MS_MAX, err);
     if (result < 0 && result != -EMSGSIZE)

@@ -246,7 +246,7 @@ int boot_begin(struct monitor *monitor, struct error *err)
         return fail(err, run->failure.code, "%s", run->failure.text);
     TRY(approvals_start(context, run->stored_policy, run->traffic, &monitor->approvals, err));
     const struct egress_config egress = { context, monitor->approvals, on_gate_ready, monitor };
-    TRY(egress_start(&egress, &run->gate, &run->exchanges, &monitor->egress, err));
+    TRY(egress_start(&egress, &run->gate.link, &run->exchanges, &monitor->egress, err));
     TRY(audit_record(context->audit, "policy", SOURCE_HOST, policy_for_record(context->policy),
                      err));
     TRY(ports_open(monitor, err));

@@ -3,8 +3,6 @@
 
 #include "host/monitor/internal.h"
 
-#include <sys/queue.h>
-
 struct client {
     struct monitor *monitor;
     int socket;

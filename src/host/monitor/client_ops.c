@@ -126,7 +126,7 @@ void client_on_mirrored(struct client *client, bool has_caught_up)
 static int op_pause(struct client *client, const json_t *request, json_t **reply, struct error *err)
 {
     struct monitor *monitor = client->monitor;
-    client->awaits_mirror = monitor->mirror && !monitor->pause;
+    client->awaits_mirror = monitor->mirror && monitor->pause.holders == 0;
     if (client->awaits_mirror)
         mirror_ask(monitor->mirror);
     else
@@ -151,9 +151,8 @@ static const struct operation {
 
 static int perform(struct client *client, const json_t *request, struct error *err)
 {
-    const char *name = json_text_at(request, "op");
-    for (const struct operation *op = operations; name && op < operations + COUNT(operations);
-         op++) {
+    const char *name = json_text_or_empty(request, "op");
+    for (const struct operation *op = operations; op < operations + COUNT(operations); op++) {
         if (!text_equal(op->name, name))
             continue;
         AUTO_JSON *reply = NULL;

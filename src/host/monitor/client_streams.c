@@ -6,8 +6,8 @@
 #include "lib/base/options.h"
 #include "lib/wire/relay.h"
 
-/* The state of a command's output. It is apart from the client, because the relays may outlive
- * that. */
+/* The state of a command's output. It is a separate allocation, because the relays may outlive the
+ * client. */
 struct delivery {
     struct client *client;
     unsigned outputs_left;

@@ -5,11 +5,6 @@
 
 #define RECEIVE_CHUNK (64 * KIB)
 
-struct clients {
-    struct acceptor *acceptor;
-    LIST_HEAD(client_list, client) all;
-};
-
 void client_reply(struct client *client, json_t *message)
 {
     if (control_send(client->socket, message, NULL, 0, NULL) < 0)
@@ -26,8 +21,7 @@ static void client_free(struct client *client)
 {
     LIST_REMOVE(client, others);
     client_release(client);
-    if (client->readable)
-        event_free(client->readable);
+    free_event(&client->readable);
     for (size_t i = 0; i < COUNT(client->fds); i++)
         close_fd(&client->fds[i]);
     close_fd(&client->socket);
@@ -72,9 +66,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 static void on_connection(void *context, int fd)
 {
-    /* Replies are written whole; a client that has been stopped can delay the monitor only briefly.
-     */
-    static const struct timeval patience = { .tv_sec = 2 };
+    /* Replies are written whole, so this limits how long a stopped client delays the monitor. */
+    static const struct timeval timeout = { .tv_sec = 2 };
     struct monitor *monitor = context;
     struct client *client = malloc(sizeof *client);
     if (!client) {
@@ -82,52 +75,45 @@ static void on_connection(void *context, int fd)
         return;
     }
     *client = (struct client){ monitor, fd, .fds = { -1, -1, -1, -1 } };
-    LIST_INSERT_HEAD(&monitor->clients->all, client, others);
+    LIST_INSERT_HEAD(&monitor->clients, client, others);
     client->readable =
         event_new(monitor->context.loop, fd, EV_READ | EV_PERSIST, on_readable, client);
     if (!client->readable || event_add(client->readable, NULL) < 0 || fcntl(fd, F_SETFL, 0) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0)
         client_free(client);
 }
 
 int clients_start(struct monitor *monitor, struct error *err)
 {
-    monitor->clients = calloc(1, sizeof *monitor->clients);
-    if (!monitor->clients)
-        return fail_memory(err);
     int listening = control_listen(monitor->context.box, err);
     TRY(listening);
-    monitor->clients->acceptor =
+    monitor->control_socket =
         acceptor_new(monitor->context.loop, listening, on_connection, monitor);
-    return monitor->clients->acceptor ? 0 : fail_memory(err);
+    return monitor->control_socket ? 0 : fail_memory(err);
 }
 
 void clients_on_mirrored(struct monitor *monitor, bool has_caught_up)
 {
     struct client *client;
-    if (monitor->clients)
-        LIST_FOREACH(client, &monitor->clients->all, others)
-            if (client->awaits_mirror)
-                client_on_mirrored(client, has_caught_up);
+    LIST_FOREACH(client, &monitor->clients, others)
+        if (client->awaits_mirror)
+            client_on_mirrored(client, has_caught_up);
 }
 
 bool clients_await_output(const struct monitor *monitor)
 {
     const struct client *client;
-    if (monitor->clients)
-        LIST_FOREACH(client, &monitor->clients->all, others)
-            if (client->delivery && !client->job)
-                return true;
+    LIST_FOREACH(client, &monitor->clients, others)
+        if (client->delivery && !client->job)
+            return true;
     return false;
 }
 
 void clients_close(struct monitor *monitor)
 {
-    if (!monitor->clients)
-        return;
-    acceptor_free(&monitor->clients->acceptor);
-    for (struct client *client = LIST_FIRST(&monitor->clients->all); client;
-         client = LIST_NEXT(client, others)) {
+    acceptor_free(&monitor->control_socket);
+    struct client *client = NULL;
+    LIST_FOREACH(client, &monitor->clients, others) {
         event_del(client->readable);
         client_streams_cut(client);
     }
@@ -135,9 +121,7 @@ void clients_close(struct monitor *monitor)
 
 void clients_free(struct monitor *monitor)
 {
-    if (!monitor->clients)
-        return;
-    for (struct client *client = LIST_FIRST(&monitor->clients->all), *next; client; client = next) {
+    for (struct client *client = LIST_FIRST(&monitor->clients), *next; client; client = next) {
         next = LIST_NEXT(client, others);
         if (client->is_viewer_cut && monitor->exit_code == 0)
             client_report_exit(client, EXIT_CORDON_FAILED, OUTPUT_WAS_CUT);
@@ -148,5 +132,4 @@ void clients_free(struct monitor *monitor)
             client_report_exit(client, EXIT_KILLED, "the box stopped before the command ended");
         client_free(client);
     }
-    free(take_ptr(&monitor->clients));
 }

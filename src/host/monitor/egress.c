@@ -1,11 +1,10 @@
-/* Starting the broker, and watching and stopping both it and the gate. */
+/* The links to the gate and the broker, and starting and stopping the broker. */
 #include "host/monitor/egress_internal.h"
 #include "host/monitor/pem.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/wire/large_message.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 
 #define CA_MAX (4 * KIB)
@@ -60,16 +59,14 @@ const struct link_handler from_broker[] = {
     { 0 },
 };
 
-/* Takes over a gate or a broker that has been started. */
-static int adopt(struct worker_process *worker, const struct link_handler *handlers,
-                 struct linked_process *process, struct error *err)
+/* Takes *FD. */
+static int connect_to(struct worker_process *worker, const struct link_handler *handlers, int *fd,
+                      struct error *err)
 {
     const struct link_config config = {
         handlers, &worker->state, on_link_end, worker, 2 * EXCHANGES_MAX, .leads = true,
     };
-    worker->pid = process->pid;
-    process->pid = 0;
-    worker->link = link_new(worker->egress->config.context->loop, take_fd(&process->link), &config);
+    worker->link = link_new(worker->egress->config.context->loop, take_fd(fd), &config);
     return worker->link ? 0 : fail_memory(err);
 }
 
@@ -104,7 +101,8 @@ static int start_broker(struct egress *egress, struct error *err)
     struct linked_process broker;
     TRY(worker_spawn("broker", egress->config.context->box->uid + 2, exchanges, theirs, &broker,
                      err));
-    TRY(adopt(&egress->broker, from_broker, &broker, err));
+    egress->broker_pid = broker.pid;
+    TRY(connect_to(&egress->broker, from_broker, &broker.link, err));
     return send_settings(egress, err);
 }
 
@@ -127,7 +125,7 @@ static int read_roots(const char *file, json_t *roots, struct error *err)
     return 0;
 }
 
-int egress_start(const struct egress_config *config, struct linked_process *gate, int *exchanges,
+int egress_start(const struct egress_config *config, int *gate, int *exchanges,
                  struct egress **started, struct error *err)
 {
     AUTO(egress_stop) struct egress *egress = malloc(sizeof *egress);
@@ -141,7 +139,7 @@ int egress_start(const struct egress_config *config, struct linked_process *gate
         .secret_socket = -1,
         .roots = json_object(),
     };
-    TRY(adopt(&egress->gate, from_gate, gate, err));
+    TRY(connect_to(&egress->gate, from_gate, gate, err));
     egress->first_traffic =
         event_new(config->context->loop, egress->exchanges, EV_READ, on_first_traffic, egress);
     if (!egress->first_traffic || event_add(egress->first_traffic, NULL) < 0)
@@ -166,20 +164,13 @@ void egress_stop(struct egress **owned)
     struct egress *egress = take_ptr(owned);
     if (!egress)
         return;
-    struct worker_process *workers[] = { &egress->gate, &egress->broker };
-    for (size_t i = 0; i < COUNT(workers); i++)
-        if (workers[i]->pid > 0)
-            kill(workers[i]->pid, SIGKILL);
+    spawn_kill(&egress->broker_pid);
     egress_requests_free(egress);
     secrets_free(egress);
     tallies_free(egress);
-    for (size_t i = 0; i < COUNT(workers); i++) {
-        link_free(&workers[i]->link);
-        if (workers[i]->pid > 0)
-            spawn_wait(workers[i]->pid);
-    }
-    if (egress->first_traffic)
-        event_free(egress->first_traffic);
+    link_free(&egress->gate.link);
+    link_free(&egress->broker.link);
+    free_event(&egress->first_traffic);
     close_fd(&egress->exchanges);
     close_fd(&egress->secret_socket);
     json_decref(egress->roots);

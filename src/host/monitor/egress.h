@@ -15,14 +15,14 @@ struct egress_config {
     void *owner;
 };
 
-/* Takes over the GATE and *EXCHANGES, and checks that each secret and CA file of the policy can be
- * had. If the gate or the broker later dies or misbehaves, the box is stopped through the context.
- */
-int egress_start(const struct egress_config *config, struct linked_process *gate, int *exchanges,
+/* Takes *GATE, the link to the gate, and *EXCHANGES. Checks that each secret and CA file of the
+ * policy can be had. If the gate or the broker later dies or misbehaves, the box is stopped through
+ * the context. */
+int egress_start(const struct egress_config *config, int *gate, int *exchanges,
                  struct egress **egress, struct error *err);
 void egress_policy_changed(struct egress *egress);
 /* Says, in a few lines, which hosts were reached, and what was refused with the flag that would
  * allow it. Silent if there was no traffic. */
 void egress_summarise(const struct egress *egress);
-/* Ends both processes. Sets *EGRESS, which may be NULL, to NULL. */
+/* Ends the broker. Sets *EGRESS, which may be NULL, to NULL. */
 void egress_stop(struct egress **egress);

@@ -14,11 +14,10 @@ enum worker_state {
     ENDED = 4,
 };
 
-/* The gate or the broker. */
+/* The link to the gate or the broker. */
 struct worker_process {
     struct egress *egress;
     const char *name;
-    pid_t pid;
     struct link *link;
     unsigned state;
 };
@@ -29,6 +28,7 @@ struct egress_request {
     struct stream *stream;
     struct buf fields; /* what the report's strings point into */
     struct report report;
+    struct traffic traffic;      /* for the approvals; it points into the report */
     struct kept_secret *awaited; /* while its secret is being fetched */
     LIST_ENTRY(egress_request) entry;
 };
@@ -36,7 +36,7 @@ struct egress_request {
 struct kept_secret {
     struct egress *egress;
     char *name;
-    struct secret_value value;
+    struct buf value;    /* locked */
     uint64_t generation; /* of the vault, when the value was fetched */
     int64_t stale_at;
     bool broker_has_it;
@@ -56,6 +56,7 @@ struct tally {
 struct egress {
     struct egress_config config;
     struct worker_process gate, broker;
+    pid_t broker_pid;
     int exchanges;               /* the broker's end of its link to the gate, until it starts */
     struct event *first_traffic; /* fires when `exchanges` is readable */
     int secret_socket;

@@ -13,7 +13,7 @@ static const char *or_null(const char *text)
 
 static void request_free(struct egress_request *request)
 {
-    approvals_withdraw(request->egress->config.approvals, request);
+    approvals_withdraw(&request->traffic);
     LIST_REMOVE(request, entry);
     stream_abort(&request->stream);
     strlist_free(&request->report.push_refs);
@@ -117,31 +117,27 @@ static void after_decision(struct egress_request *request)
         allow(request);
 }
 
-static void on_answer(void *waiter, bool approved, const char *why)
+static void on_answer(void *request, bool approved, const char *why)
 {
     if (approved)
-        after_decision(waiter);
+        after_decision(request);
     else
-        refuse(waiter, why && why[0] ? why : "the request was not approved", NULL);
+        refuse(request, why[0] ? why : "the request was not approved", NULL);
 }
 
 static void decide(struct egress_request *request)
 {
     const struct report *report = &request->report;
-    const struct traffic traffic = {
+    request->traffic = (struct traffic){
         .question = { report->host, report->port, or_null(report->method), or_null(report->path) },
-        .action = report->asks ? ACTION_ASK : ACTION_ALLOW,
-        .rule = or_null(report->rule),
         .secret = or_null(report->secret),
         .reads_source = report->reads_source,
         .acts = report->acts,
         .push_refs = report->push_refs,
+        .on_answer = on_answer,
+        .owner = request,
     };
-    struct error why = { 0 };
-    enum verdict verdict =
-        approvals_decide(request->egress->config.approvals, &traffic, on_answer, request, &why);
-    if (verdict != VERDICT_HELD)
-        on_answer(request, verdict == VERDICT_ALLOWED, why.text);
+    approvals_decide(request->egress->config.approvals, &request->traffic);
 }
 
 static void on_stream_change(void *owner)

@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 
 #include <signal.h>
-#include <sodium.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -34,7 +33,7 @@ static struct kept_secret *kept_secret(struct egress *egress, const char *name)
     return secret;
 }
 
-static int fetch(const struct kept_secret *secret, struct secret_value *value, int64_t *stale_at,
+static int fetch(const struct kept_secret *secret, struct buf *value, int64_t *stale_at,
                  struct error *err)
 {
     const struct monitor_context *context = secret->egress->config.context;
@@ -63,7 +62,7 @@ static int send_to_broker(struct kept_secret *secret, struct error *err)
     AUTO_BUF struct buf fields = { 0 };
     buf_put_string(&fields, secret->name);
     if (buf_put_u32(&fields, (uint32_t)secret->value.len) < 0 ||
-        send(egress->secret_socket, secret->value.text, secret->value.len,
+        send(egress->secret_socket, secret->value.data, secret->value.len,
              MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ||
         link_send(egress->broker.link, BROKER_SECRET, &fields) < 0)
         return fail(err, -EIO, "the secret %s cannot be handed to the broker", secret->name);
@@ -73,29 +72,29 @@ static int send_to_broker(struct kept_secret *secret, struct error *err)
 
 static void end_fetch(struct kept_secret *secret)
 {
-    if (secret->fetched)
-        event_free(take_ptr(&secret->fetched));
+    free_event(&secret->fetched);
     close_fd(&secret->result);
     spawn_kill(&secret->fetcher);
 }
 
 static int take_outcome(struct kept_secret *secret, struct error *err)
 {
-    AUTO(secret_value_free) struct secret_value fresh = { 0 };
+    AUTO_LOCKED struct buf fresh = { 0 };
     struct outcome outcome;
     if (fd_read_exactly(secret->result, &outcome, sizeof outcome) < 0)
         return fail(err, -EIO, "the process that was fetching the secret %s died", secret->name);
     if (outcome.failure.code < 0)
         return fail(err, outcome.failure.code, "%s", outcome.failure.text);
-    fresh = (struct secret_value){ sodium_malloc(outcome.len + 1), outcome.len };
-    if (!fresh.text || fd_read_exactly(secret->result, fresh.text, fresh.len + 1) < 0)
+    if (locked_alloc(&fresh, outcome.len, NULL) < 0 ||
+        fd_read_exactly(secret->result, fresh.data, outcome.len) < 0)
         return fail(err, -EIO, "the secret %s could not be fetched", secret->name);
+    buf_commit(&fresh, outcome.len);
     secret->stale_at = outcome.stale_at;
-    if (secret->value.text && text_equal(secret->value.text, fresh.text))
+    if (secret->value.data && text_equal(secret->value.data, fresh.data))
         return 0;
-    secret_value_free(&secret->value);
-    secret->value.len = fresh.len;
-    secret->value.text = take_ptr(&fresh.text);
+    locked_free(&secret->value);
+    secret->value = fresh;
+    fresh = (struct buf){ 0 };
     secret->broker_has_it = false;
     return 0;
 }
@@ -114,7 +113,7 @@ static void on_fetched(evutil_socket_t fd, short what, void *owner)
 static _Noreturn void fetch_in_child(const struct kept_secret *secret, int result)
 {
     struct outcome outcome = { 0 };
-    struct secret_value value = { 0 };
+    struct buf value = { 0 };
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_reset();
     fd_close_others((int[]){ result, secret->egress->config.context->state->fd }, 2);
@@ -122,8 +121,8 @@ static _Noreturn void fetch_in_child(const struct kept_secret *secret, int resul
     if (fetch(secret, &value, &outcome.stale_at, &err) < 0)
         outcome.failure = err;
     outcome.len = value.len;
-    if (fd_write_all(result, &outcome, sizeof outcome) == 0 && value.text)
-        fd_write_all(result, value.text, value.len + 1);
+    if (fd_write_all(result, &outcome, sizeof outcome) == 0 && outcome.failure.code == 0)
+        fd_write_all(result, value.data, value.len);
     _exit(0);
 }
 
@@ -153,7 +152,7 @@ int secret_provide(struct egress *egress, const char *name, struct kept_secret *
     if (secret->generation != generation)
         end_fetch(secret);
     if (!secret->fetcher) {
-        if (secret->value.text && secret->generation == generation &&
+        if (secret->value.data && secret->generation == generation &&
             (secret->stale_at == 0 || time(NULL) < secret->stale_at))
             return send_to_broker(secret, err);
         secret->generation = generation;
@@ -168,7 +167,7 @@ void secrets_free(struct egress *egress)
     for (struct kept_secret *secret = LIST_FIRST(&egress->secrets), *next; secret; secret = next) {
         next = LIST_NEXT(secret, entry);
         end_fetch(secret);
-        secret_value_free(&secret->value);
+        locked_free(&secret->value);
         free(secret->name);
         free(secret);
     }

@@ -16,6 +16,7 @@
 #include "lib/wire/link.h"
 
 #include <limits.h>
+#include <sys/queue.h>
 
 /* Bits, for the table of what init may send. */
 enum monitor_phase {
@@ -43,6 +44,19 @@ struct disk_report {
     uint64_t own_disk_growth;
 };
 
+struct ports {
+    struct publication *published;
+    size_t published_count;
+    struct addrinfo **services; /* in the order of the policy's */
+    size_t service_count;
+};
+
+struct pause {
+    unsigned holders; /* 0 while the box is not paused */
+    struct paused_process *paused;
+    size_t count;
+};
+
 struct monitor {
     struct monitor_context context; /* must stay first: callbacks cast it back to the monitor */
     struct handoff *run;
@@ -54,11 +68,12 @@ struct monitor {
     struct egress *egress;
     struct approvals *approvals;
     struct viewers *viewers;
-    struct clients *clients;
+    struct acceptor *control_socket;
+    LIST_HEAD(client_list, client) clients;
     struct watchdog *watchdog;
     struct disk_report disk_report;
-    struct ports *ports;
-    struct pause *pause;
+    struct ports ports;
+    struct pause pause;
     struct mirror *mirror;
     struct console console;
     bool has_console;
@@ -127,15 +142,15 @@ int jobs_on_exited(void *monitor, struct reader *fields);
 /* ports.c: --publish and network.services. */
 int ports_open(struct monitor *monitor, struct error *err);
 int ports_start(struct monitor *monitor, struct error *err);
-void ports_close(struct ports **ports);
+void ports_close(struct ports *ports);
 int ports_on_service(void *monitor, struct stream **stream, struct reader *fields);
 
 /* watchdog.c: the limits on time, memory and disk. */
 int watchdog_start(struct monitor *monitor, struct error *err);
-/* For a box whose processes have ended: a limit may have been passed since the last check. */
-void watchdog_last_check(struct monitor *monitor);
+/* For a box whose processes have ended. It checks once more, because a limit may have been passed
+ * since the last check. */
+void watchdog_stop(struct monitor *monitor);
 int watchdog_on_disk_use(void *monitor, struct reader *fields);
-void watchdog_stop(struct watchdog **watchdog);
 
 /* mirror.c, which does nothing on a tier that shares the box's folders with the host. */
 int mirror_start(struct monitor *monitor, struct error *err);

@@ -50,10 +50,11 @@ static bool is_silent(const struct mirror *mirror)
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct monitor *monitor = context;
-    if (monitor->pause)
+    bool is_paused = monitor->pause.holders > 0;
+    if (is_paused)
         monitor->mirror->last_heard = monotonic_milliseconds();
-    if (monitor->pause || is_silent(monitor->mirror))
-        clients_on_mirrored(monitor, monitor->pause != NULL);
+    if (is_paused || is_silent(monitor->mirror))
+        clients_on_mirrored(monitor, is_paused);
 }
 
 int mirror_start(struct monitor *monitor, struct error *err)
@@ -126,8 +127,7 @@ void mirror_stop(struct monitor *monitor)
         spawn_kill(writer);
         return;
     }
-    if (mirror->timer)
-        event_free(mirror->timer);
+    free_event(&mirror->timer);
     stream_abort(&mirror->guest);
     if (mirror->writer)
         evbuffer_drain(mirror->writer->output, SIZE_MAX);

@@ -1,6 +1,5 @@
 /* The monitor's event loop, and how a run ends. The first reason to end decides the exit code, and
- * the box is gone before the monitor exits.
- */
+ * the box is gone before the monitor exits. */
 #include "host/monitor/internal.h"
 #include "host/monitor/viewers.h"
 #include "lib/base/options.h"
@@ -114,8 +113,7 @@ static void stop_box(struct monitor *monitor)
     monitor->phase = PHASE_OVER;
     link_free(&monitor->link);
     mirror_stop(monitor);
-    watchdog_last_check(monitor);
-    watchdog_stop(&monitor->watchdog);
+    watchdog_stop(monitor);
     cgroup_remove(&monitor->run->cgroup);
     if (monitor->exit_code == NO_EXIT_CODE)
         monitor->exit_code = EXIT_KILLED;
@@ -140,8 +138,8 @@ static void release_box(struct monitor *monitor)
     report_failure(monitor);
     if (monitor->egress)
         egress_summarise(monitor->egress);
+    spawn_kill(&monitor->run->gate.pid);
     egress_stop(&monitor->egress);
-    spawn_kill(&monitor->run->gate.pid); /* if the start failed before egress took it over */
     approvals_stop(&monitor->approvals);
     record_end(monitor);
     report_summary(monitor);
@@ -202,8 +200,7 @@ int monitor_run(struct handoff *run, struct policy *policy)
         monitor.why = err;
     }
     int exit_code = shut_down(&monitor);
-    if (monitor.deadline)
-        event_free(monitor.deadline);
+    free_event(&monitor.deadline);
     if (monitor.context.loop)
         event_base_free(monitor.context.loop);
     return exit_code;

@@ -3,10 +3,10 @@
  * suffers. */
 #include "host/monitor/internal.h"
 #include "lib/base/folder.h"
-#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #define ROUNDS_MAX 200
@@ -16,12 +16,6 @@ struct paused_process {
     pid_t pid;
     int process; /* its folder in /proc, which no later process with the same pid can take over */
     bool was_stopped;
-};
-
-struct pause {
-    unsigned holders;
-    struct paused_process *paused;
-    size_t count;
 };
 
 static int read_status(int process, char *state, pid_t *parent)
@@ -51,7 +45,7 @@ static bool belongs(const struct monitor *monitor, pid_t pid, pid_t parent)
 {
     if (pid == monitor->run->init.pid)
         return true;
-    return is_paused(monitor->pause, parent) &&
+    return is_paused(&monitor->pause, parent) &&
            (monitor->run->shares_kernel || parent == monitor->run->init.pid);
 }
 
@@ -68,9 +62,9 @@ static int pause_process(struct monitor *monitor, int proc, const char *name)
         !belongs(monitor, (pid_t)pid, parent))
         return 0;
     bool is_still = strchr("TtZX", state) != NULL;
-    if (is_paused(monitor->pause, (pid_t)pid))
+    if (is_paused(&monitor->pause, (pid_t)pid))
         return !is_still;
-    struct paused_process *paused = ARRAY_APPEND(monitor->pause->paused, monitor->pause->count);
+    struct paused_process *paused = ARRAY_APPEND(monitor->pause.paused, monitor->pause.count);
     if (!paused)
         return -ENOMEM;
     *paused = (struct paused_process){ (pid_t)pid, take_fd(&process), is_still };
@@ -99,9 +93,7 @@ static int pause_all(struct monitor *monitor)
 
 int pause_begin(struct monitor *monitor, struct error *err)
 {
-    if (!monitor->pause && !(monitor->pause = calloc(1, sizeof *monitor->pause)))
-        return fail_memory(err);
-    int result = monitor->pause->holders++ > 0 ? 0 : pause_all(monitor);
+    int result = monitor->pause.holders++ > 0 ? 0 : pause_all(monitor);
     if (result < 0)
         pause_end(monitor);
     return result < 0 ? fail(err, result, "cannot pause the box: %m") : 0;
@@ -109,7 +101,7 @@ int pause_begin(struct monitor *monitor, struct error *err)
 
 void pause_end(struct monitor *monitor)
 {
-    struct pause *pause = monitor->pause;
+    struct pause *pause = &monitor->pause;
     if (--pause->holders > 0)
         return;
     while (pause->count > 0) {
@@ -118,6 +110,5 @@ void pause_end(struct monitor *monitor)
             syscall(SYS_pidfd_send_signal, paused->process, SIGCONT, NULL, 0);
         close_fd(&paused->process);
     }
-    free(pause->paused);
-    free(take_ptr(&monitor->pause));
+    free(take_ptr(&pause->paused));
 }

@@ -17,16 +17,9 @@ struct publication {
     struct acceptor *acceptor;
 };
 
-struct ports {
-    struct publication *published;
-    size_t published_count;
-    struct addrinfo **services; /* in the order of the policy's */
-    size_t service_count;
-};
-
 static int publish(struct monitor *monitor, const struct published_port *port, struct error *err)
 {
-    struct ports *ports = monitor->ports;
+    struct ports *ports = &monitor->ports;
     struct publication *publication = ARRAY_APPEND(ports->published, ports->published_count);
     if (!publication)
         return fail_memory(err);
@@ -42,7 +35,7 @@ static int publish(struct monitor *monitor, const struct published_port *port, s
     return 0;
 }
 
-/* Now, so that nothing that the box does later can cause a look-up. */
+/* Names are resolved at the start, so that nothing that the box does later can cause a look-up. */
 static int resolve(struct ports *ports, const struct service *service, struct error *err)
 {
     struct addrinfo **found = ARRAY_APPEND(ports->services, ports->service_count);
@@ -61,17 +54,14 @@ static int resolve(struct ports *ports, const struct service *service, struct er
 int ports_open(struct monitor *monitor, struct error *err)
 {
     const struct network_policy *network = &monitor->context.policy->network;
-    monitor->ports = calloc(1, sizeof *monitor->ports);
-    if (!monitor->ports)
-        return fail_memory(err);
     for (size_t i = 0; i < monitor->run->published_count; i++)
         TRY(publish(monitor, &monitor->run->published[i], err));
     for (size_t i = 0; i < network->service_count; i++)
-        TRY(resolve(monitor->ports, &network->services[i], err));
+        TRY(resolve(&monitor->ports, &network->services[i], err));
     return 0;
 }
 
-static void on_visitor(void *context, int fd)
+static void on_connection(void *context, int fd)
 {
     const struct publication *publication = context;
     const struct monitor *monitor = publication->monitor;
@@ -83,10 +73,10 @@ static void on_visitor(void *context, int fd)
 
 int ports_start(struct monitor *monitor, struct error *err)
 {
-    for (size_t i = 0; i < monitor->ports->published_count; i++) {
-        struct publication *publication = &monitor->ports->published[i];
+    for (size_t i = 0; i < monitor->ports.published_count; i++) {
+        struct publication *publication = &monitor->ports.published[i];
         publication->acceptor = acceptor_new(
-            monitor->context.loop, take_fd(&publication->listening), on_visitor, publication);
+            monitor->context.loop, take_fd(&publication->listening), on_connection, publication);
         if (!publication->acceptor)
             return fail_memory(err);
     }
@@ -100,7 +90,7 @@ static const struct addrinfo *first_of(const struct addrinfo *address, int famil
     return address;
 }
 
-/* Only an address of this machine can be bound. */
+/* A bind shows whether ADDRESS is one of this machine's: no other can be bound. */
 static bool is_own_listener(const struct state *state, const struct addrinfo *address,
                             uint16_t port)
 {
@@ -118,7 +108,7 @@ static void serve(struct monitor *monitor, size_t index, struct stream **stream)
     struct dial_plan plan = { 0 };
     bool allowed = true;
     for (size_t i = 0; i < COUNT(families); i++) {
-        const struct addrinfo *address = first_of(monitor->ports->services[index], families[i]);
+        const struct addrinfo *address = first_of(monitor->ports.services[index], families[i]);
         if (!address)
             continue;
         allowed &= !is_own_listener(monitor->context.state, address, service->dial.port);
@@ -136,7 +126,7 @@ int ports_on_service(void *owner, struct stream **stream, struct reader *fields)
     struct monitor *monitor = owner;
     uint16_t port = reader_u16(fields);
     TRY(reader_finish(fields));
-    for (size_t i = 0; i < monitor->ports->service_count; i++) {
+    for (size_t i = 0; i < monitor->ports.service_count; i++) {
         if (monitor->context.policy->network.services[i].box_port == port) {
             serve(monitor, i, stream);
             return 0;
@@ -145,11 +135,8 @@ int ports_on_service(void *owner, struct stream **stream, struct reader *fields)
     return -EBADMSG;
 }
 
-void ports_close(struct ports **owned)
+void ports_close(struct ports *ports)
 {
-    struct ports *ports = take_ptr(owned);
-    if (!ports)
-        return;
     for (size_t i = 0; i < ports->published_count; i++) {
         close_fd(&ports->published[i].listening);
         close_fd(&ports->published[i].mark);
@@ -160,5 +147,5 @@ void ports_close(struct ports **owned)
             freeaddrinfo(ports->services[i]);
     free(ports->published);
     free(ports->services);
-    free(ports);
+    *ports = (struct ports){ 0 };
 }

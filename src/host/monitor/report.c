@@ -45,18 +45,16 @@ static char *summary_action(const struct monitor *monitor)
 
 static int run_summary(struct handoff *run, char *action, struct buf *text, struct error *err)
 {
-    AUTO_FREE char *program = installed_path(SUMMARY_PROGRAM, err);
-    if (!program)
-        return error_code(err->code);
     /* Of two variables with one name, the first counts. */
     AUTO_STRLIST struct strlist environment = { 0 };
     strlist_addf(&environment, "CORDON_HOME=%s", run->state.path);
     if (strlist_add_all(&environment, environ) < 0)
         return fail_memory(err);
     const int fds[] = { -1, -1, STDERR_FILENO, run->box.lock };
-    const struct spawn how = { program,           (char *[]){ program, action, run->box.id, NULL },
-                               environment.items, fds,
-                               COUNT(fds),        .own_session = true };
+    char *const argv[] = { SUMMARY_PROGRAM, action, run->box.id, NULL };
+    const struct spawn how = {
+        NULL, argv, environment.items, fds, COUNT(fds), .own_session = true
+    };
     int code = child_run(&how, text, 0, err);
     return code > 0 ? fail(err, -EIO, SUMMARY_PROGRAM " exited with %d", code) : code;
 }

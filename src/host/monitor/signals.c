@@ -83,6 +83,5 @@ int signals_watch(struct monitor *monitor, struct error *err)
 void signals_unwatch(void)
 {
     for (int number = 1; number < NSIG; number++)
-        if (watched[number])
-            event_free(take_ptr(&watched[number]));
+        free_event(&watched[number]);
 }

@@ -3,10 +3,8 @@
 #include "host/monitor/internal.h"
 #include "host/monitor/pem.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 
-#include <sodium.h>
-#include <sys/param.h>
+#include <string.h>
 
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2

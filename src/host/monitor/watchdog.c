@@ -7,13 +7,14 @@
 #include "lib/base/units.h"
 
 #include <signal.h>
+#include <stdarg.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
 #define CHECK_INTERVAL_US 100000
 #define BOOT_TIMEOUT_MS 120000
-/* A box is stopped when less than this, or a twentieth of the disk, is free, and still shrinking.
- */
+/* A box is stopped when the free space shrinks below both this and a twentieth of the disk. */
 #define RESERVE_MAX (512 * MIB)
 #define RESERVE_SHARE 20
 #define RESERVE_INODES_MAX 32768
@@ -38,8 +39,8 @@ struct watchdog {
 };
 
 /* A limit outranks whatever else ended the box at the same moment. */
-static void stop_at_limit(struct monitor *monitor, const char *limit, int exit_code,
-                          const struct error *why)
+__attribute__((format(printf, 4, 5))) static void
+stop_at_limit(struct monitor *monitor, const char *limit, int exit_code, const char *format, ...)
 {
     if (exit_code == EXIT_CORDON_FAILED)
         mirror_abandon(monitor->mirror);
@@ -47,7 +48,12 @@ static void stop_at_limit(struct monitor *monitor, const char *limit, int exit_c
         return;
     monitor->watchdog->has_hit_limit = true;
     monitor->exit_code = NO_EXIT_CODE;
-    monitor_end(monitor, exit_code, why->text, SIGKILL,
+    char why[sizeof monitor->why.text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(why, sizeof why, format, args);
+    va_end(args);
+    monitor_end(monitor, exit_code, why, SIGKILL,
                 exit_code == EXIT_TIME_LIMIT ? LAST_OUTPUT_MS : 0);
     monitor_record(monitor, "limit", SOURCE_HOST, json_pack("{s:s}", "limit", limit));
 }
@@ -56,39 +62,34 @@ static void check_time(struct monitor *monitor, uint64_t now)
 {
     struct watchdog *watchdog = monitor->watchdog;
     uint64_t limit = monitor->context.policy->limits.time_ms;
-    struct error why;
     if (monitor->has_started && watchdog->command_started == 0)
         watchdog->command_started = now;
-    if (!monitor->has_started && now - watchdog->born > BOOT_TIMEOUT_MS) {
-        error_set(&why, -ETIME, "the box did not start within %s; `cordon doctor` may tell why",
-                  format_duration(BOOT_TIMEOUT_MS).text);
-        stop_at_limit(monitor, "start", EXIT_CORDON_FAILED, &why);
-    } else if (monitor->has_started && now - watchdog->command_started >= limit) {
-        error_set(&why, -ETIME, "the box reached its time limit of %s; --time sets it",
-                  format_duration(limit).text);
-        stop_at_limit(monitor, "time", EXIT_TIME_LIMIT, &why);
-    } else if (monitor->has_started && monitor->run->stop_at &&
-               time(NULL) >= monitor->run->stop_at) {
-        error_set(&why, -ETIME, "the box reached the timeout that its client set");
-        stop_at_limit(monitor, "time", EXIT_TIME_LIMIT, &why);
-    }
+    if (!monitor->has_started && now - watchdog->born > BOOT_TIMEOUT_MS)
+        stop_at_limit(monitor, "start", EXIT_CORDON_FAILED,
+                      "the box did not start within %s; `cordon doctor` may tell why",
+                      format_duration(BOOT_TIMEOUT_MS).text);
+    else if (monitor->has_started && now - watchdog->command_started >= limit)
+        stop_at_limit(monitor, "time", EXIT_TIME_LIMIT,
+                      "the box reached its time limit of %s; --time sets it",
+                      format_duration(limit).text);
+    else if (monitor->has_started && monitor->run->stop_at && time(NULL) >= monitor->run->stop_at)
+        stop_at_limit(monitor, "time", EXIT_TIME_LIMIT,
+                      "the box reached the timeout that its client set");
 }
 
 static void check_memory(struct monitor *monitor)
 {
-    struct error why;
     enum cgroup_state state = cgroup_state(&monitor->run->cgroup);
-    if (state == CGROUP_FINE)
-        return;
     if (state == CGROUP_UNLIMITED)
-        error_set(&why, -ENOENT, "the box was stopped because its cgroup lost its memory limit");
+        stop_at_limit(monitor, "memory", EXIT_CORDON_FAILED,
+                      "the box was stopped because its cgroup lost its memory limit");
     else if (state == CGROUP_OUTER_LIMIT)
-        error_set(&why, -ENOMEM, "the machine, or the unit that started Cordon, ran out of memory");
-    else
-        error_set(&why, -ENOMEM, "the box reached its memory limit of %s; --memory sets it",
-                  format_size(monitor->context.policy->limits.memory).text);
-    stop_at_limit(monitor, "memory", state == CGROUP_UNLIMITED ? EXIT_CORDON_FAILED : EXIT_KILLED,
-                  &why);
+        stop_at_limit(monitor, "memory", EXIT_KILLED,
+                      "the machine, or the unit that started Cordon, ran out of memory");
+    else if (state == CGROUP_RAN_OUT)
+        stop_at_limit(monitor, "memory", EXIT_KILLED,
+                      "the box reached its memory limit of %s; --memory sets it",
+                      format_size(monitor->context.policy->limits.memory).text);
 }
 
 /* The box is the main consumer if it holds a third of the most memory that was available during
@@ -104,11 +105,10 @@ static void judge_memory_use(struct monitor *monitor, const struct host_memory *
         error_set(&why, -ENOMEM, "the box holds %s", format_size(held).text);
     else
         return;
-    error_set(&why, -ENOMEM,
-              "the box was stopped because this machine has only %s of memory left, and %s; its "
-              "work is kept",
-              format_size(host->available).text, why.text);
-    stop_at_limit(monitor, "memory", EXIT_KILLED, &why);
+    stop_at_limit(monitor, "memory", EXIT_KILLED,
+                  "the box was stopped because this machine has only %s of memory left, and %s; "
+                  "its work is kept",
+                  format_size(host->available).text, why.text);
 }
 
 /* The box is measured only while the host is short of memory. */
@@ -147,29 +147,23 @@ static void check_free_space(struct monitor *monitor)
     uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
     bool lacks_bytes = runs_short(available, (uint64_t)disk.f_blocks * disk.f_frsize, RESERVE_MAX,
                                   &watchdog->most_free);
-    if (!lacks_bytes &&
-        !runs_short(disk.f_favail, disk.f_files, RESERVE_INODES_MAX, &watchdog->most_inodes))
-        return;
-    struct error why;
-    error_set(&why, -ENOSPC,
-              "the box was stopped because the disk under %s has only %s left; its work is kept, "
-              "and `cordon prune --trash` makes room",
-              monitor->context.state->path,
-              lacks_bytes ? format_size(available).text : "a few inodes");
-    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    if (lacks_bytes ||
+        runs_short(disk.f_favail, disk.f_files, RESERVE_INODES_MAX, &watchdog->most_inodes))
+        stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED,
+                      "the box was stopped because the disk under %s has only %s left; its work is "
+                      "kept, and `cordon prune --trash` makes room",
+                      monitor->context.state->path,
+                      lacks_bytes ? format_size(available).text : "a few inodes");
 }
 
 static void check_log(struct monitor *monitor)
 {
     uint64_t limit = MIN(monitor->context.policy->limits.disk, LOG_GROWTH_MAX);
-    if (audit_own_size(monitor->context.audit) <= monitor->watchdog->log_size + limit)
-        return;
-    struct error why;
-    error_set(&why, -EDQUOT,
-              "the box's audit log grew past its disk limit of %s for one run; its work is kept, "
-              "and `cordon run --name %s` starts it again",
-              format_size(limit).text, monitor->context.box->name);
-    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    if (audit_own_size(monitor->context.audit) > monitor->watchdog->log_size + limit)
+        stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED,
+                      "the box's audit log grew past its disk limit of %s for one run; its work is "
+                      "kept, and `cordon run --name %s` starts it again",
+                      format_size(limit).text, monitor->context.box->name);
 }
 
 int watchdog_on_disk_use(void *owner, struct reader *fields)
@@ -196,15 +190,13 @@ static void judge_disk_use(struct monitor *monitor)
     uint64_t limit = monitor->context.policy->limits.disk, found;
     int result = measurement_finish(&monitor->watchdog->disk, &found);
     uint64_t used = add_reported(monitor, found);
-    struct error why;
     if (result < 0)
-        error_set(&why, result, "cannot measure the box's disk use: %m");
+        stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, "cannot measure the box's disk use: %s",
+                      strerror(-result));
     else if (used > limit)
-        error_set(&why, -EDQUOT, "the box holds %s, past its disk limit of %s; --disk sets it",
-                  format_size(used).text, format_size(limit).text);
-    else
-        return;
-    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
+        stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED,
+                      "the box holds %s, past its disk limit of %s; --disk sets it",
+                      format_size(used).text, format_size(limit).text);
 }
 
 static bool begin_disk_measurement(struct monitor *monitor)
@@ -215,7 +207,7 @@ static bool begin_disk_measurement(struct monitor *monitor)
     monitor->watchdog->in_memory_before = monitor->disk_report.in_memory;
     if (measurement_begin_disk(monitor->context.box, &monitor->watchdog->disk, &why) == 0)
         return true;
-    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, &why);
+    stop_at_limit(monitor, "disk", EXIT_CORDON_FAILED, "%s", why.text);
     return false;
 }
 
@@ -255,7 +247,7 @@ int watchdog_start(struct monitor *monitor, struct error *err)
     return watchdog->timer && event_add(watchdog->timer, &interval) == 0 ? 0 : fail_memory(err);
 }
 
-void watchdog_last_check(struct monitor *monitor)
+void watchdog_stop(struct monitor *monitor)
 {
     if (!monitor->watchdog)
         return;
@@ -265,12 +257,6 @@ void watchdog_last_check(struct monitor *monitor)
     if (monitor->has_started && !monitor->watchdog->has_hit_limit &&
         begin_disk_measurement(monitor))
         judge_disk_use(monitor);
-}
-
-void watchdog_stop(struct watchdog **owned)
-{
-    struct watchdog *watchdog = take_ptr(owned);
-    if (watchdog && watchdog->timer)
-        event_free(watchdog->timer);
-    free(watchdog);
+    free_event(&monitor->watchdog->timer);
+    free(take_ptr(&monitor->watchdog));
 }

@@ -170,20 +170,23 @@ static int keep_best_match(void *context, struct box *box, struct error *err)
     return 0;
 }
 
-/* Moves the best match into `found`, and gives the number of matches. */
+/* Moves the best match into `found`. An id prefix must match only one box. */
 static int search_in(const struct state *state, const char *folder, struct search search,
                      struct error *err)
 {
     TRY(box_each_in(state, folder, keep_best_match, &search, err));
-    return search.matches
-               ?: fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them",
-                       search.word);
+    if (search.matches == 0)
+        return fail(err, -ENOENT, "there is no box '%s'; `cordon ps --all` lists them",
+                    search.word);
+    if (search.matches > 1 && search.test == has_id_prefix)
+        return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
+                    search.matches, search.word);
+    return 0;
 }
 
 int box_find_named(const struct state *state, const char *name, struct box *box, struct error *err)
 {
-    TRY(search_in(state, BOXES_FOLDER, (struct search){ is_named, name, box }, err));
-    return 0;
+    return search_in(state, BOXES_FOLDER, (struct search){ is_named, name, box }, err);
 }
 
 int box_find_in(const struct state *state, const char *folder, const char *word,
@@ -191,12 +194,8 @@ int box_find_in(const struct state *state, const char *folder, const char *word,
 {
     int result = search_in(state, folder, (struct search){ is_named, word, box, is_better }, err);
     if (result != -ENOENT)
-        return result < 0 ? result : 0;
-    result = search_in(state, folder, (struct search){ has_id_prefix, word, box }, err);
-    if (result > 1)
-        return fail(err, -EINVAL, "%d boxes have an id that starts with '%s'; give more of it",
-                    result, word);
-    return result < 0 ? result : 0;
+        return result;
+    return search_in(state, folder, (struct search){ has_id_prefix, word, box }, err);
 }
 
 int box_find(const struct state *state, const char *word, struct box *box, struct error *err)
@@ -211,7 +210,7 @@ int box_find_newest(const struct state *state, const char *workspace, struct box
     if (result == -ENOENT)
         return fail(err, result, "no box has worked on %s; name one from `cordon ps --all`",
                     workspace);
-    return result < 0 ? result : 0;
+    return result;
 }
 
 int box_open(const struct state *state, const char *id, struct box *box, struct error *err)

@@ -1,14 +1,12 @@
 #include "host/vault/login_import.h"
 
+#include "host/state/file_key.h"
 #include "host/vault/secret_text.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-#include <sodium.h>
 #include <time.h>
-
-#define DIGEST_BYTES 16
 
 static char *login_path(const struct state *state, const struct login_provider *provider)
 {
@@ -77,14 +75,11 @@ static bool was_imported_from(const struct vault_entry *entry, const char *diges
 static int store_login(const struct state *state, const char *name, struct login login,
                        struct error *err)
 {
-    uint8_t digest[DIGEST_BYTES];
-    char hex[2 * DIGEST_BYTES + 1];
-    crypto_generichash(digest, sizeof digest, (const uint8_t *)login.refresh, strlen(login.refresh),
-                       NULL, 0);
-    login.imported = sodium_bin2hex(hex, sizeof hex, digest, sizeof digest);
+    const struct file_key digest = file_key_of(login.refresh, strlen(login.refresh));
+    login.imported = digest.text;
     AUTO_VAULT struct vault vault = VAULT_INIT;
     TRY(vault_open(state, &vault, err));
-    if (was_imported_from(vault_find(&vault, name, NULL), hex))
+    if (was_imported_from(vault_find(&vault, name, NULL), digest.text))
         return 0;
     TRY(login_put(state, &vault, name, &login, err));
     return 1;

@@ -6,54 +6,39 @@
 #include "lib/policy/host.h"
 #include "lib/policy/policy.h"
 
-#include <sys/mman.h>
-
 #define TOKEN_PORT 443
-
-/* As in the broker: a name in `hosts` bypasses the proxy, and `hosts` may map the proxy too. */
-static int put_route(const char *host, const struct network_policy *network, struct buf *route)
-{
-    const char *proxy = network_mapping(network, host) ? NULL : network->proxy;
-    struct authority next = { .port = TOKEN_PORT };
-    TRY(proxy ? proxy_authority(proxy, &next, NULL) : text_copy(next.host, sizeof next.host, host));
-    const struct endpoint *mapping = network_mapping(network, next.host);
-    buf_put_string(route, mapping ? mapping->host : next.host);
-    buf_put_u16(route, mapping && mapping->port ? mapping->port : next.port);
-    buf_put_string(route, proxy);
-    buf_put_u16(route, next.port);
-    return buf_put_strlist(route, &network->ca);
-}
 
 /* The route goes in a memory file, not in arguments, because a proxy's URL may hold a password. */
 static int route_file(const char *host, const struct network_policy *network)
 {
+    /* As in the broker: a name in `hosts` bypasses the proxy, and `hosts` may map the proxy too. */
+    const char *proxy = network_mapping(network, host) ? NULL : network->proxy;
+    struct authority next = { .port = TOKEN_PORT };
+    TRY(proxy ? proxy_authority(proxy, &next, NULL) : text_copy(next.host, sizeof next.host, host));
+    const struct endpoint *mapping = network_mapping(network, next.host);
     AUTO_BUF struct buf route = { 0 };
-    TRY(put_route(host, network, &route));
-    AUTO_CLOSE int fd = memfd_create("route", MFD_CLOEXEC);
-    if (fd < 0)
-        return last_errno();
-    TRY(fd_write_all(fd, route.data, route.len));
-    return lseek(fd, 0, SEEK_SET) < 0 ? last_errno() : take_fd(&fd);
+    buf_put_string(&route, mapping ? mapping->host : next.host);
+    buf_put_u16(&route, mapping && mapping->port ? mapping->port : next.port);
+    buf_put_string(&route, proxy);
+    buf_put_u16(&route, next.port);
+    TRY(buf_put_strlist(&route, &network->ca));
+    return fd_from_bytes(route.data, route.len);
 }
 
 int login_renew(const struct state *state, const struct login_provider *provider,
                 const struct network_policy *network, struct error *err)
 {
-    AUTO_FREE char *program = installed_path(LOGIN_PROGRAM, err);
-    if (!program)
-        return -EIO;
     AUTO_CLOSE int route = route_file(provider->host, network);
     if (route < 0)
         return fail(err, route, "cannot start " LOGIN_PROGRAM ": %m");
     AUTO_STRLIST struct strlist environment = { 0 };
     strlist_addf(&environment, "HOME=%s", state->home);
-    if (strlist_addf(&environment, "CORDON_HOME=%s", state->path) < 0 || environment.failed)
+    if (strlist_addf(&environment, "CORDON_HOME=%s", state->path) < 0)
         return fail_memory(err);
     /* cordon-login outlives the monitor and enforces its own time limits: killing it between the
      * server's answer and the write to the vault would lose the login. */
     const struct spawn how = {
-        .path = program,
-        .argv = (char *[]){ program, (char *)provider->profile, NULL },
+        .argv = (char *[]){ LOGIN_PROGRAM, (char *)provider->profile, NULL },
         .envp = environment.items,
         .fds = &route,
         .fd_count = 1,

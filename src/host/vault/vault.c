@@ -5,7 +5,6 @@
 #include "host/vault/secret_text.h"
 #include "lib/base/text.h"
 
-#include <sodium.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -26,12 +25,6 @@ static void source_free(struct source *source)
     locked_free(&source->body);
     strlist_free(&source->command);
     *source = (struct source){ 0 };
-}
-
-void secret_value_free(struct secret_value *value)
-{
-    sodium_free(value->text);
-    *value = (struct secret_value){ 0 };
 }
 
 static int refuse_missing(const char *name, struct error *err)
@@ -117,7 +110,7 @@ static int source_value(const struct state *state, struct source *source, struct
 }
 
 int vault_fetch(const struct state *state, const char *name, const char *workspace,
-                const struct network_policy *network, struct secret_value *value, int64_t *stale_at,
+                const struct network_policy *network, struct buf *value, int64_t *stale_at,
                 struct error *err)
 {
     AUTO(source_free) struct source source = { 0 };
@@ -129,11 +122,8 @@ int vault_fetch(const struct state *state, const char *name, const char *workspa
         source_free(&source);
         TRY(source_load(state, name, workspace, &source, err));
     }
-    AUTO_LOCKED struct buf text = { 0 };
-    if (source_value(state, &source, &text, stale_at, err) < 0)
+    if (source_value(state, &source, value, stale_at, err) < 0)
         return fail_within(err, "the secret '%s'", name);
-    value->len = text.len;
-    value->text = take_ptr(&text.data);
     return 0;
 }
 

@@ -2,27 +2,20 @@
 #pragma once
 
 #include "host/state/state.h"
+#include "host/vault/locked.h"
 
 #define SECRET_MAX (16 * KIB)
 
 struct network_policy;
 
-/* A secret's value, in locked and guarded memory, followed by a NUL. It is never empty, and holds
- * no control character. */
-struct secret_value {
-    char *text;
-    size_t len;
-};
-
-void secret_value_free(struct secret_value *value);
-
 /* Gives the secret's current value: the stored value, the output of its command, or a login's
  * access token, refreshed if it is due. This may block for a while; any thread may call it.
  * *STALE_AT is the time(2) after which to fetch again, or 0 for never. A command that lies in
  * WORKSPACE is refused. A refresh uses the `hosts`, `ca` and `proxy` of NETWORK. Gives -ENOENT if
- * the vault has no such secret. */
+ * the vault has no such secret. VALUE becomes a locked buffer, which the caller frees even after a
+ * failure. A value is never empty, and holds no control character. */
 int vault_fetch(const struct state *state, const char *name, const char *workspace,
-                const struct network_policy *network, struct secret_value *value, int64_t *stale_at,
+                const struct network_policy *network, struct buf *value, int64_t *stale_at,
                 struct error *err);
 
 /* Fails as vault_fetch would if there is no such secret, or its command is refused, but runs and

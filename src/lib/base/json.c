@@ -22,34 +22,29 @@ __attribute__((constructor)) static void set_allocator(void)
     json_set_alloc_funcs(allocate_or_end, free);
 }
 
-json_t *json_lossy(const char *bytes)
+static json_t *lossy_string(const char *bytes, size_t len)
 {
-    if (!bytes)
-        return json_null();
     AUTO_BUF struct buf text = { 0 };
-    for (size_t left = strlen(bytes); left > 0;) {
+    for (size_t at = 0; at < len;) {
         uint32_t point;
-        size_t width = utf8_decode(bytes, left, &point);
+        size_t width = bytes[at] ? utf8_decode(bytes + at, len - at, &point) : 0;
         if (width > 0)
-            buf_add(&text, bytes, width);
+            buf_add(&text, bytes + at, width);
         else
-            buf_printf(&text, "\\x%02x", (uint8_t)bytes[0]);
-        bytes += width ?: 1;
-        left -= width ?: 1;
+            buf_printf(&text, "\\x%02x", (uint8_t)bytes[at]);
+        at += width ?: 1;
     }
     return text.failed ? NULL : json_string(buf_text(&text));
 }
 
+json_t *json_lossy(const char *bytes)
+{
+    return bytes ? lossy_string(bytes, strlen(bytes)) : json_null();
+}
+
 json_t *json_lossy_bytes(const struct buf *bytes)
 {
-    AUTO_BUF struct buf text = { .limit = bytes->len * 4 + 1 };
-    for (size_t at = 0; at < bytes->len;) {
-        size_t len = strlen(bytes->data + at);
-        buf_add(&text, bytes->data + at, len);
-        at += len + 1;
-        buf_add_text(&text, at <= bytes->len ? "\\x00" : "");
-    }
-    return text.failed ? NULL : json_lossy(buf_text(&text));
+    return lossy_string(bytes->data, bytes->len);
 }
 
 json_t *json_from_strlist(const struct strlist *list)

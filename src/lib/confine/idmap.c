@@ -1,7 +1,6 @@
 /* Id-mapped mounts, for boxes that root starts. Such a box has an unused uid, which can reach
  * neither the state folder nor the files that root lends. So root first mounts each source where
  * that uid can reach it. The rest of the start is then the same as for any user. */
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"
 #include "lib/confine/identity.h"
@@ -42,8 +41,7 @@ static int open_mapping(uid_t owner, gid_t group, uid_t uid)
     int ids = -EPERM;
     if (map_id(process, "uid_map", owner, uid) == 0 && map_id(process, "gid_map", group, uid) == 0)
         ids = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
-    kill(holder, SIGKILL);
-    spawn_wait(holder);
+    spawn_kill(&holder);
     return ids;
 }
 

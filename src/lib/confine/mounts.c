@@ -3,11 +3,11 @@
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/confine/mount_internal.h"
 
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #define SPLIT_DEPTH_MAX 16

@@ -1,13 +1,12 @@
 #include "lib/confine/self.h"
 
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/confine/identity.h"
 
 #include <linux/capability.h>
 #include <linux/securebits.h>
 #include <sched.h>
-#include <stdint.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -69,7 +69,7 @@ static int add_mount(json_t *mounts, const struct root_plan *plan, size_t index)
 
 static json_t *describe_limit(const char *name, uint64_t value)
 {
-    json_int_t limit = value > INT32_MAX ? INT32_MAX : (json_int_t)value;
+    json_int_t limit = (json_int_t)MIN(value, INT32_MAX);
     return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
 }
 

@@ -4,13 +4,13 @@
 #include "host/tiers/launcher.h"
 #include "host/tiers/layer_guard.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "lib/confine/filter.h"
 #include "lib/confine/identity.h"
 #include "lib/confine/landlock.h"
 #include "lib/confine/mounts.h"
 #include "lib/link/control.h"
 
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/resource.h>

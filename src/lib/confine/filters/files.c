@@ -29,6 +29,6 @@ const struct syscall_rule filter_rules[] = {
     { "clone", ALLOW, WHEN_MASKED(0, CLONE_THREAD, CLONE_THREAD) },
     /* Git fails if it cannot make its packs read-only, so these calls report success and do
      * nothing. */
-    { "chmod fchmod fchmodat", REFUSE(0) },
+    { "chmod fchmod fchmodat", RETURN_ZERO },
     { 0 },
 };

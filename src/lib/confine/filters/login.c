@@ -13,7 +13,7 @@ const struct syscall_rule filter_rules[] = {
     /* Only without an address, so that data cannot be sent to another peer. */
     { "sendto", ALLOW, WHEN_MASKED(4, UINT64_MAX, 0) },
     /* libcurl 7.88 calls connect even on a connected socket. The call succeeds and does nothing. */
-    { "connect", REFUSE(0) },
+    { "connect", RETURN_ZERO },
     { "brk munmap mremap madvise mlock munlock", ALLOW },
     { "mmap mprotect", ALLOW, WHEN_MASKED(2, PROT_EXEC, 0) },
     { "clock_gettime gettimeofday time getpid getrandom futex rt_sigaction rt_sigprocmask "
