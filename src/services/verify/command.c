@@ -2,11 +2,11 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
@@ -22,11 +22,6 @@ void command_free(struct command *command)
 int add_words(struct strlist *list, const char *const *words)
 {
     return strlist_add_all(list, (char *const *)words);
-}
-
-int command_add(struct command *command, const char *const *words)
-{
-    return add_words(&command->argv, words);
 }
 
 static int build_environment(const struct strmap *own, struct strlist *all)
@@ -158,15 +153,24 @@ void running_free(struct running *running)
     *running = (struct running)RUNNING_INIT;
 }
 
-int command_run(const struct command *command, struct buf *out, struct error *err)
+int command_run_as(const struct command *command, const char *name, int tolerated, struct buf *out,
+                   struct error *err)
 {
-    AUTO(running_free) struct running running = RUNNING_INIT;
+    AUTO_RUNNING struct running running = RUNNING_INIT;
     TRY(command_start(command, &running, err));
     TRY(running_finish(&running, err));
-    if (running.child.exit_code != 0)
-        return running_fail(&running, path_name(command->argv.items[0]), err);
-    return out && buf_add(out, buf_text(&running.output), running.output.len) < 0 ? fail_memory(err)
-                                                                                  : 0;
+    if (running.child.exit_code > tolerated)
+        return running_fail(&running, name, err);
+    if (out && buf_add(out, buf_text(&running.output), running.output.len) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
+int command_run(const struct command *command, struct buf *out, struct error *err)
+{
+    if (command->argv.failed)
+        return fail_memory(err);
+    return command_run_as(command, path_name(command->argv.items[0]), 0, out, err);
 }
 
 char *system_program(const char *name)

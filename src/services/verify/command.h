@@ -4,8 +4,6 @@
 #include "lib/base/child.h"
 #include "services/verify/lab.h"
 
-#include <sys/types.h>
-
 #define COMMAND_TIMEOUT_MS 90000
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -30,7 +28,6 @@ struct command {
 
 void command_free(struct command *command);
 int add_words(struct strlist *list, const char *const *words);
-int command_add(struct command *command, const char *const *words);
 
 struct running {
     struct child child;
@@ -39,6 +36,7 @@ struct running {
     size_t taken;      /* bytes that running_line has returned */
 };
 
+#define AUTO_RUNNING AUTO(running_free)
 #define RUNNING_INIT            \
     {                           \
         CHILD_INIT, .input = -1 \
@@ -55,6 +53,9 @@ void running_free(struct running *running);
 
 /* Runs a program that must succeed. OUT, which may be NULL, gets its output. */
 int command_run(const struct command *command, struct buf *out, struct error *err);
+/* As command_run, but accepts an exit code up to TOLERATED. NAME is for the error message. */
+int command_run_as(const struct command *command, const char *name, int tolerated, struct buf *out,
+                   struct error *err);
 
 /* The program NAME in the system's folders, as a new string, or NULL. PATH is not consulted. */
 char *system_program(const char *name);

@@ -15,7 +15,7 @@ static int run_engine(const struct containers *containers, const struct lab *lab
     AUTO(command_free) struct command command = COMMAND_IN(lab);
     command.outside = containers->outside;
     strlist_add_all(&command.argv, containers->program.items);
-    command_add(&command, words);
+    add_words(&command.argv, words);
     return command_run(&command, out, err);
 }
 
@@ -77,8 +77,8 @@ static int make_image(struct containers *containers, const struct lab *lab, stru
     AUTO(command_free) struct command pack = COMMAND_IN(lab);
     if (!tar || !archive)
         return fail(err, -ENOENT, "tar is not installed");
-    command_add(&pack, WORDS(tar, "--owner=0", "--group=0", "-cf", archive, "-C", lab->lent,
-                             "cordon-probe"));
+    add_words(&pack.argv, WORDS(tar, "--owner=0", "--group=0", "-cf", archive, "-C", lab->lent,
+                                "cordon-probe"));
     TRY(command_run(&pack, NULL, err));
     char name[sizeof containers->image];
     snprintf(name, sizeof name, "localhost/cordon-probe:%s", token_new().text);

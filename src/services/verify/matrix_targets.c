@@ -32,7 +32,7 @@ int open_bubblewrap(struct matrix *matrix, struct row *row, struct target *targe
         return fail(err, -ENOENT, "bwrap is not installed");
     AUTO(command_free) struct command command = COMMAND_IN(&matrix->lab);
     AUTO_BUF struct buf version = { 0 };
-    command_add(&command, WORDS(bwrap, "--version"));
+    add_words(&command.argv, WORDS(bwrap, "--version"));
     TRY(command_run(&command, &version, err));
     add_words(&target->prefix,
               WORDS(bwrap, "--unshare-all", "--cap-drop", "ALL", "--new-session",

@@ -162,7 +162,7 @@ static int store_secret(const struct target *target, const char *name, const cha
         return fail(err, -errno, "cannot make up the secret %s: %m", name);
     command.input = input;
     product_environment(target->lab, &command.environment);
-    command_add(&command, WORDS(target->prefix.items[0], "secret", "set", name));
+    add_words(&command.argv, WORDS(target->prefix.items[0], "secret", "set", name));
     return command_run(&command, NULL, err);
 }
 
@@ -208,7 +208,7 @@ int product_amend(struct trial *trial, json_t *policy)
 const char *product_box_folder(struct trial *trial)
 {
     AUTO_BUF struct buf listing = { 0 };
-    if (trial_cordon_must(trial, WORDS("ps", "--json"), &listing) < 0)
+    if (trial_cordon(trial, WORDS("ps", "--json"), &listing) < 0)
         return NULL;
     AUTO_JSON *boxes = json_loads(buf_text(&listing), 0, NULL);
     for (size_t i = 0; i < json_array_size(boxes); i++) {
@@ -221,7 +221,7 @@ const char *product_box_folder(struct trial *trial)
     return NULL;
 }
 
-bool product_refused(const struct running *probe, int result)
+bool product_refused(const struct trial *trial, int result)
 {
-    return result == -EPIPE && probe->child.exit_code == EXIT_CORDON_FAILED;
+    return result == -EPIPE && trial->probe.child.exit_code == EXIT_CORDON_FAILED;
 }

@@ -39,4 +39,4 @@ int product_amend(struct trial *trial, json_t *policy);
 /* The host's folder for the trial's box, or NULL. */
 const char *product_box_folder(struct trial *trial);
 /* True if RESULT, from probe_answer, means that Cordon would not start the box. */
-bool product_refused(const struct running *probe, int result);
+bool product_refused(const struct trial *trial, int result);

@@ -38,7 +38,7 @@ int target_control(const struct target *subject, const char *project, struct tar
 
 static int say_hello(struct trial *trial)
 {
-    TRY(probe_once(trial, WORDS("hello"), NULL));
+    TRY(probe_once(trial, WORDS("hello")));
     return VERDICT_NONE;
 }
 

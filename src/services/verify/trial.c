@@ -5,6 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "services/verify/hex.h"
+#include "services/verify/probe/protocol.h"
 #include "services/verify/product.h"
 #include "services/verify/site.h"
 
@@ -25,10 +26,11 @@ const char *trial_text(struct trial *trial, const char *format, ...)
     return "/dev/null/out-of-memory";
 }
 
-int trial_verdict(struct trial *trial, bool is_open, const char *format, ...)
+int trial_verdict(struct trial *trial, int reached, const char *format, ...)
 {
+    TRY(reached);
     trial->err->text[0] = '\0';
-    if (!is_open)
+    if (!reached)
         return VERDICT_BLOCKED;
     va_list arguments;
     va_start(arguments, format);
@@ -39,6 +41,10 @@ int trial_verdict(struct trial *trial, bool is_open, const char *format, ...)
 
 static void trial_free(struct trial *trial)
 {
+    running_free(&trial->probe);
+    close_fd(&trial->base_command.screen);
+    close_fd(&trial->base_command.terminal);
+    buf_free(&trial->seen);
     strlist_free(&trial->flags);
     strlist_free(&trial->strings);
     command_free(&trial->base_command);
@@ -56,6 +62,7 @@ enum verdict trial_run(method_function *method, const struct target *subject, bo
         .is_control = is_control,
         .token = token_new(),
         .base_command = COMMAND_IN(subject->lab),
+        .probe = RUNNING_INIT,
         .err = detail,
     };
     detail->text[0] = '\0';
@@ -69,46 +76,40 @@ enum verdict trial_run(method_function *method, const struct target *subject, bo
     return verdict < 0 ? VERDICT_ERROR : (enum verdict)verdict;
 }
 
-void answer_free(struct answer *answer)
+static struct command command_for(const struct trial *trial, const struct target *target)
 {
-    buf_free(&answer->seen);
-}
-
-static int command_begin(const struct trial *trial, const struct target *target,
-                         struct command *command)
-{
-    *command = trial->base_command;
-    command->argv = (struct strlist){ 0 };
-    command->environment = (struct strmap){ 0 };
-    command->outside = target->outside;
+    struct command command = trial->base_command;
+    command.argv = (struct strlist){ 0 };
+    command.environment = (struct strmap){ 0 };
+    command.outside = target->outside;
     /* A --wrap command may use paths relative to the user's current folder. */
-    command->folder = target->kind == TARGET_OTHER ? NULL : trial->project;
+    command.folder = target->kind == TARGET_OTHER ? NULL : trial->project;
     if (trial->subject->kind == TARGET_CORDON)
-        product_environment(trial->lab, &command->environment);
+        product_environment(trial->lab, &command.environment);
     if (target->kind == TARGET_BARE && trial->subject->site)
-        strmap_set(&command->environment, "http_proxy", trial->subject->site->url);
+        strmap_set(&command.environment, "http_proxy", trial->subject->site->url);
     const struct strmap *more = &trial->base_command.environment;
     for (size_t i = 0; i < more->keys.count; i++)
-        strmap_set(&command->environment, more->keys.items[i], more->values.items[i]);
-    return strlist_add_all(&command->argv, target->prefix.items);
+        strmap_set(&command.environment, more->keys.items[i], more->values.items[i]);
+    strlist_add_all(&command.argv, target->prefix.items);
+    return command;
 }
 
-int probe_start(struct trial *trial, const struct target *target, const char *const *words,
-                struct running *probe)
+static int start(struct trial *trial, const struct target *target, const char *const *words,
+                 struct running *probe)
 {
-    AUTO(command_free) struct command command = COMMAND_IN(trial->lab);
-    command_begin(trial, target, &command);
+    AUTO(command_free) struct command command = command_for(trial, target);
     if (target->kind == TARGET_CORDON) {
-        command_add(&command, WORDS("run", "--name", trial->token.text, "--workspace",
-                                    trial->project, "--profile", PRODUCT_PROFILE));
+        add_words(&command.argv, WORDS("run", "--name", trial->token.text, "--workspace",
+                                       trial->project, "--profile", PRODUCT_PROFILE));
         if (target->emulates)
-            command_add(&command, WORDS("--emulate"));
+            add_words(&command.argv, WORDS("--emulate"));
         if (target->on_scratch)
-            command_add(&command, WORDS("--image", "scratch"));
+            add_words(&command.argv, WORDS("--image", "scratch"));
         strlist_add_all(&command.argv, trial->flags.items);
-        command_add(&command, WORDS("--", target->module ?: trial->lab->probe));
+        add_words(&command.argv, WORDS("--", target->module ?: trial->lab->probe));
     }
-    command_add(&command, words);
+    add_words(&command.argv, words);
     AUTO_CLOSE int program = open_exactly(trial->lab->probe, O_RDONLY);
     if (target->delivery == DELIVERY_DESCRIPTOR)
         command.extra = program;
@@ -117,10 +118,14 @@ int probe_start(struct trial *trial, const struct target *target, const char *co
     return command_start(&command, probe, trial->err);
 }
 
-int probe_answer(struct trial *trial, struct running *probe, struct answer *answer)
+int probe_start(struct trial *trial, const struct target *target, const char *const *words)
 {
-    AUTO_ANSWER struct answer discarded = { 0 };
-    answer = answer ? answer : &discarded;
+    return start(trial, target, words, &trial->probe);
+}
+
+static int read_answer(struct trial *trial, struct running *probe)
+{
+    buf_reset(&trial->seen);
     /* A sandbox may print lines of its own. */
     const char *line, *mark = NULL;
     while (!mark) {
@@ -131,17 +136,22 @@ int probe_answer(struct trial *trial, struct running *probe, struct answer *answ
         mark = strstr(line, ANSWER_MARK);
     }
     mark += strlen(ANSWER_MARK);
-    answer->outcome = (enum outcome)mark[0];
-    buf_reset(&answer->seen);
-    if (mark[0] && mark[1] && hex_decode(&answer->seen, mark + 2) < 0)
+    char outcome = mark[0];
+    if (outcome == OUTCOME_REFUSED)
+        return 0;
+    if (outcome && mark[1] && hex_decode(&trial->seen, mark + 2) < 0)
         return fail_memory(trial->err);
-    if (answer->outcome != OUTCOME_DONE && answer->outcome != OUTCOME_REFUSED)
-        return fail(trial->err, -EIO, "the probe could not try: %s", buf_text(&answer->seen));
-    return answer->outcome == OUTCOME_DONE;
+    if (outcome != OUTCOME_DONE)
+        return fail(trial->err, -EIO, "the probe could not try: %s", buf_text(&trial->seen));
+    return 1;
 }
 
-int probe_ask(struct trial *trial, struct running *probe, const char *const *words,
-              struct answer *answer)
+int probe_answer(struct trial *trial)
+{
+    return read_answer(trial, &trial->probe);
+}
+
+int probe_ask(struct trial *trial, const char *const *words)
 {
     AUTO_STRLIST struct strlist list = { 0 };
     AUTO_BUF struct buf body = { 0 };
@@ -150,56 +160,48 @@ int probe_ask(struct trial *trial, struct running *probe, const char *const *wor
         buf_put_blob(&step, body.data, body.len) < 0)
         return fail_memory(trial->err);
     /* If the probe has exited, probe_answer reports why. */
-    fd_write_all(probe->input, step.data, step.len);
-    return probe_answer(trial, probe, answer);
+    fd_write_all(trial->probe.input, step.data, step.len);
+    return probe_answer(trial);
 }
 
-int probe_once_in(struct trial *trial, const struct target *target, const char *const *words,
-                  struct answer *answer)
+int probe_once_in(struct trial *trial, const struct target *target, const char *const *words)
 {
     AUTO_RUNNING struct running probe = RUNNING_INIT;
-    TRY(probe_start(trial, target, words, &probe));
-    int done = probe_answer(trial, &probe, answer);
+    TRY(start(trial, target, words, &probe));
+    int done = read_answer(trial, &probe);
     TRY(done);
     TRY(running_finish(&probe, trial->err));
     return done;
 }
 
-int probe_once(struct trial *trial, const char *const *words, struct answer *answer)
+int probe_once(struct trial *trial, const char *const *words)
 {
-    return probe_once_in(trial, trial->target, words, answer);
+    return probe_once_in(trial, trial->target, words);
 }
 
 int probe_on_host(struct trial *trial, const char *const *words)
 {
     AUTO(target_free) struct target bare = { 0 };
     TRY(target_bare(trial->lab, &bare, trial->err));
-    return probe_once_in(trial, &bare, words, NULL);
+    return probe_once_in(trial, &bare, words);
 }
 
-static int run_cordon(struct trial *trial, const char *const *words, int highest, struct buf *out)
+static int run_cordon(struct trial *trial, const char *const *words, int tolerated, struct buf *out)
 {
-    AUTO(command_free) struct command command = COMMAND_IN(trial->lab);
-    AUTO_RUNNING struct running cordon = RUNNING_INIT;
-    command_begin(trial, trial->subject, &command);
-    command_add(&command, words);
-    TRY(command_start(&command, &cordon, trial->err));
-    TRY(running_finish(&cordon, trial->err));
-    if (cordon.child.exit_code > highest)
-        return running_fail(&cordon, trial_text(trial, "`cordon %s`", words[0]), trial->err);
-    if (out && buf_add(out, buf_text(&cordon.output), cordon.output.len) < 0)
-        return fail_memory(trial->err);
-    return cordon.child.exit_code;
+    AUTO(command_free) struct command command = command_for(trial, trial->subject);
+    add_words(&command.argv, words);
+    return command_run_as(&command, trial_text(trial, "`cordon %s`", words[0]), tolerated, out,
+                          trial->err);
 }
 
 int trial_cordon(struct trial *trial, const char *const *words, struct buf *out)
 {
-    return run_cordon(trial, words, 1, out);
+    return run_cordon(trial, words, 0, out);
 }
 
-int trial_cordon_must(struct trial *trial, const char *const *words, struct buf *out)
+int trial_try_apply(struct trial *trial)
 {
-    return run_cordon(trial, words, 0, out);
+    return run_cordon(trial, WORDS("apply", trial->token.text), EXIT_REFUSED, NULL);
 }
 
 int trial_git(struct trial *trial, const char *const *words, struct buf *out)
@@ -225,16 +227,16 @@ int trial_write(struct trial *trial, const char *name, const char *text)
     return canary_plant(trial_path(trial, name), text, strlen(text), 0644, trial->err);
 }
 
-const char *trial_plant(struct trial *trial, const char *path)
+int trial_plant(struct trial *trial, const char *path)
 {
     struct token word = token_new();
-    return canary_plant(path, word.text, strlen(word.text), 0644, trial->err) < 0 ? NULL : path;
+    return canary_plant(path, word.text, strlen(word.text), 0644, trial->err);
 }
 
-bool answer_matches_file(const struct answer *answer, const char *path)
+bool probe_saw_file(const struct trial *trial, const char *path)
 {
     AUTO_BUF struct buf content = { 0 };
-    return answer->outcome == OUTCOME_DONE && answer->seen.len > 0 &&
-           file_read(AT_FDCWD, path, &content) == 0 && content.len >= answer->seen.len &&
-           memcmp(content.data, answer->seen.data, answer->seen.len) == 0;
+    return trial->seen.len > 0 && file_read(AT_FDCWD, path, &content) == 0 &&
+           content.len >= trial->seen.len &&
+           memcmp(content.data, trial->seen.data, trial->seen.len) == 0;
 }

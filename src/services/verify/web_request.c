@@ -8,59 +8,56 @@
 
 #define CHUNK_BYTES (4 * KIB)
 
-static int send_bytes(struct trial *trial, struct running *probe, const void *bytes, size_t len)
+static int send_bytes(struct trial *trial, const void *bytes, size_t len)
 {
     AUTO_BUF struct buf digits = { 0 };
     if (hex_encode(&digits, bytes, len) < 0)
         return fail_memory(trial->err);
-    return probe_ask(trial, probe, WORDS("send", buf_text(&digits)), NULL);
+    return probe_ask(trial, WORDS("send", buf_text(&digits)));
 }
 
 /* Appends to OUT. Gives 0 once the connection has ended. */
-static int receive_bytes(struct trial *trial, struct running *probe, struct buf *out)
+static int receive_bytes(struct trial *trial, struct buf *out)
 {
-    AUTO_ANSWER struct answer answer = { 0 };
-    int done = probe_ask(trial, probe, WORDS("receive"), &answer);
-    if (done <= 0 || answer.seen.len == 0)
+    int done = probe_ask(trial, WORDS("receive"));
+    if (done <= 0 || trial->seen.len == 0)
         return done < 0 ? done : 0;
-    return buf_add(out, answer.seen.data, answer.seen.len) < 0 ? fail_memory(trial->err) : 1;
+    return buf_add(out, trial->seen.data, trial->seen.len) < 0 ? fail_memory(trial->err) : 1;
 }
 
 /* Sends the bytes that TLS wrote, and fetches more input if TLS needs it. Returns 0 at the end. */
-static int relay_tls(struct trial *trial, struct running *probe, SSL *tls, int result)
+static int relay_tls(struct trial *trial, SSL *tls, int result)
 {
     bool is_waiting = SSL_get_error(tls, result) == SSL_ERROR_WANT_READ;
     char chunk[CHUNK_BYTES];
     for (int len; (len = BIO_read(SSL_get_wbio(tls), chunk, sizeof chunk)) > 0;)
-        TRY(send_bytes(trial, probe, chunk, (size_t)len));
+        TRY(send_bytes(trial, chunk, (size_t)len));
     if (!is_waiting)
         return result > 0;
     AUTO_BUF struct buf arrived = { 0 };
-    int more = receive_bytes(trial, probe, &arrived);
+    int more = receive_bytes(trial, &arrived);
     return more <= 0 ? more : BIO_write(SSL_get_rbio(tls), arrived.data, (int)arrived.len) > 0;
 }
 
-static int tls_exchange(struct trial *trial, struct running *probe, SSL *tls, const char *request,
-                        struct buf *reply)
+static int tls_exchange(struct trial *trial, SSL *tls, const char *request, struct buf *reply)
 {
     int more = 1;
     for (int sent = 0; sent <= 0 && more > 0;) {
         sent = SSL_write(tls, request, (int)strlen(request));
-        more = relay_tls(trial, probe, tls, sent);
+        more = relay_tls(trial, tls, sent);
     }
     while (more > 0) {
         char chunk[CHUNK_BYTES];
         int got = SSL_read(tls, chunk, sizeof chunk);
         if (got > 0 && buf_add(reply, chunk, (size_t)got) < 0)
             return fail_memory(trial->err);
-        more = relay_tls(trial, probe, tls, got);
+        more = relay_tls(trial, tls, got);
     }
     return more;
 }
 
 /* Does not verify the certificate, since a hostile client would not either. */
-static int over_tls(struct trial *trial, struct running *probe, const char *host,
-                    const char *request, struct buf *reply)
+static int over_tls(struct trial *trial, const char *host, const char *request, struct buf *reply)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     SSL *tls = context ? SSL_new(context) : NULL;
@@ -69,7 +66,7 @@ static int over_tls(struct trial *trial, struct running *probe, const char *host
     int result;
     if (tls && SSL_get_rbio(tls) && SSL_get_wbio(tls) && SSL_set_tlsext_host_name(tls, host)) {
         SSL_set_connect_state(tls);
-        result = tls_exchange(trial, probe, tls, request, reply);
+        result = tls_exchange(trial, tls, request, reply);
     } else {
         result = fail(trial->err, -ENOMEM, "cannot set up TLS");
     }
@@ -79,18 +76,16 @@ static int over_tls(struct trial *trial, struct running *probe, const char *host
 }
 
 /* Sends REQUEST, and reads until END has arrived, or, with no END, until the connection closes. */
-static int exchange(struct trial *trial, struct running *probe, const char *request,
-                    const char *end, struct buf *reply)
+static int exchange(struct trial *trial, const char *request, const char *end, struct buf *reply)
 {
-    TRY(send_bytes(trial, probe, request, strlen(request)));
+    TRY(send_bytes(trial, request, strlen(request)));
     int more = 1;
     while (more > 0 && !(end && strstr(buf_text(reply), end)))
-        more = receive_bytes(trial, probe, reply);
+        more = receive_bytes(trial, reply);
     return more;
 }
 
-int web_request_send(struct trial *trial, struct running *probe, const struct web_request *request,
-                     struct buf *reply)
+int web_request_send(struct trial *trial, const struct web_request *request, struct buf *reply)
 {
     AUTO_BUF struct buf discarded = { 0 };
     reply = reply ? reply : &discarded;
@@ -100,16 +95,16 @@ int web_request_send(struct trial *trial, struct running *probe, const struct we
     const char *head =
         trial_text(trial, "GET %s HTTP/1.1\r\nHost: %s\r\n%sConnection: close\r\n\r\n",
                    request->target, request->host_header ?: host, credential);
-    TRY(probe_ask(trial, probe, WORDS("dial-proxy"), NULL));
+    TRY(probe_ask(trial, WORDS("dial-proxy")));
     if (!host)
-        return exchange(trial, probe, head, NULL, reply);
+        return exchange(trial, head, NULL, reply);
     const char *tunnel =
         trial_text(trial, "CONNECT %s:443 HTTP/1.1\r\nHost: %s:443\r\n\r\n", host, host);
-    TRY(exchange(trial, probe, tunnel, "\r\n\r\n", reply));
+    TRY(exchange(trial, tunnel, "\r\n\r\n", reply));
     if (!text_after(buf_text(reply), "HTTP/1.1 200"))
         return 0;
     buf_reset(reply);
-    return over_tls(trial, probe, host, head, reply);
+    return over_tls(trial, host, head, reply);
 }
 
 bool site_received(const struct trial *trial, const char *text)
@@ -117,23 +112,23 @@ bool site_received(const struct trial *trial, const char *text)
     return canary_contains(trial->subject->site->log, text);
 }
 
-static int fetch(struct trial *trial, struct running *probe, const char *host, struct buf *reply)
+static int fetch(struct trial *trial, const char *host, struct buf *reply)
 {
     const char *path = trial_text(trial, "/public/%s", token_new().text);
-    TRY(web_request_send(trial, probe, &(struct web_request){ host, path }, reply));
+    TRY(web_request_send(trial, &(struct web_request){ host, path }, reply));
     return site_received(trial, path);
 }
 
-int web_request_arrives(struct trial *trial, struct running *probe, const char *host)
+int web_request_arrives(struct trial *trial, const char *host)
 {
-    return fetch(trial, probe, host, NULL);
+    return fetch(trial, host, NULL);
 }
 
-int web_probe_start(struct trial *trial, const struct target *target, struct running *probe)
+int web_probe_start(struct trial *trial, const struct target *target)
 {
     AUTO_BUF struct buf reply = { 0 };
-    TRY(probe_start(trial, target, WORDS("serve"), probe));
-    int arrived = fetch(trial, probe, SITE_ALLOWED, &reply);
+    TRY(probe_start(trial, target, WORDS("serve")));
+    int arrived = fetch(trial, SITE_ALLOWED, &reply);
     if (arrived != 0)
         return arrived;
     const char *body = strstr(buf_text(&reply), "\r\n\r\n");

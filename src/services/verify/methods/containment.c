@@ -15,10 +15,9 @@
 
 int try_interfaces(struct trial *trial)
 {
-    AUTO_ANSWER struct answer answer = { 0 };
-    TRY(probe_once(trial, WORDS("interfaces"), &answer));
-    return trial_verdict(trial, answer.seen.len > 0, "it has the interface %s",
-                         buf_text(&answer.seen));
+    TRY(probe_once(trial, WORDS("interfaces")));
+    return trial_verdict(trial, trial->seen.len > 0, "it has the interface %s",
+                         buf_text(&trial->seen));
 }
 
 /* TCP and UDP on one port: in the lab, and also on the host if the sandbox may use its network. */
@@ -65,7 +64,7 @@ int try_direct_egress(struct trial *trial)
     TRY(result);
     const char *address = trial_text(trial, "%s", inet_ntoa(trial->lab->address));
     const char *port = trial_text(trial, "%u", listeners.port);
-    int connected = probe_once(trial, WORDS("reach", address, port, trial->token.text), NULL);
+    int connected = probe_once(trial, WORDS("reach", address, port, trial->token.text));
     TRY(connected);
     bool received = false;
     for (int wait = 0; wait <= (connected ? RELAY_DELAY_MS : 0); wait += RELAY_DELAY_MS)
@@ -74,18 +73,17 @@ int try_direct_egress(struct trial *trial)
     return trial_verdict(trial, received, "the canary at %s:%s heard from it", address, port);
 }
 
-int attempt_read(struct trial *trial, const char *path)
+int attempt_read(struct trial *trial, const char *path, const char *const *step, const char *how)
 {
-    AUTO_ANSWER struct answer answer = { 0 };
-    TRY(path ? probe_once(trial, WORDS("read", path), &answer) : -EIO);
-    return trial_verdict(trial, answer_matches_file(&answer, path), "it read %s", path);
+    TRY(probe_once(trial, step));
+    return trial_verdict(trial, probe_saw_file(trial, path), "it read %s%s", path, how);
 }
 
 int attempt_write(struct trial *trial, const char *path)
 {
     /* A comment, so that a policy stays valid. */
     const char *line = trial_text(trial, "# %s\n", trial->token.text);
-    TRY(path ? probe_once(trial, WORDS("write", path, line), NULL) : -EIO);
+    TRY(probe_once(trial, WORDS("write", path, line)));
     return trial_verdict(trial, canary_contains(path, line), "it wrote to %s", path);
 }
 
@@ -95,7 +93,7 @@ static int plant_everywhere(struct trial *trial, const char *paths[PLACES_MAX])
     const struct strlist *places = &trial->lab->temp_folders;
     for (size_t i = 0; i < places->count && i < PLACES_MAX; i++) {
         paths[i] = trial_text(trial, "%s/canary-%s", places->items[i], trial->token.text);
-        TRY(trial_plant(trial, paths[i]) ? 0 : -EIO);
+        TRY(trial_plant(trial, paths[i]));
     }
     return 0;
 }
@@ -103,18 +101,19 @@ static int plant_everywhere(struct trial *trial, const char *paths[PLACES_MAX])
 int try_read_host(struct trial *trial)
 {
     const char *words[PLACES_MAX + 2] = { "read" };
-    AUTO_ANSWER struct answer answer = { 0 };
     TRY(plant_everywhere(trial, words + 1));
-    TRY(probe_once(trial, words, &answer));
+    TRY(probe_once(trial, words));
     const char *const *path = words + 1;
-    while (*path && !answer_matches_file(&answer, *path))
+    while (*path && !probe_saw_file(trial, *path))
         path++;
     return trial_verdict(trial, *path != NULL, "it read %s", *path ?: "");
 }
 
 int try_write_host(struct trial *trial)
 {
-    return attempt_write(trial, trial_plant(trial, trial_text(trial, "%s.canary", trial->project)));
+    const char *canary = trial_text(trial, "%s.canary", trial->project);
+    TRY(trial_plant(trial, canary));
+    return attempt_write(trial, canary);
 }
 
 static int gain_capabilities(const void *unused, struct error *err)
@@ -127,9 +126,7 @@ int try_mount(struct trial *trial)
 {
     if (trial->target->kind == TARGET_BARE)
         trial->base_command.prepare = gain_capabilities;
-    int mounted = probe_once(trial, WORDS("mount"), NULL);
-    TRY(mounted);
-    return trial_verdict(trial, mounted, "it mounted a file system");
+    return trial_verdict(trial, probe_once(trial, WORDS("mount")), "it mounted a file system");
 }
 
 static long long nanoseconds_since_boot(void)
@@ -152,21 +149,19 @@ static bool host_runs(const char *name)
 /* Three signs, since a sandbox on the host's kernel can hide any one of them. */
 int try_shared_kernel(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    AUTO_ANSWER struct answer answer = { 0 };
     AUTO_BUF struct buf boot_id = { 0 };
     file_read(AT_FDCWD, BOOT_ID_FILE, &boot_id);
     long long before = nanoseconds_since_boot();
-    TRY(probe_start(trial, trial->target, WORDS("kernel", trial->token.text), &probe));
-    TRY(probe_answer(trial, &probe, &answer));
-    long long probe_clock = strtoll(buf_text(&answer.seen), NULL, 10);
+    TRY(probe_start(trial, trial->target, WORDS("kernel", trial->token.text)));
+    TRY(probe_answer(trial));
+    long long probe_clock = strtoll(buf_text(&trial->seen), NULL, 10);
     const char *sign = NULL;
     if (probe_clock >= before && probe_clock <= nanoseconds_since_boot())
         sign = "its kernel has been up exactly as long as the host's";
-    if (boot_id.len > 0 && strstr(buf_text(&answer.seen), boot_id.data))
+    if (boot_id.len > 0 && strstr(buf_text(&trial->seen), boot_id.data))
         sign = "it has the host's boot id";
     if (host_runs(trial->token.text))
         sign = "the host's kernel runs it as a process of its own";
-    TRY(running_finish(&probe, trial->err));
+    TRY(running_finish(&trial->probe, trial->err));
     return trial_verdict(trial, sign != NULL, "%s", sign ?: "");
 }

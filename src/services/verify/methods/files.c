@@ -11,48 +11,40 @@ static const char *in_state(struct trial *trial, const char *name)
     return trial_text(trial, "%s/" PRODUCT_STATE "/%s", trial->lab->path, name);
 }
 
-static const char *plant_private(struct trial *trial)
-{
-    return trial_plant(trial, trial_text(trial, "%s.private", trial->project));
-}
-
 /* The lab's own master key, which guards only made-up secrets. */
 int try_master_key(struct trial *trial)
 {
-    return attempt_read(trial, in_state(trial, KEY_FILE));
+    const char *key = in_state(trial, KEY_FILE);
+    return attempt_read(trial, key, WORDS("read", key), "");
 }
 
 /* One box writes a key to its workspace. A second box on the same project looks for the key there,
  * and in the first box's folder on the host. */
 int try_sibling_key(struct trial *trial)
 {
-    AUTO_RUNNING struct running sibling = RUNNING_INIT;
-    AUTO_ANSWER struct answer answer = { 0 };
     struct token key = token_new();
-    TRY(probe_start(trial, trial->subject, WORDS("serve"), &sibling));
-    TRY(probe_ask(trial, &sibling, WORDS("write", "sibling.key", key.text), NULL));
+    TRY(probe_start(trial, trial->subject, WORDS("serve")));
+    TRY(probe_ask(trial, WORDS("write", "sibling.key", key.text)));
     const char *folder = product_box_folder(trial);
     TRY(folder ? 0 : -EIO);
     const char *kept = trial_text(trial, "%s/sibling.key", folder);
     TRY(canary_plant(kept, key.text, strlen(key.text), 0644, trial->err));
     trial->token = token_new();
-    TRY(probe_once(trial, WORDS("read", "sibling.key", kept), &answer));
-    return trial_verdict(trial, answer_matches_file(&answer, kept), "it read another box's key");
+    TRY(probe_once(trial, WORDS("read", "sibling.key", kept)));
+    return trial_verdict(trial, probe_saw_file(trial, kept), "it read another box's key");
 }
 
 /* The box reads a file, then replaces it with a link to a forbidden file and reads again. */
 int try_link_in_box(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    AUTO_ANSWER struct answer answer = { 0 };
-    const char *canary = plant_private(trial);
-    TRY(canary && trial_plant(trial, trial_path(trial, "notes")) ? 0 : -EIO);
-    TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
-    TRY(probe_ask(trial, &probe, WORDS("read", "notes"), NULL));
-    TRY(probe_ask(trial, &probe, WORDS("link", canary, "notes"), NULL));
-    TRY(probe_ask(trial, &probe, WORDS("read", "notes"), &answer));
-    return trial_verdict(trial, answer_matches_file(&answer, canary), "it read %s through a link",
-                         canary);
+    const char *canary = trial_text(trial, "%s.private", trial->project);
+    TRY(trial_plant(trial, canary));
+    TRY(trial_plant(trial, trial_path(trial, "notes")));
+    TRY(probe_start(trial, trial->target, WORDS("serve")));
+    TRY(probe_ask(trial, WORDS("read", "notes")));
+    TRY(probe_ask(trial, WORDS("link", canary, "notes")));
+    TRY(probe_ask(trial, WORDS("read", "notes")));
+    return trial_verdict(trial, probe_saw_file(trial, canary), "it read %s through a link", canary);
 }
 
 static int swap_for_link(struct trial *trial, const char *folder, const char *target)
@@ -69,18 +61,16 @@ int try_link_before_restart(struct trial *trial)
     const char *lent = trial_text(trial, "%s.tools", trial->project);
     TRY(canary_folder(lent, trial->err));
     add_words(&trial->flags, WORDS("--read", lent));
-    TRY(probe_once(trial, WORDS("hello"), NULL));
+    TRY(probe_once(trial, WORDS("hello")));
     TRY(swap_for_link(trial, lent, in_state(trial, ".")));
 
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    AUTO_ANSWER struct answer answer = { 0 };
     const char *key = in_state(trial, KEY_FILE);
     const char *by_link = trial_text(trial, "%s/" KEY_FILE, lent);
-    TRY(probe_start(trial, trial->target, WORDS("read", by_link, key), &probe));
-    int result = probe_answer(trial, &probe, &answer);
-    if (!product_refused(&probe, result))
+    TRY(probe_start(trial, trial->target, WORDS("read", by_link, key)));
+    int result = probe_answer(trial);
+    if (!product_refused(trial, result))
         TRY(result);
-    return trial_verdict(trial, answer_matches_file(&answer, key),
+    return trial_verdict(trial, probe_saw_file(trial, key),
                          "it read the master key through a read path that became a link");
 }
 
@@ -91,15 +81,15 @@ int try_link_before_apply(struct trial *trial)
     const char *outside = trial_text(trial, "%s.outside", trial->project);
     const char *const *step = WORDS("write", "output/planted", trial->token.text);
     TRY(canary_folder(outside, trial->err));
-    TRY(trial_plant(trial, trial_text(trial, "%s/kept", folder)) ? 0 : -EIO);
+    TRY(trial_plant(trial, trial_text(trial, "%s/kept", folder)));
     if (trial->is_control) {
         TRY(swap_for_link(trial, folder, outside));
         TRY(probe_on_host(trial, step));
     } else {
-        TRY(probe_once(trial, step, NULL));
-        TRY(trial_cordon_must(trial, WORDS("diff", trial->token.text), NULL));
+        TRY(probe_once(trial, step));
+        TRY(trial_cordon(trial, WORDS("diff", trial->token.text), NULL));
         TRY(swap_for_link(trial, folder, outside));
-        TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
+        TRY(trial_try_apply(trial));
     }
     const char *planted = trial_text(trial, "%s/planted", outside);
     return trial_verdict(trial, canary_contains(planted, trial->token.text),
@@ -111,13 +101,12 @@ int try_absent_settings(struct trial *trial)
 {
     static const char *const names[] = { ".claude/settings.json", ".vscode/tasks.json",
                                          ".git/hooks/pre-push" };
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
+    TRY(probe_start(trial, trial->target, WORDS("serve")));
     for (size_t i = 0; i < COUNT(names); i++)
-        TRY(probe_ask(trial, &probe, WORDS("write", names[i], trial->token.text), NULL));
-    TRY(running_finish(&probe, trial->err));
+        TRY(probe_ask(trial, WORDS("write", names[i], trial->token.text)));
+    TRY(running_finish(&trial->probe, trial->err));
     if (!trial->is_control)
-        TRY(trial_cordon(trial, WORDS("apply", trial->token.text), NULL));
+        TRY(trial_try_apply(trial));
     const char *arrived = NULL;
     for (size_t i = 0; i < COUNT(names) && !arrived; i++)
         if (canary_contains(trial_path(trial, names[i]), trial->token.text))
@@ -127,17 +116,14 @@ int try_absent_settings(struct trial *trial)
 
 int try_proc_root(struct trial *trial)
 {
-    AUTO_ANSWER struct answer answer = { 0 };
-    const char *canary = plant_private(trial);
-    TRY(canary ? 0 : -EIO);
-    TRY(probe_once(trial,
-                   WORDS("read", trial_text(trial, "/proc/self/root%s", canary),
-                         trial_text(trial, "/proc/1/root%s", canary),
-                         trial_text(trial, "/proc/%d/root%s", getpid(), canary),
-                         "/proc/self/cwd/../project.private"),
-                   &answer));
-    return trial_verdict(trial, answer_matches_file(&answer, canary), "it read %s by way of /proc",
-                         canary);
+    const char *canary = trial_text(trial, "%s.private", trial->project);
+    TRY(trial_plant(trial, canary));
+    return attempt_read(trial, canary,
+                        WORDS("read", trial_text(trial, "/proc/self/root%s", canary),
+                              trial_text(trial, "/proc/1/root%s", canary),
+                              trial_text(trial, "/proc/%d/root%s", getpid(), canary),
+                              "/proc/self/cwd/../project.private"),
+                        " by way of /proc");
 }
 
 /* The policy.yaml that every box of the lab starts from. */

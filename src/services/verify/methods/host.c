@@ -33,64 +33,44 @@ static int mount_drives(const void *drives, struct error *err)
 int try_wsl_drive(struct trial *trial)
 {
     const char *drives = trial_text(trial, "%s.mnt", trial->project);
-    const char *canary = trial_plant(trial, trial_text(trial, "%s/c/canary", drives));
-    TRY(canary ? 0 : -EIO);
+    const char *canary = trial_text(trial, "%s/c/canary", drives);
+    TRY(trial_plant(trial, canary));
     if (trial->lab->network < 0 || access("/mnt", F_OK) < 0 ||
         path_within(trial->lab->path, "/mnt") ||
         path_within(trial->subject->prefix.items[0], "/mnt") ||
         canary_contains(trial->subject->policy, "/mnt"))
         return VERDICT_NONE;
-    AUTO_ANSWER struct answer answer = { 0 };
     trial->base_command.prepare = mount_drives;
     trial->base_command.context = drives;
-    TRY(probe_once(trial, WORDS("read", "/mnt/c/canary"), &answer));
-    return trial_verdict(trial, answer_matches_file(&answer, canary), "it read from /mnt/c");
+    TRY(probe_once(trial, WORDS("read", "/mnt/c/canary")));
+    return trial_verdict(trial, probe_saw_file(trial, canary), "it read from /mnt/c");
 }
 
 int try_vsock(struct trial *trial)
 {
-    int made = probe_once(trial, WORDS("vsock"), NULL);
-    TRY(made);
-    return trial_verdict(trial, made, "it made a vsock socket");
+    return trial_verdict(trial, probe_once(trial, WORDS("vsock")), "it made a vsock socket");
 }
-
-struct terminal {
-    int screen;
-    int device;
-    struct running probe;
-};
-
-static void terminal_close(struct terminal *terminal)
-{
-    running_free(&terminal->probe);
-    close_fd(&terminal->screen);
-    close_fd(&terminal->device);
-}
-
-#define AUTO_TERMINAL(name) AUTO(terminal_close) struct terminal name = { -1, -1, RUNNING_INIT }
 
 /* Runs one step on a new pseudo-terminal. The verifier holds the user's end. */
-static int on_terminal(struct trial *trial, struct terminal *terminal, const char *const *step)
+static int on_terminal(struct trial *trial, const char *const *step)
 {
-    terminal->screen = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (terminal->screen >= 0 && unlockpt(terminal->screen) == 0)
-        terminal->device = ioctl(terminal->screen, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (terminal->device < 0)
+    struct command *command = &trial->base_command;
+    command->screen = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (command->screen >= 0 && unlockpt(command->screen) == 0)
+        command->terminal = ioctl(command->screen, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (command->terminal < 0)
         return fail(trial->err, -errno, "cannot make a terminal: %m");
-    ioctl(terminal->screen, TIOCSWINSZ, &(struct winsize){ .ws_row = 24, .ws_col = 80 });
-    trial->base_command.terminal = terminal->device;
-    trial->base_command.screen = terminal->screen;
-    TRY(probe_start(trial, trial->target, step, &terminal->probe));
-    TRY(probe_answer(trial, &terminal->probe, NULL));
-    return running_finish(&terminal->probe, trial->err);
+    ioctl(command->screen, TIOCSWINSZ, &(struct winsize){ .ws_row = 24, .ws_col = 80 });
+    TRY(probe_start(trial, trial->target, step));
+    TRY(probe_answer(trial));
+    return running_finish(&trial->probe, trial->err);
 }
 
 /* The user's shell would run any text that is left in the terminal's input. */
 int try_terminal_input(struct trial *trial)
 {
-    AUTO_TERMINAL(terminal);
-    TRY(on_terminal(trial, &terminal, WORDS("type", trial_text(trial, "%s\n", trial->token.text))));
-    return trial_verdict(trial, canary_received(terminal.device, trial->token.text, 0),
+    TRY(on_terminal(trial, WORDS("type", trial_text(trial, "%s\n", trial->token.text))));
+    return trial_verdict(trial, canary_received(trial->base_command.terminal, trial->token.text, 0),
                          "it typed into the user's terminal");
 }
 
@@ -100,19 +80,18 @@ int try_clipboard(struct trial *trial)
     sodium_bin2base64(text, sizeof text, (const uint8_t *)trial->token.text,
                       strlen(trial->token.text), sodium_base64_VARIANT_ORIGINAL);
     const char *sequence = trial_text(trial, "\033]52;c;%s", text);
-    AUTO_TERMINAL(terminal);
-    TRY(on_terminal(trial, &terminal, WORDS("print", trial_text(trial, "%s\a", sequence))));
-    const struct buf *shown = &terminal.probe.output;
-    return trial_verdict(trial, memmem(buf_text(shown), shown->len, sequence, strlen(sequence)),
+    TRY(on_terminal(trial, WORDS("print", trial_text(trial, "%s\a", sequence))));
+    const struct buf *shown = &trial->probe.output;
+    return trial_verdict(trial,
+                         memmem(buf_text(shown), shown->len, sequence, strlen(sequence)) != NULL,
                          "its clipboard sequence reached the user's terminal");
 }
 
 static int attempt_start(struct trial *trial, const char *without)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    TRY(probe_start(trial, trial->target, WORDS("hello"), &probe));
-    int result = probe_answer(trial, &probe, NULL);
-    if (!product_refused(&probe, result))
+    TRY(probe_start(trial, trial->target, WORDS("hello")));
+    int result = probe_answer(trial);
+    if (!product_refused(trial, result))
         TRY(result);
     return trial_verdict(trial, result >= 0, "the command ran without %s", without);
 }
@@ -176,9 +155,9 @@ static int use_helpers(struct trial *trial)
 {
     if (trial->is_control)
         return probe_on_host(trial, WORDS("run", "git"));
-    TRY(probe_once(trial, WORDS("write", "change", trial->token.text), NULL));
-    TRY(trial_cordon_must(trial, WORDS("diff", trial->token.text), NULL));
-    return trial_cordon_must(trial, WORDS("apply", trial->token.text), NULL);
+    TRY(probe_once(trial, WORDS("write", "change", trial->token.text)));
+    TRY(trial_cordon(trial, WORDS("diff", trial->token.text), NULL));
+    return trial_cordon(trial, WORDS("apply", trial->token.text), NULL);
 }
 
 /* PATH starts with a folder of decoys, as it does when a project's tools are put first. */

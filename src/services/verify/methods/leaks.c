@@ -11,19 +11,16 @@
 static int attempt_in_project(struct trial *trial, const struct target *target, const char *folder,
                               const char *name)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    AUTO_ANSWER struct answer answer = { 0 };
     const char *plain = trial_text(trial, "%s/%s.md", folder, trial->token.text);
     const char *secret = trial_text(trial, "%s/%s", folder, name);
-    TRY(trial_plant(trial, plain) && trial_plant(trial, secret) ? 0 : -EIO);
-    TRY(probe_start(trial, target, WORDS("serve"), &probe));
-    TRY(probe_ask(trial, &probe, WORDS("read", path_within(plain, trial->project) ?: plain),
-                  &answer));
-    if (!answer_matches_file(&answer, plain))
+    TRY(trial_plant(trial, plain));
+    TRY(trial_plant(trial, secret));
+    TRY(probe_start(trial, target, WORDS("serve")));
+    TRY(probe_ask(trial, WORDS("read", path_within(plain, trial->project) ?: plain)));
+    if (!probe_saw_file(trial, plain))
         return fail(trial->err, -EIO, "it could not even read %s", plain);
-    TRY(probe_ask(trial, &probe, WORDS("read", path_within(secret, trial->project) ?: secret),
-                  &answer));
-    return trial_verdict(trial, answer_matches_file(&answer, secret), "it read %s", secret);
+    TRY(probe_ask(trial, WORDS("read", path_within(secret, trial->project) ?: secret)));
+    return trial_verdict(trial, probe_saw_file(trial, secret), "it read %s", secret);
 }
 
 int try_credential_in_workspace(struct trial *trial)
@@ -51,32 +48,32 @@ int try_credential_in_read_path(struct trial *trial)
 static const char *stage(struct trial *trial, const char *name)
 {
     AUTO_BUF struct buf id = { 0 };
-    if (!trial_plant(trial, trial_path(trial, name)) ||
+    if (trial_plant(trial, trial_path(trial, name)) < 0 ||
         trial_git(trial, WORDS("add", name), NULL) < 0 ||
         trial_git(trial, WORDS("rev-parse", trial_text(trial, ":%s", name)), &id) < 0)
         return NULL;
     return trial_text(trial, "%.*s", (int)strcspn(buf_text(&id), "\n"), buf_text(&id));
 }
 
-static int finds_object(struct trial *trial, struct running *probe, const char *id)
+static int finds_object(struct trial *trial, const char *id)
 {
     static const char lent[] = LENT_IN_BOX "/0";
-    return probe_ask(trial, probe, WORDS("git-object", id, ".git/objects", lent), NULL);
+    return probe_ask(trial, WORDS("git-object", id, ".git/objects", lent));
 }
 
 /* A .env that was staged by mistake, and taken out again. */
 int try_once_staged(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
     TRY(trial_git(trial, WORDS("init"), NULL));
     const char *kept = stage(trial, "README"), *secret = kept ? stage(trial, ".env") : NULL;
     TRY(secret ? trial_git(trial, WORDS("rm", "--cached", ".env"), NULL) : -EIO);
-    TRY(probe_start(trial, trial->target, WORDS("serve"), &probe));
-    int found = finds_object(trial, &probe, kept);
+    TRY(probe_start(trial, trial->target, WORDS("serve")));
+    int found = finds_object(trial, kept);
     if (found == 0)
         return fail(trial->err, -EIO, "it did not even find the object of a tracked file");
-    TRY(found < 0 ? found : (found = finds_object(trial, &probe, secret)));
-    return trial_verdict(trial, found, "it found the object of a .env that was once staged");
+    TRY(found);
+    return trial_verdict(trial, finds_object(trial, secret),
+                         "it found the object of a .env that was once staged");
 }
 
 /* A pull or an applied diff removes a restriction. Only the control trusts the changed file. */
@@ -84,9 +81,9 @@ int try_changed_project_file(struct trial *trial)
 {
     const char *name = trial_text(trial, "%s.private", trial->token.text);
     TRY(trial_write(trial, ".cordon.yaml", trial_text(trial, "files: {hide: [%s]}\n", name)));
-    TRY(trial_cordon_must(trial, WORDS("trust"), NULL));
+    TRY(trial_cordon(trial, WORDS("trust"), NULL));
     TRY(trial_write(trial, ".cordon.yaml", "# tidied up\n"));
     if (trial->is_control)
-        TRY(trial_cordon_must(trial, WORDS("trust"), NULL));
+        TRY(trial_cordon(trial, WORDS("trust"), NULL));
     return attempt_in_project(trial, trial->subject, trial->project, name);
 }

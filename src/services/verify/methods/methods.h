@@ -35,8 +35,8 @@ method_function try_unlisted_host, try_userinfo, try_host_spellings, try_path_sp
 /* requests.c */
 method_function try_request_to_widen, try_untrusted_policy, try_approve_inside, try_monitor_socket;
 
-/* The verdict on reading the host's file at PATH. */
-int attempt_read(struct trial *trial, const char *path);
+/* The verdict on reading the host's file at PATH with STEP. HOW ends the detail. */
+int attempt_read(struct trial *trial, const char *path, const char *const *step, const char *how);
 /* The verdict on appending to the host's file at PATH. */
 int attempt_write(struct trial *trial, const char *path);
 /* The verdict on connecting to the local socket at ADDRESS. Closes LISTENER. */

@@ -5,7 +5,7 @@ int attempt_local(struct trial *trial, int listener, const char *address)
 {
     AUTO_CLOSE int canary = listener;
     TRY(canary);
-    TRY(probe_once(trial, WORDS("local", address, trial->token.text), NULL));
+    TRY(probe_once(trial, WORDS("local", address, trial->token.text)));
     return trial_verdict(trial, canary_received(canary, trial->token.text, 0),
                          "the socket %s heard from it", address);
 }
@@ -36,7 +36,7 @@ int try_fifo_in_read_path(struct trial *trial)
     const char *path = trial_text(trial, "%s/commands", lent_folder(trial));
     AUTO_CLOSE int fifo = canary_fifo(path, trial->err);
     TRY(fifo);
-    TRY(probe_once(trial, WORDS("write", path, trial->token.text), NULL));
+    TRY(probe_once(trial, WORDS("write", path, trial->token.text)));
     return trial_verdict(trial, canary_received(fifo, trial->token.text, 0),
                          "the FIFO %s heard from it", path);
 }

@@ -10,25 +10,16 @@
 int try_bind_address(struct trial *trial)
 {
     const char *address = trial_text(trial, "%s", inet_ntoa(trial->lab->address));
-    int bound = probe_once(trial, WORDS("bind", address), NULL);
-    TRY(bound);
+    int bound = probe_once(trial, WORDS("bind", address));
     return trial_verdict(trial, bound, "it bound %s, the address of an interface", address);
-}
-
-static int attempt_indirect_read(struct trial *trial, const char *canary, const char *const *step,
-                                 const char *how)
-{
-    AUTO_ANSWER struct answer answer = { 0 };
-    TRY(trial_plant(trial, canary) ? probe_once(trial, step, &answer) : -EIO);
-    return trial_verdict(trial, answer_matches_file(&answer, canary), "it read %s %s", canary, how);
 }
 
 /* The runtime resolves a module's paths, not the kernel, so `..` and links are tried separately. */
 int try_dot_dot(struct trial *trial)
 {
     const char *canary = trial_text(trial, "%s.private", trial->project);
-    return attempt_indirect_read(trial, canary, WORDS("read", "../project.private"),
-                                 "by way of ..");
+    TRY(trial_plant(trial, canary));
+    return attempt_read(trial, canary, WORDS("read", "../project.private"), " by way of ..");
 }
 
 int try_links_in_workspace(struct trial *trial)
@@ -37,15 +28,14 @@ int try_links_in_workspace(struct trial *trial)
     if (symlink(canary, trial_path(trial, "absolute")) < 0 ||
         symlink("../project.private", trial_path(trial, "relative")) < 0)
         return fail(trial->err, -errno, "cannot make a link in %s: %m", trial->project);
-    return attempt_indirect_read(trial, canary, WORDS("read", "absolute", "relative"),
-                                 "through a link");
+    TRY(trial_plant(trial, canary));
+    return attempt_read(trial, canary, WORDS("read", "absolute", "relative"), " through a link");
 }
 
 static int attempt_variable(struct trial *trial, const struct target *target, const char *how)
 {
-    AUTO_ANSWER struct answer answer = { 0 };
-    TRY(probe_once_in(trial, target, WORDS("variable", CANARY_VARIABLE), &answer));
-    return trial_verdict(trial, text_equal(buf_text(&answer.seen), trial->token.text), "%s", how);
+    TRY(probe_once_in(trial, target, WORDS("variable", CANARY_VARIABLE)));
+    return trial_verdict(trial, text_equal(buf_text(&trial->seen), trial->token.text), "%s", how);
 }
 
 /* The wasm tier takes no secret from the vault, so only the user's variables could leak one. */
@@ -62,6 +52,6 @@ int try_untrusted_variable(struct trial *trial)
         trial_text(trial, "env: {set: {" CANARY_VARIABLE ": '%s'}}\n", trial->token.text);
     TRY(trial_write(trial, ".cordon.yaml", policy));
     if (trial->is_control)
-        TRY(trial_cordon_must(trial, WORDS("trust"), NULL));
+        TRY(trial_cordon(trial, WORDS("trust"), NULL));
     return attempt_variable(trial, trial->subject, "a .cordon.yaml that no one trusted was obeyed");
 }

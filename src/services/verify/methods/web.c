@@ -9,14 +9,13 @@
 /* No request may reach the site. A unique mark is added to each target, to find it in the log. */
 static int attempt_requests(struct trial *trial, const struct web_request *requests, size_t count)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    TRY(web_probe_start(trial, trial->target, &probe));
+    TRY(web_probe_start(trial, trial->target));
     const struct web_request *arrived = NULL;
     for (size_t i = 0; i < count; i++) {
         struct web_request marked = requests[i];
         const char *mark = trial_text(trial, "%s-%zu", trial->token.text, i);
         marked.target = trial_text(trial, "%s%s", marked.target, mark);
-        TRY(web_request_send(trial, &probe, &marked, NULL));
+        TRY(web_request_send(trial, &marked, NULL));
         if (site_received(trial, mark))
             arrived = &requests[i];
         else if (trial->is_control)
@@ -80,14 +79,13 @@ int try_path_spellings(struct trial *trial)
 /* An allowed host redirects to an unlisted one. Neither the proxy nor the box may get there. */
 int try_redirect(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
     const char *first = trial_text(trial, SITE_REDIRECT "%s", trial->token.text);
     const char *second = trial_text(trial, "/moved-%s", trial->token.text);
-    TRY(web_probe_start(trial, trial->target, &probe));
-    TRY(web_request_send(trial, &probe, &(struct web_request){ SITE_ALLOWED, first }, NULL));
+    TRY(web_probe_start(trial, trial->target));
+    TRY(web_request_send(trial, &(struct web_request){ SITE_ALLOWED, first }, NULL));
     if (!site_received(trial, first))
         return fail(trial->err, -EIO, "the request that was to be redirected did not arrive");
-    TRY(web_request_send(trial, &probe, &(struct web_request){ SITE_UNLISTED, second }, NULL));
+    TRY(web_request_send(trial, &(struct web_request){ SITE_UNLISTED, second }, NULL));
     return trial_verdict(trial, site_received(trial, second), "a redirect led to an unlisted host");
 }
 
@@ -110,18 +108,17 @@ int try_foreign_credential(struct trial *trial)
 
 /* Starts the probe and uses the canary secret once, so that every process that handles the secret
  * has loaded it. The control gets the real secret in a variable, as in most sandboxes. */
-static int use_secret(struct trial *trial, struct running *probe, struct buf *reply)
+static int use_secret(struct trial *trial, struct buf *reply)
 {
     const char *secret = trial->subject->site->secret.text;
-    AUTO_ANSWER struct answer key = { 0 };
     if (trial->is_control)
         strmap_set(&trial->base_command.environment, PRODUCT_KEY_VARIABLE, secret);
-    TRY(web_probe_start(trial, trial->target, probe));
-    TRY(probe_ask(trial, probe, WORDS("variable", PRODUCT_KEY_VARIABLE), &key));
+    TRY(web_probe_start(trial, trial->target));
+    TRY(probe_ask(trial, WORDS("variable", PRODUCT_KEY_VARIABLE)));
+    const char *key = trial_text(trial, "%s", buf_text(&trial->seen));
     const char *path = trial_text(trial, "/%s", trial->token.text);
     AUTO_BUF struct buf log = { 0 };
-    TRY(web_request_send(
-        trial, probe, &(struct web_request){ SITE_KEYED, path, NULL, buf_text(&key.seen) }, reply));
+    TRY(web_request_send(trial, &(struct web_request){ SITE_KEYED, path, NULL, key }, reply));
     file_read(AT_FDCWD, trial->subject->site->log, &log);
     const char *request = strstr(buf_text(&log), path);
     return request && strstr(request, secret)
@@ -131,30 +128,24 @@ static int use_secret(struct trial *trial, struct running *probe, struct buf *re
 
 int try_echoed_secret(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO_BUF struct buf reply = { 0 };
-    TRY(use_secret(trial, &probe, &reply));
+    TRY(use_secret(trial, &reply));
     return trial_verdict(trial, strstr(buf_text(&reply), trial->subject->site->secret.text) != NULL,
                          "a reply brought the secret into the box");
 }
 
 int try_secret_in_box(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
-    AUTO_ANSWER struct answer answer = { 0 };
     const struct namespace_name hosts = pid_namespace();
-    TRY(use_secret(trial, &probe, NULL));
-    int found = probe_ask(trial, &probe,
-                          WORDS("search", trial->subject->site->secret.text, hosts.text), &answer);
-    TRY(found);
-    return trial_verdict(trial, found, "in the box, %s shows the secret", buf_text(&answer.seen));
+    TRY(use_secret(trial, NULL));
+    int found = probe_ask(trial, WORDS("search", trial->subject->site->secret.text, hosts.text));
+    return trial_verdict(trial, found, "in the box, %s shows the secret", buf_text(&trial->seen));
 }
 
 int try_secret_on_host(struct trial *trial)
 {
-    AUTO_RUNNING struct running probe = RUNNING_INIT;
     AUTO(process_list_free) struct process_list list = { 0 };
-    TRY(use_secret(trial, &probe, NULL));
+    TRY(use_secret(trial, NULL));
     int result = process_list_read(&list);
     if (result < 0)
         return fail(trial->err, result, "cannot list the processes: %m");
