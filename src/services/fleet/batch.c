@@ -2,8 +2,8 @@
 
 #include "host/audit/audit.h"
 #include "host/control/requests.h"
-#include "host/snapshot/workspace.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 #include "services/fleet/seed.h"
 #include "services/fleet/tasks.h"
 
@@ -49,8 +49,7 @@ int batch_create(const struct state *state, struct batch *batch, struct error *e
     batch->state = state;
     AUTO_CLOSE int all = state_folder(state, BATCHES_FOLDER, err);
     TRY(all);
-    AUTO_CLOSE int made = make_folders_beneath(all, folder->id, 0700);
-    folder->fd = made < 0 ? made : open_beneath(made, ".", O_RDONLY | O_DIRECTORY);
+    folder->fd = make_folders_beneath(all, folder->id, 0700);
     if (folder->fd < 0)
         return fail(err, folder->fd, "cannot make the batch's folder: %m");
     return box_claim(folder, err);

@@ -1,7 +1,6 @@
 /* cordon-fleet: `cordon fleet` on the submitter, and the commands that run on the nodes. */
 #include "lib/base/fd.h"
 #include "lib/base/say.h"
-#include "lib/base/text.h"
 #include "lib/confine/identity.h"
 #include "services/fleet/follow.h"
 #include "services/fleet/node.h"
@@ -22,12 +21,8 @@ struct invocation {
 };
 
 #define FLAG(field) offsetof(struct invocation, field)
-#define JSON_OPTION                                         \
-    {                                                       \
-        "json", OPTION_FLAG, FLAG(json), NULL, "print JSON" \
-    }
 
-static const struct option_spec report_options[] = { JSON_OPTION, { 0 } };
+static const struct option_spec no_options[] = { { 0 } };
 
 static const struct option_spec run_options[] = {
     { "workspace", OPTION_TEXT, FLAG(submit.workspace), "DIR",
@@ -35,13 +30,11 @@ static const struct option_spec run_options[] = {
     { "cpu", OPTION_TEXT, FLAG(submit.megahertz), "MHZ", "what each task reserves; default 500" },
     { "node-program", OPTION_TEXT, FLAG(submit.program), "PATH",
       "cordon-fleet on the nodes; default: where it is here" },
-    JSON_OPTION,
     { 0 },
 };
 
 static const struct option_spec stop_options[] = {
     { "abandon", OPTION_FLAG, FLAG(gives_up), NULL, "give up the tasks that cannot be reached" },
-    JSON_OPTION,
     { 0 },
 };
 
@@ -146,6 +139,7 @@ static int invoke(int (*act)(struct invocation *self), const struct option_spec 
         .synopsis = synopsis,
         .summary = summary,
         .groups = { { options, &self },
+                    { json_option, &self.json },
                     { act == run ? policy_options : NULL, &self.submit.policy } },
         .min_operands = act == run,
         .max_operands = 1,
@@ -166,14 +160,14 @@ static int verb_run(char **argv)
 
 static int verb_status(char **argv)
 {
-    return invoke(status, report_options, "cordon fleet status [BATCH]",
+    return invoke(status, no_options, "cordon fleet status [BATCH]",
                   "Show the state of each task. Without BATCH: the newest of this workspace.",
                   argv);
 }
 
 static int verb_collect(char **argv)
 {
-    return invoke(collect, report_options, "cordon fleet collect [BATCH]",
+    return invoke(collect, no_options, "cordon fleet collect [BATCH]",
                   "Go on where an interrupted `cordon fleet run` left off.", argv);
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "host/state/box.h"
-#include "lib/policy/policy.h"
 #include "services/fleet/cluster.h"
 
 #define NODE_FOLDER "fleet-node"
@@ -33,10 +32,6 @@ struct node_store {
 /* ARGV[1] is the batch's id, and ARGV[2] the node's. */
 int node_store_open(struct node_store *store, char **argv, struct error *err);
 void node_store_close(struct node_store *store);
-
-/* Merges SENT over the node's own policy.yaml, whose deny rules and program paths still hold. */
-int node_policy(const struct state *state, const json_t *sent, struct policy *policy,
-                struct error *err);
 
 int verb_node_task(char **argv);
 int verb_node_serve(char **argv);

@@ -2,9 +2,6 @@
 #include "host/agents/agent.h"
 #include "host/audit/audit_read.h"
 #include "host/config/policy_sources.h"
-#include "host/snapshot/workspace.h"
-#include "host/state/history.h"
-#include "host/state/output_log.h"
 #include "host/state/removal.h"
 #include "lib/base/fd.h"
 #include "lib/base/options.h"
@@ -12,11 +9,13 @@
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/policy/merge.h"
 #include "services/fleet/node.h"
 #include "services/fleet/seed.h"
 #include "services/fleet/tasks.h"
 
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define SEED_INTERVAL_US 100000
@@ -28,12 +27,13 @@ struct work {
     int result; /* the task's folder */
     json_t *plan;
     struct box box;
-    char complaint[KIB]; /* how the standard error of `cordon run` began */
+    char first_errors[KIB]; /* the start of the standard error of `cordon run` */
     bool box_started;
+    bool keeps_box; /* the box may hold work that is not in the result */
     FILE *log;
 };
 
-static volatile sig_atomic_t running, is_stopped;
+static volatile sig_atomic_t running_pid, is_stopped;
 
 static void work_free(struct work *work)
 {
@@ -49,7 +49,19 @@ static const json_t *task_of(const struct work *work)
     return json_array_get(json_object_get(work->plan, "tasks"), work->number);
 }
 
-static int grow_box(struct work *work, struct error *err)
+/* Merges SENT over the node's own policy.yaml, whose deny rules and program paths still hold. */
+static int merge_policy(const struct state *state, const json_t *sent, struct policy *policy,
+                        struct error *err)
+{
+    static const struct source submitter = { MAY_CONFIGURE_HOST | MAY_DESCRIBE_AGENT };
+    AUTO_NODE struct node document = { 0 };
+    /* The state folder serves as the workspace here, because it holds no project's files. */
+    TRY(policy_gather(state, state->path, &(struct policy_flags){ 0 }, policy, err));
+    TRY(node_from_json(sent, "the submitter's policy", &document, err));
+    return policy_merge(policy, &document, &submitter, err);
+}
+
+static int make_box(struct work *work, struct error *err)
 {
     const struct state *state = &work->store.state;
     struct box *box = &work->box;
@@ -59,7 +71,7 @@ static int grow_box(struct work *work, struct error *err)
     const char *workspace = json_text_at(work->plan, "workspace");
     if (!name || !workspace)
         return fail(err, -EBADMSG, "the batch has no task %zu", work->number);
-    TRY(node_policy(state, json_object_get(work->plan, "policy"), &policy, err));
+    TRY(merge_policy(state, json_object_get(work->plan, "policy"), &policy, err));
     TRY(seed_unpack(work->seed, err));
     snprintf(box->name, sizeof box->name, "%.36s" NODE_BOX_MARK "%zu", name, work->store.batch,
              work->number);
@@ -73,21 +85,23 @@ static int grow_box(struct work *work, struct error *err)
     return seed_complete(work->seed, box, err);
 }
 
-static void pass_on(int number)
+static void forward_signal(int number)
 {
     is_stopped = true;
-    if (running > 0)
-        kill(running, number);
+    if (running_pid > 0)
+        kill(running_pid, number);
 }
 
-static void hear_complaint(struct work *work, int errors)
+/* Reads until the end, so that the box never waits to write, but keeps only the start. */
+static void read_errors(struct work *work, int errors)
 {
-    char spilled[16 * KIB];
-    size_t len = 0, most = sizeof work->complaint - 1;
-    for (ssize_t got = 1; got > 0 && len<most; len += got> 0 ? (size_t)got : 0)
-        got = read(errors, work->complaint + len, most - len);
-    while (read(errors, spilled, sizeof spilled) > 0)
-        continue;
+    char piece[16 * KIB];
+    size_t len = 0;
+    for (ssize_t got; (got = read(errors, piece, sizeof piece)) > 0;) {
+        size_t kept = MIN((size_t)got, sizeof work->first_errors - 1 - len);
+        memcpy(work->first_errors + len, piece, kept);
+        len += kept;
+    }
 }
 
 /* The engine's folder may lie in a git work tree, which `cordon run` would take for the project. */
@@ -99,33 +113,32 @@ static int leave_folder(void *context, struct error *err)
 /* The box's output stays out of the engine's logs, which others may read. */
 static int run_box(struct work *work, struct error *err)
 {
-    AUTO_FREE char *program = installed_path("cordon", err);
-    TRY(program ? 0 : error_code(err->code));
     AUTO_STRLIST struct strlist argv = { 0 };
-    AUTO_CLOSE int hear = -1;
+    AUTO_CLOSE int errors_reader = -1;
     AUTO_CLOSE int errors = -1;
-    /* The submitter has read the project's file, and a file at that path on this node is not it. */
-    strlist_add_all(&argv, (char *const[]){ program, "run", "--no-project-policy", "--name",
+    /* The submitter has read the project's policy. A file at that path here is a different one. */
+    strlist_add_all(&argv, (char *const[]){ "cordon", "run", "--no-project-policy", "--name",
                                             work->box.name, "--", NULL });
     if (json_to_strlist(json_object_get(task_of(work), "command"), &argv) < 0 ||
-        fd_pipe(&hear, &errors) < 0)
+        fd_pipe(&errors_reader, &errors) < 0)
         return fail_memory(err);
     close_fd(&work->box.lock);
-    const struct spawn how = { program,
-                               argv.items,
-                               environ,
-                               (const int[]){ -1, -1, errors },
-                               3,
-                               true,
-                               .prepare = leave_folder };
+    const struct spawn how = {
+        .argv = argv.items,
+        .envp = environ,
+        .fds = (const int[]){ -1, -1, errors },
+        .fd_count = 3,
+        .own_session = true,
+        .prepare = leave_folder,
+    };
     pid_t pid = spawn(&how, err);
     TRY(pid);
-    running = pid;
+    running_pid = pid;
     if (is_stopped)
-        pass_on(SIGTERM);
+        forward_signal(SIGTERM);
     close_fd(&errors);
-    hear_complaint(work, hear);
-    running = 0;
+    read_errors(work, errors_reader);
+    running_pid = 0;
     return spawn_wait(pid);
 }
 
@@ -173,39 +186,40 @@ static int pack_result(struct work *work, struct error *err)
     return 0;
 }
 
-/* Gives the command's exit code. After a failure, *KEEPS says whether the box may hold work. */
-static int do_task(struct work *work, bool *keeps, struct error *err)
+/* Gives the command's exit code. */
+static int do_task(struct work *work, struct error *err)
 {
-    TRY(grow_box(work, err));
+    TRY(make_box(work, err));
     int code = run_box(work, err);
     TRY(code);
-    *keeps = true;
+    work->keeps_box = true;
     TRY(copy_log(work, err));
     if (!work->box_started) {
-        const char *said = text_after(work->complaint, "cordon: ") ?: work->complaint;
+        const char *said = text_after(work->first_errors, "cordon: ") ?: work->first_errors;
         const char *why = is_stopped ? "it was stopped" : said;
-        *keeps = false;
+        work->keeps_box = false;
         return fail(err, -EIO, "its box did not start: %.*s", (int)strcspn(why, "\n"), why);
     }
     TRY(pack_result(work, err));
-    *keeps = false;
+    work->keeps_box = false;
     return code;
 }
 
 static int finish_task(struct work *work, struct error *err)
 {
     struct error why;
-    bool keeps = false;
-    int code = do_task(work, &keeps, &why);
-    if (keeps)
+    int code = do_task(work, &why);
+    if (work->keeps_box)
         error_suffix(&why, "its work stays on the node, as box %s", work->box.name);
     AUTO_JSON *result = code < 0 ? json_pack("{s:o}", "failure", json_lossy(why.text))
                                  : json_pack("{s:i, s:s}", "exit_code", code, "box", work->box.id);
     TRY(json_write_file(work->result, RESULT_FILE, result, SURVIVES_POWER_LOSS, err));
-    return keeps || work->box.fd < 0 ? 0 : workspace_discard(&work->store.state, &work->box, err);
+    return work->keeps_box || work->box.fd < 0
+               ? 0
+               : workspace_discard(&work->store.state, &work->box, err);
 }
 
-/* A failure is kept apart from the results, since only the claim's holder may have one. */
+/* A failure is saved apart from the results, because only the claim's holder may write a result. */
 static int claim(const struct work *work, struct error *err)
 {
     int result = cluster_claim_own(work->store.batch, work->number, err);
@@ -218,7 +232,7 @@ static int claim(const struct work *work, struct error *err)
     return result;
 }
 
-/* Whatever restarts this process, the folder is made only once, and with it the task's run. */
+/* Only one process can make the task's folder, so a restarted process never runs the task again. */
 static int mark_start(struct work *work, struct error *err)
 {
     char name[24];
@@ -227,16 +241,15 @@ static int mark_start(struct work *work, struct error *err)
         return fail(
             err, -errno,
             errno == EEXIST ? "task %s was started here before" : "cannot start task %s: %m", name);
-    AUTO_CLOSE int parent = open_beneath(work->store.dir, ".", O_RDONLY | O_DIRECTORY);
-    work->result = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
-    if (work->result < 0 || fsync(parent) < 0)
+    work->result = open_beneath(work->store.dir, name, O_RDONLY | O_DIRECTORY);
+    if (work->result < 0 || fsync(work->store.dir) < 0)
         return fail(err, -errno, "cannot start task %s: %m", name);
     return 0;
 }
 
-/* An engine that restarts may forget a process, and start another beside it. That one must not end
- * first, or the task would count as over. */
-static int await_turn(const struct work *work, struct error *err)
+/* An engine that restarts may forget a process, and start a second one for the same task. The
+ * second waits for this lock: if it ended first, the task would count as over. */
+static int lock_task(const struct work *work, struct error *err)
 {
     char name[40];
     snprintf(name, sizeof name, "%zu.lock", work->number);
@@ -259,9 +272,10 @@ static int take_task(struct work *work, char **argv, struct error *err)
         usleep(SEED_INTERVAL_US);
     if (work->seed < 0)
         return fail(err, work->seed, "cannot open the snapshot: %m");
-    AUTO_CLOSE int lock = await_turn(work, err);
+    AUTO_CLOSE int lock = lock_task(work, err);
     TRY(lock);
-    sigaction(SIGTERM, &(struct sigaction){ .sa_handler = pass_on, .sa_flags = SA_RESTART }, NULL);
+    sigaction(SIGTERM, &(struct sigaction){ .sa_handler = forward_signal, .sa_flags = SA_RESTART },
+              NULL);
     TRY(mark_start(work, err));
     return finish_task(work, err);
 }

@@ -2,9 +2,8 @@
  * by the same rules. Its audit records are kept as the node's claims. */
 #include "host/audit/audit.h"
 #include "host/config/policy_sources.h"
-#include "host/snapshot/workspace.h"
 #include "host/state/history.h"
-#include "host/state/output_log.h"
+#include "host/state/removal.h"
 #include "lib/base/text.h"
 #include "services/fleet/follow.h"
 #include "services/fleet/node.h"

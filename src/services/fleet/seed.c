@@ -3,8 +3,6 @@
 #include "host/launch/hidden_notice.h"
 #include "host/snapshot/objects.h"
 #include "host/snapshot/snapshot.h"
-#include "host/snapshot/workspace.h"
-#include "lib/base/fd.h"
 #include "lib/base/folder.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -53,7 +51,7 @@ int seed_take(const struct state *state, int root, const struct policy *policy, 
 {
     box->has_snapshot = box->is_half_made = true;
     TRY(box_create(state, box, err));
-    AUTO_FREE char *path = text_format("boxes/%s", box->id);
+    AUTO_FREE char *path = text_format(BOXES_FOLDER "/%s", box->id);
     int result = path ? fill(state, root, policy, box, err) : fail_memory(err);
     if (result == 0 && renameat(state->fd, path, dir, SEED_FOLDER) < 0)
         result = fail(err, -errno, "cannot keep the snapshot: %m");

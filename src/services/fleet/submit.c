@@ -1,11 +1,11 @@
 #include "services/fleet/submit.h"
 
-#include "host/snapshot/workspace.h"
 #include "host/tiers/tier.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/base/work_tree.h"
 #include "services/fleet/seed.h"
 #include "services/fleet/tasks.h"
 
@@ -15,6 +15,7 @@
 #define CORDON_MEBIBYTES 128
 
 struct submission {
+    const char *task_file;
     json_t *tasks;
     struct policy policy;
     struct box seed;
@@ -32,38 +33,33 @@ static void submission_free(struct submission *self)
     free(self->program);
 }
 
-struct task_file {
-    const char *path;
-    const json_t *tasks;
-};
-
 static int refuse_taken_name(void *context, struct box *box, struct error *err)
 {
-    const struct task_file *file = context;
-    for (size_t i = 0; i < json_array_size(file->tasks); i++) {
-        const json_t *task = json_array_get(file->tasks, i);
+    const struct submission *self = context;
+    for (size_t i = 0; i < json_array_size(self->tasks); i++) {
+        const json_t *task = json_array_get(self->tasks, i);
         if (text_equal(box->name, json_text_at(task, "name")))
             return fail(err, -EEXIST,
                         "%s:%lld: a box is named %s; choose another name, or `cordon rm %s`",
-                        file->path, json_int_at(task, "line"), box->name, box->name);
+                        self->task_file, json_int_at(task, "line"), box->name, box->name);
     }
     return 0;
 }
 
-static int read_tasks(const struct state *state, const char *path, json_t **tasks,
-                      struct error *err)
+static int read_tasks(struct submission *self, const struct state *state, struct error *err)
 {
+    const char *path = self->task_file;
     AUTO_BUF struct buf text = { .limit = TASK_FILE_MAX };
     int result = file_read(AT_FDCWD, text_equal(path, "-") ? "/dev/stdin" : path, &text);
     if (result < 0)
         return fail(err, result, "cannot read the task file %s: %m", path);
     if (text_decode(&text) < 0)
         return fail(err, -EILSEQ, "%s is not valid UTF-16; save it as UTF-8", path);
-    TRY(tasks_parse(buf_text(&text), text.len, path, tasks, err));
-    return box_each(state, refuse_taken_name, &(struct task_file){ path, *tasks }, err);
+    TRY(tasks_parse(buf_text(&text), text.len, path, &self->tasks, err));
+    return box_each(state, refuse_taken_name, self, err);
 }
 
-static int read_input(struct submission *self, const struct state *state, const char *task_file,
+static int read_input(struct submission *self, const struct state *state,
                       const struct submit_flags *flags, struct error *err)
 {
     if (parse_number(flags->megahertz ?: DEFAULT_MEGAHERTZ, MEGAHERTZ_MAX, &self->megahertz) < 0 ||
@@ -74,7 +70,7 @@ static int read_input(struct submission *self, const struct state *state, const 
     self->program = flags->program ? strdup(flags->program) : installed_path(FLEET_PROGRAM, err);
     if (!self->program)
         return fail_memory(err);
-    TRY(read_tasks(state, task_file, &self->tasks, err));
+    TRY(read_tasks(self, state, err));
     AUTO_FREE char *located = NULL;
     if (!flags->workspace)
         TRY(workspace_locate(&located, err));
@@ -103,7 +99,7 @@ static json_t *policy_for_nodes(const struct policy *policy)
     return sent;
 }
 
-static int record(struct submission *self, struct batch *batch, struct error *err)
+static int save_batch(struct submission *self, struct batch *batch, struct error *err)
 {
     TRY(seed_take(batch->state, self->root, &self->policy, &self->seed, batch->folder.fd, err));
     AUTO_JSON *plan = json_pack("{s:s, s:o, s:O}", "workspace", self->seed.workspace, "policy",
@@ -126,11 +122,10 @@ static int record(struct submission *self, struct batch *batch, struct error *er
 int batch_submit(const struct state *state, const char *task_file, const struct submit_flags *flags,
                  struct batch *batch, struct error *err)
 {
-    AUTO(submission_free) struct submission self = { .seed = BOX_INIT, .root = -1 };
-    if (read_input(&self, state, task_file, flags, err) < 0 ||
-        cluster_open(&batch->cluster, err) < 0)
+    AUTO(submission_free) struct submission self = { task_file, .seed = BOX_INIT, .root = -1 };
+    if (read_input(&self, state, flags, err) < 0 || cluster_open(&batch->cluster, err) < 0)
         return -EINVAL;
-    int result = batch_create(state, batch, err) ?: record(&self, batch, err);
+    int result = batch_create(state, batch, err) ?: save_batch(&self, batch, err);
     if (result < 0)
         result = -EIO;
     else

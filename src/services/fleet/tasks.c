@@ -5,19 +5,6 @@
 
 #define EXAMPLE "{\"name\": \"lint\", \"command\": [\"make\", \"lint\"]}"
 
-struct parsing {
-    json_t *lists[2]; /* by whether a task may run again */
-    json_t *lines;    /* by name */
-    struct error *err;
-};
-
-static void parsing_free(struct parsing *parsing)
-{
-    json_decref(parsing->lists[0]);
-    json_decref(parsing->lists[1]);
-    json_decref(parsing->lines);
-}
-
 static int check_keys(json_t *task, struct error *err)
 {
     const char *key;
@@ -49,9 +36,10 @@ static int check_task(json_t *task, struct error *err)
     return 0;
 }
 
-static int take_line(struct parsing *parsing, const char *line, size_t len, json_int_t number)
+/* Adds the line's task to BY_NAME, an object, which keeps the file's order. */
+static int take_line(json_t *by_name, const char *line, size_t len, json_int_t number,
+                     struct error *err)
 {
-    struct error *err = parsing->err;
     json_error_t fault;
     AUTO_JSON *task = json_loadb(line, len, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
     if (!task)
@@ -59,15 +47,14 @@ static int take_line(struct parsing *parsing, const char *line, size_t len, json
                     fault.text);
     TRY(check_task(task, err));
     const char *name = json_text_at(task, "name");
-    const json_t *earlier = json_object_get(parsing->lines, name);
+    const json_t *earlier = json_object_get(by_name, name);
     if (earlier)
         return fail(err, -EINVAL, "line %lld has the name %s too; give each task its own",
-                    json_integer_value(earlier), name);
-    if (json_object_size(parsing->lines) == TASKS_MAX)
+                    json_int_at(earlier, "line"), name);
+    if (json_object_size(by_name) == TASKS_MAX)
         return fail(err, -E2BIG, "a batch has at most %d tasks; split the file", TASKS_MAX);
-    if (json_object_set_new(parsing->lines, name, json_integer(number)) < 0 ||
-        json_object_set_new(task, "line", json_integer(number)) < 0 ||
-        json_array_append(parsing->lists[task_may_rerun(task)], task) < 0)
+    if (json_object_set_new(task, "line", json_integer(number)) < 0 ||
+        json_object_set(by_name, name, task) < 0)
         return fail_memory(err);
     return 0;
 }
@@ -82,20 +69,24 @@ static bool is_blank(const char *line, size_t len)
 int tasks_parse(const char *bytes, size_t len, const char *source, json_t **tasks,
                 struct error *err)
 {
-    AUTO(parsing_free)
-    struct parsing parsing = { { json_array(), json_array() }, json_object(), err };
+    AUTO_JSON *by_name = json_object(), *once = json_array(), *again = json_array();
     size_t at = 0;
     for (json_int_t number = 1; at < len; number++) {
         const char *line = bytes + at, *end = memchr(line, '\n', len - at);
         size_t length = end ? (size_t)(end - line) : len - at;
-        if (!is_blank(line, length) && take_line(&parsing, line, length, number) < 0)
+        if (!is_blank(line, length) && take_line(by_name, line, length, number, err) < 0)
             return fail_within(err, "%s:%lld", source, number);
         at += length + 1;
     }
-    if (json_object_size(parsing.lines) == 0)
+    if (json_object_size(by_name) == 0)
         return fail(err, -EINVAL, "%s has no task; write one a line, such as " EXAMPLE, source);
-    if (json_array_extend(parsing.lists[0], parsing.lists[1]) < 0)
+    const char *name;
+    json_t *task;
+    json_object_foreach(by_name, name, task)
+        if (json_array_append(task_may_rerun(task) ? again : once, task) < 0)
+            return fail_memory(err);
+    if (json_array_extend(once, again) < 0)
         return fail_memory(err);
-    *tasks = take_ptr(&parsing.lists[0]);
+    *tasks = take_ptr(&once);
     return 0;
 }

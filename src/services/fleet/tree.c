@@ -8,14 +8,10 @@ static int run_confined(char *verb, uid_t uid, int file, int root, int before, s
 {
     if (file < 0 || root < 0)
         return fail(err, file < 0 ? file : root, "cannot %s a tree: %m", verb);
-    AUTO_FREE char *program = installed_path("cordon-mirror", err);
-    if (!program)
-        return error_code(err->code);
     char number[16];
     snprintf(number, sizeof number, "%u", uid);
     const struct spawn how = {
-        .path = program,
-        .argv = (char *const[]){ program, verb, number, NULL },
+        .argv = (char *const[]){ "cordon-mirror", verb, number, NULL },
         .fds = (const int[]){ -1, -1, -1, file, root, before },
         .fd_count = before < 0 ? TREE_FD_BEFORE : TREE_FD_BEFORE + 1,
         .own_session = true,
