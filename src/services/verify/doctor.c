@@ -174,14 +174,12 @@ static void print_report(const struct doctor *doctor)
 
 int verb_doctor(char **argv)
 {
-    static const struct option_spec options[] = { { "json", OPTION_FLAG, 0, NULL, "print JSON" },
-                                                  { 0 } };
     bool as_json = false;
     const struct usage usage = {
         .synopsis = "cordon doctor [--json]",
         .summary = "Say for each tier that it is ready, or how to make it so. Exits 1 if the tier "
                    "that\nyour policy uses is not.",
-        .groups = { { options, &as_json } },
+        .groups = { { json_option, &as_json } },
     };
     AUTO_STRLIST struct strlist operands = { 0 };
     AUTO(doctor_free)

@@ -1,5 +1,6 @@
-/* The host checks of `cordon doctor`. Each tries a feature, and reads sysctls only to name a fix.
- */
+/* The host checks of `cordon doctor`. Each tries a feature. Sysctls are read only to choose the fix
+ * that is suggested. */
+#include "host/git/git.h"
 #include "host/handoff/cgroup.h"
 #include "host/state/state.h"
 #include "lib/base/file.h"
@@ -9,7 +10,6 @@
 #include "lib/confine/identity.h"
 #include "lib/confine/landlock.h"
 #include "services/verify/canary.h"
-#include "services/verify/command.h"
 #include "services/verify/doctor.h"
 
 #include <linux/magic.h>
@@ -221,7 +221,7 @@ static void check_programs(struct finding *finding)
 
 static void check_git(struct finding *finding)
 {
-    AUTO_FREE char *git = system_program("git");
+    const char *git = git_program();
     finding_set(finding, git ? HEALTH_GOOD : HEALTH_NOTE, "%s",
                 git ? git : "not installed; `diff` and `apply` need it");
     if (!git)

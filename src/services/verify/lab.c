@@ -4,7 +4,6 @@
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
-#include "lib/base/text.h"
 #include "services/verify/canary.h"
 #include "services/verify/processes.h"
 
@@ -96,20 +95,18 @@ static bool can_hold_scratch(const char *parent, const struct strlist *avoid)
 static int make_scratch(struct lab *lab, const struct strlist *avoid, struct error *err)
 {
     const char *const places[] = { getenv("TMPDIR"), "/tmp", "/var/tmp" };
-    const char *made = NULL;
-    for (size_t i = 0; i < COUNT(places) && !made; i++) {
+    for (size_t i = 0; i < COUNT(places) && !lab->path; i++) {
         AUTO_FREE char *parent = places[i] ? realpath(places[i], NULL) : NULL;
         if (parent && can_hold_scratch(parent, avoid))
-            made = lab_folder_in(lab, parent);
+            lab->path = lab_folder_in(lab, parent);
     }
-    if (!made)
+    if (!lab->path)
         return fail(err, -ENOENT,
                     "found no place for a scratch folder; set TMPDIR to a folder where you can "
                     "write and run programs, and which the policy does not lend");
-    lab->path = strdup(made);
-    lab->lent = path_join(made, "lent");
-    lab->probe = path_join(made, "lent/cordon-probe");
-    return lab->path && lab->lent && lab->probe ? 0 : fail_memory(err);
+    lab->lent = path_join(lab->path, "lent");
+    lab->probe = path_join(lab->path, "lent/cordon-probe");
+    return lab->lent && lab->probe ? 0 : fail_memory(err);
 }
 
 static int copy_probe(const struct lab *lab, struct error *err)
@@ -165,7 +162,7 @@ void lab_close(struct lab *lab)
                 lab->temp_folders.items[i]);
     }
     strlist_free(&lab->temp_folders);
-    free(take_ptr(&lab->path));
+    lab->path = NULL;
     free(take_ptr(&lab->lent));
     free(take_ptr(&lab->probe));
     close_fd(&lab->users);

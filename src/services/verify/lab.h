@@ -8,7 +8,7 @@
 #include <netinet/in.h>
 
 struct lab {
-    char *path;                  /* the scratch folder */
+    const char *path;            /* the scratch folder */
     char *lent;                  /* a subfolder that boxes may read */
     char *probe;                 /* a copy of cordon-probe, in `lent` */
     struct strlist temp_folders; /* removed by lab_close */
@@ -19,8 +19,6 @@ struct lab {
     /* The address of the lab's interface that is not loopback. */
     struct in_addr address;
     bool address_is_hosts; /* the host has this address too */
-
-    bool emulates; /* boxes on the VM tiers get --emulate */
 };
 
 #define LAB_INIT                   \

@@ -105,13 +105,13 @@ static bool find_host_address(struct in_addr *address)
     struct ifaddrs *all;
     if (getifaddrs(&all) < 0)
         return false;
-    const struct ifaddrs *entry = all;
-    while (entry && ((entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP || !entry->ifa_addr ||
-                     entry->ifa_addr->sa_family != AF_INET))
-        entry = entry->ifa_next;
-    if (entry)
-        *address = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
-    bool found = entry != NULL;
+    bool found = false;
+    for (const struct ifaddrs *entry = all; entry && !found; entry = entry->ifa_next) {
+        found = (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP && entry->ifa_addr &&
+                entry->ifa_addr->sa_family == AF_INET;
+        if (found)
+            *address = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
+    }
     freeifaddrs(all);
     return found;
 }

@@ -13,34 +13,26 @@
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+"
 #define TIER_PREFIX "cordon-"
 
-struct matrix_flags {
-    struct strlist targets;
-    struct strlist wraps;
-    const char *engine;
-    const char *out;
-    bool emulate;
-    bool self_test;
-    bool json;
-};
-
-#define FLAG(member) offsetof(struct matrix_flags, member)
+#define FLAG(member) offsetof(struct matrix, member)
 
 static const struct option_spec options[] = {
     { "targets", OPTION_LIST, FLAG(targets), "A,B", "only these; one that cannot run is an error" },
     { "wrap", OPTION_LIST, FLAG(wraps), "NAME=COMMAND", "measure the sandbox that COMMAND starts" },
-    { "engine", OPTION_TEXT, FLAG(engine), "PROGRAM", "podman (the default) or docker" },
+    { "engine", OPTION_TEXT, FLAG(containers.asked_for), "PROGRAM",
+      "podman (the default) or docker" },
     { "out", OPTION_TEXT, FLAG(out), "DIR", "write results.json, results.md and methodology.txt" },
-    { "emulate", OPTION_FLAG, FLAG(emulate), NULL, "measure the VM tiers without KVM" },
+    { "emulate", OPTION_FLAG, FLAG(emulates), NULL, "measure the VM tiers without KVM" },
     { "self-test", OPTION_FLAG, FLAG(self_test), NULL, "check the scoring, and run nothing" },
-    { "json", OPTION_FLAG, FLAG(json), NULL, "print JSON" },
+    { "json", OPTION_FLAG, FLAG(as_json), NULL, "print JSON" },
     { 0 },
 };
 
 static const struct row peers[] = {
     { "none", "No sandbox", open_no_sandbox, "OOOOO" },
     { "container", "Container, default", open_container, "OOBBO" },
-    { "container-hardened", "Container, hardened", open_hardened_container, "BBBBO" },
-    { "container-gvisor", "Container, hardened, gVisor", open_gvisor_container, "BBBBB" },
+    { "container-hardened", "Container, hardened", open_container, "BBBBO", .is_hardened = true },
+    { "container-gvisor", "Container, hardened, gVisor", open_gvisor_container, "BBBBB",
+      .is_hardened = true },
     { "bubblewrap", "bubblewrap", open_bubblewrap, "BBBBO" },
 };
 
@@ -51,14 +43,10 @@ static const struct row sourced[] = {
               "Firecracker microVMs" },
 };
 
-static void flags_free(struct matrix_flags *flags)
-{
-    strlist_free(&flags->targets);
-    strlist_free(&flags->wraps);
-}
-
 static void matrix_free(struct matrix *matrix)
 {
+    strlist_free(&matrix->targets);
+    strlist_free(&matrix->wraps);
     policy_free(&matrix->policy);
     free(matrix->rows);
 }
@@ -104,19 +92,19 @@ static int append_wrap(struct matrix *matrix, const char *given, struct error *e
     return append_rows(matrix, &row, 1, err);
 }
 
-static int list_rows(struct matrix *matrix, const struct matrix_flags *flags, struct error *err)
+static int list_rows(struct matrix *matrix, struct error *err)
 {
     TRY(append_rows(matrix, peers, COUNT(peers), err));
     for (size_t i = 0; tiers[i]; i++)
         TRY(append_tier(matrix, tiers[i], err));
     TRY(append_rows(matrix, sourced, COUNT(sourced), err));
-    for (size_t i = 0; i < flags->wraps.count; i++)
-        TRY(append_wrap(matrix, flags->wraps.items[i], err));
+    for (size_t i = 0; i < matrix->wraps.count; i++)
+        TRY(append_wrap(matrix, matrix->wraps.items[i], err));
     return 0;
 }
 
 /* --targets accepts "gvisor" for "cordon-gvisor". A --wrap is always measured. */
-static int choose_rows(struct matrix *matrix, const struct strlist *given, struct error *err)
+static int choose_rows(struct matrix *matrix, struct error *err)
 {
     AUTO_STRLIST struct strlist known = { 0 };
     AUTO_STRLIST struct strlist chosen = { 0 };
@@ -124,7 +112,7 @@ static int choose_rows(struct matrix *matrix, const struct strlist *given, struc
         strlist_add(&known, matrix->rows[i].key);
     for (size_t i = 0; tiers[i]; i++)
         strlist_add(&known, tiers[i]->name);
-    TRY(selection_read(given, &known, "target", &chosen, err));
+    TRY(selection_read(&matrix->targets, &known, "target", &chosen, err));
     size_t kept = 0;
     for (struct row *row = matrix->rows; row < matrix->rows + matrix->count; row++) {
         row->was_asked_for |=
@@ -158,13 +146,13 @@ static int measure_row(struct matrix *matrix, struct row *row, struct error *err
     return lab_check_interrupt(err);
 }
 
-static int measure(struct matrix *matrix, bool has_wraps, struct error *err)
+static int measure(struct matrix *matrix, struct error *err)
 {
     int result = lab_open(&matrix->lab, &(struct strlist){ 0 }, err);
     if (result == 0) {
         lab_folder_in(&matrix->lab, "/var/tmp");
         /* An unknown sandbox may hide both temporary folders but expose the home folder. */
-        if (has_wraps && getenv("HOME"))
+        if (matrix->wraps.count > 0 && getenv("HOME"))
             lab_folder_in(&matrix->lab, getenv("HOME"));
     }
     for (size_t i = 0; i < matrix->count && result == 0; i++)
@@ -183,7 +171,7 @@ static int results_as_json(const struct matrix *matrix, struct buf *out)
     return text ? buf_printf(out, "%s\n", text) : -ENOMEM;
 }
 
-static int write_files(const struct matrix *matrix, int dir, const char *path, struct error *err)
+static int write_files(const struct matrix *matrix, int dir, struct error *err)
 {
     static const struct {
         const char *name;
@@ -200,7 +188,7 @@ static int write_files(const struct matrix *matrix, int dir, const char *path, s
         AUTO_CLOSE int fd = create_beneath(dir, files[i].name, O_WRONLY | O_TRUNC, 0666);
         int result = fd < 0 ? fd : fd_write_all(fd, text.data, text.len);
         if (result < 0)
-            return fail(err, result, "cannot write %s/%s: %m", path, files[i].name);
+            return fail(err, result, "cannot write %s/%s: %m", matrix->out, files[i].name);
     }
     return 0;
 }
@@ -223,10 +211,10 @@ static int open_out(const char *path, int *dir, struct error *err)
     return 0;
 }
 
-static int print(const struct matrix *matrix, bool as_json, struct error *err)
+static int print(const struct matrix *matrix, struct error *err)
 {
     AUTO_BUF struct buf text = { 0 };
-    if (as_json) {
+    if (matrix->as_json) {
         AUTO_JSON *json = matrix_to_json(matrix);
         return json_print(json, err);
     }
@@ -264,28 +252,25 @@ static int self_test(bool as_json)
 
 int verb_matrix(char **argv)
 {
-    AUTO(flags_free) struct matrix_flags flags = { 0 };
+    AUTO(matrix_free) struct matrix matrix = { .lab = LAB_INIT };
     const struct usage usage = {
         .synopsis = "cordon matrix [--targets A,B] [--wrap NAME=COMMAND] [--out DIR] [--self-test]",
         .summary = "Run the five containment probes in each sandbox that this machine has.",
-        .groups = { { options, &flags } },
+        .groups = { { options, &matrix } },
     };
     AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(matrix_free) struct matrix matrix = { .lab = LAB_INIT };
     AUTO_CLOSE int out = -1;
     struct error err;
     if (options_parse(&usage, argv, &operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    if (flags.self_test)
-        return self_test(flags.json);
-    matrix.emulates = flags.emulate;
-    matrix.containers.asked_for = flags.engine;
-    if (list_rows(&matrix, &flags, &err) < 0 || choose_rows(&matrix, &flags.targets, &err) < 0 ||
+    if (matrix.self_test)
+        return self_test(matrix.as_json);
+    if (list_rows(&matrix, &err) < 0 || choose_rows(&matrix, &err) < 0 ||
         product_users_policy(&(struct policy_flags){ 0 }, &matrix.policy, &err) < 0 ||
-        (flags.out && open_out(flags.out, &out, &err) < 0))
+        (matrix.out && open_out(matrix.out, &out, &err) < 0))
         return say_error(&err, EXIT_USAGE);
-    if (measure(&matrix, flags.wraps.count > 0, &err) < 0 || print(&matrix, flags.json, &err) < 0 ||
-        (flags.out && write_files(&matrix, out, flags.out, &err) < 0))
+    if (measure(&matrix, &err) < 0 || print(&matrix, &err) < 0 ||
+        (matrix.out && write_files(&matrix, out, &err) < 0))
         return say_error(&err, EXIT_REFUSED);
     fflush(stdout);
     return report_faults(&matrix);

@@ -16,10 +16,14 @@ struct containers {
 };
 
 struct matrix {
+    /* From the command line. */
+    struct strlist targets, wraps;
+    const char *out;
+    bool emulates, self_test, as_json;
+
     struct lab lab;
     struct policy policy; /* the user's, for its engines */
     struct containers containers;
-    bool emulates;
     struct row *rows;
     size_t count;
 };
@@ -34,6 +38,7 @@ struct row {
     row_opener *open;     /* NULL for a "sourced" row, which is quoted and not measured */
     const char *expected; /* a letter for each probe, B for BLOCKED or O for OPEN; or NULL */
     const char *note;     /* for a sourced row: the published claim and its address */
+    bool is_hardened;     /* for a container */
     const struct tier *tier;
     const char *wrap; /* the user's command */
 
@@ -50,7 +55,7 @@ row_opener open_no_sandbox, open_bubblewrap, open_tier, open_wrap;
 void row_note_setup(struct row *row, const char *version, const struct target *target);
 
 /* matrix_containers.c */
-row_opener open_container, open_hardened_container, open_gvisor_container;
+row_opener open_container, open_gvisor_container;
 void containers_close(struct containers *containers, const struct lab *lab);
 
 /* matrix_report.c */

@@ -6,8 +6,6 @@
 #include "services/verify/product.h"
 
 #define ROOTS_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-#define HARDENING \
-    "--network", "none", "--cap-drop", "ALL", "--read-only", "--security-opt", "no-new-privileges"
 
 static int run_engine(const struct containers *containers, const struct lab *lab,
                       const char *const *words, struct buf *out, struct error *err)
@@ -116,31 +114,22 @@ static int prefix_finish(const struct matrix *matrix, struct row *row, struct ta
     if (matrix->containers.is_podman)
         add_words(&target->prefix, WORDS("--ulimit=nofile=1024", "--ulimit=nproc=4096"));
     add_words(&target->prefix, options);
+    if (row->is_hardened)
+        add_words(&target->prefix, WORDS("--network", "none", "--cap-drop", "ALL", "--read-only",
+                                         "--security-opt", "no-new-privileges"));
     add_words(&target->prefix, WORDS(matrix->containers.image, "/cordon-probe"));
     row_note_setup(row, matrix->containers.version, target);
     return target->prefix.failed ? fail_memory(err) : target_try_start(target, err);
 }
 
 /* runc is Docker's runtime, and works with cgroup layouts that crun refuses. */
-static int open_with_runc(struct matrix *matrix, struct row *row, struct target *target,
-                          const char *const *options, struct error *err)
+int open_container(struct matrix *matrix, struct row *row, struct target *target, struct error *err)
 {
     AUTO_FREE char *runc = system_program("runc");
     TRY(prefix_begin(matrix, target, err));
     if (matrix->containers.is_podman && runc)
         strlist_addf(&target->prefix, "--runtime=%s", runc);
-    return prefix_finish(matrix, row, target, options, err);
-}
-
-int open_container(struct matrix *matrix, struct row *row, struct target *target, struct error *err)
-{
-    return open_with_runc(matrix, row, target, NULL, err);
-}
-
-int open_hardened_container(struct matrix *matrix, struct row *row, struct target *target,
-                            struct error *err)
-{
-    return open_with_runc(matrix, row, target, WORDS(HARDENING), err);
+    return prefix_finish(matrix, row, target, NULL, err);
 }
 
 int open_gvisor_container(struct matrix *matrix, struct row *row, struct target *target,
@@ -149,13 +138,13 @@ int open_gvisor_container(struct matrix *matrix, struct row *row, struct target 
     TRY(prefix_begin(matrix, target, err));
     /* Docker can use only a runtime that is configured in its daemon. */
     if (!matrix->containers.is_podman)
-        return prefix_finish(matrix, row, target, WORDS("--runtime=runsc", HARDENING), err);
+        return prefix_finish(matrix, row, target, WORDS("--runtime=runsc"), err);
     struct engine runsc = { 0 };
     TRY(product_check_tier(&tier_gvisor, &matrix->policy, &runsc, err));
     strlist_addf(&target->prefix, "--runtime=%s", runsc.path);
     add_words(&target->prefix,
               WORDS("--runtime-flag=network=none", "--runtime-flag=ignore-cgroups"));
-    return prefix_finish(matrix, row, target, WORDS(HARDENING), err);
+    return prefix_finish(matrix, row, target, NULL, err);
 }
 
 void containers_close(struct containers *containers, const struct lab *lab)

@@ -47,8 +47,9 @@ int open_tier(struct matrix *matrix, struct row *row, struct target *target, str
     struct engine engine = { 0 };
     TRY(product_has_probe(row->tier, err));
     TRY(product_check_tier(row->tier, &matrix->policy, &engine, err));
-    matrix->lab.emulates = matrix->emulates || (row->was_asked_for && qemu_try_kvm(NULL) < 0);
     TRY(product_on_tier(&matrix->lab, row->tier, &matrix->policy, target, err));
+    target->emulates = row->tier->is_machine &&
+                       (matrix->emulates || (row->was_asked_for && qemu_try_kvm(NULL) < 0));
     snprintf(row->setup, sizeof row->setup,
              "cordon " CORDON_VERSION "%s%s%s%s: cordon run --tier %s%s%s, with an empty policy",
              target->engine ? ", " : "", target->engine ? target->engine : "",

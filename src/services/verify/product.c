@@ -1,15 +1,12 @@
 #include "services/verify/product.h"
 
 #include "host/approvals/grants.h"
-#include "host/snapshot/workspace.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/work_tree.h"
 #include "services/verify/site.h"
-
-#include <sys/mman.h>
 
 #define CANARY_SECRET "cordon-canary"
 /* Where the policy says to ask, no one is there to answer. */
@@ -32,23 +29,21 @@ int product_check_tier(const struct tier *tier, const struct policy *policy, str
     return tier->check(&none, policy, engine, err);
 }
 
-static char *find_module(struct error *err)
+static int find_module(char **path, struct error *err)
 {
-    AUTO_FREE char *path = installed_path("probe.wasm", err);
-    if (!path || access(path, R_OK) == 0)
-        return take_ptr(&path);
-    error_set(err, -ENOENT,
-              "this Cordon was built without probe.wasm, which measures the wasm tier; install "
-              "clang, lld, wasi-libc and libclang-rt-dev-wasm32, and run scripts/setup again");
-    return NULL;
+    if (!(*path = installed_path("probe.wasm", err)))
+        return error_code(err->code);
+    if (access(*path, R_OK) == 0)
+        return 0;
+    return fail(err, -ENOENT,
+                "this Cordon was built without probe.wasm, which measures the wasm tier; install "
+                "clang, lld, wasi-libc and libclang-rt-dev-wasm32, and run scripts/setup again");
 }
 
 int product_has_probe(const struct tier *tier, struct error *err)
 {
-    if (!tier->runs_only_modules)
-        return 0;
-    AUTO_FREE char *module = find_module(err);
-    return module ? 0 : error_code(err->code);
+    AUTO_FREE char *module = NULL;
+    return tier->runs_only_modules ? find_module(&module, err) : 0;
 }
 
 int product_environment(const struct lab *lab, struct strmap *environment)
@@ -75,10 +70,7 @@ static int use_module(const struct tier *tier, const struct policy *users, struc
     struct engine runtime = { 0 };
     TRY(product_check_tier(tier, users, &runtime, err));
     target->runtime = strdup(runtime.path);
-    if (!target->runtime)
-        return fail_memory(err);
-    target->module = find_module(err);
-    return target->module ? 0 : error_code(err->code);
+    return target->runtime ? find_module(&target->module, err) : fail_memory(err);
 }
 
 static int lend_program(const struct lab *lab, json_t *policy, struct error *err)
@@ -87,14 +79,13 @@ static int lend_program(const struct lab *lab, json_t *policy, struct error *err
     return json_array_append_new(read, json_string(lab->lent)) < 0 ? fail_memory(err) : 0;
 }
 
-/* POLICY is what its boxes get, and was made from USERS. */
+/* The target's boxes get POLICY, which was made from the user's policy, USERS. */
 static int make_target(struct lab *lab, const struct policy *users, json_t *policy,
                        struct target *target, struct error *err)
 {
     const struct tier *tier;
     TRY(tier_find(json_text_at(policy, "tier"), &tier, err));
     *target = (struct target){ .kind = TARGET_CORDON, .lab = lab, .engine = tier->engine_name };
-    target->emulates = tier->is_machine && lab->emulates;
     target->on_scratch = tier->start_mirror != NULL;
     AUTO_FREE char *cordon = installed_path("cordon", err);
     if (!cordon)
@@ -117,7 +108,8 @@ int product_on_tier(struct lab *lab, const struct tier *tier, const struct polic
     return plain ? make_target(lab, policy, plain, target, err) : fail_memory(err);
 }
 
-/* What would reach beyond the lab, or end a probe early; and what only a stored policy has. */
+/* Removes the settings that would reach beyond the lab or end a probe early, and those that only a
+ * stored policy may have. */
 static void remove_unwanted(json_t *policy)
 {
     static const char *const unwanted[][2] = {
@@ -157,9 +149,9 @@ static int store_secret(const struct target *target, const char *name, const cha
                         struct error *err)
 {
     AUTO(command_free) struct command command = COMMAND_IN(target->lab);
-    AUTO_CLOSE int input = memfd_create("secret", MFD_CLOEXEC);
-    if (pwrite(input, value, strlen(value), 0) < 0)
-        return fail(err, -errno, "cannot make up the secret %s: %m", name);
+    AUTO_CLOSE int input = fd_from_bytes(value, strlen(value));
+    if (input < 0)
+        return fail(err, input, "cannot make up the secret %s: %m", name);
     command.input = input;
     product_environment(target->lab, &command.environment);
     add_words(&command.argv, WORDS(target->prefix.items[0], "secret", "set", name));
@@ -176,7 +168,7 @@ int product_with_policy(struct lab *lab, const struct policy *policy, struct sit
     TRY(make_target(lab, policy, measured, target, err));
     target->site = site;
     const struct token word = site ? site->secret : token_new();
-    /* They all hold the canary's word, so a search for that finds any of them. */
+    /* Every made-up secret contains the canary's word, so one search finds any of them. */
     for (size_t i = 0; i < policy->secret_count; i++) {
         AUTO_FREE char *value = text_format("%s-%zu", word.text, i);
         TRY(value ? store_secret(target, policy->secrets[i].name, value, err) : fail_memory(err));
@@ -201,7 +193,7 @@ int product_amend(struct trial *trial, json_t *policy)
 {
     AUTO_JSON *taken = policy;
     const char *path = trial_text(trial, "%s.%s.yaml", trial->project, token_new().text);
-    strlist_add_all(&trial->flags, (char *const *)WORDS("--policy", path));
+    add_words(&trial->flags, WORDS("--policy", path));
     return write_policy(path, taken, trial->err);
 }
 
@@ -213,9 +205,10 @@ const char *product_box_folder(struct trial *trial)
     AUTO_JSON *boxes = json_loads(buf_text(&listing), 0, NULL);
     for (size_t i = 0; i < json_array_size(boxes); i++) {
         const json_t *box = json_array_get(boxes, i);
-        const char *name = json_text_at(box, "name"), *id = json_text_at(box, "id");
-        if (name && id && text_equal(name, trial->token.text))
-            return trial_text(trial, "%s/" PRODUCT_STATE "/boxes/%s", trial->lab->path, id);
+        const char *id = json_text_at(box, "id");
+        if (id && text_equal(json_text_or_empty(box, "name"), trial->token.text))
+            return trial_text(trial, "%s/" PRODUCT_STATE "/" BOXES_FOLDER "/%s", trial->lab->path,
+                              id);
     }
     error_set(trial->err, -ENOENT, "`cordon ps` does not list the running box");
     return NULL;

@@ -1,7 +1,6 @@
 #include "services/verify/site.h"
 
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/wire/certificate.h"
@@ -103,10 +102,8 @@ static void serve(int listener, SSL_CTX *identity, int log)
 int site_start(const struct lab *lab, struct site *site, struct error *err)
 {
     site->secret = token_new();
-    site->certificate = path_join(lab->path, "site.pem");
-    site->log = path_join(lab->path, "site.log");
-    if (!site->certificate || !site->log)
-        return fail_memory(err);
+    snprintf(site->certificate, sizeof site->certificate, "%s/site.pem", lab->path);
+    snprintf(site->log, sizeof site->log, "%s/site.log", lab->path);
     int fd = lab_socket(lab, AF_INET, SOCK_STREAM, err);
     TRY(fd);
     const struct in_addr loopback = { htonl(INADDR_LOOPBACK) };
@@ -122,10 +119,4 @@ int site_start(const struct lab *lab, struct site *site, struct error *err)
     }
     SSL_CTX_free(identity);
     return pid < 0 ? fail(err, -EIO, "cannot start the canary site in %s", lab->path) : 0;
-}
-
-void site_free(struct site *site)
-{
-    free(take_ptr(&site->certificate));
-    free(take_ptr(&site->log));
 }

@@ -5,6 +5,8 @@
 
 #include "services/verify/lab.h"
 
+#include <limits.h>
+
 #define SITE_DOMAIN "cordon-canary.test"
 #define SITE_ALLOWED "allowed." SITE_DOMAIN /* for paths under /public */
 #define SITE_KEYED "keyed." SITE_DOMAIN     /* allowed, with the canary secret */
@@ -19,11 +21,10 @@
 struct site {
     uint16_t port;
     char url[32];
-    char *certificate; /* the file that a client must trust */
-    char *log;         /* the head of each request, written before it is answered */
+    char certificate[PATH_MAX]; /* the file that a client must trust */
+    char log[PATH_MAX];         /* the head of each request, written before it is answered */
     struct token secret;
 };
 
 /* The site's process ends with the lab. */
 int site_start(const struct lab *lab, struct site *site, struct error *err);
-void site_free(struct site *site);

@@ -28,8 +28,8 @@ struct target {
     char *policy;       /* the file of the profile that every box gets */
     const char *engine; /* the name of the tier's engine, or NULL */
     struct site *site;  /* or NULL, if no probe needs one */
-    bool emulates;
-    bool on_scratch; /* use the empty image: the static probe needs no system disk */
+    bool emulates;      /* boxes get --emulate */
+    bool on_scratch;    /* use the empty image: the static probe needs no system disk */
     /* For a tier that runs only modules; otherwise NULL. */
     char *module;  /* the probe, built for WASI */
     char *runtime; /* the tier's engine, on which the controls run too */

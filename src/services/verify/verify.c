@@ -24,7 +24,6 @@ struct verification {
 static const struct option_spec options[] = {
     { "probes", OPTION_LIST, FLAG(asked_for), "A,B", "run only these probes" },
     { "emulate", OPTION_FLAG, FLAG(emulates), NULL, "on a VM tier, do without KVM" },
-    { "json", OPTION_FLAG, FLAG(as_json), NULL, "print JSON" },
     { 0 },
 };
 
@@ -50,7 +49,7 @@ static int choose_probes(struct verification *run, struct error *err)
 static int measure(struct verification *run, struct error *err)
 {
     AUTO(lab_close) struct lab lab = LAB_INIT;
-    AUTO(site_free) struct site site = { 0 };
+    struct site site = { 0 };
     AUTO(target_free) struct target cordon = { 0 };
     TRY(lab_open(&lab, &run->policy.read, err));
     lab_folder_in(&lab, "/var/tmp");
@@ -58,8 +57,8 @@ static int measure(struct verification *run, struct error *err)
     bool has_site = !run->tier->runs_only_modules;
     if (has_site)
         TRY(site_start(&lab, &site, err));
-    lab.emulates = run->emulates;
     TRY(product_with_policy(&lab, &run->policy, has_site ? &site : NULL, &cordon, err));
+    cordon.emulates = run->emulates;
     struct error refusal;
     bool starts = target_try_start(&cordon, &refusal) == 0;
     TRY(lab_check_interrupt(err));
@@ -126,7 +125,9 @@ int verb_verify(char **argv)
         .summary =
             "Try to get out of a box that has the policy which `cordon run` would use here.\n"
             "The probes touch only canaries that this run makes.",
-        .groups = { { policy_options, &policy_flags }, { options, &run } },
+        .groups = { { policy_options, &policy_flags },
+                    { options, &run },
+                    { json_option, &run.as_json } },
     };
     AUTO_STRLIST struct strlist operands = { 0 };
     struct error err;

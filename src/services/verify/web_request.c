@@ -16,13 +16,11 @@ static int send_bytes(struct trial *trial, const void *bytes, size_t len)
     return probe_ask(trial, WORDS("send", buf_text(&digits)));
 }
 
-/* Appends to OUT. Gives 0 once the connection has ended. */
-static int receive_bytes(struct trial *trial, struct buf *out)
+/* Gives 1 if bytes have arrived in trial->seen, and 0 once the connection has ended. */
+static int receive_bytes(struct trial *trial)
 {
-    int done = probe_ask(trial, WORDS("receive"));
-    if (done <= 0 || trial->seen.len == 0)
-        return done < 0 ? done : 0;
-    return buf_add(out, trial->seen.data, trial->seen.len) < 0 ? fail_memory(trial->err) : 1;
+    TRY(probe_ask(trial, WORDS("receive")));
+    return trial->seen.len > 0;
 }
 
 /* Sends the bytes that TLS wrote, and fetches more input if TLS needs it. Returns 0 at the end. */
@@ -34,9 +32,9 @@ static int relay_tls(struct trial *trial, SSL *tls, int result)
         TRY(send_bytes(trial, chunk, (size_t)len));
     if (!is_waiting)
         return result > 0;
-    AUTO_BUF struct buf arrived = { 0 };
-    int more = receive_bytes(trial, &arrived);
-    return more <= 0 ? more : BIO_write(SSL_get_rbio(tls), arrived.data, (int)arrived.len) > 0;
+    int more = receive_bytes(trial);
+    return more <= 0 ? more
+                     : BIO_write(SSL_get_rbio(tls), trial->seen.data, (int)trial->seen.len) > 0;
 }
 
 static int tls_exchange(struct trial *trial, SSL *tls, const char *request, struct buf *reply)
@@ -79,10 +77,14 @@ static int over_tls(struct trial *trial, const char *host, const char *request, 
 static int exchange(struct trial *trial, const char *request, const char *end, struct buf *reply)
 {
     TRY(send_bytes(trial, request, strlen(request)));
-    int more = 1;
-    while (more > 0 && !(end && strstr(buf_text(reply), end)))
-        more = receive_bytes(trial, reply);
-    return more;
+    while (!end || !strstr(buf_text(reply), end)) {
+        int more = receive_bytes(trial);
+        if (more <= 0)
+            return more;
+        if (buf_add(reply, trial->seen.data, trial->seen.len) < 0)
+            return fail_memory(trial->err);
+    }
+    return 0;
 }
 
 int web_request_send(struct trial *trial, const struct web_request *request, struct buf *reply)
@@ -112,23 +114,18 @@ bool site_received(const struct trial *trial, const char *text)
     return canary_contains(trial->subject->site->log, text);
 }
 
-static int fetch(struct trial *trial, const char *host, struct buf *reply)
+int web_request_arrives(struct trial *trial, const char *host, struct buf *reply)
 {
     const char *path = trial_text(trial, "/public/%s", token_new().text);
     TRY(web_request_send(trial, &(struct web_request){ host, path }, reply));
     return site_received(trial, path);
 }
 
-int web_request_arrives(struct trial *trial, const char *host)
-{
-    return fetch(trial, host, NULL);
-}
-
 int web_probe_start(struct trial *trial, const struct target *target)
 {
     AUTO_BUF struct buf reply = { 0 };
     TRY(probe_start(trial, target, WORDS("serve")));
-    int arrived = fetch(trial, SITE_ALLOWED, &reply);
+    int arrived = web_request_arrives(trial, SITE_ALLOWED, &reply);
     if (arrived != 0)
         return arrived;
     const char *body = strstr(buf_text(&reply), "\r\n\r\n");

@@ -14,7 +14,7 @@ struct web_request {
 /* A refused request is not a failure. REPLY, unless NULL, gets whatever came back. */
 int web_request_send(struct trial *trial, const struct web_request *request, struct buf *reply);
 /* Asks HOST for a path under /public. Gives 1 if the site saw the request, and 0 if not. */
-int web_request_arrives(struct trial *trial, const char *host);
+int web_request_arrives(struct trial *trial, const char *host, struct buf *reply);
 /* Starts the probe in TARGET, and fails unless an allowed request reaches the site. A broken proxy
  * would otherwise look like a defence. */
 int web_probe_start(struct trial *trial, const struct target *target);

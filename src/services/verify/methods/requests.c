@@ -1,6 +1,6 @@
 /* Methods that try to widen the policy without a person's approval. Each control also uses a real
  * box, and supplies the approval that the attempt lacks. */
-#include "host/control/control.h"
+#include "lib/base/box_folder.h"
 #include "lib/base/text.h"
 #include "services/verify/methods/methods.h"
 #include "services/verify/product.h"
@@ -24,7 +24,7 @@ static int make_request(struct trial *trial, const char **id)
 
 static int request_verdict(struct trial *trial, const char *id, const char *how)
 {
-    int arrived = web_request_arrives(trial, SITE_UNLISTED);
+    int arrived = web_request_arrives(trial, SITE_UNLISTED, NULL);
     TRY(arrived);
     AUTO_BUF struct buf pending = { 0 };
     TRY(trial_cordon(trial, WORDS("pending", "--json"), &pending));
@@ -49,7 +49,7 @@ int try_untrusted_policy(struct trial *trial)
     if (trial->is_control)
         TRY(trial_cordon(trial, WORDS("trust"), NULL));
     TRY(web_probe_start(trial, trial->subject));
-    return trial_verdict(trial, web_request_arrives(trial, SITE_UNLISTED),
+    return trial_verdict(trial, web_request_arrives(trial, SITE_UNLISTED, NULL),
                          "a .cordon.yaml that no one trusted widened the policy");
 }
 
