@@ -19,33 +19,23 @@
 #define STAGE_TIME_LIMIT_S 60
 #define USUAL_LIFETIME_S 3600
 
-/* A login whose strings point into a copy of its vault entry, in locked memory. */
-struct login_copy {
-    struct buf body;
-    struct login login;
-};
-
-static void login_copy_free(struct login_copy *copy)
-{
-    locked_free(&copy->body);
-}
-
-static int copy_login(const struct vault *vault, const char *name, struct login_copy *copy,
-                      struct error *err)
+/* LOGIN's strings point into BODY, a copy of its vault entry in locked memory. */
+static int copy_login(const struct vault *vault, const char *name, struct buf *body,
+                      struct login *login, struct error *err)
 {
     const struct vault_entry *entry = vault_find(vault, name, NULL);
     if (!entry || entry->kind != SECRET_LOGIN)
         return fail(err, -ENOENT, "it is no longer in the vault");
-    TRY(locked_copy(&copy->body, entry->body, entry->len, err));
-    return login_decode(copy->body.data, copy->body.len, &copy->login, err);
+    TRY(locked_copy(body, entry->body, entry->len, err));
+    return login_decode(body->data, body->len, login, err);
 }
 
-static int load(const struct state *state, const char *name, struct login_copy *copy,
+static int load(const struct state *state, const char *name, struct buf *body, struct login *login,
                 struct error *err)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
     TRY(vault_open(state, &vault, err));
-    return copy_login(&vault, name, copy, err);
+    return copy_login(&vault, name, body, login, err);
 }
 
 static bool is_usable(const char *token)
@@ -58,22 +48,22 @@ static int store_tokens(const struct state *state, const char *name, const char 
                         const struct tokens *tokens, struct error *err)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
-    AUTO(login_copy_free) struct login_copy copy = { 0 };
+    AUTO_LOCKED struct buf body = { 0 };
+    struct login login = { 0 };
     TRY(vault_open(state, &vault, err));
-    TRY(copy_login(&vault, name, &copy, err));
-    struct login *login = &copy.login;
+    TRY(copy_login(&vault, name, &body, &login, err));
     /* The user has imported another login in the meantime. */
-    if (!text_equal(login->refresh, spent))
+    if (!text_equal(login.refresh, spent))
         return 0;
     int64_t now = time(NULL);
     if (is_usable(tokens->refresh))
-        login->refresh = tokens->refresh;
+        login.refresh = tokens->refresh;
     if (is_usable(tokens->access)) {
-        login->access = tokens->access;
-        login_set_expiry(login, now,
+        login.access = tokens->access;
+        login_set_expiry(&login, now,
                          now + (tokens->lifetime ? tokens->lifetime : USUAL_LIFETIME_S));
     }
-    TRY(login_put(state, &vault, name, login, err));
+    TRY(login_put(state, &vault, name, &login, err));
     return is_usable(tokens->access) ? 0 : fail(err, -EBADMSG, "the answer has no access token");
 }
 
@@ -92,19 +82,20 @@ static int reserve_room(const struct state *state, int lock, struct error *err)
 static int renew_if_due(const struct state *state, const char *name, struct subprocess *resolver,
                         const struct subprocess *exchange, int lock, struct error *err)
 {
-    AUTO(login_copy_free) struct login_copy copy = { 0 };
-    TRY(load(state, name, &copy, err));
-    if (time(NULL) < copy.login.renew_at)
+    AUTO_LOCKED struct buf body = { 0 };
+    struct login login = { 0 };
+    TRY(load(state, name, &body, &login, err));
+    if (time(NULL) < login.renew_at)
         return 0;
     AUTO_CLOSE int socket = resolver_connect(resolver, err);
     TRY(socket);
     TRY(reserve_room(state, lock, err));
     AUTO(tokens_free) struct tokens tokens = { 0 };
     alarm(STAGE_TIME_LIMIT_S);
-    int result = exchange_run(exchange->channel, socket, copy.login.refresh, &tokens, err);
+    int result = exchange_run(exchange->channel, socket, login.refresh, &tokens, err);
     alarm(0);
     (void)!ftruncate(lock, 0);
-    return result < 0 ? result : store_tokens(state, name, copy.login.refresh, &tokens, err);
+    return result < 0 ? result : store_tokens(state, name, login.refresh, &tokens, err);
 }
 
 static int renew(const struct login_provider *provider, struct error *err)

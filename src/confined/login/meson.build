@@ -1,6 +1,5 @@
 sources = files(
   'exchange.c',
-  'request.c',
   'resolver.c',
   'route.c',
   'subprocess.c',

@@ -2,7 +2,6 @@
 
 #include "host/state/box.h"
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
 #include "lib/confine/self.h"
 
 #include <netdb.h>
