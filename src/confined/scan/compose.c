@@ -104,11 +104,12 @@ static void mount_volumes(const struct service *service, const struct node *volu
     FOR_CHILDREN(volume, volumes) {
         bool writable;
         const char *name = engine_volume(service->workload, volume, &writable);
+        if (!name)
+            continue;
         /* The local driver can make a named volume of any host path. */
         const struct node *device =
-            name ? defined(service->project, "volumes", name, "driver_opts.device") : NULL;
-        const struct node *options =
-            name ? defined(service->project, "volumes", name, "driver_opts.o") : NULL;
+            defined(service->project, "volumes", name, "driver_opts.device");
+        const struct node *options = defined(service->project, "volumes", name, "driver_opts.o");
         if (device && node_charge(service->project->scan, options) &&
             (text_after(device->text, "/dev/") || (options && strstr(options->text, "bind"))))
             workload_bind(service->workload, device, "", writable);
@@ -183,15 +184,15 @@ static const struct node *service_in(const struct project *project, size_t layer
 
 static struct workload *read_service(const struct project *project, const struct node *first)
 {
-    struct service service = { project, workload_new(project->scan, IN_COMPOSE, first->key,
-                                                     node_place(first)) };
+    struct service service = { project,
+                               workload_new(project->scan, IN_COMPOSE, first->key, first) };
     if (!service.workload)
         return NULL;
     for (size_t i = 0; i < project->count; i++) {
         const struct node *node = service_in(project, i, first->key);
         if (node && node->replaces) {
             service = (struct service){ project, service.workload };
-            workload_assume_defaults(service.workload, node_place(node));
+            workload_assume_defaults(service.workload, node);
         }
         apply_service(&service, project->layers[i], node, 0);
     }
@@ -243,7 +244,11 @@ static struct workload *read_project(const struct project *project, const char *
 struct workload *read_compose_files(struct scan *scan, const struct node *paths,
                                     const char *service)
 {
-    return read_stack(scan, paths, service, 0);
+    struct workload *workload = read_stack(scan, paths, service, 0);
+    if (!workload)
+        scan_reject(scan, node_place(paths),
+                    "set \"service\" to one that these Compose files define");
+    return workload;
 }
 
 /* Loads the folder's main Compose file, if DOCUMENT only makes sense on top of it: DOCUMENT is

@@ -62,7 +62,7 @@ static struct workload *start_container(struct scan *scan, const struct node *co
 {
     const char *name = node_text(config, "name");
     struct workload *workload =
-        workload_new(scan, IN_RUN_FLAGS, name[0] ? name : "devcontainer", node_place(config));
+        workload_new(scan, IN_RUN_FLAGS, name[0] ? name : "devcontainer", config);
     const struct node *mount = node_at(config, "workspaceMount");
     if (workload && mount)
         engine_apply_flag(workload, "--mount", mount);
@@ -72,24 +72,15 @@ static struct workload *start_container(struct scan *scan, const struct node *co
     return workload;
 }
 
-static struct workload *start_service(struct scan *scan, const struct node *config,
-                                      const struct node *files)
-{
-    struct workload *workload = read_compose_files(scan, files, node_text(config, "service"));
-    if (!workload)
-        scan_reject(scan, node_place(files),
-                    "set \"service\" to one that these Compose files define");
-    return workload;
-}
-
 void read_devcontainer(struct scan *scan, const struct node *document)
 {
     const struct node *config = expand_devcontainer(scan, document);
     if (!config)
         return;
     const struct node *files = node_at(config, "dockerComposeFile");
+    const char *service = node_text(config, "service");
     struct workload *workload =
-        files ? start_service(scan, config, files) : start_container(scan, config);
+        files ? read_compose_files(scan, files, service) : start_container(scan, config);
     if (!workload)
         return;
     for (size_t i = 0; i < COUNT(property_flags); i++)

@@ -261,7 +261,8 @@ void read_dockerfile(struct scan *scan, const char *path, const char *text)
                                .values = values,
                                .globals = globals,
                                .stages = stages };
-    file.workload = workload_new(scan, IN_DOCKERFILE, "image", (struct place){ path, 1 });
+    file.workload =
+        workload_new(scan, IN_DOCKERFILE, "image", &(struct node){ .source = path, .line = 1 });
     if (!file.workload)
         return;
     while (file.rest && !scan->err.code) {

@@ -32,7 +32,7 @@ void read_inspection(struct scan *scan, const struct node *document);
 void read_kubernetes(struct scan *scan, const struct node *document);
 void read_dockerfile(struct scan *scan, const char *file, const char *text);
 
-/* Reads the Compose files that PATHS names, laid over one another, and gives SERVICE's workload. */
+/* Gives SERVICE's workload, which the Compose files in PATHS, read as one stack, must define. */
 struct workload *read_compose_files(struct scan *scan, const struct node *paths,
                                     const char *service);
 

@@ -29,8 +29,7 @@ static void check_networks(struct workload *workload, const struct node *network
 void read_inspection(struct scan *scan, const struct node *document)
 {
     enum dialect dialect = node_at(document, "HostConfig") ? IN_RUN_FLAGS : IN_DOCKERFILE;
-    struct workload *workload =
-        workload_new(scan, dialect, name_of(scan, document), node_place(document));
+    struct workload *workload = workload_new(scan, dialect, name_of(scan, document), document);
     if (!workload)
         return;
     engine_apply(workload, document, AS_INSPECTED);

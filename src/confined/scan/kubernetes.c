@@ -158,7 +158,7 @@ static void read_container(const struct pod *pod, const struct node *container)
     const char *name =
         scan_format(scan, "%.64s/%.253s%s%.64s", node_text(pod->object, "kind"),
                     owner ? owner->text : "unnamed", own_name[0] ? "/" : "", own_name);
-    struct workload *workload = workload_new(scan, IN_KUBERNETES, name, node_place(container));
+    struct workload *workload = workload_new(scan, IN_KUBERNETES, name, container);
     if (!workload)
         return;
     workload->namespace = node_text(pod->object, "metadata.namespace");

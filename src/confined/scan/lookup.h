@@ -58,8 +58,7 @@ struct node node_with_text(const struct node *node, const char *text);
 /* Calls scan_spend for the whole of NODE, which may be read many times. False after an error. */
 bool node_charge(struct scan *scan, const struct node *node);
 
-/* Copies a parser's tree into the scan's memory, in the form that the top of this file
- * describes. */
+/* Copies a parser's tree into the scan's memory, in the form described at the top of this file. */
 struct node node_import(struct scan *scan, const struct node *parsed);
 
 /* Whether WORD is, in any letter case, one of WORDS, which are separated by spaces. */

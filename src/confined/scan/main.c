@@ -45,8 +45,7 @@ static int confine(struct error *err)
 {
     /* If this fails, only a file in UTF-16 is refused, with a message that says so. */
     text_decode_preload();
-    /* Root keeps one capability, to read other users' files. In a container it may lack the first.
-     */
+    /* Root keeps one of these two, to read other users' files. A container may lack `reading`. */
     const uint32_t reading = 1U << CAP_DAC_READ_SEARCH, overriding = 1U << CAP_DAC_OVERRIDE;
     if ((capabilities_set(reading, reading) < 0 && capabilities_set(overriding, overriding) < 0 &&
          capabilities_set(0, 0) < 0) ||

@@ -124,18 +124,18 @@ static void load_all(struct converter *converter, const char *text, json_t *docu
     size_t len = strlen(text);
     for (size_t at = 0; !converter->scan->err.code && text[at + strspn(text + at, SPACE)];) {
         json_error_t problem;
-        if (json_array_append_new(documents, json_loadb(text + at, len - at, flags, &problem)) ==
-            0) {
+        json_t *document = json_loadb(text + at, len - at, flags, &problem);
+        if (json_array_append_new(documents, document) == 0) {
             at += problem.position;
             continue;
         }
         /* The end of Jansson's message quotes the text, which may be a secret. */
-        const char *quote = strstr(problem.text, " near '");
+        char *quote = strstr(problem.text, " near '");
+        if (quote)
+            *quote = '\0';
         struct place place = { converter->file,
                                lines_in(text, at) + (problem.line > 0 ? problem.line : 1) };
-        scan_reject(converter->scan, place, "not valid JSON: %.*s",
-                    (int)(quote ? (size_t)(quote - problem.text) : strlen(problem.text)),
-                    problem.text);
+        scan_reject(converter->scan, place, "not valid JSON: %s", problem.text);
     }
 }
 

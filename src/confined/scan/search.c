@@ -2,12 +2,12 @@
 
 #include "confined/scan/formats.h"
 #include "lib/base/fd.h"
-#include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -83,21 +83,16 @@ static int search_entry(struct scan *scan, const char *path, const struct strlis
                 "%s\n`--exclude PATTERN` leaves a file out of the search.", scan->err.text);
 }
 
-static int list_sorted(const char *folder, struct strlist *names)
-{
-    AUTO_CLOSE int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    TRY(dir < 0 ? last_errno() : folder_list(dir, names));
-    strlist_sort(names);
-    return 0;
-}
-
 static int search_folder(struct scan *scan, const char *folder, const struct strlist *excluded)
 {
     AUTO_STRLIST struct strlist names = { 0 };
-    int result = list_sorted(folder, &names);
+    int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = dir < 0 ? last_errno() : folder_list(dir, &names);
+    close_fd(&dir);
     if (result < 0)
         return fail(&scan->err, result, "%s: cannot be listed: %m; `--exclude` leaves it out",
                     folder);
+    strlist_sort(&names);
     progress("searching %s", folder);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(text_equal(folder, ".") ? "" : folder, names.items[i]);

@@ -9,7 +9,7 @@
 #define IMAGE_FACTOR 3
 #define STEPS_FOR_A_FINDING 100
 
-void workload_assume_defaults(struct workload *workload, struct place at)
+void workload_assume_defaults(struct workload *workload, const struct node *node)
 {
     static const enum rule_id broken[] = {
         RULE_ROOT_USER,       RULE_OPEN_EGRESS,          RULE_SHARED_KERNEL,
@@ -18,21 +18,20 @@ void workload_assume_defaults(struct workload *workload, struct place at)
     };
     for (size_t i = 0; i < COUNT(broken); i++)
         if (workload->dialect != IN_DOCKERFILE || broken[i] == RULE_ROOT_USER)
-            workload_flag(workload, broken[i], &(struct node){ .source = at.file, .line = at.line },
-                          "");
+            workload_flag(workload, broken[i], node, "");
 }
 
 struct workload *workload_new(struct scan *scan, enum dialect dialect, const char *name,
-                              struct place at)
+                              const struct node *node)
 {
     struct workload *workload = scan_alloc(scan, 1, sizeof *workload);
     if (!workload)
         return NULL;
     /* The name is cut short because every finding repeats it. */
     name = scan_format(scan, "%.256s", name);
-    *workload = (struct workload){ scan->workloads, scan, name, at, dialect };
+    *workload = (struct workload){ scan->workloads, scan, name, node_place(node), dialect };
     scan->workloads = workload;
-    workload_assume_defaults(workload, at);
+    workload_assume_defaults(workload, node);
     return workload;
 }
 

@@ -23,9 +23,9 @@ struct workload {
     const struct node *labels;
 };
 
-/* NULL after an error. */
+/* The workload is reported at NODE's line. NULL after an error. */
 struct workload *workload_new(struct scan *scan, enum dialect dialect, const char *name,
-                              struct place at);
+                              const struct node *node);
 
 /* Adds a finding at NODE's line. */
 void workload_flag(struct workload *workload, enum rule_id rule, const struct node *node,
@@ -34,7 +34,7 @@ void workload_flag(struct workload *workload, enum rule_id rule, const struct no
 void workload_set(struct workload *workload, enum rule_id rule, const struct node *node,
                   bool broken);
 /* Adds the findings of a container that sets nothing. */
-void workload_assume_defaults(struct workload *workload, struct place at);
+void workload_assume_defaults(struct workload *workload, const struct node *node);
 int workload_score(const struct workload *workload);
 
 /* Settings that mean the same in every format. Each takes a text node. */
