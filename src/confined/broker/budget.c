@@ -1,16 +1,14 @@
 /* Enforces the `requests` and `upload` limits. */
 #include "confined/broker/exchange.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 static int refuse_past(struct exchange *exchange, const char *key, const char *value)
 {
-    char ask[96];
-    snprintf(ask, sizeof ask, "cordon request limit %s=MORE --why \"REASON\"", key);
-    exchange->request_command = strdup(ask);
+    exchange->request_command = text_format("cordon request limit %s=MORE --why \"REASON\"", key);
     return exchange_refuse(exchange,
                            "traffic to %s is refused: it would pass this box's limit of %s "
                            "(limits.%s); raise that limit",
@@ -65,10 +63,4 @@ int budget_spend(struct exchange *exchange, size_t len)
     if (result == 1)
         exchange->upload_reserved -= MIN(len, exchange->upload_reserved);
     return result;
-}
-
-void budget_refund(struct exchange *exchange)
-{
-    if (exchange->upload_reserved > 0)
-        exchange->broker->uploaded -= exchange->upload_reserved;
 }

@@ -10,9 +10,8 @@ static void exchange_free(struct exchange **owned)
     struct exchange *exchange = take_ptr(owned);
     if (!exchange)
         return;
-    if (exchange->broker)
-        LIST_REMOVE(exchange, entry);
-    budget_refund(exchange);
+    LIST_REMOVE(exchange, entry);
+    exchange->broker->uploaded -= exchange->upload_reserved;
     stream_abort(&exchange->client);
     stream_abort(&exchange->report_stream);
     stream_abort(&exchange->server);
@@ -196,10 +195,12 @@ static int start(struct broker *broker, struct stream **stream, struct reader *f
                  int (*read_fields)(struct reader *, struct exchange *))
 {
     AUTO(exchange_free) struct exchange *exchange = calloc(1, sizeof *exchange);
-    if (!exchange || !(exchange->timer = evtimer_new(broker->worker.loop, on_timeout, exchange)))
+    if (!exchange)
         return 0;
     exchange->broker = broker;
     LIST_INSERT_HEAD(&broker->exchanges, exchange, entry);
+    if (!(exchange->timer = evtimer_new(broker->worker.loop, on_timeout, exchange)))
+        return 0;
     exchange->client = take_ptr(stream);
     exchange->step = admit;
     int result = read_fields(fields, exchange);

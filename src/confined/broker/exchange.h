@@ -55,7 +55,7 @@ struct exchange {
     exchange_step *after_report;
     unsigned steps_reported;
     bool is_charged;
-    uint64_t upload_reserved; /* charged, and not yet sent */
+    uint64_t upload_reserved; /* charged, and not yet sent; refunded when the exchange ends */
 
     /* The route to the server. */
     char *pool_key;
@@ -108,7 +108,6 @@ int exchange_refuse_fault(struct exchange *exchange, enum fault fault, const cha
 int budget_charge(struct exchange *exchange);
 /* The same for LEN bytes that are about to be sent. */
 int budget_spend(struct exchange *exchange, size_t len);
-void budget_refund(struct exchange *exchange);
 
 /* Sends as much of the request's body as has arrived. This may change the step. */
 int pass_upload(struct exchange *exchange);

@@ -2,7 +2,6 @@
  * scrubs the replies. It trusts the monitor, and neither the gate nor any server. */
 #include "confined/broker/exchange.h"
 #include "confined/broker/trust.h"
-#include "lib/base/path.h"
 #include "lib/confine/self.h"
 #include "lib/wire/large_message.h"
 #include "lib/wire/tls_stream.h"

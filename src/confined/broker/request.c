@@ -5,7 +5,6 @@
 #include "lib/wire/tls_stream.h"
 
 #include <inttypes.h>
-#include <sodium.h>
 #include <sys/param.h>
 
 static bool is_dropped(const struct exchange *exchange, const char *name)
@@ -110,8 +109,7 @@ static int prepare_scrubber(struct exchange *exchange)
         TRY(scrubber_add(&exchange->scrubber, proxy_credential, "hidden"));
     if (!exchange->secret)
         return 0;
-    TRY(secret_hold(exchange->secret, &exchange->values));
-    return secret_scrub(&exchange->values, &exchange->scrubber);
+    return secret_hold(exchange->secret, &exchange->values, &exchange->scrubber);
 }
 
 int send_request(struct exchange *exchange)

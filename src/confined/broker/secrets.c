@@ -138,16 +138,25 @@ int secrets_receive(const char *name, const char *placeholder, int fd, size_t le
     return 0;
 }
 
-int secret_hold(const char *name, struct secret_hold *hold)
+static int hold_and_scrub(struct secret *secret, struct secret **held, struct scrubber *scrubber)
+{
+    if (!secret)
+        return 0;
+    secret->holders++;
+    *held = secret;
+    for (size_t i = 0; i < FORMS; i++)
+        if (secret->forms[i])
+            TRY(scrubber_add(scrubber, secret->forms[i], secret->replacements[i]));
+    return 0;
+}
+
+int secret_hold(const char *name, struct secret_hold *hold, struct scrubber *scrubber)
 {
     const struct entry *entry = find(name);
     if (!entry)
         return -ENOENT;
-    *hold = entry->values;
-    hold->current->holders++;
-    if (hold->previous)
-        hold->previous->holders++;
-    return 0;
+    TRY(hold_and_scrub(entry->values.current, &hold->current, scrubber));
+    return hold_and_scrub(entry->values.previous, &hold->previous, scrubber);
 }
 
 void secret_release(struct secret_hold *hold)
@@ -159,18 +168,4 @@ void secret_release(struct secret_hold *hold)
 const char *secret_text(const struct secret_hold *hold)
 {
     return hold->current->forms[FORM_PLAIN];
-}
-
-static int add_forms(const struct secret *secret, struct scrubber *scrubber)
-{
-    for (size_t i = 0; secret && i < FORMS; i++)
-        if (secret->forms[i])
-            TRY(scrubber_add(scrubber, secret->forms[i], secret->replacements[i]));
-    return 0;
-}
-
-int secret_scrub(const struct secret_hold *hold, struct scrubber *scrubber)
-{
-    TRY(add_forms(hold->current, scrubber));
-    return add_forms(hold->previous, scrubber);
 }

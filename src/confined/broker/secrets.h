@@ -15,12 +15,11 @@ struct secret_hold {
     struct secret *previous; /* a server may still echo it; or NULL */
 };
 
-/* -ENOENT if NAME has not been received. */
-int secret_hold(const char *name, struct secret_hold *hold);
+/* Also has SCRUBBER look for both values, plain, escaped and in Base64. -ENOENT if NAME has not
+ * been received. */
+int secret_hold(const char *name, struct secret_hold *hold, struct scrubber *scrubber);
 void secret_release(struct secret_hold *hold);
 const char *secret_text(const struct secret_hold *hold);
-/* Has SCRUBBER look for both values, plain, escaped and in Base64. */
-int secret_scrub(const struct secret_hold *hold, struct scrubber *scrubber);
 
 /* The Base64 of three texts joined, in locked memory: for sodium_free. */
 char *base64_locked(const char *first, const char *second, const char *third);

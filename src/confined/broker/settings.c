@@ -3,7 +3,6 @@
 #include "confined/broker/secrets.h"
 #include "confined/broker/trust.h"
 #include "lib/base/text.h"
-#include "lib/http/head.h"
 
 #include <sodium.h>
 

@@ -9,13 +9,9 @@
 
 #define LEAVES_KEPT 64
 
-static struct {
-    EVP_PKEY *key;
-    X509 *certificate;
-} ca;
-
+static X509 *ca;
+static EVP_PKEY *ca_key, *leaf_key;
 static SSL_CTX *context;
-static EVP_PKEY *leaf_key;
 static struct leaf {
     char host[HOST_MAX + 1];
     X509 *certificate;
@@ -30,11 +26,10 @@ int certificates_start(struct buf *der, struct error *err)
         { NID_subject_key_identifier, "hash" },
         { 0 },
     };
-    ca.key = EVP_EC_gen("P-256");
-    ca.certificate =
-        ca.key ? certificate_issue(ca.key, "Cordon box CA", extensions, NULL, NULL) : NULL;
+    ca_key = EVP_EC_gen("P-256");
+    ca = ca_key ? certificate_issue(ca_key, "Cordon box CA", extensions, NULL, NULL) : NULL;
     unsigned char *bytes = NULL;
-    int len = ca.certificate ? i2d_X509(ca.certificate, &bytes) : -1;
+    int len = ca ? i2d_X509(ca, &bytes) : -1;
     int result = len > 0 ? buf_add(der, bytes, (size_t)len) : -EIO;
     OPENSSL_free(bytes);
     return result < 0 ? fail(err, result, "cannot make the box's CA") : 0;
@@ -60,8 +55,7 @@ static X509 *leaf_for(const char *host)
     struct leaf *leaf = &leaves[leaves_made++ % LEAVES_KEPT];
     X509_free(leaf->certificate);
     text_copy(leaf->host, sizeof leaf->host, host);
-    return leaf->certificate =
-               certificate_issue(leaf_key, host, extensions, ca.certificate, ca.key);
+    return leaf->certificate = certificate_issue(leaf_key, host, extensions, ca, ca_key);
 }
 
 static int choose_certificate(SSL *ssl, void *unused)

@@ -1,6 +1,5 @@
 #include "confined/gate/client.h"
 
-#include "lib/base/text.h"
 #include "lib/wire/relay.h"
 
 /* A client that has closed its side has probably gone; under TLS the gate assumes so. But a script

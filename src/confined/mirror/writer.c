@@ -65,12 +65,11 @@ static int on_leave(struct writer *writer, const struct mirror_record *record)
 /* The file has no name yet if the file system allows that, so that a kill leaves nothing behind. */
 static int on_file(struct writer *writer, const struct mirror_record *record)
 {
-    writer->content = openat(current(writer), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    int folder = current(writer);
+    writer->content = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     writer->content_is_named = writer->content < 0;
-    if (writer->content_is_named) {
-        writer->content =
-            create_beneath(current(writer), writer->arriving, O_WRONLY | O_EXCL, 0600);
-    }
+    if (writer->content_is_named)
+        writer->content = create_beneath(folder, writer->arriving, O_WRONLY | O_EXCL, 0600);
     TRY(writer->content);
     return ftruncate(writer->content, (off_t)record->number) < 0 ? last_errno() : 0;
 }

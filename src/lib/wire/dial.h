@@ -8,7 +8,6 @@
 #define DIAL_ADDRESSES_MAX 3
 
 union dial_address {
-    struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };

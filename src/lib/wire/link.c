@@ -114,16 +114,19 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
     struct link *link = context;
     char *room = buf_reserve(&link->received, FRAME_HEADER_SIZE + FRAME_PAYLOAD_MAX);
-    ssize_t got = room ? read(fd, room, FRAME_HEADER_SIZE + FRAME_PAYLOAD_MAX) : 0;
+    if (!room) {
+        link_end(link, -ENOMEM, "out of memory");
+        return;
+    }
+    ssize_t got = read(fd, room, FRAME_HEADER_SIZE + FRAME_PAYLOAD_MAX);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (room && got <= 0) {
+    if (got <= 0) {
         link_end(link, -EPIPE, "it has gone");
         return;
     }
-    if (room)
-        buf_commit(&link->received, (size_t)got);
-    int result = room ? receive_frames(link) : -ENOMEM;
+    buf_commit(&link->received, (size_t)got);
+    int result = receive_frames(link);
     if (result < 0)
         link_end(link, result, result == -ENOMEM ? "out of memory" : "it broke the protocol");
 }

@@ -9,16 +9,12 @@
 #include <malloc.h>
 #include <signal.h>
 
-void worker_stop(struct worker *worker, const struct error *why)
+void worker_stop(void *owner, const struct error *why)
 {
+    struct worker *worker = owner;
     if (worker->failure.code == 0)
         worker->failure = *why;
     event_base_loopbreak(worker->loop);
-}
-
-static void on_monitor_end(void *owner, const struct error *why)
-{
-    worker_stop(owner, why);
 }
 
 static void prepare_process(void)
@@ -41,7 +37,7 @@ int worker_main(struct worker *worker, char **argv, const struct link_handler *h
     prepare_process();
     const struct link_config config = {
         .handlers = handlers,
-        .on_end = on_monitor_end,
+        .on_end = worker_stop,
         .owner = worker,
         .max_streams = 2 * EXCHANGES_MAX,
     };

@@ -16,4 +16,5 @@ struct worker {
  * monitor is told why it ended. Gives the exit code. */
 int worker_main(struct worker *worker, char **argv, const struct link_handler *handlers,
                 int (*start)(struct worker *worker, struct error *err));
-void worker_stop(struct worker *worker, const struct error *why);
+/* OWNER is the worker, so this can be a link's on_end. */
+void worker_stop(void *owner, const struct error *why);
