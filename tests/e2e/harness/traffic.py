@@ -102,8 +102,10 @@ def replace_program(machine, name, text):
     if not folder.exists():
         folder.mkdir()
         machine.program = Path(shutil.copy(BUILD / "cordon", folder))
+        # These two are copied, since each starts the programs that lie beside its own file.
+        shutil.copy(BUILD / "cordon-monitor", folder)
         for path in BUILD.iterdir():
-            if path.name != "cordon":
+            if path.name not in ("cordon", "cordon-monitor"):
                 (folder / path.name).symlink_to(path)
     (folder / name).unlink()
     machine.write(folder / name, text, 0o755)
