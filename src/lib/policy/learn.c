@@ -108,15 +108,14 @@ static int add_rule(struct learning *learning, const struct question *question, 
 
 static int record_request(struct learning *learning, const json_t *record, struct error *err)
 {
-    const char *host = json_text_at(record, "host"), *path = json_text_at(record, "path");
-    const char *action = json_text_at(record, "action"), *secret = json_text_at(record, "secret");
+    const char *secret = json_text_at(record, "secret");
     const struct question question = {
-        .host = host ? host : "",
+        .host = json_text_or_empty(record, "host"),
         .port = (uint16_t)json_int_at(record, "port"),
         .method = json_text_at(record, "method"),
-        .target = path ? path : "",
+        .target = json_text_or_empty(record, "path"),
     };
-    if (!action || !text_equal(action, "allowed"))
+    if (!text_equal(json_text_or_empty(record, "action"), "allowed"))
         return add_note(learning, "refused", &question, err);
     if (!is_literal(&question))
         return add_note(learning, "allowed, but no rule can name just this", &question, err);
@@ -139,12 +138,12 @@ static int record_service(struct learning *learning, const json_t *record, struc
 
 int learning_add_record(struct learning *learning, const json_t *record, struct error *err)
 {
-    const char *event = json_text_at(record, "event");
-    if (event && text_equal(event, "policy"))
+    const char *event = json_text_or_empty(record, "event");
+    if (text_equal(event, "policy"))
         return record_policy(learning, json_object_get(record, "policy"), err);
-    if (event && text_equal(event, "service"))
+    if (text_equal(event, "service"))
         return record_service(learning, record, err);
-    return event && text_equal(event, "request") ? record_request(learning, record, err) : 0;
+    return text_equal(event, "request") ? record_request(learning, record, err) : 0;
 }
 
 static json_t *common_folder(json_t *paths)

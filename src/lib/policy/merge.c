@@ -60,16 +60,6 @@ static int read_variable(struct merge *merge, const struct node *entry, void *fi
     return read_pair(merge, entry, as_variable, field);
 }
 
-static int read_variables(struct merge *merge, const struct node *node, void *field)
-{
-    return merge_entries(merge, node, read_variable, field);
-}
-
-static int read_secret_variable(struct merge *merge, const struct node *node, void *field)
-{
-    return read_text(merge, node, as_variable, field);
-}
-
 static int as_header(struct merge *merge, const char *text, struct buf *out)
 {
     static const char *const structural[] = { "host",    "content-length", "transfer-encoding",
@@ -85,16 +75,11 @@ static int as_header(struct merge *merge, const char *text, struct buf *out)
     return out->failed;
 }
 
-static int read_secret_header(struct merge *merge, const struct node *node, void *field)
-{
-    return read_text(merge, node, as_header, field);
-}
-
 static int read_secret(struct merge *merge, const struct node *entry, void *field)
 {
     static const struct key keys[] = {
-        { "env", offsetof(struct secret_use, env), read_secret_variable },
-        { "header", offsetof(struct secret_use, header), read_secret_header },
+        { "env", offsetof(struct secret_use, env), .text = as_variable },
+        { "header", offsetof(struct secret_use, header), .text = as_header },
         { 0 },
     };
     TRY(check_key(merge, entry, as_name));
@@ -107,11 +92,6 @@ static int read_secret(struct merge *merge, const struct node *entry, void *fiel
         return fail_memory(merge->err);
     TRY(merge_keys(merge, entry, keys, secret));
     return merge_set_origin(merge, entry, "");
-}
-
-static int read_secrets(struct merge *merge, const struct node *node, void *field)
-{
-    return merge_entries(merge, node, read_secret, field);
 }
 
 struct quantity {
@@ -181,14 +161,7 @@ static int read_engine(struct merge *merge, const struct node *node, void *field
 static int read_origin(struct merge *merge, const struct node *entry, void *field)
 {
     TRY(expect_text(merge, entry));
-    if (json_object_set_new(merge->policy->origins, entry->key, json_lossy(entry->text)) < 0)
-        return fail_memory(merge->err);
-    return 0;
-}
-
-static int read_origins(struct merge *merge, const struct node *node, void *field)
-{
-    return merge_entries(merge, node, read_origin, field);
+    return policy_set_origin(merge->policy, entry->key, entry->text, merge->err);
 }
 
 static const struct key files_keys[] = {
@@ -200,7 +173,7 @@ static const struct key files_keys[] = {
 };
 
 static const struct key env_keys[] = {
-    { "set", AT(env_set), read_variables },
+    { "set", AT(env_set), .entries = read_variable },
     { "pass", AT(env_pass), .each = as_variable },
     { 0 },
 };
@@ -240,14 +213,14 @@ static const struct key policy_keys[] = {
     { "command", AT(command), read_command },
     { "files", .keys = files_keys },
     { "env", .keys = env_keys },
-    { "secrets", 0, read_secrets },
+    { "secrets", .entries = read_secret },
     { "network", .keys = network_keys },
     { "limits", .keys = limits_keys },
     { "approvals", .keys = approvals_keys },
     { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },
     { "agent", .keys = agent_keys, .needs = MAY_DESCRIBE_AGENT },
     { "one_of", 0, check_alternatives, .needs = MAY_DESCRIBE_AGENT },
-    { "origins", 0, read_origins, .needs = MAY_NAME_ORIGINS },
+    { "origins", .entries = read_origin, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };
 

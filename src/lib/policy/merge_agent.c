@@ -6,11 +6,6 @@ static int read_program(struct merge *merge, const struct node *entry, void *fie
     return read_pair(merge, entry, as_name, field);
 }
 
-static int read_programs(struct merge *merge, const struct node *node, void *field)
-{
-    return merge_entries(merge, node, read_program, field);
-}
-
 static int as_home_path(struct merge *merge, const char *text, struct buf *out)
 {
     TRY(buf_printf(out, "/%s/", text));
@@ -27,7 +22,7 @@ static int read_home_file(struct merge *merge, const struct node *entry, void *f
     static const struct key keys[] = {
         { "copy", offsetof(struct home_file, copy), read_flag },
         { "keep", offsetof(struct home_file, keep), .each = as_written },
-        { "text", offsetof(struct home_file, text), read_any_text },
+        { "text", offsetof(struct home_file, text), .text = as_written },
         { 0 },
     };
     struct agent_setup *agent = field;
@@ -48,13 +43,8 @@ static int read_home_file(struct merge *merge, const struct node *entry, void *f
     return merge_set_origin(merge, entry, "");
 }
 
-static int read_home(struct merge *merge, const struct node *node, void *field)
-{
-    return merge_entries(merge, node, read_home_file, field);
-}
-
 const struct key agent_keys[] = {
-    { "programs", offsetof(struct policy, agent.programs), read_programs },
-    { "home", offsetof(struct policy, agent), read_home },
+    { "programs", offsetof(struct policy, agent.programs), .entries = read_program },
+    { "home", offsetof(struct policy, agent), .entries = read_home_file },
     { 0 },
 };

@@ -17,11 +17,13 @@ typedef int value_reader(struct merge *merge, const struct node *node, void *fie
 /* Checks one piece of text, and appends its normal form to OUT. The caller adds the origin. */
 typedef int text_reader(struct merge *merge, const char *text, struct buf *out);
 
-/* A table ends with { 0 }. A row has one of `read`, `each` and `keys`. */
+/* A table ends with { 0 }. A row has exactly one of the members from `read` to `keys`. */
 struct key {
     const char *name;
     size_t offset;
     value_reader *read;
+    text_reader *text;      /* for a string, which each source replaces */
+    value_reader *entries;  /* for a map whose keys the user chooses; reads one entry */
     text_reader *each;      /* for a strlist, to which each source appends */
     const struct key *keys; /* for a section; its offsets have the same base as this table's */
     unsigned needs;         /* a source_right */
@@ -44,7 +46,7 @@ int read_list(struct merge *merge, const struct node *node, text_reader *each,
               struct strlist *list);
 /* Gives the index of NODE's text in NAMES, which ends with NULL. Letter case is ignored. */
 int read_choice(struct merge *merge, const struct node *node, const char *const *names);
-value_reader read_flag, read_port, read_command, read_any_text;
+value_reader read_flag, read_port, read_command;
 text_reader as_written, as_host_path, as_variable, as_name, as_ignore_pattern;
 /* Refuses a mistyped method or path in the rule at NODE, which would then restrict nothing. */
 int check_restricting_rule(struct merge *merge, const struct node *node, bool allows);

@@ -53,11 +53,6 @@ int rule_from_authority(const char *text, struct rule *rule, struct error *err)
     return rule->host ? 0 : fail_memory(err);
 }
 
-static int as_host_pattern(struct merge *merge, const char *text, struct buf *out)
-{
-    return read_host_pattern(text, out, NULL, merge->err);
-}
-
 static int as_method(struct merge *merge, const char *text, struct buf *out)
 {
     for (const char *at = text; *at; at++) {
@@ -87,15 +82,10 @@ static int as_path_pattern(struct merge *merge, const char *text, struct buf *ou
     return buf_add_text(out, text);
 }
 
-static int read_rule_host(struct merge *merge, const struct node *node, void *field)
+static int as_rule_host(struct merge *merge, const char *text, struct buf *out)
 {
-    bool is_any = node->text && text_equal(node->text, ANY_HOST);
-    return read_text(merge, node, is_any ? as_written : as_host_pattern, field);
-}
-
-static int read_rule_secret(struct merge *merge, const struct node *node, void *field)
-{
-    return read_text(merge, node, as_name, field);
+    return text_equal(text, ANY_HOST) ? buf_add_text(out, text)
+                                      : read_host_pattern(text, out, NULL, merge->err);
 }
 
 static int read_action(struct merge *merge, const struct node *node, void *field)
@@ -115,18 +105,18 @@ static int read_role(struct merge *merge, const struct node *node, void *field)
 }
 
 static const struct key rule_keys[] = {
-    { "host", IN_RULE(host), read_rule_host },
+    { "host", IN_RULE(host), .text = as_rule_host },
     { "port", IN_RULE(port), read_port },
     { "methods", IN_RULE(methods), .each = as_method },
     { "paths", IN_RULE(paths), .each = as_path_pattern },
-    { "secret", IN_RULE(secret), read_rule_secret },
+    { "secret", IN_RULE(secret), .text = as_name },
     { "action", IN_RULE(action), read_action },
     { "role", IN_RULE(role), read_role },
     { "tunnel", IN_RULE(tunnel), read_flag },
     { "private", IN_RULE(is_private), read_flag },
     { "fallback", IN_RULE(is_fallback), read_flag },
     { "only_narrows", IN_RULE(only_narrows), read_flag },
-    { "origin", IN_RULE(origin), read_any_text, .needs = MAY_NAME_ORIGINS },
+    { "origin", IN_RULE(origin), .text = as_written, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };
 

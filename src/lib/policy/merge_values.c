@@ -61,6 +61,10 @@ static int merge_key(const struct merge *outer, const struct node *entry, const 
         return merge_keys(&merge, entry, key->keys, fields);
     if (key->each)
         return read_list(&merge, entry, key->each, field);
+    if (key->text)
+        return read_text(&merge, entry, key->text, field);
+    if (key->entries)
+        return merge_entries(&merge, entry, key->entries, field);
     return key->read(&merge, entry, field);
 }
 
@@ -100,10 +104,8 @@ int merge_set_origin(struct merge *merge, const struct node *node, const char *s
         return 0;
     AUTO_FREE char *place = place_of(merge, suffix);
     AUTO_FREE char *origin = node_origin(node);
-    if (!place || !origin ||
-        json_object_set_new(merge->policy->origins, place, json_lossy(origin)) < 0)
-        return fail_memory(merge->err);
-    return 0;
+    return place && origin ? policy_set_origin(merge->policy, place, origin, merge->err)
+                           : fail_memory(merge->err);
 }
 
 int expect_text(struct merge *merge, const struct node *node)
@@ -259,11 +261,6 @@ int read_port(struct merge *merge, const struct node *node, void *field)
 int as_written(struct merge *merge, const char *text, struct buf *out)
 {
     return buf_add_text(out, text);
-}
-
-int read_any_text(struct merge *merge, const struct node *node, void *field)
-{
-    return read_text(merge, node, as_written, field);
 }
 
 /* Drops "." and repeated slashes. ".." stays, as only the file system knows where it leads. */

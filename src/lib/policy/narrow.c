@@ -2,13 +2,6 @@
 
 #include "lib/base/text.h"
 
-static int set_origin(struct policy *policy, const char *place, const char *origin,
-                      struct error *err)
-{
-    return json_object_set_new(policy->origins, place, json_lossy(origin)) < 0 ? fail_memory(err)
-                                                                               : 0;
-}
-
 int policy_init_open(struct policy *policy, struct error *err)
 {
     TRY(policy_init(policy, err));
@@ -56,7 +49,7 @@ int policy_add_hidden(struct policy *policy, const char *pattern, const char *or
     char place[48];
     snprintf(place, sizeof place, "files.hide.%zu", policy->hide.count);
     return strlist_add(&policy->hide, pattern) < 0 ? fail_memory(err)
-                                                   : set_origin(policy, place, origin, err);
+                                                   : policy_set_origin(policy, place, origin, err);
 }
 
 int policy_narrow_files(struct policy *policy, const struct policy *from, struct error *err)
@@ -81,14 +74,14 @@ int policy_narrow_values(struct policy *policy, const struct policy *from, struc
         uint64_t *limit = limit_named(&policy->limits, *key), lower = *limit_named(&theirs, *key);
         if (origin && lower < *limit) {
             *limit = lower;
-            TRY(set_origin(policy, place, origin, err));
+            TRY(policy_set_origin(policy, place, origin, err));
         }
     }
     const char *origin = json_text_at(from->origins, "network.unlisted");
     if (!origin || from->network.unlisted <= policy->network.unlisted)
         return 0;
     policy->network.unlisted = from->network.unlisted;
-    return set_origin(policy, "network.unlisted", origin, err);
+    return policy_set_origin(policy, "network.unlisted", origin, err);
 }
 
 static size_t strength_of(const char *tier)
@@ -107,5 +100,5 @@ int policy_narrow_tier(struct policy *policy, const struct policy *from, struct 
         return 0;
     free(policy->tier);
     policy->tier = strdup(from->tier);
-    return policy->tier ? set_origin(policy, "tier", origin, err) : fail_memory(err);
+    return policy->tier ? policy_set_origin(policy, "tier", origin, err) : fail_memory(err);
 }

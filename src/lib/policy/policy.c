@@ -123,6 +123,14 @@ const char *policy_origin(const struct policy *policy, const char *format, ...)
     return origin ? origin : "default";
 }
 
+int policy_set_origin(struct policy *policy, const char *place, const char *origin,
+                      struct error *err)
+{
+    if (json_object_set_new(policy->origins, place, json_lossy(origin)) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
 static bool same_items(const struct strlist *one, const struct strlist *other)
 {
     for (size_t i = 0; i < one->count && one->count == other->count; i++)

@@ -180,3 +180,5 @@ struct secret_use *policy_use_secret(struct policy *policy, const char *name);
 /* The origin of the value at a place such as "limits.time", or "default". */
 const char *policy_origin(const struct policy *policy, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+int policy_set_origin(struct policy *policy, const char *place, const char *origin,
+                      struct error *err);
