@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/policy/narrow.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #define YAML_PROGRAM "cordon-yaml"
@@ -60,15 +59,12 @@ int project_policy_load(const struct state *state, const char *workspace, bool n
 static int parse_confined(const char *path, const struct buf *content, struct node *document,
                           struct error *err)
 {
-    AUTO_FREE char *program = installed_path(YAML_PROGRAM, err);
-    if (!program)
-        return error_code(err->code);
-    AUTO_CLOSE int input = memfd_create("policy", MFD_CLOEXEC);
-    if (input < 0 || fd_write_all(input, content->data, content->len) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0)
-        return fail(err, -errno, "cannot start " YAML_PROGRAM ": %m");
-    const struct spawn how = { program, (char *const[]){ YAML_PROGRAM, (char *)path, NULL },
-                               .fds = (const int[]){ input, -1, -1 }, .fd_count = 3,
+    AUTO_CLOSE int input = fd_from_bytes(content->data, content->len);
+    if (input < 0)
+        return fail(err, input, "cannot start " YAML_PROGRAM ": %m");
+    const struct spawn how = { .argv = (char *const[]){ YAML_PROGRAM, (char *)path, NULL },
+                               .fds = &input,
+                               .fd_count = 1,
                                .own_session = true };
     AUTO_BUF struct buf answer = { .limit = 8 * DOCUMENT_MAX };
     int code = child_run(&how, &answer, PARSING_MS_MAX, err);

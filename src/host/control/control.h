@@ -12,13 +12,15 @@
 int control_listen(const struct box *box, struct error *err);
 /* Does not wait: -ENOENT or -ECONNREFUSED if no monitor listens now. */
 int control_try_connect(const struct box *box);
-/* Waits for a monitor that is still starting. -ESRCH if the box is not running. */
-int control_connect(const struct box *box, struct error *err);
 
 int control_send(int socket, const json_t *message, const int *fds, size_t fd_count,
                  struct error *err);
 /* -EPIPE if the monitor has gone. A reply's "error" becomes ERR. */
 int control_receive(int socket, json_t **message, struct error *err);
+/* Connects, sends REQUEST, which it takes, and gives the connection. Waits for a monitor that is
+ * still starting. -ESRCH if the box is not running. */
+int control_open(const struct box *box, json_t *request, const int *fds, size_t fd_count,
+                 struct error *err);
 /* One request, which it takes, and its reply, on a connection of their own. REPLY may be NULL. */
 int control_call(const struct box *box, json_t *request, json_t **reply, struct error *err);
 

@@ -3,7 +3,7 @@
 
 #define RETRY_MICROSECONDS 5000
 
-int control_connect(const struct box *box, struct error *err)
+static int control_connect(const struct box *box, struct error *err)
 {
     while (box_is_running(box)) {
         int fd = control_try_connect(box);
@@ -40,26 +40,28 @@ int control_receive(int socket, json_t **message, struct error *err)
     return 0;
 }
 
-/* Gives the connection, still open. */
-static int exchange(const struct box *box, json_t *request, json_t **reply, struct error *err)
+int control_open(const struct box *box, json_t *request, const int *fds, size_t fd_count,
+                 struct error *err)
 {
     AUTO_JSON *owned = request;
     AUTO_CLOSE int fd = control_connect(box, err);
     TRY(fd);
-    TRY(control_send(fd, owned, NULL, 0, err));
-    TRY(control_receive(fd, reply, err));
+    TRY(control_send(fd, owned, fds, fd_count, err));
     return take_fd(&fd);
 }
 
 int control_call(const struct box *box, json_t *request, json_t **reply, struct error *err)
 {
-    AUTO_CLOSE int fd = exchange(box, request, reply, err);
-    return fd < 0 ? fd : 0;
+    AUTO_CLOSE int fd = control_open(box, request, NULL, 0, err);
+    return fd < 0 ? fd : control_receive(fd, reply, err);
 }
 
 int control_pause(const struct box *box, struct error *err)
 {
-    return exchange(box, json_pack("{s:s}", "op", "pause"), NULL, err);
+    AUTO_CLOSE int fd = control_open(box, json_pack("{s:s}", "op", "pause"), NULL, 0, err);
+    TRY(fd);
+    TRY(control_receive(fd, NULL, err));
+    return take_fd(&fd);
 }
 
 int control_stop(const struct box *box, unsigned grace_ms, struct error *err)

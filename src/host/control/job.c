@@ -5,17 +5,6 @@
 #include <poll.h>
 #include <sodium.h>
 
-/* Takes REQUEST. */
-static int connect_with(const struct box *box, json_t *request, const int stdio[3],
-                        struct error *err)
-{
-    AUTO_JSON *owned = request;
-    AUTO_CLOSE int fd = control_connect(box, err);
-    TRY(fd);
-    TRY(control_send(fd, owned, stdio, 3, err));
-    return take_fd(&fd);
-}
-
 int control_exec(const struct box *box, const struct job_request *request, const int stdio[3],
                  struct error *err)
 {
@@ -26,12 +15,12 @@ int control_exec(const struct box *box, const struct job_request *request, const
     if (!hex)
         return fail_memory(err);
     sodium_bin2hex(hex, fields.len * 2 + 1, (const uint8_t *)fields.data, fields.len);
-    return connect_with(box, json_pack("{s:s, s:s}", "op", "exec", "job", hex), stdio, err);
+    return control_open(box, json_pack("{s:s, s:s}", "op", "exec", "job", hex), stdio, 3, err);
 }
 
 int control_attach(const struct box *box, const int stdio[3], unsigned *terminal, struct error *err)
 {
-    AUTO_CLOSE int fd = connect_with(box, json_pack("{s:s}", "op", "attach"), stdio, err);
+    AUTO_CLOSE int fd = control_open(box, json_pack("{s:s}", "op", "attach"), stdio, 3, err);
     TRY(fd);
     AUTO_JSON *reply = NULL;
     TRY(control_receive(fd, &reply, err));
@@ -54,8 +43,7 @@ int control_resize(int connection, const struct winsize *size, struct error *err
 
 static int exit_code_in(const json_t *reply, struct error *why)
 {
-    const char *text = json_text_at(reply, "why");
-    error_set(why, -ECANCELED, "%s", text ? text : "");
+    error_set(why, -ECANCELED, "%s", json_text_or_empty(reply, "why"));
     return (int)json_int_at(reply, "exit_code");
 }
 
