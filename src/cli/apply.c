@@ -1,17 +1,15 @@
 /* `cordon apply`. host/apply/apply.h has the steps. */
-#include "cli/find_box.h"
+#include "cli/call.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "host/diff/unapplied.h"
 #include "host/snapshot/project.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 
 struct apply_flags {
     struct apply_options options;
     const char *into;
     bool interactive;
-    bool json;
     struct digest agreed; /* of the changes that the user was asked about */
 };
 
@@ -34,22 +32,17 @@ static const struct option_spec options[] = {
     { "into", OPTION_TEXT, FIELD(into), "DIR", "the project has moved here; the box follows it" },
     { "interactive", OPTION_FLAG, FIELD(interactive), NULL, "show each file, and ask about it",
       'i' },
-    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
     { 0 },
 };
-
-static void flags_free(struct apply_flags *flags)
-{
-    apply_options_free(&flags->options);
-}
 
 static bool can_ask(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 }
 
-static int check_flags(const struct apply_flags *flags, struct error *err)
+static int check_flags(struct call *call, struct error *err)
 {
+    const struct apply_flags *flags = call->flags;
     if (flags->interactive && !can_ask())
         return fail(err, -EINVAL,
                     "--interactive needs a terminal; use --accept and --exclude instead");
@@ -69,7 +62,7 @@ static int attempt(const struct state *state, const struct box *box,
 }
 
 /* Neither the box nor the workspace is locked while the user thinks. The digest makes sure that the
- * answers are given to the very changes that were asked about. */
+ * answers apply to exactly the changes that were asked about. */
 static int apply_asking(const struct state *state, const struct box *box, struct apply_flags *flags,
                         struct apply_outcome *outcome, struct error *err)
 {
@@ -89,11 +82,12 @@ static int apply_asking(const struct state *state, const struct box *box, struct
     return attempt(state, box, chosen, outcome, err);
 }
 
-static int report(const struct box *box, const struct apply_flags *flags,
-                  const struct apply_outcome *outcome, struct error *err)
+static int report(const struct call *call, const struct apply_outcome *outcome, struct error *err)
 {
+    const struct box *box = &call->box;
+    const struct apply_flags *flags = call->flags;
     const char *branch = flags->options.branch;
-    if (flags->json) {
+    if (call->json) {
         AUTO_JSON *result =
             json_pack("{s:s, s:s, s:s, s:I, s:I, s:I, s:o}", "box", box->name, "workspace",
                       box->workspace, "digest", outcome->digest.text, "files",
@@ -127,34 +121,38 @@ static int report(const struct box *box, const struct apply_flags *flags,
     return 0;
 }
 
+static int apply(struct call *call, struct error *err)
+{
+    const struct state *state = &call->state;
+    struct box *box = &call->box;
+    struct apply_flags *flags = call->flags;
+    AUTO(apply_outcome_free) struct apply_outcome outcome = { 0 };
+    if (flags->into)
+        TRY(project_relocate(state, box, flags->into, err));
+    if (selection_tidy(&flags->options.accept, box->workspace, err) < 0 ||
+        selection_tidy(&flags->options.exclude, box->workspace, err) < 0)
+        return say_error(err, EXIT_USAGE);
+    if (apply_asking(state, box, flags, &outcome, err) < 0)
+        return say_refusal(err, &outcome);
+    int code = report(call, &outcome, err);
+    if (flags->options.branch && unapplied_commits(state, box, GIT_USED, NULL) > 0)
+        say("the box has more commits, on another branch or in a stash; check them out in "
+            "`cordon run --name %s`, then apply again",
+            box->name);
+    return code;
+}
+
 int verb_apply(char **argv)
 {
-    AUTO(flags_free) struct apply_flags flags = { 0 };
+    struct apply_flags flags = { 0 };
+    struct call call = { apply, NEEDS_BOX, &flags, check_flags };
     const struct usage usage = {
         .synopsis = "cordon apply [BOX] [OPTIONS]",
         .summary = "Bring a box's changes to your files, merged with your own edits.",
-        .groups = { { options, &flags } },
+        .groups = { { options, &flags }, { json_option, &call.json } },
         .max_operands = 1,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_close) struct box box = BOX_INIT;
-    AUTO(apply_outcome_free) struct apply_outcome outcome = { 0 };
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0 || check_flags(&flags, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0 ||
-        (flags.into && project_relocate(&state, &box, flags.into, &err) < 0))
-        return say_error(&err, EXIT_REFUSED);
-    if (selection_tidy(&flags.options.accept, box.workspace, &err) < 0 ||
-        selection_tidy(&flags.options.exclude, box.workspace, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (apply_asking(&state, &box, &flags, &outcome, &err) < 0)
-        return say_refusal(&err, &outcome);
-    int code = report(&box, &flags, &outcome, &err);
-    if (flags.options.branch && unapplied_commits(&state, &box, GIT_USED, NULL) > 0)
-        say("the box has more commits, on another branch or in a stash; check them out in "
-            "`cordon run --name %s`, then apply again",
-            box.name);
+    int code = call_perform(&call, &usage, argv);
+    apply_options_free(&flags.options);
     return code;
 }

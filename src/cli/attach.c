@@ -1,7 +1,7 @@
-#include "cli/find_box.h"
+/* `cordon attach`: joining the main command of a running box. */
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/control/console.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/link/control.h"
 
@@ -20,7 +20,7 @@ static int follow_box(const struct box *box, struct console *console, struct err
 {
     TRY(console_open(console, err));
     unsigned terminal;
-    /* The monitor lets go of the pipes, which the console waits for, when this closes. */
+    /* Closing this makes the monitor close its pipes, which console_close waits for. */
     AUTO_CLOSE int connection = control_attach(box, console->stdio, &terminal, err);
     TRY(connection);
     if (isatty(STDERR_FILENO) && (terminal & TERMINAL_OUTPUT))
@@ -33,33 +33,27 @@ static int follow_box(const struct box *box, struct console *console, struct err
     return console_follow(console, connection, err);
 }
 
-static int attach(const struct box *box, struct error *err)
+static int attach(struct call *call, struct error *err)
 {
     struct console console;
-    int code = follow_box(box, &console, err);
+    int code = follow_box(&call->box, &console, err);
     console_close(&console);
-    return console_check_output(&console, err) < 0 ? EXIT_CORDON_FAILED : code;
+    if (console_check_output(&console, err) < 0)
+        code = EXIT_CORDON_FAILED;
+    if (err->text[0])
+        say("%s", err->text);
+    return code < 0 ? EXIT_REFUSED : code;
 }
 
 int verb_attach(char **argv)
 {
+    struct call call = { attach, NEEDS_BOX };
     const struct usage usage = {
         .synopsis = "cordon attach [BOX]",
         .summary = "Join the main command of a running box. On a terminal, Ctrl-P then Ctrl-Q "
                    "detaches.",
         .max_operands = 1,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_close) struct box box = BOX_INIT;
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
     signal(SIGPIPE, SIG_IGN);
-    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    int code = attach(&box, &err);
-    if (err.text[0])
-        say("%s", err.text);
-    return code < 0 ? EXIT_REFUSED : code;
+    return call_perform(&call, &usage, argv);
 }

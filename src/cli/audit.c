@@ -1,8 +1,7 @@
 /* `cordon audit`: printing, following and verifying a log. */
-#include "cli/find_log.h"
+#include "cli/call.h"
 #include "cli/ui/record_view.h"
 #include "cli/verbs.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
@@ -10,31 +9,14 @@
 
 #define FOLLOW_INTERVAL_MICROSECONDS 50000
 
-struct audit_flags {
-    bool follow;
-    bool json;
-};
-
-struct subject {
-    struct state state;
-    struct box box; /* closed if it was removed */
-    struct audit_owner owner;
-};
-
-static const struct option_spec json_options[] = {
-    { "json", OPTION_FLAG, offsetof(struct audit_flags, json), NULL, "print JSON" },
-    { 0 },
-};
-
 static const struct option_spec follow_options[] = {
-    { "follow", OPTION_FLAG, offsetof(struct audit_flags, follow), NULL,
-      "go on printing records until the box stops", 'f' },
+    { "follow", OPTION_FLAG, 0, NULL, "go on printing records until the box stops", 'f' },
     { 0 },
 };
 
-static bool is_running(const struct subject *subject)
+static bool is_running(const struct call *call)
 {
-    return subject->box.fd >= 0 && box_is_running(&subject->box);
+    return call->box.fd >= 0 && box_is_running(&call->box);
 }
 
 static int print_record(const json_t *record, bool json, struct error *err)
@@ -68,17 +50,18 @@ static int print_new_records(struct audit_reader *reader, bool json, size_t *dam
     }
 }
 
-static int show(const struct subject *subject, const struct audit_flags *flags, struct error *err)
+static int show(struct call *call, struct error *err)
 {
     AUTO(audit_reader_close) struct audit_reader reader = { 0 };
+    const bool *follow = call->flags;
     size_t damaged = 0;
     for (bool goes_on = true; goes_on;) {
-        /* Asked first, so that a box's last records are still read. */
-        goes_on = flags->follow && is_running(subject);
+        /* Checked before reading, so that a box's last records are still read. */
+        goes_on = *follow && is_running(call);
         int result =
-            reader.lines ? 0 : audit_reader_open(&subject->state, subject->owner.id, &reader, err);
+            reader.lines ? 0 : audit_reader_open(&call->state, call->owner.id, &reader, err);
         if (result == 0)
-            TRY(print_new_records(&reader, flags->json, &damaged, err));
+            TRY(print_new_records(&reader, call->json, &damaged, err));
         else if (result != -ENOENT || !goes_on)
             return result;
         if (goes_on)
@@ -87,11 +70,11 @@ static int show(const struct subject *subject, const struct audit_flags *flags, 
     return damaged ? fail(err, -EBADMSG, "the log is damaged; `cordon audit verify` says more") : 0;
 }
 
-static void print_verdict(const struct subject *subject, const struct audit_verdict *verdict)
+static void print_verdict(const struct call *call, const struct audit_verdict *verdict)
 {
-    bool running = verdict->last_run_open && is_running(subject);
+    bool running = verdict->last_run_open && is_running(call);
     uint64_t earlier = verdict->unclosed_runs - verdict->last_run_open;
-    printf("The log of box %s verifies: %" PRIu64 " records, head %s\n", subject->owner.name,
+    printf("The log of box %s verifies: %" PRIu64 " records, head %s\n", call->owner.name,
            verdict->end.seq, verdict->end.seq ? verdict->end.mac : "none");
     if (running)
         printf("It is open: the box is still running.\n");
@@ -104,17 +87,17 @@ static void print_verdict(const struct subject *subject, const struct audit_verd
         printf("Half a record follows, whose writer was killed; what it began never happened.\n");
 }
 
-static int verify(const struct subject *subject, const struct audit_flags *flags, struct error *err)
+static int verify(struct call *call, struct error *err)
 {
     struct audit_verdict verdict;
-    int result = audit_verify(&subject->state, subject->owner.id, NULL, NULL, &verdict, err);
-    if (!flags->json) {
+    int result = audit_verify(&call->state, call->owner.id, NULL, NULL, &verdict, err);
+    if (!call->json) {
         if (result == 0)
-            print_verdict(subject, &verdict);
+            print_verdict(call, &verdict);
         return result;
     }
-    AUTO_JSON *report = json_pack("{s:s, s:s, s:b}", "box", subject->owner.name, "box_id",
-                                  subject->owner.id, "valid", result == 0);
+    AUTO_JSON *report = json_pack("{s:s, s:s, s:b}", "box", call->owner.name, "box_id",
+                                  call->owner.id, "valid", result == 0);
     json_t *details = result < 0 ? json_pack("{s:o}", "error", json_lossy(err->text))
                                  : audit_verdict_describe(&verdict);
     if (json_object_update_new(report, details) < 0)
@@ -123,44 +106,23 @@ static int verify(const struct subject *subject, const struct audit_flags *flags
     return result;
 }
 
-typedef int audit_action(const struct subject *subject, const struct audit_flags *flags,
-                         struct error *err);
-
-static int act(audit_action *action, const struct strlist *operands,
-               const struct audit_flags *flags, struct error *err)
-{
-    struct subject subject = { STATE_INIT, BOX_INIT };
-    int result = state_open(&subject.state, err);
-    if (result == 0)
-        result = cli_find_log(&subject.state, operands, &subject.box, &subject.owner, err);
-    if (result == 0)
-        result = action(&subject, flags, err);
-    box_close(&subject.box);
-    state_close(&subject.state);
-    return result;
-}
-
 int verb_audit(char **argv)
 {
-    struct audit_flags flags = { 0 };
+    bool follow = false;
+    bool verifies = argv[1] && text_equal(argv[1], "verify");
+    struct call call = { verifies ? verify : show, NEEDS_LOG, &follow };
     const struct usage show_usage = {
         .synopsis = "cordon audit [BOX] [--follow] [--json]\n       cordon audit verify [BOX]",
         .summary = "Print a box's audit log, which stays when the box is removed.",
-        .groups = { { follow_options, &flags }, { json_options, &flags } },
+        .groups = { { follow_options, &follow }, { json_option, &call.json } },
         .max_operands = 1,
     };
     const struct usage verify_usage = {
         .synopsis = "cordon audit verify [BOX] [--json]",
         .summary = "Check a box's audit log. Exits 1 for a changed, missing or reordered record, "
                    "or a cut tail.",
-        .groups = { { json_options, &flags } },
+        .groups = { { json_option, &call.json } },
         .max_operands = 1,
     };
-    bool verifies = argv[1] && text_equal(argv[1], "verify");
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(verifies ? &verify_usage : &show_usage, argv + verifies, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    int result = act(verifies ? verify : show, &operands, &flags, &err);
-    return result < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return call_perform(&call, verifies ? &verify_usage : &show_usage, argv + verifies);
 }

@@ -1,10 +1,9 @@
 /* `cordon diff`. host/diff/review.h has the steps. */
-#include "cli/find_box.h"
+#include "cli/call.h"
 #include "cli/reviewing.h"
 #include "cli/ui/pager.h"
 #include "cli/verbs.h"
 #include "lib/base/fd.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
@@ -53,7 +52,7 @@ static bool is_narrowed(const struct diff_flags *flags)
     return flags->paths.count + flags->exclude.count > 0;
 }
 
-/* Quoted as git would, but for letters that are safe to show as they are. */
+/* Quotes as git does, except that non-ASCII letters that are safe to show need no quotes. */
 static void put_path(struct buf *line, const char *path)
 {
     AUTO_BUF struct buf escaped = { 0 };
@@ -197,7 +196,7 @@ static int print_commits(struct review *review, const struct diff_flags *flags, 
     return 1;
 }
 
-/* After the diff, where a pager does not hide it. Gives the number of files that were left out. */
+/* Runs after the diff, so that no pager hides the notes. Gives the number of files left out. */
 static size_t say_notes(const struct review *review, bool with_hazards)
 {
     const struct change_scan *scan = &review->scan;
@@ -235,35 +234,34 @@ static int show(const struct state *state, const struct box *box, const struct d
         state->path, box->id);
 }
 
-static int parse(char **argv, struct diff_flags *flags, struct strlist *operands, struct error *err)
+static int check_flags(struct call *call, struct error *err)
 {
-    const struct usage usage = {
-        .synopsis = "cordon diff [BOX] [OPTIONS] [-- PATH...]",
-        .summary = "Show what a box has changed, as a patch that `git apply` takes.",
-        .groups = { { options, flags } },
-        .max_operands = 1,
-        .paths = &flags->paths,
-    };
-    TRY(options_parse(&usage, argv, operands, err));
+    const struct diff_flags *flags = call->flags;
     if (flags->stat + flags->name_status + flags->json + flags->text > 1)
         return fail(err, -EINVAL, "give only one of --stat, --name-status, --text and --json");
     return flags->commits && flags->json ? fail(err, -EINVAL, "--commits has no JSON form") : 0;
 }
 
+static int diff(struct call *call, struct error *err)
+{
+    struct diff_flags *flags = call->flags;
+    if (selection_tidy(&flags->paths, call->box.workspace, err) < 0 ||
+        selection_tidy(&flags->exclude, call->box.workspace, err) < 0)
+        return say_error(err, EXIT_USAGE);
+    int has_changes = show(&call->state, &call->box, flags, err);
+    return has_changes < 0 ? has_changes : flags->exit_code && has_changes;
+}
+
 int verb_diff(char **argv)
 {
     AUTO(flags_free) struct diff_flags flags = { 0 };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_close) struct box box = BOX_INIT;
-    struct error err;
-    if (parse(argv, &flags, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 || cli_find_box(&state, &operands, &box, &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    if (selection_tidy(&flags.paths, box.workspace, &err) < 0 ||
-        selection_tidy(&flags.exclude, box.workspace, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    int has_changes = show(&state, &box, &flags, &err);
-    return has_changes < 0 ? say_error(&err, EXIT_REFUSED) : flags.exit_code && has_changes;
+    struct call call = { diff, NEEDS_BOX, &flags, check_flags };
+    const struct usage usage = {
+        .synopsis = "cordon diff [BOX] [OPTIONS] [-- PATH...]",
+        .summary = "Show what a box has changed, as a patch that `git apply` takes.",
+        .groups = { { options, &flags } },
+        .max_operands = 1,
+        .paths = &flags.paths,
+    };
+    return call_perform(&call, &usage, argv);
 }

@@ -1,8 +1,8 @@
-#include "cli/find_box.h"
+/* `cordon exec`: running one more command in a running box. */
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/control/console.h"
-#include "host/launch/start_folder.h"
-#include "lib/base/options.h"
+#include "host/launch/launch.h"
 #include "lib/base/say.h"
 
 #include <signal.h>
@@ -29,7 +29,7 @@ static int run_job(const struct box *box, const struct job_request *job, struct 
     struct console console;
     AUTO_CLOSE int connection = -1;
     int code = follow_job(box, job, &console, &connection, err);
-    /* After a failure, the monitor lets go of the console's pipes only when this closes. */
+    /* After a failure, the monitor keeps the console's pipes until the connection closes. */
     if (err->text[0])
         close_fd(&connection);
     console_close(&console);

@@ -1,11 +1,9 @@
 /* `cordon grants`: listing and revoking. */
 #include "host/approvals/grants.h"
 
-#include "cli/find_box.h"
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/control/control.h"
-#include "host/snapshot/workspace.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/base/work_tree.h"
@@ -16,14 +14,12 @@ struct grants_flags {
     const char *workspace;
     const char *revoke;
     bool all;
-    bool json;
 };
 
 static const struct option_spec options[] = {
     { "all", OPTION_FLAG, FLAG(all), NULL, "those of every workspace and box" },
     { "revoke", OPTION_TEXT, FLAG(revoke), "ID", "take one from every box, running ones too" },
     { "workspace", OPTION_TEXT, FLAG(workspace), "DIR", "in place of the current workspace" },
-    { "json", OPTION_FLAG, FLAG(json), NULL, "print JSON" },
     { 0 },
 };
 
@@ -89,7 +85,7 @@ struct revoking {
     const char *workspace;
     const char *box; /* or NULL for all of the workspace's */
     json_t *grant;
-    struct error failure; /* the last; one box must not keep the grant in the others */
+    struct error failure; /* the last failure; the other boxes must still lose the grant */
 };
 
 static int take_from_stopped(struct box *box, const json_t *grant, struct error *err)
@@ -172,36 +168,37 @@ static int gather(const struct state *state, const struct grants_flags *flags,
     return add_workspace(state, root, list, err);
 }
 
-static int run(const struct grants_flags *flags, const struct strlist *operands, struct error *err)
+static int check_flags(struct call *call, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
+    const struct grants_flags *flags = call->flags;
+    if (call->operands.count + flags->all + (flags->workspace != NULL) > 1)
+        return fail(err, -EINVAL, "give only one of BOX, --all and --workspace");
+    return 0;
+}
+
+static int run(struct call *call, struct error *err)
+{
+    const struct grants_flags *flags = call->flags;
     AUTO_JSON *list = json_array();
-    TRY(state_open(&state, err));
-    TRY(gather(&state, flags, operands, list, err));
+    TRY(gather(&call->state, flags, &call->operands, list, err));
     if (flags->revoke)
-        return revoke_one(&state, list, flags->revoke, err);
-    if (flags->json)
+        return revoke_one(&call->state, list, flags->revoke, err);
+    if (call->json)
         return json_print(list, err);
     for (size_t i = 0; i < json_array_size(list); i++)
-        TRY(print_entry(json_array_get(list, i), flags->all || operands->count > 0, err));
+        TRY(print_entry(json_array_get(list, i), flags->all || call->operands.count > 0, err));
     return 0;
 }
 
 int verb_grants(char **argv)
 {
     struct grants_flags flags = { 0 };
+    struct call call = { run, NEEDS_STATE, &flags, check_flags };
     const struct usage usage = {
         .synopsis = "cordon grants [BOX | --all] [--revoke ID]",
         .summary = "List what was approved with --always for this workspace, or all that BOX has.",
-        .groups = { { options, &flags } },
+        .groups = { { options, &flags }, { json_option, &call.json } },
         .max_operands = 1,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    int result = options_parse(&usage, argv, &operands, &err);
-    if (result == 0 && operands.count + flags.all + (flags.workspace != NULL) > 1)
-        result = fail(&err, -EINVAL, "give only one of BOX, --all and --workspace");
-    if (result < 0)
-        return say_error(&err, EXIT_USAGE);
-    return run(&flags, &operands, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return call_perform(&call, &usage, argv);
 }

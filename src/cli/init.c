@@ -1,6 +1,7 @@
+/* `cordon init`: writing a first policy for a project. */
 #include "cli/init_go.h"
+#include "cli/policy_scope.h"
 #include "cli/verbs.h"
-#include "host/config/policy_scope.h"
 #include "host/config/trust.h"
 #include "lib/base/fd.h"
 #include "lib/base/json.h"
@@ -9,7 +10,7 @@
 
 static const struct ecosystem {
     const char *profile;
-    const char *signs[5];      /* files in the project */
+    const char *markers[5];    /* files in the project */
     const char *toolchains[3]; /* folders in the user's home */
 } ecosystems[] = {
     { "npm", { "package.json" }, { ".nvm", ".volta" } },
@@ -40,18 +41,18 @@ static bool exists(const char *folder, const char *name)
     return path && access(path, F_OK) == 0;
 }
 
-static void look_for(const struct ecosystem *ecosystem, const struct policy_scope *scope,
+static void look_for(const struct ecosystem *ecosystem, const struct call *call,
                      struct findings *findings)
 {
-    const char *const *sign = ecosystem->signs;
-    while (*sign && !exists(scope->workspace, *sign))
-        sign++;
-    if (!*sign)
+    const char *const *marker = ecosystem->markers;
+    while (*marker && !exists(call->workspace, *marker))
+        marker++;
+    if (!*marker)
         return;
     strlist_add(&findings->profiles, ecosystem->profile);
-    buf_printf(&findings->profile_lines, "  - %s  # found %s\n", ecosystem->profile, *sign);
+    buf_printf(&findings->profile_lines, "  - %s  # found %s\n", ecosystem->profile, *marker);
     for (const char *const *folder = ecosystem->toolchains; *folder; folder++)
-        if (exists(scope->state.home, *folder))
+        if (exists(call->state.home, *folder))
             buf_printf(&findings->read_lines, "    - ~/%s\n", *folder);
 }
 
@@ -100,32 +101,30 @@ static int write_new(const char *path, const struct buf *text, struct error *err
     return result < 0 ? fail(err, result, "cannot write %s: %m", path) : 0;
 }
 
-static int start_policy(struct policy_scope *scope)
+static int start_policy(struct call *call, struct error *err)
 {
     AUTO(findings_free) struct findings findings = { 0 };
     for (size_t i = 0; i < COUNT(ecosystems); i++)
-        look_for(&ecosystems[i], scope, &findings);
+        look_for(&ecosystems[i], call, &findings);
     AUTO_BUF struct buf text = { 0 };
-    AUTO_FREE char *path = path_join(scope->workspace, PROJECT_POLICY);
-    if (!path || go_rules_write(scope->workspace, &findings.rule_lines) < 0 ||
+    AUTO_FREE char *path = path_join(call->workspace, PROJECT_POLICY);
+    if (!path || go_rules_write(call->workspace, &findings.rule_lines) < 0 ||
         compose(&findings, &text) < 0)
-        return fail_memory(&scope->err);
-    TRY(write_new(path, &text, &scope->err));
+        return fail_memory(err);
+    TRY(write_new(path, &text, err));
     say("wrote %s; read it, then run `cordon trust`", path);
     AUTO_JSON *report = json_pack("{so so}", "file", json_lossy(path), "profiles",
                                   json_from_strlist(&findings.profiles));
-    return scope->json ? json_print(report, &scope->err) : 0;
+    return call->json ? json_print(report, err) : 0;
 }
 
 int verb_init(char **argv)
 {
-    AUTO_SCOPE(scope);
+    struct call call = { start_policy, NEEDS_WORKSPACE };
     const struct usage usage = {
         .synopsis = "cordon init",
         .summary = "Write a commented " PROJECT_POLICY " for what the project holds.",
-        .groups = { { policy_scope_options, &scope } },
+        .groups = { { policy_scope_options, &call } },
     };
-    if (policy_scope_open(&scope, &usage, argv) < 0)
-        return say_error(&scope.err, EXIT_USAGE);
-    return start_policy(&scope) < 0 ? say_error(&scope.err, EXIT_REFUSED) : 0;
+    return call_perform(&call, &usage, argv);
 }

@@ -1,32 +1,28 @@
 /* The table of `cordon`'s verbs. */
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "lib/base/fd.h"
-#include "lib/base/options.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/confine/identity.h"
 
 #include <signal.h>
 #include <stdio.h>
 
+static int print_version(struct call *call, struct error *err)
+{
+    puts(call->json ? "{\"version\":\"" CORDON_VERSION "\"}" : "cordon " CORDON_VERSION);
+    return 0;
+}
+
 static int verb_version(char **argv)
 {
-    static const struct option_spec options[] = {
-        { "json", OPTION_FLAG, 0, NULL, "print JSON" },
-        { 0 },
-    };
-    bool json = false;
+    struct call call = { print_version, NEEDS_NOTHING };
     const struct usage usage = {
         .synopsis = "cordon version [--json]",
         .summary = "Print Cordon's version.",
-        .groups = { { options, &json } },
+        .groups = { { json_option, &call.json } },
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    puts(json ? "{\"version\":\"" CORDON_VERSION "\"}" : "cordon " CORDON_VERSION);
-    return 0;
+    return call_perform(&call, &usage, argv);
 }
 
 static const struct verb verbs[] = {
@@ -86,7 +82,7 @@ int main(int argc, char **argv)
 {
     if (argc < 1 || fd_fill_standard() < 0)
         return EXIT_CORDON_FAILED;
-    /* If the caller ignores it, no helper could be waited for. */
+    /* An ignored SIGCHLD is inherited, and would make waiting for a child fail. */
     signal(SIGCHLD, SIG_DFL);
     fd_raise_limit();
     identity_leave_namespace_root();

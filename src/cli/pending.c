@@ -1,13 +1,9 @@
+/* `cordon pending`: listing the held requests. */
+#include "cli/call.h"
 #include "cli/ui/request_view.h"
 #include "cli/verbs.h"
 #include "host/control/requests.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
-
-static const struct option_spec options[] = {
-    { "json", OPTION_FLAG, 0, NULL, "print JSON" },
-    { 0 },
-};
 
 static int print_requests(const json_t *requests, struct error *err)
 {
@@ -26,28 +22,22 @@ static int print_requests(const json_t *requests, struct error *err)
     return 0;
 }
 
-static int list_pending(bool json, struct error *err)
+static int list_pending(struct call *call, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
     AUTO_JSON *requests = NULL;
     AUTO_STRLIST struct strlist silent = { 0 };
-    TRY(state_open(&state, err));
-    TRY(requests_list(&state, &requests, &silent, err));
+    TRY(requests_list(&call->state, &requests, &silent, err));
     requests_say_silent(&silent);
-    return json ? json_print(requests, err) : print_requests(requests, err);
+    return call->json ? json_print(requests, err) : print_requests(requests, err);
 }
 
 int verb_pending(char **argv)
 {
-    bool json = false;
+    struct call call = { list_pending };
     const struct usage usage = {
         .synopsis = "cordon pending [--json]",
         .summary = "List the requests that wait for an answer, from every box, oldest first.",
-        .groups = { { options, &json } },
+        .groups = { { json_option, &call.json } },
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    return list_pending(json, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return call_perform(&call, &usage, argv);
 }

@@ -1,10 +1,8 @@
 /* `cordon policy`. Its subcommand `learn` is in policy_learn.c. */
-#include "cli/find_box.h"
+#include "cli/policy_scope.h"
 #include "cli/verbs.h"
 #include "host/approvals/grants.h"
 #include "host/config/policy_files.h"
-#include "host/config/policy_scope.h"
-#include "host/config/policy_sources.h"
 #include "host/config/trust.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
@@ -24,36 +22,32 @@ static int print_policy(const json_t *document, bool as_json, struct error *err)
     return 0;
 }
 
-static int show(struct policy_scope *scope, const struct policy_flags *flags)
+static int show(struct call *call, struct error *err)
 {
-    struct error *err = &scope->err;
     AUTO(policy_free) struct policy policy = { 0 };
-    AUTO(box_close) struct box box = BOX_INIT;
-    if (scope->operands.count == 0) {
-        TRY(policy_scope_gather(scope, flags, &policy));
+    if (call->operands.count == 0) {
+        TRY(policy_scope_gather(call, &policy, err));
     } else {
-        TRY(cli_find_box(&scope->state, &scope->operands, &box, err));
-        TRY(policy_restore(&scope->state, &box, flags, &policy, err));
-        TRY(grants_merge_for_box(&scope->state, &box, &policy, NULL, err));
+        TRY(cli_find_box(&call->state, &call->operands, &call->box, err));
+        TRY(policy_restore(&call->state, &call->box, call->flags, &policy, err));
+        TRY(grants_merge_for_box(&call->state, &call->box, &policy, NULL, err));
     }
     AUTO_JSON *document = policy_to_shown_json(&policy);
-    return print_policy(document, scope->json, err);
+    return print_policy(document, call->json, err);
 }
 
 static int policy_show(char **argv)
 {
-    AUTO_SCOPE(scope);
     AUTO(policy_flags_free) struct policy_flags flags = { 0 };
+    struct call call = { show, NEEDS_WORKSPACE, &flags, .failure_code = EXIT_USAGE };
     const struct usage usage = {
         .synopsis = "cordon policy show [OPTIONS] [BOX]",
         .summary =
             "Print the policy that a new box would get, or BOX has, with each value's source.",
-        .groups = { { policy_options, &flags }, { policy_scope_options, &scope } },
+        .groups = { { policy_options, &flags }, { policy_scope_options, &call } },
         .max_operands = 1,
     };
-    if (policy_scope_open(&scope, &usage, argv) < 0 || show(&scope, &flags) < 0)
-        return say_error(&scope.err, EXIT_USAGE);
-    return 0;
+    return call_perform(&call, &usage, argv);
 }
 
 /* A file's name and place decide what it may set. */
@@ -67,41 +61,39 @@ static unsigned rights_of(const char *path)
     return MAY_CONFIGURE_HOST | (is_profile ? MAY_DESCRIBE_AGENT : 0);
 }
 
-static int check(struct policy_scope *scope, const char *path)
+static int check(struct call *call, struct error *err)
 {
+    const char *path = call->operands.items[0];
     AUTO_BUF struct buf content = { 0 };
-    TRY(policy_file_read(path, &content, &scope->err));
-    return policy_scope_try(scope, path, &content, rights_of(path));
+    bool valid = policy_file_read(path, &content, err) >= 0 &&
+                 policy_scope_try(call, path, &content, rights_of(path), err) >= 0;
+    if (!valid)
+        say_error(err, EXIT_USAGE);
+    else if (!call->json)
+        say("%s is valid", path);
+    AUTO_JSON *report = json_pack("{so sb so}", "file", json_lossy(path), "valid", valid, "error",
+                                  json_lossy(valid ? NULL : err->text));
+    if (call->json)
+        TRY(json_print(report, err));
+    return valid ? 0 : EXIT_USAGE;
 }
 
 static int policy_check_file(char **argv)
 {
-    AUTO_SCOPE(scope);
+    struct call call = { check, NEEDS_WORKSPACE, .failure_code = EXIT_USAGE };
     const struct usage usage = {
         .synopsis = "cordon policy check FILE",
         .summary = "Check a policy file, a project's .cordon.yaml or a profile.",
-        .groups = { { policy_scope_options, &scope } },
+        .groups = { { policy_scope_options, &call } },
         .min_operands = 1,
         .max_operands = 1,
     };
-    if (policy_scope_open(&scope, &usage, argv) < 0)
-        return say_error(&scope.err, EXIT_USAGE);
-    const char *path = scope.operands.items[0];
-    bool valid = check(&scope, path) >= 0;
-    if (!valid)
-        say_error(&scope.err, EXIT_USAGE);
-    else if (!scope.json)
-        say("%s is valid", path);
-    AUTO_JSON *report = json_pack("{so sb so}", "file", json_lossy(path), "valid", valid, "error",
-                                  json_lossy(valid ? NULL : scope.err.text));
-    if (scope.json && json_print(report, &scope.err) < 0)
-        return say_error(&scope.err, EXIT_USAGE);
-    return valid ? 0 : EXIT_USAGE;
+    return call_perform(&call, &usage, argv);
 }
 
-static int import(struct policy_scope *scope, const char *path)
+static int import(struct call *call, struct error *err)
 {
-    struct error *err = &scope->err;
+    const char *path = call->operands.items[0];
     AUTO_BUF struct buf content = { 0 };
     AUTO_NODE struct node settings = { 0 };
     AUTO_JSON *document = NULL;
@@ -114,22 +106,20 @@ static int import(struct policy_scope *scope, const char *path)
         say("%s", notes.items[i]);
     if (json_array_size(json_object_get(json_object_get(document, "network"), "rules")) > 0)
         say("a host that had no port gets 443 only; add a rule for each other port that you use");
-    return print_policy(document, scope->json, err);
+    return print_policy(document, call->json, err);
 }
 
 static int policy_import(char **argv)
 {
-    AUTO_SCOPE(scope);
+    struct call call = { import, NEEDS_WORKSPACE, .failure_code = EXIT_USAGE };
     const struct usage usage = {
         .synopsis = "cordon policy import FILE",
         .summary = "Print a policy made from sandbox-runtime's settings (~/.srt-settings.json).",
-        .groups = { { policy_scope_options, &scope } },
+        .groups = { { policy_scope_options, &call } },
         .min_operands = 1,
         .max_operands = 1,
     };
-    if (policy_scope_open(&scope, &usage, argv) < 0 || import(&scope, scope.operands.items[0]) < 0)
-        return say_error(&scope.err, EXIT_USAGE);
-    return 0;
+    return call_perform(&call, &usage, argv);
 }
 
 int verb_policy(char **argv)

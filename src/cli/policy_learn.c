@@ -1,17 +1,11 @@
-#include "cli/find_log.h"
+/* `cordon policy learn`. lib/policy/learn.h has the steps. */
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/approvals/grants.h"
 #include "host/config/policy_sources.h"
-#include "lib/base/options.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/policy/learn.h"
 #include "lib/policy/render.h"
-
-static const struct option_spec options[] = {
-    { "json", OPTION_FLAG, 0, NULL, "print JSON" },
-    { 0 },
-};
 
 /* In ASCII only: YAML ends a line, and so a comment, at more characters than the newline. */
 static void add_comment(struct buf *out, const char *text, size_t len)
@@ -67,26 +61,22 @@ static int take_record(void *learning, json_t *record, struct error *err)
     return learning_add_record(learning, record, err);
 }
 
-static int learn(const struct strlist *operands, bool json, struct error *err)
+static int learn(struct call *call, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_close) struct box box = BOX_INIT;
+    const struct box *box = &call->box;
     AUTO(learning_end) struct learning learning = { 0 };
-    struct audit_owner owner;
     struct audit_verdict verdict;
-    TRY(state_open(&state, err));
-    TRY(cli_find_log(&state, operands, &box, &owner, err));
     TRY(learning_begin(&learning, err));
-    TRY(audit_verify(&state, owner.id, take_record, &learning, &verdict, err));
+    TRY(audit_verify(&call->state, call->owner.id, take_record, &learning, &verdict, err));
     AUTO_JSON *document = NULL;
     AUTO_STRLIST struct strlist notes = { 0 };
     AUTO(policy_free) struct policy stored = { 0 };
-    if (box.fd >= 0)
-        TRY(policy_load(&box, &stored, err)
-                ?: grants_merge_for_box(&state, &box, &stored, NULL, err));
-    TRY(learning_to_policy(&learning, box.fd >= 0 ? &stored : NULL, &document, &notes, err));
-    if (!json)
-        return print_yaml(owner.name, document, &notes, err);
+    if (box->fd >= 0)
+        TRY(policy_load(box, &stored, err)
+                ?: grants_merge_for_box(&call->state, box, &stored, NULL, err));
+    TRY(learning_to_policy(&learning, box->fd >= 0 ? &stored : NULL, &document, &notes, err));
+    if (!call->json)
+        return print_yaml(call->owner.name, document, &notes, err);
     AUTO_JSON *report =
         json_pack("{s:O, s:o}", "policy", document, "notes", json_from_strlist(&notes));
     return json_print(report, err);
@@ -94,16 +84,12 @@ static int learn(const struct strlist *operands, bool json, struct error *err)
 
 int verb_policy_learn(char **argv)
 {
-    bool json = false;
+    struct call call = { learn, NEEDS_LOG };
     const struct usage usage = {
         .synopsis = "cordon policy learn [BOX] [--json]",
         .summary = "Print the narrowest policy that covers what a box did. It is not applied.",
-        .groups = { { options, &json } },
+        .groups = { { json_option, &call.json } },
         .max_operands = 1,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    return learn(&operands, json, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return call_perform(&call, &usage, argv);
 }

@@ -1,17 +1,10 @@
+/* `cordon ps`: listing boxes. */
+#include "cli/call.h"
 #include "cli/verbs.h"
-#include "host/state/box.h"
-#include "lib/base/options.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 
-struct ps_flags {
-    bool all;
-    bool json;
-};
-
 static const struct option_spec options[] = {
-    { "all", OPTION_FLAG, offsetof(struct ps_flags, all), NULL, "stopped boxes too", 'a' },
-    { "json", OPTION_FLAG, offsetof(struct ps_flags, json), NULL, "print JSON" },
+    { "all", OPTION_FLAG, 0, NULL, "stopped boxes too", 'a' },
     { 0 },
 };
 
@@ -52,13 +45,12 @@ static int add_if_running(void *rows, struct box *box, struct error *err)
     return box_is_running(box) ? add_box(rows, box, err) : 0;
 }
 
-static int list_boxes(const struct ps_flags *flags, struct error *err)
+static int list_boxes(struct call *call, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
-    TRY(state_open(&state, err));
+    const bool *all = call->flags;
     AUTO_JSON *rows = json_array();
-    TRY(box_each(&state, flags->all ? add_box : add_if_running, rows, err));
-    if (flags->json)
+    TRY(box_each(&call->state, *all ? add_box : add_if_running, rows, err));
+    if (call->json)
         return json_print(rows, err);
     print_table(rows);
     return 0;
@@ -66,15 +58,12 @@ static int list_boxes(const struct ps_flags *flags, struct error *err)
 
 int verb_ps(char **argv)
 {
-    struct ps_flags flags = { 0 };
+    bool all = false;
+    struct call call = { list_boxes, NEEDS_STATE, &all };
     const struct usage usage = {
         .synopsis = "cordon ps [--all] [--json]",
         .summary = "List the running boxes, newest first.",
-        .groups = { { options, &flags } },
+        .groups = { { options, &all }, { json_option, &call.json } },
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    return list_boxes(&flags, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return call_perform(&call, &usage, argv);
 }

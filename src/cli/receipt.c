@@ -1,11 +1,11 @@
+/* `cordon receipt`: issuing and verifying receipts. */
 #include "host/audit/receipt.h"
 
-#include "cli/find_log.h"
+#include "cli/call.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "host/apply/journal.h"
 #include "lib/base/fd.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/confine/identity.h"
@@ -13,25 +13,16 @@
 #define RECEIPT_MAX (64 * MIB)
 #define KEY_FILE_MAX KIB
 
-struct receipt_flags {
-    const char *key;
-    bool json;
-};
-
 static const struct option_spec json_options[] = {
-    { "json", OPTION_FLAG, offsetof(struct receipt_flags, json), NULL, "print JSON, on one line" },
+    { "json", OPTION_FLAG, 0, NULL, "print JSON, on one line" },
     { 0 },
 };
 
 static const struct option_spec key_options[] = {
-    { "key", OPTION_TEXT, offsetof(struct receipt_flags, key), "PUBLIC_KEY",
+    { "key", OPTION_TEXT, 0, "PUBLIC_KEY",
       "what `cordon receipt key` printed, or a file that holds it" },
     { 0 },
 };
-
-/* Each action gives an exit code, or a failure that counts as a refusal. */
-typedef int receipt_action(const struct strlist *operands, const struct receipt_flags *flags,
-                           struct error *err);
 
 static int take_digest(const struct state *state, const struct box *box, struct digest *digest,
                        struct error *err)
@@ -43,21 +34,16 @@ static int take_digest(const struct state *state, const struct box *box, struct 
     return review_digest(state, box, digest, &files, err);
 }
 
-static int issue(const struct strlist *operands, const struct receipt_flags *flags,
-                 struct error *err)
+static int issue(struct call *call, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
-    AUTO(box_close) struct box box = BOX_INIT;
-    struct audit_owner owner;
-    TRY(state_open(&state, err));
-    TRY(cli_find_log(&state, operands, &box, &owner, err));
+    bool has_box = call->box.fd >= 0;
     struct digest digest;
-    if (box.fd >= 0)
-        TRY(take_digest(&state, &box, &digest, err));
+    if (has_box)
+        TRY(take_digest(&call->state, &call->box, &digest, err));
     AUTO_JSON *receipt = NULL;
     TRY(memory_protect(err));
-    TRY(receipt_issue(&state, &owner, box.fd >= 0 ? digest.text : NULL, &receipt, err));
-    if (flags->json)
+    TRY(receipt_issue(&call->state, &call->owner, has_box ? digest.text : NULL, &receipt, err));
+    if (call->json)
         return json_print(receipt, err);
     if (json_dumpf(receipt, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) < 0 || puts("") < 0 ||
         fflush(stdout) != 0)
@@ -65,16 +51,12 @@ static int issue(const struct strlist *operands, const struct receipt_flags *fla
     return 0;
 }
 
-static int print_key(const struct strlist *operands, const struct receipt_flags *flags,
-                     struct error *err)
+static int print_key(struct call *call, struct error *err)
 {
-    AUTO(state_close) struct state state = STATE_INIT;
     struct receipt_key key;
-    TRY(memory_protect(err));
-    TRY(state_open(&state, err));
-    TRY(receipt_own_key(&state, &key, err));
+    TRY(receipt_own_key(&call->state, &key, err));
     AUTO_JSON *report = json_pack("{s:s, s:s}", "algorithm", "ed25519", "key", key.hex);
-    if (flags->json)
+    if (call->json)
         return json_print(report, err);
     puts(key.hex);
     return 0;
@@ -106,9 +88,9 @@ static int read_key(const char *given, struct receipt_key *key, struct error *er
 
 static void print_fact(const char *label, const json_t *object, const char *key)
 {
-    const char *text = json_text_at(object, key);
+    const char *text = json_text_at(object, key) ?: "none";
     AUTO_BUF struct buf shown = { 0 };
-    text_escape(&shown, text ? text : "none", strlen(text ? text : "none"), ESCAPE_LINE);
+    text_escape(&shown, text, strlen(text), ESCAPE_LINE);
     printf("  %-10s %s\n", label, buf_text(&shown));
 }
 
@@ -128,13 +110,13 @@ static void print_facts(const json_t *receipt)
         printf("Its log was not closed: the box was still running, or had been killed.\n");
 }
 
-static int verify(const struct strlist *operands, const struct receipt_flags *flags,
-                  struct error *err)
+static int verify(struct call *call, struct error *err)
 {
-    const char *path = operands->items[0];
+    const char *const *given_key = call->flags;
+    const char *path = call->operands.items[0];
     struct receipt_key key;
     AUTO_BUF struct buf text = { .limit = RECEIPT_MAX };
-    if (read_key(flags->key, &key, err) < 0 || read_text(path, &text, err) < 0)
+    if (read_key(*given_key, &key, err) < 0 || read_text(path, &text, err) < 0)
         return say_error(err, EXIT_USAGE);
     AUTO_JSON *receipt = NULL;
     int result = receipt_verify(buf_text(&text), text.len, &key, &receipt, err);
@@ -142,7 +124,7 @@ static int verify(const struct strlist *operands, const struct receipt_flags *fl
         fail_within(err, "%s does not verify", path);
     AUTO_JSON *report = json_pack("{s:b, s:o, s:O?}", "valid", result == 0, "error",
                                   json_lossy(result < 0 ? err->text : NULL), "receipt", receipt);
-    if (flags->json)
+    if (call->json)
         TRY(json_print(report, err));
     else if (result == 0)
         print_facts(receipt);
@@ -151,18 +133,20 @@ static int verify(const struct strlist *operands, const struct receipt_flags *fl
 
 static const struct form {
     const char *word; /* NULL for the last, which takes a box */
-    receipt_action *action;
+    int (*run)(struct call *call, struct error *err);
+    enum needs needs;
     const struct option_spec *options;
     size_t min_operands;
     size_t max_operands;
     const char *synopsis;
     const char *summary;
 } forms[] = {
-    { "key", print_key, NULL, 0, 0, "cordon receipt key",
+    { "key", print_key, NEEDS_KEYS, NULL, 0, 0, "cordon receipt key",
       "Print the public key that verifies your receipts." },
-    { "verify", verify, key_options, 1, 1, "cordon receipt verify FILE --key PUBLIC_KEY",
+    { "verify", verify, NEEDS_NOTHING, key_options, 1, 1,
+      "cordon receipt verify FILE --key PUBLIC_KEY",
       "Check a receipt's signature. This needs nothing but the file and the key." },
-    { NULL, issue, NULL, 0, 1,
+    { NULL, issue, NEEDS_LOG, NULL, 0, 1,
       "cordon receipt [BOX]\n       cordon receipt key\n"
       "       cordon receipt verify FILE --key PUBLIC_KEY",
       "Print a signed statement of a box's policy, tier, approvals, log and diff." },
@@ -173,18 +157,14 @@ int verb_receipt(char **argv)
     const struct form *form = forms;
     while (form->word && !(argv[1] && text_equal(argv[1], form->word)))
         form++;
-    struct receipt_flags flags = { 0 };
+    const char *key = NULL;
+    struct call call = { form->run, form->needs, &key };
     const struct usage usage = {
         .synopsis = form->synopsis,
         .summary = form->summary,
-        .groups = { { json_options, &flags }, { form->options, &flags } },
+        .groups = { { json_options, &call.json }, { form->options, &key } },
         .min_operands = form->min_operands,
         .max_operands = form->max_operands,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(&usage, form->word ? argv + 1 : argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    int code = form->action(&operands, &flags, &err);
-    return code < 0 ? say_error(&err, EXIT_REFUSED) : code;
+    return call_perform(&call, &usage, form->word ? argv + 1 : argv);
 }

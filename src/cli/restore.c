@@ -1,15 +1,11 @@
+/* `cordon restore`: listing the trash, and taking a box out of it. */
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/state/trash.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
 #include <sys/param.h>
-
-static const struct option_spec options[] = {
-    { "json", OPTION_FLAG, 0, NULL, "print JSON" },
-    { 0 },
-};
 
 static int add_row(void *rows, struct box *box, struct error *err)
 {
@@ -49,38 +45,31 @@ static int list_trash(const struct state *state, bool json, struct error *err)
     return 0;
 }
 
-static int restore(const struct state *state, const char *word, bool json, struct error *err)
+static int restore(struct call *call, struct error *err)
 {
-    AUTO(box_close) struct box box = BOX_INIT;
-    TRY(trash_find(state, word, &box, err));
-    const struct box removed = box;
-    TRY(trash_restore(state, &box, err));
-    if (!text_equal(box.name, removed.name))
-        say("the name %s is in use by now, so the box is back as %s", removed.name, box.name);
-    AUTO_JSON *result = box_describe(&box);
-    if (json)
+    if (call->operands.count == 0)
+        return list_trash(&call->state, call->json, err);
+    struct box *box = &call->box;
+    TRY(trash_find(&call->state, call->operands.items[0], box, err));
+    const struct box removed = *box;
+    TRY(trash_restore(&call->state, box, err));
+    if (!text_equal(box->name, removed.name))
+        say("the name %s is in use by now, so the box is back as %s", removed.name, box->name);
+    AUTO_JSON *result = box_describe(box);
+    if (call->json)
         return json_print(result, err);
-    puts(box.name);
+    puts(box->name);
     return 0;
 }
 
 int verb_restore(char **argv)
 {
-    bool json = false;
+    struct call call = { restore };
     const struct usage usage = {
         .synopsis = "cordon restore [BOX] [--json]",
         .summary = "Bring a removed box back from the trash. With no BOX, list the trash.",
-        .groups = { { options, &json } },
+        .groups = { { json_option, &call.json } },
         .max_operands = 1,
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    AUTO(state_close) struct state state = STATE_INIT;
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&state, &err) < 0 ||
-        (operands.count ? restore(&state, operands.items[0], json, &err)
-                        : list_trash(&state, json, &err)) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    return 0;
+    return call_perform(&call, &usage, argv);
 }

@@ -3,7 +3,7 @@
 
 #include "host/apply/apply.h"
 
-/* Pauses a running box until *PAUSE is closed. A stopped one leaves it at -1. */
+/* Pauses a running box until *PAUSE is closed. For a stopped box, *PAUSE is -1. */
 int cli_pause_box(const struct box *box, int *pause, struct error *err);
 /* Opens a review, with the box paused meanwhile. */
 int cli_review(const struct state *state, const struct box *box, bool with_ignored,
@@ -19,6 +19,6 @@ const char *plural(size_t count);
  */
 int ask_about_changes(const struct state *state, const struct box *box, bool every_file,
                       struct apply_options *options, struct digest *digest, struct error *err);
-/* The same for the hazards in a branch's commits. */
+/* As ask_about_changes, for the hazards in a branch's commits. */
 int ask_about_commits(const struct strmap *hazards, struct apply_options *options,
                       struct error *err);

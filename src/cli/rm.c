@@ -1,5 +1,5 @@
 /* The verbs rm and prune. */
-#include "cli/find_box.h"
+#include "cli/call.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "host/apply/journal.h"
@@ -8,19 +8,16 @@
 #include "host/snapshot/workspace.h"
 #include "host/state/removal.h"
 #include "host/state/trash.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/units.h"
 
 struct removal {
+    struct call call;
     bool force;
     bool dry_run;
     bool trash;
-    bool json;
     const char *older_than;
     uint64_t least_age; /* the same age, in milliseconds */
-    struct state state;
-    struct strlist operands;
     struct strlist removed;
     struct strlist kept;
 };
@@ -30,7 +27,6 @@ struct removal {
 static const struct option_spec rm_options[] = {
     { "force", OPTION_FLAG, FIELD(force), NULL,
       "stop it if need be, and delete it at once with all its work", 'f' },
-    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
     { 0 },
 };
 
@@ -39,14 +35,11 @@ static const struct option_spec prune_options[] = {
     { "older-than", OPTION_TEXT, FIELD(older_than), "TIME",
       "only what stopped, or was removed, that long ago: 7d" },
     { "trash", OPTION_FLAG, FIELD(trash), NULL, "empty the trash instead, for good" },
-    { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON" },
     { 0 },
 };
 
 static void removal_free(struct removal *self)
 {
-    state_close(&self->state);
-    strlist_free(&self->operands);
     strlist_free(&self->removed);
     strlist_free(&self->kept);
 }
@@ -54,28 +47,28 @@ static void removal_free(struct removal *self)
 /* Settling an interrupted apply needs the files of the box that it came from. */
 static int settle_workspace(const struct removal *self, const struct box *box, struct error *err)
 {
-    return box_is_blank(box) ? 0 : journal_recover(&self->state, box, err);
+    return box_is_blank(box) ? 0 : journal_recover(&self->call.state, box, err);
 }
 
-/* -ENOTEMPTY if it has unapplied work. */
+/* -ENOTEMPTY if the box has unapplied work. */
 static int remove_if_idle(const struct removal *self, struct box *box, struct error *err)
 {
     TRY(box_claim(box, err));
     if (settle_workspace(self, box, err) < 0 ||
-        workspace_refuse_unapplied(&self->state, box, err) < 0)
+        workspace_refuse_unapplied(&self->call.state, box, err) < 0)
         return fail_advising(err, "`cordon rm %s --force` discards %s", box->name,
                              err->code == -ENOTEMPTY ? "that" : "it unread");
-    return self->dry_run ? 0 : workspace_trash(&self->state, box, err);
+    return self->dry_run ? 0 : workspace_trash(&self->call.state, box, err);
 }
 
 static int remove_by_force(const struct removal *self, struct box *box, struct error *err)
 {
     while (box_claim(box, err) == -EBUSY)
         TRY(control_stop(box, 0, err));
-    /* A box that cannot even be locked, as on a full disk, is not running. An apply that cannot
-     * be settled does not keep it either. */
+    /* A box that cannot even be locked, as on a full disk, is not running. It is removed
+     * even if its interrupted apply cannot be settled. */
     settle_workspace(self, box, err);
-    return workspace_discard(&self->state, box, err);
+    return workspace_discard(&self->call.state, box, err);
 }
 
 static void say_outcome(const struct removal *self)
@@ -92,51 +85,53 @@ static void say_outcome(const struct removal *self)
             count == 1 ? "it" : "one");
 }
 
-static int report(const struct removal *self)
+static int report(const struct removal *self, struct error *err)
 {
-    struct error err;
     AUTO_JSON *result = json_pack("{s:o, s:o}", "removed", json_from_strlist(&self->removed),
                                   "kept", json_from_strlist(&self->kept));
-    if (self->json)
-        return json_print(result, &err) < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    if (self->call.json)
+        return json_print(result, err);
     for (size_t i = 0; i < self->removed.count; i++)
         puts(self->removed.items[i]);
     say_outcome(self);
     return 0;
 }
 
-int verb_rm(char **argv)
+static int remove_named(struct call *call, struct error *err)
 {
-    AUTO(removal_free) struct removal self = { .state = STATE_INIT };
-    const struct usage usage = {
-        .synopsis = "cordon rm BOX... [--force] [--json]",
-        .summary = "Move boxes to the trash, unless they hold unapplied work.",
-        .groups = { { rm_options, &self } },
-        .max_operands = ANY_NUMBER,
-    };
-    const struct strlist *operands = &self.operands;
-    struct error err;
-    if (options_parse(&usage, argv, &self.operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (state_open(&self.state, &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
+    struct removal *self = call->flags;
+    const struct strlist *operands = &call->operands;
     int code = 0;
     for (size_t i = 0; i == 0 || i < operands->count; i++) {
         const struct strlist one = { operands->count ? &operands->items[i] : NULL,
                                      operands->count > 0 };
         AUTO(box_close) struct box box = BOX_INIT;
-        int result = cli_find_box(&self.state, &one, &box, &err);
+        int result = cli_find_box(&call->state, &one, &box, err);
         if (result == 0) {
-            result = (self.force ? remove_by_force : remove_if_idle)(&self, &box, &err);
-            strlist_add(result == 0 ? &self.removed : &self.kept, box.name);
+            result = (self->force ? remove_by_force : remove_if_idle)(self, &box, err);
+            strlist_add(result == 0 ? &self->removed : &self->kept, box.name);
         }
         if (result < 0)
-            code = say_error(&err, EXIT_REFUSED);
+            code = say_error(err, EXIT_REFUSED);
     }
-    if (!self.force)
-        trash_expire(&self.state);
+    if (!self->force)
+        trash_expire(&call->state);
     /* With no box to name, there is no result, only the error. */
-    return self.removed.count + self.kept.count > 0 ? report(&self) ?: code : code;
+    if (self->removed.count + self->kept.count > 0)
+        TRY(report(self, err));
+    return code;
+}
+
+int verb_rm(char **argv)
+{
+    AUTO(removal_free) struct removal self = { .call = { remove_named, NEEDS_STATE, &self } };
+    const struct usage usage = {
+        .synopsis = "cordon rm BOX... [--force] [--json]",
+        .summary = "Move boxes to the trash, unless they hold unapplied work.",
+        .groups = { { rm_options, &self }, { json_option, &self.call.json } },
+        .max_operands = ANY_NUMBER,
+    };
+    return call_perform(&self.call, &usage, argv);
 }
 
 static int prune_box(void *context, struct box *box, struct error *err)
@@ -147,7 +142,7 @@ static int prune_box(void *context, struct box *box, struct error *err)
         return 0;
     int result = !self->trash    ? remove_if_idle(self, box, err)
                  : self->dry_run ? 0
-                                 : trash_delete(&self->state, box, err);
+                                 : trash_delete(&self->call.state, box, err);
     if (result == -EBUSY)
         return 0;
     if (result < 0 && result != -ENOTEMPTY)
@@ -156,30 +151,36 @@ static int prune_box(void *context, struct box *box, struct error *err)
                                                                                   : 0;
 }
 
+static int read_age(struct call *call, struct error *err)
+{
+    struct removal *self = call->flags;
+    if (self->older_than && parse_duration(self->older_than, &self->least_age) < 0)
+        return fail(err, -EINVAL, "--older-than takes a time such as 7d or 12h, not '%s'",
+                    self->older_than);
+    return 0;
+}
+
+static int prune(struct call *call, struct error *err)
+{
+    struct removal *self = call->flags;
+    TRY((self->trash ? trash_each : box_each)(&call->state, prune_box, self, err));
+    if (!self->dry_run) {
+        workspace_sweep(&call->state);
+        trash_expire(&call->state);
+    }
+    if (self->kept.count > 0 && !call->json && !self->trash)
+        say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left",
+            self->kept.count, self->kept.count == 1 ? "" : "es");
+    return report(self, err);
+}
+
 int verb_prune(char **argv)
 {
-    AUTO(removal_free) struct removal self = { .state = STATE_INIT };
+    AUTO(removal_free) struct removal self = { .call = { prune, NEEDS_STATE, &self, read_age } };
     const struct usage usage = {
         .synopsis = "cordon prune [--dry-run] [--older-than TIME] [--trash] [--json]",
         .summary = "Move every stopped box that holds no unapplied work to the trash.",
-        .groups = { { prune_options, &self } },
+        .groups = { { prune_options, &self }, { json_option, &self.call.json } },
     };
-    struct error err;
-    if (options_parse(&usage, argv, &self.operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    if (self.older_than && parse_duration(self.older_than, &self.least_age) < 0) {
-        say("--older-than takes a time such as 7d or 12h, not '%s'", self.older_than);
-        return EXIT_USAGE;
-    }
-    if (state_open(&self.state, &err) < 0 ||
-        (self.trash ? trash_each : box_each)(&self.state, prune_box, &self, &err) < 0)
-        return say_error(&err, EXIT_REFUSED);
-    if (!self.dry_run) {
-        workspace_sweep(&self.state);
-        trash_expire(&self.state);
-    }
-    if (self.kept.count > 0 && !self.json && !self.trash)
-        say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left",
-            self.kept.count, self.kept.count == 1 ? "" : "es");
-    return report(&self);
+    return call_perform(&self.call, &usage, argv);
 }

@@ -2,7 +2,6 @@
 #include "cli/verbs.h"
 #include "host/control/console.h"
 #include "host/launch/launch.h"
-#include "host/launch/start_folder.h"
 #include "host/state/removal.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
@@ -60,8 +59,7 @@ static int read_published(const char *text, struct handoff *handoff, struct erro
     return 0;
 }
 
-/* The last --workspace counts, as with any option. The user may have meant all of them, so say so.
- */
+/* The last --workspace counts, as with any option. A notice says so if another is dropped. */
 static const char *choose_among(const struct strlist *workspaces)
 {
     const char *last = workspaces->count ? workspaces->items[workspaces->count - 1] : NULL;

@@ -1,28 +1,18 @@
+/* `cordon secret`: managing the vault. */
+#include "cli/call.h"
 #include "cli/ui/secret_input.h"
 #include "cli/verbs.h"
 #include "host/vault/login_import.h"
 #include "host/vault/secret_command.h"
 #include "host/vault/secret_text.h"
 #include "host/vault/vault_file.h"
-#include "lib/base/json.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
-#include "lib/confine/identity.h"
 
 #include <sys/param.h>
 #include <time.h>
 
 #define IMPORT_SYNOPSIS "cordon secret import claude|codex"
-
-/* What a subcommand is given. It returns the exit code, with the reason in `err` unless that is 0.
- */
-struct call {
-    struct strlist operands;
-    bool flag; /* none has more than one */
-    struct state state;
-    struct error err;
-};
 
 static const char *const kind_names[] = {
     [SECRET_VALUE] = "value",
@@ -31,13 +21,7 @@ static const char *const kind_names[] = {
 };
 
 static const struct option_spec set_options[] = {
-    { "command", OPTION_FLAG, offsetof(struct call, flag), "PATH [ARG...]",
-      "run this program for the value, when needed" },
-    { 0 },
-};
-
-static const struct option_spec list_options[] = {
-    { "json", OPTION_FLAG, offsetof(struct call, flag), NULL, "print JSON" },
+    { "command", OPTION_FLAG, 0, "PATH [ARG...]", "run this program for the value, when needed" },
     { 0 },
 };
 
@@ -53,24 +37,23 @@ static int store(const struct state *state, const char *name, enum secret_kind k
     return 0;
 }
 
-static int set_value(struct call *call, const char *name)
+static int set_value(const struct call *call, const char *name, struct error *err)
 {
     AUTO_LOCKED struct buf value = { 0 };
-    if (secret_input_read(name, &value, &call->err) < 0)
-        return EXIT_USAGE;
-    return store(&call->state, name, SECRET_VALUE, &value, &call->err) < 0 ? EXIT_REFUSED : 0;
+    if (secret_input_read(name, &value, err) < 0)
+        return say_error(err, EXIT_USAGE);
+    return store(&call->state, name, SECRET_VALUE, &value, err);
 }
 
-static int set_command(struct call *call, const char *name)
+static int set_command(const struct call *call, const char *name, struct error *err)
 {
     const struct strlist command = { call->operands.items + 1, call->operands.count - 1 };
-    if (secret_command_check(&call->state, &command, NULL, &call->err) < 0)
-        return call->err.code == -EPERM ? EXIT_REFUSED : EXIT_USAGE;
+    if (secret_command_check(&call->state, &command, NULL, err) < 0)
+        return say_error(err, err->code == -EPERM ? EXIT_REFUSED : EXIT_USAGE);
     AUTO_BUF struct buf body = { 0 };
-    int result = buf_put_strlist(&body, &command) < 0
-                     ? fail_memory(&call->err)
-                     : store(&call->state, name, SECRET_COMMAND, &body, &call->err);
-    return result < 0 ? EXIT_REFUSED : 0;
+    if (buf_put_strlist(&body, &command) < 0)
+        return fail_memory(err);
+    return store(&call->state, name, SECRET_COMMAND, &body, err);
 }
 
 static int check_set(const struct strlist *operands, bool has_command, struct error *err)
@@ -86,11 +69,12 @@ static int check_set(const struct strlist *operands, bool has_command, struct er
     return 0;
 }
 
-static int set_secret(struct call *call)
+static int set_secret(struct call *call, struct error *err)
 {
-    if (check_set(&call->operands, call->flag, &call->err) < 0)
-        return EXIT_USAGE;
-    return (call->flag ? set_command : set_value)(call, call->operands.items[0]);
+    const bool *has_command = call->flags;
+    if (check_set(&call->operands, *has_command, err) < 0)
+        return say_error(err, EXIT_USAGE);
+    return (*has_command ? set_command : set_value)(call, call->operands.items[0], err);
 }
 
 /* Of a command only the program is shown: its arguments may be secret too. */
@@ -126,6 +110,7 @@ static void print_secrets(const json_t *rows)
     }
 }
 
+/* A function of its own, so that the vault is closed before anything is printed. */
 static int describe_all(const struct state *state, json_t *rows, struct error *err)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
@@ -136,40 +121,36 @@ static int describe_all(const struct state *state, json_t *rows, struct error *e
     return 0;
 }
 
-static int list_secrets(struct call *call)
+static int list_secrets(struct call *call, struct error *err)
 {
     AUTO_JSON *rows = json_array();
-    if (describe_all(&call->state, rows, &call->err) < 0)
-        return EXIT_REFUSED;
-    if (call->flag)
-        return json_print(rows, &call->err) < 0 ? EXIT_REFUSED : 0;
+    TRY(describe_all(&call->state, rows, err));
+    if (call->json)
+        return json_print(rows, err);
     print_secrets(rows);
     return 0;
 }
 
-static int remove_secret(struct call *call)
+static int remove_secret(struct call *call, struct error *err)
 {
     const char *name = call->operands.items[0];
     AUTO_VAULT struct vault vault = VAULT_INIT;
-    if (vault_open(&call->state, &vault, &call->err) < 0 ||
-        vault_remove(&call->state, &vault, name, &call->err) < 0)
-        return EXIT_REFUSED;
+    TRY(vault_open(&call->state, &vault, err));
+    TRY(vault_remove(&call->state, &vault, name, err));
     say("removed the secret '%s'", name);
     return 0;
 }
 
-static int import_login(struct call *call)
+static int import_login(struct call *call, struct error *err)
 {
-    const struct login_provider *provider = login_provider_of(call->operands.items[0]);
-    if (!provider) {
-        error_set(&call->err, -EINVAL,
-                  "there is no login to import for '%s'; usage: " IMPORT_SYNOPSIS,
-                  call->operands.items[0]);
-        return EXIT_USAGE;
-    }
-    int stored = login_import(&call->state, provider, &call->err);
+    const char *agent = call->operands.items[0];
+    const struct login_provider *provider = login_provider_of(agent);
+    int stored = provider
+                     ? login_import(&call->state, provider, err)
+                     : fail(err, -EINVAL,
+                            "there is no login to import for '%s'; usage: " IMPORT_SYNOPSIS, agent);
     if (stored < 0)
-        return stored == -EINVAL ? EXIT_USAGE : EXIT_REFUSED;
+        return say_error(err, stored == -EINVAL ? EXIT_USAGE : EXIT_REFUSED);
     if (stored)
         say("stored the secret '%s', for `cordon run --profile %s`.\nOnce Cordon refreshes it, "
             "your own copy may stop working, and the other way round.\nTo keep both, run `%s` "
@@ -181,83 +162,74 @@ static int import_login(struct call *call)
     return 0;
 }
 
-static int rotate_key(struct call *call)
+static int rotate_key(struct call *call, struct error *err)
 {
     AUTO_VAULT struct vault vault = VAULT_INIT;
-    if (vault_open(&call->state, &vault, &call->err) < 0 ||
-        vault_rotate_key(&call->state, &vault, &call->err) < 0)
-        return EXIT_REFUSED;
+    TRY(vault_open(&call->state, &vault, err));
+    TRY(vault_rotate_key(&call->state, &vault, err));
     say("the vault is now encrypted under a new key; back up %s/" KEY_FILE " again",
         call->state.path);
     return 0;
 }
 
-static int perform(int (*action)(struct call *), char **argv, struct usage usage)
-{
-    struct call call = { .state = STATE_INIT };
-    usage.groups[0].fields = &call;
-    int code = EXIT_REFUSED;
-    if (options_parse(&usage, argv, &call.operands, &call.err) < 0)
-        code = EXIT_USAGE;
-    else if (memory_protect(&call.err) == 0 && state_open(&call.state, &call.err) == 0)
-        code = action(&call);
-    strlist_free(&call.operands);
-    state_close(&call.state);
-    return code ? say_error(&call.err, code) : 0;
-}
-
 static int secret_set(char **argv)
 {
+    bool has_command = false;
+    struct call call = { set_secret, NEEDS_KEYS, &has_command };
     const struct usage usage = {
         .synopsis = "cordon secret set NAME [--command ABSOLUTE_PATH [ARG...]]",
         .summary = "Store a secret, or replace it. The value comes from standard input.",
-        .groups = { { set_options } },
+        .groups = { { set_options, &has_command } },
         .min_operands = 1,
         .max_operands = ANY_NUMBER,
         .command_at = 2,
     };
-    return perform(set_secret, argv, usage);
+    return call_perform(&call, &usage, argv);
 }
 
 static int secret_list(char **argv)
 {
+    struct call call = { list_secrets, NEEDS_KEYS };
     const struct usage usage = {
         .synopsis = "cordon secret list [--json]",
         .summary = "List the secrets. No command prints a value.",
-        .groups = { { list_options } },
+        .groups = { { json_option, &call.json } },
     };
-    return perform(list_secrets, argv, usage);
+    return call_perform(&call, &usage, argv);
 }
 
 static int secret_rm(char **argv)
 {
+    struct call call = { remove_secret, NEEDS_KEYS };
     const struct usage usage = {
         .synopsis = "cordon secret rm NAME",
         .summary = "Remove a secret. Running boxes lose the use of it too.",
         .min_operands = 1,
         .max_operands = 1,
     };
-    return perform(remove_secret, argv, usage);
+    return call_perform(&call, &usage, argv);
 }
 
 static int secret_import(char **argv)
 {
+    struct call call = { import_login, NEEDS_KEYS };
     const struct usage usage = {
         .synopsis = IMPORT_SYNOPSIS,
         .summary = "Copy the agent's subscription login into the vault, for its profile to use.",
         .min_operands = 1,
         .max_operands = 1,
     };
-    return perform(import_login, argv, usage);
+    return call_perform(&call, &usage, argv);
 }
 
 static int secret_rotate_key(char **argv)
 {
+    struct call call = { rotate_key, NEEDS_KEYS };
     const struct usage usage = {
         .synopsis = "cordon secret rotate-key",
         .summary = "Encrypt the vault under a new key. Old audit logs and receipts still verify.",
     };
-    return perform(rotate_key, argv, usage);
+    return call_perform(&call, &usage, argv);
 }
 
 int verb_secret(char **argv)

@@ -1,8 +1,7 @@
-#include "cli/find_box.h"
-#include "cli/find_log.h"
+/* `cordon wait`: waiting for a box's exit code. */
+#include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/control/job.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 
 static int note_exit_code(void *code, json_t *record, struct error *err)

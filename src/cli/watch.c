@@ -1,3 +1,5 @@
+/* `cordon watch`: every box's records as they come, above a prompt for held requests. */
+#include "cli/call.h"
 #include "cli/ui/record_view.h"
 #include "cli/ui/request_view.h"
 #include "cli/ui/watch_prompt.h"
@@ -5,7 +7,6 @@
 #include "host/audit/audit_feed.h"
 #include "host/control/requests.h"
 #include "lib/base/fd.h"
-#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -20,7 +21,6 @@
 struct watch {
     bool json;
     bool asks; /* a person is at the terminal */
-    struct state state;
     struct feed feed;
     struct prompt prompt;
     struct termios modes; /* to go back to */
@@ -30,8 +30,7 @@ struct watch {
 };
 
 static const struct option_spec options[] = {
-    { "json", OPTION_FLAG, offsetof(struct watch, json), NULL,
-      "print each record as JSON, with its box, and ask nothing" },
+    { "json", OPTION_FLAG, 0, NULL, "print each record as JSON, with its box, and ask nothing" },
     { 0 },
 };
 
@@ -138,26 +137,13 @@ static int list_held(struct watch *watch, struct error *err)
 {
     AUTO_JSON *requests = NULL;
     AUTO_STRLIST struct strlist silent = { 0 };
-    TRY(requests_list(&watch->state, &requests, &silent, err));
+    TRY(requests_list(watch->prompt.state, &requests, &silent, err));
     requests_say_silent(&silent);
     for (size_t i = 0; i < json_array_size(requests); i++)
         if (request_view(json_array_get(requests, i), window_of(STDOUT_FILENO).columns, false,
                          &watch->lines) < 0)
             return fail_memory(err);
     say("watching every box; without a terminal, answer with `cordon approve` or `cordon reject`");
-    return 0;
-}
-
-static int run(struct watch *watch, struct error *err)
-{
-    TRY(state_open(&watch->state, err));
-    TRY(feed_open(&watch->state, &watch->feed, err));
-    watch->prompt.state = &watch->state;
-    TRY(take_keyboard(watch, err));
-    if (!watch->asks && !watch->json)
-        TRY(list_held(watch, err));
-    while (!told_to_end)
-        TRY(step(watch, err));
     return 0;
 }
 
@@ -171,22 +157,27 @@ static void watch_end(struct watch *watch)
     buf_free(&watch->lines);
     prompt_close(&watch->prompt);
     feed_close(&watch->feed);
-    state_close(&watch->state);
+}
+
+static int watch_boxes(struct call *call, struct error *err)
+{
+    AUTO(watch_end) struct watch watch = { .json = call->json, .prompt.state = &call->state };
+    TRY(feed_open(&call->state, &watch.feed, err));
+    TRY(take_keyboard(&watch, err));
+    if (!watch.asks && !watch.json)
+        TRY(list_held(&watch, err));
+    while (!told_to_end)
+        TRY(step(&watch, err));
+    return 0;
 }
 
 int verb_watch(char **argv)
 {
-    struct watch watch = { .state = STATE_INIT };
+    struct call call = { watch_boxes };
     const struct usage usage = {
         .synopsis = "cordon watch [--json]",
         .summary = "Show every box's traffic as it happens, and answer requests with one key.",
-        .groups = { { options, &watch } },
+        .groups = { { options, &call.json } },
     };
-    AUTO_STRLIST struct strlist operands = { 0 };
-    struct error err;
-    if (options_parse(&usage, argv, &operands, &err) < 0)
-        return say_error(&err, EXIT_USAGE);
-    int result = run(&watch, &err);
-    watch_end(&watch);
-    return result < 0 ? say_error(&err, EXIT_REFUSED) : 0;
+    return call_perform(&call, &usage, argv);
 }

@@ -1,7 +1,6 @@
+/* `cordon why`: explaining what a policy decides about a URL. */
+#include "cli/policy_scope.h"
 #include "cli/verbs.h"
-#include "host/config/policy_scope.h"
-#include "host/config/policy_sources.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/policy/address.h"
 #include "lib/policy/decide.h"
@@ -32,7 +31,7 @@ struct query {
     struct error fault; /* why the URL is refused whatever rule it matches */
 };
 
-static void inquiry_free(struct query *query)
+static void query_free(struct query *query)
 {
     buf_free(&query->target);
 }
@@ -71,7 +70,7 @@ static int read_url(const char *url, struct query *query, struct error *err)
     return query->target.failed ? fail_memory(err) : 0;
 }
 
-/* The broker judges every address that a name resolves to. One that is written out needs no lookup.
+/* The broker checks each address that a name resolves to. Here only a literal address is checked.
  */
 static int check_address(const struct policy *policy, const struct decision *decision,
                          struct query *query)
@@ -103,16 +102,14 @@ static int explain(const struct decision *decision, const struct question *quest
     return out->failed;
 }
 
-/* Gives 1 if the request is allowed unasked, else 0. */
-static int answer(struct policy_scope *scope, const struct policy_flags *flags)
+static int answer(struct call *call, struct error *err)
 {
-    struct error *err = &scope->err;
-    char *const *words = scope->operands.items;
-    AUTO(inquiry_free) struct query query = { 0 };
+    char *const *words = call->operands.items;
+    AUTO(query_free) struct query query = { 0 };
     AUTO(policy_free) struct policy policy = { 0 };
     TRY(read_method(words[1] ? words[0] : "GET", &query, err));
     TRY(read_url(words[1] ? words[1] : words[0], &query, err));
-    TRY(policy_scope_gather(scope, flags, &policy));
+    TRY(policy_scope_gather(call, &policy, err));
 
     const struct question question = { query.authority.host, query.authority.port,
                                        query.scheme->is_http ? query.method : NULL,
@@ -131,26 +128,23 @@ static int answer(struct policy_scope *scope, const struct policy_flags *flags)
         "{sb ss so ss? ss}", "allowed", allowed, "action", rule_action_names[decision.action],
         "rule", json_lossy(decision.rule ? decision.rule->origin : NULL), "secret",
         query.scheme->is_tls ? decision.secret : NULL, "reason", shown.data);
-    if (scope->json)
+    if (call->json)
         TRY(json_print(report, err));
     else
         puts(shown.data);
-    return allowed;
+    return allowed ? 0 : EXIT_REFUSED;
 }
 
 int verb_why(char **argv)
 {
-    AUTO_SCOPE(scope);
     AUTO(policy_flags_free) struct policy_flags flags = { 0 };
+    struct call call = { answer, NEEDS_WORKSPACE, &flags, .failure_code = EXIT_USAGE };
     const struct usage usage = {
         .synopsis = "cordon why [OPTIONS] [METHOD] URL",
         .summary = "Name the rule that decides a request. Exit 0 if it is allowed unasked, else 1.",
-        .groups = { { policy_options, &flags }, { policy_scope_options, &scope } },
+        .groups = { { policy_options, &flags }, { policy_scope_options, &call } },
         .min_operands = 1,
         .max_operands = 2,
     };
-    int allowed = policy_scope_open(&scope, &usage, argv) < 0 ? -1 : answer(&scope, &flags);
-    if (allowed < 0)
-        return say_error(&scope.err, EXIT_USAGE);
-    return allowed ? 0 : EXIT_REFUSED;
+    return call_perform(&call, &usage, argv);
 }

@@ -33,7 +33,7 @@ static int pager_environment(struct strlist *environment)
 
 int pager_open(struct pager *pager, struct error *err)
 {
-    /* A reader that leaves early is no reason to skip the clearing up. */
+    /* A reader that exits early must not kill this process before it has cleaned up. */
     signal(SIGPIPE, SIG_IGN);
     pager->out = stdout;
     const char *command = pager_command();

@@ -13,9 +13,9 @@ struct pager {
 
 /* Starts $CORDON_PAGER, $PAGER or less, if standard output is a terminal. */
 int pager_open(struct pager *pager, struct error *err);
-/* Waits until the user has left it. */
+/* Waits until the user has left the pager. */
 void pager_close(struct pager *pager);
 
-/* Copies a patch or its summary. On a terminal, or with ESCAPES, it is escaped, and then this
- * gives 1 if it only names some binary. On a terminal it is coloured if that is wanted. */
+/* Copies a patch or its summary. On a terminal, or with ESCAPES, the text is escaped, and the
+ * result is 1 if the patch names a binary file without showing it. A terminal may get colours. */
 int patch_show(int patch, FILE *out, int terminal, bool escapes, struct error *err);

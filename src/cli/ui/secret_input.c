@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-/* The kernel drops whatever is typed past this, without a word. */
+/* The kernel drops whatever is typed past this, silently. */
 #define TERMINAL_LINE_MAX 4095
 
 static struct termios usual_modes;

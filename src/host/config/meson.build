@@ -1,7 +1,6 @@
 sources = files(
   'policy_files.c',
   'policy_host.c',
-  'policy_scope.c',
   'policy_sources.c',
   'policy_stored.c',
   'project_policy.c',

@@ -45,3 +45,5 @@ int run_prepare_box(const struct run_flags *flags, struct run *run, struct error
 int run_launch(struct run *run, struct error *err);
 
 int environment_build(const struct run *run, struct strlist *environment, struct error *err);
+/* Where a command starts: the current folder, as a new string, or NULL outside BOX's workspace. */
+char *start_folder(const struct box *box);

@@ -6,5 +6,4 @@ sources = files(
   'root_etc.c',
   'root_read_paths.c',
   'run_box.c',
-  'start_folder.c',
 )

@@ -13,6 +13,12 @@
 
 #include <sys/stat.h>
 
+char *start_folder(const struct box *box)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    return here && path_within(here, box->workspace) ? take_ptr(&here) : NULL;
+}
+
 static int choose_command(const struct run *run, struct strlist *argv, struct error *err)
 {
     if (argv->count == 0)
