@@ -15,24 +15,15 @@ enum rpc_error {
 /* Newest first. They differ in nothing that a server of plain tools uses. */
 static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
 
-static int initialize(const struct mcp_server *server, const json_t *params, json_t **result,
-                      struct error *err)
+static json_t *initialize(const struct mcp_server *server, const json_t *params)
 {
     const char *wanted = json_text_at(params, "protocolVersion"), *version = versions[0];
     for (size_t i = 0; wanted && i < COUNT(versions); i++)
         if (text_equal(versions[i], wanted))
             version = versions[i];
-    *result = json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:s*}", "protocolVersion", version,
-                        "capabilities", "tools", "serverInfo", "name", server->name, "version",
-                        CORDON_VERSION, "instructions", server->instructions);
-    return 0;
-}
-
-static int ping(const struct mcp_server *server, const json_t *params, json_t **result,
-                struct error *err)
-{
-    *result = json_object();
-    return 0;
+    return json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:s*}", "protocolVersion", version,
+                     "capabilities", "tools", "serverInfo", "name", server->name, "version",
+                     CORDON_VERSION, "instructions", server->instructions);
 }
 
 static const char *const type_names[] = {
@@ -44,41 +35,32 @@ static const char *const type_names[] = {
 
 static json_t *schema_of(const struct mcp_tool *tool)
 {
-    AUTO_JSON *properties = json_object(), *required = json_array();
-    int failed = 0;
+    json_t *properties = json_object(), *required = json_array();
     for (const struct mcp_parameter *parameter = tool->parameters; parameter->name; parameter++) {
         json_t *property = json_pack("{s:s, s:s}", "type", type_names[parameter->type],
                                      "description", parameter->description);
         if (parameter->type == MCP_STRINGS)
-            failed |= json_object_set_new(property, "items", json_pack("{s:s}", "type", "string"));
-        failed |= json_object_set_new(properties, parameter->name, property);
+            json_object_set_new(property, "items", json_pack("{s:s}", "type", "string"));
+        json_object_set_new(properties, parameter->name, property);
         if (parameter->required)
-            failed |= json_array_append_new(required, json_string(parameter->name));
+            json_array_append_new(required, json_string(parameter->name));
     }
-    return failed ? NULL
-                  : json_pack("{s:s, s:O, s:O, s:b}", "type", "object", "properties", properties,
-                              "required", required, "additionalProperties", false);
+    return json_pack("{s:s, s:o, s:o, s:b}", "type", "object", "properties", properties, "required",
+                     required, "additionalProperties", false);
 }
 
-static int list_tools(const struct mcp_server *server, const json_t *params, json_t **result,
-                      struct error *err)
+static json_t *list_tools(const struct mcp_server *server)
 {
-    AUTO_JSON *tools = json_array();
-    for (const struct mcp_tool *tool = server->tools; tool->name; tool++) {
-        json_t *entry = json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
-                                  tool->description, "inputSchema", schema_of(tool));
-        if (json_array_append_new(tools, entry) < 0)
-            return fail_memory(err);
-    }
-    *result = json_pack("{s:O}", "tools", tools);
-    return 0;
+    json_t *tools = json_array();
+    for (const struct mcp_tool *tool = server->tools; tool->name; tool++)
+        json_array_append_new(tools, json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
+                                               tool->description, "inputSchema", schema_of(tool)));
+    return json_pack("{s:o}", "tools", tools);
 }
 
 static int check_arguments(const struct mcp_tool *tool, const json_t *arguments, struct error *err)
 {
     AUTO_JSON *rest = json_copy((json_t *)arguments);
-    if (!rest)
-        return fail_memory(err);
     for (const struct mcp_parameter *parameter = tool->parameters; parameter->name; parameter++) {
         const struct field field[] = {
             { parameter->name, (enum field_kind)parameter->type, parameter->required }, { 0 }
@@ -103,9 +85,9 @@ static json_t *run_tool(const struct mcp_server *server, const struct mcp_tool *
 {
     AUTO_JSON *result = NULL;
     AUTO_BUF struct buf text = { 0 };
-    struct error why;
+    struct error why = { .text = "out of memory" };
     if (check_arguments(tool, arguments, &why) < 0 ||
-        tool->call(tool->context ?: server->context, arguments, &result, &why) < 0)
+        tool->call(tool->context ?: server->context, arguments, &result, &why) < 0 || !result)
         return json_pack("{s:[{s:s, s:o}], s:b}", "content", "type", "text", "text",
                          json_lossy(why.text), "isError", true);
     if (json_append_to(&text, result) < 0)
@@ -114,52 +96,32 @@ static json_t *run_tool(const struct mcp_server *server, const struct mcp_tool *
                      "structuredContent", result, "isError", false);
 }
 
-static int call_tool(const struct mcp_server *server, const json_t *params, json_t **result,
-                     struct error *err)
-{
-    const char *name = json_text_at(params, "name");
-    const struct mcp_tool *tool = server->tools;
-    while (tool->name && !(name && text_equal(tool->name, name)))
-        tool++;
-    if (!tool->name)
-        return fail(err, -EINVAL, "there is no such tool; tools/list names them");
-    json_t *given = json_object_get(params, "arguments");
-    AUTO_JSON *arguments = given && !json_is_null(given) ? json_incref(given) : json_object();
-    if (!json_is_object(arguments))
-        return fail(err, -EINVAL, "a tool's arguments are an object");
-    *result = run_tool(server, tool, arguments);
-    return 0;
-}
-
-static const struct method {
-    const char *name;
-    /* A result that is left NULL means that memory ran out. */
-    int (*run)(const struct mcp_server *server, const json_t *params, json_t **result,
-               struct error *err);
-} methods[] = {
-    { "initialize", initialize },
-    { "ping", ping },
-    { "tools/list", list_tools },
-    { "tools/call", call_tool },
-};
-
 static json_t *rpc_failure(json_t *id, enum rpc_error code, const char *message)
 {
     return json_pack("{s:s, s:O?, s:{s:i, s:o}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
                      "message", json_lossy(message));
 }
 
-static json_t *run_method(const struct mcp_server *server, const struct method *method, json_t *id,
-                          const json_t *params)
+/* Takes RESULT; NULL means that memory ran out. */
+static json_t *rpc_result(json_t *id, json_t *result)
 {
-    AUTO_JSON *result = NULL;
-    struct error err;
-    if (method->run(server, params, &result, &err) < 0)
-        return rpc_failure(id, err.code == -EINVAL ? RPC_INVALID_PARAMS : RPC_INTERNAL_ERROR,
-                           err.text);
     if (!result)
         return rpc_failure(id, RPC_INTERNAL_ERROR, "out of memory");
-    return json_pack("{s:s, s:O, s:O}", "jsonrpc", "2.0", "id", id, "result", result);
+    return json_pack("{s:s, s:O, s:o}", "jsonrpc", "2.0", "id", id, "result", result);
+}
+
+static json_t *call_tool(const struct mcp_server *server, json_t *id, const json_t *params)
+{
+    const struct mcp_tool *tool = server->tools;
+    while (tool->name && !text_equal(tool->name, json_text_or_empty(params, "name")))
+        tool++;
+    if (!tool->name)
+        return rpc_failure(id, RPC_INVALID_PARAMS, "there is no such tool; tools/list names them");
+    json_t *given = json_object_get(params, "arguments");
+    AUTO_JSON *arguments = given && !json_is_null(given) ? json_incref(given) : json_object();
+    if (!json_is_object(arguments))
+        return rpc_failure(id, RPC_INVALID_PARAMS, "a tool's arguments are an object");
+    return rpc_result(id, run_tool(server, tool, arguments));
 }
 
 static json_t *reply_to(const struct mcp_server *server, const json_t *message)
@@ -173,9 +135,15 @@ static json_t *reply_to(const struct mcp_server *server, const json_t *message)
     if (!name || !has_id)
         return rpc_failure(has_id ? id : NULL, RPC_INVALID_REQUEST,
                            "a request has a method, and a string or a number as its id");
-    for (size_t i = 0; i < COUNT(methods); i++)
-        if (text_equal(methods[i].name, name))
-            return run_method(server, &methods[i], id, json_object_get(message, "params"));
+    const json_t *params = json_object_get(message, "params");
+    if (text_equal(name, "initialize"))
+        return rpc_result(id, initialize(server, params));
+    if (text_equal(name, "ping"))
+        return rpc_result(id, json_object());
+    if (text_equal(name, "tools/list"))
+        return rpc_result(id, list_tools(server));
+    if (text_equal(name, "tools/call"))
+        return call_tool(server, id, params);
     return rpc_failure(id, RPC_NO_SUCH_METHOD, "there is no such method");
 }
 

@@ -26,7 +26,8 @@ struct mcp_tool {
     const char *name;
     const char *description;
     const struct mcp_parameter *parameters; /* ends with { 0 } */
-    /* ARGUMENTS are already checked. *RESULT is an object. ERR is shown to the client's model. */
+    /* ARGUMENTS are already checked. *RESULT is an object, or NULL if memory ran out. ERR is shown
+     * to the client's model. */
     int (*call)(void *context, const json_t *arguments, json_t **result, struct error *err);
     void *context; /* for `call`; NULL gives it the server's */
 };

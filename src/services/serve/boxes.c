@@ -35,9 +35,9 @@ static int read_record(const struct serve_config *config, const struct box *box,
     int result = json_read_file(box->fd, SERVED_RECORD, &record, err);
     if (result < 0)
         return error_is_shortage(result) ? result : 0;
-    const char *maker = json_text_at(record, "by");
-    if (json_int_at(record, "version") == RECORD_VERSION && maker &&
-        text_equal(maker, config->name) && json_int_at(record, "starting") != config->instance &&
+    if (json_int_at(record, "version") == RECORD_VERSION &&
+        text_equal(json_text_or_empty(record, "by"), config->name) &&
+        json_int_at(record, "starting") != config->instance &&
         (!box->has_snapshot || strlist_has(&config->workspaces, box->workspace)))
         *own = take_ptr(&record);
     return 0;
@@ -45,10 +45,8 @@ static int read_record(const struct serve_config *config, const struct box *box,
 
 static int complete_record(const struct serve_config *config, json_t *record, struct error *err)
 {
-    json_t *own = json_pack("{s:i, s:s, s:I}", "version", RECORD_VERSION, "by", config->name,
-                            "started", (json_int_t)time(NULL));
-    if (json_object_update_new(record, own) < 0)
-        return fail_memory(err);
+    json_object_update_new(record, json_pack("{s:i, s:s, s:I}", "version", RECORD_VERSION, "by",
+                                             config->name, "started", (json_int_t)time(NULL)));
     if (json_dumpb(record, NULL, 0, JSON_COMPACT) > RECORD_MAX)
         return fail(err, -EMSGSIZE, "a box's variables and metadata may take 256 KiB in all");
     return 0;
@@ -141,8 +139,7 @@ static int start_box(const struct serve_config *config, const struct box_spec *s
     AUTO_CLOSE int narrowing = -1, record = -1;
     strlist_add_all(&args, WORDS("run", "--detach"));
     strlist_add_all(&args, config->run_options.items);
-    strlist_addf(&args, "--workspace=%s",
-                 spec->workspace ? spec->workspace : config->empty_workspace);
+    strlist_addf(&args, "--workspace=%s", spec->workspace ?: config->empty_workspace);
     strlist_addf(&args, "--workspace-mode=%s", spec->workspace ? "snapshot" : "none");
     if (json_object_size(spec->restrictions) > 0) {
         AUTO_JSON *policy = NULL;
@@ -151,8 +148,7 @@ static int start_box(const struct serve_config *config, const struct box_spec *s
         strlist_add(&args, "--policy=/dev/fd/3");
     }
     AUTO_JSON *first_record = json_copy(spec->record);
-    if (json_object_set_new(first_record, "starting", json_integer(config->instance)) < 0)
-        return fail_memory(err);
+    json_object_set_new(first_record, "starting", json_integer(config->instance));
     TRY(write_to_memory(first_record, &record, err));
     strlist_add(&args, "--served=/dev/fd/4");
     if (strlist_add_all(&args, WORDS("--", BOX_INIT_PATH, "idle")) < 0)
@@ -210,8 +206,7 @@ json_int_t deadline_in(json_int_t seconds)
 
 int served_set_deadline(struct served *served, json_int_t deadline, struct error *err)
 {
-    if (json_object_set_new(served->record, "deadline", json_integer(deadline)) < 0)
-        return fail_memory(err);
+    json_object_set_new(served->record, "deadline", json_integer(deadline));
     TRY(control_stop_at(&served->box, deadline, err));
     return save_record(served, served->record, err);
 }

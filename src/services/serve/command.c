@@ -1,5 +1,6 @@
 #include "services/serve/command.h"
 
+#include "lib/base/fd.h"
 #include "lib/base/options.h"
 #include "lib/base/path.h"
 #include "lib/base/units.h"
@@ -15,14 +16,12 @@
 static int add_variables(const struct served *served, json_t *variables, struct strlist *env)
 {
     AUTO_JSON *all = json_object();
-    json_t *own = json_object_get(served->record, "env"), *value;
-    if (!all || (own && json_object_update(all, own) < 0) ||
-        (variables && json_object_update(all, variables) < 0))
-        return -ENOMEM;
+    json_object_update(all, json_object_get(served->record, "env"));
+    json_object_update(all, variables);
     const char *name;
-    json_object_foreach(all, name, value) {
+    json_t *value;
+    json_object_foreach(all, name, value)
         strlist_addf(env, "%s=%s", name, json_string_value(value));
-    }
     return env->failed;
 }
 
@@ -61,24 +60,6 @@ void command_close(struct command *command)
     close_fd(&command->outputs[0]);
     close_fd(&command->outputs[1]);
     buf_free(&command->unsent);
-}
-
-static void command_free(void *command)
-{
-    command_close(command);
-    free(command);
-}
-
-int reply_command(struct exchange *exchange, const char *type, struct command *command,
-                  stream_next *next, struct buf *opening, struct error *err)
-{
-    struct command *moved = malloc(sizeof *moved);
-    if (!moved)
-        return fail_memory(err);
-    *moved = *command;
-    *command = COMMAND_INIT;
-    return reply_stream(exchange, type, (struct body_source){ moved, next, command_free }, opening,
-                        err);
 }
 
 void command_feed(struct command *command, struct buf *input)

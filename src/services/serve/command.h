@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/control/job.h"
-#include "services/serve/exchange.h"
+#include "services/serve/boxes.h"
 
 #define COMMAND_CHUNK (64 * KIB)
 
@@ -30,9 +30,6 @@ int command_start(const struct served *served, struct job_request *job, json_t *
                   struct command *command, struct error *err);
 /* Kills the command if it is still running. */
 void command_close(struct command *command);
-/* Takes COMMAND, and streams a reply from it: NEXT gets the command as its state. */
-int reply_command(struct exchange *exchange, const char *type, struct command *command,
-                  stream_next *next, struct buf *opening, struct error *err);
 /* Takes INPUT, which may be NULL, as the command's whole standard input. */
 void command_feed(struct command *command, struct buf *input);
 /* After MILLISECONDS the command is killed, and its exit code is 124. 0 removes the limit. */

@@ -107,11 +107,10 @@ json_t *connect_error(const struct error *failure)
 void reply_failure(struct exchange *exchange, const struct error *failure)
 {
     unsigned status = outcome_of(failure)->status;
-    struct error ignored;
     if (exchange->dialect == DIALECT_CONNECT_STREAM && exchange->role != ROLE_ANYONE) {
         AUTO_BUF struct buf frame = { 0 };
         connect_put_end(&frame, failure);
-        reply_bytes(exchange, MHD_HTTP_OK, CONNECT_STREAM_TYPE, frame.data, frame.len, &ignored);
+        reply_bytes(exchange, MHD_HTTP_OK, CONNECT_STREAM_TYPE, frame.data, frame.len, NULL);
         return;
     }
     json_t *body =
@@ -120,64 +119,44 @@ void reply_failure(struct exchange *exchange, const struct error *failure)
             : json_pack("{s:i, s:o}", "code", (int)status, "message", json_lossy(failure->text));
     if (exchange->dialect == DIALECT_CORDON)
         body = json_pack("{s:o}", "error", body);
-    if (reply_json(exchange, status, body, &ignored) == 0 && status == MHD_HTTP_UNAUTHORIZED)
+    if (reply_json(exchange, status, body, NULL) == 0 && status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(exchange->response, "WWW-Authenticate", "Bearer");
 }
 
-struct sender {
-    struct body_source source;
-    int socket;
-    int more; /* what source.next last gave */
-    struct buf ready;
-    size_t sent;
-};
-
 /* libmicrohttpd does not watch the socket while this function blocks, so the function itself checks
  * whether the client has gone. */
-static ssize_t send_some(void *context, uint64_t position, char *into, size_t room)
+static ssize_t send_some(void *exchange, uint64_t position, char *into, size_t room)
 {
-    struct sender *sender = context;
-    while (sender->sent == sender->ready.len) {
-        if (sender->more == 0)
+    struct reply_stream *stream = &((struct exchange *)exchange)->stream;
+    while (stream->sent == stream->ready.len) {
+        if (stream->more == 0)
             return MHD_CONTENT_READER_END_OF_STREAM;
-        if (sender->more < 0 || poll(&(struct pollfd){ sender->socket, POLLRDHUP }, 1, 0) > 0)
+        struct pollfd client = { exchange_socket(exchange), POLLRDHUP };
+        if (stream->more < 0 || poll(&client, 1, 0) > 0)
             return MHD_CONTENT_READER_END_WITH_ERROR;
-        buf_reset(&sender->ready);
-        sender->sent = 0;
-        sender->more = sender->source.next(sender->source.state, &sender->ready);
-        if (sender->ready.failed)
+        buf_reset(&stream->ready);
+        stream->sent = 0;
+        stream->more = stream->next(exchange, &stream->ready);
+        if (stream->ready.failed)
             return MHD_CONTENT_READER_END_WITH_ERROR;
     }
-    size_t len = MIN(room, sender->ready.len - sender->sent);
-    memcpy(into, sender->ready.data + sender->sent, len);
-    sender->sent += len;
+    size_t len = MIN(room, stream->ready.len - stream->sent);
+    memcpy(into, stream->ready.data + stream->sent, len);
+    stream->sent += len;
     return (ssize_t)len;
 }
 
-static void sender_free(void *context)
+void *stream_state_new(struct exchange *exchange, size_t size, void (*close)(void *state))
 {
-    struct sender *sender = context;
-    sender->source.close(sender->source.state);
-    buf_free(&sender->ready);
-    free(sender);
+    exchange->stream.close_state = close;
+    return exchange->stream.state = calloc(1, size);
 }
 
-int reply_stream(struct exchange *exchange, const char *type, struct body_source source,
-                 struct buf *opening, struct error *err)
+int reply_stream(struct exchange *exchange, const char *type, stream_next *next, struct error *err)
 {
-    struct sender *sender = malloc(sizeof *sender);
-    if (!sender) {
-        source.close(source.state);
-        return fail_memory(err);
-    }
-    *sender = (struct sender){ source, exchange_socket(exchange), .more = 1 };
-    if (opening) {
-        sender->ready = *opening;
-        *opening = (struct buf){ 0 };
-    }
-    struct MHD_Response *response = MHD_create_response_from_callback(
-        MHD_SIZE_UNKNOWN, 64 * KIB, send_some, sender, sender_free);
-    if (!response)
-        sender_free(sender);
+    exchange->stream.next = next;
+    exchange->stream.more = 1;
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 64 * KIB, send_some, exchange, NULL);
     return set_response(exchange, MHD_HTTP_OK, type, response, err);
 }

@@ -1,7 +1,7 @@
 /* One HTTP request and its reply. Each connection has a thread, so a handler may block. */
 #pragma once
 
-#include "services/serve/boxes.h"
+#include "services/serve/command.h"
 #include "services/serve/tokens.h"
 
 #include <microhttpd.h>
@@ -31,6 +31,9 @@ enum route_flag {
 
 struct exchange;
 typedef int route_handler(struct exchange *exchange, struct error *err);
+/* Appends more of a streamed reply to OUT within about a second, perhaps nothing. Gives 1 while
+ * there is more, 0 at the end, and a failure to cut the connection. */
+typedef int stream_next(struct exchange *exchange, struct buf *out);
 
 /* A table ends with { 0 }. */
 struct route {
@@ -40,8 +43,19 @@ struct route {
     route_handler *handle;
     enum dialect dialect;
     unsigned flags;
-    route_handler
-        *feed; /* if not NULL, it is called whenever the body has grown, and may consume it */
+    route_handler *feed; /* if not NULL: runs whenever the body has grown, and may consume it */
+};
+
+/* A reply whose body is produced while it is being sent. */
+struct reply_stream {
+    stream_next *next;
+    int more;         /* what `next` last gave */
+    struct buf ready; /* a handler may put the first bytes here */
+    size_t sent;
+    /* What `next` reads from: a command, or any other state. The exchange's end releases both. */
+    struct command command;
+    void *state;
+    void (*close_state)(void *state);
 };
 
 struct exchange {
@@ -58,10 +72,12 @@ struct exchange {
     struct buf body;
     json_t *json;       /* the body, unless the route takes a file */
     json_t *feed_state; /* for `feed`, from one call to the next */
+    int result;         /* of the last step; after a negative one, `failure` has the reason */
     struct error failure;
     bool body_unread; /* refused before its body was read */
     unsigned status;
     struct MHD_Response *response;
+    struct reply_stream stream;
 };
 
 int exchange_socket(const struct exchange *exchange);
@@ -79,22 +95,10 @@ int reply_bytes(struct exchange *exchange, unsigned status, const char *type, co
 /* Takes VALUE; NULL means that memory ran out. */
 int reply_json(struct exchange *exchange, unsigned status, json_t *value, struct error *err);
 int reply_nothing(struct exchange *exchange, struct error *err);
+int reply_stream(struct exchange *exchange, const char *type, stream_next *next, struct error *err);
+/* Makes the stream's `state`, zeroed, or gives NULL. CLOSE runs just before it is freed. */
+void *stream_state_new(struct exchange *exchange, size_t size, void (*close)(void *state));
 /* The status follows from the code, and the body's form from the dialect. */
 void reply_failure(struct exchange *exchange, const struct error *failure);
 /* {"code","message"}, as Connect has it. */
 json_t *connect_error(const struct error *failure);
-
-/* Appends to OUT within about a second, perhaps nothing. Gives 1 while there is more, 0 at the end,
- * and a failure to cut the connection. */
-typedef int stream_next(void *state, struct buf *out);
-
-/* Produces the body of a reply while the reply is being sent. */
-struct body_source {
-    void *state;
-    stream_next *next;
-    void (*close)(void *state);
-};
-
-/* Takes SOURCE's state, even on a failure, and OPENING, which may be NULL, as the first bytes. */
-int reply_stream(struct exchange *exchange, const char *type, struct body_source source,
-                 struct buf *opening, struct error *err);

@@ -103,7 +103,7 @@ int files_parse(const char *bytes, size_t len, json_t **entries, struct error *e
         if ((cost += entry_cost(entry, record.mode)) > ENTRIES_MAX)
             return fail(err, -EMSGSIZE, LONG_ANSWER);
     }
-    return *entries ? 0 : fail_memory(err);
+    return 0;
 }
 
 int files_run(const struct served *served, const char *operation, const char *path,

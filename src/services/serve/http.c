@@ -36,7 +36,8 @@ uint64_t http_replies(unsigned digit)
 
 static enum MHD_Result send_reply(struct exchange *exchange)
 {
-    if (exchange->failure.code)
+    exchange->failure.code = exchange->result;
+    if (exchange->result < 0)
         reply_failure(exchange, &exchange->failure);
     struct MHD_Response *response = take_ptr(&exchange->response);
     if (!response)
@@ -84,28 +85,19 @@ static int receive(struct exchange *exchange, const char *bytes, size_t len, str
     return exchange->route->feed ? exchange->route->feed(exchange, err) : 0;
 }
 
-static int answer(struct exchange *exchange, struct error *err)
+static int parse_body(struct exchange *exchange, struct error *err)
 {
     const struct route *route = exchange->route;
     const struct buf *body = &exchange->body;
     if (route->feed || route->flags & TAKES_FILE)
-        return route->handle(exchange, err);
+        return 0;
     if (route->dialect != DIALECT_CONNECT_STREAM)
-        return object_parse(body->data, body->len, &exchange->json, err)
-                   ?: route->handle(exchange, err);
+        return object_parse(body->data, body->len, &exchange->json, err);
     int size = connect_parse(body->data, body->len, &exchange->json, err);
     TRY(size);
     if (size == 0 || (size_t)size != body->len)
         return fail(err, -EINVAL, "the body must be one whole frame");
-    return route->handle(exchange, err);
-}
-
-static void keep_failure(struct exchange *exchange, int result, const struct error *err)
-{
-    if (result < 0) {
-        exchange->failure = *err;
-        exchange->failure.code = result;
-    }
+    return 0;
 }
 
 /* Called once for the head, once for each piece of the body, and once at the end. */
@@ -115,26 +107,28 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 {
     const struct server *server = context;
     struct exchange *exchange = *kept;
-    struct error err = { 0 };
     if (!exchange) {
         if (!(*kept = exchange = malloc(sizeof *exchange)))
             return MHD_NO;
-        *exchange = (struct exchange){ server, &server->config, connection, .path = path,
-                                       .served = SERVED_INIT };
-        keep_failure(exchange, begin(exchange, method, &err), &err);
-        exchange->body_unread = exchange->failure.code && has_body(exchange);
+        *exchange = (struct exchange){
+            server,       &server->config,       connection,
+            .path = path, .served = SERVED_INIT, .stream.command = COMMAND_INIT
+        };
+        exchange->result = begin(exchange, method, &exchange->failure);
+        exchange->body_unread = exchange->result < 0 && has_body(exchange);
         return exchange->body_unread ? send_reply(exchange) : MHD_YES;
     }
+    struct error *err = &exchange->failure;
     if (exchange->role != ROLE_ANYONE)
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, CLIENT_SECONDS);
     if (*len > 0) {
-        if (!exchange->failure.code)
-            keep_failure(exchange, receive(exchange, bytes, *len, &err), &err);
+        if (exchange->result >= 0)
+            exchange->result = receive(exchange, bytes, *len, err);
         *len = 0;
         return MHD_YES;
     }
-    if (!exchange->failure.code)
-        keep_failure(exchange, answer(exchange, &err), &err);
+    if (exchange->result >= 0)
+        exchange->result = parse_body(exchange, err) ?: exchange->route->handle(exchange, err);
     return send_reply(exchange);
 }
 
@@ -150,6 +144,7 @@ static void linger(int socket)
         continue;
 }
 
+/* Runs once the reply has been sent or abandoned, so a stream can use the exchange until then. */
 static void on_completed(void *context, struct MHD_Connection *connection, void **kept,
                          enum MHD_RequestTerminationCode how)
 {
@@ -158,6 +153,11 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         return;
     if (exchange->body_unread)
         linger(exchange_socket(exchange));
+    command_close(&exchange->stream.command);
+    if (exchange->stream.state)
+        exchange->stream.close_state(exchange->stream.state);
+    free(exchange->stream.state);
+    buf_free(&exchange->stream.ready);
     served_close(&exchange->served);
     buf_free(&exchange->body);
     json_decref(exchange->json);

@@ -1,6 +1,5 @@
 /* cordon-serve: the program behind `cordon serve`, `cordon token` and the host's `cordon mcp`. */
 #include "lib/base/options.h"
-#include "lib/base/say.h"
 #include "services/serve/verbs.h"
 
 #include <signal.h>

@@ -29,7 +29,7 @@ static struct {
     bool is_making;
     _Atomic unsigned waiting; /* clients for whom room is being made */
     struct spare spares[POOL_MAX];
-    size_t count;
+    _Atomic size_t count; /* changed only under `lock` */
 } pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 
 /* The server never sees the proxy's password, so it compares the change time of its file. */
@@ -88,9 +88,8 @@ static bool make_spare(struct spare *spare)
     *spare = (struct spare){ SERVED_INIT, current_settings() };
     AUTO_JSON *record = json_pack("{s:i}", "spare", pool.port);
     struct error err = { .code = -EUSERS };
-    if (spare->settings && record &&
-        served_create(pool.config, &(struct box_spec){ .record = record }, &spare->served, &err) ==
-            0)
+    if (spare->settings && served_create(pool.config, &(struct box_spec){ .record = record },
+                                         &spare->served, &err) == 0)
         return true;
     if (err.code != -EUSERS)
         say("cannot fill the pool: %s", err.text);
@@ -160,10 +159,7 @@ void pool_stop(void)
 
 size_t pool_count(void)
 {
-    pthread_mutex_lock(&pool.lock);
-    size_t count = pool.count;
-    pthread_mutex_unlock(&pool.lock);
-    return count;
+    return pool.count;
 }
 
 /* The owner may have changed the policy, or stopped the box, since it was started. */

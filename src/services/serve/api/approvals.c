@@ -15,13 +15,11 @@ int approve_request(struct exchange *exchange, struct error *err)
 {
     static const struct field fields[] = { { "scope", FIELD_TEXT }, { 0 } };
     TRY(fields_check(exchange->json, fields, err));
-    const char *scope = json_text_at(exchange->json, "scope");
-    if (scope && !text_equal(scope, "once") && !text_equal(scope, "box") &&
-        !text_equal(scope, "always"))
+    const char *scope = json_text_at(exchange->json, "scope") ?: "box";
+    if (!text_equal(scope, "once") && !text_equal(scope, "box") && !text_equal(scope, "always"))
         return fail(err, -EINVAL, "'scope' must be once, box or always");
     json_t *answered;
-    TRY(request_approve(&exchange->config->state, exchange->id, scope ? scope : "box", &answered,
-                        err));
+    TRY(request_approve(&exchange->config->state, exchange->id, scope, &answered, err));
     return reply_json(exchange, MHD_HTTP_OK, answered, err);
 }
 

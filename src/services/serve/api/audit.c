@@ -22,8 +22,8 @@ int show_audit(struct exchange *exchange, struct error *err)
         TRY(more);
         if (!more)
             break;
-        if ((uint64_t)json_int_at(record, "seq") >= from && json_array_append(page, record) < 0)
-            return fail_memory(err);
+        if ((uint64_t)json_int_at(record, "seq") >= from)
+            json_array_append(page, record);
     }
     return reply_json(exchange, MHD_HTTP_OK, take_ptr(&page), err);
 }
@@ -37,18 +37,13 @@ int verify_audit(struct exchange *exchange, struct error *err)
 }
 
 struct follower {
-    const struct serve_config *config;
-    enum role role;
-    struct token token;
     struct feed feed;
     uint64_t last_sent;
-    struct buf *out;
 };
 
-static void follower_free(void *state)
+static void follower_close(void *follower)
 {
-    feed_close(&((struct follower *)state)->feed);
-    free(state);
+    feed_close(&((struct follower *)follower)->feed);
 }
 
 static const struct token *token_of(const struct tokens *tokens, enum role role)
@@ -59,32 +54,33 @@ static const struct token *token_of(const struct tokens *tokens, enum role role)
 /* Finds the box by id, because a removed box's name can be reused. */
 static int may_see(void *context, const char *id, struct error *err)
 {
-    const struct follower *follower = context;
-    if (follower->role == ROLE_APPROVER)
+    const struct exchange *exchange = context;
+    if (exchange->role == ROLE_APPROVER)
         return true;
     AUTO_SERVED struct served served = SERVED_INIT;
-    int result = served_find(follower->config, id, false, &served, err);
+    int result = served_find(exchange->config, id, false, &served, err);
     return result == 0 || result == -ENOENT ? result == 0 : result;
 }
 
-static int put_record(void *context, const char *box, json_t *record, struct error *err)
+static int put_record(void *exchange, const char *box, json_t *record, struct error *err)
 {
-    struct follower *follower = context;
+    struct buf *out = &((struct exchange *)exchange)->stream.ready;
     AUTO_JSON *line = json_pack("{s:s, s:O}", "box", box, "record", record);
-    TRY(line ? json_append_to(follower->out, line) : -ENOMEM);
-    return buf_add_text(follower->out, "\n");
+    TRY(json_append_to(out, line));
+    return buf_add_text(out, "\n");
 }
 
-static int next_records(void *state, struct buf *out)
+/* The stream ends when the token that opened it is rotated. */
+static int next_records(struct exchange *exchange, struct buf *out)
 {
-    struct follower *follower = state;
-    struct tokens tokens;
+    struct follower *follower = exchange->stream.state;
+    struct tokens current;
     struct error err;
-    TRY(tokens_read(&follower->config->state, &tokens, &err));
-    if (!token_matches(token_of(&tokens, follower->role), follower->token.text))
+    TRY(tokens_read(&exchange->config->state, &current, &err));
+    const struct token *presented = token_of(&exchange->tokens, exchange->role);
+    if (!token_matches(token_of(&current, exchange->role), presented->text))
         return 0;
-    follower->out = out;
-    TRY(feed_poll(&follower->feed, put_record, follower, &err));
+    TRY(feed_poll(&follower->feed, put_record, exchange, &err));
     if (monotonic_milliseconds() - follower->last_sent >= HEARTBEAT_MILLISECONDS)
         buf_add_text(out, "\n");
     if (out->len > 0)
@@ -96,17 +92,10 @@ static int next_records(void *state, struct buf *out)
 
 int follow_events(struct exchange *exchange, struct error *err)
 {
-    struct follower *follower = malloc(sizeof *follower);
+    struct follower *follower = stream_state_new(exchange, sizeof *follower, follower_close);
     if (!follower)
         return fail_memory(err);
-    *follower = (struct follower){ exchange->config, exchange->role,
-                                   *token_of(&exchange->tokens, exchange->role) };
-    int result = feed_open(&exchange->config->state, &follower->feed, err);
-    if (result < 0) {
-        follower_free(follower);
-        return result;
-    }
+    TRY(feed_open(&exchange->config->state, &follower->feed, err));
     follower->feed.wants_log = may_see;
-    return reply_stream(exchange, "application/x-ndjson",
-                        (struct body_source){ follower, next_records, follower_free }, NULL, err);
+    return reply_stream(exchange, "application/x-ndjson", next_records, err);
 }

@@ -1,6 +1,5 @@
 /* /v1/boxes: creating, listing, stopping and removing boxes, and running commands in them. */
 #include "lib/base/text.h"
-#include "services/serve/command.h"
 #include "services/serve/encoding.h"
 #include "services/serve/pool.h"
 #include "services/serve/routes.h"
@@ -40,8 +39,6 @@ int create_box(struct exchange *exchange, struct error *err)
     AUTO_JSON *record = json_pack("{s:O*, s:O*, s:o*}", "env", json_object_get(body, "env"),
                                   "metadata", json_object_get(body, "metadata"), "deadline",
                                   timeout ? json_integer(deadline_in(timeout)) : NULL);
-    if (!record)
-        return fail_memory(err);
     const struct box_spec spec = { json_text_at(body, "workspace"), json_object_get(body, "policy"),
                                    record };
     TRY(pool_get_box(exchange->config, &spec, &exchange->served, err));
@@ -74,9 +71,9 @@ static json_t *exit_of(const struct command *command)
                      json_lossy(command->why.text[0] ? command->why.text : NULL));
 }
 
-static int next_line(void *state, struct buf *out)
+static int next_line(struct exchange *exchange, struct buf *out)
 {
-    struct command *command = state;
+    struct command *command = &exchange->stream.command;
     AUTO_BUF struct buf chunk = { 0 };
     enum command_event event = command_next(command, &chunk);
     if (event == COMMAND_QUIET)
@@ -85,7 +82,7 @@ static int next_line(void *state, struct buf *out)
                           ? exit_of(command)
                           : json_pack("{s:o}", event == COMMAND_OUTPUT ? "stdout" : "stderr",
                                       json_base64(chunk.data, chunk.len));
-    TRY(line ? json_append_to(out, line) : -ENOMEM);
+    TRY(json_append_to(out, line));
     buf_add_text(out, "\n");
     return event != COMMAND_ENDED;
 }
@@ -102,10 +99,10 @@ int run_command(struct exchange *exchange, struct error *err)
     if (json_text_at(body, "stdin"))
         TRY(base64_decode(json_text_at(body, "stdin"), &input, err));
     AUTO(job_request_free) struct job_request job = { .folder = json_text_at(body, "folder") };
-    AUTO_COMMAND struct command command = COMMAND_INIT;
+    struct command *command = &exchange->stream.command;
     json_to_strlist(json_object_get(body, "command"), &job.argv);
-    TRY(command_start(&exchange->served, &job, json_object_get(body, "env"), &command, err));
-    command_feed(&command, &input);
-    command_limit(&command, (uint64_t)json_int_at(body, "timeout") * 1000);
-    return reply_command(exchange, "application/x-ndjson", &command, next_line, NULL, err);
+    TRY(command_start(&exchange->served, &job, json_object_get(body, "env"), command, err));
+    command_feed(command, &input);
+    command_limit(command, (uint64_t)json_int_at(body, "timeout") * 1000);
+    return reply_stream(exchange, "application/x-ndjson", next_line, err);
 }

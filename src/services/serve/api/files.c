@@ -3,9 +3,9 @@
 #include "services/serve/routes.h"
 
 /* A failure midway cuts the connection, so that a client never takes half a file for the whole. */
-static int next_piece(void *state, struct buf *out)
+static int next_piece(struct exchange *exchange, struct buf *out)
 {
-    struct command *command = state;
+    struct command *command = &exchange->stream.command;
     enum command_event event = command_next(command, out);
     if (event == COMMAND_ERRORS || (event == COMMAND_ENDED && command->exit_code != 0)) {
         buf_reset(out);
@@ -19,12 +19,11 @@ int read_file(struct exchange *exchange, struct error *err)
     static const char type[] = "application/octet-stream";
     const char *path;
     TRY(exchange_need(exchange, "path", &path, err));
-    AUTO_COMMAND struct command command = COMMAND_INIT;
-    AUTO_BUF struct buf first = { 0 };
-    TRY(files_open(&exchange->served, "read", path, NULL, &command, &first, err));
-    if (first.len == 0)
+    struct reply_stream *stream = &exchange->stream;
+    TRY(files_open(&exchange->served, "read", path, NULL, &stream->command, &stream->ready, err));
+    if (stream->ready.len == 0)
         return reply_bytes(exchange, MHD_HTTP_OK, type, "", 0, err);
-    return reply_command(exchange, type, &command, next_piece, &first, err);
+    return reply_stream(exchange, type, next_piece, err);
 }
 
 int write_file(struct exchange *exchange, struct error *err)

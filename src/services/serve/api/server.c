@@ -17,25 +17,18 @@ static const char *const media_types[][2] = {
     { ".svg", "image/svg+xml" },
 };
 
-static const struct asset *find_asset(const char *name)
-{
-    for (const struct asset *asset = assets; asset->name; asset++)
-        if (text_equal(asset->name, name))
-            return asset;
-    return NULL;
-}
-
 int show_asset(struct exchange *exchange, struct error *err)
 {
     const char *name = text_equal(exchange->path, "/") ? "index.html" : path_name(exchange->path);
+    /* JSON is served only on a route that needs a token. */
     const char *type = exchange->role == ROLE_ANYONE ? NULL : "application/json";
     for (size_t i = 0; i < COUNT(media_types); i++)
         if (text_ends_with(name, media_types[i][0]))
             type = media_types[i][1];
-    const struct asset *asset = type ? find_asset(name) : NULL;
-    if (!asset)
-        return fail(err, -ENOENT, "the console has no such file");
-    return reply_bytes(exchange, MHD_HTTP_OK, type, asset->bytes, asset->len, err);
+    for (const struct asset *asset = assets; type && asset->name; asset++)
+        if (text_equal(asset->name, name))
+            return reply_bytes(exchange, MHD_HTTP_OK, type, asset->bytes, asset->len, err);
+    return fail(err, -ENOENT, "the console has no such file");
 }
 
 int show_health(struct exchange *exchange, struct error *err)

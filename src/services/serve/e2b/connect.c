@@ -7,7 +7,7 @@
 
 int object_parse(const void *bytes, size_t len, json_t **object, struct error *err)
 {
-    json_error_t fault = { .text = "out of memory" };
+    json_error_t fault;
     *object = len ? json_loadb(bytes, len, JSON_REJECT_DUPLICATES, &fault) : json_object();
     if (!*object)
         return fail(err, -EINVAL, "the body is not JSON: line %d, column %d: %s", fault.line,
@@ -33,7 +33,7 @@ static int put_frame(struct buf *out, uint8_t flag, json_t *message)
 {
     AUTO_JSON *owned = message;
     AUTO_BUF struct buf text = { 0 };
-    if (!owned || json_append_to(&text, owned) < 0)
+    if (json_append_to(&text, owned) < 0)
         return out->failed = -ENOMEM;
     buf_put_u8(out, flag);
     return buf_put_blob(out, text.data, text.len);

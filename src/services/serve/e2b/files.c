@@ -91,8 +91,7 @@ int e2b_list_folder(struct exchange *exchange, struct error *err)
     AUTO_JSON *entries = NULL;
     TRY(files_call(&exchange->served, "list", path, depth, NULL, &entries, err));
     for (size_t i = 0; i < json_array_size(entries); i++)
-        if (json_array_set_new(entries, i, entry_info(json_array_get(entries, i))) < 0)
-            return fail_memory(err);
+        json_array_set_new(entries, i, entry_info(json_array_get(entries, i)));
     return reply_json(exchange, MHD_HTTP_OK, json_pack("{s:O}", "entries", entries), err);
 }
 
@@ -188,17 +187,13 @@ int e2b_upload(struct exchange *exchange, struct error *err)
 }
 
 struct watch {
-    struct command command;
     struct buf records;
     unsigned quiet_seconds;
 };
 
-static void watch_free(void *state)
+static void watch_close(void *watch)
 {
-    struct watch *watch = state;
-    command_close(&watch->command);
-    buf_free(&watch->records);
-    free(watch);
+    buf_free(&((struct watch *)watch)->records);
 }
 
 /* Moves every whole record from RECORDS to OUT, as a frame. */
@@ -229,40 +224,36 @@ static int end_watch(struct buf *out, const char *reason)
     return 0;
 }
 
-static int next_changes(void *state, struct buf *out)
+static int next_changes(struct exchange *exchange, struct buf *out)
 {
-    struct watch *watch = state;
+    struct command *command = &exchange->stream.command;
+    struct watch *watch = exchange->stream.state;
     if (put_changes(&watch->records, out) < 0)
         return end_watch(out, UNREADABLE_ANSWER);
     if (out->len > 0)
         return 1;
     size_t before = watch->records.len;
-    enum command_event event = command_next(&watch->command, &watch->records);
+    enum command_event event = command_next(command, &watch->records);
     if (event == COMMAND_QUIET && ++watch->quiet_seconds % KEEPALIVE_SECONDS == 0)
         connect_put(out, json_pack("{s:{}}", "keepalive"));
     if (event == COMMAND_QUIET || event == COMMAND_OUTPUT)
         return 1;
-    return end_watch(out, event == COMMAND_ERRORS ? watch->records.data + before
-                                                  : watch->command.why.text);
+    return end_watch(out,
+                     event == COMMAND_ERRORS ? watch->records.data + before : command->why.text);
 }
 
 int e2b_watch(struct exchange *exchange, struct error *err)
 {
     const char *path;
     TRY(read_path(exchange, "path", &path, err));
-    bool recursive = json_true_at(exchange->json, "recursive");
-    struct watch *watch = malloc(sizeof *watch);
+    struct watch *watch = stream_state_new(exchange, sizeof *watch, watch_close);
     if (!watch)
         return fail_memory(err);
-    *watch = (struct watch){ COMMAND_INIT, { .limit = WATCH_BUFFER_MAX } };
-    AUTO_BUF struct buf opening = { 0 };
-    int result = files_open(&exchange->served, "watch", path, recursive ? "recursive" : NULL,
-                            &watch->command, &watch->records, err);
-    if (result == 0 && connect_put(&opening, json_pack("{s:{}}", "start")) < 0)
-        result = fail_memory(err);
-    if (result == 0)
-        return reply_stream(exchange, CONNECT_STREAM_TYPE,
-                            (struct body_source){ watch, next_changes, watch_free }, &opening, err);
-    watch_free(watch);
-    return result;
+    watch->records.limit = WATCH_BUFFER_MAX;
+    const char *recursive = json_true_at(exchange->json, "recursive") ? "recursive" : NULL;
+    TRY(files_open(&exchange->served, "watch", path, recursive, &exchange->stream.command,
+                   &watch->records, err));
+    if (connect_put(&exchange->stream.ready, json_pack("{s:{}}", "start")) < 0)
+        return fail_memory(err);
+    return reply_stream(exchange, CONNECT_STREAM_TYPE, next_changes, err);
 }

@@ -126,9 +126,9 @@ static void *pump(void *held)
     return NULL;
 }
 
-static int next_frames(void *state, struct buf *out)
+static int next_frames(struct exchange *exchange, struct buf *out)
 {
-    struct follower *follower = state;
+    struct follower *follower = exchange->stream.state;
     struct process *process = follower->process;
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
@@ -150,7 +150,7 @@ static int next_frames(void *state, struct buf *out)
     return has_more;
 }
 
-static void follower_free(void *state)
+static void follower_close(void *state)
 {
     struct follower *follower = state;
     pthread_mutex_lock(&lock);
@@ -159,12 +159,11 @@ static void follower_free(void *state)
     pthread_mutex_unlock(&lock);
     process_release(&follower->process);
     buf_free(&follower->frames);
-    free(follower);
 }
 
 int process_follow(struct exchange *exchange, struct process *process, struct error *err)
 {
-    struct follower *follower = calloc(1, sizeof *follower);
+    struct follower *follower = stream_state_new(exchange, sizeof *follower, follower_close);
     if (!follower)
         return fail_memory(err);
     follower->process = process;
@@ -176,8 +175,7 @@ int process_follow(struct exchange *exchange, struct process *process, struct er
     process->references++;
     LIST_INSERT_HEAD(&process->followers, follower, link);
     pthread_mutex_unlock(&lock);
-    return reply_stream(exchange, CONNECT_STREAM_TYPE,
-                        (struct body_source){ follower, next_frames, follower_free }, NULL, err);
+    return reply_stream(exchange, CONNECT_STREAM_TYPE, next_frames, err);
 }
 
 /* The first follower is added before the pump starts, so that it misses no output. */
@@ -198,8 +196,6 @@ int process_adopt(struct exchange *exchange, struct command *command, bool has_t
     };
     *command = COMMAND_INIT;
     memcpy(process->box, exchange->served.box.id, sizeof process->box);
-    if (!process->info)
-        return fail_memory(err);
     TRY(process_follow(exchange, process, err));
     pthread_t thread;
     pthread_mutex_lock(&lock);
@@ -232,15 +228,14 @@ int process_find(const struct exchange *exchange, const json_t *selector, struct
 
 json_t *process_list(const struct exchange *exchange)
 {
-    AUTO_JSON *list = json_array();
-    int failed = 0;
+    json_t *list = json_array();
     struct process *process;
     pthread_mutex_lock(&lock);
     LIST_FOREACH(process, &running, link)
         if (text_equal(process->box, exchange->served.box.id))
-            failed |= json_array_insert_new(list, 0, json_deep_copy(process->info));
+            json_array_insert_new(list, 0, json_deep_copy(process->info));
     pthread_mutex_unlock(&lock);
-    return failed ? NULL : take_ptr(&list);
+    return list;
 }
 
 int process_connection(const struct process *process)

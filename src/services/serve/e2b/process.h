@@ -2,7 +2,7 @@
  * follow its output. Each has a thread, the pump, that copies the output to the followers. */
 #pragma once
 
-#include "services/serve/command.h"
+#include "services/serve/exchange.h"
 
 struct process;
 

@@ -83,20 +83,19 @@ int e2b_create(struct exchange *exchange, struct error *err)
         { "metadata", FIELD_TEXT_MAP }, { "allow_internet_access", FIELD_FLAG },
         { "envVars", FIELD_VARIABLES }, { 0 },
     };
-    json_t *body = exchange->json, *variables;
+    json_t *body = exchange->json;
     TRY(fields_check_known(body, fields, err));
     TRY(refuse_unsupported(body, err));
     /* On E2B, the home folder is where commands start. */
     AUTO_JSON *env = json_pack("{s:s}", "HOME", exchange->config->empty_workspace);
-    if ((variables = json_object_get(body, "envVars")) && json_object_update(env, variables) < 0)
-        return fail_memory(err);
+    json_object_update(env, json_object_get(body, "envVars"));
     AUTO_JSON *record = json_pack("{s:s, s:O, s:O*, s:I}", "template", "base", "env", env,
                                   "metadata", json_object_get(body, "metadata"), "deadline",
                                   deadline_in(json_int_or(body, "timeout", DEFAULT_SECONDS)));
     AUTO_JSON *restrictions = json_is_false(json_object_get(body, "allow_internet_access"))
                                   ? json_pack("{s:b}", "network", false)
                                   : json_object();
-    if (!record || !restrictions)
+    if (!record)
         return fail_memory(err);
     TRY(pool_get_box(exchange->config, &(struct box_spec){ NULL, restrictions, record },
                      &exchange->served, err));

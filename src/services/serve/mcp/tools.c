@@ -1,10 +1,10 @@
 /* `cordon mcp`, on the host: boxes as tools. None of them approves or applies. */
 #include "lib/mcp/mcp.h"
 
-#include "host/snapshot/workspace.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
+#include "lib/base/work_tree.h"
 #include "services/serve/delegate.h"
 #include "services/serve/files.h"
 #include "services/serve/verbs.h"
@@ -24,8 +24,6 @@ static int start_box(struct session *session, struct served *served, struct erro
 {
     const struct strlist *workspaces = &session->config.workspaces;
     AUTO_JSON *record = json_object();
-    if (!record)
-        return fail_memory(err);
     const struct box_spec spec = { workspaces->count ? workspaces->items[0] : NULL, NULL, record };
     TRY(served_create(&session->config, &spec, served, err));
     return strlist_add(&session->started, served->box.id) < 0 ? fail_memory(err) : 0;
@@ -46,17 +44,13 @@ static int choose_box(struct session *session, const json_t *arguments, struct s
     return result;
 }
 
-static int set_result(json_t **result, json_t *value, struct error *err)
-{
-    return (*result = value) ? 0 : fail_memory(err);
-}
-
 static int tool_create_box(void *session, const json_t *arguments, json_t **result,
                            struct error *err)
 {
     AUTO_SERVED struct served served = SERVED_INIT;
     TRY(start_box(session, &served, err));
-    return set_result(result, box_describe(&served.box), err);
+    *result = box_describe(&served.box);
+    return 0;
 }
 
 static int tool_list_boxes(void *context, const json_t *arguments, json_t **result,
@@ -73,7 +67,8 @@ static int tool_list_boxes(void *context, const json_t *arguments, json_t **resu
         if (json_array_append_new(boxes, box_describe(&served.box)) < 0)
             return fail_memory(err);
     }
-    return set_result(result, json_pack("{s:O}", "boxes", boxes), err);
+    *result = json_pack("{s:O}", "boxes", boxes);
+    return 0;
 }
 
 static int tool_stop_box(void *session, const json_t *arguments, json_t **result, struct error *err)
@@ -81,8 +76,8 @@ static int tool_stop_box(void *session, const json_t *arguments, json_t **result
     AUTO_SERVED struct served served = SERVED_INIT;
     TRY(choose_box(session, arguments, &served, err));
     TRY(control_stop(&served.box, 0, err));
-    return set_result(result, json_pack("{s:s, s:s}", "box", served.box.name, "state", "stopped"),
-                      err);
+    *result = json_pack("{s:s, s:s}", "box", served.box.name, "state", "stopped");
+    return 0;
 }
 
 static int tool_run_command(void *session, const json_t *arguments, json_t **result,
@@ -102,12 +97,11 @@ static int tool_run_command(void *session, const json_t *arguments, json_t **res
     AUTO_BUF struct buf output = { .limit = TEXT_MAX };
     AUTO_BUF struct buf errors = { .limit = TEXT_MAX };
     bool truncated = command_collect(&command, &output, &errors);
-    return set_result(result,
-                      json_pack("{s:s, s:i, s:o, s:o, s:b, s:o}", "box", served.box.name,
-                                "exit_code", command.exit_code, "stdout", json_lossy_bytes(&output),
-                                "stderr", json_lossy_bytes(&errors), "truncated", truncated, "why",
-                                json_lossy(command.why.text[0] ? command.why.text : NULL)),
-                      err);
+    *result = json_pack("{s:s, s:i, s:o, s:o, s:b, s:o}", "box", served.box.name, "exit_code",
+                        command.exit_code, "stdout", json_lossy_bytes(&output), "stderr",
+                        json_lossy_bytes(&errors), "truncated", truncated, "why",
+                        json_lossy(command.why.text[0] ? command.why.text : NULL));
+    return 0;
 }
 
 static int tool_read_file(void *session, const json_t *arguments, json_t **result,
@@ -120,10 +114,9 @@ static int tool_read_file(void *session, const json_t *arguments, json_t **resul
         files_run(&served, "read", json_text_at(arguments, "path"), NULL, NULL, &content, err);
     if (outcome < 0 && outcome != -EMSGSIZE)
         return outcome;
-    return set_result(
-        result,
-        json_pack("{s:o, s:b}", "content", json_lossy_bytes(&content), "truncated", outcome < 0),
-        err);
+    *result =
+        json_pack("{s:o, s:b}", "content", json_lossy_bytes(&content), "truncated", outcome < 0);
+    return 0;
 }
 
 static int tool_write_file(void *session, const json_t *arguments, json_t **result,
@@ -146,7 +139,8 @@ static int tool_list_folder(void *session, const json_t *arguments, json_t **res
     AUTO_JSON *entries = NULL;
     TRY(choose_box(session, arguments, &served, err));
     TRY(files_call(&served, "list", path ? path : ".", NULL, NULL, &entries, err));
-    return set_result(result, json_pack("{s:O}", "entries", entries), err);
+    *result = json_pack("{s:O}", "entries", entries);
+    return 0;
 }
 
 static int tool_show_diff(void *session, const json_t *arguments, json_t **result,
