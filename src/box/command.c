@@ -1,13 +1,13 @@
 #include "box/command.h"
 
 #include "lib/base/fd.h"
-#include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/confine/identity.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
@@ -201,22 +201,17 @@ static void enter_folder(const char *folder)
         *slash = '\0';
 }
 
-pid_t command_start(const struct platform *platform, const struct command *command,
+pid_t command_start(const struct platform *platform, struct command *command,
                     struct command_ends *ends, struct error *err)
 {
-    AUTO(command_ends_close) struct command_ends own_ends = { { -1, -1, -1 }, -1, -1 };
+    AUTO(command_ends_close) struct command_ends own_ends = COMMAND_ENDS_INIT;
     struct child child = { platform, command, &own_ends };
     int result = open_streams(&child, ends);
     if (result < 0)
         return fail(err, -EIO, "cannot make the command's streams: %s", strerror(-result));
     enter_folder(command->folder);
-    AUTO_STRLIST struct strlist translated = { 0 };
-    struct command runtime = *command;
-    if (platform->translate) {
-        TRY(platform->translate(&command->argv, &translated, err));
-        runtime.argv = translated;
-        child.command = command = &runtime;
-    }
+    if (platform->translate)
+        TRY(platform->translate(&command->argv, err));
     char program[PATH_MAX];
     if (find_program(command, program) < 0)
         return fail(err, -ENOENT, "%s: command not found in the box", command->argv.items[0]);

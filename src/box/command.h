@@ -2,7 +2,6 @@
 #pragma once
 
 #include "box/init.h"
-#include "lib/base/strlist.h"
 
 #include <linux/capability.h>
 #include <sys/ioctl.h>
@@ -26,14 +25,17 @@ struct command_ends {
     int held_open;
 };
 
+#define COMMAND_ENDS_INIT ((struct command_ends){ { -1, -1, -1 }, -1, -1 })
+
 bool is_elf(const char *path);
 void command_free(struct command *command);
 void command_ends_close(struct command_ends *ends);
 
 /* Call once, before any command: sets the signal mask and limits that commands inherit. */
 void command_prepare_inheritance(void);
-/* The command leads a new session. -ENOENT if there is no such program. */
-pid_t command_start(const struct platform *platform, const struct command *command,
+/* The command leads a new session. -ENOENT if there is no such program. The platform's `translate`
+ * may replace COMMAND's argv. */
+pid_t command_start(const struct platform *platform, struct command *command,
                     struct command_ends *ends, struct error *err);
 void command_resize(const struct platform *platform, pid_t leader, int terminal,
                     const struct winsize *size);

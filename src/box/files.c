@@ -5,7 +5,6 @@
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
-#include "lib/base/options.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -167,7 +166,7 @@ static int files_move(const char *path, const char *destination, struct error *e
     struct stat status;
     if (lstat(path, &status) < 0)
         return failure_at(path, -errno, err);
-    TRY(make_absolute(destination ? destination : "", &to, err));
+    TRY(make_absolute(destination ?: "", &to, err));
     TRY(make_parents(to.data, err));
     return rename(path, to.data) < 0 ? failure_at(to.data, -errno, err) : print_entry(to.data, err);
 }

@@ -1,10 +1,10 @@
 /* `cordon files watch`: reports the changes in a folder, using inotify. */
 #include "box/files.h"
-#include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+#include <fcntl.h>
 #include <sys/inotify.h>
 
 #define WATCHED (IN_CREATE | IN_MODIFY | IN_DELETE | IN_MOVE | IN_ATTRIB)

@@ -2,7 +2,6 @@
 
 #include "box/command.h"
 #include "box/mirror.h"
-#include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
@@ -30,38 +29,13 @@
 #define DEVICE_POLL_US 2000
 #define OPEN_FILES 524288
 
-/* A table of these ends with { 0 }. */
-struct file_system {
-    const char *source;
-    const char *path;
-    const char *type;
-    unsigned long flags;
-    const char *options;
-};
-
-static const struct file_system for_kernel[] = {
-    { "dev", "/dev", "devtmpfs" },
-    { "proc", "/proc", "proc" },
-    { 0 },
-};
-static const struct file_system for_microvm[] = {
-    { GUEST_SHARE_TAG, GUEST_OWN, "virtiofs" },
-    { 0 },
-};
-static const struct file_system for_vm[] = {
-    { "/dev/vda", GUEST_SYSTEM_DISK, "ext4", MS_RDONLY },
-    { "/dev/vdb", GUEST_OWN, "ext4", MS_NOATIME, "noinit_itable,discard" },
-    { 0 },
-};
-
 static int mirror_socket = -1;
 
-static int mount_all(const struct file_system *table, struct error *err)
+static int mount_new(const char *source, const char *path, const char *type, unsigned long flags,
+                     const char *options, struct error *err)
 {
-    for (const struct file_system *row = table; row->path; row++)
-        if ((mkdir(row->path, 0755) < 0 && errno != EEXIST) ||
-            mount(row->source, row->path, row->type, row->flags, row->options) < 0)
-            return fail(err, -errno, "cannot mount %s as %s: %m", row->source, row->type);
+    if ((mkdir(path, 0755) < 0 && errno != EEXIST) || mount(source, path, type, flags, options) < 0)
+        return fail(err, -errno, "cannot mount %s as %s: %m", source, type);
     return 0;
 }
 
@@ -73,8 +47,8 @@ static int load_modules(struct error *err)
         AUTO_CLOSE int module = open(path, O_RDONLY | O_CLOEXEC);
         if (module < 0)
             return 0;
-        if (syscall(SYS_finit_module, module, "", is_elf(path) ? 0 : MODULE_INIT_COMPRESSED_FILE) <
-            0)
+        int flags = is_elf(path) ? 0 : MODULE_INIT_COMPRESSED_FILE;
+        if (syscall(SYS_finit_module, module, "", flags) < 0)
             return fail(err, -errno, "cannot load the kernel's %s: %m", path);
     }
 }
@@ -143,19 +117,23 @@ static _Noreturn void halt(const struct error *why)
     _exit(EXIT_FAILURE);
 }
 
-static int prepare_machine(const struct file_system *file_systems, struct error *err)
+static int prepare_machine(bool has_own_disk, struct error *err)
 {
-    TRY(mount_all(for_kernel, err));
+    TRY(mount_new("dev", "/dev", "devtmpfs", 0, NULL, err));
+    TRY(mount_new("proc", "/proc", "proc", 0, NULL, err));
     TRY(load_modules(err));
     TRY(open_port("/dev/vport*p1", CONTROL_LINK_FD, err));
     TRY(open_port("/dev/vport*p2", NETWORK_LINK_FD, err));
     TRY(set_up_kernel(err));
-    return mount_all(file_systems, err);
+    if (!has_own_disk)
+        return mount_new(GUEST_SHARE_TAG, GUEST_OWN, "virtiofs", 0, NULL, err);
+    TRY(mount_new("/dev/vda", GUEST_SYSTEM_DISK, "ext4", MS_RDONLY, NULL, err));
+    return mount_new("/dev/vdb", GUEST_OWN, "ext4", MS_NOATIME, "noinit_itable,discard", err);
 }
 
 static int boot(bool has_own_disk, struct error *err)
 {
-    TRY(prepare_machine(has_own_disk ? for_vm : for_microvm, err));
+    TRY(prepare_machine(has_own_disk, err));
     AUTO_BUF struct buf text = { 0 };
     file_read(AT_FDCWD, GUEST_PLAN_PATH, &text);
     struct reader plan = reader_of(text.data, text.len);

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "box/init.h"
-#include "lib/base/strlist.h"
 
 int guest_boot(const struct platform *platform, struct error *err);
 int guest_on_mirror(void *init, struct stream **stream, struct reader *fields);

@@ -16,8 +16,8 @@ struct platform {
     bool (*ran_out)(void);
     /* The box's files are on a disk that the host does not read. */
     bool has_own_disk;
-    /* Where a command is not a Linux program, makes the command line that runs it; or NULL. */
-    int (*translate)(const struct strlist *command, struct strlist *argv, struct error *err);
+    /* Where a command is not a Linux program, replaces ARGV by one that runs it; or NULL. */
+    int (*translate)(struct strlist *argv, struct error *err);
 };
 
 struct init {

@@ -17,8 +17,7 @@
 struct job {
     uint32_t id; /* 0 for a free slot */
     pid_t pid;
-    int terminal;
-    int held_open;
+    struct command_ends ends;
     int early_signal;        /* a message can overtake the stream that describes the command */
     struct stream *stdio[3]; /* until the command starts */
     struct command_output *outputs[3]; /* for its output, its errors and its terminal */
@@ -40,8 +39,7 @@ static void end_job(struct job *job)
         stream_close(&job->stdio[i]);
         command_output_finish(job->outputs[i]);
     }
-    close_fd(&job->held_open);
-    close_fd(&job->terminal);
+    command_ends_close(&job->ends);
     *job = (struct job){ 0 };
 }
 
@@ -66,7 +64,7 @@ int jobs_on_stdio(void *init, struct stream **stream, struct reader *fields)
     if (!job || id == 0 || index > 2 || job->stdio[index])
         return -EBADMSG;
     if (index == 0)
-        *job = (struct job){ .id = id, .terminal = -1, .held_open = -1 };
+        *job = (struct job){ .id = id, .ends = COMMAND_ENDS_INIT };
     job->stdio[index] = take_ptr(stream);
     return 0;
 }
@@ -76,12 +74,11 @@ static int copy_of(int fd)
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-static void connect_streams(struct init *init, struct job *job, struct command_ends *ends)
+static void connect_streams(struct init *init, struct job *job)
 {
-    job->terminal = take_fd(&ends->terminal);
-    job->held_open = take_fd(&ends->held_open);
+    struct command_ends *ends = &job->ends;
     bool from_terminal = ends->pipes[0] < 0;
-    int input = from_terminal ? copy_of(job->terminal) : take_fd(&ends->pipes[0]);
+    int input = from_terminal ? copy_of(ends->terminal) : take_fd(&ends->pipes[0]);
     if (from_terminal && init->platform->lacks_line_kill)
         line_kill_relay(init->loop, take_ptr(&job->stdio[0]), input);
     else
@@ -92,18 +89,17 @@ static void connect_streams(struct init *init, struct job *job, struct command_e
             job->outputs[i] =
                 command_output_new(init->loop, take_fd(&ends->pipes[i]), take_ptr(&job->stdio[i]));
     /* If the output has a pipe, what is written to the terminal is read and thrown away. */
-    if (job->terminal >= 0)
+    if (ends->terminal >= 0)
         job->outputs[0] =
-            command_output_new(init->loop, copy_of(job->terminal), take_ptr(&job->stdio[1]));
+            command_output_new(init->loop, copy_of(ends->terminal), take_ptr(&job->stdio[1]));
 }
 
-static void start_job(struct init *init, struct job *job, const struct command *command)
+static void start_job(struct init *init, struct job *job, struct command *command)
 {
-    AUTO(command_ends_close) struct command_ends ends = { { -1, -1, -1 }, -1, -1 };
     struct error err;
-    job->pid = command_start(init->platform, command, &ends, &err);
+    job->pid = command_start(init->platform, command, &job->ends, &err);
     if (job->pid > 0) {
-        connect_streams(init, job, &ends);
+        connect_streams(init, job);
         if (job->early_signal)
             kill(-job->pid, job->early_signal);
         report(init, CONTROL_STARTED, job->id, 0, NULL);
@@ -157,8 +153,8 @@ int jobs_on_resize(void *owner, struct reader *fields)
     size.ws_row = reader_u16(fields);
     size.ws_col = reader_u16(fields);
     TRY(reader_finish(fields));
-    if (job && job->pid > 0 && job->terminal >= 0)
-        command_resize(init->platform, job->pid, job->terminal, &size);
+    if (job && job->pid > 0 && job->ends.terminal >= 0)
+        command_resize(init->platform, job->pid, job->ends.terminal, &size);
     return 0;
 }
 

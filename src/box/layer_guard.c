@@ -8,9 +8,9 @@
 #include "box/verbs.h"
 #include "lib/base/error.h"
 #include "lib/base/fd.h"
-#include "lib/base/file.h"
 #include "lib/base/folder.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <signal.h>

@@ -66,11 +66,11 @@ int listen_for_service(struct init *init, uint16_t port, struct error *err)
     return 0;
 }
 
-struct listener *listen_as_host(struct init *init, const char *host, struct in_addr address,
+struct listener *listen_as_host(struct init *init, const char *host, in_addr_t address,
                                 uint16_t port)
 {
-    struct listener *listener = listener_new(init, socket_listen_at(ntohl(address.s_addr), port),
-                                             init->network, NETWORK_DIRECT);
+    struct listener *listener =
+        listener_new(init, socket_listen_at(address, port), init->network, NETWORK_DIRECT);
     if (listener) {
         buf_put_string(&listener->fields, host);
         buf_put_u16(&listener->fields, port);

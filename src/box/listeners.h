@@ -10,9 +10,9 @@ struct listener;
 /* The HTTP proxy and the socket for `cordon request`. */
 int listeners_start(struct init *init, struct error *err);
 int listen_for_service(struct init *init, uint16_t port, struct error *err);
-/* For clients that dial HOST themselves, at the address that the DNS stub gave them. NULL on
- * failure. */
-struct listener *listen_as_host(struct init *init, const char *host, struct in_addr address,
+/* For clients that dial HOST themselves, at the ADDRESS (in host order) that the DNS stub gave
+ * them. NULL on failure. */
+struct listener *listen_as_host(struct init *init, const char *host, in_addr_t address,
                                 uint16_t port);
 void listener_free(struct listener *listener);
 

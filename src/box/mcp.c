@@ -31,7 +31,7 @@ static int ask(void *context, const json_t *arguments, json_t **result, struct e
     if (!client.reply.id[0])
         return fail(err, -EACCES, "%s", client.reply.text);
     *result = request_reply_json(&client);
-    return *result ? 0 : fail_memory(err);
+    return 0;
 }
 
 static const struct mcp_tool tools[] = {

@@ -15,7 +15,6 @@ sources = files(
   'listeners.c',
   'mcp.c',
   'mirror.c',
-  'mirror_scan.c',
   'names.c',
   'request.c',
   'request_client.c',

@@ -4,7 +4,6 @@
 
 #include "box/dns.h"
 #include "box/listeners.h"
-#include "lib/base/strlist.h"
 #include "lib/base/text.h"
 #include "lib/wire/sockets.h"
 
@@ -32,8 +31,7 @@ static void listen_on_ports(struct init *init, struct name *name)
 {
     for (size_t i = 0; i < port_count && name->text; i++)
         if (!name->listeners[i])
-            name->listeners[i] = listen_as_host(init, name->text,
-                                                (struct in_addr){ htonl(name->address) }, ports[i]);
+            name->listeners[i] = listen_as_host(init, name->text, name->address, ports[i]);
 }
 
 /* An evicted name's address is not reused, so a client that cached it reaches no other host. */

@@ -19,10 +19,12 @@ static int rewrite_module(char *module, struct buf *copy_path, struct error *err
 
 /* Wasmer must get only the path of a checked module: it would treat any other argument as a package
  * to download. */
-int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struct error *err)
+int wasi_under_wasmer(struct strlist *argv, struct error *err)
 {
+    AUTO_STRLIST struct strlist command = *argv;
+    *argv = (struct strlist){ 0 };
     AUTO_BUF struct buf path = { 0 };
-    TRY(rewrite_module(command->items[0], &path, err));
+    TRY(rewrite_module(command.items[0], &path, err));
     AUTO_FREE char *folder = path_parent(buf_text(&path));
     strlist_add_all(
         argv, (char *const[]){ BOX_WASI_RUNTIME, "run", "--quiet", "--wasmer-dir", folder, NULL });
@@ -30,7 +32,7 @@ int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struc
     strlist_add(argv, "--volume=" BOX_WASI_FOLDER ":/workspace");
     strlist_add_all(
         argv, (char *const[]){ "--cwd=/workspace", "--forward-host-env", path.data, "--", NULL });
-    return !folder || strlist_add_all(argv, command->items + 1) < 0
+    return !folder || strlist_add_all(argv, command.items + 1) < 0
                ? fail(err, -EIO, "out of memory")
                : 0;
 }

@@ -4,5 +4,5 @@
 #include "lib/base/error.h"
 #include "lib/base/strlist.h"
 
-/* Has cordon-wasm rewrite COMMAND's module, and makes the command line that runs the copy. */
-int wasi_under_wasmer(const struct strlist *command, struct strlist *argv, struct error *err);
+/* Has cordon-wasm rewrite ARGV's module, and replaces ARGV by the command that runs the copy. */
+int wasi_under_wasmer(struct strlist *argv, struct error *err);
