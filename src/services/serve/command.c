@@ -68,7 +68,6 @@ void command_feed(struct command *command, struct buf *input)
         close_fd(&command->input);
         return;
     }
-    command->feeds = true;
     command->unsent = *input;
     *input = (struct buf){ .limit = input->limit };
 }
@@ -121,7 +120,7 @@ enum command_event command_next(struct command *command, struct buf *chunk)
             { command->outputs[0], POLLIN },
             { command->outputs[1], POLLIN },
             { command->has_ended ? -1 : command->connection, POLLIN },
-            { command->feeds ? command->input : -1, POLLOUT },
+            { command->unsent.len > 0 ? command->input : -1, POLLOUT },
         };
         if (poll(fds, COUNT(fds),
                  (int)(command->deadline ? MIN(wait, command->deadline - now) : wait)) <= 0)

@@ -13,7 +13,6 @@ struct command {
     int last_read;     /* an index into `outputs` */
     struct buf unsent; /* input that command_next feeds, after which it closes the input */
     size_t sent;
-    bool feeds;
     uint64_t deadline; /* in monotonic_milliseconds, or 0 */
     bool has_ended;
     bool timed_out;
