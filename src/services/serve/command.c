@@ -20,8 +20,9 @@ static int add_variables(const struct served *served, json_t *variables, struct 
     json_object_update(all, variables);
     const char *name;
     json_t *value;
-    json_object_foreach(all, name, value)
+    json_object_foreach(all, name, value) {
         strlist_addf(env, "%s=%s", name, json_string_value(value));
+    }
     return env->failed;
 }
 

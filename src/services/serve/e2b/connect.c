@@ -7,7 +7,7 @@
 
 int object_parse(const void *bytes, size_t len, json_t **object, struct error *err)
 {
-    json_error_t fault;
+    json_error_t fault = { 0 };
     *object = len ? json_loadb(bytes, len, JSON_REJECT_DUPLICATES, &fault) : json_object();
     if (!*object)
         return fail(err, -EINVAL, "the body is not JSON: line %d, column %d: %s", fault.line,
