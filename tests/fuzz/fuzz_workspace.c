@@ -129,10 +129,9 @@ static int git_listings(const char *bytes, size_t len, struct buf *result)
     AUTO_CHANGES struct changes list = { 0 };
     TRY(buf_add(&listing, bytes, len));
     struct change entry;
-    struct filtered_path filtered;
     if (git_parse_index_entry(buf_text(&listing), &entry))
         git_put_index_entry(result, entry.path, &entry.after);
-    for (size_t at = 0; git_next_filtered(&listing, &at, &filtered);)
+    for (struct filtered_path filtered = { 0 }; git_next_filtered(&listing, &filtered);)
         buf_add_text(result, filtered.filter);
     if (git_parse_raw(&listing, &list) == -ENOMEM || git_parse_tree(&listing, &list) == -ENOMEM)
         return -ENOMEM;

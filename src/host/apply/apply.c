@@ -180,8 +180,7 @@ static int leaves_committed_files(const struct review *review, const struct box_
                           : GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", "HEAD"),
                  NULL, &paths, err));
     TRY(base_load(review->box->fd, &base, err));
-    size_t at = 0;
-    for (const char *path; (path = git_next_field(&paths, &at));) {
+    for (const char *path = NULL; (path = git_next_field(&paths, path));) {
         const struct change *shown = changes_find(&review->scan.changes, path)
                                          ?: changes_find(&review->history.applied, path);
         const struct change *known = shown ?: changes_find(&base, path);

@@ -4,7 +4,6 @@
 #include "host/apply/transaction.h"
 #include "host/git/git_config.h"
 #include "lib/base/copy.h"
-#include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -192,8 +191,7 @@ static int build(struct branch_job *job, struct changes *taken, struct error *er
     if (!job->options->squash)
         TRY(branch_fetch(job, err));
     if (job->tip.text[0])
-        TRY(branch_compare(job, GIT_ARGUMENTS(COMPARE_TREES, job->start.text, job->tip.text), NULL,
-                           &job->ends, err));
+        TRY(branch_compare(job, job->start.text, job->tip.text, &job->ends, err));
     TRY(branch_list_carried(job, &carried, err));
     TRY(branch_load_diffs(job, taken, err));
     TRY(branch_build_tree(job, &carried, &tree, err));
@@ -235,21 +233,19 @@ int branch_log(struct review *review, const struct strlist *arguments, struct er
     TRY(open_repositories(&job, err));
     TRY(branch_fetch(&job, err));
     TRY(branch_range(&job, false, &range, err));
-    AUTO_CLOSE int input = scratch_file(&review->scratch, "revisions", err);
-    AUTO_CLOSE int log = input < 0 ? input : scratch_file(&review->scratch, "log", err);
+    AUTO_CLOSE int log = scratch_file(&review->scratch, "log", err);
     TRY(log);
     AUTO_STRLIST struct strlist words = { 0 };
     strlist_add_all(&words, (char *const[]){ "log", "--stdin", "--reverse", "--topo-order", "-M",
                                              "--format=fuller", "--diff-merges=first-parent",
                                              "--ignore-submodules=none", NULL });
-    if (strlist_add_all(&words, arguments->items) < 0 ||
-        fd_write_all(input, range.data, range.len) < 0)
-        return fail(err, -errno, "cannot list the commits: %m");
+    if (strlist_add_all(&words, arguments->items) < 0)
+        return fail_memory(err);
     /* The user's attributes could turn a patch off, and are not needed to read one. */
     unlinkat(review->scratch.dir, "git/info/attributes", 0);
     job.git.settings = NULL;
     if (job.tip.text[0])
-        TRY(git_pipe(&job.git, (const char *const *)words.items, input, log, err));
+        TRY(git_call_to_file(&job.git, (const char *const *)words.items, &range, log, err));
     return take_fd(&log);
 }
 

@@ -35,7 +35,7 @@ struct branch_job {
     char *user_objects;
     char *filtered_objects; /* what the user's git wrote in the scratch folder */
     struct box_git box_git;
-    struct git git; /* runs in the scratch repository, which borrows both and the lent objects */
+    struct git git; /* in the scratch repository, with those two folders and the lent objects */
     struct strmap settings;
 
     struct object_id start;     /* the user's commit when the box started, or the empty tree */
@@ -60,9 +60,9 @@ void filters_free(struct filters *filters);
 /* Runs git in the scratch repository for the object id that it prints. INPUT may be NULL. */
 int branch_git_id(const struct branch_job *job, const char *const *arguments,
                   const struct buf *input, struct object_id *id, struct error *err);
-/* Appends what `diff-tree -z` prints with these ARGUMENTS, and sorts the list. */
-int branch_compare(const struct branch_job *job, const char *const *arguments,
-                   const struct buf *input, struct changes *list, struct error *err);
+/* Appends the changes between two trees or commits, and sorts LIST. FROM may be "--root". */
+int branch_compare(const struct branch_job *job, const char *from, const char *to,
+                   struct changes *list, struct error *err);
 int branch_open_scratch(struct branch_job *job, struct error *err);
 /* Takes the box's commits into the scratch repository, and makes its HEAD the tip. */
 int branch_fetch(struct branch_job *job, struct error *err);

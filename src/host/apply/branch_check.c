@@ -104,12 +104,9 @@ static int add_refused(const struct branch_job *job, const struct changes *list,
                        struct changes *refused)
 {
     for (EACH_CHANGE(at, list)) {
-        const char *why = check(job, at);
-        struct change *entry = why ? changes_add(refused, at->path, NULL, NULL) : NULL;
-        if (why && !entry)
+        const struct change entry = { at->path, .hazard = check(job, at) };
+        if (entry.hazard && !changes_add_copy(refused, &entry))
             return -ENOMEM;
-        if (why)
-            entry->hazard = why;
     }
     return 0;
 }
@@ -178,8 +175,7 @@ int branch_check(struct branch_job *job, struct carried *carried, struct apply_o
 {
     const struct review *review = job->review;
     /* The box may have checked out an older commit, so also compare the start with the tip. */
-    TRY(branch_compare(job, GIT_ARGUMENTS(COMPARE_TREES, job->start.text, job->tip.text), NULL,
-                       &job->last, err));
+    TRY(branch_compare(job, job->start.text, job->tip.text, &job->last, err));
     TRY(refuse_unshown(job, carried, outcome, err));
     TRY(branch_check_submodules(job, &carried->own, err));
     struct changes *all = &carried->inherited;

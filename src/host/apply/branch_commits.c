@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 
 #define COMMITS_MAX 10000
+#define DIFF_TREE "diff-tree", "-r", "-z", "--no-commit-id", "--ignore-submodules=none"
 
 void carried_free(struct carried *carried)
 {
@@ -22,8 +23,8 @@ int branch_git_id(const struct branch_job *job, const char *const *arguments,
     return id->text[0] ? 0 : fail(err, -EBADMSG, "git gave no object id");
 }
 
-int branch_compare(const struct branch_job *job, const char *const *arguments,
-                   const struct buf *input, struct changes *list, struct error *err)
+static int run_diff_tree(const struct branch_job *job, const char *const *arguments,
+                         const struct buf *input, struct changes *list, struct error *err)
 {
     AUTO_BUF struct buf raw = { 0 };
     TRY(git_call(&job->git, arguments, input, &raw, err));
@@ -34,12 +35,18 @@ int branch_compare(const struct branch_job *job, const char *const *arguments,
     return result < 0 ? fail(err, result, "cannot read what git diff-tree gave: %m") : 0;
 }
 
+int branch_compare(const struct branch_job *job, const char *from, const char *to,
+                   struct changes *list, struct error *err)
+{
+    return run_diff_tree(job, GIT_ARGUMENTS(DIFF_TREE, from, to), NULL, list, err);
+}
+
 int branch_open_blob(const struct branch_job *job, const struct version *blob, struct error *err)
 {
     AUTO_CLOSE int fd = scratch_file(&job->review->scratch, "blob", err);
     TRY(fd);
     const struct object_id id = version_id(blob);
-    TRY(git_pipe(&job->git, GIT_ARGUMENTS("cat-file", "blob", id.text), -1, fd, err));
+    TRY(git_call_to_file(&job->git, GIT_ARGUMENTS("cat-file", "blob", id.text), NULL, fd, err));
     return take_fd(&fd);
 }
 
@@ -55,18 +62,16 @@ int branch_blob_equals(const struct branch_job *job, const struct version *blob,
 int branch_pack(const struct branch_job *job, const struct git *from, const struct strlist *known,
                 const char *name, struct error *err)
 {
-    AUTO_CLOSE int revisions = scratch_file(&job->review->scratch, "revisions", err);
-    TRY(revisions);
     AUTO_CLOSE int pack = scratch_file(&job->review->scratch, name, err);
     TRY(pack);
-    AUTO_BUF struct buf lines = { .limit = GIT_OUTPUT_MAX };
-    git_exclude_all(&lines, known);
-    if (lines.failed || dprintf(revisions, "%s\n%s", job->tip.text, buf_text(&lines)) < 0)
-        return fail(err, lines.failed ?: -errno, "cannot list the commits: %m");
+    AUTO_BUF struct buf revisions = { .limit = GIT_OUTPUT_MAX };
+    buf_printf(&revisions, "%s\n", job->tip.text);
+    git_put_ids(&revisions, "^", known);
     struct git with_long_timeout = *from;
     with_long_timeout.seconds = job->git.seconds;
-    TRY(git_pipe(&with_long_timeout, GIT_ARGUMENTS("pack-objects", "--revs", "--stdout", "-q"),
-                 revisions, pack, err));
+    TRY(git_call_to_file(&with_long_timeout,
+                         GIT_ARGUMENTS("pack-objects", "--revs", "--stdout", "-q"), &revisions,
+                         pack, err));
     return take_fd(&pack);
 }
 
@@ -94,7 +99,8 @@ int branch_open_scratch(struct branch_job *job, struct error *err)
 {
     struct review *review = job->review;
     TRY(box_git_open(review->state, review->box, NULL, &job->box_git, err));
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &job->git, err));
+    TRY(scratch_make_repository(&review->scratch, err));
+    job->git = review->scratch.git;
     job->user_objects = path_join(job->user.common_dir, "objects");
     job->filtered_objects = path_join(review->scratch.path, "filtered");
     int result = !job->user_objects || !job->filtered_objects ? -ENOMEM
@@ -121,7 +127,8 @@ static int take_pack(struct branch_job *job, struct error *err)
     AUTO_CLOSE int pack = branch_pack(job, &job->box_git.git, &known, "box.pack", err);
     TRY(pack);
     const char *check = repository_pack_check(&job->user);
-    return git_pipe(&job->git, GIT_ARGUMENTS("index-pack", check, "--stdin"), pack, -1, err);
+    return git_capture(&job->git, GIT_ARGUMENTS("index-pack", check, "--stdin"), pack, 0, NULL,
+                       err);
 }
 
 static int fetch(struct branch_job *job, struct error *err)
@@ -171,7 +178,7 @@ int branch_range(const struct branch_job *job, bool only_own, struct buf *range,
     range->limit = GIT_OUTPUT_MAX;
     if (job->tip.text[0])
         buf_printf(range, "%s^{commit}\n", job->tip.text);
-    git_exclude_all(range, &known);
+    git_put_ids(range, "^", &known);
     return known.failed || range->failed ? fail_memory(err) : 0;
 }
 
@@ -191,10 +198,8 @@ static int list_changes(const struct branch_job *job, const struct buf *commits,
                         struct changes *list, struct error *err)
 {
     AUTO_CHANGES struct changes all = { 0 };
-    TRY(branch_compare(job,
-                       GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--raw", "--root", "-z",
-                                     "--no-commit-id", "--ignore-submodules=none"),
-                       commits, &all, err));
+    TRY(run_diff_tree(job, GIT_ARGUMENTS(DIFF_TREE, "--stdin", "-c", "--raw", "--root"), commits,
+                      &all, err));
     for (EACH_CHANGE(change, &all)) {
         const struct change *start = changes_find(&job->start_files, change->path);
         if (start ? version_equal(&start->after, &change->after) : !change->after.mode)

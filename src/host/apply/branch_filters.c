@@ -41,8 +41,7 @@ int branch_find_filters(const struct branch_job *job, const char *folder,
     struct git git = job->git;
     git.work_tree = work_tree;
     TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &names, &filters->listing, err));
-    size_t at = 0;
-    for (struct filtered_path found; git_next_filtered(&filters->listing, &at, &found);) {
+    for (struct filtered_path found = { 0 }; git_next_filtered(&filters->listing, &found);) {
         if (!is_active(job, found.filter))
             continue;
         struct filtered_path *slot = ARRAY_APPEND(filters->paths, filters->count);
@@ -105,12 +104,10 @@ static int run_clean_filter(const struct branch_job *job, const char *path, cons
     struct filtered_path now = { 0 };
     TRY(git_call(&git, GIT_ARGUMENTS("check-attr", "-z", "filter", "--", path), NULL, &answer,
                  err));
-    if (!git_next_filtered(&answer, &(size_t){ 0 }, &now) || !text_equal(now.filter, filter))
+    if (!git_next_filtered(&answer, &now) || !text_equal(now.filter, filter))
         return fail(err, -ESTALE, "your attributes for it have changed since the box started");
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
-    TRY(git_start(&git, GIT_ARGUMENTS("hash-object", "-w", "--stdin", "--path", path), content, -1,
-                  &run, err));
-    return git_finish(&run, 0, id, err);
+    return git_capture(&git, GIT_ARGUMENTS("hash-object", "-w", "--stdin", "--path", path), content,
+                       0, id, err);
 }
 
 static char *stored_key(const char *path, const struct version *blob)
@@ -210,7 +207,6 @@ static int copy_lfs_object(const struct branch_job *job, const char *path,
     AUTO_CLOSE int store =
         open_beneath(job->review->box->fd, COPY_FOLDER "/.git/lfs", O_PATH | O_DIRECTORY);
     AUTO_CLOSE int object = open_beneath(store, name, O_RDONLY | O_NONBLOCK);
-    AUTO_BUF struct buf pointer = { 0 };
     struct stat status;
     if (fstat(object, &status) < 0 || !S_ISREG(status.st_mode) ||
         (uint64_t)status.st_size > FILE_SIZE_MAX)
@@ -218,7 +214,7 @@ static int copy_lfs_object(const struct branch_job *job, const char *path,
                     "the box lacks its LFS object %.12s, or that is past the limit of 512M; if it "
                     "came from a remote, run `git fetch` on the host first",
                     id);
-    TRY(run_clean_filter(job, path, LFS_FILTER, object, &pointer, err));
+    TRY(run_clean_filter(job, path, LFS_FILTER, object, NULL, err));
     if (!user_has_lfs_object(&job->user, name))
         return fail(err, -EBADMSG, "the box's LFS object %.12s does not have that hash", id);
     return 0;

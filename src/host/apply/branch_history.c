@@ -11,8 +11,7 @@ static int add_changes_of(const struct branch_job *job, const char *upstream, st
     if (branch_git_id(job, GIT_ARGUMENTS("merge-base", job->start.text, upstream), NULL,
                       &merge_base, NULL) < 0)
         return 0;
-    return branch_compare(job, GIT_ARGUMENTS(COMPARE_TREES, merge_base.text, upstream), NULL, list,
-                          err);
+    return branch_compare(job, merge_base.text, upstream, list, err);
 }
 
 /* Lists the changes of the newest commits from the user's remotes that the tip contains. */
@@ -71,8 +70,7 @@ static int was_committed(const struct branch_job *job, const struct change *chan
     AUTO_FREE char *path = text_format(":(literal)%s", change->path);
     if (!object || !path || branch_known_tips(job, true, &tips) < 0)
         return fail_memory(err);
-    for (size_t i = 0; i < tips.count; i++)
-        buf_printf(&lines, "%s\n", tips.items[i]);
+    git_put_ids(&lines, "", &tips);
     if (tips.count > 0)
         TRY(git_call(&job->git,
                      GIT_ARGUMENTS("log", "--stdin", "-1", "--format=%H", "--full-history",
@@ -88,7 +86,8 @@ static bool is_intermediate(const struct branch_job *job, const struct change *c
            !(last && version_same_content(&last->after, &change->after));
 }
 
-/* A line for each of IDS: its size in OBJECTS alone, which is NULL for the repository's own. */
+/* Appends a line for each of IDS: its size, or that it is missing. Git looks only in the folder
+ * OBJECTS or, if that is NULL, in the repository's own objects. */
 static int look_up(const struct git *git, const char *objects, const struct buf *ids,
                    struct buf *sizes, struct error *err)
 {

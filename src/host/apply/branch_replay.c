@@ -44,8 +44,7 @@ static int write_tree(const struct branch_job *job, const struct commit *commit,
             git_put_index_entry(&entries, at->path, &rewritten);
     TRY(git_call(&job->git, GIT_ARGUMENTS("read-tree", commit->new_parent ?: "--empty"), NULL, NULL,
                  err));
-    TRY(git_call(&job->git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries, NULL,
-                 err));
+    TRY(git_call(&job->git, GIT_ARGUMENTS(INDEX_UPDATE), &entries, NULL, err));
     return branch_git_id(job, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
 }
 
@@ -53,9 +52,7 @@ static int replay_commit(const struct branch_job *job, const struct commit *comm
                          struct object_id *made, struct error *err)
 {
     AUTO_CHANGES struct changes changes = { 0 };
-    TRY(branch_compare(
-        job, GIT_ARGUMENTS(COMPARE_TREES, "--no-commit-id", commit->parent ?: "--root", commit->id),
-        NULL, &changes, err));
+    TRY(branch_compare(job, commit->parent ?: "--root", commit->id, &changes, err));
     *made = object_id_in(commit->id);
     if (!commit->is_changed && !needs_rewriting(job, &changes))
         return 0;

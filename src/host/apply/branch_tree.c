@@ -57,7 +57,8 @@ static int list_excluded(struct branch_job *job)
     return job->excluded.failed;
 }
 
-/* A file that has gone from an inner repository is only marked, since it may have been renamed. */
+/* Leaves out the files of inner repositories. A deletion there stays, marked CHANGE_REPOSITORY,
+ * since it may be half of a rename. */
 static int add_shown(struct branch_job *job, const struct changes *list, bool is_earlier)
 {
     AUTO_CHANGES struct changes more = { 0 };
@@ -184,7 +185,7 @@ static int store(struct branch_job *job, const char *name, const struct changes 
     git.work_tree = folder;
     TRY(git_call(&git, GIT_ARGUMENTS("update-index", "--force-remove", "-z", "--stdin"), &removed,
                  NULL, err));
-    TRY(git_call(&git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries, NULL, err));
+    TRY(git_call(&git, GIT_ARGUMENTS(INDEX_UPDATE), &entries, NULL, err));
     TRY(git_call(&git, GIT_ARGUMENTS("update-index", "--add", "--replace", "-z", "--stdin"), &added,
                  NULL, err));
     return branch_git_id(job, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
@@ -214,10 +215,9 @@ static int find_uncommitted(struct branch_job *job, const struct changes *paths,
             return fail_memory(err);
     }
     struct object_id tree;
-    TRY(write_work_tree(job, "given", &initial, err));
-    TRY(store(job, "given", &initial, &tree, err));
-    TRY(branch_compare(job, GIT_ARGUMENTS(COMPARE_TREES, job->start.text, tree.text), NULL,
-                       &differing, err));
+    TRY(write_work_tree(job, "initial", &initial, err));
+    TRY(store(job, "initial", &initial, &tree, err));
+    TRY(branch_compare(job, job->start.text, tree.text, &differing, err));
     for (EACH_CHANGE(at, &differing)) {
         int is_clean = is_as_committed(job, at, err);
         TRY(is_clean);
@@ -271,8 +271,7 @@ static int store_upstream(const struct branch_job *job, struct error *err)
     AUTO_BUF struct buf entries = { .limit = GIT_OUTPUT_MAX };
     for (EACH_CHANGE(at, &job->upstream))
         git_put_index_entry(&entries, at->path, &at->after);
-    return git_call(&job->git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries, NULL,
-                    err);
+    return git_call(&job->git, GIT_ARGUMENTS(INDEX_UPDATE), &entries, NULL, err);
 }
 
 int branch_build_tree(struct branch_job *job, const struct carried *carried, struct object_id *tree,

@@ -27,17 +27,15 @@ static int merge_text(struct review *review, const struct merge_inputs *inputs,
 {
     if (inputs->base->size + inputs->user->size + inputs->box->size > MERGED_MAX)
         return 1;
-    struct git git;
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &git, err));
+    TRY(scratch_make_repository(&review->scratch, err));
     AUTO_STRLIST struct strlist arguments = { 0 };
     strlist_add_all(&arguments, (char *const[]){ "merge-file", "--stdout", NULL });
     TRY(write_input(review, "user", inputs->user, &arguments, err));
     TRY(write_input(review, "base", inputs->base, &arguments, err));
     TRY(write_input(review, "box", inputs->box, &arguments, err));
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
     AUTO_BUF struct buf text = { 0 };
-    TRY(git_start(&git, (const char *const *)arguments.items, -1, -1, &run, err));
-    int code = git_finish(&run, EXIT_BINARY, &text, err);
+    int code = git_capture(&review->scratch.git, (const char *const *)arguments.items, -1,
+                           EXIT_BINARY, &text, err);
     if (code >= 128 && code != EXIT_BINARY)
         return fail(err, -EIO, "git merge-file failed with %d", code);
     if (code != 0)

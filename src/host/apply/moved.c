@@ -67,8 +67,8 @@ static int add_candidate(struct search *search, const char *path, struct changes
 /* The scratch repository tracks nothing, so this lists every file that is not ignored. */
 static int list_files(struct review *review, struct buf *paths, struct error *err)
 {
-    struct git git;
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &git, err));
+    TRY(scratch_make_repository(&review->scratch, err));
+    struct git git = review->scratch.git;
     git.work_tree = git.readable[1] = review->box->workspace;
     return git_call(&git, GIT_ARGUMENTS("ls-files", "-z", "--others", "--exclude-standard"), NULL,
                     paths, err);
@@ -81,12 +81,12 @@ int moved_find(struct review *review, int root, struct changes *moved, struct er
     AUTO_BUF struct buf paths = { 0 };
     if (add_missing(&search, moved) < 0)
         return fail_memory(err);
-    size_t most = moved->count + CANDIDATES_MAX, at = 0;
+    size_t most = moved->count + CANDIDATES_MAX;
     if (moved->count == 0)
         return 0;
     TRY(base_load(review->box->fd, &base, err));
     TRY(list_files(review, &paths, err));
-    for (const char *path; moved->count < most && (path = git_next_field(&paths, &at));)
+    for (const char *path = NULL; moved->count < most && (path = git_next_field(&paths, path));)
         if (is_new(&search, path) && add_candidate(&search, path, moved) < 0)
             return fail_memory(err);
     changes_sort(moved);

@@ -5,7 +5,6 @@
 #include "lib/changeset/stored.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/statvfs.h>
 
 #define RESERVED_SPACE (16 * MIB)
@@ -29,14 +28,11 @@ uint64_t change_scan_room(const struct box *box)
 int changes_program_start(const struct box *box, const char *mode, const int fds[CHANGES_FD_COUNT],
                           unsigned capture, struct child *child, struct error *err)
 {
-    AUTO_FREE char *program = installed_path(CHANGES_PROGRAM, err);
     char uid[16];
     snprintf(uid, sizeof uid, "%u", box->uid);
     char *const argv[] = { CHANGES_PROGRAM, (char *)mode, uid, NULL };
-    const struct spawn how = { program, argv, NULL, fds, CHANGES_FD_COUNT, .own_session = true };
-    TRY(program ? child_start(&how, capture, child, err) : error_code(err->code));
-    child->path = CHANGES_PROGRAM; /* `program` is freed on return */
-    return 0;
+    const struct spawn how = { NULL, argv, NULL, fds, CHANGES_FD_COUNT, .own_session = true };
+    return child_start(&how, capture, child, err);
 }
 
 static int run_scan(const struct box *box, const struct buf *request, int pack, struct buf *answer,
@@ -44,10 +40,9 @@ static int run_scan(const struct box *box, const struct buf *request, int pack, 
 {
     AUTO(child_free) struct child child = CHILD_INIT;
     AUTO_CLOSE int workspace = open_exactly(box->workspace, O_PATH | O_DIRECTORY);
-    AUTO_CLOSE int input = memfd_create("scan-request", MFD_CLOEXEC);
-    if (input < 0 || fd_write_all(input, request->data, request->len) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0)
-        return fail(err, -errno, "cannot start " CHANGES_PROGRAM ": %m");
+    AUTO_CLOSE int input = fd_from_bytes(request->data, request->len);
+    if (input < 0)
+        return fail(err, input, "cannot start " CHANGES_PROGRAM ": %m");
     const int fds[CHANGES_FD_COUNT] = { input, -1, -1, workspace, box->fd, pack };
     TRY(changes_program_start(box, CHANGES_SCAN, fds, CAPTURE_OUTPUT, &child, err));
     int code = child_finish(&child, answer, 0, NULL, err);

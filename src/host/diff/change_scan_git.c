@@ -12,11 +12,11 @@ enum index_state {
 };
 
 /* Git writes a file by replacing it, so the ctime of .git itself also shows a write. */
-static enum index_state state_of(const struct box *box, const struct origin_repository *repository)
+static enum index_state index_state_of(const struct box *box, const char *work_tree)
 {
     static const char *const names[] = { ".git", ".git/index", ".git/HEAD" };
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
-    AUTO_CLOSE int top = open_beneath(copy, repository->path, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int top = open_beneath(copy, work_tree, O_PATH | O_DIRECTORY);
     struct stat status;
     int64_t start = fstatat(box->fd, BASE_FILE, &status, 0) == 0 ? version_of(&status).mtime : 0;
     bool is_written = false;
@@ -35,8 +35,7 @@ static int clear_flag(const struct git *git, const char *const *arguments, const
 {
     AUTO_BUF struct buf paths = { 0 };
     TRY(git_call(git, arguments, NULL, &paths, NULL));
-    size_t at = 0;
-    for (const char *name; (name = git_next_field(&paths, &at));) {
+    for (const char *name = NULL; (name = git_next_field(&paths, name));) {
         AUTO_FREE char *path = path_join(folder, name);
         if (!path)
             return -ENOMEM;
@@ -72,7 +71,7 @@ static int read_index(const struct state *state, const struct box *box, const st
                       const struct origin_repository *repository, struct changes *index)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    enum index_state found = state_of(box, repository);
+    enum index_state found = index_state_of(box, repository->path);
     if (found == INDEX_UNUSABLE)
         return -ENOENT;
     /* The origin records all that is needed from an unchanged index, so git need not run. */
@@ -128,8 +127,7 @@ static void read_head(const struct state *state, const struct box *box, const st
                       struct change_scan *scan)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    const struct origin_repository top = { (char *)"" };
-    if (scan->git_use == GIT_UNUSED && state_of(box, &top) == INDEX_AS_AT_START)
+    if (scan->git_use == GIT_UNUSED && index_state_of(box, "") == INDEX_AS_AT_START)
         text_copy(scan->head, sizeof scan->head, origin->head);
     else if (scan->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
         box_git_head(&git, scan->head, NULL);

@@ -127,7 +127,7 @@ static int ask(struct checker *checker, enum content_kind kind, const struct buf
         TRY(fd_pair(&child->output, &socket));
         const int fds[CHANGES_FD_COUNT] = { socket, socket, -1, checker->root, -1, -1 };
         TRY(changes_program_start(checker->context->box, CHANGES_CHECK_CONTENT, fds, 0, child,
-                                  &(struct error){ 0 }));
+                                  NULL));
     }
     struct content_question question = { kind, { (uint32_t)first->len, (uint32_t)second->len } };
     struct iovec parts[] = { { &question, sizeof question },

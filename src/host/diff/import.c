@@ -45,16 +45,16 @@ static int put_commit(const struct review *review, const struct changes *list, b
 }
 
 int import_changes(struct review *review, const struct changes *list, bool use_stubs,
-                   struct git *git, struct error *err)
+                   struct error *err)
 {
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, git, err));
+    TRY(scratch_make_repository(&review->scratch, err));
     AUTO_CLOSE int stream = scratch_file(&review->scratch, "import", err);
     TRY(stream);
     unlinkat(review->scratch.dir, "import", 0);
     TRY(put_commit(review, list, false, use_stubs, stream, err));
     TRY(put_commit(review, list, true, use_stubs, stream, err));
-    return git_pipe(git,
-                    GIT_ARGUMENTS("-c", "pack.compression=0", "fast-import", "--quiet", "--force",
-                                  "--depth=0", "--big-file-threshold=8m"),
-                    stream, -1, err);
+    return git_capture(&review->scratch.git,
+                       GIT_ARGUMENTS("-c", "pack.compression=0", "fast-import", "--quiet",
+                                     "--force", "--depth=0", "--big-file-threshold=8m"),
+                       stream, 0, NULL, err);
 }

@@ -15,7 +15,7 @@ bool change_is_large(const struct change *change);
 /* A stub is a small binary that holds only a file's hash. A large file is imported as a stub if
  * USE_STUBS is set, or if the change keeps its content. */
 int import_changes(struct review *review, const struct changes *list, bool use_stubs,
-                   struct git *git, struct error *err);
-/* Copies HEADING, git's patch of a stub, to OUT. WITH_HUNKS adds the real content. */
-int patch_complete_binary(struct review *review, const struct change *change, int heading,
-                          bool with_hunks, int out, struct error *err);
+                   struct error *err);
+/* Writes to OUT the patch of the large binary in ONE. Without WITH_HUNKS, only its heading. */
+int patch_large_binary(struct review *review, const struct changes *one, bool with_hunks, int out,
+                       struct error *err);

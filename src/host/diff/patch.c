@@ -44,20 +44,11 @@ static enum group group_of(const struct patch_job *job, const struct change *cha
     return shows_as_text(job, change) ? GROUP_AS_TEXT : GROUP_PLAIN;
 }
 
-static int add_copy(struct changes *list, const struct change *change)
-{
-    struct change *copy = changes_add(list, change->path, &change->before, &change->after);
-    if (copy)
-        copy->partner = change->partner;
-    return copy ? 0 : -ENOMEM;
-}
-
 static int compare(const struct patch_job *job, const struct changes *list,
-                   const char *const *arguments, int out, struct error *err)
+                   const char *const *arguments, struct error *err)
 {
-    struct git git;
-    int result = import_changes(job->review, list, false, &git, err)
-                     ?: git_pipe(&git, arguments, -1, out, err);
+    int result = import_changes(job->review, list, false, err)
+                     ?: git_call_to_file(&job->review->scratch.git, arguments, NULL, job->out, err);
     tree_remove(job->review->scratch.dir, "git/objects/pack");
     return result;
 }
@@ -66,7 +57,7 @@ static int put_group(const struct patch_job *job, enum group group, struct error
 {
     AUTO_CHANGES struct changes list = { 0 };
     for (EACH_CHANGE(at, &job->review->scan.changes))
-        if (group_of(job, at) == group && add_copy(&list, at) < 0)
+        if (group_of(job, at) == group && !changes_add_copy(&list, at))
             return fail_memory(err);
     const char *form = group == GROUP_AS_TEXT     ? "--text"
                        : job->form == PATCH_WHOLE ? "--binary"
@@ -74,8 +65,7 @@ static int put_group(const struct patch_job *job, enum group group, struct error
     if (list.count == 0)
         return 0;
     return compare(job, &list,
-                   GIT_ARGUMENTS("diff-tree", "-r", "-p", FIND_RENAMES, form, IMPORTED_TREES),
-                   job->out, err);
+                   GIT_ARGUMENTS("diff-tree", "-r", "-p", FIND_RENAMES, form, IMPORTED_TREES), err);
 }
 
 /* Sets the omission of a large change that cannot be shown, or else subtracts its disk use from
@@ -101,34 +91,18 @@ static int check_large(const struct patch_job *job, struct change *change, doubl
     return is_binary;
 }
 
-/* Git writes only the heading, since it would hold several copies of the content in memory. */
-static int put_large_binary(const struct patch_job *job, const struct changes *one,
-                            struct error *err)
-{
-    struct git git;
-    AUTO_CLOSE int heading = scratch_file(&job->review->scratch, "heading", err);
-    TRY(heading);
-    TRY(import_changes(job->review, one, true, &git, err));
-    TRY(git_pipe(&git, GIT_ARGUMENTS("diff-tree", "-r", "-p", IMPORTED_TREES), -1, heading, err));
-    return patch_complete_binary(job->review, one->items, heading, job->form == PATCH_WHOLE,
-                                 job->out, err);
-}
-
 static int put_large(const struct patch_job *job, struct change *change, struct error *err)
 {
-    AUTO_CHANGES struct changes one = { 0 };
+    const struct changes one = { change, 1 };
     double room = (double)change_scan_room(job->review->box);
     int is_binary = check_large(job, change, &room, err);
     if (is_binary < 0 || change->omission)
         return MIN(is_binary, 0);
     off_t start = lseek(job->out, 0, SEEK_CUR);
-    if (add_copy(&one, change) < 0)
-        return fail_memory(err);
     int result =
-        is_binary
-            ? put_large_binary(job, &one, err)
-            : compare(job, &one, GIT_ARGUMENTS("diff-tree", "-r", "-p", "--text", IMPORTED_TREES),
-                      job->out, err);
+        is_binary ? patch_large_binary(job->review, &one, job->form == PATCH_WHOLE, job->out, err)
+                  : compare(job, &one,
+                            GIT_ARGUMENTS("diff-tree", "-r", "-p", "--text", IMPORTED_TREES), err);
     if (result == 0)
         return 0;
     change->omission = result == -ENOSPC || result == -EDQUOT ? OMITTED_DISK : OMITTED_LINES;
@@ -164,13 +138,13 @@ static int put_stat(const struct patch_job *job, struct error *err)
             setting = STREAM_LARGE_FILES;
         adds_binary |= is_binary && !at->before.mode;
         deletes_binary |= is_binary && !at->after.mode;
-        if (add_copy(&list, at) < 0)
+        if (!changes_add_copy(&list, at))
             return fail_memory(err);
     }
     return compare(job, &list,
                    GIT_ARGUMENTS("-c", setting, "diff-tree", "-r", "--stat", FIND_RENAMES,
                                  adds_binary && deletes_binary ? "-M100%" : "-M", IMPORTED_TREES),
-                   job->out, err);
+                   err);
 }
 
 int review_patch(struct review *review, enum patch_form form, const struct change *only,

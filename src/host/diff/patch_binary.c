@@ -1,6 +1,5 @@
 /* Writes the patch of a large binary, in memory that does not grow with the file. */
 #include "host/diff/import.h"
-#include "lib/base/fd.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
@@ -9,10 +8,7 @@
 static int open_content(struct review *review, const struct version *version, struct object_id *id,
                         struct error *err)
 {
-    struct git git;
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
     AUTO_BUF struct buf output = { 0 };
-    TRY(scratch_git(&review->scratch, review->origin.uses_sha256, &git, err));
     AUTO_CLOSE int content = scratch_file(&review->scratch, "content", err);
     TRY(content);
     unlinkat(review->scratch.dir, "content", 0);
@@ -20,9 +16,9 @@ static int open_content(struct review *review, const struct version *version, st
     int result = exists ? contents_send(&review->contents, version, content) : 0;
     if (result < 0)
         return fail(err, result, "cannot write in %s: %m", review->scratch.path);
-    TRY(git_start(&git, GIT_ARGUMENTS("-c", STREAM_LARGE_FILES, "hash-object", "--stdin"), content,
-                  -1, &run, err));
-    TRY(git_finish(&run, 0, &output, err));
+    TRY(git_capture(&review->scratch.git,
+                    GIT_ARGUMENTS("-c", STREAM_LARGE_FILES, "hash-object", "--stdin"), content, 0,
+                    &output, err));
     *id = object_id_in(buf_text(&output));
     if (!exists)
         memset(id->text, '0', strlen(id->text));
@@ -56,19 +52,21 @@ static int put_content(struct review *review, const struct change *change, const
     return put_hunk(review->box, before, out, err);
 }
 
-/* A file that became a link, or the reverse, has a second section, which is copied unchanged. */
-int patch_complete_binary(struct review *review, const struct change *change, int heading,
-                          bool with_hunks, int out, struct error *err)
+/* Git writes only the heading, from stubs, since it would hold several copies of the content in
+ * memory. A file that became a link, or the reverse, has a second section, copied unchanged. */
+int patch_large_binary(struct review *review, const struct changes *one, bool with_hunks, int out,
+                       struct error *err)
 {
     AUTO_BUF struct buf text = { 0 };
-    if (lseek(heading, 0, SEEK_SET) < 0 || fd_read_all(heading, &text) < 0)
-        return fail(err, -errno, "cannot read the patch: %m");
+    TRY(import_changes(review, one, true, err));
+    TRY(git_call(&review->scratch.git, GIT_ARGUMENTS("diff-tree", "-r", "-p", IMPORTED_TREES), NULL,
+                 &text, err));
     for (char *rest = text.data; rest && rest[0];) {
         const char *line = strsep(&rest, "\n");
         bool is_index = text_after(line, "index ") && rest && text_after(rest, "Binary files ");
         if (is_index && with_hunks) {
             strsep(&rest, "\n");
-            TRY(put_content(review, change, line, out, err));
+            TRY(put_content(review, one->items, line, out, err));
         } else if (!is_index && dprintf(out, "%s\n", line) < 0) {
             return fail(err, -errno, "cannot write the patch: %m");
         }

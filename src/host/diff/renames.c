@@ -11,8 +11,8 @@ static bool is_rename_candidate(const struct change *change)
 
 static void pair_up(struct changes *changes, const char *old_path, const char *new_path)
 {
-    struct change *from = old_path ? changes_find(changes, old_path) : NULL;
-    struct change *to = new_path ? changes_find(changes, new_path) : NULL;
+    struct change *from = changes_find(changes, old_path);
+    struct change *to = changes_find(changes, new_path);
     if (from && to && is_rename_candidate(from) && is_rename_candidate(to) && from->before.mode &&
         to->after.mode && !from->partner && !to->partner) {
         from->partner = to;
@@ -33,17 +33,17 @@ int renames_find(struct review *review, struct changes *changes, struct error *e
     }
     if (added == 0 || added == candidates.count)
         return 0;
-    struct git git;
     AUTO_BUF struct buf output = { 0 };
-    TRY(import_changes(review, &candidates, true, &git, err));
-    TRY(git_call(&git,
+    TRY(import_changes(review, &candidates, true, err));
+    TRY(git_call(&review->scratch.git,
                  GIT_ARGUMENTS("diff-tree", "-r", FIND_RENAMES, "-z", "--name-status",
                                "--diff-filter=R", IMPORTED_TREES),
                  NULL, &output, err));
-    for (size_t at = 0; git_next_field(&output, &at);) {
-        const char *old_path = git_next_field(&output, &at);
-        pair_up(changes, old_path, git_next_field(&output, &at));
-    }
+    const char *status, *old_path, *new_path = NULL;
+    while ((status = git_next_field(&output, new_path)) &&
+           (old_path = git_next_field(&output, status)) &&
+           (new_path = git_next_field(&output, old_path)))
+        pair_up(changes, old_path, new_path);
     return 0;
 }
 

@@ -81,7 +81,7 @@ int review_open_locked(const struct state *state, const struct box *box, bool wi
     TRY(origin_load_complete(box, &review->origin, err));
     TRY(history_load(box->fd, &review->history, err));
     TRY(follow_applied_links(review, err));
-    TRY(scratch_open(state, box, &review->scratch, err));
+    TRY(scratch_open(state, box, review->origin.uses_sha256, &review->scratch, err));
     contents_open(&review->contents, box->fd);
     struct stat made;
     if (contents_begin(&review->contents, review->scratch.dir) < 0 ||
@@ -177,12 +177,9 @@ int review_narrow(struct review *review, const struct strlist *paths,
     for (EACH_CHANGE(at, all)) {
         if ((paths->count > 0 && !change_is_within(paths, at)) || change_is_within(excluded, at))
             continue;
-        struct change *copy = changes_add(&kept, at->path, NULL, NULL);
+        struct change *copy = changes_add_copy(&kept, at);
         if (!copy)
             return fail_memory(err);
-        char *path = copy->path;
-        *copy = *at;
-        copy->path = path;
         copy->partner = NULL;
     }
     changes_free(all);

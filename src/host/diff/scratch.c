@@ -44,14 +44,20 @@ static void remove_abandoned(int box_dir)
     }
 }
 
-int scratch_open(const struct state *state, const struct box *box, struct scratch *scratch,
-                 struct error *err)
+int scratch_open(const struct state *state, const struct box *box, bool uses_sha256,
+                 struct scratch *scratch, struct error *err)
 {
     remove_abandoned(box->fd);
     snprintf(scratch->name, sizeof scratch->name, SCRATCH_PREFIX "%08x", randombytes_random());
     scratch->parent = box->fd;
-    scratch->uid = box->uid;
+    scratch->uses_sha256 = uses_sha256;
     scratch->path = box_path(state, box, scratch->name);
+    scratch->git = (struct git){
+        .trust = GIT_CONFINED,
+        .readable = { scratch->path },
+        .uid = box->uid,
+        .seconds = WORK_SECONDS,
+    };
     scratch->dir = scratch->path ? make_folders_beneath(box->fd, scratch->name, 0700) : -ENOMEM;
     scratch->lock = scratch->dir < 0 ? scratch->dir : file_lock(scratch->dir, "lock");
     if (scratch->lock < 0)
@@ -66,12 +72,12 @@ int scratch_file(const struct scratch *scratch, const char *name, struct error *
     return fd < 0 ? fail(err, fd, "cannot write in %s: %m", scratch->path) : fd;
 }
 
-static int make_repository(const struct scratch *scratch, bool uses_sha256)
+static int make_repository(const struct scratch *scratch)
 {
     static const char head[] = "ref: refs/heads/none\n";
     AUTO_BUF struct buf config = { 0 };
     buf_add_text(&config, settings);
-    if (uses_sha256)
+    if (scratch->uses_sha256)
         buf_add_text(&config, "[core]\nrepositoryFormatVersion = 1\n"
                               "[extensions]\nobjectFormat = sha256\n");
     TRY(config.failed);
@@ -81,26 +87,19 @@ static int make_repository(const struct scratch *scratch, bool uses_sha256)
         return last_errno();
     TRY(file_replace(dir, "HEAD", head, strlen(head), SURVIVES_KILL));
     TRY(file_replace(dir, "config", config.data, config.len, SURVIVES_KILL));
-    TRY(chown_if_root(dir, "objects", scratch->uid));
-    TRY(chown_if_root(dir, "refs", scratch->uid));
-    return chown_if_root(dir, "", scratch->uid);
+    TRY(chown_if_root(dir, "objects", scratch->git.uid));
+    TRY(chown_if_root(dir, "refs", scratch->git.uid));
+    return chown_if_root(dir, "", scratch->git.uid);
 }
 
-int scratch_git(struct scratch *scratch, bool uses_sha256, struct git *git, struct error *err)
+int scratch_make_repository(struct scratch *scratch, struct error *err)
 {
-    if (!scratch->git_dir) {
-        int result = make_repository(scratch, uses_sha256);
-        if (result < 0)
-            return fail(err, result, "cannot write in %s: %m", scratch->path);
-        scratch->git_dir = path_join(scratch->path, "git");
-    }
-    *git = (struct git){
-        .trust = GIT_CONFINED,
-        .git_dir = scratch->git_dir,
-        .readable = { scratch->path },
-        .writable = scratch->git_dir,
-        .uid = scratch->uid,
-        .seconds = WORK_SECONDS,
-    };
+    if (scratch->git_dir)
+        return 0;
+    int result = make_repository(scratch);
+    if (result < 0)
+        return fail(err, result, "cannot write in %s: %m", scratch->path);
+    scratch->git_dir = path_join(scratch->path, "git");
+    scratch->git.git_dir = scratch->git.writable = scratch->git_dir;
     return scratch->git_dir ? 0 : fail_memory(err);
 }

@@ -51,8 +51,8 @@ int unapplied_commits(const struct state *state, const struct box *box, enum git
     AUTO_BUF struct buf known = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf found = { 0 };
     AUTO_STRLIST struct strlist arguments = { 0 };
-    git_exclude_all(&known, &origin.tips);
-    git_exclude_all(&known, &history.heads);
+    git_put_ids(&known, "^", &origin.tips);
+    git_put_ids(&known, "^", &history.heads);
     strlist_add_all(&arguments,
                     (char *const[]){ "rev-list", "--max-count=1", "--objects", "--ignore-missing",
                                      "--missing=allow-any", "--all", "--stdin", "--not", NULL });
@@ -65,21 +65,20 @@ int unapplied_commits(const struct state *state, const struct box *box, enum git
 static int list_staged_only(const struct git *git, const char *head, const struct changes *index,
                             struct buf *ids)
 {
-    AUTO_CHANGES struct changes committed = { 0 }, modified = { 0 };
+    AUTO_CHANGES struct changes committed = { 0 };
+    AUTO_STRLIST struct strlist modified = { 0 };
     AUTO_BUF struct buf paths = { 0 };
     if (head[0])
         TRY(git_list_tree(git, head, &committed, NULL));
     TRY(git_call(git, GIT_ARGUMENTS("ls-files", "-z", "--modified"), NULL, &paths, NULL));
-    size_t next = 0;
-    for (const char *path; (path = git_next_field(&paths, &next));)
-        if (!changes_add(&modified, path, NULL, NULL))
-            return -ENOMEM;
-    changes_sort(&modified);
+    for (const char *path = NULL; (path = git_next_field(&paths, path));)
+        TRY(strlist_add(&modified, path));
+    strlist_sort(&modified);
     for (EACH_CHANGE(at, index)) {
         const struct change *in_head = changes_find(&committed, at->path);
         if (version_has_content(&at->after) &&
             !(in_head && version_same_content(&in_head->after, &at->after)) &&
-            ((at->flags & INDEX_MAY_BE_ABSENT) || changes_find(&modified, at->path)))
+            ((at->flags & INDEX_MAY_BE_ABSENT) || strlist_has_sorted(&modified, at->path)))
             buf_printf(ids, "%s\n", version_id(&at->after).text);
     }
     return ids->failed;
@@ -135,7 +134,7 @@ static bool has_work(const struct state *state, const struct box *box, const cha
     AUTO_FREE char *folder = box_path(state, box, own);
     AUTO_FREE char *work_tree = folder ? path_join(folder, rest) : NULL;
     AUTO_FREE char *git_dir =
-        text_format("%s/boxes/%s/" WORK_TREES "/%s", state->path, box->id, name);
+        text_format("%s/" BOXES_FOLDER "/%s/" WORK_TREES "/%s", state->path, box->id, name);
     if (!work_tree || !git_dir || origin_load(box->fd, &origin, NULL) < 0 ||
         box_git_open(state, box, NULL, &git, NULL) < 0 ||
         (text_equal(own, COPY_FOLDER) && paths_cover(&origin.layers, rest)))

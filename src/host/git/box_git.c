@@ -51,18 +51,14 @@ int git_list_index(const struct git *git, const char *folder, struct changes *in
 {
     AUTO_BUF struct buf listing = { 0 };
     TRY(git_call(git, GIT_ARGUMENTS(INDEX_LISTING), NULL, &listing, err));
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(&listing, &at));) {
-        struct change parsed;
-        if (!git_parse_index_entry(field, &parsed))
+    for (const char *field = NULL; (field = git_next_field(&listing, field));) {
+        struct change entry = { 0 };
+        if (!git_parse_index_entry(field, &entry))
             continue;
-        AUTO_FREE char *path = path_join(folder, parsed.path);
-        if (path && !path_is_plain(path))
-            continue;
-        struct change *entry = path ? changes_add(index, path, NULL, &parsed.after) : NULL;
-        if (!entry)
+        AUTO_FREE char *path = path_join(folder, entry.path);
+        entry.path = path;
+        if (!path || (path_is_plain(path) && !changes_add_copy(index, &entry)))
             return fail_memory(err);
-        entry->flags = parsed.flags;
     }
     changes_sort_distinct(index);
     return 0;

@@ -118,8 +118,7 @@ static int follow_command(const char *command, const char *work_tree, const char
 int repository_followed(const struct repository *repository, const char *workspace,
                         struct strlist *followed)
 {
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(&repository->config, &at));) {
+    for (const char *field = NULL; (field = git_next_field(&repository->config, field));) {
         const char *value = strchr(field, '\n');
         if (value && names_command(field))
             TRY(follow_command(value + 1, repository->work_tree, workspace, followed));

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -221,32 +220,35 @@ int git_capture(const struct git *git, const char *const *arguments, int input, 
     return git_finish(&run, tolerated, output, err);
 }
 
+static int call(const struct git *git, const char *const *arguments, const struct buf *input,
+                int output_file, struct buf *output, struct error *err)
+{
+    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
+    if (input && input->failed)
+        return fail_memory(err);
+    AUTO_CLOSE int fd = input ? fd_from_bytes(input->data, input->len) : -1;
+    if (input && fd < 0)
+        return fail(err, fd, "cannot start git: %m");
+    TRY(git_start(git, arguments, fd, output_file, &run, err));
+    return git_finish(&run, 0, output, err);
+}
+
 int git_call(const struct git *git, const char *const *arguments, const struct buf *input,
              struct buf *output, struct error *err)
 {
-    if (input && input->failed)
-        return fail_memory(err);
-    AUTO_CLOSE int fd = input ? memfd_create("git-input", MFD_CLOEXEC) : -1;
-    if (input && (fd < 0 || fd_write_all(fd, input->data, input->len) < 0))
-        return fail(err, -errno, "cannot start git: %m");
-    return git_capture(git, arguments, fd, 0, output, err);
+    return call(git, arguments, input, -1, output, err);
 }
 
-int git_pipe(const struct git *git, const char *const *arguments, int input, int output,
-             struct error *err)
+int git_call_to_file(const struct git *git, const char *const *arguments, const struct buf *input,
+                     int output, struct error *err)
 {
-    AUTO(git_run_free) struct git_run run = GIT_RUN_INIT;
-    TRY(git_start(git, arguments, input, output, &run, err));
-    return git_finish(&run, 0, NULL, err);
+    return call(git, arguments, input, output, NULL, err);
 }
 
-const char *git_next_field(const struct buf *output, size_t *at)
+const char *git_next_field(const struct buf *output, const char *previous)
 {
-    if (*at >= output->len)
-        return NULL;
-    const char *field = output->data + *at;
-    *at += strlen(field) + 1;
-    return field;
+    size_t at = previous ? (size_t)(previous - output->data) + strlen(previous) + 1 : 0;
+    return at < output->len ? output->data + at : NULL;
 }
 
 const char *git_next_line(const char *line)
@@ -276,8 +278,8 @@ void git_quote(struct buf *out, const char *text)
     buf_add_text(out, "\"");
 }
 
-void git_exclude_all(struct buf *out, const struct strlist *ids)
+void git_put_ids(struct buf *out, const char *prefix, const struct strlist *ids)
 {
     for (size_t i = 0; i < ids->count; i++)
-        buf_printf(out, "^%s\n", ids->items[i]);
+        buf_printf(out, "%s%s\n", prefix, ids->items[i]);
 }

@@ -62,20 +62,19 @@ int git_finish(struct git_run *run, int tolerated, struct buf *output, struct er
 /* git_start and git_finish in one call. */
 int git_capture(const struct git *git, const char *const *arguments, int input, int tolerated,
                 struct buf *output, struct error *err);
-/* Runs a command that must exit with 0. INPUT and OUTPUT may be NULL. */
+/* These run a command that must exit with 0. Either buffer may be NULL. */
 int git_call(const struct git *git, const char *const *arguments, const struct buf *input,
              struct buf *output, struct error *err);
-/* As git_call, between descriptors, either of which may be -1. */
-int git_pipe(const struct git *git, const char *const *arguments, int input, int output,
-             struct error *err);
+int git_call_to_file(const struct git *git, const char *const *arguments, const struct buf *input,
+                     int output, struct error *err);
 
-/* The next field of an output made with -z, or NULL at its end. *AT starts at 0. */
-const char *git_next_field(const struct buf *output, size_t *at);
+/* In an output made with -z, the field after PREVIOUS (the first, for NULL), or NULL at the end. */
+const char *git_next_field(const struct buf *output, const char *previous);
 /* The start of the line after LINE, or the end of the text. */
 const char *git_next_line(const char *line);
 /* The length of the object id that TEXT starts with, or 0. */
 size_t git_id_length(const char *text);
 /* Appends TEXT in the C-style quotes that git reads and writes. */
 void git_quote(struct buf *out, const char *text);
-/* Appends the lines that tell a revision walk to stop at these objects. */
-void git_exclude_all(struct buf *out, const struct strlist *ids);
+/* Appends a line for each of IDS. A PREFIX of "^" tells a revision walk to stop at them. */
+void git_put_ids(struct buf *out, const char *prefix, const struct strlist *ids);

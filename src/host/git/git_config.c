@@ -63,8 +63,7 @@ static const char *value_of(const char *field)
 const char *git_config_value(const struct buf *listing, const char *key)
 {
     const char *value = NULL;
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(listing, &at));) {
+    for (const char *field = NULL; (field = git_next_field(listing, field));) {
         const char *rest = text_after(field, key);
         if (rest && (rest[0] == '\n' || !rest[0]))
             value = value_of(field);
@@ -74,8 +73,7 @@ const char *git_config_value(const struct buf *listing, const char *key)
 
 int git_config_subsections(const struct buf *listing, const char *section, struct strlist *names)
 {
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(listing, &at));) {
+    for (const char *field = NULL; (field = git_next_field(listing, field));) {
         const char *dot = text_after(field, section);
         const char *end = dot && dot[0] == '.' ? memrchr(dot, '.', strcspn(dot, "\n")) : NULL;
         if (!end || end == dot)
@@ -145,8 +143,7 @@ static const struct allowed_key *find_allowed_key(const char *key)
 
 int git_config_carry(const struct buf *listing, struct buf *out)
 {
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(listing, &at));) {
+    for (const char *field = NULL; (field = git_next_field(listing, field));) {
         AUTO_FREE char *key = strndup(field, strcspn(field, "\n"));
         AUTO_BUF struct buf url = { 0 };
         const struct allowed_key *allowed = key ? find_allowed_key(key) : NULL;

@@ -53,8 +53,7 @@ bool git_parse_index_entry(const char *field, struct change *entry)
 /* "MODE TYPE ID\tPATH" */
 int git_parse_tree(const struct buf *listing, struct changes *list)
 {
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(listing, &at));) {
+    for (const char *field = NULL; (field = git_next_field(listing, field));) {
         const char *tab = strchr(field, '\t');
         const char *space = tab ? memrchr(field, ' ', (size_t)(tab - field)) : NULL;
         struct version version;
@@ -80,9 +79,8 @@ static bool parse_raw_line(const char *line, struct change *change)
 
 int git_parse_raw(const struct buf *raw, struct changes *list)
 {
-    size_t at = 0;
-    for (const char *line; (line = git_next_field(raw, &at));) {
-        const char *path = git_next_field(raw, &at);
+    for (const char *line, *path = NULL; (line = git_next_field(raw, path));) {
+        path = git_next_field(raw, line);
         struct change parsed;
         if (!path || !parse_raw_line(line, &parsed))
             return -EBADMSG;
@@ -99,10 +97,12 @@ void git_put_index_entry(struct buf *out, const char *path, const struct version
     buf_printf(out, "%o %s\t%s%c", version->mode, version_id(version).text, path, '\0');
 }
 
-bool git_next_filtered(const struct buf *listing, size_t *at, struct filtered_path *found)
+bool git_next_filtered(const struct buf *listing, struct filtered_path *found)
 {
-    while ((found->path = git_next_field(listing, at)) && git_next_field(listing, at) &&
-           (found->filter = git_next_field(listing, at)))
+    const char *attribute;
+    while ((found->path = git_next_field(listing, found->filter)) &&
+           (attribute = git_next_field(listing, found->path)) &&
+           (found->filter = git_next_field(listing, attribute)))
         if (!text_equal(found->filter, "unspecified") && !text_equal(found->filter, "unset") &&
             !text_equal(found->filter, "set"))
             return true;

@@ -7,7 +7,7 @@
 #define ATTRIBUTES_FILE ".gitattributes"
 #define LFS_FILTER "lfs"
 #define INDEX_LISTING "ls-files", "-z", "-v", "--stage"
-#define COMPARE_TREES "diff-tree", "-r", "-z", "--ignore-submodules=none"
+#define INDEX_UPDATE "update-index", "-z", "--index-info"
 #define FILTER_LISTING "check-attr", "-z", "--stdin", "filter"
 
 enum index_flag {
@@ -32,7 +32,7 @@ int git_parse_tree(const struct buf *listing, struct changes *list);
 /* Appends what `diff-tree -z` printed. For a merge, `before` is the first parent's. -E2BIG past
  * CHANGES_MAX. */
 int git_parse_raw(const struct buf *raw, struct changes *list);
-/* Appends the line by which `update-index -z --index-info` sets or removes PATH. */
+/* Appends the line by which INDEX_UPDATE sets or removes PATH. */
 void git_put_index_entry(struct buf *out, const char *path, const struct version *version);
 
 struct filtered_path {
@@ -40,8 +40,8 @@ struct filtered_path {
     const char *filter;
 };
 
-/* The next path that has a filter, in what FILTER_LISTING printed. *AT starts at 0. */
-bool git_next_filtered(const struct buf *listing, size_t *at, struct filtered_path *found);
+/* Moves FOUND, which starts as { 0 }, to the next filtered path in what FILTER_LISTING printed. */
+bool git_next_filtered(const struct buf *listing, struct filtered_path *found);
 
 /* Appends COMMIT with LINKS in place of its "tree" and "parent" lines. Signatures are left out,
  * since they would no longer verify. */

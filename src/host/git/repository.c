@@ -159,8 +159,7 @@ static int add_users_rules(const struct repository *repository, const char *key,
 
 static int list_tracked(struct repository *repository)
 {
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(&repository->index, &at));) {
+    for (const char *field = NULL; (field = git_next_field(&repository->index, field));) {
         const char **slot = ARRAY_APPEND(repository->tracked, repository->tracked_count);
         if (!slot)
             return -ENOMEM;

@@ -103,7 +103,7 @@ static bool is_packed_tip(const struct object_cache *cache, const char *id)
 static void exclude_chain(struct buf *revisions, const struct object_cache *cache)
 {
     for (size_t i = 0; i < cache->chain_length; i++)
-        git_exclude_all(revisions, &cache->chain[i].tips);
+        git_put_ids(revisions, "^", &cache->chain[i].tips);
 }
 
 /* Git ends the listing with a line "?ID" for each object that it lacks. Moves these to MISSING. */
@@ -163,7 +163,7 @@ static int list_lost(const struct packer *self, struct buf *lost)
             buf_printf(&revisions, "%s\n", earlier->items[i]);
     if (revisions.len == 0)
         return revisions.failed;
-    git_exclude_all(&revisions, &self->tips);
+    git_put_ids(&revisions, "^", &self->tips);
     const char *missing =
         repository_is_partial(self->repository) ? "--missing=print" : "--missing=error";
     return git_call(&self->git, GIT_ARGUMENTS("rev-list", "--objects", missing, "--stdin"),
@@ -250,8 +250,7 @@ static int extend_chain(struct packer *self, struct error *err)
             return fail_memory(err);
         if (tips.count == 0)
             continue;
-        for (size_t n = 0; n < tips.count; n++)
-            buf_printf(&revisions, "%s\n", tips.items[n]);
+        git_put_ids(&revisions, "", &tips);
         exclude_chain(&revisions, cache);
         struct cached_pack *pack = &cache->chain[cache->chain_length++];
         pack->tips = tips;
@@ -331,7 +330,7 @@ static void add_other_heads(const struct packer *self, struct buf *revisions)
         if (git_id_length(line) && !strlist_has_sorted(&self->tips, object_id_in(line).text))
             buf_printf(revisions, "%s\n", object_id_in(line).text);
     if (revisions->len > 0)
-        git_exclude_all(revisions, &self->tips);
+        git_put_ids(revisions, "^", &self->tips);
 }
 
 static int update_staged(struct packer *self, struct error *err)

@@ -52,8 +52,7 @@ static bool has_other_history(const struct origin *origin, int root, const char 
         return false;
     AUTO_BUF struct buf tips = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf found = { 0 };
-    for (size_t i = 0; i < origin->tips.count; i++)
-        buf_printf(&tips, "%s\n", origin->tips.items[i]);
+    git_put_ids(&tips, "", &origin->tips);
     const struct git git = repository_git(&repository);
     git_call(&git, GIT_ARGUMENTS("cat-file", "--batch-check=%(objecttype)"), &tips, &found, NULL);
     return !strstr(buf_text(&found), "commit\n");

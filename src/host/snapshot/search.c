@@ -8,6 +8,7 @@
 #include "lib/changeset/change.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <time.h>
 
 #define SEARCHED_FOLDER "searched"
@@ -84,13 +85,8 @@ static void load_cache(struct searching *self, int dir, const char *name)
 /* False if PATH is too long. */
 static bool join(char path[PATH_MAX], const char *folder, const char *name)
 {
-    size_t len = strlen(folder), slash = len > 0 && name[0];
-    if (len + slash + strlen(name) >= PATH_MAX)
-        return false;
-    memcpy(path, folder, len + 1);
-    path[len] = '/';
-    memcpy(path + len + slash, name, strlen(name) + 1);
-    return true;
+    return snprintf(path, PATH_MAX, "%s%s%s", folder, folder[0] && name[0] ? "/" : "", name) <
+           PATH_MAX;
 }
 
 static struct hiding_scope scope_in(const struct search *search, const char *whole)

@@ -110,18 +110,16 @@ int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes,
                  uint8_t flags)
 {
     struct stat original;
-    struct version version;
+    struct change entry = { (char *)path, .flags = flags };
     if (fstatat(snapshot->root, path, &original, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : last_errno();
     AUTO_CLOSE int copy =
         create_beneath(snapshot->copy, path, O_RDWR | O_EXCL, original.st_mode & ACCESSPERMS);
     TRY(copy < 0 ? copy : fd_write_all(copy, bytes, len));
-    TRY(finish_copy(snapshot, copy, &original, &version));
-    TRY(snapshot_keep(snapshot, path, len ? bytes : "", len, &version));
+    TRY(finish_copy(snapshot, copy, &original, &entry.after));
+    TRY(snapshot_keep(snapshot, path, len ? bytes : "", len, &entry.after));
     pthread_mutex_lock(&snapshot->lock);
-    struct change *entry = changes_add(&snapshot->base, path, NULL, &version);
-    if (entry)
-        entry->flags = flags;
+    bool is_added = changes_add_copy(&snapshot->base, &entry);
     pthread_mutex_unlock(&snapshot->lock);
-    return entry ? 0 : -ENOMEM;
+    return is_added ? 0 : -ENOMEM;
 }

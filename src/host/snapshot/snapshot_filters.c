@@ -41,8 +41,7 @@ static int copy_work_forms(const struct snapshot *snapshot, const struct work_tr
         if (i == 0 || !text_equal(repository->tracked[i], repository->tracked[i - 1]))
             buf_add(&paths, repository->tracked[i], strlen(repository->tracked[i]) + 1);
     TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &paths, &answer, err));
-    size_t at = 0;
-    for (struct filtered_path found; git_next_filtered(&answer, &at, &found);) {
+    for (struct filtered_path found = { 0 }; git_next_filtered(&answer, &found);) {
         AUTO_FREE char *whole = path_join(tree->folder, found.path);
         const struct change *entry = whole ? changes_find(&snapshot->base, whole) : NULL;
         if (!entry || !S_ISREG(entry->after.mode) || !strlist_has(drivers, found.filter))

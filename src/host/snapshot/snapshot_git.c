@@ -220,8 +220,7 @@ static int note_absent(struct snapshot *snapshot, char *path)
 static int note_index(struct snapshot *snapshot, const struct work_tree *tree)
 {
     const struct repository *repository = &tree->repository;
-    size_t at = 0;
-    for (const char *field; (field = git_next_field(&repository->index, &at));) {
+    for (const char *field = NULL; (field = git_next_field(&repository->index, field));) {
         struct change entry;
         if (text_after(field, "H 100") || !git_parse_index_entry(field, &entry))
             continue;

@@ -49,10 +49,9 @@ static int is_filtered(const struct work_tree *tree, const char *path, struct er
     const struct git git = repository_git(&tree->repository);
     AUTO_BUF struct buf question = { 0 };
     AUTO_BUF struct buf answer = { 0 };
-    struct filtered_path found;
     buf_add(&question, path, strlen(path) + 1);
     TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &question, &answer, err));
-    return git_next_filtered(&answer, &(size_t){ 0 }, &found);
+    return git_next_filtered(&answer, &(struct filtered_path){ 0 });
 }
 
 /* STORED is the file as it was committed, or NULL if it was not. */
@@ -201,8 +200,7 @@ int snapshot_unstage_secrets(struct work_tree *tree, struct error *err)
     AUTO_BUF struct buf hidden = tree->hidden;
     tree->hidden = (struct buf){ .limit = GIT_OUTPUT_MAX };
     TRY(list_staged(&tree->repository, &staged, err));
-    size_t at = 0;
-    for (const char *path; (path = git_next_field(&hidden, &at));) {
+    for (const char *path = NULL; (path = git_next_field(&hidden, path));) {
         const struct change *change = changes_find(&staged, path);
         if (change)
             git_put_index_entry(&entries, path, &change->before);
@@ -217,8 +215,7 @@ int snapshot_unstage_secrets(struct work_tree *tree, struct error *err)
     if (hidden.failed || entries.failed)
         return fail_memory(err);
     if (entries.len > 0 &&
-        git_call(&tree->box_git.git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries,
-                 NULL, err) < 0)
+        git_call(&tree->box_git.git, GIT_ARGUMENTS(INDEX_UPDATE), &entries, NULL, err) < 0)
         return fail_within(err, "cannot hide staged files in %s", tree->repository.work_tree);
     return 0;
 }

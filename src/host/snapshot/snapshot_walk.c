@@ -300,13 +300,10 @@ static int add_ignore_scope(struct folder *folder, const struct buf *rules, bool
     kept->scope.prefix = strlen(folder->path) + (folder->path[0] != '\0');
     folder->context.scope = &kept->scope;
     TRY(rules->failed ?: patterns_parse(&kept->scope.patterns, buf_text(rules)));
-    struct version version = { .mode = S_IFDIR };
-    TRY(snapshot_keep(snapshot, folder->path, buf_text(rules), rules->len, &version));
-    struct change *entry = changes_add(&folder->found, folder->path, NULL, &version);
-    if (!entry)
-        return -ENOMEM;
-    entry->flags = is_top ? CHANGE_REPOSITORY : 0;
-    return 0;
+    struct change entry = { (char *)folder->path, .after.mode = S_IFDIR };
+    entry.flags = is_top ? CHANGE_REPOSITORY : 0;
+    TRY(snapshot_keep(snapshot, folder->path, buf_text(rules), rules->len, &entry.after));
+    return changes_add_copy(&folder->found, &entry) ? 0 : -ENOMEM;
 }
 
 static int read_git_context(struct folder *folder, const struct listing *listing, struct error *err)

@@ -94,21 +94,25 @@ void changes_free(struct changes *list)
     *list = (struct changes){ 0 };
 }
 
-struct change *changes_add(struct changes *list, const char *path, const struct version *before,
-                           const struct version *after)
+struct change *changes_add_copy(struct changes *list, const struct change *original)
 {
-    /* Built first, because the arguments may lie in the list, which is about to move. */
-    struct change made = { .path = strdup(path) };
-    if (before)
-        made.before = *before;
-    if (after)
-        made.after = *after;
+    /* Copied first, because ORIGINAL may lie in the list, which is about to move. */
+    struct change made = *original;
+    made.path = strdup(original->path);
     struct change *change = made.path ? ARRAY_APPEND(list->items, list->count) : NULL;
     if (change)
         *change = made;
     else
         free(made.path);
     return change;
+}
+
+struct change *changes_add(struct changes *list, const char *path, const struct version *before,
+                           const struct version *after)
+{
+    static const struct version nothing;
+    const struct change made = { (char *)path, *(before ?: &nothing), *(after ?: &nothing) };
+    return changes_add_copy(list, &made);
 }
 
 int changes_append(struct changes *list, const struct changes *more)
@@ -243,19 +247,15 @@ void reader_changes(struct reader *reader, struct changes *list)
     const char *previous = NULL;
     for (uint32_t left = reader_u32(reader); left > 0 && !reader->failed; left--) {
         const char *path = reader_string(reader, CHANGE_PATH_MAX + NAME_MAX + 1);
-        struct change *change = changes_add(list, path, NULL, NULL);
-        if (!change) {
-            reader->failed = true;
-            return;
-        }
-        change->flags = reader_u8(reader) & ~CHANGE_VISITED;
-        change->omission = reader_u8(reader);
-        change->before = read_version(reader);
-        change->after = read_version(reader);
+        struct change change = { (char *)path };
+        change.flags = reader_u8(reader) & ~CHANGE_VISITED;
+        change.omission = reader_u8(reader);
+        change.before = read_version(reader);
+        change.after = read_version(reader);
         /* The base has an entry for the top of the tree, which holds its ignore rules. */
-        bool is_top = !path[0] && !change->before.mode && S_ISDIR(change->after.mode);
-        if (change->omission >= OMISSION_KINDS || (previous && strcmp(previous, path) >= 0) ||
-            !(is_top || change->omission || path_is_plain(path)))
+        bool is_top = !path[0] && !change.before.mode && S_ISDIR(change.after.mode);
+        if (change.omission >= OMISSION_KINDS || (previous && strcmp(previous, path) >= 0) ||
+            !(is_top || change.omission || path_is_plain(path)) || !changes_add_copy(list, &change))
             reader->failed = true;
         previous = path;
     }

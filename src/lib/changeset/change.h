@@ -100,6 +100,8 @@ void changes_free(struct changes *list);
 /* BEFORE and AFTER may be NULL, for nothing. Gives NULL when memory runs out. */
 struct change *changes_add(struct changes *list, const char *path, const struct version *before,
                            const struct version *after);
+/* As changes_add, with all the fields of ORIGINAL. */
+struct change *changes_add_copy(struct changes *list, const struct change *original);
 /* Appends the paths and versions of MORE. */
 int changes_append(struct changes *list, const struct changes *more);
 /* Moves the items of MORE to the end of LIST. */

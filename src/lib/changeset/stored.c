@@ -24,9 +24,9 @@ int stored_read(int dir, const char *name, uint32_t newest, struct buf *bytes,
     AUTO_CLOSE int fd = open_beneath(dir, name, O_RDONLY);
     struct stat status;
     bytes->limit = STORED_MAX;
+    /* Reserved at once, so that a large buffer is not moved as it grows. */
     if (fstat(fd, &status) == 0)
-        buf_reserve(bytes,
-                    (size_t)status.st_size); /* so that a large file is not moved as it grows */
+        buf_reserve(bytes, (size_t)status.st_size);
     int result = fd < 0 ? fd : fd_read_all(fd, bytes);
     if (result < 0)
         return fail(err, result, "cannot read '%s' in the state folder: %m", name);
