@@ -5,7 +5,6 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 #include "lib/policy/host.h"
 
 #include <ctype.h>

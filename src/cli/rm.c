@@ -1,6 +1,5 @@
 /* The verbs rm and prune. */
 #include "cli/call.h"
-#include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "host/apply/journal.h"
 #include "host/control/control.h"

@@ -2,7 +2,6 @@
 #include "confined/broker/broker.h"
 #include "confined/broker/secrets.h"
 #include "confined/broker/trust.h"
-#include "lib/base/text.h"
 
 #include <sodium.h>
 

@@ -5,7 +5,6 @@
 #include "lib/link/control.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 #define CHUNK (64 * KIB)

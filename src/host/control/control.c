@@ -1,7 +1,5 @@
 #include "host/control/control.h"
 
-#include "lib/base/text.h"
-
 #include <sys/socket.h>
 #include <sys/un.h>
 

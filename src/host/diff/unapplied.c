@@ -113,8 +113,8 @@ static const char *own_folder_of(const struct state *state, const struct box *bo
     const char *const places[][2] = {
         { box_inner_path(box), COPY_FOLDER },
         { state->home, HOME_FOLDER },
-        { "/tmp", "tmp" },
-        { "/var/tmp", "var-tmp" },
+        { "/tmp", TMP_FOLDER },
+        { "/var/tmp", VAR_TMP_FOLDER },
     };
     for (size_t i = 0; i < COUNT(places); i++)
         if ((*rest = path_within(path, places[i][0])))

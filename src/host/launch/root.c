@@ -38,7 +38,7 @@ static int describe_scratch(const struct box *box, const struct policy *policy,
         const char *target;
         const char *name; /* in the box's folder */
         unsigned eighths; /* of the host's memory */
-    } temporary[] = { { "/tmp", "tmp", 2 }, { "/var/tmp", "var-tmp", 1 } };
+    } temporary[] = { { "/tmp", TMP_FOLDER, 2 }, { "/var/tmp", VAR_TMP_FOLDER, 1 } };
     uint64_t limit = policy->limits.disk, eighth = physical_memory() / 8;
     for (size_t i = 0; i < COUNT(temporary); i++) {
         int result = tree_remove(box->fd, temporary[i].name);

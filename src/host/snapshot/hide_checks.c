@@ -75,7 +75,10 @@ static int check_layers(struct hide_change *self, struct error *err)
         self->layer = origin.layers.items[i];
         self->folder = layer_name(i);
         AUTO_FREE char *name = path_join(self->box->workspace, self->layer);
-        AUTO_CLOSE int lower = self->lower = name ? open_exactly(name, O_PATH | O_DIRECTORY) : -1;
+        AUTO_CLOSE int lower = self->lower =
+            name ? open_exactly(name, O_PATH | O_DIRECTORY) : -ENOMEM;
+        if (error_is_shortage(lower))
+            return fail(err, lower, "cannot open %s: %m", self->layer);
         const struct search search = {
             self->now, lower, name, self->layer, .found = on_found_in_layer, self,
         };

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "host/state/box.h"
-#include "host/state/removal.h"
-#include "lib/base/work_tree.h"
 #include "lib/confine/root_plan.h"
 #include "lib/policy/policy.h"
 

@@ -1,5 +1,5 @@
 /* The names in a box's folder, boxes/ID in the state folder. docs/internals/formats.md says what
- * each file holds. A name that is not here must not be used there. */
+ * each file holds. */
 #pragma once
 
 #define BOXES_FOLDER "boxes"
@@ -18,6 +18,8 @@
 /* What the box can write. All of it is hostile. */
 #define COPY_FOLDER "copy"
 #define HOME_FOLDER "home"
+#define TMP_FOLDER "tmp" /* these two only under a disk limit */
+#define VAR_TMP_FOLDER "var-tmp"
 #define LAYER_PREFIX "layer-"
 #define OWN_DISK "disk"              /* on the vm tier */
 #define DISCARDED_FOLDER "discarded" /* the copy, while the box is being deleted */

@@ -1,6 +1,5 @@
 #include "lib/base/pool.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/say.h"
 
 #include <sched.h>

@@ -1,7 +1,5 @@
 #include "lib/link/request.h"
 
-#include "lib/base/error.h"
-
 static int put_with_length(const struct buf *fields, struct buf *out)
 {
     return fields->failed ? fields->failed : buf_put_blob(out, fields->data, fields->len);

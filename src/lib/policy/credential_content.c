@@ -1,6 +1,5 @@
 /* Finds credentials in a file's content, withholds the lines that hold them, and puts those
  * back. */
-#include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/policy/credentials.h"
 

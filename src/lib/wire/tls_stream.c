@@ -3,7 +3,6 @@
 #include <openssl/err.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 #define RECORD_MAX (16 * KIB)
 

@@ -204,10 +204,11 @@ static void check_state(struct finding *finding)
 
 static void check_programs(struct finding *finding)
 {
-    static const char *const names[] = { "cordon",       "cordon-monitor", "cordon-summary",
-                                         "cordon-init",  "cordon-gate",    "cordon-broker",
-                                         "cordon-login", "cordon-changes", "cordon-image",
-                                         "cordon-probe", "cordon-usage",   "cordon-yaml" };
+    static const char *const names[] = { "cordon",        "cordon-monitor", "cordon-summary",
+                                         "cordon-init",   "cordon-gate",    "cordon-broker",
+                                         "cordon-login",  "cordon-changes", "cordon-image",
+                                         "cordon-probe",  "cordon-usage",   "cordon-yaml",
+                                         "cordon-mirror", "cordon-wasm" };
     for (size_t i = 0; i < COUNT(names); i++) {
         AUTO_FREE char *path = installed_path(names[i], NULL);
         if (path && access(path, X_OK) == 0)
