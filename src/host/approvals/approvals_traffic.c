@@ -124,9 +124,8 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
     return 0;
 }
 
-/* All that a summary shows of TRAFFIC beyond its host. The grant for an unlisted host has no refs.
- */
-static char *action_of(const struct traffic *traffic)
+/* The method, path and pushed refs, which tell two held requests with one grant apart. */
+static char *request_line_of(const struct traffic *traffic)
 {
     const struct question *question = &traffic->question;
     AUTO_BUF struct buf action = { 0 };
@@ -149,7 +148,7 @@ static int pass_or_hold(struct approvals *approvals, struct traffic *traffic, st
         return let_pass(approvals, traffic, &decision, why);
 
     AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
-    AUTO_FREE char *action = action_of(traffic);
+    AUTO_FREE char *action = request_line_of(traffic);
     const struct hold_request wanted = { .grant = grant, .action = action, .traffic = traffic };
     if (is_approved(approvals, grant) || spend_ticket(approvals, &wanted))
         return let_pass(approvals, traffic, &decision, why);

@@ -14,6 +14,8 @@
 #define DIAGNOSTICS_KEPT 600
 #define PANIC "Kernel panic - not syncing"
 
+/* Named after the probes of `cordon verify`. In the record, true means that the box is contained.
+ */
 static const char *const check_names[CHECK_COUNT] = {
     [CHECK_ONLY_LOOPBACK] = "net.nic",
     [CHECK_HOST_FILE_UNSEEN] = "fs.host",
@@ -88,12 +90,12 @@ static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
         give_up(monitor, &err);
 }
 
-static int judge_self_check(struct monitor *monitor, uint32_t held, const char *boot_id,
+static int judge_self_check(struct monitor *monitor, uint32_t passed, const char *boot_id,
                             struct error *err)
 {
     AUTO_JSON *checks = json_object();
     for (int check = 0; check < CHECK_COUNT; check++)
-        if (json_object_set_new(checks, check_names[check], json_boolean(held & 1U << check)) < 0)
+        if (json_object_set_new(checks, check_names[check], json_boolean(passed & 1U << check)) < 0)
             return fail_memory(err);
     AUTO_BUF struct buf own = { 0 };
     bool differs =
@@ -159,13 +161,13 @@ static int start_command(struct monitor *monitor, struct error *err)
 static int on_init_ready(void *owner, struct reader *fields)
 {
     struct monitor *monitor = owner;
-    uint32_t held = reader_u32(fields);
+    uint32_t passed = reader_u32(fields);
     const char *boot_id = reader_string(fields, BOOT_ID_MAX);
     TRY(reader_finish(fields));
     monitor->phase = PHASE_RUNNING;
     struct error err;
     if (monitor->exit_code == NO_EXIT_CODE &&
-        (judge_self_check(monitor, held, boot_id, &err) < 0 || start_command(monitor, &err) < 0))
+        (judge_self_check(monitor, passed, boot_id, &err) < 0 || start_command(monitor, &err) < 0))
         give_up(monitor, &err);
     return 0;
 }

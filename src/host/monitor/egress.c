@@ -53,6 +53,7 @@ const struct link_handler from_gate[] = {
     { 0 },
 };
 
+/* The broker sends no ready message, so it stays STARTING until it has ended. */
 const struct link_handler from_broker[] = {
     { BROKER_REPORT, STARTING, .on_stream = egress_request_start },
     { EGRESS_FAILED, STARTING, on_last_words },

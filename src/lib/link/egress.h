@@ -71,7 +71,7 @@ enum answer {
 
 enum report_step {
     REPORT_AUTHORIZE = 1, /* ask approvals_decide for a decision */
-    REPORT_ALLOWED = 2,   /* then record that it is being sent, and bring its secret up to date */
+    REPORT_ALLOWED = 2,   /* then give the broker its secret, and record that it is being sent */
     REPORT_REFUSED = 4,   /* record that the broker refused it */
     REPORT_FAILED = 8,    /* record that it failed on the way */
     REPORT_LOOKUP = 16,   /* record that its name is about to be resolved */
