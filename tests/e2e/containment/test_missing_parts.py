@@ -90,7 +90,7 @@ def test_a_kernel_that_lacks_only_what_is_not_needed(box):
     box.execute([*lacking("acct"), box.program, "run", "--tier", box.tier, "true"])
 
 
-@pytest.mark.parametrize("helper", ["cordon-init", "cordon-gate"])
+@pytest.mark.parametrize("helper", ["cordon-init", "cordon-gate", "cordon-monitor"])
 def test_a_missing_helper(cordon, helper):
     folder = cordon.root / "programs"
     folder.mkdir()

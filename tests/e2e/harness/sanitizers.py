@@ -1,4 +1,4 @@
-"""Hears the reports of a sanitizer build's programs, confined ones too: src/lib/base/sanitizer.h."""
+"""Hears the reports of a sanitizer build, from confined programs too: src/lib/base/sanitizer.h."""
 
 import os
 

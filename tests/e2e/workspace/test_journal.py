@@ -87,6 +87,25 @@ def kill_after_the_moves(machine):
     machine.execute(traced(machine, "apply", f"renameat2:signal=KILL:when={last}"), code=-9)
 
 
+@pytest.mark.parametrize("flags", [[], ["--rm"]])
+def test_the_end_of_a_run_leaves_an_interrupted_apply_to_the_next_command(cordon, flags):
+    cordon.commit({"a": "old\n", "b": "old\n"})
+    script = "echo new | tee a b > /dev/null; echo ready; read _"
+    command = ["run", "--tier", cordon.tier, "--name", "b", *flags, "sh", "-c", script]
+    run = cordon.start(*command, stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "ready\n"
+    old = tree(cordon)
+    kill_after_the_moves(cordon)
+    half = tree(cordon)
+    assert half != old
+    assert "was interrupted; `cordon diff b` settles it" in run.communicate("\n")[1]
+    assert (run.returncode, tree(cordon)) == (0, half)
+    assert "taken back" in cordon("diff", "b").stderr
+    assert tree(cordon) == old
+    cordon("apply", "b")
+    assert (cordon.workspace / "a").read_text() == "new\n"
+
+
 @pytest.mark.parametrize("call", ["renameat2", "unlinkat"])
 def test_settling_can_itself_be_killed(cordon, trees, call):
     for number in itertools.count(1):
