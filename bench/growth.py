@@ -67,8 +67,10 @@ def with_files(lab: Lab, count: int) -> list[Figure]:
     root = repository(lab, count)
     figures = in_turns({"start on": starting_on(lab, root)}, 3)
     figures += in_turns({"`diff` on": diffing(lab, root)}, 5)
-    with lab.box(*PROCESS, cwd=root):
-        return [*figures, cordon_memory("peak memory with", peak=True)]
+    # /proc forgets the copying's peak when `cordon run` becomes the monitor. GNU time does not.
+    peak = ["/usr/bin/time", "--format=%M", "--output=/dev/stdout"]
+    kibibytes = int(lab.run([*peak, CORDON, "run", "--rm", *PROCESS, "true"], root))
+    return [*figures, Figure("peak memory with", [kibibytes / 1024], "MB")]
 
 
 def with_connections(lab: Lab, count: int) -> list[Figure]:
