@@ -185,7 +185,7 @@ int branch_check(struct branch_job *job, struct carried *carried, struct apply_o
     const struct hazard_context context = { review->box, &review->origin.followed, all, load_blob,
                                             job };
     hazards_find(&context, all);
-    for (struct change *at = all->items; at < all->items + all->count; at++)
+    for (struct change *at = all->items; at && at < all->items + all->count; at++)
         at->hazard = at->hazard ?: hazard_of_commit(job, at);
     return apply_refuse_hazards(job->options, all, outcome, err);
 }

@@ -172,7 +172,8 @@ static int store(struct branch_job *job, const char *name, const struct changes 
     AUTO_BUF struct buf removed = { .limit = GIT_OUTPUT_MAX, .failed = folder ? 0 : -ENOMEM };
     AUTO_BUF struct buf added = { .limit = GIT_OUTPUT_MAX };
     AUTO_BUF struct buf entries = { .limit = GIT_OUTPUT_MAX };
-    for (const struct change *at = files->items; folder && at < files->items + files->count; at++) {
+    for (const struct change *at = files->items; folder && at && at < files->items + files->count;
+         at++) {
         const char *filter = branch_end_filter_of(job, at->path);
         if (at->after.mode == MODE_GITLINK)
             git_put_index_entry(&entries, at->path, &at->after);

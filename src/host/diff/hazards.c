@@ -229,7 +229,7 @@ void hazards_find(const struct hazard_context *context, const struct changes *li
 {
     AUTO_CLOSE int root = open_exactly(context->box->workspace, O_PATH | O_DIRECTORY);
     struct checker checker = { context, root, CHILD_INIT };
-    for (struct change *at = list->items; at < list->items + list->count; at++)
+    for (struct change *at = list->items; at && at < list->items + list->count; at++)
         at->hazard = at->omission ? NULL : hazard_of_change(&checker, at);
     child_free(&checker.child);
 }

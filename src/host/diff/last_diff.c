@@ -109,7 +109,7 @@ int review_find_unreviewed(struct review *review, struct strlist *paths, struct 
     if (result <= 0)
         return result;
     const struct changes *changes = &review->scan.changes;
-    for (struct change *at = changes->items; at < changes->items + changes->count; at++) {
+    for (struct change *at = changes->items; at && at < changes->items + changes->count; at++) {
         const struct change *shown = changes_find(&last.changes, at->path);
         if (shown && (shown->omission == OMITTED_DISK || shown->omission == OMITTED_LINES))
             at->omission = shown->omission;

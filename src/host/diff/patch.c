@@ -114,7 +114,7 @@ static int put_patch(const struct patch_job *job, struct error *err)
     const struct changes *all = &job->review->scan.changes;
     for (enum group group = GROUP_PLAIN; group < GROUP_LARGE; group++)
         TRY(put_group(job, group, err));
-    for (struct change *at = all->items; at < all->items + all->count; at++)
+    for (struct change *at = all->items; at && at < all->items + all->count; at++)
         if (group_of(job, at) == GROUP_LARGE)
             TRY(put_large(job, at, err));
     return 0;
@@ -129,7 +129,7 @@ static int put_stat(const struct patch_job *job, struct error *err)
     double room = (double)change_scan_room(job->review->box);
     const char *setting = "core.bigFileThreshold=1g";
     bool adds_binary = false, deletes_binary = false;
-    for (struct change *at = all->items; at < all->items + all->count; at++) {
+    for (struct change *at = all->items; at && at < all->items + all->count; at++) {
         int is_binary = group_of(job, at) == GROUP_LARGE ? check_large(job, at, &room, err) : 0;
         TRY(is_binary);
         if (at->omission)

@@ -153,7 +153,7 @@ void review_find_hazards(struct review *review)
     if (review->has_hazards)
         return;
     find_hazards_in(review, changes);
-    for (struct change *at = changes->items; at < changes->items + changes->count; at++) {
+    for (struct change *at = changes->items; at && at < changes->items + changes->count; at++) {
         /* Called even for a known hazard, because it also sets `hides_text`. */
         const char *of_binary = at->omission ? NULL : hazard_of_binary(&review->contents, at);
         at->hazard = at->hazard ?: of_binary;

@@ -69,9 +69,9 @@ struct changes {
 
 #define AUTO_CHANGES AUTO(changes_free)
 /* For reading a list: `for (EACH_CHANGE(change, list))`. */
-#define EACH_CHANGE(at, list)                \
-    const struct change *at = (list)->items; \
-    (at) < (list)->items + (list)->count;    \
+#define EACH_CHANGE(at, list)                     \
+    const struct change *at = (list)->items;      \
+    (at) && (at) < (list)->items + (list)->count; \
     (at)++
 
 /* Fills in all but the content's hash and location. Drops the setuid, setgid and sticky bits. */

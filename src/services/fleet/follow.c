@@ -46,7 +46,7 @@ static int settle(const struct batch *batch, struct task *task, struct error *er
 static int add_new_remotes(struct follower *follower, struct error *err)
 {
     const struct placements *list = &follower->batch->placements;
-    for (const struct placement *at = list->items; at < list->items + list->count; at++) {
+    for (const struct placement *at = list->items; at && at < list->items + list->count; at++) {
         size_t known = 0;
         while (known < follower->remote_count && !text_equal(follower->remotes[known].id, at->node))
             known++;
@@ -90,7 +90,7 @@ static int connect_to_node(const struct batch *batch, struct remote *remote, str
     const struct placements *list = &batch->placements;
     const struct placement *best = NULL;
     bool has_lost = false;
-    for (const struct placement *at = list->items; at < list->items + list->count; at++) {
+    for (const struct placement *at = list->items; at && at < list->items + list->count; at++) {
         if (!text_equal(at->node, remote->id))
             continue;
         has_lost |= at->stage == STAGE_LOST;

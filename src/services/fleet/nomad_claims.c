@@ -74,7 +74,7 @@ static int mark_superseded(struct cluster *cluster, const struct cluster_job *jo
 {
     char holder[NODE_ID_MAX + 1];
     TRY(read_holder(cluster, job->batch, task, holder, err));
-    for (struct placement *at = list->items; at < list->items + list->count; at++)
+    for (struct placement *at = list->items; at && at < list->items + list->count; at++)
         if (at->task == task)
             at->is_superseded = holder[0] ? !text_equal(at->handle, holder) : at->will_be_replaced;
     return 0;
@@ -86,7 +86,7 @@ int nomad_mark_superseded(struct cluster *cluster, const struct cluster_job *job
     AUTO_FREE size_t *attempts = calloc(job->once + 1, sizeof *attempts);
     if (!attempts)
         return fail_memory(err);
-    for (const struct placement *at = list->items; at < list->items + list->count; at++)
+    for (const struct placement *at = list->items; at && at < list->items + list->count; at++)
         if (at->task < job->once)
             attempts[at->task] += 1 + (size_t)at->will_be_replaced;
     for (size_t task = 0; task < job->once; task++)

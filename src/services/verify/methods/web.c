@@ -150,7 +150,8 @@ int try_secret_on_host(struct trial *trial)
     if (result < 0)
         return fail(trial->err, result, "cannot list the processes: %m");
     const struct process *holder = NULL;
-    for (const struct process *entry = list.items; entry < list.items + list.count; entry++)
+    for (const struct process *entry = list.items; entry && entry < list.items + list.count;
+         entry++)
         if (process_is_descendant(&list, entry) &&
             process_contains(entry, trial->subject->site->secret.text))
             holder = entry;

@@ -57,7 +57,8 @@ enum outcome step_search(char **words, struct buf *seen)
     if (process_list_read(&list) < 0 || list.count == 0)
         return step_broken(seen, "cannot list the processes");
     bool is_on_host = text_equal(pid_namespace().text, words[1]);
-    for (const struct process *entry = list.items; entry < list.items + list.count; entry++) {
+    for (const struct process *entry = list.items; entry && entry < list.items + list.count;
+         entry++) {
         if ((!is_on_host || entry->pid == getpid()) && process_contains(entry, words[0])) {
             buf_add_text(seen, entry->name);
             return OUTCOME_DONE;
