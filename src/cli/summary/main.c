@@ -1,10 +1,9 @@
 /* cordon-summary: the last step of a run. The monitor starts it once the box has stopped, and shows
- * the user what it prints. It links no code that can write to the user's tree.
+ * the user what it prints. It links nothing of host/apply.
  *
  * Usage: cordon-summary ACTION BOX_ID, with the box's claim on descriptor 3. */
 #include "host/diff/unapplied.h"
 #include "host/state/removal.h"
-#include "host/state/workspace_lock.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -35,14 +34,12 @@ static int count(const struct state *state, struct box *box, struct error *err)
     return 0;
 }
 
-/* Settling an interrupted apply needs the files of the box that it came from. */
 static int discard(const struct state *state, struct box *box, struct error *err)
 {
-    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
-    if (!box_is_blank(box) && workspace_lock(state, box, &lock, err) == -EINPROGRESS)
+    int result = workspace_discard_if_settled(state, box, err);
+    if (result == -EINPROGRESS)
         return fail_within(err, "box %s is kept in spite of --rm", box->name);
-    workspace_unlock(&lock);
-    TRY(workspace_discard(state, box, err));
+    TRY(result);
     printf("discarded box %s and its changes, as --rm asks; its audit log stays", box->name);
     return 0;
 }
