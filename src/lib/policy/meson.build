@@ -3,6 +3,7 @@ sources = files(
   'credential_content.c',
   'credentials.c',
   'decide.c',
+  'facts.c',
   'host.c',
   'import_srt.c',
   'learn.c',
@@ -11,6 +12,8 @@ sources = files(
   'merge_network.c',
   'merge_restrictions.c',
   'merge_values.c',
+  'models.c',
+  'name_filter.c',
   'narrow.c',
   'node.c',
   'node_bytes.c',
@@ -20,4 +23,5 @@ sources = files(
   'policy_json.c',
   'render.c',
   'target.c',
+  'token_count.c',
 )

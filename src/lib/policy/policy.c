@@ -26,7 +26,8 @@ int policy_init(struct policy *policy, struct error *err)
     *policy = (struct policy){
         .tier = strdup("gvisor"),
         .network.unlisted = ACTION_DENY,
-        .limits = { UNLIMITED, UNLIMITED, DEFAULT_PIDS, UNLIMITED, UNLIMITED, UNLIMITED },
+        .limits = { UNLIMITED, UNLIMITED, DEFAULT_PIDS, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED,
+                    UNLIMITED },
         .approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS,
         .origins = json_object(),
     };

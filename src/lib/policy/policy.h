@@ -4,6 +4,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/strlist.h"
+#include "lib/policy/token_count.h"
 
 /* In rising order of precedence. */
 enum rule_action {
@@ -18,6 +19,17 @@ enum rule_role {
     ROLE_ACTION,
 };
 
+/* The API that a host speaks, by which the inspector reads its requests. */
+enum protocol {
+    PROTOCOL_NONE,
+    PROTOCOL_ANTHROPIC,
+    PROTOCOL_OPENAI,
+    PROTOCOL_GEMINI,
+    PROTOCOL_BEDROCK,
+    PROTOCOL_MCP,
+    PROTOCOLS,
+};
+
 struct rule {
     char *host;             /* a name, "*.name", an address, or in a deny rule ANY_HOST */
     uint16_t port;          /* or, in a deny rule, ANY_PORT */
@@ -26,6 +38,7 @@ struct rule {
     char *secret;           /* or NULL */
     enum rule_action action;
     enum rule_role role;
+    enum protocol protocol; /* it binds every request to the host, on any port */
     bool tunnel;
     bool is_private;
     bool is_fallback;  /* it asks, but only where no other rule decides */
@@ -82,6 +95,47 @@ struct limits {
     uint64_t disk;
     uint64_t requests;
     uint64_t upload;
+    uint64_t tokens;
+    uint64_t cost; /* in millionths of a US dollar */
+};
+
+/* One source's patterns for the names that it allows, and those that it holds: name_filter.h. */
+struct name_filter {
+    struct strlist allow, ask;
+    char *origin;
+};
+
+struct name_filters {
+    struct name_filter *items;
+    size_t count;
+};
+
+enum tool_class {
+    TOOL_SEARCH,
+    TOOL_CODE,
+    TOOL_FETCH,
+    TOOL_MCP,  /* a provider calls an MCP server */
+    TOOL_CALL, /* the box itself calls an MCP server's tool; `models.tools` has no say in that */
+    TOOL_CLASSES,
+};
+
+struct model_policy {
+    struct name_filters allow;
+    struct strmap tools; /* from a class or a type name to "allow", "ask" or "deny" */
+    struct price *prices;
+    size_t price_count;
+};
+
+/* A server under `mcp`. It has either a URL, with a rule of its own among the network's, or a
+ * command. */
+struct mcp_entry {
+    char *name;
+    char *url;
+    struct endpoint place; /* these two are parts of the URL */
+    char *path;            /* without the query */
+    char *secret;          /* or NULL */
+    struct strlist command;
+    struct name_filters tools;
 };
 
 /* Something that a profile puts in a new box's HOME. */
@@ -111,6 +165,9 @@ struct policy {
     struct secret_use *secrets;
     size_t secret_count;
     struct network_policy network;
+    struct model_policy models;
+    struct mcp_entry *mcp_entries;
+    size_t mcp_entry_count;
     struct limits limits;
     uint64_t approval_timeout_ms;
     struct strlist notify;
@@ -123,6 +180,8 @@ struct policy {
 /* Indexed by the enums above. Each list ends with NULL. */
 extern const char *const rule_action_names[];
 extern const char *const rule_role_names[];
+extern const char *const protocol_names[];
+extern const char *const tool_class_names[];
 /* The keys under `limits`, and then NULL. */
 extern const char *const limit_names[];
 /* The field of LIMITS that KEY names, or NULL. */
@@ -172,6 +231,11 @@ int policy_add_rule(struct policy *policy, const struct rule *rule, struct error
 size_t policy_drop_rules(struct policy *policy,
                          bool (*drops)(const struct rule *rule, const void *context),
                          const void *context);
+/* True if some rule has a protocol, so that the box needs an inspector. */
+bool policy_inspects(const struct policy *policy);
+/* The price under MODEL's own name, or else under the longest pattern that matches it; or NULL. */
+const struct price *policy_price(const struct policy *policy, const char *model);
+void name_filters_free(struct name_filters *filters);
 /* Where `network.hosts` says to dial HOST, or NULL. */
 const struct endpoint *network_mapping(const struct network_policy *network, const char *host);
 const struct secret_use *policy_secret(const struct policy *policy, const char *name);
