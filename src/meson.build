@@ -64,6 +64,7 @@ foreach folder, dependencies : {
   'confined/changes': [host, zlib],
   'confined/gate': [lib, libevent, openssl],
   'confined/image': [lib, jansson],
+  'confined/inspector': [lib, jansson, libevent, libzstd, zlib],
   'confined/login': [host, libcurl],
   'confined/mirror': [lib],
   'confined/scan': [lib, jansson, libyaml],
