@@ -56,10 +56,18 @@ static const struct mcp_tool tools[] = {
       ask, &(struct request_tool){ REQUEST_READ, "path" } },
     { "request_limit", "Ask a person to raise one of this sandbox's limits.",
       MCP_PARAMETERS({ "limit", MCP_STRING, true,
-                       "KEY=VALUE, as in time=2h; the keys are time, memory, pids, disk, requests "
-                       "and upload" },
+                       "KEY=VALUE, as in time=2h; the keys are time, memory, pids, disk, requests, "
+                       "upload, tokens, and cost in US dollars" },
                      { WHY_PARAMETER }, { WAIT_PARAMETER }),
       ask, &(struct request_tool){ REQUEST_LIMIT, "limit" } },
+    { "request_tool",
+      "Ask a person to let this sandbox use a tool that runs at a model's provider, or a tool of "
+      "an MCP server.",
+      MCP_PARAMETERS({ "name", MCP_STRING, true,
+                       "A class (search, code, fetch or mcp), the provider's type name for the "
+                       "tool, or SERVER/TOOL" },
+                     { WHY_PARAMETER }, { WAIT_PARAMETER }),
+      ask, &(struct request_tool){ REQUEST_TOOL, "name" } },
     { "request_status", "Say whether an earlier request is still held, approved or refused.",
       MCP_PARAMETERS({ "id", MCP_STRING, true, "The id that an earlier request gave" },
                      { WAIT_PARAMETER }),

@@ -71,6 +71,8 @@ static const struct verb kinds[REQUEST_KINDS + 1] = {
     [REQUEST_SECRET] = { "secret", run, "ask to use a secret with a host" },
     [REQUEST_READ] = { "read", run, "ask to read a path of the host" },
     [REQUEST_LIMIT] = { "limit", run, "ask for a higher limit" },
+    [REQUEST_TOOL] = { "tool", run,
+                       "ask to use a tool of a model's provider, or of an MCP server" },
     [REQUEST_STATUS] = { "status", run, "say what became of a request" },
 };
 
@@ -84,8 +86,11 @@ static const struct usage usages[REQUEST_KINDS] = {
                        "Ask a person to let this box read a path of the host, from its next "
                        "start." },
     [REQUEST_LIMIT] = { "cordon request limit KEY=VALUE [--why TEXT] [--wait]",
-                        "Ask a person to raise a limit: time, memory, pids, disk, requests or "
-                        "upload." },
+                        "Ask a person to raise a limit: time, memory, pids, disk, requests, "
+                        "upload, tokens, or cost in US dollars." },
+    [REQUEST_TOOL] = { "cordon request tool NAME [--why TEXT] [--wait]",
+                       "Ask a person to let this box use a tool. NAME is a class (search, code, "
+                       "fetch or mcp), a provider's type name, or SERVER/TOOL." },
     [REQUEST_STATUS] = { "cordon request status ID [--wait]",
                          "Say what became of a request. Exits 0 only if it was approved." },
 };
