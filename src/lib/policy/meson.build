@@ -18,6 +18,7 @@ sources = files(
   'node.c',
   'node_bytes.c',
   'node_yaml.c',
+  'operations.c',
   'patterns.c',
   'policy.c',
   'policy_json.c',
