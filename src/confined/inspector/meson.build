@@ -1,2 +1,5 @@
 sources = files(
+  'base64.c',
+  'mcp.c',
+  'mcp_preview.c',
 )
