@@ -22,6 +22,8 @@ const struct option_spec policy_options[] = {
     { "memory", OPTION_TEXT, FLAG(memory), "SIZE", "limit its memory: 2G" },
     { "pids", OPTION_TEXT, FLAG(pids), "N", "limit its processes" },
     { "disk", OPTION_TEXT, FLAG(disk), "SIZE", "limit its files: 10G" },
+    { "tokens", OPTION_TEXT, FLAG(tokens), "N", "limit its models' tokens, in all: 2M" },
+    { "cost", OPTION_TEXT, FLAG(cost), "DOLLARS", "limit what they cost, by models.prices: 5" },
     { 0 },
 };
 
@@ -92,7 +94,9 @@ int builder_add_flags(struct policy_builder *builder, const struct policy_flags 
     TRY(merge_flag(builder, "--time", PLACE("limits", "time"), flags->time));
     TRY(merge_flag(builder, "--memory", PLACE("limits", "memory"), flags->memory));
     TRY(merge_flag(builder, "--pids", PLACE("limits", "pids"), flags->pids));
-    return merge_flag(builder, "--disk", PLACE("limits", "disk"), flags->disk);
+    TRY(merge_flag(builder, "--disk", PLACE("limits", "disk"), flags->disk));
+    TRY(merge_flag(builder, "--tokens", PLACE("limits", "tokens"), flags->tokens));
+    return merge_flag(builder, "--cost", PLACE("limits", "cost"), flags->cost);
 }
 
 int builder_add_user(struct policy_builder *builder)

@@ -21,6 +21,8 @@ struct policy_flags {
     const char *memory;
     const char *pids;
     const char *disk;
+    const char *tokens;
+    const char *cost;
 };
 
 extern const struct option_spec policy_options[];

@@ -91,6 +91,14 @@ bool strlist_has(const struct strlist *list, const char *text)
     return position(list, text) < list->count;
 }
 
+bool strlist_equal(const struct strlist *one, const struct strlist *other)
+{
+    for (size_t i = 0; i < one->count && one->count == other->count; i++)
+        if (strcmp(one->items[i], other->items[i]) != 0)
+            return false;
+    return one->count == other->count;
+}
+
 int buf_put_strlist(struct buf *buf, const struct strlist *list)
 {
     buf_put_u32(buf, (uint32_t)list->count);

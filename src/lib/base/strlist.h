@@ -22,6 +22,8 @@ void strlist_sort(struct strlist *list);
 /* For a list that strlist_sort has sorted. */
 bool strlist_has_sorted(const struct strlist *list, const char *text);
 bool strlist_has(const struct strlist *list, const char *text);
+/* True if both have the same items in the same order. */
+bool strlist_equal(const struct strlist *one, const struct strlist *other);
 int buf_put_strlist(struct buf *buf, const struct strlist *list);
 int reader_strlist(struct reader *reader, struct strlist *list);
 

@@ -11,6 +11,9 @@
 #define DIGITS "0123456789"
 /* Every quantity fits a signed JSON integer, with room to add to it. */
 #define QUANTITY_MAX 4e18
+/* In millionths, an amount up to this has 15 digits, which a JSON number holds exactly. */
+#define DOLLARS_MAX 1e9
+#define MILLIONTHS 1000000
 
 struct unit {
     const char *name;
@@ -114,6 +117,36 @@ int parse_duration(const char *text, uint64_t *milliseconds)
     return round_quantity(total, milliseconds);
 }
 
+int parse_tokens(const char *text, uint64_t *tokens)
+{
+    char plain[32] = "";
+    for (size_t len = 0; *text; text++) {
+        if (len + 1 == sizeof plain)
+            return -EINVAL;
+        if (*text != '_' || len == 0 || strspn(text + 1, DIGITS) == 0)
+            plain[len++] = *text;
+    }
+    const char *unit = plain;
+    long double value;
+    TRY(take_decimal(&unit, &value));
+    if (strcasecmp(unit, "k") == 0 || strcasecmp(unit, "M") == 0)
+        return round_quantity(value * (strcasecmp(unit, "k") == 0 ? 1e3 : 1e6), tokens);
+    return parse_number(plain, (uint64_t)QUANTITY_MAX, tokens);
+}
+
+/* JSON writes small amounts with an exponent, so this parser takes one. */
+int parse_dollars(const char *text, uint64_t *millionths)
+{
+    text += text[0] == '$';
+    if (strspn(text, DIGITS ".") == 0 || text[strspn(text, DIGITS ".eE+-")])
+        return -EINVAL;
+    char *end;
+    double dollars = strtod(text, &end);
+    if (*end || dollars > DOLLARS_MAX)
+        return -EINVAL;
+    return round_quantity((long double)dollars * MILLIONTHS, millionths);
+}
+
 struct unit_text format_size(uint64_t bytes)
 {
     struct unit_text out;
@@ -136,6 +169,16 @@ struct unit_text format_duration(uint64_t milliseconds)
         unit++;
     struct unit_text out;
     snprintf(out.text, sizeof out.text, "%" PRIu64 "%s", milliseconds / unit->scale, unit->name);
+    return out;
+}
+
+struct unit_text format_dollars(uint64_t millionths)
+{
+    struct unit_text out;
+    int len = snprintf(out.text, sizeof out.text, "%" PRIu64 ".%06" PRIu64, millionths / MILLIONTHS,
+                       millionths % MILLIONTHS);
+    while (out.text[len - 1] == '0' && out.text[len - 3] != '.')
+        out.text[--len] = '\0';
     return out;
 }
 

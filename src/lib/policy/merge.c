@@ -130,6 +130,8 @@ QUANTITY_READER(read_space, parse_size, "a size above zero, such as 512M or 4G",
 QUANTITY_READER(read_upload, parse_size, "a size such as 512K or 100M", 0, true)
 QUANTITY_READER(read_pids, parse_count, "a whole number above zero", 1, true)
 QUANTITY_READER(read_requests, parse_count, "a whole number", 0, true)
+QUANTITY_READER(read_tokens, parse_tokens, "a number of tokens, such as 500k or 2M", 0, true)
+QUANTITY_READER(read_cost, parse_dollars, "US dollars, such as 5 or 0.25", 0, true)
 
 static int as_program(struct merge *merge, const char *text, struct buf *out)
 {
@@ -185,6 +187,8 @@ static const struct key limits_keys[] = {
     { "disk", AT(limits.disk), read_space },
     { "requests", AT(limits.requests), read_requests },
     { "upload", AT(limits.upload), read_upload },
+    { "tokens", AT(limits.tokens), read_tokens },
+    { "cost", AT(limits.cost), read_cost },
     { 0 },
 };
 
@@ -215,6 +219,8 @@ static const struct key policy_keys[] = {
     { "env", .keys = env_keys },
     { "secrets", .entries = read_secret },
     { "network", .keys = network_keys },
+    { "models", .keys = models_keys },
+    { "mcp", 0, read_servers },
     { "limits", .keys = limits_keys },
     { "approvals", .keys = approvals_keys },
     { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },

@@ -5,11 +5,15 @@
 #include "lib/base/text.h"
 #include "lib/policy/merge.h"
 
+#define NAME_LENGTH_MAX 63
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 struct merge {
     struct policy *policy;
     const struct source *source;
     const char *place; /* the dotted path of the current value: "network.rules" */
     struct error *err;
+    bool has_own_origin; /* the value is part of one that keeps a single origin, as a rule does */
 };
 
 /* Reads NODE into FIELD. Each reader knows the type of its field. */
@@ -27,6 +31,7 @@ struct key {
     text_reader *each;      /* for a strlist, to which each source appends */
     const struct key *keys; /* for a section; its offsets have the same base as this table's */
     unsigned needs;         /* a source_right */
+    bool restricts;         /* an empty value would seem to allow nothing, but allow all */
 };
 
 int merge_keys(struct merge *merge, const struct node *map, const struct key *keys, void *fields);
@@ -46,12 +51,31 @@ int read_list(struct merge *merge, const struct node *node, text_reader *each,
               struct strlist *list);
 /* Gives the index of NODE's text in NAMES, which ends with NULL. Letter case is ignored. */
 int read_choice(struct merge *merge, const struct node *node, const char *const *names);
-value_reader read_flag, read_port, read_command;
-text_reader as_written, as_host_path, as_variable, as_name, as_ignore_pattern;
+/* Appends the filter that EACH reads from NODE, or one for each item of a list of such nodes. */
+int read_filters(struct merge *merge, const struct node *node, value_reader *each,
+                 struct name_filters *filters);
+value_reader read_flag, read_port, read_command, read_servers;
+text_reader as_written, as_host_path, as_variable, as_name, as_ignore_pattern, as_name_pattern;
 /* Refuses a mistyped method or path in the rule at NODE, which would then restrict nothing. */
 int check_restricting_rule(struct merge *merge, const struct node *node, bool allows);
 
-extern const struct key network_keys[], agent_keys[];
+extern const struct key network_keys[], models_keys[], agent_keys[];
 
 /* Moves RULE into the policy and clears it. Fails if a tunnel and an inspecting rule overlap. */
 int policy_append_rule(struct policy *policy, struct rule *rule, struct error *err);
+/* As policy_add_rule, but does not list the rule's secret. */
+int policy_merge_rule(struct policy *policy, const struct rule *rule, struct error *err);
+/* True if they differ at most in their origins. */
+bool rule_equal(const struct rule *one, const struct rule *other);
+bool policy_has_rule(const struct policy *policy, const struct rule *rule);
+/* True if RULE was made for one of the servers under `mcp` in POLICY. */
+bool rule_is_from_mcp(const struct rule *rule, const void *policy);
+
+/* Checks a key of `models.tools`. */
+int tool_type_check(const char *name, struct error *err);
+/* What is wrong with a server after every source has been merged, or NULL. */
+const char *mcp_entry_fault(const struct mcp_entry *server);
+void mcp_entry_clear_url(struct mcp_entry *server);
+void name_filter_free(struct name_filter *filter);
+/* Frees `models` and the servers. */
+void policy_free_models(struct policy *policy);

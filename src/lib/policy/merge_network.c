@@ -104,14 +104,23 @@ static int read_role(struct merge *merge, const struct node *node, void *field)
     return 0;
 }
 
+static int read_protocol(struct merge *merge, const struct node *node, void *field)
+{
+    int choice = read_choice(merge, node, protocol_names + PROTOCOL_ANTHROPIC);
+    TRY(choice);
+    *(enum protocol *)field = (enum protocol)(choice + PROTOCOL_ANTHROPIC);
+    return 0;
+}
+
 static const struct key rule_keys[] = {
     { "host", IN_RULE(host), .text = as_rule_host },
     { "port", IN_RULE(port), read_port },
-    { "methods", IN_RULE(methods), .each = as_method },
-    { "paths", IN_RULE(paths), .each = as_path_pattern },
+    { "methods", IN_RULE(methods), .each = as_method, .restricts = true },
+    { "paths", IN_RULE(paths), .each = as_path_pattern, .restricts = true },
     { "secret", IN_RULE(secret), .text = as_name },
-    { "action", IN_RULE(action), read_action },
+    { "action", IN_RULE(action), read_action, .restricts = true },
     { "role", IN_RULE(role), read_role },
+    { "protocol", IN_RULE(protocol), read_protocol, .restricts = true },
     { "tunnel", IN_RULE(tunnel), read_flag },
     { "private", IN_RULE(is_private), read_flag },
     { "fallback", IN_RULE(is_fallback), read_flag },
@@ -119,19 +128,6 @@ static const struct key rule_keys[] = {
     { "origin", IN_RULE(origin), .text = as_written, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };
-
-/* An empty value for these keys looks as if it allows nothing, but would allow everything. */
-static int refuse_empty_restriction(struct merge *merge, const struct node *rule)
-{
-    static const char *const keys[] = { "methods", "paths", "action" };
-    for (size_t i = 0; i < COUNT(keys); i++) {
-        const struct node *entry = node_get(rule, keys[i]);
-        if (entry && node_is_empty(entry))
-            return fail_at(entry, merge->err, "%s is empty; fill it in, or remove it to allow all",
-                           keys[i]);
-    }
-    return 0;
-}
 
 static int check_fallback(struct merge *merge, const struct node *node, const struct rule *rule)
 {
@@ -154,8 +150,11 @@ static int read_rule(struct merge *merge, const struct node *node)
         TRY(merge_keys(merge, node, rule_keys, &rule));
     if (!rule.host)
         return fail_at(node, merge->err, "a rule needs a host, as in - host: example.com");
-    TRY(refuse_empty_restriction(merge, node));
     TRY(check_fallback(merge, node, &rule));
+    if (rule.protocol != PROTOCOL_NONE && (rule.action == ACTION_DENY || rule.is_fallback))
+        return fail_at(node, merge->err,
+                       "a deny rule or a fallback rule cannot have a protocol; put it on the rule "
+                       "that allows the host");
     if (text_equal(rule.host, ANY_HOST) && rule.action != ACTION_DENY)
         return fail_at(node, merge->err,
                        "only a deny rule may be for every host; a wildcard is written "
@@ -198,6 +197,7 @@ static int read_rules(struct merge *merge, const struct node *node, void *field)
     if (node->kind != NODE_LIST)
         return fail_at(node, merge->err, "%s must be a list; start each rule with \"- host:\"",
                        merge->place);
+    merge->has_own_origin = true;
     for (size_t i = 0; i < node->count; i++)
         TRY(read_rule(merge, &node->items[i]));
     drop_denied_services(&merge->policy->network);

@@ -5,8 +5,6 @@
 
 #include <ctype.h>
 
-#define NAME_LENGTH_MAX 63
-
 static bool is_known_to_source(const struct merge *merge, const struct key *key)
 {
     return !(key->needs & ~MAY_CONFIGURE_HOST & ~merge->source->rights);
@@ -50,7 +48,8 @@ static int merge_key(const struct merge *outer, const struct node *entry, const 
     AUTO_FREE char *place = place_of(outer, key->name);
     if (!place)
         return fail_memory(outer->err);
-    struct merge merge = { outer->policy, outer->source, place, outer->err };
+    struct merge merge = *outer;
+    merge.place = place;
     if (key->needs & ~merge.source->rights)
         return fail_at(entry, merge.err,
                        "a project's .cordon.yaml may not set %s, by itself or through a profile; "
@@ -80,6 +79,9 @@ int merge_keys(struct merge *merge, const struct node *map, const struct key *ke
             return refuse_unknown(merge, entry, keys);
         if (!node_is_empty(entry))
             TRY(merge_key(merge, entry, key, fields));
+        else if (key->restricts)
+            return fail_at(entry, merge->err, "%s is empty; fill it in, or remove it to allow all",
+                           key->name);
     }
     return 0;
 }
@@ -91,7 +93,8 @@ int merge_entries(struct merge *merge, const struct node *map, value_reader *eac
         AUTO_FREE char *place = place_of(merge, map->items[i].key);
         if (!place)
             return fail_memory(merge->err);
-        struct merge inner = { merge->policy, merge->source, place, merge->err };
+        struct merge inner = *merge;
+        inner.place = place;
         TRY(each(&inner, &map->items[i], field));
     }
     return 0;
@@ -99,8 +102,8 @@ int merge_entries(struct merge *merge, const struct node *map, value_reader *eac
 
 int merge_set_origin(struct merge *merge, const struct node *node, const char *suffix)
 {
-    /* A rule has its own origin field, and a stored policy lists its original origins itself. */
-    if (text_after(merge->place, "network.rules") || (merge->source->rights & MAY_NAME_ORIGINS))
+    /* A stored policy lists its original origins itself. */
+    if (merge->has_own_origin || (merge->source->rights & MAY_NAME_ORIGINS))
         return 0;
     AUTO_FREE char *place = place_of(merge, suffix);
     AUTO_FREE char *origin = node_origin(node);

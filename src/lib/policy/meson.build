@@ -9,6 +9,8 @@ sources = files(
   'learn.c',
   'merge.c',
   'merge_agent.c',
+  'merge_mcp.c',
+  'merge_models.c',
   'merge_network.c',
   'merge_restrictions.c',
   'merge_values.c',

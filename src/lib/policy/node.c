@@ -77,7 +77,7 @@ static int scalar_from_json(const json_t *json, struct node *node, struct error 
     else if (json_is_integer(json))
         buf_printf(&text, "%" JSON_INTEGER_FORMAT, json_integer_value(json));
     else if (json_is_real(json))
-        buf_printf(&text, "%g", json_real_value(json));
+        buf_printf(&text, "%.15g", json_real_value(json));
     else if (json_is_boolean(json))
         buf_add_text(&text, json_is_true(json) ? "true" : "false");
     if (strlen(buf_text(&text)) != text.len)

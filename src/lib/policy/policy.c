@@ -9,12 +9,16 @@
 
 const char *const rule_action_names[] = { "allow", "ask", "deny", NULL };
 const char *const rule_role_names[] = { "none", "source", "action", NULL };
-const char *const limit_names[] = { "time", "memory", "pids", "disk", "requests", "upload", NULL };
+const char *const limit_names[] = {
+    "time", "memory", "pids", "disk", "requests", "upload", "tokens", "cost", NULL,
+};
 
 uint64_t *limit_named(struct limits *limits, const char *key)
 {
-    uint64_t *const fields[] = { &limits->time_ms, &limits->memory,   &limits->pids,
-                                 &limits->disk,    &limits->requests, &limits->upload };
+    uint64_t *const fields[] = {
+        &limits->time_ms,  &limits->memory, &limits->pids,   &limits->disk,
+        &limits->requests, &limits->upload, &limits->tokens, &limits->cost
+    };
     for (size_t i = 0; key && i < COUNT(fields); i++)
         if (text_equal(limit_names[i], key))
             return fields[i];
@@ -31,6 +35,11 @@ int policy_init(struct policy *policy, struct error *err)
         .approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS,
         .origins = json_object(),
     };
+    for (int i = 0; tool_class_names[i]; i++) {
+        enum rule_action action = i == TOOL_SEARCH || i == TOOL_CODE ? ACTION_ALLOW : ACTION_DENY;
+        if (strmap_set(&policy->models.tools, tool_class_names[i], rule_action_names[action]) < 0)
+            return fail_memory(err);
+    }
     return policy->tier && policy->origins ? 0 : fail_memory(err);
 }
 
@@ -88,6 +97,7 @@ void policy_free(struct policy *policy)
     strmap_free(&policy->env_set);
     strmap_free(&policy->engines);
     network_free(&policy->network);
+    policy_free_models(policy);
     agent_free(&policy->agent);
     json_decref(policy->origins);
     *policy = (struct policy){ 0 };
@@ -132,14 +142,6 @@ int policy_set_origin(struct policy *policy, const char *place, const char *orig
     return 0;
 }
 
-static bool same_items(const struct strlist *one, const struct strlist *other)
-{
-    for (size_t i = 0; i < one->count && one->count == other->count; i++)
-        if (!text_equal(one->items[i], other->items[i]))
-            return false;
-    return one->count == other->count;
-}
-
 bool rule_covers(const struct rule *rule, const char *host, uint16_t port)
 {
     return (rule->port == port || rule->port == ANY_PORT) && host_matches(rule->host, host);
@@ -156,15 +158,25 @@ bool rule_same_verdict(const struct rule *one, const struct rule *other)
 {
     return text_equal(one->host, other->host) && one->port == other->port &&
            one->action == other->action && one->role == other->role &&
-           one->is_fallback == other->is_fallback && same_items(&one->methods, &other->methods) &&
-           same_items(&one->paths, &other->paths);
+           one->is_fallback == other->is_fallback &&
+           strlist_equal(&one->methods, &other->methods) &&
+           strlist_equal(&one->paths, &other->paths);
 }
 
-static bool same_rule(const struct rule *one, const struct rule *other)
+bool rule_equal(const struct rule *one, const struct rule *other)
 {
     return rule_same_verdict(one, other) && one->tunnel == other->tunnel &&
            one->is_private == other->is_private && one->only_narrows == other->only_narrows &&
+           one->protocol == other->protocol &&
            text_equal(one->secret ? one->secret : "", other->secret ? other->secret : "");
+}
+
+bool policy_has_rule(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < policy->network.rule_count; i++)
+        if (rule_equal(&policy->network.rules[i], rule))
+            return true;
+    return false;
 }
 
 static bool tunnel_bypasses(const struct rule *tunnel, const struct rule *other)
@@ -178,14 +190,14 @@ static int check_tunnels(const struct network_policy *network, const struct rule
 {
     if (tunnel_bypasses(rule, rule))
         return fail(err, -EINVAL,
-                    "a tunnel's bytes pass unread, so it cannot have methods, paths or a secret; "
-                    "remove them, or the tunnel");
+                    "a tunnel's bytes pass unread, so it cannot have methods, paths, a secret or a "
+                    "protocol; remove them, or the tunnel");
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct rule *other = &network->rules[i];
         if (tunnel_bypasses(rule, other) || tunnel_bypasses(other, rule))
             return fail(err, -EINVAL,
                         "the rule for %s overlaps the one for %s (%s), and a tunnel would carry "
-                        "requests past the other's methods, paths or secret; %s",
+                        "requests past the other's methods, paths, secret or protocol; %s",
                         rule->host, other->host, other->origin,
                         rule->port == other->port ? "remove one" : "give the deny rule a port");
     }
@@ -197,7 +209,7 @@ int policy_append_rule(struct policy *policy, struct rule *rule, struct error *e
     struct network_policy *network = &policy->network;
     TRY(check_tunnels(network, rule, err));
     size_t duplicate = 0;
-    while (duplicate < network->rule_count && !same_rule(&network->rules[duplicate], rule))
+    while (duplicate < network->rule_count && !rule_equal(&network->rules[duplicate], rule))
         duplicate++;
     if (duplicate < network->rule_count) {
         rule_free(&network->rules[duplicate]);
@@ -212,14 +224,19 @@ int policy_append_rule(struct policy *policy, struct rule *rule, struct error *e
 }
 
 /* The rule goes through a document, so that it is checked and normalised like a rule in a file. */
-int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err)
+int policy_merge_rule(struct policy *policy, const struct rule *rule, struct error *err)
 {
     AUTO_JSON *json = json_pack("{s{s[o]}}", "network", "rules", rule_to_json(rule));
     if (!json)
         return fail_memory(err);
     AUTO_NODE struct node document = { 0 };
     TRY(node_from_json(json, rule->origin ? rule->origin : "a grant", &document, err));
-    TRY(policy_merge(policy, &document, &(struct source){ MAY_NAME_ORIGINS }, err));
+    return policy_merge(policy, &document, &(struct source){ MAY_NAME_ORIGINS }, err);
+}
+
+int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err)
+{
+    TRY(policy_merge_rule(policy, rule, err));
     const char *secret = policy->network.rules[policy->network.rule_count - 1].secret;
     return !secret || policy_use_secret(policy, secret) ? 0 : fail_memory(err);
 }
@@ -272,6 +289,13 @@ static const char *conflicting_origin(const struct policy *policy, size_t index)
 
 int policy_check(const struct policy *policy, struct error *err)
 {
+    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
+        const char *name = policy->mcp_entries[i].name;
+        const char *fault = mcp_entry_fault(&policy->mcp_entries[i]);
+        if (fault)
+            return fail(err, -EINVAL, "%s: the MCP server '%s' %s",
+                        policy_origin(policy, "mcp.%s", name), name, fault);
+    }
     for (size_t i = 0; i < policy->network.rule_count; i++)
         TRY(check_rule_secret(policy, &policy->network.rules[i], err));
     for (size_t i = 0; i < policy->secret_count; i++) {

@@ -121,7 +121,7 @@ enum tool_class {
 
 struct model_policy {
     struct name_filters allow;
-    struct strmap tools; /* from a class or a type name to "allow", "ask" or "deny" */
+    struct strmap tools; /* from each class, or a type name, to "allow", "ask" or "deny" */
     struct price *prices;
     size_t price_count;
 };
@@ -203,10 +203,12 @@ json_t *policy_to_shown_json(const struct policy *policy);
 int policy_check(const struct policy *policy, struct error *err);
 
 void rule_free(struct rule *rule);
-/* True if the rule needs to see inside the connection: it has methods, paths or a secret. */
+/* True if the rule needs to see inside the connection: it has methods, paths, a secret or a
+ * protocol. */
 static inline bool rule_inspects(const struct rule *rule)
 {
-    return rule->methods.count > 0 || rule->paths.count > 0 || rule->secret;
+    return rule->methods.count > 0 || rule->paths.count > 0 || rule->secret ||
+           rule->protocol != PROTOCOL_NONE;
 }
 
 /* True if the rule can refuse or hold a request that other rules allow. */
@@ -235,6 +237,15 @@ size_t policy_drop_rules(struct policy *policy,
 bool policy_inspects(const struct policy *policy);
 /* The price under MODEL's own name, or else under the longest pattern that matches it; or NULL. */
 const struct price *policy_price(const struct policy *policy, const char *model);
+/* The server under `mcp` with this NAME, or NULL. */
+struct mcp_entry *policy_mcp_entry(const struct policy *policy, const char *name);
+/* Checks only the form of NAME: a class of tools, a provider's type name, or SERVER/TOOL. */
+int tool_name_check(const char *name, struct error *err);
+/* Allows what such a NAME stands for. An MCP server's tool that a filter holds is still held. */
+int policy_allow_tool(struct policy *policy, const char *name, const char *origin,
+                      struct error *err);
+/* Appends a copy of FILTER, unless an equal one is there. */
+int name_filters_add(struct name_filters *filters, const struct name_filter *filter);
 void name_filters_free(struct name_filters *filters);
 /* Where `network.hosts` says to dial HOST, or NULL. */
 const struct endpoint *network_mapping(const struct network_policy *network, const char *host);

@@ -25,12 +25,12 @@ static json_t *map_to_json(const struct strmap *map)
 
 json_t *rule_to_json(const struct rule *rule)
 {
-    AUTO_JSON *json =
-        json_pack("{ss si so so ss* ss ss* sb sb so}", "host", rule->host, "port", rule->port,
-                  "methods", list_to_json(&rule->methods), "paths", list_to_json(&rule->paths),
-                  "secret", rule->secret, "action", rule_action_names[rule->action], "role",
-                  rule->role ? rule_role_names[rule->role] : NULL, "tunnel", rule->tunnel,
-                  "private", rule->is_private, "origin", json_lossy(rule->origin));
+    AUTO_JSON *json = json_pack(
+        "{ss si so so ss* ss* ss ss* sb sb so}", "host", rule->host, "port", rule->port, "methods",
+        list_to_json(&rule->methods), "paths", list_to_json(&rule->paths), "secret", rule->secret,
+        "protocol", rule->protocol ? protocol_names[rule->protocol] : NULL, "action",
+        rule_action_names[rule->action], "role", rule->role ? rule_role_names[rule->role] : NULL,
+        "tunnel", rule->tunnel, "private", rule->is_private, "origin", json_lossy(rule->origin));
     if (rule->only_narrows && json_object_set_new(json, "only_narrows", json_true()) < 0)
         return NULL;
     if (rule->is_fallback && json_object_set_new(json, "fallback", json_true()) < 0)
@@ -101,12 +101,82 @@ static json_t *time_to_json(uint64_t milliseconds)
     return json_string(format_duration(milliseconds).text);
 }
 
+static json_t *dollars_to_json(double dollars)
+{
+    json_int_t whole = (json_int_t)dollars;
+    return (double)whole < dollars ? json_real(dollars) : json_integer(whole);
+}
+
 static json_t *limits_to_json(const struct limits *limits)
 {
-    return json_pack("{so so so so so so}", "time", time_to_json(limits->time_ms), "memory",
+    json_t *cost = limits->cost == UNLIMITED ? count_to_json(UNLIMITED)
+                                             : dollars_to_json((double)limits->cost / MILLION);
+    return json_pack("{so so so so so so so so}", "time", time_to_json(limits->time_ms), "memory",
                      size_to_json(limits->memory), "pids", count_to_json(limits->pids), "disk",
                      size_to_json(limits->disk), "requests", count_to_json(limits->requests),
-                     "upload", size_to_json(limits->upload));
+                     "upload", size_to_json(limits->upload), "tokens",
+                     count_to_json(limits->tokens), "cost", cost);
+}
+
+static json_t *model_filter_to_json(const struct name_filter *filter)
+{
+    return list_to_json(&filter->allow);
+}
+
+static json_t *tool_filter_to_json(const struct name_filter *filter)
+{
+    return json_pack("{so so}", "allow", list_to_json(&filter->allow), "ask",
+                     list_to_json(&filter->ask));
+}
+
+/* Sets the last key of PLACE in OBJECT to the one filter, or to a list of several, and puts their
+ * origins in ORIGINS. */
+static int put_filters(json_t *object, const char *place, const struct name_filters *filters,
+                       json_t *(*to_json)(const struct name_filter *filter), json_t *origins)
+{
+    AUTO_JSON *list = json_array();
+    int failed = 0;
+    json_object_del(origins, place);
+    for (size_t i = 0; i < filters->count; i++) {
+        AUTO_FREE char *item = text_format("%s.%zu", place, i);
+        failed |= json_array_append_new(list, to_json(&filters->items[i]));
+        failed |= json_object_set_new(origins, filters->count == 1 ? place : item,
+                                      json_lossy(filters->items[i].origin));
+    }
+    json_t *value = filters->count == 1 ? json_array_get(list, 0) : list;
+    return filters->count ? failed | json_object_set(object, strrchr(place, '.') + 1, value) : 0;
+}
+
+static json_t *models_to_json(const struct model_policy *models, json_t *origins)
+{
+    AUTO_JSON *json = json_object(), *prices = json_object();
+    int failed = put_filters(json, "models.allow", &models->allow, model_filter_to_json, origins);
+    for (size_t i = 0; i < models->price_count; i++) {
+        const struct price *price = &models->prices[i];
+        json_t *rates = json_pack("{so so so so}", "input", dollars_to_json(price->input), "output",
+                                  dollars_to_json(price->output), "cache_read",
+                                  dollars_to_json(price->cache_read), "cache_write",
+                                  dollars_to_json(price->cache_write));
+        failed |= json_object_set_new(prices, price->model, rates);
+    }
+    failed |= json_object_set_new(json, "tools", map_to_json(&models->tools));
+    return failed || json_object_set(json, "prices", prices) < 0 ? NULL : json_incref(json);
+}
+
+static json_t *servers_to_json(const struct policy *policy, json_t *origins)
+{
+    AUTO_JSON *servers = json_object();
+    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
+        const struct mcp_entry *server = &policy->mcp_entries[i];
+        json_t *entry = server->url
+                            ? json_pack("{ss ss*}", "url", server->url, "secret", server->secret)
+                            : json_pack("{so}", "command", list_to_json(&server->command));
+        AUTO_FREE char *place = text_format("mcp.%s.tools", server->name);
+        if (json_object_set_new(servers, server->name, entry) < 0 || !place ||
+            put_filters(entry, place, &server->tools, tool_filter_to_json, origins) < 0)
+            return NULL;
+    }
+    return json_incref(servers);
 }
 
 static json_t *agent_to_json(const struct agent_setup *agent)
@@ -131,12 +201,14 @@ json_t *policy_to_json(const struct policy *policy)
                             list_to_json(&policy->env_pass));
     json_t *approvals = json_pack("{so so}", "timeout", time_to_json(policy->approval_timeout_ms),
                                   "notify", list_to_json(&policy->notify));
-    return json_pack("{si ss so so so so so so so so so so*}", "version", POLICY_VERSION, "tier",
-                     policy->tier, "command", list_to_json(&policy->command), "files", files, "env",
-                     env, "secrets", secrets_to_json(policy), "network",
-                     network_to_json(&policy->network), "limits", limits_to_json(&policy->limits),
-                     "approvals", approvals, "engines", map_to_json(&policy->engines), "agent",
-                     agent_to_json(&policy->agent), "origins", json_copy(policy->origins));
+    AUTO_JSON *origins = json_copy(policy->origins);
+    return json_pack(
+        "{si ss so so so so so so so so so so so sO*}", "version", POLICY_VERSION, "tier",
+        policy->tier, "command", list_to_json(&policy->command), "files", files, "env", env,
+        "secrets", secrets_to_json(policy), "network", network_to_json(&policy->network), "models",
+        models_to_json(&policy->models, origins), "mcp", servers_to_json(policy, origins), "limits",
+        limits_to_json(&policy->limits), "approvals", approvals, "engines",
+        map_to_json(&policy->engines), "agent", agent_to_json(&policy->agent), "origins", origins);
 }
 
 json_t *policy_to_shown_json(const struct policy *policy)
@@ -158,6 +230,8 @@ int policy_from_json(const json_t *json, struct policy *policy, struct error *er
     if (!json_is_object(json))
         return fail(err, -EINVAL, "the stored policy is not a JSON object");
     TRY(policy_init(&read, err));
+    /* The filters look up their origins as they are read. */
+    json_object_update(read.origins, json_object_get(json, "origins"));
     TRY(node_from_json(json, "the stored policy", &document, err));
     TRY(policy_merge(&read, &document, &stored, err));
     TRY(policy_check(&read, err));
