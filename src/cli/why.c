@@ -5,6 +5,7 @@
 #include "lib/policy/address.h"
 #include "lib/policy/decide.h"
 #include "lib/policy/host.h"
+#include "lib/policy/inspection.h"
 
 #include <ctype.h>
 
@@ -13,11 +14,12 @@ static const struct scheme {
     uint16_t port; /* 0 if it must be given */
     bool is_http;
     bool is_tls;
+    bool is_websocket;
 } schemes[] = {
     { "https://", HTTPS_PORT, true, true },
     { "http://", 80, true },
-    { "wss://", HTTPS_PORT, true, true },
-    { "ws://", 80, true },
+    { "wss://", HTTPS_PORT, true, true, true },
+    { "ws://", 80, true, false, true },
     { "ssh://", 22 },
     { "git://", 9418 },
     { "tcp://" },
@@ -29,6 +31,7 @@ struct query {
     struct authority authority;
     struct buf target;
     struct error fault; /* why the URL is refused whatever rule it matches */
+    struct inspection inspection;
 };
 
 static void query_free(struct query *query)
@@ -86,9 +89,20 @@ static int check_address(const struct policy *policy, const struct decision *dec
                 kind == ADDRESS_PRIVATE ? "needs `private: true` in its rule" : "no rule opens");
 }
 
+static int check_protocol(const struct policy *policy, const struct question *question,
+                          struct query *query)
+{
+    enum request_content content = query->scheme->is_websocket ? CONTENT_WEBSOCKET : CONTENT_NONE;
+    if (!question->method)
+        return 0;
+    return policy_inspection(policy, question, content, &query->inspection, &query->fault);
+}
+
 static int explain(const struct decision *decision, const struct question *question,
                    const struct query *query, struct buf *out)
 {
+    if (query->fault.code && query->inspection.protocol)
+        return buf_add_text(out, query->fault.text);
     if (query->fault.code)
         return buf_printf(out, "the URL is refused: %s", query->fault.text);
     decision_explain(decision, question, out);
@@ -97,6 +111,9 @@ static int explain(const struct decision *decision, const struct question *quest
                    query->scheme->is_tls ? ", with the secret '%s'"
                                          : ", but the secret '%s' is sent only over TLS",
                    decision->secret);
+    if (query->inspection.is_known)
+        buf_printf(out, "; it is read as %s, and may be refused for what it holds",
+                   protocol_names[query->inspection.protocol]);
     if (decision->acts && decision->action == ACTION_ALLOW)
         buf_add_text(out, "; it asks once the box has read from a `role: source` rule");
     return out->failed;
@@ -117,7 +134,8 @@ static int answer(struct call *call, struct error *err)
     struct decision decision = { .action = ACTION_DENY };
     if (!query.fault.code)
         decision = policy_decide(&policy, &question);
-    if (decision.action != ACTION_DENY && check_address(&policy, &decision, &query) < 0)
+    if (decision.action != ACTION_DENY && (check_address(&policy, &decision, &query) < 0 ||
+                                           check_protocol(&policy, &question, &query) < 0))
         decision = (struct decision){ .action = ACTION_DENY };
     AUTO_BUF struct buf reason = { 0 }, shown = { 0 };
     if (explain(&decision, &question, &query, &reason) < 0 ||

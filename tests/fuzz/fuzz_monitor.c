@@ -137,12 +137,14 @@ static int from_child(const struct link_handler *handlers, const char *bytes, si
         &child.link,
     };
     struct error err;
+    TAILQ_INIT(&egress.budget.charges);
     TRY(start_approvals(&context, &egress.config.approvals, &err));
     int code = peer_play(&peer, bytes, len);
     egress_summarise(&egress);
     for (size_t i = 0; i < egress.tally_count; i++)
         require_one_safe_line(egress.tallies[i].reason);
     egress_requests_free(&egress);
+    token_usage_free(&egress.budget.spent);
     tallies_free(&egress);
     approvals_stop(&egress.config.approvals);
     peer_settle();
@@ -195,7 +197,10 @@ static int pem(const char *bytes, size_t len, struct buf *result)
 #define NO_REFS "\0\0\0\0"
 #define REPORT(steps, host, method, path, refs)                                                 \
     "\5" steps STRING("https") STRING(host) "\1\273" STRING(method) STRING(path) STRING("rule") \
-        STRING("") STRING("reason\n") "\0\0\0\0\0" refs
+        STRING("") STRING("reason\n") "\0\0\0\0" refs STRING("model") NO_REFS                   \
+        "\0\0\0\1" STRING("a tool") STRING("?q\033")
+#define COUNT_OF(tokens) "\0\0\0\0\0\0\0" tokens
+#define TOKENS(input) COUNT_OF(input) COUNT_OF("\2") COUNT_OF("\1") COUNT_OF("\0")
 
 const struct fuzz_target fuzz_targets[] = {
     { "init-to-monitor",
@@ -203,8 +208,8 @@ const struct fuzz_target fuzz_targets[] = {
       {
           SEED("s\11\0\0\0\17" STRING("boot id") NEXT "\12" JOB("\1") NEXT
                "\13" JOB("\2") "\177" STRING("no\033 such") NEXT "\17" NEXT "\14" JOB("\1") "\3"),
-          SEED("r" ASK("\0", "g1thub.com:8443", "") NEXT ASK("\1", "key", "xn--a.test")
-                   NEXT ASK("\3", "memory=4G", "") NEXT ASK("\4", "01234567", "")),
+          SEED("r" ASK("\0", "g1thub.com:8443", "") NEXT ASK("\1", "key", "xn--a.test") NEXT ASK(
+              "\3", "memory=4G", "") NEXT ASK("\4", "fetch", "") NEXT ASK("\5", "01234567", "")),
           SEED("r\15\0\120"),
       } },
     { "gate-to-monitor",
@@ -224,6 +229,7 @@ const struct fuzz_target fuzz_targets[] = {
           SEED(REPORT("\1", "other.test", "GET", "/a", NO_REFS)
                    NEXT REPORT("\1", "raw.test", "", "", NO_REFS) NEXT "\1" STRING("why")),
           SEED(REPORT("\1", "git.test", "GET", "", NO_REFS)),
+          SEED("\6" STRING("model") TOKENS("\100") "\0" TOKENS("\10") CONTENT "\1" TOKENS("\11")),
       } },
     { "job", job, { SEED("\7\0\30\0\120\0\0\0\2/\0\0\0\0\1\0\0\0\3sh\0\0\0\0\1\0\0\0\4A=b\0") } },
     { "pem",

@@ -13,7 +13,8 @@ static inline void peer_policy(struct policy *policy)
         "{\"host\":\"git.test\",\"action\":\"ask\"},{\"host\":\"no.test\",\"action\":\"deny\"},"
         "{\"host\":\"*.web.test\",\"role\":\"source\"},{\"host\":\"mail.test\",\"role\":\"action\"}"
         ","
-        "{\"host\":\"raw.test\",\"tunnel\":true}]}}";
+        "{\"host\":\"raw.test\",\"tunnel\":true},{\"host\":\"llm.test\",\"protocol\":\"openai\"}]},"
+        "\"mcp\":{\"m\":{\"url\":\"https://mcp.test/m\",\"tools\":{\"ask\":[\"a\"]}}}}";
     struct error err;
     AUTO_JSON *json = json_loads(text, 0, NULL);
     REQUIRE(policy_from_json(json, policy, &err) == 0);

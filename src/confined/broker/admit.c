@@ -4,7 +4,6 @@
 #include "confined/broker/pool.h"
 #include "lib/base/text.h"
 #include "lib/http/credential.h"
-#include "lib/http/git_push.h"
 #include "lib/policy/decide.h"
 
 static bool has_rule_for(const struct policy *policy, const struct authority *dest)
@@ -104,7 +103,7 @@ static int keep_decision(struct exchange *exchange, const struct decision *decis
         decision->secret ? policy_secret(&exchange->broker->policy, decision->secret) : NULL;
     exchange->is_private = decision->is_private;
     exchange->is_by_wildcard = decision->rule && decision->rule->host[0] == '*';
-    exchange->report.asks = decision->action == ACTION_ASK;
+    exchange->asks = decision->action == ACTION_ASK;
     exchange->report.reads_source = decision->reads_source;
     exchange->report.acts = decision->acts;
     TRY(copy_text(&exchange->rule, decision->rule ? decision->rule->origin : NULL));
@@ -160,55 +159,59 @@ static const char *foreign_credential(const struct exchange *exchange, const cha
     return NULL;
 }
 
+bool may_be_held(const struct exchange *exchange)
+{
+    return exchange->asks || exchange->report.acts || exchange->report.held_tools.count > 0;
+}
+
 /* An idle connection's address has been checked already, so a single report can ask the monitor
  * both to authorize the request and to record it. */
-static int ask_to_authorize(struct exchange *exchange)
+static int ask_without_hold(struct exchange *exchange)
 {
-    const struct report *report = &exchange->report;
-    if (report->asks || report->acts || !exchange->request.method || !pool_has(exchange->pool_key))
+    if (!exchange->request.method || !pool_has(exchange->pool_key))
         return exchange_report(exchange, REPORT_AUTHORIZE, find_route);
-    int result = budget_charge(exchange);
+    int result = limits_count(exchange);
     return result == 1 ? exchange_report(exchange, REPORT_AUTHORIZE | REPORT_ALLOWED, find_route)
                        : result;
 }
 
-/* A person decides by the refs, so the broker reads them itself, from the bytes it would send. */
-static int read_push(struct exchange *exchange)
+static int charge_after_hold(struct exchange *exchange)
 {
-    struct strlist *refs = &exchange->report.push_refs;
-    const struct http_body *upload = &exchange->upload;
-    TRY(exchange_ask_for_body(exchange));
-    size_t len;
-    const char *bytes = stream_peek(exchange->client, GIT_PUSH_HEADER_MAX, &len);
-    int result = !bytes || http_field(&exchange->request, "content-encoding")
-                     ? -EBADMSG
-                     : git_push_refs(bytes, len, refs);
-    bool is_all = upload->chunked ? exchange->client->input_ended : len >= upload->content;
-    if (result < 0)
-        strlist_free(refs);
-    if (result == -EAGAIN && !is_all && len < GIT_PUSH_HEADER_MAX)
-        return 0;
-    /* Before a large push, git sends an empty one to try its login. */
-    if (refs->count == 0)
-        TRY(strlist_add(refs, result < 0 ? UNREADABLE_REFS : "nothing"));
-    return ask_to_authorize(exchange);
+    return charge_open(exchange, find_route);
 }
 
-/* A push's summary shows no method, so only a POST may be described as a push. */
-static bool is_push(const struct exchange *exchange)
+/* A request that waits for a person must not take up the budget meanwhile. */
+int authorize(struct exchange *exchange)
 {
-    AUTO_FREE char *path = exchange->path ? strdup(exchange->path) : NULL;
-    if (!path || exchange->upload.ended || !text_equal(exchange->request.method, "POST"))
-        return false;
-    path_decode(path);
-    return strcasestr(path, "/git-receive-pack");
+    return may_be_held(exchange) ? exchange_report(exchange, REPORT_AUTHORIZE, charge_after_hold)
+                                 : charge_open(exchange, ask_without_hold);
+}
+
+/* Chooses how much of the request must be read before the monitor is asked. */
+static int choose_reading(struct exchange *exchange, const struct question *question)
+{
+    enum request_content content = !exchange->upload.ended                 ? CONTENT_BODY
+                                   : http_is_websocket(&exchange->request) ? CONTENT_WEBSOCKET
+                                                                           : CONTENT_NONE;
+    struct error why;
+    if (policy_inspection(&exchange->broker->policy, question, content, &exchange->inspection,
+                          &why) < 0)
+        return exchange_refuse(exchange, "%s", why.text);
+    bool is_known = exchange->inspection.is_known;
+    if (is_known && content == CONTENT_BODY && http_is_websocket(&exchange->request))
+        return exchange_refuse(exchange, "the WebSocket to %s is refused: its request has a body",
+                               question->host);
+    if (is_known && (content == CONTENT_BODY || text_equal(question->method, "POST")))
+        exchange->step = inspect_request;
+    else
+        exchange->step = may_be_held(exchange) ? describe : authorize;
+    return 0;
 }
 
 int admit(struct exchange *exchange)
 {
     const struct policy *policy = &exchange->broker->policy;
-    struct question question = { exchange->dest.host, exchange->dest.port, exchange->request.method,
-                                 exchange->request.target };
+    const struct question question = exchange_question(exchange);
     if (!question.method && !exchange->needs_tunnel &&
         !policy_tunnels(policy, question.host, question.port))
         return answer_no_tunnel(exchange);
@@ -231,7 +234,5 @@ int admit(struct exchange *exchange)
                                "and the %s header holds something else; send the placeholder "
                                "that this box was given, or no credential",
                                question.host, guard->origin, guard->secret, header);
-    bool may_be_held = exchange->report.asks || exchange->report.acts;
-    exchange->step = may_be_held && is_push(exchange) ? read_push : ask_to_authorize;
-    return 0;
+    return question.method ? choose_reading(exchange, &question) : authorize(exchange);
 }

@@ -13,8 +13,9 @@ struct proxy {
 };
 
 struct broker {
-    struct worker worker; /* must stay first: callbacks cast this member back to the broker */
-    struct link *gate;    /* NULL until the first settings have come */
+    struct worker worker;   /* must stay first: callbacks cast this member back to the broker */
+    struct link *gate;      /* NULL until the first settings have come */
+    struct link *inspector; /* the same; also NULL if no rule has a protocol */
     struct policy policy;
     struct strmap placeholders;
     struct proxy proxy;

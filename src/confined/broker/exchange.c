@@ -5,7 +5,7 @@
 
 #include <sodium.h>
 
-static void exchange_free(struct exchange **owned)
+void exchange_free(struct exchange **owned)
 {
     struct exchange *exchange = take_ptr(owned);
     if (!exchange)
@@ -15,11 +15,17 @@ static void exchange_free(struct exchange **owned)
     stream_abort(&exchange->client);
     stream_abort(&exchange->report_stream);
     stream_abort(&exchange->server);
+    inspector_abort(&exchange->facts_stream);
+    inspector_abort(&exchange->reply_stream);
+    charge_close(exchange);
+    facts_free(&exchange->facts);
+    body_free(exchange);
+    buf_free(&exchange->preview);
     lookup_free(&exchange->lookup);
     dial_free(&exchange->dial);
     free_event(&exchange->timer);
     http_head_free(&exchange->request);
-    strlist_free(&exchange->report.push_refs);
+    report_free(&exchange->report);
     websocket_free(&exchange->websocket);
     scrubber_free(&exchange->scrubber);
     secret_release(&exchange->values);
@@ -33,10 +39,15 @@ static void exchange_free(struct exchange **owned)
     free(exchange);
 }
 
+struct question exchange_question(const struct exchange *exchange)
+{
+    return (struct question){ exchange->dest.host, exchange->dest.port, exchange->request.method,
+                              exchange->request.target };
+}
+
 static bool needs_no_grant(const struct exchange *exchange)
 {
-    const struct question question = { exchange->dest.host, exchange->dest.port,
-                                       exchange->request.method, exchange->path };
+    const struct question question = exchange_question(exchange);
     const struct decision now = policy_decide(&exchange->broker->policy, &question);
     return now.action == ACTION_ALLOW && !now.acts &&
            (!exchange->secret || (now.secret && text_equal(now.secret, exchange->secret)));
@@ -54,10 +65,12 @@ void exchanges_revoke(struct broker *broker, const char *host, uint16_t port)
 }
 
 /* In a tunnel, what the client sent before it left is still to be delivered. */
-static bool is_abandoned(const struct exchange *exchange)
+static bool is_abandoned(struct exchange *exchange)
 {
     const struct stream *client = exchange->client;
-    return client->output_refused && (!exchange->is_duplex || stream_exhausted(client));
+    bool is_tunnel = exchange->is_duplex && !exchange->inspection.is_known;
+    return client->output_refused && (!is_tunnel || stream_exhausted(client)) &&
+           !charge_drains(exchange);
 }
 
 void exchange_advance(void *owner)
@@ -135,6 +148,9 @@ int exchange_report(struct exchange *exchange, unsigned steps, exchange_step *ne
     report.rule = exchange->rule;
     report.secret = exchange->secret;
     report.reason = exchange->reason;
+    report.model = exchange->facts.models.count > 0 ? exchange->facts.models.items[0] : NULL;
+    report.preview = exchange->preview.data;
+    report.preview_len = steps & REPORT_AUTHORIZE ? exchange->preview.len : 0;
     AUTO_BUF struct buf fields = { 0 };
     buf_put_report(&fields, &report);
     stream_abort(&exchange->report_stream);

@@ -12,24 +12,25 @@
 /* The largest head that the gate can send, and room for what is added to it. */
 #define LOCKED_SIZE (FRAME_PAYLOAD_MAX + 64 * KIB)
 
-static void on_gate_end(void *owner, const struct error *why)
+/* The monitor sees for itself when the gate or the inspector has gone. */
+static void on_link_end(void *owner, const struct error *why)
 {
     struct error failure = *why;
-    error_prefix(&failure, "its link to the gate ended");
-    /* The monitor sees for itself when the gate has gone. */
+    error_prefix(&failure, "its link to the gate or the inspector ended");
     if (why->code != -EPIPE)
         worker_stop(owner, &failure);
 }
 
-static int open_gate(struct broker *broker, struct error *err)
+static int open_links(struct broker *broker, struct error *err)
 {
-    const struct link_config config = {
-        .handlers = exchange_handlers,
-        .on_end = on_gate_end,
-        .owner = broker,
-        .max_streams = EXCHANGES_MAX,
-    };
-    broker->gate = link_new(broker->worker.loop, EGRESS_FD_EXCHANGES, &config);
+    const struct link_config to_gate = { exchange_handlers, NULL, on_link_end, broker,
+                                         EXCHANGES_MAX };
+    const struct link_config to_inspector = { NULL,   NULL,          on_link_end,
+                                              broker, EXCHANGES_MAX, .leads = true };
+    if (policy_inspects(&broker->policy) &&
+        !(broker->inspector = link_new(broker->worker.loop, BROKER_FD_INSPECTOR, &to_inspector)))
+        return fail_memory(err);
+    broker->gate = link_new(broker->worker.loop, EGRESS_FD_EXCHANGES, &to_gate);
     return broker->gate ? 0 : fail_memory(err);
 }
 
@@ -37,7 +38,7 @@ static void on_whole_settings(void *owner, struct reader *json)
 {
     struct broker *broker = owner;
     struct error err;
-    if (settings_apply(broker, json, &err) < 0 || (!broker->gate && open_gate(broker, &err) < 0))
+    if (settings_apply(broker, json, &err) < 0 || (!broker->gate && open_links(broker, &err) < 0))
         worker_stop(&broker->worker, &err);
 }
 

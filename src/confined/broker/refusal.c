@@ -26,31 +26,17 @@ static const struct {
                                                          "with `tunnel: true`" },
 };
 
-static const char *phrase_of(enum http_status status)
+/* An error event, as OpenAI's WebSocket has them, and a close for a breach of policy. */
+static int send_refusal_event(struct exchange *exchange)
 {
-    return status == STATUS_FORBIDDEN           ? "Forbidden"
-           : status == STATUS_BAD_REQUEST       ? "Bad Request"
-           : status == STATUS_HEADERS_TOO_LARGE ? "Request Header Fields Too Large"
-           : status == STATUS_BAD_GATEWAY       ? "Bad Gateway"
-                                                : "Gateway Timeout";
-}
-
-/* In the shape that the model APIs use, so that agents print the message. */
-static int put_body(const struct exchange *exchange, struct buf *body)
-{
-    const char *ask = exchange->request_command;
-    AUTO_FREE char *message =
-        text_format("cordon: %s%s%s", exchange->reason,
-                    ask ? ". To ask the user for it, run this in the box: " : "", ask ? ask : "");
-    const char *type = exchange->status >= STATUS_BAD_GATEWAY ? "cordon_failed" : "cordon_refused";
-    AUTO_JSON *json =
-        json_pack("{s:s, s:{s:s, s:i, s:o, s:o, s:o}}", "type", "error", "error", "type", type,
-                  "code", exchange->status, "message", json_lossy(message), "rule",
-                  json_lossy(exchange->rule), "ask", json_lossy(ask));
-    if (!message || !json)
-        return -ENOMEM;
-    TRY(json_append_to(body, json));
-    return buf_add_text(body, "\n");
+    AUTO_BUF struct buf body = { 0 };
+    AUTO_BUF struct buf frames = { 0 };
+    TRY(put_error_body(exchange, &body));
+    websocket_put_frame(&frames, WEBSOCKET_FINAL | WEBSOCKET_TEXT, NULL, body.data, body.len);
+    websocket_put_frame(&frames, WEBSOCKET_FINAL | WEBSOCKET_CLOSE, NULL, "\x03\xf0", 2);
+    TRY(stream_put_buf(exchange->client, &frames));
+    stream_close(&exchange->client);
+    return 0;
 }
 
 int send_refusal(struct exchange *exchange)
@@ -58,12 +44,17 @@ int send_refusal(struct exchange *exchange)
     const struct http_head *request = &exchange->request;
     AUTO_BUF struct buf body = { 0 };
     AUTO_BUF struct buf reply = { 0 };
-    if (exchange->has_answered || !exchange->reason)
+    bool is_between_messages =
+        exchange->is_duplex && exchange->reply_stream && exchange->record_left == 0;
+    if (!exchange->reason || (exchange->has_answered && !is_between_messages))
         return -ECONNABORTED;
-    TRY(put_body(exchange, &body));
-    bool keeps_alive = request->method && http_keeps_alive(request) && exchange->upload.ended;
-    buf_printf(&reply, "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\n", exchange->status,
-               phrase_of(exchange->status));
+    if (is_between_messages)
+        return send_refusal_event(exchange);
+    TRY(put_error_body(exchange, &body));
+    TRY(buf_add_text(&body, "\n"));
+    bool keeps_alive = request->method && http_keeps_alive(request) &&
+                       (exchange->upload.ended || exchange->holds_whole_body);
+    put_error_head(exchange, &reply);
     buf_printf(&reply, "Content-Length: %zu\r\n%s\r\n", body.len,
                keeps_alive ? "" : "Connection: close\r\n");
     if (!request->method || !text_equal(request->method, "HEAD"))
@@ -78,6 +69,7 @@ int send_refusal(struct exchange *exchange)
 static int end_with(struct exchange *exchange, enum http_status status, char *reason)
 {
     stream_abort(&exchange->server);
+    body_free(exchange);
     lookup_free(&exchange->lookup);
     dial_free(&exchange->dial);
     free(exchange->reason);
@@ -87,14 +79,14 @@ static int end_with(struct exchange *exchange, enum http_status status, char *re
     return reason ? exchange_report(exchange, step, send_refusal) : -ENOMEM;
 }
 
-int exchange_refuse(struct exchange *exchange, const char *format, ...)
+int exchange_refuse_as(struct exchange *exchange, enum http_status status, const char *format, ...)
 {
     char *reason;
     va_list args;
     va_start(args, format);
     int len = vasprintf(&reason, format, args);
     va_end(args);
-    return end_with(exchange, STATUS_FORBIDDEN, len < 0 ? NULL : reason);
+    return end_with(exchange, status, len < 0 ? NULL : reason);
 }
 
 int exchange_fail(struct exchange *exchange, const char *format, ...)

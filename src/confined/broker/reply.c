@@ -15,6 +15,17 @@ static bool is_scrubbed(const struct exchange *exchange)
     return exchange->scrubber.count > 0;
 }
 
+static struct stream *receiver_of(const struct exchange *exchange)
+{
+    return exchange->reply_stream ?: exchange->client;
+}
+
+/* The inspector gets no framing; inspect_reply.c adds that to what comes back. */
+static bool adds_framing(const struct exchange *exchange)
+{
+    return exchange->sends_chunks && !exchange->reply_stream;
+}
+
 static int pass_scrubbed(struct exchange *exchange, size_t len, enum scrub_hold hold)
 {
     static struct buf clean;
@@ -26,22 +37,22 @@ static int pass_scrubbed(struct exchange *exchange, size_t len, enum scrub_hold 
             ? websocket_scrub(&exchange->websocket, &exchange->scrubber, bytes, len, &clean)
             : scrub(&exchange->scrubber, bytes, len, hold, &clean));
     evbuffer_drain(exchange->server->input, len);
-    return exchange->sends_chunks ? stream_put_chunk(exchange->client, &clean)
-                                  : stream_put_buf(exchange->client, &clean);
+    return adds_framing(exchange) ? stream_put_chunk(exchange->client, &clean)
+                                  : stream_put_buf(receiver_of(exchange), &clean);
 }
 
-/* Passes on as much of the body as has arrived and fits in the client's stream. */
-static int pass_download(struct exchange *exchange)
+int pass_download(struct exchange *exchange)
 {
-    struct stream *server = exchange->server, *client = exchange->client;
-    while (stream_room(client) > 0) {
+    struct stream *server = exchange->server, *receiver = receiver_of(exchange);
+    while (stream_room(receiver) > 0) {
         ssize_t found = stream_find_content(server, &exchange->download);
         if (found <= 0)
             return (int)found;
-        size_t len = MIN((size_t)found, is_scrubbed(exchange) ? SCRUB_PIECE : stream_room(client));
+        size_t len =
+            MIN((size_t)found, is_scrubbed(exchange) ? SCRUB_PIECE : stream_room(receiver));
         TRY(is_scrubbed(exchange)
                 ? pass_scrubbed(exchange, len, HOLD_LINE)
-                : stream_put_content(client, server->input, len, exchange->sends_chunks));
+                : stream_put_content(receiver, server->input, len, adds_framing(exchange)));
         http_body_took(&exchange->download, len);
         if (is_scrubbed(exchange))
             exchange_set_timer(exchange, exchange->scrubber.held.len > 0 ? QUIET_MS : 0);
@@ -76,35 +87,51 @@ int open_tunnel(struct exchange *exchange)
     return exchange_answer(exchange, ANSWER_OPEN);
 }
 
-static int finish_reply(struct exchange *exchange)
+/* A truncated reply is cut, never finished, so that the client cannot take it for complete. */
+static int end_reply(struct exchange *exchange)
 {
-    if (is_scrubbed(exchange))
-        TRY(pass_scrubbed(exchange, 0, HOLD_NOTHING));
+    int has_ended = exchange->reply_stream ? inspect_reply_pass(exchange) : 1;
+    if (has_ended != 1)
+        return has_ended;
+    if (exchange->was_cut_short)
+        return exchange_fail(exchange, "it broke off in the middle of a reply");
     if (exchange->sends_chunks)
         TRY(stream_put_last_chunk(exchange->client));
     stream_close(&exchange->client);
-    if (exchange->keeps_server && exchange->upload.ended &&
-        evbuffer_get_length(exchange->server->output) == 0)
-        pool_put(exchange->pool_key, take_ptr(&exchange->server));
-    stream_close(&exchange->server);
     return 0;
 }
 
-/* A truncated reply is cut, never finished, so that the client cannot take it for complete. */
+/* The inspector may not have reached the usage yet, so even a truncated reply waits for it. */
+static int leave_server(struct exchange *exchange, bool is_complete)
+{
+    exchange->was_cut_short = !is_complete;
+    if (is_complete && is_scrubbed(exchange))
+        TRY(pass_scrubbed(exchange, 0, HOLD_NOTHING));
+    if (is_complete && exchange->keeps_server && exchange->upload.ended &&
+        evbuffer_get_length(exchange->server->output) == 0)
+        pool_put(exchange->pool_key, take_ptr(&exchange->server));
+    (is_complete ? stream_close : stream_abort)(&exchange->server);
+    if (exchange->reply_stream)
+        stream_finish(exchange->reply_stream);
+    exchange->step = end_reply;
+    return 0;
+}
+
 static int pass_reply(struct exchange *exchange)
 {
     TRY(pass_upload(exchange));
     const struct stream *server = exchange->server;
     if (!server)
         return 0;
+    if (exchange->reply_stream)
+        TRY(inspect_reply_pass(exchange));
     int result = pass_download(exchange);
     bool has_ended = stream_exhausted(server);
     if (result < 0)
         return exchange_fail(exchange, "its reply could not be read to the end");
-    if (exchange->download.ended || (has_ended && exchange->download.until_close && !server->cut))
-        return finish_reply(exchange);
-    if (has_ended)
-        return exchange_fail(exchange, "it broke off in the middle of a reply");
+    if (exchange->download.ended || has_ended)
+        return leave_server(exchange, exchange->download.ended ||
+                                          (exchange->download.until_close && !server->cut));
     /* The box can stall a reply at any byte by not reading, so waiting input is not quiet. */
     if (exchange->timed_out && evbuffer_get_length(server->input) == 0)
         return pass_scrubbed(exchange, 0, HOLD_PREFIX);
@@ -134,9 +161,14 @@ static int start_websocket(struct exchange *exchange, const struct http_head *re
 {
     if (!http_is_websocket(&exchange->request) || !http_is_websocket(reply))
         return exchange_fail(exchange, "it switched to a protocol that was not asked for");
-    if (is_scrubbed(exchange) && http_field(reply, "sec-websocket-extensions"))
-        return exchange_fail(exchange, "its WebSocket has an extension, so cannot be scrubbed");
+    bool is_known = exchange->inspection.is_known;
+    if ((is_scrubbed(exchange) || is_known) && http_field(reply, "sec-websocket-extensions"))
+        return exchange_fail(exchange, "its WebSocket has an extension, so cannot be %s",
+                             is_known ? "read" : "scrubbed");
     TRY(open_tunnel(exchange));
+    TRY(inspect_reply_start(exchange, reply));
+    if (is_known)
+        messages_start(exchange);
     return pass_head(exchange, reply, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
 }
 
@@ -190,7 +222,9 @@ static int start_reply(struct exchange *exchange, const struct http_head *reply)
     if (is_scrubbed(exchange) && !download->ended && !can_be_scrubbed(reply))
         return exchange_fail(exchange, "its reply is refused: it is a range, or in an encoding or "
                                        "charset in which a secret could not be scrubbed");
-    bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !is_scrubbed(exchange));
+    TRY(inspect_reply_start(exchange, reply));
+    bool may_change = is_scrubbed(exchange) || exchange->reply_stream;
+    bool is_sized = reply->framing == HTTP_SIZED && (download->ended || !may_change);
     bool keeps_alive = http_keeps_alive(request) && exchange->upload.ended;
     exchange->sends_chunks = !is_sized && !download->ended && !request->is_http10;
     /* If a reply had to be repaired, a proxy may disagree with us about where it ends. */

@@ -7,6 +7,12 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+/* True if the broker or the inspector must be able to read the reply. */
+static bool reads_reply(const struct exchange *exchange)
+{
+    return exchange->scrubber.count > 0 || exchange->inspection.is_known;
+}
+
 static bool is_dropped(const struct exchange *exchange, const char *name)
 {
     /* The broker handles Host and Expect itself. Some servers take the others as host or path. */
@@ -14,8 +20,8 @@ static bool is_dropped(const struct exchange *exchange, const char *name)
         "host",   "expect",         "forwarded",     "x-forwarded-host",
         "x-host", "x-original-url", "x-rewrite-url", NULL,
     };
-    /* With these, a secret could come back compressed, or a piece at a time. */
-    static const char *const if_scrubbed[] = {
+    /* With these, a reply could come back compressed, or a piece at a time. */
+    static const char *const if_read[] = {
         "accept-encoding",
         "grpc-accept-encoding",
         "connect-accept-encoding",
@@ -26,7 +32,7 @@ static bool is_dropped(const struct exchange *exchange, const char *name)
         NULL,
     };
     return http_name_among(name, always) ||
-           (exchange->scrubber.count > 0 && http_name_among(name, if_scrubbed)) ||
+           (reads_reply(exchange) && http_name_among(name, if_read)) ||
            http_is_hop_field(&exchange->request, name);
 }
 
@@ -86,7 +92,7 @@ static int put_head(struct exchange *exchange, struct buf *head)
     if (is_for_proxy)
         put_proxy_credential(&exchange->broker->proxy, head);
     TRY(put_fields(exchange, head));
-    if (exchange->scrubber.count > 0)
+    if (reads_reply(exchange))
         buf_add_text(head, "Accept-Encoding: identity\r\n");
     if (http_is_websocket(request))
         buf_add_text(head, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
@@ -128,22 +134,23 @@ int send_request(struct exchange *exchange)
 }
 
 /* Never sends more than the declared Content-Length, whatever the gate sends. */
-int pass_upload(struct exchange *exchange)
+static int send_body(struct exchange *exchange)
 {
     struct stream *client = exchange->client, *server = exchange->server;
     struct http_body *upload = &exchange->upload;
     if (upload->ended)
         return 0;
-    size_t len = MIN(evbuffer_get_length(client->input), stream_room(server));
+    struct evbuffer *source = body_length(exchange) > 0 ? exchange->body : client->input;
+    size_t len = MIN(evbuffer_get_length(source), stream_room(server));
     if (!upload->chunked)
         len = MIN(len, upload->content);
-    int result = budget_spend(exchange, len);
+    int result = limits_spend(exchange, len);
     if (result != 1)
         return result;
-    TRY(stream_put_content(server, client->input, len, upload->chunked));
+    TRY(stream_put_content(server, source, len, upload->chunked));
     if (!upload->chunked)
         http_body_took(upload, len);
-    if (upload->ended || !stream_exhausted(client))
+    if (upload->ended || body_length(exchange) > 0 || !stream_exhausted(client))
         return 0;
     if (client->cut || (!upload->chunked && !exchange->is_duplex))
         return -EPIPE;
@@ -151,4 +158,11 @@ int pass_upload(struct exchange *exchange)
     if (exchange->is_duplex)
         stream_finish(server);
     return upload->chunked ? stream_put_last_chunk(server) : 0;
+}
+
+int pass_upload(struct exchange *exchange)
+{
+    int result = send_body(exchange);
+    exchange->charge.is_sent = exchange->charge.stream && exchange->upload.ended;
+    return result;
 }

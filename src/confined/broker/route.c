@@ -183,10 +183,10 @@ static bool must_record_lookup(const struct exchange *exchange)
            !(exchange->steps_reported & REPORT_ALLOWED);
 }
 
-/* The charge comes first, because even a look-up carries a name out. */
+/* The count comes first, because even a look-up carries a name out. */
 int find_route(struct exchange *exchange)
 {
-    int result = budget_charge(exchange);
+    int result = limits_count(exchange);
     if (result != 1)
         return result;
     exchange->is_mapped = network_mapping(&exchange->broker->policy.network, exchange->dest.host);

@@ -18,6 +18,7 @@ static void held_free(struct held **held)
     json_decref((*held)->grant);
     free((*held)->action);
     free((*held)->summary);
+    free((*held)->preview);
     free((*held)->why);
     free(take_ptr(held));
 }
@@ -97,6 +98,8 @@ static int describe(struct held *held, const struct hold_request *wanted)
     TRY(summary_write(held->approvals, wanted, &text));
     held->summary = buf_take(&text);
     held->action = wanted->action ? strdup(wanted->action) : NULL;
+    if (wanted->preview && !(held->preview = strdup(wanted->preview)))
+        return -ENOMEM;
     bool has_why = wanted->why && wanted->why[0];
     if (has_why && text_escape(&text, wanted->why, strlen(wanted->why), ESCAPE_LINE) == 0)
         held->why = buf_take(&text);

@@ -34,6 +34,9 @@ struct traffic {
     bool reads_source;
     bool acts;
     struct strlist push_refs; /* for a git push: what it would update */
+    struct strlist tools;     /* those in the request that a person must approve */
+    const char *preview;      /* the box's own bytes: the query, and the start of the body */
+    size_t preview_len;
     void (*on_answer)(void *owner, bool approved, const char *why);
     void *owner;
 

@@ -13,9 +13,10 @@ struct held {
     struct approvals *approvals;
     char id[REQUEST_ID_LENGTH + 1];
     json_t *grant;
-    char *action; /* for traffic: the method, URL and refs that the summary shows; else NULL */
+    char *action; /* for traffic: all that the summary and the preview show; else NULL */
     char *summary;
-    char *why; /* the box's own words, escaped; or NULL */
+    char *preview; /* escaped; or NULL. It is never stored */
+    char *why;     /* the box's own words, escaped; or NULL */
     struct audit_time since;
     uint64_t deadline; /* in monotonic milliseconds */
     struct event *expiry;
@@ -53,6 +54,7 @@ struct hold_request {
     json_t *grant;
     const char *action;            /* or NULL */
     const struct traffic *traffic; /* or NULL */
+    const char *preview;           /* escaped; or NULL */
     const char *why;               /* or NULL */
 };
 
@@ -74,7 +76,7 @@ int held_store_grant(const struct held *held, enum grant_scope scope, struct err
 
 /* approvals_traffic.c */
 
-/* Lets one network request pass, if it is exactly what HELD's summary shows. That is the request
+/* Lets one network request pass, if it is exactly what HELD shows. That is the request
  * that waits or, if its client has given up, the next such request. */
 int traffic_allow_once(const struct held *held, struct error *err);
 /* After an approval, HELD's traffic is decided again. */

@@ -50,11 +50,11 @@ static int merge_again(struct approvals *approvals, struct error *err)
     for (size_t i = 0; i < fresh.secret_count; i++)
         if (!policy_use_secret(policy, fresh.secrets[i].name))
             return fail_memory(err);
-    const struct network_policy granted = fresh.network;
-    fresh.network.rules = policy->network.rules;
-    fresh.network.rule_count = policy->network.rule_count;
-    policy->network.rules = granted.rules;
-    policy->network.rule_count = granted.rule_count;
+    SWAP(policy->network.rules, fresh.network.rules);
+    SWAP(policy->network.rule_count, fresh.network.rule_count);
+    SWAP(policy->models, fresh.models);
+    SWAP(policy->mcp_entries, fresh.mcp_entries);
+    SWAP(policy->origins, fresh.origins);
     policy->limits = fresh.limits;
     return 0;
 }

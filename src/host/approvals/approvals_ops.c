@@ -16,10 +16,11 @@ static json_t *held_describe(const struct held *held)
     const char *kind = held->action ? "traffic" : json_text_at(held->grant, "kind");
     uint64_t now = monotonic_milliseconds();
     json_int_t left = held->deadline > now ? (json_int_t)(held->deadline - now + 999) / 1000 : 0;
-    return json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s, s:o, s:O, s:s, s:I}", "id", held->id, "box",
-                     box->name, "kind", kind, "summary", held->summary, "why", held->why, "box_id",
-                     box->id, "workspace", json_lossy(box->workspace), "grant", held->grant, "time",
-                     held->since.text, "seconds_left", left);
+    return json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s?, s:s, s:o, s:O, s:s, s:I}", "id", held->id,
+                     "box", box->name, "kind", kind, "summary", held->summary, "why", held->why,
+                     "preview", held->preview, "box_id", box->id, "workspace",
+                     json_lossy(box->workspace), "grant", held->grant, "time", held->since.text,
+                     "seconds_left", left);
 }
 
 int approvals_op_pending(struct approvals *approvals, const json_t *request, json_t **reply,
@@ -67,10 +68,12 @@ static int read_scope(const json_t *request, const struct held *held, enum grant
     if (found == COUNT(scope_names))
         return fail(err, -EINVAL, "an approval's scope is once, box or always");
     *scope = has_unreadable_refs(held->grant) ? SCOPE_ONCE : (enum grant_scope)found;
-    if (*scope == SCOPE_ONCE && (grant_is(held->grant, "read") || grant_is(held->grant, "limit")))
-        return fail(err, -EINVAL,
-                    "a path or a limit cannot be granted just once; leave out --once to grant it "
-                    "to this box");
+    if (*scope == SCOPE_ONCE && (grant_is(held->grant, "read") || grant_is(held->grant, "limit") ||
+                                 grant_is(held->grant, "tool")))
+        return fail(
+            err, -EINVAL,
+            "a path, a limit or a tool cannot be granted just once; leave out --once to grant it "
+            "to this box");
     return 0;
 }
 

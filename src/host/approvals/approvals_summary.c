@@ -149,7 +149,9 @@ static struct unit_text format_limit(const char *key, uint64_t value)
 {
     if (text_equal(key, "time"))
         return format_duration(value);
-    if (!text_equal(key, "pids") && !text_equal(key, "requests"))
+    if (text_equal(key, "cost"))
+        return format_dollars(value);
+    if (text_equal(key, "memory") || text_equal(key, "disk") || text_equal(key, "upload"))
         return format_size(value);
     struct unit_text count;
     snprintf(count.text, sizeof count.text, "%" PRIu64, value);
@@ -161,11 +163,24 @@ static void write_limit(const struct summary *summary)
     const char *key = json_text_at(summary->grant, "limit");
     uint64_t wanted = (uint64_t)json_int_at(summary->grant, "value");
     uint64_t now = *limit_named(&summary->context->policy->limits, key);
-    buf_printf(summary->out, "Raise the %s limit to %s%s; it is %s now%s.", key,
-               format_limit(key, wanted).text,
+    buf_printf(summary->out, "Raise the %s limit to %s%s%s; it is %s now%s.", key,
+               format_limit(key, wanted).text, text_equal(key, "cost") ? " US dollars" : "",
                grant_needs_restart(summary->grant) ? ", from the box's next start" : "",
                now == UNLIMITED ? "unlimited" : format_limit(key, now).text,
                now >= wanted ? ", so nothing would change" : "");
+}
+
+static void write_tool(const struct summary *summary)
+{
+    const char *tool = json_text_at(summary->grant, "tool"), *slash = strchr(tool, '/');
+    if (slash)
+        buf_printf(summary->out, "Let the box call the tool %s of the MCP server %.*s.", slash + 1,
+                   (int)(slash - tool), tool);
+    else
+        buf_printf(summary->out,
+                   "Let the box use %s at its model's provider. Warning: a tool that fetches a URL "
+                   "or calls a server can send the box's data to any host.",
+                   tool);
 }
 
 static void add_push(const struct summary *summary, const struct traffic *traffic)
@@ -205,11 +220,19 @@ static void write_traffic(const struct summary *summary, const struct traffic *t
     add_action(summary, traffic);
     if (secret)
         buf_printf(summary->out, " with the secret %s", secret);
+    for (size_t i = 0; i < traffic->tools.count; i++) {
+        buf_add_text(summary->out, i ? " and the tool " : ", using the tool ");
+        add_whole_word(summary->out, traffic->tools.items[i]);
+        buf_add_text(summary->out, ",");
+    }
     if (json_true_at(summary->grant, "after_source"))
         buf_add_text(summary->out, " is an action, and the box has read from a source, which may "
                                    "have told it what to do.");
     else if (json_array_size(json_object_get(summary->grant, "rules")) > 0)
         buf_add_text(summary->out, " matches a rule that asks.");
+    else if (traffic->tools.count > 0)
+        buf_add_text(summary->out, " needs approval. Unless it is for once, an approval covers "
+                                   "every such use, whatever its arguments.");
     else
         buf_add_text(summary->out, " matches no rule. Unless it is for once, an approval opens the "
                                    "whole host.");
@@ -233,10 +256,8 @@ int summary_write(const struct approvals *approvals, const struct hold_request *
         const char *kind;
         void (*write)(const struct summary *summary);
     } writers[] = {
-        { "host", write_host },
-        { "secret", write_secret },
-        { "read", write_read },
-        { "limit", write_limit },
+        { "host", write_host },   { "secret", write_secret }, { "read", write_read },
+        { "limit", write_limit }, { "tool", write_tool },
     };
     const struct summary summary = { approvals->context, wanted->grant, out };
     if (wanted->traffic)

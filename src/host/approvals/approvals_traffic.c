@@ -1,4 +1,5 @@
-/* Traffic that must ask: by a rule, because its host is unlisted, or because of its role. */
+/* Traffic that must ask: by a rule, because its host is unlisted, or because of its role or its
+ * tools. */
 #include "host/approvals/approvals_internal.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -34,12 +35,12 @@ static json_t *approved_part(const struct rule *rule, const char *path)
 }
 
 /* What an approval of TRAFFIC would let through from then on. A push gets a grant for its own refs,
- * so that approving one branch does not approve the next. */
+ * so that approving one branch does not approve the next; and so do tools. */
 static json_t *grant_for(const struct policy *policy, const struct traffic *traffic,
                          const struct decision *decision, bool by_role)
 {
     const struct question *question = &traffic->question;
-    if (!decision->rule && question->method)
+    if (!decision->rule && question->method && traffic->tools.count == 0)
         return json_pack("{s:s, s:s, s:i}", "kind", "host", "host", question->host, "port",
                          question->port);
     json_t *push = traffic->push_refs.count == 0
@@ -52,10 +53,16 @@ static json_t *grant_for(const struct policy *policy, const struct traffic *traf
         json_decref(push);
         return NULL;
     }
-    return json_pack("{s:s, s:s, s:i, s:b, s:o, s:s?, s:b, s:o, s:o*}", "kind", "traffic", "host",
-                     question->host, "port", question->port, "tunnel", !question->method, "rules",
-                     asking_rules(policy, question, by_role), "secret", decision->secret,
-                     "after_source", by_role, "push", push, "under", under);
+    AUTO_JSON *grant =
+        json_pack("{s:s, s:s, s:i, s:b, s:o, s:s?, s:b, s:o, s:o*}", "kind", "traffic", "host",
+                  question->host, "port", question->port, "tunnel", !question->method, "rules",
+                  asking_rules(policy, question, by_role), "secret", decision->secret,
+                  "after_source", by_role, "push", push, "under", under);
+    if (traffic->tools.count > 0 &&
+        json_object_update_new(grant, json_pack("{s:o, s:o}", "path", json_lossy(question->target),
+                                                "tools", json_from_strlist(&traffic->tools))) < 0)
+        return NULL;
+    return json_incref(grant);
 }
 
 /* The index of ITEM in LIST, or the size of LIST if ITEM is not in it. */
@@ -124,8 +131,8 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
     return 0;
 }
 
-/* The method, path and pushed refs, which tell two held requests with one grant apart. */
-static char *request_line_of(const struct traffic *traffic)
+/* The method, path, pushed refs and preview, which tell two held requests with one grant apart. */
+static char *request_line_of(const struct traffic *traffic, const char *preview)
 {
     const struct question *question = &traffic->question;
     AUTO_BUF struct buf action = { 0 };
@@ -135,6 +142,7 @@ static char *request_line_of(const struct traffic *traffic)
         const char *ref = traffic->push_refs.items[i];
         buf_printf(&action, " %zu:%s", strlen(ref), ref);
     }
+    buf_printf(&action, "\n%s", preview);
     return buf_take(&action);
 }
 
@@ -144,12 +152,16 @@ static int pass_or_hold(struct approvals *approvals, struct traffic *traffic, st
     struct decision decision;
     TRY(decide(approvals, traffic, &decision, why));
     bool by_role = decision.acts && approvals->stored.has_read_source;
-    if (decision.action != ACTION_ASK && !by_role)
+    if (decision.action != ACTION_ASK && !by_role && traffic->tools.count == 0)
         return let_pass(approvals, traffic, &decision, why);
 
     AUTO_JSON *grant = grant_for(approvals->context->policy, traffic, &decision, by_role);
-    AUTO_FREE char *action = request_line_of(traffic);
-    const struct hold_request wanted = { .grant = grant, .action = action, .traffic = traffic };
+    AUTO_BUF struct buf preview = { 0 };
+    if (text_escape(&preview, traffic->preview, traffic->preview_len, ESCAPE_LINE) < 0)
+        return fail_memory(why);
+    AUTO_FREE char *action = request_line_of(traffic, buf_text(&preview));
+    const struct hold_request wanted = { grant, action, traffic,
+                                         preview.len ? preview.data : NULL };
     if (is_approved(approvals, grant) || spend_ticket(approvals, &wanted))
         return let_pass(approvals, traffic, &decision, why);
     if (!grant || !action)

@@ -14,8 +14,6 @@
 
 #define SECRET_NAME_MAX 63
 #define SECRET_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-/* How the origin of a --once rule starts. That of a rule from a file starts with its path. */
-#define ONCE_ORIGIN "one-time approval "
 
 /* A grant, and the policy that it is to widen. */
 struct grant_change {
@@ -38,6 +36,7 @@ static const struct limit_kind {
     { "time", parse_duration, "2h" },     { "memory", parse_size, "4G" },
     { "pids", parse_count, "8192" },      { "disk", parse_size, "20G" },
     { "requests", parse_count, "10000" }, { "upload", parse_size, "100M" },
+    { "tokens", parse_tokens, "2M" },     { "cost", parse_dollars, "10" },
 };
 
 bool grant_is(const json_t *grant, const char *kind)
@@ -62,34 +61,19 @@ struct placeholder grant_placeholder(const struct box *box, const json_t *grant)
     return box_placeholder(box, json_text_at(grant, "secret"));
 }
 
-bool rule_matches(const struct rule *rule, const struct question *question)
-{
-    /* Test it as a deny rule, because those match however a server might read the request. */
-    struct rule only = *rule;
-    only.action = ACTION_DENY;
-    const struct policy alone = { .network = { .rules = &only, .rule_count = 1 } };
-    return policy_decide(&alone, question).rule != NULL;
-}
-
 bool rule_concerns(const struct rule *rule, const json_t *grant)
 {
     return rule_covers(rule, json_text_at(grant, "host"), grant_port(grant));
 }
 
-static bool is_once(const struct rule *rule)
-{
-    return rule->origin && text_after(rule->origin, ONCE_ORIGIN);
-}
-
 bool rule_opens(const struct rule *rule, const json_t *grant)
 {
-    return rule->action == ACTION_ALLOW && !is_once(rule) && !rule->only_narrows && !rule->tunnel &&
-           rule->methods.count == 0 && rule->paths.count == 0 && rule_concerns(rule, grant);
+    return rule_opens_place(rule, json_text_at(grant, "host"), grant_port(grant));
 }
 
 static bool is_spent(const struct rule *rule, const void *question)
 {
-    return is_once(rule) && (!question || rule_matches(rule, question));
+    return rule_is_once(rule) && (!question || rule_matches(rule, question));
 }
 
 bool grants_spend(struct policy *policy, const struct question *question)
@@ -174,7 +158,15 @@ static int read_limit(const struct request *request, json_t *grant, struct error
         return json_object_update_new(grant, fields) < 0 ? fail_memory(err) : 0;
     }
     return fail(err, -EINVAL,
-                "there is no such limit; they are time, memory, pids, disk, requests and upload");
+                "there is no such limit; they are time, memory, pids, disk, requests, upload, "
+                "tokens and cost");
+}
+
+static int read_tool(const struct request *request, json_t *grant, struct error *err)
+{
+    TRY(tool_name_check(request->subject, err));
+    return json_object_set_new(grant, "tool", json_string(request->subject)) < 0 ? fail_memory(err)
+                                                                                 : 0;
 }
 
 static int add_rule(const struct grant_change *change, const char *secret, struct error *err)
@@ -189,7 +181,7 @@ static int add_rule(const struct grant_change *change, const char *secret, struc
     if (!added.host)
         return fail(err, -EBADMSG, "the grant names no host");
     /* A --once rule must not replace a lasting rule, or spending it would remove both. */
-    for (size_t i = 0; is_once(&added) && i < network->rule_count; i++) {
+    for (size_t i = 0; rule_is_once(&added) && i < network->rule_count; i++) {
         const struct rule *rule = &network->rules[i];
         if (rule_opens(rule, change->grant) &&
             (!secret || (rule->secret && text_equal(rule->secret, secret))))
@@ -256,6 +248,12 @@ static int apply_limit(const struct grant_change *change, struct error *err)
     return 0;
 }
 
+static int apply_tool(const struct grant_change *change, struct error *err)
+{
+    return policy_allow_tool(change->policy, json_text_or_empty(change->grant, "tool"),
+                             change->origin, err);
+}
+
 static const struct grant_kind {
     const char *name;
     int (*read)(const struct request *request, json_t *grant, struct error *err);
@@ -265,6 +263,7 @@ static const struct grant_kind {
     [REQUEST_SECRET] = { "secret", read_secret, apply_secret },
     [REQUEST_READ] = { "read", read_path, apply_path },
     [REQUEST_LIMIT] = { "limit", read_limit, apply_limit },
+    [REQUEST_TOOL] = { "tool", read_tool, apply_tool },
 };
 
 int grant_from_request(const struct request *request, json_t **grant, struct error *err)

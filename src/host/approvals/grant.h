@@ -1,6 +1,6 @@
 /* A grant is what an approval gives: a JSON object that the host builds from a request's checked
- * fields, {"kind": "host", "secret", "read", "limit" or "traffic", ...}. It is recorded and stored
- * exactly so. Two requests for an equal grant are one request. */
+ * fields, {"kind": "host", "secret", "read", "limit", "tool" or "traffic", ...}. It is recorded and
+ * stored exactly so. Two requests for an equal grant are one request. */
 #pragma once
 
 #include "host/state/box.h"
@@ -43,7 +43,6 @@ int grant_try(struct grant_site site, const json_t *grant, const char *id, enum 
               const struct policy *policy, struct error *err);
 /* Takes out the rules of --once that match QUESTION, or all of them if it is NULL. */
 bool grants_spend(struct policy *policy, const struct question *question);
-bool rule_matches(const struct rule *rule, const struct question *question);
 /* True if RULE is about the host and port of GRANT. */
 bool rule_concerns(const struct rule *rule, const json_t *grant);
 /* True if RULE allows, for good, every request to the host and port of GRANT. */

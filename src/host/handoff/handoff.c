@@ -5,6 +5,7 @@
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/link/egress.h"
 
 #include <limits.h>
 
@@ -130,8 +131,8 @@ int handoff_receive(char **argv, struct handoff *self, struct error *err)
 
 /* A worker gets no standard stream: the user's terminal is not for a process that the box may take
  * over. */
-int worker_spawn(const char *name, uid_t uid, int exchanges, int own, struct linked_process *worker,
-                 struct error *err)
+int worker_spawn(const char *name, uid_t uid, const int *own, size_t own_count,
+                 struct linked_process *worker, struct error *err)
 {
     AUTO_CLOSE int ours = -1, theirs = -1;
     char program[32], uid_text[16];
@@ -139,9 +140,10 @@ int worker_spawn(const char *name, uid_t uid, int exchanges, int own, struct lin
     snprintf(uid_text, sizeof uid_text, "%u", uid);
     if (fd_pair(&ours, &theirs) < 0)
         return fail(err, -errno, "cannot make a link to the %s: %m", name);
-    const int fds[] = { -1, -1, -1, theirs, exchanges, own };
+    int fds[SPAWN_FDS_MAX] = { -1, -1, -1, theirs };
+    memcpy(&fds[EGRESS_FD_EXCHANGES], own, own_count * sizeof *own);
     const struct spawn how = { NULL, (char *[]){ program, uid_text, NULL }, .fds = fds,
-                               .fd_count = COUNT(fds), .own_session = true };
+                               .fd_count = EGRESS_FD_EXCHANGES + own_count, .own_session = true };
     pid_t pid = spawn(&how, err);
     TRY(pid);
     *worker = (struct linked_process){ pid, take_fd(&ours) };

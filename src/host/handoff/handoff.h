@@ -63,7 +63,7 @@ int handoff_send(struct handoff *handoff, struct error *err);
 /* For the monitor, with its own arguments. The result lasts as long as the process. */
 int handoff_receive(char **argv, struct handoff *handoff, struct error *err);
 
-/* Starts cordon-NAME, the gate or the broker, which will run as UID if root starts it. It gets the
- * link to the monitor, EXCHANGES and OWN as descriptors 3 to 5. */
-int worker_spawn(const char *name, uid_t uid, int exchanges, int own, struct linked_process *worker,
-                 struct error *err);
+/* Starts cordon-NAME: the gate, the broker or the inspector. It will run as UID if root starts it.
+ * It gets the link to the monitor as descriptor 3, and then OWN. */
+int worker_spawn(const char *name, uid_t uid, const int *own, size_t own_count,
+                 struct linked_process *worker, struct error *err);

@@ -29,7 +29,8 @@ static int start_gate(struct handoff *handoff, int *network_link, struct error *
     AUTO_CLOSE int exchanges = -1, network = -1;
     if (fd_pair(&handoff->exchanges, &exchanges) < 0 || fd_pair(network_link, &network) < 0)
         return fail(err, -errno, "cannot make the gate's links: %m");
-    return worker_spawn("gate", handoff->box.uid + 1, exchanges, network, &handoff->gate, err);
+    return worker_spawn("gate", handoff->box.uid + 1, (int[]){ exchanges, network }, 2,
+                        &handoff->gate, err);
 }
 
 static int limit_memory(struct run *run, struct error *err)

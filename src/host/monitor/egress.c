@@ -1,6 +1,7 @@
-/* The links to the gate and the broker, and starting and stopping the broker. */
+/* The links to the gate, the broker and the inspector, and starting and stopping the last two. */
 #include "host/monitor/egress_internal.h"
 #include "host/monitor/pem.h"
+#include "lib/base/fd.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
 #include "lib/wire/large_message.h"
@@ -56,6 +57,12 @@ const struct link_handler from_gate[] = {
 /* The broker sends no ready message, so it stays STARTING until it has ended. */
 const struct link_handler from_broker[] = {
     { BROKER_REPORT, STARTING, .on_stream = egress_request_start },
+    { BROKER_CHARGE, STARTING, .on_stream = budget_on_charge },
+    { EGRESS_FAILED, STARTING, on_last_words },
+    { 0 },
+};
+
+static const struct link_handler from_inspector[] = {
     { EGRESS_FAILED, STARTING, on_last_words },
     { 0 },
 };
@@ -91,17 +98,33 @@ static int send_settings(struct egress *egress, struct error *err)
     return 0;
 }
 
+/* Sets *FOR_BROKER to the broker's end of its link to the inspector. */
+static int start_inspector(struct egress *egress, int *for_broker, struct error *err)
+{
+    AUTO_CLOSE int theirs = -1;
+    if (fd_pair(for_broker, &theirs) < 0)
+        return fail(err, -errno, "cannot make a link to the inspector: %m");
+    struct linked_process inspector;
+    TRY(worker_spawn("inspector", egress->config.context->box->uid + 3, &theirs, 1, &inspector,
+                     err));
+    egress->inspector_pid = inspector.pid;
+    return connect_to(&egress->inspector, from_inspector, &inspector.link, err);
+}
+
 static int start_broker(struct egress *egress, struct error *err)
 {
-    AUTO_CLOSE int exchanges = take_fd(&egress->exchanges);
+    AUTO_CLOSE int exchanges = take_fd(&egress->exchanges), inspector = -1;
+    if (policy_inspects(egress->config.context->policy))
+        TRY(start_inspector(egress, &inspector, err));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(err, -errno, "cannot make a socket for its secrets: %m");
     AUTO_CLOSE int theirs = ends[1];
     egress->secret_socket = ends[0];
     struct linked_process broker;
-    TRY(worker_spawn("broker", egress->config.context->box->uid + 2, exchanges, theirs, &broker,
-                     err));
+    const int fds[] = { exchanges, theirs, inspector };
+    TRY(worker_spawn("broker", egress->config.context->box->uid + 2, fds, inspector < 0 ? 2 : 3,
+                     &broker, err));
     egress->broker_pid = broker.pid;
     TRY(connect_to(&egress->broker, from_broker, &broker.link, err));
     return send_settings(egress, err);
@@ -136,6 +159,8 @@ int egress_start(const struct egress_config *config, int *gate, int *exchanges,
         .config = *config,
         .gate = { egress, "gate", .state = STARTING },
         .broker = { egress, "broker", .state = STARTING },
+        .inspector = { egress, "inspector", .state = STARTING },
+        .budget.charges = TAILQ_HEAD_INITIALIZER(egress->budget.charges),
         .exchanges = take_fd(exchanges),
         .secret_socket = -1,
         .roots = json_object(),
@@ -148,6 +173,8 @@ int egress_start(const struct egress_config *config, int *gate, int *exchanges,
     const struct strlist *files = &config->context->policy->network.ca;
     for (size_t i = 0; i < files->count; i++)
         TRY(read_roots(files->items[i], egress->roots, err));
+    if (policy_inspects(config->context->policy))
+        TRY(token_usage_read(config->context->box, &egress->budget.spent, err));
     TRY(secrets_fetch_all(egress, err));
     *started = take_ptr(&egress);
     return 0;
@@ -158,6 +185,7 @@ void egress_policy_changed(struct egress *egress)
     struct error err;
     if (egress->broker.link && send_settings(egress, &err) < 0)
         worker_process_failed(&egress->broker, err.text);
+    budget_admit_waiting(egress);
 }
 
 void egress_stop(struct egress **owned)
@@ -166,11 +194,15 @@ void egress_stop(struct egress **owned)
     if (!egress)
         return;
     spawn_kill(&egress->broker_pid);
+    spawn_kill(&egress->inspector_pid);
+    budget_settle_all(egress);
+    token_usage_free(&egress->budget.spent);
     egress_requests_free(egress);
     secrets_free(egress);
     tallies_free(egress);
     link_free(&egress->gate.link);
     link_free(&egress->broker.link);
+    link_free(&egress->inspector.link);
     free_event(&egress->first_traffic);
     close_fd(&egress->exchanges);
     close_fd(&egress->secret_socket);

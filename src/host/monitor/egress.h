@@ -1,5 +1,5 @@
-/* The monitor's side of the gate and the broker: it starts the broker, hands it its policy and
- * secrets, and records each request before it may be sent. */
+/* The monitor's side of the gate, the broker and the inspector: it starts the last two, hands the
+ * broker its policy and secrets, and records each request before it may be sent. */
 #pragma once
 
 #include "host/approvals/approvals.h"
@@ -16,13 +16,13 @@ struct egress_config {
 };
 
 /* Takes *GATE, the link to the gate, and *EXCHANGES. Checks that each secret and CA file of the
- * policy can be had. If the gate or the broker later dies or misbehaves, the box is stopped through
+ * policy can be had. If one of the three later dies or misbehaves, the box is stopped through
  * the context. */
 int egress_start(const struct egress_config *config, int *gate, int *exchanges,
                  struct egress **egress, struct error *err);
 void egress_policy_changed(struct egress *egress);
-/* Says, in a few lines, which hosts were reached, and what was refused with the flag that would
- * allow it. Silent if there was no traffic. */
-void egress_summarise(const struct egress *egress);
+/* Says, in a few lines, which hosts were reached, how many tokens were used, and what was refused
+ * with the flag that would allow it. For a box that has ended. Silent if there was no traffic. */
+void egress_summarise(struct egress *egress);
 /* Ends the broker. Sets *EGRESS, which may be NULL, to NULL. */
 void egress_stop(struct egress **egress);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/monitor/egress.h"
+#include "host/state/token_usage.h"
 #include "host/vault/vault.h"
 #include "lib/link/egress.h"
 #include "lib/wire/link.h"
@@ -14,7 +15,7 @@ enum worker_state {
     ENDED = 4,
 };
 
-/* The link to the gate or the broker. */
+/* The link to the gate, the broker or the inspector. */
 struct worker_process {
     struct egress *egress;
     const char *name;
@@ -53,16 +54,25 @@ struct tally {
     char *reason; /* of the first refusal or failure */
 };
 
+struct budget {
+    struct token_usage spent;                 /* by the requests that are over */
+    TAILQ_HEAD(charge_queue, charge) charges; /* the others, oldest first */
+    bool has_spent;                           /* in this run */
+    bool has_counted;                         /* a provider has counted a request of this run */
+    struct token_count excess; /* the most by which such a count has passed what was expected */
+};
+
 struct egress {
     struct egress_config config;
-    struct worker_process gate, broker;
-    pid_t broker_pid;
+    struct worker_process gate, broker, inspector;
+    pid_t broker_pid, inspector_pid;
     int exchanges;               /* the broker's end of its link to the gate, until it starts */
     struct event *first_traffic; /* fires when `exchanges` is readable */
     int secret_socket;
     json_t *roots; /* the text of each file in network.ca */
     LIST_HEAD(request_list, egress_request) requests;
     LIST_HEAD(secret_list, kept_secret) secrets;
+    struct budget budget;
     struct tally *tallies;
     size_t tally_count;
     uint64_t untallied;
@@ -84,6 +94,13 @@ int secrets_fetch_all(struct egress *egress, struct error *err);
 int secret_provide(struct egress *egress, const char *name, struct kept_secret **awaited,
                    struct error *err);
 void secrets_free(struct egress *egress);
+
+int budget_on_charge(void *broker, struct stream **stream, struct reader *fields);
+/* Admits or refuses each waiting model request that the limits now decide. */
+void budget_admit_waiting(struct egress *egress);
+/* Ends the charges that are still open, each at its last figure. */
+void budget_settle_all(struct egress *egress);
+void budget_summarise(const struct egress *egress);
 
 /* STEP is the one that was recorded. */
 void tally_add(struct egress *egress, const struct report *report, enum report_step step,

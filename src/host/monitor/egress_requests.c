@@ -16,7 +16,7 @@ static void request_free(struct egress_request *request)
     approvals_withdraw(&request->traffic);
     LIST_REMOVE(request, entry);
     stream_abort(&request->stream);
-    strlist_free(&request->report.push_refs);
+    report_free(&request->report);
     buf_free(&request->fields);
     free(request);
 }
@@ -59,6 +59,10 @@ static int record(struct egress_request *request, enum report_step step, const c
                                  : NULL,
         "rule", json_lossy(or_null(report->rule)), "secret",
         json_lossy(sends_secret ? or_null(report->secret) : NULL), "reason", json_lossy(reason));
+    if (report->model[0])
+        json_object_set_new(fields, "model", json_lossy(report->model));
+    if (report->tools.count > 0)
+        json_object_set_new(fields, "tools", json_from_strlist(&report->tools));
     const char *event = step == REPORT_FAILED ? "upstream_failure" : "request";
     TRY(audit_record(request->egress->config.context->audit, event, SOURCE_HOST, fields, err));
     tally_add(request->egress, report, step, reason);
@@ -134,6 +138,9 @@ static void decide(struct egress_request *request)
         .reads_source = report->reads_source,
         .acts = report->acts,
         .push_refs = report->push_refs,
+        .tools = report->held_tools,
+        .preview = report->preview,
+        .preview_len = report->preview_len,
         .on_answer = on_answer,
         .owner = request,
     };

@@ -58,9 +58,11 @@ static void say_reached(const struct egress *egress)
         say("reached %s", buf_text(&line));
 }
 
-void egress_summarise(const struct egress *egress)
+void egress_summarise(struct egress *egress)
 {
+    budget_settle_all(egress);
     say_reached(egress);
+    budget_summarise(egress);
     size_t count = 0;
     for (size_t i = 0; i < egress->tally_count; i++) {
         const struct tally *tally = &egress->tallies[i];

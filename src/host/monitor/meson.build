@@ -4,6 +4,7 @@ sources = files(
   'client_streams.c',
   'clients.c',
   'egress.c',
+  'egress_budget.c',
   'egress_requests.c',
   'egress_secrets.c',
   'egress_summary.c',

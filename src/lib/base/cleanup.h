@@ -26,6 +26,13 @@ static inline int take_fd(int *fd)
         taken;                                     \
     })
 
+#define SWAP(one, other)               \
+    do {                               \
+        __typeof__(one) swapped = one; \
+        (one) = other;                 \
+        (other) = swapped;             \
+    } while (0)
+
 static inline void close_fd(int *fd)
 {
     int saved = errno;

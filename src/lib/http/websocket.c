@@ -7,7 +7,6 @@
 enum {
     RESERVED = 0x70,
     MASKED = 0x80,
-    MASK_SIZE = 4,
     SHORT_MAX = 125,
     LENGTH_IN_16_BITS = 126,
     LENGTH_IN_64_BITS = 127,
@@ -19,8 +18,7 @@ void websocket_free(struct websocket *socket)
     buf_free(&socket->control);
 }
 
-int websocket_put_frame(struct buf *out, uint8_t first, const uint8_t *mask, const char *payload,
-                        size_t len)
+int websocket_put_header(struct buf *out, uint8_t first, const uint8_t *mask, size_t len)
 {
     uint8_t length = len <= SHORT_MAX    ? (uint8_t)len
                      : len <= UINT16_MAX ? LENGTH_IN_16_BITS
@@ -31,17 +29,23 @@ int websocket_put_frame(struct buf *out, uint8_t first, const uint8_t *mask, con
         buf_put_u16(out, (uint16_t)len);
     if (length == LENGTH_IN_64_BITS)
         buf_put_u64(out, len);
-    if (mask)
-        buf_add(out, mask, MASK_SIZE);
+    return mask ? buf_add(out, mask, WEBSOCKET_MASK_SIZE) : out->failed;
+}
+
+int websocket_put_frame(struct buf *out, uint8_t first, const uint8_t *mask, const char *payload,
+                        size_t len)
+{
+    websocket_put_header(out, first, mask, len);
     TRY(buf_add(out, payload, len));
     for (size_t i = 0; mask && i < len; i++)
-        out->data[out->len - len + i] = (char)(payload[i] ^ mask[i % MASK_SIZE]);
+        out->data[out->len - len + i] = (char)(payload[i] ^ mask[i % WEBSOCKET_MASK_SIZE]);
     return 0;
 }
 
-int websocket_read_header(struct reader *input, uint64_t *payload_len)
+/* MASK_BIT is the one that the sender must have set. */
+static int read_header(struct reader *input, uint8_t mask_bit, uint64_t *payload_len)
 {
-    uint8_t first = reader_u8(input), second = reader_u8(input);
+    uint8_t first = reader_u8(input), second = reader_u8(input) ^ mask_bit;
     *payload_len = second == LENGTH_IN_64_BITS   ? reader_u64(input)
                    : second == LENGTH_IN_16_BITS ? reader_u16(input)
                                                  : second;
@@ -52,6 +56,21 @@ int websocket_read_header(struct reader *input, uint64_t *payload_len)
         return -EBADMSG;
     bool is_one_short_frame = (first & WEBSOCKET_FINAL) && *payload_len <= SHORT_MAX;
     return (first & WEBSOCKET_IS_CONTROL) && !is_one_short_frame ? -EBADMSG : first;
+}
+
+int websocket_read_header(struct reader *input, uint64_t *payload_len)
+{
+    return read_header(input, 0, payload_len);
+}
+
+int websocket_read_client_header(struct reader *input, uint64_t *payload_len,
+                                 uint8_t mask[WEBSOCKET_MASK_SIZE])
+{
+    int first = read_header(input, MASKED, payload_len);
+    TRY(first);
+    for (size_t i = 0; i < WEBSOCKET_MASK_SIZE; i++)
+        mask[i] = reader_u8(input);
+    return input->failed ? -EAGAIN : first;
 }
 
 /* Starts the payload once the header is complete. */

@@ -5,6 +5,8 @@
 #include "lib/http/scrub.h"
 
 #define WEBSOCKET_FRAME_KEPT MIB
+#define WEBSOCKET_MASK_SIZE 4
+#define WEBSOCKET_HEADER_MAX 14
 
 /* The first byte of a frame: flags, and the opcode. */
 enum {
@@ -18,9 +20,14 @@ enum {
 /* Reads the header of a frame from a server, and gives its first byte. -EAGAIN if the header is
  * incomplete; -EBADMSG if the frame is masked, compressed or malformed. */
 int websocket_read_header(struct reader *input, uint64_t *payload_len);
+/* The same for a frame from a client, which must be masked. */
+int websocket_read_client_header(struct reader *input, uint64_t *payload_len,
+                                 uint8_t mask[WEBSOCKET_MASK_SIZE]);
 /* MASK is four random bytes in a frame from a client, and NULL in a frame from a server. */
 int websocket_put_frame(struct buf *out, uint8_t first, const uint8_t *mask, const char *payload,
                         size_t len);
+/* The same without the payload, which the caller masks and appends. */
+int websocket_put_header(struct buf *out, uint8_t first, const uint8_t *mask, size_t len);
 
 /* The state of websocket_scrub. Starts as { 0 }. */
 struct websocket {

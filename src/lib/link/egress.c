@@ -5,6 +5,13 @@
 #define WORD_MAX 255
 #define TEXT_MAX (32 * KIB)
 
+void report_free(struct report *report)
+{
+    strlist_free(&report->push_refs);
+    strlist_free(&report->tools);
+    strlist_free(&report->held_tools);
+}
+
 int buf_put_report(struct buf *buf, const struct report *report)
 {
     buf_put_u8(buf, report->steps);
@@ -16,11 +23,14 @@ int buf_put_report(struct buf *buf, const struct report *report)
     buf_put_string(buf, report->rule);
     buf_put_string(buf, report->secret);
     buf_put_string(buf, report->reason);
-    buf_put_u8(buf, report->asks);
     buf_put_u8(buf, report->reads_source);
     buf_put_u8(buf, report->acts);
     buf_put_u16(buf, report->local_port);
-    return buf_put_strlist(buf, &report->push_refs);
+    buf_put_strlist(buf, &report->push_refs);
+    buf_put_string(buf, report->model);
+    buf_put_strlist(buf, &report->tools);
+    buf_put_strlist(buf, &report->held_tools);
+    return buf_put_blob(buf, report->preview, report->preview_len);
 }
 
 int reader_report(struct reader *reader, struct report *report)
@@ -34,10 +44,13 @@ int reader_report(struct reader *reader, struct report *report)
     report->rule = reader_string(reader, TEXT_MAX);
     report->secret = reader_string(reader, WORD_MAX);
     report->reason = reader_string(reader, TEXT_MAX);
-    report->asks = reader_u8(reader);
     report->reads_source = reader_u8(reader);
     report->acts = reader_u8(reader);
     report->local_port = reader_u16(reader);
     TRY(reader_strlist(reader, &report->push_refs));
+    report->model = reader_string(reader, TEXT_MAX);
+    TRY(reader_strlist(reader, &report->tools));
+    TRY(reader_strlist(reader, &report->held_tools));
+    report->preview = reader_blob(reader, &report->preview_len);
     return reader_finish(reader);
 }

@@ -9,6 +9,7 @@ enum egress_descriptor {
     EGRESS_FD_MONITOR = 3, /* a link, on which the monitor leads */
     EGRESS_FD_EXCHANGES,   /* the link between the two, on which the gate leads */
     EGRESS_FD_OWN,         /* the gate's network link, or the broker's socket for secrets */
+    BROKER_FD_INSPECTOR,   /* if a rule has a protocol: a link, on which the broker leads */
 };
 
 /* A connection may open its next exchange before the last has been closed. */
@@ -26,6 +27,23 @@ enum egress_type {
      * has done as asked, with a reason as its content if the traffic is refused. The broker cuts
      * it when the client has gone. */
     BROKER_REPORT,
+    /* From the broker: a stream for one model request, with string model, the token_count that it
+     * may use at most, and a first update. The monitor sends one byte, a charge_answer. The content
+     * is further updates, and the last of them stands when the stream ends. */
+    BROKER_CHARGE,
+};
+
+/* An update is u8 is_counted: whether the figures are the provider's own; and a token_count. */
+#define CHARGE_UPDATE_SIZE 33
+#define CHARGED_MODELS_MAX 256
+/* What a request may use beyond what its body shows: a large context window. */
+#define HIDDEN_INPUT_TOKENS 1000000
+
+enum charge_answer {
+    CHARGE_ADMITTED,
+    CHARGE_PAST_TOKENS,
+    CHARGE_PAST_COST,
+    CHARGE_FAILED,
 };
 
 /* The streams that the gate opens. The fields of each start with string host, u16 port, and u8
@@ -88,13 +106,18 @@ struct report {
     const char *rule;
     const char *secret;
     const char *reason;
-    bool asks;
     bool reads_source;
     bool acts;
     uint16_t local_port; /* the port that would be dialled, if it is on this machine */
     struct strlist push_refs;
+    const char *model;
+    struct strlist tools;
+    struct strlist held_tools; /* those of them that a person must approve */
+    const char *preview;       /* the box's own bytes, for a person to see; never to be stored */
+    size_t preview_len;
 };
 
+void report_free(struct report *report);
 int buf_put_report(struct buf *buf, const struct report *report);
-/* The caller frees push_refs. */
+/* REPORT is to be freed whatever the result. */
 int reader_report(struct reader *reader, struct report *report);

@@ -108,7 +108,7 @@ struct decision policy_decide(const struct policy *policy, const struct question
         return (struct decision){ .action = ACTION_DENY };
 
     struct decision decision = { .action = policy->network.unlisted };
-    const struct rule *asking = NULL, *fallback = NULL;
+    const struct rule *asking = NULL, *fallback = NULL, *binding = NULL;
     bool inspected = false;
     for (size_t i = 0; i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
@@ -119,11 +119,16 @@ struct decision policy_decide(const struct policy *policy, const struct question
                 fallback = rule;
             inspected |= rule_inspects_port(rule, question->port);
         }
+        if (rule->protocol && question->port != SSH_PORT &&
+            host_matches(rule->host, question->host))
+            binding = rule;
     }
     if (fallback && !decision.rule) {
         decision.rule = fallback;
         decision.action = ACTION_ASK;
     }
+    if (!question->method && binding && !(decision.action == ACTION_DENY && decision.rule))
+        return (struct decision){ .action = ACTION_DENY, .rule = binding };
     /* A tunnel would bypass rules about methods or paths, so it is denied and never asked about. */
     if (!question->method && inspected && decision.action != ACTION_DENY)
         return (struct decision){ .action = ACTION_DENY };
@@ -134,6 +139,27 @@ struct decision policy_decide(const struct policy *policy, const struct question
         decision.action = ACTION_ASK;
     }
     return decision;
+}
+
+bool rule_matches(const struct rule *rule, const struct question *question)
+{
+    /* Test it as a deny rule, because those match however a server might read the request. */
+    struct rule only = *rule;
+    only.action = ACTION_DENY;
+    const struct policy alone = { .network = { .rules = &only, .rule_count = 1 } };
+    return policy_decide(&alone, question).rule != NULL;
+}
+
+bool rule_is_once(const struct rule *rule)
+{
+    return rule->origin && text_after(rule->origin, ONCE_ORIGIN);
+}
+
+bool rule_opens_place(const struct rule *rule, const char *host, uint16_t port)
+{
+    return rule->action == ACTION_ALLOW && !rule_is_once(rule) && !rule->only_narrows &&
+           !rule->tunnel && rule->methods.count == 0 && rule->paths.count == 0 &&
+           rule_covers(rule, host, port);
 }
 
 bool policy_tunnels(const struct policy *policy, const char *host, uint16_t port)
@@ -178,6 +204,12 @@ int decision_explain(const struct decision *decision, const struct question *que
         return buf_add_text(out, "needs approval: no rule matches, and network.unlisted is ask");
     if (!decision->rule)
         return explain_unlisted(question, out);
+    if (decision->action == ACTION_DENY && decision->rule->action != ACTION_DENY)
+        return buf_printf(
+            out,
+            "is refused: a tunnel's bytes pass unread, and the rule for %s (%s) has a "
+            "protocol, which binds every port of that host",
+            decision->rule->host, decision->rule->origin);
     buf_printf(out, "%s by the rule for %s (%s)", verdicts[decision->action], decision->rule->host,
                decision->rule->origin);
     if (decision->action == ACTION_DENY)

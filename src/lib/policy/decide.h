@@ -4,6 +4,9 @@
 #include "lib/policy/policy.h"
 #include "lib/policy/target.h"
 
+/* How the origin of a --once rule starts. That of a rule from a file starts with its path. */
+#define ONCE_ORIGIN "one-time approval "
+
 struct question {
     const char *host; /* as authority_parse gives it */
     uint16_t port;
@@ -25,6 +28,11 @@ struct decision {
 
 /* A target that fails target_check is denied. */
 struct decision policy_decide(const struct policy *policy, const struct question *question);
+/* True if RULE matches the request in any form in which a server may read it. */
+bool rule_matches(const struct rule *rule, const struct question *question);
+bool rule_is_once(const struct rule *rule);
+/* True if RULE allows, for good, every request to HOST and PORT. */
+bool rule_opens_place(const struct rule *rule, const char *host, uint16_t port);
 /* True if connections to HOST:PORT are tunnelled without inspection. */
 bool policy_tunnels(const struct policy *policy, const char *host, uint16_t port);
 /* One sentence that names the rule and, for a refusal, the fix. */

@@ -6,6 +6,7 @@ sources = files(
   'facts.c',
   'host.c',
   'import_srt.c',
+  'inspection.c',
   'learn.c',
   'merge.c',
   'merge_agent.c',
@@ -27,4 +28,5 @@ sources = files(
   'render.c',
   'target.c',
   'token_count.c',
+  'verdict.c',
 )

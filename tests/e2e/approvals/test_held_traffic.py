@@ -28,6 +28,7 @@ def test_held_traffic_goes_on_whole_once_and_only_once(box, upstream):
     asker = Asker(box, upstream.policy({"host": "api.test", "action": "ask"}))
     client, held = asker.hold("https://api.test/pay?token=hidden", "-d amount=3")
     assert held["kind"] == "traffic" and "POST api.test:443/pay " in held["summary"]
+    assert held.pop("preview") == "?token=hidden amount=3"
     assert "hidden" not in str(held) and upstream.connections == 0
     box("approve", held["id"], "--once")
     assert outcome(client) == "200"

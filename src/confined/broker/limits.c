@@ -37,27 +37,36 @@ static uint64_t head_size(const struct http_head *request)
     return size;
 }
 
-int budget_charge(struct exchange *exchange)
+static int count_request(struct exchange *exchange, uint64_t len)
 {
     struct broker *broker = exchange->broker;
-    if (exchange->is_charged)
-        return 1;
     if (broker->requests >= broker->policy.limits.requests) {
         char value[48];
         snprintf(value, sizeof value, "%" PRIu64 " requests", broker->policy.limits.requests);
         return refuse_past(exchange, "requests", value);
     }
-    uint64_t head = head_size(&exchange->request);
-    int result = reserve(exchange, head + exchange->request.length);
-    if (result != 1)
-        return result;
-    exchange->upload_reserved -= MIN(head, exchange->upload_reserved);
-    exchange->is_charged = true;
-    broker->requests++;
-    return 1;
+    int result = reserve(exchange, len);
+    broker->requests += result == 1;
+    return result;
 }
 
-int budget_spend(struct exchange *exchange, size_t len)
+int limits_count(struct exchange *exchange)
+{
+    if (exchange->is_counted)
+        return 1;
+    uint64_t head = head_size(&exchange->request);
+    int result = count_request(exchange, head + exchange->request.length);
+    exchange->is_counted = result == 1;
+    return result == 1 ? limits_spend(exchange, head) : result;
+}
+
+int limits_count_message(struct exchange *exchange)
+{
+    int result = count_request(exchange, body_length(exchange));
+    return result == 1 ? limits_spend(exchange, body_length(exchange)) : result;
+}
+
+int limits_spend(struct exchange *exchange, size_t len)
 {
     int result = reserve(exchange, len - MIN(len, exchange->upload_reserved));
     if (result == 1)

@@ -1,0 +1,150 @@
+/* Charges a model request's tokens to the box. The monitor keeps the budget, and admits the
+ * request. From then on the broker tells it what the request is to cost if nothing more is heard,
+ * so that a stream which is dropped, or a box which is stopped, still leaves the right figure. */
+#include "confined/broker/exchange.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* The cap of a request that sets none. */
+#define OUTPUT_UNSTATED 128000
+#define BYTES_FOR_A_TOKEN 4
+
+/* How long the broker reads a reply that the box has dropped, to learn its usage. Without a limit
+ * the time is short, because hanging up is how a user stops a model that has gone astray. */
+#define DRAIN_SECONDS 3
+#define DRAIN_SECONDS_UNDER_LIMIT 600
+
+static bool is_limited(const struct exchange *exchange)
+{
+    const struct limits *limits = &exchange->broker->policy.limits;
+    return limits->tokens != UNLIMITED || limits->cost != UNLIMITED;
+}
+
+/* No token is shorter than a byte. */
+static struct token_count most_of(const struct facts *facts, bool with_hidden_input)
+{
+    uint64_t hidden = with_hidden_input && facts->has_hidden_input ? HIDDEN_INPUT_TOKENS : 0;
+    return (struct token_count){ .input = MIN(facts->input_bytes + hidden, TOKENS_MAX),
+                                 .output = facts->output_most ?: OUTPUT_UNSTATED };
+}
+
+/* Until the provider has counted, a box with a limit is charged the most that it may have used, and
+ * any other box an estimate. Hidden input is charged only if the box has put off the count for
+ * good: otherwise each interrupted conversation would cost a whole context window. */
+static int put_standing(const struct exchange *exchange, struct buf *out)
+{
+    const struct charge *charge = &exchange->charge;
+    const struct token_count most = most_of(&exchange->facts, charge->state == USAGE_UNREPORTED);
+    struct token_count count = charge->reported;
+    if (charge->state != USAGE_FINAL && is_limited(exchange)) {
+        bool is_input_known = count.input > 0 && charge->state == USAGE_PARTIAL;
+        count.input = is_input_known ? count.input : MAX(count.input, most.input);
+        count.output = MAX(count.output, most.output);
+    } else if (charge->state != USAGE_FINAL && count.input == 0) {
+        count.input = exchange->facts.input_bytes / BYTES_FOR_A_TOKEN;
+    }
+    buf_put_u8(out, charge->state == USAGE_FINAL);
+    return buf_put_token_count(out, &count);
+}
+
+int charge_update(struct exchange *exchange, enum usage_state state,
+                  const struct token_count *reported)
+{
+    struct charge *charge = &exchange->charge;
+    if (!charge->stream)
+        return 0;
+    AUTO_BUF struct buf standing = { 0 };
+    charge->state = state;
+    charge->reported = *reported;
+    put_standing(exchange, &standing);
+    return stream_put_buf(charge->stream, &standing);
+}
+
+static int refuse_spent(struct exchange *exchange, const char *key, const char *unit,
+                        const char *value)
+{
+    exchange->request_command = text_format("cordon request limit %s=MORE --why \"REASON\"", key);
+    return exchange_refuse(exchange,
+                           "the request to %s is refused: this box has reached its limit of %s %s "
+                           "(limits.%s); raise that limit",
+                           exchange->dest.host, value, unit, key);
+}
+
+static int await_admission(struct exchange *exchange)
+{
+    struct charge *charge = &exchange->charge;
+    const struct limits *limits = &exchange->broker->policy.limits;
+    uint8_t answer = CHARGE_FAILED;
+    if (evbuffer_remove(charge->stream->input, &answer, 1) < 1 && !charge->stream->input_ended)
+        return 0;
+    if (answer == CHARGE_ADMITTED) {
+        exchange->step = charge->after_admission;
+        return 0;
+    }
+    char tokens[24];
+    snprintf(tokens, sizeof tokens, "%" PRIu64, limits->tokens);
+    if (answer == CHARGE_PAST_TOKENS)
+        return refuse_spent(exchange, "tokens", "tokens", tokens);
+    if (answer == CHARGE_PAST_COST)
+        return refuse_spent(exchange, "cost", "US dollars", format_dollars(limits->cost).text);
+    return exchange_refuse(
+        exchange,
+        "the request is refused: its tokens cannot be put on record, or this box "
+        "has used more than %d models",
+        CHARGED_MODELS_MAX);
+}
+
+int charge_open(struct exchange *exchange, exchange_step *next)
+{
+    const struct facts *facts = &exchange->facts;
+    if (!facts->is_billed)
+        return next(exchange);
+    const struct price *price = policy_price(&exchange->broker->policy, facts->models.items[0]);
+    struct token_count most = most_of(facts, true);
+    if (price && price->cache_write > price->input)
+        most.cache_write = most.input;
+    AUTO_BUF struct buf fields = { 0 };
+    buf_put_string(&fields, facts->models.items[0]);
+    buf_put_token_count(&fields, &most);
+    put_standing(exchange, &fields);
+    exchange->charge.stream = link_open(exchange->broker->worker.monitor, BROKER_CHARGE, &fields);
+    if (!exchange->charge.stream)
+        return -ENOBUFS;
+    stream_watch(exchange->charge.stream, exchange_advance, exchange);
+    exchange->charge.after_admission = next;
+    exchange->step = await_admission;
+    return 0;
+}
+
+static void on_drain_timeout(evutil_socket_t fd, short what, void *owner)
+{
+    struct exchange *exchange = owner;
+    struct charge *charge = &exchange->charge;
+    if (charge->state == USAGE_PARTIAL)
+        charge_update(exchange, USAGE_UNREPORTED, &charge->reported);
+    exchange_free(&exchange);
+}
+
+bool charge_drains(struct exchange *exchange)
+{
+    struct charge *charge = &exchange->charge;
+    if (!charge->is_sent || charge->drain_timer)
+        return charge->is_sent;
+    const struct timeval delay = { is_limited(exchange) ? DRAIN_SECONDS_UNDER_LIMIT
+                                                        : DRAIN_SECONDS };
+    charge->drain_timer = evtimer_new(exchange->broker->worker.loop, on_drain_timeout, exchange);
+    return charge->drain_timer && evtimer_add(charge->drain_timer, &delay) == 0;
+}
+
+void charge_close(struct exchange *exchange)
+{
+    struct charge *charge = &exchange->charge;
+    if (!charge->is_sent)
+        charge_update(exchange, USAGE_FINAL, &(struct token_count){ 0 });
+    stream_close(&charge->stream);
+    free_event(&charge->drain_timer);
+    *charge = (struct charge){ 0 };
+}

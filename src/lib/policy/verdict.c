@@ -1,0 +1,191 @@
+#include "lib/policy/verdict.h"
+
+#include "lib/base/text.h"
+#include "lib/policy/name_filter.h"
+
+/* A name of only these characters can be pasted into a shell. */
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+static const char *const effects[] = {
+    [TOOL_SEARCH] = "search the web",
+    [TOOL_CODE] = "run code",
+    [TOOL_FETCH] = "contact a URL that the box chose",
+    [TOOL_MCP] = "call an MCP server",
+};
+
+void verdict_free(struct verdict *verdict)
+{
+    strlist_free(&verdict->tools);
+    strlist_free(&verdict->held_tools);
+    free(take_ptr(&verdict->request_command));
+}
+
+static int check_model(const struct policy *policy, const struct facts *facts, const char *model,
+                       struct error *why)
+{
+    const char *origin = NULL;
+    if (name_filters_judge(&policy->models.allow, model, &origin) != ACTION_ALLOW)
+        return fail(why, -EACCES,
+                    "the model '%s' is refused: models.allow (%.200s) does not list it; use one "
+                    "that it lists, or ask the user to add this one",
+                    model, origin);
+    if (facts->is_billed && policy->limits.cost != UNLIMITED && !policy_price(policy, model))
+        return fail(why, -EACCES,
+                    "the model '%s' is refused: this box has a limit on cost, and the model has no "
+                    "price; ask the user to give it one under models.prices",
+                    model);
+    return 0;
+}
+
+static bool concerns(const struct rule *rule, const struct tool_use *use)
+{
+    if (host_matches(rule->host, use->place.host))
+        return true;
+    char subdomains[HOST_MAX + sizeof "*."];
+    snprintf(subdomains, sizeof subdomains, "*.%s", use->place.host);
+    return use->with_subdomains && host_matches(subdomains, rule->host);
+}
+
+/* True if the box could itself send anything to the place, with nobody asked and nothing checked.
+ * A rule with a secret checks that no other account's credential is used, and a provider would not.
+ */
+static bool is_confined(const struct policy *policy, const struct tool_use *use)
+{
+    bool is_open = false;
+    for (size_t i = 0; use->place.host[0] && i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        if (!concerns(rule, use))
+            continue;
+        if (rule_restricts(rule) || rule->secret || rule->protocol != PROTOCOL_NONE)
+            return false;
+        is_open |= rule_opens_place(rule, use->place.host, use->place.port);
+    }
+    return is_open;
+}
+
+static enum rule_action action_named(const char *name)
+{
+    enum rule_action action = ACTION_ALLOW;
+    while (action < ACTION_DENY && !text_equal(rule_action_names[action], name))
+        action++;
+    return action;
+}
+
+/* A box must not get another class's setting by naming a tool after that class. */
+static const char *own_setting(const struct policy *policy, const char *name)
+{
+    for (const char *const *class = tool_class_names; *class; class ++)
+        if (text_equal(*class, name))
+            return NULL;
+    return strmap_get(&policy->models.tools, name);
+}
+
+static bool is_plain(const char *name)
+{
+    return name[0] != '-' && !name[strspn(name, PLAIN_CHARACTERS)];
+}
+
+/* Gives the action, and explains it in WHY. */
+static enum rule_action judge_provider_tool(const struct policy *policy, const struct tool_use *use,
+                                            char **command, struct error *why)
+{
+    const char *own = own_setting(policy, use->name);
+    const char *key = own ? use->name : tool_class_names[use->class];
+    const char *setting = strmap_get(&policy->models.tools, key);
+    enum rule_action action = setting ? action_named(setting) : ACTION_DENY;
+    if (!own && use->class >= TOOL_FETCH && is_confined(policy, use))
+        return ACTION_ALLOW;
+    if (action != ACTION_DENY)
+        return action;
+    error_set(why, -EACCES,
+              "the request is refused: with '%s' the provider would %s%s%s%s, and models.tools.%s "
+              "is deny (%.200s)",
+              use->name, effects[use->class], use->place.host[0] ? " (" : "", use->place.host,
+              use->place.host[0] ? ")" : "", key, policy_origin(policy, "models.tools.%s", key));
+    *command = text_format("cordon request tool %s --why \"REASON\"",
+                           is_plain(use->name) ? use->name : key);
+    return action;
+}
+
+static bool is_at(const struct mcp_entry *entry, const struct question *question)
+{
+    const struct rule rule = { .host = entry->place.host,
+                               .port = entry->place.port,
+                               .paths = { (char *[]){ entry->path }, 1 } };
+    return entry->url && rule_matches(&rule, question);
+}
+
+/* A request that is to no entry's URL, such as one to an older transport's second path, is under
+ * every entry of its host. */
+static bool applies(const struct policy *policy, const struct mcp_entry *entry,
+                    const struct question *question)
+{
+    for (size_t i = 0; i < policy->mcp_entry_count; i++)
+        if (is_at(&policy->mcp_entries[i], question))
+            return is_at(entry, question);
+    return entry->url && text_equal(entry->place.host, question->host);
+}
+
+static enum rule_action judge_call(const struct policy *policy, const struct question *question,
+                                   const char *name, char **command, struct error *why)
+{
+    bool is_held = false;
+    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
+        const struct mcp_entry *entry = &policy->mcp_entries[i];
+        const char *origin = NULL;
+        if (!applies(policy, entry, question))
+            continue;
+        enum rule_action action = name_filters_judge(&entry->tools, name, &origin);
+        is_held |= action == ACTION_ASK;
+        if (action != ACTION_DENY)
+            continue;
+        error_set(why, -EACCES, "the tool '%s' is refused: mcp.%s.tools (%.200s) does not list it",
+                  name, entry->name, origin);
+        if (is_plain(name))
+            *command = text_format("cordon request tool %s/%s --why \"REASON\"", entry->name, name);
+        return action;
+    }
+    return is_held ? ACTION_ASK : ACTION_ALLOW;
+}
+
+static int add_once(struct strlist *names, const char *name)
+{
+    return strlist_has(names, name) ? 0 : strlist_add(names, name);
+}
+
+int policy_verdict(const struct policy *policy, const struct question *question,
+                   const struct facts *facts, struct verdict *verdict, struct error *why)
+{
+    for (size_t i = 0; i < facts->models.count; i++)
+        TRY(check_model(policy, facts, facts->models.items[i], why));
+    for (size_t i = 0; i < facts->tool_count; i++) {
+        const struct tool_use *use = &facts->tools[i];
+        char **command = &verdict->request_command;
+        enum rule_action action = use->class == TOOL_CALL
+                                      ? judge_call(policy, question, use->name, command, why)
+                                      : judge_provider_tool(policy, use, command, why);
+        if (action == ACTION_DENY) {
+            verdict->refused_tool = use->name;
+            return -EACCES;
+        }
+        if (add_once(&verdict->tools, use->name) < 0 ||
+            (action == ACTION_ASK && add_once(&verdict->held_tools, use->name) < 0))
+            return fail_memory(why);
+    }
+    strlist_sort(&verdict->held_tools);
+    if (verdict->held_tools.count > HELD_TOOLS_MAX)
+        return fail(why, -EACCES,
+                    "the request is refused: it has more than %d tools that need approval; send "
+                    "fewer at once",
+                    HELD_TOOLS_MAX);
+    return 0;
+}
+
+int buf_put_mcp_filters(struct buf *buf, const struct policy *policy,
+                        const struct question *question)
+{
+    for (size_t i = 0; i < policy->mcp_entry_count; i++)
+        if (applies(policy, &policy->mcp_entries[i], question))
+            buf_put_name_filters(buf, &policy->mcp_entries[i].tools);
+    return buf->failed;
+}
