@@ -21,7 +21,7 @@ HOSTS = ["api.anthropic.com", "api.github.com", "example.com", "example.org", "p
 KEY = "made-up-key-51b7d3aa"
 # The real agents have tests of their own.
 STAND_IN_AGENT = """#!/bin/sh
-curl -fsd "$*" -o edited https://api.anthropic.com/v1/messages -H "${ANTHROPIC_API_KEY:+x-api-key: \
+curl -fs --json '{"model": "claude-x", "system": "'"$*"'"}' -o edited https://api.anthropic.com/v1/messages -H "${ANTHROPIC_API_KEY:+x-api-key: \
 $ANTHROPIC_API_KEY}${CLAUDE_CODE_OAUTH_TOKEN:+Authorization: Bearer $CLAUDE_CODE_OAUTH_TOKEN}"
 """
 
@@ -115,7 +115,7 @@ def test_running_an_agent(page, upstream):
     page.run("Start the agent")
     assert upstream.header("api.anthropic.com", "x-api-key") == KEY
     assert "edited" in page.run("Give it one task")
-    assert upstream.requests[-1].body == b"-p Mend the failing test"
+    assert upstream.requests[-1].json()["system"] == "-p Mend the failing test"
 
 
 def test_using_a_subscription(page, cordon, upstream):
@@ -252,6 +252,17 @@ def test_setting_limits(page, upstream):
     assert page.run("Limit time, processes and disk") == "exit code 124\n"
     assert "cordon_refused" in page.run("Limit requests and uploads")
     assert paths(upstream) == ["/first"]
+
+
+def test_limiting_a_model(page, cordon, upstream):
+    cordon("secret", "set", "anthropic", input=KEY)
+    usage = {"input_tokens": 200_000, "output_tokens": 1000}
+    upstream.on("/v1/messages", lambda request: request.reply({"usage": usage}))
+    assert "claude-x" in page.run("Set a budget")
+    page.run("Set it in dollars")
+    assert cordon.json("usage")["cost"] == 1.025
+    page.run("Be asked before the provider fetches")
+    assert "is read as mcp" in page.run("Give the agent an MCP server")
 
 
 def test_audit_and_receipts(page, cordon):
