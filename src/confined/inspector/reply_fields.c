@@ -1,0 +1,215 @@
+#include "confined/inspector/reply_fields.h"
+
+#include "lib/base/text.h"
+
+#define MEMBERS(...) ((const struct member[]){ __VA_ARGS__, { 0 } })
+
+static const struct member anthropic_figures[] = {
+    { "input_tokens", MEANS_INPUT },
+    { "cache_read_input_tokens", MEANS_EXTRA_READ },
+    { "cache_creation_input_tokens", MEANS_EXTRA_WRITE },
+    { "output_tokens", MEANS_OUTPUT },
+    { 0 },
+};
+
+static const struct member iteration[] = {
+    { "type", MEANS_ITERATION_TYPE },
+    { .members = anthropic_figures },
+};
+
+static const struct member anthropic_usage[] = {
+    { "iterations", MEANS_ITERATION, iteration },
+    { .members = anthropic_figures },
+};
+
+static const struct member anthropic_delta[] = {
+    { "text", MEANS_TEXT },    { "thinking", MEANS_TEXT },      { "partial_json", MEANS_TEXT },
+    { "content", MEANS_TEXT }, { "stop_reason", MEANS_FINISH }, { 0 },
+};
+
+static const struct member anthropic[] = {
+    { "type", MEANS_TYPE },
+    { "delta", .members = anthropic_delta },
+    { "usage", .members = anthropic_usage },
+    { "message", .members = MEMBERS({ "usage", .members = anthropic_usage }) },
+    { "content", MEANS_ITEM, MEMBERS({ "text", MEANS_TEXT }) },
+    { "error", MEANS_ERROR },
+    { 0 },
+};
+
+static const struct member openai_details[] = {
+    { "cached_tokens", MEANS_CACHE_READ },
+    { "cache_write_tokens", MEANS_CACHE_WRITE },
+    { 0 },
+};
+
+static const struct member openai_usage[] = {
+    { "input_tokens", MEANS_ALL_INPUT },
+    { "input_tokens_details", .members = openai_details },
+    { "output_tokens", MEANS_OUTPUT },
+    { "prompt_tokens", MEANS_ALL_INPUT },
+    { "prompt_tokens_details", .members = openai_details },
+    { "completion_tokens", MEANS_OUTPUT },
+    { "total_tokens", MEANS_TOTAL },
+    { 0 },
+};
+
+static const struct member chat_message[] = {
+    { "content", MEANS_TEXT },
+    { "refusal", MEANS_TEXT },
+    { "reasoning_content", MEANS_TEXT },
+    { "tool_calls", MEANS_ITEM,
+      MEMBERS({ "function", .members = MEMBERS({ "arguments", MEANS_TEXT }) }) },
+    { 0 },
+};
+
+static const struct member chat_choice[] = {
+    { "delta", .members = chat_message },
+    { "message", .members = chat_message },
+    { "finish_reason", MEANS_FINISH },
+    { 0 },
+};
+
+static const struct member openai_response[] = {
+    { "usage", .members = openai_usage },
+    { "status", MEANS_STATUS },
+    { "output", MEANS_ITEM },
+    { "error", MEANS_ERROR },
+    { 0 },
+};
+
+static const struct member openai[] = {
+    { "type", MEANS_TYPE },
+    { "delta", MEANS_TEXT },
+    { "choices", MEANS_CHOICE, chat_choice },
+    { "response", .members = openai_response },
+    { .members = openai_response },
+};
+
+/* A request can leave fields out of its reply, with `fields=`. So only the total closes a count. */
+static const struct member gemini_usage[] = {
+    { "promptTokenCount", MEANS_ALL_INPUT },
+    { "toolUsePromptTokenCount", MEANS_TOOL_INPUT },
+    { "cachedContentTokenCount", MEANS_CACHE_READ },
+    { "candidatesTokenCount", MEANS_ANSWER_OUTPUT },
+    { "thoughtsTokenCount", MEANS_THOUGHT_OUTPUT },
+    { "totalTokenCount", MEANS_TOTAL },
+    { 0 },
+};
+
+static const struct member gemini_candidate[] = {
+    { "content", .members = MEMBERS({ "parts", .members = MEMBERS({ "text", MEANS_TEXT }) }) },
+    { "index", MEANS_INDEX },
+    { "finishReason", MEANS_FINISH },
+    { 0 },
+};
+
+static const struct member gemini_response[] = {
+    { "candidates", MEANS_CANDIDATE, gemini_candidate },
+    { "usageMetadata", .members = gemini_usage },
+    { "promptFeedback", .members = MEMBERS({ "blockReason", MEANS_FINISH }) },
+    { "embedding", MEANS_EMBEDDING },
+    { "embeddings", MEANS_EMBEDDING },
+    { "error", MEANS_ERROR },
+    { 0 },
+};
+
+/* Code Assist, which Gemini CLI uses under a login, wraps each response. */
+static const struct member gemini[] = {
+    { "response", .members = gemini_response },
+    { .members = gemini_response },
+};
+
+/* Converse's names, Nova's, and those of the models that answer as OpenAI or Anthropic does. */
+static const struct member bedrock_usage[] = {
+    { "inputTokens", MEANS_INPUT },
+    { "cacheReadInputTokens", MEANS_EXTRA_READ },
+    { "cacheWriteInputTokens", MEANS_EXTRA_WRITE },
+    { "outputTokens", MEANS_OUTPUT },
+    { "totalTokens", MEANS_TOTAL },
+    { "cacheReadInputTokenCount", MEANS_EXTRA_READ },
+    { "cacheWriteInputTokenCount", MEANS_EXTRA_WRITE },
+    { "prompt_tokens", MEANS_ALL_INPUT },
+    { "prompt_tokens_details", .members = openai_details },
+    { "completion_tokens", MEANS_OUTPUT },
+    { "total_tokens", MEANS_TOTAL },
+    { .members = anthropic_usage },
+};
+
+static const struct member bedrock_metrics[] = {
+    { "inputTokenCount", MEANS_INPUT },
+    { "cacheReadInputTokenCount", MEANS_EXTRA_READ },
+    { "cacheWriteInputTokenCount", MEANS_EXTRA_WRITE },
+    { "outputTokenCount", MEANS_OUTPUT },
+    { 0 },
+};
+
+static const struct member bedrock_delta[] = {
+    { "toolUse", .members = MEMBERS({ "input", MEANS_TEXT }) },
+    { "reasoningContent", .members = MEMBERS({ "text", MEANS_TEXT }) },
+    { .members = anthropic_delta },
+};
+
+static const struct member bedrock[] = {
+    { "delta", .members = bedrock_delta },
+    { "usage", .members = bedrock_usage },
+    { "amazon-bedrock-invocationMetrics", MEANS_METRICS, bedrock_metrics },
+    { "choices", MEANS_CHOICE, chat_choice },
+    /* Nova */
+    { "contentBlockDelta", .members = MEMBERS({ "delta", .members = bedrock_delta }) },
+    { "metadata", .members = MEMBERS({ "usage", .members = bedrock_usage }) },
+    /* Llama */
+    { "generation", MEANS_TEXT },
+    { "prompt_token_count", MEANS_INPUT },
+    { "generation_token_count", MEANS_OUTPUT },
+    /* Titan */
+    { "outputText", MEANS_TEXT },
+    { "inputTextTokenCount", MEANS_INPUT },
+    { "results", .members = MEMBERS({ "tokenCount", MEANS_OUTPUT }) },
+    { "embedding", MEANS_EMBEDDING },
+    { .members = anthropic },
+};
+
+const struct member *reply_fields_of(enum protocol protocol)
+{
+    static const struct member tops[PROTOCOLS] = {
+        [PROTOCOL_ANTHROPIC] = { "", MEANS_EVENT, anthropic },
+        [PROTOCOL_OPENAI] = { "", MEANS_EVENT, openai },
+        [PROTOCOL_GEMINI] = { "", MEANS_EVENT, gemini },
+        [PROTOCOL_BEDROCK] = { "", MEANS_EVENT, bedrock },
+    };
+    return &tops[protocol];
+}
+
+/* The first row that a type starts with decides. */
+static const struct {
+    const char *prefix;
+    enum event_kind kind;
+} event_types[] = {
+    /* Anthropic */
+    { "content_block_", EVENT_OUTPUT },
+    { "message_start", EVENT_OPENING },
+    { "message_stop", EVENT_STOP },
+    { "error", EVENT_ERROR },
+    /* OpenAI */
+    { "response.created", EVENT_OPENING },
+    { "response.queued", EVENT_OPENING },
+    { "response.in_progress", EVENT_OPENING },
+    { "response.completed", EVENT_LAST },
+    { "response.incomplete", EVENT_LAST },
+    { "response.failed", EVENT_FAILURE },
+    { "response.metadata", EVENT_IDLE },
+    { "response.", EVENT_OUTPUT },
+    /* Bedrock, which has them in headers */
+    { "contentBlock", EVENT_OUTPUT },
+    { "messageStart", EVENT_OPENING },
+    { "metadata", EVENT_LAST },
+};
+
+enum event_kind event_kind_of(const char *type)
+{
+    for (size_t i = 0; i < COUNT(event_types); i++)
+        if (text_after(type, event_types[i].prefix))
+            return event_types[i].kind;
+    return EVENT_IDLE;
+}
