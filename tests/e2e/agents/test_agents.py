@@ -13,48 +13,24 @@ import zipfile
 import pytest
 from harness import models
 from harness.machine import TOOLS, require, wait_for
+from real_agents import AGENTS, CLAUDE, REAL_KEY, Session, through
 
 pytestmark = pytest.mark.slow
 
-REAL_KEY = "made-up-key-0123456789abcdefghij"
 INSTRUCTIONS = "Always mention the aardvark."
 
-# The secret, the user's instructions, and a headless command.
-AGENTS = {
-    "claude": ("anthropic", ".claude/CLAUDE.md", ["claude", "-p", "Mend it"]),
-    "codex": ("openai", ".codex/AGENTS.md", ["codex", "exec", "Mend it"]),
-    "gemini": ("gemini", ".gemini/GEMINI.md", ["gemini", "--yolo", "-p", "Mend it"]),
-    "opencode": ("anthropic", ".config/opencode/AGENTS.md", ["opencode", "run", "Mend it"]),
-}
 
-
-def install(machine):
-    folders = [TOOLS / "npm/node_modules/.bin", TOOLS / "node/bin"]
-    require(all(folder.exists() for folder in folders), "the agents, which scripts/test installs")
-    machine.env["PATH"] = ":".join([*map(str, folders), machine.env["PATH"]])
-
-
-def through(machine, upstream, profile, *hosts):
-    install(machine)
-    policy = machine.policy({"network": upstream.network(*hosts)})
-    return ["run", "--tier", machine.tier, "--profile", profile, "--policy", policy]
-
-
-def prepare(machine, upstream, agent):
-    secret, instructions, _ = AGENTS[agent]
-    host, _, model = models.PROVIDERS[secret]
-    upstream.on("/", lambda request: request.reply({}, 404))
-    upstream.on("/v1", lambda request: model(request, "echo mended > state.txt"))
+def prepare(machine, upstream, name):
+    agent = AGENTS[name]
     machine.commit({"state.txt": "broken\n"})
-    machine.write(machine.home / instructions, INSTRUCTIONS)
-    machine("secret", "set", secret, input=REAL_KEY)
-    return through(machine, upstream, agent, host)
+    machine.write(machine.home / agent.instructions, INSTRUCTIONS)
+    return Session(machine, upstream, agent, agent.shell("echo mended > state.txt"))
 
 
-def check_the_work(machine, upstream, agent):
-    _, header, _ = models.PROVIDERS[AGENTS[agent][0]]
+def check_the_work(session):
+    machine, upstream, header = session.machine, session.upstream, session.model.header
     assert {r.headers[header].removeprefix("Bearer ") for r in upstream.seen()} == {REAL_KEY}
-    assert any(INSTRUCTIONS.encode() in request.body for request in upstream.seen())
+    assert any(INSTRUCTIONS in question.text for question in session.model.questions)
     assert (machine.workspace / "state.txt").read_text() == "broken\n"
     assert [change["path"] for change in machine.json("diff")["changes"]] == ["state.txt"]
     machine("apply")
@@ -66,11 +42,11 @@ def check_the_work(machine, upstream, agent):
     [*((agent, "gvisor") for agent in AGENTS), ("claude", "process"), ("codex", "process")],
 )
 def test_an_agent_finishes_a_task(new_machine, upstream, agent, tier):
-    machine = new_machine(tier)
-    result = machine(*prepare(machine, upstream, agent), "--", *AGENTS[agent][2], timeout=400)
+    session = prepare(new_machine(tier), upstream, agent)
+    result = session.run()
     assert models.DONE in result.stdout
     assert "refused" not in result.stderr
-    check_the_work(machine, upstream, agent)
+    check_the_work(session)
 
 
 def test_claude_mends_a_real_project_and_runs_its_tests(new_machine, upstream):
@@ -81,22 +57,16 @@ def test_claude_mends_a_real_project_and_runs_its_tests(new_machine, upstream):
     whole, right, wrong = source.read_text(), '"t", "yes", "y"', '"t", "yse", "y"'
     machine.commit({source: whole.replace(right, wrong), ".gitignore": "*cache*/\n"})
     tests = "PYTHONPATH=src python3 -m pytest -q tests/test_{basic,options,termui,types}.py"
-    calls = [
-        ("bash", {"command": tests}),
-        ("read", {"file_path": str(source)}),
-        ("edit", {"file_path": str(source), "old_string": wrong, "new_string": right}),
-        ("bash", {"command": f"{tests} && git commit -qam 'Accept yes'"}),
+    steps = [
+        CLAUDE.shell(tests),
+        models.Call("Read", {"file_path": str(source)}),
+        models.Call("Edit", {"file_path": str(source), "old_string": wrong, "new_string": right}),
+        CLAUDE.shell(f"{tests} && git commit -qam 'Accept yes'"),
     ]
-    upstream.on("/", lambda request: request.reply({}, 404))
-    upstream.on("/v1", lambda request: models.anthropic_calls(request, calls))
-    machine("secret", "set", "anthropic", input=REAL_KEY)
-    install(machine)
-    policy = machine.policy({"network": upstream.network("api.anthropic.com")})
+    session = Session(machine, upstream, CLAUDE, *steps)
 
-    run = ["run", "--profile", "claude", "--policy", policy, "--", *AGENTS["claude"][2]]
-    assert models.DONE in machine(*run, timeout=400).stdout
-    reports = (models.tool_results(request) for request in upstream.seen() if request.body)
-    before, _, _, after = map(json.dumps, max(reports, key=len))
+    assert models.DONE in session.run().stdout
+    before, _, _, after = map(json.dumps, models.tool_results(session.model.asked("turn")[-1]))
     assert "failed" in before and "passed" in after and "failed" not in after
     assert [box["tier"] for box in machine.json("ps", "--all")] == ["gvisor"]
 
@@ -110,9 +80,9 @@ def test_claude_mends_a_real_project_and_runs_its_tests(new_machine, upstream):
 
 def test_claude_works_for_root_too(new_machine, upstream):
     """Claude Code refuses to skip its questions when it runs as uid 0."""
-    machine = new_machine(as_root=True)
-    machine(*prepare(machine, upstream, "claude"), "--", *AGENTS["claude"][2])
-    check_the_work(machine, upstream, "claude")
+    session = prepare(new_machine(as_root=True), upstream, "claude")
+    session.run()
+    check_the_work(session)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +90,8 @@ def test_claude_works_for_root_too(new_machine, upstream):
 )
 def test_an_agent_starts_at_its_prompt(new_machine, upstream, agent, prompt):
     machine = new_machine("gvisor")
-    command = shlex.join(map(str, [machine.program, *prepare(machine, upstream, agent)]))
+    session = prepare(machine, upstream, agent)
+    command = shlex.join(map(str, [machine.program, *session.start()]))
 
     def tmux(*words, **options):
         return machine.execute(["tmux", "-S", machine.root / "tmux", *words], **options).stdout
@@ -146,14 +117,12 @@ def test_an_agent_starts_at_its_prompt(new_machine, upstream, agent, prompt):
         tmux("send-keys", "-l", "Mend it")
         see("Mend it")
         # A key that follows text closely is taken for part of a paste.
-        wait_for(
-            lambda: tmux("send-keys", "Enter") or any(r.body for r in upstream.seen()), "a request"
-        )
+        wait_for(lambda: tmux("send-keys", "Enter") or session.model.asked("turn"), "a request")
         see(models.DONE)
         machine("stop", machine.json("ps")[0]["id"])
     finally:
         tmux("kill-server", code=None)
-    check_the_work(machine, upstream, agent)
+    check_the_work(session)
 
 
 def npm_package():
