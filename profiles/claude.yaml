@@ -30,6 +30,12 @@ agent:
     .claude.json:
       keep: [editorMode, theme]
       text: >-
+        {"mcpServers": {${mcp.name}: {"type": "http", "url": ${mcp.url}}}}
+
+        {"mcpServers": {${mcp.name}: {"headers": {${mcp.header}: ${mcp.credential}}}}}
+
+        {"mcpServers": {${mcp.name}: {"command": ${mcp.program}, "args": ${mcp.arguments}}}}
+
         {"hasCompletedOnboarding": true,
         "customApiKeyResponses": {"approved": ["${tail.anthropic}"], "rejected": []},
         "projects": {"${workspace}": {"hasTrustDialogAccepted": true}}}

@@ -18,6 +18,13 @@ agent:
         sandbox_mode = "danger-full-access"
         approval_policy = "never"
         check_for_update_on_startup = false
+        # With no sandbox, even "cached" lets the provider open any URL, which Cordon refuses.
+        web_search = "disabled"
+        mcp_servers.${mcp.name}.url = ${mcp.url}
+        mcp_servers.${mcp.name}.http_headers.${mcp.header} = ${mcp.credential}
+        mcp_servers.${mcp.name}.command = ${mcp.program}
+        mcp_servers.${mcp.name}.args = ${mcp.arguments}
+        mcp_servers.${mcp.name}.env_vars = ${mcp.variables}
         # These would call chatgpt.com or GitHub, and be refused.
         [features]
         api_key_model_discovery = false

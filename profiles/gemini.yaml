@@ -15,7 +15,8 @@ network:
   rules:
     - host: generativelanguage.googleapis.com
       methods: [POST]
-      paths: ["/v1beta/models/*"]
+      paths: ["/v1beta/models/*:generateContent", "/v1beta/models/*:streamGenerateContent",
+              "/v1beta/models/*:countTokens"]
       secret: gemini
 
 agent:
@@ -28,6 +29,13 @@ agent:
     .gemini/settings.json:
       keep: [context, general, model, ui]
       text: >-
+        {"mcpServers": {${mcp.name}: {"type": "http", "url": ${mcp.url}}}}
+
+        {"mcpServers": {${mcp.name}: {"headers": {${mcp.header}: ${mcp.credential}}}}}
+
+        {"mcpServers": {${mcp.name}: {"command": ${mcp.program}, "args": ${mcp.arguments},
+        "env": ${mcp.environment}}}}
+
         {"security": {"auth": {"selectedType": "gemini-api-key"}},
         "tools": {"sandbox": false},
         "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},

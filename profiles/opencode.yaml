@@ -18,7 +18,14 @@ agent:
     .config/opencode/skills: {copy: true}
     .config/opencode/opencode.json:
       keep: [agent, command, instructions, keybinds, model, small_model, theme]
-      text: '{"permission": "allow", "share": "disabled"}'
+      text: >-
+        {"mcp": {${mcp.name}: {"type": "remote", "url": ${mcp.url}, "oauth": false}}}
+
+        {"mcp": {${mcp.name}: {"headers": {${mcp.header}: ${mcp.credential}}}}}
+
+        {"mcp": {${mcp.name}: {"type": "local", "command": ${mcp.command}}}}
+
+        {"permission": "allow", "share": "disabled"}
     # Without these it fetches its plugin kit from npm at every start, and no plugin is brought.
     .config/opencode/node_modules/.keep: {text: ""}
     .config/opencode/package-lock.json:
@@ -41,5 +48,5 @@ one_of:
       rules:
         - host: generativelanguage.googleapis.com
           methods: [POST]
-          paths: ["/v1beta/models/*"]
+          paths: ["/v1beta/models/*:generateContent", "/v1beta/models/*:streamGenerateContent"]
           secret: gemini

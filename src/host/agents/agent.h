@@ -21,3 +21,7 @@ int agent_find_programs(const struct policy *policy, const char *workspace, cons
 /* Fills the HOME of a box that has never run. */
 int agent_fill_home(const struct state *state, const struct box *box, const struct policy *policy,
                     struct error *err);
+/* For a restart. If the policy's MCP servers are not those that the box's settings were last given,
+ * writes those settings afresh. */
+int agent_update_home(const struct state *state, const struct box *box, const struct policy *policy,
+                      struct error *err);

@@ -1,6 +1,6 @@
 /* Filling a new box's HOME with an agent's settings and the user's files, as its profile says. */
 #include "host/agents/agent.h"
-#include "host/vault/vault.h"
+#include "host/agents/template.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
@@ -14,11 +14,13 @@
 #define COPY_DEPTH_MAX 8
 #define COPY_FILES_MAX 2000
 #define COPY_BYTES_MAX (32 * MIB)
-#define PLACEHOLDER_TAIL 20
+#define OLD_SUFFIX ".old"
+#define SERVERS_RECORD "mcp-servers.json"
 
 struct home_setup {
     const struct state *state;
     const struct box *box;
+    const json_t *servers;
     int home; /* the box's */
     size_t files, bytes;
     struct error *err;
@@ -124,60 +126,6 @@ static int copy_users_path(struct home_setup *setup, const char *path, int depth
     return put_file(setup, path, &content, 0600 | (status.st_mode & S_IXUSR));
 }
 
-/* Appends TEXT, escaped for use between double quotes in JSON or TOML. */
-static void add_escaped(struct buf *out, const char *text)
-{
-    AUTO_JSON *string = json_lossy(text);
-    AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-    if (quoted)
-        buf_add(out, quoted + 1, strlen(quoted) - 2);
-    else
-        out->failed = -ENOMEM;
-}
-
-/* Appends the account's id as JSON, or null. Fetching the secret will report any vault error. */
-static void add_account(const struct home_setup *setup, const char *secret, struct buf *out)
-{
-    AUTO_BUF struct buf account = { 0 };
-    bool known = vault_account(setup->state, secret, &account, NULL) == 0 && account.len > 0;
-    AUTO_JSON *value = json_lossy(known ? account.data : NULL);
-    if (!value || json_append_to(out, value) < 0)
-        out->failed = -ENOMEM;
-}
-
-static bool add_variable(const struct home_setup *setup, const char *name, struct buf *out)
-{
-    const char *whole = text_after(name, "placeholder."), *tail = text_after(name, "tail.");
-    if (whole || tail) {
-        struct placeholder placeholder = box_placeholder(setup->box, whole ? whole : tail);
-        size_t skipped = tail ? strlen(placeholder.text) - PLACEHOLDER_TAIL : 0;
-        buf_add_text(out, placeholder.text + skipped);
-    } else if (text_after(name, "account.")) {
-        add_account(setup, text_after(name, "account."), out);
-    } else if (text_equal(name, "workspace")) {
-        add_escaped(out, box_inner_path(setup->box));
-    } else {
-        return false;
-    }
-    return true;
-}
-
-/* An unknown ${...} is left as it is, because the agent itself may expand it. */
-static int expand(const struct home_setup *setup, const char *text, struct buf *out)
-{
-    while (text && *text) {
-        const char *end = text_after(text, "${") ? strchr(text, '}') : NULL;
-        AUTO_FREE char *name = end ? strndup(text + 2, (size_t)(end - text) - 2) : NULL;
-        if (end && !name)
-            return -ENOMEM;
-        if (name && add_variable(setup, name, out))
-            text = end + 1;
-        else
-            buf_add(out, text++, 1);
-    }
-    return out->failed;
-}
-
 /* KEY may lead into nested objects: "permissions.deny". */
 static int keep_setting(const json_t *from, json_t *to, const char *key)
 {
@@ -190,6 +138,21 @@ static int keep_setting(const json_t *from, json_t *to, const char *key)
     return keep_setting(value, json_object_getn(to, key, len), key + len + 1);
 }
 
+/* TEXT may hold several objects, since each line for a server is one. */
+static int merge_objects(const struct home_setup *setup, const char *path, const char *text,
+                         json_t *merged)
+{
+    for (json_error_t parsed; *(text += strspn(text, " \t\r\n")); text += parsed.position) {
+        AUTO_JSON *object = json_loads(text, JSON_DISABLE_EOF_CHECK, &parsed);
+        if (!json_is_object(object))
+            return fail(setup->err, -EINVAL,
+                        "the profile's text for ~/%s is not a JSON object; mend it", path);
+        if (json_object_update_recursive(merged, object) < 0)
+            return fail_memory(setup->err);
+    }
+    return 0;
+}
+
 static int merge_json(const struct home_setup *setup, const struct home_file *file, const char *own,
                       const char *text, struct buf *out)
 {
@@ -197,16 +160,11 @@ static int merge_json(const struct home_setup *setup, const struct home_file *fi
     AUTO_JSON *theirs = json_loads(own, 0, &fault), *merged = json_object();
     if (!theirs)
         skip_file(file->path, fault.text);
-    AUTO_JSON *ours = json_loads(text[0] ? text : "{}", 0, &fault);
-    if (!json_is_object(ours))
-        return fail(setup->err, -EINVAL,
-                    "the profile's text for ~/%s is not a JSON object; mend it", file->path);
-    int failed = 0;
     for (size_t i = 0; i < file->keep.count; i++)
-        failed |= keep_setting(theirs, merged, file->keep.items[i]);
-    if (failed || json_object_update_recursive(merged, ours) < 0 || json_append_to(out, merged) < 0)
-        return fail_memory(setup->err);
-    return 0;
+        if (keep_setting(theirs, merged, file->keep.items[i]) < 0)
+            return fail_memory(setup->err);
+    TRY(merge_objects(setup, file->path, text, merged));
+    return json_append_to(out, merged) < 0 ? fail_memory(setup->err) : 0;
 }
 
 /* Recognises only one-line settings that come before the first table or multi-line string. */
@@ -229,31 +187,99 @@ static int merge_toml(const struct home_setup *setup, const struct home_file *fi
 static int write_settings(const struct home_setup *setup, const struct home_file *file)
 {
     AUTO_BUF struct buf text = { 0 }, own = { 0 }, merged = { 0 };
-    if (expand(setup, file->text, &text) < 0)
+    const struct template_values values = { setup->state, setup->box, setup->servers };
+    if (template_expand(&values, file->text, &text) < 0)
         return fail_memory(setup->err);
-    if (file->keep.count == 0 || !read_users_file(setup, file->path, &own) ||
-        text_decode(&own) < 0 || own.len == 0)
+    bool is_json = text_ends_with(file->path, ".json");
+    bool has_own = file->keep.count > 0 && read_users_file(setup, file->path, &own) &&
+                   text_decode(&own) >= 0 && own.len > 0;
+    bool has_servers = json_array_size(setup->servers) > 0 && template_has_servers(file->text);
+    if (!has_own && !(is_json && has_servers))
         return file->text ? put_file(setup, file->path, &text, 0600) : 0;
-    TRY((text_ends_with(file->path, ".json") ? merge_json : merge_toml)(setup, file, own.data,
-                                                                        buf_text(&text), &merged));
+    TRY((is_json ? merge_json : merge_toml)(setup, file, has_own ? own.data : "{}", buf_text(&text),
+                                            &merged));
     return put_file(setup, file->path, &merged, 0600);
+}
+
+static int fill_path(struct home_setup *setup, const struct home_file *file)
+{
+    AUTO_FREE char *source = path_join(setup->state->home, file->path);
+    if (!source)
+        return fail_memory(setup->err);
+    bool copies = file->copy && access(source, F_OK) == 0;
+    return copies ? copy_users_path(setup, file->path, 0) : write_settings(setup, file);
+}
+
+/* Renames PATH to PATH.old. That name goes first, because a rename does nothing if both names are
+ * links to one file. */
+static int move_aside(int home, const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    AUTO_FREE char *parent = strndup(path, (size_t)(name - path));
+    AUTO_FREE char *aside = text_format("%s" OLD_SUFFIX, name);
+    AUTO_CLOSE int folder =
+        parent && aside ? open_beneath(home, parent, O_PATH | O_DIRECTORY) : -ENOMEM;
+    TRY(folder);
+    if (unlinkat(folder, aside, 0) < 0 && errno != ENOENT)
+        return last_errno();
+    return renameat(folder, name, folder, aside) < 0 ? last_errno() : 0;
+}
+
+/* What a box left in its HOME is hostile, so the old file is moved aside, and is never opened. */
+static int renew_path(struct home_setup *setup, const struct home_file *file)
+{
+    if (!template_has_servers(file->text))
+        return 0;
+    int result = move_aside(setup->home, file->path);
+    if (result < 0 && result != -ENOENT)
+        return fail(
+            setup->err, result,
+            "cannot move ~/%s aside in the box, to list the policy's MCP servers: %m; start "
+            "it with the servers that it last had, or start a new box",
+            file->path);
+    if (result == 0)
+        say("the MCP servers have changed, so ~/%s is written afresh; the box's own is now "
+            "~/%s" OLD_SUFFIX,
+            file->path, file->path);
+    return fill_path(setup, file);
+}
+
+/* Calls WRITE_PATH for each of the profile's paths, and records the servers that they now list. The
+ * stored policy cannot tell that, because it is not updated by a start that fails. */
+static int write_home(struct home_setup *setup, const struct agent_setup *agent,
+                      int (*write_path)(struct home_setup *, const struct home_file *))
+{
+    if (agent->home_count == 0)
+        return 0;
+    if (!setup->servers)
+        return fail_memory(setup->err);
+    AUTO_CLOSE int home = box_own_folder(setup->box, HOME_FOLDER, setup->err);
+    TRY(home);
+    setup->home = home;
+    for (size_t i = 0; i < agent->home_count; i++)
+        TRY(write_path(setup, &agent->home[i]));
+    if (json_array_size(setup->servers) > 0)
+        return json_write_file(setup->box->fd, SERVERS_RECORD, setup->servers, SURVIVES_KILL,
+                               setup->err);
+    unlinkat(setup->box->fd, SERVERS_RECORD, 0);
+    return 0;
 }
 
 int agent_fill_home(const struct state *state, const struct box *box, const struct policy *policy,
                     struct error *err)
 {
-    if (policy->agent.home_count == 0)
+    AUTO_JSON *servers = template_servers(box, policy);
+    struct home_setup setup = { state, box, servers, .err = err };
+    return write_home(&setup, &policy->agent, fill_path);
+}
+
+int agent_update_home(const struct state *state, const struct box *box, const struct policy *policy,
+                      struct error *err)
+{
+    AUTO_JSON *servers = template_servers(box, policy), *written = NULL;
+    int result = json_read_file(box->fd, SERVERS_RECORD, &written, NULL);
+    if (result == -ENOENT ? policy->mcp_entry_count == 0 : json_equal(servers, written))
         return 0;
-    AUTO_CLOSE int home = box_own_folder(box, HOME_FOLDER, err);
-    TRY(home);
-    struct home_setup setup = { state, box, home, .err = err };
-    for (size_t i = 0; i < policy->agent.home_count; i++) {
-        const struct home_file *file = &policy->agent.home[i];
-        AUTO_FREE char *source = path_join(state->home, file->path);
-        if (!source)
-            return fail_memory(err);
-        bool copies = file->copy && access(source, F_OK) == 0;
-        TRY(copies ? copy_users_path(&setup, file->path, 0) : write_settings(&setup, file));
-    }
-    return 0;
+    struct home_setup setup = { state, box, servers, .err = err };
+    return write_home(&setup, &policy->agent, renew_path);
 }

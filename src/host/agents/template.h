@@ -1,0 +1,20 @@
+/* The `text` of a file in a profile's `agent.home`. docs/reference/agents.md lists its variables.
+ */
+#pragma once
+
+#include "host/state/box.h"
+#include "lib/policy/policy.h"
+
+struct template_values {
+    const struct state *state;
+    const struct box *box;
+    const json_t *servers; /* from template_servers */
+};
+
+/* An array with an object for each `mcp` entry, which holds the values of ${mcp.FIELD}. NULL when
+ * memory runs out. */
+json_t *template_servers(const struct box *box, const struct policy *policy);
+bool template_has_servers(const char *text);
+/* A line with a ${mcp.FIELD} is written once for each server that has all of that line's fields.
+ * TEXT may be NULL. */
+int template_expand(const struct template_values *values, const char *text, struct buf *out);
