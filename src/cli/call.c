@@ -116,3 +116,11 @@ int call_perform(struct call *call, const struct usage *usage, char **argv)
     strlist_free(&call->operands);
     return code;
 }
+
+int cli_print_json(const json_t *value, size_t flags, struct error *err)
+{
+    if (json_dumpf(value, stdout, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) < 0 ||
+        puts("") < 0 || fflush(stdout) != 0)
+        return fail(err, -errno, "cannot write to standard output: %m");
+    return 0;
+}

@@ -37,6 +37,9 @@ struct call {
 /* Runs all the steps, closes what they opened, and gives the exit code. */
 int call_perform(struct call *call, const struct usage *usage, char **argv);
 
+/* As json_print, with more of Jansson's FLAGS, and with dollars as people write them. */
+int cli_print_json(const json_t *value, size_t flags, struct error *err);
+
 /* The first operand is a name or an id prefix. With none, this is the newest box of the current
  * workspace. -ENOENT if there is no such box. */
 int cli_find_box(const struct state *state, const struct strlist *operands, struct box *box,

@@ -34,6 +34,7 @@ static const struct verb verbs[] = {
     { "wait", verb_wait, "wait until a box has stopped" },
     { "stop", verb_stop, "stop a box" },
     { "ps", verb_ps, "list boxes" },
+    { "usage", verb_usage, "show the tokens that a box has used, and their cost" },
 
     /* Work as a diff */
     { "diff", verb_diff, "show what a box has changed" },

@@ -43,12 +43,7 @@ static int issue(struct call *call, struct error *err)
     AUTO_JSON *receipt = NULL;
     TRY(memory_protect(err));
     TRY(receipt_issue(&call->state, &call->owner, has_box ? digest.text : NULL, &receipt, err));
-    if (call->json)
-        return json_print(receipt, err);
-    if (json_dumpf(receipt, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) < 0 || puts("") < 0 ||
-        fflush(stdout) != 0)
-        return fail(err, -errno, "cannot write to standard output: %m");
-    return 0;
+    return cli_print_json(receipt, call->json ? JSON_COMPACT : JSON_INDENT(2), err);
 }
 
 static int print_key(struct call *call, struct error *err)
@@ -106,6 +101,10 @@ static void print_facts(const json_t *receipt)
     print_fact("diff", json_object_get(receipt, "diff"), "digest");
     print_fact("log head", audit, "head");
     printf("  %-10s %zu\n", "decisions", json_array_size(json_object_get(receipt, "approvals")));
+    const json_t *usage = json_object_get(receipt, "usage");
+    if (json_int_at(usage, "requests") > 0)
+        printf("  %-10s %" JSON_INTEGER_FORMAT " in, %" JSON_INTEGER_FORMAT " out\n", "tokens",
+               json_int_at(usage, "input_tokens"), json_int_at(usage, "output_tokens"));
     if (!json_true_at(audit, "closed"))
         printf("Its log was not closed: the box was still running, or had been killed.\n");
 }
@@ -149,7 +148,7 @@ static const struct form {
     { NULL, issue, NEEDS_LOG, NULL, 0, 1,
       "cordon receipt [BOX]\n       cordon receipt key\n"
       "       cordon receipt verify FILE --key PUBLIC_KEY",
-      "Print a signed statement of a box's policy, tier, approvals, log and diff." },
+      "Print a signed statement of a box's policy, tier, approvals, tokens, log and diff." },
 };
 
 int verb_receipt(char **argv)

@@ -8,6 +8,7 @@ int verb_logs(char **argv);
 int verb_wait(char **argv);
 int verb_stop(char **argv);
 int verb_ps(char **argv);
+int verb_usage(char **argv);
 int verb_init(char **argv);
 int verb_policy(char **argv);
 int verb_trust(char **argv);

@@ -12,6 +12,16 @@ static void add_labelled(struct buf *out, const char *label, const json_t *recor
         buf_printf(out, "%s%s", label, json_text_or_empty(record, key));
 }
 
+/* For names that a box chose: in quotes, they cannot pass for the rest of the line. */
+static void add_quoted(struct buf *out, const char *label, const json_t *record, const char *key)
+{
+    const json_t *value = json_object_get(record, key);
+    if (json_is_string(value) || json_array_size(value) > 0) {
+        buf_add_text(out, label);
+        json_append_to(out, value);
+    }
+}
+
 static void view_request(const json_t *record, struct buf *out)
 {
     const char *scheme = json_text_or_empty(record, "scheme"),
@@ -24,7 +34,21 @@ static void view_request(const json_t *record, struct buf *out)
                authority_format(json_text_or_empty(record, "host"), usual ? 0 : port).text,
                json_text_or_empty(record, "path"));
     add_labelled(out, " with the secret ", record, "secret");
+    add_quoted(out, ", model ", record, "model");
+    add_quoted(out, ", tools ", record, "tools");
     add_labelled(out, ": ", record, "reason");
+}
+
+static void view_usage(const json_t *record, struct buf *out)
+{
+    buf_printf(out, "%s%" JSON_INTEGER_FORMAT " tokens in",
+               json_int_at(record, "estimated_requests") > 0 ? "estimated: " : "",
+               json_int_at(record, "input_tokens"));
+    if (json_int_at(record, "cache_read_tokens") > 0)
+        buf_printf(out, " (%" JSON_INTEGER_FORMAT " cached)",
+                   json_int_at(record, "cache_read_tokens"));
+    buf_printf(out, ", %" JSON_INTEGER_FORMAT " out", json_int_at(record, "output_tokens"));
+    add_quoted(out, ", model ", record, "model");
 }
 
 static void view_held(const json_t *record, struct buf *out)
@@ -72,7 +96,7 @@ int record_view(const json_t *record, struct buf *out)
     } views[] = {
         { "request", view_request }, { "upstream_failure", view_request },
         { "held", view_held },       { "decision", view_decision },
-        { "policy", view_policy },
+        { "policy", view_policy },   { "usage", view_usage },
     };
     size_t i = 0;
     while (i < COUNT(views) && !record_is(record, views[i].event))

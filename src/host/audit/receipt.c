@@ -1,11 +1,12 @@
 #include "host/audit/receipt.h"
 
 #include "host/audit/audit.h"
+#include "host/state/token_totals.h"
 #include "lib/base/text.h"
 
 #include <sodium.h>
 
-#define RECEIPT_FORMAT 1
+#define RECEIPT_FORMAT 2
 /* Precedes the signed content, so that the signature is valid only for a receipt. */
 #define SIGNED_PREFIX "cordon-receipt\n"
 #define SPACE " \t\r\n"
@@ -53,10 +54,12 @@ int receipt_key_parse(const char *text, struct receipt_key *key)
     return 0;
 }
 
-/* The canonical form of RECEIPT is what is signed, so that a file's layout does not matter. */
+/* The canonical form of RECEIPT is what is signed, so that a file's layout does not matter.
+ * With 15 digits, a price is written as the user wrote it, as other JSON libraries do. */
 static char *signed_text(const json_t *receipt)
 {
-    AUTO_FREE char *json = json_dumps(receipt, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENSURE_ASCII);
+    AUTO_FREE char *json = json_dumps(receipt, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENSURE_ASCII |
+                                                   JSON_REAL_PRECISION(15));
     return json ? text_format(SIGNED_PREFIX "%s", json) : NULL;
 }
 
@@ -87,8 +90,11 @@ static int check_signature(const json_t *receipt, const struct receipt_key *key,
     AUTO_FREE char *text = json_object_del(content, "signature") == 0 ? signed_text(content) : NULL;
     if (!text)
         return fail_memory(err);
-    if (crypto_sign_verify_detached(signature, (const uint8_t *)text, strlen(text), key->bytes) ==
-        0)
+    /* These differ if a number has more digits than are signed. */
+    AUTO_JSON *covered = json_loads(text + strlen(SIGNED_PREFIX), 0, NULL);
+    if (json_equal(covered, content) &&
+        crypto_sign_verify_detached(signature, (const uint8_t *)text, strlen(text), key->bytes) ==
+            0)
         return 0;
     if (named && !text_equal(named, key->hex))
         return fail(err, -EBADMSG, "the key that you gave did not sign it; it names another");
@@ -210,7 +216,21 @@ static int on_failure(json_t *receipt, json_t *record)
     return is_same_attempt ? json_array_remove(applies, count - 1) : 0;
 }
 
-static int add_record(void *receipt, json_t *record, struct error *err)
+struct draft {
+    json_t *receipt;
+    struct token_usage *usage;
+};
+
+/* Only a fleet node can have sent a record that is no valid count. It is left out. */
+static int add_usage(struct token_usage *usage, json_t *record, struct error *err)
+{
+    struct model_usage entry;
+    if (model_usage_from_json(record, &entry) < 0)
+        return 0;
+    return token_usage_add(usage, &entry) < 0 ? fail_memory(err) : 0;
+}
+
+static int add_record(void *context, json_t *record, struct error *err)
 {
     static const struct {
         const char *event;
@@ -223,10 +243,11 @@ static int add_record(void *receipt, json_t *record, struct error *err)
         { "undo", on_apply },           { "collected", on_collected },
         { "apply_failed", on_failure }, { "undo_failed", on_failure },
     };
+    const struct draft *draft = context;
     for (size_t i = 0; i < COUNT(handlers); i++)
-        if (record_is(record, handlers[i].event) && handlers[i].handle(receipt, record) != 0)
+        if (record_is(record, handlers[i].event) && handlers[i].handle(draft->receipt, record) != 0)
             return fail_memory(err);
-    return 0;
+    return record_is(record, "usage") ? add_usage(draft->usage, record, err) : 0;
 }
 
 int receipt_issue(const struct state *state, const struct audit_owner *owner, const char *digest,
@@ -241,9 +262,12 @@ int receipt_issue(const struct state *state, const struct audit_owner *owner, co
     if (!made)
         return fail_memory(err);
     struct audit_verdict verdict;
-    if (audit_verify(state, owner->id, add_record, made, &verdict, err) < 0)
+    AUTO(token_usage_free) struct token_usage usage = { 0 };
+    struct draft draft = { made, &usage };
+    if (audit_verify(state, owner->id, add_record, &draft, &verdict, err) < 0)
         return fail_within(err, "no receipt is signed for a log that does not verify");
-    if (json_object_set_new(made, "audit", audit_verdict_describe(&verdict)) < 0)
+    if (json_object_set_new(made, "usage", token_totals_to_json(&usage)) < 0 ||
+        json_object_set_new(made, "audit", audit_verdict_describe(&verdict)) < 0)
         return fail_memory(err);
     TRY(sign(state, made, err));
     *receipt = take_ptr(&made);

@@ -13,6 +13,7 @@ sources = files(
   'removal.c',
   'state.c',
   'state_open.c',
+  'token_totals.c',
   'token_usage.c',
   'trash.c',
   'workspace_lock.c',

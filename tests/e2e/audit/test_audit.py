@@ -166,7 +166,7 @@ def test_a_changed_receipt_does_not_verify(cordon, logged):
     verify(json.dumps(dict(reversed(receipt.items())), indent=7).replace("\n", "\r\n"), 0)
     verify("\ufeff" + text, 0)
     for field in receipt:
-        verify(json.dumps(receipt | {field: 2}), 1)
+        verify(json.dumps(receipt | {field: 0}), 1)
         verify(json.dumps({k: v for k, v in receipt.items() if k != field}), 1)
     for at in rng.sample(range(len(text)), 40):
         verify(text[:at] + chr(ord(text[at]) ^ 1) + text[at + 1 :], 1)

@@ -22,6 +22,25 @@ function target({ method, scheme, host, port, path }) {
   return `${start}${host ?? ""}${isUsual ? "" : `:${port}`}${path ?? ""}`;
 }
 
+/**
+ * The box chose these names. In quotes, they cannot pass for the rest of the line.
+ * @param {Entry} record
+ */
+const names = ({ model, tools }) =>
+  (typeof model === "string" ? `, model ${JSON.stringify(model)}` : "") +
+  (tools?.length ? `, tools ${JSON.stringify(tools)}` : "");
+
+/** @param {Entry} record */
+const request = (record) => code(target(record) + names(record));
+
+/** @param {Entry} record */
+function tokens(record) {
+  const cached = record.cache_read_tokens ? ` (${record.cache_read_tokens} cached)` : "";
+  const counts = `${record.input_tokens} tokens in${cached}, ${record.output_tokens} out`;
+  const estimate = record.estimated_requests > 0 && badge("estimated", "warn");
+  return element("span", {}, estimate, " ", code(counts + names(record)));
+}
+
 /** @param {Entry} record */
 const outcome = ({ action }) => badge(action, action === "allowed" ? "good" : "bad");
 
@@ -31,7 +50,7 @@ export function followTraffic() {
     if (record.event !== "request") return;
     const why = record.reason ?? [record.rule, record.secret].filter(Boolean).join(", secret ");
     const name = element("strong", {}, box);
-    const cells = [clock(record), name, outcome(record), code(target(record)), why];
+    const cells = [clock(record), name, outcome(record), request(record), why];
     body.prepend(row(TRAFFIC_TITLES, cells));
     body.rows[TRAFFIC_ROWS]?.remove();
   });
@@ -45,8 +64,8 @@ export async function showTraffic(page) {
 
 /** @param {Entry} record */
 function details(record) {
-  if (record.event === "request")
-    return element("span", {}, outcome(record), " ", code(target(record)));
+  if (record.event === "request") return element("span", {}, outcome(record), " ", request(record));
+  if (record.event === "usage") return tokens(record);
   const fields = Object.entries(record).filter(([key]) => !COMMON_KEYS.includes(key));
   const text = fields.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join(", ");
   if (text.length <= 160) return code(text);
