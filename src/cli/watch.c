@@ -53,12 +53,42 @@ static int add_line(struct watch *watch, const char *text, struct error *err)
     return watch->lines.failed ? fail_memory(err) : 0;
 }
 
+/* The log has no previews, so the box's monitor is asked. *FOUND stays NULL unless RECORD tells of
+ * a request that has a preview and is still held. */
+static int find_previewed(const struct watch *watch, const json_t *record, json_t **found,
+                          struct error *err)
+{
+    AUTO_JSON *requests = NULL;
+    if (record_is(record, "held"))
+        TRY(requests_list(watch->prompt.state, &requests, NULL, err));
+    for (size_t i = 0; !*found && i < json_array_size(requests); i++) {
+        json_t *request = json_array_get(requests, i);
+        if (json_equal(json_object_get(request, "id"), json_object_get(record, "id")) &&
+            json_text_at(request, "preview"))
+            *found = json_incref(request);
+    }
+    return 0;
+}
+
+static int print_json(const char *box, json_t *record, const json_t *held, struct error *err)
+{
+    json_t *more = json_pack("{s:s, s:s*}", "box", box, "preview", json_text_at(held, "preview"));
+    return json_object_update_new(record, more) < 0 ? fail_memory(err) : json_print(record, err);
+}
+
+static int add_request(struct watch *watch, const json_t *request, struct error *err)
+{
+    return request_view(request, layout_of_output(), &watch->lines) < 0 ? fail_memory(err) : 0;
+}
+
 static int on_record(void *context, const char *box, json_t *record, struct error *err)
 {
     struct watch *watch = context;
+    AUTO_JSON *held = NULL;
+    if (!watch->asks)
+        TRY(find_previewed(watch, record, &held, err));
     if (watch->json)
-        return json_object_set_new(record, "box", json_string(box)) < 0 ? fail_memory(err)
-                                                                        : json_print(record, err);
+        return print_json(box, record, held, err);
     if (record_is(record, "held") || record_is(record, "decision"))
         watch->refresh_due = 0;
     if (record_is(record, "created") || record_is(record, "policy") ||
@@ -69,7 +99,8 @@ static int on_record(void *context, const char *box, json_t *record, struct erro
         return fail_memory(err);
     AUTO_FREE char *line =
         text_format("%s  %-12s  %s", record_local_time(record).clock, box, view.data);
-    return add_line(watch, line, err);
+    TRY(add_line(watch, line, err));
+    return held ? add_request(watch, held, err) : 0;
 }
 
 static int draw(struct watch *watch, struct error *err)
@@ -140,9 +171,7 @@ static int list_held(struct watch *watch, struct error *err)
     TRY(requests_list(watch->prompt.state, &requests, &silent, err));
     requests_say_silent(&silent);
     for (size_t i = 0; i < json_array_size(requests); i++)
-        if (request_view(json_array_get(requests, i), window_of(STDOUT_FILENO).columns, false,
-                         &watch->lines) < 0)
-            return fail_memory(err);
+        TRY(add_request(watch, json_array_get(requests, i), err));
     say("watching every box; without a terminal, answer with `cordon approve` or `cordon reject`");
     return 0;
 }

@@ -119,6 +119,29 @@ const SCENARIOS = {
     await approveMeant();
   },
 
+  // The box holds one request, whose long body starts with markup and ends with "the end".
+  async preview() {
+    const card = cardOf("llm.test");
+    await whenLive("llm.test");
+    const preview = card.locator("blockquote", { hasText: "the box's own bytes" }).locator("code");
+    assert.match(await preview.textContent(), /<img src=x onerror=alert\(1\)>.*the end/);
+    assert.equal(await card.locator("img").count(), 0);
+    assert.doesNotMatch(await card.locator("h2").textContent(), /img/);
+    assert.ok(await preview.evaluate((node) => node.scrollHeight > node.clientHeight));
+    assert.ok((await card.boundingBox()).height < 500);
+    await card.getByRole("button", { name: "Once" }).click();
+    await see("Approved: POST llm.test");
+    await page.getByRole("link", { name: "Traffic" }).click();
+    await see('/v1/messages, model "m", tools ["web_search_20250305"]');
+    inBox("until [ -e /tmp/done ]; do sleep .1; done; cordon request tool fetch");
+    await page.getByRole("link", { name: /^Approvals/ }).click();
+    await whenLive("fetch");
+    assert.equal(await cardOf("fetch").getByRole("button", { name: "Once" }).count(), 0);
+    await page.getByRole("link", { name: "Boxes" }).click();
+    await page.getByRole("link", { name: "Audit" }).click();
+    await see('30 tokens in (20 cached), 5 out, model "m"');
+  },
+
   async unticked() {
     const tickOf = (name) => page.locator(".file", { hasText: name }).getByRole("checkbox");
     async function apply(outcome) {
@@ -144,6 +167,6 @@ const SCENARIOS = {
 await page.goto(`${SERVER}/#approvals`);
 await page.getByLabel("Token").fill(APPROVER_TOKEN);
 await page.keyboard.press("Enter");
-await see("No request is waiting");
+await page.getByRole("heading", { name: "Approvals" }).waitFor();
 await SCENARIOS[scenario]();
 await browser.close();

@@ -2,7 +2,6 @@
 
 #include "cli/ui/request_view.h"
 #include "host/control/requests.h"
-#include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -87,13 +86,16 @@ static void add_question(struct prompt *prompt, struct window window, struct buf
     snprintf(keys, sizeof keys,
              "[y] this box  [o] once  [a] always  [n] reject  [s] skip (%zu held)",
              json_array_size(prompt->requests));
-    buf_add_text(out, "\n");
-    int result = request_view(prompt->shown, window.columns, wants_colour(STDOUT_FILENO), out);
-    add_keys(prompt, keys, window, out);
-    prompt->fits = result == 0 && !out->failed && count_lines(out) < window.rows;
-    if (prompt->fits)
-        return;
-    buf_reset(out);
+    /* The preview gives up its lines, all but one, before the question is held not to fit. */
+    for (struct layout layout = layout_of_output(); layout.preview_lines; layout.preview_lines--) {
+        buf_add_text(out, "\n");
+        int result = request_view(prompt->shown, layout, out);
+        add_keys(prompt, keys, window, out);
+        prompt->fits = result == 0 && !out->failed && count_lines(out) < window.rows;
+        if (prompt->fits)
+            return;
+        buf_reset(out);
+    }
     snprintf(keys, sizeof keys, "%s does not fit here; see `cordon pending`.  [n] reject  [s] skip",
              json_text_at(prompt->shown, "id"));
     add_keys(prompt, keys, window, out);

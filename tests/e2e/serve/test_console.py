@@ -1,5 +1,6 @@
 """The console, in headless Chromium. tests/npm/console*.mjs do the pressing."""
 
+import json
 import os
 import shlex
 from pathlib import Path
@@ -65,6 +66,21 @@ def test_a_press_answers_only_the_request_that_it_was_meant_for(cordon, scenario
     drive(cordon, scenario, asker.name)
     approved = [r["grant"]["host"] for r in asker.records("decision") if r["outcome"] == "approved"]
     assert approved == ["meant.test"]
+
+
+@pytest.mark.slow
+def test_a_preview_stays_text_and_the_trail_shows_models_tools_and_tokens(cordon, upstream):
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 5}
+    upstream.on("/v1/messages", lambda request: request.reply({"type": "message", "usage": usage}))
+    text = "<img src=x onerror=alert(1)>" + "\u202e" * 200 + "the end"
+    body = {"model": "m", "messages": [{"role": "user", "content": text}]}
+    body["tools"] = [{"type": "web_search_20250305", "name": "web_search"}]
+    cordon.write("body", json.dumps(body, ensure_ascii=False))
+    rule = {"host": "llm.test", "protocol": "anthropic", "action": "ask"}
+    asker = Asker(cordon, upstream.policy(rule))
+    asker.begin("curl --json @body https://llm.test/v1/messages && touch /tmp/done")
+    drive(cordon, "preview", asker.name)
+    assert [request.json() for request in upstream.requests] == [body]
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@
  * @typedef {{id: string, name: string, tier: string, state: string, workspace: string,
  *   exit_code: number | null, created: number, served: boolean, snapshot: boolean}} Box
  * @typedef {{id: string, box: string, kind: string, summary: string, why: string | null,
- *   time: string, workspace: string}} Held
+ *   preview?: string | null, time: string, workspace: string}} Held
  * @typedef {{seq: number, time: string, event: string, source: string, [key: string]: any}} Entry
  * @typedef {(page: HTMLElement, signal: AbortSignal, box: string) => Promise<void>} View
  */

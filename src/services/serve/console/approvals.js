@@ -17,7 +17,8 @@ const cards = new Map();
  * All that a card shows, so that a request which changed would get a new card.
  * @param {import("./api.js").Held} held
  */
-const keyOf = (held) => JSON.stringify([held.id, held.box, held.kind, held.summary, held.why]);
+const keyOf = ({ id, box, kind, summary, why, preview }) =>
+  JSON.stringify([id, box, kind, summary, why, preview]);
 
 /** @param {Card} card */
 const isGone = (card) => card.node.classList.contains("gone");
@@ -82,6 +83,13 @@ function actionsFor(held) {
   );
 }
 
+/** @param {string} preview */
+function previewOf(preview) {
+  const about = "The start of what it would send, in the box's own bytes. A long one scrolls.";
+  const bytes = element("code", { className: "preview", tabIndex: 0 }, preview);
+  return element("blockquote", {}, element("small", {}, about), bytes);
+}
+
 /** @param {import("./api.js").Held} held */
 function addCard(held) {
   const actions = actionsFor(held);
@@ -91,6 +99,7 @@ function addCard(held) {
     element("p", {}, badge(held.kind, "warn"), " ", element("strong", {}, held.box), " asks:"),
     element("h2", {}, held.summary),
     held.why && element("blockquote", {}, element("small", {}, "The box says, unchecked"), held.why),
+    held.preview && previewOf(held.preview),
     actions,
     badge("No longer waiting", "plain"),
   );
