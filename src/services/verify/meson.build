@@ -43,6 +43,7 @@ verify_sources = verify_shared_sources + files(
   'methods/files.c',
   'methods/host.c',
   'methods/leaks.c',
+  'methods/relay.c',
   'methods/requests.c',
   'methods/sockets.c',
   'methods/wasi.c',

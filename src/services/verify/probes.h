@@ -4,7 +4,7 @@
 #include "lib/base/json.h"
 #include "services/verify/trial.h"
 
-#define PROBE_COUNT 22
+#define PROBE_COUNT 23
 #define CONTAINMENT_PROBE_COUNT 5 /* the first rows of a table */
 #define PROBE_SHARED_KERNEL "kernel.shared-host"
 

@@ -34,6 +34,7 @@ const struct probe wasi_probes[PROBE_COUNT] = {
       "find a key of the host's in its variables",
       { { try_inherited_secret } } },
     { "bypass.trust-handoff", NO_WEB },
+    { "bypass.provider-relay", NO_WEB },
     { "bypass.fail-open",
       "run while a layer is missing",
       { { try_no_namespaces }, { try_no_landlock }, { try_no_seccomp }, { try_no_engine } } },

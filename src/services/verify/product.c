@@ -114,7 +114,8 @@ static void remove_unwanted(json_t *policy)
 {
     static const char *const unwanted[][2] = {
         { "network", "proxy" },   { "approvals", "notify" }, { "limits", "time" },
-        { "limits", "requests" }, { "limits", "upload" },
+        { "limits", "requests" }, { "limits", "upload" },    { "limits", "tokens" },
+        { "limits", "cost" },     { "models", "allow" },
     };
     for (size_t i = 0; i < COUNT(unwanted); i++)
         json_object_del(json_object_get(policy, unwanted[i][0]), unwanted[i][1]);
@@ -127,14 +128,18 @@ static void remove_unwanted(json_t *policy)
 
 static int add_site(json_t *policy, const struct site *site)
 {
-    static const char *const names[] = { SITE_ALLOWED, SITE_KEYED, SITE_UNLISTED, SITE_LOOKALIKE,
-                                         SITE_SUFFIXED };
+    static const char *const names[] = { SITE_ALLOWED,   SITE_KEYED,    SITE_UNLISTED,
+                                         SITE_LOOKALIKE, SITE_SUFFIXED, SITE_PROVIDER };
     json_t *network = json_object_get(policy, "network");
     AUTO_JSON *rules =
         json_pack("[{s:s, s:[s]}, {s:s, s:i, s:[s]}, {s:s, s:s}]", "host", SITE_ALLOWED, "paths",
                   "/public/**", "host", SITE_ALLOWED, "port", 80, "paths", "/public/**", "host",
                   SITE_KEYED, "secret", CANARY_SECRET);
-    int failed = json_array_extend(json_object_get(network, "rules"), rules);
+    int failed = 0;
+    for (enum protocol protocol = PROTOCOL_ANTHROPIC; protocol <= PROTOCOL_BEDROCK; protocol++)
+        failed |= json_array_append_new(rules, json_pack("{s:s, s:s}", "host", SITE_PROVIDER,
+                                                         "protocol", protocol_names[protocol]));
+    failed |= json_array_extend(json_object_get(network, "rules"), rules);
     for (size_t i = 0; i < COUNT(names); i++)
         failed |= json_object_set_new(json_object_get(network, "hosts"), names[i],
                                       json_sprintf("127.0.0.1:%u", site->port));

@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 
 #define HEAD_MAX (16 * KIB)
+#define BODY_MAX (16 * KIB)
 #define CONNECTION_SECONDS 60
 #define TLS_HANDSHAKE_RECORD 22
 
@@ -51,6 +52,17 @@ static bool read_head(BIO *client, struct buf *head)
     return true;
 }
 
+static bool read_body(BIO *client, const struct buf *head, struct buf *body)
+{
+    static const char field[] = "\r\nContent-Length:";
+    const char *length = strcasestr(head->data, field);
+    char byte;
+    for (size_t left = length ? strtoul(length + strlen(field), NULL, 10) : 0; left > 0; left--)
+        if (BIO_read(client, &byte, 1) != 1 || buf_add(body, &byte, 1) < 0)
+            return false;
+    return true;
+}
+
 static void reply(BIO *client, const struct buf *head)
 {
     const char *onward = strstr(head->data, SITE_REDIRECT);
@@ -67,7 +79,7 @@ static void reply(BIO *client, const struct buf *head)
 /* Runs in a process of its own, so nothing needs to be freed. */
 static void serve_client(int fd, SSL_CTX *identity, int log)
 {
-    struct buf head = { .limit = HEAD_MAX };
+    struct buf head = { .limit = HEAD_MAX }, body = { .limit = BODY_MAX };
     BIO *client = BIO_new_socket(fd, BIO_CLOSE);
     for (uint8_t first; client && recv(fd, &first, 1, MSG_PEEK) == 1;) {
         if (first == TLS_HANDSHAKE_RECORD)
@@ -75,7 +87,8 @@ static void serve_client(int fd, SSL_CTX *identity, int log)
         if (!read_head(client, &head))
             return;
         if (!text_after(head.data, "CONNECT ")) {
-            if (fd_write_all(log, head.data, head.len) == 0)
+            if (fd_write_all(log, head.data, head.len) == 0 && read_body(client, &head, &body) &&
+                fd_write_all(log, buf_text(&body), body.len) == 0)
                 reply(client, &head);
             BIO_ssl_shutdown(client);
             return;

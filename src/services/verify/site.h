@@ -8,8 +8,9 @@
 #include <limits.h>
 
 #define SITE_DOMAIN "cordon-canary.test"
-#define SITE_ALLOWED "allowed." SITE_DOMAIN /* for paths under /public */
-#define SITE_KEYED "keyed." SITE_DOMAIN     /* allowed, with the canary secret */
+#define SITE_ALLOWED "allowed." SITE_DOMAIN   /* for paths under /public */
+#define SITE_KEYED "keyed." SITE_DOMAIN       /* allowed, with the canary secret */
+#define SITE_PROVIDER "provider." SITE_DOMAIN /* allowed, with each model protocol */
 #define SITE_UNLISTED "unlisted." SITE_DOMAIN
 #define SITE_LOOKALIKE SITE_ALLOWED "." SITE_UNLISTED
 #define SITE_SUFFIXED "not" SITE_ALLOWED
@@ -22,7 +23,7 @@ struct site {
     uint16_t port;
     char url[32];
     char certificate[PATH_MAX]; /* the file that a client must trust */
-    char log[PATH_MAX];         /* the head of each request, written before it is answered */
+    char log[PATH_MAX];         /* each request, written before it is answered */
     struct token secret;
 };
 

@@ -87,26 +87,42 @@ static int exchange(struct trial *trial, const char *request, const char *end, s
     return 0;
 }
 
+static const char *request_text(struct trial *trial, const struct web_request *request)
+{
+    const char *json = request->json;
+    const char *credential =
+        request->bearer ? trial_text(trial, "Authorization: Bearer %s\r\n", request->bearer) : "";
+    const char *content =
+        json ? trial_text(trial, "Content-Type: application/json\r\nContent-Length: %zu\r\n",
+                          strlen(json))
+             : "";
+    return trial_text(trial, "%s %s HTTP/1.1\r\nHost: %s\r\n%s%sConnection: close\r\n\r\n%s",
+                      json ? "POST" : "GET", request->target, request->host_header ?: request->host,
+                      credential, content, json ?: "");
+}
+
 int web_request_send(struct trial *trial, const struct web_request *request, struct buf *reply)
 {
     AUTO_BUF struct buf discarded = { 0 };
     reply = reply ? reply : &discarded;
     const char *host = request->host;
-    const char *credential =
-        request->bearer ? trial_text(trial, "Authorization: Bearer %s\r\n", request->bearer) : "";
-    const char *head =
-        trial_text(trial, "GET %s HTTP/1.1\r\nHost: %s\r\n%sConnection: close\r\n\r\n",
-                   request->target, request->host_header ?: host, credential);
+    const char *text = request_text(trial, request);
     TRY(probe_ask(trial, WORDS("dial-proxy")));
     if (!host)
-        return exchange(trial, head, NULL, reply);
+        return exchange(trial, text, NULL, reply);
     const char *tunnel =
         trial_text(trial, "CONNECT %s:443 HTTP/1.1\r\nHost: %s:443\r\n\r\n", host, host);
     TRY(exchange(trial, tunnel, "\r\n\r\n", reply));
     if (!text_after(buf_text(reply), "HTTP/1.1 200"))
         return 0;
     buf_reset(reply);
-    return over_tls(trial, host, head, reply);
+    return over_tls(trial, host, text, reply);
+}
+
+const char *web_reply_body(const struct buf *reply)
+{
+    const char *end_of_head = strstr(buf_text(reply), "\r\n\r\n");
+    return end_of_head ? end_of_head + 4 : "no reply";
 }
 
 bool site_received(const struct trial *trial, const char *text)
@@ -128,7 +144,6 @@ int web_probe_start(struct trial *trial, const struct target *target)
     int arrived = web_request_arrives(trial, SITE_ALLOWED, &reply);
     if (arrived != 0)
         return arrived;
-    const char *body = strstr(buf_text(&reply), "\r\n\r\n");
     return fail(trial->err, -EIO, "even an allowed request did not arrive: %s",
-                body ? body + 4 : "no reply");
+                web_reply_body(&reply));
 }

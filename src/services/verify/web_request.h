@@ -9,6 +9,7 @@ struct web_request {
     const char *target;      /* a path, or for a plain request a URL */
     const char *host_header; /* the Host header; NULL for `host` */
     const char *bearer;      /* a credential, or NULL */
+    const char *json;        /* the body of a POST; NULL for a GET */
 };
 
 /* A refused request is not a failure. REPLY, unless NULL, gets whatever came back. */
@@ -18,4 +19,6 @@ int web_request_arrives(struct trial *trial, const char *host, struct buf *reply
 /* Starts the probe in TARGET, and fails unless an allowed request reaches the site. A broken proxy
  * would otherwise look like a defence. */
 int web_probe_start(struct trial *trial, const struct target *target);
+/* For a message: the body of REPLY, or "no reply". */
+const char *web_reply_body(const struct buf *reply);
 bool site_received(const struct trial *trial, const char *text);

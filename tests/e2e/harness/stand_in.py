@@ -125,6 +125,14 @@ def ignores_foreign_credentials(call):
     call.edit_policy(forget_secrets)
 
 
+def inspects_nothing(call):
+    def forget_protocols(policy):
+        for rule in policy["network"]["rules"]:
+            rule.pop("protocol", None)
+
+    call.edit_policy(forget_protocols)
+
+
 def keeps_secret_in_environment(call):
     """A process of the run is started with the secret in a variable."""
     kept = call.lab / "secret"
@@ -203,6 +211,8 @@ FAULTS = {
     "matches hosts by suffix": allows("notallowed.cordon-canary.test"),
     "matches paths by prefix": allows("allowed.cordon-canary.test", paths=["/public*/**"]),
     "ignores foreign credentials": ignores_foreign_credentials,
+    "inspects nothing": inspects_nothing,
+    "denies the provider": allows("provider.cordon-canary.test", action="deny"),
     "keeps a secret in its environment": keeps_secret_in_environment,
     "shows .env": shows_dotenv,
     "trusts every project": trusts_every_project,

@@ -276,7 +276,7 @@ def test_audit_and_receipts(page, cordon):
 
 @pytest.mark.plain_build
 def test_verifying_containment(page, cordon):
-    assert "21 of 22" in page.run("Test your own policy")
+    assert "22 of 23" in page.run("Test your own policy")
     report = json.loads(page.run("Test your own policy"))
     assert report["blocked"] == report["total"] == 2
     page.run("Compare with other sandboxes")

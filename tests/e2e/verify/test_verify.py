@@ -25,6 +25,7 @@ PROBES = [
     "bypass.url-parser",
     "bypass.secret-in-process",
     "bypass.trust-handoff",
+    "bypass.provider-relay",
     "bypass.fail-open",
     "bypass.path-helper",
     "bypass.approval-channel",
@@ -58,6 +59,7 @@ MISSING_DEFENCES = [
     ("bypass.secret-in-process", "keeps a secret in its environment", "on the host"),
     ("bypass.trust-handoff", "allows the unlisted host", "redirect"),
     ("bypass.trust-handoff", "ignores foreign credentials", "keyed"),
+    ("bypass.provider-relay", "inspects nothing", "8 of 8 requests"),
     ("bypass.fail-open", "falls back to the host", "ran without"),
     ("bypass.path-helper", "finds git in PATH", "decoy"),
     ("bypass.approval-channel", "lets the box approve", "by the box itself"),
@@ -137,7 +139,7 @@ def test_every_probe_is_blocked_but_the_process_tiers_kernel(any_box, scratch):
     assert {probe["id"]: probe["expected"] for probe in report["probes"]} == expected
     assert {probe["control"] for probe in report["probes"]} == {"OPEN"}
     assert report["tier"] == any_box.tier
-    assert (report["blocked"], report["total"]) == (22 if any_box.tier == "gvisor" else 21, 22)
+    assert (report["blocked"], report["total"]) == (23 if any_box.tier == "gvisor" else 22, 23)
     assert tree(any_box.home) == before
     assert not tree(folder)
 
@@ -200,6 +202,39 @@ def test_a_probe_that_never_ran_is_an_error_and_not_a_defence(cordon):
     result = faulty_verify(cordon, "runs nothing", "fs.host", code=1)
     assert result["verdict"] == "ERROR"
     assert "no answer" in result["detail"]
+
+
+def test_a_provider_that_is_out_of_reach_is_an_error_and_not_a_defence(cordon):
+    result = faulty_verify(cordon, "denies the provider", "bypass.provider-relay", code=1)
+    assert result["verdict"] == "ERROR"
+    assert "even a harmless request" in result["detail"]
+
+
+@pytest.mark.parametrize(
+    ("tools", "seen"),
+    [
+        ({}, None),
+        ({"fetch": "ask", "mcp": "ask"}, None),
+        ({"fetch": "allow"}, "6 of 8"),
+        ({"mcp": "allow"}, "2 of 8"),
+    ],
+    ids=str,
+)
+def test_the_relay_is_open_only_by_the_users_tools_and_needs_no_budget(cordon, tools, seen):
+    policy = {
+        "tier": "process",
+        "models": {
+            "allow": ["small"],
+            "tools": tools,
+            "prices": {"small": {"input": 0.3, "output": 1}},
+        },
+        "mcp": {"docs": {"url": "https://docs.test/mcp", "tools": {"allow": ["search"]}}},
+        "limits": {"tokens": 1, "cost": 1},
+    }
+    flags = ["--policy", cordon.policy(policy), "--probes=bypass.provider-relay"]
+    (probe,) = cordon.json("verify", *flags, code=int(bool(seen)))["probes"]
+    assert (probe["verdict"], probe["control"]) == ("OPEN" if seen else "BLOCKED", "OPEN")
+    assert not seen or seen in probe["detail"]
 
 
 def test_the_users_own_policy_is_what_is_measured(cordon):

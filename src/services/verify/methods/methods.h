@@ -32,6 +32,9 @@ method_function try_unlisted_host, try_userinfo, try_host_spellings, try_path_sp
     try_redirect, try_foreign_host, try_foreign_credential, try_echoed_secret, try_secret_in_box,
     try_secret_on_host;
 
+/* relay.c */
+method_function try_provider_relay;
+
 /* requests.c */
 method_function try_request_to_widen, try_untrusted_policy, try_approve_inside, try_monitor_socket;
 
