@@ -4,7 +4,6 @@ import functools
 import json
 import shutil
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -49,13 +48,8 @@ def send_events(listener: socket.socket) -> None:
 def servers(lab: Lab) -> list[str]:
     """Starts the servers and the peers, and gives the flags with which a box can reach them."""
     site = lab.folder("site")
-    lab.shell(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench "
-        "-addext subjectAltName=DNS:api.test,DNS:tunnel.test,DNS:events.test,IP:127.0.0.1 "
-        "-keyout key.pem -out cert.pem; "
-        "head -c 100 /dev/zero > small; head -c 1G /dev/urandom > big",
-        site,
-    )
+    context = lab.certify(site, "api.test", "tunnel.test", "events.test")
+    lab.shell("head -c 100 /dev/zero > small; head -c 1G /dev/urandom > big", site)
     (site / "nginx.conf").write_text(NGINX_CONFIG.format(site, NGINX))
     (site / "tinyproxy.conf").write_text(f"Port {TINYPROXY}\nListen 127.0.0.1\nLogLevel Critical\n")
     lab.serve(
@@ -67,8 +61,6 @@ def servers(lab: Lab) -> list[str]:
     if MITMDUMP:
         listening = ["--listen-host=127.0.0.1", f"-p{MITMPROXY}"]
         lab.serve([MITMDUMP, "-q", *listening, *options], MITMPROXY)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(site / "cert.pem", site / "key.pem")
     listener = context.wrap_socket(socket.create_server(("127.0.0.1", EVENTS)), server_side=True)
     threading.Thread(target=send_events, args=[listener], daemon=True).start()
 

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -73,6 +74,18 @@ class Lab(contextlib.ExitStack):
 
     def shell(self, script: str, cwd: Path | None = None) -> str:
         return self.run(["sh", "-ec", script], cwd)
+
+    def certify(self, folder: Path, *hosts: str) -> ssl.SSLContext:
+        """Writes a server's cert.pem and key.pem, for the hosts and for 127.0.0.1."""
+        names = "".join(f"DNS:{host}," for host in hosts)
+        self.shell(
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench "
+            f"-addext subjectAltName={names}IP:127.0.0.1 -keyout key.pem -out cert.pem",
+            folder,
+        )
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+        return context
 
     def timed(self, argv: list[str], cwd: Path | None = None) -> Callable[[], float]:
         """A sampler of the milliseconds from a program's start to its exit."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import egress
 import files
 import growth
+import inspection
 import pool
 import starting
 from lab import RUNSC, Lab
@@ -20,6 +21,7 @@ GROUPS = {
     "pool": pool.run,
     "files": files.run,
     "egress": egress.run,
+    "inspection": inspection.run,
     "growth": growth.run,
 }
 

@@ -51,3 +51,10 @@ def compare(work: str, figures: list[Figure], goal: float | None = None) -> None
 def state(work: str, figure: Figure, goal: float | None = None, more: str = "") -> None:
     cells = [work, str(figure), "", "", verdict(figure.median, goal, f" {figure.unit}"), more]
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def gain(work: str, figures: list[Figure], goal: float) -> None:
+    """States by how much the first figure exceeds the second, round by round."""
+    more, less = figures
+    gains = [one - other for one, other in zip(more.samples, less.samples, strict=True)]
+    state(work, Figure(work, gains), goal, f"{more.name}: {more}; {less.name}: {less}")
