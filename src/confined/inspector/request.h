@@ -1,0 +1,20 @@
+/* Turns one request into facts. The steps, and their files:
+ *
+ *   request_body.c        checks Content-Type, and undoes Content-Encoding
+ *   strict_json.c         parses the body, if every parser would read it alike
+ *   walk.c                visits each field, by the tables of request_PROTOCOL.c
+ *   uses.c                records the tools and URLs that the provider would use
+ *
+ * mcp.c takes the place of the last two for an MCP server. */
+#pragma once
+
+#include "lib/http/head.h"
+#include "lib/policy/facts.h"
+
+/* BODY has no framing. If HEAD opened a WebSocket, it is one text message. FACTS starts as { 0 },
+ * and is to be freed whatever the result. A request that cannot be read, even for lack of memory,
+ * gives 0 and a fault in FACTS. -ENOMEM means that not even the fault could be stored: FACTS must
+ * not be sent. */
+int request_inspect(enum protocol protocol, const char *host, const struct http_head *head,
+                    const char *body, size_t len, struct facts *facts)
+    __attribute__((warn_unused_result));
