@@ -11,6 +11,7 @@ fuzz_groups = {
   'link': [peer, init_parts],
   'monitor': [peer, scratch, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
   'policy': [],
+  'replies': [inspector_parts],
   'scan': [scan_parts],
   'serve': [scratch, serve_parts],
   'store': [scratch],

@@ -7,6 +7,7 @@ unit_tests = {
   'base': [],
   'channel': fleet_parts,
   'http': [],
+  'inspect_replies': inspector_parts,
   'link': [],
   'mirror': mirror_parts,
   'policy': [],

@@ -1,6 +1,7 @@
 /* cordon-inspector: reads the requests and replies of models and MCP servers, for the broker. An
  * attacker who takes it over can misreport them, but it has no file, no socket but its two links,
  * no secret and no policy. */
+#include "confined/inspector/streams.h"
 #include "lib/confine/self.h"
 #include "lib/link/inspector.h"
 #include "lib/wire/worker.h"
@@ -21,6 +22,7 @@ static int start(struct worker *worker, struct error *err)
 {
     static struct link *broker;
     const struct link_config config = {
+        .handlers = inspector_handlers,
         .on_end = on_link_end,
         .owner = worker,
         .max_streams = EXCHANGES_MAX,

@@ -17,6 +17,7 @@ sources = files(
   'request_body.c',
   'request_gemini.c',
   'request_openai.c',
+  'streams.c',
   'strict_json.c',
   'uses.c',
   'walk.c',
