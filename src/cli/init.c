@@ -83,7 +83,7 @@ static int compose(const struct findings *findings, struct buf *out)
         "  rules:\n"
         "    # - {host: docs.example.com, methods: [GET]}\n%s"
         "\n"
-        "# limits: {time: 2h, disk: 20G}\n",
+        "# limits: {time: 2h, disk: 20G, tokens: 2M}\n",
         findings->profile_lines.len ? findings->profile_lines.data : "  # - npm\n",
         findings->read_lines.len ? findings->read_lines.data : "    # - ~/.nvm\n",
         buf_text(&findings->rule_lines));

@@ -6,6 +6,8 @@
 #include "lib/policy/import_srt.h"
 #include "lib/policy/learn.h"
 #include "lib/policy/merge.h"
+#include "lib/policy/name_filter.h"
+#include "lib/policy/narrow.h"
 #include "lib/policy/render.h"
 
 #include <arpa/inet.h>
@@ -56,6 +58,56 @@ static int policy_file(const char *bytes, size_t len, struct buf *result)
     TRY(explained(node_from_yaml(bytes, len, "p.yaml", &document, &err), &err));
     TRY(load(&document, &policy));
     return store(&policy, result);
+}
+
+static enum rule_action tool_action(const struct policy *policy, const char *type,
+                                    const char *class)
+{
+    const struct strmap *tools = &policy->models.tools;
+    const char *name = strmap_get(tools, type) ?: strmap_get(tools, class);
+    return text_equal(name, "allow") ? ACTION_ALLOW
+           : text_equal(name, "ask") ? ACTION_ASK
+                                     : ACTION_DENY;
+}
+
+static int load_text(const char *text, struct policy *policy)
+{
+    struct error err = { 0 };
+    AUTO_NODE struct node document = { 0 };
+    TRY(explained(node_from_yaml(text, strlen(text), "p.yaml", &document, &err), &err));
+    return load(&document, policy);
+}
+
+/* Whatever an untrusted file says, it allows nothing that was not allowed. */
+static int untrusted_file(const char *bytes, size_t len, struct buf *result)
+{
+    static const char trusted[] = "network: {rules: [{host: api.test, protocol: anthropic}]}\n"
+                                  "models: {allow: [a], tools: {code: ask, own: ask}}\n"
+                                  "mcp: {a: {url: 'https://mcp.test/', tools: {allow: [a]}}}\n";
+    struct error err = { 0 };
+    AUTO_POLICY struct policy before = { 0 }, after = { 0 }, from = { 0 };
+    AUTO_STRLIST struct strlist notes = { 0 };
+    AUTO_FREE char *text = strndup(bytes, len);
+    EXPECT(text && load_text(trusted, &before) == 0 && load_text(trusted, &after) == 0);
+    TRY(load_text(text, &from));
+    TRY(explained(policy_narrow_rules(&after, &from, &err), &err));
+    TRY(explained(policy_narrow_values(&after, &from, &err), &err));
+    TRY(explained(policy_settle_servers(&after, &notes, &err), &err));
+    TRY(explained(policy_settle_protocols(&after, &notes, &err), &err));
+    for (size_t i = 0; i < after.models.tools.keys.count; i++) {
+        const char *type = after.models.tools.keys.items[i];
+        for (const char *const *class = tool_class_names; *class; class ++)
+            REQUIRE(tool_action(&after, type, *class) >= tool_action(&before, type, *class));
+    }
+    for (size_t i = 0; i < after.network.rule_count; i++) {
+        const struct rule *rule = &after.network.rules[i];
+        REQUIRE(rule->only_narrows == (i >= before.network.rule_count));
+        REQUIRE(!rule->only_narrows || !rule->protocol || !host_matches(rule->host, "api.test"));
+    }
+    REQUIRE(after.mcp_entry_count == 1 && after.models.price_count == 0);
+    REQUIRE(name_filters_judge(&after.models.allow, "b", NULL) == ACTION_DENY);
+    REQUIRE(name_filters_judge(&after.mcp_entries[0].tools, "b", NULL) == ACTION_DENY);
+    return store(&after, result);
 }
 
 /* cordon-yaml's output is merged by an unconfined process, so any bytes must be safe to read. */
@@ -167,8 +219,21 @@ const struct fuzz_target fuzz_targets[] = {
                "    - {host: '[2001:db8::1]', port: 22, tunnel: yes, private: true}\n"
                "  hosts: {api.test: '127.0.0.1:8443'}\n  ca: [ca.pem]\n"
                "  proxy: http://me:pw@proxy.test:3128\n  services: {5432: '127.0.0.1:5433'}\n"),
+          SEED("network: {rules: [{host: api.test, protocol: openai}]}\n"
+               "models: {allow: [['a-*'], [a-1]], tools: {fetch: ask, web_search: deny},\n"
+               "  prices: {a-1: {input: 0.3, output: 15, cache_read: 1e-6}}}\n"
+               "limits: {tokens: 2M, cost: $0.25}\n"),
+          SEED("secrets: {key: }\nmcp:\n  docs: {command: [npx, docs]}\n"
+               "  a: {url: 'https://api.test:8443/r?q', secret: key, tools: {allow: a, ask: b}}\n"),
           SEED("extends: [npm]\nagent:\n  programs: {tool: get it}\n  home:\n"
                "    - {path: .a, copy: true}\n    - {path: .b, keep: [c], text: '{}'}\n"),
+      } },
+    { "policy-untrusted",
+      untrusted_file,
+      {
+          SEED("network: {rules: [{host: api.test, protocol: mcp}, {host: b, protocol: gemini}]}\n"
+               "models: {allow: [b], tools: {fetch: ask, code: deny, new: ask}}\n"
+               "mcp: {b: {url: 'https://mcp.test', tools: {ask: [b]}}}\n"),
       } },
     { "stored-policy",
       stored_policy,

@@ -1,9 +1,11 @@
 #include "unit.h"
 
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/policy/decide.h"
 #include "lib/policy/host.h"
 #include "lib/policy/merge.h"
+#include "lib/policy/name_filter.h"
 
 #define AUTO_POLICY AUTO(policy_free)
 
@@ -297,6 +299,77 @@ static void a_granted_rule_is_checked_like_any_other(void **state)
     assert_int_equal(policy_check(&policy, &err), 0);
 }
 
+static void tokens_and_dollars_are_read_as_people_write_them(void **state)
+{
+    static const struct {
+        int (*parse)(const char *text, uint64_t *value);
+        const char *text;
+        int64_t value; /* -1 if it is refused */
+    } cases[] = {
+        { parse_tokens, "2M", 2000000 },
+        { parse_tokens, "1.5 k", 1500 },
+        { parse_tokens, "2_000_000", 2000000 },
+        { parse_tokens, "1.5", -1 },
+        { parse_tokens, "2,000", -1 },
+        { parse_tokens, "_2", -1 },
+        { parse_tokens, "2Mi", -1 },
+        { parse_tokens, "", -1 },
+        { parse_tokens, "99999999999999999M", -1 },
+        { parse_dollars, "$5", 5000000 },
+        { parse_dollars, "0.29", 290000 },
+        { parse_dollars, "1e-06", 1 },
+        { parse_dollars, "-1", -1 },
+        { parse_dollars, ".", -1 },
+        { parse_dollars, "1e10", -1 },
+        { parse_dollars, "$", -1 },
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        uint64_t value;
+        assert_int_equal(cases[i].parse(cases[i].text, &value) < 0 ? -1 : (int64_t)value,
+                         cases[i].value);
+    }
+    assert_string_equal(format_dollars(0).text, "0.00");
+    assert_string_equal(format_dollars(50100000).text, "50.10");
+    assert_string_equal(format_dollars(12500).text, "0.0125");
+}
+
+static void filters_and_prices_survive_storage(void **state)
+{
+    AUTO_POLICY struct policy policy = { 0 }, copy = { 0 };
+    merge(&policy, "models: {allow: ['a-*', b], prices: {a: {input: 1234.567891, output: 0}}}");
+    merge(&policy, "limits: {cost: 0.000001}\nmodels: {allow: [a-1, c]}");
+    merge(&policy, "models: {allow: [a-1, c]}");
+    assert_int_equal(policy_copy(&policy, &copy, &err), 0);
+    assert_int_equal(copy.models.allow.count, 2);
+    const char *origin;
+    assert_int_equal(name_filters_judge(&copy.models.allow, "a-1", &origin), ACTION_ALLOW);
+    assert_int_equal(name_filters_judge(&copy.models.allow, "b", &origin), ACTION_DENY);
+    assert_string_equal(origin, "p.yaml:2");
+    assert_int_equal(name_filters_judge(&copy.models.allow, "c", &origin), ACTION_DENY);
+    assert_string_equal(origin, "p.yaml:1");
+    assert_int_equal((uint64_t)(policy_price(&copy, "a")->cache_write * MILLION + 0.1), 1234567891);
+    assert_int_equal(copy.limits.cost, 1);
+}
+
+static void a_granted_tool_is_one_name(void **state)
+{
+    AUTO_POLICY struct policy policy = { 0 };
+    merge(&policy,
+          "mcp: {a: {url: 'https://a.test', tools: [{allow: x}, {ask: y}]}, b: {command: b}}");
+    static const char *const refused[] = { "",      "fecth", "web_*", "a/*", "a/[z]",
+                                           "a/\\z", "a/",    "/z",    "b/z", "c/z" };
+    for (size_t i = 0; i < COUNT(refused); i++)
+        assert_true(policy_allow_tool(&policy, refused[i], "grant 1", &err) < 0);
+    const struct name_filters *tools = &policy.mcp_entries[0].tools;
+    assert_int_equal(name_filters_judge(tools, "z", NULL), ACTION_DENY);
+    assert_int_equal(policy_allow_tool(&policy, "a/z", "grant 1", &err), 0);
+    assert_int_equal(name_filters_judge(tools, "z", NULL), ACTION_ALLOW);
+    assert_int_equal(name_filters_judge(tools, "zz", NULL), ACTION_DENY);
+    assert_int_equal(policy_allow_tool(&policy, "fetch", "grant 2", &err), 0);
+    assert_string_equal(strmap_get(&policy.models.tools, "fetch"), "allow");
+    assert_string_equal(policy_origin(&policy, "models.tools.fetch"), "grant 2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -309,6 +382,9 @@ int main(void)
         cmocka_unit_test(deny_beats_ask_beats_allow_in_any_spelling),
         cmocka_unit_test(unread_bytes_need_a_tunnel),
         cmocka_unit_test(a_granted_rule_is_checked_like_any_other),
+        cmocka_unit_test(tokens_and_dollars_are_read_as_people_write_them),
+        cmocka_unit_test(filters_and_prices_survive_storage),
+        cmocka_unit_test(a_granted_tool_is_one_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

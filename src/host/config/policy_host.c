@@ -87,6 +87,28 @@ static int hide_absolute_paths(struct policy *policy, const char *workspace, str
     return 0;
 }
 
+/* A rule with a protocol need not have its secret listed. But a name that is
+ * close to a listed one is left for policy_check to refuse as a typo. */
+static int list_protocols_secrets(struct policy *policy, struct error *err)
+{
+    size_t listed = policy->secret_count;
+    for (size_t i = 0; i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        if (!rule->secret || rule->protocol == PROTOCOL_NONE)
+            continue;
+        struct suggestion suggestion = { .typed = rule->secret };
+        for (size_t j = 0; j < listed; j++)
+            suggestion_consider(&suggestion, policy->secrets[j].name);
+        if (suggestion.best)
+            continue;
+        AUTO_FREE char *place = text_format("secrets.%s", rule->secret);
+        if (!place || !policy_use_secret(policy, rule->secret))
+            return fail_memory(err);
+        TRY(policy_set_origin(policy, place, rule->origin, err));
+    }
+    return 0;
+}
+
 int policy_finish(const struct state *state, struct policy *policy, const char *workspace,
                   struct error *err)
 {
@@ -95,5 +117,6 @@ int policy_finish(const struct state *state, struct policy *policy, const char *
     /* `cordon why` may run in or above the home folder, which is never a box's workspace. */
     if (!path_within(state->home, workspace))
         TRY(check_against_workspace(policy, workspace, err));
+    TRY(list_protocols_secrets(policy, err));
     return policy_check(policy, err);
 }

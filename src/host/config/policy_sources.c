@@ -2,7 +2,9 @@
 
 #include "host/config/project_policy.h"
 #include "lib/base/path.h"
+#include "lib/base/say.h"
 #include "lib/base/text.h"
+#include "lib/policy/narrow.h"
 
 #include <sys/stat.h>
 
@@ -76,6 +78,39 @@ static int merge_variable(struct policy_builder *builder, const char *assignment
     return merge_flag(builder, "--env", PLACE("env", "set", name), equals + 1);
 }
 
+int policy_check_counts_tokens(const struct policy *policy, const char *what, struct error *err)
+{
+    const struct network_policy *network = &policy->network;
+    bool reaches_out = network->unlisted == ACTION_ASK || network->service_count > 0;
+    for (size_t i = 0; i < network->rule_count; i++) {
+        const struct rule *rule = &network->rules[i];
+        if (rule->protocol != PROTOCOL_NONE && rule->protocol != PROTOCOL_MCP)
+            return 0;
+        reaches_out |= rule->action != ACTION_DENY && !rule->only_narrows;
+    }
+    if (!reaches_out)
+        return 0;
+    return fail(err, -EINVAL,
+                "%s cannot take effect: tokens are counted only under a rule with a model's "
+                "protocol, and this box has none; use an agent's --profile, or add a rule such as "
+                "{host: llm.example, protocol: openai}",
+                what);
+}
+
+static int settle(struct policy *policy, const struct policy_flags *flags, struct error *err)
+{
+    AUTO_STRLIST struct strlist notes = { 0 };
+    TRY(policy_settle_servers(policy, &notes, err));
+    TRY(policy_settle_protocols(policy, &notes, err));
+    for (size_t i = 0; i < notes.count; i++)
+        say("%s", notes.items[i]);
+    if (flags->tokens && policy->limits.tokens != UNLIMITED)
+        TRY(policy_check_counts_tokens(policy, "--tokens", err));
+    if (flags->cost && policy->limits.cost != UNLIMITED)
+        TRY(policy_check_counts_tokens(policy, "--cost", err));
+    return 0;
+}
+
 int builder_add_flags(struct policy_builder *builder, const struct policy_flags *flags)
 {
     for (size_t i = 0; i < flags->sources.count; i++) {
@@ -96,7 +131,8 @@ int builder_add_flags(struct policy_builder *builder, const struct policy_flags 
     TRY(merge_flag(builder, "--pids", PLACE("limits", "pids"), flags->pids));
     TRY(merge_flag(builder, "--disk", PLACE("limits", "disk"), flags->disk));
     TRY(merge_flag(builder, "--tokens", PLACE("limits", "tokens"), flags->tokens));
-    return merge_flag(builder, "--cost", PLACE("limits", "cost"), flags->cost);
+    TRY(merge_flag(builder, "--cost", PLACE("limits", "cost"), flags->cost));
+    return settle(builder->policy, flags, builder->err);
 }
 
 int builder_add_user(struct policy_builder *builder)

@@ -39,9 +39,15 @@ int policy_try(const struct state *state, const char *workspace, const char *pat
                const struct buf *content, unsigned rights, struct policy *policy,
                struct error *err);
 
+/* Fails if the limit that WHAT names could not take effect, because no model's tokens are counted.
+ */
+int policy_check_counts_tokens(const struct policy *policy, const char *what, struct error *err);
+
 /* A stored policy holds nothing that an approval gave: see host/approvals/grants.h. */
 int policy_save(const struct box *box, const struct policy *policy, struct error *err);
 int policy_load(const struct box *box, struct policy *policy, struct error *err);
+/* As policy_from_json, but brings an earlier release's policy up to date. It may change JSON. */
+int policy_from_stored(json_t *json, struct policy *policy, struct error *err);
 /* The policy for restarting a box: its stored policy, the current restrictions in the user's and
  * the project's files, and FLAGS. */
 int policy_restore(const struct state *state, const struct box *box,
@@ -50,6 +56,7 @@ int policy_restore(const struct state *state, const struct box *box,
 /* The steps that the functions above share. */
 struct policy_builder;
 int builder_add_user(struct policy_builder *builder);
+/* FLAGS are the last source, so this also settles the restrictions that waited for it. */
 int builder_add_flags(struct policy_builder *builder, const struct policy_flags *flags);
 /* The last step: checks the merged policy, and adds the patterns that depend on the workspace. */
 int policy_finish(const struct state *state, struct policy *policy, const char *workspace,

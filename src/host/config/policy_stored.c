@@ -9,7 +9,7 @@
 
 int policy_save(const struct box *box, const struct policy *policy, struct error *err)
 {
-    AUTO_JSON *json = policy_to_json(policy);
+    AUTO_JSON *json = policy_to_stored_json(policy);
     return json_write_file(box->fd, STORED_POLICY, json, SURVIVES_KILL, err);
 }
 
@@ -19,11 +19,42 @@ static bool is_from_approval(const struct rule *rule, const void *unused)
     return text_after(rule->origin, APPROVAL_ORIGIN) != NULL;
 }
 
+/* Format 1 has no protocols, so its agents could relay through their providers. */
+static int add_profile_protocols(json_t *json)
+{
+    static const char *const providers[][2] = {
+        { "api.anthropic.com", "anthropic" },
+        { "api.openai.com", "openai" },
+        { "chatgpt.com", "openai" },
+        { "generativelanguage.googleapis.com", "gemini" },
+    };
+    size_t i;
+    json_t *rule;
+    json_array_foreach(json_object_get(json_object_get(json, "network"), "rules"), i, rule) {
+        if (!strstr(json_text_or_empty(rule, "origin"), "/" PROFILE_FOLDER "/") ||
+            text_equal(json_text_or_empty(rule, "action"), "deny") ||
+            json_true_at(rule, "fallback") || json_true_at(rule, "tunnel"))
+            continue;
+        for (size_t j = 0; j < COUNT(providers); j++)
+            if (text_equal(json_text_or_empty(rule, "host"), providers[j][0]))
+                TRY(json_object_set_new(rule, "protocol", json_string(providers[j][1])));
+    }
+    return 0;
+}
+
+int policy_from_stored(json_t *json, struct policy *policy, struct error *err)
+{
+    /* A fleet's record does not give its policy's format, but only format 1 lacks `models`. */
+    if (!json_object_get(json, "models") && add_profile_protocols(json) < 0)
+        return fail_memory(err);
+    return policy_from_json(json, policy, err);
+}
+
 int policy_load(const struct box *box, struct policy *policy, struct error *err)
 {
     AUTO_JSON *json = NULL;
     if (json_read_file(box->fd, STORED_POLICY, &json, err) < 0 ||
-        policy_from_json(json, policy, err) < 0)
+        policy_from_stored(json, policy, err) < 0)
         return fail_within(err, "box %s", box->name);
     policy_drop_rules(policy, is_from_approval, NULL);
     return 0;
@@ -54,27 +85,33 @@ static bool only_narrows_by(const struct rule *rule, const void *file)
     return rule->only_narrows && text_after(rule->origin, file);
 }
 
-static int add_users_restrictions(const struct state *state, const char *file,
-                                  struct policy *policy, struct policy *hidden, struct error *err)
-{
-    AUTO(policy_free) struct policy own = { 0 };
-    TRY(policy_init(&own, err));
-    TRY(builder_add_user(&(struct policy_builder){ state, &own, .err = err }));
-    policy_drop_rules(policy, only_narrows_by, file);
-    TRY(policy_narrow_rules(policy, &own, err));
-    return policy_narrow_files(hidden, &own, err);
-}
-
-/* Flags and --policy files overrode the project's file at the first start, and they still do. */
-static void keep_overrides(const struct policy *policy, const char *users_file,
-                           const char *projects_file, struct policy *narrowing)
+/* Later sources overrode a file at the first start, and they still do. So NARROWING may change only
+ * the values that are defaults, or came from one of these two files. */
+static void keep_overrides(const struct policy *policy, const char *file, const char *other_file,
+                           struct policy *narrowing)
 {
     const char *place;
     json_t *origin;
     json_object_foreach(policy->origins, place, origin)
-        if (!text_after(place, "files.") && !text_after(json_string_value(origin), users_file) &&
-            !text_after(json_string_value(origin), projects_file))
+        if (!text_after(place, "files.") && !text_after(json_string_value(origin), file) &&
+            !text_after(json_string_value(origin), other_file))
             json_object_del(narrowing->origins, place);
+}
+
+static int add_users_restrictions(const struct state *state, const char *file,
+                                  const struct project_policy *project, struct policy *policy,
+                                  struct policy *hidden, struct error *err)
+{
+    AUTO(policy_free) struct policy own = { 0 }, now = { 0 };
+    TRY(policy_init(&own, err));
+    TRY(builder_add_user(&(struct policy_builder){ state, &own, .err = err }));
+    policy_drop_rules(policy, only_narrows_by, file);
+    TRY(policy_narrow_rules(policy, &own, err));
+    TRY(policy_init_open(&now, policy, err));
+    TRY(policy_narrow_values(&now, &own, err));
+    keep_overrides(policy, file, project->is_trusted ? file : project->path, &now);
+    TRY(policy_narrow_values(policy, &now, err));
+    return policy_narrow_files(hidden, &own, err);
 }
 
 /* Applies the current restrictions of the user's and the project's files. A rule that an earlier
@@ -85,13 +122,13 @@ static int add_restrictions(const struct state *state, const struct box *box,
     AUTO(project_policy_free) struct project_policy project = { 0 };
     AUTO(policy_free) struct policy now = { 0 };
     AUTO_FREE char *users_file = path_join(state->config, USER_POLICY);
-    TRY(users_file ? policy_init_open(&now, err) : fail_memory(err));
-    TRY(add_users_restrictions(state, users_file, policy, &now, err));
+    TRY(users_file ? policy_init_open(&now, policy, err) : fail_memory(err));
     TRY(project_policy_load(state, box->workspace, no_project_policy, &project, err));
-    TRY(project_policy_narrow(state, &project, &now, err));
-    TRY(project_relatives_narrow(state, box->workspace, no_project_policy, &now, err));
     if (project.is_trusted || (no_project_policy && !project.pin.sha256[0]))
         policy_drop_rules(policy, only_narrows_by, project.path);
+    TRY(add_users_restrictions(state, users_file, &project, policy, &now, err));
+    TRY(project_policy_narrow(state, &project, &now, err));
+    TRY(project_relatives_narrow(state, box->workspace, no_project_policy, &now, err));
     keep_overrides(policy, users_file, project.path, &now);
     TRY(policy_narrow_rules(policy, &now, err));
     TRY(policy_narrow_values(policy, &now, err));

@@ -30,7 +30,7 @@ static int narrow_by_project(const struct state *state, const char *top, const c
     AUTO(project_policy_free) struct project_policy project = { 0 };
     AUTO(policy_free) struct policy own = { 0 };
     TRY(project_policy_load(state, top, no_project_policy, &project, err));
-    TRY(policy_init_open(&own, err));
+    TRY(policy_init_open(&own, policy, err));
     TRY(project_policy_narrow(state, &project, &own, err));
     TRY(policy_finish(state, &own, top, err));
     for (size_t i = 0; i < own.hide.count; i++) {

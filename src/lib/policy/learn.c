@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/policy/decide.h"
 #include "lib/policy/host.h"
+#include "lib/policy/operations.h"
 
 #define NOTES_MAX 200
 /* With more paths, a rule names their common folder instead: a policy file has a size limit. */
@@ -79,19 +80,47 @@ static bool is_literal(const struct question *question)
            strlen(question->target) <= PATTERN_MAX && target_check(question->target, NULL) == 0;
 }
 
-/* The new rule keeps the restrictions that applied to the request: `action: ask` and the role. */
+/* MCP knows only the paths of its rule. */
+static bool knows_path(const struct rule *rule, const char *path)
+{
+    if (rule->protocol != PROTOCOL_MCP)
+        return operation_kind_of(rule->protocol, path) != OPERATION_UNKNOWN;
+    for (size_t i = 0; i < rule->paths.count; i++)
+        if (path_matches(rule->paths.items[i], path))
+            return true;
+    return rule->paths.count == 0;
+}
+
+/* The name of the host's protocol that knows the path, or else of any model's that it has. */
+static const char *protocol_of(const struct policy *policy, const struct question *question)
+{
+    const char *name = NULL;
+    for (size_t i = 0; question->method && i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        if (rule->protocol == PROTOCOL_NONE || !host_matches(rule->host, question->host))
+            continue;
+        if (knows_path(rule, question->target))
+            return protocol_names[rule->protocol];
+        if (rule->protocol != PROTOCOL_MCP)
+            name = protocol_names[rule->protocol];
+    }
+    return name;
+}
+
+/* The new rule keeps the restrictions that applied to the request: `action: ask`, the role and the
+ * protocol. */
 static int add_rule(struct learning *learning, const struct question *question, const char *secret,
                     const struct decision *decision, enum rule_role role)
 {
     bool asks = decision->rule && decision->action == ACTION_ASK;
-    AUTO_JSON *rule =
-        json_pack("{ss so* so* so* ss* ss* ss* so* so*}", "host", question->host, "port",
-                  question->port == HTTPS_PORT ? NULL : json_integer(question->port), "methods",
-                  question->method ? json_pack("[s]", question->method) : NULL, "paths",
-                  question->method ? json_array() : NULL, "secret", secret, "action",
-                  asks ? "ask" : NULL, "role", role ? rule_role_names[role] : NULL, "tunnel",
-                  question->method ? NULL : json_true(), "private",
-                  decision->is_private ? json_true() : NULL);
+    AUTO_JSON *rule = json_pack(
+        "{ss so* so* so* ss* ss* ss* ss* so* so*}", "host", question->host, "port",
+        question->port == HTTPS_PORT ? NULL : json_integer(question->port), "methods",
+        question->method ? json_pack("[s]", question->method) : NULL, "paths",
+        question->method ? json_array() : NULL, "secret", secret, "protocol",
+        protocol_of(&learning->in_force, question), "action", asks ? "ask" : NULL, "role",
+        role ? rule_role_names[role] : NULL, "tunnel", question->method ? NULL : json_true(),
+        "private", decision->is_private ? json_true() : NULL);
     AUTO_BUF struct buf key = { 0 };
     /* If an allocation failed, the rule lacks a field, and would allow more than it should. */
     bool whole = (!question->method ||
@@ -174,6 +203,16 @@ static json_t *finish_rule(const json_t *entry, struct strlist *notes)
     return json_incref(rule);
 }
 
+static bool is_used(const char *name, const json_t *rules, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        const char *named = json_text_at(json_array_get(rules, i), key);
+        if (named && host_matches(name, named))
+            return true;
+    }
+    return false;
+}
+
 /* Keeps the entries of MAP whose names some rule has under KEY. */
 static void keep_used(json_t *map, const json_t *rules, const char *key)
 {
@@ -182,14 +221,25 @@ static void keep_used(json_t *map, const json_t *rules, const char *key)
     void *next;
     json_object_foreach_safe(map, next, name, value)
     {
-        bool used = false;
-        for (size_t i = 0; !used && i < json_array_size(rules); i++) {
-            const char *named = json_text_at(json_array_get(rules, i), key);
-            used = named && host_matches(name, named);
-        }
-        if (!used)
+        if (!is_used(name, rules, key))
             json_object_del(map, name);
     }
+}
+
+/* A server's entry allows its URL, so it stays only if the box went to its host. Gives RULES and
+ * the entries that stay, which are all that can name a secret. */
+static json_t *keep_used_servers(json_t *servers, const struct policy *policy, json_t *rules)
+{
+    AUTO_JSON *users = json_copy(rules);
+    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
+        const struct mcp_entry *server = &policy->mcp_entries[i];
+        json_t *entry = json_object_get(servers, server->name);
+        if (server->url && !is_used(server->place.host, rules, "host"))
+            json_object_del(servers, server->name);
+        else if (entry && json_array_append(users, entry) < 0)
+            return NULL;
+    }
+    return json_incref(users);
 }
 
 static void drop_defaults(json_t *map, const json_t *defaults)
@@ -256,7 +306,11 @@ int learning_to_policy(const struct learning *learning, const struct policy *sto
     json_object_del(made, "origins");
     json_object_del(network, "unlisted");
     keep_used(json_object_get(network, "hosts"), rules, "host");
-    keep_used(json_object_get(made, "secrets"), rules, "secret");
+    AUTO_JSON *users =
+        keep_used_servers(json_object_get(made, "mcp"), stored ?: &learning->in_force, rules);
+    if (!users)
+        return fail_memory(err);
+    keep_used(json_object_get(made, "secrets"), users, "secret");
     drop_defaults(made, defaults);
     *document = take_ptr(&made);
     return 0;

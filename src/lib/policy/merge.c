@@ -21,6 +21,12 @@ static int read_version(struct merge *merge, const struct node *node, void *fiel
     return 0;
 }
 
+/* policy_from_json has compared the number. */
+static int check_format(struct merge *merge, const struct node *node, void *field)
+{
+    return expect_text(merge, node);
+}
+
 static int check_extends(struct merge *merge, const struct node *node, void *field)
 {
     AUTO_STRLIST struct strlist names = { 0 };
@@ -226,6 +232,7 @@ static const struct key policy_keys[] = {
     { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },
     { "agent", .keys = agent_keys, .needs = MAY_DESCRIBE_AGENT },
     { "one_of", 0, check_alternatives, .needs = MAY_DESCRIBE_AGENT },
+    { "format", 0, check_format, .needs = MAY_NAME_ORIGINS },
     { "origins", .entries = read_origin, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };

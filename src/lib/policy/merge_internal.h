@@ -68,13 +68,11 @@ int policy_merge_rule(struct policy *policy, const struct rule *rule, struct err
 /* True if they differ at most in their origins. */
 bool rule_equal(const struct rule *one, const struct rule *other);
 bool policy_has_rule(const struct policy *policy, const struct rule *rule);
-/* True if RULE was made for one of the servers under `mcp` in POLICY. */
-bool rule_is_from_mcp(const struct rule *rule, const void *policy);
 
 /* Checks a key of `models.tools`. */
 int tool_type_check(const char *name, struct error *err);
-/* What is wrong with a server after every source has been merged, or NULL. */
-const char *mcp_entry_fault(const struct mcp_entry *server);
+/* The checks of a server that are possible only after every source has been merged. */
+int mcp_entry_check(const struct policy *policy, const struct mcp_entry *server, struct error *err);
 void mcp_entry_clear_url(struct mcp_entry *server);
 void name_filter_free(struct name_filter *filter);
 /* Frees `models` and the servers. */

@@ -111,8 +111,9 @@ static int read_server(struct merge *merge, const struct node *entry, void *fiel
         mcp_entry_clear_url(server);
         free(take_ptr(&server->secret));
         strlist_free(&server->command);
-        TRY(merge_set_origin(merge, entry, ""));
     }
+    if (replaces || node_get(entry, "secret"))
+        TRY(merge_set_origin(merge, entry, ""));
     merge->has_own_origin = true;
     return merge_keys(merge, entry, keys, server);
 }
@@ -133,16 +134,22 @@ int read_servers(struct merge *merge, const struct node *node, void *field)
     return 0;
 }
 
-const char *mcp_entry_fault(const struct mcp_entry *server)
+int mcp_entry_check(const struct policy *policy, const struct mcp_entry *server, struct error *err)
 {
-    if (server->url && server->command.count > 0)
-        return "has both a url and a command; remove one";
-    if (!server->url && server->command.count == 0)
-        return "needs a url, or a command that runs in the box";
+    const char *origin = policy_origin(policy, "mcp.%s", server->name);
+    if (server->url ? server->command.count > 0 : server->command.count == 0)
+        return fail(err, -EINVAL,
+                    "%s: the MCP server '%s' needs either a url, or a command that runs in the box",
+                    origin, server->name);
     if (server->secret && !(server->url && text_after(server->url, "https://")))
-        return "can have a secret only with an https url; change the url, or remove the secret";
+        return fail(err, -EINVAL,
+                    "%s: the MCP server '%s' can have a secret only with an https url; give it "
+                    "one, or remove the secret",
+                    origin, server->name);
     if (server->tools.count > 0 && !server->url)
-        return "runs in the box, where Cordon cannot see its calls; remove its `tools`, or give it "
-               "a url";
-    return NULL;
+        return fail(err, -EINVAL,
+                    "%s: the MCP server '%s' runs in the box (%s), where Cordon cannot see its "
+                    "calls; remove its `tools`, or give it a url",
+                    server->tools.items[0].origin, server->name, origin);
+    return 0;
 }

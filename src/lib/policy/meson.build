@@ -18,6 +18,8 @@ sources = files(
   'models.c',
   'name_filter.c',
   'narrow.c',
+  'narrow_models.c',
+  'narrow_protocols.c',
   'node.c',
   'node_bytes.c',
   'node_yaml.c',

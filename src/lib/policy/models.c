@@ -3,7 +3,6 @@
 
 #include <fnmatch.h>
 
-#define TOOL_NAME_MAX 128
 /* None of these is special in a pattern, so that a name stands only for itself. */
 #define TYPE_CHARACTERS LETTERS_AND_DIGITS "-_.:"
 
@@ -47,6 +46,18 @@ void mcp_entry_clear_url(struct mcp_entry *server)
     free(take_ptr(&server->path));
 }
 
+static void servers_free(struct mcp_entry *servers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        mcp_entry_clear_url(&servers[i]);
+        free(servers[i].name);
+        free(servers[i].secret);
+        strlist_free(&servers[i].command);
+        name_filters_free(&servers[i].tools);
+    }
+    free(servers);
+}
+
 void policy_free_models(struct policy *policy)
 {
     name_filters_free(&policy->models.allow);
@@ -54,15 +65,8 @@ void policy_free_models(struct policy *policy)
     for (size_t i = 0; i < policy->models.price_count; i++)
         free(policy->models.prices[i].model);
     free(policy->models.prices);
-    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
-        struct mcp_entry *server = &policy->mcp_entries[i];
-        mcp_entry_clear_url(server);
-        free(server->name);
-        free(server->secret);
-        strlist_free(&server->command);
-        name_filters_free(&server->tools);
-    }
-    free(policy->mcp_entries);
+    servers_free(policy->mcp_entries, policy->mcp_entry_count);
+    servers_free(policy->mcp_restrictions, policy->mcp_restriction_count);
 }
 
 struct mcp_entry *policy_mcp_entry(const struct policy *policy, const char *name)
@@ -108,21 +112,28 @@ int tool_name_check(const char *name, struct error *err)
     return 0;
 }
 
+int policy_set_tool(struct policy *policy, const char *name, enum rule_action action,
+                    const char *origin, struct error *err)
+{
+    char place[TOOL_PLACE_SIZE];
+    snprintf(place, sizeof place, TOOL_PLACE "%s", name);
+    if (strmap_set(&policy->models.tools, name, rule_action_names[action]) < 0)
+        return fail_memory(err);
+    return policy_set_origin(policy, place, origin, err);
+}
+
 int policy_allow_tool(struct policy *policy, const char *name, const char *origin,
                       struct error *err)
 {
     TRY(tool_name_check(name, err));
     const char *slash = strchr(name, '/');
-    char text[sizeof "models.tools." + TOOL_NAME_MAX];
-    if (!slash) {
-        snprintf(text, sizeof text, "models.tools.%s", name);
-        TRY(policy_set_origin(policy, text, origin, err));
-        return strmap_set(&policy->models.tools, name, "allow") < 0 ? fail_memory(err) : 0;
-    }
-    snprintf(text, sizeof text, "%.*s", (int)(slash - name), name);
-    const struct mcp_entry *server = policy_mcp_entry(policy, text);
+    if (!slash)
+        return policy_set_tool(policy, name, ACTION_ALLOW, origin, err);
+    char wanted[NAME_LENGTH_MAX + 1];
+    snprintf(wanted, sizeof wanted, "%.*s", (int)(slash - name), name);
+    const struct mcp_entry *server = policy_mcp_entry(policy, wanted);
     if (!server || !server->url)
-        return fail(err, -ENOENT, "the policy has no MCP server '%s' with a url", text);
+        return fail(err, -ENOENT, "the policy has no MCP server '%s' with a url", wanted);
     for (size_t i = 0; i < server->tools.count; i++) {
         struct strlist *allow = &server->tools.items[i].allow;
         if (!strlist_has(allow, slash + 1) && strlist_add(allow, slash + 1) < 0)

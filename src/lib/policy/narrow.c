@@ -2,11 +2,15 @@
 
 #include "lib/base/text.h"
 
-int policy_init_open(struct policy *policy, struct error *err)
+int policy_init_open(struct policy *policy, const struct policy *target, struct error *err)
 {
     TRY(policy_init(policy, err));
     policy->limits.pids = UNLIMITED;
     policy->network.unlisted = ACTION_ASK;
+    const struct strmap *tools = &target->models.tools;
+    for (size_t i = 0; i < tools->keys.count; i++)
+        if (strmap_set(&policy->models.tools, tools->keys.items[i], tools->values.items[i]) < 0)
+            return fail_memory(err);
     return 0;
 }
 
@@ -25,11 +29,12 @@ int policy_narrow_rules(struct policy *policy, const struct policy *from, struct
         if (!rule_restricts(&rule) || has_verdict(policy, &rule))
             continue;
         rule.secret = NULL;
+        rule.protocol = PROTOCOL_NONE;
         rule.tunnel = rule.is_private = false;
         rule.only_narrows = true;
         TRY(policy_add_rule(policy, &rule, err));
     }
-    return 0;
+    return policy_narrow_protocols(policy, from, err);
 }
 
 /* The last pattern that matches decides, so a pattern that an exception follows does not count. */
@@ -66,6 +71,7 @@ int policy_narrow_files(struct policy *policy, const struct policy *from, struct
 
 int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err)
 {
+    TRY(policy_narrow_models(policy, from, err));
     struct limits theirs = from->limits;
     for (const char *const *key = limit_names; *key; key++) {
         char place[32];

@@ -289,13 +289,8 @@ static const char *conflicting_origin(const struct policy *policy, size_t index)
 
 int policy_check(const struct policy *policy, struct error *err)
 {
-    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
-        const char *name = policy->mcp_entries[i].name;
-        const char *fault = mcp_entry_fault(&policy->mcp_entries[i]);
-        if (fault)
-            return fail(err, -EINVAL, "%s: the MCP server '%s' %s",
-                        policy_origin(policy, "mcp.%s", name), name, fault);
-    }
+    for (size_t i = 0; i < policy->mcp_entry_count; i++)
+        TRY(mcp_entry_check(policy, &policy->mcp_entries[i], err));
     for (size_t i = 0; i < policy->network.rule_count; i++)
         TRY(check_rule_secret(policy, &policy->network.rules[i], err));
     for (size_t i = 0; i < policy->secret_count; i++) {

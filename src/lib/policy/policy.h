@@ -80,12 +80,17 @@ struct network_policy {
 };
 
 #define POLICY_VERSION 1
+/* Of a box's policy.json. Format 1 does not give its number. */
+#define POLICY_FORMAT 2
 #define ANY_HOST "*"
 #define ANY_PORT 0
 #define SSH_PORT 22
 #define HTTPS_PORT 443
 #define UNLIMITED UINT64_MAX
 #define DEFAULT_PIDS 4096
+#define TOOL_NAME_MAX 128
+#define TOOL_PLACE "models.tools."
+#define TOOL_PLACE_SIZE (sizeof TOOL_PLACE + TOOL_NAME_MAX)
 
 /* A limit that is not set is UNLIMITED. */
 struct limits {
@@ -168,6 +173,9 @@ struct policy {
     struct model_policy models;
     struct mcp_entry *mcp_entries;
     size_t mcp_entry_count;
+    /* Filters for servers that a later source may still add: see narrow.h. They are not stored. */
+    struct mcp_entry *mcp_restrictions;
+    size_t mcp_restriction_count;
     struct limits limits;
     uint64_t approval_timeout_ms;
     struct strlist notify;
@@ -196,6 +204,8 @@ void policy_free(struct policy *policy);
 json_t *policy_to_json(const struct policy *policy);
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
 int policy_copy(const struct policy *policy, struct policy *copy, struct error *err);
+/* policy_to_json with the format's number, for a box's policy.json. */
+json_t *policy_to_stored_json(const struct policy *policy);
 /* policy_to_json without the proxy's credentials, for people and for the record. */
 json_t *policy_to_shown_json(const struct policy *policy);
 
@@ -223,6 +233,9 @@ bool rule_inspects_port(const struct rule *rule, uint16_t port);
 /* True if both match the same requests, and have the same action and role. */
 bool rule_same_verdict(const struct rule *one, const struct rule *other);
 
+/* True if RULE was made for one of the servers under `mcp` in POLICY. */
+bool rule_is_from_mcp(const struct rule *rule, const void *policy);
+
 /* The rule as a policy file would have it, with its origin. */
 json_t *rule_to_json(const struct rule *rule);
 
@@ -241,7 +254,11 @@ const struct price *policy_price(const struct policy *policy, const char *model)
 struct mcp_entry *policy_mcp_entry(const struct policy *policy, const char *name);
 /* Checks only the form of NAME: a class of tools, a provider's type name, or SERVER/TOOL. */
 int tool_name_check(const char *name, struct error *err);
-/* Allows what such a NAME stands for. An MCP server's tool that a filter holds is still held. */
+/* NAME is a class or a type name. */
+int policy_set_tool(struct policy *policy, const char *name, enum rule_action action,
+                    const char *origin, struct error *err);
+/* Allows what a NAME of that form stands for. An MCP server's tool that a filter holds is still
+ * held. */
 int policy_allow_tool(struct policy *policy, const char *name, const char *origin,
                       struct error *err);
 /* Appends a copy of FILTER, unless an equal one is there. */

@@ -211,6 +211,13 @@ json_t *policy_to_json(const struct policy *policy)
         map_to_json(&policy->engines), "agent", agent_to_json(&policy->agent), "origins", origins);
 }
 
+json_t *policy_to_stored_json(const struct policy *policy)
+{
+    AUTO_JSON *json = policy_to_json(policy);
+    return json_object_set_new(json, "format", json_integer(POLICY_FORMAT)) < 0 ? NULL
+                                                                                : json_incref(json);
+}
+
 json_t *policy_to_shown_json(const struct policy *policy)
 {
     AUTO_JSON *json = policy_to_json(policy);
@@ -229,6 +236,8 @@ int policy_from_json(const json_t *json, struct policy *policy, struct error *er
     AUTO_NODE struct node document = { 0 };
     if (!json_is_object(json))
         return fail(err, -EINVAL, "the stored policy is not a JSON object");
+    if (json_int_at(json, "format") > POLICY_FORMAT)
+        return fail_newer(err, "%s", "the stored policy");
     TRY(policy_init(&read, err));
     /* The filters look up their origins as they are read. */
     json_object_update(read.origins, json_object_get(json, "origins"));

@@ -88,6 +88,12 @@ static const char *origin_of(const struct rendering *rendering, const struct nod
                              const char *place)
 {
     const struct node *own = item->key ? NULL : node_get(item, "origin");
+    /* An MCP server's origin is that of its keys. Only its filters have their own. */
+    const char *server = text_after(place, "mcp."), *key = server ? strchr(server, '.') : NULL;
+    if (server && !(key && text_after(key, ".tools")))
+        return key ? json_string_value(
+                         json_object_getn(rendering->origins, place, (size_t)(key - place)))
+                   : NULL;
     return own ? own->text : json_text_at(rendering->origins, place);
 }
 

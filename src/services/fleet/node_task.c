@@ -10,6 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/merge.h"
+#include "lib/policy/narrow.h"
 #include "services/fleet/node.h"
 #include "services/fleet/seed.h"
 #include "services/fleet/tasks.h"
@@ -49,16 +50,20 @@ static const json_t *task_of(const struct work *work)
     return json_array_get(json_object_get(work->plan, "tasks"), work->number);
 }
 
-/* Merges SENT over the node's own policy.yaml, whose deny rules and program paths still hold. */
+/* Merges SENT over the node's own policy.yaml, whose deny rules, restrictions on models and
+ * tools, and program paths still hold. */
 static int merge_policy(const struct state *state, const json_t *sent, struct policy *policy,
                         struct error *err)
 {
     static const struct source submitter = { MAY_CONFIGURE_HOST | MAY_DESCRIBE_AGENT };
     AUTO_NODE struct node document = { 0 };
+    AUTO(policy_free) struct policy own = { 0 };
     /* The state folder serves as the workspace here, because it holds no project's files. */
     TRY(policy_gather(state, state->path, &(struct policy_flags){ 0 }, policy, err));
     TRY(node_from_json(sent, "the submitter's policy", &document, err));
-    return policy_merge(policy, &document, &submitter, err);
+    TRY(policy_copy(policy, &own, err));
+    TRY(policy_merge(policy, &document, &submitter, err));
+    return policy_narrow_models(policy, &own, err);
 }
 
 static int make_box(struct work *work, struct error *err)

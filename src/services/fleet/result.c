@@ -111,7 +111,7 @@ int result_import(const struct batch *batch, const struct remote *remote, const 
     if (json_unpack((json_t *)result, "{s:I, s:s}", "exit_code", &code, "box", &node_box) < 0 ||
         code < 0 || code > EXIT_CODE_MAX || strlen(node_box) != BOX_ID_LENGTH)
         return fail(err, -EBADMSG, "it does not say how the task ended");
-    TRY(policy_from_json(json_object_get(batch->record, "policy"), &policy, err));
+    TRY(policy_from_stored(json_object_get(batch->record, "policy"), &policy, err));
     text_copy(box->name, sizeof box->name, task->name);
     text_copy(box->tier, sizeof box->tier, policy.tier);
     box->has_snapshot = true;

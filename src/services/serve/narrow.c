@@ -17,45 +17,55 @@ static const struct field limit_fields[] = {
     { "memory", FIELD_TEXT },
     { "disk", FIELD_TEXT },
     { "pids", FIELD_COUNT },
+    { "tokens", FIELD_TEXT },
+    { "cost", FIELD_TEXT },
     { 0 },
 };
 
-static int lower(const char *name, uint64_t wanted, uint64_t limit, const char *unit,
-                 struct strlist *options, struct error *err)
+static const struct {
+    const char *name;
+    int (*parse)(const char *text, uint64_t *value);
+    const char *example;
+} limit_kinds[] = {
+    { "time", parse_duration, "30m" }, { "memory", parse_size, "2G" },
+    { "disk", parse_size, "10G" },     { "pids", parse_tokens, "256" },
+    { "tokens", parse_tokens, "2M" },  { "cost", parse_dollars, "0.25" },
+};
+
+static int write_as_text(json_t *limits, const char *name, struct error *err)
 {
-    if (wanted == 0)
-        return fail(err, -EINVAL, "the limit on %s must be more than 0", name);
-    if (wanted > limit)
-        return fail(err, -EPERM, "a client can lower the server's limit on %s, not raise it", name);
-    return strlist_addf(options, "--%s=%llu%s", name, (unsigned long long)wanted, unit) < 0
-               ? fail_memory(err)
-               : 0;
+    const json_t *value = json_object_get(limits, name);
+    if (json_is_number(value) &&
+        json_object_set_new(limits, name, json_sprintf("%.15g", json_number_value(value))) < 0)
+        return fail_memory(err);
+    return 0;
 }
 
-static int lower_limits(const struct limits *limits, json_t *restrictions, struct strlist *options,
+static int lower_limits(struct policy *policy, json_t *limits, struct strlist *options,
                         struct error *err)
 {
-    const struct {
-        const char *name;
-        uint64_t limit;
-        int (*parse)(const char *text, uint64_t *value);
-        const char *unit, *example;
-    } kinds[] = {
-        { "time", limits->time_ms, parse_duration, "ms", "30m" },
-        { "memory", limits->memory, parse_size, "", "2G" },
-        { "disk", limits->disk, parse_size, "", "10G" },
-    };
-    TRY(fields_check(restrictions, limit_fields, err));
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        const char *text = json_text_at(restrictions, kinds[i].name);
+    /* A budget may be a number or a string. */
+    TRY(write_as_text(limits, "tokens", err));
+    TRY(write_as_text(limits, "cost", err));
+    TRY(fields_check(limits, limit_fields, err));
+    TRY(write_as_text(limits, "pids", err));
+    for (size_t i = 0; i < COUNT(limit_kinds); i++) {
+        const char *name = limit_kinds[i].name, *text = json_text_at(limits, name);
         uint64_t wanted = 0;
-        if (text && kinds[i].parse(text, &wanted) < 0)
-            return fail(err, -EINVAL, "'%s' is written like %s", kinds[i].name, kinds[i].example);
-        if (text)
-            TRY(lower(kinds[i].name, wanted, kinds[i].limit, kinds[i].unit, options, err));
+        if (!text)
+            continue;
+        if (limit_kinds[i].parse(text, &wanted) < 0)
+            return fail(err, -EINVAL, "'%s' is written like %s", name, limit_kinds[i].example);
+        if (wanted == 0)
+            return fail(err, -EINVAL, "the limit on %s must be more than 0", name);
+        if (wanted > *limit_named(&policy->limits, name))
+            return fail(err, -EPERM, "a client can lower the server's limit on %s, not raise it",
+                        name);
+        if (strlist_addf(options, "--%s=%s", name, text) < 0)
+            return fail_memory(err);
     }
-    json_int_t pids = json_int_or(restrictions, "pids", -1);
-    return pids < 0 ? 0 : lower("pids", (uint64_t)pids, limits->pids, "", options, err);
+    bool has_budget = json_object_get(limits, "tokens") || json_object_get(limits, "cost");
+    return has_budget ? policy_check_counts_tokens(policy, "a limit on tokens or cost", err) : 0;
 }
 
 /* A merge cannot remove a rule, but a deny rule beats every other action and every approval, and
@@ -105,7 +115,7 @@ int narrow_policy(const struct serve_config *config, const char *workspace, json
     if (fields_check(restrictions, restriction_fields, err) < 0)
         return fail_within(err, "a client can only narrow the policy");
     TRY(serve_config_policy(config, workspace, &policy, err));
-    TRY(lower_limits(&policy.limits, json_object_get(restrictions, "limits"), options, err));
+    TRY(lower_limits(&policy, json_object_get(restrictions, "limits"), options, err));
     TRY(deny_named(&policy.network, json_object_get(restrictions, "deny"), rules, err));
     if (json_is_false(json_object_get(restrictions, "network")))
         TRY(deny(rules, ANY_HOST, ANY_PORT, err));

@@ -333,6 +333,23 @@ def test_each_node_uses_its_own_vault_and_nomad_sees_nothing(fleet, site, upstre
     assert files_with(token) <= {"raft.db"}
 
 
+def test_a_task_is_under_the_nodes_and_the_submitters_restrictions_on_models(fleet, site):
+    theirs = {"models": {"allow": ["a-*"], "tools": {"code": "deny"}}}
+    own = [node.policy(theirs, node.config / "policy.yaml") for node in site.nodes.values()]
+    sent = {"models": {"allow": ["a-1"]}, "mcp": {"a": {"url": "https://a.test/mcp"}}}
+    path = fleet.cordon.policy(sent | {"limits": {"cost": 0.25}}, "models.yaml")
+    try:
+        fleet.run({"task": "true"}, "--policy", path)
+    finally:
+        for file in own:
+            file.unlink()
+    records = map(json.loads, fleet.cordon("audit", "task", "--json").stdout.splitlines())
+    policy = next(record["policy"] for record in records if record["event"] == "policy")
+    assert policy["models"]["allow"] == [["a-*"], ["a-1"]]
+    assert (policy["models"]["tools"]["code"], policy["limits"]["cost"]) == ("deny", 0.25)
+    assert [rule["host"] for rule in policy["network"]["rules"]].count("a.test") == 1
+
+
 def test_a_node_that_lacks_the_tier_or_the_program_says_so(fleet, site):
     own = [
         n.policy({"engines": {"runsc": "/no/runsc"}}, n.config / "policy.yaml")
