@@ -12,6 +12,7 @@ fuzz_groups = {
   'monitor': [peer, scratch, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
   'policy': [],
   'replies': [inspector_parts],
+  'requests': [inspector_parts],
   'scan': [scan_parts],
   'serve': [scratch, serve_parts],
   'store': [scratch],

@@ -8,6 +8,7 @@ unit_tests = {
   'channel': fleet_parts,
   'http': [],
   'inspect_replies': inspector_parts,
+  'inspect_requests': inspector_parts,
   'link': [],
   'mirror': mirror_parts,
   'policy': [],

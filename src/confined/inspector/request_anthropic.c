@@ -24,6 +24,9 @@ const struct row anthropic_block[] = {
     { "url", OPAQUE, .type = "web_search_result" },
     { "url", OPAQUE, .type = "web_fetch_result" },
     { "tools", OPAQUE, .type = "mcp_tool_listing" },
+    { "from", OPAQUE, .type = "fallback" },
+    { "to", OPAQUE, .type = "fallback" },
+    { "trigger", OPAQUE, .type = "fallback" },
     { "tabs", OPAQUE, .type = "browser_state" },
     { "state_changes", OPAQUE, .type = "browser_state" },
     { 0 },
@@ -43,11 +46,7 @@ static const struct row web_tool[] = {
     { 0 },
 };
 
-static const struct row advisor[] = {
-    { "model", read_model },
-    { "max_tokens", read_cap },
-    { 0 },
-};
+static const struct row advisor[] = { { "max_tokens", read_cap }, { 0 } };
 
 static const struct row mcp_toolset[] = {
     { "mcp_server_name", OPAQUE },
@@ -120,6 +119,7 @@ const struct row anthropic_tools[] = {
 };
 
 const struct row anthropic_anywhere[] = {
+    { "model", read_model },
     { "tools", read_tools, anthropic_tools },
     { "tool", read_tools, anthropic_tools },
     { "definition", read_tools, anthropic_tools },
@@ -133,15 +133,24 @@ const struct row anthropic_anywhere[] = {
 static const struct row output_config[] = { { "format", OPAQUE }, { 0 } };
 static const struct row resumption[] = { { "token", read_hidden }, { 0 } };
 
-/* A list of settings that replace the request's own, or "default". */
+/* Claude Code describes its permissions and the repository's remotes to a classifier. */
+static const struct row safeguard[] = {
+    { "classifier_context", OPAQUE },
+    { "classifier_tool_calls", OPAQUE },
+    { 0 },
+};
+
+/* A list of settings that replace the request's own, or "default" for a model of the provider's
+ * choice. */
 static int read_fallbacks(struct walk *walk, const struct visit *visit)
 {
-    return json_is_string(visit->value) ? read_any_model(walk, visit) : read_inner(walk, visit);
+    return json_is_string(visit->value) ? walk_add_model(walk, "claude-default")
+                                        : read_inner(walk, visit);
 }
 
 const struct row anthropic_request[] = {
-    { "model", read_model },
     { "fallbacks", read_fallbacks, anthropic_request },
+    { "fallback", read_fallbacks, anthropic_request },
     { "max_tokens", read_cap },
     { "messages", read_inner, anthropic_block },
     { "system", read_inner, anthropic_block },
@@ -149,6 +158,7 @@ const struct row anthropic_request[] = {
     { "resumption", read_inner, resumption },
     { "output_config", read_inner, output_config },
     { "output_format", OPAQUE },
+    { "safeguards", read_inner, safeguard },
     { "metadata", OPAQUE },
     { 0 },
 };

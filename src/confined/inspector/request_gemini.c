@@ -91,12 +91,18 @@ static int read_resource_model(struct walk *walk, const struct visit *visit)
     return walk_add_model(walk, last ? text_after(last, "models/") ?: last : NULL);
 }
 
+static int read_automatic_model(struct walk *walk, const struct visit *visit)
+{
+    TRY(walk_add_model(walk, "gemini-default"));
+    return read_inner(walk, visit);
+}
+
 static const struct row anywhere[] = {
     { "tools", read_inner, tool },
     { "inlineData", read_inner, blob },
     { "fileUri", read_file_uri },
     { "modelName", read_resource_model },
-    { "autoMode", read_any_model },
+    { "autoMode", read_automatic_model },
     /* A cache has tools of its own. */
     { "cachedContent", read_use, .class = TOOL_FETCH },
     { 0 },
@@ -134,7 +140,11 @@ static const struct row any_request[] = {
 static int check_query(const char *target, struct error *err)
 {
     static const char *const harmless[] = {
-        "", "alt=sse", "alt=json", "%24alt=json%3Benum-encoding%3Dint", "$alt=json;enum-encoding=int",
+        "",
+        "alt=sse",
+        "alt=json",
+        "%24alt=json%3Benum-encoding%3Dint",
+        "$alt=json;enum-encoding=int",
     };
     for (const char *at = strchr(target, '?'); at; at = strchr(at, '&')) {
         size_t len = strcspn(++at, "&");

@@ -46,7 +46,6 @@ const struct row openai_function[] = {
 };
 
 static const struct row search[] = { { "filters", OPAQUE }, { 0 } };
-static const struct row with_model[] = { { "model", read_model }, { 0 } };
 
 static const struct row mcp[] = {
     { "server_url", read_address },
@@ -141,12 +140,13 @@ static const struct row tools[] = {
     { "code_interpreter", read_code_interpreter, .class = TOOL_CODE },
     { "shell", read_shell, .class = TOOL_CODE },
     { "programmatic_tool_calling", read_use, .class = TOOL_CODE },
-    { "image_generation", read_use, with_model, .class = TOOL_CODE },
+    { "image_generation", read_use, .class = TOOL_CODE },
     { "mcp", read_server, mcp, .class = TOOL_MCP },
     { 0 },
 };
 
 static const struct row anywhere[] = {
+    { "model", read_model },
     { "tools", read_tools, tools },
     { "network_policy", read_network_policy },
     { "image_url", read_location, .type = "input_image" },
@@ -158,9 +158,7 @@ static const struct row anywhere[] = {
 };
 
 static const struct row any_request[] = {
-    { "model", read_model },
     { "models", read_model }, /* a gateway's fallbacks */
-    { "moderation", read_inner, with_model },
     { "n", read_choices },
     { "best_of", read_choices },
     { "web_search_options", read_use, .class = TOOL_FETCH },
@@ -196,12 +194,9 @@ static const struct row responses_request[] = {
 };
 
 static const struct row chat_request[] = {
-    { "messages", read_inner, item },
-    { "max_tokens", read_cap },
-    { "max_completion_tokens", read_cap },
-    { "functions", read_inner, openai_function },
-    { "response_format", OPAQUE },
-    { .inner = any_request },
+    { "messages", read_inner, item },      { "max_tokens", read_cap },
+    { "max_completion_tokens", read_cap }, { "functions", read_inner, openai_function },
+    { "response_format", OPAQUE },         { .inner = any_request },
 };
 
 /* One prompt is a string or a list of token numbers. Each in a list of those is answered. */

@@ -11,20 +11,52 @@
 
 /* The ends of folded keys whose value says where something is, with or without a scheme. */
 static const char *const location_endings[] = {
-    "url",     "urls",     "uri",       "uris",     "uriprefix", "s3location", "host",
-    "hosts",   "hostname", "domain",    "domains",  "endpoint",  "endpoints",  "server",
-    "servers", "webhook",  "webhooks",  "callback", "callbacks",
+    "url",     "urls",     "uri",      "uris",     "uriprefix", "s3location", "host",
+    "hosts",   "hostname", "domain",   "domains",  "endpoint",  "endpoints",  "server",
+    "servers", "webhook",  "webhooks", "callback", "callbacks",
 };
 
 /* Folded keys whose strings are prose, which may well start with a URL. */
 static const char *const prose_keys[] = {
-    "text",         "content",     "name",      "description",   "thinking",  "output",
-    "input",        "arguments",   "prompt",    "system",        "title",     "context",
-    "instructions", "summary",     "reasoning", "reasoningcontent", "refusal", "reason",
-    "stdout",       "stderr",      "lines",     "code",          "logs",      "result",
-    "error",        "message",     "query",     "queries",       "filename",  "displayname",
-    "stop",         "stopsequences", "suffix",  "inputtext",     "texts",     "user",
-    "promptcachekey", "safetyidentifier", "serverdescription",
+    "text",
+    "content",
+    "name",
+    "description",
+    "thinking",
+    "output",
+    "input",
+    "arguments",
+    "prompt",
+    "system",
+    "title",
+    "context",
+    "instructions",
+    "summary",
+    "reasoning",
+    "reasoningcontent",
+    "refusal",
+    "reason",
+    "stdout",
+    "stderr",
+    "lines",
+    "code",
+    "logs",
+    "result",
+    "error",
+    "message",
+    "query",
+    "queries",
+    "filename",
+    "displayname",
+    "stop",
+    "stopsequences",
+    "suffix",
+    "inputtext",
+    "texts",
+    "user",
+    "promptcachekey",
+    "safetyidentifier",
+    "serverdescription",
 };
 
 static bool is_location_key(const struct folded_key *key)
@@ -68,7 +100,8 @@ struct snake_name snake_case(const char *key)
     struct snake_name name;
     size_t len = 0;
     for (const char *at = key; *at && len < sizeof name.text - 2; at++) {
-        if (at > key && isupper((uint8_t)*at) && (islower((uint8_t)at[-1]) || isdigit((uint8_t)at[-1])))
+        if (at > key && isupper((uint8_t)*at) &&
+            (islower((uint8_t)at[-1]) || isdigit((uint8_t)at[-1])))
             name.text[len++] = '_';
         name.text[len++] = (char)tolower((uint8_t)*at);
     }
@@ -138,7 +171,7 @@ int read_location(struct walk *walk, const struct visit *visit)
 }
 
 static const struct row *find_row(const struct row *row, const struct folded_key *key,
-                                       const char *type)
+                                  const char *type)
 {
     for (; row; row = row->key ? row + 1 : row->inner)
         if (row->key && (row->key[0] == '*' || key_is(key, row->key)) &&
@@ -151,10 +184,11 @@ static int visit_unlisted(struct walk *walk, const char *key, const struct folde
                           json_t *value)
 {
     const struct visit visit = { key, value, &(struct row){ 0 } };
-    if (is_prose_key(folded))
-        return read_inner(walk, &visit);
-    return is_location_key(folded) ? read_location(walk, &visit)
-                                   : walk_each(walk, &visit, visit_unknown);
+    if (is_location_key(folded))
+        return read_location(walk, &visit);
+    if (json_is_string(value) && !looks_like_url(value))
+        return 0;
+    return walk_each(walk, &visit, is_prose_key(folded) ? visit_fields : visit_unknown);
 }
 
 static int visit_member(struct walk *walk, json_t *object, const char *type, void *member,
@@ -218,12 +252,6 @@ static int visit_model(struct walk *walk, const struct visit *visit)
 int read_model(struct walk *walk, const struct visit *visit)
 {
     return walk_each(walk, visit, visit_model);
-}
-
-int read_any_model(struct walk *walk, const struct visit *visit)
-{
-    TRY(walk_add_model(walk, "default"));
-    return read_inner(walk, visit);
 }
 
 static bool is_count(const json_t *value, uint64_t most)

@@ -21,11 +21,11 @@ typedef int visitor(struct walk *walk, const struct visit *visit);
 /* The first row that matches decides. A table ends with a row that has no key. If that row has
  * `inner`, the table goes on there. */
 struct row {
-    const char *key;              /* as the provider spells it; "*" for any */
-    visitor *read;                /* or OPAQUE */
+    const char *key;         /* as the provider spells it; "*" for any */
+    visitor *read;           /* or OPAQUE */
     const struct row *inner; /* the table for the value's own fields, or NULL */
-    const char *type;             /* if set, the row holds only in an object of this "type" */
-    enum tool_class class;        /* for read_use and read_server */
+    const char *type;        /* if set, the row holds only in an object of this "type" */
+    enum tool_class class;   /* for read_use and read_server */
 };
 
 /* The user's own data, or the record of what a tool did earlier: the provider only shows it to the
@@ -38,7 +38,7 @@ struct walk {
     struct facts *facts;
     struct error *err;
     const struct row *anywhere; /* the table for fields that their position's table lacks */
-    bool takes_snake_case;           /* beside the camelCase that its tables have */
+    bool takes_snake_case;      /* beside the camelCase that its tables have */
 
     const char *use_name; /* of the URLs beneath the field that is being visited, or NULL */
     enum tool_class use_class;
@@ -72,7 +72,6 @@ visitor read_hidden;   /* the name of input that the provider has stored, with t
 visitor read_location; /* a URL */
 
 visitor read_model;
-visitor read_any_model; /* the provider chooses one, which is called "default" */
 visitor read_cap;
 visitor read_choices;
 visitor read_aside; /* as read_inner, where a server may ignore a cap */
