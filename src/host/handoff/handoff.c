@@ -1,5 +1,5 @@
-#include "host/handoff/handoff.h"
-
+/* The monitor's half of the handoff, and starting workers. */
+#include "host/handoff/handoff_internal.h"
 #include "lib/base/fd.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
@@ -9,10 +9,7 @@
 
 #include <limits.h>
 
-#define HANDOFF_MAX (512 * MIB)
-#define PLAIN_SIZE offsetof(struct handoff, stored_policy)
-
-static void each_descriptor(struct handoff *self, void (*act)(int *fd))
+void handoff_each_descriptor(struct handoff *self, void (*act)(int *fd))
 {
     int *const fds[] = {
         &self->state.fd,        &self->box.fd,        &self->box.lock,      &self->start_report,
@@ -25,65 +22,9 @@ static void each_descriptor(struct handoff *self, void (*act)(int *fd))
             act(fds[i]);
 }
 
-static void keep_on_exec(int *fd)
-{
-    fcntl(*fd, F_SETFD, 0);
-}
-
 static void close_on_exec(int *fd)
 {
     fcntl(*fd, F_SETFD, FD_CLOEXEC);
-}
-
-void handoff_free(struct handoff *self)
-{
-    each_descriptor(self, close_fd);
-    state_close(&self->state);
-    box_close(&self->box);
-    json_decref(self->stored_policy);
-    json_decref(self->policy);
-    json_decref(self->traffic);
-    json_decref(self->start_record);
-    free(self->published);
-    strlist_free(&self->environment);
-    job_request_free(&self->command);
-}
-
-static int encode(const struct handoff *self, struct buf *out)
-{
-    AUTO_JSON *values = json_pack("[O, O, O, O]", self->stored_policy, self->policy, self->traffic,
-                                  self->start_record);
-    AUTO_BUF struct buf json = { .limit = HANDOFF_MAX };
-    TRY(json_append_to(&json, values));
-    buf_put_string(out, CORDON_VERSION);
-    buf_put_blob(out, self, PLAIN_SIZE);
-    buf_put_string(out, self->state.path);
-    buf_put_string(out, self->state.config);
-    buf_put_string(out, self->state.home);
-    buf_put_string(out, self->box.workspace);
-    buf_put_string(out, buf_text(say_remembered()));
-    buf_put_string(out, json.data);
-    buf_put_blob(out, self->published, self->published_count * sizeof *self->published);
-    buf_put_strlist(out, &self->environment);
-    return buf_put_job_request(out, &self->command);
-}
-
-int handoff_send(struct handoff *self, struct error *err)
-{
-    AUTO_FREE char *program = installed_path(MONITOR_PROGRAM, err);
-    if (!program)
-        return error_code(err->code);
-    AUTO_BUF struct buf bytes = { .limit = HANDOFF_MAX };
-    AUTO_CLOSE int file = encode(self, &bytes) ?: fd_from_bytes(bytes.data, bytes.len);
-    if (file < 0)
-        return fail(err, file, "cannot start the monitor: %m");
-    char number[16];
-    snprintf(number, sizeof number, "%d", file);
-    keep_on_exec(&file);
-    each_descriptor(self, keep_on_exec);
-    /* The name is there only for whoever lists the machine's processes. */
-    execv(program, (char *[]){ program, number, self->box.name, NULL });
-    return fail(err, -errno, "cannot run %s: %m", program);
 }
 
 static int decode(struct reader *fields, struct handoff *self)
@@ -125,7 +66,7 @@ int handoff_receive(char **argv, struct handoff *self, struct error *err)
     if (result < 0 || (result = decode(&fields, self)) < 0)
         return fail(err, result,
                     "the monitor cannot read what `cordon run` sent: %m; run it again");
-    each_descriptor(self, close_on_exec);
+    handoff_each_descriptor(self, close_on_exec);
     return 0;
 }
 

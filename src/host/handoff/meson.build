@@ -1,4 +1,6 @@
 sources = files(
   'cgroup.c',
+  'cgroup_create.c',
   'handoff.c',
+  'handoff_send.c',
 )

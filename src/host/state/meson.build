@@ -12,6 +12,7 @@ sources = files(
   'output_log_read.c',
   'removal.c',
   'state.c',
+  'state_list.c',
   'state_open.c',
   'token_totals.c',
   'token_usage.c',

@@ -1,7 +1,6 @@
 #include "host/state/state.h"
 
-#include "lib/base/folder.h"
-#include "lib/base/json.h"
+#include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -62,14 +61,6 @@ int state_locate(struct state *state, struct error *err)
     return 0;
 }
 
-void state_close(struct state *state)
-{
-    close_fd(&state->fd);
-    free(take_ptr(&state->path));
-    free(take_ptr(&state->config));
-    free(take_ptr(&state->home));
-}
-
 int state_folder(const struct state *state, const char *path, struct error *err)
 {
     int fd = make_folders_beneath(state->fd, path, 0700);
@@ -126,23 +117,4 @@ int state_open_shareable(const struct state *state, const char *path, const char
         return fail(err, fd, "cannot open %s as the %s: %m", real, purpose);
     *resolved = take_ptr(&real);
     return fd;
-}
-
-int state_list_workspaces(const struct state *state, const char *path, struct strlist *workspaces,
-                          struct error *err)
-{
-    AUTO_CLOSE int folder = state_folder(state, path, err);
-    AUTO_STRLIST struct strlist names = { 0 };
-    TRY(folder);
-    if (folder_list(folder, &names) < 0)
-        return fail(err, -EIO, "cannot list %s/%s", state->path, path);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_JSON *file = NULL;
-        if (text_ends_with(names.items[i], ".json"))
-            TRY(json_read_file(folder, names.items[i], &file, err));
-        if (json_text_at(file, "workspace"))
-            strlist_add(workspaces, json_text_at(file, "workspace"));
-    }
-    strlist_sort(workspaces);
-    return workspaces->failed ? fail_memory(err) : 0;
 }

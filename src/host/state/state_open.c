@@ -63,3 +63,11 @@ int state_peek(struct state *state, struct error *err)
     found = (struct state)STATE_INIT;
     return 0;
 }
+
+void state_close(struct state *state)
+{
+    close_fd(&state->fd);
+    free(take_ptr(&state->path));
+    free(take_ptr(&state->config));
+    free(take_ptr(&state->home));
+}

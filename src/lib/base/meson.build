@@ -17,6 +17,7 @@ sources = files(
   'say.c',
   'spawn.c',
   'strlist.c',
+  'strlist_sort.c',
   'text.c',
   'text_decode.c',
   'tree_remove.c',

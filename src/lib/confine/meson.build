@@ -28,12 +28,15 @@ foreach name : filter_names
 endforeach
 
 sources = filter_sources + files(
+  'capabilities.c',
   'filter.c',
   'identity.c',
   'idmap.c',
   'landlock.c',
+  'loopback.c',
   'mount_calls.c',
   'mounts.c',
+  'namespaces.c',
   'root_plan.c',
   'self.c',
 )
