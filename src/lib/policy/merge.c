@@ -21,33 +21,16 @@ static int read_version(struct merge *merge, const struct node *node, void *fiel
     return 0;
 }
 
-/* policy_from_json has compared the number. */
-static int check_format(struct merge *merge, const struct node *node, void *field)
+/* For a key that the caller of merge_document deals with. */
+static int skip(struct merge *merge, const struct node *node, void *field)
 {
-    return expect_text(merge, node);
+    return 0;
 }
 
 static int check_extends(struct merge *merge, const struct node *node, void *field)
 {
     AUTO_STRLIST struct strlist names = { 0 };
     return read_list(merge, node, as_name, &names);
-}
-
-/* Each alternative is merged into an empty policy, so its mistakes show even if it is not
- * chosen. */
-static int check_alternatives(struct merge *merge, const struct node *node, void *field)
-{
-    if (node->kind != NODE_LIST)
-        return fail_at(node, merge->err, "one_of must be a list of policies");
-    for (size_t i = 0; i < node->count; i++) {
-        const struct node *alternative = &node->items[i];
-        if (node_get(alternative, "extends") || node_get(alternative, "one_of"))
-            return fail_at(alternative, merge->err, "move extends and one_of to the top level");
-        AUTO(policy_free) struct policy scratch = { 0 };
-        TRY(policy_init(&scratch, merge->err));
-        TRY(policy_merge(&scratch, alternative, merge->source, merge->err));
-    }
-    return 0;
 }
 
 static int read_tier(struct merge *merge, const struct node *node, void *field)
@@ -166,6 +149,16 @@ static int read_engine(struct merge *merge, const struct node *node, void *field
     return merge_set_origin(merge, node, "");
 }
 
+static int as_ignore_pattern(struct merge *merge, const char *text, struct buf *out)
+{
+    if (strpbrk(text, "\r\n"))
+        return fail(merge->err, -EINVAL, "a pattern is one line; give each its own item");
+    if (text_after(text, "~/"))
+        return fail(merge->err, -EINVAL, "%s takes patterns inside the workspace, not '%.200s'",
+                    merge->place, text);
+    return merge->checks ? merge->checks->file_pattern(merge, text, out) : buf_add_text(out, text);
+}
+
 static int read_origin(struct merge *merge, const struct node *entry, void *field)
 {
     TRY(expect_text(merge, entry));
@@ -226,23 +219,22 @@ static const struct key policy_keys[] = {
     { "secrets", .entries = read_secret },
     { "network", .keys = network_keys },
     { "models", .keys = models_keys },
-    { "mcp", 0, read_servers },
+    { "mcp", .entries = read_server },
     { "limits", .keys = limits_keys },
     { "approvals", .keys = approvals_keys },
     { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },
     { "agent", .keys = agent_keys, .needs = MAY_DESCRIBE_AGENT },
-    { "one_of", 0, check_alternatives, .needs = MAY_DESCRIBE_AGENT },
-    { "format", 0, check_format, .needs = MAY_NAME_ORIGINS },
+    { "one_of", 0, skip, .needs = MAY_DESCRIBE_AGENT },
+    { "format", 0, skip, .needs = MAY_NAME_ORIGINS },
     { "origins", .entries = read_origin, .needs = MAY_NAME_ORIGINS },
     { 0 },
 };
 
-int policy_merge(struct policy *policy, const struct node *document, const struct source *source,
-                 struct error *err)
+int merge_document(struct merge *merge, const struct node *document)
 {
     /* The version is checked first, because a newer version explains any unknown keys. */
     const struct node *version = node_get(document, "version");
     if (!node_is_empty(version))
-        TRY(read_version(&(struct merge){ policy, source, "version", err }, version, NULL));
-    return merge_keys(&(struct merge){ policy, source, "", err }, document, policy_keys, policy);
+        TRY(read_version(&(struct merge){ .place = "version", .err = merge->err }, version, NULL));
+    return merge_keys(merge, document, policy_keys, merge->policy);
 }

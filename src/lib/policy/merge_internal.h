@@ -14,12 +14,22 @@ struct merge {
     const char *place; /* the dotted path of the current value: "network.rules" */
     struct error *err;
     bool has_own_origin; /* the value is part of one that keeps a single origin, as a rule does */
+    const struct restriction_checks *checks; /* NULL for a stored policy */
 };
 
 /* Reads NODE into FIELD. Each reader knows the type of its field. */
 typedef int value_reader(struct merge *merge, const struct node *node, void *field);
 /* Checks one piece of text, and appends its normal form to OUT. The caller adds the origin. */
 typedef int text_reader(struct merge *merge, const char *text, struct buf *out);
+
+/* For restrictions that would match nothing: see merge_restrictions.c. */
+struct restriction_checks {
+    text_reader *file_pattern;
+    /* Refuses a mistyped method or path in the rule at NODE. */
+    int (*rule)(struct merge *merge, const struct node *node, bool allows);
+};
+
+extern const struct restriction_checks restriction_checks;
 
 /* A table ends with { 0 }. A row has exactly one of the members from `read` to `keys`. */
 struct key {
@@ -34,6 +44,8 @@ struct key {
     bool restricts;         /* an empty value would seem to allow nothing, but allow all */
 };
 
+/* Merges a whole policy. The place is "". */
+int merge_document(struct merge *merge, const struct node *document);
 int merge_keys(struct merge *merge, const struct node *map, const struct key *keys, void *fields);
 /* Calls EACH for every entry of a map whose keys are the user's to choose. */
 int merge_entries(struct merge *merge, const struct node *map, value_reader *each, void *field);
@@ -54,10 +66,8 @@ int read_choice(struct merge *merge, const struct node *node, const char *const 
 /* Appends the filter that EACH reads from NODE, or one for each item of a list of such nodes. */
 int read_filters(struct merge *merge, const struct node *node, value_reader *each,
                  struct name_filters *filters);
-value_reader read_flag, read_port, read_command, read_servers;
-text_reader as_written, as_host_path, as_variable, as_name, as_ignore_pattern, as_name_pattern;
-/* Refuses a mistyped method or path in the rule at NODE, which would then restrict nothing. */
-int check_restricting_rule(struct merge *merge, const struct node *node, bool allows);
+value_reader read_flag, read_port, read_command, read_server;
+text_reader as_written, as_host_path, as_variable, as_name, as_name_pattern;
 
 extern const struct key network_keys[], models_keys[], agent_keys[];
 
@@ -67,7 +77,6 @@ int policy_append_rule(struct policy *policy, struct rule *rule, struct error *e
 int policy_merge_rule(struct policy *policy, const struct rule *rule, struct error *err);
 /* True if they differ at most in their origins. */
 bool rule_equal(const struct rule *one, const struct rule *other);
-bool policy_has_rule(const struct policy *policy, const struct rule *rule);
 
 /* Checks a key of `models.tools`. */
 int tool_type_check(const char *name, struct error *err);

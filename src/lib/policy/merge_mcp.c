@@ -1,4 +1,4 @@
-/* Reads the servers under `mcp`, and keeps each one's rule among the network's. */
+/* Reads the servers under `mcp`. merge_file.c adds their rules. */
 #include "lib/policy/host.h"
 #include "lib/policy/merge_internal.h"
 #include "lib/policy/target.h"
@@ -59,31 +59,7 @@ static int read_tools(struct merge *merge, const struct node *node, void *field)
     return read_filters(merge, node, read_tool_filter, field);
 }
 
-/* The rule borrows its strings. */
-static struct rule rule_of(const struct policy *policy, struct mcp_entry *server)
-{
-    return (struct rule){
-        .host = server->place.host,
-        .port = server->place.port,
-        .paths = { &server->path, 1 },
-        .secret = server->secret,
-        .protocol = PROTOCOL_MCP,
-        .origin = (char *)policy_origin(policy, "mcp.%s", server->name),
-    };
-}
-
-bool rule_is_from_mcp(const struct rule *rule, const void *context)
-{
-    const struct policy *policy = context;
-    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
-        const struct rule own = rule_of(policy, &policy->mcp_entries[i]);
-        if (own.host && rule_equal(rule, &own) && text_equal(rule->origin, own.origin))
-            return true;
-    }
-    return false;
-}
-
-static int read_server(struct merge *merge, const struct node *entry, void *field)
+int read_server(struct merge *merge, const struct node *entry, void *field)
 {
     static const struct key keys[] = {
         { "url", 0, read_url },
@@ -116,22 +92,6 @@ static int read_server(struct merge *merge, const struct node *entry, void *fiel
         TRY(merge_set_origin(merge, entry, ""));
     merge->has_own_origin = true;
     return merge_keys(merge, entry, keys, server);
-}
-
-int read_servers(struct merge *merge, const struct node *node, void *field)
-{
-    struct policy *policy = merge->policy;
-    /* A stored policy has the servers' rules already, in their order. */
-    if (merge->source->rights & MAY_NAME_ORIGINS)
-        return merge_entries(merge, node, read_server, field);
-    policy_drop_rules(policy, rule_is_from_mcp, policy);
-    TRY(merge_entries(merge, node, read_server, field));
-    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
-        const struct rule rule = rule_of(policy, &policy->mcp_entries[i]);
-        if (rule.host && !policy_has_rule(policy, &rule))
-            TRY(policy_merge_rule(policy, &rule, merge->err));
-    }
-    return 0;
 }
 
 int mcp_entry_check(const struct policy *policy, const struct mcp_entry *server, struct error *err)

@@ -161,8 +161,8 @@ static int read_rule(struct merge *merge, const struct node *node)
                        "\"*.example.com\"");
     if (rule.port == ANY_PORT && rule.action != ACTION_DENY)
         rule.port = HTTPS_PORT;
-    if (rule_restricts(&rule))
-        TRY(check_restricting_rule(merge, node, rule.action == ACTION_ALLOW));
+    if (merge->checks && rule_restricts(&rule))
+        TRY(merge->checks->rule(merge, node, rule.action == ACTION_ALLOW));
     if (policy_append_rule(merge->policy, &rule, merge->err) < 0)
         return node_prefix_error(node, merge->err);
     return 0;

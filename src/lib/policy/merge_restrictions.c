@@ -74,11 +74,6 @@ static const char *const methods[] = {
     /* clang-format on */
 };
 
-static bool is_stored(const struct merge *merge)
-{
-    return merge->source->rights & MAY_NAME_ORIGINS;
-}
-
 /* Looks for MISTAKES in TESTED, a prepared copy of TEXT. The message quotes TEXT. */
 static int refuse(struct merge *merge, const struct mistake *mistakes, const char *tested,
                   const char *text)
@@ -127,15 +122,8 @@ static int check_file_pattern(struct merge *merge, const char *path, const char 
     return 0;
 }
 
-int as_ignore_pattern(struct merge *merge, const char *text, struct buf *out)
+static int as_file_pattern(struct merge *merge, const char *text, struct buf *out)
 {
-    if (strpbrk(text, "\r\n"))
-        return fail(merge->err, -EINVAL, "a pattern is one line; give each its own item");
-    if (text_after(text, "~/"))
-        return fail(merge->err, -EINVAL, "%s takes patterns inside the workspace, not '%.200s'",
-                    merge->place, text);
-    if (is_stored(merge))
-        return buf_add_text(out, text);
     bool is_negated = text[0] == '!';
     const char *path = text + is_negated;
     path += text_after(path, "./") != NULL;
@@ -187,10 +175,10 @@ static int check_items(struct merge *merge, const struct node *list, text_reader
     return 0;
 }
 
-int check_restricting_rule(struct merge *merge, const struct node *node, bool allows)
+static int check_rule(struct merge *merge, const struct node *node, bool allows)
 {
-    if (is_stored(merge))
-        return 0;
     TRY(check_items(merge, node_get(node, "methods"), as_known_method));
     return check_items(merge, node_get(node, "paths"), allows ? as_path_with_role : as_plain_path);
 }
+
+const struct restriction_checks restriction_checks = { as_file_pattern, check_rule };

@@ -10,6 +10,7 @@ sources = files(
   'learn.c',
   'merge.c',
   'merge_agent.c',
+  'merge_file.c',
   'merge_mcp.c',
   'merge_models.c',
   'merge_network.c',

@@ -171,14 +171,6 @@ bool rule_equal(const struct rule *one, const struct rule *other)
            text_equal(one->secret ? one->secret : "", other->secret ? other->secret : "");
 }
 
-bool policy_has_rule(const struct policy *policy, const struct rule *rule)
-{
-    for (size_t i = 0; i < policy->network.rule_count; i++)
-        if (rule_equal(&policy->network.rules[i], rule))
-            return true;
-    return false;
-}
-
 static bool tunnel_bypasses(const struct rule *tunnel, const struct rule *other)
 {
     return tunnel->tunnel && rule_inspects_port(other, tunnel->port) &&
@@ -231,7 +223,8 @@ int policy_merge_rule(struct policy *policy, const struct rule *rule, struct err
         return fail_memory(err);
     AUTO_NODE struct node document = { 0 };
     TRY(node_from_json(json, rule->origin ? rule->origin : "a grant", &document, err));
-    return policy_merge(policy, &document, &(struct source){ MAY_NAME_ORIGINS }, err);
+    return merge_document(&(struct merge){ policy, &(struct source){ MAY_NAME_ORIGINS }, "", err },
+                          &document);
 }
 
 int policy_add_rule(struct policy *policy, const struct rule *rule, struct error *err)

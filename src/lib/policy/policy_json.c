@@ -1,8 +1,7 @@
 /* Converts a policy to and from its stored JSON form: the keys of a policy file, plus origins. */
-#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/host.h"
-#include "lib/policy/merge.h"
+#include "lib/policy/merge_internal.h"
 
 /* Like Jansson's own builders, these give NULL on failure and json_pack passes that on. */
 static json_t *list_to_json(const struct strlist *list)
@@ -242,7 +241,7 @@ int policy_from_json(const json_t *json, struct policy *policy, struct error *er
     /* The filters look up their origins as they are read. */
     json_object_update(read.origins, json_object_get(json, "origins"));
     TRY(node_from_json(json, "the stored policy", &document, err));
-    TRY(policy_merge(&read, &document, &stored, err));
+    TRY(merge_document(&(struct merge){ &read, &stored, "", err }, &document));
     TRY(policy_check(&read, err));
     *policy = read;
     read = (struct policy){ 0 };
