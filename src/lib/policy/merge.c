@@ -219,7 +219,7 @@ static const struct key policy_keys[] = {
     { "secrets", .entries = read_secret },
     { "network", .keys = network_keys },
     { "models", .keys = models_keys },
-    { "mcp", .entries = read_server },
+    { "mcp", .entries = read_mcp_entry },
     { "limits", .keys = limits_keys },
     { "approvals", .keys = approvals_keys },
     { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },

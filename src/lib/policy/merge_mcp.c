@@ -59,7 +59,7 @@ static int read_tools(struct merge *merge, const struct node *node, void *field)
     return read_filters(merge, node, read_tool_filter, field);
 }
 
-int read_server(struct merge *merge, const struct node *entry, void *field)
+int read_mcp_entry(struct merge *merge, const struct node *entry, void *field)
 {
     static const struct key keys[] = {
         { "url", 0, read_url },
