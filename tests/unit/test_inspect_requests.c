@@ -225,6 +225,11 @@ static void depth_and_the_number_of_values_are_bounded(void **state)
         repeat(&wide, "0,", STRICT_JSON_VALUES_MAX - 3 + extra);
         repeat(&wide, "0]}", 1);
         check_fault(inspect(&messages, wide.data), "wide", extra ? "values" : "no fault");
+        AUTO_BUF struct buf urls = { 0 };
+        repeat(&urls, "{'urls':[", 1);
+        repeat(&urls, "'a',", 9999 + extra);
+        repeat(&urls, "'a']}", 1);
+        check_fault(inspect(&messages, urls.data), "urls", extra ? "10000 times" : "no fault");
     }
 }
 

@@ -52,7 +52,8 @@ static int read_model_request(enum protocol protocol, const struct http_head *he
         return fail_memory(walk->err);
     path_decode(model);
     walk->facts->is_billed = !operation->only_counts;
-    TRY(readers[protocol](walk, &(struct model_request){ head, path, operation, name ? model : NULL }));
+    TRY(readers[protocol](walk,
+                          &(struct model_request){ head, path, operation, name ? model : NULL }));
     walk->facts->input_bytes = len - MIN(walk->binary_bytes, len);
     walk->facts->output_most = walk->facts->is_billed ? output_most(walk, operation) : 0;
     return 0;
@@ -74,7 +75,8 @@ static int inspect(enum protocol protocol, const char *host, const struct http_h
     buf_free(&decoded);
     if (protocol == PROTOCOL_MCP)
         return mcp_read_request(head, value, facts, err);
-    struct walk walk = { host, value, facts, err, .use_class = TOOL_FETCH, .choices = 1, .prompts = 1 };
+    struct walk walk = { host,         value,       facts, err, .use_class = TOOL_FETCH,
+                         .choices = 1, .prompts = 1 };
     return read_model_request(protocol, head, len, &walk);
 }
 

@@ -123,7 +123,7 @@ const struct row anthropic_anywhere[] = {
     { "tools", read_tools, anthropic_tools },
     { "tool", read_tools, anthropic_tools },
     { "definition", read_tools, anthropic_tools },
-    { "mcp_servers", read_server, mcp_server, .class = TOOL_MCP },
+    { "mcp_servers", read_remote, mcp_server, .class = TOOL_MCP },
     { "network_policy", read_use, .class = TOOL_FETCH },
     { "file_id", read_hidden },
     { "previous_message_id", read_hidden, .type = "continue" },

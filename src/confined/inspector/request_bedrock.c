@@ -20,12 +20,9 @@ static const struct row tool_result[] = { { "content", read_inner, result_block 
 
 /* A message, or a block of its content. */
 static const struct row block[] = {
-    { "content", read_inner, block },
-    { "toolUse", read_inner, tool_use },
-    { "toolResult", read_inner, tool_result },
-    { "searchResult", read_inner, search_result },
-    { "citationsContent", read_inner, cited },
-    { .inner = anthropic_block },
+    { "content", read_inner, block },          { "toolUse", read_inner, tool_use },
+    { "toolResult", read_inner, tool_result }, { "searchResult", read_inner, search_result },
+    { "citationsContent", read_inner, cited }, { .inner = anthropic_block },
 };
 
 static const struct row system_tools[] = {

@@ -72,7 +72,8 @@ static int decode(const char *name, const char *body, size_t len, struct buf *de
     const struct encoding *encoding = encodings;
     while (strcasecmp(encoding->name, name) != 0)
         if (++encoding == encodings + COUNT(encodings))
-            return fail(err, -EBADMSG, "its Content-Encoding must be one of gzip, deflate and zstd");
+            return fail(err, -EBADMSG,
+                        "its Content-Encoding must be one of gzip, deflate and zstd");
     /* All the room is taken at once: a page costs nothing until it is written, and growing would
      * hold two copies. */
     ZSTD_outBuffer out = { buf_reserve(decoded, decoded->limit), decoded->limit };
@@ -129,7 +130,8 @@ static bool has_form_field(const char *body, size_t len)
 
 static int check_type(const char *type, const char *body, size_t len, struct error *err)
 {
-    if (is_type(type, "application/json") || (is_type(type, FORM_TYPE) && !has_form_field(body, len)))
+    if (is_type(type, "application/json") ||
+        (is_type(type, FORM_TYPE) && !has_form_field(body, len)))
         return 0;
     return fail(err, -EBADMSG, "its Content-Type must be application/json, in UTF-8");
 }

@@ -44,7 +44,7 @@ static const struct row mcp_server[] = {
 static const struct row retrieval[] = {
     { "vertexAiSearch", read_use, .class = TOOL_SEARCH },
     { "vertexRagStore", read_use, .class = TOOL_SEARCH },
-    { "externalApi", read_server, external_api, .class = TOOL_FETCH },
+    { "externalApi", read_remote, external_api, .class = TOOL_FETCH },
     { "disableAttribution", read_inner },
     { "*", read_use, .class = TOOL_FETCH },
     { 0 },
@@ -62,7 +62,7 @@ static const struct row tool[] = {
     { "fileSearch", read_use, .class = TOOL_SEARCH },
     { "retrieval", read_inner, retrieval },
     { "codeExecution", read_use, .class = TOOL_CODE },
-    { "mcpServers", read_server, mcp_server, .class = TOOL_MCP },
+    { "mcpServers", read_remote, mcp_server, .class = TOOL_MCP },
     { "urlContext", read_use, .class = TOOL_FETCH },
     { "*", read_use, .class = TOOL_FETCH },
     { 0 },
@@ -73,9 +73,9 @@ static int read_file_uri(struct walk *walk, const struct visit *visit)
 {
     struct authority place;
     const char *path = url_place(visit->value, &place), *name = member_text(visit->value) ?: "";
-    if (path && text_equal(place.host, walk->host))
-        name = text_after(path, "/v1beta/") ?: text_after(path, "/v1/") ?: name;
-    const char *id = text_after(name, "files/");
+    const char *id = path && text_equal(place.host, walk->host)
+                         ? text_after(path, "/v1beta/files/") ?: text_after(path, "/v1/files/")
+                         : text_after(name, "files/");
     if (!id || id[strspn(id, FILE_ID_CHARACTERS)])
         return read_location(walk, visit);
     walk->facts->has_hidden_input = true;

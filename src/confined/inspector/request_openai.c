@@ -141,7 +141,7 @@ static const struct row tools[] = {
     { "shell", read_shell, .class = TOOL_CODE },
     { "programmatic_tool_calling", read_use, .class = TOOL_CODE },
     { "image_generation", read_use, .class = TOOL_CODE },
-    { "mcp", read_server, mcp, .class = TOOL_MCP },
+    { "mcp", read_remote, mcp, .class = TOOL_MCP },
     { 0 },
 };
 

@@ -72,11 +72,15 @@ static bool take_digits(struct parser *parser)
 /* The value of the \uXXXX that comes next, or -1. */
 static long peek_code_unit(const struct parser *parser)
 {
-    char digits[5] = "";
     if (parser->end - parser->at < 6 || memcmp(parser->at, "\\u", 2) != 0)
         return -1;
-    memcpy(digits, parser->at + 2, 4);
-    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+    long unit = 0;
+    for (const char *digit = parser->at + 2; digit < parser->at + 6; digit++) {
+        if (!isxdigit((uint8_t)*digit))
+            return -1;
+        unit = unit * 16 + (*digit & 0xf) + (*digit > '9' ? 9 : 0);
+    }
+    return unit;
 }
 
 /* Gives the character that the escape stands for, or -1. */

@@ -5,6 +5,9 @@
 
 #include <ctype.h>
 
+/* Bounds the time that it takes to leave out repeated uses. */
+#define MENTIONS_MAX 10000
+
 /* A Host header reaches any site that shares a front end with the address. */
 const struct row server_headers[] = {
     { "host", read_other_address },
@@ -14,6 +17,9 @@ const struct row server_headers[] = {
 
 static int add(struct walk *walk, const char *name, struct tool_use use)
 {
+    if (++walk->mentions > MENTIONS_MAX)
+        return fail(walk->err, -EMSGSIZE, "it names tools and URLs more than %d times",
+                    MENTIONS_MAX);
     struct snake_name snake = snake_case(name);
     use.name = snake.text;
     walk->facts->has_hidden_input = true;
@@ -88,8 +94,7 @@ static bool is_kind(const char *pattern, const char *name)
     return !*name;
 }
 
-int use_tool(struct walk *walk, const struct visit *visit, const char *key,
-             const struct row *kinds)
+int use_tool(struct walk *walk, const struct visit *visit, const char *key, const struct row *kinds)
 {
     static const struct row unknown = { "", read_use, .class = TOOL_FETCH };
     json_t *member;
@@ -136,7 +141,7 @@ static int visit_server(struct walk *walk, const struct visit *visit)
     return has_address ? 0 : use_add(walk, visit->name, visit->row->class);
 }
 
-int read_server(struct walk *walk, const struct visit *visit)
+int read_remote(struct walk *walk, const struct visit *visit)
 {
     return walk_each(walk, visit, visit_server);
 }

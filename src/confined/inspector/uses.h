@@ -22,7 +22,7 @@ int use_tool(struct walk *walk, const struct visit *visit, const char *key,
 
 visitor read_tools;  /* use_tool for each, by its "type" and the row's inner table */
 visitor read_use;    /* a use of the row's class, and then read_inner */
-visitor read_server; /* for each, a use of the row's class: at its address, if it has one */
+visitor read_remote; /* for each, a use of the row's class: at its address, if it has one */
 visitor read_address;
 visitor read_other_address; /* a field that sends the provider elsewhere than the address says */
 

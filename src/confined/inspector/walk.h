@@ -25,7 +25,7 @@ struct row {
     visitor *read;           /* or OPAQUE */
     const struct row *inner; /* the table for the value's own fields, or NULL */
     const char *type;        /* if set, the row holds only in an object of this "type" */
-    enum tool_class class;   /* for read_use and read_server */
+    enum tool_class class;   /* for read_use and read_remote */
 };
 
 /* The user's own data, or the record of what a tool did earlier: the provider only shows it to the
@@ -42,6 +42,7 @@ struct walk {
 
     const char *use_name; /* of the URLs beneath the field that is being visited, or NULL */
     enum tool_class use_class;
+    size_t mentions;  /* of uses, with those that are repeated */
     size_t addresses; /* that read_address has seen */
 
     uint64_t cap;       /* the highest on one answer's tokens, or 0 */
