@@ -1,7 +1,7 @@
 #include "confined/inspector/streams.h"
 
 #include "confined/inspector/reply.h"
-// REQ#include "confined/inspector/request.h"
+#include "confined/inspector/request.h"
 #include "lib/base/text.h"
 #include "lib/http/head.h"
 #include "lib/link/inspector.h"
@@ -106,7 +106,7 @@ static int take_request(struct job *job)
         return -ENOMEM;
     AUTO(facts_free) struct facts facts = { 0 };
     AUTO_BUF struct buf answer = { 0 };
-    // REQTRY(request_inspect(job->protocol, job->host, job->head, body, len, &facts));
+    TRY(request_inspect(job->protocol, job->host, job->head, body, len, &facts));
     TRY(buf_put_facts(&answer, &facts));
     return evbuffer_add(stream->output, answer.data, answer.len) < 0 ? -ENOMEM : 1;
 }
