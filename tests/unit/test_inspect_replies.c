@@ -646,6 +646,34 @@ static int tear_down(void **state)
     return 0;
 }
 
+static void a_request_is_read_once_all_of_it_has_come(void **state)
+{
+    static const char request[] = "POST /mcp HTTP/1.1\r\nHost: api.test\r\n"
+                                  "Content-Type: application/json\r\n\r\n";
+    AUTO(http_head_free) struct http_head head = { 0 };
+    AUTO_BUF struct buf fields = { 0 };
+    AUTO_BUF struct buf body = { 0 };
+    AUTO(facts_free) struct facts facts = { 0 };
+    assert_true(http_parse_request(request, strlen(request), &head, NULL) > 0);
+    buf_put_u8(&fields, PROTOCOL_MCP);
+    buf_put_string(&fields, "api.test");
+    buf_put_request(&fields, &head);
+    add_json(&body, PLAIN_CALL);
+    struct stream *stream = link_open(bench.broker, INSPECT_REQUEST, &fields);
+    evbuffer_add(stream->output, body.data, body.len);
+    settle();
+    assert_int_equal(evbuffer_get_length(stream->input), 0);
+    stream_finish(stream);
+    settle();
+    assert_true(stream->input_ended && !stream->cut);
+    struct reader reader =
+        reader_of(evbuffer_pullup(stream->input, -1), evbuffer_get_length(stream->input));
+    assert_int_equal(reader_facts(&reader, &facts), 0);
+    assert_int_equal(facts.tool_count, 1);
+    assert_string_equal(facts.tools[0].name, "send");
+    stream_close(&stream);
+}
+
 static struct stream *open_reply(struct source source, const struct buf *start)
 {
     AUTO_BUF struct buf fields = { 0 };
@@ -685,7 +713,7 @@ static void a_reader_that_stops_holds_up_the_reply_and_loses_nothing(void **stat
     AUTO_OUTCOME outcome = { 0 };
     take_records(records, &outcome);
     assert_false(stream->cut);
-    assert_int_equal(strspn(outcome.content.data + 1, " "), sent);
+    assert_int_equal(strspn(buf_text(&outcome.content) + 1, " "), sent);
     assert_string_equal(outcome.last, "FINAL 3 5 0 0");
     evbuffer_free(records);
     stream_close(&stream);
@@ -741,6 +769,7 @@ int main(void)
         cmocka_unit_test(every_call_of_a_batch_is_found),
         cmocka_unit_test(a_call_that_servers_could_read_differently_is_a_fault),
         cmocka_unit_test(padding_hides_no_other_call_or_argument),
+        LINK_TEST(a_request_is_read_once_all_of_it_has_come),
         LINK_TEST(a_reader_that_stops_holds_up_the_reply_and_loses_nothing),
         LINK_TEST(replies_hold_a_bounded_amount_alone_and_together),
     };

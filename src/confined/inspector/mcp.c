@@ -166,7 +166,8 @@ static int read_ids(const json_t *messages, struct facts *facts, struct error *e
 {
     int result = 0;
     for (size_t i = 0; i < json_array_size(messages) && i < FACT_TOOLS_MAX; i++)
-        result = read_id(json_array_get(messages, i), facts, err) ?: result;
+        if (read_id(json_array_get(messages, i), facts, err) < 0)
+            result = error_code(err->code);
     return result;
 }
 

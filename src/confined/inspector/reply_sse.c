@@ -21,7 +21,7 @@ static enum sse_piece end_line(struct sse *sse, uint8_t byte)
 static void match_name(struct sse *sse, char byte)
 {
     static const char name[] = "data:", byte_order_mark[] = "\xef\xbb\xbf";
-    if (sse->place == SSE_IN_MARK && memchr(byte_order_mark, byte, strlen(byte_order_mark)))
+    if (sse->place == SSE_IN_MARK && byte && strchr(byte_order_mark, byte))
         return;
     sse->place = byte != name[sse->matched++] ? SSE_IN_OTHER
                  : name[sse->matched]         ? SSE_IN_NAME
