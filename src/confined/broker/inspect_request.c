@@ -61,7 +61,10 @@ static int await_facts(struct exchange *exchange)
     struct reader reader = reader_of(bytes, len);
     bool is_read = bytes && !stream->cut && reader_facts(&reader, &exchange->facts) == 0;
     inspector_abort(&exchange->facts_stream);
-    if (is_read)
+    /* Facts that say nothing must not pass for those of a harmless request. */
+    const struct facts *facts = &exchange->facts;
+    if (is_read &&
+        (facts->fault || facts->models.count > 0 || exchange->inspection.protocol == PROTOCOL_MCP))
         return judge(exchange);
     facts_free(&exchange->facts);
     return exchange_fail(exchange, "the inspector could not read the request");

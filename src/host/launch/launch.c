@@ -99,7 +99,7 @@ int run_launch(struct run *run, struct error *err)
     handoff->start_record = describe_start(run);
     /* A --once ends with its run, even if an earlier release stored its rule. */
     grants_spend(run->policy, NULL);
-    handoff->stored_policy = policy_to_json(run->policy);
+    handoff->stored_policy = policy_to_stored_json(run->policy);
     handoff->traffic = json_array();
     if (start_processes(run, err) < 0)
         handoff->failure = *err;

@@ -38,7 +38,7 @@ static void send_ports(struct monitor *monitor)
     link_send(monitor->link, CONTROL_PORTS, &fields);
 }
 
-/* Variables and arguments may hold secrets that are not in the vault. */
+/* Variables, arguments and queries may hold secrets that are not in the vault. */
 static json_t *policy_for_record(const struct policy *policy)
 {
     AUTO_JSON *json = policy_to_shown_json(policy);
@@ -46,6 +46,13 @@ static json_t *policy_for_record(const struct policy *policy)
     for (size_t i = 0; i < policy->env_set.keys.count; i++)
         if (json_object_set_new(variables, policy->env_set.keys.items[i], json_string("...")) < 0)
             return NULL;
+    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
+        const char *url = policy->mcp_entries[i].url;
+        json_t *entry = json_object_get(json_object_get(json, "mcp"), policy->mcp_entries[i].name);
+        json_object_del(entry, "command");
+        if (url && json_object_set_new(entry, "url", json_stringn(url, strcspn(url, "?"))) < 0)
+            return NULL;
+    }
     json_object_del(json, "command");
     json_object_del(json, "agent");
     return json_pack("{s:O}", "policy", json);
