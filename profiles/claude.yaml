@@ -49,6 +49,7 @@ one_of:
           methods: [POST]
           paths: [/v1/messages, /v1/messages/count_tokens]
           secret: anthropic
+          protocol: anthropic
         # What the account's organisation requires of the agent.
         - host: api.anthropic.com
           methods: [GET]
@@ -62,6 +63,7 @@ one_of:
           methods: [POST]
           paths: [/v1/messages, /v1/messages/count_tokens]
           secret: claude-login
+          protocol: anthropic
         - host: api.anthropic.com
           methods: [GET]
           paths: [/api/claude_code/policy_limits, /api/claude_code/settings]

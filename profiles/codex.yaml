@@ -47,8 +47,16 @@ one_of:
     network:
       rules:
         # GET opens the WebSocket, which it tries first.
-        - {host: api.openai.com, methods: [GET, POST], paths: [/v1/responses], secret: openai}
-        - {host: api.openai.com, methods: [POST], paths: [/v1/responses/compact], secret: openai}
+        - host: api.openai.com
+          methods: [GET, POST]
+          paths: [/v1/responses]
+          secret: openai
+          protocol: openai
+        - host: api.openai.com
+          methods: [POST]
+          paths: [/v1/responses/compact]
+          secret: openai
+          protocol: openai
   - secrets:
       codex-login: {}
     agent:
@@ -65,6 +73,7 @@ one_of:
           methods: [GET, POST]
           paths: [/backend-api/codex/responses, /backend-api/codex/responses/compact]
           secret: codex-login
+          protocol: openai
         - host: chatgpt.com
           methods: [GET]
           paths: [/backend-api/codex/models, /backend-api/wham/accounts/check,

@@ -18,6 +18,7 @@ network:
       paths: ["/v1beta/models/*:generateContent", "/v1beta/models/*:streamGenerateContent",
               "/v1beta/models/*:countTokens"]
       secret: gemini
+      protocol: gemini
 
 agent:
   programs:

@@ -36,12 +36,20 @@ one_of:
       anthropic: {env: ANTHROPIC_API_KEY}
     network:
       rules:
-        - {host: api.anthropic.com, methods: [POST], paths: [/v1/messages], secret: anthropic}
+        - host: api.anthropic.com
+          methods: [POST]
+          paths: [/v1/messages]
+          secret: anthropic
+          protocol: anthropic
   - secrets:
       openai: {env: OPENAI_API_KEY}
     network:
       rules:
-        - {host: api.openai.com, methods: [POST], paths: [/v1/responses], secret: openai}
+        - host: api.openai.com
+          methods: [POST]
+          paths: [/v1/responses]
+          secret: openai
+          protocol: openai
   - secrets:
       gemini: {env: GOOGLE_GENERATIVE_AI_API_KEY}
     network:
@@ -50,3 +58,4 @@ one_of:
           methods: [POST]
           paths: ["/v1beta/models/*:generateContent", "/v1beta/models/*:streamGenerateContent"]
           secret: gemini
+          protocol: gemini

@@ -16,12 +16,12 @@ def install(machine):
     machine.env["PATH"] = ":".join([*map(str, folders), machine.env["PATH"]])
 
 
-def through(machine, upstream, profile, *hosts, **more):
-    """The start of a `cordon run` whose policy has the keys in `more`, and leads the hosts to the
-    test server."""
+def through(machine, upstream, profile, *hosts, mapped=(), rules=(), **more):
+    """The start of a `cordon run` whose policy leads the hosts to the test server. `mapped` and
+    `rules` add to its network, and other keywords are its keys."""
     install(machine)
-    network = upstream.network(*hosts)
-    network["hosts"] |= more.pop("mapped", {})
+    network = upstream.network(*hosts) | {"rules": rules}
+    network["hosts"].update(mapped)
     policy = machine.policy({"network": network} | more)
     return ["run", "--tier", machine.tier, "--profile", profile, "--policy", policy]
 
