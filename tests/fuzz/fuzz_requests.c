@@ -157,6 +157,10 @@ const struct fuzz_target fuzz_targets[] = {
           SEED("/openai/deployments/d/chat/completions\n{\"model\":\"a-search-b\",\"n\":"
                "2,\"max_tokens\":9,\"messages\":[{\"content\":[{\"image_url\":{\"url\":"
                "\"https://far.test:8443/x\"}}]}]}"),
+          SEED("/v1/"
+               "responses\n{\"tool_choice\":{\"tools\":[{\"type\":\"mcp\"}]},\"input\":{\"type\":"
+               "\"configuration_update\",\"tools\":{\"add\":[{\"definition\":{\"type\":\"clock\"}}]"
+               "}}}"),
           SEED("/v1/completions\n{\"prompt\":[\"a\",\"b\"],\"best_of\":3}"),
       } },
     { "gemini_request",

@@ -534,6 +534,20 @@ static void openai_text_and_history_are_harmless(void **state)
              "'response_format':{'json_schema':{'schema':" SCHEMA "}},'web_search_options':null}");
 }
 
+static void openai_tools_are_judged_wherever_they_are_defined(void **state)
+{
+#define UPDATE(tools) ITEM("{'type':'configuration_update','tools':" tools "}")
+#define CHOICE(tool) "{'tool_choice':{'type':'allowed_tools','tools':[" tool "]}}"
+    uses(&responses, UPDATE("{'add':[{'definition':{'type':'mcp','server_url':" URL "}}]}"),
+         "mcp mcp" AT_FAR);
+    uses(&responses, UPDATE("{'merge':[]}"), "fetch merge");
+    harmless(&responses,
+             UPDATE("{'replace':[{'definition':{'type':'function','parameters':" SCHEMA "}},"
+                    "{'reference':{'type':'web_search'}}],'remove':[{'type':'shell'}]}"));
+    uses(&responses, CHOICE("{'type':'mcp','server_url':" URL "}"), "mcp mcp" AT_FAR);
+    harmless(&responses, CHOICE("{'type':'mcp','server_label':'a'},{'type':'web_search'}"));
+}
+
 static void openai_search_is_a_fetch_if_it_can_open_a_page(void **state)
 {
     uses(&responses, TOOL("{'type':'web_search','external_web_access':false}"),
@@ -583,6 +597,8 @@ static void a_websocket_takes_only_known_events(void **state)
     assert_false(figures(&websocket, "{'type':'response.interrupt','response_id':'r'}").is_billed);
     uses(&websocket, "{'type':'response.interrupt','url':" URL "}", "fetch url" AT_FAR);
     refused(&websocket, "{'type':'response.inject'}", "response.create");
+    assert_false(figures(&websocket, "{'type':'content_part_buffer.append'}").is_billed);
+    refused(&websocket, "{'type':'response.steer'}", "response.create");
     refused(&websocket, "{}", "response.create");
     refused(AT(PROTOCOL_ANTHROPIC, "/v1/messages", websocket.headers, "GET"), "{}", "path");
 }
@@ -601,6 +617,7 @@ static void gemini_is_read_in_both_cases_and_without_lists(void **state)
          "search google_search, code code_execution, fetch exa_ai_search");
     uses(&gemini, TOOL("{'retrieval':{'externalApi':{'endpoint':" URL "}}}"),
          "fetch external_api" AT_FAR);
+    uses(&gemini, TOOL("{'retrieval':{'vertexAiSearch':{}}}"), "fetch vertex_ai_search");
     uses(&gemini, "{'outputConfig':{'outputUriPrefix':'gs://bucket'}}", "fetch output_uri_prefix");
     uses(&gemini, "{'cached_content':'cachedContents/a'}", "fetch cached_content");
     harmless(&gemini, PART("{'text':" URL "},{'function_call':{'args':{'url':" URL "}}},"
@@ -793,6 +810,7 @@ int main(void)
         cmocka_unit_test(an_mcp_server_is_confined_only_by_its_address),
         cmocka_unit_test(openai_urls_are_found_at_any_depth),
         cmocka_unit_test(openai_text_and_history_are_harmless),
+        cmocka_unit_test(openai_tools_are_judged_wherever_they_are_defined),
         cmocka_unit_test(openai_search_is_a_fetch_if_it_can_open_a_page),
         cmocka_unit_test(a_container_with_a_network_is_also_a_fetch),
         cmocka_unit_test(a_websocket_takes_only_known_events),

@@ -84,6 +84,7 @@ static const struct row native_request[] = {
     { "num_generations", read_choices },
     { "inputImage", read_binary },
     { "images", read_binary },
+    { "functions", read_inner, openai_function },
     { "response_format", OPAQUE },
     { .inner = anthropic_request },
 };

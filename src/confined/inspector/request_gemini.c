@@ -41,9 +41,8 @@ static const struct row mcp_server[] = {
     { 0 },
 };
 
+/* The last row takes in Vertex AI's own stores, which may be in anyone's project. */
 static const struct row retrieval[] = {
-    { "vertexAiSearch", read_use, .class = TOOL_SEARCH },
-    { "vertexRagStore", read_use, .class = TOOL_SEARCH },
     { "externalApi", read_remote, external_api, .class = TOOL_FETCH },
     { "disableAttribution", read_inner },
     { "*", read_use, .class = TOOL_FETCH },

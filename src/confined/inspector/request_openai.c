@@ -5,36 +5,6 @@
 
 #include <sys/param.h>
 
-static const struct row audio[] = { { "data", read_binary }, { 0 } };
-static const struct row call[] = { { "arguments", OPAQUE }, { 0 } };
-static const struct row tool_call[] = { { "function", read_inner, call }, { 0 } };
-
-/* An input item, a chat message, or a part of either. */
-static const struct row item[] = {
-    { "content", read_inner, item },
-    { "output", read_inner, item },
-    { "tool_calls", read_inner, tool_call },
-    { "input_audio", read_inner, audio },
-    { "audio", read_hidden },
-    { "id", read_hidden, .type = "item_reference" },
-    { "id", read_hidden, .type = "" },
-    { "arguments", OPAQUE, .type = "function_call" },
-    { "arguments", OPAQUE, .type = "tool_search_call" },
-    { "action", OPAQUE, .type = "web_search_call" },
-    { "action", OPAQUE, .type = "computer_call" },
-    { "actions", OPAQUE, .type = "computer_call" },
-    { "action", OPAQUE, .type = "local_shell_call" },
-    { "action", OPAQUE, .type = "shell_call" },
-    { "operation", OPAQUE, .type = "apply_patch_call" },
-    { "results", OPAQUE, .type = "web_search_call" },
-    { "results", OPAQUE, .type = "file_search_call" },
-    { "tools", OPAQUE, .type = "mcp_list_tools" },
-    { "annotations", OPAQUE },
-    { "logprobs", OPAQUE },
-    { "internal_chat_message_metadata_passthrough", OPAQUE },
-    { 0 },
-};
-
 /* Chat Completions has the definition one level further in. */
 const struct row openai_function[] = {
     { "parameters", OPAQUE },
@@ -77,7 +47,8 @@ static int read_web_search(struct walk *walk, const struct visit *visit)
     return read_inner(walk, visit);
 }
 
-static int read_tool_search(struct walk *walk, const struct visit *visit)
+/* The client or the provider runs such a tool, as its "execution" says. */
+static int read_either(struct walk *walk, const struct visit *visit)
 {
     const char *execution;
     TRY(find_text(walk, visit->value, "execution", &execution));
@@ -130,7 +101,9 @@ static const struct row tools[] = {
     { "local_shell", read_inner },
     { "computer", read_inner },
     { "computer_use_preview", read_inner },
-    { "tool_search", read_tool_search, openai_function, .class = TOOL_SEARCH },
+    { "tool_search", read_either, openai_function, .class = TOOL_SEARCH },
+    { "video_read", read_either, .class = TOOL_CODE },
+    { "clock", read_use, .class = TOOL_CODE },
     { "file_search", read_use, search, .class = TOOL_SEARCH },
     { "web_search", read_web_search, search, .class = TOOL_SEARCH },
     { "web_search_2025_08_26", read_web_search, search, .class = TOOL_SEARCH },
@@ -145,6 +118,76 @@ static const struct row tools[] = {
     { 0 },
 };
 
+/* A bare reference picks a tool that is defined elsewhere. With more, it may be a definition. */
+static int visit_reference(struct walk *walk, const struct visit *visit)
+{
+    static const char *const keys[] = { "type", "name", "server_label", "function", "custom" };
+    size_t found = 0;
+    for (size_t i = 0; i < COUNT(keys); i++)
+        found += json_object_get(visit->value, keys[i]) != NULL;
+    if (found == json_object_size(visit->value))
+        return walk_object(walk, visit->value, openai_function);
+    return use_tool(walk, visit, "type", tools);
+}
+
+static int read_references(struct walk *walk, const struct visit *visit)
+{
+    return walk_each(walk, visit, visit_reference);
+}
+
+static const struct row tool_choice[] = {
+    { "tools", read_references },
+    { "allowed_tools", read_inner, tool_choice },
+    { 0 },
+};
+
+static const struct row tool_update[] = {
+    { "add", read_inner, tool_update },
+    { "replace", read_inner, tool_update },
+    { "remove", read_references },
+    { "reference", read_references },
+    { "definition", read_tools, tools },
+    { "*", read_use, .class = TOOL_FETCH },
+    { 0 },
+};
+
+static const struct row text_config[] = { { "format", OPAQUE }, { 0 } };
+static const struct row audio[] = { { "data", read_binary }, { 0 } };
+static const struct row call[] = { { "arguments", OPAQUE }, { 0 } };
+static const struct row tool_call[] = { { "function", read_inner, call }, { 0 } };
+
+/* An input item, a chat message, or a part of either. */
+static const struct row item[] = {
+    { "content", read_inner, item },
+    { "output", read_inner, item },
+    { "tool_calls", read_inner, tool_call },
+    { "input_audio", read_inner, audio },
+    { "audio", read_hidden },
+    { "id", read_hidden, .type = "item_reference" },
+    { "id", read_hidden, .type = "" },
+    { "arguments", OPAQUE, .type = "function_call" },
+    { "arguments", OPAQUE, .type = "tool_search_call" },
+    { "action", OPAQUE, .type = "web_search_call" },
+    { "action", OPAQUE, .type = "computer_call" },
+    { "actions", OPAQUE, .type = "computer_call" },
+    { "action", OPAQUE, .type = "local_shell_call" },
+    { "action", OPAQUE, .type = "shell_call" },
+    { "operation", OPAQUE, .type = "apply_patch_call" },
+    { "results", OPAQUE, .type = "web_search_call" },
+    { "results", OPAQUE, .type = "file_search_call" },
+    { "tools", OPAQUE, .type = "mcp_list_tools" },
+    { "error", OPAQUE, .type = "mcp_call" },
+    { "result", read_binary, .type = "image_generation_call" },
+    { "revised_prompt", OPAQUE, .type = "image_generation_call" },
+    { "svg_usage", OPAQUE, .type = "image_generation_call" },
+    { "tools", read_inner, tool_update, "configuration_update" },
+    { "text", read_inner, text_config, "configuration_update" },
+    { "annotations", OPAQUE },
+    { "logprobs", OPAQUE },
+    { "internal_chat_message_metadata_passthrough", OPAQUE },
+    { 0 },
+};
+
 static const struct row anywhere[] = {
     { "model", read_model },
     { "tools", read_tools, tools },
@@ -152,7 +195,9 @@ static const struct row anywhere[] = {
     { "image_url", read_location, .type = "input_image" },
     { "image_url", read_location, .type = "computer_screenshot" },
     { "file_url", read_location, .type = "input_file" },
+    { "audio_url", read_location, .type = "input_audio" },
     { "file_data", read_binary },
+    { "buffer_id", read_hidden },
     { "file_id", read_hidden },
     { 0 },
 };
@@ -163,7 +208,7 @@ static const struct row any_request[] = {
     { "best_of", read_choices },
     { "web_search_options", read_use, .class = TOOL_FETCH },
     { "data_sources", read_use, .class = TOOL_FETCH }, /* Azure's */
-    { "tool_choice", OPAQUE },
+    { "tool_choice", read_inner, tool_choice },
     { "metadata", OPAQUE },
     { "client_metadata", OPAQUE },
     { 0 },
@@ -176,7 +221,6 @@ static int read_multi_agent(struct walk *walk, const struct visit *visit)
     return read_use(walk, visit);
 }
 
-static const struct row text_config[] = { { "format", OPAQUE }, { 0 } };
 static const struct row variables[] = { { "*", read_inner, item }, { 0 } };
 static const struct row stored_prompt[] = { { "variables", read_inner, variables }, { 0 } };
 
@@ -242,16 +286,26 @@ static int check_search_models(struct walk *walk)
     return 0;
 }
 
-/* Codex sends response.interrupt to stop the answer that is under way. */
+/* response.steer and response.inject are refused: they start work that has no request of its own
+ * to be counted by. */
 static int read_event_type(struct walk *walk)
 {
+    static const char *const known[] = {
+        "response.create",
+        "response.interrupt",
+        "content_part_buffer.create",
+        "content_part_buffer.append",
+        "content_part_buffer.delete",
+    };
     const char *type;
     TRY(find_text(walk, walk->body, "type", &type));
     walk->facts->is_billed = text_equal(type, "response.create");
-    if (walk->facts->is_billed || text_equal(type, "response.interrupt"))
-        return 0;
+    for (size_t i = 0; i < COUNT(known); i++)
+        if (text_equal(type, known[i]))
+            return 0;
     return fail(walk->err, -EBADMSG,
-                "a WebSocket message's type must be response.create or response.interrupt");
+                "a WebSocket message must be response.create, response.interrupt or one of "
+                "content_part_buffer's");
 }
 
 int openai_read_request(struct walk *walk, const struct model_request *request)
