@@ -275,8 +275,8 @@ static void nothing_that_a_box_provokes_lowers_the_count(void **state)
         { OPENAI, DATA(CHUNK("'stop'", CHAT_USAGE("1"))) DATA(CHUNK("'stop'", CHAT_USAGE("6"))) DATA("[DONE]"), "FINAL 9 6 2 0" },
         { GEMINI, DATA(CANDIDATE(",'index':1", SO_FAR)) DATA(CANDIDATE(FINISHED, "'promptTokenCount':40,'totalTokenCount':41"))
                   DATA(CANDIDATE(FINISHED ",'index':1", IN_ALL)), "FINAL 43 17 25 0" },
-        /* With fields=, and with alt=proto. */
-        { GEMINI, CANDIDATE(FINISHED, "'promptTokenCount':40,'candidatesTokenCount':6"), "UNREPORTED 40 6 0 0" },
+        /* With a figure left out, and with alt=proto. */
+        { GEMINI, CANDIDATE(FINISHED, "'promptTokenCount':40,'candidatesTokenCount':6"), "FINAL 40 6 0 0" },
         { GEMINI, CANDIDATE(FINISHED, "'promptTokenCount':40,'totalTokenCount':60"), "FINAL 40 20 0 0" },
         { { PROTOCOL_GEMINI, 200, "application/x-protobuf" }, "\n" DATA(CANDIDATE(FINISHED, IN_ALL)), "UNREPORTED 0 0 0 0" },
         { { PROTOCOL_GEMINI, 200, "Text/Event-Stream; charset=utf-8" }, "\n" DATA(CANDIDATE(FINISHED, IN_ALL)), "FINAL 43 17 25 0" });
@@ -420,9 +420,9 @@ static void expect_closings(const char *const *messages, size_t passed, const ch
 static void each_request_on_a_websocket_is_closed_once(void **state)
 {
     expect_closings(LIST(CREATED, WORDS, ENDED("completed", USAGE), "{'type':'codex.rate_limits'}",
-                         ERROR, CREATED, WORDS, ENDED("completed", "null"), CREATED,
+                         CREATED, WORDS, ENDED("completed", "null"), CREATED,
                          ENDED("completed", USAGE)),
-                    10, "FINAL 50 7 30 5;FINAL 0 0 0 0;UNREPORTED 0 3 0 0;FINAL 50 7 30 5;");
+                    9, "FINAL 50 7 30 5;UNREPORTED 0 3 0 0;FINAL 50 7 30 5;");
 }
 
 static void a_websocket_ends_where_an_event_could_be_miscounted(void **state)
@@ -430,8 +430,7 @@ static void a_websocket_ends_where_an_event_could_be_miscounted(void **state)
     expect_closings(LIST(CREATED, ERROR, ENDED("failed", "null")), 2, "FINAL 0 0 0 0;");
     expect_closings(LIST(CREATED, WORDS, ERROR, ENDED("failed", USAGE)), 3, "");
     expect_closings(LIST(CREATED, "{'type':", ENDED("completed", USAGE)), 2, "");
-    expect_closings(LIST(ERROR, ENDED("failed", "null"), CREATED), 2,
-                    "FINAL 0 0 0 0;UNREPORTED 0 0 0 0;");
+    expect_closings(LIST(ERROR, ENDED("failed", "null"), CREATED), 1, "FINAL 0 0 0 0;");
 }
 
 static void a_websockets_message_passes_whole_and_a_ping_at_once(void **state)

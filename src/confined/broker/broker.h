@@ -22,7 +22,8 @@ struct broker {
     LIST_HEAD(exchanges, exchange) exchanges;
     uint64_t requests; /* these two count against the limits */
     uint64_t uploaded;
-    struct buf locked; /* in locked memory, and never moved: for a head that holds a secret */
+    uint64_t largest_count; /* of any one model request: its input and output */
+    struct buf locked;      /* in locked memory, and never moved: for a head that holds a secret */
 };
 
 /* Applies the settings that the monitor sent. Only the first message sets the CAs and proxy. */

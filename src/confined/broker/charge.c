@@ -23,28 +23,29 @@ static bool is_limited(const struct exchange *exchange)
     return limits->tokens != UNLIMITED || limits->cost != UNLIMITED;
 }
 
-/* No token is shorter than a byte. */
-static struct token_count most_of(const struct facts *facts, bool with_hidden_input)
+/* No token is shorter than a byte. HIDDEN is what to allow for input that the body does not show.
+ */
+static struct token_count most_of(const struct charge *charge, uint64_t hidden)
 {
-    uint64_t hidden = with_hidden_input && facts->has_hidden_input ? HIDDEN_INPUT_TOKENS : 0;
-    return (struct token_count){ .input = MIN(facts->input_bytes + hidden, TOKENS_MAX),
-                                 .output = facts->output_most ?: OUTPUT_UNSTATED };
+    uint64_t input = charge->input_bytes + (charge->has_hidden_input ? hidden : 0);
+    return (struct token_count){ MIN(input, TOKENS_MAX), charge->output_most ?: OUTPUT_UNSTATED };
 }
 
 /* Until the provider has counted, a box with a limit is charged the most that it may have used, and
- * any other box an estimate. Hidden input is charged only if the box has put off the count for
- * good: otherwise each interrupted conversation would cost a whole context window. */
+ * any other box an estimate. While a count may still come, hidden input is taken to be the longest
+ * conversation so far: otherwise stopping a box would cost it a whole context window. */
 static int put_standing(const struct exchange *exchange, struct buf *out)
 {
     const struct charge *charge = &exchange->charge;
-    const struct token_count most = most_of(&exchange->facts, charge->state == USAGE_UNREPORTED);
+    bool is_partial = charge->state == USAGE_PARTIAL;
+    const struct token_count most =
+        most_of(charge, is_partial ? exchange->broker->largest_count : HIDDEN_INPUT_TOKENS);
     struct token_count count = charge->reported;
     if (charge->state != USAGE_FINAL && is_limited(exchange)) {
-        bool is_input_known = count.input > 0 && charge->state == USAGE_PARTIAL;
-        count.input = is_input_known ? count.input : MAX(count.input, most.input);
+        count.input = is_partial && count.input > 0 ? count.input : MAX(count.input, most.input);
         count.output = MAX(count.output, most.output);
     } else if (charge->state != USAGE_FINAL && count.input == 0) {
-        count.input = exchange->facts.input_bytes / BYTES_FOR_A_TOKEN;
+        count.input = howmany(charge->input_bytes, BYTES_FOR_A_TOKEN);
     }
     buf_put_u8(out, charge->state == USAGE_FINAL);
     return buf_put_token_count(out, &count);
@@ -56,6 +57,14 @@ int charge_update(struct exchange *exchange, enum usage_state state,
     struct charge *charge = &exchange->charge;
     if (!charge->stream)
         return 0;
+    uint64_t total = reported->input + reported->output;
+    if (state == USAGE_FINAL && exchange->may_get_stray_error) {
+        if (total == 0 && charge->is_sent)
+            return -EPROTO;
+        /* The server takes messages in order, so it is done with those before this request. */
+        exchange->may_get_stray_error = charge->was_interrupted || total == 0;
+    }
+    exchange->broker->largest_count = MAX(exchange->broker->largest_count, total);
     AUTO_BUF struct buf standing = { 0 };
     charge->state = state;
     charge->reported = *reported;
@@ -102,29 +111,36 @@ int charge_open(struct exchange *exchange, exchange_step *next)
     const struct facts *facts = &exchange->facts;
     if (!facts->is_billed)
         return next(exchange);
+    struct charge *charge = &exchange->charge;
+    *charge = (struct charge){ NULL, next, facts->input_bytes, facts->output_most,
+                               facts->has_hidden_input };
     const struct price *price = policy_price(&exchange->broker->policy, facts->models.items[0]);
-    struct token_count most = most_of(facts, true);
+    struct token_count most = most_of(charge, HIDDEN_INPUT_TOKENS);
     if (price && price->cache_write > price->input)
         most.cache_write = most.input;
     AUTO_BUF struct buf fields = { 0 };
     buf_put_string(&fields, facts->models.items[0]);
     buf_put_token_count(&fields, &most);
     put_standing(exchange, &fields);
-    exchange->charge.stream = link_open(exchange->broker->worker.monitor, BROKER_CHARGE, &fields);
-    if (!exchange->charge.stream)
+    charge->stream = link_open(exchange->broker->worker.monitor, BROKER_CHARGE, &fields);
+    if (!charge->stream)
         return -ENOBUFS;
-    stream_watch(exchange->charge.stream, exchange_advance, exchange);
-    exchange->charge.after_admission = next;
+    stream_watch(charge->stream, exchange_advance, exchange);
     exchange->step = await_admission;
     return 0;
+}
+
+void charge_give_up(struct exchange *exchange)
+{
+    struct charge *charge = &exchange->charge;
+    if (charge->is_sent && charge->state == USAGE_PARTIAL)
+        charge_update(exchange, USAGE_UNREPORTED, &charge->reported);
 }
 
 static void on_drain_timeout(evutil_socket_t fd, short what, void *owner)
 {
     struct exchange *exchange = owner;
-    struct charge *charge = &exchange->charge;
-    if (charge->state == USAGE_PARTIAL)
-        charge_update(exchange, USAGE_UNREPORTED, &charge->reported);
+    charge_give_up(exchange);
     exchange_free(&exchange);
 }
 

@@ -41,7 +41,10 @@ enum http_status {
 struct charge {
     struct stream *stream; /* to the monitor; NULL for a request that is not billed */
     exchange_step *after_admission;
+    uint64_t input_bytes, output_most; /* these three as in the request's facts */
+    bool has_hidden_input;
     bool is_sent;
+    bool was_interrupted; /* another message of the WebSocket has been sent after it */
     enum usage_state state;
     struct token_count reported;
     struct event *drain_timer; /* once the client has gone */
@@ -80,6 +83,7 @@ struct exchange {
     struct stream *reply_stream; /* NULL if the reply goes straight to the client */
     size_t record_left;          /* of the content record that is being passed from there */
     struct client_frame frame;
+    bool may_get_stray_error; /* about an interruption, and so not about the request in flight */
 
     /* The decision. The strings are copies, because the policy may change. */
     struct report report;
@@ -184,6 +188,8 @@ void messages_start(struct exchange *exchange);
 int charge_open(struct exchange *exchange, exchange_step *next);
 int charge_update(struct exchange *exchange, enum usage_state state,
                   const struct token_count *reported);
+/* For a request whose count the box has put out of reach. */
+void charge_give_up(struct exchange *exchange);
 /* For when the client has gone. True if the reply is still to be read, for its usage. */
 bool charge_drains(struct exchange *exchange);
 void charge_close(struct exchange *exchange);
@@ -196,4 +202,5 @@ int pass_upload(struct exchange *exchange);
 int put_proxy_credential(const struct proxy *proxy, struct buf *head);
 
 exchange_step admit, describe, inspect_request, inspect_held_body, refuse_too_large, authorize,
-    authorize_message, find_route, use_route, send_request, await_reply, open_tunnel, send_refusal;
+    authorize_message, await_turn, judge_facts, find_route, use_route, send_request, await_reply,
+    open_tunnel, send_refusal;

@@ -26,7 +26,7 @@ void inspector_abort(struct stream **stream)
     stream_abort(stream);
 }
 
-static int judge(struct exchange *exchange)
+int judge_facts(struct exchange *exchange)
 {
     const struct facts *facts = &exchange->facts;
     struct report *report = &exchange->report;
@@ -63,9 +63,11 @@ static int await_facts(struct exchange *exchange)
     inspector_abort(&exchange->facts_stream);
     /* Facts that say nothing must not pass for those of a harmless request. */
     const struct facts *facts = &exchange->facts;
-    if (is_read &&
-        (facts->fault || facts->models.count > 0 || exchange->inspection.protocol == PROTOCOL_MCP))
-        return judge(exchange);
+    if (is_read && (facts->fault || facts->models.count > 0 ||
+                    exchange->inspection.protocol == PROTOCOL_MCP)) {
+        exchange->step = exchange->is_duplex ? await_turn : judge_facts;
+        return 0;
+    }
     facts_free(&exchange->facts);
     return exchange_fail(exchange, "the inspector could not read the request");
 }

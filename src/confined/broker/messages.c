@@ -1,6 +1,6 @@
 /* A WebSocket to a model. Each of the client's messages is a request: it is held, inspected,
- * charged and recorded, and then written afresh as one frame. The next is read only once its answer
- * is over, so that every count of tokens belongs to a known request. */
+ * charged and recorded, and then written afresh as one frame. The next request waits until its
+ * answer is over, so that every count of tokens belongs to a known request. */
 #include "confined/broker/exchange.h"
 
 #include <sys/param.h>
@@ -47,8 +47,6 @@ static int take_header(struct exchange *exchange)
     size_t size = (size_t)len - header.left;
     if (first & WEBSOCKET_IS_CONTROL)
         return pass_control_frame(exchange, first, size + payload_len);
-    if (awaits_answer(exchange))
-        return 0;
     if ((first & WEBSOCKET_OPCODE) != (frame->is_in_message ? 0 : WEBSOCKET_TEXT))
         return refuse_frame(exchange);
     if (payload_len > INSPECTED_BODY_MAX - body_length(exchange))
@@ -81,15 +79,7 @@ static int take_payload(struct exchange *exchange)
     return frame->is_last ? inspect_held_body(exchange) : 1;
 }
 
-static void forget_request(struct exchange *exchange)
-{
-    charge_close(exchange);
-    facts_free(&exchange->facts);
-    strlist_free(&exchange->report.tools);
-    strlist_free(&exchange->report.held_tools);
-}
-
-/* Gives 1 once the server has ended, and the client has been given all that it sent. */
+/* Gives 1 while the WebSocket goes on. */
 static int pass_answers(struct exchange *exchange)
 {
     TRY(pass_download(exchange));
@@ -97,31 +87,43 @@ static int pass_answers(struct exchange *exchange)
         stream_finish(exchange->reply_stream);
     int has_ended = inspect_reply_pass(exchange);
     if (awaits_answer(exchange) && exchange->charge.state != USAGE_PARTIAL)
-        forget_request(exchange);
-    return has_ended;
+        charge_close(exchange);
+    if (has_ended == 0)
+        return 1;
+    if (exchange->may_get_stray_error)
+        charge_give_up(exchange);
+    if (has_ended < 0 || exchange->server->cut)
+        return -ECONNRESET;
+    stream_close(&exchange->server);
+    stream_close(&exchange->client);
+    return 0;
 }
 
 static int pass_messages(struct exchange *exchange)
 {
     struct stream *client = exchange->client;
     int result = pass_answers(exchange);
-    if (result != 0) {
-        if (result < 0 || exchange->server->cut)
-            return -ECONNRESET;
-        stream_close(&exchange->server);
-        stream_close(&exchange->client);
-        return 0;
-    }
-    do
+    while (result == 1)
         result = exchange->frame.is_in_payload ? take_payload(exchange) : take_header(exchange);
-    while (result == 1);
-    if (result < 0 || exchange->step != pass_messages || !client->input_ended)
+    if (result < 0 || exchange->step != pass_messages || !exchange->client || !client->input_ended)
         return result;
     /* The client has stopped sending. Anything that is left is a part of a frame, or must wait. */
     if (awaits_answer(exchange))
         return charge_drains(exchange) ? 0 : -ENOMEM;
     stream_finish(exchange->server);
     return client->output_refused ? -EPIPE : 0;
+}
+
+/* Only a message that asks for nothing, such as an interruption, passes during an answer. */
+int await_turn(struct exchange *exchange)
+{
+    const struct facts *facts = &exchange->facts;
+    int goes_on = pass_answers(exchange);
+    if (goes_on != 1)
+        return goes_on;
+    if (awaits_answer(exchange) && (facts->is_billed || facts->fault || facts->tool_count > 0))
+        return 0;
+    return judge_facts(exchange);
 }
 
 /* The message moves in pieces, so that it counts as held until the server has taken it. */
@@ -133,9 +135,11 @@ static int send_payload(struct exchange *exchange)
     if (body_length(exchange) > 0)
         return 0;
     body_free(exchange);
+    exchange->may_get_stray_error |= !exchange->facts.is_billed;
+    facts_free(&exchange->facts);
+    report_free(&exchange->report);
+    exchange->charge.was_interrupted = awaits_answer(exchange);
     exchange->charge.is_sent = exchange->charge.stream;
-    if (!awaits_answer(exchange))
-        forget_request(exchange);
     exchange->step = pass_messages;
     return 0;
 }

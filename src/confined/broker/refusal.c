@@ -86,6 +86,7 @@ int exchange_refuse_as(struct exchange *exchange, enum http_status status, const
     va_start(args, format);
     int len = vasprintf(&reason, format, args);
     va_end(args);
+    charge_give_up(exchange);
     return end_with(exchange, status, len < 0 ? NULL : reason);
 }
 

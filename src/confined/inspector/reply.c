@@ -35,7 +35,6 @@ struct reply {
         int first;     /* the frame's first byte, once its header is complete */
         uint64_t left; /* of its payload */
         bool in_payload, in_message;
-        bool follows_error;
     } socket;
 };
 
@@ -135,17 +134,13 @@ static int read_first(struct reply *reply, struct reader *input, struct evbuffer
 }
 
 /* Each request gets one closing record, and then the figures start afresh. Gives 1 where a later
- * event might be taken for the next request's. */
+ * event might be taken for the next request's, as after any error. */
 static int end_message(struct reply *reply, struct evbuffer *out)
 {
     const struct progress *progress = &reply->meter.progress;
     struct token_count count;
     meter_end_text(&reply->meter);
     bool is_error = progress->has_failed && !progress->has_ended;
-    /* A response that fails without having opened may be the one that the last error was about. */
-    if (reply->socket.follows_error && progress->has_failed && progress->has_ended &&
-        !progress->is_open)
-        meter_give_up(&reply->meter);
     if (progress->is_unread || (is_error && progress->is_open))
         return 1;
     if (meter_usage(&reply->meter, &count) == USAGE_PARTIAL)
@@ -153,8 +148,7 @@ static int end_message(struct reply *reply, struct evbuffer *out)
     TRY(put_usage(reply, out));
     meter_start(&reply->meter, reply->protocol, STATUS_SWITCHING);
     reply->sent_state = meter_usage(&reply->meter, &reply->sent_count);
-    reply->socket.follows_error = is_error;
-    return 0;
+    return is_error;
 }
 
 static int read_frame_header(struct reply *reply, struct reader *input)

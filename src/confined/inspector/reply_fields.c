@@ -86,7 +86,7 @@ static const struct member openai[] = {
     { .members = openai_response },
 };
 
-/* A request can leave fields out of its reply, with `fields=`. So only the total closes a count. */
+/* request_gemini.c refuses the ways to leave some of these out of a reply. */
 static const struct member gemini_usage[] = {
     { "promptTokenCount", MEANS_ALL_INPUT },
     { "toolUsePromptTokenCount", MEANS_TOOL_INPUT },

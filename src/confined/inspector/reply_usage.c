@@ -35,7 +35,7 @@ static bool has_count(const struct reply_event *event)
 {
     return event->kind != EVENT_OPENING && !event->is_pending &&
            (event_has(event, MEANS_OUTPUT) || event_has(event, MEANS_TOTAL) ||
-            event_has(event, MEANS_EMBEDDING));
+            event_has(event, MEANS_ANSWER_OUTPUT) || event_has(event, MEANS_EMBEDDING));
 }
 
 static bool has_finished(const struct progress *progress)

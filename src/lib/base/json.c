@@ -100,7 +100,8 @@ static int append_chunk(const char *chunk, size_t len, void *out)
 
 int json_append_to(struct buf *out, const json_t *value)
 {
-    size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY;
+    /* With more digits, a price of 0.3 would be written as 0.29999999999999999. */
+    size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
     bool is_written = value && json_dump_callback(value, append_chunk, out, flags) == 0;
     return out->failed ?: is_written ? 0 : -ENOMEM;
 }

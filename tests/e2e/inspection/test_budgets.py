@@ -1,5 +1,6 @@
 """Budgets in tokens and dollars: no request escapes the count, and only one can pass the limit."""
 
+import contextlib
 import json
 import signal
 import threading
@@ -107,7 +108,7 @@ def rest(upstream):
         go_on.wait(PATIENCE)
         yield event("message_delta", usage={"output_tokens": 77}) + event("message_stop")
 
-    upstream.on("/v1/messages?beta", lambda request: request.stream(events()))
+    upstream.on("/slow", lambda request: request.stream(events()))
     yield go_on
     go_on.set()
 
@@ -115,7 +116,7 @@ def rest(upstream):
 DROP = r"""
     body = '{"model": "m", "max_tokens": 100, "stream": true, "messages": []}'
     connection = secure("llm.test:443", "llm.test")
-    head = "POST /v1/messages?beta=true HTTP/1.1\r\nHost: llm.test\r\nContent-Length: %d\r\n\r\n"
+    head = "POST /slow/v1/messages HTTP/1.1\r\nHost: llm.test\r\nContent-Length: %d\r\n\r\n"
     assert status(connection, head % len(body) + body) == "200"
     seen = b""
     while b"word" not in seen:
@@ -123,16 +124,15 @@ DROP = r"""
 """
 
 
-def dropping_box(cordon, upstream, box, *flags):
+def dropping_box(cordon, box, *flags):
     script = python(cordon, DROP)
     asker = box(*flags)
-    upstream.handlers.append(upstream.handlers.pop(0))  # so that the stream's longer prefix wins
     asker.sh(script)
     return asker
 
 
-def test_stream_that_the_box_drops_is_read_on_for_its_usage(cordon, upstream, box, rest):
-    asker = dropping_box(cordon, upstream, box, "--tokens", str(INPUT + 77))
+def test_stream_that_the_box_drops_is_read_on_for_its_usage(cordon, box, rest):
+    asker = dropping_box(cordon, box, "--tokens", str(INPUT + 77))
     second = asker.begin(status_of(post()))
     rest.set()
     assert outcome(second) == "403\n"
@@ -140,8 +140,8 @@ def test_stream_that_the_box_drops_is_read_on_for_its_usage(cordon, upstream, bo
     assert cordon.json("usage")["models"][0]["estimated_requests"] == 0
 
 
-def test_without_a_limit_a_dropped_stream_is_soon_cut_and_estimated(cordon, upstream, box, rest):
-    asker = dropping_box(cordon, upstream, box)
+def test_without_a_limit_a_dropped_stream_is_soon_cut_and_estimated(cordon, box, rest):
+    asker = dropping_box(cordon, box)
     [record] = wait_for(lambda: asker.records("usage"), "the end of the stream")
     assert (record["input_tokens"], record["estimated_requests"]) == (INPUT, 1)
     assert 5 <= record["output_tokens"] < 77
@@ -235,6 +235,12 @@ def socket_server(upstream):
         text = json.dumps(fields).encode()
         request.write(bytes([0x81, len(text)]) + text)
 
+    def finish(request):
+        go_on.wait(PATIENCE)
+        usage = {"input_tokens": INPUT, "output_tokens": OUTPUT}
+        with contextlib.suppress(OSError):
+            send(request, type="response.completed", response={"usage": usage})
+
     def serve(request):
         request.write(request.head(101, {"Connection": "Upgrade", "Upgrade": "websocket"}))
         source = request.connection.rfile
@@ -242,10 +248,15 @@ def socket_server(upstream):
             size = head[1] & 127 if head[1] < 0xFE else int.from_bytes(source.read(2), "big")
             mask = source.read(4)
             messages.append(bytes(b ^ mask[i % 4] for i, b in enumerate(source.read(size))))
-            send(request, type="response.created", response={})
-            go_on.wait(PATIENCE)
-            usage = {"input_tokens": INPUT, "output_tokens": OUTPUT}
-            send(request, type="response.completed", response={"usage": usage})
+            if len(messages) == 2 and b"refuse this" in b"".join(messages):
+                send(request, type="error", error={})
+            elif b"refuse this" in messages[-1]:
+                continue
+            elif b"response.interrupt" in messages[-1]:
+                go_on.set()
+            elif b"think first" not in messages[-1]:
+                send(request, type="response.created", response={})
+                threading.Thread(target=finish, args=[request], daemon=True).start()
         request.hang_up()
 
     upstream.on("/v1/responses", serve)
@@ -285,6 +296,35 @@ def test_websocket_that_the_box_leaves_is_read_on_for_its_usage(cordon, box, soc
     socket_server[0].set()
     [record] = wait_for(lambda: asker.records("usage"), "the end of the answer")
     assert (record["output_tokens"], record["estimated_requests"]) == (OUTPUT, 0)
+
+
+def test_interruption_reaches_the_model_during_its_answer(cordon, box, socket_server):
+    client = """
+    connection, source = opened()
+    connection.sendall(create() + create(type="response.interrupt"))
+    print(next(events(source))["type"], next(events(source))["type"])
+    """
+    script = python(cordon, SOCKET + client)
+    assert box().sh(script).stdout == "response.created response.completed\n"
+    assert used(cordon) == (INPUT, OUTPUT)
+
+
+@pytest.mark.parametrize("trick", ["chained + binary", "chained + refused", "refused + chained"])
+def test_box_cannot_end_a_websocket_to_be_rid_of_the_count(cordon, box, socket_server, trick):
+    client = f"""
+    connection, source = opened()
+    chained = create(input="think first", previous_response_id="r", max_output_tokens=16)
+    refused = create(type="response.interrupt", input="refuse this")
+    binary = bytes([0x82, 0x80, 0, 0, 0, 0])
+    connection.sendall({trick})
+    source.read()
+    """
+    script = python(cordon, SOCKET + client)
+    asker = box("--tokens", "500000")
+    asker.sh(script, code=None)
+    [record] = wait_for(lambda: asker.records("usage"), "the end of the answer")
+    assert record["input_tokens"] > 1_000_000
+    assert asker.sh(status_of(post())).stdout == "403\n"
 
 
 def test_message_of_a_websocket_is_held_for_its_tool_and_recorded(cordon, box, socket_server):
