@@ -174,7 +174,8 @@ int __wrap_audit_record(struct audit *result, const char *event, enum audit_sour
 static int node_record(const char *bytes, size_t len, struct buf *result)
 {
     struct error err = { 0 };
-    return explained(node_record_take((struct audit *)result, bytes, len, &err), &err);
+    AUTO(token_usage_free) struct token_usage usage = { 0 };
+    return explained(node_record_take((struct audit *)result, bytes, len, &usage, &err), &err);
 }
 
 #define KEY "0123456789abcdef0123456789abcdef"

@@ -3,10 +3,12 @@
 #include "confined/broker/exchange.h"
 #include "lib/base/units.h"
 
+#include <malloc.h>
 #include <sys/param.h>
 
 /* Of all exchanges together. One that holds no more than a stream would is never refused for it. */
 #define HELD_BYTES_MAX (2 * INSPECTED_BODY_MAX)
+#define MUCH (8 * MIB)
 
 size_t body_length(const struct exchange *exchange)
 {
@@ -26,6 +28,7 @@ int body_make_room(struct exchange *exchange, size_t len)
 {
     if (!exchange->body && !(exchange->body = evbuffer_new()))
         return -ENOMEM;
+    exchange->has_held_much |= body_length(exchange) + len > MUCH;
     if (body_length(exchange) + len <= STREAM_WINDOW ||
         held_by_all(exchange->broker) + len <= HELD_BYTES_MAX)
         return 1;
@@ -63,4 +66,8 @@ void body_free(struct exchange *exchange)
 {
     if (exchange->body)
         evbuffer_free(take_ptr(&exchange->body));
+    /* A body is held in many small pieces, which libc would keep for as long as the box runs. */
+    if (exchange->has_held_much)
+        malloc_trim(0);
+    exchange->has_held_much = false;
 }

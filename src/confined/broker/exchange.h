@@ -73,6 +73,7 @@ struct exchange {
     char *path;
     struct evbuffer *body; /* what is held of the body, or of a WebSocket's message; or NULL */
     bool holds_whole_body;
+    bool has_held_much;
     struct buf preview;
 
     /* What the inspector reads. */

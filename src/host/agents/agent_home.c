@@ -15,7 +15,6 @@
 #define COPY_FILES_MAX 2000
 #define COPY_BYTES_MAX (32 * MIB)
 #define OLD_SUFFIX ".old"
-#define SERVERS_RECORD "mcp-servers.json"
 
 struct home_setup {
     const struct state *state;
@@ -259,9 +258,9 @@ static int write_home(struct home_setup *setup, const struct agent_setup *agent,
     for (size_t i = 0; i < agent->home_count; i++)
         TRY(write_path(setup, &agent->home[i]));
     if (json_array_size(setup->servers) > 0)
-        return json_write_file(setup->box->fd, SERVERS_RECORD, setup->servers, SURVIVES_KILL,
+        return json_write_file(setup->box->fd, MCP_SERVERS_FILE, setup->servers, SURVIVES_KILL,
                                setup->err);
-    unlinkat(setup->box->fd, SERVERS_RECORD, 0);
+    unlinkat(setup->box->fd, MCP_SERVERS_FILE, 0);
     return 0;
 }
 
@@ -277,7 +276,7 @@ int agent_update_home(const struct state *state, const struct box *box, const st
                       struct error *err)
 {
     AUTO_JSON *servers = template_servers(box, policy), *written = NULL;
-    int result = json_read_file(box->fd, SERVERS_RECORD, &written, NULL);
+    int result = json_read_file(box->fd, MCP_SERVERS_FILE, &written, NULL);
     if (result == -ENOENT ? policy->mcp_entry_count == 0 : json_equal(servers, written))
         return 0;
     struct home_setup setup = { state, box, servers, .err = err };

@@ -22,7 +22,7 @@ struct box {
     int64_t order;     /* for sorting: `created`, raised above that of every earlier box */
     int exit_code;     /* of its last run, or NO_EXIT_CODE */
     /* The host uid that owns the box's files and runs its programs. A box of root's gets an unused
-     * uid, and the two uids after it go to the gate and the broker. */
+     * uid, and the three uids after it go to the gate, the broker and the inspector. */
     uid_t uid;
     char image[IMAGE_ID_MAX + 1]; /* the digest of its image, or "" for the host's system */
     bool emulates;                /* on the VM tiers: it runs without KVM */

@@ -2,6 +2,7 @@
 
 #include "host/audit/audit_chain.h"
 #include "lib/base/text.h"
+#include "lib/link/egress.h"
 
 #define EVENT_MAX 32
 
@@ -17,7 +18,17 @@ static bool may_come_from_node(const char *event)
            !event[strspn(event, "abcdefghijklmnopqrstuvwxyz_")];
 }
 
-int node_record_take(struct audit *audit, const char *line, size_t len, struct error *err)
+static int add_usage(json_t *record, struct token_usage *usage, struct error *err)
+{
+    struct model_usage entry;
+    if (model_usage_from_json(record, &entry) < 0 ||
+        usage->count > CHARGED_MODELS_MAX + EXCHANGES_MAX)
+        return fail(err, -EBADMSG, "its audit log has an impossible count of tokens");
+    return token_usage_add(usage, &entry) < 0 ? fail_memory(err) : 0;
+}
+
+int node_record_take(struct audit *audit, const char *line, size_t len, struct token_usage *usage,
+                     struct error *err)
 {
     AUTO_JSON *record = json_loadb(line, len, JSON_REJECT_DUPLICATES, NULL);
     const char *event, *source, *time;
@@ -28,6 +39,8 @@ int node_record_take(struct audit *audit, const char *line, size_t len, struct e
         return 0;
     if (!may_come_from_node(event))
         return fail(err, -EBADMSG, "its audit log has an event that no node may report");
+    if (text_equal(event, "usage"))
+        TRY(add_usage(record, usage, err));
     AUTO_JSON *fields = json_object();
     const char *key;
     json_t *value;

@@ -43,11 +43,12 @@ static int take_log(struct arrival *arrival, const char *node_box, struct error 
                                "node", json_lossy(remote->name), "node_id", remote->id, "node_key",
                                remote->channel.peer, "node_box", node_box),
                      err));
+    AUTO(token_usage_free) struct token_usage usage = { 0 };
     for (size_t at = 0, len; at < log.len; at += len + 1) {
         len = strcspn(log.data + at, "\n");
-        TRY(node_record_take(arrival->audit, log.data + at, len, err));
+        TRY(node_record_take(arrival->audit, log.data + at, len, &usage, err));
     }
-    return 0;
+    return usage.count > 0 ? token_usage_write(&arrival->box, &usage, err) : 0;
 }
 
 static void take_output(const struct arrival *arrival, const char *name)

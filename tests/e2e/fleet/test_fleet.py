@@ -350,6 +350,17 @@ def test_a_task_is_under_the_nodes_and_the_submitters_restrictions_on_models(fle
     assert [rule["host"] for rule in policy["network"]["rules"]].count("a.test") == 1
 
 
+def test_a_result_keeps_the_tokens_that_its_task_used(fleet, upstream):
+    usage = {"input_tokens": 40, "output_tokens": 2}
+    upstream.on("/v1/messages", lambda request: request.reply({"usage": usage}))
+    rules = [{"host": "api.test", "protocol": "anthropic"}]
+    path = fleet.cordon.policy({"network": {"rules": rules}}, "models.yaml")
+    ask = f"""curl -fsS --json '{{"model": "m"}}' https://api.test/v1/messages"""
+    fleet.run({"task": f"{ask} && {ask}"}, "--policy", path)
+    used = fleet.cordon.json("usage", "task")
+    assert (used["input_tokens"], used["output_tokens"], used["requests"]) == (80, 4, 2)
+
+
 def test_a_node_that_lacks_the_tier_or_the_program_says_so(fleet, site):
     own = [
         n.policy({"engines": {"runsc": "/no/runsc"}}, n.config / "policy.yaml")

@@ -10,7 +10,8 @@ def run_main_job(cordon, upstream):
     cordon("secret", "set", "anthropic", input=REAL_KEY)
     policy = cordon.policy(upstream.policy(hosts=["api.anthropic.com"]))
     url = "https://api.anthropic.com/v1/messages"
-    script = f'curl -fsd x -H "x-api-key: $ANTHROPIC_API_KEY" -o file {url}'
+    cordon.write("ask.json", '{"model": "m", "max_tokens": 1, "messages": []}')
+    script = f'curl -fs --json @ask.json -H "x-api-key: $ANTHROPIC_API_KEY" -o file {url}'
     cordon("run", "--profile", "claude", "--policy", policy, "sh", "-c", script)
     assert upstream.header("api.anthropic.com", "x-api-key") == REAL_KEY
     assert "+mended" in cordon("diff").stdout

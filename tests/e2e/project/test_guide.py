@@ -21,7 +21,8 @@ HOSTS = ["api.anthropic.com", "api.github.com", "example.com", "example.org", "p
 KEY = "made-up-key-51b7d3aa"
 # The real agents have tests of their own.
 STAND_IN_AGENT = """#!/bin/sh
-curl -fs --json '{"model": "claude-x", "system": "'"$*"'"}' -o edited https://api.anthropic.com/v1/messages -H "${ANTHROPIC_API_KEY:+x-api-key: \
+curl -fs --json '{"model": "claude-x", "system": "'"$*"'"}' -o edited \
+https://api.anthropic.com/v1/messages -H "${ANTHROPIC_API_KEY:+x-api-key: \
 $ANTHROPIC_API_KEY}${CLAUDE_CODE_OAUTH_TOKEN:+Authorization: Bearer $CLAUDE_CODE_OAUTH_TOKEN}"
 """
 

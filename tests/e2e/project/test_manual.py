@@ -8,7 +8,8 @@ from harness.machine import BUILD, CHECKOUT
 REAL_KEY = "made-up-key-51b7d3aa"
 # The real agents have tests of their own.
 STAND_IN_AGENT = """#!/bin/sh
-curl -fsd x -H "x-api-key: $ANTHROPIC_API_KEY" -o edited https://api.anthropic.com/v1/messages
+curl -fs --json '{"model": "m"}' -H "x-api-key: $ANTHROPIC_API_KEY" -o edited \
+  https://api.anthropic.com/v1/messages
 """
 
 
