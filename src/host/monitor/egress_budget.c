@@ -38,7 +38,7 @@ static int save(struct egress *egress, struct error *err)
     int failed = 0;
     for (size_t i = 0; i < budget->spent.count; i++)
         failed |= token_usage_add(&all, &budget->spent.models[i]);
-    struct charge *charge;
+    struct charge *charge = NULL;
     TAILQ_FOREACH(charge, &budget->charges, entry) {
         if (charge->is_admitted && charge->standing.requests > 0)
             failed |= token_usage_add(&all, &charge->standing);

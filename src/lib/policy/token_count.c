@@ -25,7 +25,9 @@ struct token_count reader_token_count(struct reader *reader)
     tokens.cache_read = reader_u64(reader);
     tokens.cache_write = reader_u64(reader);
     reader->failed |= !token_count_is_valid(&tokens);
-    return reader->failed ? (struct token_count){ 0 } : tokens;
+    if (reader->failed)
+        return (struct token_count){ 0 };
+    return tokens;
 }
 
 void token_count_add(struct token_count *sum, const struct token_count *more)
