@@ -68,11 +68,16 @@ static enum match match_mcp(const struct request *request, const struct rule *ru
  * it leaves out the protocol's own operations. */
 static bool is_specific(const struct request *request, const char *pattern)
 {
-    const char *star = strchr(pattern, '*');
-    if (!star)
-        return true;
-    const char *end = memrchr(pattern, '/', (size_t)(star - pattern));
-    const char *last = memrchr(pattern, '/', (size_t)(end - pattern));
+    const char *last = NULL,
+               *starred = NULL; /* the last whole segment, and the one with the star */
+    for (const char *at = pattern; *at != '*'; at++) {
+        if (!*at)
+            return true;
+        if (*at == '/') {
+            last = starred;
+            starred = at;
+        }
+    }
     if (!last || (last[1] == 'v' && isdigit((unsigned char)last[2])) || text_after(last, "/api/"))
         return false;
     const struct network_policy *network = &request->policy->network;
