@@ -8,10 +8,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* The cap of a request that sets none. */
-#define OUTPUT_UNSTATED 128000
-#define BYTES_FOR_A_TOKEN 4
-
 /* How long the broker reads a reply that the box has dropped, to learn its usage. Without a limit
  * the time is short, because hanging up is how a user stops a model that has gone astray. */
 #define DRAIN_SECONDS 3
@@ -28,7 +24,8 @@ static bool is_limited(const struct exchange *exchange)
 static struct token_count most_of(const struct charge *charge, uint64_t hidden)
 {
     uint64_t input = charge->input_bytes + (charge->has_hidden_input ? hidden : 0);
-    return (struct token_count){ MIN(input, TOKENS_MAX), charge->output_most ?: OUTPUT_UNSTATED };
+    return (struct token_count){ MIN(input, TOKENS_MAX),
+                                 charge->output_most ?: ANSWER_TOKENS_MOST };
 }
 
 /* Until the provider has counted, a box with a limit is charged the most that it may have used, and

@@ -4,8 +4,6 @@
 
 #include <sys/param.h>
 
-#define BYTES_FOR_A_TOKEN 4
-
 enum {
     STATUS_FIRST_FAILURE = 300,
     STATUS_GATEWAY_TIMEOUT = 504,

@@ -11,9 +11,6 @@
 
 #include <sys/param.h>
 
-/* What is assumed of each answer, if a request asks for several and caps none. */
-#define ANSWER_TOKENS_MOST 128000
-
 static request_reader *const readers[PROTOCOLS] = {
     [PROTOCOL_ANTHROPIC] = anthropic_read_request,
     [PROTOCOL_OPENAI] = openai_read_request,

@@ -7,6 +7,10 @@
 /* No count is larger, so that sums of them cannot overflow. */
 #define TOKENS_MAX ((uint64_t)1 << 40)
 #define MILLION 1000000
+/* The most that is assumed of an answer whose request sets no cap. */
+#define ANSWER_TOKENS_MOST 128000
+/* For an estimate. */
+#define BYTES_FOR_A_TOKEN 4
 
 struct token_count {
     uint64_t input;  /* all of it: the two cache counts are parts of this one */
