@@ -154,7 +154,7 @@ static int broker_report(const char *bytes, size_t len, struct buf *result)
     int code = reader_report(&reader, &report);
     if (code == 0)
         code = buf_put_report(result, &report);
-    strlist_free(&report.push_refs);
+    report_free(&report);
     REQUIRE(code < 0 || result->len == len);
     return code;
 }
@@ -195,7 +195,7 @@ const struct fuzz_target fuzz_targets[] = {
       broker_report,
       {
           SEED("\3" LETTER LETTER "\1\273" LETTER LETTER LETTER LETTER LETTER
-               "\1\0\1\0\0\0\0\0\1" LETTER),
+               "\0\1\0\0\0\0\0\1" LETTER LETTER "\0\0\0\1" LETTER "\0\0\0\1" LETTER LETTER),
       } },
     { "dns", dns, { SEED("id\1\0\0\1\0\0\0\0\0\0\3API\4test\0\0\1\0\1") } },
     { 0 },
