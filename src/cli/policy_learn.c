@@ -56,8 +56,17 @@ static int print_yaml(const char *box, json_t *document, const struct strlist *n
     return 0;
 }
 
+/* The log leaves out an MCP server's command, and what remains of that entry is not valid. */
 static int take_record(void *learning, json_t *record, struct error *err)
 {
+    json_t *servers = json_object_get(json_object_get(record, "policy"), "mcp"), *server;
+    const char *name;
+    void *next;
+    json_object_foreach_safe(servers, next, name, server)
+    {
+        if (!json_object_get(server, "url"))
+            json_object_del(servers, name);
+    }
     return learning_add_record(learning, record, err);
 }
 

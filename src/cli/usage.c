@@ -93,6 +93,9 @@ static int show_one(struct call *call, struct error *err)
     TRY(grants_merge_for_box(&call->state, &call->box, &policy, NULL, err));
     TRY(usage_print(report, err));
     usage_print_limits(&policy.limits, token_usage_total(&usage, &policy));
+    struct error why;
+    if (policy_check_counts_tokens(&policy, "A limit", &why) < 0)
+        printf("\nNothing is counted, because no rule of this box has a model's protocol.\n");
     return 0;
 }
 

@@ -2,7 +2,11 @@
 #include "host/config/policy_sources.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/address.h"
+#include "lib/policy/host.h"
 #include "lib/policy/narrow.h"
+
+#include <ctype.h>
 
 static int check_program(const char *path, const char *origin, const char *workspace,
                          struct error *err)
@@ -87,6 +91,15 @@ static int hide_absolute_paths(struct policy *policy, const char *workspace, str
     return 0;
 }
 
+/* Not the provider's usual variable: that may decide how the box's agent signs in. */
+static char *placeholder_variable(const char *secret)
+{
+    char *name = text_format("CORDON_PLACEHOLDER_%s", secret);
+    for (char *at = name; at && *at; at++)
+        *at = isalnum((unsigned char)*at) ? (char)toupper(*at) : '_';
+    return name;
+}
+
 /* A rule with a protocol need not have its secret listed. But a name that is
  * close to a listed one is left for policy_check to refuse as a typo. */
 static int list_protocols_secrets(struct policy *policy, struct error *err)
@@ -99,12 +112,43 @@ static int list_protocols_secrets(struct policy *policy, struct error *err)
         struct suggestion suggestion = { .typed = rule->secret };
         for (size_t j = 0; j < listed; j++)
             suggestion_consider(&suggestion, policy->secrets[j].name);
-        if (suggestion.best)
+        if (suggestion.best || policy_secret(policy, rule->secret))
             continue;
         AUTO_FREE char *place = text_format("secrets.%s", rule->secret);
-        if (!place || !policy_use_secret(policy, rule->secret))
+        struct secret_use *secret = place ? policy_use_secret(policy, rule->secret) : NULL;
+        if (!secret || !(secret->env = placeholder_variable(rule->secret)))
             return fail_memory(err);
         TRY(policy_set_origin(policy, place, rule->origin, err));
+    }
+    return 0;
+}
+
+/* A box's requests to its own loopback do not pass the broker, even where a service leads on. */
+static int check_readable(const char *host, const char *origin, const char *key, struct error *err)
+{
+    struct address address;
+    if (!host_matches("localhost", host) && !host_matches("*.localhost", host) &&
+        !(address_parse(host, &address) && address_classify(&address) == ADDRESS_LOOPBACK))
+        return 0;
+    return fail(err, -EINVAL,
+                "%s: `%s` cannot take effect: %s is the box's own loopback, where Cordon reads "
+                "nothing; for a server on this machine, use a name such as local.test, and add "
+                "network: {hosts: {local.test: \"127.0.0.1:PORT\"}}",
+                origin, key, host);
+}
+
+/* An MCP server with no `tools` has nothing to enforce, and may well run in the box. */
+static int check_inspected_hosts(const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        if (rule->protocol != PROTOCOL_NONE && rule->protocol != PROTOCOL_MCP)
+            TRY(check_readable(rule->host, rule->origin, "protocol", err));
+    }
+    for (size_t i = 0; i < policy->mcp_entry_count; i++) {
+        const struct mcp_entry *server = &policy->mcp_entries[i];
+        if (server->url && server->tools.count > 0)
+            TRY(check_readable(server->place.host, server->tools.items[0].origin, "tools", err));
     }
     return 0;
 }
@@ -118,5 +162,6 @@ int policy_finish(const struct state *state, struct policy *policy, const char *
     if (!path_within(state->home, workspace))
         TRY(check_against_workspace(policy, workspace, err));
     TRY(list_protocols_secrets(policy, err));
+    TRY(check_inspected_hosts(policy, err));
     return policy_check(policy, err);
 }

@@ -73,6 +73,9 @@ int read_mcp_entry(struct merge *merge, const struct node *entry, void *field)
         return fail_at(entry, merge->err,
                        "'%.80s' cannot name a server; use up to %d letters, digits, '-' and '_'",
                        entry->key, NAME_LENGTH_MAX);
+    if (entry->kind != NODE_MAP && !node_is_empty(entry))
+        return fail_at(entry, merge->err, "write %s: {url: URL}, or %s: {command: [PROGRAM, ...]}",
+                       entry->key, entry->key);
     struct policy *policy = merge->policy;
     struct mcp_entry *server = policy_mcp_entry(policy, entry->key);
     bool replaces = !server || !node_is_empty(node_get(entry, "url")) ||

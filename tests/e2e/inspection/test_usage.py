@@ -137,6 +137,13 @@ def test_a_running_box_shows_its_limits_with_grants_and_what_is_left(cordon, ups
     assert "tokens limit to 5000;" in tokens and "cost limit to 2.25 US dollars" in cost
 
 
+def test_a_box_whose_requests_are_not_read_says_so(cordon, upstream):
+    for rule, is_read in ((RULE, True), (RULE["host"], False)):
+        policy = cordon.policy(upstream.policy(rule, limits={"tokens": 10}))
+        name = cordon.detach("true", "--policy", policy)
+        assert ("Nothing is counted" not in cordon("usage", name).stdout) == is_read
+
+
 def test_an_estimate_is_marked(cordon, upstream, use):
     use("counted", "a")
     assert "estimated" not in cordon("usage").stdout + cordon("audit").stdout

@@ -249,15 +249,45 @@ def test_a_clients_budget_that_cannot_take_effect_is_refused(cordon):
 def test_a_learned_policy_keeps_protocols_and_the_servers_that_were_used(cordon, upstream):
     policy = upstream.policy({"host": "llm.test", "protocol": "openai"}, hosts=["used.test"])
     policy["mcp"] = {name: server(f"https://{name}.test/mcp", "x") for name in ("used", "idle")}
+    policy["mcp"]["inside"] = {"command": ["npx", "docs-server"]}
     policy["models"] = {"allow": ["m"], "tools": {"code": "deny"}}
     script = f"{CURL} https://llm.test/v1/models https://used.test/mcp"
-    cordon.run(script, "--policy", cordon.policy(policy), "--tokens", "1M")
+    cordon.run(script, "--policy", cordon.policy(policy), "--tokens", "1M", "--name", "b")
     text = cordon("policy", "learn").stdout
     learned = yaml.safe_load(text)
     assert protocols(learned) == [("llm.test", "openai"), ("used.test", "mcp")]
     assert (learned["models"], learned["limits"]) == (policy["models"], {"tokens": 1_000_000})
-    assert list(learned["mcp"]) == ["used"]
+    assert list(learned["mcp"]) == ["used", "inside"]
     cordon("policy", "check", cordon.policy(text))
+    cordon("rm", "b")
+    assert list(cordon.json("policy", "learn", "b")["policy"]["mcp"]) == ["used"]
+
+
+def test_a_box_can_send_a_secret_that_only_a_rule_or_a_server_names(cordon, upstream):
+    rule = {"host": "llm.test", "protocol": "openai", "secret": "corp-llm"}
+    servers = {"t": server("https://mcp.test/mcp", secret="tracker")}
+    policy = cordon.policy(upstream.policy(rule, hosts=["mcp.test"], mcp=servers))
+    for name in ("corp-llm", "tracker"):
+        cordon("secret", "set", name, input=f"made-up-{name}")
+    send = f'{CURL} -H "Authorization: Bearer $CORDON_PLACEHOLDER'
+    script = f'{send}_CORP_LLM" https://llm.test/v1/models; {send}_TRACKER" https://mcp.test/mcp'
+    cordon.run(script, "--policy", policy)
+    assert upstream.header("llm.test", "authorization") == "Bearer made-up-corp-llm"
+    assert upstream.header("mcp.test", "authorization") == "Bearer made-up-tracker"
+
+
+@pytest.mark.parametrize("host", ["localhost", "llm.localhost", "127.0.0.1"])
+def test_a_restriction_on_the_boxs_own_loopback_is_an_error(cordon, host):
+    url = f"http://{host}:3000/mcp"
+    for policy in (rules({"host": host, "protocol": "openai"}), {"mcp": {"a": server(url, "x")}}):
+        said = cordon.run("true", "--policy", cordon.policy(policy), code=125).stderr
+        assert "cannot take effect" in said and said.endswith('"127.0.0.1:PORT"}}\n')
+    cordon.run("true", "--policy", cordon.policy({"mcp": {"a": server(url)}}))
+
+
+def test_a_server_that_is_only_a_url_is_told_its_form(cordon):
+    path = cordon.policy({"mcp": {"a": "https://mcp.test/mcp"}})
+    assert "write a: {url: URL}" in cordon("policy", "check", path, code=2).stderr
 
 
 def unpack(cordon, sample):

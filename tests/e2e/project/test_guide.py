@@ -263,6 +263,7 @@ def test_limiting_a_model(page, cordon, upstream):
     page.run("Set it in dollars")
     assert cordon.json("usage")["cost"] == 1.025
     page.run("Be asked before the provider fetches")
+    assert "is read as openai" in page.run("Use a model on this machine")
     assert "is read as mcp" in page.run("Give the agent an MCP server")
 
 
