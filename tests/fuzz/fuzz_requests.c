@@ -161,6 +161,7 @@ const struct fuzz_target fuzz_targets[] = {
                "responses\n{\"tool_choice\":{\"tools\":[{\"type\":\"mcp\"}]},\"input\":{\"type\":"
                "\"configuration_update\",\"tools\":{\"add\":[{\"definition\":{\"type\":\"clock\"}}]"
                "}}}"),
+          SEED("/v1/chat/completions?a=b\n{\"fallbacks\":[\"a\",{}],\"b\":[[\"c\",1]]}"),
           SEED("/v1/completions\n{\"prompt\":[\"a\",\"b\"],\"best_of\":3}"),
       } },
     { "gemini_request",

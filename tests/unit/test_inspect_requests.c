@@ -381,8 +381,8 @@ static void a_url_has_a_place_only_if_every_parser_agrees(void **state)
 static void an_unknown_field_that_names_a_place_is_a_fetch(void **state)
 {
     uses(&messages, "{'future':{'deep':[{'webhookUrl':'far.test'}]}}", "fetch webhook_url");
-    uses(&messages, "{'future':{'target':[' ht\\ttps:far.test']}}", "fetch target");
-    uses(&responses, "{'api_base':" URL "}", "fetch api_base" AT_FAR);
+    uses(&messages, "{'future':{'target':[' ht\\ttps:far.test']}}", "fetch target_url");
+    uses(&responses, "{'api_base':" URL "}", "fetch api_base_url" AT_FAR);
     uses(&responses, TOOL("{'type':'function','callback':" URL "}"), "fetch callback" AT_FAR);
     uses(&responses, "{'future':{'tools':[{'type':'web_search'}]}}", "fetch web_search");
     harmless(&messages, "{'future':{'text':" URL ",'note':'see https://far.test','url':null}}");
@@ -400,6 +400,53 @@ static void a_live_field_cannot_pose_as_the_users_data(void **state)
     /* Nor can it take the name of a tool that the policy allows. */
     uses(&chat, BLOCK("{'image_url':{'type':'web_search','url':" URL "}}"),
          "fetch image_url" AT_FAR);
+}
+
+static void a_key_of_the_boxs_choice_does_not_name_a_tool(void **state)
+{
+    uses(&responses, "{'files':{'code_interpreter':" URL "}}", "fetch code_interpreter_url" AT_FAR);
+    uses(&gemini, "{'files':{'googleSearch':[" URL "]}}", "fetch google_search_url" AT_FAR);
+    uses(&gemini, "{'urls':{'googleSearch':" URL "}}", "fetch urls" AT_FAR);
+}
+
+static void a_list_of_pairs_is_not_text(void **state)
+{
+    refused(&chat, BLOCK("[['type','image_url'],['image_url'," URL "]]"), "pairs");
+    refused(&responses, "{'future':[['webhook','far.test']]}", "pairs");
+    harmless(AT(PROTOCOL_OPENAI, "/v1/embeddings"), "{'input':[[1,2],[3,4]]}");
+    harmless(AT(PROTOCOL_OPENAI, "/v1/embeddings"), "{'input':['a'," URL "]}");
+    harmless(&messages, BLOCK("{'type':'tool_use','input':{'rows':[['url'," URL "]]}}"));
+}
+
+static void a_data_url_cannot_hold_a_host(void **state)
+{
+    uses(&chat, BLOCK("{'image_url':'data:,@far.test/x'}"), "fetch image_url");
+    uses(&chat, "{'hostnames':['data:\\u0000@far.test']}", "fetch hostnames");
+    harmless(&chat, BLOCK("{'image_url':'data:text/plain,a@far.test'}"));
+}
+
+static void no_header_for_a_server_can_turn_into_its_host(void **state)
+{
+    static const char *const headers[] = {
+        "{':authority':'a.test'}",
+        "{'Host ':'a.test'}",
+        "{'A':'b\\r\\nHost: a.test'}",
+        "[{'name':'Host','value':'a.test'}]",
+        "'Host: a.test'",
+    };
+#define WITH_HEADERS(headers) TOOL("{'type':'mcp','server_url':" URL ",'headers':" headers "}")
+    for (size_t i = 0; i < COUNT(headers); i++) {
+        AUTO_FREE char *body = text_format(WITH_HEADERS("%s"), headers[i]);
+        uses(&responses, body, "mcp mcp" AT_FAR ", mcp mcp");
+    }
+    uses(&responses, WITH_HEADERS("{'X-Host':'a: b'}"), "mcp mcp" AT_FAR);
+}
+
+static void a_query_cannot_choose_the_model(void **state)
+{
+    refused(AT(PROTOCOL_OPENAI, "/v1/chat/completions?Model=secret"), "{}", "query");
+    refused(AT(PROTOCOL_ANTHROPIC, "/v1/messages?beta=true&%6dodel=secret"), "{}", "query");
+    harmless(AT(PROTOCOL_OPENAI, "/v1/responses?api-version=1&for=a%20model"), "{}");
 }
 
 static void anthropic_urls_are_found_at_any_depth(void **state)
@@ -425,6 +472,7 @@ static void anthropic_text_and_history_are_harmless(void **state)
               "{'type':'tool_use','input':" IMAGE "},"
               "{'type':'server_tool_use','input':{'url':" URL "}},"
               "{'type':'tool_result','content':" URL "},"
+              "{'content':{'error_message':" URL "}},"
               "{'type':'search_result','source':" URL ",'title':" URL "},"
               "{'type':'document','source':{'type':'text','data':" URL "}},"
               "{'type':'mcp_tool_listing','tools':[{'input_schema':" SCHEMA "}]},"
@@ -693,6 +741,8 @@ static void every_model_that_may_answer_is_named(void **state)
            "'a'}",
            "<a><b><c>");
     models(&messages, "{'model':'a','fallbacks':'default'}", "<a><claude-default>");
+    models(&messages, "{'model':'a','fallbacks':['b']}", "<a><b>");
+    models(&chat, "{'model':'a','fallbacks':['b',{'model':'c'}]}", "<a><b><c>");
     models(&messages, BLOCK("{'type':'fallback','from':{'model':'b'},'to':{'model':'c'}}"), "<>");
     models(AT(PROTOCOL_ANTHROPIC, "/v1/publishers/anthropic/models/a%401:rawPredict"), "{}",
            "<a@1>");
@@ -746,6 +796,24 @@ static void a_cap_that_a_server_may_ignore_is_none(void **state)
         figures(&gemini, "{'requests':{'generationConfig':{'maxOutputTokens':1}}}").output_most, 0);
 }
 
+static void another_models_cap_is_none(void **state)
+{
+    assert_int_equal(figures(&messages, "{'fallbacks':[{'max_tokens':1}]}").output_most, 0);
+    assert_int_equal(
+        figures(&messages, "{'max_tokens':1,'tools':[{'type':'advisor_20260301'}]}").output_most,
+        0);
+    assert_int_equal(figures(&invoke, "{'messages':[],'max_gen_len':1}").output_most, 0);
+    assert_int_equal(figures(&invoke, "{'inferenceConfig':{'maxTokens':1}}").output_most, 0);
+}
+
+static void doubt_does_not_lower_a_high_cap(void **state)
+{
+    assert_int_equal(figures(&chat, "{'max_tokens':300000,'N':1}").output_most, 300000);
+    assert_int_equal(
+        figures(&converse, "{'additionalModelRequestFields':{'max_tokens':300000}}").output_most,
+        300000);
+}
+
 static void counting_tokens_is_not_billed(void **state)
 {
     assert_true(figures(&messages, "{}").is_billed);
@@ -770,6 +838,7 @@ static void input_that_the_size_does_not_show_is_flagged(void **state)
     assert_true(figures(&responses, "{'previous_response_id':'r'}").has_hidden_input);
     assert_false(figures(&responses, "{'previous_response_id':null}").has_hidden_input);
     assert_true(figures(&responses, ITEM("{'id':'msg_1'}")).has_hidden_input);
+    assert_true(figures(&responses, ITEM("{'type':'reasoning','id':'rs_1'}")).has_hidden_input);
     assert_true(figures(&messages, "{'thread':{'type':'continue','previous_message_id':'m'}}")
                     .has_hidden_input);
     assert_false(
@@ -804,6 +873,11 @@ int main(void)
         cmocka_unit_test(a_url_has_a_place_only_if_every_parser_agrees),
         cmocka_unit_test(an_unknown_field_that_names_a_place_is_a_fetch),
         cmocka_unit_test(a_live_field_cannot_pose_as_the_users_data),
+        cmocka_unit_test(a_key_of_the_boxs_choice_does_not_name_a_tool),
+        cmocka_unit_test(a_list_of_pairs_is_not_text),
+        cmocka_unit_test(a_data_url_cannot_hold_a_host),
+        cmocka_unit_test(no_header_for_a_server_can_turn_into_its_host),
+        cmocka_unit_test(a_query_cannot_choose_the_model),
         cmocka_unit_test(anthropic_urls_are_found_at_any_depth),
         cmocka_unit_test(anthropic_text_and_history_are_harmless),
         cmocka_unit_test(anthropic_tools_have_their_classes),
@@ -822,6 +896,8 @@ int main(void)
         cmocka_unit_test(every_model_that_may_answer_is_named),
         cmocka_unit_test(the_cap_covers_every_answer),
         cmocka_unit_test(a_cap_that_a_server_may_ignore_is_none),
+        cmocka_unit_test(another_models_cap_is_none),
+        cmocka_unit_test(doubt_does_not_lower_a_high_cap),
         cmocka_unit_test(counting_tokens_is_not_billed),
         cmocka_unit_test(input_that_the_size_does_not_show_is_flagged),
         cmocka_unit_test(an_mcp_request_is_parsed_as_strictly),

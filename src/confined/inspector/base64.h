@@ -1,4 +1,4 @@
-/* Decodes Base64 that arrives in pieces. */
+/* Decodes Base64 that arrives in pieces, which libsodium's decoder cannot. */
 #pragma once
 
 #include "lib/base/buf.h"

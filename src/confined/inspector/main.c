@@ -1,6 +1,6 @@
 /* cordon-inspector: reads the requests and replies of models and MCP servers, for the broker. An
  * attacker who takes it over can misreport them, but it has no file, no socket but its two links,
- * no secret and no policy. */
+ * no secret and no policy. streams.h has a map of its files. */
 #include "confined/inspector/streams.h"
 #include "lib/confine/self.h"
 #include "lib/link/inspector.h"

@@ -2,7 +2,7 @@
 
 #include "confined/inspector/base64.h"
 #include "confined/inspector/mcp_preview.h"
-#include "lib/base/json.h"
+#include "confined/inspector/member.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
@@ -17,54 +17,19 @@ static const struct {
     { "tasks/get", "taskId" }, { "tasks/update", "taskId" }, { "tasks/cancel", "taskId" },
 };
 
-/* The letters beyond ASCII that a change of case turns into ASCII. */
-static const struct {
-    const char *letter;
-    char plain;
-} lookalikes[] = {
-    { "\xc4\xb0", 'i' }, { "\xc4\xb1", 'i' }, { "\xc5\xbf", 's' }, { "\xe2\x84\xaa", 'k' }
-};
-
-/* NULL unless VALUE is a string without NUL. */
-static const char *text_of(const json_t *value)
-{
-    const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
-}
-
-/* Writes KEY as a server reads it that ignores letter case, as Go's do, and stops at a NUL. */
-static int fold_key(const char *key, struct buf *folded)
-{
-    buf_reset(folded);
-    while (*key) {
-        const char *rest = NULL;
-        size_t i = 0;
-        while (i < COUNT(lookalikes) && !(rest = text_after(key, lookalikes[i].letter)))
-            i++;
-        buf_put_u8(folded, (uint8_t)(rest ? lookalikes[i].plain : tolower((uint8_t)*key)));
-        key = rest ?: key + 1;
-    }
-    return folded->failed;
-}
-
-/* KNOWN are the keys that the verdict rests on, in lower case. The list ends with NULL. */
+/* KNOWN are the keys that the verdict rests on. The list ends with NULL. */
 static int check_keys(json_t *object, const char *const *known, struct error *err)
 {
-    AUTO_JSON *spellings = json_object();
-    AUTO_BUF struct buf folded = { 0 };
-    for (; *known; known++)
-        json_object_set_new(spellings, *known, json_string(*known));
+    for (json_t *value; *known; known++)
+        TRY(member_find(object, *known, &value, err));
+    AUTO_JSON *seen = json_object();
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        AUTO_JSON *key = json_stringn(json_object_iter_key(at), json_object_iter_key_len(at));
-        if (fold_key(json_object_iter_key(at), &folded) < 0)
-            return fail(err, folded.failed, "a key cannot be read: %m");
-        const json_t *other = json_object_get(spellings, buf_text(&folded));
-        if (other && !json_equal(other, key))
-            return fail(err, -EBADMSG,
-                        "a key differs from another, or from one of MCP's own, only "
-                        "in letter case or after a NUL");
-        json_object_set(spellings, buf_text(&folded), key);
+        struct folded_key key;
+        key_fold(json_object_iter_key(at), &key);
+        json_object_set_nocheck(seen, key.text, json_null());
     }
+    if (json_object_size(seen) < json_object_size(object))
+        return fail(err, -EBADMSG, "it has a key repeated in another spelling");
     return 0;
 }
 
@@ -112,7 +77,8 @@ static int check_headers(const struct http_head *head, const char *method, const
         if (http_same_name(field->name, "mcp-method") && !text_equal(field->value, method))
             return fail(err, -EBADMSG, "its Mcp-Method header disagrees with its body");
         if (http_same_name(field->name, "mcp-name") && parameter)
-            TRY(check_name_header(field->value, text_of(json_object_get(params, parameter)), err));
+            TRY(check_name_header(field->value, member_text(json_object_get(params, parameter)),
+                                  err));
     }
     return 0;
 }
@@ -120,7 +86,7 @@ static int check_headers(const struct http_head *head, const char *method, const
 static int read_call(json_t *params, struct facts *facts, struct error *err)
 {
     TRY(check_keys(params, (const char *const[]){ "name", "arguments", NULL }, err));
-    const char *name = text_of(json_object_get(params, "name"));
+    const char *name = member_text(json_object_get(params, "name"));
     if (!name || name[0] == ' ' || text_ends_with(name, " "))
         return fail(err, -EBADMSG,
                     "a call's params.name must be a string, with no NUL and no blank at its ends");
@@ -136,7 +102,7 @@ static int read_message(const struct http_head *head, json_t *message, json_t *c
         return fail(err, -EBADMSG, "a JSON-RPC message must be an object");
     TRY(check_keys(message, (const char *const[]){ "id", "method", "params", NULL }, err));
     const json_t *value = json_object_get(message, "method");
-    const char *method = value ? text_of(value) : "";
+    const char *method = value ? member_text(value) : "";
     json_t *params = json_object_get(message, "params");
     TRY(check_method(method, err));
     if (text_equal(method, CALL_METHOD)) {

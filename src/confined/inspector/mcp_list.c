@@ -1,5 +1,6 @@
 #include "confined/inspector/mcp_list.h"
 
+#include "confined/inspector/reply.h"
 #include "lib/base/json.h"
 #include "lib/policy/facts.h"
 #include "lib/wire/stream.h"
@@ -10,10 +11,10 @@
 #define NAME_JSON_MAX (6 * FACT_NAME_MAX + 2)
 
 /* A reply does not name its method, but only that of tools/list has `tools` in its result. */
-static const struct member tool_name[] = { { "name" }, { 0 } };
-static const struct member tools[] = { { "tools", .members = tool_name }, { 0 } };
-static const struct member result[] = { { "result", .members = tools }, { 0 } };
-static const struct member message = { "", .members = result };
+static const struct field tool_name[] = { { "name" }, { 0 } };
+static const struct field tools[] = { { "tools", .inner = tool_name }, { 0 } };
+static const struct field result[] = { { "result", .inner = tools }, { 0 } };
+static const struct field message = { "", .inner = result };
 
 void tool_list_free(struct tool_list *list)
 {
@@ -27,11 +28,6 @@ int tool_list_restart(struct tool_list *list)
     list->is_skipping = false;
     list->name.limit = NAME_JSON_MAX;
     return list->depth > 0 ? -EBADMSG : 0;
-}
-
-static int add(struct evbuffer *out, const void *bytes, size_t len)
-{
-    return len > 0 && evbuffer_add(out, bytes, len) < 0 ? -ENOMEM : 0;
 }
 
 static bool is_listed(const struct tool_list *list)
@@ -57,14 +53,14 @@ static int end_tool(struct tool_list *list, struct evbuffer *out)
 static int hold(struct tool_list *list, const struct token *token, struct evbuffer *out)
 {
     bool is_between_tools = list->scanner.depth == list->depth;
-    if (token->member == tool_name && (token->kind == TOKEN_TEXT || token->kind == TOKEN_STRING)) {
+    if (token->field == tool_name && (token->kind == TOKEN_TEXT || token->kind == TOKEN_STRING)) {
         buf_add_text(&list->name, list->name.len == 0 ? "\"" : "");
         buf_add(&list->name, token->bytes, token->len);
     }
     list->holds_comma |= is_between_tools && token->kind == TOKEN_COMMA;
-    TRY(add(list->held, token->bytes, token->len));
+    TRY(bytes_add(list->held, token->bytes, token->len));
     bool ends_value =
-        token->kind == TOKEN_CLOSE || token->kind == TOKEN_STRING || token->kind == TOKEN_WORD;
+        token->kind == TOKEN_CLOSE || token->kind == TOKEN_STRING || token->kind == TOKEN_LITERAL;
     return is_between_tools && ends_value ? end_tool(list, out) : 0;
 }
 
@@ -74,11 +70,11 @@ static int take_token(struct tool_list *list, const struct token *token, struct 
         list->depth = 0;
     if (list->depth > 0 && (token->kind != TOKEN_BLANK || evbuffer_get_length(list->held) > 0))
         return hold(list, token, out);
-    if (token->member == tools && token->kind == TOKEN_OPEN && *token->bytes == '[') {
+    if (token->field == tools && token->kind == TOKEN_OPEN && *token->bytes == '[') {
         list->depth = list->scanner.depth;
         list->has_passed_tool = false;
     }
-    return add(out, token->bytes, token->len);
+    return bytes_add(out, token->bytes, token->len);
 }
 
 /* Gives 1 if it took a token, and 0 once the text has turned out not to be JSON. */
@@ -94,17 +90,17 @@ int tool_list_read(struct tool_list *list, const char *bytes, size_t len, struct
         struct token token;
         int took = next_token(list, &input, &token);
         if (took <= 0)
-            return took ?: add(out, input.next, input.left);
+            return took ?: bytes_add(out, input.next, input.left);
         TRY(take_token(list, &token, out));
     }
     return 0;
 }
 
-/* The break may end a word, and so a list's item. */
+/* The break may end a literal, and so a list's item. */
 int tool_list_break_line(struct tool_list *list, struct evbuffer *out)
 {
     struct reader input = reader_of("\n", 1);
     struct token token;
     int took = next_token(list, &input, &token);
-    return took == 1 && token.kind == TOKEN_WORD ? take_token(list, &token, out) : MIN(took, 0);
+    return took == 1 && token.kind == TOKEN_LITERAL ? take_token(list, &token, out) : MIN(took, 0);
 }

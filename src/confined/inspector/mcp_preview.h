@@ -8,6 +8,7 @@
  *
  *     search {"query":"x"}; write {"text":"the start[+9000 bytes],"path":"a"}
  *
- * The calls share the room equally, and so do the arguments of each, except that what a short one
- * leaves goes to the others. So padding in one does not hide the start of another. */
+ * Names and arguments share the room equally, except that what a short one leaves goes to the
+ * others. So padding in one does not hide the start of another. Each call may have the same number
+ * of shares, and the arguments beyond that number are part of its last. */
 char *mcp_preview(const json_t *calls);

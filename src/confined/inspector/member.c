@@ -10,13 +10,11 @@ static const struct {
     { "\xc4\xb0", 'i' }, { "\xc4\xb1", 'i' }, { "\xc5\xbf", 's' }, { "\xe2\x84\xaa", 'k' }
 };
 
-static char lower(char byte)
+/* Takes the next character of *KEY, folded. Gives NUL at the end. */
+static inline char take_folded(const char **key)
 {
-    return byte >= 'A' && byte <= 'Z' ? (char)(byte | 0x20) : byte;
-}
-
-static char take_folded(const char **key)
-{
+    if (**key == '_' || **key == '-')
+        *key += strspn(*key, "_-");
     for (size_t i = 0; (uint8_t)(*key)[0] >= 0x80 && i < COUNT(lookalikes); i++) {
         const char *rest = text_after(*key, lookalikes[i].letter);
         if (rest) {
@@ -24,38 +22,32 @@ static char take_folded(const char **key)
             return lookalikes[i].plain;
         }
     }
-    return lower(*(*key)++);
+    char byte = *(*key)++;
+    return byte >= 'A' && byte <= 'Z' ? (char)(byte | 0x20) : byte;
 }
 
 void key_fold(const char *key, struct folded_key *folded)
 {
     size_t len = 0;
-    while (*key && len < sizeof folded->text - 1) {
-        char byte = take_folded(&key);
-        if (byte != '_' && byte != '-')
-            folded->text[len++] = byte;
-    }
+    while (len < sizeof folded->text - 1 && (folded->text[len] = take_folded(&key)))
+        len++;
     folded->text[len] = '\0';
     folded->len = len;
 }
 
-bool key_is(const struct folded_key *key, const char *name)
+bool key_is(const char *key, const char *name)
 {
-    const char *at = key->text;
-    for (; *name; name++)
-        if (*name != '_' && lower(*name) != *at++)
-            return false;
-    return !*at;
+    for (char byte; (byte = take_folded(&key)) == take_folded(&name);)
+        if (!byte)
+            return true;
+    return false;
 }
 
 static size_t count_spellings(json_t *object, const char *name)
 {
     size_t count = 0;
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        struct folded_key key;
-        key_fold(json_object_iter_key(at), &key);
-        count += key_is(&key, name);
-    }
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        count += key_is(json_object_iter_key(at), name);
     return count;
 }
 

@@ -11,8 +11,8 @@ struct folded_key {
 };
 
 void key_fold(const char *key, struct folded_key *folded);
-/* NAME is ASCII, and need not be folded. */
-bool key_is(const struct folded_key *key, const char *name);
+/* Whether the two are the same once they are folded. */
+bool key_is(const char *key, const char *name);
 
 /* Fails if two keys of OBJECT fold to NAME. */
 int member_check_single(json_t *object, const char *name, struct error *err);

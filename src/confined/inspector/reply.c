@@ -38,11 +38,6 @@ struct reply {
     } socket;
 };
 
-static int add(struct evbuffer *to, const void *bytes, size_t len)
-{
-    return len > 0 && evbuffer_add(to, bytes, len) < 0 ? -ENOMEM : 0;
-}
-
 static int put_usage(struct reply *reply, struct evbuffer *out)
 {
     struct token_count count;
@@ -57,7 +52,7 @@ static int put_usage(struct reply *reply, struct evbuffer *out)
     buf_put_u32(&record, USAGE_RECORD_SIZE);
     buf_put_u8(&record, state);
     TRY(buf_put_token_count(&record, &count));
-    return add(out, record.data, record.len);
+    return bytes_add(out, record.data, record.len);
 }
 
 static int put_content(struct reply *reply, struct evbuffer *out)
@@ -68,7 +63,7 @@ static int put_content(struct reply *reply, struct evbuffer *out)
     AUTO_BUF struct buf header = { 0 };
     buf_put_u8(&header, RECORD_CONTENT);
     TRY(buf_put_u32(&header, (uint32_t)len));
-    TRY(add(out, header.data, header.len));
+    TRY(bytes_add(out, header.data, header.len));
     return bytes_move(reply->ready, out, len);
 }
 
@@ -77,14 +72,14 @@ static int take_json(struct reply *reply, const char *bytes, size_t len)
     if (reply->protocol == PROTOCOL_MCP)
         return tool_list_read(&reply->list, bytes, len, reply->ready);
     meter_read(&reply->meter, bytes, len);
-    return add(reply->ready, bytes, len);
+    return bytes_add(reply->ready, bytes, len);
 }
 
 static int read_unknown(struct reply *reply, struct reader *input, struct evbuffer *out)
 {
     size_t len = input->left;
     meter_give_up(&reply->meter);
-    return add(reply->ready, reader_bytes(input, len), len);
+    return bytes_add(reply->ready, reader_bytes(input, len), len);
 }
 
 static int read_json(struct reply *reply, struct reader *input, struct evbuffer *out)
@@ -110,7 +105,7 @@ static int read_sse(struct reply *reply, struct reader *input, struct evbuffer *
         TRY(tool_list_restart(&reply->list));
     else if (piece == SSE_EVENT_END)
         meter_end_text(&reply->meter);
-    return add(reply->ready, start.next, len);
+    return bytes_add(reply->ready, start.next, len);
 }
 
 static int read_aws(struct reply *reply, struct reader *input, struct evbuffer *out)
@@ -118,7 +113,7 @@ static int read_aws(struct reply *reply, struct reader *input, struct evbuffer *
     size_t len = input->left;
     const char *bytes = reader_bytes(input, len);
     TRY(aws_stream_read(&reply->aws, &reply->meter, bytes, len));
-    return add(reply->ready, bytes, len);
+    return bytes_add(reply->ready, bytes, len);
 }
 
 /* The first byte tells the framings apart, and Codex's backend sends no Content-Type. An AWS
@@ -127,7 +122,7 @@ static int read_first(struct reply *reply, struct reader *input, struct evbuffer
 {
     uint8_t byte = *input->next;
     if (scan_is_blank(byte))
-        return add(reply->ready, reader_bytes(input, 1), 1);
+        return bytes_add(reply->ready, reader_bytes(input, 1), 1);
     bool is_aws = byte <= 1 && reply->protocol == PROTOCOL_BEDROCK;
     reply->read = byte == '{' || byte == '[' ? read_json : is_aws ? read_aws : read_sse;
     return 0;
@@ -162,7 +157,7 @@ static int read_frame_header(struct reply *reply, struct reader *input)
     reply->socket.in_payload = true;
     if (!(first & WEBSOCKET_IS_CONTROL))
         reply->socket.in_message = !(first & WEBSOCKET_FINAL);
-    return add(reply->held, reply->socket.header, reply->socket.header_len);
+    return bytes_add(reply->held, reply->socket.header, reply->socket.header_len);
 }
 
 static int read_websocket(struct reply *reply, struct reader *input, struct evbuffer *out)
@@ -174,7 +169,7 @@ static int read_websocket(struct reply *reply, struct reader *input, struct evbu
     bool is_data = !(reply->socket.first & WEBSOCKET_IS_CONTROL);
     size_t len = MIN(input->left, reply->socket.left);
     const char *bytes = reader_bytes(input, len);
-    TRY(add(reply->held, bytes, len));
+    TRY(bytes_add(reply->held, bytes, len));
     if (is_data)
         meter_read(&reply->meter, bytes, len);
     reply->socket.left -= len;

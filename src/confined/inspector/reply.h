@@ -1,15 +1,7 @@
-/* Turns a reply into the records of lib/link/inspector.h: its content, and a model's usage.
- *
- *   reply.c           finds the framing, and writes the records
- *   reply_sse.c       finds the JSON in server-sent events
- *   reply_aws.c       and in AWS's binary events
- *   reply_scan.c      splits the JSON into tokens
- *   reply_fields.c    says what they mean, for each protocol
- *   reply_event.c     gathers those of one event
- *   reply_usage.c     adds up the events, and decides when the count is final
- *   mcp_list.c        takes the place of the last three, for an MCP server */
+/* Turns a reply into the records of lib/link/inspector.h: its content, and a model's usage. */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/base/reader.h"
 #include "lib/policy/policy.h"
 
@@ -30,3 +22,8 @@ int reply_read(struct reply *reply, const char *bytes, size_t len, struct evbuff
 /* For the clean end of the content. */
 int reply_end(struct reply *reply, struct evbuffer *out);
 size_t reply_held(const struct reply *reply);
+
+static inline int bytes_add(struct evbuffer *to, const void *bytes, size_t len)
+{
+    return len > 0 && evbuffer_add(to, bytes, len) < 0 ? -ENOMEM : 0;
+}

@@ -13,8 +13,8 @@ enum {
     TYPE_STRING = 7
 };
 
-static const struct member wrapper_members[] = { { "bytes", MEANS_TEXT }, { 0 } };
-static const struct member wrapper = { "", .members = wrapper_members };
+static const struct field wrapper_fields[] = { { "bytes", MEANS_TEXT }, { 0 } };
+static const struct field wrapper = { "", .inner = wrapper_fields };
 
 /* Gives "" for one that is too long. */
 static void read_text(struct reader *headers, size_t len, char *text, size_t size)
@@ -71,7 +71,7 @@ static int read_chunk(struct aws_stream *stream, struct meter *meter, const char
     for (struct reader input = reader_of(bytes, len); input.left > 0;) {
         struct token token;
         TRY(scan_next(&stream->wrapper, &input, &token));
-        if (token.kind != TOKEN_TEXT || token.member != wrapper_members)
+        if (token.kind != TOKEN_TEXT || token.field != wrapper_fields)
             continue;
         AUTO_BUF struct buf text = { 0 };
         int result = base64_decode(&stream->base64, token.bytes, token.len, &text);

@@ -77,11 +77,11 @@ static int take_value(struct reply_event *event, enum meaning meaning, const cha
 
 int event_take_token(struct reply_event *event, const struct token *token)
 {
-    enum meaning meaning = (enum meaning)token->member->meaning;
+    enum meaning meaning = (enum meaning)token->field->meaning;
     bool is_brace = (token->kind == TOKEN_OPEN && *token->bytes == '{') ||
                     (token->kind == TOKEN_CLOSE && *token->bytes == '}');
     bool is_value = token->kind == TOKEN_STRING ||
-                    (token->kind == TOKEN_WORD && !text_equal(token->value, "null"));
+                    (token->kind == TOKEN_LITERAL && !text_equal(token->value, "null"));
     if (token->kind == TOKEN_TEXT && meaning == MEANS_TEXT)
         event->text_bytes += token->len;
     if (is_brace && meaning > MEANS_NOTHING && meaning < FIGURES)

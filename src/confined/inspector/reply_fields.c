@@ -2,9 +2,9 @@
 
 #include "lib/base/text.h"
 
-#define MEMBERS(...) ((const struct member[]){ __VA_ARGS__, { 0 } })
+#define FIELDS(...) ((const struct field[]){ __VA_ARGS__, { 0 } })
 
-static const struct member anthropic_figures[] = {
+static const struct field anthropic_figures[] = {
     { "input_tokens", MEANS_INPUT },
     { "cache_read_input_tokens", MEANS_EXTRA_READ },
     { "cache_creation_input_tokens", MEANS_EXTRA_WRITE },
@@ -12,82 +12,84 @@ static const struct member anthropic_figures[] = {
     { 0 },
 };
 
-static const struct member iteration[] = {
+static const struct field iteration[] = {
     { "type", MEANS_ITERATION_TYPE },
-    { .members = anthropic_figures },
+    { .inner = anthropic_figures },
 };
 
-static const struct member anthropic_usage[] = {
+static const struct field anthropic_usage[] = {
     { "iterations", MEANS_ITERATION, iteration },
-    { .members = anthropic_figures },
+    { .inner = anthropic_figures },
 };
 
-static const struct member anthropic_delta[] = {
+static const struct field anthropic_delta[] = {
     { "text", MEANS_TEXT },    { "thinking", MEANS_TEXT },      { "partial_json", MEANS_TEXT },
     { "content", MEANS_TEXT }, { "stop_reason", MEANS_FINISH }, { 0 },
 };
 
-static const struct member anthropic[] = {
+static const struct field anthropic[] = {
     { "type", MEANS_TYPE },
-    { "delta", .members = anthropic_delta },
-    { "usage", .members = anthropic_usage },
-    { "message", .members = MEMBERS({ "usage", .members = anthropic_usage }) },
-    { "content", MEANS_ITEM, MEMBERS({ "text", MEANS_TEXT }) },
+    { "delta", .inner = anthropic_delta },
+    { "usage", .inner = anthropic_usage },
+    { "message", .inner = FIELDS({ "usage", .inner = anthropic_usage }) },
+    { "content", MEANS_ITEM, FIELDS({ "text", MEANS_TEXT }) },
     { "error", MEANS_ERROR },
     { 0 },
 };
 
-static const struct member openai_details[] = {
+static const struct field openai_details[] = {
     { "cached_tokens", MEANS_CACHE_READ },
     { "cache_write_tokens", MEANS_CACHE_WRITE },
     { 0 },
 };
 
-static const struct member openai_usage[] = {
+static const struct field openai_usage[] = {
     { "input_tokens", MEANS_ALL_INPUT },
-    { "input_tokens_details", .members = openai_details },
+    { "input_tokens_details", .inner = openai_details },
     { "output_tokens", MEANS_OUTPUT },
     { "prompt_tokens", MEANS_ALL_INPUT },
-    { "prompt_tokens_details", .members = openai_details },
+    { "prompt_tokens_details", .inner = openai_details },
     { "completion_tokens", MEANS_OUTPUT },
     { "total_tokens", MEANS_TOTAL },
     { 0 },
 };
 
-static const struct member chat_message[] = {
+static const struct field chat_message[] = {
     { "content", MEANS_TEXT },
     { "refusal", MEANS_TEXT },
+    { "reasoning", MEANS_TEXT },
     { "reasoning_content", MEANS_TEXT },
     { "tool_calls", MEANS_ITEM,
-      MEMBERS({ "function", .members = MEMBERS({ "arguments", MEANS_TEXT }) }) },
+      FIELDS({ "function", .inner = FIELDS({ "arguments", MEANS_TEXT }) }) },
     { 0 },
 };
 
-static const struct member chat_choice[] = {
-    { "delta", .members = chat_message },
-    { "message", .members = chat_message },
+static const struct field chat_choice[] = {
+    { "delta", .inner = chat_message },
+    { "message", .inner = chat_message },
+    { "text", MEANS_TEXT }, /* of a legacy completion */
     { "finish_reason", MEANS_FINISH },
     { 0 },
 };
 
-static const struct member openai_response[] = {
-    { "usage", .members = openai_usage },
+static const struct field openai_response[] = {
+    { "usage", .inner = openai_usage },
     { "status", MEANS_STATUS },
     { "output", MEANS_ITEM },
     { "error", MEANS_ERROR },
     { 0 },
 };
 
-static const struct member openai[] = {
+static const struct field openai[] = {
     { "type", MEANS_TYPE },
     { "delta", MEANS_TEXT },
     { "choices", MEANS_CHOICE, chat_choice },
-    { "response", .members = openai_response },
-    { .members = openai_response },
+    { "response", .inner = openai_response },
+    { .inner = openai_response },
 };
 
 /* request_gemini.c refuses the ways to leave some of these out of a reply. */
-static const struct member gemini_usage[] = {
+static const struct field gemini_usage[] = {
     { "promptTokenCount", MEANS_ALL_INPUT },
     { "toolUsePromptTokenCount", MEANS_TOOL_INPUT },
     { "cachedContentTokenCount", MEANS_CACHE_READ },
@@ -97,17 +99,17 @@ static const struct member gemini_usage[] = {
     { 0 },
 };
 
-static const struct member gemini_candidate[] = {
-    { "content", .members = MEMBERS({ "parts", .members = MEMBERS({ "text", MEANS_TEXT }) }) },
+static const struct field gemini_candidate[] = {
+    { "content", .inner = FIELDS({ "parts", .inner = FIELDS({ "text", MEANS_TEXT }) }) },
     { "index", MEANS_INDEX },
     { "finishReason", MEANS_FINISH },
     { 0 },
 };
 
-static const struct member gemini_response[] = {
+static const struct field gemini_response[] = {
     { "candidates", MEANS_CANDIDATE, gemini_candidate },
-    { "usageMetadata", .members = gemini_usage },
-    { "promptFeedback", .members = MEMBERS({ "blockReason", MEANS_FINISH }) },
+    { "usageMetadata", .inner = gemini_usage },
+    { "promptFeedback", .inner = FIELDS({ "blockReason", MEANS_FINISH }) },
     { "embedding", MEANS_EMBEDDING },
     { "embeddings", MEANS_EMBEDDING },
     { "error", MEANS_ERROR },
@@ -115,13 +117,13 @@ static const struct member gemini_response[] = {
 };
 
 /* Code Assist, which Gemini CLI uses under a login, wraps each response. */
-static const struct member gemini[] = {
-    { "response", .members = gemini_response },
-    { .members = gemini_response },
+static const struct field gemini[] = {
+    { "response", .inner = gemini_response },
+    { .inner = gemini_response },
 };
 
 /* Converse's names, Nova's, and those of the models that answer as OpenAI or Anthropic does. */
-static const struct member bedrock_usage[] = {
+static const struct field bedrock_usage[] = {
     { "inputTokens", MEANS_INPUT },
     { "cacheReadInputTokens", MEANS_EXTRA_READ },
     { "cacheWriteInputTokens", MEANS_EXTRA_WRITE },
@@ -130,13 +132,13 @@ static const struct member bedrock_usage[] = {
     { "cacheReadInputTokenCount", MEANS_EXTRA_READ },
     { "cacheWriteInputTokenCount", MEANS_EXTRA_WRITE },
     { "prompt_tokens", MEANS_ALL_INPUT },
-    { "prompt_tokens_details", .members = openai_details },
+    { "prompt_tokens_details", .inner = openai_details },
     { "completion_tokens", MEANS_OUTPUT },
     { "total_tokens", MEANS_TOTAL },
-    { .members = anthropic_usage },
+    { .inner = anthropic_usage },
 };
 
-static const struct member bedrock_metrics[] = {
+static const struct field bedrock_metrics[] = {
     { "inputTokenCount", MEANS_INPUT },
     { "cacheReadInputTokenCount", MEANS_EXTRA_READ },
     { "cacheWriteInputTokenCount", MEANS_EXTRA_WRITE },
@@ -144,20 +146,20 @@ static const struct member bedrock_metrics[] = {
     { 0 },
 };
 
-static const struct member bedrock_delta[] = {
-    { "toolUse", .members = MEMBERS({ "input", MEANS_TEXT }) },
-    { "reasoningContent", .members = MEMBERS({ "text", MEANS_TEXT }) },
-    { .members = anthropic_delta },
+static const struct field bedrock_delta[] = {
+    { "toolUse", .inner = FIELDS({ "input", MEANS_TEXT }) },
+    { "reasoningContent", .inner = FIELDS({ "text", MEANS_TEXT }) },
+    { .inner = anthropic_delta },
 };
 
-static const struct member bedrock[] = {
-    { "delta", .members = bedrock_delta },
-    { "usage", .members = bedrock_usage },
+static const struct field bedrock[] = {
+    { "delta", .inner = bedrock_delta },
+    { "usage", .inner = bedrock_usage },
     { "amazon-bedrock-invocationMetrics", MEANS_METRICS, bedrock_metrics },
     { "choices", MEANS_CHOICE, chat_choice },
     /* Nova */
-    { "contentBlockDelta", .members = MEMBERS({ "delta", .members = bedrock_delta }) },
-    { "metadata", .members = MEMBERS({ "usage", .members = bedrock_usage }) },
+    { "contentBlockDelta", .inner = FIELDS({ "delta", .inner = bedrock_delta }) },
+    { "metadata", .inner = FIELDS({ "usage", .inner = bedrock_usage }) },
     /* Llama */
     { "generation", MEANS_TEXT },
     { "prompt_token_count", MEANS_INPUT },
@@ -165,14 +167,14 @@ static const struct member bedrock[] = {
     /* Titan */
     { "outputText", MEANS_TEXT },
     { "inputTextTokenCount", MEANS_INPUT },
-    { "results", .members = MEMBERS({ "tokenCount", MEANS_OUTPUT }) },
+    { "results", .inner = FIELDS({ "tokenCount", MEANS_OUTPUT }) },
     { "embedding", MEANS_EMBEDDING },
-    { .members = anthropic },
+    { .inner = anthropic },
 };
 
-const struct member *reply_fields_of(enum protocol protocol)
+const struct field *reply_fields_of(enum protocol protocol)
 {
-    static const struct member tops[PROTOCOLS] = {
+    static const struct field tops[PROTOCOLS] = {
         [PROTOCOL_ANTHROPIC] = { "", MEANS_EVENT, anthropic },
         [PROTOCOL_OPENAI] = { "", MEANS_EVENT, openai },
         [PROTOCOL_GEMINI] = { "", MEANS_EVENT, gemini },

@@ -49,5 +49,5 @@ enum event_kind {
     EVENT_ERROR,
 };
 
-const struct member *reply_fields_of(enum protocol protocol);
+const struct field *reply_fields_of(enum protocol protocol);
 enum event_kind event_kind_of(const char *type);

@@ -5,16 +5,16 @@
 
 #include <ctype.h>
 
-void scan_start(struct scanner *scanner, const struct member *top)
+void scan_start(struct scanner *scanner, const struct field *top)
 {
-    *scanner = (struct scanner){ .member = top };
+    *scanner = (struct scanner){ .field = top };
 }
 
-static const struct member *find_member(const struct member *object, const char *key)
+static const struct field *find_field(const struct field *object, const char *key)
 {
-    const struct member *row = object ? object->members : NULL;
+    const struct field *row = object ? object->inner : NULL;
     while (row && !(row->key && text_equal(row->key, key)))
-        row = row->key ? row + 1 : row->members;
+        row = row->key ? row + 1 : row->inner;
     return row;
 }
 
@@ -23,7 +23,7 @@ static bool is_deep(const struct scanner *scanner)
     return scanner->depth > SCAN_DEPTH;
 }
 
-static bool is_word_byte(uint8_t byte)
+static bool is_literal_byte(uint8_t byte)
 {
     return isalnum(byte) || byte == '-' || byte == '+' || byte == '.';
 }
@@ -42,7 +42,7 @@ static void end_value(struct scanner *scanner)
     scanner->may_close = scanner->depth > 0;
 }
 
-/* Ends a key, a string or a word. */
+/* Ends a key, a string or a literal. */
 static int end_scalar(struct scanner *scanner, enum token_kind kind)
 {
     scanner->place = BETWEEN_TOKENS;
@@ -52,7 +52,7 @@ static int end_scalar(struct scanner *scanner, enum token_kind kind)
         end_value(scanner);
         return (int)kind;
     }
-    scanner->member = find_member(scanner->open[scanner->depth - 1].member, scanner->value);
+    scanner->field = find_field(scanner->open[scanner->depth - 1].field, scanner->value);
     return TOKEN_OTHER;
 }
 
@@ -75,14 +75,14 @@ static int scan_string(struct scanner *scanner, struct reader *input)
     return end_scalar(scanner, TOKEN_STRING);
 }
 
-static int scan_word(struct scanner *scanner, struct reader *input)
+static int scan_literal(struct scanner *scanner, struct reader *input)
 {
     size_t len = 0;
-    while (len < input->left && is_word_byte(input->next[len]))
+    while (len < input->left && is_literal_byte(input->next[len]))
         len++;
-    scanner->place = IN_WORD;
+    scanner->place = IN_LITERAL;
     keep(scanner, input, len);
-    return len > 0 ? TOKEN_OTHER : end_scalar(scanner, TOKEN_WORD);
+    return len > 0 ? TOKEN_OTHER : end_scalar(scanner, TOKEN_LITERAL);
 }
 
 static bool fits_grammar(const struct scanner *scanner, uint8_t byte)
@@ -101,7 +101,7 @@ static bool fits_grammar(const struct scanner *scanner, uint8_t byte)
     case ',':
         return scanner->expected == EXPECT_COMMA;
     default:
-        return scanner->expected == EXPECT_VALUE && is_word_byte(byte);
+        return scanner->expected == EXPECT_VALUE && is_literal_byte(byte);
     }
 }
 
@@ -110,14 +110,13 @@ static void start_item(struct scanner *scanner)
 {
     bool is_item = is_deep(scanner) || scanner->open[scanner->depth - 1].is_array;
     scanner->expected = is_item ? EXPECT_VALUE : EXPECT_KEY;
-    scanner->member =
-        is_item && !is_deep(scanner) ? scanner->open[scanner->depth - 1].member : NULL;
+    scanner->field = is_item && !is_deep(scanner) ? scanner->open[scanner->depth - 1].field : NULL;
 }
 
 static int open_bracket(struct scanner *scanner, bool is_array)
 {
     if (scanner->depth < SCAN_DEPTH) {
-        scanner->open[scanner->depth].member = scanner->member;
+        scanner->open[scanner->depth].field = scanner->field;
         scanner->open[scanner->depth].is_array = is_array;
     }
     scanner->depth++;
@@ -128,7 +127,7 @@ static int open_bracket(struct scanner *scanner, bool is_array)
 
 static int close_bracket(struct scanner *scanner)
 {
-    scanner->member = is_deep(scanner) ? NULL : scanner->open[scanner->depth - 1].member;
+    scanner->field = is_deep(scanner) ? NULL : scanner->open[scanner->depth - 1].field;
     scanner->depth--;
     end_value(scanner);
     return TOKEN_CLOSE;
@@ -143,8 +142,8 @@ static int scan_between(struct scanner *scanner, struct reader *input)
     }
     if (!is_deep(scanner) && !fits_grammar(scanner, *input->next))
         return -EBADMSG;
-    if (is_word_byte(*input->next))
-        return scan_word(scanner, input);
+    if (is_literal_byte(*input->next))
+        return scan_literal(scanner, input);
     uint8_t byte = reader_u8(input);
     scanner->may_close = false;
     if (byte == '{' || byte == '[')
@@ -163,16 +162,16 @@ static int scan_between(struct scanner *scanner, struct reader *input)
 int scan_next(struct scanner *scanner, struct reader *input, struct token *token)
 {
     const struct reader start = *input;
-    const struct member *before = scanner->member;
+    const struct field *before = scanner->field;
     int kind = scanner->place == BETWEEN_TOKENS ? scan_between(scanner, input)
-               : scanner->place == IN_WORD      ? scan_word(scanner, input)
+               : scanner->place == IN_LITERAL   ? scan_literal(scanner, input)
                                                 : scan_string(scanner, input);
     TRY(kind);
     *token = (struct token){
         .kind = (enum token_kind)kind,
         .bytes = (const char *)start.next,
         .len = start.left - input->left,
-        .member = kind == TOKEN_CLOSE ? scanner->member : before,
+        .field = kind == TOKEN_CLOSE ? scanner->field : before,
         .value = scanner->value,
     };
     return 0;

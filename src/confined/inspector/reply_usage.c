@@ -6,14 +6,17 @@
 
 enum {
     STATUS_FIRST_FAILURE = 300,
+    STATUS_REQUEST_TIMEOUT = 408,
     STATUS_GATEWAY_TIMEOUT = 504,
     STATUS_ORIGIN_TIMEOUT = 524
 };
 
 void meter_start(struct meter *meter, enum protocol protocol, unsigned status)
 {
-    /* A gateway that has stopped waiting says nothing about what the model did. */
-    bool timed_out = status == STATUS_GATEWAY_TIMEOUT || status == STATUS_ORIGIN_TIMEOUT;
+    /* A server that has stopped waiting says nothing about what the model did. Bedrock's status for
+     * that is 408. */
+    bool timed_out = status == STATUS_REQUEST_TIMEOUT || status == STATUS_GATEWAY_TIMEOUT ||
+                     status == STATUS_ORIGIN_TIMEOUT;
     *meter = (struct meter){
         .fields = reply_fields_of(protocol),
         .progress.is_unread = timed_out,
@@ -75,10 +78,10 @@ static void add_event(struct progress *progress, const struct reply_event *event
 static int take_token(struct meter *meter, const struct token *token)
 {
     TRY(event_take_token(&meter->event, token));
-    if (token->member->meaning != MEANS_EVENT)
+    if (token->field->meaning != MEANS_EVENT)
         return 0;
-    /* Chat Completions ends with "[DONE]", which scans as an array with one word. */
-    if (token->kind == TOKEN_WORD && text_equal(token->value, "DONE"))
+    /* Chat Completions ends with "[DONE]", which scans as an array with one literal. */
+    if (token->kind == TOKEN_LITERAL && text_equal(token->value, "DONE"))
         meter->progress.has_ended = true;
     if (token->kind == TOKEN_CLOSE && *token->bytes == '}') {
         add_event(&meter->progress, &meter->event, meter->reads_body && meter->scanner.depth == 0);
@@ -92,7 +95,7 @@ void meter_read(struct meter *meter, const char *bytes, size_t len)
     for (struct reader input = reader_of(bytes, len); input.left > 0 && !meter->is_skipping;) {
         struct token token;
         if (scan_next(&meter->scanner, &input, &token) == 0 &&
-            (!token.member || take_token(meter, &token) == 0))
+            (!token.field || take_token(meter, &token) == 0))
             continue;
         meter->is_skipping = meter->progress.is_unread = true;
         meter->progress.has_ended |= meter->reads_body;

@@ -31,7 +31,7 @@ struct meter {
     bool reads_body; /* set by the owner: the text is a whole body, not an event of a stream */
 
     /* The rest is private. */
-    const struct member *fields;
+    const struct field *fields;
     struct scanner scanner;
     struct reply_event event;
     bool is_skipping;

@@ -24,10 +24,24 @@ static uint64_t output_most(const struct walk *walk, const struct operation *ope
     if (strcasestr(operation->suffix, "embed"))
         return 1;
     uint64_t answers = walk->choices * walk->prompts * walk->facts->models.count;
-    uint64_t cap = walk->is_cap_unsure ? 0 : walk->cap, most;
-    if (cap == 0 && answers > 1)
-        cap = MAX(walk->cap, ANSWER_TOKENS_MOST);
+    uint64_t cap = walk->cap, most;
+    /* A cap that a server may ignore can only raise what is assumed without one. */
+    if (walk->is_cap_unsure || cap == 0) {
+        if (answers == 1 && cap <= ANSWER_TOKENS_MOST)
+            return 0;
+        cap = MAX(cap, ANSWER_TOKENS_MOST);
+    }
     return __builtin_mul_overflow(cap, answers, &most) ? TOKENS_MAX : MIN(most, TOKENS_MAX);
+}
+
+/* Some gateways let the query choose the model. Gemini has a stricter check of its own. */
+static int check_query(const char *target, struct error *err)
+{
+    for (const char *at = strchr(target, '?'); at; at = strpbrk(at, "&;"))
+        if (strncasecmp(++at, "model=", strlen("model=")) == 0 || at[strcspn(at, "%=&")] == '%')
+            return fail(err, -EBADMSG,
+                        "its query may not name a model, or have an escape in a name");
+    return 0;
 }
 
 static int read_model_request(enum protocol protocol, const struct http_head *head, size_t len,
@@ -42,6 +56,8 @@ static int read_model_request(enum protocol protocol, const struct http_head *he
         return fail(walk->err, -EBADMSG, "its path is not one that takes such a request");
     if (!json_is_object(walk->body))
         return fail(walk->err, -EBADMSG, "its JSON must be an object");
+    if (protocol != PROTOCOL_GEMINI)
+        TRY(check_query(head->target, walk->err));
     size_t name_len = 0;
     const char *name = operation_model(operation, path, &name_len);
     AUTO_FREE char *model = strndup(name ?: "", name_len);

@@ -1,11 +1,4 @@
-/* Turns one request into facts. The steps, and their files:
- *
- *   request_body.c        checks Content-Type, and undoes Content-Encoding
- *   strict_json.c         parses the body, if every parser would read it alike
- *   walk.c                visits each field, by the tables of request_PROTOCOL.c
- *   uses.c                records the tools and URLs that the provider would use
- *
- * mcp.c takes the place of the last two for an MCP server. */
+/* Turns one request into facts. */
 #pragma once
 
 #include "lib/http/head.h"

@@ -58,7 +58,7 @@ static const struct row mcp_toolset[] = {
 static const struct row mcp_server[] = {
     { "url", read_address, .type = "url" },
     { "name", OPAQUE },
-    { "headers", read_inner, server_headers },
+    { "headers", read_headers },
     { 0 },
 };
 
@@ -109,7 +109,7 @@ const struct row anthropic_tools[] = {
     { "code_execution_20250825", read_use, .class = TOOL_CODE },
     { "code_execution_20260120", read_use, .class = TOOL_CODE },
     { "code_execution_20260521", read_use, .class = TOOL_CODE },
-    { "advisor_20260301", read_use, advisor, .class = TOOL_CODE },
+    { "advisor_20260301", read_subagent, advisor, .class = TOOL_CODE },
     { "web_fetch_20250910", read_web_fetch, web_tool },
     { "web_fetch_20260209", read_web_fetch, web_tool },
     { "web_fetch_20260309", read_web_fetch, web_tool },
@@ -123,7 +123,7 @@ const struct row anthropic_anywhere[] = {
     { "tools", read_tools, anthropic_tools },
     { "tool", read_tools, anthropic_tools },
     { "definition", read_tools, anthropic_tools },
-    { "mcp_servers", read_remote, mcp_server, .class = TOOL_MCP },
+    { "mcp_servers", read_servers, mcp_server, .class = TOOL_MCP },
     { "network_policy", read_use, .class = TOOL_FETCH },
     { "file_id", read_hidden },
     { "previous_message_id", read_hidden, .type = "continue" },
@@ -139,14 +139,6 @@ static const struct row safeguard[] = {
     { "classifier_tool_calls", OPAQUE },
     { 0 },
 };
-
-/* A list of settings that replace the request's own, or "default" for a model of the provider's
- * choice. */
-static int read_fallbacks(struct walk *walk, const struct visit *visit)
-{
-    return json_is_string(visit->value) ? walk_add_model(walk, "claude-default")
-                                        : read_inner(walk, visit);
-}
 
 const struct row anthropic_request[] = {
     { "fallbacks", read_fallbacks, anthropic_request },

@@ -66,20 +66,12 @@ static const struct row anywhere[] = {
 };
 
 static const struct row inference_config[] = { { "maxTokens", read_cap }, { 0 } };
-static const struct row nova_config[] = {
-    { "max_new_tokens", read_cap },
-    { .inner = inference_config },
-};
-static const struct row titan_config[] = { { "maxTokenCount", read_cap }, { 0 } };
 
+/* The caps that only Nova, Titan or Llama take are not listed: another model may ignore them. */
 static const struct row native_request[] = {
     { "messages", read_inner, block },
     { "system", read_inner, block },
-    { "inferenceConfig", read_inner, nova_config },
-    { "textGenerationConfig", read_inner, titan_config },
     { "max_completion_tokens", read_cap },
-    { "max_tokens_to_sample", read_cap },
-    { "max_gen_len", read_cap },
     { "n", read_choices },
     { "num_generations", read_choices },
     { "inputImage", read_binary },
@@ -95,7 +87,7 @@ static const struct row converse_request[] = {
     { "messages", read_inner, block },
     { "system", read_inner, block },
     { "inferenceConfig", read_inner, inference_config },
-    { "additionalModelRequestFields", read_aside, native_request },
+    { "additionalModelRequestFields", read_uncapped, native_request },
     { "outputConfig", read_inner, output_config },
     { "promptVariables", OPAQUE },
     { "requestMetadata", OPAQUE },

@@ -32,7 +32,7 @@ static const struct row external_api[] = { { "endpoint", read_address }, { 0 } }
 
 static const struct row transport[] = {
     { "url", read_address },
-    { "headers", read_inner, server_headers },
+    { "headers", read_headers },
     { 0 },
 };
 
@@ -43,7 +43,7 @@ static const struct row mcp_server[] = {
 
 /* The last row takes in Vertex AI's own stores, which may be in anyone's project. */
 static const struct row retrieval[] = {
-    { "externalApi", read_remote, external_api, .class = TOOL_FETCH },
+    { "externalApi", read_servers, external_api, .class = TOOL_FETCH },
     { "disableAttribution", read_inner },
     { "*", read_use, .class = TOOL_FETCH },
     { 0 },
@@ -61,7 +61,7 @@ static const struct row tool[] = {
     { "fileSearch", read_use, .class = TOOL_SEARCH },
     { "retrieval", read_inner, retrieval },
     { "codeExecution", read_use, .class = TOOL_CODE },
-    { "mcpServers", read_remote, mcp_server, .class = TOOL_MCP },
+    { "mcpServers", read_servers, mcp_server, .class = TOOL_MCP },
     { "urlContext", read_use, .class = TOOL_FETCH },
     { "*", read_use, .class = TOOL_FETCH },
     { 0 },
@@ -129,8 +129,8 @@ static const struct row any_request[] = {
     { "systemInstruction", read_inner, content },
     { "generationConfig", read_inner, generation_config },
     { "continuationToken", read_hidden },
-    { "generateContentRequest", read_aside, any_request },
-    { "requests", read_aside, any_request },
+    { "generateContentRequest", read_uncapped, any_request },
+    { "requests", read_uncapped, any_request },
     { "labels", OPAQUE },
     { 0 },
 };

@@ -21,7 +21,7 @@ static const struct row mcp[] = {
     { "server_url", read_address },
     { "connector_id", read_other_address },
     { "tunnel_id", read_other_address },
-    { "headers", read_inner, server_headers },
+    { "headers", read_headers },
     { 0 },
 };
 
@@ -48,7 +48,7 @@ static int read_web_search(struct walk *walk, const struct visit *visit)
 }
 
 /* The client or the provider runs such a tool, as its "execution" says. */
-static int read_either(struct walk *walk, const struct visit *visit)
+static int read_hosted_or_client(struct walk *walk, const struct visit *visit)
 {
     const char *execution;
     TRY(find_text(walk, visit->value, "execution", &execution));
@@ -101,8 +101,8 @@ static const struct row tools[] = {
     { "local_shell", read_inner },
     { "computer", read_inner },
     { "computer_use_preview", read_inner },
-    { "tool_search", read_either, openai_function, .class = TOOL_SEARCH },
-    { "video_read", read_either, .class = TOOL_CODE },
+    { "tool_search", read_hosted_or_client, openai_function, .class = TOOL_SEARCH },
+    { "video_read", read_hosted_or_client, .class = TOOL_CODE },
     { "clock", read_use, .class = TOOL_CODE },
     { "file_search", read_use, search, .class = TOOL_SEARCH },
     { "web_search", read_web_search, search, .class = TOOL_SEARCH },
@@ -114,7 +114,7 @@ static const struct row tools[] = {
     { "shell", read_shell, .class = TOOL_CODE },
     { "programmatic_tool_calling", read_use, .class = TOOL_CODE },
     { "image_generation", read_use, .class = TOOL_CODE },
-    { "mcp", read_remote, mcp, .class = TOOL_MCP },
+    { "mcp", read_servers, mcp, .class = TOOL_MCP },
     { 0 },
 };
 
@@ -164,6 +164,7 @@ static const struct row item[] = {
     { "input_audio", read_inner, audio },
     { "audio", read_hidden },
     { "id", read_hidden, .type = "item_reference" },
+    { "id", read_hidden, .type = "reasoning" },
     { "id", read_hidden, .type = "" },
     { "arguments", OPAQUE, .type = "function_call" },
     { "arguments", OPAQUE, .type = "tool_search_call" },
@@ -203,7 +204,8 @@ static const struct row anywhere[] = {
 };
 
 static const struct row any_request[] = {
-    { "models", read_model }, /* a gateway's fallbacks */
+    { "models", read_model }, /* this and the next are gateways' */
+    { "fallbacks", read_fallbacks },
     { "n", read_choices },
     { "best_of", read_choices },
     { "web_search_options", read_use, .class = TOOL_FETCH },
@@ -213,13 +215,6 @@ static const struct row any_request[] = {
     { "client_metadata", OPAQUE },
     { 0 },
 };
-
-/* The provider starts more agents, each with its own answers. */
-static int read_multi_agent(struct walk *walk, const struct visit *visit)
-{
-    walk->is_cap_unsure = true;
-    return read_use(walk, visit);
-}
 
 static const struct row variables[] = { { "*", read_inner, item }, { 0 } };
 static const struct row stored_prompt[] = { { "variables", read_inner, variables }, { 0 } };
@@ -232,7 +227,7 @@ static const struct row responses_request[] = {
     { "conversation", read_hidden },
     /* A stored prompt has tools of its own. */
     { "prompt", read_use, stored_prompt, .class = TOOL_FETCH },
-    { "multi_agent", read_multi_agent, .class = TOOL_CODE },
+    { "multi_agent", read_subagent, .class = TOOL_CODE },
     { "text", read_inner, text_config },
     { .inner = any_request },
 };

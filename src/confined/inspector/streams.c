@@ -12,18 +12,18 @@
 
 /* What all streams of one kind hold, beside their links' windows. A stream that would take more is
  * cut. For requests, the broker's own bound is the lower one. */
-struct allowance {
+struct quota {
     size_t used, most;
 };
-static struct allowance for_requests = { .most = 3 * INSPECTED_BODY_MAX };
-static struct allowance for_replies = { .most = 4 * REPLY_HELD_MAX };
+static struct quota for_requests = { .most = 3 * INSPECTED_BODY_MAX };
+static struct quota for_replies = { .most = 4 * REPLY_HELD_MAX };
 
 struct job {
     struct stream *stream;
     /* Does what can be done now. Gives 1 once all of its output is queued. */
     int (*step)(struct job *job);
     int result; /* the last step's */
-    struct allowance *allowance;
+    struct quota *quota;
     size_t held;
 
     enum protocol protocol;
@@ -33,13 +33,13 @@ struct job {
     struct reply *reply;
 };
 
-/* Gives false if the job has grown past the allowance. */
+/* Gives false if the job has grown past the quota. */
 static bool count_held(struct job *job, size_t held)
 {
     bool has_grown = held > job->held;
-    job->allowance->used += held - job->held;
+    job->quota->used += held - job->held;
     job->held = held;
-    return !has_grown || job->allowance->used <= job->allowance->most;
+    return !has_grown || job->quota->used <= job->quota->most;
 }
 
 static size_t measure(const struct job *job)
@@ -108,7 +108,7 @@ static int take_request(struct job *job)
     AUTO_BUF struct buf answer = { 0 };
     TRY(request_inspect(job->protocol, job->host, job->head, body, len, &facts));
     TRY(buf_put_facts(&answer, &facts));
-    return evbuffer_add(stream->output, answer.data, answer.len) < 0 ? -ENOMEM : 1;
+    return bytes_add(stream->output, answer.data, answer.len) ?: 1;
 }
 
 /* Nothing is read while output waits, so a box that does not read holds up the server. */
@@ -143,13 +143,13 @@ static int prepare_reply(struct job *job, struct reader *fields)
 }
 
 /* A lack of memory only cuts the stream. Bad fields end the link. */
-static int job_start(struct stream **stream, struct reader *fields, struct allowance *allowance,
+static int job_start(struct stream **stream, struct reader *fields, struct quota *quota,
                      int (*prepare)(struct job *job, struct reader *fields))
 {
     AUTO(job_free) struct job *job = calloc(1, sizeof *job);
     if (!job)
         return 0;
-    job->allowance = allowance;
+    job->quota = quota;
     job->protocol = reader_u8(fields);
     text_copy(job->host, sizeof job->host, reader_string(fields, HOST_MAX));
     if (job->protocol == PROTOCOL_NONE || job->protocol >= PROTOCOLS)

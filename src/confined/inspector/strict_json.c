@@ -41,7 +41,7 @@ static bool take(struct parser *parser, char byte)
     return is_next;
 }
 
-static bool take_word(struct parser *parser, const char *word)
+static bool take_literal(struct parser *parser, const char *word)
 {
     size_t len = strlen(word);
     bool is_next = (size_t)(parser->end - parser->at) >= len && memcmp(parser->at, word, len) == 0;
@@ -51,14 +51,16 @@ static bool take_word(struct parser *parser, const char *word)
 
 static void skip_blanks(struct parser *parser)
 {
-    while (take(parser, ' ') || take(parser, '\n') || take(parser, '\r') || take(parser, '\t'))
-        continue;
+    const char *at = parser->at;
+    while (at < parser->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        at++;
+    parser->at = at;
 }
 
-static bool take_mark(struct parser *parser, char mark)
+static bool take_punctuation(struct parser *parser, char byte)
 {
     skip_blanks(parser);
-    return take(parser, mark);
+    return take(parser, byte);
 }
 
 static bool take_digits(struct parser *parser)
@@ -191,10 +193,10 @@ static int read_member(struct parser *parser, json_t *object)
 {
     const char *key = parser->scratch;
     size_t len = 0, count = json_object_size(object);
-    TRY(take_mark(parser, '"') ? read_string(parser, true, &len) : malformed(parser));
+    TRY(take_punctuation(parser, '"') ? read_string(parser, true, &len) : malformed(parser));
     AUTO_JSON *value = NULL;
     parser->scratch += len;
-    TRY(take_mark(parser, ':') ? read_value(parser, &value) : malformed(parser));
+    TRY(take_punctuation(parser, ':') ? read_value(parser, &value) : malformed(parser));
     parser->scratch -= len;
     if (json_object_setn_nocheck(object, key, len, value) < 0)
         return fail_memory(parser->err);
@@ -208,12 +210,12 @@ static int read_items(struct parser *parser, json_t *into, char closing)
     if (parser->depth == STRICT_JSON_DEPTH_MAX)
         return fail(parser->err, -EMSGSIZE, "its JSON is nested more than %d deep",
                     STRICT_JSON_DEPTH_MAX);
-    if (take_mark(parser, closing))
+    if (take_punctuation(parser, closing))
         return 0;
     parser->depth++;
     do
         TRY(closing == '}' ? read_member(parser, into) : read_element(parser, into));
-    while (take_mark(parser, ','));
+    while (take_punctuation(parser, ','));
     parser->depth--;
     return take(parser, closing) ? 0 : malformed(parser);
 }
@@ -224,7 +226,7 @@ static int read_value(struct parser *parser, json_t **value)
     if (++parser->values > STRICT_JSON_VALUES_MAX)
         return fail(parser->err, -EMSGSIZE, "its JSON has more than %d values",
                     STRICT_JSON_VALUES_MAX);
-    if (take_mark(parser, '{'))
+    if (take_punctuation(parser, '{'))
         return read_items(parser, *value = json_object(), '}');
     if (take(parser, '['))
         return read_items(parser, *value = json_array(), ']');
@@ -232,11 +234,11 @@ static int read_value(struct parser *parser, json_t **value)
         size_t len = 0;
         TRY(read_string(parser, false, &len));
         *value = json_stringn_nocheck(parser->scratch, len);
-    } else if (take_word(parser, "true")) {
+    } else if (take_literal(parser, "true")) {
         *value = json_true();
-    } else if (take_word(parser, "false")) {
+    } else if (take_literal(parser, "false")) {
         *value = json_false();
-    } else if (take_word(parser, "null")) {
+    } else if (take_literal(parser, "null")) {
         *value = json_null();
     } else {
         TRY(read_number(parser, value));
@@ -252,7 +254,7 @@ int strict_json_parse(const char *text, size_t len, json_t **value, struct error
     if (!scratch)
         return fail_memory(err);
     struct parser parser = { text, text, text + len, scratch, .err = err };
-    if (take_word(&parser, "\xef\xbb\xbf"))
+    if (take_literal(&parser, "\xef\xbb\xbf"))
         return fail(err, -EBADMSG, "its JSON starts with a byte-order mark");
     AUTO_JSON *parsed = NULL;
     TRY(read_value(&parser, &parsed));

@@ -4,16 +4,10 @@
 #include "lib/http/head.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 /* Bounds the time that it takes to leave out repeated uses. */
 #define MENTIONS_MAX 10000
-
-/* A Host header reaches any site that shares a front end with the address. */
-const struct row server_headers[] = {
-    { "host", read_other_address },
-    { "*", OPAQUE },
-    { 0 },
-};
 
 static int add(struct walk *walk, const char *name, struct tool_use use)
 {
@@ -51,7 +45,13 @@ static int add_url(struct walk *walk, const struct visit *visit)
 {
     struct tool_use use = { walk->use_class };
     url_place(visit->value, &use.place);
-    return add(walk, walk->use_name ?: visit->name, use);
+    if (walk->use_name || visit->row->key)
+        return add(walk, walk->use_name ?: visit->name, use);
+    /* The box may choose such a key, as in a map, so it must not pass for an allowed tool's name.
+     */
+    char name[sizeof(struct snake_name)];
+    snprintf(name, sizeof name, "%s_url", visit->name);
+    return add(walk, name, use);
 }
 
 void use_binary(struct walk *walk, const json_t *data)
@@ -62,7 +62,9 @@ void use_binary(struct walk *walk, const json_t *data)
 
 int use_url(struct walk *walk, const struct visit *visit)
 {
-    if (strncasecmp(json_string_value(visit->value), "data:", strlen("data:")) == 0)
+    const char *url = member_text(visit->value) ?: "";
+    /* To a server that puts a scheme before it, data:x@HOST is a user name and a host. */
+    if (strncasecmp(url, "data:", strlen("data:")) == 0 && url[strcspn(url, "/@")] != '@')
         use_binary(walk, visit->value);
     else if (json_string_length(visit->value) > 0)
         return add_url(walk, visit);
@@ -86,7 +88,7 @@ int use_domains(struct walk *walk, const char *name, json_t *domains)
     return 0;
 }
 
-static bool is_kind(const char *pattern, const char *name)
+static bool is_type(const char *pattern, const char *name)
 {
     for (; *pattern; pattern++, name++)
         if (*pattern == '#' ? !isdigit((uint8_t)*name) : *pattern != *name)
@@ -94,7 +96,7 @@ static bool is_kind(const char *pattern, const char *name)
     return !*name;
 }
 
-int use_tool(struct walk *walk, const struct visit *visit, const char *key, const struct row *kinds)
+int use_tool(struct walk *walk, const struct visit *visit, const char *key, const struct row *types)
 {
     static const struct row unknown = { "", read_use, .class = TOOL_FETCH };
     json_t *member;
@@ -102,8 +104,8 @@ int use_tool(struct walk *walk, const struct visit *visit, const char *key, cons
     const char *name = member ? member_text(member) : "";
     if (!name || !json_is_object(visit->value))
         return fail(walk->err, -EBADMSG, "a tool must be an object whose '%s' is a string", key);
-    const struct row *row = kinds;
-    while (row && !(row->key && is_kind(row->key, name)))
+    const struct row *row = types;
+    while (row && !(row->key && is_type(row->key, name)))
         row = row->key ? row + 1 : row->inner;
     row = row ?: &unknown;
     return row->read(walk, &(struct visit){ name[0] ? name : visit->name, visit->value, row });
@@ -125,6 +127,12 @@ int read_use(struct walk *walk, const struct visit *visit)
     return read_inner(walk, visit);
 }
 
+int read_subagent(struct walk *walk, const struct visit *visit)
+{
+    walk->is_cap_unsure = true;
+    return read_use(walk, visit);
+}
+
 static int visit_server(struct walk *walk, const struct visit *visit)
 {
     const char *outer_name = walk->use_name;
@@ -141,7 +149,7 @@ static int visit_server(struct walk *walk, const struct visit *visit)
     return has_address ? 0 : use_add(walk, visit->name, visit->row->class);
 }
 
-int read_remote(struct walk *walk, const struct visit *visit)
+int read_servers(struct walk *walk, const struct visit *visit)
 {
     return walk_each(walk, visit, visit_server);
 }
@@ -155,4 +163,19 @@ int read_address(struct walk *walk, const struct visit *visit)
 int read_other_address(struct walk *walk, const struct visit *visit)
 {
     return use_add(walk, walk->use_name, walk->use_class);
+}
+
+/* A Host header reaches any site that shares a front end with the address. A header that is not
+ * well formed may turn into one. */
+int read_headers(struct walk *walk, const struct visit *visit)
+{
+    json_t *headers = visit->value;
+    bool is_plain = json_is_object(headers);
+    for (void *at = json_object_iter(headers); at; at = json_object_iter_next(headers, at)) {
+        const char *name = json_object_iter_key(at),
+                   *value = member_text(json_object_iter_value(at));
+        is_plain &=
+            !key_is(name, "host") && !strpbrk(name, ": \t\r\n") && value && !strpbrk(value, "\r\n");
+    }
+    return is_plain ? 0 : read_other_address(walk, visit);
 }

@@ -15,16 +15,15 @@ void use_binary(struct walk *walk, const json_t *data);
  * reads alike. */
 const char *url_place(const json_t *url, struct authority *place);
 
-/* Visits a tool by the row of KINDS whose key matches its member KEY. In such a table, '#' stands
+/* Visits a tool by the row of TYPES whose key matches its member KEY. In such a table, '#' stands
  * for any digit, and "" for a tool without that member. A tool with no row is a fetch. */
 int use_tool(struct walk *walk, const struct visit *visit, const char *key,
-             const struct row *kinds);
+             const struct row *types);
 
-visitor read_tools;  /* use_tool for each, by its "type" and the row's inner table */
-visitor read_use;    /* a use of the row's class, and then read_inner */
-visitor read_remote; /* for each, a use of the row's class: at its address, if it has one */
+visitor read_tools;    /* use_tool for each, by its "type" and the row's inner table */
+visitor read_use;      /* a use of the row's class, and then read_inner */
+visitor read_subagent; /* the same, for a model that the request's cap does not bind */
+visitor read_servers;  /* for each, a use of the row's class: at its address, if it has one */
 visitor read_address;
 visitor read_other_address; /* a field that sends the provider elsewhere than the address says */
-
-/* For the headers that the provider would send to a server. */
-extern const struct row server_headers[];
+visitor read_headers;       /* that the provider would send to a server */

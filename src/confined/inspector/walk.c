@@ -9,70 +9,39 @@
 #define CAP_MAX ((uint64_t)1 << 31)
 #define CHOICES_MAX 1024
 
-/* The ends of folded keys whose value says where something is, with or without a scheme. */
-static const char *const location_endings[] = {
-    "url",     "urls",     "uri",      "uris",     "uriprefix", "s3location", "host",
-    "hosts",   "hostname", "domain",   "domains",  "endpoint",  "endpoints",  "server",
-    "servers", "webhook",  "webhooks", "callback", "callbacks",
-};
+/* The ends of folded keys whose value says where something is, with or without a scheme. Each may
+ * also be in the plural. */
+static const char *const location_endings[] = { "url",    "uri",      "uriprefix", "s3location",
+                                                "host",   "hostname", "domain",    "endpoint",
+                                                "server", "webhook",  "callback" };
 
-/* Folded keys whose strings are prose, which may well start with a URL. */
-static const char *const prose_keys[] = {
-    "text",
-    "content",
-    "name",
-    "description",
-    "thinking",
-    "output",
-    "input",
-    "arguments",
-    "prompt",
-    "system",
-    "title",
-    "context",
-    "instructions",
-    "summary",
-    "reasoning",
-    "reasoningcontent",
-    "refusal",
-    "reason",
-    "stdout",
-    "stderr",
-    "lines",
-    "code",
-    "logs",
-    "result",
-    "error",
-    "message",
-    "query",
-    "queries",
-    "filename",
-    "displayname",
-    "stop",
-    "stopsequences",
-    "suffix",
-    "inputtext",
-    "texts",
-    "user",
-    "promptcachekey",
-    "safetyidentifier",
-    "serverdescription",
+/* Folded keys whose strings are free text, which may well start with a URL. */
+static const char *const text_keys[] = {
+    // clang-format off
+    "text", "content", "name", "description", "thinking", "output", "input", "arguments", "prompt",
+    "system", "title", "context", "instructions", "summary", "reasoning", "reasoningcontent",
+    "refusal", "reason", "stdout", "stderr", "lines", "code", "logs", "result", "error", "message",
+    "query", "queries", "filename", "displayname", "stop", "stopsequences", "suffix", "inputtext",
+    "texts", "user", "promptcachekey", "safetyidentifier", "serverdescription", "errormessage",
+    "transcript",
+    // clang-format on
 };
 
 static bool is_location_key(const struct folded_key *key)
 {
+    size_t end = key->len - (key->len > 0 && key->text[key->len - 1] == 's');
     for (size_t i = 0; i < COUNT(location_endings); i++) {
         size_t len = strlen(location_endings[i]);
-        if (key->len >= len && text_equal(key->text + key->len - len, location_endings[i]))
+        if (end >= len && memcmp(key->text + end - len, location_endings[i], len) == 0)
             return true;
     }
     return false;
 }
 
-static bool is_prose_key(const struct folded_key *key)
+static bool is_text_key(const struct folded_key *key)
 {
-    for (size_t i = 0; i < COUNT(prose_keys); i++)
-        if (key_is(key, prose_keys[i]))
+    for (size_t i = 0; i < COUNT(text_keys); i++)
+        if (key->text[0] == text_keys[i][0] && text_equal(key->text, text_keys[i]))
             return true;
     return false;
 }
@@ -114,8 +83,13 @@ int walk_each(struct walk *walk, const struct visit *visit, visitor *read)
     if (!json_is_array(visit->value))
         return json_is_null(visit->value) ? 0 : read(walk, visit);
     struct visit element = *visit;
-    for (size_t i = 0; (element.value = json_array_get(visit->value, i)); i++)
+    for (size_t i = 0; (element.value = json_array_get(visit->value, i)); i++) {
+        /* Python makes an object of a list of pairs, whose keys the walk would take for text. */
+        if (json_array_size(element.value) == 2 && json_is_string(json_array_get(element.value, 0)))
+            return fail(walk->err, -EBADMSG,
+                        "it has a list of pairs, which some servers read as an object");
         TRY(walk_each(walk, &element, read));
+    }
     return 0;
 }
 
@@ -173,10 +147,13 @@ int read_location(struct walk *walk, const struct visit *visit)
 static const struct row *find_row(const struct row *row, const struct folded_key *key,
                                   const char *type)
 {
-    for (; row; row = row->key ? row + 1 : row->inner)
-        if (row->key && (row->key[0] == '*' || key_is(key, row->key)) &&
-            (!row->type || text_equal(row->type, type)))
+    for (; row; row = row->key ? row + 1 : row->inner) {
+        /* Most rows differ in their first letter, and this runs for every key. */
+        bool has_key = row->key && (row->key[0] == '*' ||
+                                    (row->key[0] == key->text[0] && key_is(key->text, row->key)));
+        if (has_key && (!row->type || text_equal(row->type, type)))
             return row;
+    }
     return NULL;
 }
 
@@ -188,7 +165,7 @@ static int visit_unlisted(struct walk *walk, const char *key, const struct folde
         return read_location(walk, &visit);
     if (json_is_string(value) && !looks_like_url(value))
         return 0;
-    return walk_each(walk, &visit, is_prose_key(folded) ? visit_fields : visit_unknown);
+    return walk_each(walk, &visit, is_text_key(folded) ? visit_fields : visit_unknown);
 }
 
 static int visit_member(struct walk *walk, json_t *object, const char *type, void *member,
@@ -254,6 +231,24 @@ int read_model(struct walk *walk, const struct visit *visit)
     return walk_each(walk, visit, visit_model);
 }
 
+/* A model's name, "default" for one of the provider's choice, or settings that replace the
+ * request's own. */
+static int visit_fallback(struct walk *walk, const struct visit *visit)
+{
+    if (json_is_object(visit->value))
+        return visit_fields(walk, visit);
+    const char *name = member_text(visit->value);
+    return walk_add_model(walk, name && text_equal(name, "default") ? "claude-default" : name);
+}
+
+int read_fallbacks(struct walk *walk, const struct visit *visit)
+{
+    /* A fallback's cap does not bind the first model. */
+    if (visit->row->inner && !json_is_number(json_object_get(walk->body, "max_tokens")))
+        walk->is_cap_unsure = true;
+    return walk_each(walk, visit, visit_fallback);
+}
+
 static bool is_count(const json_t *value, uint64_t most)
 {
     double number = json_number_value(value);
@@ -278,12 +273,12 @@ int read_choices(struct walk *walk, const struct visit *visit)
     return 0;
 }
 
-int read_aside(struct walk *walk, const struct visit *visit)
+int read_uncapped(struct walk *walk, const struct visit *visit)
 {
     uint64_t cap = walk->cap;
     walk->cap = 0;
     int result = read_inner(walk, visit);
     walk->is_cap_unsure |= walk->cap > 0;
-    walk->cap = cap;
+    walk->cap = MAX(walk->cap, cap);
     return result;
 }

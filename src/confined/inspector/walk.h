@@ -21,11 +21,11 @@ typedef int visitor(struct walk *walk, const struct visit *visit);
 /* The first row that matches decides. A table ends with a row that has no key. If that row has
  * `inner`, the table goes on there. */
 struct row {
-    const char *key;         /* as the provider spells it; "*" for any */
+    const char *key;         /* as the provider spells it, with a small first letter; "*" for any */
     visitor *read;           /* or OPAQUE */
     const struct row *inner; /* the table for the value's own fields, or NULL */
     const char *type;        /* if set, the row holds only in an object of this "type" */
-    enum tool_class class;   /* for read_use and read_remote */
+    enum tool_class class;   /* for read_use and read_servers */
 };
 
 /* The user's own data, or the record of what a tool did earlier: the provider only shows it to the
@@ -73,6 +73,7 @@ visitor read_hidden;   /* the name of input that the provider has stored, with t
 visitor read_location; /* a URL */
 
 visitor read_model;
+visitor read_fallbacks;
 visitor read_cap;
 visitor read_choices;
-visitor read_aside; /* as read_inner, where a server may ignore a cap */
+visitor read_uncapped; /* as read_inner, where a server may ignore a cap */
