@@ -197,11 +197,8 @@ static int choose_reading(struct exchange *exchange, const struct question *ques
     if (policy_inspection(&exchange->broker->policy, question, content, &exchange->inspection,
                           &why) < 0)
         return exchange_refuse(exchange, "%s", why.text);
-    bool is_known = exchange->inspection.is_known;
-    if (is_known && content == CONTENT_BODY && http_is_websocket(&exchange->request))
-        return exchange_refuse(exchange, "the WebSocket to %s is refused: its request has a body",
-                               question->host);
-    if (is_known && (content == CONTENT_BODY || text_equal(question->method, "POST")))
+    if (exchange->inspection.is_known &&
+        (content == CONTENT_BODY || text_equal(question->method, "POST")))
         exchange->step = inspect_request;
     else
         exchange->step = may_be_held(exchange) ? describe : authorize;

@@ -8,7 +8,7 @@
 
 /* Of all exchanges together. One that holds no more than a stream would is never refused for it. */
 #define HELD_BYTES_MAX (2 * INSPECTED_BODY_MAX)
-#define MUCH (8 * MIB)
+#define TRIM_THRESHOLD (8 * MIB)
 
 size_t body_length(const struct exchange *exchange)
 {
@@ -28,7 +28,7 @@ int body_make_room(struct exchange *exchange, size_t len)
 {
     if (!exchange->body && !(exchange->body = evbuffer_new()))
         return -ENOMEM;
-    exchange->has_held_much |= body_length(exchange) + len > MUCH;
+    exchange->has_held_much |= body_length(exchange) + len > TRIM_THRESHOLD;
     if (body_length(exchange) + len <= STREAM_WINDOW ||
         held_by_all(exchange->broker) + len <= HELD_BYTES_MAX)
         return 1;

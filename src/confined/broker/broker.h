@@ -28,5 +28,7 @@ struct broker {
 
 /* Applies the settings that the monitor sent. Only the first message sets the CAs and proxy. */
 int settings_apply(struct broker *broker, struct reader *json, struct error *err);
-/* Cuts each exchange with HOST and PORT that the policy now allows only with a grant, or denies. */
+/* Cuts each exchange with HOST and PORT that the policy now allows only with a grant, or denies;
+ * and each exchange, with any host, that has lost the right to one of its tools. HOST may be NULL.
+ */
 void exchanges_revoke(struct broker *broker, const char *host, uint16_t port);

@@ -19,8 +19,7 @@ static bool is_limited(const struct exchange *exchange)
     return limits->tokens != UNLIMITED || limits->cost != UNLIMITED;
 }
 
-/* No token is shorter than a byte. HIDDEN is what to allow for input that the body does not show.
- */
+/* No token is shorter than a byte. HIDDEN is the allowance for input that the body omits. */
 static struct token_count most_of(const struct charge *charge, uint64_t hidden)
 {
     uint64_t input = charge->input_bytes + (charge->has_hidden_input ? hidden : 0);

@@ -9,8 +9,7 @@
 #include <sys/param.h>
 
 #define PREVIEW_PART_MAX KIB
-/* A client may send its body only once it has a reply, so the wait for the body's start is short.
- */
+/* Short, because some clients send their body only once they have a reply. */
 #define BODY_WAIT_MS 2000
 
 static void add_part(struct buf *preview, const char *bytes, size_t len, uint64_t whole_len)

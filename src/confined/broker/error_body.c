@@ -54,8 +54,7 @@ static json_t *kind_of_error(const struct exchange *exchange)
     }
 }
 
-/* An MCP client takes a 403 for a need to log in, and shows only an error that has its call's id.
- */
+/* An MCP client takes a 403 for a need to log in, and shows only an error with its call's id. */
 static bool answers_calls(const struct exchange *exchange)
 {
     return shape_of(exchange) == PROTOCOL_MCP && exchange->facts.ids.count > 0;

@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 #include "lib/policy/decide.h"
+#include "lib/policy/verdict.h"
 
 #include <sodium.h>
 
@@ -49,8 +50,20 @@ static bool needs_no_grant(const struct exchange *exchange)
 {
     const struct question question = exchange_question(exchange);
     const struct decision now = policy_decide(&exchange->broker->policy, &question);
-    return now.action == ACTION_ALLOW && !now.acts &&
+    return now.action == ACTION_ALLOW && !now.acts && exchange->report.held_tools.count == 0 &&
            (!exchange->secret || (now.secret && text_equal(now.secret, exchange->secret)));
+}
+
+/* True if a tool that the request was allowed to use would now be held or refused. */
+static bool has_lost_tool(const struct exchange *exchange)
+{
+    const struct question question = exchange_question(exchange);
+    AUTO(verdict_free) struct verdict now = { 0 };
+    struct error why;
+    return exchange->report.tools.count > 0 && !exchange->reason &&
+           (policy_verdict(&exchange->broker->policy, &question, &exchange->facts, &now, &why) <
+                0 ||
+            now.held_tools.count > exchange->report.held_tools.count);
 }
 
 void exchanges_revoke(struct broker *broker, const char *host, uint16_t port)
@@ -58,8 +71,9 @@ void exchanges_revoke(struct broker *broker, const char *host, uint16_t port)
     for (struct exchange *exchange = LIST_FIRST(&broker->exchanges), *next; exchange;
          exchange = next) {
         next = LIST_NEXT(exchange, entry);
-        if (text_equal(exchange->dest.host, host) && exchange->dest.port == port &&
-            !needs_no_grant(exchange))
+        bool is_there =
+            host && text_equal(exchange->dest.host, host) && exchange->dest.port == port;
+        if ((is_there && !needs_no_grant(exchange)) || has_lost_tool(exchange))
             exchange_free(&exchange);
     }
 }

@@ -1,10 +1,11 @@
 /* One request or tunnel, from the gate to its server and back. exchange.c reads it from the gate,
  * and runs its steps:
- *   admit.c            checks the policy, and asks the monitor to authorize the exchange. Before
- * that, inspect_request.c  has the inspector read a body that a protocol knows, or describe.c reads
- * the start of one that a person may be asked about (both use body.c); charge.c           and a
- * model request waits for the box's budget of tokens route.c            checks the address
- * (resolve.c), has the monitor record the exchange, and connects (pool.c, or dial.c and trust.c)
+ *   admit.c            checks the policy, and asks the monitor to authorize the exchange
+ *     inspect_request.c  has the inspector read a body that a protocol knows (body.c holds it)
+ *     describe.c         reads the start of any other body that a person may be asked about
+ *     charge.c           has a model request wait for the box's budget of tokens
+ *   route.c            checks the address (resolve.c), has the monitor record the exchange,
+ *                      and connects (pool.c, or dial.c and trust.c)
  *   request.c          writes the request afresh, with the secret (secrets.c)
  *   reply.c            scrubs the reply; also carries tunnels and WebSockets
  *     inspect_reply.c    passes a model's or an MCP server's reply through the inspector
@@ -43,7 +44,7 @@ struct charge {
     exchange_step *after_admission;
     uint64_t input_bytes, output_most; /* these three as in the request's facts */
     bool has_hidden_input;
-    bool is_sent;
+    bool is_sent;         /* the server may act on it; if not, it costs nothing */
     bool was_interrupted; /* another message of the WebSocket has been sent after it */
     enum usage_state state;
     struct token_count reported;
@@ -73,7 +74,7 @@ struct exchange {
     char *path;
     struct evbuffer *body; /* what is held of the body, or of a WebSocket's message; or NULL */
     bool holds_whole_body;
-    bool has_held_much;
+    bool has_held_much; /* so its memory is given back to the system afterwards */
     struct buf preview;
 
     /* What the inspector reads. */

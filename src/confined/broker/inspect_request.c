@@ -1,5 +1,4 @@
-/* Has the inspector read a request's body, or a WebSocket's message, and decides by what it found.
- */
+/* Has the inspector read a request's body, or a WebSocket's message, and decides by its facts. */
 #include "confined/broker/exchange.h"
 #include "lib/base/units.h"
 #include "lib/policy/verdict.h"

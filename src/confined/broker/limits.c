@@ -55,7 +55,8 @@ int limits_count(struct exchange *exchange)
     if (exchange->is_counted)
         return 1;
     uint64_t head = head_size(&exchange->request);
-    int result = count_request(exchange, head + exchange->request.length);
+    uint64_t known_body = MAX(exchange->request.length, body_length(exchange));
+    int result = count_request(exchange, head + known_body);
     exchange->is_counted = result == 1;
     return result == 1 ? limits_spend(exchange, head) : result;
 }

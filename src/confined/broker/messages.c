@@ -5,6 +5,9 @@
 
 #include <sys/param.h>
 
+/* A server may hang up on a control frame with a longer header, and then sends no usage. */
+#define CONTROL_HEADER_SIZE (2 + WEBSOCKET_MASK_SIZE)
+
 static exchange_step pass_messages;
 
 static int refuse_frame(struct exchange *exchange)
@@ -20,8 +23,7 @@ static bool awaits_answer(const struct exchange *exchange)
     return exchange->charge.is_sent;
 }
 
-/* Each of the next three gives 1 if it took something from the client. */
-
+/* This, take_header and take_payload give 1 if they took something from the client. */
 static int pass_control_frame(struct exchange *exchange, int first, size_t size)
 {
     struct evbuffer *input = exchange->client->input;
@@ -46,7 +48,8 @@ static int take_header(struct exchange *exchange)
         return first == -EAGAIN ? 0 : refuse_frame(exchange);
     size_t size = (size_t)len - header.left;
     if (first & WEBSOCKET_IS_CONTROL)
-        return pass_control_frame(exchange, first, size + payload_len);
+        return size == CONTROL_HEADER_SIZE ? pass_control_frame(exchange, first, size + payload_len)
+                                           : refuse_frame(exchange);
     if ((first & WEBSOCKET_OPCODE) != (frame->is_in_message ? 0 : WEBSOCKET_TEXT))
         return refuse_frame(exchange);
     if (payload_len > INSPECTED_BODY_MAX - body_length(exchange))
@@ -114,14 +117,16 @@ static int pass_messages(struct exchange *exchange)
     return client->output_refused ? -EPIPE : 0;
 }
 
-/* Only a message that asks for nothing, such as an interruption, passes during an answer. */
+/* Only a message that asks for nothing, such as an interruption, passes during an answer. Any other
+ * may be held or refused, so it also waits until the client has been given that answer's end. */
 int await_turn(struct exchange *exchange)
 {
     const struct facts *facts = &exchange->facts;
     int goes_on = pass_answers(exchange);
     if (goes_on != 1)
         return goes_on;
-    if (awaits_answer(exchange) && (facts->is_billed || facts->fault || facts->tool_count > 0))
+    bool is_answering = awaits_answer(exchange) || exchange->record_left > 0;
+    if (is_answering && (facts->is_billed || facts->fault || facts->tool_count > 0))
         return 0;
     return judge_facts(exchange);
 }
@@ -149,6 +154,8 @@ static int send_payload(struct exchange *exchange)
 static int send_header(struct exchange *exchange)
 {
     static const uint8_t mask[WEBSOCKET_MASK_SIZE];
+    if (exchange->server->input_ended && !awaits_answer(exchange))
+        return exchange_fail(exchange, "it closed the WebSocket before the message was sent");
     AUTO_BUF struct buf header = { 0 };
     websocket_put_header(&header, WEBSOCKET_FINAL | WEBSOCKET_TEXT, mask, body_length(exchange));
     exchange->step = send_payload;

@@ -247,6 +247,9 @@ static int retry_or_fail(struct exchange *exchange)
     bool is_harmless =
         (text_equal(request->method, "GET") || text_equal(request->method, "HEAD")) &&
         http_request_body(request).ended;
+    /* A request costs nothing if the server neither took the whole of it nor answered. */
+    if (!exchange->upload.ended || exchange->server->output_refused)
+        exchange->charge.is_sent = false;
     if (!exchange->is_reused || !is_harmless || evbuffer_get_length(exchange->server->input) > 0)
         return exchange_fail(exchange, "it closed the connection without a reply");
     stream_abort(&exchange->server);
@@ -267,7 +270,9 @@ int await_reply(struct exchange *exchange)
         if (size == 0)
             return exchange->server->input_ended ? retry_or_fail(exchange) : 0;
     } while (reply.status < 200 && reply.status != 101);
-    if (reply.status == 407 && exchange->is_proxied && !exchange->secure)
+    if (reply.status == 407 && exchange->is_proxied && !exchange->secure) {
+        exchange->charge.is_sent = false;
         return exchange_fail(exchange, "the proxy answered 407; check network.proxy");
+    }
     return reply.status == 101 ? start_websocket(exchange, &reply) : start_reply(exchange, &reply);
 }

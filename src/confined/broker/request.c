@@ -129,12 +129,14 @@ int send_request(struct exchange *exchange)
                                   : stream_put_buf(exchange->server, head);
     buf_reset(head);
     TRY(result);
+    /* Already, because a server may answer where the JSON ends, and not wait for what follows. */
+    exchange->charge.is_sent = exchange->charge.stream;
     exchange->step = await_reply;
     return exchange_ask_for_body(exchange);
 }
 
 /* Never sends more than the declared Content-Length, whatever the gate sends. */
-static int send_body(struct exchange *exchange)
+int pass_upload(struct exchange *exchange)
 {
     struct stream *client = exchange->client, *server = exchange->server;
     struct http_body *upload = &exchange->upload;
@@ -158,11 +160,4 @@ static int send_body(struct exchange *exchange)
     if (exchange->is_duplex)
         stream_finish(server);
     return upload->chunked ? stream_put_last_chunk(server) : 0;
-}
-
-int pass_upload(struct exchange *exchange)
-{
-    int result = send_body(exchange);
-    exchange->charge.is_sent = exchange->charge.stream && exchange->upload.ended;
-    return result;
 }

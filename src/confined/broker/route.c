@@ -142,8 +142,7 @@ static int await_lookup(struct exchange *exchange)
     }
     if (result != 1)
         return result;
-    /* If it is on record already, the report has no steps, and the monitor only checks local_port.
-     */
+    /* If it is on record already, the report has no steps: the monitor only checks local_port. */
     return exchange_report(exchange, REPORT_ALLOWED & ~exchange->steps_reported, start_dial);
 }
 

@@ -49,11 +49,12 @@ int settings_apply(struct broker *broker, struct reader *json, struct error *err
     TRY(policy_from_json(json_object_get(settings, "policy"), &policy, err));
     policy_free(&broker->policy);
     broker->policy = policy;
+    const json_t *revoked = json_object_get(settings, "revoked");
+    if (revoked)
+        exchanges_revoke(broker, json_text_at(revoked, "host"),
+                         (uint16_t)json_int_at(revoked, "port"));
     const char *name;
     json_t *text;
-    int port;
-    if (json_unpack(settings, "{s:{s:s, s:i}}", "revoked", "host", &name, "port", &port) == 0)
-        exchanges_revoke(broker, name, (uint16_t)port);
     json_object_foreach(json_object_get(settings, "placeholders"), name, text)
         if (!json_is_string(text) ||
             strmap_set(&broker->placeholders, name, json_string_value(text)) < 0)

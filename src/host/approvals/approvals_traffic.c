@@ -132,7 +132,7 @@ static int let_pass(struct approvals *approvals, const struct traffic *traffic,
 }
 
 /* The method, path, pushed refs and preview, which tell two held requests with one grant apart. */
-static char *request_line_of(const struct traffic *traffic, const char *preview)
+static char *action_of(const struct traffic *traffic, const char *preview)
 {
     const struct question *question = &traffic->question;
     AUTO_BUF struct buf action = { 0 };
@@ -159,7 +159,7 @@ static int pass_or_hold(struct approvals *approvals, struct traffic *traffic, st
     AUTO_BUF struct buf preview = { 0 };
     if (text_escape(&preview, traffic->preview, traffic->preview_len, ESCAPE_LINE) < 0)
         return fail_memory(why);
-    AUTO_FREE char *action = request_line_of(traffic, buf_text(&preview));
+    AUTO_FREE char *action = action_of(traffic, buf_text(&preview));
     const struct hold_request wanted = { grant, action, traffic,
                                          preview.len ? preview.data : NULL };
     if (is_approved(approvals, grant) || spend_ticket(approvals, &wanted))

@@ -108,7 +108,8 @@ void budget_admit_waiting(struct egress *egress)
          charge = next) {
         next = TAILQ_NEXT(charge, entry);
         if (!charge->is_admitted) {
-            if (spent == CHARGE_ADMITTED && check_limits(&total, &policy->limits) != spent)
+            if (spent == CHARGE_ADMITTED &&
+                check_limits(&total, &policy->limits) != CHARGE_ADMITTED)
                 return;
             uint8_t answer = spent == CHARGE_ADMITTED ? admit(charge) : spent;
             evbuffer_add(charge->stream->output, &answer, 1);

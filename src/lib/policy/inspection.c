@@ -30,12 +30,22 @@ static bool only_looks(const struct request *request)
             is_method(request, "OPTIONS"));
 }
 
-/* If several protocols bind a host, the last of these decides. */
+/* If several rules bind a host, the one with the highest of these values decides. */
 enum match {
     MATCH_NONE,
     MATCH_HARMLESS, /* it can carry nothing to read */
     MATCH_READABLE,
     MATCH_UNREADABLE,
+    MATCH_AMBIGUOUS, /* two protocols know the path, and the server may read it as either */
+};
+
+static const char *const refusals[] = {
+    [MATCH_NONE] = "Cordon cannot read requests to that path; to let them pass unread and "
+                   "uncounted, add a rule whose `paths` name it",
+    [MATCH_UNREADABLE] = "Cordon cannot read this form of the request; send it as a POST, to the "
+                         "path in its plain spelling",
+    [MATCH_AMBIGUOUS] = "two protocols there know that path; give the `mcp` rule `paths` that "
+                        "leave it out",
 };
 
 /* Some servers take a request's fields from its query, so even a GET is harmless only with none. */
@@ -55,10 +65,13 @@ static enum match match_model(const struct request *request, enum protocol proto
                                                                           : MATCH_UNREADABLE;
 }
 
-/* MCP fixes no path, so the rule's own paths are the known ones, however they are spelled. */
+/* MCP fixes no path, so the rule's own paths are the known ones, in any spelling and on any
+ * port. */
 static enum match match_mcp(const struct request *request, const struct rule *rule)
 {
-    const struct rule paths = { .host = rule->host, .port = rule->port, .paths = rule->paths };
+    const struct rule paths = { .host = rule->host,
+                                .port = request->question->port,
+                                .paths = rule->paths };
     if (!rule_matches(&paths, request->question))
         return MATCH_NONE;
     return request->content == CONTENT_WEBSOCKET ? MATCH_UNREADABLE : MATCH_READABLE;
@@ -109,12 +122,7 @@ static int refuse(const struct request *request, const struct rule *rule, enum m
     text_escape(&path, request->path, strlen(request->path), ESCAPE_LINE);
     return fail(why, -EACCES, "%s %s%.300s is refused: the host speaks %s (%.200s), and %s",
                 question->method, authority_format(question->host, question->port).text,
-                buf_text(&path), protocol_names[rule->protocol], rule->origin,
-                match == MATCH_UNREADABLE
-                    ? "Cordon cannot read this form of the request; send it as a POST, to the "
-                      "path in its plain spelling"
-                    : "Cordon cannot read requests to that path; to let them pass unread and "
-                      "uncounted, add a rule whose `paths` name it");
+                buf_text(&path), protocol_names[rule->protocol], rule->origin, refusals[match]);
 }
 
 int policy_inspection(const struct policy *policy, const struct question *question,
@@ -138,6 +146,9 @@ int policy_inspection(const struct policy *policy, const struct question *questi
             continue;
         enum match match = rule->protocol == PROTOCOL_MCP ? match_mcp(&request, rule)
                                                           : match_model(&request, rule->protocol);
+        if (match == MATCH_READABLE && best == MATCH_READABLE &&
+            rule->protocol != binding->protocol)
+            match = MATCH_AMBIGUOUS;
         if (!binding || match > best) {
             binding = rule;
             best = match;
@@ -146,6 +157,6 @@ int policy_inspection(const struct policy *policy, const struct question *questi
     if (!binding)
         return 0;
     *inspection = (struct inspection){ binding->protocol, best == MATCH_READABLE };
-    bool passes = best == MATCH_NONE ? is_named : best != MATCH_UNREADABLE;
+    bool passes = best == MATCH_NONE ? is_named : best <= MATCH_READABLE;
     return passes ? 0 : refuse(&request, binding, best, why);
 }

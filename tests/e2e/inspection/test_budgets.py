@@ -3,11 +3,14 @@
 import contextlib
 import json
 import signal
+import socket
 import threading
 
 import pytest
 from harness.asking import Asker, outcome
 from harness.machine import PATIENCE, wait_for
+from harness.model_box import frame
+from harness.providers import read_frame
 from harness.traffic import CURL, message, python
 
 pytestmark = pytest.mark.sanitized
@@ -179,10 +182,71 @@ def test_requests_that_fail_or_are_refused_cost_nothing(cordon, upstream, box):
     policy = upstream.policy(*RULES, down, network=network, models={"allow": ["m"]})
     asker = Asker(cordon, policy, "--tokens", "10")
     upstream.on("/v1/responses", lambda request: request.reply({"error": {}}, status=529))
-    tries = [post(RESPONSES), post("https://down.test/v1/messages"), post(model="x"), post(), post()]
+    tries = [
+        post(RESPONSES),
+        post("https://down.test/v1/messages"),
+        post(model="x"),
+        post(),
+        post(),
+    ]
     said = asker.sh("; ".join(map(status_of, tries))).stdout
     assert said.split() == ["529", "502", "403", "200", "403"]
     assert used(cordon) == (INPUT, OUTPUT)
+
+
+def padded(cordon, size, options=""):
+    """A request whose JSON is followed by blanks."""
+    cordon.write(
+        "padded", json.dumps({"model": "m", "max_tokens": OUTPUT, "messages": HI}) + " " * size
+    )
+    return status_of(f"{CURL} {options} --json @padded https://llm.test/early/v1/messages")
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_server_that_stops_reading_a_request_is_paid_only_for_an_answer(
+    cordon, upstream, box, answers
+):
+    over = threading.Event()
+
+    def serve(request):
+        next(request.pieces())
+        if answers:
+            answer(request)
+            over.wait(PATIENCE)
+        request.hang_up(reset=True)
+
+    upstream.on("/early", serve, streams=True)
+    script = padded(cordon, 24 << 20)
+    said = box("--tokens", "100000000").sh(f"{script}; {status_of(post())}").stdout
+    over.set()
+    assert said.split() == ["200" if answers else "502", "200"]
+    assert sum(used(cordon)) == (1 + answers) * EACH
+
+
+def test_chunked_request_past_the_upload_limit_is_neither_sent_nor_charged(cordon, upstream, box):
+    script = padded(cordon, 2 << 20, "-H transfer-encoding:chunked")
+    upstream.on("/early", lambda request: request.body, streams=True)
+    asker = box("--tokens", "10", limits={"upload": "1M"})
+    assert asker.sh(f"{script}; {status_of(post())}").stdout == "403\n200\n"
+    assert (len(upstream.requests), sum(used(cordon))) == (1, EACH)
+
+
+def test_request_that_the_proxy_turns_away_costs_nothing(cordon, upstream):
+    upstream.on("http://llm.test/v1", answer)
+    upstream.on("http://llm.test/away", lambda request: request.reply(status=407))
+    network = {"rules": [RULES[0] | {"port": 80}], "proxy": f"http://{upstream.address}"}
+    asker = Asker(cordon, {"network": network}, "--tokens", "10")
+    tries = [post(f"http://llm.test{prefix}/v1/messages") for prefix in ("/away", "")]
+    assert asker.sh("; ".join(map(status_of, tries))).stdout == "502\n200\n"
+    assert used(cordon) == (INPUT, OUTPUT)
+
+
+@pytest.mark.parametrize(
+    "options", ["--http1.0 -H connection:keep-alive", "-H expect:100-continue"]
+)
+def test_other_forms_of_http_are_counted_once(cordon, box, options):
+    said = box().sh(f"{post(options=options)} {MESSAGES}").stdout
+    assert said.count("output_tokens") == 2 and sum(used(cordon)) == 2 * EACH
 
 
 def test_closing_summary_gives_the_tokens_and_the_cost(cordon, upstream):
@@ -221,7 +285,7 @@ SOCKET = r"""
 
     def events(source):
         while (head := source.read(2)) and head[0] != 0x88:
-            size = head[1] if head[1] < 126 else int.from_bytes(source.read(2), "big")
+            size = head[1] if head[1] < 126 else int.from_bytes(source.read(2 if head[1] == 126 else 8), "big")
             yield json.loads(source.read(size))
 """
 
@@ -309,13 +373,16 @@ def test_interruption_reaches_the_model_during_its_answer(cordon, box, socket_se
     assert used(cordon) == (INPUT, OUTPUT)
 
 
-@pytest.mark.parametrize("trick", ["chained + binary", "chained + refused", "refused + chained"])
+@pytest.mark.parametrize(
+    "trick", ["chained + binary", "chained + long_ping", "chained + refused", "refused + chained"]
+)
 def test_box_cannot_end_a_websocket_to_be_rid_of_the_count(cordon, box, socket_server, trick):
     client = f"""
     connection, source = opened()
     chained = create(input="think first", previous_response_id="r", max_output_tokens=16)
     refused = create(type="response.interrupt", input="refuse this")
     binary = bytes([0x82, 0x80, 0, 0, 0, 0])
+    long_ping = bytes([0x89, 0xFE, 0, 0, 0, 0, 0, 0])
     connection.sendall({trick})
     source.read()
     """
@@ -351,3 +418,50 @@ def test_message_of_a_websocket_is_held_for_its_tool_and_recorded(cordon, box, s
         ("allowed", "m", ["web_search"]),
         ("refused", "m", ["web_search"]),
     ]
+
+
+def test_message_whose_websocket_closed_while_it_waited_costs_nothing(cordon, upstream, box):
+    leave, has_left = threading.Event(), threading.Event()
+
+    def serve(request):
+        request.write(request.head(101, {"Connection": "Upgrade", "Upgrade": "websocket"}))
+        leave.wait(PATIENCE)
+        request.socket.shutdown(socket.SHUT_RDWR)
+        has_left.set()
+        request.hang_up()
+
+    upstream.on("/v1/responses", serve)
+    client = """
+    connection, source = opened()
+    connection.sendall(create(tools=[{"type": "web_search"}]))
+    print(*(event["status"] for event in events(source)))
+    """
+    script = python(cordon, SOCKET + client)
+    asker = box("--tokens", "1000", models={"tools": {"fetch": "ask"}})
+    process = asker.begin(script)
+    held = asker.held()
+    leave.set()
+    assert has_left.wait(PATIENCE)
+    cordon("approve", held["id"])
+    said = outcome(process)
+    assert asker.sh(status_of(post())).stdout == "200\n"
+    assert (said, sum(used(cordon))) == ("502\n", EACH)
+
+
+def test_refusal_of_a_message_comes_after_the_whole_of_the_answer_before(cordon, upstream, box):
+    def serve(request):
+        request.write(request.head(101, {"Connection": "Upgrade", "Upgrade": "websocket"}))
+        read_frame(request.connection.rfile)
+        usage = {"input_tokens": INPUT, "output_tokens": OUTPUT}
+        last = {"type": "response.completed", "response": {"id": "x" * (4 << 20), "usage": usage}}
+        request.write(frame(1, json.dumps(last).encode(), mask=b""))
+        read_frame(request.connection.rfile)
+
+    upstream.on("/v1/responses", serve)
+    client = """
+    connection, source = opened()
+    connection.sendall(create() * 2)
+    print(*(event["type"] for event in events(source)))
+    """
+    script = python(cordon, SOCKET + client)
+    assert box("--tokens", "10").sh(script).stdout == "response.completed error\n"
