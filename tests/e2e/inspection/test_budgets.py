@@ -280,12 +280,13 @@ SOCKET = r"""
         return connection, connection.makefile("rb")
 
     def create(**fields):
-        text = json.dumps({"type": "response.create", "model": "m", "input": "hi"} | fields).encode()
-        return struct.pack("!BBH4s", 0x81, 0xFE, len(text), b"\1\1\1\1") + bytes(b ^ 1 for b in text)
+        text = json.dumps({"type": "response.create", "model": "m", "input": "hi"} | fields)
+        masked = bytes(b ^ 1 for b in text.encode())
+        return struct.pack("!BBH4s", 0x81, 0xFE, len(masked), b"\1\1\1\1") + masked
 
     def events(source):
         while (head := source.read(2)) and head[0] != 0x88:
-            size = head[1] if head[1] < 126 else int.from_bytes(source.read(2 if head[1] == 126 else 8), "big")
+            size = int.from_bytes(source.read({126: 2, 127: 8}.get(head[1], 0)), "big") or head[1]
             yield json.loads(source.read(size))
 """
 
