@@ -249,6 +249,16 @@ static void an_answer_that_is_not_counted_is_not_final(void **state)
         { BEDROCK, "{'outputs':[{'text':'a'}]}", "UNREPORTED 0 0 0 0" });
 }
 
+static void a_clean_end_closes_a_count_that_came_last_and_alone(void **state)
+{
+    expect_examples(
+        { ANTHROPIC, DATA(START) DATA(TEXT) DATA("{'type':'message_delta','usage':{'output_tokens':5}}"), "FINAL 130 5 100 20" },
+        { ANTHROPIC, DATA(START) DATA("{'type':'message_delta','usage':{'output_tokens':5}}") DATA(TEXT), "PARTIAL 130 5 100 20" },
+        { OPENAI, DATA(CHUNK("null", "null")) DATA("{'choices':[],'usage':" CHAT_USAGE("6") "}"), "FINAL 9 6 2 0" },
+        { OPENAI, DATA("{'choices':[{'delta':{}}],'usage':" CHAT_USAGE("6") "}"), "PARTIAL 9 6 2 0" },
+        { GEMINI, DATA(CANDIDATE("", SO_FAR)) DATA("{'usageMetadata':{" IN_ALL "}}"), "FINAL 43 17 25 0" });
+}
+
 static void a_failure_is_free_only_before_any_output(void **state)
 {
     expect_examples(
@@ -756,6 +766,7 @@ int main(void)
         cmocka_unit_test(iterations_count_once_each),
         cmocka_unit_test(events_may_have_any_line_ends_and_comments),
         cmocka_unit_test(an_answer_that_is_not_counted_is_not_final),
+        cmocka_unit_test(a_clean_end_closes_a_count_that_came_last_and_alone),
         cmocka_unit_test(a_failure_is_free_only_before_any_output),
         cmocka_unit_test(nothing_that_a_box_provokes_lowers_the_count),
         cmocka_unit_test(what_cannot_be_read_passes_and_is_never_final),

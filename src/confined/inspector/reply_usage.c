@@ -72,6 +72,8 @@ static void add_event(struct progress *progress, const struct reply_event *event
     if (writes || fails || is_last || event->candidates || event->finished || has_count(event)) {
         progress->is_counted = has_count(event) && progress->has_input;
         progress->is_closed = has_finished(progress) && !event_has(event, MEANS_CHOICE);
+        progress->is_summary =
+            !writes && !fails && !event->candidates && !event_has(event, MEANS_CHOICE);
     }
 }
 
@@ -128,6 +130,8 @@ void meter_end_reply(struct meter *meter)
     struct progress *progress = &meter->progress;
     meter_end_text(meter);
     progress->has_ended |= progress->is_refused || has_finished(progress);
+    /* Some servers end a stream with its count, and send no closing event. */
+    progress->has_ended |= progress->is_counted && progress->is_summary;
 }
 
 static struct token_count normalise(const struct progress *progress)
