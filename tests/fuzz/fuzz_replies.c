@@ -84,7 +84,6 @@ static int pass(enum protocol protocol, uint16_t status, struct reader input, si
     AUTO_BUF struct buf fields = { 0 };
     AUTO(reply_free) struct reply *reply = NULL;
     AUTO(free_evbuffer) struct evbuffer *out = evbuffer_new();
-    buf_put_string(&fields, "/");
     buf_put_u16(&fields, status);
     buf_put_string(&fields, "");
     if (protocol == PROTOCOL_MCP)

@@ -39,7 +39,6 @@ static void put_source(struct buf *fields, struct source source)
 {
     static char *allowed[] = { "get_*", NULL }, *held[] = { "send", NULL };
     static struct name_filter filter = { .allow = { allowed, 1 }, .ask = { held, 1 } };
-    buf_put_string(fields, "/path");
     buf_put_u16(fields, source.status ?: 200);
     buf_put_string(fields, source.content_type);
     if (source.protocol == PROTOCOL_MCP)
@@ -64,7 +63,7 @@ static void outcome_free(struct outcome *outcome)
 
 static void take_usage(struct reader *record, struct outcome *outcome)
 {
-    static const char *const states[] = { "PARTIAL", "FINAL", "UNREPORTED" };
+    static const char *const states[] = { "PARTIAL", "FINAL", "UNREPORTED", "IF-WHOLE" };
     uint8_t state = reader_u8(record);
     const struct token_count count = reader_token_count(record);
     assert_int_equal(reader_finish(record), 0);
@@ -244,19 +243,19 @@ static void an_answer_that_is_not_counted_is_not_final(void **state)
         { OPENAI, DATA(WORDS) DATA(ENDED("incomplete", "{'input_tokens':0,'output_tokens':0}")), "UNREPORTED 0 3 0 0" },
         { OPENAI, "{'choices':[{'text':'four'}],'usage':" CHAT_USAGE("0") "}", "UNREPORTED 9 1 2 0" },
         { OPENAI, "{'choices':[{'message':{'reasoning':'four'}}],'error':{}}", "UNREPORTED 0 1 0 0" },
-        { GEMINI, DATA(CANDIDATE("", IN_ALL)), "PARTIAL 43 17 25 0" },
+        { GEMINI, DATA(CANDIDATE("", IN_ALL)), "IF-WHOLE 43 17 25 0" },
         { GEMINI, DATA(CANDIDATE("", IN_ALL)) DATA("{'candidates':[{'finishReason':'OTHER'}]}"), "UNREPORTED 43 17 25 0" },
         { BEDROCK, "{'outputs':[{'text':'a'}]}", "UNREPORTED 0 0 0 0" });
 }
 
-static void a_clean_end_closes_a_count_that_came_last_and_alone(void **state)
+static void a_clean_end_closes_a_count_that_came_last(void **state)
 {
     expect_examples(
-        { ANTHROPIC, DATA(START) DATA(TEXT) DATA("{'type':'message_delta','usage':{'output_tokens':5}}"), "FINAL 130 5 100 20" },
+        { ANTHROPIC, DATA(START) DATA(TEXT) DATA("{'type':'message_delta','usage':{'output_tokens':5}}"), "IF-WHOLE 130 5 100 20" },
         { ANTHROPIC, DATA(START) DATA("{'type':'message_delta','usage':{'output_tokens':5}}") DATA(TEXT), "PARTIAL 130 5 100 20" },
-        { OPENAI, DATA(CHUNK("null", "null")) DATA("{'choices':[],'usage':" CHAT_USAGE("6") "}"), "FINAL 9 6 2 0" },
-        { OPENAI, DATA("{'choices':[{'delta':{}}],'usage':" CHAT_USAGE("6") "}"), "PARTIAL 9 6 2 0" },
-        { GEMINI, DATA(CANDIDATE("", SO_FAR)) DATA("{'usageMetadata':{" IN_ALL "}}"), "FINAL 43 17 25 0" });
+        { OPENAI, DATA(CHUNK("null", "null")) DATA("{'choices':[],'usage':" CHAT_USAGE("6") "}"), "IF-WHOLE 9 6 2 0" },
+        { OPENAI, DATA("{'choices':[{'delta':{}}],'usage':" CHAT_USAGE("6") "}"), "IF-WHOLE 9 6 2 0" },
+        { GEMINI, DATA(CANDIDATE("", SO_FAR)) DATA("{'usageMetadata':{" IN_ALL "}}"), "IF-WHOLE 43 17 25 0" });
 }
 
 static void a_failure_is_free_only_before_any_output(void **state)
@@ -766,7 +765,7 @@ int main(void)
         cmocka_unit_test(iterations_count_once_each),
         cmocka_unit_test(events_may_have_any_line_ends_and_comments),
         cmocka_unit_test(an_answer_that_is_not_counted_is_not_final),
-        cmocka_unit_test(a_clean_end_closes_a_count_that_came_last_and_alone),
+        cmocka_unit_test(a_clean_end_closes_a_count_that_came_last),
         cmocka_unit_test(a_failure_is_free_only_before_any_output),
         cmocka_unit_test(nothing_that_a_box_provokes_lowers_the_count),
         cmocka_unit_test(what_cannot_be_read_passes_and_is_never_final),

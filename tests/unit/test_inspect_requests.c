@@ -252,11 +252,6 @@ static void only_a_type_that_means_json_is_taken(void **state)
         harmless(AT(PROTOCOL_OPENAI, "/v1/responses", good[i]), "{'input':'a=b'}");
     for (size_t i = 0; i < COUNT(bad); i++)
         refused(AT(PROTOCOL_OPENAI, "/v1/responses", bad[i]), "{}", "ype");
-    harmless(&responses, "{'input':'&model=other'}");
-    refused(AT(PROTOCOL_OPENAI, "/v1/responses", good[0]), "{'input':'&model=other'}",
-            "Content-Type");
-    refused(AT(PROTOCOL_OPENAI, "/v1/responses", good[2]), "{'input':'&model=other'}",
-            "Content-Type");
 }
 
 static void pack(const char *encoding, const char *bytes, size_t len, struct buf *out)

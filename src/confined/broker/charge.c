@@ -68,14 +68,24 @@ int charge_update(struct exchange *exchange, enum usage_state state,
     return stream_put_buf(charge->stream, &standing);
 }
 
-static int refuse_spent(struct exchange *exchange, const char *key, const char *unit,
-                        const char *value)
+/* MORE is a higher limit to suggest. */
+static int refuse_spent(struct exchange *exchange, const char *key, const char *limit,
+                        const char *more)
 {
-    exchange->request_command = text_format("cordon request limit %s=MORE --why \"REASON\"", key);
+    exchange->request_command =
+        text_format("cordon request limit %s=%s --why \"REASON\"", key, more);
     return exchange_refuse(exchange,
-                           "the request to %s is refused: this box has reached its limit of %s %s "
-                           "(limits.%s); raise that limit",
-                           exchange->dest.host, value, unit, key);
+                           "the request to %s is refused: this box has reached its limit, "
+                           "limits.%s: %s; start it again with a higher --%s",
+                           exchange->dest.host, key, limit, key);
+}
+
+static int refuse_past_tokens(struct exchange *exchange, uint64_t limit)
+{
+    char now[24], more[24];
+    snprintf(now, sizeof now, "%" PRIu64, limit);
+    snprintf(more, sizeof more, "%" PRIu64, MAX(2 * limit, MILLION));
+    return refuse_spent(exchange, "tokens", now, more);
 }
 
 static int await_admission(struct exchange *exchange)
@@ -89,12 +99,11 @@ static int await_admission(struct exchange *exchange)
         exchange->step = charge->after_admission;
         return 0;
     }
-    char tokens[24];
-    snprintf(tokens, sizeof tokens, "%" PRIu64, limits->tokens);
     if (answer == CHARGE_PAST_TOKENS)
-        return refuse_spent(exchange, "tokens", "tokens", tokens);
+        return refuse_past_tokens(exchange, limits->tokens);
     if (answer == CHARGE_PAST_COST)
-        return refuse_spent(exchange, "cost", "US dollars", format_dollars(limits->cost).text);
+        return refuse_spent(exchange, "cost", format_dollars(limits->cost).text,
+                            format_dollars(MAX(2 * limits->cost, MILLION)).text);
     return exchange_refuse(
         exchange,
         "the request is refused: its tokens cannot be put on record, or this box "

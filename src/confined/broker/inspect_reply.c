@@ -9,7 +9,6 @@ int inspect_reply_start(struct exchange *exchange, const struct http_head *reply
     if (!exchange->inspection.is_known)
         return 0;
     AUTO_BUF struct buf fields = { 0 };
-    buf_put_string(&fields, exchange->path);
     buf_put_u16(&fields, (uint16_t)reply->status);
     TRY(buf_put_string(&fields, http_field(reply, "content-type")));
     size_t without_filters = fields.len;
@@ -47,6 +46,8 @@ static int take_record(struct exchange *exchange)
     if (reader_finish(&record) < 0 || state >= USAGE_STATES)
         return -EBADMSG;
     evbuffer_drain(input, sizeof bytes);
+    if (state == USAGE_FINAL_IF_WHOLE)
+        state = exchange->was_cut_short || exchange->is_duplex ? USAGE_PARTIAL : USAGE_FINAL;
     TRY(charge_update(exchange, state, &count));
     return 1;
 }

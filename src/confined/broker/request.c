@@ -7,10 +7,21 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#define JSON_TYPE "application/json"
+
 /* True if the broker or the inspector must be able to read the reply. */
 static bool reads_reply(const struct exchange *exchange)
 {
     return exchange->scrubber.count > 0 || exchange->inspection.is_known;
+}
+
+/* The inspector lets a body pass as JSON that has no type, or the form type that curl gives by
+ * default. The server must then read it as JSON too. */
+static bool lacks_json_type(const struct exchange *exchange)
+{
+    const char *type = http_field(&exchange->request, "content-type") ?: "";
+    return exchange->inspection.is_known && body_length(exchange) > 0 &&
+           strncasecmp(type, JSON_TYPE, strlen(JSON_TYPE)) != 0;
 }
 
 static bool is_dropped(const struct exchange *exchange, const char *name)
@@ -32,6 +43,7 @@ static bool is_dropped(const struct exchange *exchange, const char *name)
         NULL,
     };
     return http_name_among(name, always) ||
+           (http_same_name(name, "content-type") && lacks_json_type(exchange)) ||
            (reads_reply(exchange) && http_name_among(name, if_read)) ||
            http_is_hop_field(&exchange->request, name);
 }
@@ -92,6 +104,8 @@ static int put_head(struct exchange *exchange, struct buf *head)
     if (is_for_proxy)
         put_proxy_credential(&exchange->broker->proxy, head);
     TRY(put_fields(exchange, head));
+    if (lacks_json_type(exchange))
+        buf_add_text(head, "Content-Type: " JSON_TYPE "\r\n");
     if (reads_reply(exchange))
         buf_add_text(head, "Accept-Encoding: identity\r\n");
     if (http_is_websocket(request))

@@ -185,21 +185,22 @@ static int read_websocket(struct reply *reply, struct reader *input, struct evbu
 
 /* In any other type, such as the protobuf that Gemini sends if it is asked to, a model's text is
  * not escaped, and could pass for an event. */
-static bool is_readable(enum protocol protocol, const char *content_type)
+static bool is_readable(const char *content_type)
 {
-    static const char *const types[] = { "", "application/json", "text/event-stream",
-                                         "application/vnd.amazon.eventstream" };
+    /* A server that is written in Go gives text/plain to a reply that had no type. */
+    static const char *const types[] = {
+        "",           "application/json", "text/event-stream", "application/vnd.amazon.eventstream",
+        "text/plain",
+    };
     size_t len = strcspn(content_type, "; \t");
     for (size_t i = 0; i < COUNT(types); i++)
         if (len == strlen(types[i]) && strncasecmp(content_type, types[i], len) == 0)
             return true;
-    /* A gateway that is written in Go gives this type to a reply that had none. */
-    return protocol == PROTOCOL_OPENAI && text_after(content_type, "text/plain");
+    return false;
 }
 
 static int start(struct reply *reply, struct reader *fields)
 {
-    reader_string(fields, FRAME_PAYLOAD_MAX); /* a reply's own shape says as much as its path */
     unsigned status = reader_u16(fields);
     const char *content_type = reader_string(fields, FRAME_PAYLOAD_MAX);
     if (reply->protocol == PROTOCOL_MCP)
@@ -211,7 +212,7 @@ static int start(struct reply *reply, struct reader *fields)
     else if (status == STATUS_SWITCHING)
         reply->read = read_websocket;
     else
-        reply->read = is_readable(reply->protocol, content_type) ? read_first : read_unknown;
+        reply->read = is_readable(content_type) ? read_first : read_unknown;
     reply->list.held = reply->held = evbuffer_new();
     reply->ready = evbuffer_new();
     return reply->held && reply->ready ? tool_list_restart(&reply->list) : -ENOMEM;

@@ -72,8 +72,6 @@ static void add_event(struct progress *progress, const struct reply_event *event
     if (writes || fails || is_last || event->candidates || event->finished || has_count(event)) {
         progress->is_counted = has_count(event) && progress->has_input;
         progress->is_closed = has_finished(progress) && !event_has(event, MEANS_CHOICE);
-        progress->is_summary =
-            !writes && !fails && !event->candidates && !event_has(event, MEANS_CHOICE);
     }
 }
 
@@ -130,8 +128,7 @@ void meter_end_reply(struct meter *meter)
     struct progress *progress = &meter->progress;
     meter_end_text(meter);
     progress->has_ended |= progress->is_refused || has_finished(progress);
-    /* Some servers end a stream with its count, and send no closing event. */
-    progress->has_ended |= progress->is_counted && progress->is_summary;
+    progress->is_at_end = true;
 }
 
 static struct token_count normalise(const struct progress *progress)
@@ -170,6 +167,11 @@ enum usage_state meter_usage(const struct meter *meter, struct token_count *coun
     *count = normalise(progress);
     if (is_final(progress, count))
         return USAGE_FINAL;
+    /* Some servers end a stream with a count, and send no closing event. */
+    struct progress if_whole = *progress;
+    if_whole.has_ended = true;
+    if (progress->is_at_end && progress->is_counted && is_final(&if_whole, count))
+        return USAGE_FINAL_IF_WHOLE;
     uint64_t estimate = howmany(progress->text_bytes, BYTES_FOR_A_TOKEN);
     count->output = MAX(count->output, MIN(estimate, TOKENS_MAX));
     return progress->has_ended ? USAGE_UNREPORTED : USAGE_PARTIAL;

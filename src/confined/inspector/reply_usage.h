@@ -21,7 +21,7 @@ struct progress {
     bool has_input;
     bool is_counted; /* the figures cover all output so far */
     bool is_closed;  /* and they came when no more was to come */
-    bool is_summary; /* or in an event of their own, so they are no running count */
+    bool is_at_end;  /* no more bytes will come */
     uint64_t figures[FIGURES], iterations[FIGURES], side_iterations[FIGURES];
     uint64_t text_bytes;
     uint64_t candidates, finished;

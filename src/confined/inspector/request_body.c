@@ -118,20 +118,10 @@ static bool is_type(const char *value, const char *type)
            strcasecmp(rest, "charset=\"utf-8\"") == 0;
 }
 
-/* Read as a form, JSON's first field has a name that starts with a bracket, which no API knows. Any
- * later one can be named at will. */
-static bool has_form_field(const char *body, size_t len)
+/* The broker sends a body of the form type on as JSON. */
+static int check_type(const char *type, struct error *err)
 {
-    size_t at = 0;
-    while (at < len && body[at] != '&' && body[at] != ';')
-        at++;
-    return at < len && memchr(body + at, '=', len - at);
-}
-
-static int check_type(const char *type, const char *body, size_t len, struct error *err)
-{
-    if (is_type(type, "application/json") ||
-        (is_type(type, FORM_TYPE) && !has_form_field(body, len)))
+    if (is_type(type, "application/json") || is_type(type, FORM_TYPE))
         return 0;
     return fail(err, -EBADMSG, "its Content-Type must be application/json, in UTF-8");
 }
@@ -142,11 +132,11 @@ int request_body_decode(const struct http_head *head, const char **body, size_t 
     const char *type = FORM_TYPE, *encoding = "identity";
     TRY(find_header(head, "content-type", &type, err));
     TRY(find_header(head, "content-encoding", &encoding, err));
-    TRY(check_type(type, *body, *len, err));
+    TRY(check_type(type, err));
     if (strcasecmp(encoding, "identity") == 0)
         return 0;
     TRY(decode(encoding, *body, *len, decoded, err));
     *body = decoded->data;
     *len = decoded->len;
-    return check_type(type, *body, *len, err);
+    return 0;
 }

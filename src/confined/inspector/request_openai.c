@@ -200,6 +200,7 @@ static const struct row anywhere[] = {
     { "file_data", read_binary },
     { "buffer_id", read_hidden },
     { "file_id", read_hidden },
+    { "buffer_id", read_hidden },
     { 0 },
 };
 

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/policy/host.h"
+#include "lib/policy/verdict.h"
 
 #include <inttypes.h>
 
@@ -220,7 +221,9 @@ static void write_traffic(const struct summary *summary, const struct traffic *t
     add_action(summary, traffic);
     if (secret)
         buf_printf(summary->out, " with the secret %s", secret);
+    bool reaches_any_host = false;
     for (size_t i = 0; i < traffic->tools.count; i++) {
+        reaches_any_host |= text_ends_with(traffic->tools.items[i], TO_ANY_HOST);
         buf_add_text(summary->out, i ? " and the tool " : ", using the tool ");
         add_whole_word(summary->out, traffic->tools.items[i]);
         buf_add_text(summary->out, ",");
@@ -242,6 +245,8 @@ static void write_traffic(const struct summary *summary, const struct traffic *t
         add_word(summary->out, under, strlen(under), URL_PATH_SHOWN);
         buf_add_text(summary->out, " there.");
     }
+    if (reaches_any_host)
+        buf_add_text(summary->out, " Warning: the provider could send the box's data to any host.");
     if (traffic->push_refs.count > REFS_SHOWN)
         buf_printf(summary->out,
                    " Warning: it pushes %zu more refs; `cordon pending --json` lists them.",

@@ -14,7 +14,7 @@ enum inspector_type {
      * framing. If the request opened a WebSocket, the content is one text message of the client's.
      * After a clean end, the inspector sends the facts (lib/policy/facts.h), and ends too. */
     INSPECT_REQUEST = 1,
-    /* Then string path, u16 status, string content_type and, for MCP, the filters of its tools
+    /* Then u16 status, string content_type and, for MCP, the filters of its tools
      * (lib/policy/name_filter.h). The content is the scrubbed body, without framing; with status
      * 101, it is the server's frames. The inspector sends records as it reads, and ends when it has
      * passed everything on. */
@@ -40,5 +40,8 @@ enum usage_state {
     USAGE_PARTIAL,    /* more is to come. The output may be an estimate */
     USAGE_FINAL,      /* the provider's own count, or a failure before any output */
     USAGE_UNREPORTED, /* the answer is over, and the provider gave no count */
+    /* At the end of a stream that has a count but no closing event: final, unless the server broke
+     * the stream off, which only the broker knows. */
+    USAGE_FINAL_IF_WHOLE,
     USAGE_STATES,
 };

@@ -27,12 +27,13 @@ static int check_model(const struct policy *policy, const struct facts *facts, c
     if (name_filters_judge(&policy->models.allow, model, &origin) != ACTION_ALLOW)
         return fail(why, -EACCES,
                     "the model '%s' is refused: models.allow (%.200s) does not list it; use one "
-                    "that it lists, or ask the user to add this one",
+                    "that it lists; the user can allow others in a new box",
                     model, origin);
     if (facts->is_billed && policy->limits.cost != UNLIMITED && !policy_price(policy, model))
         return fail(why, -EACCES,
                     "the model '%s' is refused: this box has a limit on cost, and the model has no "
-                    "price; ask the user to give it one under models.prices",
+                    "price; the user can add one to models.prices, and start the box again with "
+                    "that file as --policy",
                     model);
     return 0;
 }
@@ -72,12 +73,27 @@ static enum rule_action action_named(const char *name)
 }
 
 /* A box must not get another class's setting by naming a tool after that class. */
-static const char *own_setting(const struct policy *policy, const char *name)
+static const char *type_setting(const struct policy *policy, const char *name)
 {
     for (const char *const *class = tool_class_names; *class; class ++)
         if (text_equal(*class, name))
             return NULL;
     return strmap_get(&policy->models.tools, name);
+}
+
+/* The key that is about NAME itself, or NULL. A key without a date covers every dated version, and
+ * the stricter of the two decides. FAMILY is room for that key. */
+static const char *own_key(const struct policy *policy, const char *name,
+                           char family[FACT_NAME_MAX + 1])
+{
+    text_copy(family, FACT_NAME_MAX + 1, name);
+    char *date = strstr(family, "_20");
+    if (date && !date[strspn(date, "_0123456789")])
+        *date = '\0';
+    const char *exact = type_setting(policy, name), *wide = type_setting(policy, family);
+    if (wide && (!exact || action_named(wide) > action_named(exact)))
+        return family;
+    return exact ? name : NULL;
 }
 
 static bool is_plain(const char *name)
@@ -89,8 +105,9 @@ static bool is_plain(const char *name)
 static enum rule_action judge_provider_tool(const struct policy *policy, const struct tool_use *use,
                                             char **command, struct error *why)
 {
-    const char *own = own_setting(policy, use->name);
-    const char *key = own ? use->name : tool_class_names[use->class];
+    char family[FACT_NAME_MAX + 1];
+    const char *own = own_key(policy, use->name, family);
+    const char *key = own ?: tool_class_names[use->class];
     const char *setting = strmap_get(&policy->models.tools, key);
     enum rule_action action = setting ? action_named(setting) : ACTION_DENY;
     if (!own && use->class >= TOOL_FETCH && is_confined(policy, use))
@@ -103,7 +120,7 @@ static enum rule_action judge_provider_tool(const struct policy *policy, const s
               use->name, effects[use->class], use->place.host[0] ? " (" : "", use->place.host,
               use->place.host[0] ? ")" : "", key, policy_origin(policy, "models.tools.%s", key));
     *command = text_format("cordon request tool %s --why \"REASON\"",
-                           is_plain(use->name) ? use->name : key);
+                           !own && is_plain(use->name) ? use->name : key);
     return action;
 }
 
@@ -153,6 +170,18 @@ static int add_once(struct strlist *names, const char *name)
     return strlist_has(names, name) ? 0 : strlist_add(names, name);
 }
 
+/* An approval covers what the person is shown, so that says where the provider would connect. */
+static int add_held(struct strlist *held, const struct tool_use *use)
+{
+    if (use->class != TOOL_FETCH && use->class != TOOL_MCP)
+        return add_once(held, use->name);
+    AUTO_FREE char *label =
+        use->place.host[0] ? text_format("%s->%s", use->name,
+                                         authority_format(use->place.host, use->place.port).text)
+                           : text_format("%s" TO_ANY_HOST, use->name);
+    return label ? add_once(held, label) : -ENOMEM;
+}
+
 int policy_verdict(const struct policy *policy, const struct question *question,
                    const struct facts *facts, struct verdict *verdict, struct error *why)
 {
@@ -169,7 +198,7 @@ int policy_verdict(const struct policy *policy, const struct question *question,
             return -EACCES;
         }
         if (add_once(&verdict->tools, use->name) < 0 ||
-            (action == ACTION_ASK && add_once(&verdict->held_tools, use->name) < 0))
+            (action == ACTION_ASK && add_held(&verdict->held_tools, use) < 0))
             return fail_memory(why);
     }
     strlist_sort(&verdict->held_tools);

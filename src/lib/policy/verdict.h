@@ -7,6 +7,9 @@
 /* Of one request, so that a person can read them all. */
 #define HELD_TOOLS_MAX 16
 
+/* A held tool that would contact a server is called NAME->HOST:PORT, or NAME and this. */
+#define TO_ANY_HOST "->ANY-HOST"
+
 struct verdict {
     struct strlist tools;      /* the name of each tool, once */
     struct strlist held_tools; /* those that a person must approve, sorted */

@@ -237,7 +237,7 @@ def test_anything_but_one_json_object_in_utf8_is_refused(client):
     )
 
 
-def test_content_type_cannot_give_a_body_a_second_reading(client):
+def test_content_type_cannot_give_a_body_a_second_reading(client, upstream):
     def kind(value):
         return "Content-Type", value
 
@@ -246,7 +246,8 @@ def test_content_type_cannot_give_a_body_a_second_reading(client):
     assert json.loads(utf7.decode("utf-7"))["tools"]
     form = body(b'"system":"&tools[0][type]=web_fetch_20250910&"')
     assert client.status(utf7, kind("application/json; charset=utf-7")) == 400
-    assert client.status(form, kind("application/x-www-form-urlencoded")) == 400
+    assert client.status(form, kind("application/x-www-form-urlencoded")) == 200
+    assert upstream.requests[-1].headers.get_all("content-type") == ["application/json"]
     assert client.status(RELAY, kind("text/plain")) in (400, 403)
     assert client.status(utf7, kind("application/json; charset=UTF-8")) == 200
 

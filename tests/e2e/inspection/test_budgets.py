@@ -59,7 +59,7 @@ def test_budget_stops_the_box_across_a_restart_until_a_person_raises_it(cordon, 
     asker.restart()
     refusal = json.loads(asker.sh(post()).stdout)
     assert refusal["error"]["type"] == "permission_error"
-    assert refusal["error"]["ask"].startswith("cordon request limit tokens=")
+    assert refusal["error"]["ask"].startswith("cordon request limit tokens=1000000 ")
     assert len(upstream.requests) == 2
     assert asker.sh(status_of(post(f"{MESSAGES}/count_tokens"))).stdout == "200\n"
 
@@ -174,6 +174,23 @@ def test_answer_with_no_count_is_charged_its_most_with_what_the_body_does_not_sh
     assert used(cordon)[1] == 16
     chained = status_of(post(RESPONSES, previous_response_id="resp_1", **later))
     assert asker.sh(f"{chained}; {chained}").stdout == "200\n403\n"
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_count_with_no_closing_event_stands_only_if_the_stream_is_whole(
+    cordon, upstream, box, is_whole
+):
+    def events(request):
+        yield event("message_start", message={"usage": {"input_tokens": INPUT}})
+        yield event("message_delta", usage={"output_tokens": 7})
+        if not is_whole:
+            request.hang_up()
+
+    asker = box("--tokens", "2M")
+    upstream.on("/v1/messages", lambda request: request.stream(events(request)))
+    asker.sh(post(), code=None)
+    wait_for(lambda: asker.records("usage"), "its record")
+    assert used(cordon) == (INPUT, 7 if is_whole else OUTPUT)
 
 
 def test_requests_that_fail_or_are_refused_cost_nothing(cordon, upstream, box):

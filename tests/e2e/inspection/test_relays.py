@@ -476,6 +476,32 @@ def test_tool_that_asks_is_held_unsent_until_a_person_answers(cordon, providers,
     assert not arrives(ANTHROPIC, asking(**MESSAGES["mcp_server"][1]))
 
 
+def test_held_fetch_names_its_host_and_an_approval_covers_no_other(cordon, start):
+    box, arrives = start(models={"tools": {"fetch": "ask"}})
+
+    def image(host):
+        return {"model": "m", "input": [typed("input_image", image_url=f"https://{host}/a.png")]}
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        for body, words, answer in [
+            (image("one.test"), "input_image->one.test:443", "approve"),
+            (image("two.test"), "input_image->two.test:443", "reject"),
+            ({"model": "m", "tools": [typed("web_search")]}, "data to any host", "reject"),
+        ]:
+            waiting = pool.submit(arrives, OPENAI, body)
+            held = box.held()
+            cordon(answer, held["id"])
+            assert words in held["summary"] and waiting.result() == (answer == "approve")
+    assert arrives(OPENAI, image("one.test"))
+
+
+def test_type_name_without_a_date_covers_its_versions(start):
+    tools = {"web_search": "deny", SEARCH_TOOL["type"]: "allow", "web_fetch": "allow"}
+    box, arrives = start(models={"tools": tools})
+    assert arrives(ANTHROPIC, asking(FETCH_TOOL))
+    assert "request tool web_search " in box.send(ANTHROPIC, asking(SEARCH_TOOL)).error["ask"]
+
+
 def test_refusal_names_the_request_that_grants_that_tool_alone(cordon, start):
     box, arrives = start()
     unknown = asking(typed("teleport_20990101", name="teleport"))
