@@ -355,7 +355,7 @@ def test_a_result_keeps_the_tokens_that_its_task_used(fleet, upstream):
     upstream.on("/v1/messages", lambda request: request.reply({"usage": usage}))
     rules = [{"host": "api.test", "protocol": "anthropic"}]
     path = fleet.cordon.policy({"network": {"rules": rules}}, "models.yaml")
-    ask = f"""curl -fsS --json '{{"model": "m"}}' https://api.test/v1/messages"""
+    ask = """curl -fsS --json '{"model": "m"}' https://api.test/v1/messages"""
     fleet.run({"task": f"{ask} && {ask}"}, "--policy", path)
     used = fleet.cordon.json("usage", "task")
     assert (used["input_tokens"], used["output_tokens"], used["requests"]) == (80, 4, 2)
