@@ -302,9 +302,10 @@ def test_a_profile_uses_the_login_when_there_is_no_key(cordon, each_provider):
     key = {"claude": "anthropic", "codex": "openai"}[provider.profile]
 
     def secrets_used():
-        shown = json.dumps(cordon.json("policy", "show", "--profile", provider.profile))
-        assert provider.host not in shown
-        return [name for name in (key, provider.secret) if f'"{name}"' in shown]
+        shown = cordon.json("policy", "show", "--profile", provider.profile)
+        assert provider.host not in json.dumps(shown)
+        used = {*shown["secrets"], *(rule.get("secret") for rule in shown["network"]["rules"])}
+        return [name for name in (key, provider.secret) if name in used]
 
     provider.sign_in_and_import(cordon)
     assert secrets_used() == [provider.secret]
