@@ -3,14 +3,6 @@
 #include "lib/policy/narrow.h"
 #include "lib/policy/target.h"
 
-static enum rule_action action_named(const char *name)
-{
-    enum rule_action action = ACTION_ALLOW;
-    while (action < ACTION_DENY && !text_equal(rule_action_names[action], name))
-        action++;
-    return action;
-}
-
 /* The origin of the setting for NAME, or NULL if no source has set it. */
 static const char *tool_origin(const struct policy *policy, const char *name)
 {
@@ -25,17 +17,9 @@ static int tighten_tool(struct policy *policy, const char *name, enum rule_actio
                         const char *origin, struct error *err)
 {
     const char *setting = strmap_get(&policy->models.tools, name);
-    if (action <= (setting ? action_named(setting) : ACTION_ALLOW))
+    if (action <= (setting ? rule_action_named(setting) : ACTION_ALLOW))
         return 0;
     return policy_set_tool(policy, name, setting ? action : ACTION_DENY, origin, err);
-}
-
-static bool is_class(const char *name)
-{
-    const char *const *known = tool_class_names;
-    while (*known && !text_equal(*known, name))
-        known++;
-    return *known != NULL;
 }
 
 /* A type name's setting beats its class's, and any type may be of the class that FROM restricts. */
@@ -82,10 +66,10 @@ int policy_narrow_models(struct policy *policy, const struct policy *from, struc
     const struct strmap *tools = &from->models.tools;
     for (size_t i = 0; i < tools->keys.count; i++) {
         const char *name = tools->keys.items[i], *origin = tool_origin(from, name);
-        enum rule_action action = action_named(tools->values.items[i]);
+        enum rule_action action = rule_action_named(tools->values.items[i]);
         if (origin)
             TRY(tighten_tool(policy, name, action, origin, err));
-        if (origin && is_class(name))
+        if (origin && is_tool_class(name))
             TRY(tighten_types(policy, from, action, origin, err));
     }
     TRY(add_filters(&policy->models.allow, &from->models.allow, err));

@@ -190,6 +190,9 @@ extern const char *const rule_action_names[];
 extern const char *const rule_role_names[];
 extern const char *const protocol_names[];
 extern const char *const tool_class_names[];
+/* An unknown NAME denies. */
+enum rule_action rule_action_named(const char *name);
+bool is_tool_class(const char *name);
 /* The keys under `limits`, and then NULL. */
 extern const char *const limit_names[];
 /* The field of LIMITS that KEY names, or NULL. */

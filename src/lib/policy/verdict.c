@@ -47,9 +47,8 @@ static bool concerns(const struct rule *rule, const struct tool_use *use)
     return use->with_subdomains && host_matches(subdomains, rule->host);
 }
 
-/* True if the box could itself send anything to the place, with nobody asked and nothing checked.
- * A rule with a secret checks that no other account's credential is used, and a provider would not.
- */
+/* True if the box may itself send anything to the tool's place, unasked and unchecked. A secret
+ * counts as a check: the broker then refuses other credentials, and a provider would not. */
 static bool is_confined(const struct policy *policy, const struct tool_use *use)
 {
     bool is_open = false;
@@ -64,21 +63,10 @@ static bool is_confined(const struct policy *policy, const struct tool_use *use)
     return is_open;
 }
 
-static enum rule_action action_named(const char *name)
-{
-    enum rule_action action = ACTION_ALLOW;
-    while (action < ACTION_DENY && !text_equal(rule_action_names[action], name))
-        action++;
-    return action;
-}
-
 /* A box must not get another class's setting by naming a tool after that class. */
 static const char *type_setting(const struct policy *policy, const char *name)
 {
-    for (const char *const *class = tool_class_names; *class; class ++)
-        if (text_equal(*class, name))
-            return NULL;
-    return strmap_get(&policy->models.tools, name);
+    return is_tool_class(name) ? NULL : strmap_get(&policy->models.tools, name);
 }
 
 /* The key that is about NAME itself, or NULL. A key without a date covers every dated version, and
@@ -91,7 +79,7 @@ static const char *own_key(const struct policy *policy, const char *name,
     if (date && !date[strspn(date, "_0123456789")])
         *date = '\0';
     const char *exact = type_setting(policy, name), *wide = type_setting(policy, family);
-    if (wide && (!exact || action_named(wide) > action_named(exact)))
+    if (wide && (!exact || rule_action_named(wide) > rule_action_named(exact)))
         return family;
     return exact ? name : NULL;
 }
@@ -109,7 +97,7 @@ static enum rule_action judge_provider_tool(const struct policy *policy, const s
     const char *own = own_key(policy, use->name, family);
     const char *key = own ?: tool_class_names[use->class];
     const char *setting = strmap_get(&policy->models.tools, key);
-    enum rule_action action = setting ? action_named(setting) : ACTION_DENY;
+    enum rule_action action = setting ? rule_action_named(setting) : ACTION_DENY;
     if (!own && use->class >= TOOL_FETCH && is_confined(policy, use))
         return ACTION_ALLOW;
     if (action != ACTION_DENY)
