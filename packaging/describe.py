@@ -52,8 +52,8 @@ class Command:
         return any(re.search(r"\bBOX\b", line) for line in self.synopsis)
 
 
-def rows(paragraphs: list[str], heading: str) -> list[tuple[str, str]]:
-    lines = [line for p in paragraphs if p.startswith(heading) for line in p.splitlines()[1:]]
+def rows(tables: list[str]) -> list[tuple[str, str]]:
+    lines = [line for table in tables for line in table.splitlines()[1:]]
     pattern = r"  ((?:-\w, )?\S+(?: [A-Z]\S*)?) +(.*)"
     return [(row[1], row[2]) for line in lines if (row := re.fullmatch(pattern, line))]
 
@@ -62,9 +62,16 @@ def commands(program: str, words: list[str]) -> Iterator[Command]:
     text = subprocess.check_output([program, *words, "--help"], text=True)
     usage, *paragraphs = text.split("\n\n")
     synopsis = [line.removeprefix("Usage:").strip() for line in usage.splitlines()]
-    prose = [p for p in paragraphs if not p.startswith(("Options:", "Commands:", "`cordon"))]
-    subcommands = rows(paragraphs, "Commands:")
-    yield Command(words, synopsis, " ".join(prose), rows(paragraphs, "Options:"), subcommands)
+    tables = [p for p in paragraphs if re.match(r"[A-Z][a-z ]+:\n  ", p)]
+    prose = [p for p in paragraphs if p not in tables and not p.startswith("`cordon")]
+    subcommands = rows([p for p in tables if not p.startswith("Options:")])
+    yield Command(
+        words,
+        synopsis,
+        " ".join(prose),
+        rows([p for p in tables if p.startswith("Options:")]),
+        subcommands,
+    )
     for name, _ in subcommands:
         yield from commands(program, [*words, name])
 

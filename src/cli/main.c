@@ -26,33 +26,42 @@ static int verb_version(char **argv)
 }
 
 static const struct verb verbs[] = {
-    /* Boxes */
-    { "run", verb_run, "run a command or an agent in a box" },
-    { "exec", verb_exec, "run one more command in a running box" },
-    { "attach", verb_attach, "join a running box's main command" },
-    { "logs", verb_logs, "print what a box wrote" },
-    { "wait", verb_wait, "wait until a box has stopped" },
-    { "stop", verb_stop, "stop a box" },
+    { "run", verb_run, "run a command or an agent in a box", "Everyday work" },
+    { "resume", verb_resume, "start a box again, in its agent's last conversation" },
     { "ps", verb_ps, "list boxes" },
-    { "usage", verb_usage, "show the tokens that a box has used, and their cost" },
-
-    /* Work as a diff */
+    { "show", verb_show, "show on one screen what a box did" },
     { "diff", verb_diff, "show what a box has changed" },
     { "apply", verb_apply, "bring a box's changes to your files, or to a branch" },
     { "undo", verb_undo, "take the last apply back" },
     { "rm", verb_rm, "remove a box" },
+
+    { "attach", verb_attach, "join a running box's main command", "Steering a box" },
+    { "exec", verb_exec, "run one more command in a running box" },
+    { "logs", verb_logs, "print what a box wrote" },
+    { "allow", verb_allow, "let a running box reach one more host" },
+    { "port", verb_port, "publish a port of a running box" },
+    { "cp", verb_cp, "copy files into or out of a box" },
+    { "wait", verb_wait, "wait until a box has stopped" },
+    { "stop", verb_stop, "stop a box" },
+
+    { "sync", verb_sync, "bring your later commits and edits into a box", "Work over days" },
+    { "checkpoint", verb_checkpoint, "save the state of a box's work" },
+    { "history", verb_history, "list a box's checkpoints" },
+    { "rewind", verb_rewind, "put a box's work back to a checkpoint" },
+    { "fork", verb_fork, "make a new box from a box" },
+    { "compare", verb_compare, "compare the work of several boxes" },
+    { "usage", verb_usage, "show the tokens that a box has used, and their cost" },
     { "prune", verb_prune, "remove the stopped boxes that hold no unapplied work" },
     { "restore", verb_restore, "bring a removed box back from the trash" },
 
-    /* Policy and secrets */
-    { "init", verb_init, "write a starting .cordon.yaml for this project" },
+    { "init", verb_init, "write a starting .cordon.yaml for this project", "Policy and secrets" },
     { "trust", verb_trust, "show the project's .cordon.yaml, and put it in force" },
     { "policy", verb_policy, "show, check, learn or import a policy" },
     { "why", verb_why, "say whether a request would be allowed, and by which rule" },
     { "secret", verb_secret, "keep keys in the vault, where no box can read them" },
 
-    /* Approvals and the record */
-    { "pending", verb_pending, "list the requests that wait for an answer" },
+    { "pending", verb_pending, "list the requests that wait for an answer",
+      "Approvals and the record" },
     { "approve", verb_approve, "grant a held request" },
     { "reject", verb_reject, "refuse a held request" },
     { "grants", verb_grants, "list or revoke what was granted to this workspace" },
@@ -60,21 +69,16 @@ static const struct verb verbs[] = {
     { "audit", verb_audit, "print or verify a box's audit log" },
     { "receipt", verb_receipt, "sign a statement of what a box did, or verify one" },
 
-    /* Checking */
-    { "doctor", verb_of_verifier, "check that this machine can run each tier" },
+    { "doctor", verb_of_verifier, "check that this machine can run each tier", "Checking" },
     { "verify", verb_of_verifier, "try to get out of a box, with your own policy" },
     { "matrix", verb_of_verifier, "compare the containment of several sandboxes" },
     { "scan", verb_scan, "grade Compose, Kubernetes and other container configurations" },
 
-    /* For programs */
-    { "serve", verb_of_server, "serve boxes over HTTP, with E2B's API and a web console" },
+    { "serve", verb_of_server, "serve boxes over HTTP, with E2B's API and a web console",
+      "For programs and many machines" },
     { "token", verb_of_server, "print a token for the server" },
     { "mcp", verb_of_server, "offer boxes as MCP tools" },
-
-    /* Many machines */
     { "fleet", verb_fleet, "run a file of tasks on a Nomad cluster" },
-
-    /* Cordon itself */
     { "version", verb_version, "print the version" },
     { 0 },
 };

@@ -68,7 +68,7 @@ int change_scan_files(const struct box *box, enum change_scan_depth depth, bool 
         return 0;
     const struct change_scan_request request = { depth, with_ignored,
                                                  contents ? contents->new_pack : 0,
-                                                 change_scan_room(box), box->created * 1000 };
+                                                 change_scan_room(box), box->copied * 1000 };
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
     AUTO_BUF struct buf question = { .limit = STORED_MAX };
     buf_add(&question, &request, sizeof request);

@@ -13,12 +13,13 @@ void box_close(struct box *box)
 int box_save(const struct box *box, struct error *err)
 {
     json_t *order = box->order == box->created ? NULL : json_integer(box->order);
-    AUTO_JSON *record =
-        json_pack("{s:s, s:s, s:s, s:b, s:I, s:i, s:I, s:s, s:b, s:o*, s:o*}", "name", box->name,
-                  "tier", box->tier, "workspace", box->workspace, "has_snapshot", box->has_snapshot,
-                  "created", (json_int_t)box->created, "exit_code", box->exit_code, "uid",
-                  (json_int_t)box->uid, "image", box->image, "emulates", box->emulates, "order",
-                  order, "half_made", box->is_half_made ? json_true() : NULL);
+    json_t *copied = box->copied == box->created ? NULL : json_integer(box->copied);
+    AUTO_JSON *record = json_pack(
+        "{s:s, s:s, s:s, s:b, s:I, s:i, s:I, s:s, s:b, s:o*, s:o*, s:o*}", "name", box->name,
+        "tier", box->tier, "workspace", box->workspace, "has_snapshot", box->has_snapshot,
+        "created", (json_int_t)box->created, "exit_code", box->exit_code, "uid",
+        (json_int_t)box->uid, "image", box->image, "emulates", box->emulates, "order", order,
+        "copied", copied, "half_made", box->is_half_made ? json_true() : NULL);
     if (!record)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
     return json_write_file(box->fd, BOX_RECORD, record, SURVIVES_KILL, err);

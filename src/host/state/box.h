@@ -19,6 +19,7 @@ struct box {
     char *workspace;   /* the project's real path on the host; see also box_inner_path */
     bool has_snapshot; /* false for --workspace-mode none */
     int64_t created;   /* microseconds since 1970 */
+    int64_t copied;    /* when the workspace was copied: `created`, except in a fork */
     int64_t order;     /* for sorting: `created`, raised above that of every earlier box */
     int exit_code;     /* of its last run, or NO_EXIT_CODE */
     /* The host uid that owns the box's files and runs its programs. A box of root's gets an unused

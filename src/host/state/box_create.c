@@ -47,6 +47,7 @@ static int make_box(const struct state *state, int boxes, struct box *box, struc
     struct timeval now;
     gettimeofday(&now, NULL);
     box->created = (int64_t)now.tv_sec * 1000000 + now.tv_usec;
+    box->copied = box->copied ?: box->created;
     box->order = next_order(state, box->created);
     box->uid = box_choose_uid();
     box->fd = mkdirat(boxes, box->id, 0700) < 0

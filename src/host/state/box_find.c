@@ -42,6 +42,7 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
     box->emulates = json_true_at(record, "emulates");
     box->is_half_made = json_true_at(record, "half_made");
     box->created = created;
+    box->copied = json_int_at(record, "copied") ?: created;
     box->order = json_int_at(record, "order") ?: created;
     box->uid = (uid_t)uid;
     box->workspace = strdup(workspace);

@@ -195,9 +195,12 @@ int options_parse(const struct usage *usage, char *const *argv, struct strlist *
 
 static void list_verbs(FILE *out, const char *prefix, const struct verb *verbs)
 {
-    fprintf(out, "Usage: %s COMMAND [ARG...]\n\nCommands:\n", prefix);
-    for (const struct verb *verb = verbs; verb->name; verb++)
+    fprintf(out, "Usage: %s COMMAND [ARG...]\n", prefix);
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        if (verb->heading || verb == verbs)
+            fprintf(out, "\n%s:\n", verb->heading ?: "Commands");
         fprintf(out, "  %-12s %s\n", verb->name, verb->summary);
+    }
     fprintf(out, "\n`%s COMMAND --help` describes one.\n", prefix);
 }
 

@@ -65,6 +65,7 @@ struct verb {
     const char *name;
     int (*run)(char **argv); /* argv[0] is the verb; gives the exit code */
     const char *summary;
+    const char *heading; /* in --help, of the group that starts with this verb; or NULL */
 };
 
 /* Runs the verb that ARGV[1] names. PREFIX is what was typed before it: "cordon secret". Gives
