@@ -53,6 +53,7 @@ static const char everything[] =
     "  services: {5432: '127.0.0.1:5433'}\n"
     "limits: {time: 2h, memory: 1.5G, pids: 9, disk: 20G, requests: 0, upload: 100M}\n"
     "approvals: {timeout: 3s, notify: [/usr/bin/notify-send, -u]}\n"
+    "checkpoints: {every: never}\n"
     "engines: {runsc: /usr/bin/runsc}\n";
 
 static void check_everything(const struct policy *policy)

@@ -122,6 +122,16 @@ QUANTITY_READER(read_requests, parse_count, "a whole number", 0, true)
 QUANTITY_READER(read_tokens, parse_tokens, "a number of tokens, such as 500k or 2M", 0, true)
 QUANTITY_READER(read_cost, parse_dollars, "US dollars, such as 5 or 0.25", 0, true)
 
+static int read_interval(struct merge *merge, const struct node *node, void *field)
+{
+    static const struct quantity interval = { parse_duration, "1s or more, such as 2m, or never",
+                                              1000 };
+    if (!node->text || strcasecmp(node->text, "never") != 0)
+        return read_quantity(merge, node, field, interval);
+    *(uint64_t *)field = 0;
+    return merge_set_origin(merge, node, "");
+}
+
 static int as_program(struct merge *merge, const char *text, struct buf *out)
 {
     if (text[0] != '/' && !text_after(text, "~/"))
@@ -191,6 +201,9 @@ static const struct key limits_keys[] = {
     { 0 },
 };
 
+static const struct key checkpoints_keys[] = { { "every", AT(checkpoint_ms), read_interval },
+                                               { 0 } };
+
 static const struct key approvals_keys[] = {
     { "timeout", AT(approval_timeout_ms), read_timeout },
     { "notify", AT(notify), read_notify, .needs = MAY_CONFIGURE_HOST },
@@ -221,6 +234,7 @@ static const struct key policy_keys[] = {
     { "models", .keys = models_keys },
     { "mcp", .entries = read_mcp_entry },
     { "limits", .keys = limits_keys },
+    { "checkpoints", .keys = checkpoints_keys },
     { "approvals", .keys = approvals_keys },
     { "engines", .keys = engines_keys, .needs = MAY_CONFIGURE_HOST },
     { "agent", .keys = agent_keys, .needs = MAY_DESCRIBE_AGENT },

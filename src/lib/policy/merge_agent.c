@@ -43,7 +43,15 @@ static int read_home_file(struct merge *merge, const struct node *entry, void *f
     return merge_set_origin(merge, entry, "");
 }
 
+static const struct key resume_keys[] = {
+    { "command", offsetof(struct policy, agent.resume), read_command },
+    { "message", offsetof(struct policy, agent.resume_message), read_command },
+    { "headless", offsetof(struct policy, agent.resume_headless), read_command },
+    { 0 },
+};
+
 const struct key agent_keys[] = {
+    { "resume", .keys = resume_keys },
     { "programs", offsetof(struct policy, agent.programs), .entries = read_program },
     { "home", offsetof(struct policy, agent), .entries = read_home_file },
     { 0 },

@@ -301,6 +301,26 @@ static int read_proxy(struct merge *merge, const struct node *node, void *field)
     return merge_set_origin(merge, node, "");
 }
 
+int parse_published(const char *text, uint16_t *host_port, uint16_t *box_port)
+{
+    const char *colon = strchr(text, ':');
+    char host[8] = "";
+    snprintf(host, sizeof host, "%.*s", (int)strcspn(text, ":"), text);
+    *host_port = 0;
+    TRY(parse_port(colon ? colon + 1 : text, box_port));
+    return text_equal(host, "0") ? 0 : strlen(host) > 5 ? -EINVAL : parse_port(host, host_port);
+}
+
+static int as_published(struct merge *merge, const char *text, struct buf *out)
+{
+    uint16_t host, box;
+    if (parse_published(text, &host, &box) < 0)
+        return fail(merge->err, -EINVAL,
+                    "cannot publish '%.80s'; write \"HOSTPORT:BOXPORT\", such as \"8080:3000\"",
+                    text);
+    return buf_printf(out, "%u:%u", host, box);
+}
+
 const struct key network_keys[] = {
     { "unlisted", AT(unlisted), read_unlisted },
     { "rules", 0, read_rules },
@@ -308,5 +328,6 @@ const struct key network_keys[] = {
     { "ca", AT(ca), .each = as_host_path, .needs = MAY_CONFIGURE_HOST },
     { "proxy", AT(proxy), read_proxy, .needs = MAY_CONFIGURE_HOST },
     { "services", offsetof(struct policy, network), read_services },
+    { "publish", offsetof(struct policy, publish), .each = as_published },
     { 0 },
 };

@@ -6,6 +6,7 @@ int policy_init_open(struct policy *policy, const struct policy *target, struct 
 {
     TRY(policy_init(policy, err));
     policy->limits.pids = UNLIMITED;
+    policy->checkpoint_ms = 0;
     policy->network.unlisted = ACTION_ASK;
     const struct strmap *tools = &target->models.tools;
     for (size_t i = 0; i < tools->keys.count; i++)
@@ -69,8 +70,18 @@ int policy_narrow_files(struct policy *policy, const struct policy *from, struct
     return policy->show.failed ? fail_memory(err) : 0;
 }
 
+static int narrow_checkpoints(struct policy *policy, const struct policy *from, struct error *err)
+{
+    const char *origin = json_text_at(from->origins, "checkpoints.every");
+    if (!origin || (from->checkpoint_ms ?: UNLIMITED) >= (policy->checkpoint_ms ?: UNLIMITED))
+        return 0;
+    policy->checkpoint_ms = from->checkpoint_ms;
+    return policy_set_origin(policy, "checkpoints.every", origin, err);
+}
+
 int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err)
 {
+    TRY(narrow_checkpoints(policy, from, err));
     TRY(policy_narrow_models(policy, from, err));
     struct limits theirs = from->limits;
     for (const char *const *key = limit_names; *key; key++) {

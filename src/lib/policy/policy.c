@@ -6,6 +6,7 @@
 #include <stdarg.h>
 
 #define DEFAULT_APPROVAL_TIMEOUT_MS (2 * 60 * 1000)
+#define DEFAULT_CHECKPOINT_MS (2 * 60 * 1000)
 
 const char *const rule_action_names[] = { "allow", "ask", "deny", NULL };
 const char *const rule_role_names[] = { "none", "source", "action", NULL };
@@ -32,6 +33,7 @@ int policy_init(struct policy *policy, struct error *err)
         .network.unlisted = ACTION_DENY,
         .limits = { UNLIMITED, UNLIMITED, DEFAULT_PIDS, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED,
                     UNLIMITED },
+        .checkpoint_ms = DEFAULT_CHECKPOINT_MS,
         .approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS,
         .origins = json_object(),
     };
@@ -79,12 +81,16 @@ static void agent_free(struct agent_setup *agent)
     }
     free(agent->home);
     strmap_free(&agent->programs);
+    strlist_free(&agent->resume);
+    strlist_free(&agent->resume_message);
+    strlist_free(&agent->resume_headless);
 }
 
 void policy_free(struct policy *policy)
 {
-    struct strlist *lists[] = { &policy->command, &policy->read,     &policy->hide,  &policy->show,
-                                &policy->copy,    &policy->env_pass, &policy->notify };
+    struct strlist *lists[] = { &policy->command, &policy->read,   &policy->hide,
+                                &policy->show,    &policy->copy,   &policy->env_pass,
+                                &policy->notify,  &policy->publish };
     for (size_t i = 0; i < COUNT(lists); i++)
         strlist_free(lists[i]);
     for (size_t i = 0; i < policy->secret_count; i++) {

@@ -81,7 +81,7 @@ struct network_policy {
 
 #define POLICY_VERSION 1
 /* Of a box's policy.json. Format 1 does not give its number. */
-#define POLICY_FORMAT 2
+#define POLICY_FORMAT 3
 #define ANY_HOST "*"
 #define ANY_PORT 0
 #define SSH_PORT 22
@@ -156,6 +156,8 @@ struct agent_setup {
     struct strmap programs; /* to lend from the user's PATH; each value says how to install it */
     struct home_file *home;
     size_t home_count;
+    /* The commands that continue its last conversation. The last two hold "${message}". */
+    struct strlist resume, resume_message, resume_headless;
 };
 
 struct policy {
@@ -170,6 +172,7 @@ struct policy {
     struct secret_use *secrets;
     size_t secret_count;
     struct network_policy network;
+    struct strlist publish; /* each is "HOSTPORT:BOXPORT": see parse_published */
     struct model_policy models;
     struct mcp_entry *mcp_entries;
     size_t mcp_entry_count;
@@ -177,6 +180,7 @@ struct policy {
     struct mcp_entry *mcp_restrictions;
     size_t mcp_restriction_count;
     struct limits limits;
+    uint64_t checkpoint_ms; /* between timed checkpoints, or 0 for never */
     uint64_t approval_timeout_ms;
     struct strlist notify;
     struct strmap engines;
@@ -267,6 +271,8 @@ int policy_allow_tool(struct policy *policy, const char *name, const char *origi
 /* Appends a copy of FILTER, unless an equal one is there. */
 int name_filters_add(struct name_filters *filters, const struct name_filter *filter);
 void name_filters_free(struct name_filters *filters);
+/* Reads "[HOSTPORT:]BOXPORT". A HOSTPORT of 0 stands for any free port. */
+int parse_published(const char *text, uint16_t *host_port, uint16_t *box_port);
 /* Where `network.hosts` says to dial HOST, or NULL. */
 const struct endpoint *network_mapping(const struct network_policy *network, const char *host);
 const struct secret_use *policy_secret(const struct policy *policy, const char *name);

@@ -48,8 +48,9 @@ static json_t *endpoint_to_json(const struct endpoint *endpoint)
     return json_string(authority_format(endpoint->host, endpoint->port).text);
 }
 
-static json_t *network_to_json(const struct network_policy *network)
+static json_t *network_to_json(const struct policy *policy)
 {
+    const struct network_policy *network = &policy->network;
     AUTO_JSON *rules = json_array(), *hosts = json_object(), *services = json_object();
     int failed = 0;
     for (size_t i = 0; i < network->rule_count; i++)
@@ -64,9 +65,10 @@ static json_t *network_to_json(const struct network_policy *network)
     }
     if (failed)
         return NULL;
-    return json_pack("{ss sO sO so ss? sO}", "unlisted", rule_action_names[network->unlisted],
+    return json_pack("{ss sO sO so ss? sO so}", "unlisted", rule_action_names[network->unlisted],
                      "rules", rules, "hosts", hosts, "ca", list_to_json(&network->ca), "proxy",
-                     network->proxy, "services", services);
+                     network->proxy, "services", services, "publish",
+                     list_to_json(&policy->publish));
 }
 
 static json_t *secrets_to_json(const struct policy *policy)
@@ -188,7 +190,10 @@ static json_t *agent_to_json(const struct agent_setup *agent)
         if (json_object_set_new(home, file->path, entry) < 0)
             return NULL;
     }
-    return json_pack("{so sO}", "programs", map_to_json(&agent->programs), "home", home);
+    return json_pack("{so sO s{so so so}}", "programs", map_to_json(&agent->programs), "home", home,
+                     "resume", "command", list_to_json(&agent->resume), "message",
+                     list_to_json(&agent->resume_message), "headless",
+                     list_to_json(&agent->resume_headless));
 }
 
 json_t *policy_to_json(const struct policy *policy)
@@ -200,14 +205,17 @@ json_t *policy_to_json(const struct policy *policy)
                             list_to_json(&policy->env_pass));
     json_t *approvals = json_pack("{so so}", "timeout", time_to_json(policy->approval_timeout_ms),
                                   "notify", list_to_json(&policy->notify));
+    json_t *every =
+        policy->checkpoint_ms ? time_to_json(policy->checkpoint_ms) : json_string("never");
     AUTO_JSON *origins = json_copy(policy->origins);
     return json_pack(
-        "{si ss so so so so so so so so so so so sO*}", "version", POLICY_VERSION, "tier",
+        "{si ss so so so so so so so so s{so} so so so sO*}", "version", POLICY_VERSION, "tier",
         policy->tier, "command", list_to_json(&policy->command), "files", files, "env", env,
-        "secrets", secrets_to_json(policy), "network", network_to_json(&policy->network), "models",
+        "secrets", secrets_to_json(policy), "network", network_to_json(policy), "models",
         models_to_json(&policy->models, origins), "mcp", servers_to_json(policy, origins), "limits",
-        limits_to_json(&policy->limits), "approvals", approvals, "engines",
-        map_to_json(&policy->engines), "agent", agent_to_json(&policy->agent), "origins", origins);
+        limits_to_json(&policy->limits), "checkpoints", "every", every, "approvals", approvals,
+        "engines", map_to_json(&policy->engines), "agent", agent_to_json(&policy->agent), "origins",
+        origins);
 }
 
 json_t *policy_to_stored_json(const struct policy *policy)

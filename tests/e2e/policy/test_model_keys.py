@@ -314,12 +314,22 @@ def test_a_box_from_before_protocols_gets_them_on_its_profiles_rules(cordon):
         assert set(protocols(show(cordon, "sample"))) == expected
 
 
-def test_a_stored_policy_of_format_2_opens_whole_and_a_newer_one_does_not(cordon):
-    stored = unpack(cordon, "policy-2.tar.gz")
+def test_a_stored_policy_of_format_2_opens_whole(cordon):
+    before = json.loads(unpack(cordon, "policy-2.tar.gz").read_text())
+    cordon("apply", "sample", "--into", ".")
+    cordon.run("true", "--name", "sample")
+    shown = show(cordon, "sample")
+    del shown["checkpoints"], shown["network"]["publish"], shown["agent"]["resume"]
+    assert {"format": 2} | shown == before
+    assert before["models"]["allow"] == [["a-*"], ["a-1"]] and before["mcp"]["tracker"]["tools"]
+
+
+def test_a_stored_policy_of_format_3_opens_whole_and_a_newer_one_does_not(cordon):
+    stored = unpack(cordon, "policy-3.tar.gz")
     before = json.loads(stored.read_text())
     cordon("apply", "sample", "--into", ".")
     cordon.run("true", "--name", "sample")
-    assert {"format": 2} | show(cordon, "sample") == before
-    assert before["models"]["allow"] == [["a-*"], ["a-1"]] and before["mcp"]["tracker"]["tools"]
-    stored.write_text(json.dumps(before | {"format": 3}))
+    assert {"format": 3} | show(cordon, "sample") == before
+    assert before["network"]["publish"] and before["agent"]["resume"]["headless"]
+    stored.write_text(json.dumps(before | {"format": 4}))
     assert "newer Cordon" in cordon.run("true", "--name", "sample", code=125).stderr
