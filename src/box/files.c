@@ -8,8 +8,11 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/changeset/edit.h"
+#include "lib/link/control.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -183,13 +186,35 @@ static int files_remove(const char *path, const char *unused, struct error *err)
     return result < 0 && result != -ENOENT ? failure_at(path, result, err) : 0;
 }
 
+/* The whole list is stored first, and no signal is heeded, so the edits are made in full or not at
+ * all whenever the host's command ends. The lock keeps a later list behind this one. */
+static int files_edit(const char *path, const char *finishes, struct error *err)
+{
+    static const char name[] = ".cordon-edits";
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    AUTO_CLOSE int runtime = open(BOX_RUNTIME, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int lock = file_lock(runtime, name);
+    AUTO_CLOSE int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int list =
+        root < 0 ? last_errno() : create_beneath(root, name, O_RDWR | O_EXCL, 0600);
+    unlinkat(root, name, 0);
+    int result = list < 0 ? list : files_copy(STDIN_FILENO, list, UINT64_MAX);
+    umask(0);
+    if (result == 0)
+        return -(int)editor_run(root, list, finishes);
+    failure_at(path, result, err);
+    return finishes ? -EDITS_PARTLY_MADE : -EDITS_NOT_MADE;
+}
+
 static const struct operation {
     const char *name;
     int (*run)(const char *path, const char *argument, struct error *err);
 } operations[] = {
     { "stat", files_stat },     { "list", files_list },   { "read", files_read },
     { "write", files_write },   { "mkdir", files_mkdir }, { "move", files_move },
-    { "remove", files_remove }, { "watch", files_watch },
+    { "remove", files_remove }, { "watch", files_watch }, { "edit", files_edit },
 };
 
 static int operate(char **argv, struct error *err)
@@ -203,14 +228,14 @@ static int operate(char **argv, struct error *err)
     }
     return fail(err, -EINVAL,
                 "usage: cordon files stat|read|write|mkdir|remove PATH | list PATH [DEPTH] | "
-                "move PATH TO | watch PATH [recursive]");
+                "move PATH TO | watch PATH [recursive] | edit FOLDER [finish]");
 }
 
 int verb_files(char **argv)
 {
-    struct error err;
+    struct error err = { 0 };
     int result = operate(argv, &err);
-    if (result < 0)
+    if (result < 0 && err.text[0])
         fprintf(stderr, "%s\n", err.text);
     return -result;
 }

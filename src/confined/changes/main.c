@@ -1,7 +1,9 @@
-/* cordon-changes: reads what a box left, and says how it differs from the base. */
+/* cordon-changes: reads what a box left, and says how it differs from the base. It also
+ * writes into a stopped box. */
 #include "confined/changes/walk.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
+#include "lib/changeset/edit.h"
 #include "lib/changeset/stored.h"
 #include "lib/confine/root_plan.h"
 #include "lib/confine/self.h"
@@ -94,6 +96,16 @@ static int scan(struct walk *walk, uid_t uid, struct error *err)
     return result < 0 ? fail(err, result, "cannot list the changes: %m") : 0;
 }
 
+static int edit(uid_t uid, bool finishes)
+{
+    struct error err;
+    umask(0);
+    if (confine_file_writer(uid, CHANGES_FD_WORKSPACE, &err) == 0)
+        return editor_run(CHANGES_FD_WORKSPACE, STDIN_FILENO, finishes);
+    fd_write_all(STDOUT_FILENO, err.text, strlen(err.text));
+    return finishes ? EDITS_PARTLY_MADE : EDITS_NOT_MADE;
+}
+
 int main(int argc, char **argv)
 {
     static struct walk walk = { .contents = CONTENTS_INIT };
@@ -107,6 +119,8 @@ int main(int argc, char **argv)
         json_object_seed(0); /* reads /dev/urandom, which Landlock is about to forbid */
         _exit(confine_file_reader(uid, uid, NULL, 0, &err) < 0 || content_check_serve() != -EPIPE);
     }
+    if (text_equal(mode, CHANGES_EDIT) || text_equal(mode, CHANGES_FINISH))
+        _exit(edit(uid, text_equal(mode, CHANGES_FINISH)));
     if (!text_equal(mode, CHANGES_SCAN))
         error_set(&err, -EINVAL, CHANGES_PROGRAM " is run by `cordon diff`, and not by hand");
     else if (scan(&walk, uid, &err) == 0)

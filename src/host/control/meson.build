@@ -1,4 +1,5 @@
 sources = files(
+  'box_edit.c',
   'console.c',
   'console_follow.c',
   'control.c',

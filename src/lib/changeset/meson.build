@@ -1,5 +1,7 @@
 sources = files(
   'change.c',
   'contents.c',
+  'edit.c',
+  'editor.c',
   'stored.c',
 )

@@ -8,6 +8,8 @@
 #define CHANGES_SCAN "--scan"                   /* lists a box's changes */
 #define CHANGES_CHECK_CONTENT "--check-content" /* says whether files' contents are hazards */
 #define CHANGES_BINARY_HUNK "--binary-hunk"     /* encodes a file as a hunk of a binary patch */
+#define CHANGES_EDIT "--edit" /* runs the editor of edit.h in the folder CHANGES_FD_WORKSPACE */
+#define CHANGES_FINISH "--finish-edits"
 
 enum {
     CHANGES_FD_WORKSPACE = 3,

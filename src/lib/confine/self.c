@@ -37,9 +37,8 @@ int confine_self(const struct confinement *how, struct error *err)
     return filter_load(how->filter, err);
 }
 
-/* Keeps only CAP_DAC_READ_SEARCH. It survives the change of uid and an exec, and access(2) uses
- * it. */
-static int keep_only_reading(uid_t uid, gid_t gid, struct error *err)
+/* Keeps one capability. It survives the change of uid and an exec, and access(2) uses it. */
+static int keep_only(unsigned capability, uid_t uid, gid_t gid, struct error *err)
 {
     bool is_root = geteuid() == 0;
     if (!is_root)
@@ -50,27 +49,40 @@ static int keep_only_reading(uid_t uid, gid_t gid, struct error *err)
         TRY(identity_assume(uid, err));
     if (is_root && setresgid(gid, gid, gid) < 0)
         return fail(err, -errno, "cannot join group %u: %m", gid);
-    const uint32_t reading = CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    const uint32_t kept = CAP_TO_MASK(capability);
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { reading, reading,
-                                                                       reading } };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { kept, kept, kept } };
     if (syscall(SYS_capset, &header, sets) < 0 ||
-        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_READ_SEARCH, 0, 0) < 0 ||
+        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail(err, -errno, "cannot keep only the right to read a box's files: %m");
     return 0;
 }
 
-int confine_file_reader(uid_t uid, gid_t gid, const struct path_rule *rules, size_t count,
-                        struct error *err)
+static int confine_keeping(unsigned capability, gid_t gid, const struct confinement *how,
+                           struct error *err)
 {
     int death_signal = 0;
     prctl(PR_GET_PDEATHSIG, &death_signal);
-    TRY(keep_only_reading(uid, gid, err));
+    TRY(keep_only(capability, how->uid, gid, err));
     prctl(PR_SET_PDEATHSIG, death_signal);
     TRY(memory_protect(err));
-    TRY(landlock_restrict(rules, count, err));
-    return filter_load(&filter_files, err);
+    TRY(landlock_restrict(how->rules, how->rule_count, err));
+    return filter_load(how->filter, err);
+}
+
+int confine_file_reader(uid_t uid, gid_t gid, const struct path_rule *rules, size_t count,
+                        struct error *err)
+{
+    const struct confinement how = { uid, false, rules, count, &filter_files };
+    return confine_keeping(CAP_DAC_READ_SEARCH, gid, &how, err);
+}
+
+int confine_file_writer(uid_t uid, int folder, struct error *err)
+{
+    const struct path_rule rule = { NULL, ACCESS_READ | ACCESS_WRITE, folder };
+    const struct confinement how = { uid, false, &rule, 1, &filter_unpack };
+    return confine_keeping(CAP_DAC_OVERRIDE, uid, &how, err);
 }
 
 /* The rules name whole folders, because a Landlock rule follows the inode and resolv.conf is often
