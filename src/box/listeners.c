@@ -78,6 +78,19 @@ struct listener *listen_as_host(struct init *init, const char *host, in_addr_t a
     return listener;
 }
 
+/* ADDRESS is IPv4 or IPv6, in numbers. Anything else is left out of the plan. */
+static void dial_plan_add(struct dial_plan *plan, const char *address, uint16_t port)
+{
+    union dial_address v4 = { .v4 = { AF_INET, htons(port) } };
+    union dial_address v6 = { .v6 = { AF_INET6, htons(port) } };
+    if (plan->count == DIAL_ADDRESSES_MAX)
+        return;
+    if (inet_pton(AF_INET, address, &v4.v4.sin_addr) == 1)
+        plan->addresses[plan->count++] = v4;
+    else if (inet_pton(AF_INET6, address, &v6.v6.sin6_addr) == 1)
+        plan->addresses[plan->count++] = v6;
+}
+
 int listeners_on_published(void *init, struct stream **stream, struct reader *fields)
 {
     /* Where a server listens if it was told to use "localhost", or the box's name. */

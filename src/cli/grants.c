@@ -143,7 +143,7 @@ static int revoke_one(const struct state *state, const json_t *list, const char 
     struct revoking self = { json_text_at(entry, "workspace"), json_text_at(entry, "box"),
                              json_object_get(entry, "grant") };
     if (!self.box)
-        TRY(workspace_grants_remove(state, self.workspace, self.grant, err));
+        TRY(workspace_grants_replace(state, self.workspace, self.grant, NULL, err));
     TRY(box_each(state, visit_box, &self, err));
     return self.failure.code ? fail(err, self.failure.code, "stop each box that is named above")
                              : 0;

@@ -9,6 +9,7 @@
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -54,6 +55,20 @@ static int set_command(const struct call *call, const char *name, struct error *
     if (buf_put_strlist(&body, &command) < 0)
         return fail_memory(err);
     return store(&call->state, name, SECRET_COMMAND, &body, err);
+}
+
+static int secret_name_check(const char *name, struct error *err)
+{
+    bool valid = strlen(name) <= SECRET_NAME_MAX && (isalnum((uint8_t)name[0]) || name[0] == '_');
+    for (const char *at = name; valid && *at; at++)
+        valid = isalnum((uint8_t)*at) || strchr("._-", *at);
+    /* The message does not quote the name, because a user may type NAME=VALUE by mistake. */
+    if (!valid)
+        return fail(err, -EINVAL,
+                    "a secret's name is up to %d letters, digits, '.', '_' and '-', as in "
+                    "`cordon secret set github`; the value comes from standard input",
+                    SECRET_NAME_MAX);
+    return 0;
 }
 
 static int check_set(const struct strlist *operands, bool has_command, struct error *err)

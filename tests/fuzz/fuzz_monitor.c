@@ -4,9 +4,10 @@
 #include "peer_policy.h"
 #include "scratch.h"
 
+#include "host/handoff/pem.h"
+#include "host/launch/launch.h"
 #include "host/monitor/egress_internal.h"
 #include "host/monitor/internal.h"
-#include "host/monitor/pem.h"
 #include "lib/base/say.h"
 #include "lib/link/request.h"
 
@@ -178,7 +179,12 @@ static int read_certificates(const char *bytes, size_t len, struct buf *out)
     AUTO_FREE char *path = text_format("%s/ca.pem", scratch_state()->path);
     EXPECT(path);
     scratch_put("ca.pem", bytes, len);
-    TRY(explained(pem_read(path, pem_put, out, &err), &err));
+    AUTO_BUF struct buf blobs = { 0 };
+    TRY(explained(pem_read(path, &blobs, &err), &err));
+    for (struct reader each = reader_of(blobs.data, blobs.len); each.left > 0;) {
+        const void *der = reader_blob(&each, &len);
+        pem_put(out, der, len);
+    }
     return out->failed;
 }
 

@@ -207,7 +207,7 @@ int approvals_start(struct monitor_context *context, const json_t *stored_policy
         return fail_memory(err);
     made->read_count = context->policy->read.count;
     TRY(policy_from_json(stored_policy, &made->ungranted, err));
-    TRY(box_approvals_read(context->box, &made->stored, err));
+    TRY(box_approvals_load(context->box, &made->stored, err));
     *approvals = take_ptr(&made);
     return 0;
 }

@@ -23,9 +23,9 @@ int held_store_grant(const struct held *held, enum grant_scope scope, struct err
                   held->summary, "grant", held->grant);
     if (!entry)
         return fail_memory(err);
-    TRY(scope == SCOPE_ALWAYS
-            ? workspace_grants_add(context->state, context->box->workspace, entry, err)
-            : keep_for_box(approvals, entry, err));
+    TRY(scope == SCOPE_ALWAYS ? workspace_grants_replace(context->state, context->box->workspace,
+                                                         held->grant, entry, err)
+                              : keep_for_box(approvals, entry, err));
     if (grant_is(held->grant, "traffic") && json_array_append(approvals->traffic, held->grant) < 0)
         return fail_memory(err);
     return 0;

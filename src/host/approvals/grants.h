@@ -6,6 +6,9 @@
 /* How the origin of a rule that an approval gave starts. */
 #define APPROVAL_ORIGIN "approval "
 
+#define BOX_APPROVALS_FORMAT 2
+#define GRANTS_FOLDER "grants"
+
 /* What was approved is kept as an array of entries, {"id","time","summary","grant"}, oldest first,
  * and is merged into a box's policy at each start. */
 
@@ -18,6 +21,9 @@ struct box_approvals {
 
 void box_approvals_free(struct box_approvals *stored);
 int box_approvals_read(const struct box *box, struct box_approvals *stored, struct error *err);
+/* The same for the monitor, which migrates nothing, because the launch has. Gives the file's
+ * format, or 0 if there is no file. */
+int box_approvals_load(const struct box *box, struct box_approvals *stored, struct error *err);
 int box_approvals_write(const struct box *box, const struct box_approvals *stored,
                         struct error *err);
 /* Drops the entries for GRANT, and says if there were any. */
@@ -26,11 +32,9 @@ bool grants_drop(json_t *entries, const json_t *grant);
 /* What was approved with --always. */
 int workspace_grants_read(const struct state *state, const char *workspace, json_t **entries,
                           struct error *err);
-/* ENTRY replaces any that has the same grant. */
-int workspace_grants_add(const struct state *state, const char *workspace, json_t *entry,
-                         struct error *err);
-int workspace_grants_remove(const struct state *state, const char *workspace, const json_t *grant,
-                            struct error *err);
+/* Drops the entries for GRANT, and appends ADDED unless that is NULL. */
+int workspace_grants_replace(const struct state *state, const char *workspace, const json_t *grant,
+                             json_t *added, struct error *err);
 /* The workspaces that have ever had one, sorted. */
 int workspace_grants_list(const struct state *state, struct strlist *workspaces, struct error *err);
 

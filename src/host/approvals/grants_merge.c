@@ -9,19 +9,6 @@ json_t *grant_limit_in(const json_t *grant, struct limits limits)
     return limit ? json_integer((json_int_t)*limit) : NULL;
 }
 
-/* A box's higher limit ends when a flag or a file sets that limit anew. */
-static bool drop_overruled(json_t *entries, struct limits limits)
-{
-    size_t before = json_array_size(entries);
-    for (size_t i = before; i-- > 0;) {
-        const json_t *entry = json_array_get(entries, i);
-        AUTO_JSON *now = grant_limit_in(json_object_get(entry, "grant"), limits);
-        if (now && !json_equal(now, json_object_get(entry, "over")))
-            json_array_remove(entries, i);
-    }
-    return json_array_size(entries) < before;
-}
-
 static int merge_entries(struct grant_site site, const json_t *entries, struct policy *policy,
                          json_t *traffic, struct error *err)
 {
@@ -50,21 +37,4 @@ int grants_merge(struct grant_site site, const json_t *own, struct policy *polic
     TRY(workspace_grants_read(site.state, site.workspace, &shared, err));
     TRY(merge_entries(site, own, policy, traffic, err));
     return merge_entries(site, shared, policy, traffic, err);
-}
-
-int grants_merge_for_workspace(const struct state *state, const char *workspace,
-                               struct policy *policy, struct error *err)
-{
-    return grants_merge((struct grant_site){ state, workspace }, NULL, policy, NULL, err);
-}
-
-int grants_merge_for_box(const struct state *state, const struct box *box, struct policy *policy,
-                         json_t *traffic, struct error *err)
-{
-    AUTO(box_approvals_free) struct box_approvals own = { 0 };
-    TRY(box_approvals_read(box, &own, err));
-    bool has_changed = drop_overruled(own.grants, policy->limits) || own.is_migrated;
-    if (has_changed && box->lock >= 0)
-        TRY(box_approvals_write(box, &own, err));
-    return grants_merge(grant_site_of(state, box), own.grants, policy, traffic, err);
 }

@@ -9,5 +9,6 @@ sources = files(
   'grant.c',
   'grants_merge.c',
   'grants_stored.c',
+  'grants_verbs.c',
   'lookalike_hosts.c',
 )

@@ -42,9 +42,11 @@ static int decode(struct reader *fields, struct handoff *self)
         *texts[i] = (char *)reader_string(fields, SIZE_MAX);
     buf_add_text(say_remembered(), reader_string(fields, SIZE_MAX));
     AUTO_JSON *values = json_loads(reader_string(fields, SIZE_MAX), 0, NULL);
-    if (json_unpack(values, "[O, O, O, O]", &self->stored_policy, &self->policy, &self->traffic,
-                    &self->start_record) < 0)
+    if (json_unpack(values, "[O, O, O, O, O]", &self->stored_policy, &self->policy, &self->traffic,
+                    &self->start_record, &self->ca) < 0)
         return -EBADMSG;
+    self->own_roots.data = (char *)reader_blob(fields, &self->own_roots.len);
+    self->system_roots.data = (char *)reader_blob(fields, &self->system_roots.len);
     const void *published = reader_blob(fields, &len);
     self->published_count = len / sizeof *self->published;
     if (!(self->published = malloc(len + 1)))

@@ -43,6 +43,9 @@ struct handoff {
     json_t *policy;        /* with the grants that the box was launched under */
     json_t *traffic;       /* the grants of traffic, which no rule can express */
     json_t *start_record;  /* the fields of the audit log's "start" */
+    json_t *ca;            /* for the broker: the certificates in each file of network.ca, as PEM */
+    /* What the box trusts beside its gate, as blobs of DER: from network.ca, and the system's. */
+    struct buf own_roots, system_roots;
     struct published_port *published;
     size_t published_count;
     struct strlist environment;

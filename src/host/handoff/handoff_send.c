@@ -18,6 +18,9 @@ void handoff_free(struct handoff *self)
     json_decref(self->policy);
     json_decref(self->traffic);
     json_decref(self->start_record);
+    json_decref(self->ca);
+    buf_free(&self->own_roots);
+    buf_free(&self->system_roots);
     free(self->published);
     strlist_free(&self->environment);
     job_request_free(&self->command);
@@ -25,8 +28,8 @@ void handoff_free(struct handoff *self)
 
 static int encode(const struct handoff *self, struct buf *out)
 {
-    AUTO_JSON *values = json_pack("[O, O, O, O]", self->stored_policy, self->policy, self->traffic,
-                                  self->start_record);
+    AUTO_JSON *values = json_pack("[O, O, O, O, O]", self->stored_policy, self->policy,
+                                  self->traffic, self->start_record, self->ca);
     AUTO_BUF struct buf json = { .limit = HANDOFF_MAX };
     TRY(json_append_to(&json, values));
     buf_put_string(out, CORDON_VERSION);
@@ -37,6 +40,8 @@ static int encode(const struct handoff *self, struct buf *out)
     buf_put_string(out, self->box.workspace);
     buf_put_string(out, buf_text(say_remembered()));
     buf_put_string(out, json.data);
+    buf_put_blob(out, self->own_roots.data, self->own_roots.len);
+    buf_put_blob(out, self->system_roots.data, self->system_roots.len);
     buf_put_blob(out, self->published, self->published_count * sizeof *self->published);
     buf_put_strlist(out, &self->environment);
     return buf_put_job_request(out, &self->command);

@@ -3,4 +3,5 @@ sources = files(
   'cgroup_create.c',
   'handoff.c',
   'handoff_send.c',
+  'pem.c',
 )

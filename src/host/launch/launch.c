@@ -79,6 +79,7 @@ static int start_processes(struct run *run, struct error *err)
     TRY(box_save(run->box, err));
     TRY(grants_merge_for_box(run->state, run->box, run->policy, run->handoff.traffic, err));
     TRY(start_gate(&run->handoff, &network_link, err));
+    TRY(certificates_read(&run->policy->network, &run->handoff, err));
     TRY(environment_build(run, &run->handoff.environment, err));
     TRY(limit_memory(run, err));
     TRY(root_describe(run->state, run->box, run->policy, &run->programs, &plan, err));
@@ -101,6 +102,7 @@ int run_launch(struct run *run, struct error *err)
     grants_spend(run->policy, NULL);
     handoff->stored_policy = policy_to_stored_json(run->policy);
     handoff->traffic = json_array();
+    handoff->ca = json_object();
     if (start_processes(run, err) < 0)
         handoff->failure = *err;
     handoff->policy = policy_to_json(run->policy);

@@ -44,6 +44,14 @@ int run_prepare_box(const struct run_flags *flags, struct run *run, struct error
  * returns only if there is no monitor to do that, and then no process of the box is left. */
 int run_launch(struct run *run, struct error *err);
 
+/* Appends each valid certificate in FILE to CERTIFICATES, as a blob of DER, and passes on nothing
+ * else, since the file may hold a private key too. Then fails if one was damaged, or if there was
+ * none. */
+int pem_read(const char *file, struct buf *certificates, struct error *err);
+/* Fills in the handoff's `ca`, `own_roots` and `system_roots`. */
+int certificates_read(const struct network_policy *network, struct handoff *handoff,
+                      struct error *err);
+
 int environment_build(const struct run *run, struct strlist *environment, struct error *err);
 /* Where a command starts: the current folder, as a new string, or NULL outside BOX's workspace. */
 char *start_folder(const struct box *box);

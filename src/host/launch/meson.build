@@ -1,4 +1,5 @@
 sources = files(
+  'certificates.c',
   'environment.c',
   'hidden_notice.c',
   'launch.c',

@@ -85,7 +85,7 @@ static void on_gate_ready(void *owner, const void *ca, size_t ca_len)
     buf_put_u32(&setup, (uint32_t)policy->network.service_count);
     for (size_t i = 0; i < policy->network.service_count; i++)
         buf_put_u16(&setup, policy->network.services[i].box_port);
-    int result = canary ? trust_files_put(policy, ca, ca_len, &setup) : -ENOMEM;
+    int result = canary ? trust_files_put(monitor->run, ca, ca_len, &setup) : -ENOMEM;
     send_ports(monitor);
     if (result == 0)
         result = buf_put_u8(&setup, policy->limits.disk != UNLIMITED);
@@ -254,7 +254,8 @@ int boot_begin(struct monitor *monitor, struct error *err)
     if (run->failure.code < 0)
         return fail(err, run->failure.code, "%s", run->failure.text);
     TRY(approvals_start(context, run->stored_policy, run->traffic, &monitor->approvals, err));
-    const struct egress_config egress = { context, monitor->approvals, on_gate_ready, monitor };
+    const struct egress_config egress = { context, monitor->approvals, on_gate_ready, monitor,
+                                          run->ca };
     TRY(egress_start(&egress, &run->gate.link, &run->exchanges, &monitor->egress, err));
     TRY(audit_record(context->audit, "policy", SOURCE_HOST, policy_for_record(context->policy),
                      err));

@@ -1,6 +1,5 @@
 /* The links to the gate, the broker and the inspector, and starting and stopping the last two. */
 #include "host/monitor/egress_internal.h"
-#include "host/monitor/pem.h"
 #include "lib/base/fd.h"
 #include "lib/base/spawn.h"
 #include "lib/base/text.h"
@@ -88,9 +87,9 @@ static int send_settings(struct egress *egress, struct error *err)
         if (json_object_set_new(placeholders, name, text) < 0)
             return fail_memory(err);
     }
-    AUTO_JSON *settings =
-        json_pack("{s:o, s:O, s:O, s:O*}", "policy", policy_to_json(context->policy),
-                  "placeholders", placeholders, "ca", egress->roots, "revoked", context->revoked);
+    AUTO_JSON *settings = json_pack("{s:o, s:O, s:O, s:O*}", "policy",
+                                    policy_to_json(context->policy), "placeholders", placeholders,
+                                    "ca", egress->config.ca, "revoked", context->revoked);
     AUTO_BUF struct buf text = { 0 };
     if (!settings || json_append_to(&text, settings) < 0 ||
         large_message_send(egress->broker.link, BROKER_SETTINGS, &text) < 0)
@@ -139,16 +138,6 @@ static void on_first_traffic(evutil_socket_t fd, short what, void *owner)
         worker_process_failed(&egress->broker, err.text);
 }
 
-static int read_roots(const char *file, json_t *roots, struct error *err)
-{
-    AUTO_BUF struct buf pem = { 0 };
-    if (pem_read(file, pem_put, &pem, err) < 0)
-        return fail_within(err, "network.ca");
-    if (pem.failed || json_object_set_new(roots, file, json_string(pem.data)) < 0)
-        return fail_memory(err);
-    return 0;
-}
-
 int egress_start(const struct egress_config *config, int *gate, int *exchanges,
                  struct egress **started, struct error *err)
 {
@@ -163,16 +152,12 @@ int egress_start(const struct egress_config *config, int *gate, int *exchanges,
         .budget.charges = TAILQ_HEAD_INITIALIZER(egress->budget.charges),
         .exchanges = take_fd(exchanges),
         .secret_socket = -1,
-        .roots = json_object(),
     };
     TRY(connect_to(&egress->gate, from_gate, gate, err));
     egress->first_traffic =
         event_new(config->context->loop, egress->exchanges, EV_READ, on_first_traffic, egress);
     if (!egress->first_traffic || event_add(egress->first_traffic, NULL) < 0)
         return fail_memory(err);
-    const struct strlist *files = &config->context->policy->network.ca;
-    for (size_t i = 0; i < files->count; i++)
-        TRY(read_roots(files->items[i], egress->roots, err));
     if (policy_inspects(config->context->policy))
         TRY(token_usage_read(config->context->box, &egress->budget.spent, err));
     TRY(secrets_fetch_all(egress, err));
@@ -206,6 +191,5 @@ void egress_stop(struct egress **owned)
     free_event(&egress->first_traffic);
     close_fd(&egress->exchanges);
     close_fd(&egress->secret_socket);
-    json_decref(egress->roots);
     free(egress);
 }

@@ -13,9 +13,10 @@ struct egress_config {
     /* The gate has confined itself. CA is its certificate, as DER, which the box is to trust. */
     void (*on_ready)(void *owner, const void *ca, size_t ca_len);
     void *owner;
+    json_t *ca; /* as in struct handoff */
 };
 
-/* Takes *GATE, the link to the gate, and *EXCHANGES. Checks that each secret and CA file of the
+/* Takes *GATE, the link to the gate, and *EXCHANGES. Checks that each secret of the
  * policy can be had. If one of the three later dies or misbehaves, the box is stopped through
  * the context. */
 int egress_start(const struct egress_config *config, int *gate, int *exchanges,

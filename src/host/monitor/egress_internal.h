@@ -69,7 +69,6 @@ struct egress {
     int exchanges;               /* the broker's end of its link to the gate, until it starts */
     struct event *first_traffic; /* fires when `exchanges` is readable */
     int secret_socket;
-    json_t *roots; /* the text of each file in network.ca */
     LIST_HEAD(request_list, egress_request) requests;
     LIST_HEAD(secret_list, kept_secret) secrets;
     struct budget budget;

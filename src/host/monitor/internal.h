@@ -126,7 +126,7 @@ int signals_watch(struct monitor *monitor, struct error *err);
 void signals_unwatch(void);
 
 /* trust_files.c: appends the list of files with which a box trusts CA. */
-int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, struct buf *out);
+int trust_files_put(const struct handoff *run, const void *ca, size_t ca_len, struct buf *out);
 
 /* jobs.c. job_start gives the job's number, and its three streams. */
 int job_start(struct monitor *monitor, const struct job_request *request,

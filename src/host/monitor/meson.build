@@ -14,7 +14,6 @@ sources = files(
   'mirror.c',
   'monitor.c',
   'pause.c',
-  'pem.c',
   'ports.c',
   'report.c',
   'signals.c',

@@ -1,8 +1,6 @@
-/* The files with which a box trusts its gate. Only a tunnel shows the box a server's real
- * certificate, so only then does it get the system's roots, which take a client 40 ms to load. */
+/* The files with which a box trusts its gate. */
+#include "host/handoff/pem.h"
 #include "host/monitor/internal.h"
-#include "host/monitor/pem.h"
-#include "lib/base/file.h"
 
 #include <string.h>
 
@@ -29,9 +27,8 @@ static void put_java_text(struct buf *out, const char *text)
     buf_add_text(out, text);
 }
 
-static void add_root(void *owner, const uint8_t *der, size_t len)
+static void add_root(struct roots *roots, const uint8_t *der, size_t len)
 {
-    struct roots *roots = owner;
     pem_put(&roots->pem, der, len);
 
     char alias[32];
@@ -43,18 +40,13 @@ static void add_root(void *owner, const uint8_t *der, size_t len)
     buf_put_blob(&roots->java_entries, der, len);
 }
 
-static int add_roots_in(struct roots *roots, const char *path)
+static void add_roots(struct roots *roots, const struct buf *blobs)
 {
-    int result = pem_read(path, add_root, roots, NULL);
-    return result == -EBADMSG ? 0 : result;
-}
-
-static bool has_tunnel(const struct network_policy *network)
-{
-    for (size_t i = 0; i < network->rule_count; i++)
-        if (network->rules[i].tunnel)
-            return true;
-    return false;
+    for (struct reader each = reader_of(blobs->data, blobs->len); each.left > 0 && !each.failed;) {
+        size_t len;
+        const void *der = reader_blob(&each, &len);
+        add_root(roots, der, len);
+    }
 }
 
 static void put_file(struct buf *out, const char *path, const struct buf *content)
@@ -79,19 +71,14 @@ static void put_java_store(struct buf *out, const struct roots *roots)
     put_file(out, BOX_JAVA_STORE, &store);
 }
 
-int trust_files_put(const struct policy *policy, const void *ca, size_t ca_len, struct buf *out)
+int trust_files_put(const struct handoff *run, const void *ca, size_t ca_len, struct buf *out)
 {
-    const struct network_policy *network = &policy->network;
-    bool tunnels = has_tunnel(network);
     AUTO(roots_free) struct roots roots = { 0 };
     add_root(&roots, ca, ca_len);
-    for (size_t i = 0; tunnels && i < network->ca.count; i++)
-        TRY(add_roots_in(&roots, network->ca.items[i]));
+    add_roots(&roots, &run->own_roots);
     buf_put_u32(out, 3);
     put_file(out, BOX_CA_FILE, &roots.pem);
-    const char *system_roots = tunnels ? file_of_system_roots() : NULL;
-    if (system_roots)
-        add_roots_in(&roots, system_roots);
+    add_roots(&roots, &run->system_roots);
     put_file(out, BOX_CA_BUNDLE, &roots.pem);
     put_java_store(out, &roots);
     return out->failed;

@@ -5,11 +5,9 @@
 #include "lib/base/text.h"
 
 #include <limits.h>
-#include <pwd.h>
 #include <sys/stat.h>
 
-/* Resolves links in as much of PATH as exists. */
-static char *resolve_existing(const char *path)
+char *path_resolve_existing(const char *path)
 {
     char front[PATH_MAX];
     if (!path || text_copy(front, sizeof front, path) < 0)
@@ -24,41 +22,18 @@ static char *resolve_existing(const char *path)
     }
 }
 
-static const char *absolute_variable(const char *name)
+const char *absolute_variable(const char *name)
 {
     const char *value = getenv(name);
     return value && value[0] == '/' ? value : NULL;
 }
 
-static char *xdg_folder(const char *variable, const char *home, const char *usual)
+char *state_xdg_folder(const char *variable, const char *home, const char *usual)
 {
     const char *base = absolute_variable(variable);
     AUTO_FREE char *path =
         base ? path_join(base, "cordon") : text_format("%s/%s/cordon", home, usual);
-    return resolve_existing(path);
-}
-
-/* Some commands that change the user, such as `sudo -E`, keep the first user's HOME. */
-static bool is_other_users_home(const char *home)
-{
-    struct stat status;
-    return stat(home, &status) == 0 && status.st_uid != geteuid() && access(home, X_OK) < 0;
-}
-
-int state_locate(struct state *state, struct error *err)
-{
-    const char *home = absolute_variable("HOME"), *own = getenv("CORDON_HOME");
-    const struct passwd *account = home && !is_other_users_home(home) ? NULL : getpwuid(geteuid());
-    if (!home && !account)
-        return fail(err, -ENOENT, "cannot find your home folder; set HOME");
-    home = account ? account->pw_dir : home;
-    state->home = resolve_existing(home);
-    state->config = xdg_folder("XDG_CONFIG_HOME", home, ".config");
-    state->path =
-        own && own[0] ? resolve_existing(own) : xdg_folder("XDG_STATE_HOME", home, ".local/state");
-    if (!state->home || !state->config || !state->path)
-        return fail(err, -errno, "cannot find the state folder: %m; set CORDON_HOME");
-    return 0;
+    return path_resolve_existing(path);
 }
 
 int state_folder(const struct state *state, const char *path, struct error *err)
@@ -77,7 +52,7 @@ static bool overlaps_usual_state(const struct state *state, const char *path)
 {
     static const char *const variables[] = { "XDG_STATE_HOME", "" };
     for (size_t i = 0; i < COUNT(variables); i++) {
-        AUTO_FREE char *usual = xdg_folder(variables[i], state->home, ".local/state");
+        AUTO_FREE char *usual = state_xdg_folder(variables[i], state->home, ".local/state");
         if (!usual || (overlap(path, usual) && access(usual, F_OK) == 0))
             return true;
     }

@@ -18,8 +18,13 @@ struct state {
         .fd = -1   \
     }
 
-/* Finds the three paths from the environment, and opens nothing. */
-int state_locate(struct state *state, struct error *err);
+/* Resolves links in as much of PATH as exists. */
+char *path_resolve_existing(const char *path);
+/* The variable's value, if that is an absolute path; else NULL. */
+const char *absolute_variable(const char *name);
+/* Cordon's folder under the one that VARIABLE names, or else under USUAL in HOME. */
+char *state_xdg_folder(const char *variable, const char *home, const char *usual);
+
 /* Creates the folder if it is missing. A folder of a newer format is refused untouched. */
 int state_open(struct state *state, struct error *err);
 /* As state_open, but creates nothing: `fd` is -1 if there is no folder yet. */

@@ -3,11 +3,36 @@
 #include "lib/base/file.h"
 #include "lib/base/units.h"
 
+#include <pwd.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define FORMAT_FILE "format"
+
+/* Some commands that change the user, such as `sudo -E`, keep the first user's HOME. */
+static bool is_other_users_home(const char *home)
+{
+    struct stat status;
+    return stat(home, &status) == 0 && status.st_uid != geteuid() && access(home, X_OK) < 0;
+}
+
+/* Finds the three paths from the environment, and opens nothing. */
+static int state_locate(struct state *state, struct error *err)
+{
+    const char *home = absolute_variable("HOME"), *own = getenv("CORDON_HOME");
+    const struct passwd *account = home && !is_other_users_home(home) ? NULL : getpwuid(geteuid());
+    if (!home && !account)
+        return fail(err, -ENOENT, "cannot find your home folder; set HOME");
+    home = account ? account->pw_dir : home;
+    state->home = path_resolve_existing(home);
+    state->config = state_xdg_folder("XDG_CONFIG_HOME", home, ".config");
+    state->path = own && own[0] ? path_resolve_existing(own)
+                                : state_xdg_folder("XDG_STATE_HOME", home, ".local/state");
+    if (!state->home || !state->config || !state->path)
+        return fail(err, -errno, "cannot find the state folder: %m; set CORDON_HOME");
+    return 0;
+}
 
 static int check_format(const struct state *state, struct error *err)
 {

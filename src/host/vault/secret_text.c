@@ -5,20 +5,6 @@
 
 #include <ctype.h>
 
-int secret_name_check(const char *name, struct error *err)
-{
-    bool valid = strlen(name) <= SECRET_NAME_MAX && (isalnum((uint8_t)name[0]) || name[0] == '_');
-    for (const char *at = name; valid && *at; at++)
-        valid = isalnum((uint8_t)*at) || strchr("._-", *at);
-    /* The message does not quote the name, because a user may type NAME=VALUE by mistake. */
-    if (!valid)
-        return fail(err, -EINVAL,
-                    "a secret's name is up to %d letters, digits, '.', '_' and '-', as in "
-                    "`cordon secret set github`; the value comes from standard input",
-                    SECRET_NAME_MAX);
-    return 0;
-}
-
 int secret_text_check(const char *text, size_t len, struct error *err)
 {
     if (len == 0)

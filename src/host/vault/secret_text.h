@@ -1,4 +1,4 @@
-/* The rules for a secret's name and value. */
+/* The rules for a secret's value. */
 #pragma once
 
 #include "host/vault/vault.h"
@@ -6,7 +6,6 @@
 /* Room for the longest value, and for what secret_text_clean strips from it. */
 #define SECRET_INPUT_MAX (SECRET_MAX + 16)
 
-int secret_name_check(const char *name, struct error *err);
 /* Refuses a value that cannot go in an HTTP header. The error message never quotes the value. */
 int secret_text_check(const char *text, size_t len, struct error *err);
 /* Strips a byte-order mark and the white space around the value, which a header would lose anyway,

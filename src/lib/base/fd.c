@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 /* Another program that shares the descriptor may have made it non-blocking. */
@@ -168,22 +167,5 @@ void fd_close_others(const int *keep, size_t count)
         if (next_kept == INT_MAX)
             return;
         first = next_kept + 1;
-    }
-}
-
-int fd_fill_standard(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-            return last_errno();
-    return 0;
-}
-
-void fd_raise_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
     }
 }

@@ -71,19 +71,6 @@ char *file_resolve(const char *folder, const char *name)
     return path ? realpath(path, NULL) : NULL;
 }
 
-const char *file_of_system_roots(void)
-{
-    static const char *const bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",
-    };
-    for (size_t i = 0; i < COUNT(bundles); i++)
-        if (access(bundles[i], R_OK) == 0)
-            return bundles[i];
-    return NULL;
-}
-
 int file_write_existing(int dir, const char *path, const char *text)
 {
     AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CLOEXEC | O_NOCTTY);

@@ -57,15 +57,6 @@ bool listing_next(struct listing *listing, struct listed *entry)
     return true;
 }
 
-bool listing_has(const struct listing *listing, const char *name)
-{
-    struct listing from_start = { .entries = listing->entries };
-    for (struct listed entry; listing_next(&from_start, &entry);)
-        if (text_equal(entry.name, name))
-            return true;
-    return false;
-}
-
 int folder_list(int dir, struct strlist *names)
 {
     AUTO_CLOSE int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -77,13 +68,4 @@ int folder_list(int dir, struct strlist *names)
         TRY(strlist_add(names, entry.name));
     /* A folder that has just been removed has no more names. */
     return result == -ENOENT ? 0 : result;
-}
-
-int folder_is_empty(int dir, const char *path)
-{
-    AUTO_CLOSE int folder = open_beneath(dir, path, O_RDONLY | O_DIRECTORY);
-    TRY(folder);
-    AUTO_LISTING struct listing listing = { 0 };
-    TRY(listing_read(folder, 1, &listing));
-    return listing.entries.len == 0;
 }

@@ -56,17 +56,6 @@ json_t *json_from_strlist(const struct strlist *list)
     return json_incref(array);
 }
 
-int json_to_strlist(const json_t *array, struct strlist *list)
-{
-    if (array && !json_is_array(array))
-        return -EINVAL;
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        TRY(text ? strlist_add(list, text) : -EINVAL);
-    }
-    return 0;
-}
-
 const char *json_text_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));

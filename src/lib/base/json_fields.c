@@ -70,3 +70,14 @@ int fields_check(json_t *object, const struct field *fields, struct error *err)
     }
     return fields_check_known(object, fields, err);
 }
+
+int json_to_strlist(const json_t *array, struct strlist *list)
+{
+    if (array && !json_is_array(array))
+        return -EINVAL;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+        TRY(text ? strlist_add(list, text) : -EINVAL);
+    }
+    return 0;
+}

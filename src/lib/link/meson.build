@@ -1,5 +1,6 @@
 sources = files(
   'egress.c',
+  'egress_send.c',
   'file_record.c',
   'frame.c',
   'mirror.c',

@@ -162,17 +162,6 @@ bool rule_opens_place(const struct rule *rule, const char *host, uint16_t port)
            rule_covers(rule, host, port);
 }
 
-bool policy_tunnels(const struct policy *policy, const char *host, uint16_t port)
-{
-    for (size_t i = 0; i < policy->network.rule_count; i++) {
-        const struct rule *rule = &policy->network.rules[i];
-        if (rule->tunnel && rule->action != ACTION_DENY && !rule->only_narrows &&
-            rule_covers(rule, host, port))
-            return true;
-    }
-    return false;
-}
-
 static int explain_unlisted(const struct question *question, struct buf *out)
 {
     if (!question->method)

@@ -160,3 +160,14 @@ int policy_inspection(const struct policy *policy, const struct question *questi
     bool passes = best == MATCH_NONE ? is_named : best <= MATCH_READABLE;
     return passes ? 0 : refuse(&request, binding, best, why);
 }
+
+bool policy_tunnels(const struct policy *policy, const char *host, uint16_t port)
+{
+    for (size_t i = 0; i < policy->network.rule_count; i++) {
+        const struct rule *rule = &policy->network.rules[i];
+        if (rule->tunnel && rule->action != ACTION_DENY && !rule->only_narrows &&
+            rule_covers(rule, host, port))
+            return true;
+    }
+    return false;
+}

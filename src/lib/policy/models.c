@@ -11,22 +11,6 @@ const char *const protocol_names[] = {
 };
 const char *const tool_class_names[] = { "search", "code", "fetch", "mcp", NULL };
 
-enum rule_action rule_action_named(const char *name)
-{
-    enum rule_action action = ACTION_ALLOW;
-    while (action < ACTION_DENY && !text_equal(rule_action_names[action], name))
-        action++;
-    return action;
-}
-
-bool is_tool_class(const char *name)
-{
-    const char *const *known = tool_class_names;
-    while (*known && !text_equal(*known, name))
-        known++;
-    return *known != NULL;
-}
-
 void name_filter_free(struct name_filter *filter)
 {
     strlist_free(&filter->allow);

@@ -206,3 +206,19 @@ int buf_put_mcp_filters(struct buf *buf, const struct policy *policy,
             buf_put_name_filters(buf, &policy->mcp_entries[i].tools);
     return buf->failed;
 }
+
+enum rule_action rule_action_named(const char *name)
+{
+    enum rule_action action = ACTION_ALLOW;
+    while (action < ACTION_DENY && !text_equal(rule_action_names[action], name))
+        action++;
+    return action;
+}
+
+bool is_tool_class(const char *name)
+{
+    const char *const *known = tool_class_names;
+    while (*known && !text_equal(*known, name))
+        known++;
+    return *known != NULL;
+}

@@ -12,18 +12,6 @@ struct attempt {
     size_t tried;
 };
 
-void dial_plan_add(struct dial_plan *plan, const char *address, uint16_t port)
-{
-    union dial_address v4 = { .v4 = { AF_INET, htons(port) } };
-    union dial_address v6 = { .v6 = { AF_INET6, htons(port) } };
-    if (plan->count == DIAL_ADDRESSES_MAX)
-        return;
-    if (inet_pton(AF_INET, address, &v4.v4.sin_addr) == 1)
-        plan->addresses[plan->count++] = v4;
-    else if (inet_pton(AF_INET6, address, &v6.v6.sin6_addr) == 1)
-        plan->addresses[plan->count++] = v6;
-}
-
 static void dial_next(struct attempt *attempt);
 
 static void on_outcome(evutil_socket_t fd, short what, void *context)

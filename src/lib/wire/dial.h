@@ -18,7 +18,5 @@ struct dial_plan {
     bool confirms; /* the stream gets a zero byte once a server has accepted */
 };
 
-/* ADDRESS is IPv4 or IPv6, in numbers. Anything else is left out of the plan. */
-void dial_plan_add(struct dial_plan *plan, const char *address, uint16_t port);
 /* Takes STREAM, and cuts it if no server accepts. */
 void dial_and_relay(struct stream *stream, const struct dial_plan *plan);
