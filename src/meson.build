@@ -18,6 +18,7 @@ host_folders = [
   'audit',
   'config',
   'control',
+  'copy',
   'diff',
   'git',
   'handoff',

@@ -131,15 +131,8 @@ static int visit_box(void *context, struct box *box, struct error *err)
     return 0;
 }
 
-static int revoke_one(const struct state *state, const json_t *list, const char *id,
-                      struct error *err)
+static int revoke_entry(const struct state *state, const json_t *entry, struct error *err)
 {
-    const json_t *entry = NULL;
-    for (size_t i = 0; !entry && i < json_array_size(list); i++)
-        if (text_equal(json_text_or_empty(json_array_get(list, i), "id"), id))
-            entry = json_array_get(list, i);
-    if (!entry)
-        return fail(err, -ENOENT, "there is no grant '%s'; `cordon grants --all` lists them", id);
     struct revoking self = { json_text_at(entry, "workspace"), json_text_at(entry, "box"),
                              json_object_get(entry, "grant") };
     if (!self.box)
@@ -147,6 +140,26 @@ static int revoke_one(const struct state *state, const json_t *list, const char 
     TRY(box_each(state, visit_box, &self, err));
     return self.failure.code ? fail(err, self.failure.code, "stop each box that is named above")
                              : 0;
+}
+
+/* A fork holds its parent's grants under the same ids. */
+static int revoke_one(const struct state *state, const json_t *list, const char *id,
+                      struct error *err)
+{
+    size_t found = 0;
+    int result = 0;
+    struct error why;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+        if (!text_equal(json_text_or_empty(entry, "id"), id))
+            continue;
+        found++;
+        if (revoke_entry(state, entry, &why) < 0)
+            result = fail(err, why.code, "%s", why.text);
+    }
+    return found
+               ? result
+               : fail(err, -ENOENT, "there is no grant '%s'; `cordon grants --all` lists them", id);
 }
 
 static int gather(const struct state *state, const struct grants_flags *flags,

@@ -1,1 +1,1 @@
-sources = files('pack.c', 'writer.c')
+sources = files('clone.c', 'pack.c', 'writer.c')

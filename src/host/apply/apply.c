@@ -309,6 +309,11 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
     size_t number = record_count(box->fd);
     if (number == 0)
         return fail(err, -ENOENT, "box %s has no apply to undo", box->name);
+    if (number <= box->inherited_applies)
+        return fail(err, -ENOENT,
+                    "box %s has no apply of its own to undo; one from before it was forked is "
+                    "undone in the box that made it",
+                    box->name);
     TRY(record_load(box->fd, number, &record, err));
     text_copy(outcome->digest.text, sizeof outcome->digest.text, record.digest);
     outcome->files = record.taken.count;

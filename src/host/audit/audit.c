@@ -1,6 +1,5 @@
 #include "host/audit/audit.h"
 
-#include "host/audit/audit_chain.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 
@@ -190,8 +189,10 @@ int audit_open(const struct state *state, const struct box *box, struct audit **
     opened->chain.end.size = SIZE_UNKNOWN;
     TRY(open_files(state, box->id, opened, err));
     /* The log outlives the box's folder, so its first record identifies the box. */
-    json_t *identity = json_pack("{s:i, s:s, s:s, s:o}", "format", AUDIT_FORMAT, "box", box->id,
-                                 "name", box->name, "workspace", json_lossy(box->workspace));
+    json_t *identity =
+        json_pack("{s:i, s:s, s:s, s:o, s:o*}", "format", AUDIT_FORMAT, "box", box->id, "name",
+                  box->name, "workspace", json_lossy(box->workspace), "throwaway",
+                  box->is_throwaway ? json_true() : NULL);
     TRY(append_locked(opened, true, "created", SOURCE_HOST, identity, err));
     *audit = take_ptr(&opened);
     return 0;
@@ -206,6 +207,11 @@ void audit_close(struct audit **audit)
     close_fd(&(*audit)->head);
     free((*audit)->path);
     free(take_ptr(audit));
+}
+
+struct chain_end audit_end(const struct audit *audit)
+{
+    return audit->chain.end;
 }
 
 uint64_t audit_own_size(const struct audit *audit)

@@ -1,6 +1,7 @@
 /* A box's audit log, audit/ID.jsonl in the state folder: one record a line, keyed and chained. */
 #pragma once
 
+#include "host/audit/audit_chain.h"
 #include "host/state/box.h"
 
 enum audit_source {
@@ -28,5 +29,7 @@ struct audit_time {
 
 /* The current time, in the format of records: "2026-01-31T12:00:00.000Z". */
 struct audit_time audit_time_now(void);
+/* Where the log ended when it was opened, or at the last record written through AUDIT. */
+struct chain_end audit_end(const struct audit *audit);
 /* The size of the log in bytes. */
 uint64_t audit_own_size(const struct audit *audit);

@@ -112,6 +112,8 @@ static void match_log(const struct state *state, const char *id, struct search *
         search->prefixed = owner;
         search->prefixed_count++;
     }
+    if (!search->word && json_true_at(first, "throwaway"))
+        return;
     const char *has = search->word ? name : json_text_at(first, "workspace");
     if (has && text_equal(has, search->word ? search->word : search->workspace) &&
         strcmp(time, search->named_at) > 0) {

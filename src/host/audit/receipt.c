@@ -160,6 +160,11 @@ static int on_collected(json_t *receipt, json_t *record)
     return json_object_set_new(receipt, "remote", fields_of(record));
 }
 
+static int on_forked(json_t *receipt, json_t *record)
+{
+    return json_object_set_new(receipt, "forked", fields_of(record));
+}
+
 static int on_start(json_t *receipt, json_t *record)
 {
     return append_to(receipt, "runs", record) | copy_field(receipt, record, "tier") |
@@ -242,6 +247,7 @@ static int add_record(void *context, json_t *record, struct error *err)
         { "request", on_request },      { "apply", on_apply },
         { "undo", on_apply },           { "collected", on_collected },
         { "apply_failed", on_failure }, { "undo_failed", on_failure },
+        { "forked", on_forked },
     };
     const struct draft *draft = context;
     for (size_t i = 0; i < COUNT(handlers); i++)

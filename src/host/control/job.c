@@ -75,7 +75,9 @@ int control_wait(const struct state *state, const struct box *box, struct error 
     AUTO(box_close) struct box stopped = BOX_INIT;
     TRY(box_find(state, box->id, &stopped, why));
     if (stopped.exit_code == NO_EXIT_CODE)
-        return fail(why, -ECHILD, "box %s has no exit code: its monitor was killed", box->name);
+        return fail(why, -ECHILD, "box %s has no exit code: %s", box->name,
+                    box->ancestor[0] ? "it has not run, or its monitor was killed"
+                                     : "its monitor was killed");
     why->text[0] = '\0';
     return stopped.exit_code;
 }

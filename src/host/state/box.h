@@ -29,6 +29,11 @@ struct box {
     bool emulates;                /* on the VM tiers: it runs without KVM */
     bool is_half_made; /* it has never run, and is removed if the process making it has ended */
 
+    /* Only a fork has these. */
+    char ancestor[BOX_ID_LENGTH + 1]; /* the id of the first box of its line */
+    size_t inherited_applies;         /* how many of its apply records are its parent's */
+    bool is_throwaway;                /* made for one check: it stays half made while it runs */
+
     int fd;   /* its folder */
     int lock; /* held by box_claim, else -1 */
 };
@@ -100,7 +105,8 @@ struct placeholder {
     char text[64];
 };
 
-/* What the box gets in place of a secret. It never changes, and reveals nothing about the value. */
+/* What the box gets in place of a secret. It never changes, and reveals nothing about the value.
+ * A fork has its parent's, which the agent's settings in its home folder already hold. */
 struct placeholder box_placeholder(const struct box *box, const char *secret);
 
 /* The object that `cordon ps --json` prints. */

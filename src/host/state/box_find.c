@@ -28,6 +28,7 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
         return fail(err, box->fd, "cannot open its folder: %m");
     AUTO_JSON *record = NULL;
     TRY(json_read_file(box->fd, BOX_RECORD, &record, err));
+    const json_t *fork = json_object_get(record, "fork");
     const char *name, *tier, *workspace;
     int has_snapshot;
     json_int_t created, uid;
@@ -36,11 +37,14 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
                     "exit_code", &box->exit_code, "uid", &uid) < 0 ||
         text_copy(box->name, sizeof box->name, name) < 0 ||
         text_copy(box->tier, sizeof box->tier, tier) < 0 ||
+        text_copy(box->ancestor, sizeof box->ancestor, json_text_or_empty(fork, "ancestor")) < 0 ||
         text_copy(box->image, sizeof box->image, json_text_or_empty(record, "image")) < 0)
         return fail(err, -EBADMSG, BOX_RECORD " is damaged");
     box->has_snapshot = has_snapshot;
     box->emulates = json_true_at(record, "emulates");
     box->is_half_made = json_true_at(record, "half_made");
+    box->inherited_applies = (size_t)json_int_at(fork, "applies");
+    box->is_throwaway = json_true_at(fork, "throwaway");
     box->created = created;
     box->copied = json_int_at(record, "copied") ?: created;
     box->order = json_int_at(record, "order") ?: created;
@@ -151,7 +155,7 @@ static bool has_id_prefix(const struct box *box, const char *word)
 
 static bool works_on(const struct box *box, const char *word)
 {
-    return text_equal(box->workspace, word);
+    return text_equal(box->workspace, word) && !box->is_throwaway;
 }
 
 struct search {

@@ -11,6 +11,8 @@ extern const struct sock_fprog filter_box;
 extern const struct sock_fprog filter_files;
 /* For writing out a tree that another machine sent. */
 extern const struct sock_fprog filter_unpack;
+/* For copying a box's folder for a fork. */
+extern const struct sock_fprog filter_clone;
 extern const struct sock_fprog filter_gate, filter_broker;
 /* For the half of cordon-login that talks to a token endpoint. */
 extern const struct sock_fprog filter_login;

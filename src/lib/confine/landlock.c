@@ -44,7 +44,8 @@ static uint64_t rights_of(unsigned access)
 {
     return (access & ACCESS_READ ? RIGHTS_READ : 0) | (access & ACCESS_WRITE ? RIGHTS_WRITE : 0) |
            (access & ACCESS_EXECUTE ? LANDLOCK_ACCESS_FS_EXECUTE : 0) |
-           (access & ACCESS_DEVICES ? RIGHT_IOCTL_DEV : 0);
+           (access & ACCESS_DEVICES ? RIGHT_IOCTL_DEV : 0) |
+           (access & ACCESS_WHITEOUTS ? LANDLOCK_ACCESS_FS_MAKE_CHAR : 0);
 }
 
 static int add_rule(int ruleset, uint64_t handled, const struct path_rule *rule, struct error *err)

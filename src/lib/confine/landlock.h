@@ -12,7 +12,8 @@ enum path_access {
     ACCESS_READ = 1,
     ACCESS_WRITE = 2,
     ACCESS_EXECUTE = 4,
-    ACCESS_DEVICES = 8, /* ioctl on devices, as terminals need */
+    ACCESS_DEVICES = 8,    /* ioctl on devices, as terminals need */
+    ACCESS_WHITEOUTS = 16, /* making character devices, which an overlay's whiteouts are */
 };
 
 /* Allows access to a file, or to a folder and all beneath it. A missing path is skipped. */

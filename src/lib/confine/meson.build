@@ -3,6 +3,7 @@ filter_names = [
   'box',
   'files',
   'unpack',
+  'clone',
   'broker',
   'gate',
   'login',

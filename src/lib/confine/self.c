@@ -78,6 +78,12 @@ int confine_file_reader(uid_t uid, gid_t gid, const struct path_rule *rules, siz
     return confine_keeping(CAP_DAC_READ_SEARCH, gid, &how, err);
 }
 
+int confine_file_cloner(uid_t uid, const struct path_rule *rules, size_t count, struct error *err)
+{
+    const struct confinement how = { uid, false, rules, count, &filter_clone };
+    return confine_keeping(CAP_DAC_READ_SEARCH, uid, &how, err);
+}
+
 int confine_file_writer(uid_t uid, int folder, struct error *err)
 {
     const struct path_rule rule = { NULL, ACCESS_READ | ACCESS_WRITE, folder };

@@ -23,6 +23,8 @@ int confine_file_reader(uid_t uid, gid_t gid, const struct path_rule *rules, siz
 /* For writing in a box's FOLDER, whatever modes the box gave its files. No other file can be
  * opened. */
 int confine_file_writer(uid_t uid, int folder, struct error *err);
+/* As confine_file_reader, for a process that also writes a copy where RULES allow. */
+int confine_file_cloner(uid_t uid, const struct path_rule *rules, size_t count, struct error *err);
 /* For a process that resolves names and connects. It keeps the network, and can read only what libc
  * needs to resolve a name. */
 int confine_resolver(uid_t uid, struct error *err);

@@ -16,11 +16,11 @@
 #define TREE_SIZE_MAX ((uint64_t)16 * 1024 * MIB)
 #define NANOSECONDS_PER_SECOND 1000000000LL
 
-/* The descriptors that `cordon-mirror pack` and `cordon-mirror unpack` are given. */
+/* The descriptors that cordon-mirror is given with a mode. Its main.c says what each is for. */
 enum {
     TREE_FD_FILE = 3,
     TREE_FD_ROOT,
-    TREE_FD_BEFORE, /* optional, and only for pack */
+    TREE_FD_SOURCE,
 };
 
 enum mirror_kind {

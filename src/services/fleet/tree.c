@@ -13,7 +13,7 @@ static int run_confined(char *verb, uid_t uid, int file, int root, int before, s
     const struct spawn how = {
         .argv = (char *const[]){ "cordon-mirror", verb, number, NULL },
         .fds = (const int[]){ -1, -1, -1, file, root, before },
-        .fd_count = before < 0 ? TREE_FD_BEFORE : TREE_FD_BEFORE + 1,
+        .fd_count = before < 0 ? TREE_FD_SOURCE : TREE_FD_SOURCE + 1,
         .own_session = true,
     };
     AUTO_BUF struct buf why = { .limit = 4 * KIB };

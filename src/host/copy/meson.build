@@ -1,0 +1,6 @@
+sources = files(
+  'fork.c',
+  'fork_records.c',
+  'interrupt.c',
+  'mirror_program.c',
+)
