@@ -11,6 +11,18 @@ env:
 agent:
   programs:
     claude: npm install -g @anthropic-ai/claude-code
+  # On a terminal, --continue passes over a conversation that began with -p, so the script names the
+  # newest one. The final space keeps a message such as "update" from naming a subcommand.
+  resume:
+    command:
+      - sh
+      - -c
+      - &newest |
+        last=$(ls -t "${CLAUDE_CONFIG_DIR:-$HOME/.claude}"/projects/*/*.jsonl 2>/dev/null | head -n 1)
+        exec claude ${last:+--resume "$last"} "$@"
+      - sh
+    message: [sh, -c, *newest, sh, --, "${message} "]
+    headless: [sh, -c, *newest, sh, --print, --, "${message} "]
   home:
     .claude/CLAUDE.md: {copy: true}
     .claude/agents: {copy: true}
@@ -36,7 +48,7 @@ agent:
 
         {"mcpServers": {${mcp.name}: {"command": ${mcp.program}, "args": ${mcp.arguments}}}}
 
-        {"hasCompletedOnboarding": true,
+        {"hasCompletedOnboarding": true, "hasSeenAutoDefaultNudge": true,
         "customApiKeyResponses": {"approved": ["${tail.anthropic}"], "rejected": []},
         "projects": {"${workspace}": {"hasTrustDialogAccepted": true}}}
 

@@ -6,6 +6,11 @@ command: [codex]
 agent:
   programs:
     codex: npm install -g @openai/codex
+  # The final space keeps the message "-" from standing for standard input.
+  resume:
+    command: [codex, resume, --last, --include-non-interactive]
+    message: [codex, resume, --last, --include-non-interactive, --, "${message} "]
+    headless: [codex, exec, resume, --last, --skip-git-repo-check, --, "${message} "]
   home:
     .codex/AGENTS.md: {copy: true}
     .codex/prompts: {copy: true}

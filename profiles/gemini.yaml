@@ -23,6 +23,12 @@ network:
 agent:
   programs:
     gemini: npm install -g @google/gemini-cli
+  # With --prompt-interactive, it sends the message before it has loaded the conversation.
+  resume:
+    command: [gemini, --yolo, --resume, latest]
+    message: [sh, -c, 'gemini --yolo --resume latest "$1" && exec gemini --yolo --resume latest',
+              sh, "--prompt=${message} "]
+    headless: [gemini, --yolo, --resume, latest, "--prompt=${message} "]
   home:
     .gemini/GEMINI.md: {copy: true}
     .gemini/commands: {copy: true}

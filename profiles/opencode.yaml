@@ -11,6 +11,12 @@ env:
 agent:
   programs:
     opencode: npm install -g opencode-ai
+  # It puts quotes around a message that is an argument, and ignores --prompt with --continue.
+  resume:
+    command: [opencode, --continue]
+    message: [sh, -c, 'printf %s "$1" | opencode run --continue && exec opencode --continue',
+              sh, "${message}"]
+    headless: [sh, -c, 'printf %s "$1" | opencode run --continue', sh, "${message}"]
   home:
     .config/opencode/AGENTS.md: {copy: true}
     .config/opencode/agents: {copy: true}

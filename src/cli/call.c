@@ -32,14 +32,23 @@ static int find_by_word(const struct state *state, const char *word, struct box 
     return box_find(state, word, box, err);
 }
 
-int cli_find_box(const struct state *state, const struct strlist *operands, struct box *box,
-                 struct error *err)
+static int find_box(const struct state *state, const struct strlist *operands, struct box *box,
+                    struct error *err)
 {
     if (operands->count > 0)
         return find_by_word(state, operands->items[0], box, err);
     AUTO_FREE char *root = NULL;
     TRY(workspace_locate(&root, err));
     return box_find_newest(state, root, box, err);
+}
+
+int cli_find_box(const struct state *state, const struct strlist *operands, struct box *box,
+                 struct error *err)
+{
+    TRY(find_box(state, operands, box, err));
+    if (operands->count == 0)
+        cli_explain_choice(state, box);
+    return 0;
 }
 
 /* After `run --rm`, the user means the removed box's log, unless an older box has been used since.
@@ -56,12 +65,14 @@ static bool find_newer_removed(const struct state *state, const struct box *box,
 int cli_find_log(const struct state *state, const struct strlist *operands, struct box *box,
                  struct audit_owner *owner, struct error *err)
 {
-    int result = cli_find_box(state, operands, box, err);
+    int result = find_box(state, operands, box, err);
     if (result == 0 && operands->count == 0 && find_newer_removed(state, box, owner)) {
         box_close(box);
         return 0;
     }
     if (result == 0) {
+        if (operands->count == 0)
+            cli_explain_choice(state, box);
         text_copy(owner->id, sizeof owner->id, box->id);
         return text_copy(owner->name, sizeof owner->name, box->name);
     }

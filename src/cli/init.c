@@ -7,14 +7,19 @@
 #include "lib/base/json.h"
 #include "lib/base/path.h"
 #include "lib/base/say.h"
+#include "lib/base/text.h"
+
+#define PLAIN_IN_YAML "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+@-"
 
 static const struct ecosystem {
     const char *profile;
-    const char *markers[5];    /* files in the project */
-    const char *toolchains[3]; /* folders in the user's home */
+    const char *markers[7];    /* files in the project */
+    const char *toolchains[5]; /* folders and programs in the user's home */
 } ecosystems[] = {
     { "npm", { "package.json" }, { ".nvm", ".volta" } },
-    { "pypi", { "pyproject.toml", "requirements.txt", "setup.py", "Pipfile" }, { ".pyenv" } },
+    { "pypi",
+      { "pyproject.toml", "requirements.txt", "setup.py", "Pipfile", "uv.lock", ".venv" },
+      { ".pyenv", ".local/bin/uv", ".local/bin/uvx", ".local/share/uv/python" } },
     { "cargo", { "Cargo.toml" }, { ".rustup", ".cargo/bin" } },
     { "go", { "go.mod", "go.work" }, { "sdk" } },
     { "github", { ".gitmodules", ".github" } },
@@ -23,6 +28,7 @@ static const struct ecosystem {
 struct findings {
     struct strlist profiles;
     struct buf profile_lines;
+    struct strlist lent; /* absolute paths */
     struct buf read_lines;
     struct buf rule_lines;
 };
@@ -30,6 +36,7 @@ struct findings {
 static void findings_free(struct findings *findings)
 {
     strlist_free(&findings->profiles);
+    strlist_free(&findings->lent);
     buf_free(&findings->profile_lines);
     buf_free(&findings->read_lines);
     buf_free(&findings->rule_lines);
@@ -39,6 +46,31 @@ static bool exists(const char *folder, const char *name)
 {
     AUTO_FREE char *path = path_join(folder, name);
     return path && access(path, F_OK) == 0;
+}
+
+/* Lists the absolute PATH, unless an earlier path covers it. */
+static void lend(const struct call *call, const char *path, struct findings *findings)
+{
+    if (paths_cover(&findings->lent, path))
+        return;
+    const char *in_home = path_within(path, call->state.home);
+    strlist_add(&findings->lent, path);
+    buf_printf(&findings->read_lines, "    - %s%s\n", in_home ? "~/" : "", in_home ?: path);
+}
+
+/* A virtual environment links to its interpreter, PREFIX/bin/python3.N, which uv, conda or mise may
+ * keep anywhere. The project controls that link, so only an installation of Python is listed. */
+static void look_for_interpreter(const char *link, const struct call *call,
+                                 struct findings *findings)
+{
+    AUTO_FREE char *program = file_resolve(call->workspace, link);
+    AUTO_FREE char *programs = program ? path_parent(program) : NULL;
+    AUTO_FREE char *prefix = programs ? path_parent(programs) : NULL;
+    AUTO_FREE char *library = prefix ? text_format("lib/%s/os.py", path_name(program)) : NULL;
+    if (library && exists(prefix, library) && !prefix[strspn(prefix, PLAIN_IN_YAML)] &&
+        !path_within(prefix, "/usr") && !path_within(prefix, call->workspace) &&
+        !path_within(call->state.path, prefix))
+        lend(call, prefix, findings);
 }
 
 static void look_for(const struct ecosystem *ecosystem, const struct call *call,
@@ -51,9 +83,11 @@ static void look_for(const struct ecosystem *ecosystem, const struct call *call,
         return;
     strlist_add(&findings->profiles, ecosystem->profile);
     buf_printf(&findings->profile_lines, "  - %s  # found %s\n", ecosystem->profile, *marker);
-    for (const char *const *folder = ecosystem->toolchains; *folder; folder++)
-        if (exists(call->state.home, *folder))
-            buf_printf(&findings->read_lines, "    - ~/%s\n", *folder);
+    for (const char *const *folder = ecosystem->toolchains; *folder; folder++) {
+        AUTO_FREE char *path = path_join(call->state.home, *folder);
+        if (exists(call->state.home, *folder) && path)
+            lend(call, path, findings);
+    }
 }
 
 static int compose(const struct findings *findings, struct buf *out)
@@ -106,6 +140,8 @@ static int start_policy(struct call *call, struct error *err)
     AUTO(findings_free) struct findings findings = { 0 };
     for (size_t i = 0; i < COUNT(ecosystems); i++)
         look_for(&ecosystems[i], call, &findings);
+    look_for_interpreter(".venv/bin/python", call, &findings);
+    look_for_interpreter("venv/bin/python", call, &findings);
     AUTO_BUF struct buf text = { 0 };
     AUTO_FREE char *path = path_join(call->workspace, PROJECT_POLICY);
     if (!path || go_rules_write(call->workspace, &findings.rule_lines) < 0 ||

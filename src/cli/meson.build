@@ -5,6 +5,7 @@ sources = files(
   'attach.c',
   'audit.c',
   'call.c',
+  'call_choice.c',
   'checkpoint.c',
   'compare.c',
   'cp.c',

@@ -1,5 +1,8 @@
 /* `cordon run`: its options. host/launch/launch.h has the steps. */
+#include "cli/run.h"
+
 #include "cli/verbs.h"
+#include "host/config/policy_files.h"
 #include "host/control/console.h"
 #include "host/launch/launch.h"
 #include "host/state/removal.h"
@@ -32,6 +35,7 @@ struct invocation {
     struct policy policy;
     struct run run;
     char *folder;
+    const struct restart *restart; /* NULL for `run` itself */
 };
 
 static void invocation_free(struct invocation *self)
@@ -81,11 +85,45 @@ static const char *choose_among(const struct strlist *workspaces)
     return last;
 }
 
+bool load_agent_profile(const struct state *state, const char *name, struct policy *policy)
+{
+    struct error ignored;
+    struct policy_builder builder = { state, policy, .err = &ignored };
+    return policy_init(policy, &ignored) == 0 &&
+           builder_add_profile(&builder, name, MAY_CONFIGURE_HOST) == 0 &&
+           policy->agent.resume.count > 0;
+}
+
+/* Without its profile, an agent is not in the box, or has no key and cannot reach its model. */
+static void suggest_profile(const struct run *run)
+{
+    const char *name = path_name(run->handoff.command.argv.items[0]);
+    AUTO(policy_free) struct policy profile = { 0 };
+    if (!strmap_get(&run->policy->agent.programs, name) &&
+        load_agent_profile(run->state, name, &profile) && agent_is_program(&profile, name))
+        say("to lend %s to the box, with its settings and its key, add `--profile %s`", name, name);
+}
+
+static int choose_folder(struct invocation *self, struct error *err)
+{
+    struct job_request *command = &self->run.handoff.command;
+    if (self->restart) {
+        command->folder = self->restart->folder;
+        return 0;
+    }
+    command->folder = self->folder = start_folder(self->run.box);
+    if (self->run.handoff.is_new || agent_is_program(&self->policy, command->argv.items[0]))
+        TRY(agent_note_folder(self->run.box, command->folder, err));
+    return 0;
+}
+
 static int describe_command(struct invocation *self, struct error *err)
 {
     struct job_request *command = &self->run.handoff.command;
-    command->folder = self->folder = start_folder(self->run.box);
+    TRY(choose_folder(self, err));
     console_describe(command);
+    if (!command->terminal && self->flags.detach && self->restart && self->restart->needs_terminal)
+        console_describe_terminal(command, TERMINAL_ERRORS);
     /* An input that is a terminal stays open for `attach`, and no program waits for its end. */
     if (self->flags.detach)
         command->terminal |= TERMINAL_INPUT;
@@ -160,7 +198,7 @@ static int run_in_background(struct run *run)
     return 0;
 }
 
-static int prepare(struct invocation *self, char **argv, struct error *err)
+static int read_options(struct invocation *self, char **argv, struct error *err)
 {
     const struct usage usage = {
         .synopsis = "cordon run [OPTIONS] [--] [COMMAND [ARG...]]",
@@ -175,17 +213,38 @@ static int prepare(struct invocation *self, char **argv, struct error *err)
     for (size_t i = 0; i < self->flags.publish.count; i++)
         TRY(read_published(self->flags.publish.items[i], handoff, err));
     self->flags.workspace = choose_among(&self->flags.workspaces);
+    return 0;
+}
+
+static int read_restart(struct invocation *self, struct error *err)
+{
+    const struct box *box = self->restart->box;
+    self->flags.name = box->name;
+    self->flags.detach = self->restart->detach;
+    /* Naming the workspace lets a box start from another project's folder. */
+    AUTO_FREE char *real = realpath(box->workspace, NULL);
+    if (real && text_equal(real, box->workspace))
+        self->flags.workspace = box->workspace;
+    struct strlist *argv = &self->run.handoff.command.argv;
+    return strlist_add_all(argv, self->restart->argv) < 0 ? fail_memory(err) : 0;
+}
+
+static int prepare(struct invocation *self, char **argv, struct error *err)
+{
+    struct handoff *handoff = &self->run.handoff;
+    TRY(self->restart ? read_restart(self, err) : read_options(self, argv, err));
     handoff->in_background = self->flags.detach;
     handoff->removes_box = self->flags.remove;
     TRY(state_open(&handoff->state, err));
     TRY(run_prepare_box(&self->flags, &self->run, err));
     TRY(adopt_served_record(self->flags.served, handoff, err));
+    suggest_profile(&self->run);
     return describe_command(self, err);
 }
 
-int verb_run(char **argv)
+static int start(char **argv, const struct restart *restart)
 {
-    AUTO(invocation_free) struct invocation self = { 0 };
+    AUTO(invocation_free) struct invocation self = { .restart = restart };
     struct run *run = &self.run;
     *run = (struct run){ HANDOFF_INIT, &run->handoff.state, &run->handoff.box, &self.policy };
     struct error err;
@@ -195,4 +254,14 @@ int verb_run(char **argv)
     if (run->tier->shares_kernel && isatty(STDERR_FILENO))
         say("on the %s tier, the box talks to this machine's kernel", run->tier->name);
     return self.flags.detach ? run_in_background(run) : become_monitor(run);
+}
+
+int verb_run(char **argv)
+{
+    return start(argv, NULL);
+}
+
+int run_again(const struct restart *restart)
+{
+    return start(NULL, restart);
 }

@@ -21,7 +21,13 @@ int agent_find_programs(const struct policy *policy, const char *workspace, cons
 /* Fills the HOME of a box that has never run. */
 int agent_fill_home(const struct state *state, const struct box *box, const struct policy *policy,
                     struct error *err);
-/* For a restart. If the policy's MCP servers are not those that the box's settings were last given,
- * writes those settings afresh. */
-int agent_update_home(const struct state *state, const struct box *box, const struct policy *policy,
-                      struct error *err);
+/* For a restart. Adds the paths that the STORED policy lacks. If the policy's MCP servers are not
+ * those that the box's settings were last given, writes those settings afresh. */
+int agent_update_home(const struct state *state, const struct box *box, const struct policy *stored,
+                      const struct policy *policy, struct error *err);
+
+/* True if PROGRAM starts the policy's command. */
+bool agent_is_program(const struct policy *policy, const char *program);
+/* FOLDER is a path inside the box, or NULL for the top of the workspace. */
+int agent_note_folder(const struct box *box, const char *folder, struct error *err);
+int agent_last_folder(const struct box *box, char **folder, struct error *err);

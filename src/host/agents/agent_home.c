@@ -20,6 +20,8 @@ struct home_setup {
     const struct state *state;
     const struct box *box;
     const json_t *servers;
+    const struct agent_setup *stored; /* at a restart: what the box had before */
+    bool has_new_servers;
     int home; /* the box's */
     size_t files, bytes;
     struct error *err;
@@ -225,22 +227,39 @@ static int move_aside(int home, const char *path)
 }
 
 /* What a box left in its HOME is hostile, so the old file is moved aside, and is never opened. */
-static int renew_path(struct home_setup *setup, const struct home_file *file)
+static int renew_path(struct home_setup *setup, const struct home_file *file, const char *why)
 {
-    if (!template_has_servers(file->text))
-        return 0;
     int result = move_aside(setup->home, file->path);
     if (result < 0 && result != -ENOENT)
-        return fail(
-            setup->err, result,
-            "cannot move ~/%s aside in the box, to list the policy's MCP servers: %m; start "
-            "it with the servers that it last had, or start a new box",
-            file->path);
+        return fail(setup->err, result,
+                    "%s, but Cordon cannot move ~/%s aside in the box: %m; start it with the "
+                    "policy that it last had, or start a new box",
+                    why, file->path);
     if (result == 0)
-        say("the MCP servers have changed, so ~/%s is written afresh; the box's own is now "
-            "~/%s" OLD_SUFFIX,
-            file->path, file->path);
+        say("%s, so ~/%s is written afresh; the box's own is now ~/%s" OLD_SUFFIX, why, file->path,
+            file->path);
     return fill_path(setup, file);
+}
+
+static bool lists_path(const struct agent_setup *agent, const char *path)
+{
+    for (size_t i = 0; i < agent->home_count; i++)
+        if (text_equal(agent->home[i].path, path))
+            return true;
+    return false;
+}
+
+/* An agent needs a new profile's settings. A copy of the user's files never replaces the box's. */
+static int update_path(struct home_setup *setup, const struct home_file *file)
+{
+    if (lists_path(setup->stored, file->path))
+        return setup->has_new_servers && template_has_servers(file->text)
+                   ? renew_path(setup, file, "the MCP servers have changed")
+                   : 0;
+    if (file->text)
+        return renew_path(setup, file, "the box has a new profile");
+    AUTO_CLOSE int own = open_beneath(setup->home, file->path, O_PATH);
+    return own == -ENOENT ? fill_path(setup, file) : 0;
 }
 
 /* Calls WRITE_PATH for each of the profile's paths, and records the servers that they now list. The
@@ -272,13 +291,12 @@ int agent_fill_home(const struct state *state, const struct box *box, const stru
     return write_home(&setup, &policy->agent, fill_path);
 }
 
-int agent_update_home(const struct state *state, const struct box *box, const struct policy *policy,
-                      struct error *err)
+int agent_update_home(const struct state *state, const struct box *box, const struct policy *stored,
+                      const struct policy *policy, struct error *err)
 {
     AUTO_JSON *servers = template_servers(box, policy), *written = NULL;
     int result = json_read_file(box->fd, MCP_SERVERS_FILE, &written, NULL);
-    if (result == -ENOENT ? policy->mcp_entry_count == 0 : json_equal(servers, written))
-        return 0;
-    struct home_setup setup = { state, box, servers, .err = err };
-    return write_home(&setup, &policy->agent, renew_path);
+    bool is_same = result == -ENOENT ? policy->mcp_entry_count == 0 : json_equal(servers, written);
+    struct home_setup setup = { state, box, servers, &stored->agent, !is_same, .err = err };
+    return write_home(&setup, &policy->agent, update_path);
 }

@@ -28,7 +28,7 @@ struct winsize console_size(void)
     return size.ws_row > 0 ? size : (struct winsize){ .ws_row = 24, .ws_col = 80 };
 }
 
-static bool owns_terminal(void)
+bool console_owns_terminal(void)
 {
     pid_t front = tcgetpgrp(STDIN_FILENO);
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (front <= 0 || front == getpgrp());
@@ -37,10 +37,13 @@ static bool owns_terminal(void)
 void console_describe(struct job_request *request)
 {
     request->size = console_size();
-    if (!owns_terminal())
-        return;
-    request->terminal =
-        TERMINAL_INPUT | TERMINAL_OUTPUT | (isatty(STDERR_FILENO) ? TERMINAL_ERRORS : 0);
+    if (console_owns_terminal())
+        console_describe_terminal(request, isatty(STDERR_FILENO) ? TERMINAL_ERRORS : 0);
+}
+
+void console_describe_terminal(struct job_request *request, unsigned errors)
+{
+    request->terminal = TERMINAL_INPUT | TERMINAL_OUTPUT | errors;
     const char *type = getenv("TERM"), *colours = getenv("COLORTERM");
     strlist_addf(&request->env, "TERM=%s", type ? type : "xterm");
     if (colours)
@@ -160,7 +163,7 @@ int console_open(struct console *console, struct error *err)
 
 int console_start(struct console *console, unsigned terminal, struct error *err)
 {
-    if ((terminal & TERMINAL_OUTPUT) && owns_terminal()) {
+    if ((terminal & TERMINAL_OUTPUT) && console_owns_terminal()) {
         console->guard = raw_terminal_enter(&console->filters[STDOUT_FILENO], &console->guard_pipe);
         if (console->guard < 0)
             return fail(err, console->guard, "cannot take over the terminal: %m");

@@ -41,8 +41,12 @@ struct console {
     struct terminal_filter *filters;
 };
 
+/* True if standard input and output are a terminal, and this process is in its foreground. */
+bool console_owns_terminal(void);
 /* Sets the terminal bits, the size and TERM that a job on this process's streams should have. */
 void console_describe(struct job_request *request);
+/* Gives the job a terminal, whatever this process has. ERRORS is TERMINAL_ERRORS or 0. */
+void console_describe_terminal(struct job_request *request, unsigned errors);
 struct winsize console_size(void);
 
 /* Makes the pipes. Nothing is read or written yet. Even after a failure, close it, once. */

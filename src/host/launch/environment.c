@@ -44,7 +44,33 @@ static bool is_lent(const struct run *run, const char *path)
     return false;
 }
 
-/* Keeps the folders of the host's PATH that are lent, so that a lent toolchain is found. */
+/* For a program that is lent by itself, such as ~/.local/bin/uv. */
+static bool holds_lent_program(const struct run *run, const char *folder)
+{
+    const struct strlist *read = &run->policy->read;
+    AUTO_FREE char *real = folder[0] == '/' ? realpath(folder, NULL) : NULL;
+    for (size_t i = 0; real && i < read->count; i++) {
+        const char *name = path_within(read->items[i], real);
+        if (name && !strchr(name, '/') && !path_within(real, "/usr"))
+            return true;
+    }
+    return false;
+}
+
+/* FOLDER as the box spells it, as a new string, or NULL if it is not in the workspace. */
+static char *find_in_workspace(const struct run *run, const char *folder)
+{
+    if (!folder || folder[0] != '/' || !run->box->has_snapshot)
+        return NULL;
+    AUTO_FREE char *real = realpath(folder, NULL);
+    const char *inner = path_within(folder, run->box->workspace);
+    if (!inner && real)
+        inner = path_within(real, run->box->workspace);
+    return inner ? path_join(box_inner_path(run->box), inner) : NULL;
+}
+
+/* Keeps the folders of the host's PATH that the box has too, so that a lent toolchain or an active
+ * virtual environment is found. */
 static int set_path(const struct run *run, struct strmap *variables)
 {
     AUTO_BUF struct buf path = { 0 };
@@ -52,9 +78,11 @@ static int set_path(const struct run *run, struct strmap *variables)
     const char *inherited = getenv("PATH");
     AUTO_FREE char *host_path = strdup(inherited ? inherited : "");
     char *rest = host_path;
-    for (const char *folder; (folder = strsep(&rest, ":"));)
-        if (is_lent(run, folder))
-            buf_printf(&path, "%s:", folder);
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *own = find_in_workspace(run, folder);
+        if (own || is_lent(run, folder) || holds_lent_program(run, folder))
+            buf_printf(&path, "%s:", own ?: folder);
+    }
     TRY(host_path ? buf_add_text(&path, strmap_get(variables, "PATH")) : -ENOMEM);
     return strmap_set(variables, "PATH", path.data);
 }
@@ -70,6 +98,9 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
         if (folder && is_lent(run, folder))
             TRY(strmap_set(variables, homes[i], folder));
     }
+    AUTO_FREE char *virtual_env = find_in_workspace(run, getenv("VIRTUAL_ENV"));
+    if (virtual_env)
+        TRY(strmap_set(variables, "VIRTUAL_ENV", virtual_env));
     /* A JDK that is not the system's has a trust store of its own. From version 25 on, jcmd reads
      * in /proc what gVisor does not show, unless the JVM is listening already. */
     if (strmap_get(variables, "JAVA_HOME"))

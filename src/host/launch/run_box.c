@@ -201,7 +201,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     TRY(check_covers_nothing(run, &stored, err));
     TRY(workspace_check_newly_hidden(box, &stored, run->policy, err));
     TRY(prepare_image_and_tier(flags, run, err));
-    return agent_update_home(run->state, box, run->policy, err);
+    return agent_update_home(run->state, box, &stored, run->policy, err);
 }
 
 int run_prepare_box(const struct run_flags *flags, struct run *run, struct error *err)

@@ -10,6 +10,7 @@
 #define BOX_APPROVALS_FILE "approvals.json"
 #define TOKEN_USAGE_FILE "usage.json"
 #define MCP_SERVERS_FILE "mcp-servers.json"
+#define AGENT_FOLDER_FILE "agent-folder"
 #define SERVED_RECORD "served.json" /* only in a box that was made for a client of `serve` */
 #define BATCH_MARK "batch"          /* only in a box that came back from a fleet */
 #define RUN_LOCK "lock"             /* held by whoever runs or removes the box */

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import select
+import shlex
 import termios
 
 from harness.machine import wait_for
@@ -58,3 +59,44 @@ class Terminal:
         wait_for(lambda: (self.read(), self.process.poll())[1] is not None, "the program to end")
         self.read()
         return self.process.returncode
+
+
+class Tmux:
+    """A terminal that draws: a tmux of the test's own, with a shell in it."""
+
+    PROMPT = "host-shell>"
+
+    def __init__(self, machine):
+        self.machine = machine
+
+    def __call__(self, *words, **options):
+        server = ["tmux", "-S", self.machine.root / "tmux", "-f", "/dev/null"]
+        return self.machine.execute([*server, *words], **options).stdout
+
+    def __enter__(self):
+        shell = f"PATH={self.machine.program.parent}:$PATH PS1='{self.PROMPT} ' exec bash --norc"
+        self("new-session", "-d", "-x", "120", "-y", "40", shell, env={"SHELL": "/bin/sh"})
+        self.see(self.PROMPT)
+        return self
+
+    def __exit__(self, *failure):
+        if failure[0]:
+            print("the screen showed:", self.screen(), sep="\n")
+        self("kill-server", code=None)
+
+    def screen(self):
+        return self("capture-pane", "-p", "-J")
+
+    def value(self, name):
+        """One of tmux's variables, such as pane_title."""
+        return self("display-message", "-p", f"#{{{name}}}").strip()
+
+    def see(self, text):
+        wait_for(lambda: text in self.screen(), repr(text))
+
+    def command(self, *words):
+        """Types a command at the shell's prompt, on an empty screen."""
+        wait_for(lambda: self.screen().rstrip().endswith(self.PROMPT), "the shell's prompt")
+        self("send-keys", "C-l")
+        wait_for(lambda: self.screen().strip() == self.PROMPT, "an empty screen")
+        self("send-keys", "-l", "--", shlex.join(map(str, words)) + "\n")

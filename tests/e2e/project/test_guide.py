@@ -117,6 +117,8 @@ def test_running_an_agent(page, upstream):
     assert upstream.header("api.anthropic.com", "x-api-key") == KEY
     assert "edited" in page.run("Give it one task")
     assert upstream.requests[-1].json()["system"] == "-p Mend the failing test"
+    page.run("Answer its work")
+    assert upstream.requests[-1].json()["system"].endswith("-- Add a test for the empty list ")
 
 
 def test_using_a_subscription(page, cordon, upstream):
