@@ -38,29 +38,32 @@ static int check_model(const struct policy *policy, const struct facts *facts, c
     return 0;
 }
 
-static bool concerns(const struct rule *rule, const struct tool_use *use)
-{
-    if (host_matches(rule->host, use->place.host))
-        return true;
-    char subdomains[HOST_MAX + sizeof "*."];
-    snprintf(subdomains, sizeof subdomains, "*.%s", use->place.host);
-    return use->with_subdomains && host_matches(subdomains, rule->host);
-}
+enum confinement {
+    UNCONFINED,
+    CONFINED_BUT_FOR_SUBDOMAINS,
+    CONFINED,
+};
 
-/* True if the box may itself send anything to the tool's place, unasked and unchecked. A secret
- * counts as a check: the broker then refuses other credentials, and a provider would not. */
-static bool is_confined(const struct policy *policy, const struct tool_use *use)
+/* A tool is confined if the box may itself send anything to the tool's place, unasked and
+ * unchecked. A secret counts as a check: the broker then refuses other credentials, and a provider
+ * would not. */
+static enum confinement confinement_of(const struct policy *policy, const struct tool_use *use)
 {
-    bool is_open = false;
-    for (size_t i = 0; use->place.host[0] && i < policy->network.rule_count; i++) {
+    const struct authority *place = &use->place;
+    char subdomains[HOST_MAX + sizeof "*."];
+    snprintf(subdomains, sizeof subdomains, "*.%s", place->host);
+    bool is_open = false, are_subdomains_open = !use->with_subdomains || place->is_address;
+    for (size_t i = 0; place->host[0] && i < policy->network.rule_count; i++) {
         const struct rule *rule = &policy->network.rules[i];
-        if (!concerns(rule, use))
+        if (!host_matches(rule->host, place->host) &&
+            !(use->with_subdomains && host_matches(subdomains, rule->host)))
             continue;
         if (rule_restricts(rule) || rule->secret || rule->protocol != PROTOCOL_NONE)
-            return false;
-        is_open |= rule_opens_place(rule, use->place.host, use->place.port);
+            return UNCONFINED;
+        is_open |= rule_opens_place(rule, place->host, place->port);
+        are_subdomains_open |= rule_opens_place(rule, subdomains, place->port);
     }
-    return is_open;
+    return !is_open ? UNCONFINED : are_subdomains_open ? CONFINED : CONFINED_BUT_FOR_SUBDOMAINS;
 }
 
 /* A box must not get another class's setting by naming a tool after that class. */
@@ -98,7 +101,9 @@ static enum rule_action judge_provider_tool(const struct policy *policy, const s
     const char *key = own ?: tool_class_names[use->class];
     const char *setting = strmap_get(&policy->models.tools, key);
     enum rule_action action = setting ? rule_action_named(setting) : ACTION_DENY;
-    if (!own && use->class >= TOOL_FETCH && is_confined(policy, use))
+    enum confinement confinement =
+        !own && use->class >= TOOL_FETCH ? confinement_of(policy, use) : UNCONFINED;
+    if (confinement == CONFINED)
         return ACTION_ALLOW;
     if (action != ACTION_DENY)
         return action;
@@ -107,6 +112,11 @@ static enum rule_action judge_provider_tool(const struct policy *policy, const s
               "is deny (%.200s)",
               use->name, effects[use->class], use->place.host[0] ? " (" : "", use->place.host,
               use->place.host[0] ? ")" : "", key, policy_origin(policy, "models.tools.%s", key));
+    if (confinement == CONFINED_BUT_FOR_SUBDOMAINS)
+        error_suffix(
+            why,
+            "a provider takes allowed_domains to include subdomains, so *.%s must be allowed too",
+            use->place.host);
     *command = text_format("cordon request tool %s --why \"REASON\"",
                            !own && is_plain(use->name) ? use->name : key);
     return action;

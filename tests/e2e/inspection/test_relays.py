@@ -358,15 +358,18 @@ def test_fetch_passes_if_confined_to_a_host_that_the_box_may_use_freely(cordon, 
     }
     rules = [{"host": host} | rule for host, rule in (narrowed | only).items()]
     secrets = {"key": {"env": "KEY"}}
-    _, arrives = start("open.test", "*.wild.test", *narrowed, *rules, secrets=secrets)
+    _, arrives = start(
+        "open.test", "*.open.test", "*.wild.test", *narrowed, *rules, secrets=secrets
+    )
     for host in ("open.test", "a.wild.test"):
         assert [request for request in confined_to(host) if not arrives(*request)] == []
-    for host in (*narrowed, *only, HOST, "wild.test", "sub.open.test", "openai.test"):
+    for host in (*narrowed, *only, HOST, "wild.test", "sub.other.test", "openai.test"):
         assert [request for request in confined_to(host) if arrives(*request)] == []
 
 
 def test_fetch_is_confined_only_if_all_that_it_may_reach_is_allowed(start):
-    _, arrives = start("open.test", "wide.test", {"host": "admin.wide.test", "action": "deny"})
+    hosts = ["open.test", "*.open.test", "wide.test", "*.wide.test", "bare.test"]
+    box, arrives = start(*hosts, {"host": "admin.wide.test", "action": "deny"})
 
     def fetch(*domains):
         return FETCH_TOOL | {"allowed_domains": domains}
@@ -380,6 +383,10 @@ def test_fetch_is_confined_only_if_all_that_it_may_reach_is_allowed(start):
     # A domain takes in its subdomains, and a URL does not.
     assert not arrives(ANTHROPIC, asking(fetch("wide.test")))
     assert arrives(ANTHROPIC, image("https://wide.test/a"))
+    assert not arrives(ANTHROPIC, asking(fetch("bare.test")))
+    refusal = box.send(ANTHROPIC, asking(fetch("bare.test"))).error["message"]
+    assert "*.bare.test must be allowed too" in refusal
+    assert arrives(ANTHROPIC, image("https://bare.test/a"))
     server = typed("mcp", server_label="a", server_url="https://open.test/mcp")
     assert arrives(OPENAI, {"model": "m", "tools": [server]})
     for other in ({"connector_id": "connector_gmail"}, {"tunnel_id": "tunnel_1"}):
