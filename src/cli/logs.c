@@ -5,8 +5,16 @@
 #include "host/state/output_log.h"
 #include "lib/base/fd.h"
 
+struct logs_flags {
+    bool follow;
+    bool all;
+};
+
 static const struct option_spec options[] = {
-    { "follow", OPTION_FLAG, 0, NULL, "go on until the box stops", 'f' },
+    { "all", OPTION_FLAG, offsetof(struct logs_flags, all), NULL,
+      "the earlier runs too, oldest first", 'a' },
+    { "follow", OPTION_FLAG, offsetof(struct logs_flags, follow), NULL, "go on until the box stops",
+      'f' },
     { 0 },
 };
 
@@ -21,21 +29,23 @@ static int show(void *filters, int descriptor, const char *bytes, size_t len)
 
 static int print_output(struct call *call, struct error *err)
 {
-    const bool *follow = call->flags;
+    const struct logs_flags *flags = call->flags;
     /* Nothing here would read the terminal's answers, or switch its modes back. */
     struct terminal_filter filters[3] = { [1].only_colours = true, [2].only_colours = true };
-    TRY(output_log_read(&call->box, *follow, show, filters, err));
+    if (flags->all)
+        TRY(output_log_read_earlier(&call->box, show, filters, err));
+    TRY(output_log_read(&call->box, flags->follow, show, filters, err));
     return 0;
 }
 
 int verb_logs(char **argv)
 {
-    bool follow = false;
-    struct call call = { print_output, NEEDS_BOX, &follow };
+    struct logs_flags flags = { 0 };
+    struct call call = { print_output, NEEDS_BOX, &flags };
     const struct usage usage = {
-        .synopsis = "cordon logs [BOX] [--follow]",
+        .synopsis = "cordon logs [BOX] [--all] [--follow]",
         .summary = "Print what a box's main command wrote in its last run.",
-        .groups = { { options, &follow } },
+        .groups = { { options, &flags } },
         .max_operands = 1,
     };
     return call_perform(&call, &usage, argv);

@@ -4,6 +4,7 @@
 #include "host/control/console.h"
 #include "host/launch/hidden_notice.h"
 #include "host/launch/root.h"
+#include "host/state/output_log.h"
 #include "lib/base/fd.h"
 #include "lib/base/spawn.h"
 #include "lib/confine/identity.h"
@@ -83,6 +84,7 @@ static int start_processes(struct run *run, struct error *err)
     TRY(environment_build(run, &run->handoff.environment, err));
     TRY(limit_memory(run, err));
     TRY(root_describe(run->state, run->box, run->policy, &run->programs, &plan, err));
+    output_log_set_aside(run->box);
     say_hidden(&run->hidden, &plan.hidden);
     return start_init(run, &plan, network_link, err);
 }

@@ -20,3 +20,10 @@ typedef int output_reader(void *owner, int descriptor, const char *bytes, size_t
 /* With FOLLOW, waits for more output until the box has stopped. */
 int output_log_read(const struct box *box, bool follow, output_reader *on_output, void *owner,
                     struct error *err);
+
+/* Before a run, this moves the last run's files among those of the earlier runs. Of those, the
+ * newest 32 MiB are kept, in at most 1,000 files. */
+void output_log_set_aside(const struct box *box);
+/* Reads the runs before the last, oldest first. */
+int output_log_read_earlier(const struct box *box, output_reader *on_output, void *owner,
+                            struct error *err);

@@ -17,6 +17,9 @@
 #define CONTROL_SOCKET "control.sock"
 #define OUTPUT_NEWER "output"
 #define OUTPUT_OLDER "output.old"
+#define OUTPUT_EARLIER "output.earlier"  /* a folder: the logs of earlier runs */
+#define PORTS_FILE "ports.json"          /* while it runs */
+#define CHANGE_COUNT_FILE "change-count" /* a cache for `ps` */
 
 /* What the box can write. All of it is hostile. */
 #define COPY_FOLDER "copy"
