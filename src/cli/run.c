@@ -21,7 +21,9 @@ static const struct option_spec options[] = {
     { "workspace", OPTION_LIST, FLAG(workspaces), "DIR", "default: the git work tree, else here" },
     { "workspace-mode", OPTION_TEXT, FLAG(workspace_mode), "MODE",
       "snapshot, or none for an empty folder" },
-    { "publish", OPTION_LIST, FLAG(publish), "HOSTPORT:BOXPORT", "on the host's 127.0.0.1" },
+    { "publish", OPTION_LIST, FLAG(publish), "HOSTPORT:BOXPORT",
+      "on the host's 127.0.0.1; 0 for a free port" },
+    { "no-publish", OPTION_FLAG, FLAG(no_publish), NULL, "leave out the policy's ports" },
     { "image", OPTION_TEXT, FLAG(image), "SOURCE", "an OCI layout or archive as the root" },
     { "emulate", OPTION_FLAG, FLAG(emulate), NULL, "run a VM without KVM; no security boundary" },
     { "detach", OPTION_FLAG, FLAG(detach), NULL, "run in the background, and print the name", 'd' },
@@ -48,19 +50,6 @@ static void invocation_free(struct invocation *self)
     free(self->folder);
     policy_free(&self->policy);
     handoff_free(&self->run.handoff);
-}
-
-static int read_published(const char *text, struct handoff *handoff, struct error *err)
-{
-    struct published_port *port = ARRAY_APPEND(handoff->published, handoff->published_count);
-    AUTO_FREE char *host = strndup(text, strcspn(text, ":"));
-    if (!port || !host)
-        return fail_memory(err);
-    const char *colon = strchr(text, ':');
-    if (parse_port(host, &port->host) < 0 || parse_port(colon ? colon + 1 : host, &port->box) < 0)
-        return fail(err, -EINVAL, "--publish takes HOSTPORT:BOXPORT, such as 8080:80, not '%s'",
-                    text);
-    return 0;
 }
 
 /* The last --workspace counts, as with any option. A notice says so if another is dropped. */
@@ -210,8 +199,6 @@ static int read_options(struct invocation *self, char **argv, struct error *err)
     };
     struct handoff *handoff = &self->run.handoff;
     TRY(options_parse(&usage, argv, &handoff->command.argv, err));
-    for (size_t i = 0; i < self->flags.publish.count; i++)
-        TRY(read_published(self->flags.publish.items[i], handoff, err));
     self->flags.workspace = choose_among(&self->flags.workspaces);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "cli/ui/request_view.h"
 #include "cli/ui/watch_prompt.h"
 #include "cli/verbs.h"
+#include "host/approvals/allow_command.h"
 #include "host/audit/audit_feed.h"
 #include "host/control/requests.h"
 #include "lib/base/fd.h"
@@ -81,6 +82,17 @@ static int add_request(struct watch *watch, const json_t *request, struct error 
     return request_view(request, layout_of_output(), &watch->lines) < 0 ? fail_memory(err) : 0;
 }
 
+/* The command has a line of its own, because the window may cut the record's. */
+static int add_allow_command(struct watch *watch, const char *box, const json_t *record,
+                             struct error *err)
+{
+    const struct allow_command command = allow_command(box, json_text_at(record, "allow"));
+    if (!record_is(record, "request") || !command.text[0] || box_check_name(box, NULL) < 0)
+        return 0;
+    AUTO_FREE char *line = text_format("          `%s` lifts that", command.text);
+    return add_line(watch, line, err);
+}
+
 static int on_record(void *context, const char *box, json_t *record, struct error *err)
 {
     struct watch *watch = context;
@@ -100,6 +112,7 @@ static int on_record(void *context, const char *box, json_t *record, struct erro
     AUTO_FREE char *line =
         text_format("%s  %-12s  %s", record_local_time(record).clock, box, view.data);
     TRY(add_line(watch, line, err));
+    TRY(add_allow_command(watch, box, record, err));
     return held ? add_request(watch, held, err) : 0;
 }
 

@@ -115,7 +115,7 @@ static int from_init_link(const char *bytes, size_t len, struct buf *result)
         code = ports_open(&monitor, &err);
     if (code == 0)
         code = peer_play(&init, bytes + 1, len - 1);
-    ports_close(&monitor.ports);
+    ports_close(&monitor);
     approvals_stop(&monitor.approvals);
     peer_settle();
     return code;
@@ -141,7 +141,7 @@ static int from_child(const struct link_handler *handlers, const char *bytes, si
     TAILQ_INIT(&egress.budget.charges);
     TRY(start_approvals(&context, &egress.config.approvals, &err));
     int code = peer_play(&peer, bytes, len);
-    egress_summarise(&egress);
+    egress_summarise(&egress, true);
     for (size_t i = 0; i < egress.tally_count; i++)
         require_one_safe_line(egress.tallies[i].reason);
     egress_requests_free(&egress);

@@ -63,6 +63,7 @@ static void view_decision(const json_t *record, struct buf *out)
                json_text_or_empty(record, "outcome"));
     add_labelled(out, ", scope ", record, "scope");
     add_labelled(out, ": ", record, "note");
+    add_labelled(out, ". ", record, "summary");
 }
 
 static void view_policy(const json_t *record, struct buf *out)

@@ -4,7 +4,6 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-#include <sodium.h>
 #include <sys/param.h>
 
 /* While more requests than this are held, new ones are not announced. */
@@ -95,7 +94,7 @@ static struct held *find_equal(const struct approvals *approvals, const struct h
 static int describe(struct held *held, const struct hold_request *wanted)
 {
     AUTO_BUF struct buf text = { 0 };
-    TRY(summary_write(held->approvals, wanted, &text));
+    TRY(summary_write(held->approvals->context, wanted, &text));
     held->summary = buf_take(&text);
     held->action = wanted->action ? strdup(wanted->action) : NULL;
     if (wanted->preview && !(held->preview = strdup(wanted->preview)))
@@ -170,9 +169,7 @@ int approvals_hold(struct approvals *approvals, const struct hold_request *wante
     made->approvals = approvals;
     TAILQ_INIT(&made->waiting);
     made->grant = json_incref(wanted->grant);
-    uint8_t random[REQUEST_ID_LENGTH / 2];
-    randombytes_buf(random, sizeof random);
-    sodium_bin2hex(made->id, sizeof made->id, random, sizeof random);
+    memcpy(made->id, request_id_new().text, sizeof made->id);
     if (describe(made, wanted) < 0 || start_clock(made) < 0)
         return fail_memory(err);
     if (record_held(made, err) < 0) {

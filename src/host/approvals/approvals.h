@@ -6,6 +6,7 @@
  *   approvals_summary.c  writes the sentence that the person answers
  *   approvals_ops.c      takes the answer
  *   grant.c              applies an approval to the policy
+ *   allow.c              grants a host that nobody asked for
  *   approvals_lasting.c  stores it, through grants_stored.c, and revokes it
  */
 #pragma once
@@ -53,13 +54,15 @@ void approvals_withdraw(struct traffic *traffic);
 /* Takes a stream that leads to a `cordon request` or `cordon mcp` in the box. */
 void approvals_serve(struct approvals *approvals, struct stream *stream);
 
-/* The control socket's "pending", "approve", "reject" and "revoke". Each may set *REPLY to an
- * object. */
+/* The control socket's "pending", "approve", "reject", "allow" and "revoke". Each may set
+ * *REPLY to an object. */
 int approvals_op_pending(struct approvals *approvals, const json_t *request, json_t **reply,
                          struct error *err);
 int approvals_op_approve(struct approvals *approvals, const json_t *request, json_t **reply,
                          struct error *err);
 int approvals_op_reject(struct approvals *approvals, const json_t *request, json_t **reply,
                         struct error *err);
+int approvals_op_allow(struct approvals *approvals, const json_t *request, json_t **reply,
+                       struct error *err);
 int approvals_op_revoke(struct approvals *approvals, const json_t *request, json_t **reply,
                         struct error *err);

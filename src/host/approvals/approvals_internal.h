@@ -92,7 +92,7 @@ void askers_forget(struct approvals *approvals);
 /* approvals_summary.c */
 
 /* In printable ASCII, on one line. */
-int summary_write(const struct approvals *approvals, const struct hold_request *wanted,
+int summary_write(const struct monitor_context *context, const struct hold_request *wanted,
                   struct buf *out);
 
 /* lookalike_hosts.c */

@@ -3,15 +3,10 @@
 
 static int keep_for_box(struct approvals *approvals, json_t *entry, struct error *err)
 {
-    struct box_approvals *stored = &approvals->stored;
     json_t *over = grant_limit_in(json_object_get(entry, "grant"), approvals->ungranted.limits);
-    if ((over && json_object_set_new(entry, "over", over) < 0) ||
-        json_array_append(stored->grants, entry) < 0)
+    if (over && json_object_set_new(entry, "over", over) < 0)
         return fail_memory(err);
-    int result = box_approvals_write(approvals->context->box, stored, err);
-    if (result < 0)
-        json_array_remove(stored->grants, json_array_size(stored->grants) - 1);
-    return result;
+    return box_approvals_add(approvals->context->box, &approvals->stored, entry, err);
 }
 
 int held_store_grant(const struct held *held, enum grant_scope scope, struct error *err)

@@ -1,4 +1,5 @@
 /* A person's answers, which arrive on the control socket and nowhere else. */
+#include "host/approvals/allow.h"
 #include "host/approvals/approvals_internal.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -98,21 +99,22 @@ static int apply(struct held *held, enum grant_scope scope, struct error *err)
     return 0;
 }
 
-static struct held *find_covered(const struct approvals *approvals)
+static struct held *find_covered(const struct approvals *approvals, const json_t *grant)
 {
     struct held *held;
     TAILQ_FOREACH(held, &approvals->held, entry)
-        if (traffic_is_covered(held))
+        if (traffic_is_covered(held) || (!held->action && json_equal(held->grant, grant)))
             return held;
     return NULL;
 }
 
-/* Releases the other held traffic that approval ID allows. */
-static void settle_covered(struct approvals *approvals, const char *id)
+/* Releases the held traffic that APPROVAL, an {"id","grant"}, allows, and a request for its grant.
+ */
+static void settle_covered(struct approvals *approvals, const json_t *approval)
 {
     char text[64];
-    snprintf(text, sizeof text, "covered by approval %s", id);
-    for (struct held *held; (held = find_covered(approvals));)
+    snprintf(text, sizeof text, "covered by approval %s", json_text_at(approval, "id"));
+    for (struct held *held; (held = find_covered(approvals, json_object_get(approval, "grant")));)
         held_settle(held, held_record(held, "covered", NULL, text, NULL) == 0, text);
 }
 
@@ -142,7 +144,7 @@ int approvals_op_approve(struct approvals *approvals, const json_t *request, jso
     }
     held_settle(held, true, text);
     if (scope != SCOPE_ONCE)
-        settle_covered(approvals, json_text_at(answered, "id"));
+        settle_covered(approvals, answered);
     *reply = take_ptr(&answered);
     return 0;
 }
@@ -164,5 +166,16 @@ int approvals_op_reject(struct approvals *approvals, const json_t *request, json
     if (json_object_set_new(answered, "answer", json_string("rejected")) < 0)
         return fail_memory(err);
     *reply = take_ptr(&answered);
+    return 0;
+}
+
+int approvals_op_allow(struct approvals *approvals, const json_t *request, json_t **reply,
+                       struct error *err)
+{
+    TRY(allow_host(approvals->context, &approvals->stored, request, reply, err));
+    if (json_text_at(*reply, "id")) {
+        approvals->context->policy_changed(approvals->context);
+        settle_covered(approvals, *reply);
+    }
     return 0;
 }

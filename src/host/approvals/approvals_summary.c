@@ -254,7 +254,7 @@ static void write_traffic(const struct summary *summary, const struct traffic *t
     warn_of_name(summary);
 }
 
-int summary_write(const struct approvals *approvals, const struct hold_request *wanted,
+int summary_write(const struct monitor_context *context, const struct hold_request *wanted,
                   struct buf *out)
 {
     static const struct {
@@ -264,7 +264,7 @@ int summary_write(const struct approvals *approvals, const struct hold_request *
         { "host", write_host },   { "secret", write_secret }, { "read", write_read },
         { "limit", write_limit }, { "tool", write_tool },
     };
-    const struct summary summary = { approvals->context, wanted->grant, out };
+    const struct summary summary = { context, wanted->grant, out };
     if (wanted->traffic)
         write_traffic(&summary, wanted->traffic);
     for (size_t i = 0; !wanted->traffic && i < COUNT(writers); i++)

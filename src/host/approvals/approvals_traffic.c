@@ -209,8 +209,11 @@ bool traffic_is_covered(const struct held *held)
 {
     if (!held->action)
         return false;
-    if (!grant_is(held->grant, "host"))
-        return is_approved(held->approvals, held->grant);
+    if (is_approved(held->approvals, held->grant))
+        return true;
+    /* A fallback rule holds only what no other rule decides. */
+    if (!grant_is(held->grant, "host") && !json_object_get(held->grant, "under"))
+        return false;
     const struct network_policy *network = &held->approvals->context->policy->network;
     for (size_t i = 0; i < network->rule_count; i++)
         if (rule_opens(&network->rules[i], held->grant))

@@ -8,6 +8,7 @@
 #include "lib/policy/host.h"
 
 #include <linux/magic.h>
+#include <sodium.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -38,6 +39,15 @@ static const struct limit_kind {
     { "requests", parse_count, "10000" }, { "upload", parse_size, "100M" },
     { "tokens", parse_tokens, "2M" },     { "cost", parse_dollars, "10" },
 };
+
+struct request_id request_id_new(void)
+{
+    struct request_id id;
+    uint8_t random[REQUEST_ID_LENGTH / 2];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(id.text, sizeof id.text, random, sizeof random);
+    return id;
+}
 
 bool grant_is(const json_t *grant, const char *kind)
 {

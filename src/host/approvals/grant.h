@@ -25,6 +25,12 @@ static inline struct grant_site grant_site_of(const struct state *state, const s
     return (struct grant_site){ state, box->workspace, box->has_snapshot };
 }
 
+struct request_id {
+    char text[REQUEST_ID_LENGTH + 1];
+};
+
+/* A random id, for a request and the grant that it becomes. */
+struct request_id request_id_new(void);
 /* -EINVAL, with a sentence for the box, if the request is malformed. */
 int grant_from_request(const struct request *request, json_t **grant, struct error *err);
 bool grant_is(const json_t *grant, const char *kind);

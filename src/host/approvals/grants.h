@@ -26,6 +26,10 @@ int box_approvals_read(const struct box *box, struct box_approvals *stored, stru
 int box_approvals_load(const struct box *box, struct box_approvals *stored, struct error *err);
 int box_approvals_write(const struct box *box, const struct box_approvals *stored,
                         struct error *err);
+/* Appends ENTRY, and writes the file. On failure STORED is as it was. */
+int box_approvals_add(const struct box *box, struct box_approvals *stored, json_t *entry,
+                      struct error *err);
+bool grants_have(const json_t *entries, const json_t *grant);
 /* Drops the entries for GRANT, and says if there were any. */
 bool grants_drop(json_t *entries, const json_t *grant);
 

@@ -46,6 +46,25 @@ int box_approvals_write(const struct box *box, const struct box_approvals *store
     return json_write_file(box->fd, BOX_APPROVALS_FILE, file, SURVIVES_POWER_LOSS, err);
 }
 
+int box_approvals_add(const struct box *box, struct box_approvals *stored, json_t *entry,
+                      struct error *err)
+{
+    if (json_array_append(stored->grants, entry) < 0)
+        return fail_memory(err);
+    int result = box_approvals_write(box, stored, err);
+    if (result < 0)
+        json_array_remove(stored->grants, json_array_size(stored->grants) - 1);
+    return result;
+}
+
+bool grants_have(const json_t *entries, const json_t *grant)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        if (json_equal(json_object_get(json_array_get(entries, i), "grant"), grant))
+            return true;
+    return false;
+}
+
 bool grants_drop(json_t *entries, const json_t *grant)
 {
     size_t before = json_array_size(entries);

@@ -1,4 +1,6 @@
 sources = files(
+  'allow.c',
+  'allow_command.c',
   'approvals.c',
   'approvals_asker.c',
   'approvals_lasting.c',

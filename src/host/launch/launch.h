@@ -20,6 +20,7 @@ struct run_flags {
     const char *image;
     const char *served;
     struct strlist publish;
+    bool no_publish;
     bool emulate;
     bool detach;
     bool remove;

@@ -28,9 +28,38 @@ static int choose_command(const struct run *run, struct strlist *argv, struct er
     return argv->failed ? fail_memory(err) : 0;
 }
 
+/* Leaves TEXT out if one of the first CHOSEN ports leads to the same port of the box. */
+static int add_port(const char *text, size_t chosen, struct handoff *handoff, struct error *err)
+{
+    struct published_port port;
+    if (parse_published(text, &port.host, &port.box) < 0)
+        return fail(err, -EINVAL, "--publish takes HOSTPORT:BOXPORT, such as 8080:80, not '%s'",
+                    text);
+    for (size_t i = 0; i < chosen; i++)
+        if (handoff->published[i].box == port.box)
+            return 0;
+    struct published_port *added = ARRAY_APPEND(handoff->published, handoff->published_count);
+    if (!added)
+        return fail_memory(err);
+    *added = port;
+    return 0;
+}
+
+/* A flag replaces the policy's entry, so that a second box can have another port of the host. A
+ * server's boxes all have one policy, and would contend for its ports. */
+static int choose_ports(const struct run_flags *flags, struct run *run, struct error *err)
+{
+    for (size_t i = 0; i < flags->publish.count; i++)
+        TRY(add_port(flags->publish.items[i], 0, &run->handoff, err));
+    for (size_t i = 0; !flags->no_publish && !flags->served && i < run->policy->publish.count; i++)
+        TRY(add_port(run->policy->publish.items[i], flags->publish.count, &run->handoff, err));
+    return 0;
+}
+
 /* Runs before the workspace is copied, so that a missing program or engine is reported early. */
 static int prepare_image_and_tier(const struct run_flags *flags, struct run *run, struct error *err)
 {
+    TRY(choose_ports(flags, run, err));
     if (flags->image)
         TRY(image_import(run->state, run->policy, flags->image, run->box, err));
     struct strlist *argv = &run->handoff.command.argv;

@@ -104,6 +104,12 @@ static int op_stop_at(struct client *client, const json_t *request, json_t **rep
     return 0;
 }
 
+static int op_publish(struct client *client, const json_t *request, json_t **reply,
+                      struct error *err)
+{
+    return ports_publish(client->monitor, request, reply, err);
+}
+
 static void reply_with_error(struct client *client, const struct error *err)
 {
     client_reply(client,
@@ -147,6 +153,7 @@ static const struct operation {
     { "pause", op_pause, .is_silent = true },   { "pending", NULL, approvals_op_pending },
     { "approve", NULL, approvals_op_approve },  { "reject", NULL, approvals_op_reject },
     { "revoke", NULL, approvals_op_revoke },    { "stop_at", op_stop_at },
+    { "allow", NULL, approvals_op_allow },      { "publish", op_publish },
 };
 
 static int perform(struct client *client, const json_t *request, struct error *err)

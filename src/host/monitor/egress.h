@@ -23,7 +23,8 @@ int egress_start(const struct egress_config *config, int *gate, int *exchanges,
                  struct egress **egress, struct error *err);
 void egress_policy_changed(struct egress *egress);
 /* Says, in a few lines, which hosts were reached, how many tokens were used, and what was refused
- * with the flag that would allow it. For a box that has ended. Silent if there was no traffic. */
-void egress_summarise(struct egress *egress);
+ * with the `cordon allow` that lifts it, if the box stays. For a box that has ended. Silent if
+ * there was no traffic. */
+void egress_summarise(struct egress *egress, bool box_stays);
 /* Ends the broker. Sets *EGRESS, which may be NULL, to NULL. */
 void egress_stop(struct egress **egress);

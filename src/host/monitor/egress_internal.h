@@ -51,7 +51,8 @@ struct kept_secret {
 struct tally {
     char *place;
     uint64_t allowed, refused, failed;
-    char *reason; /* of the first refusal or failure */
+    char *reason;     /* of the first refusal or failure */
+    bool is_liftable; /* it counts only refusals that `cordon allow` lifts; others have their own */
 };
 
 struct budget {
@@ -103,5 +104,5 @@ void budget_summarise(const struct egress *egress);
 
 /* STEP is the one that was recorded. */
 void tally_add(struct egress *egress, const struct report *report, enum report_step step,
-               const char *reason);
+               const char *reason, bool is_liftable);
 void tallies_free(struct egress *egress);

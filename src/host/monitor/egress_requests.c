@@ -1,4 +1,5 @@
 /* The broker's reports: each is decided and recorded before the broker may go on. */
+#include "host/approvals/allow.h"
 #include "host/monitor/egress_internal.h"
 #include "host/state/listeners.h"
 #include "lib/base/text.h"
@@ -40,6 +41,12 @@ static const char *abridged(const char *text, struct buf *room)
     return buf_text(room);
 }
 
+static struct question question_of(const struct report *report)
+{
+    return (struct question){ report->host, report->port, or_null(report->method),
+                              or_null(report->path) };
+}
+
 static int record(struct egress_request *request, enum report_step step, const char *reason,
                   struct error *err)
 {
@@ -63,9 +70,15 @@ static int record(struct egress_request *request, enum report_step step, const c
         json_object_set_new(fields, "model", json_lossy(report->model));
     if (report->tools.count > 0)
         json_object_set_new(fields, "tools", json_from_strlist(&report->tools));
+    const struct question question = question_of(report);
+    bool is_liftable = step == REPORT_REFUSED && report->host[0] &&
+                       allow_would_lift(request->egress->config.context->policy, &question);
+    if (is_liftable)
+        json_object_set_new(fields, "allow",
+                            json_string(authority_format(report->host, report->port).text));
     const char *event = step == REPORT_FAILED ? "upstream_failure" : "request";
     TRY(audit_record(request->egress->config.context->audit, event, SOURCE_HOST, fields, err));
-    tally_add(request->egress, report, step, reason);
+    tally_add(request->egress, report, step, reason, is_liftable);
     return 0;
 }
 
@@ -74,7 +87,7 @@ static void refuse(struct egress_request *request, const char *why, const char *
 {
     struct error err;
     if (record(request, REPORT_REFUSED, why, &err) < 0)
-        tally_add(request->egress, &request->report, REPORT_REFUSED, err.text);
+        tally_add(request->egress, &request->report, REPORT_REFUSED, err.text, false);
     answer(request, for_box ? for_box : why);
 }
 
@@ -133,7 +146,7 @@ static void decide(struct egress_request *request)
 {
     const struct report *report = &request->report;
     request->traffic = (struct traffic){
-        .question = { report->host, report->port, or_null(report->method), or_null(report->path) },
+        .question = question_of(report),
         .secret = or_null(report->secret),
         .reads_source = report->reads_source,
         .acts = report->acts,

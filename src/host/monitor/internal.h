@@ -45,9 +45,8 @@ struct disk_report {
 };
 
 struct ports {
-    struct publication *published;
-    size_t published_count;
-    struct addrinfo **services; /* in the order of the policy's */
+    struct publication *published; /* a list, newest first */
+    struct addrinfo **services;    /* in the order of the policy's */
     size_t service_count;
 };
 
@@ -139,10 +138,14 @@ int jobs_on_started(void *monitor, struct reader *fields);
 int jobs_on_not_started(void *monitor, struct reader *fields);
 int jobs_on_exited(void *monitor, struct reader *fields);
 
-/* ports.c: --publish and network.services. */
+/* ports.c: published ports, and network.services. */
 int ports_open(struct monitor *monitor, struct error *err);
 int ports_start(struct monitor *monitor, struct error *err);
-void ports_close(struct ports *ports);
+/* The control socket's "publish". REQUEST and *REPLY are {"host_port","box_port"}. A host port of 0
+ * stands for any: one that leads to that port already, or else a free one. */
+int ports_publish(struct monitor *monitor, const json_t *request, json_t **reply,
+                  struct error *err);
+void ports_close(struct monitor *monitor);
 int ports_on_service(void *monitor, struct stream **stream, struct reader *fields);
 
 /* watchdog.c: the limits on time, memory and disk. */

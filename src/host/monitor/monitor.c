@@ -108,7 +108,7 @@ static void stop_box(struct monitor *monitor)
 {
     signals_unwatch();
     clients_close(monitor);
-    ports_close(&monitor->ports);
+    ports_close(monitor);
     spawn_kill(&monitor->run->init.pid);
     monitor->phase = PHASE_OVER;
     link_free(&monitor->link);
@@ -137,7 +137,7 @@ static void release_box(struct monitor *monitor)
 {
     report_failure(monitor);
     if (monitor->egress)
-        egress_summarise(monitor->egress);
+        egress_summarise(monitor->egress, !monitor->run->removes_box);
     spawn_kill(&monitor->run->gate.pid);
     egress_stop(&monitor->egress);
     approvals_stop(&monitor->approvals);

@@ -1,7 +1,9 @@
-/* Plain TCP between the host's loopback and the box's, for --publish and network.services. The
- * monitor only relays these bytes, and never reads them. */
+/* Plain TCP between the host's loopback and the box's, for published ports and network.services.
+ * The monitor only relays these bytes, and never reads them. */
+#include "host/approvals/allow.h"
 #include "host/monitor/internal.h"
 #include "host/state/listeners.h"
+#include "lib/base/say.h"
 #include "lib/wire/dial.h"
 #include "lib/wire/relay.h"
 #include "lib/wire/sockets.h"
@@ -11,27 +13,75 @@
 
 struct publication {
     struct monitor *monitor;
-    uint16_t box_port;
+    struct published_port port;
     int mark;
     int listening;
     struct acceptor *acceptor;
+    struct publication *next;
 };
 
-static int publish(struct monitor *monitor, const struct published_port *port, struct error *err)
+static void publication_free(struct publication **owned)
 {
-    struct ports *ports = &monitor->ports;
-    struct publication *publication = ARRAY_APPEND(ports->published, ports->published_count);
+    struct publication *publication = take_ptr(owned);
     if (!publication)
+        return;
+    close_fd(&publication->listening);
+    acceptor_free(&publication->acceptor);
+    close_fd(&publication->mark);
+    free(publication);
+}
+
+/* A port is marked before it listens. So a free one is first reserved, by a socket that does not.
+ */
+static int publication_open(struct monitor *monitor, struct published_port port,
+                            struct publication **opened, struct error *err)
+{
+    AUTO_CLOSE int reserved = port.host ? -1 : socket_reserve(INADDR_LOOPBACK, &port.host);
+    if (!port.host)
+        return fail(err, reserved, "cannot find a free port on 127.0.0.1: %m");
+    AUTO(publication_free) struct publication *made = malloc(sizeof *made);
+    if (!made)
         return fail_memory(err);
-    *publication =
-        (struct publication){ monitor, port->box,
-                              listener_mark(monitor->context.state, port->host, err), -1 };
-    TRY(publication->mark);
-    publication->listening = socket_listen_at(INADDR_LOOPBACK, port->host);
-    if (publication->listening < 0)
-        return fail(err, publication->listening,
-                    "cannot publish on 127.0.0.1:%u: %m; choose another with --publish PORT:%u",
-                    port->host, port->box);
+    *made = (struct publication){ monitor, port,
+                                  listener_mark(monitor->context.state, port.host, err), -1 };
+    TRY(made->mark);
+    made->listening = socket_listen_at(INADDR_LOOPBACK, port.host);
+    if (made->listening < 0)
+        return fail(err, made->listening, "cannot publish on 127.0.0.1:%u: %m", port.host);
+    *opened = take_ptr(&made);
+    return 0;
+}
+
+static json_t *port_describe(struct published_port port)
+{
+    return json_pack("{s:i, s:i}", "host_port", port.host, "box_port", port.box);
+}
+
+/* Takes *PUBLICATION. The file lets `ps` list the ports without waiting for a monitor. */
+static void publication_keep(struct monitor *monitor, struct publication **publication)
+{
+    (*publication)->next = monitor->ports.published;
+    monitor->ports.published = take_ptr(publication);
+    AUTO_JSON *list = json_array();
+    for (const struct publication *each = monitor->ports.published; each; each = each->next)
+        json_array_insert_new(list, 0, port_describe(each->port));
+    struct error err;
+    if (json_write_file(monitor->context.box->fd, PORTS_FILE, list, SURVIVES_KILL, &err) < 0)
+        say("%s", err.text);
+}
+
+static int publish_at_start(struct monitor *monitor, struct published_port port, struct error *err)
+{
+    AUTO(publication_free) struct publication *made = NULL;
+    if (publication_open(monitor, port, &made, err) < 0)
+        return fail_advising(
+            err, "choose another with --publish PORT:%u, or a free one with --publish 0:%u",
+            port.box, port.box);
+    TRY(audit_record(monitor->context.audit, "publish", SOURCE_HOST, port_describe(made->port),
+                     err));
+    if (!port.host)
+        say("the box's port %u is at 127.0.0.1:%u", port.box, made->port.host);
+    publication_keep(monitor, &made);
     return 0;
 }
 
@@ -54,8 +104,10 @@ static int resolve(struct ports *ports, const struct service *service, struct er
 int ports_open(struct monitor *monitor, struct error *err)
 {
     const struct network_policy *network = &monitor->context.policy->network;
+    /* A monitor that was killed has left its list. */
+    unlinkat(monitor->context.box->fd, PORTS_FILE, 0);
     for (size_t i = 0; i < monitor->run->published_count; i++)
-        TRY(publish(monitor, &monitor->run->published[i], err));
+        TRY(publish_at_start(monitor, monitor->run->published[i], err));
     for (size_t i = 0; i < network->service_count; i++)
         TRY(resolve(&monitor->ports, &network->services[i], err));
     return 0;
@@ -66,21 +118,56 @@ static void on_connection(void *context, int fd)
     const struct publication *publication = context;
     const struct monitor *monitor = publication->monitor;
     AUTO_BUF struct buf fields = { 0 };
-    buf_put_u16(&fields, publication->box_port);
+    buf_put_u16(&fields, publication->port.box);
     relay_start(stream_from_fd(monitor->context.loop, fd, STREAM_BOTH),
                 link_open(monitor->link, CONTROL_PUBLISHED, &fields), NULL, NULL);
 }
 
+static int publication_start(struct publication *publication, struct error *err)
+{
+    publication->acceptor =
+        acceptor_new(publication->monitor->context.loop, take_fd(&publication->listening),
+                     on_connection, publication);
+    return publication->acceptor ? 0 : fail_memory(err);
+}
+
 int ports_start(struct monitor *monitor, struct error *err)
 {
-    for (size_t i = 0; i < monitor->ports.published_count; i++) {
-        struct publication *publication = &monitor->ports.published[i];
-        publication->acceptor = acceptor_new(
-            monitor->context.loop, take_fd(&publication->listening), on_connection, publication);
-        if (!publication->acceptor)
-            return fail_memory(err);
-    }
+    for (struct publication *each = monitor->ports.published; each; each = each->next)
+        TRY(publication_start(each, err));
     return 0;
+}
+
+static int record_grant(const struct publication *publication, struct error *err)
+{
+    const struct published_port port = publication->port;
+    AUTO_JSON *grant = port_describe(port);
+    char summary[80];
+    snprintf(summary, sizeof summary, "Publish the box's port %u at 127.0.0.1:%u.", port.box,
+             port.host);
+    if (json_object_set_new(grant, "kind", json_string("port")) < 0)
+        return fail_memory(err);
+    return grant_record(publication->monitor->context.audit, request_id_new().text, "run", grant,
+                        summary, err);
+}
+
+int ports_publish(struct monitor *monitor, const json_t *request, json_t **reply, struct error *err)
+{
+    const struct published_port port = { (uint16_t)json_int_at(request, "host_port"),
+                                         (uint16_t)json_int_at(request, "box_port") };
+    const struct publication *found = monitor->ports.published;
+    while (found && (found->port.box != port.box || (port.host && found->port.host != port.host)))
+        found = found->next;
+    if (!found) {
+        AUTO(publication_free) struct publication *made = NULL;
+        TRY(publication_open(monitor, port, &made, err));
+        TRY(record_grant(made, err));
+        TRY(publication_start(made, err));
+        found = made;
+        publication_keep(monitor, &made);
+    }
+    *reply = port_describe(found->port);
+    return *reply ? 0 : fail_memory(err);
 }
 
 static const struct addrinfo *first_of(const struct addrinfo *address, int family)
@@ -135,17 +222,18 @@ int ports_on_service(void *owner, struct stream **stream, struct reader *fields)
     return -EBADMSG;
 }
 
-void ports_close(struct ports *ports)
+void ports_close(struct monitor *monitor)
 {
-    for (size_t i = 0; i < ports->published_count; i++) {
-        close_fd(&ports->published[i].listening);
-        close_fd(&ports->published[i].mark);
-        acceptor_free(&ports->published[i].acceptor);
+    struct ports *ports = &monitor->ports;
+    if (ports->published)
+        unlinkat(monitor->context.box->fd, PORTS_FILE, 0);
+    for (struct publication *each; (each = ports->published);) {
+        ports->published = each->next;
+        publication_free(&each);
     }
     for (size_t i = 0; i < ports->service_count; i++)
         if (ports->services[i])
             freeaddrinfo(ports->services[i]);
-    free(ports->published);
     free(ports->services);
     *ports = (struct ports){ 0 };
 }

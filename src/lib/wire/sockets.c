@@ -45,6 +45,20 @@ int socket_listen_at(in_addr_t address, uint16_t port)
     return socket_listen(&local, sizeof local);
 }
 
+int socket_reserve(in_addr_t address, uint16_t *port)
+{
+    struct sockaddr_in local = socket_address(address, 0);
+    struct sockaddr *generic = (struct sockaddr *)&local;
+    AUTO_CLOSE int fd = new_socket(generic);
+    /* The option comes last, or the bind could choose a port that another such socket has. */
+    if (fd < 0 || bind(fd, generic, sizeof local) < 0 ||
+        getsockname(fd, generic, &(socklen_t){ sizeof local }) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0)
+        return last_errno();
+    *port = ntohs(local.sin_port);
+    return take_fd(&fd);
+}
+
 int socket_dial(const void *address, socklen_t len)
 {
     AUTO_CLOSE int fd = new_socket(address);

@@ -122,8 +122,8 @@ static int run_box(struct work *work, struct error *err)
     AUTO_CLOSE int errors_reader = -1;
     AUTO_CLOSE int errors = -1;
     /* The submitter has read the project's policy. A file at that path here is a different one. */
-    strlist_add_all(&argv, (char *const[]){ "cordon", "run", "--no-project-policy", "--name",
-                                            work->box.name, "--", NULL });
+    strlist_add_all(&argv, (char *const[]){ "cordon", "run", "--no-project-policy", "--no-publish",
+                                            "--name", work->box.name, "--", NULL });
     if (json_to_strlist(json_object_get(task_of(work), "command"), &argv) < 0 ||
         fd_pipe(&errors_reader, &errors) < 0)
         return fail_memory(err);
