@@ -1,69 +1,146 @@
 /* `cordon ps`: listing boxes. */
 #include "cli/call.h"
+#include "cli/ps_survey.h"
+#include "cli/ui/box_view.h"
 #include "cli/verbs.h"
+#include "lib/base/say.h"
 #include "lib/base/text.h"
 
+#include <sys/param.h>
+
+struct ps_flags {
+    bool all;
+    bool size;
+};
+
 static const struct option_spec options[] = {
-    { "all", OPTION_FLAG, 0, NULL, "stopped boxes too", 'a' },
+    { "all", OPTION_FLAG, offsetof(struct ps_flags, all), NULL, "stopped boxes too", 'a' },
+    { "size", OPTION_FLAG, offsetof(struct ps_flags, size), NULL, "add each box's disk use", 's' },
     { 0 },
 };
 
-static void print_row(const json_t *row, int name_width)
+static void add_text(const json_t *row, const char *key, struct buf *out)
 {
-    const json_t *code = json_object_get(row, "exit_code");
-    char state[32];
-    snprintf(state, sizeof state, "%s", json_text_at(row, "state"));
-    if (json_is_integer(code))
-        snprintf(state, sizeof state, "stopped (%d)", (int)json_integer_value(code));
-    const char *workspace = json_text_at(row, "workspace");
-    AUTO_BUF struct buf shown = { 0 };
-    text_escape(&shown, workspace, strlen(workspace), ESCAPE_LINE);
-    printf("%-12s  %-*s  %-7s  %-13s  %s\n", json_text_at(row, "id"), name_width,
-           json_text_at(row, "name"), json_text_at(row, "tier"), state, buf_text(&shown));
+    text_escape(out, json_text_at(row, key), strlen(json_text_at(row, key)), ESCAPE_LINE);
 }
 
-static void print_table(const json_t *rows)
+static void add_state(const json_t *row, const char *key, struct buf *out)
 {
-    int name_width = 4;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        int width = (int)strlen(json_text_at(json_array_get(rows, i), "name"));
-        name_width = width > name_width ? width : name_width;
+    buf_add_text(out, row_state(row).text);
+}
+
+static void add_age(const json_t *row, const char *key, struct buf *out)
+{
+    buf_add_text(out, format_age(json_int_at(row, key)).text);
+}
+
+static void add_figure(const json_t *row, const char *key, struct buf *out)
+{
+    json_int_t figure = json_int_or(row, key, -1);
+    if (figure < 0)
+        buf_add_text(out, "?");
+    else if (text_equal(key, "size"))
+        buf_add_text(out, format_size((uint64_t)figure).text);
+    else
+        buf_printf(out, "%" JSON_INTEGER_FORMAT, figure);
+}
+
+static void add_ports(const json_t *row, const char *key, struct buf *out)
+{
+    row_ports(row, out);
+}
+
+static const struct column {
+    const char *title;
+    const char *key;
+    void (*add)(const json_t *row, const char *key, struct buf *out);
+} columns[] = {
+    { "ID", "id", add_text },
+    { "NAME", "name", add_text },
+    { "TIER", "tier", add_text },
+    { "STATE", "state", add_state },
+    { "AGE", "created", add_age },
+    { "CHANGES", "changes", add_figure },
+    { "SIZE", "size", add_figure },
+    { "PORTS", "ports", add_ports },
+    { "WORKSPACE", "workspace", add_text },
+};
+
+/* ROW is NULL for the titles. */
+static const char *cell(const json_t *row, const struct column *column, struct buf *room)
+{
+    buf_reset(room);
+    if (row)
+        column->add(row, column->key, room);
+    return !row ? column->title : room->len ? room->data : "-";
+}
+
+static void print_row(const json_t *row, const int *widths, bool with_size)
+{
+    AUTO_BUF struct buf room = { 0 };
+    for (size_t i = 0; i + 1 < COUNT(columns); i++)
+        if (with_size || !text_equal(columns[i].key, "size"))
+            printf("%-*s  ", widths[i], cell(row, &columns[i], &room));
+    puts(cell(row, &columns[COUNT(columns) - 1], &room));
+}
+
+static void print_table(const json_t *rows, bool with_size)
+{
+    AUTO_BUF struct buf room = { 0 };
+    int widths[COUNT(columns)];
+    for (size_t i = 0; i < COUNT(columns); i++) {
+        widths[i] = (int)strlen(columns[i].title);
+        for (size_t n = 0; n < json_array_size(rows); n++) {
+            int width = (int)strlen(cell(json_array_get(rows, n), &columns[i], &room));
+            widths[i] = MAX(widths[i], width);
+        }
     }
-    printf("%-12s  %-*s  %-7s  %-13s  %s\n", "ID", name_width, "NAME", "TIER", "STATE",
-           "WORKSPACE");
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        print_row(json_array_get(rows, i), name_width);
+    print_row(NULL, widths, with_size);
+    for (size_t n = 0; n < json_array_size(rows); n++)
+        print_row(json_array_get(rows, n), widths, with_size);
 }
 
-static int add_box(void *rows, struct box *box, struct error *err)
-{
-    return json_array_append_new(rows, box_describe(box)) < 0 ? fail_memory(err) : 0;
-}
+struct ps_listing {
+    bool all;
+    json_t *rows;
+    struct survey survey;
+};
 
-static int add_if_running(void *rows, struct box *box, struct error *err)
+static int add_box(void *context, struct box *box, struct error *err)
 {
-    return box_is_running(box) ? add_box(rows, box, err) : 0;
+    struct ps_listing *listing = context;
+    if (!listing->all && !box_is_running(box))
+        return 0;
+    json_t *row = box_row(box);
+    if (json_array_append_new(listing->rows, row) < 0)
+        return fail_memory(err);
+    progress("looking at box %s", box->name);
+    return survey_add(&listing->survey, box, row, err);
 }
 
 static int list_boxes(struct call *call, struct error *err)
 {
-    const bool *all = call->flags;
+    const struct ps_flags *flags = call->flags;
     AUTO_JSON *rows = json_array();
-    TRY(box_each(&call->state, *all ? add_box : add_if_running, rows, err));
+    struct ps_listing listing = { flags->all, rows, { &call->state, flags->size } };
+    int result = box_each(&call->state, add_box, &listing, err);
+    survey_finish(&listing.survey);
+    progress_end();
+    TRY(result);
     if (call->json)
         return json_print(rows, err);
-    print_table(rows);
+    print_table(rows, flags->size);
     return 0;
 }
 
 int verb_ps(char **argv)
 {
-    bool all = false;
-    struct call call = { list_boxes, NEEDS_STATE, &all };
+    struct ps_flags flags = { 0 };
+    struct call call = { list_boxes, NEEDS_STATE, &flags };
     const struct usage usage = {
-        .synopsis = "cordon ps [--all] [--json]",
-        .summary = "List the running boxes, newest first.",
-        .groups = { { options, &all }, { json_option, &call.json } },
+        .synopsis = "cordon ps [--all] [--size] [--json]",
+        .summary = "List the running boxes, newest first, with their unapplied changes and ports.",
+        .groups = { { options, &flags }, { json_option, &call.json } },
     };
     return call_perform(&call, &usage, argv);
 }

@@ -85,7 +85,9 @@ def test_the_server_lists_and_counts_them_all(cordon):
 def test_with_too_few_descriptors_a_list_is_whole_or_the_verb_fails(cordon, verb):
     Asker(cordon).request("host", "api.test")
     whole = cordon.json(verb)
-    results = [cordon(verb, "--json", code=None, **few_files(limit)) for limit in range(4, 12)]
+    results = [
+        cordon(verb, "--json", code=None, **few_files(limit)) for limit in (*range(4, 12), 16, 32)
+    ]
     for result in results:
         if result.returncode == 0:
             assert json.loads(result.stdout) == whole != []

@@ -150,6 +150,7 @@ def test_taking_a_branch(page, cordon):
 
 def test_allowing_a_host(page, cordon, upstream):
     page.run("Allow a whole host")
+    assert "example.org:443" in page.run("Allow a host in a box that exists")
     assert "docs-policy.yaml:3" in page.run("Allow only some requests")
     assert paths(upstream) == ["/docs/intro", "/docs/setup"]
     page.run("Learn the rules from a run")
@@ -209,7 +210,8 @@ def test_background_boxes(page, cordon):
         assert terminal.wait() == 0
     wait_for(lambda: cordon("logs", "job").stdout, "the command")
     said = page.run("Look inside")
-    assert said.startswith("started") and "?? progress.txt" in said and "+started" in said
+    assert "\nstarted" in said and "?? progress.txt" in said and "+started" in said
+    assert said.startswith("Box ") and page.run("Open a port").startswith("127.0.0.1:")
     with page.on_terminal("Attach to it") as attached:
         wait_for(lambda: attached.modes() != attached.original_modes, "raw mode")
         attached.type("\x10\x11")
