@@ -10,3 +10,5 @@ int files_copy(int from, int to, uint64_t most);
 /* Prints FILE_RECORD_WATCHING, then a record for each change in the folder PATH, or, unless
  * RECURSIVE is NULL, at any depth beneath PATH. Returns only on a failure. */
 int files_watch(const char *path, const char *recursive, struct error *err);
+/* Opens PATH without leaving DIR and without following any link, one name at a time. */
+int open_stepwise(int dir, const char *path, int flags, mode_t mode);

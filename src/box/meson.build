@@ -16,6 +16,7 @@ sources = files(
   'mcp.c',
   'mirror.c',
   'names.c',
+  'open_stepwise.c',
   'request.c',
   'request_client.c',
   'self_check.c',

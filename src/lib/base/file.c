@@ -14,8 +14,12 @@
 
 #define LINKS_MAX 40
 
+int (*open_without_openat2)(int dir, const char *path, int flags, mode_t mode);
+
 static int open_resolved(int dir, const char *path, int flags, mode_t mode, uint64_t resolve)
 {
+    if (open_without_openat2)
+        return open_without_openat2(dir, path, flags, mode);
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NOCTTY)),
         .mode = mode,

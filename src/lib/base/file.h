@@ -11,6 +11,8 @@
 /* Opens PATH without leaving DIR and without following any link. */
 int open_beneath(int dir, const char *path, int flags);
 int create_beneath(int dir, const char *path, int flags, mode_t mode);
+/* Set only by a program that runs in a box, where that call is absent. */
+extern int (*open_without_openat2)(int dir, const char *path, int flags, mode_t mode);
 /* Makes each missing folder of PATH, also without following links, and opens the last. */
 int make_folders_beneath(int dir, const char *path, mode_t mode);
 /* Opens an absolute path that has no link in it. */
