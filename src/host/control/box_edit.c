@@ -8,16 +8,6 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-/* A hostile box can stop the editor, and must not hold the user's command for ever. */
-#define SILENCE_SECONDS 60
-
-static void limit_silence(int socket)
-{
-    const struct timeval limit = { SILENCE_SECONDS };
-    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-}
-
 static int send_list(int list, int socket)
 {
     char chunk[64 * KIB];
@@ -48,9 +38,9 @@ static int edit_running(const struct box *box, const char *folder, int list, boo
     TRY(connection);
     close_fd(&its_input);
     close_fd(&its_output);
-    limit_silence(input);
-    limit_silence(output);
-    limit_silence(connection);
+    control_limit_silence(input);
+    control_limit_silence(output);
+    control_limit_silence(connection);
     result = send_list(list, input);
     close_fd(&input);
     if (result == -EAGAIN || fd_read_all(output, said) == -EAGAIN)

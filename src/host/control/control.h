@@ -24,6 +24,11 @@ int control_open(const struct box *box, json_t *request, const int *fds, size_t 
 /* One request, which it takes, and its reply, on a connection of their own. REPLY may be NULL. */
 int control_call(const struct box *box, json_t *request, json_t **reply, struct error *err);
 
+/* A hostile box can stop a job of Cordon's, and must not hold the user's command for ever. After
+ * this, a read or write of SOCKET gives -EAGAIN once it has waited SILENCE_SECONDS. */
+#define SILENCE_SECONDS 60
+void control_limit_silence(int socket);
+
 /* Pauses every process of the box until the descriptor that this gives is closed. */
 int control_pause(const struct box *box, struct error *err);
 /* Stops the box if it is running, and waits until it has. It gets GRACE_MS to end by itself. */

@@ -1,6 +1,8 @@
 /* The client's side of the control socket. */
 #include "host/control/control.h"
 
+#include <sys/socket.h>
+
 #define RETRY_MICROSECONDS 5000
 
 static int control_connect(const struct box *box, struct error *err)
@@ -54,6 +56,13 @@ int control_call(const struct box *box, json_t *request, json_t **reply, struct 
 {
     AUTO_CLOSE int fd = control_open(box, request, NULL, 0, err);
     return fd < 0 ? fd : control_receive(fd, reply, err);
+}
+
+void control_limit_silence(int socket)
+{
+    const struct timeval limit = { SILENCE_SECONDS };
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 }
 
 int control_pause(const struct box *box, struct error *err)

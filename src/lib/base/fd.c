@@ -12,11 +12,14 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-/* Another program that shares the descriptor may have made it non-blocking. */
+/* Another program that shares the descriptor may have made it non-blocking. On a blocking socket,
+ * EAGAIN means that its timeout has passed. */
 static int wait_to_retry(int fd, short events)
 {
     if (errno != EAGAIN && errno != EINTR)
         return last_errno();
+    if (errno == EAGAIN && !(fcntl(fd, F_GETFL) & O_NONBLOCK))
+        return -EAGAIN;
     struct pollfd waited = { .fd = fd, .events = events };
     return poll(&waited, 1, -1) < 0 && errno != EINTR ? last_errno() : 0;
 }
