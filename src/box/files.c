@@ -10,6 +10,7 @@
 #include "lib/base/units.h"
 #include "lib/changeset/edit.h"
 #include "lib/link/control.h"
+#include "lib/wire/mirror_export.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -208,13 +209,34 @@ static int files_edit(const char *path, const char *finishes, struct error *err)
     return finishes ? -EDITS_PARTLY_MADE : -EDITS_NOT_MADE;
 }
 
+/* Succeeds if PATH itself is a folder. */
+static int files_folder(const char *path, const char *unused, struct error *err)
+{
+    struct stat status;
+    int result = lstat(path, &status) < 0  ? last_errno()
+                 : S_ISLNK(status.st_mode) ? -ELOOP
+                 : S_ISDIR(status.st_mode) ? 0
+                                           : -ENOTDIR;
+    return result < 0 ? failure_at(path, result, err) : 0;
+}
+
+static int files_export(const char *path, const char *unused, struct error *err)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int folder = parent ? open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return failure_at(parent ?: path, -errno, err);
+    return mirror_export(&(struct export){ folder, path_name(path) }, STDOUT_FILENO, err);
+}
+
 static const struct operation {
     const char *name;
     int (*run)(const char *path, const char *argument, struct error *err);
 } operations[] = {
-    { "stat", files_stat },     { "list", files_list },   { "read", files_read },
-    { "write", files_write },   { "mkdir", files_mkdir }, { "move", files_move },
-    { "remove", files_remove }, { "watch", files_watch }, { "edit", files_edit },
+    { "stat", files_stat },     { "list", files_list },     { "read", files_read },
+    { "write", files_write },   { "mkdir", files_mkdir },   { "move", files_move },
+    { "remove", files_remove }, { "watch", files_watch },   { "edit", files_edit },
+    { "folder", files_folder }, { "export", files_export },
 };
 
 static int operate(char **argv, struct error *err)
@@ -227,13 +249,14 @@ static int operate(char **argv, struct error *err)
         return operations[i].run(path.data, argv[3], err);
     }
     return fail(err, -EINVAL,
-                "usage: cordon files stat|read|write|mkdir|remove PATH | list PATH [DEPTH] | "
-                "move PATH TO | watch PATH [recursive] | edit FOLDER [finish]");
+                "usage: cordon files stat|read|write|mkdir|remove|folder|export PATH | "
+                "list PATH [DEPTH] | move PATH TO | watch PATH [recursive] | edit FOLDER [finish]");
 }
 
 int verb_files(char **argv)
 {
     struct error err = { 0 };
+    open_without_openat2 = open_stepwise;
     int result = operate(argv, &err);
     if (result < 0 && err.text[0])
         fprintf(stderr, "%s\n", err.text);

@@ -1,8 +1,9 @@
-/* What the tiers read from a box: the vm tier's mirror records, and WebAssembly modules. */
+/* What the tiers read from a box: the mirror records of the vm tier and of `cordon cp`, and
+ * WebAssembly modules. */
 #include "fuzz.h"
 
 #include "box/wasm/wasi_module.h"
-#include "lib/link/mirror.h"
+#include "confined/mirror/receive.h"
 
 static int mirror_record(const char *bytes, size_t len, struct buf *result)
 {
@@ -18,6 +19,24 @@ static int mirror_record(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
+/* Whatever is admitted stays within the limits. */
+static int copied_records(const char *bytes, size_t len, struct buf *result)
+{
+    struct intake intake = { .room = 64 * KIB };
+    uint64_t data = 0;
+    for (struct reader all = reader_of(bytes, len); all.left > 0;) {
+        struct mirror_record record;
+        size_t size;
+        const void *blob = reader_blob(&all, &size);
+        TRY(all.failed ? -EBADMSG : mirror_record_parse(blob, size, &record));
+        TRY(intake_admit(&intake, &record));
+        data += record.kind == MIRROR_DATA ? record.len : 0;
+        REQUIRE(data <= intake.size && intake.size <= TREE_SIZE_MAX && record.mode <= 0777);
+        REQUIRE(data + intake.room <= 64 * KIB && intake.written <= intake.file_size);
+    }
+    return 0;
+}
+
 static int wasi_module(const char *bytes, size_t len, struct buf *result)
 {
     TRY(wasi_module_adapt(bytes, len, result));
@@ -27,6 +46,11 @@ static int wasi_module(const char *bytes, size_t len, struct buf *result)
 
 const struct fuzz_target fuzz_targets[] = {
     { "mirror", mirror_record, { SEED("\6\0\0\0\2a\0\1\244\0\0\0\0\0\0\0\1\0\0\0\2b\0") } },
+    { "copied",
+      copied_records,
+      /* A file of two bytes, and the second of them. */
+      { SEED("\0\0\0\24\3\0\0\0\1\0\0\0\0\0\0\0\0\0\0\2\0\0\0\0"
+             "\0\0\0\25\4\0\0\0\1\0\0\0\0\0\0\0\0\0\0\1\0\0\0\1x") } },
     { "wasm",
       wasi_module,
       {

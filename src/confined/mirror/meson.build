@@ -1,1 +1,1 @@
-sources = files('clone.c', 'pack.c', 'writer.c')
+sources = files('clone.c', 'pack.c', 'receive.c', 'writer.c')

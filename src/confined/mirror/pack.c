@@ -51,16 +51,6 @@ static int put_file(struct packer *packer, const struct pair *folder, const char
                : mirror_put_file(&packer->out, name, file, &status);
 }
 
-static int put_link(struct packer *packer, const struct pair *folder, const char *name)
-{
-    static char target[PATH_MAX + 1];
-    ssize_t len = readlinkat(folder->now, name, target, PATH_MAX);
-    TRY(len < 0 ? last_errno() : 0);
-    target[len] = '\0';
-    return mirror_put(&packer->out, (struct mirror_record){ MIRROR_LINK, name, .data = target,
-                                                            .len = (size_t)len + 1 });
-}
-
 static int put_entries(struct packer *packer, const struct pair *folder);
 
 /* A folder deeper than the records allow is left out. A diff has a lower limit, and reports it. */
@@ -105,7 +95,7 @@ static int put_entries(struct packer *packer, const struct pair *folder)
         if (entry.type == DT_REG)
             TRY(put_file(packer, folder, entry.name));
         else if (entry.type == DT_LNK)
-            TRY(put_link(packer, folder, entry.name));
+            TRY(mirror_put_link(&packer->out, entry.name, folder->now, entry.name));
         else if (entry.type == DT_DIR)
             TRY(put_folder(packer, folder, entry.name));
     }

@@ -156,13 +156,19 @@ static int read_record(int in, struct mirror_record *record)
     return mirror_record_parse(bytes, len, record);
 }
 
-int writer_apply_round(int in, int (*open_root)(uint64_t number))
+int writer_apply_checked(int in, int (*open_root)(uint64_t number), record_check *check,
+                         void *context)
 {
     AUTO(writer_close) struct writer writer = { open_root, .content = -1 };
     uint64_t unique;
     TRY(getrandom(&unique, sizeof unique, 0) < 0 ? last_errno() : 0);
     snprintf(writer.arriving, sizeof writer.arriving, ".cordon-arriving-%jx", (uintmax_t)unique);
     for (struct mirror_record record = { 0 }; record.kind != MIRROR_DONE;)
-        TRY(read_record(in, &record) ?: writer_apply(&writer, &record));
+        TRY(read_record(in, &record) ?: (check ? check(context, &record) : 0) ?: writer_apply(&writer, &record));
     return 0;
+}
+
+int writer_apply_round(int in, int (*open_root)(uint64_t number))
+{
+    return writer_apply_checked(in, open_root, NULL, NULL);
 }

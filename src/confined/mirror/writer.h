@@ -19,3 +19,7 @@ int writer_apply(struct writer *writer, const struct mirror_record *record);
 void writer_close(struct writer *writer);
 /* Reads and applies records up to the next MIRROR_DONE. -EPIPE if IN ends before that. */
 int writer_apply_round(int in, int (*open_root)(uint64_t number));
+/* As writer_apply_round, but CHECK first sees each record, and may change or refuse it. */
+typedef int record_check(void *context, struct mirror_record *record);
+int writer_apply_checked(int in, int (*open_root)(uint64_t number), record_check *check,
+                         void *context);

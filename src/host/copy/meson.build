@@ -1,6 +1,10 @@
 sources = files(
+  'copy_in.c',
+  'copy_out.c',
+  'copy_placing.c',
   'fork.c',
   'fork_records.c',
   'interrupt.c',
   'mirror_program.c',
+  'transfer.c',
 )

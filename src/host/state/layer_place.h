@@ -4,8 +4,7 @@
 #pragma once
 
 #include "host/state/history.h"
-
-#define LAYERS_MAX 64
+#include "lib/confine/root_plan.h"
 
 /* The number of the layer that belongs on FOLDER, or -1. */
 int layer_mounted_on(int folder);

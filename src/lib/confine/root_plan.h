@@ -10,6 +10,7 @@
 
 /* In a layer's folder, if anything is withheld: a lower layer that lies over the host folder. */
 #define LAYER_MASK "mask"
+#define LAYERS_MAX 64
 
 enum entry_kind {
     ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */

@@ -1,7 +1,8 @@
-/* The records that describe changes to a folder. They have two uses:
+/* The records that describe changes to a folder. They have three uses:
  * - A guest that shares no folder with the host sends its changes on the stream CONTROL_MIRROR. It
  *   sends a round of records from time to time, and at once for each byte that the monitor sends.
  * - A fleet's packed tree is a file that holds one round.
+ * - `cordon cp` takes one file or folder out of a box as one round.
  * lib/wire/mirror_output.h writes the records, and confined/mirror/writer.h applies them. */
 #pragma once
 
@@ -14,6 +15,9 @@
 /* Where cordon-mirror finds each writable folder, numbered in the order of the guest's plan. */
 #define MIRROR_ROOT_PATH "/box/%ju"
 #define TREE_SIZE_MAX ((uint64_t)16 * 1024 * MIB)
+#define COPY_ENTRIES_MAX 500000
+/* The name of what `cordon cp` takes out of a box, whatever it is called there. */
+#define MIRROR_EXPORTED "exported"
 #define NANOSECONDS_PER_SECOND 1000000000LL
 
 /* The descriptors that cordon-mirror is given with a mode. Its main.c says what each is for. */

@@ -7,6 +7,7 @@ sources = files(
   'large_message_send.c',
   'link.c',
   'link_stream.c',
+  'mirror_export.c',
   'mirror_output.c',
   'relay.c',
   'sockets.c',

@@ -3,6 +3,8 @@
 #include "lib/base/error.h"
 #include "lib/base/fd.h"
 
+#include <limits.h>
+#include <string.h>
 #include <sys/param.h>
 
 int mirror_flush(struct mirror_output *out)
@@ -21,18 +23,22 @@ int mirror_put(struct mirror_output *out, struct mirror_record record)
     return out->queued.len < MIRROR_DATA_MAX ? 0 : mirror_flush(out);
 }
 
-/* The file may be changing meanwhile, so nothing beyond SIZE is read. */
+/* The file may be changing meanwhile, so nothing beyond SIZE is read. gVisor reports no holes,
+ * and some of its files cannot even be asked, so a piece of zeros is skipped too. */
 static int put_data(struct mirror_output *out, int file, off_t size)
 {
     static char piece[MIRROR_DATA_MAX];
     for (off_t at = 0; at < size;) {
-        if ((at = lseek(file, at, SEEK_DATA)) < 0)
+        off_t data = lseek(file, at, SEEK_DATA);
+        if (data < 0 && errno != EINVAL)
             return errno == ENXIO ? 0 : last_errno();
+        at = MAX(at, data);
         ssize_t got = pread(file, piece, MIN(sizeof piece, (size_t)MAX(size - at, 0)), at);
         if (got <= 0)
             return got < 0 ? last_errno() : 0;
-        TRY(mirror_put(out, (struct mirror_record){ MIRROR_DATA, .number = (uint64_t)at, piece,
-                                                    (size_t)got }));
+        if (piece[0] || memcmp(piece, piece + 1, (size_t)got - 1) != 0)
+            TRY(mirror_put(out, (struct mirror_record){ MIRROR_DATA, .number = (uint64_t)at, piece,
+                                                        (size_t)got }));
         at += got;
     }
     return 0;
@@ -48,4 +54,14 @@ int mirror_put_file(struct mirror_output *out, const char *name, int file,
     TRY(put_data(out, file, status->st_size));
     return mirror_put(
         out, (struct mirror_record){ MIRROR_KEEP, name, (uint16_t)status->st_mode, mtime });
+}
+
+int mirror_put_link(struct mirror_output *out, const char *name, int folder, const char *link)
+{
+    static char target[PATH_MAX + 1];
+    ssize_t len = readlinkat(folder, link, target, PATH_MAX);
+    TRY(len < 0 ? last_errno() : 0);
+    target[len] = '\0';
+    return mirror_put(
+        out, (struct mirror_record){ MIRROR_LINK, name, .data = target, .len = (size_t)len + 1 });
 }
