@@ -16,8 +16,8 @@
 /* A figure that could not be had is a negative errno. */
 #define UNKNOWN (-ENODATA)
 
-/* A stopped box changes only by a verb, and each of those adds to its log or replaces a file in its
- * folder. So a count holds for as long as this text stays the same. */
+/* A kept count holds while this text stays the same. A verb that writes into a stopped box claims
+ * it, which removes the count. Any other, such as `apply`, adds to its log or its folder. */
 static char *stamp_of(const struct state *state, const struct box *box)
 {
     struct stat folder;

@@ -12,6 +12,8 @@ int box_claim(struct box *box, struct error *err)
         return fail(err, -EBUSY, "box %s is running; `cordon stop %s` stops it", box->name,
                     box->name);
     box->lock = take_fd(&fd);
+    /* Whoever claims a box may change its files. */
+    unlinkat(box->fd, CHANGE_COUNT_FILE, 0);
     return 0;
 }
 
