@@ -16,6 +16,7 @@ host_folders = [
   'apply',
   'approvals',
   'audit',
+  'checkpoint',
   'config',
   'control',
   'copy',
@@ -27,6 +28,7 @@ host_folders = [
   'monitor',
   'snapshot',
   'state',
+  'sync',
   'tiers',
   'vault',
 ]

@@ -55,9 +55,9 @@ static int attempt(const struct state *state, const struct box *box,
                    const struct apply_options *chosen, struct apply_outcome *outcome,
                    struct error *err)
 {
-    AUTO_CLOSE int pause = -1;
+    AUTO(box_pause_end) struct box_pause pause = BOX_PAUSE_INIT;
     apply_outcome_free(outcome);
-    TRY(cli_pause_box(box, &pause, err));
+    TRY(box_pause(box, &pause, err));
     return workspace_apply(state, box, chosen, outcome, err);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/call.h"
 
+#include "host/audit/audit.h"
 #include "host/state/trash.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -120,12 +121,20 @@ int call_perform(struct call *call, const struct usage *usage, char **argv)
     else if (open_needs(call, &err) < 0)
         code = say_error(&err, call->needs == NEEDS_WORKSPACE ? EXIT_USAGE : EXIT_REFUSED);
     else if ((code = call->run(call, &err)) < 0)
-        code = say_error(&err, call->failure_code ?: EXIT_REFUSED);
+        code = say_error(&err, err.code == -EDOM ? EXIT_USAGE : call->failure_code ?: EXIT_REFUSED);
     free(call->workspace);
     box_close(&call->box);
     state_close(&call->state);
     strlist_free(&call->operands);
     return code;
+}
+
+int cli_record(const struct call *call, const char *event, json_t *fields, struct error *err)
+{
+    AUTO_JSON *owned = fields;
+    AUTO(audit_close) struct audit *audit = NULL;
+    TRY(audit_open(&call->state, &call->box, &audit, err));
+    return audit_record(audit, event, SOURCE_HOST, take_ptr(&owned), err);
 }
 
 int cli_print_json(const json_t *value, size_t flags, struct error *err)

@@ -22,7 +22,8 @@ struct call {
     void *flags; /* the verb's own options */
     /* Optional: checks the options before anything is opened. A failure exits with EXIT_USAGE. */
     int (*check)(struct call *call, struct error *err);
-    int failure_code; /* the exit code if `run` fails; 0 stands for EXIT_REFUSED */
+    int failure_code; /* the exit code if `run` fails; 0 stands for EXIT_REFUSED. -EDOM
+                         always gives EXIT_USAGE */
 
     /* The rest is filled in for `run`. */
     bool json;
@@ -37,6 +38,8 @@ struct call {
 /* Runs all the steps, closes what they opened, and gives the exit code. */
 int call_perform(struct call *call, const struct usage *usage, char **argv);
 
+/* Adds a record to the log of the call's box. Takes FIELDS. */
+int cli_record(const struct call *call, const char *event, json_t *fields, struct error *err);
 /* As json_print, with more of Jansson's FLAGS, and with dollars as people write them. */
 int cli_print_json(const json_t *value, size_t flags, struct error *err);
 

@@ -3,6 +3,8 @@
 #include "cli/reviewing.h"
 #include "cli/ui/pager.h"
 #include "cli/verbs.h"
+#include "host/apply/journal.h"
+#include "host/checkpoint/checkpoint.h"
 #include "lib/base/fd.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -21,6 +23,8 @@ struct diff_flags {
     bool exit_code;
     bool ignored;
     bool peek;
+    const char *from;
+    const char *to;
     struct strlist exclude;
     struct strlist paths;
 };
@@ -33,6 +37,8 @@ static const struct option_spec options[] = {
     { "json", OPTION_FLAG, FIELD(json), NULL, "print JSON, with the digest and the hazards" },
     { "text", OPTION_FLAG, FIELD(text), NULL, "show binary files as text; not for `git apply`" },
     { "commits", OPTION_FLAG, FIELD(commits), NULL, "show each of the box's commits instead" },
+    { "from", OPTION_TEXT, FIELD(from), "N", "show what changed since this checkpoint instead" },
+    { "to", OPTION_TEXT, FIELD(to), "M", "with --from: up to this checkpoint, and not until now" },
     { "exclude", OPTION_LIST, FIELD(exclude), "PATH", "leave this file or folder out" },
     { "exit-code", OPTION_FLAG, FIELD(exit_code), NULL, "exit with 1 if there are changes" },
     { "ignored", OPTION_FLAG, FIELD(ignored), NULL, "include the files that git ignores" },
@@ -154,7 +160,7 @@ static int print_diff(struct review *review, const struct diff_flags *flags, str
         TRY(review_find_renames(review, err));
     else
         TRY(patch = review_patch(review, form_of(flags), NULL, err));
-    if (!flags->peek && !is_narrowed(flags))
+    if (!flags->peek && !flags->from && !is_narrowed(flags))
         TRY(review_save_last_diff(review, err));
     review_find_hazards(review);
     review_release(review);
@@ -217,6 +223,25 @@ static size_t say_notes(const struct review *review, bool with_hazards)
     return left_out;
 }
 
+static int show_checkpoints(const struct state *state, const struct box *box,
+                            const struct diff_flags *flags, struct error *err)
+{
+    AUTO(draft_close) struct draft draft = DRAFT_INIT;
+    AUTO(box_pause_end) struct box_pause pause = BOX_PAUSE_INIT;
+    uint32_t from, to = CHECKPOINT_NOW;
+    TRY(checkpoint_parse(box, flags->from, &from, err));
+    TRY(flags->to ? checkpoint_parse(box, flags->to, &to, err) ?: pending_settle(box, err)
+                  : box_pause(box, &pause, err));
+    TRY(journal_recover(state, box, err));
+    TRY(checkpoint_review(state, box, from, to, &draft, err));
+    box_pause_end(&pause);
+    draft.review.scan.special = 0;
+    int has_changes = print_diff(&draft.review, flags, err);
+    if (has_changes < 0 || say_notes(&draft.review, !flags->json) == 0)
+        return has_changes;
+    return fail(err, -E2BIG, "this diff is not complete");
+}
+
 static int show(const struct state *state, const struct box *box, const struct diff_flags *flags,
                 struct error *err)
 {
@@ -239,6 +264,8 @@ static int check_flags(struct call *call, struct error *err)
     const struct diff_flags *flags = call->flags;
     if (flags->stat + flags->name_status + flags->json + flags->text > 1)
         return fail(err, -EINVAL, "give only one of --stat, --name-status, --text and --json");
+    if (flags->from ? flags->commits || flags->ignored : flags->to != NULL)
+        return fail(err, -EINVAL, "--to needs --from, which goes with neither --commits nor --ignored");
     return flags->commits && flags->json ? fail(err, -EINVAL, "--commits has no JSON form") : 0;
 }
 
@@ -248,7 +275,7 @@ static int diff(struct call *call, struct error *err)
     if (selection_tidy(&flags->paths, call->box.workspace, err) < 0 ||
         selection_tidy(&flags->exclude, call->box.workspace, err) < 0)
         return say_error(err, EXIT_USAGE);
-    int has_changes = show(&call->state, &call->box, flags, err);
+    int has_changes = (flags->from ? show_checkpoints : show)(&call->state, &call->box, flags, err);
     return has_changes < 0 ? has_changes : flags->exit_code && has_changes;
 }
 

@@ -27,9 +27,9 @@ static const struct option_spec key_options[] = {
 static int take_digest(const struct state *state, const struct box *box, struct digest *digest,
                        struct error *err)
 {
-    AUTO_CLOSE int pause = -1;
+    AUTO(box_pause_end) struct box_pause pause = BOX_PAUSE_INIT;
     size_t files;
-    TRY(cli_pause_box(box, &pause, err));
+    TRY(box_pause(box, &pause, err));
     TRY(journal_recover(state, box, err));
     return review_digest(state, box, digest, &files, err);
 }

@@ -2,7 +2,6 @@
 
 #include "cli/ui/pager.h"
 #include "host/apply/journal.h"
-#include "host/control/control.h"
 #include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
@@ -11,40 +10,28 @@
 
 #define BLOCKERS_SAID_MAX 100
 
-int cli_pause_box(const struct box *box, int *pause, struct error *err)
-{
-    int result = control_pause(box, err);
-    *pause = result < 0 ? -1 : result;
-    if (result >= 0 || result == -ESRCH || result == -EPIPE)
-        return 0;
-    return fail_within(err, "cannot hold box %s still", box->name);
-}
-
 int cli_review(const struct state *state, const struct box *box, bool with_ignored,
                struct review *review, struct error *err)
 {
-    AUTO_CLOSE int pause = -1;
-    TRY(cli_pause_box(box, &pause, err));
+    AUTO(box_pause_end) struct box_pause pause = BOX_PAUSE_INIT;
+    TRY(box_pause(box, &pause, err));
     TRY(journal_recover(state, box, err));
     return review_open(state, box, with_ignored, review, err);
 }
 
-void say_of_path(const char *before, const char *path, const char *why)
+void say_paths(const struct strlist *lines)
 {
-    AUTO_BUF struct buf shown = { 0 };
-    text_escape(&shown, path, strlen(path), ESCAPE_LINE);
-    say("%s %.4000s%s%s", before, buf_text(&shown), why ? ": " : "", why ?: "");
+    for (size_t i = 0; i < lines->count && i < BLOCKERS_SAID_MAX; i++)
+        say("  %s", lines->items[i]);
+    if (lines->count > BLOCKERS_SAID_MAX)
+        say("  and %zu more", lines->count - BLOCKERS_SAID_MAX);
 }
 
 int say_refusal(const struct error *err, const struct apply_outcome *outcome)
 {
     int code = say_error(err, err->code == -EDOM ? EXIT_USAGE : EXIT_REFUSED);
-    const struct strlist *blockers = &outcome->blockers;
-    for (size_t i = 0; i < blockers->count && i < BLOCKERS_SAID_MAX; i++)
-        say("  %s", blockers->items[i]);
-    if (blockers->count > BLOCKERS_SAID_MAX)
-        say("  and %zu more", blockers->count - BLOCKERS_SAID_MAX);
-    if (blockers->count > 0)
+    say_paths(&outcome->blockers);
+    if (outcome->blockers.count > 0)
         say("nothing was written");
     return code;
 }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "host/apply/apply.h"
+#include "host/checkpoint/pending.h"
 
-/* Pauses a running box until *PAUSE is closed. For a stopped box, *PAUSE is -1. */
-int cli_pause_box(const struct box *box, int *pause, struct error *err);
+
 /* Opens a review, with the box paused meanwhile. */
 int cli_review(const struct state *state, const struct box *box, bool with_ignored,
                struct review *review, struct error *err);
-/* Says one line: BEFORE, the path, and WHY. */
-void say_of_path(const char *before, const char *path, const char *why);
+/* Says the lines that blocker_add made, up to a hundred. */
+void say_paths(const struct strlist *lines);
 /* Says a refusal and the files behind it, and gives the exit code. */
 int say_refusal(const struct error *err, const struct apply_outcome *outcome);
 const char *plural(size_t count);

@@ -2,6 +2,7 @@
 #include "cli/call.h"
 #include "cli/verbs.h"
 #include "host/apply/journal.h"
+#include "host/checkpoint/pending.h"
 #include "host/control/control.h"
 #include "host/diff/unapplied.h"
 #include "host/snapshot/workspace.h"
@@ -46,6 +47,7 @@ static void removal_free(struct removal *self)
 /* Settling an interrupted apply needs the files of the box that it came from. */
 static int settle_workspace(const struct removal *self, const struct box *box, struct error *err)
 {
+    TRY(pending_settle(box, err));
     return box_is_blank(box) ? 0 : journal_recover(&self->call.state, box, err);
 }
 

@@ -78,8 +78,7 @@ static enum omission apply_limits(struct walk *walk, const struct version *befor
     return NOT_OMITTED;
 }
 
-/* Counts a change, and gives 1 with *CHANGE set if it is to be listed as well. */
-static int count(struct walk *walk, bool ignored, struct change **change)
+int walk_count(struct walk *walk, bool ignored, struct change **change)
 {
     *(ignored ? &walk->ignored : &walk->files) += 1;
     if (walk->request.depth == CHANGE_SCAN_COUNT || (ignored && !walk->request.with_ignored))
@@ -117,6 +116,8 @@ int walk_compare(struct walk *walk, const struct change *entry, struct walk_file
                  struct walk_file *now, bool ignored)
 {
     static const struct version nothing;
+    if (walk_is_checkpoint(walk))
+        return checkpoint_compare(walk, entry, now, ignored);
     const struct version *base = entry ? &entry->after : &nothing;
     const struct change *tracked = changes_find(&walk->index, walk->path);
     int exempting_flag = !now ? INDEX_MAY_BE_ABSENT : base->mode || lower ? 0 : INDEX_CHECKED_OUT;
@@ -130,14 +131,14 @@ int walk_compare(struct walk *walk, const struct change *entry, struct walk_file
     if (result != 0)
         return result < 0 ? result : 0;
     struct change *change = NULL;
-    result = count(walk, ignored, &change);
+    result = walk_count(walk, ignored, &change);
     return result <= 0 ? result : describe(walk, base, lower, now, change);
 }
 
 int walk_too_deep(struct walk *walk, bool ignored)
 {
     struct change *change = NULL;
-    int result = count(walk, ignored, &change);
+    int result = walk_is_checkpoint(walk) ? 0 : walk_count(walk, ignored, &change);
     if (result > 0)
         change->omission = OMITTED_DEEP;
     return result < 0 ? result : 0;

@@ -11,22 +11,47 @@
 #include <jansson.h>
 #include <sodium.h>
 
-static int load_base(struct walk *walk, struct error *err)
+static int take_rules(struct walk *walk, struct error *err)
+{
+    for (EACH_CHANGE(at, &walk->base))
+        if (S_ISDIR(at->after.mode) && !changes_add_copy(&walk->rules, at))
+            return fail_memory(err);
+    return 0;
+}
+
+static int load_applies(struct walk *walk, struct error *err)
 {
     AUTO(history_free) struct history history = { 0 };
-    TRY(origin_load(CHANGES_FD_BOX, &walk->origin, err));
-    TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
     TRY(history_load(CHANGES_FD_BOX, &history, err));
     TRY(restored_load(CHANGES_FD_BOX, &walk->restored, err));
-    if (walk->origin.layers.count > LAYERS_MAX)
-        return fail(err, -EBADMSG, "it has too many layers");
     if (changes_overlay(&walk->base, &history.applied) < 0 ||
         changes_move(&walk->branched, &history.branched) < 0)
         return fail_memory(err);
+    return 0;
+}
+
+/* A checkpoint follows the box's own files, whatever was synced or applied, and holds no layer. */
+static int load_checkpoints(struct walk *walk, struct error *err)
+{
+    strlist_free(&walk->origin.layers);
+    if (walk->origin.sync > 0) {
+        changes_free(&walk->base);
+        TRY(base_load_first(CHANGES_FD_BOX, &walk->base, err));
+    }
+    return checkpoint_load_last(walk, CHANGES_FD_BOX, err);
+}
+
+static int load_base(struct walk *walk, struct error *err)
+{
+    TRY(origin_load(CHANGES_FD_BOX, &walk->origin, err));
+    TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
+    TRY(take_rules(walk, err));
+    if (walk->origin.layers.count > LAYERS_MAX)
+        return fail(err, -EBADMSG, "it has too many layers");
     struct stat status;
     if (fstatat(CHANGES_FD_BOX, BASE_FILE, &status, 0) == 0)
         walk->base_time = version_of(&status).mtime;
-    return 0;
+    return walk_is_checkpoint(walk) ? load_checkpoints(walk, err) : load_applies(walk, err);
 }
 
 /* Opens all that the scan needs, and confines the process before it reads a box's file. */
@@ -82,6 +107,8 @@ static int scan(struct walk *walk, uid_t uid, struct error *err)
     TRY(load_base(walk, err));
     TRY(open_and_confine(walk, uid, err));
     TRY(walk_tree(walk));
+    if (walk_is_checkpoint(walk) && ftruncate(CHANGES_FD_PACK, (off_t)walk->contents.new_size) < 0)
+        return fail(err, -errno, "cannot write in the state folder: %m");
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
     buf_put_u64(&answer, walk->files);
     buf_put_u64(&answer, walk->ignored);

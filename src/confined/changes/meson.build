@@ -1,5 +1,6 @@
 sources = files(
   'binary_hunk.c',
+  'checkpoint.c',
   'compare.c',
   'content_check.c',
   'walk.c',

@@ -1,5 +1,6 @@
 #include "confined/changes/walk.h"
 
+#include "host/state/checkpoints.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
 
@@ -17,6 +18,7 @@ struct folder {
     bool is_replaced;  /* the user moved the lower folder, or a parent of it, here */
     bool covers_lower; /* nothing of the lower folder shows through */
     bool ignored;
+    bool in_git; /* only a checkpoint goes there */
     const struct ignore_scope *scope;
 };
 
@@ -115,12 +117,22 @@ static void enter_any_layer(struct walk *walk, struct folder *folder)
     }
 }
 
+/* A timed checkpoint does not pause the box. */
+static bool has_just_gone(const struct walk *walk, int code)
+{
+    return walk_is_checkpoint(walk) && (code == -ENOENT || code == -ENOTDIR || code == -ELOOP);
+}
+
 static int descend(struct walk *walk, const struct folder *parent, const struct walk_file *now,
                    const struct walk_file *lower)
 {
     AUTO(folder_close) struct folder folder = *parent;
     folder.dir = folder.lower = folder.mask = -1;
-    folder.ignored = parent->ignored || scope_ignores(parent->scope, walk->path, true);
+    folder.in_git |= text_equal(now->name, ".git");
+    folder.scope = folder.in_git ? NULL : folder.scope;
+    folder.ignored = parent->ignored || scope_ignores(folder.scope, walk->path, true);
+    if (folder.ignored && walk_is_checkpoint(walk) && !checkpoint_enters_ignored(walk))
+        return 0;
     bool is_there = S_ISDIR(now->version.mode);
     if (walk->depth == DEPTH_MAX)
         return is_there ? walk_too_deep(walk, folder.ignored) : 0;
@@ -136,7 +148,7 @@ static int descend(struct walk *walk, const struct folder *parent, const struct 
     enter_any_layer(walk, &folder);
     folder.is_replaced |= folder.lower >= 0 && was_moved(walk, folder.lower);
     if (is_there && folder.dir < 0)
-        return walk_fail(walk, folder.dir);
+        return has_just_gone(walk, folder.dir) ? 0 : walk_fail(walk, folder.dir);
     walk->depth++;
     int result = walk_folder(walk, &folder);
     walk->depth--;
@@ -171,8 +183,10 @@ static int compare_file(struct walk *walk, const struct folder *folder, struct w
     /* A file that the user added to a layer's folder later was not deleted by the box. */
     if (entry || (!has_now && lower->is_edited))
         has_lower = false;
-    bool ignored = entry ? entry->flags & CHANGE_IGNORED
-                         : folder->ignored || scope_ignores(folder->scope, walk->path, false);
+    /* A sync may have changed the rules, and a checkpoint must hold all that a diff can show. */
+    bool ignored = !entry || (entry->flags & CHANGE_IGNORED);
+    if (ignored && (!entry || walk_is_checkpoint(walk)))
+        ignored = folder->ignored || scope_ignores(folder->scope, walk->path, false);
     return walk_compare(walk, entry, has_lower ? lower : NULL, has_now ? now : NULL, ignored);
 }
 
@@ -185,8 +199,9 @@ static int visit_path(struct walk *walk, const struct folder *folder, const char
     if (walk->path_len > CHANGE_PATH_MAX)
         return mode ? walk_too_deep(walk, folder->ignored) : 0;
     /* In a layer, a device is the mark that an overlay leaves for what was removed. */
-    if (S_ISFIFO(mode) || S_ISSOCK(mode) || (!folder->in_layer && (S_ISCHR(mode) || S_ISBLK(mode))))
-        walk->special++;
+    bool is_device = !folder->in_layer && (S_ISCHR(mode) || S_ISBLK(mode));
+    walk->special += walk_is_checkpoint(walk) ? folder->in_git && S_ISFIFO(mode)
+                                              : S_ISFIFO(mode) || S_ISSOCK(mode) || is_device;
     if (!folder->has_moved)
         TRY(compare_file(walk, folder, &now, &lower));
     else
@@ -199,7 +214,7 @@ static int visit_path(struct walk *walk, const struct folder *folder, const char
 static int visit(struct walk *walk, const struct folder *folder, const char *name)
 {
     size_t outer_len = walk->path_len, len = strlen(name);
-    if (name_is_git(name, len))
+    if (name_is_git(name, len) && !walk_is_checkpoint(walk))
         return 0;
     if (len > NAME_MAX)
         return walk_fail(walk, -ENAMETOOLONG);
@@ -207,7 +222,8 @@ static int visit(struct walk *walk, const struct folder *folder, const char *nam
         walk->path[walk->path_len++] = '/';
     memcpy(walk->path + walk->path_len, name, len + 1);
     walk->path_len += len;
-    int result = visit_path(walk, folder, name);
+    int result =
+        folder->in_git && checkpoint_skips_in_git(walk->path) ? 0 : visit_path(walk, folder, name);
     walk->path[walk->path_len = outer_len] = '\0';
     return result;
 }
@@ -218,15 +234,19 @@ static int visit_all(struct walk *walk, const struct folder *folder, int dir, bo
     AUTO_LISTING struct listing listing = { 0 };
     int result = dir < 0 ? 0 : listing_read(dir, SIZE_MAX, &listing);
     if (result < 0)
-        return walk_fail(walk, result);
+        return has_just_gone(walk, result) ? 0 : walk_fail(walk, result);
+    /* Git's objects come last, so that they include those of the refs that were seen. */
+    bool has_objects = folder->in_git && listing_has(&listing, "objects");
     for (struct listed entry; listing_next(&listing, &entry);) {
         struct walk_file upper = { 0 };
+        if (has_objects && text_equal(entry.name, "objects"))
+            continue;
         if (only_missing)
             TRY(stat_file(walk, folder->dir, entry.name, &upper));
         if (!upper.version.mode)
             TRY(visit(walk, folder, entry.name));
     }
-    return 0;
+    return has_objects ? visit(walk, folder, "objects") : 0;
 }
 
 static int walk_folder(struct walk *walk, struct folder *folder)
@@ -234,8 +254,8 @@ static int walk_folder(struct walk *walk, struct folder *folder)
     AUTO(patterns_free) struct patterns patterns = { 0 };
     struct ignore_scope scope = { .prefix = walk->path_len + (walk->path_len > 0) };
     struct folder scoped = *folder;
-    const struct change *rules = changes_find(&walk->base, walk->path);
-    if (rules && S_ISDIR(rules->after.mode)) {
+    const struct change *rules = changes_find(&walk->rules, walk->path);
+    if (rules) {
         AUTO_BUF struct buf text = { 0 };
         int result = contents_load(&walk->contents, &rules->after, &text)
                          ?: patterns_parse(&patterns, buf_text(&text));
@@ -322,7 +342,7 @@ enum git_use walk_git(int copy)
 
 bool walk_inner_git(const struct walk *walk)
 {
-    for (EACH_CHANGE(entry, &walk->base)) {
+    for (EACH_CHANGE(entry, &walk->rules)) {
         if (!(entry->flags & CHANGE_REPOSITORY) || !entry->path[0])
             continue;
         AUTO_CLOSE int top = open_beneath(walk->copy, entry->path, O_PATH | O_DIRECTORY);

@@ -23,6 +23,7 @@ struct walk {
     struct change_scan_request request;
     struct origin origin;
     struct changes base; /* updated by the applies so far */
+    struct changes rules; /* the folders of the base, with their ignore rules */
     struct changes branched;
     struct changes restored;
     struct changes index; /* as in struct change_scan */
@@ -30,6 +31,8 @@ struct walk {
     struct contents contents;
     int copy;
     struct walk_layer layers[LAYERS_MAX];
+    struct version *stored; /* for a checkpoint: what earlier ones hold, sorted by hash */
+    size_t stored_count;
 
     char path[PATH_MAX]; /* of the current file */
     size_t path_len;
@@ -62,6 +65,21 @@ int walk_compare(struct walk *walk, const struct change *entry, struct walk_file
 /* Records that the walk's path is too deep or too long to be applied. */
 int walk_too_deep(struct walk *walk, bool ignored);
 int walk_fail(const struct walk *walk, int code);
+/* Counts a change, and gives 1 with *CHANGE set if it is to be listed as well. */
+int walk_count(struct walk *walk, bool ignored, struct change **change);
+
+static inline bool walk_is_checkpoint(const struct walk *walk)
+{
+    return walk->request.depth == CHANGE_SCAN_CHECKPOINT;
+}
+
+/* Lays the box's checkpoints over the first base. */
+int checkpoint_load_last(struct walk *walk, int box_dir, struct error *err);
+/* True if the ignored folder at the walk's path holds a file that git tracks. */
+bool checkpoint_enters_ignored(const struct walk *walk);
+/* In place of walk_compare. */
+int checkpoint_compare(struct walk *walk, const struct change *entry, struct walk_file *now,
+                       bool ignored);
 
 /* The program's other modes, which open no file. */
 int binary_hunk_write(void);

@@ -50,7 +50,7 @@ static bool is_cordons_own(const char *name)
 {
     static const char *const patterns[] = {
         OUTPUT_NEWER,    OUTPUT_OLDER, OUTPUT_EARLIER,
-        CONTENTS_FOLDER, LENT_FOLDER,  (SCRATCH_PREFIX "*"),
+        CONTENTS_FOLDER, LENT_FOLDER,  (SCRATCH_PREFIX "*"), EDITS_FILE,
     };
     for (size_t i = 0; i < COUNT(patterns); i++)
         if (fnmatch(patterns[i], name, 0) == 0)

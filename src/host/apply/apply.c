@@ -5,6 +5,7 @@
 #include "host/apply/steps.h"
 #include "host/diff/unapplied.h"
 #include "host/snapshot/project.h"
+#include "host/state/syncs.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -150,12 +151,8 @@ static int plan_merge(struct review *review, const struct apply_options *options
 /* The pack has the box's files, which become the new base, and the user's, for an undo. */
 static int keep_pack(const struct review *review, struct error *err)
 {
-    const struct pack_name name = pack_name(review->contents.new_pack);
     AUTO_CLOSE int packs = make_folders_beneath(review->box->fd, CONTENTS_FOLDER, 0700);
-    if (packs < 0 || fsync(review->contents.new_fd) < 0 ||
-        renameat(review->scratch.dir, name.text, packs, name.text) < 0 || fsync(packs) < 0)
-        return fail(err, -errno, "cannot write in %s: %m", review->state->path);
-    return 0;
+    return review_keep_pack(review, packs, err);
 }
 
 static void drop_pack(const struct box *box, const struct workspace_lock *lock, uint64_t pack)
@@ -236,6 +233,7 @@ int workspace_apply(const struct state *state, const struct box *box,
     TRY(journal_lock_and_recover(state, box, &lock, err));
     TRY(review_open_locked(state, box, options->with_ignored, &review, err));
     outcome->digest = review.digest;
+    record.sync = review.origin.sync;
     text_copy(record.digest, sizeof record.digest, review.digest.text);
     TRY(refuse_unreviewed(&review, options, outcome, err));
     TRY(review_find_renames(&review, err));
@@ -277,6 +275,30 @@ static void record_restored(const struct box *box, const struct changes *steps)
         restored_add(box->fd, &restored, NULL);
 }
 
+/* If a sync has since put the applied files in the base, the user's older files take their place
+ * there. Otherwise the box's work would look applied, and the next sync would remove it. Gives 1 if
+ * the base now needs the record's pack. */
+static int take_out_of_base(const struct box *box, const struct apply_record *record,
+                            struct error *err)
+{
+    AUTO(origin_free) struct origin origin = { 0 };
+    AUTO(syncs_free) struct syncs syncs = { box->fd };
+    AUTO_CHANGES struct changes unsynced = { 0 }, older = { 0 };
+    TRY(origin_load_complete(box, &origin, err));
+    if (changes_append(&unsynced, &record->steps) < 0)
+        return fail_memory(err);
+    TRY(syncs_drop_changed(&syncs, record->sync, origin.sync, &unsynced, err));
+    for (EACH_CHANGE(at, &record->steps)) {
+        const struct version *file = version_has_content(&at->before) ? &at->before : NULL;
+        if ((file || version_has_content(&at->after)) && origin.sync > record->sync &&
+            !changes_find(&unsynced, at->path) && !changes_add(&older, at->path, NULL, file))
+            return fail_memory(err);
+    }
+    if (older.count == 0)
+        return 0;
+    return sync_record_add(box->fd, &older, &origin, err) ?: origin_switch(box->fd, origin.sync, err) ?: 1;
+}
+
 static int undo_in_tree(const struct state *state, const struct box *box,
                         const struct workspace_lock *lock, struct apply_record *record,
                         struct apply_outcome *outcome, struct error *err)
@@ -285,10 +307,13 @@ static int undo_in_tree(const struct state *state, const struct box *box,
     AUTO(transaction_close) struct transaction txn = { 0 };
     TRY(planner.root = open_workspace(box->workspace, O_PATH, err));
     TRY(plan_undo(&planner, &record->steps, err));
+    int keeps_pack = take_out_of_base(box, record, err);
+    TRY(keeps_pack);
     TRY(transaction_open(state, box, true, record, &txn, err));
     TRY(transaction_end(&txn, journal_run(&txn, lock, record_count(box->fd), &planner.steps, err),
                         err));
-    drop_pack(box, lock, record->pack);
+    if (!keeps_pack)
+        drop_pack(box, lock, record->pack);
     /* A failure here is safe: the next apply then asks for a diff, or finds a conflict. */
     last_diff_add(box, &record->taken, &(struct error){ 0 });
     record_restored(box, &planner.steps);

@@ -106,7 +106,7 @@ static int make_pack(const struct branch_job *job, struct object_id *id, struct 
     id->text[0] = '\0';
     if (pread(pack, &objects, sizeof objects, 8) == sizeof objects && objects == 0)
         return 0;
-    return branch_git_id(job,
+    return git_call_for_id(&job->git,
                          GIT_ARGUMENTS("-c", "pack.writeReverseIndex=false", "index-pack",
                                        repository_pack_check(&job->user), "-o", index_path,
                                        pack_path),

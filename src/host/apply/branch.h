@@ -57,9 +57,6 @@ struct branch_job {
 void carried_free(struct carried *carried);
 void filters_free(struct filters *filters);
 
-/* Runs git in the scratch repository for the object id that it prints. INPUT may be NULL. */
-int branch_git_id(const struct branch_job *job, const char *const *arguments,
-                  const struct buf *input, struct object_id *id, struct error *err);
 /* Appends the changes between two trees or commits, and sorts LIST. FROM may be "--root". */
 int branch_compare(const struct branch_job *job, const char *from, const char *to,
                    struct changes *list, struct error *err);

@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 
 #define COMMITS_MAX 10000
-#define DIFF_TREE "diff-tree", "-r", "-z", "--no-commit-id", "--ignore-submodules=none"
 
 void carried_free(struct carried *carried)
 {
@@ -14,31 +13,10 @@ void carried_free(struct carried *carried)
     changes_free(&carried->inherited);
 }
 
-int branch_git_id(const struct branch_job *job, const char *const *arguments,
-                  const struct buf *input, struct object_id *id, struct error *err)
-{
-    AUTO_BUF struct buf output = { 0 };
-    TRY(git_call(&job->git, arguments, input, &output, err));
-    *id = object_id_in(buf_text(&output));
-    return id->text[0] ? 0 : fail(err, -EBADMSG, "git gave no object id");
-}
-
-static int run_diff_tree(const struct branch_job *job, const char *const *arguments,
-                         const struct buf *input, struct changes *list, struct error *err)
-{
-    AUTO_BUF struct buf raw = { 0 };
-    TRY(git_call(&job->git, arguments, input, &raw, err));
-    int result = git_parse_raw(&raw, list);
-    if (result == -E2BIG)
-        return fail(err, result, "its commits change more than the limit of %d files", CHANGES_MAX);
-    changes_sort(list);
-    return result < 0 ? fail(err, result, "cannot read what git diff-tree gave: %m") : 0;
-}
-
 int branch_compare(const struct branch_job *job, const char *from, const char *to,
                    struct changes *list, struct error *err)
 {
-    return run_diff_tree(job, GIT_ARGUMENTS(DIFF_TREE, from, to), NULL, list, err);
+    return git_list_changes(&job->git, GIT_ARGUMENTS(DIFF_TREE, from, to), NULL, list, err);
 }
 
 int branch_open_blob(const struct branch_job *job, const struct version *blob, struct error *err)
@@ -114,7 +92,7 @@ int branch_open_scratch(struct branch_job *job, struct error *err)
     job->git.settings = &job->settings;
     job->start = job->tip = object_id_in(review->origin.head);
     if (!job->start.text[0])
-        TRY(branch_git_id(job, GIT_ARGUMENTS("mktree"), NULL, &job->start, err));
+        TRY(git_call_for_id(&job->git, GIT_ARGUMENTS("mktree"), NULL, &job->start, err));
     return git_list_tree(&job->git, job->start.text, &job->start_files, err);
 }
 
@@ -198,7 +176,7 @@ static int list_changes(const struct branch_job *job, const struct buf *commits,
                         struct changes *list, struct error *err)
 {
     AUTO_CHANGES struct changes all = { 0 };
-    TRY(run_diff_tree(job, GIT_ARGUMENTS(DIFF_TREE, "--stdin", "-c", "--raw", "--root"), commits,
+    TRY(git_list_changes(&job->git, GIT_ARGUMENTS(DIFF_TREE, "--stdin", "-c", "--raw", "--root"), commits,
                       &all, err));
     for (EACH_CHANGE(change, &all)) {
         const struct change *start = changes_find(&job->start_files, change->path);

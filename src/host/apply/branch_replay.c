@@ -45,7 +45,7 @@ static int write_tree(const struct branch_job *job, const struct commit *commit,
     TRY(git_call(&job->git, GIT_ARGUMENTS("read-tree", commit->new_parent ?: "--empty"), NULL, NULL,
                  err));
     TRY(git_call(&job->git, GIT_ARGUMENTS(INDEX_UPDATE), &entries, NULL, err));
-    return branch_git_id(job, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
+    return git_call_for_id(&job->git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
 }
 
 static int replay_commit(const struct branch_job *job, const struct commit *commit,
@@ -64,7 +64,7 @@ static int replay_commit(const struct branch_job *job, const struct commit *comm
     AUTO_FREE char *links = text_format("tree %s\n%s", tree.text, buf_text(commit->parent_lines));
     if (!links || commit->parent_lines->failed || git_relink_commit(&old, links, &new) < 0)
         return fail_memory(err);
-    return branch_git_id(job, GIT_ARGUMENTS("hash-object", "-w", "-t", "commit", "--stdin"), &new,
+    return git_call_for_id(&job->git, GIT_ARGUMENTS("hash-object", "-w", "-t", "commit", "--stdin"), &new,
                          made, err);
 }
 
@@ -119,7 +119,7 @@ static int commit_tree(struct branch_job *job, const char *tree, struct error *e
     if (!name || !email || !message)
         return fail_memory(err);
     /* With no parent, the arguments end early. */
-    return branch_git_id(job,
+    return git_call_for_id(&job->git,
                          GIT_ARGUMENTS("-c", name, "-c", email, "commit-tree", "-m", message, tree,
                                        parent.text[0] ? "-p" : NULL, parent.text),
                          NULL, &job->tip, err);
@@ -136,6 +136,6 @@ int branch_replay(struct branch_job *job, const struct carried *carried,
         text_format("%s^{tree}", job->tip.text[0] ? job->tip.text : job->start.text);
     if (!revision)
         return fail_memory(err);
-    TRY(branch_git_id(job, GIT_ARGUMENTS("rev-parse", revision), NULL, &reached, err));
+    TRY(git_call_for_id(&job->git, GIT_ARGUMENTS("rev-parse", revision), NULL, &reached, err));
     return text_equal(tree->text, reached.text) ? 0 : commit_tree(job, tree->text, err);
 }

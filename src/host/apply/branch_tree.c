@@ -189,7 +189,7 @@ static int store(struct branch_job *job, const char *name, const struct changes 
     TRY(git_call(&git, GIT_ARGUMENTS(INDEX_UPDATE), &entries, NULL, err));
     TRY(git_call(&git, GIT_ARGUMENTS("update-index", "--add", "--replace", "-z", "--stdin"), &added,
                  NULL, err));
-    return branch_git_id(job, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
+    return git_call_for_id(&job->git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, err);
 }
 
 /* Gives 1 if the file is the committed blob byte for byte. `git add` might still change its line

@@ -4,15 +4,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-int blocker_add(struct strlist *blockers, const char *path, const char *why, struct error *err)
-{
-    AUTO_BUF struct buf shown = { 0 };
-    if (text_escape(&shown, path, strlen(path), ESCAPE_LINE) < 0 ||
-        strlist_addf(blockers, "%s: %s", buf_text(&shown), why) < 0)
-        return fail_memory(err);
-    return 0;
-}
-
 int open_workspace(const char *path, int flags, struct error *err)
 {
     int root = open_exactly(path, flags | O_DIRECTORY);

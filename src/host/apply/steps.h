@@ -11,9 +11,6 @@ struct planner {
     struct strlist *conflicts; /* "PATH: why" */
 };
 
-/* Appends "PATH: WHY", escaped for a terminal. */
-int blocker_add(struct strlist *blockers, const char *path, const char *why, struct error *err);
-
 /* Reads and hashes what the user has at PATH. Gives 1 if a parent of PATH is a link or a file. */
 int planner_read(struct planner *planner, const char *path, struct version *found,
                  struct error *err);

@@ -2,7 +2,7 @@
 
 #include "host/apply/journal.h"
 #include "host/audit/audit.h"
-#include "host/control/control.h"
+#include "host/checkpoint/pending.h"
 #include "host/copy/interrupt.h"
 #include "host/copy/mirror_program.h"
 #include "lib/base/text.h"
@@ -97,16 +97,15 @@ int fork_make(const struct state *state, const struct box *parent, int64_t check
               struct box *fork, struct error *err)
 {
     AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
-    AUTO_CLOSE int pause = control_pause(parent, err);
-    if (pause < 0 && pause != -ESRCH && pause != -EPIPE)
-        return fail_within(err, "cannot hold box %s still", parent->name);
+    AUTO(box_pause_end) struct box_pause pause = BOX_PAUSE_INIT;
+    TRY(box_pause(parent, &pause, err));
     const struct version before = record_stamp(parent);
     TRY(journal_lock_and_recover(state, parent, &lock, err));
     AUTO(interrupt_release) sigset_t signals = interrupt_hold();
-    int result = copy_box(state, parent, pause < 0 ? &before : NULL, fork, err)
+    int result = copy_box(state, parent, pause.monitor < 0 ? &before : NULL, fork, err)
                      ?: record_origin(state, parent, checkpoint, fork, err);
     workspace_unlock(&lock);
-    close_fd(&pause);
+    box_pause_end(&pause);
     if (result < 0 && fork->lock >= 0)
         box_destroy(state, fork, NULL);
     return result;

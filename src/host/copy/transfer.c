@@ -94,7 +94,8 @@ int transfer_layers(const struct box *box, struct strlist *places, struct strlis
     for (size_t i = 0; i < origin.layers.count; i++) {
         bool is_in_place = layer_is_in_place(box->fd, i, origin.layers.items[i]);
         if (!is_in_place && moved->count == 0)
-            TRY(change_scan_files(box, CHANGE_SCAN_COUNT, false, NULL, &scan, err));
+            TRY(change_scan_files(box, (struct change_scan_request){ CHANGE_SCAN_COUNT }, NULL,
+                                  &scan, err));
         strlist_add(places, is_in_place        ? origin.layers.items[i]
                             : i < moved->count ? moved->items[i]
                                                : "");

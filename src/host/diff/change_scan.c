@@ -60,15 +60,15 @@ static bool are_files_or_links(const struct changes *changes)
     return true;
 }
 
-int change_scan_files(const struct box *box, enum change_scan_depth depth, bool with_ignored,
+int change_scan_files(const struct box *box, struct change_scan_request request,
                       struct contents *contents, struct change_scan *scan, struct error *err)
 {
     if (!origin_is_complete(box) || (!box->has_snapshot && record_count(box->fd) == 0 &&
                                      folder_is_empty(box->fd, COPY_FOLDER) == 1))
         return 0;
-    const struct change_scan_request request = { depth, with_ignored,
-                                                 contents ? contents->new_pack : 0,
-                                                 change_scan_room(box), box->copied * 1000 };
+    TRY(box_refuse_pending_edits(box, err));
+    request.pack = contents ? contents->new_pack : 0;
+    request.started = box->copied * 1000;
     AUTO_BUF struct buf answer = { .limit = STORED_MAX };
     AUTO_BUF struct buf question = { .limit = STORED_MAX };
     buf_add(&question, &request, sizeof request);
@@ -83,7 +83,7 @@ int change_scan_files(const struct box *box, enum change_scan_depth depth, bool 
     scan->git_use = reader_u8(&fields);
     scan->uses_inner_git = reader_u8(&fields);
     reader_strlist(&fields, &scan->moved_layers);
-    reader_changes(&fields, &scan->changes);
+    (request.depth == CHANGE_SCAN_CHECKPOINT ? reader_changes_with_git : reader_changes)(&fields, &scan->changes);
     struct stat pack = { 0 };
     if (reader_finish(&fields) < 0 || !are_files_or_links(&scan->changes) ||
         (contents && fstat(contents->new_fd, &pack) < 0))

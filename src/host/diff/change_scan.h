@@ -25,8 +25,15 @@ void change_scan_free(struct change_scan *scan);
 int change_scan_run(const struct state *state, const struct box *box, enum change_scan_depth depth,
                     bool with_ignored, struct contents *contents, struct change_scan *scan,
                     struct error *err);
-/* The part of change_scan_run that cordon-changes does. It uses SCAN's `index`, if filled in. */
-int change_scan_files(const struct box *box, enum change_scan_depth depth, bool with_ignored,
+/* What has changed since the last checkpoint, which was taken at SINCE. It stores at most ROOM
+ * bytes. SCAN's `special` counts only the FIFOs in .git. */
+int change_scan_checkpoint(const struct state *state, const struct box *box,
+                           const struct origin *origin, int64_t since, uint64_t room,
+                           struct contents *contents, struct change_scan *scan, struct error *err);
+/* False if the box has not touched the HEAD or index of its repository, or has none. */
+bool change_scan_sees_git_used(const struct box *box);
+/* The part of those that cordon-changes does. It uses SCAN's `index`, if filled in. */
+int change_scan_files(const struct box *box, struct change_scan_request request,
                       struct contents *contents, struct change_scan *scan, struct error *err);
 /* The disk space that a review may use for large files. Some is reserved for small files. */
 uint64_t change_scan_room(const struct box *box);

@@ -11,20 +11,22 @@ enum index_state {
     INDEX_WRITTEN,
 };
 
-/* Git writes a file by replacing it, so the ctime of .git itself also shows a write. */
-static enum index_state index_state_of(const struct box *box, const char *work_tree)
+/* Git writes a file by replacing it, so the ctime of .git itself also shows a write. SINCE is 0
+ * for the box's start. */
+static enum index_state index_state_of(const struct box *box, const char *work_tree, int64_t since)
 {
     static const char *const names[] = { ".git", ".git/index", ".git/HEAD" };
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int top = open_beneath(copy, work_tree, O_PATH | O_DIRECTORY);
     struct stat status;
-    int64_t start = fstatat(box->fd, BASE_FILE, &status, 0) == 0 ? version_of(&status).mtime : 0;
+    if (since == 0 && fstatat(box->fd, BASE_FILE, &status, 0) == 0)
+        since = version_of(&status).mtime;
     bool is_written = false;
     for (size_t i = 0; i < COUNT(names); i++) {
         AUTO_CLOSE int fd = open_beneath(top, names[i], O_PATH | O_NOFOLLOW);
         if (fstat(fd, &status) < 0 || (i > 0 && !S_ISREG(status.st_mode)))
             return INDEX_UNUSABLE;
-        is_written |= version_of(&status).ctime >= start;
+        is_written |= version_of(&status).ctime >= since;
     }
     return is_written ? INDEX_WRITTEN : INDEX_AS_AT_START;
 }
@@ -68,10 +70,10 @@ static int mark_checked_out(const struct git *git, const struct origin *origin,
 }
 
 static int read_index(const struct state *state, const struct box *box, const struct origin *origin,
-                      const struct origin_repository *repository, struct changes *index)
+                      const struct origin_repository *repository, int64_t since, struct changes *index)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    enum index_state found = index_state_of(box, repository->path);
+    enum index_state found = index_state_of(box, repository->path, since);
     if (found == INDEX_UNUSABLE)
         return -ENOENT;
     /* The origin records all that is needed from an unchanged index, so git need not run. */
@@ -127,7 +129,7 @@ static void read_head(const struct state *state, const struct box *box, const st
                       struct change_scan *scan)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    if (scan->git_use == GIT_UNUSED && index_state_of(box, "") == INDEX_AS_AT_START)
+    if (scan->git_use == GIT_UNUSED && index_state_of(box, "", 0) == INDEX_AS_AT_START)
         text_copy(scan->head, sizeof scan->head, origin->head);
     else if (scan->git_use != GIT_TAMPERED && box_git_open(state, box, NULL, &git, NULL) == 0)
         box_git_head(&git, scan->head, NULL);
@@ -135,13 +137,13 @@ static void read_head(const struct state *state, const struct box *box, const st
 
 /* An index that cannot be read counts as empty. Gives 1 if the top repository's index was read. */
 static int read_indexes(const struct state *state, const struct box *box,
-                        const struct origin *origin, struct change_scan *scan)
+                        const struct origin *origin, int64_t since, struct change_scan *scan)
 {
     bool has_top = false;
     for (size_t i = 0; i < origin->repository_count; i++) {
         const struct origin_repository *repository = &origin->repositories[i];
         AUTO_CHANGES struct changes index = { 0 };
-        int result = read_index(state, box, origin, repository, &index);
+        int result = read_index(state, box, origin, repository, since, &index);
         if (error_is_shortage(result))
             return result;
         if (result < 0)
@@ -162,10 +164,11 @@ int change_scan_run(const struct state *state, const struct box *box, enum chang
     AUTO(origin_free) struct origin origin = { 0 };
     AUTO_CHANGES struct changes gitlinks = { 0 };
     TRY(origin_load(box->fd, &origin, err));
-    int has_top = read_indexes(state, box, &origin, scan);
+    int has_top = read_indexes(state, box, &origin, 0, scan);
     if (has_top < 0)
         return fail(err, has_top, "cannot read the index of box %s: %m", box->name);
-    TRY(change_scan_files(box, depth, with_ignored, contents, scan, err));
+    const struct change_scan_request request = { depth, with_ignored, .room = change_scan_room(box) };
+    TRY(change_scan_files(box, request, contents, scan, err));
     if (has_top && origin.knows_index && find_gitlinks(&origin, &scan->index, scan, &gitlinks) < 0)
         return fail_memory(err);
     if (depth == CHANGE_SCAN_COUNT)
@@ -173,4 +176,24 @@ int change_scan_run(const struct state *state, const struct box *box, enum chang
     if (origin.is_repository)
         read_head(state, box, &origin, scan);
     return changes_overlay(&scan->changes, &gitlinks) < 0 ? fail_memory(err) : 0;
+}
+
+/* The index only says which ignored files are tracked, and an earlier checkpoint has those that an
+ * unchanged index names. */
+int change_scan_checkpoint(const struct state *state, const struct box *box,
+                           const struct origin *origin, int64_t since, uint64_t room,
+                           struct contents *contents, struct change_scan *scan, struct error *err)
+{
+    int result = read_indexes(state, box, origin, since, scan);
+    if (result < 0)
+        return fail(err, result, "cannot read the index of box %s: %m", box->name);
+    const struct change_scan_request request = { CHANGE_SCAN_CHECKPOINT, .room = room };
+    return change_scan_files(box, request, contents, scan, err);
+}
+
+bool change_scan_sees_git_used(const struct box *box)
+{
+    bool had_git = faccessat(box->fd, LENT_FOLDER, F_OK, 0) == 0;
+    AUTO_CLOSE int git = open_beneath(box->fd, COPY_FOLDER "/.git", O_PATH | O_NOFOLLOW);
+    return had_git ? index_state_of(box, "", 0) != INDEX_AS_AT_START : git != -ENOENT;
 }

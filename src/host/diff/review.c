@@ -4,6 +4,8 @@
 #include "host/diff/text_check.h"
 #include "host/git/repository.h"
 #include "lib/base/path.h"
+#include "lib/base/say.h"
+#include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 
 #include <sodium.h>
@@ -72,12 +74,11 @@ static int follow_applied_links(struct review *review, struct error *err)
     return 0;
 }
 
-int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
-                       struct review *review, struct error *err)
+int review_begin(const struct state *state, const struct box *box, struct review *review,
+                 struct error *err)
 {
     review->state = state;
     review->box = box;
-    review->with_ignored = with_ignored;
     TRY(origin_load_complete(box, &review->origin, err));
     TRY(history_load(box->fd, &review->history, err));
     TRY(follow_applied_links(review, err));
@@ -88,9 +89,32 @@ int review_open_locked(const struct state *state, const struct box *box, bool wi
         fstat(review->contents.new_fd, &made) < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
     review->time = version_of(&made).ctime;
+    return 0;
+}
+
+int review_set_digest(struct review *review, struct error *err)
+{
+    return digest_of(&review->scan.changes, &review->digest, err);
+}
+
+int review_keep_pack(const struct review *review, int packs,
+                     struct error *err)
+{
+    const struct pack_name name = pack_name(review->contents.new_pack);
+    if (packs < 0 || fsync(review->contents.new_fd) < 0 ||
+        renameat(review->scratch.dir, name.text, packs, name.text) < 0 || fsync(packs) < 0)
+        return fail(err, -errno, "cannot write in %s: %m", review->state->path);
+    return 0;
+}
+
+int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
+                       struct review *review, struct error *err)
+{
+    review->with_ignored = with_ignored;
+    TRY(review_begin(state, box, review, err));
     TRY(change_scan_run(state, box, CHANGE_SCAN_FREEZE, with_ignored, &review->contents,
                         &review->scan, err));
-    return digest_of(&review->scan.changes, &review->digest, err);
+    return review_set_digest(review, err);
 }
 
 int review_open(const struct state *state, const struct box *box, bool with_ignored,
@@ -204,6 +228,13 @@ const char *change_status(const struct change *change)
 const char *change_hazard(const struct change *change)
 {
     return change->hazard || !change->partner ? change->hazard : change->partner->hazard;
+}
+
+void say_of_path(const char *before, const char *path, const char *why)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    text_escape(&shown, path, strlen(path), ESCAPE_LINE);
+    say("%s %.4000s%s%s", before, buf_text(&shown), why ? ": " : "", why ?: "");
 }
 
 static json_t *describe_change(const struct change *change)

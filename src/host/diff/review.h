@@ -44,6 +44,13 @@ int review_open(const struct state *state, const struct box *box, bool with_igno
 /* As review_open, for a caller that already holds the workspace lock. */
 int review_open_locked(const struct state *state, const struct box *box, bool with_ignored,
                        struct review *review, struct error *err);
+/* The first half of that, for a caller that then lists the changes itself, and sets the digest. */
+int review_begin(const struct state *state, const struct box *box, struct review *review,
+                 struct error *err);
+int review_set_digest(struct review *review, struct error *err);
+/* Moves the review's new pack from its scratch folder to the folder PACKS, for good. */
+int review_keep_pack(const struct review *review, int packs,
+                     struct error *err);
 /* The digest and the number of files that `cordon diff` would show now. The last diff stays. */
 int review_digest(const struct state *state, const struct box *box, struct digest *digest,
                   size_t *files, struct error *err);
@@ -69,6 +76,8 @@ bool change_is_listed(const struct change *change);
 const char *change_status(const struct change *change);
 /* The hazard of a listed change, or of the other half of its rename. */
 const char *change_hazard(const struct change *change);
+/* Says one line: BEFORE, the path, and WHY. */
+void say_of_path(const char *before, const char *path, const char *why);
 /* The object that `cordon diff --json` prints. */
 int review_describe(struct review *review, json_t **description, struct error *err);
 

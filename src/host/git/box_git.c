@@ -21,10 +21,16 @@ void box_git_free(struct box_git *git)
 int box_git_open(const struct state *state, const struct box *box,
                  const struct origin_repository *repository, struct box_git *git, struct error *err)
 {
-    AUTO_FREE char *lent = text_format(LENT_FOLDER "/%u", repository ? repository->lent : 0);
-    git->lent = lent ? box_path(state, box, lent) : NULL;
+    AUTO_FREE char *folder = text_format("%s/" BOXES_FOLDER "/%s", state->path, box->id);
+    return folder ? box_git_open_in(folder, box->uid, repository, git, err) : fail_memory(err);
+}
+
+int box_git_open_in(const char *folder, uid_t uid, const struct origin_repository *repository,
+                    struct box_git *git, struct error *err)
+{
+    git->lent = text_format("%s/" LENT_FOLDER "/%u", folder, repository ? repository->lent : 0);
     /* Landlock allows the copy and not .git, which the box may have made a link to anywhere. */
-    git->copy = box_path(state, box, COPY_FOLDER);
+    git->copy = path_join(folder, COPY_FOLDER);
     git->work_tree = git->copy ? path_join(git->copy, repository ? repository->path : "") : NULL;
     git->git_dir = git->work_tree ? path_join(git->work_tree, ".git") : NULL;
     git->git = (struct git){
@@ -32,7 +38,7 @@ int box_git_open(const struct state *state, const struct box *box,
         .git_dir = git->git_dir,
         .readable = { git->copy },
         .alternates = { git->lent },
-        .uid = box->uid,
+        .uid = uid,
         .seconds = READ_SECONDS,
     };
     return git->git_dir && git->lent ? 0 : fail_memory(err);
@@ -71,4 +77,25 @@ int git_list_tree(const struct git *git, const char *tree, struct changes *files
     int result = git_parse_tree(&listing, files);
     changes_sort(files);
     return result < 0 ? fail(err, result, "cannot read what git ls-tree gave: %m") : 0;
+}
+
+int git_list_changes(const struct git *git, const char *const *arguments,
+                         const struct buf *input, struct changes *list, struct error *err)
+{
+    AUTO_BUF struct buf raw = { 0 };
+    TRY(git_call(git, arguments, input, &raw, err));
+    int result = git_parse_raw(&raw, list);
+    if (result == -E2BIG)
+        return fail(err, result, "its commits change more than the limit of %d files", CHANGES_MAX);
+    changes_sort(list);
+    return result < 0 ? fail(err, result, "cannot read what git diff-tree gave: %m") : 0;
+}
+
+int git_call_for_id(const struct git *git, const char *const *arguments,
+                  const struct buf *input, struct object_id *id, struct error *err)
+{
+    AUTO_BUF struct buf output = { 0 };
+    TRY(git_call(git, arguments, input, &output, err));
+    *id = object_id_in(buf_text(&output));
+    return id->text[0] ? 0 : fail(err, -EBADMSG, "git gave no object id");
 }

@@ -18,6 +18,9 @@ void box_git_free(struct box_git *git);
 int box_git_open(const struct state *state, const struct box *box,
                  const struct origin_repository *repository, struct box_git *git,
                  struct error *err);
+/* The same in another FOLDER that is laid out as a box's. */
+int box_git_open_in(const char *folder, uid_t uid, const struct origin_repository *repository,
+                    struct box_git *git, struct error *err);
 /* The commit that the box has checked out, or "" if it has none. */
 int box_git_head(const struct box_git *git, char head[OBJECT_ID_MAX + 1], struct error *err);
 /* The absolute path of NAME in the box's folder, as a new string. */
@@ -29,3 +32,9 @@ int git_list_index(const struct git *git, const char *folder, struct changes *in
                    struct error *err);
 int git_list_tree(const struct git *git, const char *tree, struct changes *files,
                   struct error *err);
+/* Appends what git prints for ARGUMENTS, which start with DIFF_TREE. INPUT may be NULL. */
+int git_list_changes(const struct git *git, const char *const *arguments, const struct buf *input,
+                     struct changes *list, struct error *err);
+/* Runs git for the object id that it prints. */
+int git_call_for_id(const struct git *git, const char *const *arguments, const struct buf *input,
+                    struct object_id *id, struct error *err);

@@ -31,6 +31,12 @@ bool version_set_id(struct version *version, const char *id)
     return len && sodium_hex2bin(version->hash, HASH_BYTES, id, len, NULL, NULL, NULL) == 0;
 }
 
+char *git_branch_in(const struct buf *head)
+{
+    const char *name = text_after(buf_text(head), "ref: ") ?: "";
+    return strndup(name, strcspn(name, "\r\n"));
+}
+
 static bool parse_version(const char *mode, const char *id, struct version *version)
 {
     *version = (struct version){ .mode = (uint32_t)strtoul(mode, NULL, 8) };

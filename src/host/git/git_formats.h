@@ -8,6 +8,7 @@
 #define LFS_FILTER "lfs"
 #define INDEX_LISTING "ls-files", "-z", "-v", "--stage"
 #define INDEX_UPDATE "update-index", "-z", "--index-info"
+#define DIFF_TREE "diff-tree", "-r", "-z", "--no-commit-id", "--ignore-submodules=none"
 #define FILTER_LISTING "check-attr", "-z", "--stdin", "filter"
 
 enum index_flag {
@@ -24,6 +25,9 @@ struct object_id object_id_in(const char *text);
 struct object_id version_id(const struct version *version);
 /* Sets VERSION to the object that the text ID starts with. */
 bool version_set_id(struct version *version, const char *id);
+
+/* The ref that the file HEAD names, or "" if it is detached, as a new string. */
+char *git_branch_in(const struct buf *head);
 
 /* Reads a field of INDEX_LISTING into `after`, `flags` and `path`, which points into FIELD. */
 bool git_parse_index_entry(const char *field, struct change *entry);

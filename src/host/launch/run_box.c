@@ -1,5 +1,6 @@
 /* Prepares the box that `cordon run` will start: a new box, or a stopped box of the same name. */
 #include "host/apply/journal.h"
+#include "host/checkpoint/pending.h"
 #include "host/diff/unapplied.h"
 #include "host/git/repository.h"
 #include "host/image/image.h"
@@ -8,6 +9,7 @@
 #include "host/snapshot/workspace.h"
 #include "host/tiers/layer_guard.h"
 #include "lib/base/path.h"
+#include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/base/work_tree.h"
 
@@ -221,6 +223,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
                           box->name, box->name, box->name);
     TRY(check_same_workspace(flags, box, err));
     TRY(check_same_project(flags, box, err));
+    TRY(pending_settle(box, err));
     TRY(flags->remove ? journal_recover(run->state, box, err) : 0);
     if (flags->remove && workspace_refuse_unapplied(run->state, box, err) < 0)
         return fail_advising(err, "--rm would discard that, so leave it out");
@@ -230,6 +233,9 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     TRY(check_covers_nothing(run, &stored, err));
     TRY(workspace_check_newly_hidden(box, &stored, run->policy, err));
     TRY(prepare_image_and_tier(flags, run, err));
+    if (project_is_at_other_commit(box))
+        say("your project is at another commit than box %s was given; `cordon sync %s` brings it in",
+            box->name, box->name);
     return agent_update_home(run->state, box, &stored, run->policy, err);
 }
 

@@ -17,6 +17,7 @@ sources = files(
   'ports.c',
   'report.c',
   'signals.c',
+  'summary.c',
   'trust_files.c',
   'viewers.c',
   'watchdog.c',

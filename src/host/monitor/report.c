@@ -1,10 +1,8 @@
 /* What the monitor tells `cordon run` and its user, at the start and at the end. */
 #include "host/monitor/internal.h"
-#include "lib/base/child.h"
+#include "host/monitor/summary.h"
 #include "lib/base/fd.h"
 #include "lib/base/say.h"
-
-#define SUMMARY_PROGRAM "cordon-summary"
 
 /* Gives false if no `cordon run --detach` is waiting for it. */
 static bool send_start_report(struct handoff *run, const struct error *outcome)
@@ -40,23 +38,17 @@ static char *summary_action(const struct monitor *monitor)
         return monitor->run->is_new ? "discard-unused" : NULL;
     if (monitor->run->removes_box)
         return "discard";
-    return monitor->run->in_background ? NULL : "count";
+    return monitor->run->in_background ? "checkpoint" : "count";
 }
 
-static int run_summary(struct handoff *run, char *action, struct buf *text, struct error *err)
+static int run_summary(const struct monitor *monitor, char *action, struct buf *text,
+                       struct error *err)
 {
-    /* Of two variables with one name, the first counts. */
-    AUTO_STRLIST struct strlist environment = { 0 };
-    strlist_addf(&environment, "CORDON_HOME=%s", run->state.path);
-    if (strlist_add_all(&environment, environ) < 0)
-        return fail_memory(err);
-    const int fds[] = { -1, -1, STDERR_FILENO, run->box.lock };
-    char *const argv[] = { SUMMARY_PROGRAM, action, run->box.id, NULL };
-    const struct spawn how = {
-        NULL, argv, environment.items, fds, COUNT(fds), .own_session = true
-    };
-    int code = child_run(&how, text, 0, err);
-    return code > 0 ? fail(err, -EIO, SUMMARY_PROGRAM " exited with %d", code) : code;
+    AUTO(child_free) struct child child = CHILD_INIT;
+    TRY(summary_start(monitor->run, action, monitor->context.policy->limits.disk,
+                      monitor->run->box.lock, &child, err));
+    int code = child_finish(&child, text, 0, NULL, err);
+    return code > 0 ? fail(err, -EIO, "cordon-summary exited with %d", code) : code;
 }
 
 void report_summary(const struct monitor *monitor)
@@ -64,7 +56,7 @@ void report_summary(const struct monitor *monitor)
     char *action = summary_action(monitor);
     AUTO_BUF struct buf text = { 0 };
     struct error err;
-    if (action && run_summary(monitor->run, action, &text, &err) < 0)
+    if (action && run_summary(monitor, action, &text, &err) < 0)
         say("%s", err.text);
     else if (text.len > 0)
         say("%s", text.data);

@@ -1,8 +1,9 @@
 /* The limits that the monitor enforces, by checking ten times a second. It reads them from the
- * policy each time, so a grant takes effect at once. */
+ * policy each time, so a grant takes effect at once. It also times the checkpoints. */
 #include "host/monitor/internal.h"
 #include "host/monitor/measurement.h"
 #include "host/monitor/memory_use.h"
+#include "host/monitor/summary.h"
 #include "lib/base/options.h"
 #include "lib/base/units.h"
 
@@ -36,6 +37,8 @@ struct watchdog {
     struct measurement disk;
     uint64_t in_memory_before; /* what init had reported when that measurement began */
     bool has_hit_limit;
+    struct child checkpoint; /* takes the timed one, while the box runs on */
+    uint64_t checkpoint_ended;
 };
 
 /* A limit outranks whatever else ended the box at the same moment. */
@@ -219,6 +222,24 @@ static void check_disk_use(struct monitor *monitor)
         begin_disk_measurement(monitor);
 }
 
+/* A failure is not reported, since the checkpoint at the end of the run reports the same one. */
+static void check_checkpoint(struct monitor *monitor, uint64_t now)
+{
+    struct watchdog *watchdog = monitor->watchdog;
+    const struct policy *policy = monitor->context.policy;
+    AUTO_BUF struct buf unused = { 0 };
+    if (watchdog->checkpoint.pid > 0 || !monitor->has_started) {
+        watchdog->checkpoint_ended = now;
+        if (watchdog->checkpoint.pid > 0)
+            child_poll(&watchdog->checkpoint, &unused, 0);
+    } else if (policy->checkpoint_ms && now - watchdog->checkpoint_ended >= policy->checkpoint_ms) {
+        watchdog->checkpoint_ended = now;
+        child_free(&watchdog->checkpoint);
+        summary_start(monitor->run, "timed", policy->limits.disk, -1, &watchdog->checkpoint,
+                      &(struct error){ 0 });
+    }
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct monitor *monitor = context;
@@ -231,6 +252,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     check_free_space(monitor);
     check_log(monitor);
     check_disk_use(monitor);
+    check_checkpoint(monitor, now);
 }
 
 int watchdog_start(struct monitor *monitor, struct error *err)
@@ -239,7 +261,8 @@ int watchdog_start(struct monitor *monitor, struct error *err)
     struct watchdog *watchdog = monitor->watchdog = calloc(1, sizeof *watchdog);
     if (!watchdog)
         return fail_memory(err);
-    watchdog->born = monotonic_milliseconds();
+    watchdog->checkpoint = (struct child)CHILD_INIT;
+    watchdog->born = watchdog->checkpoint_ended = monotonic_milliseconds();
     watchdog->log_size = audit_own_size(monitor->context.audit);
     watchdog->most_memory = memory_of_host().available;
     check_free_space(monitor);
@@ -252,6 +275,7 @@ void watchdog_stop(struct monitor *monitor)
     if (!monitor->watchdog)
         return;
     check_memory(monitor);
+    child_free(&monitor->watchdog->checkpoint);
     measurement_cancel(&monitor->watchdog->memory);
     measurement_cancel(&monitor->watchdog->disk);
     if (monitor->has_started && !monitor->watchdog->has_hit_limit &&

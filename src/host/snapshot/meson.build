@@ -12,6 +12,7 @@ sources = files(
   'snapshot.c',
   'snapshot_file.c',
   'snapshot_filters.c',
+  'snapshot_first.c',
   'snapshot_git.c',
   'snapshot_secrets.c',
   'snapshot_walk.c',

@@ -1,5 +1,6 @@
 #include "host/snapshot/project.h"
 
+#include "host/git/box_git.h"
 #include "host/git/repository.h"
 #include "host/state/workspace_lock.h"
 #include "lib/base/text.h"
@@ -56,6 +57,21 @@ static bool has_other_history(const struct origin *origin, int root, const char 
     const struct git git = repository_git(&repository);
     git_call(&git, GIT_ARGUMENTS("cat-file", "--batch-check=%(objecttype)"), &tips, &found, NULL);
     return !strstr(buf_text(&found), "commit\n");
+}
+
+bool project_is_at_other_commit(const struct box *box)
+{
+    AUTO(origin_free) struct origin origin = { 0 };
+    AUTO(repository_free) struct repository repository = { 0 };
+    if (origin_load(box->fd, &origin, NULL) < 0 || !origin.is_repository ||
+        repository_find(box->workspace, &repository) < 0 ||
+        repository_check_owner(&repository, NULL) < 0)
+        return false;
+    const struct git git = repository_git(&repository);
+    struct object_id head;
+    return git_call_for_id(&git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD"), NULL, &head,
+                           NULL) == 0 &&
+           !text_equal(head.text, origin.head);
 }
 
 int project_check(const struct box *box, struct error *err)

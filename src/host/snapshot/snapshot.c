@@ -11,19 +11,23 @@
 static void share_earlier_packs(struct snapshot *snapshot)
 {
     AUTO(contents_close) struct contents theirs = CONTENTS_INIT;
-    AUTO_STRLIST struct strlist packs = { 0 };
     contents_open(&theirs, snapshot->earlier);
-    bool usable = theirs.dir >= 0 && folder_list(theirs.dir, &packs) == 0 &&
-                  packs.count <= SHARED_PACKS_MAX &&
-                  base_load(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
-    for (size_t i = 0; usable && i < packs.count; i++)
-        usable = linkat(theirs.dir, packs.items[i], snapshot->contents.dir, packs.items[i], 0) == 0;
+    bool usable =
+        theirs.dir >= 0 && base_load_first(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
     /* A box that is being removed may have lost packs already. */
-    uint64_t checked = 0;
-    for (size_t i = 0; usable && i < snapshot->earlier_base.count; i++) {
+    uint64_t linked[SHARED_PACKS_MAX + 1] = { 0 };
+    for (size_t i = 0, count = 1; usable && i < snapshot->earlier_base.count; i++) {
         uint64_t pack = snapshot->earlier_base.items[i].after.pack;
-        usable = !pack || pack == checked || strlist_has(&packs, pack_name(pack).text);
-        checked = pack;
+        size_t at = 0;
+        while (at < count && linked[at] != pack)
+            at++;
+        if (at < count)
+            continue;
+        const struct pack_name name = pack_name(pack);
+        usable = count < COUNT(linked) &&
+                 linkat(theirs.dir, name.text, snapshot->contents.dir, name.text, 0) == 0;
+        if (usable)
+            linked[count++] = pack;
     }
     if (!usable)
         changes_free(&snapshot->earlier_base);
@@ -83,7 +87,7 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, bool 
             return fail_memory(err);
     snapshot->copy = box_own_folder(snapshot->box, COPY_FOLDER, err);
     TRY(snapshot->copy);
-    int packs = make_folders_beneath(snapshot->box->fd, CONTENTS_FOLDER, 0700);
+    int packs = make_folders_beneath(snapshot->box->fd, snapshot->later ? "." : CONTENTS_FOLDER, 0700);
     snapshot->contents.dir = packs;
     int result = packs < 0 ? packs : contents_begin(&snapshot->contents, packs);
     if (result < 0)
@@ -93,35 +97,65 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, bool 
     return snapshot_queue_walk(snapshot, with_layers) < 0 ? fail_memory(err) : 0;
 }
 
-int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
-                  const struct policy *policy, bool with_layers, struct strlist *hidden,
-                  struct error *err)
+static struct snapshot snapshot_of(const struct state *state, const struct box *box, int root,
+                                   struct strlist *hidden)
 {
-    AUTO(snapshot_free)
-    struct snapshot snapshot = {
+    return (struct snapshot){
         .state = state,
         .box = box,
         .root = root,
         .copy = -1,
-        .earlier = earlier,
+        .earlier = -1,
         .contents = CONTENTS_INIT,
         .pool = POOL_INIT,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .hidden = hidden,
     };
-    TRY(prepare(&snapshot, policy, with_layers, err));
+}
+
+static int run_steps(struct snapshot *snapshot, const struct policy *policy, bool with_layers,
+                     struct error *err)
+{
+    TRY(prepare(snapshot, policy, with_layers, err));
     mode_t mask = umask(0);
-    int result = pool_run(&snapshot.pool, err) ?: snapshot_finish_secrets(&snapshot, err);
+    int result = pool_run(&snapshot->pool, err) ?: snapshot_finish_secrets(snapshot, err);
     umask(mask);
     TRY(result);
-    changes_sort(&snapshot.base);
-    TRY(snapshot_finish_work_trees(&snapshot, err));
-    project_identify(root, &snapshot.origin);
-    if (snapshot.unreadable > 0)
+    changes_sort(&snapshot->base);
+    TRY(snapshot_finish_work_trees(snapshot, err));
+    project_identify(snapshot->root, &snapshot->origin);
+    if (snapshot->unreadable > 0)
         say("the box goes without what you cannot read: %s (%zu in all)",
-            snapshot.first_unreadable ?: "", snapshot.unreadable);
+            snapshot->first_unreadable ?: "", snapshot->unreadable);
+    return 0;
+}
+
+int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
+                  const struct policy *policy, bool with_layers, struct strlist *hidden,
+                  struct error *err)
+{
+    AUTO(snapshot_free) struct snapshot snapshot = snapshot_of(state, box, root, hidden);
+    snapshot.earlier = earlier;
+    TRY(run_steps(&snapshot, policy, with_layers, err));
     if (earlier >= 0)
         unlink_unused_packs(&snapshot);
+    TRY(snapshot_keep_git(&snapshot, err));
     TRY(base_save(box->fd, &snapshot.base, err));
     return origin_save(box->fd, &snapshot.origin, err);
+}
+
+int snapshot_again(const struct state *state, const struct box *box, int root,
+                   const struct policy *policy, const struct later_snapshot *later,
+                   struct changes *base, struct origin *origin, struct error *err)
+{
+    AUTO_STRLIST struct strlist hidden = { 0 };
+    struct box elsewhere = *box;
+    elsewhere.fd = later->dir;
+    AUTO(snapshot_free) struct snapshot snapshot = snapshot_of(state, &elsewhere, root, &hidden);
+    snapshot.later = later;
+    TRY(run_steps(&snapshot, policy, later->with_layers, err));
+    SWAP(*base, snapshot.base);
+    SWAP(*origin, snapshot.origin);
+    contents_take_pack(later->contents, &snapshot.contents);
+    return 0;
 }

@@ -6,6 +6,7 @@
  *   snapshot_secrets.c  handles tracked credential files, and the targets of hidden links
  *   snapshot_git.c      gives each .git its objects (objects.c, packing.c, object_cache.c) and
  *                       filters (snapshot_filters.c)
+ *   snapshot_first.c    stores the files of each .git as checkpoint 0
  * At every start of the box, layer_mask.c masks the secrets that search.c finds in the layers. */
 #pragma once
 
@@ -22,6 +23,26 @@
 int snapshot_take(const struct state *state, const struct box *box, int root, int earlier,
                   const struct policy *policy, bool with_layers, struct strlist *hidden,
                   struct error *err);
+
+/* A later look at the workspace, for a sync. It hides what a new box would not get, leaves out what
+ * git ignores, and copies only the files that may have changed since the box's start. */
+struct later_snapshot {
+    const char *folder; /* gets the copy, with its repositories and their packs, as a box's would */
+    int dir;            /* the same */
+    const struct changes *first;  /* the base at the start */
+    const struct changes *synced; /* what earlier syncs have stored */
+    bool with_layers;
+    struct contents *contents; /* receives the new pack, which lies in `dir` */
+};
+
+int snapshot_again(const struct state *state, const struct box *box, int root,
+                   const struct policy *policy, const struct later_snapshot *later,
+                   struct changes *base, struct origin *origin, struct error *err);
+
+/* Stores and lists the files at or beneath PATH, in a tree that Cordon has made. SKIPS may be NULL.
+ */
+int tree_capture(int root, const char *path, bool (*skips)(const char *path),
+                 struct contents *contents, struct changes *files);
 
 /* The rest is only for the files above. */
 
@@ -51,6 +72,7 @@ struct snapshot {
     int copy;
     int earlier;
     struct changes earlier_base;
+    const struct later_snapshot *later; /* or NULL */
     struct hiding hiding;
     struct patterns not_layered; /* files.copy */
     struct contents contents;
@@ -77,6 +99,7 @@ int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree,
 int snapshot_note_withheld(struct snapshot *snapshot, struct work_tree *tree, const char *path);
 /* Completes the box's repositories, and records them in the origin. The base must be sorted. */
 int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err);
+int snapshot_keep_git(const struct snapshot *snapshot, struct error *err);
 int snapshot_replace_filters(struct snapshot *snapshot, const struct work_tree *tree,
                              struct error *err);
 
@@ -99,6 +122,11 @@ int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes,
  * the base. -ENOENT if the file has gone or has changed its type. */
 int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
                   struct version *version);
+/* For a later snapshot: true, with VERSION set, if the file PATH in FROM is as at the box's start. */
+bool snapshot_is_as_first(const struct snapshot *snapshot, int from, const char *path,
+                          struct version *version);
+/* True if what STATUS describes was changed, or moved, after the box's copy was made. */
+bool snapshot_is_recent(const struct snapshot *snapshot, const struct stat *status);
 /* Hashes BYTES and stores them for the base, unless the earlier box has them for PATH. */
 int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,
                   struct version *version);

@@ -4,21 +4,52 @@
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/base/units.h"
 
 #include <limits.h>
 #include <string.h>
 
 #define SMALL_FILE (64 * KIB)
+#define CLOCK_TICK_NS 20000000
 
-static bool share_content(const struct snapshot *snapshot, const char *path,
-                          struct version *version)
+static bool share_from(const struct changes *list, const char *path, struct version *version)
 {
-    const struct change *earlier = changes_find(&snapshot->earlier_base, path);
+    const struct change *earlier = changes_find(list, path);
     if (!earlier || !earlier->after.pack || !version_same_content(&earlier->after, version))
         return false;
     version->pack = earlier->after.pack;
     version->offset = earlier->after.offset;
     return true;
+}
+
+static bool share_content(const struct snapshot *snapshot, const char *path,
+                          struct version *version)
+{
+    const struct later_snapshot *later = snapshot->later;
+    return later ? share_from(later->synced, path, version) || share_from(later->first, path, version)
+                 : share_from(&snapshot->earlier_base, path, version);
+}
+
+/* A file system's clock may lag the system's by a tick, or keep only every other second. */
+bool snapshot_is_recent(const struct snapshot *snapshot, const struct stat *status)
+{
+    int64_t margin = status->st_ctim.tv_nsec ? CLOCK_TICK_NS : 2 * NANOSECONDS_PER_SECOND;
+    return version_of(status).ctime + margin >= snapshot->box->copied * 1000;
+}
+
+bool snapshot_is_as_first(const struct snapshot *snapshot, int from, const char *path,
+                          struct version *version)
+{
+    const struct change *first = changes_find(snapshot->later->first, path);
+    struct stat status;
+    if (!first || (first->flags & CHANGE_STAND_IN) ||
+        fstatat(from, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        snapshot_is_recent(snapshot, &status))
+        return false;
+    const struct version found = version_of(&status);
+    *version = first->after;
+    return version_git_mode(&found) == version_git_mode(version) && found.size == version->size &&
+           found.mtime == version->mtime;
 }
 
 int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,

@@ -47,6 +47,9 @@ static int copy_work_forms(const struct snapshot *snapshot, const struct work_tr
         if (!entry || !S_ISREG(entry->after.mode) || !strlist_has(drivers, found.filter))
             continue;
         int result = copy_work_form(snapshot->box, top, found.path);
+        /* A later snapshot has no copy of an unchanged file, and the box has both its forms. */
+        if (result == -ENOENT && snapshot->later)
+            continue;
         if (result < 0)
             return fail_at(err, result, whole, "cannot be copied for the box's git");
         buf_add(copied, found.path, strlen(found.path) + 1);

@@ -157,7 +157,9 @@ static int open_box_git(const struct snapshot *snapshot, struct work_tree *tree,
 {
     struct box_git *git = &tree->box_git;
     const struct origin_repository repository = { (char *)tree->folder, tree->lent_number };
-    TRY(box_git_open(snapshot->state, snapshot->box, &repository, git, err));
+    TRY(snapshot->later
+            ? box_git_open_in(snapshot->later->folder, snapshot->box->uid, &repository, git, err)
+            : box_git_open(snapshot->state, snapshot->box, &repository, git, err));
     git->git.work_tree = git->git.writable = git->work_tree;
     git->git.seconds = 0;
     return 0;
@@ -233,8 +235,24 @@ static int note_index(struct snapshot *snapshot, const struct work_tree *tree)
         if (entry.flags & INDEX_MAY_BE_ABSENT)
             TRY(note_absent(snapshot, path));
     }
-    return origin_add_repository(&snapshot->origin, tree->folder, tree->lent_number,
-                                 repository_head(repository).text);
+    return 0;
+}
+
+static int note_repository(struct origin *origin, const struct work_tree *tree)
+{
+    const struct repository *repository = &tree->repository;
+    TRY(origin_add_repository(origin, tree->folder, tree->lent_number,
+                              repository_head(repository).text));
+    struct origin_repository *noted = &origin->repositories[origin->repository_count - 1];
+    for (const char *line = buf_text(&repository->refs); *line; line = git_next_line(line))
+        if (text_after(line + git_id_length(line), " refs/"))
+            strlist_addf(&noted->refs, "%.*s", (int)strcspn(line, "\n"), line);
+    strlist_sort(&noted->refs);
+    AUTO_BUF struct buf head = { 0 };
+    AUTO_FREE char *path = path_join(tree->box_git.git_dir, "HEAD");
+    TRY(path ? file_read(AT_FDCWD, path, &head) : -ENOMEM);
+    noted->branch = git_branch_in(&head);
+    return noted->branch ? noted->refs.failed : -ENOMEM;
 }
 
 int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
@@ -250,7 +268,7 @@ int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
         if (tree->hidden.len > 0)
             TRY(mark_hidden(tree, err));
         TRY(snapshot_replace_filters(snapshot, tree, err));
-        if (note_index(snapshot, tree) < 0)
+        if (note_index(snapshot, tree) < 0 || note_repository(origin, tree) < 0)
             return fail_memory(err);
     }
     changes_sort_distinct(&origin->absent);

@@ -76,7 +76,7 @@ static int copy_suspect(struct snapshot *snapshot, struct work_tree *tree, const
     else if (!changes_add(&tree->replaced, inner, NULL, NULL))
         result = -ENOMEM;
     else
-        result = snapshot_put(snapshot, path, stored->data, stored->len, 0)
+        result = snapshot_put(snapshot, path, stored->data, stored->len, CHANGE_STAND_IN)
                      ?: snapshot_note(snapshot, snapshot->hidden, "your edits to ", path);
     return result < 0 ? fail(err, result, "cannot copy %s for the box: %m", whole) : 0;
 }
@@ -149,7 +149,7 @@ static int withhold_target(struct snapshot *snapshot, const char *link)
             patterns_test(&snapshot->hiding.show, path, false) == PATTERN_MATCHED ||
             is_tracked_anywhere(snapshot, path))
             continue;
-        if (unlinkat(snapshot->copy, path, 0) < 0)
+        if (unlinkat(snapshot->copy, path, 0) < 0 && errno != ENOENT)
             return last_errno();
         TRY(snapshot_note_hidden(snapshot, NULL, path));
         free(path);

@@ -18,6 +18,7 @@ struct walk_context {
     bool ignored;
     struct hiding_scope hiding;
     bool copied; /* nothing inside becomes a layer: too small, for example, or in files.copy */
+    bool has_moved; /* for a later snapshot: this folder or a parent was moved here since */
     int depth;
 };
 
@@ -170,6 +171,9 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
         chown_if_root(parent->to, name, snapshot->box->uid) < 0)
         return skip_or_fail(&inner, path, -errno, err);
     inner.depth++;
+    /* Adding or removing a name sets both times of a folder, and moving it only its ctime. */
+    const struct version times = version_of(&status);
+    inner.has_moved |= snapshot_is_recent(snapshot, &status) && times.ctime != times.mtime;
     inner.ignored = inner.ignored || scope_ignores(inner.scope, path, true);
     inner.copied = inner.copied || patterns_cover(&snapshot->not_layered, path) ||
                    patterns_test(&snapshot->not_layered, path, true) == PATTERN_MATCHED;
@@ -256,13 +260,18 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     if (result != 0)
         return result < 0 ? result : 0;
     struct version version;
-    result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
+    uint8_t flags = flags_for(context, path);
+    if (snapshot->later && (flags & CHANGE_IGNORED))
+        return 0;
+    if (!snapshot->later || context->has_moved ||
+        !snapshot_is_as_first(snapshot, folder->from, path, &version))
+        result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
     if (result < 0)
         return skip_or_fail(context, path, result, err);
     struct change *entry = changes_add(&folder->found, path, NULL, &version);
     if (!entry)
         return fail_memory(err);
-    entry->flags = flags_for(context, path);
+    entry->flags = flags;
     pool_tick(&snapshot->pool);
     return 0;
 }

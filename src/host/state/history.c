@@ -1,18 +1,27 @@
 #include "host/state/history.h"
 
+#include "host/state/syncs.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 
 #include <stdio.h>
 
-#define ORIGIN_FORMAT 2
-#define RECORD_FORMAT 2
+#define ORIGIN_FORMAT 3
+#define RECORD_FORMAT 3
 
-static struct short_name numbered(const char *word, size_t number)
+struct short_name numbered(const char *word, size_t number)
 {
     struct short_name name;
     snprintf(name.text, sizeof name.text, "%s%zu", word, number);
     return name;
+}
+
+size_t numbered_count(int box_dir, const char *prefix)
+{
+    size_t count = 0;
+    while (faccessat(box_dir, numbered(prefix, count + 1).text, F_OK, 0) == 0)
+        count++;
+    return count;
 }
 
 struct short_name layer_name(size_t number)
@@ -41,8 +50,11 @@ void origin_free(struct origin *origin)
     strlist_free(&origin->layers);
     strlist_free(&origin->followed);
     strlist_free(&origin->tips);
-    for (size_t i = 0; i < origin->repository_count; i++)
+    for (size_t i = 0; i < origin->repository_count; i++) {
         free(origin->repositories[i].path);
+        strlist_free(&origin->repositories[i].refs);
+        free(origin->repositories[i].branch);
+    }
     free(origin->repositories);
     changes_free(&origin->withheld);
     changes_free(&origin->absent);
@@ -101,7 +113,29 @@ static void read_format_2(struct reader *fields, struct origin *origin)
     reader_strlist(fields, &origin->filters);
 }
 
-int origin_save(int box_dir, const struct origin *origin, struct error *err)
+static void put_format_3(struct buf *bytes, const struct origin *origin)
+{
+    buf_put_u32(bytes, origin->sync);
+    for (size_t i = 0; i < origin->repository_count; i++) {
+        buf_put_strlist(bytes, &origin->repositories[i].refs);
+        buf_put_u8(bytes, origin->repositories[i].branch != NULL);
+        buf_put_string(bytes, origin->repositories[i].branch);
+    }
+}
+
+static void read_format_3(struct reader *fields, struct origin *origin)
+{
+    origin->sync = reader_u32(fields);
+    for (size_t i = 0; i < origin->repository_count; i++) {
+        reader_strlist(fields, &origin->repositories[i].refs);
+        bool knows_branch = reader_u8(fields);
+        const char *branch = reader_string(fields, SIZE_MAX);
+        fields->failed |= knows_branch && !(origin->repositories[i].branch = strdup(branch));
+    }
+}
+
+static int origin_write(int box_dir, const char *name, const struct origin *origin,
+                        enum durability how, struct error *err)
 {
     AUTO_BUF struct buf bytes = stored_begin(ORIGIN_FORMAT);
     buf_put_strlist(&bytes, &origin->layers);
@@ -112,16 +146,21 @@ int origin_save(int box_dir, const struct origin *origin, struct error *err)
     buf_put_string(&bytes, origin->head);
     buf_put_strlist(&bytes, &origin->tips);
     put_format_2(&bytes, origin);
-    return stored_write(box_dir, ORIGIN_FILE, &bytes, SURVIVES_KILL, err);
+    put_format_3(&bytes, origin);
+    return stored_write(box_dir, name, &bytes, how, err);
 }
 
-int origin_load(int box_dir, struct origin *origin, struct error *err)
+int origin_save(int box_dir, const struct origin *origin, struct error *err)
+{
+    return origin_write(box_dir, ORIGIN_FILE, origin, SURVIVES_KILL, err);
+}
+
+static int origin_read(int box_dir, const char *name, struct origin *origin, struct error *err)
 {
     AUTO_BUF struct buf bytes = { 0 };
     struct reader fields;
-    int result = stored_read(box_dir, ORIGIN_FILE, ORIGIN_FORMAT, &bytes, &fields, err);
-    if (result < 0)
-        return result == -ENOENT ? 0 : result;
+    int result = stored_read(box_dir, name, ORIGIN_FORMAT, &bytes, &fields, err);
+    TRY(result);
     reader_strlist(&fields, &origin->layers);
     reader_strlist(&fields, &origin->followed);
     origin->lent_count = reader_u32(&fields);
@@ -133,7 +172,56 @@ int origin_load(int box_dir, struct origin *origin, struct error *err)
         read_format_2(&fields, origin);
     else if (origin->is_repository && origin_add_repository(origin, "", 0, origin->head) < 0)
         return fail_memory(err);
-    return stored_finish(&fields, ORIGIN_FILE, err);
+    if (result > 2)
+        read_format_3(&fields, origin);
+    return stored_finish(&fields, name, err);
+}
+
+int origin_load(int box_dir, struct origin *origin, struct error *err)
+{
+    int result = origin_read(box_dir, ORIGIN_FILE, origin, err);
+    return result == -ENOENT ? 0 : result;
+}
+
+int origin_prepare(int box_dir, const struct origin *origin, struct error *err)
+{
+    if (linkat(box_dir, ORIGIN_FILE, box_dir, numbered(SYNC_ORIGIN_PREFIX, 0).text, 0) < 0 &&
+        errno != EEXIST)
+        return fail(err, -errno, "cannot keep the box's first origin: %m");
+    return origin_write(box_dir, numbered(SYNC_ORIGIN_PREFIX, origin->sync).text, origin,
+                        SURVIVES_POWER_LOSS, err);
+}
+
+/* Where the project is, and which of its paths the host follows, does not go back with a rewind. */
+int origin_switch(int box_dir, uint32_t sync, struct error *err)
+{
+    AUTO(origin_free) struct origin old = { 0 }, new = { 0 };
+    TRY(origin_load(box_dir, &old, err));
+    if (old.sync == sync)
+        return 0;
+    TRY(origin_read(box_dir, numbered(SYNC_ORIGIN_PREFIX, sync).text, &new, err));
+    new.project = old.project;
+    new.git_folder = old.git_folder.inode ? old.git_folder : new.git_folder;
+    new.lent_count = old.lent_count > new.lent_count ? old.lent_count : new.lent_count;
+    for (size_t i = 0; i < old.followed.count; i++)
+        if (!strlist_has(&new.followed, old.followed.items[i]) &&
+            strlist_add(&new.followed, old.followed.items[i]) < 0)
+            return fail_memory(err);
+    return origin_write(box_dir, ORIGIN_FILE, &new, SURVIVES_POWER_LOSS, err);
+}
+
+bool box_has_pending_edits(const struct box *box)
+{
+    return faccessat(box->fd, PENDING_FILE, F_OK, 0) == 0;
+}
+
+int box_refuse_pending_edits(const struct box *box, struct error *err)
+{
+    if (!box_has_pending_edits(box))
+        return 0;
+    return fail(err, -EINPROGRESS,
+                "a sync or rewind of box %s is not finished; `cordon diff %s` settles it",
+                box->name, box->name);
 }
 
 int origin_load_complete(const struct box *box, struct origin *origin, struct error *err)
@@ -142,7 +230,7 @@ int origin_load_complete(const struct box *box, struct origin *origin, struct er
         return fail(err, -EBADMSG,
                     "box %s has no whole copy of the workspace; `cordon rm %s` removes it",
                     box->name, box->name);
-    return origin_load(box->fd, origin, err);
+    return box_refuse_pending_edits(box, err) ?: origin_load(box->fd, origin, err);
 }
 
 static int list_save(int box_dir, const char *name, const struct changes *list, struct error *err)
@@ -168,9 +256,28 @@ int base_save(int box_dir, const struct changes *base, struct error *err)
     return list_save(box_dir, BASE_FILE, base, err);
 }
 
-int base_load(int box_dir, struct changes *base, struct error *err)
+int base_load_first(int box_dir, struct changes *base, struct error *err)
 {
     return list_load(box_dir, BASE_FILE, base, err);
+}
+
+/* Most boxes have had no sync, and that is quicker to see than the origin is to read. */
+static int sync_in_force(int box_dir, struct error *err)
+{
+    AUTO(origin_free) struct origin origin = { 0 };
+    if (faccessat(box_dir, numbered(SYNC_RECORD_PREFIX, 1).text, F_OK, 0) < 0)
+        return 0;
+    return origin_load(box_dir, &origin, err) ?: (int)(origin.sync & INT32_MAX);
+}
+
+int base_load(int box_dir, struct changes *base, struct error *err)
+{
+    AUTO(syncs_free) struct syncs syncs = { box_dir };
+    AUTO_CHANGES struct changes synced = { 0 };
+    int sync = sync_in_force(box_dir, err);
+    TRY(sync < 0 ? sync : base_load_first(box_dir, base, err));
+    TRY(syncs_sum(&syncs, (uint32_t)sync, &synced, err));
+    return changes_overlay(base, &synced) < 0 ? fail_memory(err) : 0;
 }
 
 int restored_load(int box_dir, struct changes *restored, struct error *err)
@@ -189,10 +296,7 @@ int restored_add(int box_dir, struct changes *more, struct error *err)
 
 size_t record_count(int box_dir)
 {
-    size_t count = 0;
-    while (faccessat(box_dir, record_name(count + 1).text, F_OK, 0) == 0)
-        count++;
-    return count;
+    return numbered_count(box_dir, APPLY_RECORD_PREFIX);
 }
 
 void record_free(struct apply_record *record)
@@ -214,6 +318,7 @@ int record_save(int box_dir, size_t number, const struct apply_record *record, s
     buf_put_string(&bytes, record->branch);
     buf_put_string(&bytes, record->tip);
     buf_put_changes(&bytes, &record->attributes);
+    buf_put_u32(&bytes, record->sync);
     return stored_write(box_dir, record_name(number).text, &bytes, SURVIVES_POWER_LOSS, err);
 }
 
@@ -233,6 +338,8 @@ int record_load(int box_dir, size_t number, struct apply_record *record, struct 
     read_text(&fields, record->tip, sizeof record->tip);
     if (format > 1)
         reader_changes(&fields, &record->attributes);
+    if (format > 2)
+        record->sync = reader_u32(&fields);
     return record->branch ? stored_finish(&fields, record_name(number).text, err)
                           : fail_memory(err);
 }
@@ -246,10 +353,15 @@ void history_free(struct history *history)
 
 int history_load(int box_dir, struct history *history, struct error *err)
 {
+    AUTO(syncs_free) struct syncs syncs = { box_dir };
+    int sync = sync_in_force(box_dir, err);
+    TRY(sync);
     for (size_t number = 1, count = record_count(box_dir); number <= count; number++) {
         AUTO(record_free) struct apply_record record = { 0 };
         TRY(record_load(box_dir, number, &record, err));
         struct changes *sum = record.branch[0] ? &history->branched : &history->applied;
+        if (!record.branch[0])
+            TRY(syncs_drop_changed(&syncs, record.sync, (uint32_t)sync, &record.taken, err));
         if (changes_overlay(sum, &record.taken) < 0 ||
             (record.head[0] && strlist_add(&history->heads, record.head) < 0))
             return fail_memory(err);

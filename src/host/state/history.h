@@ -1,4 +1,5 @@
-/* A box's stored history: the state of the workspace when it was copied, and each apply since. */
+/* A box's stored history: the state of the workspace when it was copied, and each apply since.
+ * syncs.h has the syncs, and checkpoints.h the checkpoints. */
 #pragma once
 
 #include "host/state/box.h"
@@ -12,6 +13,9 @@ struct origin_repository {
     char *path; /* of its work tree, in the workspace */
     uint32_t lent;
     char head[OBJECT_ID_MAX + 1];
+    /* From format 3 on: a line "ID NAME" for each ref, sorted, and the ref that HEAD named. */
+    struct strlist refs;
+    char *branch; /* NULL if it is not known, and "" if HEAD was detached */
 };
 
 /* Distinguishes a folder from another that later replaces it. All 0 if it is not known. */
@@ -20,7 +24,7 @@ struct folder_identity {
     uint64_t birth;
 };
 
-/* Facts about the workspace at the time of the snapshot, apart from its files. */
+/* Facts about the workspace at the time of the snapshot or the last sync, apart from its files. */
 struct origin {
     struct strlist layers;   /* the large ignored folders; the Nth has the folder layer-N */
     struct strlist followed; /* paths that the host's git, or a hazard, refers to */
@@ -40,12 +44,16 @@ struct origin {
     struct changes absent;   /* tracked files that git may leave out, as in a sparse checkout */
     struct changes gitlinks; /* the top repository's submodule pointers, as its index had them */
     struct strlist filters;  /* the filters that the top repository had settings for */
+    uint32_t sync;           /* the sync that is in force, or 0 */
 };
 
 struct short_name {
     char text[32];
 };
 
+struct short_name numbered(const char *word, size_t number);
+/* How many files there are from PREFIX1 on, with no gap. */
+size_t numbered_count(int box_dir, const char *prefix);
 struct short_name layer_name(size_t number);
 
 /* False while the snapshot is being taken or the box is being removed, or if either was
@@ -56,11 +64,22 @@ int origin_add_repository(struct origin *origin, const char *path, uint32_t lent
 int origin_save(int box_dir, const struct origin *origin, struct error *err);
 /* A box with no snapshot has an empty origin. */
 int origin_load(int box_dir, struct origin *origin, struct error *err);
+/* Also fails while the box has pending edits. */
 int origin_load_complete(const struct box *box, struct origin *origin, struct error *err);
+/* Stores ORIGIN as that of its sync, and keeps the present one for a rewind. */
+int origin_prepare(int box_dir, const struct origin *origin, struct error *err);
+/* Puts the prepared origin of SYNC in force. */
+int origin_switch(int box_dir, uint32_t sync, struct error *err);
+/* True while a sync or rewind is under way or was interrupted: see host/checkpoint/pending.h. */
+bool box_has_pending_edits(const struct box *box);
+/* -EINPROGRESS if so, since the box's files may then not match its origin. */
+int box_refuse_pending_edits(const struct box *box, struct error *err);
 
 /* The base is a list of `after` versions: each file as it was copied, with the stamp of the copy,
  * and each folder that has ignore rules, with those rules as its content. */
 int base_save(int box_dir, const struct changes *base, struct error *err);
+int base_load_first(int box_dir, struct changes *base, struct error *err);
+/* The base as the syncs that are in force have left it. An entry may then have no file. */
 int base_load(int box_dir, struct changes *base, struct error *err);
 
 /* One apply. It has happened once its record exists, and is undone once the record is gone. */
@@ -74,6 +93,7 @@ struct apply_record {
     char tip[OBJECT_ID_MAX + 1];  /* of that branch */
     /* The extended attributes of files that the steps remove or rename, as `after` contents. */
     struct changes attributes;
+    uint32_t sync; /* that was in force */
 };
 
 /* Records are numbered from 1. */
@@ -90,7 +110,7 @@ int restored_add(int box_dir, struct changes *more, struct error *err);
 
 /* All the applies so far, summed up. */
 struct history {
-    struct changes applied;  /* to the user's tree; these override the base */
+    struct changes applied;  /* to the user's tree, and not synced since; these override the base */
     struct changes branched; /* to branches */
     struct strlist heads;
 };

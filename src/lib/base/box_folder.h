@@ -43,3 +43,11 @@
 #define APPLY_RECORD_PREFIX "apply-"
 #define RESTORED_FILE "restored"
 #define SCRATCH_PREFIX "scratch-"
+
+/* What `checkpoint`, `sync` and `rewind` remember. */
+#define CHECKPOINTS_FOLDER "checkpoints"
+#define SYNC_RECORD_PREFIX "sync-"
+#define SYNC_ORIGIN_PREFIX "origin-"
+#define EDIT_LOCK "edit.lock"
+#define EDITS_FILE "edits"
+#define PENDING_FILE "edits-pending"

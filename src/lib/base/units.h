@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define NANOSECONDS_PER_SECOND 1000000000LL
+
 /* Decimal digits only, up to MAX. */
 int parse_number(const char *text, uint64_t max, uint64_t *value);
 /* 1 to 65535. */

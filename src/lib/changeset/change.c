@@ -73,6 +73,15 @@ int error_at(struct error *err, int code, const char *path, const char *what)
     return fail(err, code, "%.600s %s: %m", buf_text(&shown), what);
 }
 
+int blocker_add(struct strlist *blockers, const char *path, const char *why, struct error *err)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    if (text_escape(&shown, path, strlen(path), ESCAPE_LINE) < 0 ||
+        strlist_addf(blockers, "%s: %s", buf_text(&shown), why) < 0)
+        return fail_memory(err);
+    return 0;
+}
+
 const char *omission_text(enum omission omission)
 {
     static const char *const texts[OMISSION_KINDS] = {
@@ -82,6 +91,7 @@ const char *omission_text(enum omission omission)
         [OMITTED_DEEP] = "it goes past the limit of 200 nested folders or 3072 bytes of path",
         [OMITTED_DISK] = "the disk has no room for it; `cordon prune --trash` makes some",
         [OMITTED_LINES] = "it is more than git can compare; the limit is 8 million lines",
+        [OMITTED_UNHELD] = "a checkpoint could not hold it, for its size or for lack of room",
     };
     return texts[omission];
 }
@@ -162,10 +172,23 @@ void changes_sort_distinct(struct changes *list)
     list->count = kept;
 }
 
+size_t changes_position(const struct changes *list, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(list->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct change *changes_find(const struct changes *list, const char *path)
 {
-    const struct change key = { .path = (char *)path };
-    return list->count ? bsearch(&key, list->items, list->count, sizeof key, by_path) : NULL;
+    size_t at = changes_position(list, path);
+    return at < list->count && text_equal(list->items[at].path, path) ? &list->items[at] : NULL;
 }
 
 struct change *changes_find_above(const struct changes *list, const char *path)
@@ -177,6 +200,23 @@ struct change *changes_find_above(const struct changes *list, const char *path)
     while (folder[0] && !(found = changes_find(list, folder)))
         *(strrchr(folder, '/') ?: folder) = '\0';
     return found;
+}
+
+/* Sorts a list whose first COUNT items are in order, which costs far less than sorting it all. */
+static int merge_tail(struct changes *list, size_t count)
+{
+    size_t left = list->count - count;
+    AUTO_FREE struct change *tail = calloc(left, sizeof *tail);
+    if (!tail)
+        return -ENOMEM;
+    memcpy(tail, list->items + count, left * sizeof *tail);
+    qsort(tail, left, sizeof *tail, by_path);
+    while (left > 0) {
+        struct change *place = &list->items[count + left - 1];
+        bool head_is_later = count > 0 && by_path(&list->items[count - 1], &tail[left - 1]) > 0;
+        *place = head_is_later ? list->items[--count] : tail[--left];
+    }
+    return 0;
 }
 
 int changes_overlay(struct changes *list, struct changes *newer)
@@ -191,9 +231,7 @@ int changes_overlay(struct changes *list, struct changes *newer)
         }
     }
     TRY(changes_move(list, newer));
-    if (list->count > count)
-        changes_sort(list);
-    return 0;
+    return list->count > count ? merge_tail(list, count) : 0;
 }
 
 static void put_version(struct buf *buf, const struct version *version)
@@ -242,7 +280,22 @@ void buf_put_changes(struct buf *buf, const struct changes *list)
     }
 }
 
-void reader_changes(struct reader *reader, struct changes *list)
+static bool path_is_within_limits(const char *path, bool with_git)
+{
+    const char *name = path;
+    for (size_t depth = 0; depth <= DEPTH_MAX; depth++) {
+        size_t len = strcspn(name, "/");
+        if ((len <= 2 && strspn(name, ".") >= len) || len > NAME_MAX ||
+            (!with_git && name_is_git(name, len)))
+            return false;
+        if (!name[len])
+            return name + len - path <= CHANGE_PATH_MAX;
+        name += len + 1;
+    }
+    return false;
+}
+
+static void read_changes(struct reader *reader, bool with_git, struct changes *list)
 {
     const char *previous = NULL;
     for (uint32_t left = reader_u32(reader); left > 0 && !reader->failed; left--) {
@@ -254,11 +307,23 @@ void reader_changes(struct reader *reader, struct changes *list)
         change.after = read_version(reader);
         /* The base has an entry for the top of the tree, which holds its ignore rules. */
         bool is_top = !path[0] && !change.before.mode && S_ISDIR(change.after.mode);
+        bool has_any_path = !with_git && (is_top || change.omission);
         if (change.omission >= OMISSION_KINDS || (previous && strcmp(previous, path) >= 0) ||
-            !(is_top || change.omission || path_is_plain(path)) || !changes_add_copy(list, &change))
+            !(has_any_path || path_is_within_limits(path, with_git)) ||
+            !changes_add_copy(list, &change))
             reader->failed = true;
         previous = path;
     }
+}
+
+void reader_changes(struct reader *reader, struct changes *list)
+{
+    read_changes(reader, false, list);
+}
+
+void reader_changes_with_git(struct reader *reader, struct changes *list)
+{
+    read_changes(reader, true, list);
 }
 
 /* HFS+ ignores these characters when it compares names. */
@@ -293,14 +358,5 @@ bool name_is_git(const char *name, size_t len)
 
 bool path_is_plain(const char *path)
 {
-    const char *name = path;
-    for (size_t depth = 0; depth <= DEPTH_MAX; depth++) {
-        size_t len = strcspn(name, "/");
-        if ((len <= 2 && strspn(name, ".") >= len) || len > NAME_MAX || name_is_git(name, len))
-            return false;
-        if (!name[len])
-            return name + len - path <= CHANGE_PATH_MAX;
-        name += len + 1;
-    }
-    return false;
+    return path_is_within_limits(path, false);
 }

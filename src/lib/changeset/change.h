@@ -36,6 +36,7 @@ enum change_flag {
     CHANGE_NO_BASE = 2,    /* in a layer, and edited by the user since the box started */
     CHANGE_REPOSITORY = 4, /* a folder of the base that is the top of a work tree */
     CHANGE_VISITED = 8,    /* a temporary mark for code that walks the list */
+    CHANGE_STAND_IN = 16,  /* in the base: the committed file, in place of one that holds secrets */
 };
 
 /* Why a change can be neither shown nor applied. */
@@ -47,6 +48,7 @@ enum omission {
     OMITTED_DEEP,
     OMITTED_DISK,
     OMITTED_LINES,
+    OMITTED_UNHELD,
     OMISSION_KINDS,
 };
 
@@ -93,6 +95,8 @@ bool change_keeps_content(const struct change *change);
  * advice after a semicolon or a comma. */
 int error_at(struct error *err, int code, const char *path, const char *what);
 #define fail_at(err, code, path, what) error_code(error_at(err, code, path, what))
+/* Appends "PATH: WHY", escaped for a terminal. */
+int blocker_add(struct strlist *blockers, const char *path, const char *why, struct error *err);
 
 const char *omission_text(enum omission omission);
 
@@ -112,6 +116,8 @@ void changes_sort(struct changes *list);
 void changes_sort_distinct(struct changes *list);
 /* The functions below need sorted lists. */
 struct change *changes_find(const struct changes *list, const char *path);
+/* Where PATH is, or would be. */
+size_t changes_position(const struct changes *list, const char *path);
 /* The item for PATH or for its nearest parent folder, not counting the top of the tree. */
 struct change *changes_find_above(const struct changes *list, const char *path);
 /* Moves the items of NEWER into LIST, replacing those that have the same paths. */
@@ -120,6 +126,8 @@ int changes_overlay(struct changes *list, struct changes *newer);
 void buf_put_changes(struct buf *buf, const struct changes *list);
 /* Fails the reader unless the paths are in order, distinct, and safe to write beneath a tree. */
 void reader_changes(struct reader *reader, struct changes *list);
+/* The same for a list that is only ever written into a box, whose paths may lie in .git. */
+void reader_changes_with_git(struct reader *reader, struct changes *list);
 
 /* True for every name that some file system treats as ".git", such as ".GIT" or "git~1". */
 bool name_is_git(const char *name, size_t len);

@@ -23,12 +23,22 @@ struct pack_name pack_name(uint64_t pack)
 void contents_close(struct contents *contents)
 {
     close_fd(&contents->dir);
+    close_fd(&contents->checkpoints);
     close_fd(&contents->new_fd);
 }
 
 void contents_open(struct contents *contents, int box_dir)
 {
     contents->dir = open_beneath(box_dir, CONTENTS_FOLDER, O_RDONLY | O_DIRECTORY);
+    contents->checkpoints = open_beneath(box_dir, CHECKPOINTS_FOLDER, O_PATH | O_DIRECTORY);
+}
+
+void contents_take_pack(struct contents *to, struct contents *from)
+{
+    close_fd(&to->new_fd);
+    to->new_fd = take_fd(&from->new_fd);
+    to->new_pack = from->new_pack;
+    to->new_size = from->new_size;
 }
 
 int contents_begin(struct contents *contents, int dir)
@@ -159,6 +169,8 @@ static int read_back(const struct contents *contents, const struct version *vers
     bool is_new = version->pack && version->pack == contents->new_pack;
     AUTO_CLOSE int kept =
         is_new ? -1 : open_beneath(contents->dir, pack_name(version->pack).text, O_RDONLY);
+    if (!is_new && kept < 0)
+        kept = open_beneath(contents->checkpoints, pack_name(version->pack).text, O_RDONLY);
     if (!is_new && kept < 0)
         return -EBADMSG;
     struct version found = *version;

@@ -10,6 +10,7 @@
 
 struct contents {
     int dir;           /* the folder of finished packs, or -1 */
+    int checkpoints;   /* the folder of those of checkpoints, or -1 */
     uint64_t new_pack; /* the pack that is being written, or 0 */
     int new_fd;
     _Atomic uint64_t new_size;
@@ -17,7 +18,7 @@ struct contents {
 
 #define CONTENTS_INIT           \
     {                           \
-        .dir = -1, .new_fd = -1 \
+        .dir = -1, .checkpoints = -1, .new_fd = -1 \
     }
 
 struct pack_name {
@@ -29,6 +30,8 @@ struct pack_name pack_name(uint64_t pack);
 void contents_close(struct contents *contents);
 /* Opens the packs of the box whose folder is BOX_DIR, if it has any. */
 void contents_open(struct contents *contents, int box_dir);
+/* Moves the new pack of FROM to TO, in place of its own. */
+void contents_take_pack(struct contents *to, struct contents *from);
 /* Starts a new pack in DIR. */
 int contents_begin(struct contents *contents, int dir);
 

@@ -34,6 +34,7 @@ int edit_put(int list, const struct edit *edit)
     buf_put_string(&fields, edit->path);
     put_side(&fields, &edit->before);
     put_side(&fields, &edit->after);
+    buf_put_u64(&fields, (uint64_t)edit->mtime);
     TRY(fields.failed ?: buf_put_blob(&blob, fields.data, fields.len));
     return fd_write_all(list, blob.data, blob.len);
 }
@@ -59,5 +60,6 @@ int edit_read(int list, struct buf *bytes, struct edit *edit)
     edit->path = reader_string(&fields, PATH_MAX - 1);
     read_side(&fields, &edit->before);
     read_side(&fields, &edit->after);
+    edit->mtime = (int64_t)reader_u64(&fields);
     return reader_finish(&fields) ?: 1;
 }

@@ -21,6 +21,7 @@ struct edit {
     const char *path; /* relative; missing folders are made, and emptied ones removed */
     struct edit_side before;
     struct edit_side after;
+    int64_t mtime; /* of the new file, in nanoseconds; 0 for the time of the edit */
 };
 
 /* Continues a checksum from EDIT_SUM_START. It detects a change, and need not resist an attack: a

@@ -5,6 +5,7 @@
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/changeset/change.h"
 #include "lib/changeset/edit.h"
 
@@ -12,7 +13,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-/* Always the same name, so that finishing an interrupted edit replaces what that left. */
+/* Always the same name, so that what an interrupted edit left can be found. */
 #define ARRIVING ".cordon-arriving"
 #define SAID_MAX 100
 
@@ -165,9 +166,10 @@ static enum found compare(const struct editor *self, const struct edit *edit)
     return is_expected && has_place(self, edit->path) ? FOUND_BEFORE : FOUND_OTHER;
 }
 
+/* True if finding the edit's result shows that it was made. */
 static bool changes_something(const struct edit *edit)
 {
-    return !S_ISDIR(edit->after.mode) &&
+    return !S_ISDIR(edit->after.mode) && edit->before.mode != EDIT_ANYTHING &&
            (((edit->before.mode ^ edit->after.mode) & (S_IFMT | S_IXUSR)) ||
             edit->before.sum != edit->after.sum);
 }
@@ -186,15 +188,19 @@ static bool may_go_on(struct editor *self, bool finishes)
     return finishes ? has_begun : others == 0;
 }
 
-/* Git knows a repository by the folders in .git, so those stay. */
-static void remove_empty_parents(int root, const char *path)
+/* Git knows a repository by the folders in .git, so those stay for as long as its HEAD. */
+static void remove_empty_parents(const struct editor *self, const char *path)
 {
+    int root = self->root;
     char folder[PATH_MAX];
     text_copy(folder, sizeof folder, path);
     for (char *slash; (slash = strrchr(folder, '/'));) {
         *slash = '\0';
         AUTO_FREE char *above = path_parent(folder);
         AUTO_CLOSE int parent = above ? open_beneath(root, above, O_PATH | O_DIRECTORY) : -1;
+        if (parent >= 0 && text_equal(path + (path_name(folder) - folder), ".git/HEAD") &&
+            is_clear(self, folder, 0) && tree_remove(parent, ".git") == 0)
+            continue;
         if (parent < 0 ||
             (text_equal(path_name(above), ".git") && faccessat(parent, "HEAD", F_OK, 0) == 0) ||
             unlinkat(parent, path_name(folder), AT_REMOVEDIR) < 0)
@@ -208,6 +214,13 @@ static int remove_file(int root, const char *path)
     AUTO_CLOSE int parent = above ? open_beneath(root, above, O_PATH | O_DIRECTORY) : -ENOMEM;
     TRY(parent);
     return unlinkat(parent, path_name(path), 0) < 0 && errno != ENOENT ? last_errno() : 0;
+}
+
+static void remove_arriving(int root, const char *path)
+{
+    AUTO_FREE char *left = text_format("%.*s" ARRIVING, (int)(path_name(path) - path), path);
+    if (left)
+        remove_file(root, left);
 }
 
 /* Opens the folder PATH, after making it and its parents. A FIFO or socket in the way goes. */
@@ -246,7 +259,9 @@ static int make_file(int list, const struct edit *edit, int folder)
     TRY(fd < 0 ? fd : pass_on(list, edit->after.size, fd, NULL));
     TRY(fchmod(fd, edit->after.mode & ACCESSPERMS) < 0 ? last_errno() : 0);
     TRY(move_in(folder, path_name(edit->path)));
-    futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { .tv_nsec = UTIME_NOW } });
+    const struct timespec time = { edit->mtime / NANOSECONDS_PER_SECOND,
+                                   edit->mtime ? edit->mtime % NANOSECONDS_PER_SECOND : UTIME_NOW };
+    futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, time });
     return 0;
 }
 
@@ -285,7 +300,7 @@ static enum edit_outcome make_edits(const struct editor *self)
         }
     }
     for (size_t i = 0; i < self->removed.count; i++)
-        remove_empty_parents(self->root, self->removed.items[i]);
+        remove_empty_parents(self, self->removed.items[i]);
     return EDITS_MADE;
 }
 
@@ -297,5 +312,7 @@ enum edit_outcome editor_run(int root, int list, bool finishes)
         report("the list of edits", strerror(-result));
         return finishes ? EDITS_PARTLY_MADE : EDITS_NOT_MADE;
     }
+    for (size_t i = 0; finishes && i < self.count; i++)
+        remove_arriving(root, self.paths.items[i]);
     return may_go_on(&self, finishes) ? make_edits(&self) : EDITS_NOT_MADE;
 }

@@ -8,6 +8,7 @@
 
 #include "lib/base/buf.h"
 #include "lib/base/reader.h"
+#include "lib/base/units.h"
 
 #define MIRROR_DEPTH_MAX 256
 #define MIRROR_DATA_MAX (64 * KIB)
@@ -18,7 +19,6 @@
 #define COPY_ENTRIES_MAX 500000
 /* The name of what `cordon cp` takes out of a box, whatever it is called there. */
 #define MIRROR_EXPORTED "exported"
-#define NANOSECONDS_PER_SECOND 1000000000LL
 
 /* The descriptors that cordon-mirror is given with a mode. Its main.c says what each is for. */
 enum {

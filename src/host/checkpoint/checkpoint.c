@@ -1,0 +1,129 @@
+#include "host/checkpoint/checkpoint.h"
+
+#include "lib/base/text.h"
+#include "lib/link/usage.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
+
+/* Twice the free space at which the monitor stops a box. */
+#define FREE_SPACE_KEPT (1024 * MIB)
+#define FREE_SHARE_KEPT 10
+
+void draft_close(struct draft *draft)
+{
+    review_close(&draft->review);
+    checkpoints_free(&draft->all);
+}
+
+static int measure_use(const struct box *box, uint64_t *used, struct error *err)
+{
+    char *const argv[] = { "cordon-usage", NULL };
+    const struct spawn how = { NULL, argv, NULL, &box->fd, 1, .own_session = true };
+    AUTO_BUF struct buf answer = { 0 };
+    struct usage usage = { -EIO };
+    TRY(child_run(&how, &answer, 0, err));
+    if (answer.len == sizeof usage)
+        memcpy(&usage, answer.data, sizeof usage);
+    *used = usage.bytes;
+    return usage.result < 0 ? fail(err, (int)usage.result, "cannot measure the disk use: %m") : 0;
+}
+
+/* A checkpoint must never be what stops the box, and one that nobody asked for leaves most of the
+ * room to the box. */
+static uint64_t room_for(const struct draft *draft)
+{
+    uint64_t limit = draft->request.disk_limit, room = limit - MIN(limit, draft->used);
+    struct statvfs disk;
+    if (fstatvfs(draft->review.box->fd, &disk) == 0 && disk.f_blocks > 0) {
+        uint64_t available = change_scan_room(draft->review.box);
+        uint64_t kept = MIN(FREE_SPACE_KEPT, disk.f_blocks * disk.f_frsize / FREE_SHARE_KEPT);
+        room = MIN(room, available - MIN(kept, available / 2));
+    }
+    return draft->request.cause == CHECKPOINT_ASKED ? room - room / 8 : room / 2;
+}
+
+static int count_files(struct checkpoints *all)
+{
+    AUTO_CHANGES struct changes sum = { 0 };
+    TRY(checkpoints_compare(all, 0, all->count - 1, &sum));
+    for (EACH_CHANGE(at, &sum))
+        all->items[all->count - 1].files += path_is_plain(at->path);
+    return 0;
+}
+
+int draft_begin(const struct state *state, const struct box *box,
+                const struct checkpoint_request *request, struct draft *draft, struct error *err)
+{
+    draft->request = *request;
+    return review_begin(state, box, &draft->review, err) ?: checkpoints_load(box->fd, &draft->all, err);
+}
+
+int draft_scan(struct draft *draft, struct error *err)
+{
+    struct review *review = &draft->review;
+    struct checkpoints *all = &draft->all;
+    const struct checkpoint last = all->items[all->count - 1];
+    if (draft->request.disk_limit != UINT64_MAX)
+        TRY(measure_use(review->box, &draft->used, err));
+    TRY(change_scan_checkpoint(review->state, review->box, &review->origin, last.time,
+                               room_for(draft), &review->contents, &review->scan, err));
+    struct checkpoint *now = ARRAY_APPEND(all->items, all->count);
+    if (!now)
+        return fail_memory(err);
+    *now = (struct checkpoint){
+        .number = last.number + 1,
+        .previous = last.number,
+        .time = review->time,
+        .is_timed = draft->request.cause == CHECKPOINT_TIMED,
+        .label = strdup(draft->request.label ?: ""),
+        .sync = review->origin.sync,
+    };
+    SWAP(now->changes, review->scan.changes);
+    return now->label && count_files(all) == 0 ? 0 : fail_memory(err);
+}
+
+int draft_open(const struct state *state, const struct box *box,
+               const struct checkpoint_request *request, struct draft *draft, struct error *err)
+{
+    return draft_begin(state, box, request, draft, err) ?: draft_scan(draft, err);
+}
+
+int draft_keep(struct draft *draft, struct error *err)
+{
+    const struct review *review = &draft->review;
+    const struct checkpoint *now = &draft->all.items[draft->all.count - 1], *last = now - 1;
+    int number = (int)now->number;
+    if (draft->request.cause != CHECKPOINT_ASKED && now->changes.count == 0 &&
+        now->sync == last->sync)
+        return (int)last->number;
+    AUTO_CLOSE int dir = make_folders_beneath(review->box->fd, CHECKPOINTS_FOLDER, 0700);
+    TRY(review_keep_pack(review, dir, err));
+    TRY(checkpoint_save(dir, now, err));
+    uint64_t limit = draft->request.disk_limit;
+    if (now->is_timed)
+        TRY(checkpoints_thin(dir, &draft->all, draft->used > limit / 2, err));
+    return number;
+}
+
+int checkpoint_take(const struct state *state, const struct box *box,
+                    const struct checkpoint_request *request, struct strlist *unheld,
+                    struct error *err)
+{
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    AUTO(draft_close) struct draft draft = DRAFT_INIT;
+    AUTO_CHANGES struct changes sum = { 0 };
+    TRY(workspace_lock(state, box, &lock, err));
+    TRY(draft_open(state, box, request, &draft, err));
+    for (size_t i = 1; unheld && i < draft.all.count; i++)
+        if (changes_continue(&sum, &draft.all.items[i].changes) < 0)
+            return fail_memory(err);
+    for (EACH_CHANGE(at, &sum))
+        if (at->omission)
+            TRY(blocker_add(unheld, at->path,
+                            at->omission == OMITTED_DISK ? "the disk or --disk leaves no room for it"
+                                                         : omission_text(at->omission),
+                            err));
+    return draft_keep(&draft, err);
+}

@@ -1,0 +1,7 @@
+sources = files(
+  'checkpoint.c',
+  'history.c',
+  'pending.c',
+  'rewind.c',
+  'thinning.c',
+)

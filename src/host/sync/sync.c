@@ -1,0 +1,184 @@
+#include "host/sync/sync.h"
+
+#include "host/apply/journal.h"
+#include "host/apply/steps.h"
+#include "host/checkpoint/pending.h"
+#include "host/snapshot/project.h"
+#include "host/snapshot/snapshot.h"
+#include "host/state/syncs.h"
+#include "host/tiers/tier.h"
+
+/* A running box may write a file between the plan and the edits. */
+#define ATTEMPTS 3
+
+static void sync_close(struct sync *sync)
+{
+    draft_close(&sync->draft);
+    changes_free(&sync->first);
+    changes_free(&sync->synced);
+    changes_free(&sync->own);
+    changes_free(&sync->user);
+    origin_free(&sync->fresh);
+    changes_free(&sync->record);
+    changes_free(&sync->steps);
+    changes_free(&sync->unsettled);
+    strmap_free(&sync->moved);
+    changes_free(&sync->committed);
+    strmap_free(&sync->git_settings);
+    close_fd(&sync->list);
+}
+
+const struct version *sync_in_box(const struct sync *sync, const char *path)
+{
+    static const struct version nothing;
+    const struct change *found = changes_find(&sync->own, path)
+                                     ?: changes_find(&sync->draft.all.items[0].changes, path)
+                                     ?: changes_find(&sync->first, path);
+    return found && version_has_content(&found->after) ? &found->after : &nothing;
+}
+
+struct box_reading {
+    struct sync *sync;
+    struct error err;
+    int result;
+};
+
+static void *read_box(void *context)
+{
+    struct box_reading *reading = context;
+    struct draft *draft = &reading->sync->draft;
+    reading->result = draft_scan(draft, &reading->err) ?: draft_keep(draft, &reading->err);
+    return NULL;
+}
+
+static int read_user(struct sync *sync, const struct policy *policy, struct contents *contents,
+                     struct error *err)
+{
+    const struct review *review = sync->review;
+    const struct box *box = review->box;
+    AUTO(syncs_free) struct syncs syncs = { box->fd };
+    AUTO_CLOSE int root = open_workspace(box->workspace, O_RDONLY, err);
+    TRY(root);
+    TRY(base_load_first(box->fd, &sync->first, err));
+    TRY(syncs_sum(&syncs, review->origin.sync, &sync->synced, err));
+    const struct later_snapshot later = {
+        .folder = review->scratch.path,
+        .dir = review->scratch.dir,
+        .first = &sync->first,
+        .synced = &sync->synced,
+        .with_layers = review->origin.layers.count > 0,
+        .contents = contents,
+    };
+    return snapshot_again(review->state, box, root, policy, &later, &sync->user, &sync->fresh, err);
+}
+
+/* Both sides are read at once. Afterwards the review's new pack is the one with the user's files.
+ */
+static int read_both(struct sync *sync, const struct policy *policy, struct error *err)
+{
+    AUTO(contents_close) struct contents users = CONTENTS_INIT;
+    struct box_reading reading = { sync };
+    pthread_t thread;
+    int result = -pthread_create(&thread, NULL, read_box, &reading);
+    if (result < 0)
+        return fail(err, result, "cannot start a thread: %m");
+    result = read_user(sync, policy, &users, err);
+    pthread_join(thread, NULL);
+    if (reading.result < 0)
+        *err = reading.err;
+    TRY(reading.result < 0 ? reading.result : result);
+    contents_close(&sync->review->contents);
+    contents_open(&sync->review->contents, sync->review->box->fd);
+    contents_take_pack(&sync->review->contents, &users);
+    const struct checkpoints *all = &sync->draft.all;
+    return checkpoints_compare(all, 0, all->count - 1, &sync->own) < 0 ? fail_memory(err) : 0;
+}
+
+/* The box keeps the layers that it started with, and every commit that it was ever given. */
+static int complete_origin(struct origin *fresh, const struct origin *old)
+{
+    AUTO_STRLIST struct strlist known = { 0 };
+    strlist_free(&fresh->layers);
+    strlist_add_all(&fresh->layers, old->layers.items);
+    strlist_add_all(&known, fresh->tips.items);
+    strlist_sort(&known);
+    for (size_t i = 0; i < old->tips.count; i++)
+        if (!strlist_has_sorted(&known, old->tips.items[i]))
+            strlist_add(&fresh->tips, old->tips.items[i]);
+    fresh->sync = old->sync;
+    return known.failed ?: fresh->layers.failed ?: fresh->tips.failed;
+}
+
+/* USERS_END is where the user's files end in the new pack. What follows was only for the edits. */
+static int store(struct sync *sync, uint64_t users_end, struct error *err)
+{
+    const struct review *review = sync->review;
+    const struct box *box = review->box;
+    AUTO_CLOSE int packs = make_folders_beneath(box->fd, CONTENTS_FOLDER, 0700);
+    if (complete_origin(&sync->fresh, &review->origin) < 0)
+        return fail_memory(err);
+    if (ftruncate(review->contents.new_fd, (off_t)users_end) < 0)
+        return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
+    TRY(review_keep_pack(review, packs, err));
+    TRY(sync_record_add(box->fd, &sync->record, &sync->fresh, err));
+    return pending_commit(box, sync->list, sync->fresh.sync, err);
+}
+
+static bool runs_in_guest(const struct box *box)
+{
+    const struct tier *tier;
+    return box->lock < 0 && tier_find(box->tier, &tier, NULL) == 0 && tier->is_machine;
+}
+
+/* Gives 1 if it has committed edits, and 0 if the box is up to date. */
+static int plan(const struct state *state, const struct box *box, const struct policy *policy,
+                bool with_markers, struct sync_outcome *outcome, struct error *err)
+{
+    AUTO_CLOSE int pause = -1;
+    AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
+    AUTO(sync_close)
+    struct sync sync = { DRAFT_INIT, &sync.draft.review, with_markers, .outcome = outcome,
+                         .list = -1 };
+    const struct checkpoint_request request = { CHECKPOINT_AUTOMATIC, "before a sync",
+                                                policy->limits.disk };
+    TRY(box_pause_locked(box, &pause, err));
+    TRY(journal_lock_and_recover(state, box, &lock, err));
+    TRY(draft_begin(state, box, &request, &sync.draft, err));
+    sync.sends_packs = runs_in_guest(box);
+    TRY(read_both(&sync, policy, err));
+    uint64_t users_end = sync.review->contents.new_size;
+    TRY(sync_plan_files(&sync, err));
+    TRY(sync.list = pending_open(box, err));
+    TRY(sync_plan_git(&sync, err));
+    TRY(sync_absorb_committed(&sync, err));
+    if (sync.record.count == 0 && !outcome->has_moved)
+        return 0;
+    for (EACH_CHANGE(step, &sync.steps))
+        TRY(pending_put(sync.list, &sync.review->contents, step, true, err));
+    return sync_lend_packs(&sync, err) ?: store(&sync, users_end, err) ?: 1;
+}
+
+int box_sync(const struct state *state, struct box *box, const struct policy *policy,
+             bool with_markers, struct sync_outcome *outcome, struct error *err)
+{
+    if (!box->has_snapshot)
+        return fail(err, -EINVAL, "box %s began empty, so it has no project to follow", box->name);
+    TRY(project_check(box, err));
+    TRY(pending_settle(box, err));
+    AUTO_CLOSE int lock = edit_lock(box, true, err);
+    TRY(lock);
+    for (int attempt = 1;; attempt++) {
+        if (box->lock < 0 && box_claim(box, err) < 0 && err->code != -EBUSY)
+            return error_code(err->code);
+        strlist_free(&outcome->conflicts);
+        *outcome = (struct sync_outcome){ 0 };
+        int result = plan(state, box, policy, with_markers, outcome, err);
+        if (result <= 0) {
+            unlinkat(box->fd, EDITS_FILE, 0);
+            return result;
+        }
+        result = pending_perform(box, err);
+        if (result != -EEXIST || box->lock >= 0 || attempt == ATTEMPTS)
+            return result;
+    }
+}
