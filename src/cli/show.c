@@ -5,6 +5,7 @@
 #include "cli/verbs.h"
 #include "host/approvals/allow_command.h"
 #include "host/approvals/grants.h"
+#include "host/checkpoint/checkpoint.h"
 #include "host/config/policy_sources.h"
 #include "host/diff/review.h"
 #include "host/state/token_usage.h"
@@ -177,6 +178,18 @@ static json_t *describe_changes(const struct call *call)
     return json_pack("{s:I, s:O}", "changes", (json_int_t)scan.changes.count, "files", files);
 }
 
+/* Checkpoint 0, the box's start, is not counted. */
+static json_t *describe_checkpoints(const struct box *box)
+{
+    AUTO_JSON *rows = NULL;
+    struct error why;
+    if (checkpoints_list(box, &rows, &why) < 0)
+        return json_null();
+    size_t count = json_array_size(rows) - 1;
+    return json_pack("{s:I, s:O?}", "count", (json_int_t)count, "newest",
+                     count ? json_array_get(rows, count) : NULL);
+}
+
 static int add_usage(const struct box *box, const struct policy *policy, json_t *report,
                      struct error *err)
 {
@@ -196,7 +209,8 @@ static int show(struct call *call, struct error *err)
     AUTO_JSON *report = box_row(&call->box);
     TRY(policy_load(&call->box, &policy, err));
     TRY(grants_merge_for_box(&call->state, &call->box, &policy, NULL, err));
-    if (json_object_update_new(report, describe_changes(call)) < 0)
+    if (json_object_update_new(report, describe_changes(call)) < 0 ||
+        json_object_set_new(report, "checkpoints", describe_checkpoints(&call->box)) < 0)
         return fail_memory(err);
     TRY(add_log(call, &policy, report, err));
     TRY(add_usage(&call->box, &policy, report, err));

@@ -122,6 +122,24 @@ static void add_section(struct screen *screen, const struct section *section)
         add_line(screen, "answer with `cordon approve ID`, `cordon reject ID` or `cordon watch`");
 }
 
+static void add_checkpoints(struct screen *screen)
+{
+    const json_t *all = json_object_get(screen->report, "checkpoints"),
+                 *newest = json_object_get(all, "newest");
+    const char *label = json_text_at(newest, "label");
+    screen->label = "Checkpoints";
+    if (json_is_null(all))
+        add_line(screen, "cannot be read; `cordon history %s` says why", screen->box);
+    else if (json_is_null(newest))
+        add_line(screen, "none");
+    else
+        add_line(screen,
+                 "%" JSON_INTEGER_FORMAT "; the newest is number %" JSON_INTEGER_FORMAT
+                 ", from %s ago%s%s",
+                 json_int_at(all, "count"), json_int_at(newest, "number"),
+                 format_age(json_int_at(newest, "time")).text, label ? ": " : "", label ?: "");
+}
+
 static void add_usage(struct screen *screen)
 {
     const json_t *usage = json_object_get(screen->report, "usage"),
@@ -140,6 +158,7 @@ int show_print(const json_t *report, struct error *err)
     add_state(&screen);
     for (size_t i = 0; i < COUNT(sections); i++)
         add_section(&screen, &sections[i]);
+    add_checkpoints(&screen);
     add_usage(&screen);
     int result = screen.text.failed ? fail_memory(err) : 0;
     fputs(buf_text(&screen.text), stdout);

@@ -106,8 +106,12 @@ def test_ps_follows_a_boxs_unapplied_changes(cordon):
     for verb, changes in [("apply", 0), ("undo", 1)]:
         cordon(verb, "one")
         assert row(cordon, "one")["changes"] == changes
+    cordon("cp", cordon.write(cordon.home / "c", "c"), "one:c")
+    assert row(cordon, "one")["changes"] == 2
+    cordon("rewind", "one", "--to", "0")
+    assert row(cordon, "one")["changes"] == 0
     cordon.detach("sleep 1000", "--name", "one")
-    cordon("exec", "one", "--", "touch", "b")
+    cordon("exec", "one", "--", "touch", "a", "b")
     assert (row(cordon, "one")["changes"], row(cordon, "one")["finished"]) == (2, None)
     titles, cells = (line.split() for line in cordon("ps").stdout.splitlines())
     assert titles[1] == "NAME" and cells[titles.index("CHANGES")] == "2"
@@ -129,13 +133,16 @@ def test_show_has_what_the_host_saw_on_one_screen(cordon, upstream):
         curl -s https://api.test/ https://api.test/ 'https://h[1-230].test/' >/dev/null""")
     cordon("reject", asker.request("host", "no.test", "--why", "TRUST-ME"))
     held = asker.request("limit", "time=9h", "--why", "TRUST-ME")
+    cordon("checkpoint", "--label", "before lunch")
     shown = cordon.json("show")
+    assert shown["checkpoints"] == {"count": 1, "newest": cordon.json("history")[-1]}
     assert (shown["state"], shown["changes"], shown["truncated"]) == ("running", 51, True)
     assert [(each["host"], each["requests"]) for each in shown["hosts"]] == [("api.test", 2)]
     assert [each["outcome"] for each in shown["answers"]] == ["rejected"]
     assert [each["id"] for each in shown["held"]] == [held]
     text = cordon("show").stdout
     assert f"`cordon allow {asker.name} h230.test`" in text and held in text
+    assert "before lunch" in text
     assert len(text.splitlines()) < 30 and text.count("\nHeld") == 1
     assert "\x1b" not in text and "TRUST-ME" not in text
     cordon("stop", "--time", "0")
