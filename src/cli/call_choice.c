@@ -30,7 +30,7 @@ static int look_at(void *context, struct box *box, struct error *err)
 {
     struct other_boxes *others = context;
     if (!text_equal(box->workspace, others->chosen->workspace) ||
-        text_equal(box->id, others->chosen->id))
+        text_equal(box->id, others->chosen->id) || box->is_throwaway)
         return 0;
     bool is_running = box_is_running(box);
     if (others->named == NAMED_MAX ||

@@ -1,4 +1,5 @@
 sources = files(
+  'check.c',
   'copy_in.c',
   'copy_out.c',
   'copy_placing.c',

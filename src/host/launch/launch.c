@@ -76,7 +76,7 @@ static int start_processes(struct run *run, struct error *err)
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(memory_protect(err));
     run->box->exit_code = NO_EXIT_CODE;
-    run->box->is_half_made = false;
+    run->box->is_half_made = run->box->is_throwaway;
     TRY(box_save(run->box, err));
     TRY(grants_merge_for_box(run->state, run->box, run->policy, run->handoff.traffic, err));
     TRY(start_gate(&run->handoff, &network_link, err));

@@ -37,9 +37,9 @@ struct run {
     struct strlist hidden; /* from a new box's copy, as the user is told */
 };
 
-/* Finds the stopped box that FLAGS name, or makes a new one, and claims it. Fills in the policy,
- * tier, engine, programs and default command. The handoff's `is_new` is set once a box has been
- * made, even if a later step fails. */
+/* Finds the stopped box that FLAGS name, or makes a new one, and claims it, unless RUN already has
+ * a claimed box. Fills in the policy, tier, engine, programs and default command. The handoff's
+ * `is_new` is set once a box has been made, even if a later step fails. */
 int run_prepare_box(const struct run_flags *flags, struct run *run, struct error *err);
 /* Starts the box, and executes cordon-monitor, which also reports a box that could not start. It
  * returns only if there is no monitor to do that, and then no process of the box is left. */

@@ -214,7 +214,7 @@ static int check_covers_nothing(const struct run *run, const struct policy *stor
 static int restart_box(const struct run_flags *flags, struct run *run, struct error *err)
 {
     struct box *box = run->box;
-    if (box_claim(box, err) < 0)
+    if (box->lock < 0 && box_claim(box, err) < 0)
         return err->code != -EBUSY
                    ? error_code(err->code)
                    : fail(err, -EBUSY,
@@ -234,13 +234,16 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     TRY(workspace_check_newly_hidden(box, &stored, run->policy, err));
     TRY(prepare_image_and_tier(flags, run, err));
     if (project_is_at_other_commit(box))
-        say("your project is at another commit than box %s was given; `cordon sync %s` brings it in",
+        say("your project is at another commit than box %s was given; `cordon sync %s` brings it "
+            "in",
             box->name, box->name);
     return agent_update_home(run->state, box, &stored, run->policy, err);
 }
 
 int run_prepare_box(const struct run_flags *flags, struct run *run, struct error *err)
 {
+    if (run->box->lock >= 0)
+        return restart_box(flags, run, err);
     int found = flags->name ? box_find_named(run->state, flags->name, run->box, err) : -ENOENT;
     if (found == -ENOENT)
         return create_box(flags, run, err);

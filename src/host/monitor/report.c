@@ -22,11 +22,16 @@ void report_start(struct monitor *monitor)
     /* In the background, standard input is /dev/null. */
     if (run->in_background)
         dup2(STDIN_FILENO, STDERR_FILENO);
-    send_start_report(run, &(struct error){ 0 });
+    if (!run->box.is_throwaway)
+        send_start_report(run, &(struct error){ 0 });
 }
 
+/* A throw-away fork reports only now, and always, so that `compare` can tell its command's exit
+ * code from a failure of Cordon's. */
 void report_failure(struct monitor *monitor)
 {
+    if (monitor->run->box.is_throwaway && send_start_report(monitor->run, &monitor->why))
+        return;
     if (monitor->why.text[0] && !send_start_report(monitor->run, &monitor->why))
         say_error(&monitor->why, 0);
 }
@@ -34,6 +39,8 @@ void report_failure(struct monitor *monitor)
 /* A new box that never ran holds no work. One that was to start again holds its old work. */
 static char *summary_action(const struct monitor *monitor)
 {
+    if (monitor->run->box.is_throwaway)
+        return "discard-unused";
     if (!monitor->has_started)
         return monitor->run->is_new ? "discard-unused" : NULL;
     if (monitor->run->removes_box)

@@ -27,7 +27,8 @@ static void on_forwarded(evutil_socket_t number, short what, void *context)
 {
     struct monitor *monitor = context;
     bool terminates = number == SIGTERM || number == SIGHUP;
-    if (!monitor->has_started || monitor->command_ended || (number == SIGINT && user_insists())) {
+    if (!monitor->has_started || monitor->command_ended || monitor->run->box.is_throwaway ||
+        (number == SIGINT && user_insists())) {
         /* One more Ctrl-C must not kill the monitor before the end is on record. */
         sigset_t interrupt;
         sigemptyset(&interrupt);
