@@ -1,4 +1,5 @@
 /* Lists the user's files as edits, which the box or a confined program then makes. */
+#include "host/checkpoint/pending.h"
 #include "host/config/policy_sources.h"
 #include "host/control/box_edit.h"
 #include "host/control/job.h"
@@ -246,6 +247,8 @@ int transfer_in(struct transfer *transfer, struct error *err)
     TRY(source);
     if (fstat(source, &status) < 0 || (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)))
         return fail(err, -EINVAL, "%s is neither a plain file nor a folder", transfer->host_path);
+    AUTO_CLOSE int lock = pending_settle(transfer->box, err) ?: edit_lock(transfer->box, true, err);
+    TRY(lock);
     int found = probe_running(transfer, err);
     if (found == -ESRCH) {
         TRY(transfer_stored_folder(transfer).inner ? box_claim(transfer->box, err)

@@ -1,5 +1,6 @@
 /* Brings a box's files to a staging folder beside their destination. Only cordon-mirror reads the
  * records that carry them, and it can write nowhere else. */
+#include "host/checkpoint/pending.h"
 #include "host/copy/interrupt.h"
 #include "host/copy/mirror_program.h"
 #include "host/copy/transfer.h"
@@ -196,6 +197,9 @@ int transfer_out(struct transfer *transfer, struct error *err)
     AUTO(sender_close) struct sender sender = { -1, -1, -1, CHILD_INIT, WORKSPACE_LOCK_INIT };
     TRY(transfer_resolve(transfer, err));
     TRY(destination_open(transfer, &to, err));
+    AUTO_CLOSE int lock =
+        pending_settle(transfer->box, err) ?: edit_lock(transfer->box, false, err);
+    TRY(lock);
     TRY(sender_start(transfer, &sender, err));
     char name[32];
     snprintf(name, sizeof name, ".cordon-cp-%08x", randombytes_random());
