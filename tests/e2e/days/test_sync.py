@@ -89,9 +89,9 @@ def test_a_switch_of_branch_and_a_rebase_are_followed(any_git):
     any_git.host("git switch -q main")
     work("sync")
     assert work.log() == ["own", "m", "start"]
-    assert work.sh("git branch --show-current; git status -s; git branch --format='%(refname:short)'; git tag") == (
-        "main\nmain\nprivate\ntopic\nv1\n"
-    )
+    assert work.sh(
+        "git branch --show-current; git status -s; git branch --format='%(refname:short)'; git tag"
+    ) == ("main\nmain\nprivate\ntopic\nv1\n")
     assert work.sh("git rev-parse topic private") == f"{git(any_git, 'rev-parse topic')}\n{private}"
     assert work.changes() == {"o": "added"}
 
