@@ -36,7 +36,7 @@ static int load_checkpoints(struct walk *walk, struct error *err)
     strlist_free(&walk->origin.layers);
     if (walk->origin.sync > 0) {
         changes_free(&walk->base);
-        TRY(base_load_first(CHANGES_FD_BOX, &walk->base, err));
+        TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
     }
     return checkpoint_load_last(walk, CHANGES_FD_BOX, err);
 }
@@ -44,7 +44,7 @@ static int load_checkpoints(struct walk *walk, struct error *err)
 static int load_base(struct walk *walk, struct error *err)
 {
     TRY(origin_load(CHANGES_FD_BOX, &walk->origin, err));
-    TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
+    TRY(base_load_synced(CHANGES_FD_BOX, &walk->base, err));
     TRY(take_rules(walk, err));
     if (walk->origin.layers.count > LAYERS_MAX)
         return fail(err, -EBADMSG, "it has too many layers");

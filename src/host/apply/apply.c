@@ -176,7 +176,7 @@ static int leaves_committed_files(const struct review *review, const struct box_
                                           "--ignore-submodules", start, "HEAD")
                           : GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", "HEAD"),
                  NULL, &paths, err));
-    TRY(base_load(review->box->fd, &base, err));
+    TRY(base_load_synced(review->box->fd, &base, err));
     for (const char *path = NULL; (path = git_next_field(&paths, path));) {
         const struct change *shown = changes_find(&review->scan.changes, path)
                                          ?: changes_find(&review->history.applied, path);

@@ -80,7 +80,7 @@ static int add_shown(struct branch_job *job, const struct changes *list, bool is
 int branch_load_diffs(struct branch_job *job, struct changes *taken, struct error *err)
 {
     AUTO_CHANGES struct changes kept = { 0 };
-    TRY(base_load(job->review->box->fd, &job->base, err));
+    TRY(base_load_synced(job->review->box->fd, &job->base, err));
     if (list_excluded(job) < 0 || add_shown(job, &job->review->history.applied, true) < 0 ||
         add_shown(job, taken, false) < 0)
         return fail_memory(err);

@@ -84,7 +84,7 @@ int moved_find(struct review *review, int root, struct changes *moved, struct er
     size_t most = moved->count + CANDIDATES_MAX;
     if (moved->count == 0)
         return 0;
-    TRY(base_load(review->box->fd, &base, err));
+    TRY(base_load_synced(review->box->fd, &base, err));
     TRY(list_files(review, &paths, err));
     for (const char *path = NULL; moved->count < most && (path = git_next_field(&paths, path));)
         if (is_new(&search, path) && add_candidate(&search, path, moved) < 0)

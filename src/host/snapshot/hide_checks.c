@@ -101,7 +101,7 @@ int workspace_check_newly_hidden(const struct box *box, const struct policy *sto
         text_equal(before.signature.data, now.signature.data))
         return 0;
     AUTO_CHANGES struct changes base = { 0 };
-    TRY(base_load(box->fd, &base, err));
+    TRY(base_load_synced(box->fd, &base, err));
     for (size_t i = 0; i < base.count; i++)
         if (version_has_content(&base.items[i].after))
             TRY(refuse_if_new(&self, base.items[i].path, false, err));

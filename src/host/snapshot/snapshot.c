@@ -13,7 +13,7 @@ static void share_earlier_packs(struct snapshot *snapshot)
     AUTO(contents_close) struct contents theirs = CONTENTS_INIT;
     contents_open(&theirs, snapshot->earlier);
     bool usable =
-        theirs.dir >= 0 && base_load_first(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
+        theirs.dir >= 0 && base_load(snapshot->earlier, &snapshot->earlier_base, NULL) == 0;
     /* A box that is being removed may have lost packs already. */
     uint64_t linked[SHARED_PACKS_MAX + 1] = { 0 };
     for (size_t i = 0, count = 1; usable && i < snapshot->earlier_base.count; i++) {
@@ -87,7 +87,8 @@ static int prepare(struct snapshot *snapshot, const struct policy *policy, bool 
             return fail_memory(err);
     snapshot->copy = box_own_folder(snapshot->box, COPY_FOLDER, err);
     TRY(snapshot->copy);
-    int packs = make_folders_beneath(snapshot->box->fd, snapshot->later ? "." : CONTENTS_FOLDER, 0700);
+    int packs =
+        make_folders_beneath(snapshot->box->fd, snapshot->later ? "." : CONTENTS_FOLDER, 0700);
     snapshot->contents.dir = packs;
     int result = packs < 0 ? packs : contents_begin(&snapshot->contents, packs);
     if (result < 0)

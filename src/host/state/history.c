@@ -256,7 +256,7 @@ int base_save(int box_dir, const struct changes *base, struct error *err)
     return list_save(box_dir, BASE_FILE, base, err);
 }
 
-int base_load_first(int box_dir, struct changes *base, struct error *err)
+int base_load(int box_dir, struct changes *base, struct error *err)
 {
     return list_load(box_dir, BASE_FILE, base, err);
 }
@@ -270,12 +270,12 @@ static int sync_in_force(int box_dir, struct error *err)
     return origin_load(box_dir, &origin, err) ?: (int)(origin.sync & INT32_MAX);
 }
 
-int base_load(int box_dir, struct changes *base, struct error *err)
+int base_load_synced(int box_dir, struct changes *base, struct error *err)
 {
     AUTO(syncs_free) struct syncs syncs = { box_dir };
     AUTO_CHANGES struct changes synced = { 0 };
     int sync = sync_in_force(box_dir, err);
-    TRY(sync < 0 ? sync : base_load_first(box_dir, base, err));
+    TRY(sync < 0 ? sync : base_load(box_dir, base, err));
     TRY(syncs_sum(&syncs, (uint32_t)sync, &synced, err));
     return changes_overlay(base, &synced) < 0 ? fail_memory(err) : 0;
 }

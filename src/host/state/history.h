@@ -78,9 +78,9 @@ int box_refuse_pending_edits(const struct box *box, struct error *err);
 /* The base is a list of `after` versions: each file as it was copied, with the stamp of the copy,
  * and each folder that has ignore rules, with those rules as its content. */
 int base_save(int box_dir, const struct changes *base, struct error *err);
-int base_load_first(int box_dir, struct changes *base, struct error *err);
-/* The base as the syncs that are in force have left it. An entry may then have no file. */
 int base_load(int box_dir, struct changes *base, struct error *err);
+/* The base as the syncs that are in force have left it. An entry may then have no file. */
+int base_load_synced(int box_dir, struct changes *base, struct error *err);
 
 /* One apply. It has happened once its record exists, and is undone once the record is gone. */
 struct apply_record {

@@ -59,7 +59,7 @@ static int read_user(struct sync *sync, const struct policy *policy, struct cont
     AUTO(syncs_free) struct syncs syncs = { box->fd };
     AUTO_CLOSE int root = open_workspace(box->workspace, O_RDONLY, err);
     TRY(root);
-    TRY(base_load_first(box->fd, &sync->first, err));
+    TRY(base_load(box->fd, &sync->first, err));
     TRY(syncs_sum(&syncs, review->origin.sync, &sync->synced, err));
     const struct later_snapshot later = {
         .folder = review->scratch.path,

@@ -114,7 +114,7 @@ int seed_share_base(int seed, const struct box *box, struct error *err)
     if (result < 0)
         return fail(err, result, "cannot share the snapshot with box %s: %m", box->name);
     AUTO_CHANGES struct changes base = { 0 };
-    TRY(base_load_first(seed, &base, err));
+    TRY(base_load(seed, &base, err));
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     for (size_t i = 0; i < base.count; i++) {
         struct version *kept = &base.items[i].after;
