@@ -1,5 +1,6 @@
 /* `cordon attach`: joining the main command of a running box. */
 #include "cli/call.h"
+#include "cli/run.h"
 #include "cli/verbs.h"
 #include "host/control/console.h"
 #include "lib/base/say.h"
@@ -7,12 +8,15 @@
 
 #include <signal.h>
 
-/* A full-screen program redraws only when its size changes. */
+#define REDRAW_US 250000
+
+/* A full-screen program redraws only when its size changes, and needs a moment to see each size. */
 static void force_redraw(int connection)
 {
     struct winsize size = console_size(), other = size;
-    other.ws_col++;
+    other.ws_col--;
     control_resize(connection, &other, NULL);
+    usleep(REDRAW_US);
     control_resize(connection, &size, NULL);
 }
 
@@ -33,6 +37,11 @@ static int follow_box(const struct box *box, struct console *console, struct err
     return console_follow(console, connection, err);
 }
 
+void cli_say_detached(const struct box *box)
+{
+    say("detached; the box goes on running, and `cordon attach %s` joins it again", box->name);
+}
+
 static int attach(struct call *call, struct error *err)
 {
     struct console console;
@@ -40,7 +49,9 @@ static int attach(struct call *call, struct error *err)
     console_close(&console);
     if (console_check_output(&console, err) < 0)
         code = EXIT_CORDON_FAILED;
-    if (err->text[0])
+    if (err->code == -EINTR)
+        cli_say_detached(&call->box);
+    else if (err->text[0])
         say("%s", err->text);
     return code < 0 ? EXIT_REFUSED : code;
 }

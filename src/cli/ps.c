@@ -11,11 +11,14 @@
 struct ps_flags {
     bool all;
     bool size;
+    bool quiet;
 };
 
 static const struct option_spec options[] = {
     { "all", OPTION_FLAG, offsetof(struct ps_flags, all), NULL, "stopped boxes too", 'a' },
     { "size", OPTION_FLAG, offsetof(struct ps_flags, size), NULL, "add each box's disk use", 's' },
+    { "quiet", OPTION_FLAG, offsetof(struct ps_flags, quiet), NULL, "only their names, at once",
+      'q' },
     { 0 },
 };
 
@@ -118,9 +121,20 @@ static int add_box(void *context, struct box *box, struct error *err)
     return survey_add(&listing->survey, box, row, err);
 }
 
+/* For completions, which cannot wait for the changes to be counted. */
+static int print_name(void *context, struct box *box, struct error *err)
+{
+    const struct ps_flags *flags = context;
+    if (flags->all || box_is_running(box))
+        puts(box->name);
+    return 0;
+}
+
 static int list_boxes(struct call *call, struct error *err)
 {
     const struct ps_flags *flags = call->flags;
+    if (flags->quiet && !call->json)
+        return box_each(&call->state, print_name, call->flags, err);
     AUTO_JSON *rows = json_array();
     struct ps_listing listing = { flags->all, rows, { &call->state, flags->size } };
     int result = box_each(&call->state, add_box, &listing, err);
@@ -138,7 +152,7 @@ int verb_ps(char **argv)
     struct ps_flags flags = { 0 };
     struct call call = { list_boxes, NEEDS_STATE, &flags };
     const struct usage usage = {
-        .synopsis = "cordon ps [--all] [--size] [--json]",
+        .synopsis = "cordon ps [--all] [--size] [--quiet] [--json]",
         .summary = "List the running boxes, newest first, with their unapplied changes and ports.",
         .groups = { { options, &flags }, { json_option, &call.json } },
     };

@@ -187,6 +187,25 @@ static int run_in_background(struct run *run)
     return 0;
 }
 
+/* The monitor keeps nothing of the caller's but the standard streams, which it gives up when the
+ * user detaches. */
+static int run_on_terminal(struct run *run)
+{
+    struct error err;
+    pid_t monitor = console_fork_front();
+    if (monitor < 0 && fail(&err, monitor, "cannot start the monitor: %m"))
+        return give_up(run, &err);
+    if (monitor == 0) {
+        fd_close_others((const int[]){ run->state->fd, run->box->fd, run->box->lock }, 3);
+        _exit(become_monitor(run));
+    }
+    close_fd(&run->box->lock);
+    int code = 0;
+    if (!console_stay_in_front(monitor, &code))
+        cli_say_detached(run->box);
+    return code;
+}
+
 static int read_options(struct invocation *self, char **argv, struct error *err)
 {
     const struct usage usage = {
@@ -240,7 +259,9 @@ static int start(char **argv, const struct restart *restart)
         return give_up(run, &err);
     if (run->tier->shares_kernel && isatty(STDERR_FILENO))
         say("on the %s tier, the box talks to this machine's kernel", run->tier->name);
-    return self.flags.detach ? run_in_background(run) : become_monitor(run);
+    if (self.flags.detach)
+        return run_in_background(run);
+    return run->handoff.command.terminal ? run_on_terminal(run) : become_monitor(run);
 }
 
 int verb_run(char **argv)

@@ -15,6 +15,8 @@ struct restart {
 /* As `cordon run --name`, from any folder. Gives the exit code. */
 int run_again(const struct restart *restart);
 
+void cli_say_detached(const struct box *box);
+
 /* Fills POLICY, which the caller frees, with only the profile NAME. True if that is an agent's
  * profile, which is one with a resume line. */
 bool load_agent_profile(const struct state *state, const char *name, struct policy *policy);

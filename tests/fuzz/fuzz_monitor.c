@@ -47,6 +47,10 @@ static void policy_changed(struct monitor_context *context)
     REQUIRE(false);
 }
 
+static void ignore_message(void *context, const char *line, bool is_news)
+{
+}
+
 static struct monitor_context begin_story(struct buf *result)
 {
     static struct policy policy;
@@ -54,7 +58,7 @@ static struct monitor_context begin_story(struct buf *result)
     const struct state *state = scratch_state();
     if (!story) {
         peer_policy(&policy);
-        say_divert(open("/dev/null", O_WRONLY | O_CLOEXEC));
+        say_divert(ignore_message, NULL);
     }
     /* A box remembers, in its folder, that it has read from a source. */
     close_fd(&box.fd);

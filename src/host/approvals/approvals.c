@@ -53,7 +53,8 @@ void held_settle(struct held *held, bool approved, const char *text)
 {
     struct approvals *approvals = held->approvals;
     TAILQ_REMOVE(&approvals->held, held, entry);
-    approvals->held_count--;
+    if (--approvals->held_count == 0)
+        say_withdraw();
     approvals->flooded = false;
     struct answer *answer = &approvals->answers[approvals->answer_count++ % ANSWERS_REMEMBERED];
     memcpy(answer->id, held->id, sizeof answer->id);

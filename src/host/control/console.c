@@ -5,6 +5,7 @@
 #include "lib/link/control.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define CHUNK (64 * KIB)
@@ -69,39 +70,64 @@ static bool send_input(const struct console_pump *pump, const char *bytes, size_
     return len == 0;
 }
 
-/* Ctrl-P is held back until the next key shows what it meant. Gives false on a detach. */
-static bool send_keys(const struct console_pump *pump, const char *keys, size_t len, bool *held)
+/* Gives the length of the key at KEYS, and sets *KEY to the byte that a plain terminal would send,
+ * or to -1. Agents turn on kitty's or xterm's reports, where Ctrl-P is "ESC [ 112;5 u" or
+ * "ESC [ 27;5;112 ~". Kitty's may add Caps Lock and Num Lock, and ":3" for a release. */
+static size_t read_key(const char *keys, int *key)
 {
-    static const char first = CONTROL_KEY('P');
-    for (size_t i = 0; i < len; i++) {
-        if (*held && keys[i] == CONTROL_KEY('Q')) {
-            fd_write_all(pump->console->detaching, "", 1);
-            return false;
-        }
-        if (*held && !send_input(pump, &first, 1))
-            return false;
-        *held = keys[i] == first;
-        if (!*held && !send_input(pump, &keys[i], 1))
-            return false;
+    *key = (unsigned char)keys[0];
+    if (keys[0] != '\033' || keys[1] != '[')
+        return 1;
+    size_t len = 2 + strspn(keys + 2, "0123456789:;<?");
+    char *rest;
+    unsigned long letter = strtoul(keys + 2, &rest, 10);
+    rest += strspn(rest, "0123456789:");
+    unsigned long modifiers = *rest == ';' ? strtoul(rest + 1, &rest, 10) : 1;
+    if (letter == 27 && *rest == ';')
+        letter = strtoul(rest + 1, &rest, 10);
+    bool is_press = keys[len] && strchr("u~", keys[len]) && !(rest[0] == ':' && rest[1] == '3');
+    bool is_control = (modifiers - 1) % 64 == 4 && letter >= 'a' && letter <= 'z';
+    *key = is_press && is_control ? (int)CONTROL_KEY(letter) : -1;
+    return len + (keys[len] != '\0');
+}
+
+/* Gives how many of the KEYS, which end with a NUL, come before a Ctrl-Q that follows a Ctrl-P.
+ * That Ctrl-P has gone to the command already, so that it never has to wait. */
+static size_t find_detach(const char *keys, size_t len, int *last_key)
+{
+    size_t at = 0;
+    for (size_t width; at < len; at += width) {
+        int key;
+        width = read_key(keys + at, &key);
+        if (key == CONTROL_KEY('Q') && *last_key == CONTROL_KEY('P'))
+            break;
+        *last_key = key < 0 ? *last_key : key;
     }
-    return true;
+    return at;
 }
 
 static void *pump_input(void *context)
 {
     struct console_pump *pump = context;
     const struct console *console = pump->console;
-    char chunk[CHUNK];
-    bool held = false, going = true;
+    char chunk[CHUNK + 1];
+    int last_key = -1;
+    bool going = true;
     while (going && await(console, STDIN_FILENO, POLLIN, -1)) {
-        ssize_t got = read(STDIN_FILENO, chunk, sizeof chunk);
+        ssize_t got = read(STDIN_FILENO, chunk, CHUNK);
         /* With SIGTTIN blocked, a job in the background gets EIO. It may yet come to the front. */
-        if (got < 0 && (errno == EAGAIN || (errno == EIO && isatty(STDIN_FILENO))))
+        if (got < 0 && (errno == EAGAIN || (errno == EIO && isatty(STDIN_FILENO)))) {
             going = await(console, -1, 0, errno == EIO ? BACKGROUND_RETRY_MS : 0);
-        else if (got > 0 && console->can_detach && console->guard > 0)
-            going = send_keys(pump, chunk, (size_t)got, &held);
-        else
-            going = got > 0 && send_input(pump, chunk, (size_t)got);
+            continue;
+        }
+        size_t len = got > 0 ? (size_t)got : 0;
+        chunk[len] = '\0';
+        size_t kept =
+            console->can_detach && console->guard > 0 ? find_detach(chunk, len, &last_key) : len;
+        going = len > 0 && send_input(pump, chunk, kept);
+        /* The pipe stays open, or the command would see the end of its input. */
+        if (kept < len && fd_write_all(console->detaching, "", 1) == 0)
+            return NULL;
     }
     close_fd(&pump->pipe);
     return NULL;
@@ -118,6 +144,13 @@ static int show(int terminal, const struct buf *shown)
     return result;
 }
 
+static ssize_t read_output(const struct console_pump *pump, char chunk[CHUNK])
+{
+    if (pump->console->can_detach)
+        await(pump->console, pump->pipe, POLLIN, -1);
+    return pump->console->is_abandoned ? 0 : read(pump->pipe, chunk, CHUNK);
+}
+
 static void *pump_output(void *context)
 {
     struct console_pump *pump = context;
@@ -125,7 +158,7 @@ static void *pump_output(void *context)
     bool to_terminal = isatty(pump->standard);
     AUTO_BUF struct buf shown = { 0 };
     char chunk[CHUNK];
-    for (ssize_t got; (got = read(pump->pipe, chunk, sizeof chunk)) > 0; buf_reset(&shown)) {
+    for (ssize_t got; (got = read_output(pump, chunk)) > 0; buf_reset(&shown)) {
         if (to_terminal && terminal_filter_feed(filter, chunk, (size_t)got, &shown) < 0)
             break;
         int result = to_terminal ? show(pump->standard, &shown)
@@ -222,6 +255,12 @@ void console_close(struct console *console)
     console->has_drawn = console->filters[STDOUT_FILENO].changed_modes ||
                          console->filters[STDERR_FILENO].changed_modes;
     munmap(take_ptr(&console->filters), FILTERS_SIZE);
+}
+
+void console_abandon(struct console *console)
+{
+    console->is_abandoned = true;
+    console_close(console);
 }
 
 int console_check_output(const struct console *console, struct error *err)

@@ -32,6 +32,7 @@ struct console {
     bool has_drawn; /* once it is closed: the job sent the terminal more than text */
 
     struct console_pump pumps[3];
+    _Atomic bool is_abandoned;
     int closing[2];
     int detaching;
     /* A process that puts the terminal back even if this one is killed, and what it needs for that.
@@ -57,6 +58,8 @@ int console_start(struct console *console, unsigned terminal, struct error *err)
 bool console_drains_soon(struct console *console);
 /* Waits until the output pipes have ended and been copied, and restores the terminal. */
 void console_close(struct console *console);
+/* As console_close, but drops the output that has not been copied yet. */
+void console_abandon(struct console *console);
 /* After console_close: fails if a file did not take all of the output, which the command cannot
  * know. */
 int console_check_output(const struct console *console, struct error *err);
@@ -64,6 +67,13 @@ int console_check_output(const struct console *console, struct error *err);
 /* Blocks the signals that console_follow passes on, and gives their set. Call it before
  * console_start, since whoever has seen the job's output may signal it at once. */
 sigset_t console_hold_signals(void);
-/* Passes signals and sizes on to the job until it ends, and gives control_await_exit's result; or 0
- * if the user detaches. */
+/* Passes signals and sizes on to the job until it ends, and gives control_await_exit's result; or
+ * 0, with -EINTR in WHY, if the user detaches. */
 int console_follow(struct console *console, int connection, struct error *why);
+
+/* From the monitor to the process in front of it: the user has detached. */
+#define SIGNAL_DETACHED SIGRTMIN
+/* As fork. The child dies with its parent until it detaches. */
+pid_t console_fork_front(void);
+/* For the parent. Gives true when MONITOR has ended, and false when it has detached. */
+bool console_stay_in_front(pid_t monitor, int *exit_code);

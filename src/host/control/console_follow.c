@@ -44,6 +44,6 @@ int console_follow(struct console *console, int connection, struct error *why)
     pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
     if (waited[0].revents)
         return control_await_exit(connection, why);
-    error_set(why, -ECANCELED, "detached; the box goes on running");
+    error_set(why, -EINTR, "detached");
     return 0;
 }

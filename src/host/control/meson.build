@@ -2,6 +2,7 @@ sources = files(
   'box_edit.c',
   'console.c',
   'console_follow.c',
+  'console_front.c',
   'control.c',
   'control_client.c',
   'job.c',

@@ -8,6 +8,8 @@
 #include <termios.h>
 
 static const char leave_alternate_screen[] = "\033[?1049l";
+/* A program that is left while it draws has its cursor in the middle of its text. */
+static const char clear_below[] = "\r\n\033[J";
 
 static const char reset_modes[] =
     "\033[?2026l"                                  /* synchronised output */
@@ -31,8 +33,12 @@ static _Noreturn void guard(int hold, const struct termios *modes,
     fd_read_exactly(hold, &never, 1);
     if (filter->on_alternate_screen)
         fd_write_all(STDOUT_FILENO, leave_alternate_screen, strlen(leave_alternate_screen));
+    else if (terminal_filter_is_drawing(filter))
+        fd_write_all(STDOUT_FILENO, clear_below, strlen(clear_below));
     if (filter->changed_modes)
         fd_write_all(STDOUT_FILENO, reset_modes, strlen(reset_modes));
+    for (unsigned i = 0; i < filter->saved_titles; i++)
+        fd_write_all(STDOUT_FILENO, RESTORE_TITLE, strlen(RESTORE_TITLE));
     /* Unread input goes too: it may be the terminal's answers to the box, not meant for a shell. */
     tcflush(STDIN_FILENO, TCIFLUSH);
     tcsetattr(STDIN_FILENO, TCSANOW, modes);

@@ -5,6 +5,7 @@
 #define ESC '\033'
 #define CANCEL '\030'
 #define SUBSTITUTE '\032'
+#define SAVED_TITLES_MAX 10
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 enum {
@@ -114,12 +115,63 @@ static bool in_escape(struct terminal_filter *filter, char byte, struct buf *out
     return true;
 }
 
+/* The private modes that outlast a redraw, each with the letter that takes it from its default. */
+static const struct {
+    unsigned long number;
+    char letter;
+} modes[] = {
+    { 2004, 'h' }, /* bracketed paste; must stay first: terminal_filter_is_drawing reads bit 0 */
+    { 1, 'h' },    /* cursor keys */
+    { 25, 'l' },   /* hidden cursor */
+    { 1004, 'h' }, /* focus reports */
+    { 1000, 'h' }, { 1002, 'h' }, { 1003, 'h' }, { 1006, 'h' }, /* mouse */
+};
+
+static void note_private_mode(struct terminal_filter *filter, unsigned long number, char final)
+{
+    if (number == 47 || number == 1047 || number == 1049)
+        filter->on_alternate_screen = final == 'h';
+    for (unsigned i = 0; i < COUNT(modes); i++)
+        if (modes[i].number == number)
+            filter->switched_modes =
+                (filter->switched_modes & ~(1U << i)) | (unsigned)(final == modes[i].letter) << i;
+}
+
 static void note_modes(struct terminal_filter *filter, char final)
 {
     filter->changed_modes = true;
-    if ((final == 'h' || final == 'l') && filter->held[2] == '?' &&
-        (strstr(filter->held, "1049") || strstr(filter->held, "47")))
-        filter->on_alternate_screen = final == 'h';
+    char *rest = filter->held + 2, kind = *rest;
+    if (kind == '?' && (final == 'h' || final == 'l')) {
+        do
+            note_private_mode(filter, strtoul(rest + 1, &rest, 10), final);
+        while (*rest == ';');
+    } else if (final == 'u' && strchr("<=>", kind)) {
+        filter->kitty_keys = kind == '<' ? 0 : strtoul(rest + 1, NULL, 10);
+    } else if (final == 'm' && text_after(rest, ">4")) {
+        filter->xterm_keys = rest[2] == ';' ? strtoul(rest + 3, NULL, 10) : 0;
+    } else if (final == 't') {
+        filter->saved_titles += text_after(rest, "22") && filter->saved_titles < SAVED_TITLES_MAX;
+        filter->saved_titles -= text_after(rest, "23") && filter->saved_titles > 0;
+    }
+}
+
+bool terminal_filter_is_drawing(const struct terminal_filter *filter)
+{
+    return filter->on_alternate_screen || (filter->switched_modes & 1);
+}
+
+int terminal_filter_put_modes(const struct terminal_filter *filter, struct buf *out)
+{
+    if (filter->on_alternate_screen)
+        buf_add_text(out, "\033[?1049h");
+    for (unsigned i = 0; i < COUNT(modes); i++)
+        if (filter->switched_modes & 1U << i)
+            buf_printf(out, "\033[?%lu%c", modes[i].number, modes[i].letter);
+    if (filter->kitty_keys)
+        buf_printf(out, "\033[>%luu", filter->kitty_keys);
+    if (filter->xterm_keys)
+        buf_printf(out, "\033[>4;%lum", filter->xterm_keys);
+    return out->failed;
 }
 
 static bool control_sequence_passes(const char *parameters, char final)
@@ -166,6 +218,7 @@ static bool string_passes(const struct terminal_filter *filter)
 static void end_string(struct terminal_filter *filter, const char *terminator, struct buf *out)
 {
     bool passes = string_passes(filter);
+    filter->has_set_title |= passes && strchr("02", filter->held[2]);
     for (; *terminator; terminator++)
         hold(filter, *terminator, IN_STRING);
     release(filter, passes, out);

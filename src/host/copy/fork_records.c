@@ -55,17 +55,12 @@ static const struct {
     const char *pattern;
     int (*inherit)(int from, int to, const char *name);
 } records[] = {
-    { STORED_POLICY, copy_record },
-    { BOX_APPROVALS_FILE, copy_record },
-    { TOKEN_USAGE_FILE, copy_record },
-    { MCP_SERVERS_FILE, copy_record },
-    { ORIGIN_FILE, copy_record },
-    { RESTORED_FILE, copy_record },
-    { APPLY_RECORD_PREFIX "[0-9]*", share_record },
-    { "sync-[0-9]*", share_record },
-    { "origin-[0-9]*", share_record },
-    { "checkpoints", share_record },
-    { CONTENTS_FOLDER, share_record },
+    { STORED_POLICY, copy_record },     { BOX_APPROVALS_FILE, copy_record },
+    { TOKEN_USAGE_FILE, copy_record },  { MCP_SERVERS_FILE, copy_record },
+    { AGENT_FOLDER_FILE, copy_record }, { ORIGIN_FILE, copy_record },
+    { RESTORED_FILE, copy_record },     { APPLY_RECORD_PREFIX "[0-9]*", share_record },
+    { "sync-[0-9]*", share_record },    { "origin-[0-9]*", share_record },
+    { "checkpoints", share_record },    { CONTENTS_FOLDER, share_record },
     { LENT_FOLDER, share_record },
 };
 

@@ -146,21 +146,15 @@ static void on_command_ended(void *owner, int exit_code, const char *why)
 static int start_command(struct monitor *monitor, struct error *err)
 {
     const struct handoff *run = monitor->run;
-    if (!run->in_background) {
-        monitor->has_console = true;
-        TRY(console_open(&monitor->console, err));
-        /* The box can fill standard error, and a monitor that waits there enforces no limit. */
-        int notices = fcntl(monitor->console.stdio[STDERR_FILENO], F_DUPFD_CLOEXEC, 0);
-        say_divert(notices);
-        monitor->own_viewer = viewers_add(monitor->viewers, monitor->console.stdio, true);
-        if (notices < 0 || !monitor->own_viewer)
-            return fail_memory(err);
-        TRY(console_start(&monitor->console, run->command.terminal, err));
-    }
+    /* The box can fill standard error, and a monitor that waits there enforces no limit. */
+    if (!run->in_background || (run->command.terminal & TERMINAL_OUTPUT))
+        say_divert(viewers_notify, monitor->viewers);
+    if (!run->in_background)
+        TRY(foreground_start(monitor, err));
     const struct job_watcher watcher = { on_command_started, on_command_ended, monitor };
     struct stream *stdio[3] = { 0 };
     TRY(job_start(monitor, &run->command, &watcher, stdio, err));
-    viewers_connect(monitor->viewers, stdio);
+    viewers_connect(monitor->viewers, stdio, run->command.terminal);
     monitor->has_started = true;
     return 0;
 }

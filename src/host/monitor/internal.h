@@ -77,6 +77,7 @@ struct monitor {
     struct console console;
     bool has_console;
     struct viewer *own_viewer; /* the console's entry among the viewers */
+    struct event *detach;
     struct stream *diagnostics;
 
     bool has_started;
@@ -119,6 +120,9 @@ void report_start(struct monitor *monitor);
 void report_failure(struct monitor *monitor);
 /* Has cordon-summary count a stopped box's changes, or discard it. */
 void report_summary(const struct monitor *monitor);
+
+/* foreground.c: gives the main command this process's streams, until the user detaches. */
+int foreground_start(struct monitor *monitor, struct error *err);
 
 /* signals.c: the signals that a person or a program sends to `cordon run`. */
 int signals_watch(struct monitor *monitor, struct error *err);

@@ -8,6 +8,7 @@ sources = files(
   'egress_requests.c',
   'egress_secrets.c',
   'egress_summary.c',
+  'foreground.c',
   'jobs.c',
   'measurement.c',
   'memory_use.c',

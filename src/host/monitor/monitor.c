@@ -107,6 +107,7 @@ static void add_last_words(struct monitor *monitor)
 static void stop_box(struct monitor *monitor)
 {
     signals_unwatch();
+    free_event(&monitor->detach);
     clients_close(monitor);
     ports_close(monitor);
     spawn_kill(&monitor->run->init.pid);
@@ -169,14 +170,14 @@ static int shut_down(struct monitor *monitor)
     add_last_words(monitor);
     if (monitor->why.text[0] && monitor->run->in_background)
         viewers_log(monitor->viewers, monitor->why.text);
+    say_divert(NULL, NULL);
+    say_hold();
     viewers_free(&monitor->viewers);
     flush_streams(monitor);
-    say_divert(-1);
     /* A reader that has stalled, such as a pager, must not hold up `stop`, `wait` and `rm`. */
     bool is_stalled = monitor->has_console && !console_drains_soon(&monitor->console);
     if (monitor->has_console && !is_stalled)
         console_close(&monitor->console);
-    say_hold();
     if (monitor->console.has_drawn && isatty(STDERR_FILENO))
         say_again();
     release_box(monitor);

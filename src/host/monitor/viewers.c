@@ -1,7 +1,10 @@
 #include "host/monitor/viewers.h"
 
+#include "host/control/terminal_filter.h"
 #include "host/state/output_log.h"
+#include "lib/link/control.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define VIEWERS_MAX 16
@@ -17,6 +20,10 @@ struct viewers {
     struct output_log log;
     struct stream *job[3];
     bool connected;
+    unsigned terminal;
+    struct terminal_filter screen; /* follows the job's terminal */
+    struct buf title;              /* the sequence that shows a message there, or empty */
+    struct buf owed;               /* sequences that wait for the job to finish one of its own */
     struct viewer viewers[VIEWERS_MAX];
     void (*on_delivered)(void *owner);
     void *owner;
@@ -54,6 +61,64 @@ static size_t room_for_output(struct viewers *viewers, int fd)
     return room;
 }
 
+/* A viewer that has stalled misses it, so that its queue stays bounded. */
+static void send_own_text(const struct viewer *viewer, int fd, const struct buf *text)
+{
+    struct stream *stream = viewer->stdio[fd];
+    if (stream && text->len > 0 && evbuffer_get_length(stream->output) < 2 * STREAM_WINDOW)
+        evbuffer_add(stream->output, text->data, text->len);
+}
+
+/* An agent sets the title many times a second, so a message is put back after each. */
+static void send_owed(struct viewers *viewers)
+{
+    if (viewers->screen.held_len > 0)
+        return;
+    if (viewers->screen.has_set_title)
+        buf_add_text(&viewers->owed, buf_text(&viewers->title));
+    viewers->screen.has_set_title = false;
+    struct viewer *viewer;
+    FOR_VIEWERS(viewer, viewers)
+        send_own_text(viewer, STDOUT_FILENO, &viewers->owed);
+    buf_reset(&viewers->owed);
+}
+
+static void show_in_title(struct viewers *viewers, const char *line)
+{
+    if (line)
+        buf_printf(&viewers->owed, "%s\a", viewers->title.len > 0 ? "" : SAVE_TITLE);
+    else if (viewers->title.len > 0)
+        buf_add_text(&viewers->owed, RESTORE_TITLE);
+    buf_reset(&viewers->title);
+    if (line)
+        buf_printf(&viewers->title, "\033]2;%.*s\a", (int)MIN(strcspn(line, "\t\n"), KIB), line);
+    viewers->screen.has_set_title = true;
+    send_owed(viewers);
+}
+
+void viewers_notify(void *context, const char *line, bool is_news)
+{
+    struct viewers *viewers = context;
+    bool shares_screen = viewers->terminal & TERMINAL_ERRORS;
+    if (!line || (shares_screen && terminal_filter_is_drawing(&viewers->screen))) {
+        if (is_news)
+            show_in_title(viewers, line);
+        return;
+    }
+    AUTO_BUF struct buf text = { 0 };
+    buf_printf(&text, "%s%s", line, shares_screen ? "\r\n" : "\n");
+    struct viewer *viewer;
+    FOR_VIEWERS(viewer, viewers)
+        send_own_text(viewer, STDERR_FILENO, &text);
+}
+
+static void follow_screen(struct viewers *viewers, const char *bytes, size_t len)
+{
+    AUTO_BUF struct buf unused = { 0 };
+    terminal_filter_feed(&viewers->screen, bytes, len, &unused);
+    send_owed(viewers);
+}
+
 static void pass_output(struct viewers *viewers, int fd)
 {
     size_t room = room_for_output(viewers, fd);
@@ -66,6 +131,8 @@ static void pass_output(struct viewers *viewers, int fd)
         FOR_VIEWERS(viewer, viewers)
             if (viewer->stdio[fd] && evbuffer_add(viewer->stdio[fd]->output, bytes, len) < 0)
                 stream_abort(&viewer->stdio[fd]);
+        if (fd == STDOUT_FILENO && (viewers->terminal & TERMINAL_OUTPUT))
+            follow_screen(viewers, bytes, len);
         evbuffer_drain(output, len);
         room -= len;
     }
@@ -109,12 +176,14 @@ int viewers_new(struct event_base *loop, const struct box *box, void (*on_delive
     *viewers = malloc(sizeof **viewers);
     if (!*viewers)
         return fail_memory(err);
-    **viewers = (struct viewers){ loop, .on_delivered = on_delivered, owner };
+    **viewers =
+        (struct viewers){ loop, .owed.limit = STREAM_WINDOW, .on_delivered = on_delivered, owner };
     return output_log_create(box, &(*viewers)->log, err);
 }
 
-void viewers_connect(struct viewers *viewers, struct stream *stdio[3])
+void viewers_connect(struct viewers *viewers, struct stream *stdio[3], unsigned terminal)
 {
+    viewers->terminal = terminal;
     for (int fd = 0; fd < 3; fd++) {
         viewers->job[fd] = take_ptr(&stdio[fd]);
         stream_watch(viewers->job[fd], on_change, viewers);
@@ -130,6 +199,16 @@ void viewers_log(struct viewers *viewers, const char *text)
         output_log_append(&viewers->log, STDERR_FILENO, line.data, line.len);
 }
 
+/* A redraw brings back the text on the screen, but not the terminal's modes. */
+static void catch_up(const struct viewers *viewers, const struct viewer *viewer)
+{
+    AUTO_BUF struct buf text = { 0 };
+    terminal_filter_put_modes(&viewers->screen, &text);
+    if (viewers->title.len > 0)
+        buf_printf(&text, SAVE_TITLE "\a%s", viewers->title.data);
+    send_own_text(viewer, STDOUT_FILENO, &text);
+}
+
 struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool is_foreground)
 {
     struct viewer arriving = { .present = true, .is_foreground = is_foreground }, *viewer;
@@ -142,6 +221,7 @@ struct viewer *viewers_add(struct viewers *viewers, int fds[3], bool is_foregrou
     FOR_VIEWERS(viewer, viewers) {
         if (!viewer->present && arriving.stdio[0] && arriving.stdio[1] && arriving.stdio[2]) {
             *viewer = arriving;
+            catch_up(viewers, viewer);
             return viewer;
         }
     }
@@ -175,5 +255,7 @@ void viewers_free(struct viewers **owned)
     for (int fd = 0; fd < 3; fd++)
         stream_close(&viewers->job[fd]);
     close_fd(&viewers->log.fd);
+    buf_free(&viewers->title);
+    buf_free(&viewers->owed);
     free(viewers);
 }

@@ -12,8 +12,11 @@ struct viewer;
 int viewers_new(struct event_base *loop, const struct box *box, void (*on_delivered)(void *owner),
                 void *owner, struct viewers **viewers, struct error *err);
 void viewers_free(struct viewers **viewers);
-/* Takes the job's streams. */
-void viewers_connect(struct viewers *viewers, struct stream *stdio[3]);
+/* Takes the job's streams. TERMINAL is its TERMINAL_ bits. */
+void viewers_connect(struct viewers *viewers, struct stream *stdio[3], unsigned terminal);
+/* A say_receiver. Shows the message to the viewers; under a program that draws the screen, only by
+ * a bell and the title. */
+void viewers_notify(void *viewers, const char *line, bool is_news);
 bool viewers_have_all(const struct viewers *viewers);
 /* Adds one of Cordon's own messages to the log. */
 void viewers_log(struct viewers *viewers, const char *text);

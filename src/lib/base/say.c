@@ -14,8 +14,9 @@
 
 static uint64_t progress_due;
 static bool progress_shown;
-static int diversion = -1;
-static pid_t diverted; /* the process that set `diversion`: a forked child may reuse the number */
+static say_receiver *receiver;
+static void *receiver_context;
+static pid_t diverted; /* the process that set `receiver`, which is of no use to a forked child */
 static struct buf held;
 static pid_t holder;
 static bool remembers;
@@ -23,11 +24,17 @@ static struct buf remembered = { .limit = 16 * KIB };
 static char last_text[16 * KIB];
 static int last_code;
 
-void say_divert(int fd)
+void say_divert(say_receiver *receive, void *context)
 {
-    close_fd(&diversion);
-    diversion = fd;
-    diverted = getpid();
+    receiver = receive;
+    receiver_context = context;
+    diverted = receive ? getpid() : 0;
+}
+
+void say_withdraw(void)
+{
+    if (diverted == getpid())
+        receiver(receiver_context, NULL, true);
 }
 
 void say_hold(void)
@@ -81,13 +88,14 @@ __attribute__((format(printf, 4, 0))) static void write_line(const char *start, 
     AUTO_BUF struct buf line = { 0 };
     buf_printf(&line, "%scordon: ", start);
     text_escape(&line, text, strlen(text), mode);
-    if (buf_add_text(&line, end) < 0)
+    bool is_diverted = diverted == getpid();
+    if (buf_add_text(&line, is_diverted ? "" : end) < 0)
         fputs("cordon: out of memory\n", stderr);
     else if (holder == getpid() && mode == ESCAPE_LINES) /* progress is of no use later */
         buf_add(&held, line.data, line.len);
-    else if (diversion >= 0 && diverted == getpid())
-        TEMP_FAILURE_RETRY(write(diversion, line.data, line.len));
-    else
+    else if (is_diverted && mode == ESCAPE_LINES)
+        receiver(receiver_context, line.data, remembers);
+    else if (!is_diverted)
         fd_write_all(STDERR_FILENO, line.data, line.len);
 }
 
@@ -138,7 +146,7 @@ void progress(const char *format, ...)
 
 void progress_end(void)
 {
-    if (progress_shown)
+    if (progress_shown && diverted != getpid())
         fd_write_all(STDERR_FILENO, ERASE_LINE, strlen(ERASE_LINE));
     progress_shown = false;
     progress_due = 0;

@@ -20,9 +20,14 @@ void say_again(void);
 /* The kept lines, so that the caller can carry them across an exec. */
 struct buf *say_remembered(void);
 
+/* LINE is escaped, and has no line end. It is NULL for say_withdraw. IS_NEWS is false while
+ * say_remember is off, as it is for advice that follows a message. */
+typedef void say_receiver(void *context, const char *line, bool is_news);
 /* For a process that must not wait for whoever reads standard error. Until the next call, messages
- * go to FD, a non-blocking pipe, if it has room. Takes FD; -1 is standard error again. */
-void say_divert(int fd);
+ * go to RECEIVE. NULL is standard error again. */
+void say_divert(say_receiver *receive, void *context);
+/* Tells the receiver that no message so far needs the user's attention any more. */
+void say_withdraw(void);
 /* As say_divert, if no message may be lost: messages are kept until say_release writes them. */
 void say_hold(void);
 void say_release(void);
