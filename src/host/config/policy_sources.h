@@ -43,6 +43,8 @@ int policy_try(const struct state *state, const char *workspace, const char *pat
  */
 int policy_check_counts_tokens(const struct policy *policy, const char *what, struct error *err);
 
+/* policy_to_json with the format's number, for a box's policy.json. */
+json_t *policy_to_stored_json(const struct policy *policy);
 /* A stored policy holds nothing that an approval gave: see host/approvals/grants.h. */
 int policy_save(const struct box *box, const struct policy *policy, struct error *err);
 int policy_load(const struct box *box, struct policy *policy, struct error *err);

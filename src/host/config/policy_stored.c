@@ -7,6 +7,13 @@
 #include "lib/base/text.h"
 #include "lib/policy/narrow.h"
 
+json_t *policy_to_stored_json(const struct policy *policy)
+{
+    AUTO_JSON *json = policy_to_json(policy);
+    return json_object_set_new(json, "format", json_integer(POLICY_FORMAT)) < 0 ? NULL
+                                                                                : json_incref(json);
+}
+
 int policy_save(const struct box *box, const struct policy *policy, struct error *err)
 {
     AUTO_JSON *json = policy_to_stored_json(policy);

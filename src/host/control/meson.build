@@ -1,6 +1,7 @@
 sources = files(
   'box_edit.c',
   'console.c',
+  'console_describe.c',
   'console_follow.c',
   'console_front.c',
   'control.c',

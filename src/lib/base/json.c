@@ -3,8 +3,6 @@
 #include "lib/base/options.h"
 #include "lib/base/text.h"
 
-#define JSON_FILE_LIMIT (512 * MIB)
-
 /* Jansson ignores some failed allocations: its reader drops a byte, and json_pack an optional
  * member. A policy must not lose a word in that way, so the program ends, which stops its box. */
 static void *allocate_or_end(size_t size)
@@ -93,16 +91,6 @@ int json_append_to(struct buf *out, const json_t *value)
     size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
     bool is_written = value && json_dump_callback(value, append_chunk, out, flags) == 0;
     return out->failed ?: is_written ? 0 : -ENOMEM;
-}
-
-int json_print(const json_t *value, struct error *err)
-{
-    AUTO_BUF struct buf line = { .limit = JSON_FILE_LIMIT };
-    if (json_append_to(&line, value) < 0)
-        return fail_memory(err);
-    if (puts(buf_text(&line)) < 0 || fflush(stdout) != 0)
-        return fail(err, -errno, "cannot write to standard output: %m");
-    return 0;
 }
 
 int json_read_file(int dir, const char *name, json_t **value, struct error *err)

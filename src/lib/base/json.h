@@ -7,6 +7,8 @@
 
 #include <jansson.h>
 
+#define JSON_FILE_LIMIT (512 * MIB)
+
 #define AUTO_JSON json_auto_t
 
 /* A string from bytes that may not be UTF-8: each bad byte becomes the four characters \xNN.

@@ -12,6 +12,7 @@ sources = files(
   'inode_set.c',
   'json.c',
   'json_fields.c',
+  'json_print.c',
   'options.c',
   'path.c',
   'pool.c',

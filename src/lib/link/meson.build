@@ -5,4 +5,5 @@ sources = files(
   'frame.c',
   'mirror.c',
   'request.c',
+  'request_asker.c',
 )

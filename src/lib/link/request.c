@@ -1,19 +1,8 @@
 #include "lib/link/request.h"
 
-static int put_with_length(const struct buf *fields, struct buf *out)
+int request_put_fields(const struct buf *fields, struct buf *out)
 {
     return fields->failed ? fields->failed : buf_put_blob(out, fields->data, fields->len);
-}
-
-int request_encode(const struct request *request, struct buf *out)
-{
-    AUTO_BUF struct buf fields = { .limit = REQUEST_MESSAGE_MAX };
-    buf_put_u8(&fields, request->kind);
-    buf_put_u8(&fields, request->wait);
-    buf_put_string(&fields, request->subject);
-    buf_put_string(&fields, request->host);
-    buf_put_string(&fields, request->why);
-    return put_with_length(&fields, out);
 }
 
 int reply_encode(const struct reply *reply, struct buf *out)
@@ -23,10 +12,10 @@ int reply_encode(const struct reply *reply, struct buf *out)
     buf_put_string(&fields, reply->id);
     buf_put_string(&fields, reply->text);
     buf_put_string(&fields, reply->placeholder);
-    return put_with_length(&fields, out);
+    return request_put_fields(&fields, out);
 }
 
-static int find_fields(const void *bytes, size_t len, struct reader *fields)
+int request_find_fields(const void *bytes, size_t len, struct reader *fields)
 {
     struct reader whole = reader_of(bytes, len);
     size_t size = reader_u32(&whole);
@@ -39,7 +28,7 @@ static int find_fields(const void *bytes, size_t len, struct reader *fields)
 int request_parse(const void *bytes, size_t len, struct request *request)
 {
     struct reader fields;
-    int size = find_fields(bytes, len, &fields);
+    int size = request_find_fields(bytes, len, &fields);
     if (size <= 0)
         return size;
     uint8_t kind = reader_u8(&fields), wait = reader_u8(&fields);
@@ -50,21 +39,5 @@ int request_parse(const void *bytes, size_t len, struct request *request)
         return -EBADMSG;
     request->kind = kind;
     request->wait = wait;
-    return size;
-}
-
-int reply_parse(const void *bytes, size_t len, struct reply *reply)
-{
-    struct reader fields;
-    int size = find_fields(bytes, len, &fields);
-    if (size <= 0)
-        return size;
-    uint8_t state = reader_u8(&fields);
-    reply->id = reader_string(&fields, REQUEST_ID_LENGTH);
-    reply->text = reader_string(&fields, REQUEST_MESSAGE_MAX);
-    reply->placeholder = reader_string(&fields, REQUEST_TEXT_MAX);
-    if (reader_finish(&fields) < 0 || state >= REPLY_STATES)
-        return -EBADMSG;
-    reply->state = state;
     return size;
 }

@@ -50,3 +50,7 @@ int reply_encode(const struct reply *reply, struct buf *out);
  * -EBADMSG. The strings point into BYTES. */
 int request_parse(const void *bytes, size_t len, struct request *request);
 int reply_parse(const void *bytes, size_t len, struct reply *reply);
+
+/* The framing that both halves share. The second gives what the parsers give. */
+int request_put_fields(const struct buf *fields, struct buf *out);
+int request_find_fields(const void *bytes, size_t len, struct reader *fields);

@@ -211,8 +211,6 @@ void policy_free(struct policy *policy);
 json_t *policy_to_json(const struct policy *policy);
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
 int policy_copy(const struct policy *policy, struct policy *copy, struct error *err);
-/* policy_to_json with the format's number, for a box's policy.json. */
-json_t *policy_to_stored_json(const struct policy *policy);
 /* policy_to_json without the proxy's credentials, for people and for the record. */
 json_t *policy_to_shown_json(const struct policy *policy);
 

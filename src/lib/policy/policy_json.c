@@ -218,13 +218,6 @@ json_t *policy_to_json(const struct policy *policy)
         origins);
 }
 
-json_t *policy_to_stored_json(const struct policy *policy)
-{
-    AUTO_JSON *json = policy_to_json(policy);
-    return json_object_set_new(json, "format", json_integer(POLICY_FORMAT)) < 0 ? NULL
-                                                                                : json_incref(json);
-}
-
 json_t *policy_to_shown_json(const struct policy *policy)
 {
     AUTO_JSON *json = policy_to_json(policy);
