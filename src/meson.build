@@ -54,6 +54,7 @@ host = declare_dependency(link_with: archives['host'],
 static_link_args = is_sanitized ? [] : ['-static-pie']
 
 programs = {
+  'cordon-memory': {'sources': files('host/monitor/memory/main.c'), 'dependencies': host},
   'cordon-monitor': {'sources': files('host/monitor/main.c'), 'dependencies': host},
   'cordon-summary': {'sources': files('cli/summary/main.c'), 'dependencies': host},
   'cordon-usage': {'sources': files('confined/usage/main.c'), 'dependencies': lib},

@@ -15,7 +15,7 @@ struct measurement {
 /* The box's folder, by cordon-usage. */
 int measurement_begin_disk(const struct box *box, struct measurement *measurement,
                            struct error *err);
-/* The processes of the box that starts with BOX_PID; see memory_of_box. */
+/* The processes of the box that starts with BOX_PID, by cordon-memory. */
 int measurement_begin_memory(const struct box *box, pid_t box_pid, struct measurement *measurement);
 
 /* True if none is in progress, and the pause after the last one is over. */

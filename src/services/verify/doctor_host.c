@@ -208,7 +208,8 @@ static void check_programs(struct finding *finding)
                                          "cordon-init",   "cordon-gate",    "cordon-broker",
                                          "cordon-login",  "cordon-changes", "cordon-image",
                                          "cordon-probe",  "cordon-usage",   "cordon-yaml",
-                                         "cordon-mirror", "cordon-wasm",    "cordon-inspector" };
+                                         "cordon-mirror", "cordon-wasm",    "cordon-inspector",
+                                         "cordon-memory" };
     for (size_t i = 0; i < COUNT(names); i++) {
         AUTO_FREE char *path = installed_path(names[i], NULL);
         if (path && access(path, X_OK) == 0)
