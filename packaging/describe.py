@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-LIST_BOXES = "cordon ps --all 2>/dev/null | awk 'NR > 1 { print $2 }'"
+LIST_BOXES = "cordon ps --all --quiet 2>/dev/null"
+LIST_TRASH = "cordon restore 2>/dev/null | awk 'NR > 1 { print $2 }'"
 
 PAGE_END = r""".SH EXIT STATUS
 run, exec and wait exit with the command's code; 128+N for signal N; 124 at the time limit; 125 for
@@ -48,8 +49,19 @@ class Command:
         return [flag for form, _ in self.options for flag in re.findall(r"--[\w-]+", form)]
 
     @property
-    def takes_box(self) -> bool:
-        return any(re.search(r"\bBOX\b", line) for line in self.synopsis)
+    def flags_with_values(self) -> list[str]:
+        forms = [form for form, _ in self.options if re.search(r" [^-]", form)]
+        return [flag for form in forms for flag in re.findall(r"(?<!\S)-[\w-]+", form)]
+
+    @property
+    def list_boxes(self) -> str:
+        """The shell command that prints the names that may be operands, or nothing."""
+        synopsis = " ".join(self.synopsis)
+        if re.search(r"\bBOX:", synopsis):
+            return f"{LIST_BOXES} | sed 's/$/:/'"
+        if not re.search(r"\bBOX\b", synopsis):
+            return ""
+        return LIST_TRASH if self.words == ["restore"] else LIST_BOXES
 
 
 def rows(tables: list[str]) -> list[tuple[str, str]]:
@@ -123,11 +135,13 @@ def policy_page(schema: Any, version: str) -> str:
 
 def cases(found: list[Command]) -> str:
     """The arms of a shell `case` on the words typed so far, the longest first."""
-    arms = []
+    arms = [f"    'run '*'--name ') operands=$({LIST_BOXES}) ;;\n", "    *' -- '*) ;;\n"]
     for command in sorted(found, key=lambda command: -len(command.words)):
         pattern = f"'{''.join(f'{word} ' for word in command.words)}'*"
+        if valued := [f"{pattern}'{flag} '" for flag in command.flags_with_values]:
+            arms.append(f"    {' | '.join(valued)}) ;;\n")
         names = " ".join(name for name, _ in command.subcommands)
-        operands = f"$({LIST_BOXES})" if command.takes_box else names
+        operands = f"$({command.list_boxes})" if command.list_boxes else names
         flags = " ".join([*command.flags, "--help"])
         arms.append(f'    {pattern}) flags="{flags}" operands="{operands}" ;;\n')
     return "".join(arms)
@@ -135,11 +149,17 @@ def cases(found: list[Command]) -> str:
 
 def bash(found: list[Command]) -> str:
     return f"""_cordon() {{
-    local flags operands word=${{COMP_WORDS[COMP_CWORD]}}
+    local flags= operands= word=${{COMP_WORDS[COMP_CWORD]}}
     case "${{COMP_WORDS[*]:1:COMP_CWORD-1}} " in
 {cases(found)}    esac
     [[ $word != -* ]] || operands=$flags
+    # Bash ends a word at a colon, and what follows BOX: is a path.
+    [[ ${{COMP_WORDS[COMP_CWORD-1]}} != : ]] || operands=
     mapfile -t COMPREPLY < <(compgen -W "$operands" -- "$word")
+    if [[ ${{COMPREPLY[0]-}} == *: ]]; then
+        compopt -o nospace
+        mapfile -t -O ${{#COMPREPLY[@]}} COMPREPLY < <(compgen -f -- "$word")
+    fi
 }}
 complete -o default -F _cordon cordon
 """
@@ -151,7 +171,11 @@ local flags operands
 case "${{words[2,CURRENT-1]}} " in
 {cases(found)}esac
 [[ $PREFIX != -* ]] || operands=$flags
-compadd -- ${{=operands}} || _files
+if [[ $operands == *: ]]; then
+    _alternative 'boxes:box:{{compadd -S "" -- ${{=operands}}}}' 'files:file:_files'
+else
+    compadd -- ${{=operands}} || _files
+fi
 """
 
 
@@ -161,7 +185,7 @@ def fish(found: list[Command]) -> str:
 
     lines = [
         "function __cordon_at; commandline -opc | string join ' ' | string match -qr $argv; end",
-        f"function __cordon_boxes; {LIST_BOXES}; end",
+        f"complete -c cordon -n '__fish_seen_subcommand_from run' -l name -x -a '({LIST_BOXES})'",
     ]
     for command in found:
         typed = "^\\S+" + "".join(f" {word}" for word in command.words)
@@ -169,9 +193,14 @@ def fish(found: list[Command]) -> str:
         within = "complete -c cordon -n " + quoted(f"__cordon_at {quoted(typed + '( |$)')}")
         lines += [f"{at} -f -a {name} -d {quoted(text)}" for name, text in command.subcommands]
         for flag, (_, text) in zip(command.flags, command.options, strict=True):
-            lines.append(f"{within} -l {flag[2:]} -d {quoted(text)}")
-        if command.takes_box:
-            lines.append(f"{within} -f -a '(__cordon_boxes)'")
+            value = " -r" * (flag in command.flags_with_values)
+            lines.append(f"{within} -l {flag[2:]}{value} -d {quoted(text)}")
+        if command.list_boxes:
+            no_files = "" if "BOX:" in command.synopsis[0] else " -f"
+            before_command = quoted("not __cordon_at ' --( |$)'")
+            lines.append(
+                f"{within} -n {before_command}{no_files} -a {quoted(f'({command.list_boxes})')}"
+            )
     return "\n".join(lines) + "\n"
 
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness.machine import BUILD, CHECKOUT, require
 from harness.main_job import run_main_job
+from harness.terminal import Tmux
 
 PROGRAMS = sorted(path.name for path in BUILD.glob("cordon*") if not path.suffix)
 DESCRIPTIONS = BUILD / "packaging"
@@ -38,25 +39,46 @@ def test_the_man_pages_render_without_warnings():
         assert expected in result.stdout and result.stderr == ""
 
 
-def complete(cordon, shell, line):
-    scripts = {
-        "bash": f""". {DESCRIPTIONS}/cordon.bash; read -ra COMP_WORDS <<<"{line}"
-            COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _cordon; echo "${{COMPREPLY[@]}}" """,
-        "zsh": f"""words=({line}); CURRENT=$#words; PREFIX=$words[-1]
-            compadd() {{ shift; print -- ${{(M)@:#$PREFIX*}} }}; . {DESCRIPTIONS}/_cordon""",
-        "fish": f"source {DESCRIPTIONS}/cordon.fish; complete -C '{line}' | cut -f 1",
-    }
-    env = {"PATH": f"{BUILD}:/usr/bin"}
-    return cordon.execute([shell, "-c", scripts[shell]], env=env).stdout.split()
+SHELLS = {
+    "bash": ["bash --norc", f". {DESCRIPTIONS}/cordon.bash"],
+    "zsh": ["zsh -f", f"fpath+={DESCRIPTIONS}; autoload compinit; compinit -uD"],
+    "fish": ["fish -N", f"set fish_autosuggestion_enabled 0; source {DESCRIPTIONS}/cordon.fish"],
+}
+# What is typed before the tab key, and what the shell adds.
+COMPLETIONS = {
+    "doc": "tor ",
+    "secret rot": "ate-key ",
+    "run --rm --publ": "ish ",
+    "run --name nig": "htly ",
+    "diff nig": "htly ",
+    "rewi": "nd ",
+    "resume nightly --mes": "sage ",
+    "compare nightly wee": "kly ",
+    "wait weekly nig": "htly ",
+    "restore rem": "oved ",
+    "cp nig": "htly:",
+    "cp file wee": "kly:",
+    "cp weekly:file n-": "file ",
+    "apply --into n": "-file ",
+    "compare weekly -- n": "-file ",
+}
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+@pytest.mark.parametrize("shell", SHELLS)
 def test_completion(cordon, shell):
-    cordon.run("true", "--name", "nightly")
-    assert complete(cordon, shell, "cordon doc") == ["doctor"]
-    assert complete(cordon, shell, "cordon secret rot") == ["rotate-key"]
-    assert complete(cordon, shell, "cordon run --rm --publ") == ["--publish"]
-    assert complete(cordon, shell, "cordon diff nig") == ["nightly"]
+    for name in ("nightly", "weekly", "removed"):
+        cordon.run("true", "--name", name)
+    cordon("rm", "removed")
+    cordon.write("n-file", "")
+    cordon.env["XDG_RUNTIME_DIR"] = str(cordon.root)
+    start, set_up = SHELLS[shell]
+    with Tmux(cordon) as tmux:
+        tmux.command(*start.split())
+        tmux("send-keys", "-l", f"{set_up}; printf 'is-%s' ready\n")
+        tmux.see("is-ready")
+        for typed, added in COMPLETIONS.items():
+            tmux("send-keys", "-l", f"\x15cordon {typed}\t%")
+            tmux.see(f"cordon {typed}{added}%")
 
 
 @pytest.mark.slow
