@@ -22,7 +22,9 @@ def test_an_agent_resumes_a_headless_conversation_from_a_subfolder(new_machine, 
 
     def was_asked_with_history(text, *history):
         wanted = [json.dumps(part)[1:-1] for part in (text, FIRST_ANSWER, *history)]
-        return any(all(part in turn.text for part in wanted) for turn in session.model.asked("turn"))
+        return any(
+            all(part in turn.text for part in wanted) for turn in session.model.asked("turn")
+        )
 
     first = ["--name", "work", "--", *session.agent.headless, "Mend it"]
     machine(*session.start(), *first, cwd=machine.workspace / "part")

@@ -73,7 +73,9 @@ def test_only_the_two_keys_in_a_row_detach_and_neither_waits(cordon, first, seco
 
 def test_a_detached_box_keeps_its_limits_and_none_of_the_callers_pipes(cordon):
     command = f"{cordon.program} run --tier process --time 3s sh -c 'echo ready; exec yes' "
-    with Terminal(cordon, ["bash", "-c", f"{command} 2> >(cat; echo closed) 7>&2; read _"]) as terminal:
+    with Terminal(
+        cordon, ["bash", "-c", f"{command} 2> >(cat; echo closed) 7>&2; read _"]
+    ) as terminal:
         terminal.expect("ready")
         terminal.type("\x10\x11")
         terminal.expect("closed")

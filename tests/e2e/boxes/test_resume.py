@@ -67,6 +67,9 @@ def test_it_starts_where_the_agent_last_did_from_any_folder(cordon, agent):
     cordon.host("git init -q ../other")
     for here in (cordon.workspace, cordon.home / "other", "/"):
         assert cordon("resume", "work", code=7, cwd=here).stdout == "<part><again>"
+    cordon("fork", "work", "--name", "twin")
+    assert cordon("resume", "twin", code=7).stdout == "<part><again>"
+    cordon("rm", "twin")
     cordon(*agent, code=7)
     assert cordon("resume", code=7, cwd=cordon.workspace / "part").stdout == "<project><again>"
 
