@@ -2,6 +2,8 @@
 #include "host/copy/fork.h"
 #include "cli/call.h"
 #include "cli/verbs.h"
+#include "host/checkpoint/checkpoint.h"
+#include "host/state/removal.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
@@ -12,6 +14,8 @@ struct fork_flags {
 
 static const struct option_spec options[] = {
     { "name", OPTION_TEXT, offsetof(struct fork_flags, name), "NEW", "the fork's name" },
+    { "at", OPTION_TEXT, offsetof(struct fork_flags, at), "N",
+      "with the workspace of checkpoint N" },
     { 0 },
 };
 
@@ -28,7 +32,14 @@ static int make(struct call *call, struct error *err)
     const struct fork_flags *flags = call->flags;
     AUTO(box_close) struct box fork = BOX_INIT;
     text_copy(fork.name, sizeof fork.name, flags->name);
-    TRY(fork_make(&call->state, &call->box, -1, &fork, err));
+    uint32_t number = 0;
+    if (flags->at && checkpoint_parse(&call->box, flags->at, &number, err) < 0)
+        return say_error(err, err->code == -EDOM ? EXIT_USAGE : EXIT_REFUSED);
+    TRY(fork_make(&call->state, &call->box, flags->at ? (int64_t)number : -1, &fork, err));
+    if (flags->at && checkpoint_restore(&call->state, &fork, number, err) < 0) {
+        workspace_discard(&call->state, &fork, &(struct error){ 0 });
+        return error_code(err->code);
+    }
     TRY(fork_keep(&fork, err));
     AUTO_JSON *result =
         json_pack("{s:s, s:s, s:s}", "box", fork.name, "id", fork.id, "parent", call->box.name);
