@@ -5,6 +5,9 @@
 #include "host/approvals/grants.h"
 #include "host/config/policy_sources.h"
 #include "host/state/token_totals.h"
+#include "lib/base/text.h"
+
+#include <sys/param.h>
 
 static const struct option_spec options[] = {
     { "all", OPTION_FLAG, 0, NULL, "the sum over every box, stopped ones too", 'a' },
@@ -99,6 +102,33 @@ static int show_one(struct call *call, struct error *err)
     return 0;
 }
 
+static void reduce(uint64_t *count, uint64_t by)
+{
+    *count -= MIN(*count, by);
+}
+
+/* Leaves out what a fork had from its parent, which would otherwise count twice. */
+static int read_own_usage(const struct box *box, struct token_usage *usage, struct error *err)
+{
+    AUTO(token_usage_free) struct token_usage inherited = { 0 };
+    TRY(token_usage_read_file(box, INHERITED_USAGE_FILE, &inherited, err));
+    TRY(token_usage_read(box, usage, err));
+    for (size_t i = 0; i < usage->count; i++) {
+        for (size_t n = 0; n < inherited.count; n++) {
+            struct model_usage *own = &usage->models[i], *before = &inherited.models[n];
+            if (!text_equal(own->model, before->model))
+                continue;
+            reduce(&own->requests, before->requests);
+            reduce(&own->estimated_requests, before->estimated_requests);
+            reduce(&own->tokens.input, before->tokens.input);
+            reduce(&own->tokens.output, before->tokens.output);
+            reduce(&own->tokens.cache_read, before->tokens.cache_read);
+            reduce(&own->tokens.cache_write, before->tokens.cache_write);
+        }
+    }
+    return 0;
+}
+
 struct all_boxes {
     struct tally *sum;
     json_t *boxes; /* those that have used any tokens */
@@ -109,7 +139,7 @@ static int add_box(void *context, struct box *box, struct error *err)
     struct all_boxes *all = context;
     AUTO(token_usage_free) struct token_usage usage = { 0 };
     AUTO(policy_free) struct policy policy = { 0 };
-    TRY(token_usage_read(box, &usage, err));
+    TRY(read_own_usage(box, &usage, err));
     int result = policy_load(box, &policy, err);
     /* A box that is being made or removed may have neither file. */
     if (result < 0)

@@ -14,12 +14,20 @@ static int copy_record(int from, int to, const char *name)
     return copy < 0 ? copy : 0;
 }
 
+/* The second copy never changes, so that a sum over all boxes can leave it out. */
+static int copy_usage(int from, int to, const char *name)
+{
+    TRY(copy_record(from, to, name));
+    AUTO_CLOSE int copy = copy_file(to, name, to, INHERITED_USAGE_FILE, 0600);
+    return copy < 0 ? copy : 0;
+}
+
 /* For a file that has as many names as its file system allows. */
-static int copy_shared(int from, int to, const char *name, const struct stat *status)
+static int copy_shared(int from, int to, const char *name)
 {
     AUTO_CLOSE int copy = copy_file(from, name, to, name, 0600);
     TRY(copy);
-    return fchmod(copy, 0644 & (status->st_mode | 0044)) < 0 ? last_errno() : 0;
+    return fchmod(copy, 0444) < 0 ? last_errno() : 0;
 }
 
 /* The folders are open to all, because a box of root's reads lent/ under a uid of its own. */
@@ -31,7 +39,7 @@ static int share_tree(int from, int to, const char *name, int depth)
     if (!S_ISDIR(status.st_mode)) {
         if (linkat(from, name, to, name, 0) == 0)
             return 0;
-        return S_ISREG(status.st_mode) ? copy_shared(from, to, name, &status) : last_errno();
+        return S_ISREG(status.st_mode) ? copy_shared(from, to, name) : last_errno();
     }
     AUTO_CLOSE int source = open_beneath(from, name, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int target = make_folders_beneath(to, name, 0755);
@@ -55,12 +63,18 @@ static const struct {
     const char *pattern;
     int (*inherit)(int from, int to, const char *name);
 } records[] = {
-    { STORED_POLICY, copy_record },     { BOX_APPROVALS_FILE, copy_record },
-    { TOKEN_USAGE_FILE, copy_record },  { MCP_SERVERS_FILE, copy_record },
-    { AGENT_FOLDER_FILE, copy_record }, { ORIGIN_FILE, copy_record },
-    { RESTORED_FILE, copy_record },     { APPLY_RECORD_PREFIX "[0-9]*", share_record },
-    { "sync-[0-9]*", share_record },    { "origin-[0-9]*", share_record },
-    { "checkpoints", share_record },    { CONTENTS_FOLDER, share_record },
+    { STORED_POLICY, copy_record },
+    { BOX_APPROVALS_FILE, copy_record },
+    { TOKEN_USAGE_FILE, copy_usage },
+    { MCP_SERVERS_FILE, copy_record },
+    { AGENT_FOLDER_FILE, copy_record },
+    { ORIGIN_FILE, copy_record },
+    { RESTORED_FILE, copy_record },
+    { APPLY_RECORD_PREFIX "[0-9]*", share_record },
+    { SYNC_RECORD_PREFIX "[0-9]*", share_record },
+    { SYNC_ORIGIN_PREFIX "[0-9]*", share_record },
+    { CHECKPOINTS_FOLDER, share_record },
+    { CONTENTS_FOLDER, share_record },
     { LENT_FOLDER, share_record },
 };
 

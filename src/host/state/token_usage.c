@@ -64,13 +64,19 @@ static int read_models(const json_t *file, struct token_usage *usage, struct err
     return result < 0 ? fail(err, result, TOKEN_USAGE_FILE " is damaged") : 0;
 }
 
-int token_usage_read(const struct box *box, struct token_usage *usage, struct error *err)
+int token_usage_read_file(const struct box *box, const char *name, struct token_usage *usage,
+                          struct error *err)
 {
     AUTO_JSON *file = NULL;
-    int result = json_read_file(box->fd, TOKEN_USAGE_FILE, &file, err);
+    int result = json_read_file(box->fd, name, &file, err);
     if (result != -ENOENT && (result < 0 || read_models(file, usage, err) < 0))
         return fail_within(err, "box %s", box->name);
     return 0;
+}
+
+int token_usage_read(const struct box *box, struct token_usage *usage, struct error *err)
+{
+    return token_usage_read_file(box, TOKEN_USAGE_FILE, usage, err);
 }
 
 int token_usage_write(const struct box *box, const struct token_usage *usage, struct error *err)

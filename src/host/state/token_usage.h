@@ -19,6 +19,8 @@ struct token_usage {
 void token_usage_free(struct token_usage *usage);
 /* A box that has used none has no file, and gives an empty list. */
 int token_usage_read(const struct box *box, struct token_usage *usage, struct error *err);
+int token_usage_read_file(const struct box *box, const char *name, struct token_usage *usage,
+                          struct error *err);
 int token_usage_write(const struct box *box, const struct token_usage *usage, struct error *err);
 /* Adds MORE to the entry for its model, which is made if need be. */
 int token_usage_add(struct token_usage *usage, const struct model_usage *more);

@@ -9,6 +9,7 @@
 #define STORED_POLICY "policy.json"
 #define BOX_APPROVALS_FILE "approvals.json"
 #define TOKEN_USAGE_FILE "usage.json"
+#define INHERITED_USAGE_FILE "usage-inherited.json" /* only in a fork */
 #define MCP_SERVERS_FILE "mcp-servers.json"
 #define AGENT_FOLDER_FILE "agent-folder"
 #define SERVED_RECORD "served.json" /* only in a box that was made for a client of `serve` */

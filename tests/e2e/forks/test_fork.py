@@ -12,7 +12,7 @@ from harness.trees import box_folder, git, refused, statuses
 
 pytestmark = pytest.mark.sanitized
 
-# Prints all that a program could tell about each path, but for inode numbers and the times of links.
+# Prints what a fork must keep of each path.
 DESCRIBE = r"""find . ~/own \( -type l -printf '%p %l\n' \) -o \( -type p -printf '%p %m\n' \) \
     -o \( -type f -printf '%p %m %n %s %T@\n' \) -o -printf '%p %m\n' | sort; cat a ~/own/note"""
 WORK = """set -e; echo box > a; rm b; mkdir -p out/empty ~/own; echo built > out/o; ln out/o out/p
@@ -126,6 +126,27 @@ def test_applied_work_stays_applied_and_only_its_own_box_undoes_it(cordon):
     assert (cordon.workspace / "a").read_text() == "a\n"
 
 
+def test_a_fork_starts_from_any_checkpoint_even_one_before_a_sync(any_box):
+    inside(project(any_box), "p", "echo first > a; git commit -qam first")
+    first = any_box("checkpoint", "p").stdout.strip()
+    any_box.commit({"c": "user\n"})
+    any_box("sync", "p")
+    inside(any_box, "p", "rm b; echo later > ~/note")
+    for name, at in [("now", []), ("then", ["--at", first]), ("start", ["--at", "0"])]:
+        any_box("fork", "p", "--name", name, *at)
+    assert first in any_box("fork", "p", "--name", "never", "--at", "99", code=2).stderr
+    assert statuses(any_box, "p") == {"a": "modified", "b": "deleted"}
+    any_box("rm", "--force", "p")
+    assert names(any_box) == ["now", "start", "then"]
+    assert statuses(any_box, "now") == {"a": "modified", "b": "deleted"}
+    assert (statuses(any_box, "then"), statuses(any_box, "start")) == ({"a": "modified"}, {})
+    script = "cat a c ~/note; git log --format=%s; git status -s"
+    assert inside(any_box, "then", script) == "first\nc\nlater\nfirst\nstart\n"
+    assert inside(any_box, "start", script) == "a\nc\nlater\nstart\n"
+    any_box("sync", "then")
+    assert inside(any_box, "then", "cat a c") == "first\nuser\n"
+
+
 def test_a_fork_has_lasting_grants_and_no_request_or_single_use_grant(cordon, upstream):
     asker = Asker(cordon, {"network": upstream.network("api.test", "other.test", "third.test")})
     lasting = asker.request("host", "api.test")
@@ -156,6 +177,7 @@ def test_a_key_that_the_agent_saved_still_works_and_usage_and_roles_carry_over(c
     assert upstream.header("api.test", "x-api-key") == KEY
     assert "has read from a source" in fork.hold("https://other.test/", "-d x")[1]["summary"]
     assert cordon.json("usage", "g")["input_tokens"] == 7
+    assert cordon.json("usage", "--all")["input_tokens"] == 7
 
 
 def test_the_log_and_the_receipt_name_the_parent(cordon):
@@ -190,3 +212,13 @@ def test_a_box_of_the_first_release_forks(cordon):
     assert cordon.json("diff", "f")["digest"] == (cordon.home / "digest").read_text()
     cordon("apply", "f", "--into", ".", "--branch", "second", "--accept", "x.o")
     assert git(cordon, "show second:z/f") == "2"
+
+
+def test_a_fork_does_not_fill_the_disk(new_machine):
+    root = new_machine(as_root=True)
+    script = f"""mkdir -p {root.state}; mount -t tmpfs -o size=60M,mode=700 tmpfs {root.state}
+        c={root.program}; $c run --tier process --name p sh -c 'head -c 30M /dev/zero > ~/big'
+        $c fork p --name f; echo "refused $?"; ls {root.state}/boxes | wc -l
+        $c run --name p sh -c 'truncate -s 5M ~/big'; $c fork p --name f"""
+    result = root.execute(["unshare", "--mount", "sh", "-c", script])
+    assert result.stdout == "refused 1\n1\n" and "big: No space left" in result.stderr
