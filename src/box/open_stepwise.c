@@ -33,7 +33,7 @@ int open_stepwise(int dir, const char *path, int flags, mode_t mode)
     for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
         *slash = '\0';
         AUTO_CLOSE int outer = take_fd(&folder);
-        TRY(dir = folder = open_name(dir, name, O_PATH | O_DIRECTORY, 0));
+        TRY(folder = open_name(outer < 0 ? dir : outer, name, O_PATH | O_DIRECTORY, 0));
     }
-    return open_name(dir, name, flags | O_NOCTTY, mode);
+    return open_name(folder < 0 ? dir : folder, name, flags | O_NOCTTY, mode);
 }

@@ -110,7 +110,8 @@ static int enter(struct cloner *self, const char *name, const struct stat *statu
     TRY(mkdirat(self->to, name, 0700) < 0 ? last_errno() : 0);
     AUTO_CLOSE int inner = open_beneath(self->to, name, O_RDONLY | O_DIRECTORY);
     TRY(inner);
-    SWAP(self->to, inner);
+    close_fd(&self->to);
+    self->to = take_fd(&inner);
     self->depth++;
     return TREE_ENTER;
 }
@@ -141,7 +142,8 @@ static int leave(void *context, int folder, const char *name)
     AUTO_CLOSE int outer = openat(self->to, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     TRY(outer < 0 ? last_errno() : from);
     TRY(clone_metadata(from, self->to));
-    SWAP(self->to, outer);
+    close_fd(&self->to);
+    self->to = take_fd(&outer);
     self->depth--;
     return 0;
 }

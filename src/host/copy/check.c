@@ -137,7 +137,7 @@ int check_run(const struct state *state, const struct box *box, char *const *arg
 {
     struct check check = { state, box, argv };
     snprintf(check.name, sizeof check.name, "%.40s-check-%08x", box->name, randombytes_random());
-    AUTO(interrupt_release) sigset_t signals = interrupt_hold();
+    HOLD_INTERRUPTS;
     struct child child = CHILD_INIT;
     AUTO_CLOSE int report = -1;
     int code = start(&check, &child, &report, err) ?: follow(&check, &child, err);

@@ -203,7 +203,7 @@ int transfer_out(struct transfer *transfer, struct error *err)
     TRY(sender_start(transfer, &sender, err));
     char name[32];
     snprintf(name, sizeof name, ".cordon-cp-%08x", randombytes_random());
-    AUTO(interrupt_release) sigset_t signals = interrupt_hold();
+    HOLD_INTERRUPTS;
     if (mkdirat(to.fd, name, 0700) < 0)
         return fail(err, -errno, "cannot write in %s: %m", to.folder);
     AUTO_CLOSE int stage = open_beneath(to.fd, name, O_RDONLY | O_DIRECTORY);

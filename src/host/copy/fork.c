@@ -101,7 +101,7 @@ int fork_make(const struct state *state, const struct box *parent, int64_t check
     TRY(box_pause(parent, &pause, err));
     const struct version before = record_stamp(parent);
     TRY(journal_lock_and_recover(state, parent, &lock, err));
-    AUTO(interrupt_release) sigset_t signals = interrupt_hold();
+    HOLD_INTERRUPTS;
     int result = copy_box(state, parent, pause.monitor < 0 ? &before : NULL, fork, err)
                      ?: record_origin(state, parent, checkpoint, fork, err);
     workspace_unlock(&lock);

@@ -1,7 +1,5 @@
 #include "host/copy/interrupt.h"
 
-#include "lib/base/cleanup.h"
-
 static const int interrupts[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE };
 
 /* An ignored signal is left alone, because a blocked one becomes pending even then. */

@@ -109,7 +109,8 @@ int transfer_ask_box(const struct transfer *transfer, const char *operation, int
 {
     AUTO(job_request_free) struct job_request job = { .folder = "/" };
     AUTO_CLOSE int input = -1, its_input = -1, its_output = -1, its_errors = -1;
-    int result = strlist_add_all(&job.argv, (char *const[]){ BOX_INIT_PATH, "files",
+    strlist_add(&job.argv, BOX_INIT_PATH);
+    int result = strlist_add_all(&job.argv, (char *const[]){ "files",
                                                              (char *)operation, transfer->inner, NULL })
                      ?: fd_pair(&input, &its_input) ?: fd_pair(output, &its_output)
                      ?: fd_pair(errors, &its_errors);

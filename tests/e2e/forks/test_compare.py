@@ -28,7 +28,7 @@ def test_the_counts_are_those_of_the_diff_which_stays_unseen(cordon):
         {"box": "one", "exit_code": 3, **counts, "check": None},
         {"box": "two", "exit_code": None, **dict.fromkeys(counts, 0), "check": None},
     ]
-    assert cordon("compare", "one").stdout.splitlines()[1].split() == "one 3 4 2 4 1".split()
+    assert cordon("compare", "one").stdout.split()[6:] == ["one", *"34241"]
     cordon("compare", "one", "missing", code=1)
     cordon("exec", "two", "touch", "later")
     cordon("apply", "two")
