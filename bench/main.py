@@ -6,6 +6,7 @@ import platform
 import re
 from pathlib import Path
 
+import days
 import egress
 import files
 import growth
@@ -20,6 +21,7 @@ GROUPS = {
     "microvm": starting.run_microvm,
     "pool": pool.run,
     "files": files.run,
+    "days": days.run,
     "egress": egress.run,
     "inspection": inspection.run,
     "growth": growth.run,

@@ -81,7 +81,8 @@ static int store(struct walk *walk, const struct version *last, struct walk_file
 {
     struct version *version = &now->version;
     uint64_t end = walk->contents.new_size;
-    int result = contents_capture(&walk->contents, now->dir, now->name, version);
+    int result = contents_capture_delta(&walk->contents, now->dir, now->name, last, version)
+                     ?: contents_capture(&walk->contents, now->dir, now->name, version);
     const struct version *twin = last->pack && version_same_content(last, version) ? last : NULL;
     if (!twin && walk->stored_count > 0)
         twin = bsearch(version, walk->stored, walk->stored_count, sizeof *twin, by_content);
@@ -91,7 +92,7 @@ static int store(struct walk *walk, const struct version *last, struct walk_file
         version->pack = twin->pack;
         version->offset = twin->offset;
     }
-    return result;
+    return result < 0 ? result : 0;
 }
 
 /* Gives 1 if the file is as the last checkpoint has it. A file that it could not hold is

@@ -63,10 +63,12 @@ static int open_and_confine(struct walk *walk, uid_t uid, struct error *err)
     contents_open(&walk->contents, CHANGES_FD_BOX);
     walk->contents.new_pack = walk->request.pack;
     walk->contents.new_fd = CHANGES_FD_PACK;
-    struct path_rule rules[2 + 3 * LAYERS_MAX] = { { NULL, ACCESS_READ, walk->copy } };
+    struct path_rule rules[3 + 3 * LAYERS_MAX] = { { NULL, ACCESS_READ, walk->copy } };
     size_t count = 1;
     if (walk->contents.dir >= 0)
         rules[count++] = (struct path_rule){ NULL, ACCESS_READ, walk->contents.dir };
+    if (walk->contents.checkpoints >= 0)
+        rules[count++] = (struct path_rule){ NULL, ACCESS_READ, walk->contents.checkpoints };
     for (size_t i = 0; i < walk->origin.layers.count; i++) {
         const char *path = walk->origin.layers.items[i];
         struct walk_layer *layer = &walk->layers[i];

@@ -41,14 +41,14 @@ static int by_place(const void *one, const void *other)
                               : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static int list_uses(const struct checkpoints *all, struct uses *uses)
+static int list_uses(const struct contents *contents, const struct checkpoints *all,
+                     struct uses *uses)
 {
     for (size_t i = 0; i < all->count; i++) {
         for (EACH_CHANGE(at, &all->items[i].changes)) {
-            struct version *use = ARRAY_APPEND(uses->items, uses->count);
-            if (!use)
+            if (!ARRAY_APPEND(uses->items, uses->count) || !ARRAY_APPEND(uses->items, uses->count))
                 return -ENOMEM;
-            *use = at->after;
+            TRY(contents_locate(contents, &at->after, &uses->items[uses->count - 2]));
         }
     }
     if (uses->count > 0)
@@ -59,7 +59,8 @@ static int list_uses(const struct checkpoints *all, struct uses *uses)
 static void punch(int pack, uint64_t from, uint64_t to)
 {
     if (to >= from + HOLE_MIN)
-        fallocate(pack, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(to - from));
+        fallocate(pack, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)from,
+                  (off_t)(to - from));
 }
 
 /* A pack with a second name is also a fork's, which may use any part of it. */
@@ -102,7 +103,8 @@ int checkpoints_thin(int dir, struct checkpoints *all, bool is_short_of_room, st
         return 0;
     AUTO(uses_free) struct uses uses = { 0 };
     AUTO_STRLIST struct strlist names = { 0 };
-    int result = list_uses(all, &uses) ?: folder_list(dir, &names);
+    const struct contents contents = { .dir = -1, .checkpoints = dir, .new_fd = -1 };
+    int result = list_uses(&contents, all, &uses) ?: folder_list(dir, &names);
     for (size_t i = 0; result == 0 && i < names.count; i++)
         free_unused(dir, names.items[i], &uses);
     return result < 0 ? fail(err, result, "cannot free the space of old checkpoints: %m") : 0;

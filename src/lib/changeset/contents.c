@@ -3,6 +3,7 @@
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
+#include "lib/changeset/delta.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -12,6 +13,12 @@
 
 /* A file system can share blocks between files only at block boundaries. */
 #define BLOCK ((uint64_t)4096)
+/* A pack's number is odd. A version that has it less one is stored as a header and a delta. The
+ * header is four u64: the length of both, and the pack, offset and size of the older content. */
+#define IS_WHOLE 1
+#define DELTA_HEADER (4 * sizeof(uint64_t))
+#define DELTA_FILE_MIN (32 * KIB)
+#define DELTA_SHARE 4
 
 struct pack_name pack_name(uint64_t pack)
 {
@@ -44,7 +51,7 @@ void contents_take_pack(struct contents *to, struct contents *from)
 int contents_begin(struct contents *contents, int dir)
 {
     randombytes_buf(&contents->new_pack, sizeof contents->new_pack);
-    contents->new_pack |= 1;
+    contents->new_pack |= IS_WHOLE;
     contents->new_fd =
         create_beneath(dir, pack_name(contents->new_pack).text, O_RDWR | O_EXCL, 0600);
     return MIN(contents->new_fd, 0);
@@ -75,6 +82,7 @@ struct sink {
     uint64_t offset;
     content_scanner *scan;
     void *context;
+    bool is_unhashed;
 };
 
 static int sink_write(const struct sink *sink, const char *bytes, size_t len, uint64_t at)
@@ -98,7 +106,8 @@ static int read_and_hash(int fd, uint64_t offset, const struct sink *sink, struc
         ssize_t got = TEMP_FAILURE_RETRY(pread(fd, chunk, wanted, (off_t)(offset + at)));
         if (got <= 0)
             return got < 0 ? last_errno() : -EPIPE;
-        crypto_generichash_update(&state, (const uint8_t *)chunk, (size_t)got);
+        if (!sink->is_unhashed)
+            crypto_generichash_update(&state, (const uint8_t *)chunk, (size_t)got);
         TRY(sink_write(sink, chunk, (size_t)got, at));
         at += (uint64_t)got;
     }
@@ -163,21 +172,99 @@ int contents_capture(struct contents *contents, int dir, const char *name, struc
     return result == -EPIPE ? -ESTALE : result;
 }
 
+/* Reads a stretch of a pack, and sets its hash. */
+static int read_stretch(const struct contents *contents, const struct sink *sink,
+                        struct version *stretch)
+{
+    bool is_new = stretch->pack && stretch->pack == contents->new_pack;
+    const struct pack_name name = pack_name(stretch->pack);
+    AUTO_CLOSE int kept = is_new ? -1 : open_beneath(contents->dir, name.text, O_RDONLY);
+    if (!is_new && kept < 0)
+        kept = open_beneath(contents->checkpoints, name.text, O_RDONLY);
+    if (!is_new && kept < 0)
+        return -EBADMSG;
+    int result = read_and_hash(is_new ? contents->new_fd : kept, stretch->offset, sink, stretch);
+    return result == -EPIPE ? -EBADMSG : result;
+}
+
+/* The caller checks what it makes of these bytes, so they are not hashed. */
+static int load_stretch(const struct contents *contents, struct version stretch, struct buf *out)
+{
+    out->limit = DELTA_FILE_MAX;
+    if (!buf_reserve(out, stretch.size))
+        return out->failed == -ENOMEM ? -ENOMEM : -EBADMSG;
+    return read_stretch(contents, &(struct sink){ .buf = out, .is_unhashed = true }, &stretch);
+}
+
+int contents_locate(const struct contents *contents, const struct version *version,
+                    struct version stretches[2])
+{
+    stretches[0] = *version;
+    stretches[1] = (struct version){ 0 };
+    if (!version->pack || (version->pack & IS_WHOLE))
+        return 0;
+    AUTO_BUF struct buf header = { 0 };
+    stretches[0].pack |= IS_WHOLE;
+    stretches[0].size = DELTA_HEADER;
+    TRY(load_stretch(contents, stretches[0], &header));
+    struct reader fields = reader_of(header.data, header.len);
+    stretches[0].size = reader_u64(&fields);
+    stretches[1].pack = reader_u64(&fields);
+    stretches[1].offset = reader_u64(&fields);
+    stretches[1].size = reader_u64(&fields);
+    return 0;
+}
+
 static int read_back(const struct contents *contents, const struct version *version,
                      const struct sink *sink)
 {
-    bool is_new = version->pack && version->pack == contents->new_pack;
-    AUTO_CLOSE int kept =
-        is_new ? -1 : open_beneath(contents->dir, pack_name(version->pack).text, O_RDONLY);
-    if (!is_new && kept < 0)
-        kept = open_beneath(contents->checkpoints, pack_name(version->pack).text, O_RDONLY);
-    if (!is_new && kept < 0)
-        return -EBADMSG;
-    struct version found = *version;
-    int result = read_and_hash(is_new ? contents->new_fd : kept, version->offset, sink, &found);
-    if (result == -EPIPE || (result == 0 && !version_same_content(&found, version)))
-        return -EBADMSG;
-    return result;
+    struct version stretches[2], found = *version;
+    TRY(contents_locate(contents, version, stretches));
+    if (!stretches[1].pack)
+        return read_stretch(contents, sink, &found)
+                   ?: version_same_content(&found, version) ? 0
+                                                            : -EBADMSG;
+    AUTO_BUF struct buf delta = { 0 }, older = { 0 }, whole = { .limit = DELTA_FILE_MAX };
+    TRY(load_stretch(contents, stretches[0], &delta)
+            ?: load_stretch(contents, stretches[1], &older));
+    struct reader steps = reader_of(delta.data, delta.len);
+    reader_bytes(&steps, DELTA_HEADER);
+    buf_reserve(&whole, version->size);
+    TRY(delta_apply(&older, &steps, &whole));
+    content_hash(buf_text(&whole), whole.len, &found);
+    return version_same_content(&found, version) ? sink_write(sink, buf_text(&whole), whole.len, 0)
+                                                 : -EBADMSG;
+}
+
+/* A delta is always against whole content, so that reading never follows a chain. */
+int contents_capture_delta(struct contents *contents, int dir, const char *name,
+                           const struct version *older, struct version *version)
+{
+    struct version stretches[2];
+    if (!older->pack || !S_ISREG(version->mode) ||
+        MIN(older->size, version->size) < DELTA_FILE_MIN ||
+        MAX(older->size, version->size) > DELTA_FILE_MAX ||
+        contents_locate(contents, older, stretches) < 0)
+        return 0;
+    const struct version *whole = &stretches[stretches[1].pack != 0];
+    AUTO_BUF struct buf old = { 0 }, new = { .limit = DELTA_FILE_MAX };
+    AUTO_BUF struct buf steps = { .limit = version->size / DELTA_SHARE },
+                        stored = { .limit = DELTA_FILE_MAX };
+    AUTO_CLOSE int fd = open_beneath(dir, name, O_RDONLY | O_NONBLOCK);
+    if (!buf_reserve(&new, version->size) || fd_read_exactly(fd, new.data, version->size) < 0)
+        return 0;
+    buf_commit(&new, version->size);
+    if (load_stretch(contents, *whole, &old) < 0 || delta_make(&old, &new, &steps) < 0)
+        return 0;
+    buf_put_u64(&stored, DELTA_HEADER + steps.len);
+    buf_put_u64(&stored, whole->pack);
+    buf_put_u64(&stored, whole->offset);
+    buf_put_u64(&stored, whole->size);
+    TRY(buf_add(&stored, steps.data, steps.len));
+    content_hash(new.data, new.len, version);
+    reserve(contents, stored.len, version);
+    version->pack ^= IS_WHOLE;
+    return write_at(contents->new_fd, stored.data, stored.len, version->offset) ?: 1;
 }
 
 int contents_send(const struct contents *contents, const struct version *version, int fd)

@@ -16,8 +16,8 @@ struct contents {
     _Atomic uint64_t new_size;
 };
 
-#define CONTENTS_INIT           \
-    {                           \
+#define CONTENTS_INIT                              \
+    {                                              \
         .dir = -1, .checkpoints = -1, .new_fd = -1 \
     }
 
@@ -47,6 +47,15 @@ int contents_keep_file(struct contents *contents, int fd, struct version *versio
  * not NULL. The stored bytes match the hash even if the file is being written. -ESTALE if the file
  * no longer matches VERSION. */
 int contents_capture(struct contents *contents, int dir, const char *name, struct version *version);
+
+/* As contents_capture for a regular file, but stores only how it differs from OLDER, if that is
+ * much smaller. Gives 1 if so, and 0 if it has stored nothing. */
+int contents_capture_delta(struct contents *contents, int dir, const char *name,
+                           const struct version *older, struct version *version);
+/* The one or two stretches of packs that VERSION needs: only `pack`, `offset` and `size` are set.
+ */
+int contents_locate(const struct contents *contents, const struct version *version,
+                    struct version stretches[2]);
 
 /* These read stored content back. -EBADMSG if it is damaged. */
 int contents_send(const struct contents *contents, const struct version *version, int fd);

@@ -1,6 +1,7 @@
 sources = files(
   'change.c',
   'contents.c',
+  'delta.c',
   'edit.c',
   'editor.c',
   'stored.c',

@@ -199,7 +199,7 @@ def test_timed_checkpoints_are_thinned_as_they_age_and_labelled_ones_stay(cordon
         return wait_for(lambda: (n := work.numbers()[-1]) > last and n, "a timed checkpoint")
 
     work.start("--policy", cordon.policy({"checkpoints": {"every": "1s"}}))
-    fill = "head -c 2M /dev/urandom > ~/big; echo {0} > ~/f{0}; mv ~/f{0} ~/big ."
+    fill = "head -c 2M /dev/urandom > ~/big; seq {0} 30000 > ~/lines; mv ~/lines ~/big ."
     old = [edit(fill.format(n)) for n in range(3)]
     labelled, files = work.checkpoint("--label", "stay"), work.tree()
     newer = [edit(fill.format(n)) for n in range(3, 5)]
@@ -235,3 +235,17 @@ def test_content_is_stored_once_through_renames_and_rewinds(work):
     work("rewind", "--to", "1")
     work.checkpoint()
     assert 2**21 < stored_bytes(work) < 2**21 + 2**19
+
+
+def test_a_large_file_costs_only_what_has_changed(work):
+    work.start().sh("seq 300000 > big")
+    trees = {work.checkpoint(): work.tree()}
+    for edit in ("1i first", "150000s/$/ middle/", "200000,200500d", "$a last"):
+        work.sh(f"sed -i '{edit}' big")
+        trees[work.checkpoint()] = work.tree()
+    assert stored_bytes(work) < 2**21 + 2**18
+    assert work("diff", "--from", "4", "--to", "5").stdout.endswith(" 300000\n+last\n")
+    work.stop()
+    for number, files in trees.items():
+        work("rewind", "--to", number)
+        assert work.tree() == files
