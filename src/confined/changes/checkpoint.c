@@ -114,7 +114,8 @@ int checkpoint_compare(struct walk *walk, const struct change *entry, struct wal
 {
     static const struct version nothing;
     const struct version *last = entry ? &entry->after : &nothing;
-    if (ignored && !changes_find(&walk->index, walk->path))
+    const struct change *tracked = ignored ? changes_find(&walk->index, walk->path) : NULL;
+    if (ignored && !(tracked && tracked->after.mode))
         return 0;
     /* A file that git has begun to track is listed even if unchanged, to be held from now on. */
     bool was_ignored = entry && (entry->flags & CHANGE_IGNORED);

@@ -1,6 +1,7 @@
 /* cordon-changes: reads what a box left, and says how it differs from the base. It also
  * writes into a stopped box. */
 #include "confined/changes/walk.h"
+#include "host/state/syncs.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/changeset/edit.h"
@@ -11,47 +12,57 @@
 #include <jansson.h>
 #include <sodium.h>
 
-static int take_rules(struct walk *walk, struct error *err)
+/* Takes the ignore rules from the base and from SYNCED, which overrides it. */
+static int take_rules(struct walk *walk, const struct changes *synced)
 {
-    for (EACH_CHANGE(at, &walk->base))
-        if (S_ISDIR(at->after.mode) && !changes_add_copy(&walk->rules, at))
-            return fail_memory(err);
+    const struct changes *const lists[] = { &walk->base, synced };
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (EACH_CHANGE(at, lists[i]))
+            if (S_ISDIR(at->after.mode) && (i > 0 || !changes_find(synced, at->path)) &&
+                !changes_add_copy(&walk->rules, at))
+                return -ENOMEM;
+    changes_sort(&walk->rules);
     return 0;
 }
 
-static int load_applies(struct walk *walk, struct error *err)
+static int load_applies(struct walk *walk, struct changes *synced, struct error *err)
 {
     AUTO(history_free) struct history history = { 0 };
     TRY(history_load(CHANGES_FD_BOX, &history, err));
     TRY(restored_load(CHANGES_FD_BOX, &walk->restored, err));
-    if (changes_overlay(&walk->base, &history.applied) < 0 ||
+    if (changes_overlay(&walk->base, synced) < 0 ||
+        changes_overlay(&walk->base, &history.applied) < 0 ||
         changes_move(&walk->branched, &history.branched) < 0)
         return fail_memory(err);
     return 0;
 }
 
-/* A checkpoint follows the box's own files, whatever was synced or applied, and holds no layer. */
-static int load_checkpoints(struct walk *walk, struct error *err)
+/* A checkpoint follows the box's own files, whatever was synced or applied, and holds no layer. A
+ * file that a sync has brought counts as tracked. */
+static int load_checkpoints(struct walk *walk, struct changes *synced, struct error *err)
 {
     strlist_free(&walk->origin.layers);
-    if (walk->origin.sync > 0) {
-        changes_free(&walk->base);
-        TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
-    }
+    if (changes_overlay(synced, &walk->index) < 0)
+        return fail_memory(err);
+    SWAP(*synced, walk->index);
     return checkpoint_load_last(walk, CHANGES_FD_BOX, err);
 }
 
 static int load_base(struct walk *walk, struct error *err)
 {
+    AUTO(syncs_free) struct syncs syncs = { CHANGES_FD_BOX };
+    AUTO_CHANGES struct changes synced = { 0 };
     TRY(origin_load(CHANGES_FD_BOX, &walk->origin, err));
-    TRY(base_load_synced(CHANGES_FD_BOX, &walk->base, err));
-    TRY(take_rules(walk, err));
+    TRY(base_load(CHANGES_FD_BOX, &walk->base, err));
+    TRY(syncs_sum(&syncs, walk->origin.sync, &synced, err));
+    if (take_rules(walk, &synced) < 0)
+        return fail_memory(err);
     if (walk->origin.layers.count > LAYERS_MAX)
         return fail(err, -EBADMSG, "it has too many layers");
     struct stat status;
     if (fstatat(CHANGES_FD_BOX, BASE_FILE, &status, 0) == 0)
         walk->base_time = version_of(&status).mtime;
-    return walk_is_checkpoint(walk) ? load_checkpoints(walk, err) : load_applies(walk, err);
+    return (walk_is_checkpoint(walk) ? load_checkpoints : load_applies)(walk, &synced, err);
 }
 
 /* Opens all that the scan needs, and confines the process before it reads a box's file. */

@@ -70,10 +70,10 @@ static int mark_checked_out(const struct git *git, const struct origin *origin,
 }
 
 static int read_index(const struct state *state, const struct box *box, const struct origin *origin,
-                      const struct origin_repository *repository, int64_t since, struct changes *index)
+                      const struct origin_repository *repository, struct changes *index)
 {
     AUTO(box_git_free) struct box_git git = { 0 };
-    enum index_state found = index_state_of(box, repository->path, since);
+    enum index_state found = index_state_of(box, repository->path, 0);
     if (found == INDEX_UNUSABLE)
         return -ENOENT;
     /* The origin records all that is needed from an unchanged index, so git need not run. */
@@ -137,13 +137,13 @@ static void read_head(const struct state *state, const struct box *box, const st
 
 /* An index that cannot be read counts as empty. Gives 1 if the top repository's index was read. */
 static int read_indexes(const struct state *state, const struct box *box,
-                        const struct origin *origin, int64_t since, struct change_scan *scan)
+                        const struct origin *origin, struct change_scan *scan)
 {
     bool has_top = false;
     for (size_t i = 0; i < origin->repository_count; i++) {
         const struct origin_repository *repository = &origin->repositories[i];
         AUTO_CHANGES struct changes index = { 0 };
-        int result = read_index(state, box, origin, repository, since, &index);
+        int result = read_index(state, box, origin, repository, &index);
         if (error_is_shortage(result))
             return result;
         if (result < 0)
@@ -164,10 +164,11 @@ int change_scan_run(const struct state *state, const struct box *box, enum chang
     AUTO(origin_free) struct origin origin = { 0 };
     AUTO_CHANGES struct changes gitlinks = { 0 };
     TRY(origin_load(box->fd, &origin, err));
-    int has_top = read_indexes(state, box, &origin, 0, scan);
+    int has_top = read_indexes(state, box, &origin, scan);
     if (has_top < 0)
         return fail(err, has_top, "cannot read the index of box %s: %m", box->name);
-    const struct change_scan_request request = { depth, with_ignored, .room = change_scan_room(box) };
+    const struct change_scan_request request = { depth, with_ignored,
+                                                 .room = change_scan_room(box) };
     TRY(change_scan_files(box, request, contents, scan, err));
     if (has_top && origin.knows_index && find_gitlinks(&origin, &scan->index, scan, &gitlinks) < 0)
         return fail_memory(err);
@@ -178,15 +179,43 @@ int change_scan_run(const struct state *state, const struct box *box, enum chang
     return changes_overlay(&scan->changes, &gitlinks) < 0 ? fail_memory(err) : 0;
 }
 
-/* The index only says which ignored files are tracked, and an earlier checkpoint has those that an
- * unchanged index names. */
+/* Lists what the index has and the user's commit lacks. Git is quick to say that. */
+static int list_newly_tracked(const struct state *state, const struct box *box,
+                              const struct origin_repository *repository, struct changes *tracked)
+{
+    AUTO(box_git_free) struct box_git git = { 0 };
+    AUTO_BUF struct buf paths = { 0 };
+    static const struct version a_file = { S_IFREG };
+    TRY(box_git_open(state, box, repository, &git, NULL));
+    git.git.work_tree = git.work_tree;
+    TRY(git_call(&git.git,
+                 repository->head[0] ? GIT_ARGUMENTS("diff-index", "--cached", "-z", "--name-only",
+                                                     "--diff-filter=A", repository->head)
+                                     : GIT_ARGUMENTS("ls-files", "-z"),
+                 NULL, &paths, NULL));
+    for (const char *name = NULL; (name = git_next_field(&paths, name));) {
+        AUTO_FREE char *path = path_join(repository->path, name);
+        if (!path || (path_is_plain(path) && !changes_add(tracked, path, NULL, &a_file)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* The index only says which ignored files git has begun to track, and an earlier checkpoint has
+ * those that an unchanged index names. */
 int change_scan_checkpoint(const struct state *state, const struct box *box,
                            const struct origin *origin, int64_t since, uint64_t room,
                            struct contents *contents, struct change_scan *scan, struct error *err)
 {
-    int result = read_indexes(state, box, origin, since, scan);
-    if (result < 0)
-        return fail(err, result, "cannot read the index of box %s: %m", box->name);
+    for (size_t i = 0; i < origin->repository_count; i++) {
+        const struct origin_repository *repository = &origin->repositories[i];
+        int result = index_state_of(box, repository->path, since) == INDEX_WRITTEN
+                         ? list_newly_tracked(state, box, repository, &scan->index)
+                         : 0;
+        if (error_is_shortage(result))
+            return fail(err, result, "cannot read the index of box %s: %m", box->name);
+    }
+    changes_sort_distinct(&scan->index);
     const struct change_scan_request request = { CHANGE_SCAN_CHECKPOINT, .room = room };
     return change_scan_files(box, request, contents, scan, err);
 }

@@ -58,7 +58,7 @@ int object_cache_save(struct object_cache *cache, struct error *err);
 /* Packs what BOX_GIT needs and the cache lacks, and saves the cache. It is in packing.c. */
 int object_cache_update(const struct state *state, struct object_cache *cache,
                         const struct repository *repository, const struct box_git *box_git,
-                        struct error *err);
+                        bool with_staged, struct error *err);
 /* Keeps the first LENGTH packs of the chain. */
 void object_cache_shorten(struct object_cache *cache, size_t length);
 /* The Nth pack, counting the chain first, or NULL past the last. */

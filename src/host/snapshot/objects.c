@@ -36,15 +36,15 @@ static int link_pack(const struct object_cache *cache, bool is_partial,
 }
 
 int objects_lend(const struct state *state, const struct repository *repository,
-                 const struct box_git *box_git, int packs, struct error *err)
+                 const struct box_git *box_git, bool with_staged, int packs, struct error *err)
 {
     AUTO(object_cache_close) struct object_cache cache = OBJECT_CACHE_INIT;
     TRY(object_cache_open(state, repository->common_dir, &cache, err));
-    TRY(object_cache_update(state, &cache, repository, box_git, err));
+    TRY(object_cache_update(state, &cache, repository, box_git, with_staged, err));
     const struct cached_pack *pack;
     int result = 0;
     for (size_t i = 0; result == 0 && (pack = object_cache_pack(&cache, i)); i++)
-        if (pack->name.text[0])
+        if (pack->name.text[0] && (with_staged || pack != &cache.staged))
             result = link_pack(&cache, repository_is_partial(repository), pack, packs);
     return result < 0 ? fail(err, result, "cannot link the packs in %s: %m", cache.path) : 0;
 }

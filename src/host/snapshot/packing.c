@@ -358,19 +358,19 @@ static int update_staged(struct packer *self, struct error *err)
     return lacks_some;
 }
 
-static int update_cache(struct packer *self, struct error *err)
+static int update_cache(struct packer *self, bool with_staged, struct error *err)
 {
     TRY(drop_unreachable(self, err));
     drop_small_packs(self->cache);
     TRY(extend_chain(self, err));
     TRY(update_late(self, err));
-    TRY(update_staged(self, err));
+    TRY(with_staged ? update_staged(self, err) : 0);
     return object_cache_save(self->cache, err);
 }
 
 int object_cache_update(const struct state *state, struct object_cache *cache,
                         const struct repository *repository, const struct box_git *box_git,
-                        struct error *err)
+                        bool with_staged, struct error *err)
 {
     AUTO(packer_free)
     struct packer self = {
@@ -393,7 +393,7 @@ int object_cache_update(const struct state *state, struct object_cache *cache,
         .alternates = { self.users_objects },
         .activity = "packing git's history, which later boxes will reuse",
     };
-    int result = update_cache(&self, err);
+    int result = update_cache(&self, with_staged, err);
     progress_end();
     if (result == 0)
         return 0;

@@ -154,7 +154,7 @@ int snapshot_again(const struct state *state, const struct box *box, int root,
     elsewhere.fd = later->dir;
     AUTO(snapshot_free) struct snapshot snapshot = snapshot_of(state, &elsewhere, root, &hidden);
     snapshot.later = later;
-    TRY(run_steps(&snapshot, policy, later->with_layers, err));
+    TRY(run_steps(&snapshot, policy, later->origin->layers.count > 0, err));
     SWAP(*base, snapshot.base);
     SWAP(*origin, snapshot.origin);
     contents_take_pack(later->contents, &snapshot.contents);

@@ -31,7 +31,7 @@ struct later_snapshot {
     int dir;            /* the same */
     const struct changes *first;  /* the base at the start */
     const struct changes *synced; /* what earlier syncs have stored */
-    bool with_layers;
+    const struct origin *origin;
     struct contents *contents; /* receives the new pack, which lies in `dir` */
 };
 
@@ -122,7 +122,8 @@ int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes,
  * the base. -ENOENT if the file has gone or has changed its type. */
 int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
                   struct version *version);
-/* For a later snapshot: true, with VERSION set, if the file PATH in FROM is as at the box's start. */
+/* For a later snapshot: true, with VERSION set, if the file PATH in FROM is as at the box's start.
+ */
 bool snapshot_is_as_first(const struct snapshot *snapshot, int from, const char *path,
                           struct version *version);
 /* True if what STATUS describes was changed, or moved, after the box's copy was made. */

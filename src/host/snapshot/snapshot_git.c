@@ -187,8 +187,12 @@ static int add_objects(const struct snapshot *snapshot, const struct work_tree *
     umask(mask);
     if (packs < 0)
         return fail(err, packs, "cannot make a folder for git's objects: %m");
-    if (forget_resolved_conflicts(&tree->box_git, err) < 0 ||
-        objects_lend(snapshot->state, &tree->repository, &tree->box_git, packs, err) < 0)
+    /* A repository that the box has already keeps its own index. */
+    bool with_staged =
+        !snapshot->later || !origin_repository_at(snapshot->later->origin, tree->folder);
+    if ((with_staged && forget_resolved_conflicts(&tree->box_git, err) < 0) ||
+        objects_lend(snapshot->state, &tree->repository, &tree->box_git, with_staged, packs, err) <
+            0)
         return fail_within(err, "cannot lend git's objects of %s", tree->repository.work_tree);
     return 0;
 }
@@ -203,7 +207,7 @@ static int mark_hidden(const struct work_tree *tree, struct error *err)
     return 0;
 }
 
-/* Notes PATH, or the outermost of its folders that the copy lacks, since a sparse checkout may
+/* Notes PATH, or the outermost of its folders that the workspace lacks, since a sparse checkout may
  * leave out a million files. */
 static int note_absent(struct snapshot *snapshot, char *path)
 {
@@ -213,7 +217,7 @@ static int note_absent(struct snapshot *snapshot, char *path)
         return 0;
     for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
         *slash = '\0';
-        if (faccessat(snapshot->copy, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        if (faccessat(snapshot->root, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
             break;
     }
     return changes_add(absent, path, NULL, NULL) ? 0 : -ENOMEM;

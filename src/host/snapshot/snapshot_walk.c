@@ -17,7 +17,7 @@ struct walk_context {
     const struct ignore_scope *scope;
     bool ignored;
     struct hiding_scope hiding;
-    bool copied; /* nothing inside becomes a layer: too small, for example, or in files.copy */
+    bool copied;    /* nothing inside becomes a layer: too small, for example, or in files.copy */
     bool has_moved; /* for a later snapshot: this folder or a parent was moved here since */
     int depth;
 };
@@ -55,6 +55,18 @@ static int queue_folder(const struct walk_context *context, const char *path)
     memcpy(job->path, path, strlen(path) + 1);
     pool_add(&context->snapshot->pool, &job->job);
     return 0;
+}
+
+/* A later snapshot copies few files, so it makes a folder only when one needs it. */
+static int make_copy_folder(struct folder *folder)
+{
+    const struct snapshot *snapshot = folder->context.snapshot;
+    if (folder->to >= 0)
+        return 0;
+    AUTO_FREE char *inner = path_join(folder->path, "any");
+    TRY(inner ? make_owned_parents(snapshot->copy, inner, snapshot->box->uid) : -ENOMEM);
+    folder->to = open_beneath(snapshot->copy, folder->path, O_PATH | O_DIRECTORY);
+    return MIN(folder->to, 0);
 }
 
 static int hide(const struct walk_context *context, const char *path, bool is_link,
@@ -167,8 +179,8 @@ static int visit_folder(const struct folder *parent, const char *path, struct er
     if (fstatat(parent->from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return skip_or_fail(&inner, path, -errno, err);
     mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRWXU;
-    if (mkdirat(parent->to, name, mode) < 0 ||
-        chown_if_root(parent->to, name, snapshot->box->uid) < 0)
+    if (!snapshot->later && (mkdirat(parent->to, name, mode) < 0 ||
+                             chown_if_root(parent->to, name, snapshot->box->uid) < 0))
         return skip_or_fail(&inner, path, -errno, err);
     inner.depth++;
     /* Adding or removing a name sets both times of a folder, and moving it only its ctime. */
@@ -256,6 +268,8 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
         return fail_memory(err);
     if (hiding_test(&snapshot->hiding, &context->hiding, path, &row))
         return hide(context, path, is_link, err);
+    if (row && make_copy_folder(folder) < 0)
+        return fail_at(err, -EIO, path, "cannot be copied");
     int result = row ? visit_credential(folder, row, path, is_link, err) : 0;
     if (result != 0)
         return result < 0 ? result : 0;
@@ -265,7 +279,8 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
         return 0;
     if (!snapshot->later || context->has_moved ||
         !snapshot_is_as_first(snapshot, folder->from, path, &version))
-        result = snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
+        result = make_copy_folder(folder)
+                     ?: snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
     if (result < 0)
         return skip_or_fail(context, path, result, err);
     struct change *entry = changes_add(&folder->found, path, NULL, &version);
@@ -319,7 +334,10 @@ static int read_git_context(struct folder *folder, const struct listing *listing
 {
     struct walk_context *context = &folder->context;
     struct work_tree *tree = NULL;
-    if (!context->hiding.hidden && listing_has(listing, ".git"))
+    bool has_git = !context->hiding.hidden && listing_has(listing, ".git");
+    if (has_git && make_copy_folder(folder) < 0)
+        return fail_at(err, -EIO, folder->path, "cannot be copied");
+    if (has_git)
         TRY(snapshot_enter_work_tree(context->snapshot, folder->path, folder->to, &tree, err));
     else if (context->depth == 0)
         TRY(snapshot_find_outer_tree(context->snapshot, &tree, err));
@@ -346,8 +364,8 @@ static int copy_folder(struct job *job, struct error *err)
         .to = open_beneath(snapshot->copy, queued->path, O_PATH | O_DIRECTORY),
     };
     AUTO_LISTING struct listing listing = { 0 };
-    int result =
-        MIN(MIN(folder.from, folder.to), 0) ?: listing_read(folder.from, SIZE_MAX, &listing);
+    int result = MIN(MIN(folder.from, snapshot->later ? 0 : folder.to), 0)
+                     ?: listing_read(folder.from, SIZE_MAX, &listing);
     if (result < 0)
         return skip_or_fail(&folder.context, folder.path, result, err);
     TRY(read_git_context(&folder, &listing, err));

@@ -74,6 +74,14 @@ int origin_add_repository(struct origin *origin, const char *path, uint32_t lent
     return text_copy(added->head, sizeof added->head, head);
 }
 
+const struct origin_repository *origin_repository_at(const struct origin *origin, const char *path)
+{
+    for (size_t i = 0; i < origin->repository_count; i++)
+        if (text_equal(origin->repositories[i].path, path))
+            return &origin->repositories[i];
+    return NULL;
+}
+
 static void put_format_2(struct buf *bytes, const struct origin *origin)
 {
     buf_put_u64(bytes, origin->project.inode);

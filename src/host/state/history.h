@@ -61,6 +61,7 @@ struct short_name layer_name(size_t number);
 bool origin_is_complete(const struct box *box);
 void origin_free(struct origin *origin);
 int origin_add_repository(struct origin *origin, const char *path, uint32_t lent, const char *head);
+const struct origin_repository *origin_repository_at(const struct origin *origin, const char *path);
 int origin_save(int box_dir, const struct origin *origin, struct error *err);
 /* A box with no snapshot has an empty origin. */
 int origin_load(int box_dir, struct origin *origin, struct error *err);

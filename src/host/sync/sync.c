@@ -66,7 +66,7 @@ static int read_user(struct sync *sync, const struct policy *policy, struct cont
         .dir = review->scratch.dir,
         .first = &sync->first,
         .synced = &sync->synced,
-        .with_layers = review->origin.layers.count > 0,
+        .origin = &review->origin,
         .contents = contents,
     };
     return snapshot_again(review->state, box, root, policy, &later, &sync->user, &sync->fresh, err);

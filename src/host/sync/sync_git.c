@@ -433,20 +433,11 @@ static int plan_repository(struct sync_repository *self, uint32_t lent, struct e
     return 0;
 }
 
-static const struct origin_repository *find_repository(const struct origin *origin,
-                                                       const char *path)
-{
-    for (size_t i = 0; i < origin->repository_count; i++)
-        if (text_equal(origin->repositories[i].path, path))
-            return &origin->repositories[i];
-    return NULL;
-}
-
 /* A new repository's folder of objects is numbered after all that the box has. */
 static uint32_t lent_number(const struct sync *sync, const struct origin_repository *fresh)
 {
     const struct origin *origin = &sync->review->origin;
-    const struct origin_repository *old = find_repository(origin, fresh->path);
+    const struct origin_repository *old = origin_repository_at(origin, fresh->path);
     return old ? old->lent : origin->lent_count + fresh->lent;
 }
 
@@ -464,7 +455,8 @@ int sync_plan_git(struct sync *sync, struct error *err)
     for (size_t i = 0; i < sync->fresh.repository_count; i++) {
         const struct origin_repository *fresh = &sync->fresh.repositories[i];
         AUTO(repository_close)
-        struct sync_repository self = { sync, find_repository(&sync->review->origin, fresh->path),
+        struct sync_repository self = { sync,
+                                        origin_repository_at(&sync->review->origin, fresh->path),
                                         fresh };
         TRY(plan_repository(&self, lent_number(sync, fresh), err));
     }
