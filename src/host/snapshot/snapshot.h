@@ -29,7 +29,9 @@ int snapshot_take(const struct state *state, const struct box *box, int root, in
 struct later_snapshot {
     const char *folder; /* gets the copy, with its repositories and their packs, as a box's would */
     int dir;            /* the same */
-    const struct changes *first;  /* the base at the start */
+    /* The base at the start. Most tracked files that are unchanged are marked CHANGE_VISITED here,
+     * and are not listed again. */
+    const struct changes *first;
     const struct changes *synced; /* what earlier syncs have stored */
     const struct origin *origin;
     struct contents *contents; /* receives the new pack, which lies in `dir` */
@@ -122,10 +124,9 @@ int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes,
  * the base. -ENOENT if the file has gone or has changed its type. */
 int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
                   struct version *version);
-/* For a later snapshot: true, with VERSION set, if the file PATH in FROM is as at the box's start.
+/* For a later snapshot: the first base's entry, if the file PATH in FROM is still as that has it.
  */
-bool snapshot_is_as_first(const struct snapshot *snapshot, int from, const char *path,
-                          struct version *version);
+struct change *snapshot_find_unchanged(const struct snapshot *snapshot, int from, const char *path);
 /* True if what STATUS describes was changed, or moved, after the box's copy was made. */
 bool snapshot_is_recent(const struct snapshot *snapshot, const struct stat *status);
 /* Hashes BYTES and stores them for the base, unless the earlier box has them for PATH. */

@@ -26,8 +26,9 @@ static bool share_content(const struct snapshot *snapshot, const char *path,
                           struct version *version)
 {
     const struct later_snapshot *later = snapshot->later;
-    return later ? share_from(later->synced, path, version) || share_from(later->first, path, version)
-                 : share_from(&snapshot->earlier_base, path, version);
+    return later
+               ? share_from(later->synced, path, version) || share_from(later->first, path, version)
+               : share_from(&snapshot->earlier_base, path, version);
 }
 
 /* A file system's clock may lag the system's by a tick, or keep only every other second. */
@@ -37,19 +38,18 @@ bool snapshot_is_recent(const struct snapshot *snapshot, const struct stat *stat
     return version_of(status).ctime + margin >= snapshot->box->copied * 1000;
 }
 
-bool snapshot_is_as_first(const struct snapshot *snapshot, int from, const char *path,
-                          struct version *version)
+struct change *snapshot_find_unchanged(const struct snapshot *snapshot, int from, const char *path)
 {
-    const struct change *first = changes_find(snapshot->later->first, path);
+    struct change *first = changes_find(snapshot->later->first, path);
     struct stat status;
     if (!first || (first->flags & CHANGE_STAND_IN) ||
         fstatat(from, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         snapshot_is_recent(snapshot, &status))
-        return false;
+        return NULL;
     const struct version found = version_of(&status);
-    *version = first->after;
-    return version_git_mode(&found) == version_git_mode(version) && found.size == version->size &&
-           found.mtime == version->mtime;
+    bool is_same = version_git_mode(&found) == version_git_mode(&first->after) &&
+                   found.size == first->after.size && found.mtime == first->after.mtime;
+    return is_same ? first : NULL;
 }
 
 int snapshot_keep(struct snapshot *snapshot, const char *path, const void *bytes, size_t len,

@@ -259,6 +259,33 @@ static int visit_credential(const struct folder *folder, const struct credential
     return result < 0 ? skip_or_fail(context, path, result, err) ?: 1 : 1;
 }
 
+static int copy_plain_file(struct folder *folder, const char *path, bool is_link, struct error *err)
+{
+    const struct walk_context *context = &folder->context;
+    struct snapshot *snapshot = context->snapshot;
+    bool tracked = is_tracked(context, path);
+    struct change entry = { (char *)path, .flags = tracked ? 0 : flags_for(context, path) };
+    if (snapshot->later && (entry.flags & CHANGE_IGNORED))
+        return 0;
+    struct change *first = snapshot->later && !context->has_moved
+                               ? snapshot_find_unchanged(snapshot, folder->from, path)
+                               : NULL;
+    /* The later steps look among the listed files for untracked ones, and for git's attributes. */
+    if (first && !first->flags && tracked && !text_ends_with(path, ATTRIBUTES_FILE)) {
+        first->flags = CHANGE_VISITED;
+        return 0;
+    }
+    if (first)
+        entry.after = first->after;
+    int result = first ? 0
+                       : make_copy_folder(folder)
+                             ?: snapshot_file(snapshot, folder->from, folder->to, path, is_link, &entry.after);
+    if (result < 0)
+        return skip_or_fail(context, path, result, err);
+    pool_tick(&snapshot->pool);
+    return changes_add_copy(&folder->found, &entry) ? 0 : fail_memory(err);
+}
+
 static int visit_file(struct folder *folder, const char *path, bool is_link, struct error *err)
 {
     const struct walk_context *context = &folder->context;
@@ -273,22 +300,7 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     int result = row ? visit_credential(folder, row, path, is_link, err) : 0;
     if (result != 0)
         return result < 0 ? result : 0;
-    struct version version;
-    uint8_t flags = flags_for(context, path);
-    if (snapshot->later && (flags & CHANGE_IGNORED))
-        return 0;
-    if (!snapshot->later || context->has_moved ||
-        !snapshot_is_as_first(snapshot, folder->from, path, &version))
-        result = make_copy_folder(folder)
-                     ?: snapshot_file(snapshot, folder->from, folder->to, path, is_link, &version);
-    if (result < 0)
-        return skip_or_fail(context, path, result, err);
-    struct change *entry = changes_add(&folder->found, path, NULL, &version);
-    if (!entry)
-        return fail_memory(err);
-    entry->flags = flags;
-    pool_tick(&snapshot->pool);
-    return 0;
+    return copy_plain_file(folder, path, is_link, err);
 }
 
 static int visit(struct folder *folder, const struct listed *entry, struct error *err)

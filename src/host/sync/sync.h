@@ -34,7 +34,7 @@ struct sync {
     struct changes first;  /* the base at the box's start */
     struct changes synced; /* what the syncs so far lay over that */
     struct changes own;    /* from the box's start to its files now, with .git */
-    struct changes user;   /* the user's files now, as a base lists them */
+    struct changes user;   /* the user's files now, but those that are marked in `first` */
     struct origin fresh;   /* the user's origin now. Its repositories lie in the scratch folder */
 
     struct changes record;    /* the new sync's changes to the base */

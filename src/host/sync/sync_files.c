@@ -18,6 +18,12 @@ static const struct change *in_base(const struct sync *sync, const char *path)
     return changes_find(&sync->synced, path) ?: entry_in(&sync->first, path);
 }
 
+static const struct change *in_user(const struct sync *sync, const char *path)
+{
+    const struct change *first = entry_in(&sync->first, path);
+    return first->flags & CHANGE_VISITED ? first : entry_in(&sync->user, path);
+}
+
 /* A folder's entry holds ignore rules, and is no file. */
 static const struct version *file_of(const struct change *entry)
 {
@@ -26,7 +32,8 @@ static const struct version *file_of(const struct change *entry)
 
 static int record(struct sync *sync, const char *path, const struct change *user)
 {
-    const struct change entry = { (char *)path, .after = user->after, .flags = user->flags };
+    const struct change entry = { (char *)path, .after = user->after,
+                                  .flags = user->flags & ~CHANGE_VISITED };
     return (!path[0] && !user->after.mode) || changes_add_copy(&sync->record, &entry) ? 0 : -ENOMEM;
 }
 
@@ -63,9 +70,10 @@ static int compare(struct sync *sync, const char *path, const struct change *use
     const struct change *given = applied ?: in_base(sync, path);
     if (version_equal(file_of(given), file_of(user))) {
         bool has_rules = S_ISDIR(given->after.mode) || S_ISDIR(user->after.mode);
-        bool is_same = has_rules ? version_same_content(&given->after, &user->after) &&
-                                       given->flags == user->flags
-                                 : !user->after.mode || !(given->flags & ~user->flags & CHANGE_IGNORED);
+        bool is_same =
+            has_rules
+                ? version_same_content(&given->after, &user->after) && given->flags == user->flags
+                : !user->after.mode || !(given->flags & ~user->flags & CHANGE_IGNORED);
         return is_same ? 0 : record(sync, path, user);
     }
     if (stays_out(sync, path, given, user, applied))
@@ -76,16 +84,17 @@ static int compare(struct sync *sync, const char *path, const struct change *use
 
 static int list_incoming(struct sync *sync, struct changes *incoming)
 {
-    const struct changes *const earlier[] = { &sync->first, &sync->synced,
-                                              &sync->review->history.applied };
-    for (EACH_CHANGE(at, &sync->user))
-        TRY(compare(sync, at->path, at, incoming));
-    for (size_t i = 0; i < COUNT(earlier); i++)
-        for (EACH_CHANGE(at, earlier[i]))
-            if (!changes_find(&sync->user, at->path))
-                TRY(compare(sync, at->path, &no_entry, incoming));
-    changes_sort_distinct(incoming);
-    changes_sort_distinct(&sync->record);
+    /* Any other path is as it was at the start, in the user's tree and in the base. */
+    const struct changes *const lists[] = { &sync->user, &sync->first, &sync->synced,
+                                            &sync->review->history.applied };
+    AUTO_CHANGES struct changes paths = { 0 };
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (EACH_CHANGE(at, lists[i]))
+            if (!(at->flags & CHANGE_VISITED) && !changes_add(&paths, at->path, NULL, NULL))
+                return -ENOMEM;
+    changes_sort_distinct(&paths);
+    for (EACH_CHANGE(at, &paths))
+        TRY(compare(sync, at->path, in_user(sync, at->path), incoming));
     return 0;
 }
 
@@ -130,8 +139,9 @@ static int merge_at(struct sync *sync, const char *path, const struct merge_inpu
     sync->outcome->merged += result == MERGE_CLEAN;
     if (result != MERGE_CONFLICT)
         return add_step(sync, path, &merged, err)
-                   ?: result == MERGE_MARKED ? add_conflict(sync, path, "it has conflict markers", err)
-                                             : 0;
+                   ?: result == MERGE_MARKED
+                      ? add_conflict(sync, path, "it has conflict markers", err)
+                      : 0;
     if (sync->with_markers && inputs->target->mode && inputs->source->mode)
         return keep_both(sync, path, inputs, err);
     const struct merge_inputs as_apply = { inputs->base, inputs->source, inputs->target };
@@ -156,7 +166,7 @@ static int list_box_renames(const struct sync *sync, const struct changes *incom
             return -ENOMEM;
     for (EACH_CHANGE(at, &sync->own))
         if (renames->count > 0 && at->after.mode && path_is_plain(at->path) &&
-            !changes_find(&sync->user, at->path) && !changes_find(incoming, at->path) &&
+            !in_user(sync, at->path)->after.mode && !changes_find(incoming, at->path) &&
             !changes_add(renames, at->path, NULL, &at->after))
             return -ENOMEM;
     changes_sort(renames);
@@ -166,7 +176,8 @@ static int list_box_renames(const struct sync *sync, const struct changes *incom
 /* True for a file that the user has renamed and the box has edited under its old name. */
 static bool follows_rename(const struct sync *sync, const struct change *old)
 {
-    return old->partner && is_edited_in_box(sync, old) && !sync_in_box(sync, old->partner->path)->mode;
+    return old->partner && is_edited_in_box(sync, old) &&
+           !sync_in_box(sync, old->partner->path)->mode;
 }
 
 static int plan_change(struct sync *sync, const struct change *change,
@@ -217,8 +228,9 @@ int sync_absorb_committed(struct sync *sync, struct error *err)
 {
     AUTO_CHANGES struct changes absorbed = { 0 };
     for (EACH_CHANGE(at, &sync->review->history.applied)) {
-        const struct change *user = entry_in(&sync->user, at->path);
-        const struct change entry = { at->path, .after = user->after, .flags = user->flags };
+        const struct change *user = in_user(sync, at->path);
+        const struct change entry = { at->path, .after = user->after,
+                                      .flags = user->flags & ~CHANGE_VISITED };
         if (changes_find(&sync->committed, at->path) && version_equal(&at->after, file_of(user)) &&
             !changes_add_copy(&absorbed, &entry))
             return fail_memory(err);

@@ -4,13 +4,19 @@
 #include "lib/base/reader.h"
 
 #include <limits.h>
+#include <string.h>
+#include <sys/param.h>
 
-#define FNV_PRIME 0x100000001b3
+#define MIXER 0x9e3779b97f4a7c15
 
 uint64_t edit_sum(uint64_t sum, const void *bytes, size_t len)
 {
-    for (size_t i = 0; i < len; i++)
-        sum = (sum ^ ((const uint8_t *)bytes)[i]) * FNV_PRIME;
+    for (size_t at = 0; at < len; at += sizeof sum) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, MIN(sizeof word, len - at));
+        sum = (sum ^ word) * MIXER;
+        sum ^= sum >> 32;
+    }
     return sum;
 }
 

@@ -24,8 +24,8 @@ struct edit {
     int64_t mtime; /* of the new file, in nanoseconds; 0 for the time of the edit */
 };
 
-/* Continues a checksum from EDIT_SUM_START. It detects a change, and need not resist an attack: a
- * box that forges a match loses only its own edit. */
+/* Continues a checksum from EDIT_SUM_START. Only the last LEN may be no multiple of 8. It detects a
+ * change, and need not resist an attack: a box that forges a match loses only its own edit. */
 uint64_t edit_sum(uint64_t sum, const void *bytes, size_t len);
 /* Writes one edit to the list. The caller then writes the `after.size` bytes of its content. */
 int edit_put(int list, const struct edit *edit);
