@@ -59,8 +59,8 @@ static int origin_file(const char *bytes, size_t len, struct buf *result)
     scratch_put(ORIGIN_FILE, bytes, len);
     TRY(explained(origin_load(folder, &origin, &err), &err));
     EXPECT(origin_save(folder, &origin, &err) == 0 && file_read(folder, ORIGIN_FILE, result) == 0);
-    /* Format 1 is saved as format 2. */
-    REQUIRE(result->len == len || bytes[3] == 1);
+    /* An earlier format is saved as the newest. The text of a branch that is unknown is dropped. */
+    REQUIRE(result->len <= len || bytes[3] < 3);
     return 0;
 }
 
@@ -151,6 +151,22 @@ static int git_objects(const char *bytes, size_t len, struct buf *result)
     return buf_add_text(result, lfs_pointer_target(buf_text(&object)).text);
 }
 
+static int git_refs(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO_BUF struct buf text = { 0 }, kept = { 0 };
+    AUTO_CHANGES struct changes first = { 0 };
+    TRY(buf_add(&text, bytes, len));
+    TRY(git_drop_packed_refs(buf_text(&text), &first, &kept));
+    REQUIRE(text_equal(buf_text(&kept), buf_text(&text)));
+    TRY(git_parse_ref(buf_text(&text), &first));
+    TRY(git_drop_packed_refs(buf_text(&text), &first, result));
+    REQUIRE((result->len < kept.len) == (first.count > 0));
+    AUTO_FREE char *branch = git_branch_in(&text);
+    EXPECT(branch);
+    REQUIRE(!strchr(branch, '\n'));
+    return git_put_import_header(buf_text(&text), result);
+}
+
 #define FORTY "0123456789012345678901234567890123456789"
 #define ORIGIN_1          \
     "\0\0\0\1\0\0\0\2a\0" \
@@ -199,6 +215,10 @@ const struct fuzz_target fuzz_targets[] = {
           SEED("tree a\nparent b\nauthor c\ngpgsig d\n e\n\nparent f\n"),
           SEED("version https://a\noid sha256:" FORTY "012345678901234567890123\nsize 1\n"),
       } },
+    { "git-refs",
+      git_refs,
+      { SEED(FORTY " refs/tags/a\n^" FORTY "\n" FORTY " refs/b\n"),
+        SEED("ref: refs/a\nauthor b\ncommitter c\n\nd\n") } },
     { "credential-file",
       credential_file,
       {
@@ -212,6 +232,10 @@ const struct fuzz_target fuzz_targets[] = {
           SEED("\0\0\0\2" ORIGIN_1 "projectsidentitygitfolderswhole."
                "\0\0\0\1\0\0\0\2a\0\0\0\0\0\0\0\0\1\0"
                "\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"),
+          SEED("\0\0\0\3" ORIGIN_1 "projectsidentitygitfolderswhole."
+               "\0\0\0\1\0\0\0\2a\0\0\0\0\0\0\0\0\1\0"
+               "\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+               "sync\0\0\0\1\0\0\0\2r\0\1\0\0\0\2b\0"),
       } },
     { "apply-record",
       apply_record,

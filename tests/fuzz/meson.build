@@ -5,6 +5,7 @@ scratch = declare_dependency(sources: files('scratch.c'))
 # stands in for what is wrapped.
 fuzz_groups = {
   'broker': [peer, broker_parts, declare_dependency(link_args: '-Wl,--wrap=find_route')],
+  'checkpoints': [],
   'fleet': [scratch, fleet_parts, mirror_parts, declare_dependency(link_args: '-Wl,--wrap=audit_record')],
   'http': [],
   'image': [image_parts],

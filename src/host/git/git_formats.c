@@ -37,6 +37,42 @@ char *git_branch_in(const struct buf *head)
     return strndup(name, strcspn(name, "\r\n"));
 }
 
+int git_parse_ref(const char *line, struct changes *refs)
+{
+    struct version id = { MODE_GITLINK };
+    const char *name = text_after(line + git_id_length(line), " ");
+    if (!name || !version_set_id(&id, line))
+        return 0;
+    AUTO_FREE char *own = strndup(name, strcspn(name, "\n"));
+    return own && changes_add(refs, own, NULL, &id) ? 0 : -ENOMEM;
+}
+
+/* A line that starts with "^" belongs to the ref before it. */
+int git_drop_packed_refs(const char *old, const struct changes *removed, struct buf *out)
+{
+    bool is_removed = false;
+    for (const char *line = old; *line; line = git_next_line(line)) {
+        AUTO_CHANGES struct changes ref = { 0 };
+        TRY(git_parse_ref(line, &ref));
+        if (line[0] != '^')
+            is_removed = ref.count > 0 && changes_find(removed, ref.items[0].path);
+        if (!is_removed)
+            buf_add(out, line, (size_t)(git_next_line(line) - line));
+    }
+    return out->failed;
+}
+
+int git_put_import_header(const char *commit, struct buf *out)
+{
+    const char *line = commit;
+    for (; *line && *line != '\n'; line = git_next_line(line))
+        if (text_after(line, "author ") || text_after(line, "committer ") ||
+            text_after(line, "encoding "))
+            buf_printf(out, "%.*s\n", (int)strcspn(line, "\n"), line);
+    const char *message = git_next_line(line);
+    return buf_printf(out, "data %zu\n%s\n", strlen(message), message);
+}
+
 static bool parse_version(const char *mode, const char *id, struct version *version)
 {
     *version = (struct version){ .mode = (uint32_t)strtoul(mode, NULL, 8) };

@@ -29,6 +29,11 @@ bool version_set_id(struct version *version, const char *id);
 /* The ref that the file HEAD names, or "" if it is detached, as a new string. */
 char *git_branch_in(const struct buf *head);
 
+/* Appends the ref of a line "ID NAME", if it is one, with the id as its `after` version. */
+int git_parse_ref(const char *line, struct changes *refs);
+/* Appends the file packed-refs, which is OLD, without the refs in REMOVED. */
+int git_drop_packed_refs(const char *old, const struct changes *removed, struct buf *out);
+
 /* Reads a field of INDEX_LISTING into `after`, `flags` and `path`, which points into FIELD. */
 bool git_parse_index_entry(const char *field, struct change *entry);
 /* Appends the `after` versions that `ls-tree -r -z` printed. */
@@ -50,6 +55,8 @@ bool git_next_filtered(const struct buf *listing, struct filtered_path *found);
 /* Appends COMMIT with LINKS in place of its "tree" and "parent" lines. Signatures are left out,
  * since they would no longer verify. */
 int git_relink_commit(const struct buf *commit, const char *links, struct buf *out);
+/* Appends COMMIT's author, committer and message, as `git fast-import` reads them. */
+int git_put_import_header(const char *commit, struct buf *out);
 
 #define GIT_CRYPT_MARK "\0GITCRYPT"
 #define LFS_POINTER_MAX 1024

@@ -3,4 +3,6 @@ sources = files(
   'sync_commits.c',
   'sync_files.c',
   'sync_git.c',
+  'sync_index.c',
+  'sync_refs.c',
 )

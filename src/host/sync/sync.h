@@ -1,13 +1,16 @@
 /* Brings the user's later commits and edits into a box: an apply in the other direction.
  *   sync.c          takes a checkpoint and a fresh snapshot, runs the steps, and stores the result
  *   sync_files.c    compares the user's files with the base, and merges them with the box's
- *   sync_git.c      moves each repository's refs, HEAD and index
+ *   sync_git.c      gives each repository the user's new objects
+ *   sync_refs.c     moves its refs and HEAD, and sync_index.c its index
  *   sync_commits.c  makes the box's own commits again, on top of the user's
  * All of them only plan edits. host/checkpoint/pending.h makes those, all or nothing. */
 #pragma once
 
 #include "host/checkpoint/checkpoint.h"
 #include "lib/policy/policy.h"
+
+#include <limits.h>
 
 struct sync_outcome {
     size_t files;   /* that the user had changed */
@@ -69,6 +72,25 @@ struct sync_repository {
     bool follows;            /* the box is on the branch that the user was on */
 };
 
+struct git_path {
+    char text[PATH_MAX];
+};
+
+/* The path in the workspace of NAME in the repository's .git. */
+struct git_path sync_git_path(const struct sync_repository *self, const char *name);
+const struct version *sync_git_file(const struct sync_repository *self, const char *name);
+int sync_git_load(const struct sync_repository *self, const char *name, struct buf *text,
+                  struct error *err);
+/* Plans to give the box's file NAME this TEXT, or to remove it if that is NULL. */
+int sync_git_put_text(const struct sync_repository *self, const char *name, const char *text,
+                      struct error *err);
+/* Plans to copy NAME, a file or a folder, from the .git of the fresh snapshot. */
+int sync_git_put_fresh(const struct sync_repository *self, const char *name, struct error *err);
+
+/* Gives 1, or 0 if the box has made its repository unusable. */
+int sync_refs(struct sync_repository *self, struct error *err);
+/* TIP is the box's new HEAD. */
+int sync_index(const struct sync_repository *self, const char *tip, struct error *err);
 /* Sets TIP to what the box's HEAD must become, now that the user's has moved. */
 int sync_commits(struct sync_repository *self, struct object_id *tip, struct error *err);
 /* Lists the changes between two commits in `work`. FROM may be "" for none. */

@@ -1,6 +1,7 @@
 /* Makes the box's own commits again on top of the user's new commit, as a rebase does. A merge
  * becomes a plain commit. A change that conflicts is left out of the commits, and so stays in the
- * box's files as uncommitted work: no commit gets conflict markers or takes back the user's edit. */
+ * box's files as uncommitted work: no commit gets conflict markers or takes back the user's edit.
+ */
 #include "host/apply/merge.h"
 #include "host/sync/sync.h"
 #include "lib/base/path.h"
@@ -49,7 +50,8 @@ static int copy_commits(struct sync_repository *self, struct error *err)
         buf_printf(&revisions, "^%s\n", self->old->head);
     struct git git = self->box_git.git;
     git.seconds = review->scratch.git.seconds;
-    TRY(git_call_to_file(&git, GIT_ARGUMENTS("pack-objects", "--revs", "--stdout", "-q", "--window=0"),
+    TRY(git_call_to_file(&git,
+                         GIT_ARGUMENTS("pack-objects", "--revs", "--stdout", "-q", "--window=0"),
                          &revisions, pack, err));
     TRY(git_capture(&self->work.git, GIT_ARGUMENTS("index-pack", "--stdin"), pack, 0, &name, err));
     self->copied = object_id_in(text_after(buf_text(&name), "pack\t") ?: "");
@@ -152,8 +154,8 @@ static int replay_change(struct rebase *self, const struct change *change, struc
     const char *inner = moved && folder[0] ? path_within(moved, folder) : moved;
     const struct change *new = (inner ? changes_find(&self->users, inner) : NULL) ?: old;
     struct version merged;
-    int result = merge_blobs(self, &(struct merge_inputs){ &old->before, &change->after, &new->after },
-                             &merged, err);
+    int result = merge_blobs(
+        self, &(struct merge_inputs){ &old->before, &change->after, &new->after }, &merged, err);
     if (result != MERGE_CLEAN)
         return result < 0 ? result : changes_find(&sync->unsettled, moved ?: whole) != NULL;
     struct change *made = changes_find(&self->made, new->path);
@@ -163,19 +165,12 @@ static int replay_change(struct rebase *self, const struct change *change, struc
     return 0;
 }
 
-/* Keeps the author, the committer and the message. A signature would no longer verify. */
 static int put_header(struct rebase *self, const char *commit, struct error *err)
 {
     AUTO_BUF struct buf old = { 0 };
     TRY(git_call(self->git, GIT_ARGUMENTS("cat-file", "commit", commit), NULL, &old, err));
     buf_add_text(&self->stream, "commit " MADE_REF "\n");
-    const char *line = buf_text(&old);
-    for (; *line && *line != '\n'; line = git_next_line(line))
-        if (text_after(line, "author ") || text_after(line, "committer ") ||
-            text_after(line, "encoding "))
-            buf_add(&self->stream, line, (size_t)(git_next_line(line) - line));
-    const char *message = git_next_line(line);
-    buf_printf(&self->stream, "data %zu\n%s\n", strlen(message), message);
+    git_put_import_header(buf_text(&old), &self->stream);
     if (self->count++ == 0)
         buf_printf(&self->stream, "from %s\n", self->repository->fresh->head);
     return 0;
@@ -198,7 +193,8 @@ static int replay_commit(struct rebase *self, const char *line, struct error *er
     /* Removals first, so that none takes away a folder that has replaced a file. */
     for (int writes = 0; writes < 2; writes++) {
         for (EACH_CHANGE(at, &changes)) {
-            int waits = (at->after.mode != 0) == writes ? replay_change(self, at, &commands, err) : 0;
+            int waits =
+                (at->after.mode != 0) == writes ? replay_change(self, at, &commands, err) : 0;
             TRY(waits);
             is_kept |= waits;
         }
@@ -251,14 +247,16 @@ int sync_commits(struct sync_repository *self, struct object_id *tip, struct err
     if (!self->head.text[0] || text_equal(self->head.text, old))
         return 0;
     TRY(copy_commits(self, err));
-    int is_apart = old[0] ? git_capture(&self->work.git,
-                                        GIT_ARGUMENTS("merge-base", "--is-ancestor", old, self->head.text),
-                                        -1, 1, NULL, err)
-                          : 0;
+    int is_apart =
+        old[0] ? git_capture(&self->work.git,
+                             GIT_ARGUMENTS("merge-base", "--is-ancestor", old, self->head.text), -1,
+                             1, NULL, err)
+               : 0;
     AUTO_BUF struct buf lines = { 0 };
     TRY(is_apart < 0 ? is_apart : list_own(self, !is_apart, &lines, err));
     /* A box that is only looking at another of the user's branches stays there. */
-    if (lines.len == 0 ? is_apart && !self->follows : text_equal(parent_in(lines.data).text, tip->text))
+    if (lines.len == 0 ? is_apart && !self->follows
+                       : text_equal(parent_in(lines.data).text, tip->text))
         *tip = self->head;
     else if (lines.len > 0)
         TRY(rebase(self, lines.data, tip, err));

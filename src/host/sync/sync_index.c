@@ -1,0 +1,92 @@
+/* Gives the box's index the entries that differ between its old HEAD and its new one. The entries
+ * of other paths stay, and with them what the box has staged. */
+#include "host/checkpoint/pending.h"
+#include "host/sync/sync.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+static int copy_index_file(const struct sync_repository *self, int git_dir, const char *name)
+{
+    const struct version *version = sync_git_file(self, name);
+    unlinkat(git_dir, name, 0);
+    AUTO_CLOSE int fd = version->mode ? create_beneath(git_dir, name, O_WRONLY | O_EXCL, 0644) : -1;
+    return !version->mode ? 0
+           : fd < 0       ? fd
+                          : contents_send(&self->sync->review->contents, version, fd);
+}
+
+/* Puts the box's index, with the shared part of a split one, in place of the fresh snapshot's. */
+static int copy_index(const struct sync_repository *self)
+{
+    const struct changes *const lists[] = { &self->sync->draft.all.items[0].changes,
+                                            &self->sync->own };
+    const struct git_path shared = sync_git_path(self, "sharedindex.");
+    AUTO_CLOSE int git_dir = open_exactly(self->work.git_dir, O_PATH | O_DIRECTORY);
+    TRY(git_dir);
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (EACH_CHANGE(at, lists[i]))
+            if (text_after(at->path, shared.text) && !strchr(at->path + strlen(shared.text), '/'))
+                TRY(copy_index_file(self, git_dir, path_name(at->path)));
+    return copy_index_file(self, git_dir, "index");
+}
+
+/* True for a tracked file that the box does not have, because it is hidden or the user's checkout
+ * is sparse. Its git must not report that as deleted. */
+static bool is_left_out(const struct sync_repository *self, const char *path)
+{
+    const struct sync *sync = self->sync;
+    AUTO_FREE char *whole = path_join(self->fresh->path, path);
+    const struct change *step = whole ? changes_find(&sync->steps, whole) : NULL;
+    return whole && !(step ? &step->after : sync_in_box(sync, whole))->mode &&
+           (changes_find_above(&sync->fresh.withheld, whole) ||
+            changes_find_above(&sync->fresh.absent, whole));
+}
+
+/* The diff compares submodules' pointers with the user's index, so they follow that. */
+static int add_gitlinks(const struct sync *sync, struct changes *entries)
+{
+    AUTO_CHANGES struct changes moved = { 0 };
+    const struct changes *old = &sync->review->origin.gitlinks, *fresh = &sync->fresh.gitlinks;
+    for (EACH_CHANGE(at, fresh)) {
+        const struct change *before = changes_find(old, at->path);
+        if ((!before || !version_equal(&before->after, &at->after)) &&
+            !changes_add_copy(&moved, at))
+            return -ENOMEM;
+    }
+    for (EACH_CHANGE(at, old))
+        if (!changes_find(fresh, at->path) && !changes_find(entries, at->path) &&
+            !changes_add(&moved, at->path, NULL, &(struct version){ .size = at->after.size }))
+            return -ENOMEM;
+    return changes_overlay(entries, &moved);
+}
+
+int sync_index(const struct sync_repository *self, const char *tip, struct error *err)
+{
+    AUTO_CHANGES struct changes entries = { 0 };
+    AUTO_BUF struct buf lines = { .limit = GIT_OUTPUT_MAX }, skipped = { .limit = GIT_OUTPUT_MAX };
+    if (!text_equal(self->head.text, tip))
+        TRY(sync_compare(self, self->head.text, tip, &entries, err));
+    if (!self->fresh->path[0] && self->sync->review->origin.knows_index &&
+        add_gitlinks(self->sync, &entries) < 0)
+        return fail_memory(err);
+    if (entries.count == 0)
+        return 0;
+    for (EACH_CHANGE(at, &entries)) {
+        git_put_index_entry(&lines, at->path, &at->after);
+        if (at->after.mode && is_left_out(self, at->path))
+            buf_add(&skipped, at->path, strlen(at->path) + 1);
+    }
+    int result = copy_index(self);
+    if (result < 0)
+        return fail(err, result, "cannot read the box's index: %m");
+    TRY(git_call(&self->work.git, GIT_ARGUMENTS(INDEX_UPDATE), &lines, NULL, err));
+    if (skipped.len > 0 || skipped.failed)
+        TRY(git_call(&self->work.git,
+                     GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"), &skipped,
+                     NULL, err));
+    self->sync->outcome->has_moved = true;
+    /* A git that is at work in the box has this file, and the edits then wait for another try. */
+    struct git_path lock = sync_git_path(self, "index.lock");
+    TRY(pending_put(self->sync->list, NULL, &(struct change){ lock.text }, true, err));
+    return sync_git_put_fresh(self, "index", err);
+}
