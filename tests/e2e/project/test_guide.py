@@ -148,6 +148,15 @@ def test_taking_a_branch(page, cordon):
     assert files(cordon) == set()
 
 
+def test_working_for_days(page, cordon):
+    assert re.search(r"^127.0.0.1:\d+$", page.run("Steer it while it runs"), re.M)
+    assert re.findall(r"Add .*", page.run("Bring in your commits")) == ["Add a plan", "Add news"]
+    assert "D\tplan.txt" in page.run("Go back")
+    assert re.findall(r"^(short|long) ", page.run("Try several ways"), re.M) == ["short", "long"]
+    page.run("Take the best")
+    assert (cordon.workspace / "plan.txt").read_text() == "draft\none\n"
+
+
 def test_allowing_a_host(page, cordon, upstream):
     page.run("Allow a whole host")
     assert "example.org:443" in page.run("Allow a host in a box that exists")
