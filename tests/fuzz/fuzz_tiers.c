@@ -34,7 +34,7 @@ static int copied_records(const char *bytes, size_t len, struct buf *result)
         REQUIRE(data <= intake.size && intake.size <= TREE_SIZE_MAX && record.mode <= 0777);
         REQUIRE(data + intake.room <= 64 * KIB && intake.written <= intake.file_size);
     }
-    return 0;
+    return buf_put_u64(result, intake.room);
 }
 
 static int wasi_module(const char *bytes, size_t len, struct buf *result)
