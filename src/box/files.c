@@ -197,6 +197,8 @@ static int files_edit(const char *path, const char *finishes, struct error *err)
     sigprocmask(SIG_BLOCK, &all, NULL);
     AUTO_CLOSE int runtime = open(BOX_RUNTIME, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int lock = file_lock(runtime, name);
+    if (lock < 0)
+        return failure_at(BOX_RUNTIME, lock, err);
     AUTO_CLOSE int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int list =
         root < 0 ? last_errno() : create_beneath(root, name, O_RDWR | O_EXCL, 0600);

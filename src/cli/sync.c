@@ -32,9 +32,13 @@ static void say_outcome(const char *name, const struct sync_outcome *outcome)
                    plural(outcome->commits), outcome->commits == 1 ? "s" : "");
     say("box %s has your changes: %zu file%s%s", name, outcome->files, plural(outcome->files),
         buf_text(&more));
+    if (outcome->discarded > 0)
+        say("you had discarded %zu applied file%s, so the box has too; checkpoint %d has that work",
+            outcome->discarded, plural(outcome->discarded), outcome->checkpoint);
     if (outcome->conflicts.count == 0)
         return;
-    say("these conflicts are left there; `cordon resume %s --message TEXT` can tell the agent:", name);
+    say("these conflicts are left there; `cordon resume %s --message TEXT` can tell the agent:",
+        name);
     say_paths(&outcome->conflicts);
 }
 
@@ -48,10 +52,13 @@ static int run_sync(struct call *call, struct error *err)
     TRY(policy_restore(&call->state, box, &(struct policy_flags){ 0 }, &policy, err));
     TRY(grants_merge_for_box(&call->state, box, &policy, NULL, err));
     if (box_sync(&call->state, box, &policy, *with_markers, &outcome, err) < 0)
-        return say_refusal(err, &(struct apply_outcome){ .blockers = *with_markers ? (struct strlist){ 0 } : outcome.conflicts });
-    AUTO_JSON *result = json_pack("{s:I, s:I, s:I, s:I}", "files", (json_int_t)outcome.files, "merged",
-                                  (json_int_t)outcome.merged, "commits", (json_int_t)outcome.commits,
-                                  "conflicts", (json_int_t)outcome.conflicts.count);
+        return say_refusal(err, &(struct apply_outcome){ .blockers = *with_markers
+                                                                         ? (struct strlist){ 0 }
+                                                                         : outcome.conflicts });
+    AUTO_JSON *result =
+        json_pack("{s:I, s:I, s:I, s:I}", "files", (json_int_t)outcome.files, "merged",
+                  (json_int_t)outcome.merged, "commits", (json_int_t)outcome.commits, "conflicts",
+                  (json_int_t)outcome.conflicts.count);
     if (outcome.files > 0 || outcome.has_moved)
         TRY(cli_record(call, "sync", json_deep_copy(result), err));
     say_outcome(box->name, &outcome);
@@ -66,8 +73,9 @@ int verb_sync(char **argv)
     struct call call = { run_sync, NEEDS_BOX, &with_markers };
     const struct usage usage = {
         .synopsis = "cordon sync [BOX] [--markers] [--json]",
-        .summary = "Bring your later commits and edits into a box, running or stopped. On a conflict\n"
-                   "with the box's own work, nothing is written.",
+        .summary =
+            "Bring your later commits and edits into a box, running or stopped. On a conflict\n"
+            "with the box's own work, nothing is written.",
         .groups = { { options, &with_markers }, { json_option, &call.json } },
         .max_operands = 1,
     };

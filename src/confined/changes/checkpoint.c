@@ -106,7 +106,7 @@ static int is_as_last(const struct version *last, struct walk_file *now, enum om
     if (!last->mode || last->size != now->version.size)
         return 0;
     return contents_capture(NULL, now->dir, now->name, &now->version)
-               ?: version_equal(last, &now->version);
+               ?: version_identical(last, &now->version);
 }
 
 int checkpoint_compare(struct walk *walk, const struct change *entry, struct walk_file *now,
@@ -122,7 +122,7 @@ int checkpoint_compare(struct walk *walk, const struct change *entry, struct wal
     enum omission omission = now ? why_unheld(walk, now) : NOT_OMITTED;
     int result = now && !was_ignored ? is_as_last(last, now, omission) : 0;
     if (result == 0 && now && !omission)
-        result = store(walk, last, now) ?: !was_ignored && version_equal(last, &now->version);
+        result = store(walk, last, now) ?: !was_ignored && version_identical(last, &now->version);
     if (result != 0)
         return result > 0 || result == -ESTALE ? 0 : walk_fail(walk, result);
     struct change *change = NULL;

@@ -8,6 +8,7 @@
 #include "host/state/syncs.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/credentials.h"
 
 void apply_options_free(struct apply_options *options)
 {
@@ -283,15 +284,25 @@ static int take_out_of_base(const struct box *box, const struct apply_record *re
 {
     AUTO(origin_free) struct origin origin = { 0 };
     AUTO(syncs_free) struct syncs syncs = { box->fd };
-    AUTO_CHANGES struct changes unsynced = { 0 }, older = { 0 };
+    AUTO_CHANGES struct changes unsynced = { 0 }, older = { 0 }, given = { 0 }, synced = { 0 };
     TRY(origin_load_complete(box, &origin, err));
-    if (changes_append(&unsynced, &record->steps) < 0)
+    if (origin.sync <= record->sync)
+        return 0;
+    TRY(base_load(box->fd, &given, err) ?: syncs_sum(&syncs, record->sync, &synced, err));
+    if (changes_append(&unsynced, &record->steps) < 0 || changes_overlay(&given, &synced) < 0)
         return fail_memory(err);
     TRY(syncs_drop_changed(&syncs, record->sync, origin.sync, &unsynced, err));
     for (EACH_CHANGE(at, &record->steps)) {
-        const struct version *file = version_has_content(&at->before) ? &at->before : NULL;
-        if ((file || version_has_content(&at->after)) && origin.sync > record->sync &&
-            !changes_find(&unsynced, at->path) && !changes_add(&older, at->path, NULL, file))
+        struct change entry = { at->path, .after = version_has_content(&at->before)
+                                                       ? at->before
+                                                       : (struct version){ 0 } };
+        if (changes_find(&unsynced, at->path) ||
+            !(entry.after.mode || version_has_content(&at->after)))
+            continue;
+        /* The user's file may hold secrets, so the base gets the form that the box was given. */
+        if (credential_named(at->path, false, false))
+            entry = *(changes_find(&given, at->path) ?: &(struct change){ at->path });
+        if (!changes_add_copy(&older, &entry))
             return fail_memory(err);
     }
     if (older.count == 0)

@@ -49,7 +49,7 @@ static int count_files(struct checkpoints *all)
     AUTO_CHANGES struct changes sum = { 0 };
     TRY(checkpoints_compare(all, 0, all->count - 1, &sum));
     for (EACH_CHANGE(at, &sum))
-        all->items[all->count - 1].files += path_is_plain(at->path);
+        all->items[all->count - 1].files += change_is_shown(at);
     return 0;
 }
 
@@ -57,7 +57,8 @@ int draft_begin(const struct state *state, const struct box *box,
                 const struct checkpoint_request *request, struct draft *draft, struct error *err)
 {
     draft->request = *request;
-    return review_begin(state, box, &draft->review, err) ?: checkpoints_load(box->fd, &draft->all, err);
+    return review_begin(state, box, &draft->review, err)
+               ?: checkpoints_load(box->fd, &draft->all, err);
 }
 
 int draft_scan(struct draft *draft, struct error *err)
@@ -96,8 +97,10 @@ int draft_keep(struct draft *draft, struct error *err)
     const struct checkpoint *now = &draft->all.items[draft->all.count - 1], *last = now - 1;
     int number = (int)now->number;
     if (draft->request.cause != CHECKPOINT_ASKED && now->changes.count == 0 &&
-        now->sync == last->sync)
+        now->sync == last->sync) {
+        checkpoint_free(&draft->all.items[--draft->all.count]);
         return (int)last->number;
+    }
     AUTO_CLOSE int dir = make_folders_beneath(review->box->fd, CHECKPOINTS_FOLDER, 0700);
     TRY(review_keep_pack(review, dir, err));
     TRY(checkpoint_save(dir, now, err));
@@ -122,8 +125,9 @@ int checkpoint_take(const struct state *state, const struct box *box,
     for (EACH_CHANGE(at, &sum))
         if (at->omission)
             TRY(blocker_add(unheld, at->path,
-                            at->omission == OMITTED_DISK ? "the disk or --disk leaves no room for it"
-                                                         : omission_text(at->omission),
+                            at->omission == OMITTED_DISK
+                                ? "the disk or --disk leaves no room for it"
+                                : omission_text(at->omission),
                             err));
     return draft_keep(&draft, err);
 }

@@ -45,7 +45,7 @@ int draft_open(const struct state *state, const struct box *box,
 int draft_begin(const struct state *state, const struct box *box,
                 const struct checkpoint_request *request, struct draft *draft, struct error *err);
 int draft_scan(struct draft *draft, struct error *err);
-/* Stores the new checkpoint, if its cause asks for that, and gives the newest number. */
+/* Stores the new checkpoint, or drops it if its cause asks for none. Gives the newest number. */
 int draft_keep(struct draft *draft, struct error *err);
 /* draft_open and draft_keep under the workspace lock. UNHELD, unless NULL, receives "PATH: why" for
  * each file that the checkpoint could not hold. */

@@ -45,7 +45,8 @@ static int fail_unknown(const struct box *box, const struct checkpoints *all, co
         if (last > first)
             buf_printf(&known, " to %u", all->items[last].number);
     }
-    return fail(err, -EDOM, "box %s has no checkpoint %.40s; it has %.800s (see `cordon history %s`)",
+    return fail(err, -EDOM,
+                "box %s has no checkpoint %.40s; it has %.800s (see `cordon history %s`)",
                 box->name, text, buf_text(&known), box->name);
 }
 
@@ -89,7 +90,7 @@ int checkpoint_review(const struct state *state, const struct box *box, uint32_t
     for (struct change *at = sum.items; at && at < sum.items + sum.count; at++) {
         if (!version_is_held(&at->before) || !version_is_held(&at->after))
             at->omission = OMITTED_UNHELD;
-        if (path_is_plain(at->path) && !changes_add_copy(&review->scan.changes, at))
+        if (change_is_shown(at) && !changes_add_copy(&review->scan.changes, at))
             return fail_memory(err);
     }
     review->hold = take_fd(&lock.hold);

@@ -2,6 +2,7 @@
 
 #include "host/control/job.h"
 #include "lib/base/child.h"
+#include "lib/base/say.h"
 #include "lib/changeset/protocol.h"
 #include "lib/link/control.h"
 
@@ -62,6 +63,17 @@ static int edit_stopped(const struct box *box, int folder, int list, bool finish
     return child_run(&how, said, 0, err);
 }
 
+/* Those only show that the editor is at work. The last line's end goes too. */
+static void drop_empty_lines(struct buf *said)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < said->len; i++)
+        if (said->data[i] != '\n' || (kept > 0 && said->data[kept - 1] != '\n'))
+            said->data[kept++] = said->data[i];
+    if (said->len > 0)
+        said->data[said->len = kept - (kept > 0 && said->data[kept - 1] == '\n')] = '\0';
+}
+
 int box_edit(struct box *box, const struct edit_place *place, int list, bool finishes,
              struct error *err)
 {
@@ -77,12 +89,14 @@ int box_edit(struct box *box, const struct edit_place *place, int list, bool fin
         else
             code = claimed ?: edit_stopped(box, place->stored, list, finishes, &said, err);
     }
+    drop_empty_lines(&said);
+    if (code == EDITS_MADE && said.len > 0)
+        say("%.4000s", buf_text(&said));
     if (code <= 0)
         return code;
-    if (said.len > 0 && said.data[said.len - 1] == '\n')
-        said.data[said.len - 1] = '\0';
     if (code == EDITS_NOT_MADE)
-        return fail(err, -EEXIST, "nothing was written in box %s:\n%s", box->name, buf_text(&said));
+        return fail(err, -EEXIST, "nothing was written; move these out of the way in box %s:\n%s",
+                    box->name, buf_text(&said));
     return fail(err, -EINPROGRESS, "writing in box %s was cut short: %s", box->name,
                 buf_text(&said));
 }

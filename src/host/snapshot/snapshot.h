@@ -34,6 +34,7 @@ struct later_snapshot {
     const struct changes *first;
     const struct changes *synced; /* what earlier syncs have stored */
     const struct origin *origin;
+    int box_copy;
     struct contents *contents; /* receives the new pack, which lies in `dir` */
 };
 
@@ -41,10 +42,12 @@ int snapshot_again(const struct state *state, const struct box *box, int root,
                    const struct policy *policy, const struct later_snapshot *later,
                    struct changes *base, struct origin *origin, struct error *err);
 
-/* Stores and lists the files at or beneath PATH, in a tree that Cordon has made. SKIPS may be NULL.
+/* Stores and lists the files at or beneath PATH, in a .git that Cordon has made. BASE may be NULL.
  */
-int tree_capture(int root, const char *path, bool (*skips)(const char *path),
-                 struct contents *contents, struct changes *files);
+int tree_capture(int root, const char *path, const struct changes *base, struct contents *contents,
+                 struct changes *files);
+/* Appends the settings by which the box's git runs `cordon filter` in place of DRIVER. */
+int filter_settings_put(const char *driver, struct buf *settings);
 
 /* The rest is only for the files above. */
 

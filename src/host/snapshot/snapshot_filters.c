@@ -20,12 +20,32 @@ static bool may_have_attributes(const struct snapshot *snapshot,
            repository_tracks(repository, ATTRIBUTES_FILE);
 }
 
-static int copy_work_form(const struct box *box, int top, const char *path)
+static int copy_work_form(const struct box *box, int from, const char *whole, int top,
+                          const char *path)
 {
     AUTO_FREE char *kept = path_join(BOX_FILTERED_WORK, path);
     TRY(kept ? make_owned_parents(top, kept, box->uid) : -ENOMEM);
-    AUTO_CLOSE int fd = copy_file(top, path, top, kept, 0600);
+    AUTO_CLOSE int fd = copy_file(from, whole, top, kept, 0600);
     return fd < 0 ? fd : chown_if_root(fd, "", box->uid);
+}
+
+/* Gives the folder that has the file WHOLE, or -1 if it is not to be copied. A later snapshot has
+ * no copy of an unchanged file, and the box has its forms unless it has just come under a filter.
+ */
+static int find_work_form(const struct snapshot *snapshot, const struct work_tree *tree,
+                          const char *whole)
+{
+    const struct later_snapshot *later = snapshot->later;
+    const struct change *entry = changes_find(&snapshot->base, whole);
+    const struct change *first = later ? changes_find(later->first, whole) : NULL;
+    if (!first || !(first->flags & CHANGE_VISITED))
+        return entry && S_ISREG(entry->after.mode) && faccessat(snapshot->copy, whole, F_OK, 0) == 0
+                   ? snapshot->copy
+                   : -1;
+    AUTO_FREE char *kept =
+        text_format("%.*s" BOX_FILTERED_WORK "/%s", (int)tree->prefix, whole, whole + tree->prefix);
+    AUTO_CLOSE int found = kept ? open_beneath(later->box_copy, kept, O_PATH) : -ENOENT;
+    return S_ISREG(first->after.mode) && found < 0 ? snapshot->root : -1;
 }
 
 /* Appends to COPIED the tracked files that the box has, and that one of DRIVERS filters. */
@@ -43,13 +63,12 @@ static int copy_work_forms(const struct snapshot *snapshot, const struct work_tr
     TRY(git_call(&git, GIT_ARGUMENTS(FILTER_LISTING), &paths, &answer, err));
     for (struct filtered_path found = { 0 }; git_next_filtered(&answer, &found);) {
         AUTO_FREE char *whole = path_join(tree->folder, found.path);
-        const struct change *entry = whole ? changes_find(&snapshot->base, whole) : NULL;
-        if (!entry || !S_ISREG(entry->after.mode) || !strlist_has(drivers, found.filter))
+        int from = whole && strlist_has(drivers, found.filter)
+                       ? find_work_form(snapshot, tree, whole)
+                       : -1;
+        if (from < 0)
             continue;
-        int result = copy_work_form(snapshot->box, top, found.path);
-        /* A later snapshot has no copy of an unchanged file, and the box has both its forms. */
-        if (result == -ENOENT && snapshot->later)
-            continue;
+        int result = copy_work_form(snapshot->box, from, whole, top, found.path);
         if (result < 0)
             return fail_at(err, result, whole, "cannot be copied for the box's git");
         buf_add(copied, found.path, strlen(found.path) + 1);
@@ -66,24 +85,30 @@ static void copy_stored_forms(const struct work_tree *tree, const struct buf *pa
              NULL, NULL);
 }
 
-static int add_settings(const struct snapshot *snapshot, const struct work_tree *tree,
-                        const struct strlist *drivers)
+int filter_settings_put(const char *driver, struct buf *settings)
 {
     static const char *const steps[] = { "clean", "smudge" };
-    AUTO_BUF struct buf settings = { 0 };
-    for (size_t i = 0; i < drivers->count * COUNT(steps); i++) {
-        const char *driver = drivers->items[i / COUNT(steps)], *step = steps[i % COUNT(steps)];
-        AUTO_FREE char *key = text_format("filter.%s.%s", driver, step);
-        AUTO_FREE char *command = text_format(BOX_INIT_PATH " filter %s%s -- %%f", step,
+    for (size_t i = 0; i < COUNT(steps); i++) {
+        AUTO_FREE char *key = text_format("filter.%s.%s", driver, steps[i]);
+        AUTO_FREE char *command = text_format(BOX_INIT_PATH " filter %s%s -- %%f", steps[i],
                                               text_equal(driver, LFS_FILTER) ? " --lfs" : "");
         if (!key || !command)
             return -ENOMEM;
-        git_config_put(&settings, key, command);
+        git_config_put(settings, key, command);
     }
+    return settings->failed;
+}
+
+static int add_settings(const struct snapshot *snapshot, const struct work_tree *tree,
+                        const struct strlist *drivers)
+{
+    AUTO_BUF struct buf settings = { 0 };
+    for (size_t i = 0; i < drivers->count; i++)
+        TRY(filter_settings_put(drivers->items[i], &settings));
     AUTO_CLOSE int top = open_beneath(snapshot->copy, tree->folder, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int config = open_beneath(top, ".git/config", O_WRONLY | O_APPEND);
     TRY(config);
-    return settings.failed ?: fd_write_all(config, settings.data, settings.len);
+    return fd_write_all(config, settings.data, settings.len);
 }
 
 int snapshot_replace_filters(struct snapshot *snapshot, const struct work_tree *tree,

@@ -3,22 +3,43 @@
 #include "host/state/checkpoints.h"
 #include "lib/base/folder.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/link/control.h"
 
-int tree_capture(int root, const char *path, bool (*skips)(const char *path),
-                 struct contents *contents, struct changes *files)
+/* The copy of a filtered file, which may be large, has the content that the base has for it. */
+static bool share_work_form(const struct changes *base, const char *path, struct version *version)
 {
-    AUTO_CLOSE int fd = open_beneath(root, path, O_PATH);
+    const char *mark = base ? strstr(path, BOX_FILTERED_WORK "/") : NULL;
+    AUTO_FREE char *original =
+        mark ? text_format("%.*s%s", (int)(mark - path), path, mark + sizeof BOX_FILTERED_WORK)
+             : NULL;
+    const struct change *entry = original ? changes_find(base, original) : NULL;
+    if (!entry || entry->after.size != version->size)
+        return false;
+    memcpy(version->hash, entry->after.hash, HASH_BYTES);
+    version->pack = entry->after.pack;
+    version->offset = entry->after.offset;
+    return true;
+}
+
+int tree_capture(int root, const char *path, const struct changes *base, struct contents *contents,
+                 struct changes *files)
+{
+    AUTO_CLOSE int fd = open_beneath(root, path, O_PATH | O_NOFOLLOW);
     AUTO_STRLIST struct strlist names = { 0 };
     struct stat status;
     TRY(fd < 0 ? fd : fstat(fd, &status) < 0 ? last_errno() : 0);
     struct version version = version_of(&status);
-    if (!S_ISDIR(version.mode))
-        return contents_capture(contents, root, path, &version)
-                   ?: changes_add(files, path, NULL, &version) ? 0 : -ENOMEM;
+    if (!S_ISDIR(version.mode)) {
+        TRY(share_work_form(base, path, &version)
+                ? 0
+                : contents_capture(contents, root, path, &version));
+        return changes_add(files, path, NULL, &version) ? 0 : -ENOMEM;
+    }
     TRY(folder_list(fd, &names));
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *inner = path_join(path, names.items[i]);
-        TRY(!inner ? -ENOMEM : skips && skips(inner) ? 0 : tree_capture(root, inner, skips, contents, files));
+        TRY(inner ? tree_capture(root, inner, base, contents, files) : -ENOMEM);
     }
     return 0;
 }
@@ -34,7 +55,8 @@ int snapshot_keep_git(const struct snapshot *snapshot, struct error *err)
     int result = dir < 0 ? dir : contents_begin(&contents, dir);
     for (size_t i = 0; result == 0 && i < origin->repository_count; i++) {
         AUTO_FREE char *git = path_join(origin->repositories[i].path, ".git");
-        result = git ? tree_capture(snapshot->copy, git, checkpoint_skips_in_git, &contents, &first.changes) : -ENOMEM;
+        result = git ? tree_capture(snapshot->copy, git, &snapshot->base, &contents, &first.changes)
+                     : -ENOMEM;
     }
     if (result < 0)
         return fail(err, result, "cannot keep git's state at the box's start: %m");

@@ -132,7 +132,7 @@ int checkpoints_compare(const struct checkpoints *all, size_t from, size_t to, s
     for (size_t i = (goes_back ? to : from) + 1; i <= (goes_back ? from : to); i++)
         TRY(changes_continue(&touched, &all->items[i].changes));
     for (EACH_CHANGE(at, &touched))
-        if (!version_equal(&at->before, &at->after) &&
+        if (!version_identical(&at->before, &at->after) &&
             !changes_add(sum, at->path, goes_back ? &at->after : &at->before,
                          goes_back ? &at->before : &at->after))
             return -ENOMEM;
@@ -144,10 +144,14 @@ bool version_is_held(const struct version *version)
     return !version->mode || version->pack;
 }
 
-/* A lock would outlive the git that took it. The other two belong to files outside the checkpoint:
- * Cordon's copies of filtered files, and other work trees. */
+/* A lock would outlive the git that took it, and other work trees lie outside the checkpoint. */
 bool checkpoint_skips_in_git(const char *path)
 {
-    return text_ends_with(path, ".lock") || text_ends_with(path, ".git/filtered") ||
+    return (text_ends_with(path, ".lock") && !strstr(path, ".git/filtered/")) ||
            text_ends_with(path, ".git/worktrees");
+}
+
+bool change_is_shown(const struct change *change)
+{
+    return path_is_plain(change->path) && !version_equal(&change->before, &change->after);
 }

@@ -40,3 +40,5 @@ int checkpoints_compare(const struct checkpoints *all, size_t from, size_t to, s
 bool version_is_held(const struct version *version);
 /* True for a path in .git that no checkpoint holds. */
 bool checkpoint_skips_in_git(const char *path);
+/* False for a change that no diff shows: one in .git, or only to a file's permissions. */
+bool change_is_shown(const struct change *change);

@@ -23,6 +23,7 @@ static void sync_close(struct sync *sync)
     changes_free(&sync->steps);
     changes_free(&sync->unsettled);
     strmap_free(&sync->moved);
+    strmap_free(&sync->moved_by_box);
     changes_free(&sync->committed);
     strmap_free(&sync->git_settings);
     close_fd(&sync->list);
@@ -58,6 +59,7 @@ static int read_user(struct sync *sync, const struct policy *policy, struct cont
     const struct box *box = review->box;
     AUTO(syncs_free) struct syncs syncs = { box->fd };
     AUTO_CLOSE int root = open_workspace(box->workspace, O_RDONLY, err);
+    AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     TRY(root);
     TRY(base_load(box->fd, &sync->first, err));
     TRY(syncs_sum(&syncs, review->origin.sync, &sync->synced, err));
@@ -67,9 +69,43 @@ static int read_user(struct sync *sync, const struct policy *policy, struct cont
         .first = &sync->first,
         .synced = &sync->synced,
         .origin = &review->origin,
+        .box_copy = copy,
         .contents = contents,
     };
     return snapshot_again(review->state, box, root, policy, &later, &sync->user, &sync->fresh, err);
+}
+
+static int list_own(struct sync *sync, struct error *err)
+{
+    const struct checkpoints *all = &sync->draft.all;
+    changes_free(&sync->own);
+    return checkpoints_compare(all, 0, all->count - 1, &sync->own) < 0 ? fail_memory(err) : 0;
+}
+
+/* The box may have its own version of a file that it ignores and the user no longer does. A second
+ * checkpoint holds those, so that they can be merged. */
+static int hold_unignored(struct sync *sync, struct error *err)
+{
+    struct review *review = sync->review;
+    AUTO_CLOSE int copy = open_beneath(review->box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    change_scan_free(&review->scan);
+    for (EACH_CHANGE(at, &sync->user)) {
+        const struct change *first = changes_find(&sync->first, at->path);
+        if (!version_has_content(&at->after) || (at->flags & CHANGE_IGNORED) ||
+            changes_find(&sync->own, at->path) || (first && !(first->flags & CHANGE_IGNORED)))
+            continue;
+        AUTO_CLOSE int found = open_beneath(copy, at->path, O_PATH | O_NOFOLLOW);
+        if ((first || found >= 0) && !changes_add(&review->scan.index, at->path, NULL, &at->after))
+            return fail_memory(err);
+    }
+    if (review->scan.index.count == 0)
+        return 0;
+    contents_close(&review->contents);
+    review->contents.new_size = 0;
+    if (contents_begin(&review->contents, review->scratch.dir) < 0)
+        return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
+    TRY(draft_scan(&sync->draft, err) ?: draft_keep(&sync->draft, err));
+    return list_own(sync, err);
 }
 
 /* Both sides are read at once. Afterwards the review's new pack is the one with the user's files.
@@ -87,11 +123,11 @@ static int read_both(struct sync *sync, const struct policy *policy, struct erro
     if (reading.result < 0)
         *err = reading.err;
     TRY(reading.result < 0 ? reading.result : result);
+    TRY(list_own(sync, err) ?: hold_unignored(sync, err));
     contents_close(&sync->review->contents);
     contents_open(&sync->review->contents, sync->review->box->fd);
     contents_take_pack(&sync->review->contents, &users);
-    const struct checkpoints *all = &sync->draft.all;
-    return checkpoints_compare(all, 0, all->count - 1, &sync->own) < 0 ? fail_memory(err) : 0;
+    return 0;
 }
 
 /* The box keeps the layers that it started with, and every commit that it was ever given. */
@@ -146,6 +182,7 @@ static int plan(const struct state *state, const struct box *box, const struct p
     TRY(draft_begin(state, box, &request, &sync.draft, err));
     sync.sends_packs = runs_in_guest(box);
     TRY(read_both(&sync, policy, err));
+    outcome->checkpoint = (int)sync.draft.all.items[sync.draft.all.count - 1].number;
     uint64_t users_end = sync.review->contents.new_size;
     TRY(sync_plan_files(&sync, err));
     TRY(sync.list = pending_open(box, err));

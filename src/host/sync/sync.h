@@ -13,10 +13,12 @@
 #include <limits.h>
 
 struct sync_outcome {
-    size_t files;   /* that the user had changed */
-    size_t merged;  /* with the box's own edits */
-    size_t commits; /* of the box's own, made again */
-    bool has_moved; /* one of the box's refs has */
+    size_t files;     /* that the user had changed */
+    size_t merged;    /* with the box's own edits */
+    size_t commits;   /* of the box's own, made again */
+    size_t discarded; /* applied files that the user has taken back by hand */
+    int checkpoint;   /* that holds the box as it was */
+    bool has_moved;   /* one of the box's refs has */
     /* "PATH: why". After a failure, nothing was written; otherwise they are left for the agent. */
     struct strlist conflicts;
 };
@@ -44,7 +46,8 @@ struct sync {
     struct changes steps;     /* the edits to the box's files, outside .git */
     struct changes unsettled; /* the paths of the conflicts */
     struct strmap moved;      /* from the old name to the new of files that the user has renamed */
-    struct changes committed; /* the paths that the user's new commits change */
+    struct strmap moved_by_box; /* from the new name to the old, if the user has edited the file */
+    struct changes committed;   /* the paths that the user's new commits change */
     struct strmap git_settings;
     int list; /* of edits */
 };

@@ -136,23 +136,48 @@ static bool was_taken(const struct sync *sync, const char *path)
     return applied && version_equal(&applied->after, sync_in_box(sync, path));
 }
 
+/* The user's change to the file that is at WHOLE, a path in the workspace; or NULL. */
+static const struct change *users_at(const struct rebase *self, const char *whole)
+{
+    const char *folder = self->repository->old->path;
+    const char *inner = whole && folder[0] ? path_within(whole, folder) : whole;
+    return inner ? changes_find(&self->users, inner) : NULL;
+}
+
+/* Gives 1 if the box has renamed a file that the user has edited, and CHANGE is to either name. */
+static int replay_rename(const struct rebase *self, const struct change *change, const char *whole,
+                         struct buf *out, struct error *err)
+{
+    const struct strmap *moved = &self->repository->sync->moved_by_box;
+    const struct change *edited = users_at(self, strmap_get(moved, whole));
+    struct version merged = change->after;
+    if (change->after.mode ? !edited : !strlist_has(&moved->values, whole))
+        return 0;
+    int result =
+        !change->after.mode
+            ? MERGE_CLEAN
+            : merge_blobs(self,
+                          &(struct merge_inputs){ &edited->before, &change->after, &edited->after },
+                          &merged, err);
+    TRY(result);
+    put_change(out, change->path, result == MERGE_CLEAN ? &merged : &edited->after);
+    return 1;
+}
+
 /* Appends to OUT what CHANGE becomes. Gives 1 if it is left for the agent to resolve. */
 static int replay_change(struct rebase *self, const struct change *change, struct buf *out,
                          struct error *err)
 {
     const struct sync *sync = self->repository->sync;
-    const char *folder = self->repository->old->path;
+    AUTO_FREE char *whole = path_join(self->repository->old->path, change->path);
+    int is_rename = whole ? replay_rename(self, change, whole, out, err) : fail_memory(err);
     const struct change *old = changes_find(&self->users, change->path);
-    if (!old) {
+    if (!is_rename && !old)
         put_change(out, change->path, &change->after);
-        return 0;
-    }
-    AUTO_FREE char *whole = path_join(folder, change->path);
-    if (!whole || was_taken(sync, whole))
-        return whole ? 0 : fail_memory(err);
+    if (is_rename || !old || was_taken(sync, whole))
+        return is_rename < 0 ? is_rename : 0;
     const char *moved = old->after.mode ? NULL : strmap_get(&sync->moved, whole);
-    const char *inner = moved && folder[0] ? path_within(moved, folder) : moved;
-    const struct change *new = (inner ? changes_find(&self->users, inner) : NULL) ?: old;
+    const struct change *new = users_at(self, moved) ?: old;
     struct version merged;
     int result = merge_blobs(
         self, &(struct merge_inputs){ &old->before, &change->after, &new->after }, &merged, err);
@@ -205,7 +230,7 @@ static int replay_commit(struct rebase *self, const char *line, struct error *er
     TRY(put_header(self, commit.text, err));
     return commands.failed || buf_add(&self->stream, commands.data, commands.len) < 0
                ? fail_memory(err)
-               : 0;
+               : 1;
 }
 
 static int rebase(struct sync_repository *repository, const char *lines, struct object_id *tip,
@@ -254,7 +279,6 @@ int sync_commits(struct sync_repository *self, struct object_id *tip, struct err
                : 0;
     AUTO_BUF struct buf lines = { 0 };
     TRY(is_apart < 0 ? is_apart : list_own(self, !is_apart, &lines, err));
-    /* A box that is only looking at another of the user's branches stays there. */
     if (lines.len == 0 ? is_apart && !self->follows
                        : text_equal(parent_in(lines.data).text, tip->text))
         *tip = self->head;

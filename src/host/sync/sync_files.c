@@ -3,8 +3,7 @@
 #include "host/sync/sync.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-#define KEPT_SUFFIX "~box"
+#include "lib/changeset/edit.h"
 
 static const struct change no_entry;
 
@@ -37,29 +36,28 @@ static int record(struct sync *sync, const char *path, const struct change *user
     return (!path[0] && !user->after.mode) || changes_add_copy(&sync->record, &entry) ? 0 : -ENOMEM;
 }
 
-/* The snapshot also leaves out a file that has since been hidden or ignored. */
-static bool was_deleted(const struct sync *sync, const char *path)
+/* The snapshot also leaves out a file that git now ignores. */
+static bool is_still_there(const struct sync *sync, const char *path)
 {
     AUTO_CLOSE int root = open_exactly(sync->review->box->workspace, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int fd = open_beneath(root, path, O_PATH | O_NOFOLLOW);
     struct stat status;
-    if (root < 0 || changes_find_above(&sync->fresh.withheld, path))
-        return false;
-    return fd < 0 ? fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP
-                  : fstat(fd, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode);
+    if (fd < 0)
+        return root < 0 || (fd != -ENOENT && fd != -ENOTDIR && fd != -ELOOP);
+    return fstat(fd, &status) < 0 || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
 }
 
 /* GIVEN is what the box and the user last agreed on. */
 static bool stays_out(const struct sync *sync, const char *path, const struct change *given,
                       const struct change *user, bool is_applied)
 {
-    if (paths_cover(&sync->review->origin.layers, path) || (user->flags & CHANGE_IGNORED) ||
+    if (paths_cover(&sync->review->origin.layers, path) ||
         (is_applied && (user->flags & CHANGE_STAND_IN)))
         return true;
-    if (!version_is_held(&user->after))
+    if (!version_is_held(&user->after) && !version_equal(&given->after, &user->after))
         say_of_path("left out:", path, omission_text(OMITTED_LARGE));
-    if (!file_of(user)->mode)
-        return (given->flags & CHANGE_IGNORED) || !was_deleted(sync, path);
+    if (!file_of(user)->mode || (user->flags & CHANGE_IGNORED))
+        return (given->flags & CHANGE_IGNORED) || changes_find_above(&sync->fresh.withheld, path);
     return !version_is_held(&user->after);
 }
 
@@ -68,18 +66,26 @@ static int compare(struct sync *sync, const char *path, const struct change *use
 {
     const struct change *applied = changes_find(&sync->review->history.applied, path);
     const struct change *given = applied ?: in_base(sync, path);
-    if (version_equal(file_of(given), file_of(user))) {
-        bool has_rules = S_ISDIR(given->after.mode) || S_ISDIR(user->after.mode);
-        bool is_same =
-            has_rules
-                ? version_same_content(&given->after, &user->after) && given->flags == user->flags
-                : !user->after.mode || !(given->flags & ~user->flags & CHANGE_IGNORED);
-        return is_same ? 0 : record(sync, path, user);
+    const struct version *before = file_of(given), *after = file_of(user);
+    if (!before->mode && !after->mode) {
+        bool has_same_rules = version_same_content(&given->after, &user->after) &&
+                              given->after.mode == user->after.mode && given->flags == user->flags;
+        return has_same_rules || applied ? 0 : record(sync, path, user);
     }
     if (stays_out(sync, path, given, user, applied))
         return 0;
-    return changes_add(incoming, path, file_of(given), file_of(user)) ? record(sync, path, user)
-                                                                      : -ENOMEM;
+    if ((user->flags & CHANGE_IGNORED) || (!after->mode && is_still_there(sync, path)))
+        return before->mode ? record(sync, path,
+                                     &(struct change){ .after = *before, .flags = CHANGE_IGNORED })
+                            : 0;
+    /* A box that has cleaned an ignored file away has not deleted the tracked one. */
+    bool was_ignored = given->flags & CHANGE_IGNORED;
+    if (was_ignored && !sync_in_box(sync, path)->mode)
+        before = &no_entry.after;
+    if (version_equal(before, after))
+        return was_ignored ? record(sync, path, user) : 0;
+    sync->outcome->discarded += applied && version_equal(after, file_of(in_base(sync, path)));
+    return changes_add(incoming, path, before, after) ? record(sync, path, user) : -ENOMEM;
 }
 
 static int list_incoming(struct sync *sync, struct changes *incoming)
@@ -118,12 +124,16 @@ static int add_conflict(struct sync *sync, const char *path, const char *why, st
 static int keep_both(struct sync *sync, const char *path, const struct merge_inputs *inputs,
                      struct error *err)
 {
-    AUTO_FREE char *kept = text_format("%s" KEPT_SUFFIX, path);
+    AUTO_FREE char *kept = text_format("%s" EDIT_KEPT_SUFFIX, path);
+    for (int n = 2; kept && sync_in_box(sync, kept)->mode; n++) {
+        free(kept);
+        kept = text_format("%s" EDIT_KEPT_SUFFIX "%d", path, n);
+    }
     if (!kept || !changes_add(&sync->steps, kept, NULL, inputs->target))
         return fail_memory(err);
     TRY(add_step(sync, path, inputs->source, err));
-    return add_conflict(sync, path, "yours has this name, and the box's now ends in " KEPT_SUFFIX,
-                        err);
+    return add_conflict(sync, path,
+                        "yours has this name, and the box's now ends in " EDIT_KEPT_SUFFIX, err);
 }
 
 /* Plans the merge of INPUTS at PATH, or a conflict. As in git, an edit outlasts a deletion. */
@@ -173,10 +183,10 @@ static int list_box_renames(const struct sync *sync, const struct changes *incom
     return 0;
 }
 
-/* True for a file that the user has renamed and the box has edited under its old name. */
+/* True for a file that the user has renamed, and the box has edited or deleted. */
 static bool follows_rename(const struct sync *sync, const struct change *old)
 {
-    return old->partner && is_edited_in_box(sync, old) &&
+    return old->partner && !version_equal(sync_in_box(sync, old->path), &old->before) &&
            !sync_in_box(sync, old->partner->path)->mode;
 }
 
@@ -195,6 +205,8 @@ static int plan_change(struct sync *sync, const struct change *change,
     if (!is_edited_in_box(sync, change))
         return add_step(sync, change->path, &change->after, err);
     const char *path = (entry_in(box_renames, change->path)->partner ?: change)->path;
+    if (path != change->path && strmap_set(&sync->moved_by_box, path, change->path) < 0)
+        return fail_memory(err);
     const struct merge_inputs inputs = { &change->before, sync_in_box(sync, path), &change->after };
     return merge_at(sync, path, &inputs, err);
 }
@@ -206,7 +218,7 @@ int sync_plan_files(struct sync *sync, struct error *err)
         return fail_memory(err);
     bool may_follow = false;
     for (EACH_CHANGE(at, &incoming))
-        may_follow |= !at->after.mode && is_edited_in_box(sync, at);
+        may_follow |= !at->after.mode && !version_equal(sync_in_box(sync, at->path), &at->before);
     TRY(may_follow ? renames_find(sync->review, &incoming, err) : 0);
     TRY(renames_find(sync->review, &box_renames, err));
     for (EACH_CHANGE(at, &incoming))

@@ -153,6 +153,39 @@ static int add_repository(const struct sync_repository *self, uint32_t lent, str
     return sync_git_put_fresh(self, "", err);
 }
 
+/* The box's git still has the user's old commit, so a later sync must start from that. */
+static int keep_for_later(const struct sync_repository *self)
+{
+    struct origin *origin = &self->sync->fresh;
+    struct origin_repository *fresh = &origin->repositories[self->fresh - origin->repositories];
+    text_copy(fresh->head, sizeof fresh->head, self->old->head);
+    strlist_free(&fresh->refs);
+    free(fresh->branch);
+    fresh->branch = self->old->branch ? strdup(self->old->branch) : NULL;
+    if (!fresh->path[0]) {
+        text_copy(origin->head, sizeof origin->head, self->old->head);
+        changes_free(&origin->gitlinks);
+        TRY(changes_append(&origin->gitlinks, &self->sync->review->origin.gitlinks));
+    }
+    return strlist_add_all(&fresh->refs, self->old->refs.items);
+}
+
+/* Gives the box both forms of the filtered files, and settings for the filters that are new. */
+static int put_filters(const struct sync_repository *self, struct error *err)
+{
+    const struct strlist *filters = &self->sync->fresh.filters;
+    AUTO_BUF struct buf config = { 0 };
+    for (size_t i = 0; !self->fresh->path[0] && i < filters->count; i++) {
+        if (strlist_has(&self->sync->review->origin.filters, filters->items[i]))
+            continue;
+        TRY(config.len == 0 ? sync_git_load(self, "config", &config, err) : 0);
+        if (buf_add_text(&config, "\n") < 0 || filter_settings_put(filters->items[i], &config) < 0)
+            return fail_memory(err);
+    }
+    TRY(config.len > 0 ? sync_git_put_text(self, "config", buf_text(&config), err) : 0);
+    return sync_git_put_fresh(self, "filtered", err);
+}
+
 static int plan_repository(struct sync_repository *self, uint32_t lent, struct error *err)
 {
     const struct review *review = self->sync->review;
@@ -168,11 +201,39 @@ static int plan_repository(struct sync_repository *self, uint32_t lent, struct e
     work->alternates[1] = self->box_git.lent;
     work->seconds = review->scratch.git.seconds;
     work->settings = &self->sync->git_settings;
+    int is_usable = sync_refs(self, err);
+    TRY(is_usable);
+    if (!is_usable && has_git)
+        return keep_for_later(self) < 0 ? fail_memory(err) : 0;
     TRY(note_committed(self, err));
-    int result = sync_refs(self, err);
-    return result <= 0 ? result
-                       : sync_git_put_fresh(self, "shallow", err)
-                             ?: sync_git_put_fresh(self, "filtered", err) ?: put_new_objects(self, err);
+    return !is_usable ? 0
+                      : sync_git_put_fresh(self, "shallow", err) ?: put_filters(self, err) ?: put_new_objects(self, err);
+}
+
+/* The user has removed a repository in the workspace, and the box has no commit of its own there.
+ */
+static int remove_repository(struct sync *sync, const struct origin_repository *old,
+                             struct error *err)
+{
+    const struct sync_repository self = { sync, old, old };
+    const struct git_path git = sync_git_path(&self, ""),
+                          objects = sync_git_path(&self, "objects/");
+    AUTO_FREE char *users = text_format("%s/%s", sync->review->box->workspace, git.text);
+    AUTO_CHANGES struct changes files = { 0 };
+    if (!users || changes_continue(&files, &sync->draft.all.items[0].changes) < 0 ||
+        changes_continue(&files, &sync->own) < 0)
+        return fail_memory(err);
+    for (EACH_CHANGE(at, &sync->own))
+        if (text_after(at->path, objects.text) &&
+            !text_after(at->path + strlen(objects.text), "info/"))
+            return 0;
+    if (!old->path[0] || access(users, F_OK) == 0 || errno != ENOENT)
+        return 0;
+    for (EACH_CHANGE(at, &files))
+        if (text_after(at->path, git.text) && at->after.pack)
+            TRY(pending_put(sync->list, &sync->review->contents,
+                            &(struct change){ at->path, at->after }, true, err));
+    return 0;
 }
 
 /* A new repository's folder of objects is numbered after all that the box has. */
@@ -202,6 +263,10 @@ int sync_plan_git(struct sync *sync, struct error *err)
                                         fresh };
         TRY(plan_repository(&self, lent_number(sync, fresh), err));
     }
+    const struct origin *old = &sync->review->origin;
+    for (size_t i = 0; i < old->repository_count; i++)
+        if (!origin_repository_at(&sync->fresh, old->repositories[i].path))
+            TRY(remove_repository(sync, &old->repositories[i], err));
     return 0;
 }
 

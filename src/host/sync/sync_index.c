@@ -60,6 +60,30 @@ static int add_gitlinks(const struct sync *sync, struct changes *entries)
     return changes_overlay(entries, &moved);
 }
 
+/* Lists the files that a change of the user's sparse checkout takes from the box, or gives it. */
+static void list_sparse(const struct sync_repository *self, struct buf *taken, struct buf *given)
+{
+    const struct sync *sync = self->sync;
+    for (EACH_CHANGE(step, &sync->steps)) {
+        const char *inner =
+            self->fresh->path[0] ? path_within(step->path, self->fresh->path) : step->path;
+        const struct changes *absent =
+            step->after.mode ? &sync->review->origin.absent : &sync->fresh.absent;
+        if (inner && !step->before.mode != !step->after.mode &&
+            changes_find_above(absent, step->path))
+            buf_add(step->after.mode ? given : taken, inner, strlen(inner) + 1);
+    }
+}
+
+static int mark(const struct sync_repository *self, const char *option, const struct buf *paths,
+                struct error *err)
+{
+    if (paths->len == 0 && !paths->failed)
+        return 0;
+    return git_call(&self->work.git, GIT_ARGUMENTS("update-index", option, "-z", "--stdin"), paths,
+                    NULL, err);
+}
+
 int sync_index(const struct sync_repository *self, const char *tip, struct error *err)
 {
     AUTO_CHANGES struct changes entries = { 0 };
@@ -69,7 +93,9 @@ int sync_index(const struct sync_repository *self, const char *tip, struct error
     if (!self->fresh->path[0] && self->sync->review->origin.knows_index &&
         add_gitlinks(self->sync, &entries) < 0)
         return fail_memory(err);
-    if (entries.count == 0)
+    AUTO_BUF struct buf taken = { .limit = GIT_OUTPUT_MAX }, given = { .limit = GIT_OUTPUT_MAX };
+    list_sparse(self, &taken, &given);
+    if (entries.count + taken.len + given.len == 0)
         return 0;
     for (EACH_CHANGE(at, &entries)) {
         git_put_index_entry(&lines, at->path, &at->after);
@@ -80,10 +106,10 @@ int sync_index(const struct sync_repository *self, const char *tip, struct error
     if (result < 0)
         return fail(err, result, "cannot read the box's index: %m");
     TRY(git_call(&self->work.git, GIT_ARGUMENTS(INDEX_UPDATE), &lines, NULL, err));
-    if (skipped.len > 0 || skipped.failed)
-        TRY(git_call(&self->work.git,
-                     GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"), &skipped,
-                     NULL, err));
+    TRY(mark(self, "--skip-worktree", &skipped, err));
+    /* These fail if the box no longer tracks one of the files, and it then sees them as changed. */
+    mark(self, "--skip-worktree", &taken, NULL);
+    mark(self, "--no-skip-worktree", &given, NULL);
     self->sync->outcome->has_moved = true;
     /* A git that is at work in the box has this file, and the edits then wait for another try. */
     struct git_path lock = sync_git_path(self, "index.lock");

@@ -88,6 +88,18 @@ static int unpack_removed(const struct sync_repository *self, struct refs *refs,
     return old.len ? sync_git_put_text(self, PACKED_REFS, buf_text(&new), err) : 0;
 }
 
+/* Git cannot have both a ref and a folder of refs by one name. */
+static bool is_in_the_way(const struct sync_repository *self, const struct refs *refs,
+                          const char *name)
+{
+    for (EACH_CHANGE(at, &refs->box))
+        if (!text_equal(at->path, name) &&
+            (path_within(at->path, name) || path_within(name, at->path)) &&
+            !(changes_find(&refs->old, at->path) && is_users(self, refs, at->path)))
+            return true;
+    return false;
+}
+
 /* The refs that the user has moved follow, but for the box's BRANCH. So does the branch that the
  * box is leaving, since its own commits go along. */
 static int follow_refs(const struct sync_repository *self, struct refs *refs, const char *branch,
@@ -97,7 +109,8 @@ static int follow_refs(const struct sync_repository *self, struct refs *refs, co
         const struct change *old = changes_find(&refs->old, at->path);
         bool has_moved = !old || !version_equal(&old->after, &at->after);
         if (!text_equal(at->path, branch) && !text_ends_with(at->path, "/HEAD") &&
-            (text_equal(at->path, refs->branch) || (has_moved && is_users(self, refs, at->path))))
+            (text_equal(at->path, refs->branch) || (has_moved && is_users(self, refs, at->path) &&
+                                                    (old || !is_in_the_way(self, refs, at->path)))))
             TRY(put_ref(self, refs, at->path, version_id(&at->after).text, err));
     }
     for (EACH_CHANGE(at, &refs->old))
@@ -125,13 +138,26 @@ static int end_operations(const struct sync_repository *self, struct error *err)
     return 0;
 }
 
+/* True if the box has only checked out another of the user's branches, and made no commit there. */
+static bool is_only_looking(const struct sync_repository *self, const struct refs *refs)
+{
+    const struct change *old = changes_find(&refs->old, refs->branch);
+    return !self->follows && old && text_equal(version_id(&old->after).text, self->head.text) &&
+           !text_equal(self->head.text, self->old->head) &&
+           !text_equal(refs->branch, self->fresh->branch) &&
+           !strlist_has(&self->sync->review->history.heads, self->head.text);
+}
+
 static int move_head(struct sync_repository *self, struct refs *refs, struct error *err)
 {
     const char *wanted = self->fresh->branch;
-    bool switches = self->follows && (!wanted[0] || is_users(self, refs, wanted));
+    bool switches =
+        self->follows &&
+        (!wanted[0] || (is_users(self, refs, wanted) && !is_in_the_way(self, refs, wanted)));
     const char *branch = switches ? wanted : refs->branch;
     struct object_id tip = self->head;
-    if (self->fresh->head[0] && !text_equal(self->fresh->head, self->old->head))
+    if (self->fresh->head[0] && !text_equal(self->fresh->head, self->old->head) &&
+        !is_only_looking(self, refs))
         TRY(sync_commits(self, &tip, err));
     TRY(sync_index(self, tip.text, err));
     if (!text_equal(tip.text, self->head.text)) {

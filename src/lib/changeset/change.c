@@ -58,6 +58,11 @@ bool version_equal(const struct version *one, const struct version *other)
             version_same_content(one, other));
 }
 
+bool version_identical(const struct version *one, const struct version *other)
+{
+    return version_equal(one, other) && (one->mode == other->mode || !S_ISREG(one->mode));
+}
+
 bool version_same_stamp(const struct version *one, const struct version *other)
 {
     return version_git_mode(one) == version_git_mode(other) && one->size == other->size &&

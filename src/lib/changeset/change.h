@@ -82,6 +82,8 @@ struct version version_of(const struct stat *status);
 uint32_t version_git_mode(const struct version *version);
 bool version_same_content(const struct version *one, const struct version *other);
 bool version_equal(const struct version *one, const struct version *other);
+/* As version_equal, and with the same permissions. */
+bool version_identical(const struct version *one, const struct version *other);
 /* True if both describe one inode, with no sign of a write between them. */
 bool version_same_stamp(const struct version *one, const struct version *other);
 /* A regular file or a link. */

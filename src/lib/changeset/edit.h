@@ -8,6 +8,8 @@
 
 /* As the mode of `before`: whatever file or link is there may be replaced. */
 #define EDIT_ANYTHING UINT32_MAX
+/* Ends the name of a file of the box's that had to make way. */
+#define EDIT_KEPT_SUFFIX "~box"
 #define EDIT_SUM_START 0xcbf29ce484222325
 
 /* What a path holds. */
@@ -42,6 +44,7 @@ enum edit_outcome {
 };
 
 /* Makes the edits of LIST beneath ROOT, if all of them find what they expect. No link is followed.
- * With FINISHES, it only completes what an earlier call began. Writes why it failed to standard
- * output: a line for each path that was in the way, or one for an error. */
+ * With FINISHES, it only completes what an earlier call began. Writes to standard
+ * output: a line for each path that was in the way, or one for an error, and empty ones meanwhile.
+ */
 enum edit_outcome editor_run(int root, int list, bool finishes);

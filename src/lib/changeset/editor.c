@@ -14,8 +14,9 @@
 #include <sys/param.h>
 
 /* Always the same name, so that what an interrupted edit left can be found. */
-#define ARRIVING ".cordon-arriving"
+#define ARRIVING ".cordon-arriving-e4c1a7"
 #define SAID_MAX 100
+#define STEPS_PER_SIGN 64
 
 enum found {
     FOUND_BEFORE,
@@ -53,6 +54,13 @@ static void report(const char *path, const char *why)
     fd_write_all(STDOUT_FILENO, line.data, line.len);
 }
 
+/* The host gives up on a box that is silent for long. */
+static void show_life(size_t step)
+{
+    if (step % STEPS_PER_SIGN == STEPS_PER_SIGN - 1)
+        fd_write_all(STDOUT_FILENO, "\n", 1);
+}
+
 static int load(struct editor *self)
 {
     AUTO_BUF struct buf bytes = { 0 };
@@ -85,11 +93,12 @@ static int pass_on(int from, uint64_t size, int to, uint64_t *sum)
     return 0;
 }
 
+/* Of the permissions, only those in COMPARED count. */
 static bool holds(int root, const char *path, const struct stat *status,
-                  const struct edit_side *side)
+                  const struct edit_side *side, mode_t compared)
 {
     bool is_link = S_ISLNK(status->st_mode);
-    if (((status->st_mode ^ side->mode) & (is_link ? S_IFMT : S_IFMT | S_IXUSR)) ||
+    if (((status->st_mode ^ side->mode) & (is_link ? S_IFMT : S_IFMT | compared)) ||
         (uint64_t)status->st_size != side->size)
         return false;
     char target[PATH_MAX];
@@ -156,13 +165,14 @@ static enum found compare(const struct editor *self, const struct edit *edit)
     if (look(self->root, edit->path, &status) < 0)
         return FOUND_OTHER;
     if (has_content(&status)
-            ? holds(self->root, edit->path, &status, &edit->after)
+            ? holds(self->root, edit->path, &status, &edit->after, ACCESSPERMS)
             : !edit->after.mode || (S_ISDIR(status.st_mode) && S_ISDIR(edit->after.mode)))
         return FOUND_AFTER;
     bool takes_any = edit->before.mode == EDIT_ANYTHING;
-    bool is_expected = has_content(&status)
-                           ? takes_any || holds(self->root, edit->path, &status, &edit->before)
-                           : (takes_any || !edit->before.mode) && is_clear(self, edit->path, 0);
+    bool is_expected =
+        has_content(&status)
+            ? takes_any || holds(self->root, edit->path, &status, &edit->before, S_IXUSR)
+            : (takes_any || !edit->before.mode) && is_clear(self, edit->path, 0);
     return is_expected && has_place(self, edit->path) ? FOUND_BEFORE : FOUND_OTHER;
 }
 
@@ -174,16 +184,33 @@ static bool changes_something(const struct edit *edit)
             edit->before.sum != edit->after.sum);
 }
 
-/* A list that has begun is finished even where the box has written since: those edits were made. */
+static bool is_folder_at(const struct editor *self, const char *path)
+{
+    struct stat status;
+    return look(self->root, path, &status) < 0 || S_ISDIR(status.st_mode);
+}
+
+static const char *why_blocked(const struct editor *self, const struct edit *edit)
+{
+    if (!has_place(self, edit->path))
+        return "one of its folders is a file or a link there, or cannot be written";
+    if (is_folder_at(self, edit->path))
+        return "it is a folder there, with files that would be lost";
+    if (text_ends_with(edit->path, ".lock") && !edit->after.mode)
+        return "git is at work there, or was killed and left this file";
+    return edit->before.mode ? "it has just been changed there" : "a file there would be lost";
+}
+
 static bool may_go_on(struct editor *self, bool finishes)
 {
     size_t others = 0;
     bool has_begun = false;
     for (struct item *at = self->items; at && at < self->items + self->count; at++) {
+        show_life((size_t)(at - self->items));
         at->found = compare(self, &at->edit);
         has_begun |= at->found == FOUND_AFTER && changes_something(&at->edit);
         if (at->found == FOUND_OTHER && !finishes && others++ < SAID_MAX)
-            report(at->edit.path, "something else is in its place, or it cannot be written");
+            report(at->edit.path, why_blocked(self, &at->edit));
     }
     return finishes ? has_begun : others == 0;
 }
@@ -244,8 +271,34 @@ static int make_link(int list, const struct edit_side *link, int folder)
     return symlinkat(target, folder, ARRIVING) < 0 ? last_errno() : 0;
 }
 
-static int move_in(int folder, const char *name)
+/* A running box may have written the file since it was checked. That version gets another name. */
+static int keep_if_changed(const struct edit *edit, int folder)
 {
+    struct stat status;
+    const char *name = path_name(edit->path);
+    TRY(look(folder, name, &status));
+    if (!has_content(&status) || edit->before.mode == EDIT_ANYTHING ||
+        holds(folder, name, &status, &edit->before, S_IXUSR))
+        return 0;
+    char kept[NAME_MAX + 1];
+    for (int n = 1; n == 1 || faccessat(folder, kept, F_OK, AT_SYMLINK_NOFOLLOW) == 0; n++)
+        snprintf(kept, sizeof kept, "%.200s" EDIT_KEPT_SUFFIX "%.0d", name, n > 1 ? n : 0);
+    report(edit->path, "the box changed it meanwhile; its version now ends in " EDIT_KEPT_SUFFIX);
+    return renameat(folder, name, folder, kept) < 0 ? last_errno() : 0;
+}
+
+static int take_away(const struct editor *self, const struct edit *edit)
+{
+    AUTO_FREE char *above = path_parent(edit->path);
+    AUTO_CLOSE int folder = above ? open_beneath(self->root, above, O_PATH | O_DIRECTORY) : -ENOMEM;
+    TRY(folder < 0 ? folder : keep_if_changed(edit, folder));
+    return remove_file(folder, path_name(edit->path));
+}
+
+static int move_in(int folder, const struct edit *edit)
+{
+    const char *name = path_name(edit->path);
+    TRY(keep_if_changed(edit, folder));
     if (renameat(folder, ARRIVING, folder, name) == 0)
         return 0;
     TRY(errno == EISDIR ? tree_remove(folder, name) : last_errno());
@@ -258,7 +311,7 @@ static int make_file(int list, const struct edit *edit, int folder)
     AUTO_CLOSE int fd = create_beneath(folder, ARRIVING, O_WRONLY | O_EXCL, 0600);
     TRY(fd < 0 ? fd : pass_on(list, edit->after.size, fd, NULL));
     TRY(fchmod(fd, edit->after.mode & ACCESSPERMS) < 0 ? last_errno() : 0);
-    TRY(move_in(folder, path_name(edit->path)));
+    TRY(move_in(folder, edit));
     const struct timespec time = { edit->mtime / NANOSECONDS_PER_SECOND,
                                    edit->mtime ? edit->mtime % NANOSECONDS_PER_SECOND : UTIME_NOW };
     futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, time });
@@ -276,23 +329,32 @@ static int put(const struct editor *self, const struct item *item)
         return MIN(folder, 0);
     TRY(tree_remove(folder, ARRIVING));
     TRY(lseek(self->list, item->content, SEEK_SET) < 0 ? last_errno() : 0);
-    int result = S_ISLNK(edit->after.mode) ? make_link(self->list, &edit->after, folder)
-                                                 ?: move_in(folder, path_name(edit->path))
-                                           : make_file(self->list, edit, folder);
+    int result = S_ISLNK(edit->after.mode)
+                     ? make_link(self->list, &edit->after, folder) ?: move_in(folder, edit)
+                     : make_file(self->list, edit, folder);
     if (result < 0)
         unlinkat(folder, ARRIVING, 0);
     return result;
 }
 
 /* Removals come first, because they may clear the way. Emptied folders go last, so that one that
- * gets a new file stays the same folder for whoever is in it or watches it. */
+ * gets a new file stays the same folder for whoever is in it or watches it.
+ * When a list is being finished, a file that the box has changed counts as edited only if no
+ * earlier edit was missing. */
 static enum edit_outcome make_edits(const struct editor *self)
 {
+    bool has_missed = false;
     for (int writes = 0; writes < 2; writes++) {
         for (const struct item *at = self->items; at && at < self->items + self->count; at++) {
-            if (at->found != FOUND_BEFORE || (at->edit.after.mode != 0) != writes)
+            if ((at->edit.after.mode != 0) != writes)
                 continue;
-            int result = writes ? put(self, at) : remove_file(self->root, at->edit.path);
+            show_life((size_t)(at - self->items));
+            has_missed |= at->found == FOUND_BEFORE;
+            bool is_late = at->found == FOUND_OTHER && has_missed && changes_something(&at->edit) &&
+                           has_place(self, at->edit.path) && !is_folder_at(self, at->edit.path);
+            if (at->found != FOUND_BEFORE && !is_late)
+                continue;
+            int result = writes ? put(self, at) : take_away(self, &at->edit);
             if (result < 0) {
                 report(at->edit.path, strerror(-result));
                 return EDITS_PARTLY_MADE;

@@ -249,3 +249,10 @@ def test_a_large_file_costs_only_what_has_changed(work):
     for number, files in trees.items():
         work("rewind", "--to", number)
         assert work.tree() == files
+
+
+def test_a_rewind_restores_a_files_permissions(work):
+    work.sh("chmod 0 a; chmod 600 src/b")
+    assert work.changes("--from", "0") == {}
+    work("rewind", "--to", "0")
+    assert work.sh("stat -c %a a src/b") == "644\n644\n"

@@ -172,8 +172,7 @@ def test_an_edit_follows_the_other_sides_rename(work, renamer):
     work("sync")
     assert work.sh("grep -v line moved; test ! -e src/b") == "box\nuser\n"
     assert changed_lines(work) == ["-line 101", "+box"]
-    if renamer == "user":
-        assert (work.log(), work.sh("git status -s")) == (["own", "t", "start"], "")
+    assert (work.log(), work.sh("git status -s")) == (["own", "t", "start"], "")
 
 
 @pytest.fixture
@@ -312,3 +311,105 @@ def test_a_box_that_began_empty_or_whose_project_is_gone_is_refused(cordon, work
     cordon.host("mv project moved; mkdir project", cwd=cordon.home)
     work("sync", code=1)
     assert work.tree() == files
+
+
+def test_an_undo_after_a_sync_keeps_the_users_token_out_of_the_base(cordon, work):
+    cordon.write(".npmrc", f"//r.test/:_authToken=canary-value\n{lines(9)}")
+    work.sh("echo box >> .npmrc")
+    cordon.host(edit(".npmrc", 1, "user"))
+    work("apply", "--accept", ".npmrc")
+    work("sync")
+    work("undo")
+    assert "canary-value" not in work("diff").stdout
+    work("apply", "--accept", ".npmrc")
+    text = (cordon.workspace / ".npmrc").read_text()
+    assert "canary-value" in text and "user\n" in text and text.endswith("box\n")
+
+
+def test_a_write_while_the_edits_are_being_made_is_kept(cordon, work):
+    cordon.commit({f"many/{n}": "1\n" for n in range(1500)} | {"z": "1\n"})
+    work.start(script="until grep -q user a; do :; done; echo meanwhile >> z; sleep 1000")
+    cordon.host("for f in a many/* z; do echo user >> $f; done")
+    work("sync")
+    wait_for(lambda: "meanwhile" in work.sh("cat z*"), "the box's write")
+    assert "user" in work.sh("cat z")
+
+
+def test_a_file_that_becomes_ignored_is_not_deleted_by_a_clean_in_the_box(work):
+    work.sh("true")
+    work.machine.host("git rm -q --cached c; echo /c >> .gitignore; git commit -qam ignore")
+    work("sync")
+    work.sh("git clean -qfdx; test ! -e c")
+    assert work.changes() == {}
+
+
+def test_files_that_become_tracked_arrive_and_are_merged(cordon, work):
+    cordon.write("cleaned.log", "1\n")
+    cordon.write("edited.log", lines(9))
+    work.sh(f"rm cleaned.log; {edit('edited.log', 1, 'box')}; echo box > new.log")
+    cordon.host(f"{edit('edited.log', 8, 'user')}; echo user > new.log; git add -f *.log")
+    assert re.findall(r"^cordon:   (\S+): ", work("sync", code=1).stderr, re.M) == ["new.log"]
+    work.sh("rm new.log")
+    work("sync")
+    assert work.sh("cat cleaned.log new.log") == "1\nuser\n"
+    assert changed_lines(work) == ["-line 1", "+box"]
+
+
+def test_discarding_an_apply_names_the_checkpoint_that_has_the_work(work):
+    work.sh("echo 1 > n")
+    work("apply")
+    work.machine.host("git clean -qf")
+    (number,) = re.findall(r"checkpoint (\d+) has that work", work("sync").stderr)
+    assert work.changes("--from", number) == {"n": "deleted"}
+
+
+def test_a_rename_of_a_file_that_the_box_deleted_is_a_conflict(work):
+    work.sh("git rm -q a; git commit -qm own")
+    work.machine.host("git mv a renamed; git commit -qm theirs")
+    assert "renamed: the box deleted it" in work("sync", code=1).stderr
+
+
+def test_a_box_that_only_looks_at_another_branch_stays_there(cordon, work):
+    cordon.host("git switch -qc feature; git commit -q --allow-empty -m f; git switch -q main")
+    work.sh("git switch -q feature; git branch fix")
+    cordon.host("git commit -q --allow-empty -m theirs; git branch fix/typo")
+    assert work.json("sync")["commits"] == 0
+    assert work.sh("git rev-parse HEAD main") == git(cordon, "rev-parse feature main") + "\n"
+
+
+def test_git_catches_up_once_the_box_has_mended_it(work):
+    work.sh("ln -s x .git/planted")
+    work.machine.commit({"c": "new\n"})
+    assert "only the files" in work("sync").stderr
+    work.sh("rm .git/planted")
+    work("sync")
+    assert (work.log(), work.sh("git status -s; cat c")) == (["start", "start"], "new\n")
+
+
+def test_a_sparse_checkout_and_a_removed_submodule_are_followed(cordon, work):
+    cordon.host(f"""set -e; git -c protocol.file.allow=always submodule -q add {cordon.origin} sub
+        git commit -qm sub""")
+    work.sh("true")
+    cordon.host("git rm -qf sub; git commit -qm gone; git sparse-checkout set nothing")
+    work("sync")
+    assert work.sh("git add -A; git status -s; ls") == "a\nc\n"
+    cordon.host("git sparse-checkout disable")
+    work("sync")
+    assert work.sh("echo 1 >> src/b; git status -s") == " M src/b\n"
+
+
+def test_a_filter_that_is_set_up_later_works_through_a_sync_and_a_rewind(cordon, work):
+    work.sh("true")
+    rot13 = "'tr a-z n-za-m'"
+    cordon.host(f"""set -e; git config filter.x.clean {rot13}; git config filter.x.smudge {rot13}
+        echo 'a filter=x' > .gitattributes; git add -A; git add --renormalize a; git commit -qm x""")
+    check = "touch a; git status -s; rm a; git checkout -q a; tail -1 a"
+    work("sync")
+    assert work.sh(check) == "line 19\n"
+    number = work.checkpoint()
+    cordon.host("echo more >> a; git commit -qam more")
+    work("sync")
+    assert work.sh(check) == "more\n"
+    work.sh("rm -rf .git")
+    work("rewind", "--to", number)
+    assert work.sh(check) == "line 19\n"
