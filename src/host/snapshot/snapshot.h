@@ -57,7 +57,7 @@ struct work_tree {
     size_t prefix; /* the length of its path in the workspace, with the slash */
     struct repository repository;
     const char *folder;      /* its path in the workspace; NULL if is_outer */
-    struct box_git box_git;  /* runs git in the box's copy; set after the walk */
+    struct box_git box_git;  /* runs git in the box's copy */
     bool is_outer;           /* the workspace is only a subfolder, so the box gets no .git */
     uint32_t lent_number;    /* of its folder of objects, in LENT_FOLDER */
     struct buf hidden;       /* tracked paths that were withheld */
@@ -98,6 +98,9 @@ int snapshot_queue_walk(struct snapshot *snapshot, bool with_layers);
 /* Sets *TREE if the folder at PATH is a work tree, and gives its copy, the folder TO, a .git. */
 int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to,
                              struct work_tree **tree, struct error *err);
+/* Has TREE's objects packed during the walk, if they do not depend on what that hides. */
+int snapshot_queue_objects(struct snapshot *snapshot, const struct work_tree *tree,
+                           struct error *err);
 /* Sets *TREE if the workspace is a folder in a work tree that tracks files there. */
 int snapshot_find_outer_tree(struct snapshot *snapshot, struct work_tree **tree, struct error *err);
 /* Records that the box does not get PATH, or the tracked files in it. TREE may be NULL. */

@@ -67,6 +67,80 @@ static int read_work_tree(struct snapshot *snapshot, const char *path, struct wo
     return 0;
 }
 
+/* This git may write in the box's copy, and has no time limit: the box has not run yet. */
+static int open_box_git(const struct snapshot *snapshot, struct work_tree *tree, struct error *err)
+{
+    struct box_git *git = &tree->box_git;
+    const struct origin_repository repository = { (char *)tree->folder, tree->lent_number };
+    TRY(snapshot->later
+            ? box_git_open_in(snapshot->later->folder, snapshot->box->uid, &repository, git, err)
+            : box_git_open(snapshot->state, snapshot->box, &repository, git, err));
+    git->git.work_tree = git->git.writable = git->work_tree;
+    git->git.seconds = 0;
+    return 0;
+}
+
+/* The index remembers both sides of resolved conflicts, and one side may have been a stash. Such
+ * an index contains "REUC", the name of that extension. */
+static int forget_resolved_conflicts(const struct box_git *git, struct error *err)
+{
+    AUTO_FREE char *path = path_join(git->git_dir, "index");
+    AUTO_BUF struct buf index = { .limit = GIT_OUTPUT_MAX };
+    int result = path ? file_read(AT_FDCWD, path, &index) : -ENOMEM;
+    if (result == -ENOENT || (result == 0 && !memmem(buf_text(&index), index.len, "REUC", 4)))
+        return 0;
+    return git_call(&git->git, GIT_ARGUMENTS("update-index", "--clear-resolve-undo"), NULL, NULL,
+                    err);
+}
+
+/* Such a repository keeps its own index, so nothing that is only staged is lent to it. */
+static bool is_given_already(const struct snapshot *snapshot, const struct work_tree *tree)
+{
+    return snapshot->later && origin_repository_at(snapshot->later->origin, tree->folder);
+}
+
+static int add_objects(const struct snapshot *snapshot, const struct work_tree *tree,
+                       struct error *err)
+{
+    AUTO_FREE char *name = text_format(LENT_FOLDER "/%u/pack", tree->lent_number);
+    mode_t mask = umask(0);
+    AUTO_CLOSE int packs = name ? make_folders_beneath(snapshot->box->fd, name, 0755) : -ENOMEM;
+    umask(mask);
+    if (packs < 0)
+        return fail(err, packs, "cannot make a folder for git's objects: %m");
+    bool with_staged = !is_given_already(snapshot, tree);
+    if ((with_staged && forget_resolved_conflicts(&tree->box_git, err) < 0) ||
+        objects_lend(snapshot->state, &tree->repository, &tree->box_git, with_staged, packs, err) <
+            0)
+        return fail_within(err, "cannot lend git's objects of %s", tree->repository.work_tree);
+    return 0;
+}
+
+struct objects_job {
+    struct job job;
+    const struct snapshot *snapshot;
+    const struct work_tree *tree;
+};
+
+static int run_objects_job(struct job *job, struct error *err)
+{
+    const struct objects_job *queued = (struct objects_job *)job;
+    return add_objects(queued->snapshot, queued->tree, err);
+}
+
+int snapshot_queue_objects(struct snapshot *snapshot, const struct work_tree *tree,
+                           struct error *err)
+{
+    if (tree->is_outer || !is_given_already(snapshot, tree))
+        return 0;
+    struct objects_job *job = malloc(sizeof *job);
+    if (!job)
+        return fail_memory(err);
+    *job = (struct objects_job){ { .run = run_objects_job }, snapshot, tree };
+    pool_add(&snapshot->pool, &job->job);
+    return 0;
+}
+
 int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to,
                              struct work_tree **tree, struct error *err)
 {
@@ -86,8 +160,8 @@ int snapshot_enter_work_tree(struct snapshot *snapshot, const char *path, int to
     pthread_mutex_unlock(&snapshot->lock);
     if (result < 0)
         return fail_memory(err);
-    return box_repository_create(&(*tree)->repository, snapshot->box, to, (*tree)->lent_number,
-                                 err);
+    TRY(box_repository_create(&(*tree)->repository, snapshot->box, to, (*tree)->lent_number, err));
+    return open_box_git(snapshot, *tree, err);
 }
 
 /* Adds the .gitignore of each folder above the workspace to the repository's `excludes`. */
@@ -150,51 +224,6 @@ int snapshot_note_withheld(struct snapshot *snapshot, struct work_tree *tree, co
     }
     pthread_mutex_unlock(&snapshot->lock);
     return is_noted ? 0 : -ENOMEM;
-}
-
-/* This git may write in the box's copy, and has no time limit: the box has not run yet. */
-static int open_box_git(const struct snapshot *snapshot, struct work_tree *tree, struct error *err)
-{
-    struct box_git *git = &tree->box_git;
-    const struct origin_repository repository = { (char *)tree->folder, tree->lent_number };
-    TRY(snapshot->later
-            ? box_git_open_in(snapshot->later->folder, snapshot->box->uid, &repository, git, err)
-            : box_git_open(snapshot->state, snapshot->box, &repository, git, err));
-    git->git.work_tree = git->git.writable = git->work_tree;
-    git->git.seconds = 0;
-    return 0;
-}
-
-/* The index remembers both sides of resolved conflicts, and one side may have been a stash. Such
- * an index contains "REUC", the name of that extension. */
-static int forget_resolved_conflicts(const struct box_git *git, struct error *err)
-{
-    AUTO_FREE char *path = path_join(git->git_dir, "index");
-    AUTO_BUF struct buf index = { .limit = GIT_OUTPUT_MAX };
-    int result = path ? file_read(AT_FDCWD, path, &index) : -ENOMEM;
-    if (result == -ENOENT || (result == 0 && !memmem(buf_text(&index), index.len, "REUC", 4)))
-        return 0;
-    return git_call(&git->git, GIT_ARGUMENTS("update-index", "--clear-resolve-undo"), NULL, NULL,
-                    err);
-}
-
-static int add_objects(const struct snapshot *snapshot, const struct work_tree *tree,
-                       struct error *err)
-{
-    AUTO_FREE char *name = text_format(LENT_FOLDER "/%u/pack", tree->lent_number);
-    mode_t mask = umask(0);
-    AUTO_CLOSE int packs = name ? make_folders_beneath(snapshot->box->fd, name, 0755) : -ENOMEM;
-    umask(mask);
-    if (packs < 0)
-        return fail(err, packs, "cannot make a folder for git's objects: %m");
-    /* A repository that the box has already keeps its own index. */
-    bool with_staged =
-        !snapshot->later || !origin_repository_at(snapshot->later->origin, tree->folder);
-    if ((with_staged && forget_resolved_conflicts(&tree->box_git, err) < 0) ||
-        objects_lend(snapshot->state, &tree->repository, &tree->box_git, with_staged, packs, err) <
-            0)
-        return fail_within(err, "cannot lend git's objects of %s", tree->repository.work_tree);
-    return 0;
 }
 
 /* So that the box's git does not report the hidden files as deleted. */
@@ -266,9 +295,8 @@ int snapshot_finish_work_trees(struct snapshot *snapshot, struct error *err)
     for (struct work_tree *tree = snapshot->work_trees; tree; tree = tree->next) {
         if (tree->is_outer)
             continue;
-        TRY(open_box_git(snapshot, tree, err));
         TRY(snapshot_unstage_secrets(tree, err));
-        TRY(add_objects(snapshot, tree, err));
+        TRY(is_given_already(snapshot, tree) ? 0 : add_objects(snapshot, tree, err));
         if (tree->hidden.len > 0)
             TRY(mark_hidden(tree, err));
         TRY(snapshot_replace_filters(snapshot, tree, err));

@@ -259,30 +259,21 @@ static int visit_credential(const struct folder *folder, const struct credential
     return result < 0 ? skip_or_fail(context, path, result, err) ?: 1 : 1;
 }
 
-static int copy_plain_file(struct folder *folder, const char *path, bool is_link, struct error *err)
+static int copy_plain_file(struct folder *folder, const char *path, bool is_link,
+                           const struct change *unchanged, struct error *err)
 {
     const struct walk_context *context = &folder->context;
     struct snapshot *snapshot = context->snapshot;
-    bool tracked = is_tracked(context, path);
-    struct change entry = { (char *)path, .flags = tracked ? 0 : flags_for(context, path) };
+    struct change entry = { (char *)path, .flags = flags_for(context, path) };
     if (snapshot->later && (entry.flags & CHANGE_IGNORED))
         return 0;
-    struct change *first = snapshot->later && !context->has_moved
-                               ? snapshot_find_unchanged(snapshot, folder->from, path)
-                               : NULL;
-    /* The later steps look among the listed files for untracked ones, and for git's attributes. */
-    if (first && !first->flags && tracked && !text_ends_with(path, ATTRIBUTES_FILE)) {
-        first->flags = CHANGE_VISITED;
-        return 0;
-    }
-    if (first)
-        entry.after = first->after;
-    int result = first ? 0
-                       : make_copy_folder(folder)
-                             ?: snapshot_file(snapshot, folder->from, folder->to, path, is_link, &entry.after);
+    if (unchanged)
+        entry.after = unchanged->after;
+    int result = unchanged ? 0
+                           : make_copy_folder(folder)
+                                 ?: snapshot_file(snapshot, folder->from, folder->to, path, is_link, &entry.after);
     if (result < 0)
         return skip_or_fail(context, path, result, err);
-    pool_tick(&snapshot->pool);
     return changes_add_copy(&folder->found, &entry) ? 0 : fail_memory(err);
 }
 
@@ -291,6 +282,17 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     const struct walk_context *context = &folder->context;
     struct snapshot *snapshot = context->snapshot;
     const struct credential *row;
+    struct change *unchanged = snapshot->later && !context->has_moved
+                                   ? snapshot_find_unchanged(snapshot, folder->from, path)
+                                   : NULL;
+    pool_tick(&snapshot->pool);
+    /* The box has this file already. The later steps need only links, untracked files and git's
+     * attributes to be listed. */
+    if (unchanged && !unchanged->flags && !is_link && is_tracked(context, path) &&
+        !text_ends_with(path, ATTRIBUTES_FILE)) {
+        unchanged->flags = CHANGE_VISITED;
+        return 0;
+    }
     if (is_link && note_link(snapshot, path) < 0)
         return fail_memory(err);
     if (hiding_test(&snapshot->hiding, &context->hiding, path, &row))
@@ -300,7 +302,7 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     int result = row ? visit_credential(folder, row, path, is_link, err) : 0;
     if (result != 0)
         return result < 0 ? result : 0;
-    return copy_plain_file(folder, path, is_link, err);
+    return copy_plain_file(folder, path, is_link, unchanged, err);
 }
 
 static int visit(struct folder *folder, const struct listed *entry, struct error *err)
@@ -386,6 +388,9 @@ static int copy_folder(struct job *job, struct error *err)
         for (struct listed entry; listing_next(&listing, &entry);)
             if ((entry.type != DT_DIR) == files)
                 TRY(visit(&folder, &entry, err));
+    /* The job that is added last runs first. */
+    if (folder.context.tree != queued->context.tree)
+        TRY(snapshot_queue_objects(snapshot, folder.context.tree, err));
     pthread_mutex_lock(&snapshot->lock);
     result = changes_move(&snapshot->base, &folder.found);
     pthread_mutex_unlock(&snapshot->lock);
