@@ -49,8 +49,10 @@ def on_tier(lab: Lab, root: Path, tier: str) -> None:
         compare(f"a checkpoint after one edit in 20,000 files, {tier}", figures, 2)
         commit = "; git -c gc.auto=0 commit -qam edit; sleep 1; git status"
         committed = after(lambda: lab.shell(edit() + commit, root), sync)
-        figures = in_turns({"Cordon": committed, "`git status`": status}, 15)
-        compare(f"a sync of one commit into it, {tier}", figures, 4)
+        syncs = {"Cordon": committed, "`git status`": status}
+        compare(f"a sync of one commit into it, {tier}, running", in_turns(syncs, 15), 4)
+        lab.run([CORDON, "stop", box[-1]])
+        compare("the same, stopped", in_turns(syncs, 15), 4)
 
 
 def run(lab: Lab) -> None:

@@ -358,6 +358,9 @@ static bool name_reads_as(const char *name, size_t len, const char *word)
 
 bool name_is_git(const char *name, size_t len)
 {
+    /* Most names show by their first letter that they are not. */
+    if (len > 0 && isalnum((unsigned char)name[0]) && tolower((unsigned char)name[0]) != 'g')
+        return false;
     return name_reads_as(name, len, ".git") || name_reads_as(name, len, "git~1");
 }
 

@@ -5,18 +5,24 @@
 
 #include <limits.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define MIXER 0x9e3779b97f4a7c15
 
+static uint64_t mix(uint64_t sum, uint64_t word)
+{
+    sum = (sum ^ word) * MIXER;
+    return sum ^ sum >> 32;
+}
+
 uint64_t edit_sum(uint64_t sum, const void *bytes, size_t len)
 {
-    for (size_t at = 0; at < len; at += sizeof sum) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at, MIN(sizeof word, len - at));
-        sum = (sum ^ word) * MIXER;
-        sum ^= sum >> 32;
+    const uint8_t *next = bytes;
+    for (uint64_t word; len >= sizeof word; len -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        sum = mix(sum, word);
     }
+    while (len-- > 0)
+        sum = mix(sum, *next++);
     return sum;
 }
 

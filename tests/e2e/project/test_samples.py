@@ -111,3 +111,36 @@ def test_a_newer_version_is_refused_untouched(cordon, sample, kind):
     result = cordon(*command, code=None)
     assert result.returncode != 0 and "newer Cordon" in result.stderr
     assert path.read_bytes() == newer and contents(cordon.state / "audit") == logs
+
+
+@pytest.mark.parametrize("archive", APPLIED, ids=lambda path: path.name)
+def test_a_box_from_before_checkpoints_syncs_and_rewinds(cordon, archive):
+    subprocess.run(["tar", "xzf", archive, "-C", cordon.home], check=True)
+    update_record(cordon, uid=cordon.uid)
+    cordon.own(cordon.home)
+    cordon("apply", "sample", "--into", ".", "--exclude", ".")
+    digest = cordon.json("diff", "--peek")["digest"]
+    cordon.host("echo user > later; git add later; git commit -qm later")
+    cordon("sync")
+    assert cordon.run("git log --format=%s later", "--name", "sample").stdout == "later\n"
+    cordon("rewind", "--to", "1")
+    assert cordon.json("diff", "--peek")["digest"] == digest
+    assert ".git stays as it is" in cordon("rewind", "--to", "0").stderr
+    cordon.run("git fsck", "--name", "sample")
+
+
+def test_a_box_with_checkpoints_and_syncs_opens_whole(cordon):
+    """It has been applied and synced, and holds a large file as differences."""
+    archive = CHECKOUT / "tests/samples/checkpoints-1.tar.gz"
+    subprocess.run(["tar", "xzf", archive, "-C", cordon.home], check=True)
+    update_record(cordon, uid=cordon.uid)
+    cordon.own(cordon.home)
+    assert cordon.json("history", "sample") == json.loads((cordon.home / "history").read_text())
+    assert cordon("diff", "sample", "--name-status").stdout == "M\tbig\n"
+    assert cordon("diff", "sample", "--from", "1", "--to", "4", "--", "big").stdout.endswith(
+        "+end\n"
+    )
+    cordon("apply", "sample", "--into", ".", "--exclude", ".")
+    assert "up to date" in cordon("sync").stderr
+    cordon("rewind", "--to", "0")
+    assert cordon.run("git log --format=%s; git status -s", "--name", "sample").stdout == "start\n"
