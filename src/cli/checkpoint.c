@@ -1,10 +1,10 @@
 /* `cordon checkpoint`: saving the state of a box's work. */
+#include "host/checkpoint/checkpoint.h"
 #include "cli/call.h"
 #include "cli/reviewing.h"
 #include "cli/verbs.h"
 #include "host/apply/journal.h"
 #include "host/approvals/grants.h"
-#include "host/checkpoint/checkpoint.h"
 #include "host/config/policy_sources.h"
 #include "lib/base/say.h"
 

@@ -265,7 +265,8 @@ static int check_flags(struct call *call, struct error *err)
     if (flags->stat + flags->name_status + flags->json + flags->text > 1)
         return fail(err, -EINVAL, "give only one of --stat, --name-status, --text and --json");
     if (flags->from ? flags->commits || flags->ignored : flags->to != NULL)
-        return fail(err, -EINVAL, "--to needs --from, which goes with neither --commits nor --ignored");
+        return fail(err, -EINVAL,
+                    "--to needs --from, which goes with neither --commits nor --ignored");
     return flags->commits && flags->json ? fail(err, -EINVAL, "--commits has no JSON form") : 0;
 }
 

@@ -36,8 +36,9 @@ int verb_history(char **argv)
     struct call call = { list, NEEDS_BOX };
     const struct usage usage = {
         .synopsis = "cordon history [BOX] [--json]",
-        .summary = "List a box's checkpoints, oldest first, with the number of files in which each\n"
-                   "differs from the box's start.",
+        .summary =
+            "List a box's checkpoints, oldest first, with the number of files in which each\n"
+            "differs from the box's start.",
         .groups = { { json_option, &call.json } },
         .max_operands = 1,
     };

@@ -4,7 +4,6 @@
 #include "host/apply/apply.h"
 #include "host/checkpoint/pending.h"
 
-
 /* Opens a review, with the box paused meanwhile. */
 int cli_review(const struct state *state, const struct box *box, bool with_ignored,
                struct review *review, struct error *err);

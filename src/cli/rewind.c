@@ -41,8 +41,9 @@ int verb_rewind(char **argv)
     struct call call = { go_back, NEEDS_BOX, &to, check_flags };
     const struct usage usage = {
         .synopsis = "cordon rewind [BOX] --to N [--json]",
-        .summary = "Put a stopped box's files and git back to a checkpoint. It takes another first,\n"
-                   "and leaves alone the box's home and what git ignores.",
+        .summary =
+            "Put a stopped box's files and git back to a checkpoint. It takes another first,\n"
+            "and leaves alone the box's home and what git ignores.",
         .groups = { { options, &to }, { json_option, &call.json } },
         .max_operands = 1,
     };

@@ -51,10 +51,11 @@ static int run_sync(struct call *call, struct error *err)
     /* The current policy, so that a file which the user has hidden since stays out. */
     TRY(policy_restore(&call->state, box, &(struct policy_flags){ 0 }, &policy, err));
     TRY(grants_merge_for_box(&call->state, box, &policy, NULL, err));
-    if (box_sync(&call->state, box, &policy, *with_markers, &outcome, err) < 0)
-        return say_refusal(err, &(struct apply_outcome){ .blockers = *with_markers
-                                                                         ? (struct strlist){ 0 }
-                                                                         : outcome.conflicts });
+    if (box_sync(&call->state, box, &policy, *with_markers, &outcome, err) < 0) {
+        if (*with_markers)
+            outcome_free(&outcome);
+        return say_refusal(err, &(struct apply_outcome){ .blockers = outcome.conflicts });
+    }
     AUTO_JSON *result =
         json_pack("{s:I, s:I, s:I, s:I}", "files", (json_int_t)outcome.files, "merged",
                   (json_int_t)outcome.merged, "commits", (json_int_t)outcome.commits, "conflicts",

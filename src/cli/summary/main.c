@@ -31,8 +31,9 @@ static int checkpoint_timed(const struct state *state, struct box *box, struct e
 /* This spares a box that has only looked at its files a second walk over them. */
 static bool is_as_at_start(const struct box *box, const struct unapplied_work *work)
 {
-    return work->files == 0 && !work->commits && !work->inner_commits && record_count(box->fd) == 0 &&
-           checkpoints_newest(box->fd) == 0 && !change_scan_sees_git_used(box);
+    return work->files == 0 && !work->commits && !work->inner_commits &&
+           record_count(box->fd) == 0 && checkpoints_newest(box->fd) == 0 &&
+           !change_scan_sees_git_used(box);
 }
 
 static int count(const struct state *state, struct box *box, struct error *err)

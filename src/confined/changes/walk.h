@@ -22,7 +22,7 @@ struct walk_layer {
 struct walk {
     struct change_scan_request request;
     struct origin origin;
-    struct changes base; /* updated by the applies so far */
+    struct changes base;  /* updated by the applies so far */
     struct changes rules; /* the folders of the base, with their ignore rules */
     struct changes branched;
     struct changes restored;

@@ -49,8 +49,8 @@ static int add_entry(void *context, int folder, const char *name)
 static bool is_cordons_own(const char *name)
 {
     static const char *const patterns[] = {
-        OUTPUT_NEWER,    OUTPUT_OLDER, OUTPUT_EARLIER,
-        CONTENTS_FOLDER, LENT_FOLDER,  (SCRATCH_PREFIX "*"), EDITS_FILE,
+        OUTPUT_NEWER, OUTPUT_OLDER,         OUTPUT_EARLIER, CONTENTS_FOLDER,
+        LENT_FOLDER,  (SCRATCH_PREFIX "*"), EDITS_FILE,
     };
     for (size_t i = 0; i < COUNT(patterns); i++)
         if (fnmatch(patterns[i], name, 0) == 0)

@@ -107,10 +107,10 @@ static int make_pack(const struct branch_job *job, struct object_id *id, struct 
     if (pread(pack, &objects, sizeof objects, 8) == sizeof objects && objects == 0)
         return 0;
     return git_call_for_id(&job->git,
-                         GIT_ARGUMENTS("-c", "pack.writeReverseIndex=false", "index-pack",
-                                       repository_pack_check(&job->user), "-o", index_path,
-                                       pack_path),
-                         NULL, id, err);
+                           GIT_ARGUMENTS("-c", "pack.writeReverseIndex=false", "index-pack",
+                                         repository_pack_check(&job->user), "-o", index_path,
+                                         pack_path),
+                           NULL, id, err);
 }
 
 /* Gives 1 if it made the file, and 0 if git had it already. */

@@ -176,8 +176,8 @@ static int list_changes(const struct branch_job *job, const struct buf *commits,
                         struct changes *list, struct error *err)
 {
     AUTO_CHANGES struct changes all = { 0 };
-    TRY(git_list_changes(&job->git, GIT_ARGUMENTS(DIFF_TREE, "--stdin", "-c", "--raw", "--root"), commits,
-                      &all, err));
+    TRY(git_list_changes(&job->git, GIT_ARGUMENTS(DIFF_TREE, "--stdin", "-c", "--raw", "--root"),
+                         commits, &all, err));
     for (EACH_CHANGE(change, &all)) {
         const struct change *start = changes_find(&job->start_files, change->path);
         if (start ? version_equal(&start->after, &change->after) : !change->after.mode)

@@ -9,7 +9,7 @@ static int add_changes_of(const struct branch_job *job, const char *upstream, st
 {
     struct object_id merge_base;
     if (git_call_for_id(&job->git, GIT_ARGUMENTS("merge-base", job->start.text, upstream), NULL,
-                      &merge_base, NULL) < 0)
+                        &merge_base, NULL) < 0)
         return 0;
     return branch_compare(job, merge_base.text, upstream, list, err);
 }

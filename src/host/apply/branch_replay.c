@@ -64,8 +64,8 @@ static int replay_commit(const struct branch_job *job, const struct commit *comm
     AUTO_FREE char *links = text_format("tree %s\n%s", tree.text, buf_text(commit->parent_lines));
     if (!links || commit->parent_lines->failed || git_relink_commit(&old, links, &new) < 0)
         return fail_memory(err);
-    return git_call_for_id(&job->git, GIT_ARGUMENTS("hash-object", "-w", "-t", "commit", "--stdin"), &new,
-                         made, err);
+    return git_call_for_id(&job->git, GIT_ARGUMENTS("hash-object", "-w", "-t", "commit", "--stdin"),
+                           &new, made, err);
 }
 
 /* LINE is the commit's id and its parents'. */
@@ -120,9 +120,9 @@ static int commit_tree(struct branch_job *job, const char *tree, struct error *e
         return fail_memory(err);
     /* With no parent, the arguments end early. */
     return git_call_for_id(&job->git,
-                         GIT_ARGUMENTS("-c", name, "-c", email, "commit-tree", "-m", message, tree,
-                                       parent.text[0] ? "-p" : NULL, parent.text),
-                         NULL, &job->tip, err);
+                           GIT_ARGUMENTS("-c", name, "-c", email, "commit-tree", "-m", message,
+                                         tree, parent.text[0] ? "-p" : NULL, parent.text),
+                           NULL, &job->tip, err);
 }
 
 int branch_replay(struct branch_job *job, const struct carried *carried,

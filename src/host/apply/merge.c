@@ -25,7 +25,8 @@ static int merge_text(struct review *review, const struct merge_inputs *inputs, 
         return MERGE_CONFLICT;
     TRY(scratch_make_repository(&review->scratch, err));
     AUTO_STRLIST struct strlist arguments = { 0 };
-    strlist_add_all(&arguments, (char *const[]){ "merge-file", "--stdout", "-L", "box", "-L", "base", "-L", "user", NULL });
+    strlist_add_all(&arguments, (char *const[]){ "merge-file", "--stdout", "-L", "box", "-L",
+                                                 "base", "-L", "user", NULL });
     TRY(write_input(review, "target", inputs->target, &arguments, err));
     TRY(write_input(review, "base", inputs->base, &arguments, err));
     TRY(write_input(review, "source", inputs->source, &arguments, err));
@@ -64,19 +65,21 @@ static int restore_withheld(struct review *review, const char *path,
     return contents_keep(&review->contents, buf_text(&whole), merged) == 0;
 }
 
-/* Of the source's permissions only "executable" counts, except that a new file stays as private as the
- * source is. */
+/* Of the source's permissions only "executable" counts, except that a new file stays as private as
+ * the source is. */
 static mode_t mode_for(const struct merge_inputs *inputs)
 {
     if (!S_ISREG(inputs->source->mode))
         return inputs->source->mode;
     mode_t mode = S_ISREG(inputs->target->mode) ? inputs->target->mode
-                                              : (inputs->source->mode | 0600) & ~current_umask();
+                                                : (inputs->source->mode | 0600) & ~current_umask();
     bool source_decides = !S_ISREG(inputs->target->mode) ||
-                       version_git_mode(inputs->base) != version_git_mode(inputs->source);
-    if (!source_decides || (S_ISREG(inputs->target->mode) && !((mode ^ inputs->source->mode) & S_IXUSR)))
+                          version_git_mode(inputs->base) != version_git_mode(inputs->source);
+    if (!source_decides ||
+        (S_ISREG(inputs->target->mode) && !((mode ^ inputs->source->mode) & S_IXUSR)))
         return mode;
-    return inputs->source->mode & S_IXUSR ? mode | S_IXUSR | (mode & 0044) >> 2 : mode & ~(mode_t)0111;
+    return inputs->source->mode & S_IXUSR ? mode | S_IXUSR | (mode & 0044) >> 2
+                                          : mode & ~(mode_t)0111;
 }
 
 int merge_versions(struct review *review, const char *path, const struct merge_inputs *inputs,
@@ -139,7 +142,8 @@ static int merge_path(struct review *review, struct planner *planner, const stru
         return result;
     result = merge_versions(review, change->path, &inputs, false, &wanted, err);
     if (result != 0)
-        return result < 0 ? result : conflict(planner, change->path, merge_why_conflict(&inputs), err);
+        return result < 0 ? result
+                          : conflict(planner, change->path, merge_why_conflict(&inputs), err);
     TRY(planner_add_step(planner, change, &found, &found, &wanted, err));
     return 1;
 }

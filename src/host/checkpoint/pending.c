@@ -122,7 +122,8 @@ static int perform(struct box *box, bool finishes, struct error *err)
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     if (list < 0 || copy < 0)
         return fail(err, list < 0 ? list : copy, "cannot open the files of box %s: %m", box->name);
-    int result = box_edit(box, &(struct edit_place){ box_inner_path(box), copy }, list, finishes, err);
+    int result =
+        box_edit(box, &(struct edit_place){ box_inner_path(box), copy }, list, finishes, err);
     if (result < 0 && result != -EEXIST)
         return fail_advising(err, "`cordon diff %s` tries to finish it", box->name);
     if (result == 0 && await_guest(box, err) < 0)

@@ -16,8 +16,8 @@ struct box_pause {
 };
 
 #define BOX_PAUSE_INIT \
-    { \
-        -1, -1 \
+    {                  \
+        -1, -1         \
     }
 
 void box_pause_end(struct box_pause *pause);

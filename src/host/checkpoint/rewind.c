@@ -1,5 +1,5 @@
-/* Puts a stopped box's files back to a checkpoint. It touches only what the checkpoint that it takes
- * first has held, so a second rewind takes it back. */
+/* Puts a stopped box's files back to a checkpoint. It touches only what the checkpoint that it
+ * takes first has held, so a second rewind takes it back. */
 #include "host/checkpoint/checkpoint.h"
 #include "host/checkpoint/pending.h"
 #include "lib/base/path.h"
@@ -42,7 +42,8 @@ static int enter_git(struct rewind *self, const struct change *step, struct erro
     if (prefix == 0 || (of_head && !of_head->after.mode))
         return 0;
     if (!self->last_git || !text_equal(self->last_git, refs))
-        TRY(pending_put(self->list, NULL, &(struct change){ refs, .after.mode = S_IFDIR | 0755 }, true, err));
+        TRY(pending_put(self->list, NULL, &(struct change){ refs, .after.mode = S_IFDIR | 0755 },
+                        true, err));
     SWAP(self->last_git, refs);
     return 1;
 }

@@ -27,8 +27,9 @@ static int edit_running(const struct box *box, const char *folder, int list, boo
 {
     AUTO(job_request_free) struct job_request job = { 0 };
     AUTO_CLOSE int input = -1, its_input = -1, output = -1, its_output = -1;
+    strlist_add(&job.argv, BOX_INIT_PATH);
     int result =
-        strlist_add_all(&job.argv, (char *const[]){ BOX_INIT_PATH, "files", "edit", (char *)folder,
+        strlist_add_all(&job.argv, (char *const[]){ "files", "edit", (char *)folder,
                                                     finishes ? "finish" : NULL, NULL })
             ?: fd_pair(&input, &its_input) ?: fd_pair(&output, &its_output);
     if (result < 0)

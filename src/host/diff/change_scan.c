@@ -83,7 +83,8 @@ int change_scan_files(const struct box *box, struct change_scan_request request,
     scan->git_use = reader_u8(&fields);
     scan->uses_inner_git = reader_u8(&fields);
     reader_strlist(&fields, &scan->moved_layers);
-    (request.depth == CHANGE_SCAN_CHECKPOINT ? reader_changes_with_git : reader_changes)(&fields, &scan->changes);
+    (request.depth == CHANGE_SCAN_CHECKPOINT ? reader_changes_with_git
+                                             : reader_changes)(&fields, &scan->changes);
     struct stat pack = { 0 };
     if (reader_finish(&fields) < 0 || !are_files_or_links(&scan->changes) ||
         (contents && fstat(contents->new_fd, &pack) < 0))

@@ -97,8 +97,7 @@ int review_set_digest(struct review *review, struct error *err)
     return digest_of(&review->scan.changes, &review->digest, err);
 }
 
-int review_keep_pack(const struct review *review, int packs,
-                     struct error *err)
+int review_keep_pack(const struct review *review, int packs, struct error *err)
 {
     const struct pack_name name = pack_name(review->contents.new_pack);
     if (packs < 0 || fsync(review->contents.new_fd) < 0 ||

@@ -49,8 +49,7 @@ int review_begin(const struct state *state, const struct box *box, struct review
                  struct error *err);
 int review_set_digest(struct review *review, struct error *err);
 /* Moves the review's new pack from its scratch folder to the folder PACKS, for good. */
-int review_keep_pack(const struct review *review, int packs,
-                     struct error *err);
+int review_keep_pack(const struct review *review, int packs, struct error *err);
 /* The digest and the number of files that `cordon diff` would show now. The last diff stays. */
 int review_digest(const struct state *state, const struct box *box, struct digest *digest,
                   size_t *files, struct error *err);

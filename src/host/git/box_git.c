@@ -79,8 +79,8 @@ int git_list_tree(const struct git *git, const char *tree, struct changes *files
     return result < 0 ? fail(err, result, "cannot read what git ls-tree gave: %m") : 0;
 }
 
-int git_list_changes(const struct git *git, const char *const *arguments,
-                         const struct buf *input, struct changes *list, struct error *err)
+int git_list_changes(const struct git *git, const char *const *arguments, const struct buf *input,
+                     struct changes *list, struct error *err)
 {
     AUTO_BUF struct buf raw = { 0 };
     TRY(git_call(git, arguments, input, &raw, err));
@@ -91,8 +91,8 @@ int git_list_changes(const struct git *git, const char *const *arguments,
     return result < 0 ? fail(err, result, "cannot read what git diff-tree gave: %m") : 0;
 }
 
-int git_call_for_id(const struct git *git, const char *const *arguments,
-                  const struct buf *input, struct object_id *id, struct error *err)
+int git_call_for_id(const struct git *git, const char *const *arguments, const struct buf *input,
+                    struct object_id *id, struct error *err)
 {
     AUTO_BUF struct buf output = { 0 };
     TRY(git_call(git, arguments, input, &output, err));

@@ -130,7 +130,8 @@ int layers_plan(const struct layer_planning *planning, const struct origin *orig
         const char *path = origin->layers.items[i];
         bool is_in_place = layer_is_in_place(box->fd, i, path);
         if (!is_in_place && moved->count == 0)
-            TRY(change_scan_files(box, (struct change_scan_request){ CHANGE_SCAN_COUNT }, NULL, &scan, err));
+            TRY(change_scan_files(box, (struct change_scan_request){ CHANGE_SCAN_COUNT }, NULL,
+                                  &scan, err));
         const char *place = is_in_place ? path : i < moved->count ? moved->items[i] : "";
         if (place[0])
             TRY(plan_layer(planning, i, path, place, err));

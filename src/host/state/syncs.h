@@ -18,8 +18,8 @@ struct syncs {
 };
 
 void syncs_free(struct syncs *syncs);
-/* Stores CHANGES and ORIGIN as a sync that follows ORIGIN's, which then has its number. The new sync
- * is not yet in force. */
+/* Stores CHANGES and ORIGIN as a sync that follows ORIGIN's, and gives ORIGIN its number. The
+ * new sync is not yet in force. */
 int sync_record_add(int box_dir, const struct changes *changes, struct origin *origin,
                     struct error *err);
 /* Fills the empty list SUM with the changes of all syncs from the start to NUMBER. */

@@ -19,9 +19,9 @@ enum {
 };
 
 enum change_scan_depth {
-    CHANGE_SCAN_COUNT,  /* only counts, which leave out what has been applied to a branch */
-    CHANGE_SCAN_HASH,   /* the list of changes */
-    CHANGE_SCAN_FREEZE, /* the list, and the files' contents in the new pack */
+    CHANGE_SCAN_COUNT,      /* only counts, which leave out what has been applied to a branch */
+    CHANGE_SCAN_HASH,       /* the list of changes */
+    CHANGE_SCAN_FREEZE,     /* the list, and the files' contents in the new pack */
     CHANGE_SCAN_CHECKPOINT, /* as CHANGE_SCAN_FREEZE, for what changed since the last checkpoint */
 };
 

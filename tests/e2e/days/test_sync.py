@@ -402,7 +402,8 @@ def test_a_filter_that_is_set_up_later_works_through_a_sync_and_a_rewind(cordon,
     work.sh("true")
     rot13 = "'tr a-z n-za-m'"
     cordon.host(f"""set -e; git config filter.x.clean {rot13}; git config filter.x.smudge {rot13}
-        echo 'a filter=x' > .gitattributes; git add -A; git add --renormalize a; git commit -qm x""")
+        echo 'a filter=x' > .gitattributes; git add -A; git add --renormalize a
+        git commit -qm x""")
     check = "touch a; git status -s; rm a; git checkout -q a; tail -1 a"
     work("sync")
     assert work.sh(check) == "line 19\n"
