@@ -1,5 +1,6 @@
 #include "host/checkpoint/checkpoint.h"
 
+#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/link/usage.h"
 
@@ -10,6 +11,9 @@
 /* Twice the free space at which the monitor stops a box. */
 #define FREE_SPACE_KEPT (1024 * MIB)
 #define FREE_SHARE_KEPT 10
+/* A job that keeps rewriting a large file must not fill the disk with checkpoints. */
+#define UNASKED_TOTAL_MAX (2048 * MIB)
+#define UNASKED_ROOM_MIN (16 * MIB)
 
 void draft_close(struct draft *draft)
 {
@@ -30,6 +34,18 @@ static int measure_use(const struct box *box, uint64_t *used, struct error *err)
     return usage.result < 0 ? fail(err, (int)usage.result, "cannot measure the disk use: %m") : 0;
 }
 
+static uint64_t stored_size(int dir)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    uint64_t size = 0;
+    struct stat status;
+    folder_list(dir, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (fstatat(dir, names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0)
+            size += (uint64_t)status.st_blocks * S_BLKSIZE;
+    return size;
+}
+
 /* A checkpoint must never be what stops the box, and one that nobody asked for leaves most of the
  * room to the box. */
 static uint64_t room_for(const struct draft *draft)
@@ -41,7 +57,10 @@ static uint64_t room_for(const struct draft *draft)
         uint64_t kept = MIN(FREE_SPACE_KEPT, disk.f_blocks * disk.f_frsize / FREE_SHARE_KEPT);
         room = MIN(room, available - MIN(kept, available / 2));
     }
-    return draft->request.cause == CHECKPOINT_ASKED ? room - room / 8 : room / 2;
+    if (draft->request.cause == CHECKPOINT_ASKED)
+        return room - room / 8;
+    uint64_t stored = stored_size(draft->review.contents.checkpoints);
+    return MIN(room / 2, UNASKED_TOTAL_MAX - MIN(stored, UNASKED_TOTAL_MAX - UNASKED_ROOM_MIN));
 }
 
 static int count_files(struct checkpoints *all)

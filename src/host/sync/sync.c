@@ -100,7 +100,7 @@ static int hold_unignored(struct sync *sync, struct error *err)
     }
     if (review->scan.index.count == 0)
         return 0;
-    contents_close(&review->contents);
+    close_fd(&review->contents.new_fd);
     review->contents.new_size = 0;
     if (contents_begin(&review->contents, review->scratch.dir) < 0)
         return fail(err, -errno, "cannot write in %s: %m", review->scratch.path);
