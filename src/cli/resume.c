@@ -13,6 +13,9 @@
 struct resume_flags {
     const char *message;
     bool detach;
+    struct strlist publish;
+    bool no_publish;
+    bool no_project_policy;
 };
 
 static const struct option_spec options[] = {
@@ -20,8 +23,19 @@ static const struct option_spec options[] = {
       "say this to the agent", 'm' },
     { "detach", OPTION_FLAG, offsetof(struct resume_flags, detach), NULL,
       "run in the background, and print the name", 'd' },
+    { "publish", OPTION_LIST, offsetof(struct resume_flags, publish), "HOSTPORT:BOXPORT",
+      "on the host's 127.0.0.1; 0 for a free port" },
+    { "no-publish", OPTION_FLAG, offsetof(struct resume_flags, no_publish), NULL,
+      "leave out the policy's ports" },
+    { "no-project-policy", OPTION_FLAG, offsetof(struct resume_flags, no_project_policy), NULL,
+      "pass over a .cordon.yaml that was never trusted" },
     { 0 },
 };
+
+static void flags_free(struct resume_flags *flags)
+{
+    strlist_free(&flags->publish);
+}
 
 /* A box from an earlier release has no resume line, but its agent's profile now has one. */
 static int load_resume_lines(const struct call *call, struct policy *lines, struct error *err)
@@ -97,7 +111,9 @@ static int resume(struct call *call, struct error *err)
     TRY(choose_command(call, &lines.agent, &argv, err));
     AUTO_FREE char *folder = NULL;
     TRY(agent_last_folder(box, &folder, err));
-    return run_again(&(struct restart){ box, argv.items, folder, flags->detach, !flags->message });
+    return run_again(&(struct restart){ box, argv.items, folder, flags->detach, !flags->message,
+                                        &flags->publish, flags->no_publish,
+                                        flags->no_project_policy, call->json });
 }
 
 static int check_message(struct call *call, struct error *err)
@@ -110,13 +126,13 @@ static int check_message(struct call *call, struct error *err)
 
 int verb_resume(char **argv)
 {
-    struct resume_flags flags = { 0 };
+    AUTO(flags_free) struct resume_flags flags = { 0 };
     struct call call = { resume, NEEDS_STATE, &flags, check_message, EXIT_CORDON_FAILED };
     const struct usage usage = {
-        .synopsis = "cordon resume [BOX] [--message TEXT] [--detach]",
+        .synopsis = "cordon resume [BOX] [--message TEXT] [--detach] [OPTIONS]",
         .summary = "Start a stopped box again, in its agent's last conversation. With --message "
                    "and no terminal, or with --detach too, the agent answers and ends.",
-        .groups = { { options, &flags } },
+        .groups = { { options, &flags }, { json_option, &call.json } },
         .max_operands = 1,
     };
     return call_perform(&call, &usage, argv);

@@ -166,7 +166,7 @@ static _Noreturn void become_background_monitor(struct run *run)
     _exit(is_apart ? become_monitor(run) : EXIT_CORDON_FAILED);
 }
 
-static int run_in_background(struct run *run)
+static int run_in_background(struct run *run, bool as_json)
 {
     struct error err;
     AUTO_CLOSE int report = -1;
@@ -183,6 +183,9 @@ static int run_in_background(struct run *run)
         return spawn_wait(monitor);
     if (err.code < 0)
         return say_error(&err, spawn_wait(monitor));
+    AUTO_JSON *result = as_json ? json_pack("{s:s}", "box", run->box->name) : NULL;
+    if (as_json)
+        return json_print(result, &err) < 0 ? say_error(&err, EXIT_CORDON_FAILED) : 0;
     puts(run->box->name);
     return 0;
 }
@@ -227,6 +230,10 @@ static int read_restart(struct invocation *self, struct error *err)
     const struct box *box = self->restart->box;
     self->flags.name = box->name;
     self->flags.detach = self->restart->detach;
+    self->flags.no_publish = self->restart->no_publish;
+    self->flags.policy.no_project_policy = self->restart->no_project_policy;
+    if (strlist_add_all(&self->flags.publish, self->restart->publish->items) < 0)
+        return fail_memory(err);
     /* Naming the workspace lets a box start from another project's folder. */
     AUTO_FREE char *real = realpath(box->workspace, NULL);
     if (real && text_equal(real, box->workspace))
@@ -260,7 +267,7 @@ static int start(char **argv, const struct restart *restart)
     if (run->tier->shares_kernel && isatty(STDERR_FILENO))
         say("on the %s tier, the box talks to this machine's kernel", run->tier->name);
     if (self.flags.detach)
-        return run_in_background(run);
+        return run_in_background(run, restart && restart->json);
     return run->handoff.command.terminal ? run_on_terminal(run) : become_monitor(run);
 }
 

@@ -10,6 +10,10 @@ struct restart {
     const char *folder; /* or NULL for the top of the workspace */
     bool detach;
     bool needs_terminal; /* a detached command gets one even if this process has none */
+    const struct strlist *publish;
+    bool no_publish;
+    bool no_project_policy;
+    bool json; /* a detached box's name is printed as JSON */
 };
 
 /* As `cordon run --name`, from any folder. Gives the exit code. */

@@ -1,4 +1,7 @@
 /* Lists the user's files as edits, which the box or a confined program then makes. */
+#include "host/apply/journal.h"
+#include "host/approvals/grants.h"
+#include "host/checkpoint/checkpoint.h"
 #include "host/checkpoint/pending.h"
 #include "host/config/policy_sources.h"
 #include "host/control/box_edit.h"
@@ -12,6 +15,7 @@
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/base/work_tree.h"
 #include "lib/link/mirror.h"
 
 #include <limits.h>
@@ -37,25 +41,54 @@ static void upload_free(struct upload *self)
     close_fd(&self->list);
 }
 
-static int on_hidden(void *hidden, const struct finding *finding, struct error *err)
+static int hide_if_in_source(struct upload *self, const char *path, struct error *err)
 {
-    return finding->is_unreadable || strlist_add(hidden, finding->path) == 0 ? 0 : fail_memory(err);
+    const char *inner = path ? path_within(path, self->source) : NULL;
+    return inner && inner[0] && strlist_add(&self->hidden, inner) < 0 ? fail_memory(err) : 0;
+}
+
+/* What a hidden link leads to is hidden too. */
+static int on_hidden(void *context, const struct finding *finding, struct error *err)
+{
+    struct upload *self = context;
+    if (finding->is_unreadable)
+        return 0;
+    AUTO_FREE char *target = file_resolve(self->source, finding->path);
+    return strlist_add(&self->hidden, finding->path) < 0 ? fail_memory(err)
+                                                         : hide_if_in_source(self, target, err);
+}
+
+static int add_withheld(struct upload *self, struct error *err)
+{
+    const struct box *box = self->transfer->box;
+    AUTO(origin_free) struct origin origin = { 0 };
+    TRY(origin_load(box->fd, &origin, err));
+    for (EACH_CHANGE(at, &origin.withheld)) {
+        AUTO_FREE char *whole = path_join(box->workspace, at->path);
+        TRY(whole ? hide_if_in_source(self, whole, err) : fail_memory(err));
+    }
+    return 0;
 }
 
 /* What the user named is copied. What only comes along in a folder is hidden as at a box's start.
- */
+ * Outside the workspace, a pattern counts both from the root and from the top of that work tree. */
 static int find_hidden(struct upload *self, int folder, struct error *err)
 {
     const struct transfer *transfer = self->transfer;
     AUTO(policy_free) struct policy policy = { 0 };
     AUTO(hiding_free) struct hiding hiding = { 0 };
+    AUTO_FREE char *top = work_tree_around(self->source);
     const char *inner = path_within(self->source, transfer->box->workspace);
     TRY(policy_restore(transfer->state, transfer->box, &(struct policy_flags){ 0 }, &policy, err));
-    if (hiding_init(&hiding, &policy.hide, inner ? &policy.show : NULL, true) < 0)
+    if (!top || hiding_init(&hiding, &policy.hide, inner ? &policy.show : NULL, true) < 0)
         return fail_memory(err);
-    TRY(search_run(&(struct search){ &hiding, folder, self->source, inner ?: self->source + 1, true,
-                                     NULL, on_hidden, &self->hidden },
-                   err));
+    const char *const prefixes[] = { inner ?: self->source + 1,
+                                     inner ? NULL : path_within(self->source, top) };
+    for (size_t i = 0; i < COUNT(prefixes) && prefixes[i]; i++)
+        TRY(search_run(&(struct search){ &hiding, folder, self->source, prefixes[i], true, NULL,
+                                         on_hidden, self },
+                       err));
+    TRY(add_withheld(self, err));
     strlist_sort(&self->hidden);
     return 0;
 }
@@ -218,6 +251,22 @@ static int open_stored(struct upload *self, const struct stored_folder *own, str
     return box_own_folder(self->transfer->box, own->name, err);
 }
 
+/* The copy may replace the agent's work, which a rewind can then bring back. */
+static int take_checkpoint(const struct transfer *transfer, struct error *err)
+{
+    const struct box *box = transfer->box;
+    AUTO(policy_free) struct policy policy = { 0 };
+    AUTO_CLOSE int pause = -1;
+    TRY(policy_load(box, &policy, err));
+    TRY(grants_merge_for_box(transfer->state, box, &policy, NULL, err));
+    const struct checkpoint_request request = { CHECKPOINT_AUTOMATIC, "before a cp",
+                                                policy.limits.disk };
+    TRY(box_pause_locked(box, &pause, err));
+    TRY(journal_recover(transfer->state, box, err));
+    TRY(checkpoint_take(transfer->state, box, &request, NULL, err));
+    return 0;
+}
+
 /* In the workspace and the home folder, missing folders on the way are made. Elsewhere the edits
  * start from the destination's parent, or with FILLS from the destination, which exists. */
 static int send_edits(struct upload *self, bool fills, struct error *err)
@@ -232,6 +281,7 @@ static int send_edits(struct upload *self, bool fills, struct error *err)
     if (!start || !self->target)
         return fail_memory(err);
     TRY(write_list(self, err));
+    TRY(own.inner && text_equal(own.name, COPY_FOLDER) ? take_checkpoint(transfer, err) : 0);
     TRY(transfer_record(transfer, "in", self->source, err));
     return box_edit(transfer->box, &(struct edit_place){ own.inner ?: start, stored }, self->list,
                     false, err);

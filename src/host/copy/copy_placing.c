@@ -2,6 +2,7 @@
  * more, and all of it is checked before the first file moves. */
 #include "host/copy/transfer.h"
 #include "host/diff/hazards.h"
+#include "host/snapshot/hiding.h"
 #include "lib/base/copy.h"
 #include "lib/base/fd.h"
 #include "lib/base/folder.h"
@@ -15,11 +16,13 @@ struct placing {
     struct transfer *transfer;
     int staged;
     const struct destination *to;
+    struct origin origin;
     struct changes found; /* each folder comes before what it holds */
 };
 
 static void placing_free(struct placing *self)
 {
+    origin_free(&self->origin);
     changes_free(&self->found);
 }
 
@@ -77,6 +80,21 @@ static int existing_mode(const struct placing *self, const char *path, mode_t *m
     return result == -ENOENT || result == -ENOTDIR || result == -ELOOP ? 0 : result;
 }
 
+/* Why not even --force writes WHOLE, the absolute form of an entry's PATH; or NULL. */
+static const char *why_protected(const struct placing *self, const char *path, const char *whole,
+                                 mode_t existing)
+{
+    const struct state *state = self->transfer->state;
+    const char *in_project = path_within(whole, self->transfer->box->workspace);
+    if (path_within(whole, state->config) || path_within(whole, state->path))
+        return "it would lie in Cordon's own configuration or state";
+    if (in_project && existing && !S_ISDIR(existing) &&
+        (changes_find_above(&self->origin.withheld, in_project) ||
+         hiding_finds_secret(self->to->fd, path)))
+        return "yours holds what was hidden from the box; copy the box's under another name";
+    return NULL;
+}
+
 static int check_entry(struct placing *self, struct change *entry)
 {
     struct transfer *transfer = self->transfer;
@@ -89,6 +107,10 @@ static int check_entry(struct placing *self, struct change *entry)
     transfer->files += !S_ISDIR(mode);
     transfer->bytes += S_ISREG(mode) ? entry->after.size : 0;
     TRY(existing_mode(self, entry->path, &existing));
+    AUTO_FREE char *whole = path_join(self->to->folder, entry->path);
+    const char *why = whole ? why_protected(self, entry->path, whole, existing) : NULL;
+    if (!whole || why)
+        return whole ? transfer_note(&transfer->blockers, entry->path, why, NULL) : -ENOMEM;
     if (S_ISDIR(existing) && !S_ISDIR(mode))
         return transfer_note(&transfer->blockers, entry->path,
                              "you have a folder there, which is never replaced", NULL);
@@ -113,13 +135,17 @@ static int load_staged(const void *source, const struct version *version, struct
     return fd < 0 ? fd : fd_read_all(fd, out);
 }
 
-static int list_files(const struct placing *self, const char *prefix, struct changes *files)
+/* Lists, by their paths from TOP, the files that land in the project, or those that do not. */
+static int list_files(const struct placing *self, const char *top, bool in_project,
+                      struct changes *files)
 {
     for (size_t i = 0; i < self->found.count; i++) {
         struct version version = self->found.items[i].after;
-        AUTO_FREE char *path = path_join(prefix, self->found.items[i].path);
+        AUTO_FREE char *whole = path_join(self->to->folder, self->found.items[i].path);
         version.offset = i;
-        if (version_has_content(&version) && !(path && changes_add(files, path, NULL, &version)))
+        if (!whole || (version_has_content(&version) &&
+                       (path_within(whole, self->transfer->box->workspace) != NULL) == in_project &&
+                       !changes_add(files, path_within(whole, top), NULL, &version)))
             return -ENOMEM;
     }
     changes_sort(files);
@@ -128,20 +154,15 @@ static int list_files(const struct placing *self, const char *prefix, struct cha
 
 /* In the project, a hazard that comes along in a folder is refused, as an apply would refuse it.
  * Elsewhere, or if the user named that very file, it is only reported. */
-static int check_hazards(struct placing *self)
+static int check_hazards(struct placing *self, bool in_project)
 {
     struct transfer *transfer = self->transfer;
-    AUTO(origin_free) struct origin origin = { 0 };
     AUTO_CHANGES struct changes files = { 0 };
     struct box site = *transfer->box;
-    const char *in_project = path_within(self->to->folder, site.workspace);
-    if (in_project)
-        TRY(origin_load(site.fd, &origin, NULL));
-    else
-        site.workspace = self->to->folder;
-    TRY(list_files(self, in_project ?: "", &files));
-    hazards_find(&(struct hazard_context){ &site, &origin.followed, &files, load_staged, self },
-                 &files);
+    const struct strlist none = { 0 }, *followed = in_project ? &self->origin.followed : &none;
+    site.workspace = in_project ? site.workspace : self->to->folder;
+    TRY(list_files(self, site.workspace, in_project, &files));
+    hazards_find(&(struct hazard_context){ &site, followed, &files, load_staged, self }, &files);
     for (EACH_CHANGE(at, &files)) {
         const char *path = self->found.items[at->after.offset].path;
         if (!at->hazard)
@@ -157,10 +178,11 @@ static int check_hazards(struct placing *self)
 
 static int check_all(struct placing *self)
 {
+    TRY(origin_load(self->transfer->box->fd, &self->origin, NULL));
     TRY(survey(self, ""));
     for (size_t i = 0; i < self->found.count; i++)
         TRY(check_entry(self, &self->found.items[i]));
-    return check_hazards(self);
+    return check_hazards(self, true) ?: check_hazards(self, false);
 }
 
 static int place_folder(const struct placing *self, int to, const char *name, mode_t mode)

@@ -121,3 +121,12 @@ def test_a_later_profile_writes_through_no_link(cordon, agent):
     assert [path.read_text() for path in outside.parent.iterdir()] == ["the host's"]
     cordon.run("rm ~/.pretend", "--name", "work")
     cordon(*agent, code=7)
+
+
+def test_a_fork_whose_port_is_taken_resumes_on_another(cordon):
+    policy = cordon.policy({"command": ["sleep", "1000"], "network": {"publish": ["8437:3000"]}})
+    cordon("run", "--tier", "process", "--name", "first", "--policy", policy, "--detach")
+    cordon("fork", "first", "--name", "second")
+    failed = cordon.json("resume", "second", "--detach", code=125)
+    assert "--publish" in failed["error"]["message"]
+    assert cordon.json("resume", "second", "--detach", "--publish", "0:3000") == {"box": "second"}

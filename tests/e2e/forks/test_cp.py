@@ -187,3 +187,44 @@ def test_ctrl_c_leaves_nothing_though_the_box_does_not_answer(cordon):
     wait_for(lambda: os.listdir(cordon.workspace), "the staging folder")
     copying.send_signal(signal.SIGINT)
     assert (copying.wait(), os.listdir(cordon.workspace)) == (-signal.SIGINT, [])
+
+
+def test_work_that_a_copy_replaces_is_in_a_checkpoint(cordon, state):
+    cordon.commit({"f": "mine\n"})
+    inside = prepare(cordon, state, "echo work > f")
+    cordon("cp", "f", "b:")
+    assert inside("cat f") == "mine\n"
+    assert "+work" in cordon("diff", "b", "--from", "0", "--to", "1").stdout
+
+
+def test_force_replaces_no_file_that_was_hidden_from_the_box(cordon):
+    for path in (".env", ".npmrc", "plain"):
+        cordon.write(path, "//r.test/:_authToken=made-up\nTOKEN=made-up\n")
+    cordon.run("echo box | tee -a .env .npmrc plain", "--name", "b")
+    for source in (".env", ".npmrc", "."):
+        assert "hidden from the box" in refused(cordon, "cp", f"b:{source}", ".", "--force")
+    cordon("cp", "b:plain", ".", "--force")
+    cordon("cp", "b:.npmrc", "theirs")
+
+
+def test_a_copy_into_a_box_hides_what_its_start_would(cordon):
+    cordon.commit({".gitignore": "envs\nprod.yml\n", "config/plain": "1\n"})
+    cordon.write(".cordon.yaml", "files: {hide: [config/prod.yml]}\n")
+    cordon.run("true", "--name", "b")
+    cordon.write("app/envs/real", "TOKEN=made-up\n")
+    cordon.host("""set -e; ln -s envs/real app/.env; echo 1 > app/plain
+        git worktree add -q ../other; echo secret > ../other/config/prod.yml""")
+    cordon("cp", "app", "b:")
+    cordon("cp", "../other/config", "b:copied")
+    found = cordon.run("find app copied -type f", "--name", "b").stdout
+    assert found.split() == ["app/plain", "copied/plain"]
+
+
+def test_a_copy_from_above_reaches_neither_the_policy_nor_a_hazard_in_the_project(cordon):
+    paths = ["policy/.config/cordon/policy.yaml", "hazard/project/.envrc", "plain/project/notes"]
+    cordon.run("; ".join(f"mkdir -p $(dirname {p}); echo > {p}" for p in paths), "--name", "b")
+    assert "configuration" in refused(cordon, "cp", "b:policy/.", cordon.home, "--force")
+    assert not (cordon.config / "policy.yaml").exists()
+    assert ".envrc" in refused(cordon, "cp", "b:hazard/.", cordon.home)
+    cordon("cp", "b:plain/.", cordon.home)
+    assert (cordon.workspace / "notes").exists()
