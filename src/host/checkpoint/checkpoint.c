@@ -104,12 +104,6 @@ int draft_scan(struct draft *draft, struct error *err)
     return now->label && count_files(all) == 0 ? 0 : fail_memory(err);
 }
 
-int draft_open(const struct state *state, const struct box *box,
-               const struct checkpoint_request *request, struct draft *draft, struct error *err)
-{
-    return draft_begin(state, box, request, draft, err) ?: draft_scan(draft, err);
-}
-
 int draft_keep(struct draft *draft, struct error *err)
 {
     const struct review *review = &draft->review;
@@ -137,7 +131,7 @@ int checkpoint_take(const struct state *state, const struct box *box,
     AUTO(draft_close) struct draft draft = DRAFT_INIT;
     AUTO_CHANGES struct changes sum = { 0 };
     TRY(workspace_lock(state, box, &lock, err));
-    TRY(draft_open(state, box, request, &draft, err));
+    TRY(draft_begin(state, box, request, &draft, err) ?: draft_scan(&draft, err));
     for (size_t i = 1; unheld && i < draft.all.count; i++)
         if (changes_continue(&sum, &draft.all.items[i].changes) < 0)
             return fail_memory(err);

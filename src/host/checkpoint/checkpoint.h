@@ -38,16 +38,14 @@ struct draft {
     }
 
 void draft_close(struct draft *draft);
-/* The caller holds the workspace lock until the draft is kept or closed. */
-int draft_open(const struct state *state, const struct box *box,
-               const struct checkpoint_request *request, struct draft *draft, struct error *err);
-/* The two halves of draft_open. Between them, `review` has all but its scan. */
+/* Loads the stored checkpoints; draft_scan adds the new one. The caller holds the workspace lock
+ * until the draft is kept or closed. */
 int draft_begin(const struct state *state, const struct box *box,
                 const struct checkpoint_request *request, struct draft *draft, struct error *err);
 int draft_scan(struct draft *draft, struct error *err);
 /* Stores the new checkpoint, or drops it if its cause asks for none. Gives the newest number. */
 int draft_keep(struct draft *draft, struct error *err);
-/* draft_open and draft_keep under the workspace lock. UNHELD, unless NULL, receives "PATH: why" for
+/* Those three steps under the workspace lock. UNHELD, unless NULL, receives "PATH: why" for
  * each file that the checkpoint could not hold. */
 int checkpoint_take(const struct state *state, const struct box *box,
                     const struct checkpoint_request *request, struct strlist *unheld,
@@ -69,5 +67,5 @@ int checkpoint_review(const struct state *state, const struct box *box, uint32_t
 int checkpoint_restore(const struct state *state, struct box *box, uint32_t number,
                        struct error *err);
 
-/* For checkpoint.c. With IS_SHORT_OF_ROOM, the oldest timed checkpoint goes whatever its age. */
+/* For checkpoint.c. With IS_SHORT_OF_ROOM, the two oldest timed ones go whatever their age. */
 int checkpoints_thin(int dir, struct checkpoints *all, bool is_short_of_room, struct error *err);
