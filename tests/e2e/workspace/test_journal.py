@@ -170,9 +170,10 @@ def test_an_edit_that_races_the_apply_wins(cordon, trees, race):
 def test_half_a_removed_box_is_never_applied_and_is_pruned(cordon):
     cordon.host("seq 20 | xargs touch")
     cordon.run("true")
-    cordon.execute([*traced(cordon, "rm", "unlinkat:signal=KILL:when=1"), "-f"], code=-9)
+    # The first file to go is the cache of `ps`, before the removal begins.
+    cordon.execute([*traced(cordon, "rm", "unlinkat:signal=KILL:when=2"), "-f"], code=-9)
     assert "no whole copy" in refused(cordon, "apply")
-    cordon.execute([*traced(cordon, "rm", "unlinkat:signal=KILL:when=3"), "-f"], code=-9)
+    cordon.execute([*traced(cordon, "rm", "unlinkat:signal=KILL:when=4"), "-f"], code=-9)
     assert list(cordon.state.glob("boxes/*"))
     cordon("prune")
     assert not list(cordon.state.glob("boxes/*"))

@@ -127,7 +127,9 @@ def check_branch(machine, changes, shown, *flags):
 
 
 def every_byte(folder):
+    """The digest of each file of a box but the cache of `ps`, which any command may drop."""
     paths = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
+    paths = [path for path in paths if path != folder / "change-count"]
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
 
 
