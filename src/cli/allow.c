@@ -71,10 +71,7 @@ static int allow(struct call *call, struct error *err)
         error_set(err, -EINVAL, "'%s' is a box; give a host too: cordon allow %s HOST", host, host);
         return say_error(err, EXIT_USAGE);
     }
-    TRY(cli_find_box(&call->state, &box, &call->box, err));
-    if (text_equal(call->box.tier, "wasm"))
-        return fail(err, -ENOTSUP, "box %s is on the wasm tier, which has no network",
-                    call->box.name);
+    TRY(cli_find_networked_box(call, &box, err));
     AUTO_JSON *request =
         json_pack("{s:s, s:s, s:b}", "op", "allow", "host", host, "always", *always);
     AUTO_JSON *entry = NULL;

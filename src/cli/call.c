@@ -52,6 +52,15 @@ int cli_find_box(const struct state *state, const struct strlist *operands, stru
     return 0;
 }
 
+int cli_find_networked_box(struct call *call, const struct strlist *operands, struct error *err)
+{
+    TRY(cli_find_box(&call->state, operands, &call->box, err));
+    if (text_equal(call->box.tier, "wasm"))
+        return fail(err, -ENOTSUP, "box %s is on the wasm tier, which has no network",
+                    call->box.name);
+    return 0;
+}
+
 /* After `run --rm`, the user means the removed box's log, unless an older box has been used since.
  */
 static bool find_newer_removed(const struct state *state, const struct box *box,

@@ -47,6 +47,8 @@ int cli_print_json(const json_t *value, size_t flags, struct error *err);
  * workspace. -ENOENT if there is no such box. */
 int cli_find_box(const struct state *state, const struct strlist *operands, struct box *box,
                  struct error *err);
+/* As cli_find_box, into the call's box, but refuses a tier that has no network. */
+int cli_find_networked_box(struct call *call, const struct strlist *operands, struct error *err);
 /* For a box that the user did not name: says which it is, if they may have meant another. */
 void cli_explain_choice(const struct state *state, const struct box *chosen);
 /* As cli_find_box, but also searches the logs of removed boxes. For a removed box, BOX is left

@@ -33,8 +33,8 @@ static int make(struct call *call, struct error *err)
     AUTO(box_close) struct box fork = BOX_INIT;
     text_copy(fork.name, sizeof fork.name, flags->name);
     uint32_t number = 0;
-    if (flags->at && checkpoint_parse(&call->box, flags->at, &number, err) < 0)
-        return say_error(err, err->code == -EDOM ? EXIT_USAGE : EXIT_REFUSED);
+    if (flags->at)
+        TRY(checkpoint_parse(&call->box, flags->at, &number, err));
     TRY(fork_make(&call->state, &call->box, flags->at ? (int64_t)number : -1, &fork, err));
     if (flags->at && checkpoint_restore(&call->state, &fork, number, err) < 0) {
         workspace_discard(&call->state, &fork, &(struct error){ 0 });

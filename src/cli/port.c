@@ -18,10 +18,7 @@ static int publish(struct call *call, struct error *err)
 {
     const struct published_port *port = call->flags;
     const struct strlist box = { call->operands.items, call->operands.count - 1 };
-    TRY(cli_find_box(&call->state, &box, &call->box, err));
-    if (text_equal(call->box.tier, "wasm"))
-        return fail(err, -ENOTSUP, "box %s is on the wasm tier, which has no network",
-                    call->box.name);
+    TRY(cli_find_networked_box(call, &box, err));
     AUTO_JSON *reply = NULL;
     int result = ask(&call->box, *port, &reply, err);
     bool is_unavailable = result == -EADDRINUSE || result == -EACCES;

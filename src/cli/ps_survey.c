@@ -2,10 +2,10 @@
 
 #include "host/audit/audit_read.h"
 #include "host/diff/change_scan.h"
+#include "host/diff/disk_use.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/link/usage.h"
 
 #include <sys/file.h>
 
@@ -53,17 +53,9 @@ static int64_t count_and_keep(const struct state *state, const struct box *box)
 
 static int64_t measure_size(const struct box *box)
 {
-    const struct spawn how = { NULL, (char *[]){ "cordon-usage", NULL },
-                               NULL, &box->fd,
-                               1,    .own_session = true };
-    AUTO_BUF struct buf answer = { 0 };
-    struct usage usage;
+    uint64_t used;
     struct error err;
-    TRY(child_run(&how, &answer, 0, &err));
-    if (answer.len != sizeof usage)
-        return UNKNOWN;
-    memcpy(&usage, answer.data, sizeof usage);
-    return usage.result < 0 ? usage.result : (int64_t)usage.bytes;
+    return box_disk_use(box, &used, &err) < 0 ? UNKNOWN : (int64_t)used;
 }
 
 /* The shared lock on the box's folder keeps a removal from meeting a new file there. */

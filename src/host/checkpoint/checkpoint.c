@@ -1,8 +1,8 @@
 #include "host/checkpoint/checkpoint.h"
 
+#include "host/diff/disk_use.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
-#include "lib/link/usage.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -19,19 +19,6 @@ void draft_close(struct draft *draft)
 {
     review_close(&draft->review);
     checkpoints_free(&draft->all);
-}
-
-static int measure_use(const struct box *box, uint64_t *used, struct error *err)
-{
-    char *const argv[] = { "cordon-usage", NULL };
-    const struct spawn how = { NULL, argv, NULL, &box->fd, 1, .own_session = true };
-    AUTO_BUF struct buf answer = { 0 };
-    struct usage usage = { -EIO };
-    TRY(child_run(&how, &answer, 0, err));
-    if (answer.len == sizeof usage)
-        memcpy(&usage, answer.data, sizeof usage);
-    *used = usage.bytes;
-    return usage.result < 0 ? fail(err, (int)usage.result, "cannot measure the disk use: %m") : 0;
 }
 
 static uint64_t stored_size(int dir)
@@ -86,7 +73,7 @@ int draft_scan(struct draft *draft, struct error *err)
     struct checkpoints *all = &draft->all;
     const struct checkpoint last = all->items[all->count - 1];
     if (draft->request.disk_limit != UINT64_MAX)
-        TRY(measure_use(review->box, &draft->used, err));
+        TRY(box_disk_use(review->box, &draft->used, err));
     TRY(change_scan_checkpoint(review->state, review->box, &review->origin, last.time,
                                room_for(draft), &review->contents, &review->scan, err));
     struct checkpoint *now = ARRAY_APPEND(all->items, all->count);

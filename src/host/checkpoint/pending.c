@@ -104,11 +104,16 @@ static int read_pending(const struct box *box, uint32_t *sync, struct error *err
     return stored_finish(&fields, PENDING_FILE, err);
 }
 
+bool box_runs_in_guest(const struct box *box)
+{
+    const struct tier *tier;
+    return box->lock < 0 && tier_find(box->tier, &tier, NULL) == 0 && tier->is_machine;
+}
+
 /* The host's copy of a guest's files lags. A pause waits until it has caught up. */
 static int await_guest(const struct box *box, struct error *err)
 {
-    const struct tier *tier;
-    if (box->lock >= 0 || tier_find(box->tier, &tier, err) < 0 || !tier->is_machine)
+    if (!box_runs_in_guest(box))
         return 0;
     AUTO_CLOSE int pause = control_pause(box, err);
     return pause < 0 ? pause : 0;

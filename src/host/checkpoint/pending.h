@@ -26,6 +26,9 @@ int box_pause(const struct box *box, struct box_pause *pause, struct error *err)
 /* Only the pause, for a caller that has the edit lock. *MONITOR is -1 for a stopped box. */
 int box_pause_locked(const struct box *box, int *monitor, struct error *err);
 
+/* True for a box on a VM tier that the caller could not claim, because it runs. */
+bool box_runs_in_guest(const struct box *box);
+
 /* Gives a file for a new list of edits. The caller holds the edit lock alone. */
 int pending_open(const struct box *box, struct error *err);
 /* Adds the edit that makes STEP. Unless IS_CHECKED, it replaces whatever file is there. */

@@ -46,6 +46,7 @@ static int list_uses(const struct contents *contents, const struct checkpoints *
 {
     for (size_t i = 0; i < all->count; i++) {
         for (EACH_CHANGE(at, &all->items[i].changes)) {
+            /* Two slots, because a version may need two stretches of packs. */
             if (!ARRAY_APPEND(uses->items, uses->count) || !ARRAY_APPEND(uses->items, uses->count))
                 return -ENOMEM;
             TRY(contents_locate(contents, &at->after, &uses->items[uses->count - 2]));

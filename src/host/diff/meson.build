@@ -1,6 +1,7 @@
 sources = files(
   'change_scan.c',
   'change_scan_git.c',
+  'disk_use.c',
   'hazards.c',
   'import.c',
   'last_diff.c',

@@ -6,7 +6,6 @@
 #include "host/snapshot/project.h"
 #include "host/snapshot/snapshot.h"
 #include "host/state/syncs.h"
-#include "host/tiers/tier.h"
 
 /* A running box may write a file between the plan and the edits. */
 #define ATTEMPTS 3
@@ -160,12 +159,6 @@ static int store(struct sync *sync, uint64_t users_end, struct error *err)
     return pending_commit(box, sync->list, sync->fresh.sync, err);
 }
 
-static bool runs_in_guest(const struct box *box)
-{
-    const struct tier *tier;
-    return box->lock < 0 && tier_find(box->tier, &tier, NULL) == 0 && tier->is_machine;
-}
-
 /* Gives 1 if it has committed edits, and 0 if the box is up to date. */
 static int plan(const struct state *state, const struct box *box, const struct policy *policy,
                 bool with_markers, struct sync_outcome *outcome, struct error *err)
@@ -180,7 +173,7 @@ static int plan(const struct state *state, const struct box *box, const struct p
     TRY(box_pause_locked(box, &pause, err));
     TRY(journal_lock_and_recover(state, box, &lock, err));
     TRY(draft_begin(state, box, &request, &sync.draft, err));
-    sync.sends_packs = runs_in_guest(box);
+    sync.sends_packs = box_runs_in_guest(box);
     TRY(read_both(&sync, policy, err));
     outcome->checkpoint = (int)sync.draft.all.items[sync.draft.all.count - 1].number;
     uint64_t users_end = sync.review->contents.new_size;
