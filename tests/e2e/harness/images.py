@@ -31,25 +31,43 @@ def layer(entries):
     return packed.getvalue()
 
 
-def write_layout(folder, layers, env=(), tag="latest", architecture="amd64"):
-    """Adds an image to the layout in FOLDER, which is made if need be."""
-    blobs = folder / "blobs/sha256"
-    blobs.mkdir(parents=True, exist_ok=True)
+COMPRESSORS = {
+    "": lambda tar: tar,
+    "+gzip": lambda tar: gzip.compress(tar, 1, mtime=0),
+    "+zstd": lambda tar: subprocess.check_output(["zstd", "-1"], input=tar),
+}
 
-    def blob(kind, content):
+
+def digest_of(content):
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+class Blobs(dict):
+    """Contents by their digest. The methods give the descriptor of what they add."""
+
+    def add(self, kind, content):
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
-        digest = hashlib.sha256(content).hexdigest()
-        (blobs / digest).write_bytes(content)
-        return {"mediaType": MEDIA + kind, "digest": f"sha256:{digest}", "size": len(content)}
+        self[digest_of(content)] = content
+        return {"mediaType": MEDIA + kind, "digest": digest_of(content), "size": len(content)}
 
-    unpacked = [f"sha256:{hashlib.sha256(one).hexdigest()}" for one in layers]
-    config = {"architecture": architecture, "os": "linux", "config": {"Env": list(env)}}
-    config["rootfs"] = {"type": "layers", "diff_ids": unpacked}
-    manifest = {"schemaVersion": 2, "config": blob("config.v1+json", config)}
-    manifest["layers"] = [
-        blob("layer.v1.tar+gzip", gzip.compress(one, 1, mtime=0)) for one in layers
-    ]
-    entry = blob("manifest.v1+json", manifest)
+    def add_image(self, layers, env=(), architecture="amd64", compression="+gzip", cmd=None):
+        settings = {"Env": list(env)} | ({"Cmd": cmd} if cmd else {})
+        config = {"architecture": architecture, "os": "linux", "config": settings}
+        config["rootfs"] = {"type": "layers", "diff_ids": [digest_of(one) for one in layers]}
+        manifest = {"schemaVersion": 2, "config": self.add("config.v1+json", config)}
+        manifest["layers"] = [
+            self.add("layer.v1.tar" + compression, COMPRESSORS[compression](one)) for one in layers
+        ]
+        return self.add("manifest.v1+json", manifest)
+
+
+def write_layout(folder, layers, tag="latest", **options):
+    """Adds an image to the layout in FOLDER, which is made if need be."""
+    (folder / "blobs/sha256").mkdir(parents=True, exist_ok=True)
+    blobs = Blobs()
+    entry = blobs.add_image(layers, **options)
+    for digest, content in blobs.items():
+        (folder / "blobs" / digest.replace(":", "/")).write_bytes(content)
     entry["annotations"] = {"org.opencontainers.image.ref.name": tag}
     index = folder / "index.json"
     others = json.loads(index.read_text())["manifests"] if index.exists() else []

@@ -99,7 +99,7 @@ def test_the_time_limit_loses_nothing(new_guest):
 def test_the_engines_are_confined_and_the_box_stops_with_its_file_server(new_machine):
     require_vms()
     box = new_machine("microvm", as_root=os.geteuid() == 0)
-    image = box.own(write_layout(box.root / "image", [layer(busybox())], ["MARK=image"]))
+    image = box.own(write_layout(box.root / "image", [layer(busybox())], env=["MARK=image"]))
     script = "echo $MARK >made; touch /bin/new; cat made; sleep 1000"
     process = box.start("run", "--tier=microvm", "--emulate", "--image", image, "sh", "-c", script)
     assert process.stdout.readline() == "image\n"
