@@ -78,7 +78,8 @@ static int start_processes(struct run *run, struct error *err)
     run->box->exit_code = NO_EXIT_CODE;
     run->box->is_half_made = run->box->is_throwaway;
     TRY(box_save(run->box, err));
-    TRY(grants_merge_for_box(run->state, run->box, run->policy, run->handoff.traffic, err));
+    if (!run->is_helper)
+        TRY(grants_merge_for_box(run->state, run->box, run->policy, run->handoff.traffic, err));
     TRY(start_gate(&run->handoff, &network_link, err));
     TRY(certificates_read(&run->policy->network, &run->handoff, err));
     TRY(environment_build(run, &run->handoff.environment, err));

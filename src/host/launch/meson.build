@@ -1,6 +1,7 @@
 sources = files(
   'certificates.c',
   'environment.c',
+  'helper_box.c',
   'hidden_notice.c',
   'launch.c',
   'root.c',

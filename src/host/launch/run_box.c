@@ -58,6 +58,20 @@ static int choose_ports(const struct run_flags *flags, struct run *run, struct e
     return 0;
 }
 
+int run_prepare_tier(struct run *run, struct error *err)
+{
+    TRY(tier_find(run->policy->tier, &run->tier, err));
+    TRY(run->tier->check(run->state, run->policy, &run->engine, err));
+    struct strlist *argv = &run->handoff.command.argv;
+    bool publishes = run->handoff.published_count > 0;
+    const struct box_setup setup = {
+        run->state, run->box, run->policy, &run->engine, argv, &run->programs, publishes,
+    };
+    if (run->tier->prepare)
+        TRY(run->tier->prepare(&setup, err));
+    return text_copy(run->box->tier, sizeof run->box->tier, run->tier->name);
+}
+
 /* Runs before the workspace is copied, so that a missing program or engine is reported early. */
 static int prepare_image_and_tier(const struct run_flags *flags, struct run *run, struct error *err)
 {
@@ -67,16 +81,8 @@ static int prepare_image_and_tier(const struct run_flags *flags, struct run *run
     struct strlist *argv = &run->handoff.command.argv;
     TRY(choose_command(run, argv, err));
     TRY(agent_find_programs(run->policy, run->box->workspace, argv->items[0], &run->programs, err));
-    TRY(tier_find(run->policy->tier, &run->tier, err));
-    TRY(run->tier->check(run->state, run->policy, &run->engine, err));
     run->box->emulates |= flags->emulate;
-    bool publishes = run->handoff.published_count > 0;
-    const struct box_setup setup = {
-        run->state, run->box, run->policy, &run->engine, argv, &run->programs, publishes,
-    };
-    if (run->tier->prepare)
-        TRY(run->tier->prepare(&setup, err));
-    return text_copy(run->box->tier, sizeof run->box->tier, run->tier->name);
+    return run_prepare_tier(run, err);
 }
 
 static int read_mode(const char *mode, bool *has_snapshot, struct error *err)

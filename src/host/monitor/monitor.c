@@ -138,7 +138,8 @@ static void release_box(struct monitor *monitor)
 {
     report_failure(monitor);
     if (monitor->egress)
-        egress_summarise(monitor->egress, !monitor->run->removes_box);
+        egress_summarise(monitor->egress,
+                         !monitor->run->removes_box && !monitor->run->box.is_throwaway);
     spawn_kill(&monitor->run->gate.pid);
     egress_stop(&monitor->egress);
     approvals_stop(&monitor->approvals);

@@ -40,7 +40,7 @@ void report_failure(struct monitor *monitor)
 static char *summary_action(const struct monitor *monitor)
 {
     if (monitor->run->box.is_throwaway)
-        return "discard-unused";
+        return monitor->run->removes_box ? "discard-unused" : NULL;
     if (!monitor->has_started)
         return monitor->run->is_new ? "discard-unused" : NULL;
     if (monitor->run->removes_box)

@@ -22,7 +22,7 @@ int box_save(const struct box *box, struct error *err)
         "copied", copied, "half_made", box->is_half_made ? json_true() : NULL);
     if (!record)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
-    if (box->ancestor[0] &&
+    if ((box->ancestor[0] || box->is_throwaway) &&
         json_object_set_new(record, "fork",
                             json_pack("{s:s, s:I, s:b}", "ancestor", box->ancestor, "applies",
                                       (json_int_t)box->inherited_applies, "throwaway",

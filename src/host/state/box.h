@@ -32,7 +32,7 @@ struct box {
     /* Only a fork has these. */
     char ancestor[BOX_ID_LENGTH + 1]; /* the id of the first box of its line */
     size_t inherited_applies;         /* how many of its apply records are its parent's */
-    bool is_throwaway;                /* made for one check: it stays half made while it runs */
+    bool is_throwaway;                /* a check's fork, or a helper box: it stays half made */
 
     int fd;   /* its folder */
     int lock; /* held by box_claim, else -1 */
