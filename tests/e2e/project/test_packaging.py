@@ -118,7 +118,9 @@ def test_the_main_job_runs_from_a_prefix_with_the_checkout_gone(cordon, upstream
     for fetched in BUILD.glob("runsc*"):
         shutil.copy(fetched, clone / "build")
     cordon.own(clone)
-    cordon.execute([clone / "scripts/setup", "--install"], timeout=1500)
+    # The test of the .deb covers the optimised programs. A cache that starts empty only costs time.
+    quickly = {"CFLAGS": "-O0 -g0", "CCACHE_DISABLE": "1"}
+    cordon.execute([clone / "scripts/setup", "--install"], env=quickly, timeout=1500)
     shutil.rmtree(clone)
     cordon.program = prefix / "bin/cordon"
     run_main_job(cordon, upstream)
