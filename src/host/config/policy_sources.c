@@ -20,9 +20,13 @@ const struct option_spec policy_options[] = {
     { "ask", OPTION_FLAG, FLAG(ask), NULL, "ask about hosts that no rule lists" },
     { "read", OPTION_LIST, FLAG(read), "PATH", "lend a file or folder, read-only" },
     { "env", OPTION_LIST, FLAG(env), "NAME=VALUE", "set a variable" },
+    { "sudo", OPTION_FLAG, FLAG(sudo), NULL,
+      "give it root inside, and a system that it can change" },
+    { "containers", OPTION_FLAG, FLAG(containers), NULL, "give it a container engine, and sudo" },
     { "time", OPTION_TEXT, FLAG(time), "TIME", "stop the box after this long: 30m" },
     { "memory", OPTION_TEXT, FLAG(memory), "SIZE", "limit its memory: 2G" },
     { "pids", OPTION_TEXT, FLAG(pids), "N", "limit its processes" },
+    { "cpus", OPTION_TEXT, FLAG(cpus), "N", "limit its processors" },
     { "disk", OPTION_TEXT, FLAG(disk), "SIZE", "limit its files: 10G" },
     { "tokens", OPTION_TEXT, FLAG(tokens), "N", "limit its models' tokens, in all: 2M" },
     { "cost", OPTION_TEXT, FLAG(cost), "DOLLARS", "limit what they cost, by models.prices: 5" },
@@ -126,9 +130,13 @@ int builder_add_flags(struct policy_builder *builder, const struct policy_flags 
         TRY(merge_variable(builder, flags->env.items[i]));
     TRY(merge_flag(builder, "--tier", PLACE("tier"), flags->tier));
     TRY(merge_flag(builder, "--ask", PLACE("network", "unlisted"), flags->ask ? "ask" : NULL));
+    TRY(merge_flag(builder, "--sudo", PLACE("system", "sudo"), flags->sudo ? "true" : NULL));
+    TRY(merge_flag(builder, "--containers", PLACE("system", "containers"),
+                   flags->containers ? "true" : NULL));
     TRY(merge_flag(builder, "--time", PLACE("limits", "time"), flags->time));
     TRY(merge_flag(builder, "--memory", PLACE("limits", "memory"), flags->memory));
     TRY(merge_flag(builder, "--pids", PLACE("limits", "pids"), flags->pids));
+    TRY(merge_flag(builder, "--cpus", PLACE("limits", "cpus"), flags->cpus));
     TRY(merge_flag(builder, "--disk", PLACE("limits", "disk"), flags->disk));
     TRY(merge_flag(builder, "--tokens", PLACE("limits", "tokens"), flags->tokens));
     TRY(merge_flag(builder, "--cost", PLACE("limits", "cost"), flags->cost));

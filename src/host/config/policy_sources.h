@@ -15,11 +15,14 @@ struct policy_flags {
     bool no_project_policy;
     struct strlist allow;
     bool ask;
+    bool sudo;
+    bool containers;
     struct strlist read;
     struct strlist env;
     const char *time;
     const char *memory;
     const char *pids;
+    const char *cpus;
     const char *disk;
     const char *tokens;
     const char *cost;

@@ -60,7 +60,6 @@ static int choose_ports(const struct run_flags *flags, struct run *run, struct e
 
 int run_prepare_tier(struct run *run, struct error *err)
 {
-    TRY(tier_find(run->policy->tier, &run->tier, err));
     TRY(run->tier->check(run->state, run->policy, &run->engine, err));
     struct strlist *argv = &run->handoff.command.argv;
     bool publishes = run->handoff.published_count > 0;
@@ -76,6 +75,8 @@ int run_prepare_tier(struct run *run, struct error *err)
 static int prepare_image_and_tier(const struct run_flags *flags, struct run *run, struct error *err)
 {
     TRY(choose_ports(flags, run, err));
+    TRY(tier_find(run->policy->tier, &run->tier, err));
+    TRY(tier_check_system(run->tier, run->policy, err));
     if (flags->image)
         TRY(image_import(run->state, run->policy, flags->image, run->box, err));
     struct strlist *argv = &run->handoff.command.argv;

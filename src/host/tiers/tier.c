@@ -17,3 +17,14 @@ int tier_find(const char *name, const struct tier **tier, struct error *err)
     return fail(err, -ENOTSUP, "this version of Cordon has no tier '%s'; it has: %s", name,
                 buf_text(&names));
 }
+
+int tier_check_system(const struct tier *tier, const struct policy *policy, struct error *err)
+{
+    if (!tier->shares_kernel || !policy->system.sudo)
+        return 0;
+    const char *key = policy->system.containers ? "containers" : "sudo";
+    return fail(err, -ENOTSUP,
+                "%s: the %s tier cannot give a box %s, which needs a kernel of the box's own; use "
+                "--tier gvisor, microvm or vm",
+                policy_origin(policy, "system.%s", key), tier->name, key);
+}

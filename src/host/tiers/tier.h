@@ -60,3 +60,5 @@ extern const struct tier tier_wasm;
 extern const struct tier *const tiers[];
 
 int tier_find(const char *name, const struct tier **tier, struct error *err);
+/* Refuses sudo and containers on a tier that has no kernel of its own to be root of. */
+int tier_check_system(const struct tier *tier, const struct policy *policy, struct error *err);

@@ -117,7 +117,7 @@ QUANTITY_READER(read_time, parse_duration, "a time above zero, such as 90s, 30m 
 QUANTITY_READER(read_timeout, parse_duration, "a time above zero, such as 30s or 2m", 1, false)
 QUANTITY_READER(read_space, parse_size, "a size above zero, such as 512M or 4G", 1, true)
 QUANTITY_READER(read_upload, parse_size, "a size such as 512K or 100M", 0, true)
-QUANTITY_READER(read_pids, parse_count, "a whole number above zero", 1, true)
+QUANTITY_READER(read_positive, parse_count, "a whole number above zero", 1, true)
 QUANTITY_READER(read_requests, parse_count, "a whole number", 0, true)
 QUANTITY_READER(read_tokens, parse_tokens, "a number of tokens, such as 500k or 2M", 0, true)
 QUANTITY_READER(read_cost, parse_dollars, "US dollars, such as 5 or 0.25", 0, true)
@@ -192,7 +192,8 @@ static const struct key env_keys[] = {
 static const struct key limits_keys[] = {
     { "time", AT(limits.time_ms), read_time },
     { "memory", AT(limits.memory), read_space },
-    { "pids", AT(limits.pids), read_pids },
+    { "pids", AT(limits.pids), read_positive },
+    { "cpus", AT(limits.cpus), read_positive },
     { "disk", AT(limits.disk), read_space },
     { "requests", AT(limits.requests), read_requests },
     { "upload", AT(limits.upload), read_upload },
@@ -227,6 +228,7 @@ static const struct key policy_keys[] = {
     { "extends", 0, check_extends },
     { "tier", AT(tier), read_tier },
     { "command", AT(command), read_command },
+    { "system", 0, read_system },
     { "files", .keys = files_keys },
     { "env", .keys = env_keys },
     { "secrets", .entries = read_secret },

@@ -192,7 +192,7 @@ static void drop_denied_services(struct network_policy *network)
     network->service_count = kept;
 }
 
-static int read_rules(struct merge *merge, const struct node *node, void *field)
+int read_rules(struct merge *merge, const struct node *node, void *field)
 {
     if (node->kind != NODE_LIST)
         return fail_at(node, merge->err, "%s must be a list; start each rule with \"- host:\"",

@@ -266,8 +266,7 @@ int as_written(struct merge *merge, const char *text, struct buf *out)
     return buf_add_text(out, text);
 }
 
-/* Drops "." and repeated slashes. ".." stays, as only the file system knows where it leads. */
-static void add_segments(struct buf *out, const char *path)
+void path_add_segments(struct buf *out, const char *path)
 {
     for (size_t len; *path; path += len + (path[len] == '/')) {
         len = strcspn(path, "/");
@@ -283,8 +282,8 @@ int as_host_path(struct merge *merge, const char *text, struct buf *out)
     if (!start || !text[0] || (!in_home && (text[0] == '~' || text[0] == '$')))
         return fail(merge->err, -EINVAL,
                     "cannot tell where '%.200s' is; write an absolute path, or one from ~/", text);
-    add_segments(out, start);
-    add_segments(out, in_home ? in_home : text);
+    path_add_segments(out, start);
+    path_add_segments(out, in_home ? in_home : text);
     return out->len ? out->failed : buf_add_text(out, "/");
 }
 

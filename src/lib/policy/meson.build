@@ -15,6 +15,7 @@ sources = files(
   'merge_models.c',
   'merge_network.c',
   'merge_restrictions.c',
+  'merge_system.c',
   'merge_values.c',
   'models.c',
   'name_filter.c',

@@ -7,6 +7,7 @@ int policy_init_open(struct policy *policy, const struct policy *target, struct 
     TRY(policy_init(policy, err));
     policy->limits.pids = UNLIMITED;
     policy->checkpoint_ms = 0;
+    policy->system.sudo = policy->system.containers = true;
     policy->network.unlisted = ACTION_ASK;
     const struct strmap *tools = &target->models.tools;
     for (size_t i = 0; i < tools->keys.count; i++)
@@ -79,9 +80,33 @@ static int narrow_checkpoints(struct policy *policy, const struct policy *from, 
     return policy_set_origin(policy, "checkpoints.every", origin, err);
 }
 
+static int narrow_switch(struct policy *policy, const struct policy *from, const char *place,
+                         bool *is_on, struct error *err)
+{
+    if (!*is_on)
+        return 0;
+    *is_on = false;
+    return policy_set_origin(policy, place, policy_origin(from, "%s", place), err);
+}
+
+static int narrow_system(struct policy *policy, const struct policy *from, struct error *err)
+{
+    struct system_policy *system = &policy->system;
+    if (!from->system.sudo && json_text_at(from->origins, "system.sudo"))
+        TRY(narrow_switch(policy, from, "system.sudo", &system->sudo, err));
+    if (!from->system.containers && json_text_at(from->origins, "system.containers"))
+        TRY(narrow_switch(policy, from, "system.containers", &system->containers, err));
+    if (system->sudo || !system->containers)
+        return 0;
+    system->containers = false;
+    return policy_set_origin(policy, "system.containers", policy_origin(policy, "system.sudo"),
+                             err);
+}
+
 int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err)
 {
     TRY(narrow_checkpoints(policy, from, err));
+    TRY(narrow_system(policy, from, err));
     TRY(policy_narrow_models(policy, from, err));
     struct limits theirs = from->limits;
     for (const char *const *key = limit_names; *key; key++) {

@@ -13,8 +13,8 @@ int policy_init_open(struct policy *policy, const struct policy *target, struct 
 int policy_narrow_rules(struct policy *policy, const struct policy *from, struct error *err);
 /* The patterns of files.hide, without their exceptions, and the exceptions to files.show. */
 int policy_narrow_files(struct policy *policy, const struct policy *from, struct error *err);
-/* Lower limits, more frequent checkpoints, `unlisted: deny` and what policy_narrow_models copies,
- * if FROM sets them explicitly. */
+/* Lower limits, more frequent checkpoints, `unlisted: deny`, the switches under `system` that are
+ * off, and what policy_narrow_models copies, if FROM sets them explicitly. */
 int policy_narrow_values(struct policy *policy, const struct policy *from, struct error *err);
 int policy_narrow_tier(struct policy *policy, const struct policy *from, struct error *err);
 int policy_narrow_protocols(struct policy *policy, const struct policy *from, struct error *err);

@@ -11,15 +11,14 @@
 const char *const rule_action_names[] = { "allow", "ask", "deny", NULL };
 const char *const rule_role_names[] = { "none", "source", "action", NULL };
 const char *const limit_names[] = {
-    "time", "memory", "pids", "disk", "requests", "upload", "tokens", "cost", NULL,
+    "time", "memory", "pids", "disk", "requests", "upload", "tokens", "cost", "cpus", NULL,
 };
 
 uint64_t *limit_named(struct limits *limits, const char *key)
 {
-    uint64_t *const fields[] = {
-        &limits->time_ms,  &limits->memory, &limits->pids,   &limits->disk,
-        &limits->requests, &limits->upload, &limits->tokens, &limits->cost
-    };
+    uint64_t *const fields[] = { &limits->time_ms, &limits->memory,   &limits->pids,
+                                 &limits->disk,    &limits->requests, &limits->upload,
+                                 &limits->tokens,  &limits->cost,     &limits->cpus };
     for (size_t i = 0; key && i < COUNT(fields); i++)
         if (text_equal(limit_names[i], key))
             return fields[i];
@@ -32,7 +31,7 @@ int policy_init(struct policy *policy, struct error *err)
         .tier = strdup("gvisor"),
         .network.unlisted = ACTION_DENY,
         .limits = { UNLIMITED, UNLIMITED, DEFAULT_PIDS, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED,
-                    UNLIMITED },
+                    UNLIMITED, UNLIMITED },
         .checkpoint_ms = DEFAULT_CHECKPOINT_MS,
         .approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS,
         .origins = json_object(),
@@ -86,6 +85,15 @@ static void agent_free(struct agent_setup *agent)
     strlist_free(&agent->resume_headless);
 }
 
+static void system_free(struct system_policy *system)
+{
+    free(system->image);
+    strlist_free(&system->setup.run);
+    strlist_free(&system->setup.files);
+    strlist_free(&system->setup.extends);
+    network_free(&system->setup.network);
+}
+
 void policy_free(struct policy *policy)
 {
     struct strlist *lists[] = { &policy->command, &policy->read,   &policy->hide,
@@ -105,6 +113,7 @@ void policy_free(struct policy *policy)
     network_free(&policy->network);
     policy_free_models(policy);
     agent_free(&policy->agent);
+    system_free(&policy->system);
     json_decref(policy->origins);
     *policy = (struct policy){ 0 };
 }
@@ -292,6 +301,8 @@ int policy_check(const struct policy *policy, struct error *err)
         TRY(mcp_entry_check(policy, &policy->mcp_entries[i], err));
     for (size_t i = 0; i < policy->network.rule_count; i++)
         TRY(check_rule_secret(policy, &policy->network.rules[i], err));
+    for (size_t i = 0; i < policy->system.setup.network.rule_count; i++)
+        TRY(check_rule_secret(policy, &policy->system.setup.network.rules[i], err));
     for (size_t i = 0; i < policy->secret_count; i++) {
         const struct secret_use *secret = &policy->secrets[i];
         const char *conflict = secret->env ? conflicting_origin(policy, i) : NULL;

@@ -81,7 +81,7 @@ struct network_policy {
 
 #define POLICY_VERSION 1
 /* Of a box's policy.json. Format 1 does not give its number. */
-#define POLICY_FORMAT 3
+#define POLICY_FORMAT 4
 #define ANY_HOST "*"
 #define ANY_PORT 0
 #define SSH_PORT 22
@@ -102,6 +102,7 @@ struct limits {
     uint64_t upload;
     uint64_t tokens;
     uint64_t cost; /* in millionths of a US dollar */
+    uint64_t cpus;
 };
 
 /* One source's patterns for the names that it allows, and those that it holds: name_filter.h. */
@@ -160,9 +161,25 @@ struct agent_setup {
     struct strlist resume, resume_message, resume_headless;
 };
 
+/* What builds a system, as root in a box of its own, before the first box that needs it. */
+struct system_setup {
+    struct strlist run;            /* shell commands; with none, there is no set-up */
+    struct strlist files;          /* paths from the top of the workspace */
+    struct strlist extends;        /* profiles, for their rules */
+    struct network_policy network; /* only its rules are used */
+};
+
+struct system_policy {
+    bool sudo;
+    bool containers; /* never without sudo */
+    char *image;     /* "docker://NAME", "scratch", an absolute path, or NULL */
+    struct system_setup setup;
+};
+
 struct policy {
     char *tier;
     struct strlist command;
+    struct system_policy system;
     struct strlist read;
     struct strlist hide;
     struct strlist show;

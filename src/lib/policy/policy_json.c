@@ -48,13 +48,30 @@ static json_t *endpoint_to_json(const struct endpoint *endpoint)
     return json_string(authority_format(endpoint->host, endpoint->port).text);
 }
 
+static json_t *rules_to_json(const struct network_policy *network)
+{
+    AUTO_JSON *rules = json_array();
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (json_array_append_new(rules, rule_to_json(&network->rules[i])) < 0)
+            return NULL;
+    return json_incref(rules);
+}
+
+static json_t *system_to_json(const struct system_policy *system)
+{
+    const struct system_setup *setup = &system->setup;
+    return json_pack(
+        "{sb sb so s{so so so s{so}}}", "sudo", system->sudo, "containers", system->containers,
+        "image", system->image ? json_exact(system->image) : json_null(), "setup", "run",
+        list_to_json(&setup->run), "files", list_to_json(&setup->files), "extends",
+        list_to_json(&setup->extends), "network", "rules", rules_to_json(&setup->network));
+}
+
 static json_t *network_to_json(const struct policy *policy)
 {
     const struct network_policy *network = &policy->network;
-    AUTO_JSON *rules = json_array(), *hosts = json_object(), *services = json_object();
+    AUTO_JSON *rules = rules_to_json(network), *hosts = json_object(), *services = json_object();
     int failed = 0;
-    for (size_t i = 0; i < network->rule_count; i++)
-        failed |= json_array_append_new(rules, rule_to_json(&network->rules[i]));
     for (size_t i = 0; i < network->host_count; i++)
         failed |= json_object_set_new(hosts, network->hosts[i].name,
                                       endpoint_to_json(&network->hosts[i].dial));
@@ -112,11 +129,12 @@ static json_t *limits_to_json(const struct limits *limits)
 {
     json_t *cost = limits->cost == UNLIMITED ? count_to_json(UNLIMITED)
                                              : dollars_to_json((double)limits->cost / MILLION);
-    return json_pack("{so so so so so so so so}", "time", time_to_json(limits->time_ms), "memory",
-                     size_to_json(limits->memory), "pids", count_to_json(limits->pids), "disk",
-                     size_to_json(limits->disk), "requests", count_to_json(limits->requests),
-                     "upload", size_to_json(limits->upload), "tokens",
-                     count_to_json(limits->tokens), "cost", cost);
+    return json_pack("{so so so so so so so so so}", "time", time_to_json(limits->time_ms),
+                     "memory", size_to_json(limits->memory), "pids", count_to_json(limits->pids),
+                     "disk", size_to_json(limits->disk), "requests",
+                     count_to_json(limits->requests), "upload", size_to_json(limits->upload),
+                     "tokens", count_to_json(limits->tokens), "cost", cost, "cpus",
+                     count_to_json(limits->cpus));
 }
 
 static json_t *model_filter_to_json(const struct name_filter *filter)
@@ -208,14 +226,15 @@ json_t *policy_to_json(const struct policy *policy)
     json_t *every =
         policy->checkpoint_ms ? time_to_json(policy->checkpoint_ms) : json_string("never");
     AUTO_JSON *origins = json_copy(policy->origins);
-    return json_pack(
-        "{si ss so so so so so so so so s{so} so so so sO*}", "version", POLICY_VERSION, "tier",
-        policy->tier, "command", list_to_json(&policy->command), "files", files, "env", env,
-        "secrets", secrets_to_json(policy), "network", network_to_json(policy), "models",
-        models_to_json(&policy->models, origins), "mcp", servers_to_json(policy, origins), "limits",
-        limits_to_json(&policy->limits), "checkpoints", "every", every, "approvals", approvals,
-        "engines", map_to_json(&policy->engines), "agent", agent_to_json(&policy->agent), "origins",
-        origins);
+    return json_pack("{si ss so so so so so so so so so s{so} so so so sO*}", "version",
+                     POLICY_VERSION, "tier", policy->tier, "command",
+                     list_to_json(&policy->command), "system", system_to_json(&policy->system),
+                     "files", files, "env", env, "secrets", secrets_to_json(policy), "network",
+                     network_to_json(policy), "models", models_to_json(&policy->models, origins),
+                     "mcp", servers_to_json(policy, origins), "limits",
+                     limits_to_json(&policy->limits), "checkpoints", "every", every, "approvals",
+                     approvals, "engines", map_to_json(&policy->engines), "agent",
+                     agent_to_json(&policy->agent), "origins", origins);
 }
 
 json_t *policy_to_shown_json(const struct policy *policy)

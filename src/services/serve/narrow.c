@@ -13,13 +13,10 @@ static const struct field restriction_fields[] = {
 };
 
 static const struct field limit_fields[] = {
-    { "time", FIELD_TEXT },
-    { "memory", FIELD_TEXT },
-    { "disk", FIELD_TEXT },
-    { "pids", FIELD_COUNT },
-    { "tokens", FIELD_TEXT },
-    { "cost", FIELD_TEXT },
-    { 0 },
+    { "time", FIELD_TEXT },  { "memory", FIELD_TEXT },
+    { "disk", FIELD_TEXT },  { "pids", FIELD_COUNT },
+    { "cpus", FIELD_COUNT }, { "tokens", FIELD_TEXT },
+    { "cost", FIELD_TEXT },  { 0 },
 };
 
 static const struct {
@@ -30,6 +27,7 @@ static const struct {
     { "time", parse_duration, "30m" }, { "memory", parse_size, "2G" },
     { "disk", parse_size, "10G" },     { "pids", parse_tokens, "256" },
     { "tokens", parse_tokens, "2M" },  { "cost", parse_dollars, "0.25" },
+    { "cpus", parse_tokens, "2" },
 };
 
 static int write_as_text(json_t *limits, const char *name, struct error *err)
@@ -49,6 +47,7 @@ static int lower_limits(struct policy *policy, json_t *limits, struct strlist *o
     TRY(write_as_text(limits, "cost", err));
     TRY(fields_check(limits, limit_fields, err));
     TRY(write_as_text(limits, "pids", err));
+    TRY(write_as_text(limits, "cpus", err));
     for (size_t i = 0; i < COUNT(limit_kinds); i++) {
         const char *name = limit_kinds[i].name, *text = json_text_at(limits, name);
         uint64_t wanted = 0;
