@@ -2,7 +2,7 @@
 # Puts Debian's cloud kernel, and the modules that a guest needs, in build/kernel. The package is
 # only unpacked, so the machine's own kernel and boot loader are left as they are.
 
-KERNEL_FILES='vmlinuz-.*|modules\.builtin|(virtio(_ring|_mmio|_console|_blk|fs)?|fuse)\.ko.*'
+KERNEL_FILES='vmlinuz-.*|modules\.builtin|(virtio(_ring|_mmio|_console|_blk|fs)?|fuse|overlay|llc|stp|bridge|veth)\.ko.*'
 
 kernel_unpack() {
     local work=$1 package
@@ -17,9 +17,10 @@ kernel_unpack() {
 
 kernel_provide() {
     local work
-    if compgen -G 'build/kernel/boot/vmlinuz-*' >/dev/null; then return; fi
+    if [ "$(cat build/kernel/files 2>/dev/null)" = "$KERNEL_FILES" ]; then return; fi
     work=$(mktemp -d)
     if have apt-get && kernel_unpack "$work"; then
+        echo "$KERNEL_FILES" >"$work/kernel/files"
         rm -rf build/kernel
         mv "$work/kernel" build/kernel
     else

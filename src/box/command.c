@@ -67,6 +67,13 @@ static int open_streams(struct child *child, struct command_ends *ends)
     unsigned terminal = child->command->terminal;
     if (terminal)
         TRY(open_terminal(child, &ends->terminal));
+    const int *given = child->command->streams;
+    for (int fd = 0; given && fd < 3; fd++)
+        if (!(terminal & 1U << fd) &&
+            (child->ends->pipes[fd] = fcntl(given[fd], F_DUPFD_CLOEXEC, 3)) < 0)
+            return last_errno();
+    if (given)
+        return 0;
     if (!(terminal & TERMINAL_INPUT))
         TRY(fd_pipe(&child->ends->pipes[0], &ends->pipes[0]));
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
@@ -94,7 +101,7 @@ static bool take_terminal(const struct child *child)
 {
     return ioctl(child->ends->terminal, TIOCSCTTY, 0) == 0 &&
            (!child->platform->repairs_terminals ||
-            (capabilities_set(TERMINAL_CAPABILITY, TERMINAL_CAPABILITY) == 0 &&
+            ((geteuid() == 0 || capabilities_set(TERMINAL_CAPABILITY, TERMINAL_CAPABILITY) == 0) &&
              unshare(CLONE_NEWNS) == 0 &&
              mount(child->terminal_path, "/dev/tty", "", MS_BIND, NULL) == 0));
 }
@@ -109,6 +116,8 @@ static int become_command(void *context)
     for (int fd = 0; fd < 3 && ready; fd++)
         ready = dup2(child->ends->pipes[fd] >= 0 ? child->ends->pipes[fd] : child->ends->terminal,
                      fd) == fd;
+    if (ready && child->command->prepare)
+        ready = child->command->prepare(child->command->context) == 0;
     if (ready && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
         execve(child->program, child->argv, child->command->envp.items);
     child->failure = ready ? -errno : -EIO;

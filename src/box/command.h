@@ -15,6 +15,10 @@ struct command {
     const char *folder;
     struct strlist argv;
     struct strlist envp;
+    const int *streams; /* three descriptors in place of new pipes, or NULL */
+    /* Runs just before the program, in a child that shares the caller's memory; or NULL. */
+    int (*prepare)(void *context);
+    void *context;
 };
 
 /* One side of a command's standard streams. A pipe is -1 where the terminal replaces it. */

@@ -69,6 +69,12 @@ struct command_output *command_output_new(struct event_base *loop, int fd, struc
     return output;
 }
 
+void command_output_say(struct command_output *output, const char *text)
+{
+    if (output && output->sink)
+        evbuffer_add_printf(output->sink->output, "cordon: %s\r\n", text);
+}
+
 void command_output_finish(struct command_output *output)
 {
     if (!output)

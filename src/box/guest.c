@@ -2,6 +2,7 @@
 
 #include "box/command.h"
 #include "box/mirror.h"
+#include "box/system/system.h"
 #include "lib/base/file.h"
 #include "lib/base/say.h"
 #include "lib/base/spawn.h"
@@ -93,13 +94,15 @@ static int set_up_kernel(struct error *err)
     return loopback_enable(err);
 }
 
-static int become_box(const char *name, uint64_t pids, struct error *err)
+static int become_box(const struct platform *platform, const char *name, uint64_t pids,
+                      struct error *err)
 {
     TRY(guest_enter_root(err));
     if (sethostname(name, strlen(name)) < 0 ||
         setrlimit(RLIMIT_NPROC, &(struct rlimit){ pids, pids }) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, OPEN_FILES }) < 0)
         return fail(err, -errno, "cannot set the box's name and limits: %m");
+    TRY(system_start(platform, err));
     TRY(capabilities_keep(1U << CAP_SETUID | 1U << CAP_SETGID, err));
     TRY(identity_assume(BOX_UID, err));
     if (capabilities_set(0, 0) < 0)
@@ -131,8 +134,9 @@ static int prepare_machine(bool has_own_disk, struct error *err)
     return mount_new("/dev/vdb", GUEST_OWN, "ext4", MS_NOATIME, "noinit_itable,discard", err);
 }
 
-static int boot(bool has_own_disk, struct error *err)
+static int boot(const struct platform *platform, struct error *err)
 {
+    bool has_own_disk = platform->has_own_disk;
     TRY(prepare_machine(has_own_disk, err));
     AUTO_BUF struct buf text = { 0 };
     file_read(AT_FDCWD, GUEST_PLAN_PATH, &text);
@@ -148,7 +152,7 @@ static int boot(bool has_own_disk, struct error *err)
     if (box < 0)
         return fail(err, -errno, "cannot start the box: %m");
     if (box == 0)
-        return become_box(name, pids, err);
+        return become_box(platform, name, pids, err);
     close_fd(&mirror_socket);
     if (mirror)
         TRY(mirror_serve(mirror, err));
@@ -158,7 +162,7 @@ static int boot(bool has_own_disk, struct error *err)
 
 int guest_boot(const struct platform *platform, struct error *err)
 {
-    if (boot(platform->has_own_disk, err) < 0)
+    if (boot(platform, err) < 0)
         halt(err);
     return 0;
 }

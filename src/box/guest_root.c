@@ -2,22 +2,24 @@
 #include "box/guest.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/confine/mounts.h"
 #include "lib/link/guest.h"
+#include "lib/link/system.h"
 
 #include <limits.h>
 #include <sys/mount.h>
 #include <sys/param.h>
 
-static int bind_from(const char *top, int root, const char *path, unsigned attributes,
-                     struct error *err)
+static int bind_from(const char *top, const char *from, int root, const char *path,
+                     unsigned attributes, struct error *err)
 {
     AUTO_CLOSE int folder = open_exactly(top, O_PATH);
     /* The kernel crosses into a mount of the host's only when O_DIRECTORY is given. */
-    AUTO_CLOSE int source = open_beneath(folder, path, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int source = open_beneath(folder, from, O_PATH | O_DIRECTORY);
     if (source == -ENOTDIR)
-        source = open_beneath(folder, path, O_PATH);
+        source = open_beneath(folder, from, O_PATH);
     if (source < 0)
         return fail(err, source, "cannot find /%s for the box: %m", path);
     return mount_bind(source, root, path, attributes | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
@@ -44,8 +46,11 @@ static int make_mount(int root, struct reader *plan, struct strlist *writable, s
         return make_link(root, path, target, err);
     if (kind == GUEST_WRITABLE && strlist_addf(writable, GUEST_ROOT "/%s", path) < 0)
         return fail_memory(err);
-    return bind_from(kind == GUEST_SYSTEM ? GUEST_SYSTEM_DISK : GUEST_OWN, root, path,
-                     kind == GUEST_WRITABLE ? 0 : MOUNT_ATTR_RDONLY, err);
+    if (kind == GUEST_SYSTEM)
+        return bind_from(GUEST_SYSTEM_DISK, text_after(path, &SYSTEM_BASE "/"[1]) ?: path, root,
+                         path, MOUNT_ATTR_RDONLY, err);
+    return bind_from(GUEST_OWN, path, root, path, kind == GUEST_WRITABLE ? 0 : MOUNT_ATTR_RDONLY,
+                     err);
 }
 
 int guest_build_root(struct reader *plan, struct strlist *writable, struct error *err)

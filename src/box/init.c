@@ -6,6 +6,7 @@
 #include "box/jobs.h"
 #include "box/listeners.h"
 #include "box/names.h"
+#include "box/system/system.h"
 #include "box/wasi.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
@@ -47,6 +48,7 @@ static int boot_under_gvisor(const struct platform *platform, struct error *err)
 {
     TRY(loopback_add_address(err));
     TRY(disown_dev(err));
+    TRY(system_start(platform, err));
     TRY(namespaces_enter(0, BOX_UID, err));
     TRY(capabilities_keep_in_reserve(platform->repairs_terminals ? TERMINAL_CAPABILITY : 0, err));
     return filter_load(&filter_guest, err);
@@ -54,8 +56,9 @@ static int boot_under_gvisor(const struct platform *platform, struct error *err)
 
 static const struct platform platforms[] = {
     { "process" },
-    { "gvisor", boot_under_gvisor, .lacks_line_kill = true },
-    { "old-gvisor", boot_under_gvisor, .repairs_terminals = true, .lacks_line_kill = true },
+    { "gvisor", boot_under_gvisor, .lacks_line_kill = true, .user_is_root = true },
+    { "old-gvisor", boot_under_gvisor, .repairs_terminals = true, .lacks_line_kill = true,
+      .user_is_root = true },
     { "microvm", guest_boot, .ran_out = guest_ran_out },
     { "vm", guest_boot, .ran_out = guest_ran_out, .has_own_disk = true },
     { "wasmer", .translate = wasi_under_wasmer },

@@ -12,6 +12,8 @@ struct platform {
     /* An old gVisor's terminals have no working /dev/tty, and send no signal on a resize. */
     bool repairs_terminals;
     bool lacks_line_kill; /* its terminals do not know Ctrl-U */
+    /* The box's user is the kernel's uid 0, which a user namespace shows as BOX_UID. */
+    bool user_is_root;
     /* Whether memory has run out, where the host cannot see that; or NULL. */
     bool (*ran_out)(void);
     /* The box's files are on a disk that the host does not read. */

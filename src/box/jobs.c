@@ -4,6 +4,7 @@
 #include "box/command_output.h"
 #include "box/disk_report.h"
 #include "box/line_kill.h"
+#include "box/system/system.h"
 #include "lib/base/options.h"
 #include "lib/base/spawn.h"
 #include "lib/wire/large_message.h"
@@ -163,8 +164,14 @@ static void on_exit_of(struct init *init, struct job *job, int status)
     /* Killing every writer lets the output that is still buffered reach its end. */
     if (job->id == MAIN_JOB)
         kill(-1, SIGKILL);
+    int code = exit_code_of(status);
+    struct error err;
+    if (job->id == MAIN_JOB && system_is_writable() && system_finish(&err) < 0) {
+        command_output_say(job->outputs[2] ?: job->outputs[0], err.text);
+        code = EXIT_CORDON_FAILED;
+    }
     disk_report_update(init);
-    report(init, CONTROL_EXITED, job->id, exit_code_of(status), NULL);
+    report(init, CONTROL_EXITED, job->id, code, NULL);
     end_job(job);
 }
 

@@ -1,7 +1,9 @@
-/* One static program is both a box's init and its `cordon` command. */
+/* One static program is a box's init, its `cordon` command and its `sudo`. */
 #include "box/init.h"
+#include "box/system/sudo.h"
 #include "box/verbs.h"
 #include "lib/base/options.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 static const struct verb verbs[] = {
@@ -15,6 +17,8 @@ static const struct verb verbs[] = {
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && text_equal(path_name(argv[0]), "sudo"))
+        return sudo_main(argc, argv);
     if (argc == 3 && text_equal(argv[1], "--as-init") && getpid() == 1)
         return init_main(argv[2]);
     if (argc == 2 && text_equal(argv[1], "--as-layer-guard"))

@@ -20,6 +20,17 @@ sources = files(
   'request.c',
   'request_client.c',
   'self_check.c',
+  'system/accounts.c',
+  'system/archive_read.c',
+  'system/archive_write.c',
+  'system/keeper.c',
+  'system/saver.c',
+  'system/sudo.c',
+  'system/sudo_environment.c',
+  'system/sudo_relay.c',
+  'system/sudo_server.c',
+  'system/system_root.c',
+  'system/system_socket.c',
   'wasi.c',
 )
 init_library = static_library('init', sources, dependencies: headers)

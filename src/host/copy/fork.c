@@ -34,6 +34,9 @@ static int clone_files(const struct box *parent, const struct box *fork, struct 
     TRY(origin_load_complete(parent, &origin, err));
     if (clone_own_folder(parent, fork, HOME_FOLDER, err) < 0)
         return fail_within(err, "cannot copy the home folder of box %s", parent->name);
+    if (faccessat(parent->fd, SYSTEM_FOLDER, F_OK, 0) == 0 &&
+        clone_own_folder(parent, fork, SYSTEM_FOLDER, err) < 0)
+        return fail_within(err, "cannot copy the system of box %s", parent->name);
     int result = clone_own_folder(parent, fork, COPY_FOLDER, err);
     for (size_t i = 0; result == 0 && i < origin.layers.count; i++)
         result = clone_own_folder(parent, fork, layer_name(i).text, err);

@@ -15,7 +15,6 @@
 /* No brackets around ::1, because some clients fail on them. If a client still sends a local
  * address to the proxy, the gate sends it back to the box. */
 #define NOT_PROXIED "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* The proxy and the CA certificates, under each name that common tools look for. */
 static const char *const fixed[][2] = {
@@ -120,7 +119,7 @@ static int set_for_system(const struct run *run, struct strmap *variables, struc
 {
     if (strmap_set(variables, "LANG", "C.UTF-8") < 0 ||
         strmap_set(variables, "SHELL", image_shell(run->state, run->box)) < 0 ||
-        strmap_set(variables, "PATH", SYSTEM_PATH) < 0)
+        strmap_set(variables, "PATH", BOX_SYSTEM_PATH) < 0)
         return fail_memory(err);
     return image_environment(run->state, run->box, variables, err);
 }

@@ -7,5 +7,6 @@ sources = files(
   'root.c',
   'root_etc.c',
   'root_read_paths.c',
+  'root_sudo.c',
   'run_box.c',
 )

@@ -17,6 +17,7 @@ static int describe_init(struct root_plan *plan, struct error *err)
     AUTO_CLOSE int init = init_path ? open(init_path, O_PATH | O_CLOEXEC) : -1;
     if (init < 0)
         return fail(err, -errno, "cannot open cordon-init beside cordon: %m; reinstall Cordon");
+    TRY(root_plan_make(plan, ENTRY_LINK, BOX_PROGRAMS "/sudo", BOX_INIT_PATH, err));
     return root_plan_mount(plan, ENTRY_SYSTEM, BOX_INIT_PATH, init, err);
 }
 
@@ -85,7 +86,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
 {
     if (text_equal(state->home, "/"))
         return fail(err, -EINVAL, "a box cannot have / as its home folder; set HOME to another");
-    if (!box->image[0])
+    if (!box->image[0] && !policy->system.sudo)
         TRY(system_add_host(plan, err));
     TRY(describe_init(plan, err));
     TRY(root_describe_etc(state, box, policy, plan, err));
@@ -96,5 +97,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
     TRY(link_home(state, box, plan, err));
     TRY(root_describe_read_paths(state, box, policy, programs, plan, err));
     TRY(workspace_plan(state, box, policy, plan, err));
+    if (policy->system.sudo)
+        return root_describe_sudo(state, box, policy, plan, err);
     return box->image[0] ? image_describe(state, box, plan, err) : 0;
 }

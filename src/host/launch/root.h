@@ -18,3 +18,6 @@ int root_describe_etc(const struct state *state, const struct box *box, const st
 int root_describe_read_paths(const struct state *state, const struct box *box,
                              const struct policy *policy, const struct lent_programs *programs,
                              struct root_plan *plan, struct error *err);
+/* The last step, for a box with sudo. */
+int root_describe_sudo(const struct state *state, const struct box *box,
+                       const struct policy *policy, struct root_plan *plan, struct error *err);

@@ -105,7 +105,7 @@ static void write_git_config(const struct network_policy *network, struct buf *t
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err)
 {
-    if (!box->image[0])
+    if (!box->image[0] && !policy->system.sudo)
         TRY(describe_from_host(plan, err));
     for (size_t i = 0; i < COUNT(fixed); i++)
         TRY(root_plan_make(plan, fixed[i].kind, fixed[i].path, fixed[i].text, err));

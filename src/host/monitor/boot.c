@@ -207,6 +207,7 @@ static void on_init_gone(void *owner, const struct error *why)
 {
     struct monitor *monitor = owner;
     struct error said;
+    monitor->is_init_gone = true;
     error_set(&said, why->code, "the box's init or engine failed: %s", why->text);
     monitor_end(monitor, EXIT_CORDON_FAILED, said.text, 0, 0);
 }

@@ -82,6 +82,7 @@ struct monitor {
 
     bool has_started;
     bool command_ended;
+    bool is_init_gone;
     bool is_ending; /* only the box's last changes are still awaited */
     /* The first reason to end decides the exit code. */
     int exit_code;

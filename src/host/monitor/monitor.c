@@ -12,6 +12,8 @@
 
 /* A reader of `exec` may delay the end, but only a reader of the main command may prevent it. */
 #define EXEC_OUTPUT_MS 5000
+#define SAVING_MS 300000
+#define SAVING_AFTER_LIMIT_MS 20000
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
@@ -70,6 +72,24 @@ bool monitor_record(struct monitor *monitor, const char *event, enum audit_sourc
     return recorded;
 }
 
+/* Init saves a writable system before it reports the command's end. The box has no network while
+ * it does, since its root could stall that. */
+static void await_saved_system(struct monitor *monitor)
+{
+    if (!monitor->context.policy->system.sudo || !monitor->has_started || monitor->command_ended ||
+        monitor->exit_code == EXIT_CORDON_FAILED)
+        return;
+    monitor_end(monitor, EXIT_KILLED, NULL, SIGKILL, NO_DEADLINE);
+    monitor->is_ending = true;
+    spawn_kill(&monitor->run->gate.pid);
+    uint64_t due =
+        monotonic_milliseconds() + (monitor->why.text[0] ? SAVING_AFTER_LIMIT_MS : SAVING_MS);
+    while (!monitor->command_ended && !monitor->is_init_gone && monotonic_milliseconds() < due)
+        event_base_loop(monitor->context.loop, EVLOOP_ONCE);
+    if (!monitor->command_ended)
+        say("the box's system stays as it was last saved");
+}
+
 static int run_box(struct monitor *monitor, struct error *err)
 {
     monitor->context.loop = event_base_new();
@@ -80,6 +100,7 @@ static int run_box(struct monitor *monitor, struct error *err)
     TRY(signals_watch(monitor, err));
     TRY(boot_begin(monitor, err));
     event_base_dispatch(monitor->context.loop);
+    await_saved_system(monitor);
     mirror_finish(monitor);
     return 0;
 }

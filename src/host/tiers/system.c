@@ -1,5 +1,6 @@
 #include "host/tiers/system.h"
 
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <limits.h>
@@ -27,6 +28,17 @@ int system_add_host(struct root_plan *plan, struct error *err)
         else
             TRY(system_add_path(plan, tops[i], err));
     }
+    return 0;
+}
+
+int system_mask_private(const struct state *state, const struct box *box, struct root_plan *system,
+                        struct error *err)
+{
+    const char *const private[] = { state->path, state->config, state->home, box->workspace };
+    for (size_t i = 0, tops = system->count; i < tops; i++)
+        for (size_t j = 0; j < COUNT(private); j++)
+            if (path_within(private[j], system -> entries[i].target))
+                TRY(root_plan_make(system, ENTRY_MASK, private[j], NULL, err));
     return 0;
 }
 

@@ -25,7 +25,8 @@
 /* What the box can write. All of it is hostile. */
 #define COPY_FOLDER "copy"
 #define HOME_FOLDER "home"
-#define TMP_FOLDER "tmp" /* these two only under a disk limit */
+#define SYSTEM_FOLDER "system" /* only with sudo */
+#define TMP_FOLDER "tmp"       /* these two only under a disk limit */
 #define VAR_TMP_FOLDER "var-tmp"
 #define LAYER_PREFIX "layer-"
 #define OWN_DISK "disk"              /* on the vm tier */

@@ -23,7 +23,7 @@ extern const struct sock_fprog filter_mirror, filter_scan, filter_usage, filter_
 extern const struct sock_fprog filter_no_groups;
 /* These confine nothing: they work around bugs in overlays and in runsc. */
 extern const struct sock_fprog filter_layers, filter_runsc_layers, filter_runsc_attributes,
-    filter_runsc_no_listener;
+    filter_runsc_no_listener, filter_runsc_owner;
 
 /* Needs no_new_privs, or CAP_SYS_ADMIN. */
 int filter_load(const struct sock_fprog *filter, struct error *err);

@@ -17,6 +17,7 @@ filter_names = [
   'runsc_layers',
   'runsc_no_listener',
   'runsc_attributes',
+  'runsc_owner',
 ]
 
 filter_sources = []

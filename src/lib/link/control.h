@@ -11,6 +11,7 @@
 
 #define BOX_UID 1000
 #define BOX_PROGRAMS "/run/cordon-bin"
+#define BOX_SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define BOX_INIT_PATH BOX_PROGRAMS "/cordon"
 /* Relative to a work tree: both forms of each file that git filters, as at the box's start. */
 #define BOX_FILTERED_WORK ".git/filtered/work"

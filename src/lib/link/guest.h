@@ -14,6 +14,6 @@ enum guest_mount {
     GUEST_SCRATCH,
     GUEST_WRITABLE,  /* the same path of the box's own files */
     GUEST_READ_ONLY, /* likewise, for a path that an earlier mount has covered */
-    GUEST_SYSTEM,    /* the same path of the system disk */
+    GUEST_SYSTEM,    /* the same path of the system disk, less any SYSTEM_BASE */
     GUEST_LINK,
 };

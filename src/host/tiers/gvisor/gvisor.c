@@ -8,7 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/confine/filter.h"
 #include "lib/confine/mounts.h"
-#include "lib/link/control.h"
+#include "lib/link/system.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -73,13 +73,29 @@ static json_t *describe_limit(const char *name, uint64_t value)
     return json_pack("{s:s, s:I, s:I}", "type", name, "soft", limit, "hard", limit);
 }
 
+/* These are over gVisor's own kernel. The host gives runsc none of them. */
+static json_t *describe_root_capabilities(void)
+{
+    static const char *const names[] = {
+        "AUDIT_WRITE", "CHOWN",  "DAC_OVERRIDE", "DAC_READ_SEARCH",  "FOWNER",     "FSETID",
+        "KILL",        "MKNOD",  "NET_ADMIN",    "NET_BIND_SERVICE", "SETFCAP",    "SETGID",
+        "SETPCAP",     "SETUID", "SYS_ADMIN",    "SYS_CHROOT",       "SYS_PTRACE", "SYS_RESOURCE",
+    };
+    json_t *capabilities = json_array();
+    for (size_t i = 0; i < COUNT(names); i++)
+        json_array_append_new(capabilities, json_sprintf("CAP_%s", names[i]));
+    return capabilities;
+}
+
 /* Init starts as gVisor's uid 0, sets up loopback and /dev, and then drops to an ordinary uid. */
 static json_t *describe_init(const struct launch *launch)
 {
     const struct engine *runsc = launch->engine;
     AUTO_JSON *capabilities =
-        json_pack("[s, s, s*]", "CAP_NET_ADMIN", "CAP_CHOWN",
-                  runsc_has(runsc, RUNSC_NEEDS_SETFCAP) ? "CAP_SETFCAP" : NULL);
+        launch->policy->system.sudo
+            ? describe_root_capabilities()
+            : json_pack("[s, s, s*]", "CAP_NET_ADMIN", "CAP_CHOWN",
+                        runsc_has(runsc, RUNSC_NEEDS_SETFCAP) ? "CAP_SETFCAP" : NULL);
     const char *platform = runsc_has(runsc, RUNSC_HAS_FULL_TERMINALS) ? "gvisor" : "old-gvisor";
     return json_pack("{s:[s,s,s], s:s, s:{s:i, s:i}, s:{s:O, s:O, s:O}, s:b, s:[o,o]}", "args",
                      BOX_INIT_PATH, "--as-init", platform, "cwd", "/", "user", "uid", 0, "gid", 0,
@@ -100,23 +116,22 @@ static json_t *describe_box(const struct launch *launch)
                      "process", describe_init(launch), "mounts", mounts, "linux", "namespaces");
 }
 
-static int populate_stage(const struct box *box, int stage, struct error *err)
+static int populate_stage(const struct launch *launch, int stage, struct error *err)
 {
     static const char *const folders[] = { "tmp", "root/proc", "root/sys" };
     /* For a dynamically linked runsc. Not made for an image, whose libraries runsc must not
      * load. */
-    static const char *const links[][2] = {
-        { "usr", "root/usr" },
-        { "bin", "root/bin" },
-        { "lib", "root/lib" },
-        { "lib64", "root/lib64" },
-    };
+    static const char *const links[] = { "usr", "bin", "lib", "lib64" };
     for (size_t i = 0; i < COUNT(folders); i++)
         if (mkdirat(stage, folders[i], 0755) < 0)
             return fail(err, -errno, "cannot make /%s for runsc: %m", folders[i]);
-    for (size_t i = 0; i < COUNT(links) && !box->image[0]; i++)
-        if (symlinkat(links[i][1], stage, links[i][0]) < 0)
-            return fail(err, -errno, "cannot make /%s for runsc: %m", links[i][0]);
+    for (size_t i = 0; i < COUNT(links) && !launch->box->image[0]; i++) {
+        char target[64];
+        snprintf(target, sizeof target, "root%s/%s", launch->policy->system.sudo ? SYSTEM_BASE : "",
+                 links[i]);
+        if (symlinkat(target, stage, links[i]) < 0)
+            return fail(err, -errno, "cannot make /%s for runsc: %m", links[i]);
+    }
     TRY(mount_devices(stage, "dev", err));
     return mount_proc(stage, "proc", err);
 }
@@ -126,6 +141,7 @@ static int work_around_runsc_bugs(const struct launch *launch, struct error *err
     bool may_listen = !root_plan_has(launch->plan, ENTRY_LAYERED) && layer_guard_is_possible();
     if (!runsc_has(launch->engine, RUNSC_READS_LINK_ATTRIBUTES))
         TRY(filter_load(&filter_runsc_attributes, err));
+    TRY(launch->policy->system.sudo ? filter_load(&filter_runsc_owner, err) : 0);
     TRY(layer_guard_start(launch->plan, "/root", &filter_runsc_layers, err));
     return may_listen ? 0 : filter_load(&filter_runsc_no_listener, err);
 }
@@ -136,7 +152,7 @@ static int confine(const struct launch *launch, int stage, struct error *err)
     if (!bundle)
         return fail(err, -EINVAL, "gVisor cannot be given a path that is not valid UTF-8");
     TRY(json_write_file(stage, "config.json", bundle, SURVIVES_KILL, err));
-    TRY(populate_stage(launch->box, stage, err));
+    TRY(populate_stage(launch, stage, err));
     TRY(mount_make_read_only(stage, "root", err));
     TRY(mounts_pivot(stage, ".", err));
     return work_around_runsc_bugs(launch, err);

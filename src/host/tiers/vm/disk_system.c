@@ -41,19 +41,16 @@ static int fingerprint_folder(int parent, const char *name, int depth, struct bu
 static int describe_host(const struct box_setup *setup, struct root_plan *plan,
                          struct buf *fingerprint, struct error *err)
 {
-    const struct state *state = setup->state;
-    const char *const private[] = { state->path, state->config, state->home,
-                                    setup->box->workspace };
     AUTO(root_plan_free) struct root_plan system = { 0 };
     TRY(system_add_host(&system, err));
-    for (size_t i = 0, tops = system.count; i < tops; i++) {
-        const char *top = system.entries[i].target;
-        int result = fingerprint_folder(system.entries[i].source, ".", 0, fingerprint);
+    TRY(system_mask_private(setup->state, setup->box, &system, err));
+    for (const struct root_entry *entry = system.entries; entry < system.entries + system.count;
+         entry++) {
+        int result = entry->kind == ENTRY_MASK
+                         ? buf_printf(fingerprint, "%s\n", entry->target)
+                         : fingerprint_folder(entry->source, ".", 0, fingerprint);
         if (result < 0)
-            return fail(err, result, "cannot list %s: %m", top);
-        for (size_t j = 0; j < COUNT(private); j++)
-            if (path_within(private[j], top) && buf_printf(fingerprint, "%s\n", private[j]) == 0)
-                TRY(root_plan_make(&system, ENTRY_MASK, private[j], NULL, err));
+            return fail(err, result, "cannot list %s: %m", entry->target);
     }
     /* Package managers rewrite this file whenever a library changes, at any depth. */
     struct stat libraries = { 0 };

@@ -3,14 +3,15 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/link/guest.h"
+#include "lib/link/system.h"
 
 #include <sys/stat.h>
 
 /* True for the host's system folders, or an image's. */
 static bool entry_is_system(const struct root_entry *entry)
 {
-    return entry->kind == ENTRY_IMAGE ||
-           (entry->kind == ENTRY_SYSTEM && !strchr(entry->target + 1, '/'));
+    const char *path = path_within(entry->target, SYSTEM_BASE) ?: entry->target + 1;
+    return entry->kind == ENTRY_IMAGE || (entry->kind == ENTRY_SYSTEM && !strchr(path, '/'));
 }
 
 int guest_plan_files(const struct root_plan *box, bool with_system, struct root_plan *into,

@@ -232,8 +232,11 @@ static int gather_files(const struct launch *launch, struct boot *boot, struct e
         "kernel/drivers/virtio/virtio_mmio.ko",
         "kernel/drivers/char/virtio_console.ko",
     };
+    size_t count = 4;
     for (size_t i = 0; boot->machine->modules[i]; i++)
-        modules[4 + i] = boot->machine->modules[i];
+        modules[count++] = boot->machine->modules[i];
+    if (launch->policy->system.sudo)
+        modules[count] = "kernel/fs/overlayfs/overlay.ko";
     struct engine kernel;
     TRY(kernel_find(launch->policy, &kernel, err));
     AUTO_BUF struct buf mounts = { 0 };

@@ -1,0 +1,217 @@
+#include "box/system/archive.h"
+#include "lib/base/fd.h"
+#include "lib/base/file.h"
+#include "lib/base/folder.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/xattr.h>
+
+struct record {
+    const char *path;
+    struct stat status;
+    const char *first_name;
+    const char *target;
+    struct strlist names;
+};
+
+/* The folder that is being filled. It gets its time back afterwards. */
+struct parent {
+    char *path;
+    int fd;
+    struct timespec modified;
+};
+
+static void record_free(struct record *record)
+{
+    strlist_free(&record->names);
+}
+
+static void leave_parent(struct parent *parent)
+{
+    futimens(parent->fd, (struct timespec[]){ parent->modified, parent->modified });
+    close_fd(&parent->fd);
+    free(take_ptr(&parent->path));
+}
+
+static int enter_parent(struct parent *parent, int top, const char *child)
+{
+    AUTO_FREE char *path = strchr(child, '/') ? path_parent(child) : strdup(".");
+    if (!path || (parent->path && text_equal(path, parent->path)))
+        return path ? 0 : -ENOMEM;
+    leave_parent(parent);
+    struct stat status;
+    TRY(parent->fd = open_beneath(top, path, O_RDONLY | O_DIRECTORY));
+    if (fstat(parent->fd, &status) < 0)
+        return last_errno();
+    parent->modified = status.st_mtim;
+    parent->path = take_ptr(&path);
+    return 0;
+}
+
+static int read_record(struct reader *in, struct record *record)
+{
+    struct stat *status = &record->status;
+    status->st_mode = (mode_t)reader_u64(in);
+    status->st_uid = (uid_t)reader_u64(in);
+    status->st_gid = (gid_t)reader_u64(in);
+    status->st_rdev = reader_u64(in);
+    status->st_size = (off_t)reader_u64(in);
+    status->st_mtim.tv_sec = (time_t)reader_u64(in);
+    status->st_mtim.tv_nsec = (long)reader_u64(in);
+    record->first_name = reader_string(in, PATH_MAX);
+    record->target = reader_string(in, PATH_MAX);
+    TRY(reader_strlist(in, &record->names));
+    return in->failed ? -EBADMSG : 0;
+}
+
+/* An earlier archive may have made the folder. What it no longer holds is removed. */
+static int make_folder(int parent, const char *name, const struct record *record)
+{
+    AUTO_CLOSE int folder = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
+    if (folder < 0) {
+        unlinkat(parent, name, 0);
+        return mkdirat(parent, name, 0700) < 0 ? last_errno()
+                                               : open_beneath(parent, name, O_RDONLY);
+    }
+    AUTO_STRLIST struct strlist names = { 0 };
+    TRY(folder_list(folder, &names));
+    for (size_t i = 0; i < names.count; i++)
+        if (!strlist_has_sorted(&record->names, names.items[i]))
+            TRY(tree_remove(folder, names.items[i]));
+    fremovexattr(folder, "trusted.overlay.opaque");
+    return take_fd(&folder);
+}
+
+/* *FD is set for a folder or a regular file. */
+static int make_file(int top, int parent, const struct record *record, int *fd)
+{
+    const char *name = path_name(record->path);
+    mode_t mode = record->status.st_mode;
+    if (S_ISDIR(mode))
+        return *fd = make_folder(parent, name, record);
+    if (unlinkat(parent, name, 0) < 0 && errno != ENOENT)
+        TRY(tree_remove(parent, name));
+    if (S_ISREG(mode) && !record->first_name[0]) {
+        TRY(*fd = create_beneath(parent, name, O_WRONLY | O_EXCL, 0600));
+        return ftruncate(*fd, record->status.st_size) < 0 ? last_errno() : 0;
+    }
+    /* A socket is of no use without its server. */
+    int made = S_ISSOCK(mode)  ? 0
+               : S_ISREG(mode) ? linkat(top, record->first_name, parent, name, 0)
+               : S_ISLNK(mode) ? symlinkat(record->target, parent, name)
+                               : mknodat(parent, name, mode, record->status.st_rdev);
+    return made < 0 ? last_errno() : 0;
+}
+
+static int write_content(struct reader *in, int fd)
+{
+    for (;;) {
+        size_t len;
+        const void *chunk = reader_blob(in, &len);
+        if (len == 0)
+            return 0;
+        if (lseek(fd, (off_t)reader_u64(in), SEEK_SET) < 0)
+            return last_errno();
+        TRY(fd_write_all(fd, chunk, len));
+    }
+}
+
+/* The owner comes first, since a change of owner clears setuid bits and capabilities. */
+static int set_status(int parent, const struct record *record)
+{
+    const struct stat *status = &record->status;
+    const char *name = path_name(record->path);
+    const struct timespec times[] = { status->st_mtim, status->st_mtim };
+    if (S_ISSOCK(status->st_mode) || record->first_name[0])
+        return 0;
+    if (fchownat(parent, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (!S_ISLNK(status->st_mode) && fchmodat(parent, name, status->st_mode & ALLPERMS, 0) < 0) ||
+        utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) < 0)
+        return last_errno();
+    return 0;
+}
+
+/* An attribute that another tier's kernel saved may be unknown to this one. */
+static int set_attributes(struct reader *in, int fd)
+{
+    for (const char *name; (name = reader_string(in, XATTR_NAME_MAX))[0];) {
+        size_t len;
+        const void *value = reader_blob(in, &len);
+        if (fsetxattr(fd, name, value, len, 0) < 0 && errno != ENOTSUP)
+            return last_errno();
+    }
+    return in->failed ? -EBADMSG : 0;
+}
+
+static int restore_record(struct reader *in, int top, struct parent *parent, const char *path)
+{
+    AUTO(record_free) struct record record = { path };
+    AUTO_CLOSE int fd = -1;
+    TRY(read_record(in, &record));
+    TRY(enter_parent(parent, top, path));
+    TRY(make_file(top, parent->fd, &record, &fd));
+    TRY(write_content(in, fd));
+    TRY(set_status(parent->fd, &record));
+    if (text_equal(path, "."))
+        parent->modified = record.status.st_mtim;
+    return set_attributes(in, fd);
+}
+
+static int restore_records(struct reader *in, int top, struct error *err)
+{
+    const void *magic = reader_bytes(in, strlen(ARCHIVE_MAGIC));
+    if (!magic || memcmp(magic, ARCHIVE_MAGIC, strlen(ARCHIVE_MAGIC)) != 0)
+        return fail(err, -EBADMSG, "it is damaged, or from a newer Cordon");
+    AUTO(leave_parent) struct parent parent = { .fd = -1 };
+    for (const char *path; (path = reader_string(in, PATH_MAX))[0];) {
+        int result = restore_record(in, top, &parent, path);
+        if (result < 0 && !in->failed)
+            return fail(err, result, "cannot make %s: %m", path + 1);
+    }
+    return reader_finish(in) < 0 ? fail(err, -EBADMSG, "it is damaged") : 0;
+}
+
+static int restore_archive(struct archived_folder *folder, const char *name, struct error *err)
+{
+    AUTO_CLOSE int archive = open_beneath(folder->archives, name, O_RDONLY);
+    struct stat status;
+    if (archive < 0 || fstat(archive, &status) < 0)
+        return fail(err, -errno, "%m");
+    size_t size = (size_t)status.st_size;
+    void *bytes = mmap(NULL, MAX(size, 1), PROT_READ, MAP_PRIVATE, archive, 0);
+    if (bytes == MAP_FAILED)
+        return fail(err, -errno, "%m");
+    struct reader in = reader_of(bytes, size);
+    int result = restore_records(&in, folder->folder, err);
+    munmap(bytes, MAX(size, 1));
+    folder->archived += size;
+    return result;
+}
+
+/* A vm's archives reach the host in any order, so a kill may leave a gap. They count up to it. */
+int archive_restore(struct archived_folder *folder, struct error *err)
+{
+    AUTO_STRLIST struct strlist names = { 0 };
+    int result = folder_list(folder->archives, &names);
+    if (result < 0)
+        return fail(err, result, "cannot list the archives: %m");
+    for (size_t i = 0; i < names.count; i++)
+        if (text_ends_with(names.items[i], strchr(ARCHIVE_WHOLE, '.')))
+            folder->first = MAX(folder->first, (unsigned)strtoul(names.items[i], NULL, 10));
+    for (unsigned number = folder->first; number > 0; number++) {
+        char name[32];
+        snprintf(name, sizeof name, number == folder->first ? ARCHIVE_WHOLE : ARCHIVE_PART, number);
+        if (!strlist_has(&names, name))
+            break;
+        if (restore_archive(folder, name, err) < 0)
+            return fail_within(err, "archive %s", name);
+        folder->last = number;
+    }
+    archive_tidy(folder);
+    return 0;
+}
