@@ -5,6 +5,7 @@
 #include "host/checkpoint/pending.h"
 #include "host/control/control.h"
 #include "host/diff/unapplied.h"
+#include "host/launch/host_files.h"
 #include "host/snapshot/workspace.h"
 #include "host/state/removal.h"
 #include "host/state/trash.h"
@@ -167,6 +168,7 @@ static int prune(struct call *call, struct error *err)
     TRY((self->trash ? trash_each : box_each)(&call->state, prune_box, self, err));
     if (!self->dry_run) {
         workspace_sweep(&call->state);
+        host_files_sweep(&call->state);
         trash_expire(&call->state);
     }
     if (self->kept.count > 0 && !call->json && !self->trash)
