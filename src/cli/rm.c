@@ -5,12 +5,15 @@
 #include "host/checkpoint/pending.h"
 #include "host/control/control.h"
 #include "host/diff/unapplied.h"
+#include "host/image/store.h"
 #include "host/launch/host_files.h"
 #include "host/snapshot/workspace.h"
 #include "host/state/removal.h"
 #include "host/state/trash.h"
 #include "lib/base/say.h"
 #include "lib/base/units.h"
+
+#include <limits.h>
 
 struct removal {
     struct call call;
@@ -21,6 +24,8 @@ struct removal {
     uint64_t least_age; /* the same age, in milliseconds */
     struct strlist removed;
     struct strlist kept;
+    struct strlist deleted; /* the ids of the boxes that go from the trash */
+    struct image_pruning images;
 };
 
 #define FIELD(name) offsetof(struct removal, name)
@@ -43,6 +48,8 @@ static void removal_free(struct removal *self)
 {
     strlist_free(&self->removed);
     strlist_free(&self->kept);
+    strlist_free(&self->deleted);
+    strlist_free(&self->images.removed);
 }
 
 /* Settling an interrupted apply needs the files of the box that it came from. */
@@ -87,15 +94,27 @@ static void say_outcome(const struct removal *self)
             count == 1 ? "it" : "one");
 }
 
+static void say_images(const struct removal *self)
+{
+    const struct strlist *digests = &self->images.removed;
+    for (size_t i = 0; i < digests->count; i++)
+        say("%s the image %.12s, which no box uses",
+            self->dry_run ? "this would delete" : "deleted", digests->items[i]);
+}
+
 static int report(const struct removal *self, struct error *err)
 {
     AUTO_JSON *result = json_pack("{s:o, s:o}", "removed", json_from_strlist(&self->removed),
                                   "kept", json_from_strlist(&self->kept));
+    if (self->images.removed.count > 0 &&
+        json_object_set_new(result, "images", json_from_strlist(&self->images.removed)) < 0)
+        return fail_memory(err);
     if (self->call.json)
         return json_print(result, err);
     for (size_t i = 0; i < self->removed.count; i++)
         puts(self->removed.items[i]);
     say_outcome(self);
+    say_images(self);
     return 0;
 }
 
@@ -147,6 +166,8 @@ static int prune_box(void *context, struct box *box, struct error *err)
                                  : trash_delete(&self->call.state, box, err);
     if (result == -EBUSY)
         return 0;
+    if (result == 0 && self->trash && strlist_add(&self->deleted, box->id) < 0)
+        return fail_memory(err);
     if (result < 0 && result != -ENOTEMPTY)
         say("%s", err->text);
     return strlist_add(result == 0 ? &self->removed : &self->kept, box->name) < 0 ? fail_memory(err)
@@ -162,6 +183,21 @@ static int read_age(struct call *call, struct error *err)
     return 0;
 }
 
+static int note_if_expired(void *context, struct box *box, struct error *err)
+{
+    bool is_expired = time(NULL) - trash_time(box) > TRASH_SECONDS;
+    return is_expired && strlist_add(context, box->id) < 0 ? fail_memory(err) : 0;
+}
+
+static int prune_images(struct removal *self, struct error *err)
+{
+    if (self->dry_run)
+        TRY(trash_each(&self->call.state, note_if_expired, &self->deleted, err));
+    time_t used_before = self->least_age ? time(NULL) - (time_t)(self->least_age / 1000) : LONG_MAX;
+    self->images = (struct image_pruning){ self->dry_run, used_before, &self->deleted };
+    return images_prune(&self->call.state, &self->images, err);
+}
+
 static int prune(struct call *call, struct error *err)
 {
     struct removal *self = call->flags;
@@ -171,10 +207,12 @@ static int prune(struct call *call, struct error *err)
         host_files_sweep(&call->state);
         trash_expire(&call->state);
     }
+    int code = prune_images(self, err) < 0 ? say_error(err, EXIT_REFUSED) : 0;
     if (self->kept.count > 0 && !call->json && !self->trash)
         say("kept %zu box%s with unapplied work; `cordon ps --all` lists what is left",
             self->kept.count, self->kept.count == 1 ? "" : "es");
-    return report(self, err);
+    TRY(report(self, err));
+    return code;
 }
 
 int verb_prune(char **argv)
@@ -182,7 +220,8 @@ int verb_prune(char **argv)
     AUTO(removal_free) struct removal self = { .call = { prune, NEEDS_STATE, &self, read_age } };
     const struct usage usage = {
         .synopsis = "cordon prune [--dry-run] [--older-than TIME] [--trash] [--json]",
-        .summary = "Move every stopped box that holds no unapplied work to the trash.",
+        .summary = "Move every stopped box that holds no unapplied work to the trash, and delete "
+                   "unused images.",
         .groups = { { prune_options, &self }, { json_option, &self.call.json } },
     };
     return call_perform(&self.call, &usage, argv);

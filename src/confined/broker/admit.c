@@ -159,6 +159,18 @@ static const char *foreign_credential(const struct exchange *exchange, const cha
     return NULL;
 }
 
+/* Only the pull of an image may reach any host. It sends a registry the token that its login
+ * earned, so there a request with another credential passes, without the secret. */
+static bool sends_own_token(const struct exchange *exchange, const struct decision *decision)
+{
+    const struct network_policy *network = &exchange->broker->policy.network;
+    for (size_t i = 0; decision->guard && i < network->rule_count; i++)
+        if (network->rules[i].action == ACTION_ALLOW &&
+            text_equal(network->rules[i].host, ANY_HOST))
+            return foreign_credential(exchange, decision->guard->secret) != NULL;
+    return false;
+}
+
 bool may_be_held(const struct exchange *exchange)
 {
     return exchange->asks || exchange->report.acts || exchange->report.held_tools.count > 0;
@@ -213,6 +225,10 @@ int admit(struct exchange *exchange)
         !policy_tunnels(policy, question.host, question.port))
         return answer_no_tunnel(exchange);
     struct decision decision = policy_decide(policy, &question);
+    if (sends_own_token(exchange, &decision)) {
+        decision.secret = NULL;
+        decision.guard = NULL;
+    }
     TRY(keep_decision(exchange, &decision));
     if (decision.action == ACTION_DENY)
         return refuse_denied(exchange, &decision, &question);

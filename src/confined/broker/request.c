@@ -58,7 +58,9 @@ static int put_swapped(struct exchange *exchange, const char *value, struct buf 
     if (credential.kind != CREDENTIAL_BASIC)
         return buf_add_text(head, credential.kind == CREDENTIAL_PLAIN ? secret : "");
     if (!exchange->basic) {
-        if (!(exchange->basic = base64_locked(credential.before, secret, credential.after)))
+        bool has_user = text_equal(credential.before, USER_FROM_SECRET ":") && strchr(secret, ':');
+        const char *before = has_user ? "" : credential.before;
+        if (!(exchange->basic = base64_locked(before, secret, credential.after)))
             return -ENOMEM;
         TRY(scrubber_add(&exchange->scrubber, exchange->basic, value + credential.scheme_len));
     }

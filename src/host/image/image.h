@@ -1,15 +1,24 @@
 /* OCI images. Each is unpacked once into images/DIGEST in the state folder, to be a box's root. */
 #pragma once
 
+#include "host/tiers/engine.h"
 #include "host/tiers/system.h"
-#include "lib/policy/policy.h"
+#include "lib/base/child.h"
 
 /* The image that holds nothing, for static programs. */
 #define IMAGE_SCRATCH "scratch"
 
-/* Unpacks SOURCE unless that has been done, and makes it the box's image. */
+extern const struct engine_kind engine_skopeo;
+
+/* Unpacks SOURCE, a path or IMAGE_SCRATCH, unless that has been done, and makes it the box's image.
+ * Gives a descriptor that holds the image: see store.h. */
 int image_import(const struct state *state, const struct policy *policy, const char *source,
                  struct box *box, struct error *err);
+/* The same for LAYOUT, an open folder with one image. */
+int image_import_layout(const struct state *state, const struct policy *policy, int layout,
+                        struct box *box, struct error *err);
+/* The cause in the last WORDS of a skopeo that failed, without the fields of its log. */
+struct last_words skopeo_cause(const char *words);
 
 /* Adds the variables that the box's image sets. Does nothing if the box has no image. */
 int image_environment(const struct state *state, const struct box *box, struct strmap *variables,

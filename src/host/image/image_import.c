@@ -2,7 +2,7 @@
  * and umoci unpacks it. Each runs confined, and can write only to a draft folder. */
 #include "host/image/image.h"
 #include "host/image/metadata.h"
-#include "host/state/file_key.h"
+#include "host/image/store.h"
 #include "host/tiers/tool.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
@@ -14,10 +14,9 @@
 #else
 #define IMAGE_ARCHITECTURE "amd64"
 #endif
-#define DRAFT "draft"
-#define SOURCE_FORMS "an OCI layout or archive, as PATH or PATH:TAG"
+#define SOURCE_FORMS "docker://NAME, or an OCI layout or archive as PATH or PATH:TAG"
 
-static const struct engine_kind skopeo = { "skopeo",
+const struct engine_kind engine_skopeo = { "skopeo",
                                            { "/usr/bin/skopeo", "/usr/local/bin/skopeo" },
                                            "skopeo" };
 static const struct engine_kind umoci = { "umoci",
@@ -27,11 +26,12 @@ static const struct engine_kind umoci = { "umoci",
 struct import {
     const struct state *state;
     const struct policy *policy;
+    struct box *box;
     int images;
     int source;
     const char *tag; /* with its colon, or "" */
     bool is_layout;
-    char source_link[80]; /* names a link to the digest; changes when the source does */
+    char *identity; /* of the source, or NULL; it changes when the source does */
     int draft;
     uid_t uid;
     char digest[IMAGE_ID_MAX + 1];
@@ -39,6 +39,7 @@ struct import {
 
 static void import_close(struct import *import)
 {
+    free(import->identity);
     close_fd(&import->draft);
     close_fd(&import->source);
     close_fd(&import->images);
@@ -55,65 +56,114 @@ static int open_source(struct import *import, const char *source, struct error *
         return fail_memory(err);
     for (char *colon; (import->source = open(path, O_PATH | O_CLOEXEC)) < 0; *colon = '\0')
         if (!(colon = strrchr(path, ':')))
-            return fail(err, -errno,
-                        "cannot open the image %s: %m. --image takes " SOURCE_FORMS
-                        "; `skopeo copy docker://NAME oci-archive:FILE` fetches one",
+            return fail(err, -errno, "cannot open the image %s: %m. --image takes " SOURCE_FORMS,
                         source);
     import->tag = source + strlen(path);
     return 0;
 }
 
-static int name_source_link(struct import *import, const char *source, struct error *err)
+static int identify_source(struct import *import, const char *source, struct error *err)
 {
     struct stat status;
     import->is_layout = fstatat(import->source, "index.json", &status, 0) == 0;
     if ((!import->is_layout && fstat(import->source, &status) < 0) || !S_ISREG(status.st_mode))
         return fail(err, -EINVAL, "%s is no image; --image takes " SOURCE_FORMS, source);
-    AUTO_BUF struct buf identity = { 0 };
-    if (buf_printf(&identity, "%ju %ju %jd %jd.%ld %s", (uintmax_t)status.st_dev,
-                   (uintmax_t)status.st_ino, (intmax_t)status.st_size,
-                   (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec, import->tag) < 0)
-        return fail_memory(err);
-    snprintf(import->source_link, sizeof import->source_link, "source-%s",
-             file_key_of(buf_text(&identity), identity.len).text);
-    return 0;
+    import->identity =
+        text_format("%ju %ju %jd %jd.%ld %s", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+                    (intmax_t)status.st_size, (intmax_t)status.st_ctim.tv_sec,
+                    status.st_ctim.tv_nsec, import->tag);
+    return import->identity ? 0 : fail_memory(err);
 }
 
-static bool is_unpacked(const struct import *import)
-{
-    return import->digest[0] && faccessat(import->images, import->digest, F_OK, 0) == 0;
-}
-
-static int run_tool(const struct import *import, char *const *argv, struct error *err)
+static int run_tool(const struct import *import, struct tool tool, struct error *err)
 {
     AUTO(root_plan_free) struct root_plan plan = { 0 };
     TRY(root_plan_mount(&plan, ENTRY_LENT, "/source", import->source, err));
     TRY(root_plan_mount(&plan, ENTRY_WRITABLE, "/draft", import->draft, err));
     /* skopeo extracts archives in /var/tmp, whatever its options say. */
     TRY(root_plan_mount(&plan, ENTRY_WRITABLE, "/var/tmp", import->draft, err));
-    return tool_run(&(struct tool){ import->uid, &plan, argv }, "unpacking the image", err);
+    tool.uid = import->uid;
+    tool.plan = &plan;
+    return tool_run(&tool, "unpacking the image", err);
 }
 
-static int copy_as(const struct import *import, const char *transport, struct error *err)
+struct last_words skopeo_cause(const char *words)
+{
+    static const char field[] = "level=fatal msg=\"";
+    const char *found = strstr(words, field);
+    const char *from = found ? found + strlen(field) : words;
+    /* `skopeo inspect` starts every failure so, even if the name is well formed. */
+    if (text_after(from, "Error parsing image name") && strstr(from, "\": "))
+        from = strstr(from, "\": ") + strlen("\": ");
+    struct last_words cause = { 0 };
+    for (size_t len = 0; *from && len < LAST_WORDS_MAX; from++) {
+        size_t slashes = strspn(from, "\\");
+        if (found && *from == '"')
+            break;
+        from += from[slashes] == '"' ? slashes : 0;
+        cause.text[len++] = *from;
+    }
+    return cause;
+}
+
+/* umoci cannot read zstd, so such layers become gzip. skopeo gives an archive's unlisted folders to
+ * uid 0, and fails unless that is its own. */
+static int copy_from(const struct import *import, const char *place, struct error *err)
 {
     struct engine engine;
-    TRY(engine_find(import->state, import->policy, &skopeo, &engine, err));
-    AUTO_FREE char *from = text_format("%s:/source%s", transport, import->tag);
+    TRY(engine_find(import->state, import->policy, &engine_skopeo, &engine, err));
+    AUTO_FREE char *from = text_format("%s%s", place, import->tag);
     char *const argv[] = {
-        engine.path, "--insecure-policy", "copy", "--quiet", from, "oci:/draft/layout:image", NULL,
+        engine.path, "--insecure-policy",           "copy",
+        "--quiet",   "--dest-compress-format=gzip", "--dest-compress-level=1",
+        from,        "oci:/draft/layout:image",     NULL,
     };
-    return from ? run_tool(import, argv, err) : fail_memory(err);
+    int result = from
+                     ? run_tool(import, (struct tool){ .argv = argv, .appears_as_root = true }, err)
+                     : fail_memory(err);
+    return result == -EBADMSG ? fail(err, result, "%s", skopeo_cause(err->text).text) : result;
 }
 
+static bool is_gzipped(int file)
+{
+    AUTO_CLOSE int readable = open(fd_path(file).text, O_RDONLY | O_CLOEXEC);
+    uint8_t start[2];
+    return fd_read_exactly(readable, start, sizeof start) == 0 && start[0] == 0x1f &&
+           start[1] == 0x8b;
+}
+
+/* For what `docker save` writes. Debian 12's skopeo misreads that if it is gzipped. */
+static int copy_saved(const struct import *import, struct error *err)
+{
+    if (!is_gzipped(import->source))
+        return copy_from(import, "docker-archive:/source", err);
+    char *const argv[] = { "/bin/sh", "-c", "exec /bin/gzip -d </source >/draft/saved", NULL };
+    TRY(run_tool(import, (struct tool){ .argv = argv }, err));
+    return copy_from(import, "docker-archive:/draft/saved", err);
+}
+
+static bool lacks(const struct error *err, const char *file)
+{
+    const char *named = strstr(err->text, file);
+    return named && (strstr(named, "no such file") || strstr(named, "does not exist"));
+}
+
+/* An archive is in OCI's format, or else in the one that `docker save` writes, or in both. */
 static int copy_source(const struct import *import, struct error *err)
 {
-    int result = copy_as(import, import->is_layout ? "oci" : "oci-archive", err);
-    struct error second_error;
-    /* The archive may instead be in the format that `docker save` writes. */
-    if (result == -EBADMSG && !import->is_layout &&
-        copy_as(import, "docker-archive", &second_error) == 0)
+    int result = copy_from(import, import->is_layout ? "oci:/source" : "oci-archive:/source", err);
+    if (result != -EBADMSG || import->is_layout)
+        return result;
+    struct error second;
+    if (copy_saved(import, &second) == 0)
         return 0;
-    return result;
+    if (!lacks(err, "index.json"))
+        return result;
+    if (!lacks(&second, "manifest.json"))
+        return fail(err, second.code, "%s", second.text);
+    return fail(err, result,
+                "the archive has neither index.json nor manifest.json at its top; `docker save` "
+                "writes one that has, and `docker export` does not");
 }
 
 /* Reads the document that METADATA's digest names. */
@@ -152,7 +202,7 @@ static int unpack_layers(const struct import *import, struct error *err)
         engine.path,           "--log=error",          "raw", "unpack", "--rootless", "--image",
         "/draft/layout:image", ("/draft/" IMAGE_ROOT), NULL,
     };
-    return run_tool(import, argv, err);
+    return run_tool(import, (struct tool){ .argv = argv }, err);
 }
 
 /* Keeps only the root and the variables. One rename makes images/DIGEST appear complete. */
@@ -173,11 +223,11 @@ static int publish(const struct import *import, const struct strlist *variables,
 static int begin_draft(struct import *import, struct error *err)
 {
     import->uid = box_choose_uid();
-    int result = tree_remove(import->images, DRAFT);
+    int result = tree_remove(import->images, IMAGE_DRAFT);
     if (result < 0)
         return fail(err, result, "cannot remove an earlier draft: %m");
     import->draft =
-        box_own_folder(&(struct box){ .fd = import->images, .uid = import->uid }, DRAFT, err);
+        box_own_folder(&(struct box){ .fd = import->images, .uid = import->uid }, IMAGE_DRAFT, err);
     return import->draft;
 }
 
@@ -186,14 +236,10 @@ static int unpack(struct import *import, struct error *err)
     AUTO(image_metadata_free) struct image_metadata metadata = { 0 };
     TRY(copy_source(import, err));
     TRY(read_config(import, &metadata, err));
-    if (!is_unpacked(import)) {
-        TRY(unpack_layers(import, err));
-        TRY(publish(import, &metadata.variables, err));
-    }
-    unlinkat(import->images, import->source_link, 0);
-    if (symlinkat(import->digest, import->images, import->source_link) < 0)
-        return fail(err, -errno, "cannot note its digest: %m");
-    return 0;
+    if (faccessat(import->images, import->digest, F_OK, 0) == 0)
+        return 0;
+    TRY(unpack_layers(import, err));
+    return publish(import, &metadata.variables, err);
 }
 
 static int make_scratch(struct import *import, struct error *err)
@@ -203,42 +249,62 @@ static int make_scratch(struct import *import, struct error *err)
     return publish(import, &(struct strlist){ 0 }, err);
 }
 
-static bool find_unpacked(struct import *import)
+static int hold_if_known(const struct import *import)
 {
-    char *digest = import->digest;
-    if (import->source_link[0]) {
-        ssize_t len = readlinkat(import->images, import->source_link, digest, IMAGE_ID_MAX);
-        digest[len < 0 ? 0 : len] = '\0';
-    }
-    return is_unpacked(import);
+    if (import->source < 0)
+        return image_hold(import->images, IMAGE_SCRATCH, import->box);
+    return import->identity ? image_hold_noted(import->images, import->identity, import->box)
+                            : -ENOENT;
+}
+
+static int import_locked(struct import *import, struct error *err)
+{
+    TRY(begin_draft(import, err));
+    int result = import->source < 0 ? make_scratch(import, err) : unpack(import, err);
+    tree_remove(import->images, IMAGE_DRAFT);
+    TRY(result);
+    AUTO_CLOSE int hold = image_hold(import->images, import->digest, import->box);
+    if (hold < 0)
+        return fail(err, hold, "cannot open it: %m");
+    if (import->identity)
+        TRY(image_note(import->images, import->identity, import->box, err));
+    return take_fd(&hold);
 }
 
 static int import_once(struct import *import, struct error *err)
 {
-    AUTO_CLOSE int lock = file_lock(import->images, "lock");
+    import->images = state_folder(import->state, IMAGES_FOLDER, err);
+    TRY(import->images);
+    int hold = hold_if_known(import);
+    if (hold >= 0)
+        return hold;
+    AUTO_CLOSE int lock = file_lock(import->images, IMAGES_LOCK);
     if (lock < 0)
         return fail(err, lock, "cannot lock the images: %m");
-    if (find_unpacked(import))
-        return 0;
-    TRY(begin_draft(import, err));
-    int result = import->source < 0 ? make_scratch(import, err) : unpack(import, err);
-    tree_remove(import->images, DRAFT);
-    return result;
+    hold = hold_if_known(import);
+    return hold >= 0 ? hold : import_locked(import, err);
 }
 
 int image_import(const struct state *state, const struct policy *policy, const char *source,
                  struct box *box, struct error *err)
 {
-    AUTO(import_close) struct import import = { state, policy, -1, -1, .draft = -1 };
-    import.images = state_folder(state, IMAGES_FOLDER, err);
-    TRY(import.images);
+    AUTO(import_close) struct import import = { state, policy, box, -1, -1, .draft = -1 };
     if (text_equal(source, IMAGE_SCRATCH)) {
         text_copy(import.digest, sizeof import.digest, IMAGE_SCRATCH);
     } else {
         TRY(open_source(&import, source, err));
-        TRY(name_source_link(&import, source, err));
+        TRY(identify_source(&import, source, err));
     }
-    if (!find_unpacked(&import) && import_once(&import, err) < 0)
-        return fail_within(err, "cannot use the image %s", source);
-    return text_copy(box->image, sizeof box->image, import.digest);
+    int hold = import_once(&import, err);
+    return hold < 0 ? fail_within(err, "cannot use the image %s", source) : hold;
+}
+
+int image_import_layout(const struct state *state, const struct policy *policy, int layout,
+                        struct box *box, struct error *err)
+{
+    AUTO(import_close)
+    struct import import = {
+        state, policy, box, -1, fcntl(layout, F_DUPFD_CLOEXEC, 0), "", true, .draft = -1,
+    };
+    return import.source < 0 ? fail(err, -errno, "cannot open it: %m") : import_once(&import, err);
 }

@@ -2,4 +2,6 @@ sources = files(
   'image.c',
   'image_import.c',
   'metadata.c',
+  'reference.c',
+  'store.c',
 )

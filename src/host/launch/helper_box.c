@@ -51,6 +51,7 @@ static int launch(const struct helper_box *helper, char *const *argv, int report
         return fail_memory(err);
     TRY(policy_copy(helper->policy, &policy, err));
     policy.checkpoint_ms = 0;
+    TRY(tier_find(policy.tier, &run.tier, err));
     TRY(run_prepare_tier(&run, err));
     return run_launch(&run, err);
 }

@@ -3,6 +3,7 @@
  *   run_box.c      gathers the policy, checks the tier, and makes the box and its copy
  *   launch.c       merges the grants, and starts the gate and the box's first process
  *   helper_box.c   runs a box for Cordon's own work, in the middle of a start
+ *   pull*.c        pulls an image, in such a box
  *   environment.c  the box's variables
  *   root*.c        describes the box's root, which host/tiers/ builds
  */
@@ -43,7 +44,7 @@ struct run {
  * a claimed box. Fills in the policy, tier, engine, programs and default command. The handoff's
  * `is_new` is set once a box has been made, even if a later step fails. */
 int run_prepare_box(const struct run_flags *flags, struct run *run, struct error *err);
-/* One step of that: finds the policy's tier and its engine, and lets the tier prepare. */
+/* One step of that: finds the engine of RUN's tier, and lets the tier prepare. */
 int run_prepare_tier(struct run *run, struct error *err);
 /* Starts the box, and executes cordon-monitor, which also reports a box that could not start. It
  * returns only if there is no monitor to do that, and then no process of the box is left. */

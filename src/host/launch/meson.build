@@ -10,6 +10,8 @@ sources = files(
   'host_files_sudo.c',
   'launch.c',
   'md5.c',
+  'pull.c',
+  'pull_policy.c',
   'root.c',
   'root_etc.c',
   'root_read_paths.c',

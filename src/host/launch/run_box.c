@@ -5,6 +5,7 @@
 #include "host/git/repository.h"
 #include "host/image/image.h"
 #include "host/launch/launch.h"
+#include "host/launch/pull.h"
 #include "host/snapshot/project.h"
 #include "host/snapshot/workspace.h"
 #include "host/tiers/layer_guard.h"
@@ -71,14 +72,26 @@ int run_prepare_tier(struct run *run, struct error *err)
     return text_copy(run->box->tier, sizeof run->box->tier, run->tier->name);
 }
 
+/* A box that starts again keeps its image, unless a flag or a new policy names one. STORED is its
+ * earlier policy, or NULL. This process holds the image until it ends or becomes the monitor. */
+static int choose_image(const struct run_flags *flags, const struct policy *stored, struct run *run,
+                        struct error *err)
+{
+    const char *named = run->policy->system.image;
+    bool is_old =
+        named && stored && stored->system.image && text_equal(named, stored->system.image);
+    const char *source = flags->image ?: is_old ? NULL : named;
+    return source ? image_obtain(run->state, run->policy, source, false, run->box, err) : 0;
+}
+
 /* Runs before the workspace is copied, so that a missing program or engine is reported early. */
-static int prepare_image_and_tier(const struct run_flags *flags, struct run *run, struct error *err)
+static int prepare_image_and_tier(const struct run_flags *flags, const struct policy *stored,
+                                  struct run *run, struct error *err)
 {
     TRY(choose_ports(flags, run, err));
     TRY(tier_find(run->policy->tier, &run->tier, err));
     TRY(tier_check_system(run->tier, run->policy, err));
-    if (flags->image)
-        TRY(image_import(run->state, run->policy, flags->image, run->box, err));
+    TRY(choose_image(flags, stored, run, err));
     struct strlist *argv = &run->handoff.command.argv;
     TRY(choose_command(run, argv, err));
     TRY(agent_find_programs(run->policy, run->box->workspace, argv->items[0], &run->programs, err));
@@ -138,7 +151,7 @@ static int create_box(const struct run_flags *flags, struct run *run, struct err
     AUTO_CLOSE int root = -1;
     TRY(choose_workspace(flags, run, &root, err));
     TRY(policy_gather(run->state, box->workspace, &flags->policy, run->policy, err));
-    TRY(prepare_image_and_tier(flags, run, err));
+    TRY(prepare_image_and_tier(flags, NULL, run, err));
     box->is_half_made = true;
     TRY(box_create(run->state, box, err));
     run->handoff.is_new = true;
@@ -239,7 +252,7 @@ static int restart_box(const struct run_flags *flags, struct run *run, struct er
     TRY(policy_load(box, &stored, err));
     TRY(check_covers_nothing(run, &stored, err));
     TRY(workspace_check_newly_hidden(box, &stored, run->policy, err));
-    TRY(prepare_image_and_tier(flags, run, err));
+    TRY(prepare_image_and_tier(flags, &stored, run, err));
     if (project_is_at_other_commit(box))
         say("your project is at another commit than box %s was given; `cordon sync %s` brings it "
             "in",

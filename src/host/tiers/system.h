@@ -7,6 +7,11 @@
 /* In the state folder. It holds each image as DIGEST/IMAGE_ROOT, and the vm tier's system disks. */
 #define IMAGES_FOLDER "images"
 #define IMAGE_ROOT "rootfs"
+#define IMAGE_DISK_SUFFIX ".ext4"
+/* Whoever holds the lock may use the drafts, and add or remove images and disks. */
+#define IMAGES_LOCK "lock"
+#define IMAGE_DRAFT "draft"
+#define IMAGE_DISK_DRAFT "disk-draft"
 
 /* Adds the host's /usr, /bin, /lib and the like to PLAN. */
 int system_add_host(struct root_plan *plan, struct error *err);

@@ -53,7 +53,8 @@ pid_t tool_start(const struct tool *tool, int link, int diagnostics, struct erro
         .cgroup_procs = -1,
         .context = (void *)tool,
     };
-    const struct launcher_steps steps = { BOX_UID, confine, tool->argv[0], tool->argv, envp };
+    const struct launcher_steps steps = { tool->appears_as_root ? 0 : BOX_UID, confine,
+                                          tool->argv[0], tool->argv, envp };
     return launcher_start(&launch, &steps, err);
 }
 

@@ -14,6 +14,7 @@ struct tool {
     int (*prepare)(void *context, struct error *err);
     void *context;
     const struct sock_fprog *filter; /* NULL for filter_box */
+    bool appears_as_root; /* its uid is 0 in its user namespace, which gives it no more rights */
 };
 
 /* LINK becomes descriptor 3, and DIAGNOSTICS the output. The tool dies with the calling thread. */

@@ -10,6 +10,7 @@ enum source_right {
     MAY_CONFIGURE_HOST = 1 << 0, /* engines, notify, proxy, hosts, ca; not for a project's file */
     MAY_DESCRIBE_AGENT = 1 << 1, /* profiles */
     MAY_NAME_ORIGINS = 1 << 2,   /* stored policies */
+    MAY_OPEN_ANY_HOST = 1 << 3,  /* the policy that Cordon writes for the pull of an image */
 };
 
 struct source {

@@ -155,7 +155,8 @@ static int read_rule(struct merge *merge, const struct node *node)
         return fail_at(node, merge->err,
                        "a deny rule or a fallback rule cannot have a protocol; put it on the rule "
                        "that allows the host");
-    if (text_equal(rule.host, ANY_HOST) && rule.action != ACTION_DENY)
+    if (text_equal(rule.host, ANY_HOST) && rule.action != ACTION_DENY &&
+        !(merge->source->rights & MAY_OPEN_ANY_HOST))
         return fail_at(node, merge->err,
                        "only a deny rule may be for every host; a wildcard is written "
                        "\"*.example.com\"");

@@ -31,7 +31,7 @@ enum protocol {
 };
 
 struct rule {
-    char *host;             /* a name, "*.name", an address, or in a deny rule ANY_HOST */
+    char *host;             /* a name, "*.name", an address, or ANY_HOST to deny or to pull */
     uint16_t port;          /* or, in a deny rule, ANY_PORT */
     struct strlist methods; /* empty for all */
     struct strlist paths;   /* empty for all */
@@ -84,6 +84,8 @@ struct network_policy {
 #define POLICY_FORMAT 4
 #define ANY_HOST "*"
 #define ANY_PORT 0
+/* A user name for Basic authentication. It gives way to the one in a secret of USER:PASSWORD. */
+#define USER_FROM_SECRET "cordon"
 #define SSH_PORT 22
 #define HTTPS_PORT 443
 #define UNLIMITED UINT64_MAX

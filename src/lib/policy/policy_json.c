@@ -250,7 +250,7 @@ json_t *policy_to_shown_json(const struct policy *policy)
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err)
 {
     static const struct source stored = { MAY_CONFIGURE_HOST | MAY_DESCRIBE_AGENT |
-                                          MAY_NAME_ORIGINS };
+                                          MAY_NAME_ORIGINS | MAY_OPEN_ANY_HOST };
     AUTO(policy_free) struct policy read = { 0 };
     AUTO_NODE struct node document = { 0 };
     if (!json_is_object(json))

@@ -1,7 +1,10 @@
 """--image: an OCI layout or archive as the box's root."""
 
+import fcntl
+
 import pytest
 from harness.images import busybox, layer, write_layout
+from harness.machine import wait_for
 
 # A sanitizer's runtime cannot be linked statically, so that build's init runs in no image.
 pytestmark = pytest.mark.plain_build
@@ -52,10 +55,35 @@ def test_an_image_is_unpacked_once_whatever_its_form(cordon):
     assert "install skopeo" in refusal
 
 
-def test_what_docker_saves_is_taken_too(cordon):
-    image = make_image(cordon, {"etc/mark": b"saved"})
-    cordon.host(f"skopeo --insecure-policy copy oci:{image} docker-archive:{image}.tar:a:b")
-    assert cordon.run("cat /etc/mark", "--image", f"{image}.tar").stdout == "saved"
+SAVE = "skopeo --insecure-policy copy -q oci:. docker-archive:../saved:a:b"
+ARCHIVES = {
+    "docker save": f"{SAVE} && mv ../saved ../archive",
+    "gzipped docker save": f"{SAVE} && gzip -1 <../saved >../archive",
+    "docker save in zstd": f"{SAVE} && zstd -1 <../saved >../archive",
+    "no folder entries": "find . -type f | tar -cf ../archive -T -",
+    "gzipped, of another owner": "tar --owner=77 --group=78 -czf ../archive .",
+}
+
+
+@pytest.mark.parametrize("form", ARCHIVES)
+def test_each_form_of_archive_is_taken(cordon, form):
+    cordon.host(ARCHIVES[form], cwd=make_image(cordon, {"etc/mark": b"packed"}))
+    assert cordon.run("cat /etc/mark", "--image", cordon.root / "archive").stdout == "packed"
+
+
+@pytest.mark.parametrize("compression", ["", "+zstd"])
+def test_layers_need_not_be_gzipped(cordon, compression):
+    image = make_image(cordon, {"etc/mark": b"layer"}, compression=compression)
+    assert cordon.run("cat /etc/mark", "--image", image).stdout == "layer"
+
+
+def test_a_bad_archive_is_refused_for_its_real_fault(cordon):
+    image = make_image(cordon)
+    cordon.host(f"""tar -cf plain -C / bin/busybox; cd {image}
+        find . -type f | tar -cf - -T - | head -c 99999 >{cordon.workspace}/cut""")
+    for name, cause in {"plain": "neither index.json nor", "cut": "unexpected EOF"}.items():
+        refusal = cordon.run("true", "--image", name, code=125).stderr
+        assert cause in refusal and "subuid" not in refusal
 
 
 def test_a_tag_chooses_and_a_restarted_box_keeps_its_image(cordon):
@@ -120,3 +148,37 @@ def test_scratch_is_an_image_with_nothing_in_it(box):
     listed = box("run", "--tier", box.tier, "--image", "scratch", "./busybox", "ls", "/").stdout
     assert "etc" in listed.split()
     assert "usr" not in listed.split()
+
+
+def test_prune_deletes_the_images_that_no_box_uses(cordon):
+    images = [make_image(cordon, {"mark": name.encode()}, name=name) for name in ("kept", "unused")]
+    cordon.run("true", "--image", images[0], "--name", "user")
+    [kept] = unpacked(cordon)
+    cordon.run("true", "--image", images[1], "--rm")
+    [unused] = set(unpacked(cordon)) - {kept}
+    disks = [cordon.write(cordon.state / f"images/{each}.ext4", "") for each in (kept, unused)]
+    assert "images" not in cordon.json("prune", "--older-than", "1h")
+    assert f"would delete the image {unused[:12]}" in cordon("prune", "--dry-run").stderr
+    assert len(unpacked(cordon)) == 2
+    assert cordon.json("prune") == {"removed": ["user"], "kept": [], "images": [unused]}
+    assert [disk.exists() for disk in disks] == [True, False]
+    assert cordon.json("prune", "--trash", "--dry-run")["images"] == [kept]
+    cordon("restore", "user")
+    assert cordon.run("cat /mark", "--name", "user").stdout == "kept"
+    cordon("rm", "user")
+    cordon("prune", "--trash")
+    assert [path.name for path in cordon.state.glob("images/*")] == ["lock"]
+    assert cordon.run("cat /mark", "--image", images[1]).stdout == "unused"
+
+
+def test_prune_leaves_the_image_of_a_box_that_is_being_made(cordon):
+    image = make_image(cordon)
+    # With this lock taken, a start waits after it has its image and before its box exists.
+    with cordon.write(cordon.state / "names.lock", "").open() as names:
+        cordon.state.chmod(0o700)
+        fcntl.flock(names, fcntl.LOCK_EX)
+        start = cordon.start("run", "--tier=process", "--name=a", "--rm", "--image", image, "true")
+        wait_for(lambda: unpacked(cordon), "the image")
+        assert "images" not in cordon.json("prune")
+    assert start.wait() == 0
+    assert len(cordon.json("prune")["images"]) == 1

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 
 #define HOST_DISK_PREFIX "system-"
-#define DRAFT "disk-draft"
 /* Deep enough to notice a package installed in /usr/local/lib/python3/dist-packages. */
 #define FINGERPRINT_DEPTH 4
 
@@ -80,7 +79,7 @@ static void remove_outdated(int images)
 static int build(const struct box_setup *setup, int images, const char *name,
                  struct root_plan *plan, struct error *err)
 {
-    AUTO_CLOSE int lock = file_lock(images, "lock");
+    AUTO_CLOSE int lock = file_lock(images, IMAGES_LOCK);
     if (lock < 0)
         return fail(err, lock, "cannot lock the images: %m");
     if (faccessat(images, name, F_OK, 0) == 0)
@@ -92,10 +91,10 @@ static int build(const struct box_setup *setup, int images, const char *name,
     }
     const char *activity = "building the system's disk";
     const struct disk disk = {
-        setup->state, setup->policy, images, DRAFT, box_choose_uid(), 0, activity,
+        setup->state, setup->policy, images, IMAGE_DISK_DRAFT, box_choose_uid(), 0, activity,
     };
     TRY(disk_make(&disk, plan, err));
-    if (renameat(images, DRAFT, images, name) < 0)
+    if (renameat(images, IMAGE_DISK_DRAFT, images, name) < 0)
         return fail(err, -errno, "cannot keep the system's disk: %m");
     return 0;
 }
@@ -108,10 +107,10 @@ int disk_of_system(const struct box_setup *setup, char *path, size_t size, struc
     AUTO_BUF struct buf fingerprint = { 0 };
     if (setup->box->image[0]) {
         TRY(describe_image(setup, &plan, err));
-        snprintf(path, size, IMAGES_FOLDER "/%s.ext4", setup->box->image);
+        snprintf(path, size, IMAGES_FOLDER "/%s" IMAGE_DISK_SUFFIX, setup->box->image);
     } else {
         TRY(describe_host(setup, &plan, &fingerprint, err));
-        snprintf(path, size, IMAGES_FOLDER "/" HOST_DISK_PREFIX "%s.ext4",
+        snprintf(path, size, IMAGES_FOLDER "/" HOST_DISK_PREFIX "%s" IMAGE_DISK_SUFFIX,
                  file_key_of(buf_text(&fingerprint), fingerprint.len).text);
     }
     const char *name = path_name(path);
