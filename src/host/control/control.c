@@ -1,11 +1,10 @@
 #include "host/control/control.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 /* The address goes through the folder's descriptor, because the whole path may be too long for an
  * address. */
-static struct sockaddr_un address_of(const struct box *box)
+struct sockaddr_un control_address(const struct box *box)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof address.sun_path, "%s/" CONTROL_SOCKET,
@@ -15,21 +14,12 @@ static struct sockaddr_un address_of(const struct box *box)
 
 int control_listen(const struct box *box, struct error *err)
 {
-    struct sockaddr_un address = address_of(box);
+    struct sockaddr_un address = control_address(box);
     unlinkat(box->fd, CONTROL_SOCKET, 0);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return fail(err, -errno, "cannot make the control socket of box %s: %m", box->name);
-    return take_fd(&fd);
-}
-
-int control_try_connect(const struct box *box)
-{
-    struct sockaddr_un address = address_of(box);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return last_errno();
     return take_fd(&fd);
 }
 

@@ -6,6 +6,8 @@
 #include "lib/base/fd.h"
 #include "lib/base/json.h"
 
+#include <sys/un.h>
+
 #define CONTROL_MESSAGE_MAX (8 * MIB)
 
 /* For the monitor, which has claimed the box. */
@@ -36,3 +38,5 @@ int control_stop(const struct box *box, unsigned grace_ms, struct error *err);
 /* Has the monitor stop the box at that time, in place of any that was set before. */
 int control_stop_at(const struct box *box, time_t when, struct error *err);
 void control_await_stop(const struct box *box);
+
+struct sockaddr_un control_address(const struct box *box);

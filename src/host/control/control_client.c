@@ -5,6 +5,15 @@
 
 #define RETRY_MICROSECONDS 5000
 
+int control_try_connect(const struct box *box)
+{
+    struct sockaddr_un address = control_address(box);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return last_errno();
+    return take_fd(&fd);
+}
+
 static int control_connect(const struct box *box, struct error *err)
 {
     while (box_is_running(box)) {

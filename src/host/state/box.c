@@ -3,13 +3,6 @@
 #include <sodium.h>
 #include <string.h>
 
-void box_close(struct box *box)
-{
-    close_fd(&box->lock);
-    close_fd(&box->fd);
-    free(take_ptr(&box->workspace));
-}
-
 int box_save(const struct box *box, struct error *err)
 {
     json_t *order = box->order == box->created ? NULL : json_integer(box->order);

@@ -25,3 +25,10 @@ bool box_is_running(const struct box *box)
     struct flock whole = { .l_type = F_WRLCK };
     return fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
+
+void box_close(struct box *box)
+{
+    close_fd(&box->lock);
+    close_fd(&box->fd);
+    free(take_ptr(&box->workspace));
+}

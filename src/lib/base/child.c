@@ -51,8 +51,7 @@ int child_start(const struct spawn *how, unsigned capture, struct child *child, 
     return 0;
 }
 
-/* Where the last LAST_WORDS_MAX bytes of standard error start. */
-static off_t last_words_offset(const struct child *child)
+off_t child_last_words_offset(const struct child *child)
 {
     struct stat status;
     return fstat(child->errors, &status) < 0 ? 0 : MAX(status.st_size - LAST_WORDS_MAX, 0);
@@ -84,7 +83,7 @@ int child_poll(struct child *child, struct buf *out, int milliseconds)
     struct pollfd watched[] = { { child->output, POLLIN }, { child->pidfd, POLLIN } };
     poll(watched, COUNT(watched), milliseconds);
     /* Frees the memory of older errors: hostile input can make a tool complain without end. */
-    off_t old = child->errors < 0 ? 0 : last_words_offset(child);
+    off_t old = child->errors < 0 ? 0 : child_last_words_offset(child);
     if (old > 0)
         fallocate(child->errors, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, old);
     if (watched[0].revents)
@@ -121,18 +120,4 @@ int child_run(const struct spawn *how, struct buf *out, unsigned timeout, struct
     AUTO(child_free) struct child child = CHILD_INIT;
     TRY(child_start(how, CAPTURE_OUTPUT, &child, err));
     return child_finish(&child, out, timeout, NULL, err);
-}
-
-struct last_words child_last_words(const struct child *child)
-{
-    struct last_words words;
-    ssize_t len = pread(child->errors, words.text, LAST_WORDS_MAX, last_words_offset(child));
-    while (len > 0 && words.text[len - 1] == '\n')
-        len--;
-    AUTO_BUF struct buf shown = { 0 };
-    text_escape(&shown, words.text, (size_t)MAX(len, 0), ESCAPE_LINE);
-    /* Escaping makes the text longer, and the cause is at its end. */
-    buf_consume(&shown, shown.len - MIN(shown.len, LAST_WORDS_MAX));
-    text_copy(words.text, sizeof words.text, buf_text(&shown));
-    return words;
 }

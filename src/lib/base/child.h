@@ -47,3 +47,5 @@ struct last_words {
 
 /* The end of the child's standard error, escaped so that it fits in one line of a message. */
 struct last_words child_last_words(const struct child *child);
+/* Where the last LAST_WORDS_MAX bytes of standard error start. */
+off_t child_last_words_offset(const struct child *child);

@@ -69,12 +69,6 @@ int file_read(int dir, const char *path, struct buf *out)
     return fd < 0 ? last_errno() : fd_read_all(fd, out);
 }
 
-char *file_resolve(const char *folder, const char *name)
-{
-    AUTO_FREE char *path = path_join(folder, name);
-    return path ? realpath(path, NULL) : NULL;
-}
-
 int file_write_existing(int dir, const char *path, const char *text)
 {
     AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CLOEXEC | O_NOCTTY);

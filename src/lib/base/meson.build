@@ -1,6 +1,7 @@
 sources = files(
   'buf.c',
   'child.c',
+  'child_words.c',
   'copy.c',
   'error.c',
   'fd.c',
@@ -13,8 +14,10 @@ sources = files(
   'json.c',
   'json_fields.c',
   'json_print.c',
+  'machine.c',
   'options.c',
   'path.c',
+  'path_query.c',
   'pool.c',
   'reader.c',
   'sanitizer.c',

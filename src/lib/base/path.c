@@ -25,17 +25,3 @@ char *path_parent(const char *path)
         return strdup(".");
     return strndup(path, slash == path ? 1 : (size_t)(slash - path));
 }
-
-const char *path_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-bool paths_cover(const struct strlist *paths, const char *path)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (!paths->items[i][0] || path_within(path, paths->items[i]))
-            return true;
-    return false;
-}

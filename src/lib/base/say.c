@@ -151,9 +151,3 @@ void progress_end(void)
     progress_shown = false;
     progress_due = 0;
 }
-
-bool wants_colour(int fd)
-{
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return isatty(fd) && !(refusal && refusal[0]) && !(terminal && text_equal(terminal, "dumb"));
-}

@@ -33,6 +33,7 @@ sources = filter_sources + files(
   'capabilities.c',
   'filter.c',
   'identity.c',
+  'memory_protect.c',
   'idmap.c',
   'landlock.c',
   'loopback.c',

@@ -228,7 +228,7 @@ static const struct key policy_keys[] = {
     { "extends", 0, check_extends },
     { "tier", AT(tier), read_tier },
     { "command", AT(command), read_command },
-    { "system", 0, read_system },
+    { "system", .keys = system_keys },
     { "files", .keys = files_keys },
     { "env", .keys = env_keys },
     { "secrets", .entries = read_secret },

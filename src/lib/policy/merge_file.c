@@ -61,6 +61,20 @@ static int check_alternatives(struct merge *merge, const struct node *node)
     return 0;
 }
 
+static int check_switches(struct merge *merge, const struct node *system)
+{
+    const struct node *sudo = node_get(system, "sudo");
+    const struct node *containers = node_get(system, "containers");
+    bool has_sudo = true, has_containers = false;
+    if (node_is_empty(sudo) || node_is_empty(containers))
+        return 0;
+    TRY(read_flag(merge, sudo, &has_sudo));
+    TRY(read_flag(merge, containers, &has_containers));
+    if (has_containers && !has_sudo)
+        return fail_at(sudo, merge->err, "containers need sudo; remove one of the two keys");
+    return 0;
+}
+
 int policy_merge(struct policy *policy, const struct node *document, const struct source *source,
                  struct error *err)
 {
@@ -70,6 +84,7 @@ int policy_merge(struct policy *policy, const struct node *document, const struc
     if (has_servers)
         policy_drop_rules(policy, rule_is_from_mcp, policy);
     TRY(merge_document(&merge, document));
+    TRY(check_switches(&merge, node_get(document, "system")));
     if (has_servers)
         TRY(add_server_rules(policy, err));
     const struct node *alternatives = node_get(document, "one_of");

@@ -66,13 +66,13 @@ int read_choice(struct merge *merge, const struct node *node, const char *const 
 /* Appends the filter that EACH reads from NODE, or one for each item of a list of such nodes. */
 int read_filters(struct merge *merge, const struct node *node, value_reader *each,
                  struct name_filters *filters);
-value_reader read_flag, read_port, read_command, read_mcp_entry, read_rules, read_system;
+value_reader read_flag, read_port, read_command, read_mcp_entry, read_rules;
 text_reader as_written, as_host_path, as_variable, as_name, as_name_pattern;
 /* Appends "/SEGMENT" for each segment but "." and empty ones. ".." stays, as only the file system
  * knows where it leads. */
 void path_add_segments(struct buf *out, const char *path);
 
-extern const struct key network_keys[], models_keys[], agent_keys[];
+extern const struct key system_keys[], network_keys[], models_keys[], agent_keys[];
 
 /* Moves RULE into the policy and clears it. Fails if a tunnel and an inspecting rule overlap. */
 int policy_append_rule(struct policy *policy, struct rule *rule, struct error *err);

@@ -83,21 +83,10 @@ static const struct key setup_keys[] = {
     { 0 },
 };
 
-int read_system(struct merge *merge, const struct node *node, void *field)
-{
-    static const struct key keys[] = {
-        { "sudo", AT(sudo), read_switch },
-        { "containers", AT(containers), read_switch },
-        { "image", AT(image), read_image },
-        { "setup", .keys = setup_keys },
-        { 0 },
-    };
-    TRY(merge_keys(merge, node, keys, merge->policy));
-    const struct node *sudo = node_get(node, "sudo"), *containers = node_get(node, "containers");
-    bool has_sudo = true, has_containers = false;
-    if (!node_is_empty(sudo) && !node_is_empty(containers) &&
-        read_flag(merge, sudo, &has_sudo) == 0 &&
-        read_flag(merge, containers, &has_containers) == 0 && has_containers && !has_sudo)
-        return fail_at(sudo, merge->err, "containers need sudo; remove one of the two keys");
-    return 0;
-}
+const struct key system_keys[] = {
+    { "sudo", AT(sudo), read_switch },
+    { "containers", AT(containers), read_switch },
+    { "image", AT(image), read_image },
+    { "setup", .keys = setup_keys },
+    { 0 },
+};
