@@ -12,7 +12,7 @@
 
 struct request_tool {
     enum request_kind kind;
-    const char *subject; /* the argument that names what is requested */
+    const char *subject; /* the argument that names what is requested, or NULL */
 };
 
 static int ask(void *context, const json_t *arguments, json_t **result, struct error *err)
@@ -21,7 +21,7 @@ static int ask(void *context, const json_t *arguments, json_t **result, struct e
     const struct request request = {
         .kind = tool->kind,
         .wait = json_true_at(arguments, "wait"),
-        .subject = json_text_at(arguments, tool->subject),
+        .subject = tool->subject ? json_text_at(arguments, tool->subject) : "",
         .host = tool->kind == REQUEST_SECRET ? json_text_at(arguments, "host") : NULL,
         .why = json_text_at(arguments, "why"),
     };
@@ -55,10 +55,11 @@ static const struct mcp_tool tools[] = {
                      { WHY_PARAMETER }, { WAIT_PARAMETER }),
       ask, &(struct request_tool){ REQUEST_READ, "path" } },
     { "request_limit", "Ask a person to raise one of this sandbox's limits.",
-      MCP_PARAMETERS({ "limit", MCP_STRING, true,
-                       "KEY=VALUE, as in time=2h; the keys are time, memory, pids, disk, requests, "
-                       "upload, tokens, and cost in US dollars" },
-                     { WHY_PARAMETER }, { WAIT_PARAMETER }),
+      MCP_PARAMETERS(
+          { "limit", MCP_STRING, true,
+            "KEY=VALUE, as in time=2h; the keys are time, memory, pids, cpus, disk, requests, "
+            "upload, tokens, and cost in US dollars" },
+          { WHY_PARAMETER }, { WAIT_PARAMETER }),
       ask, &(struct request_tool){ REQUEST_LIMIT, "limit" } },
     { "request_tool",
       "Ask a person to let this sandbox use a tool that runs at a model's provider, or a tool of "
@@ -68,6 +69,11 @@ static const struct mcp_tool tools[] = {
                        "tool, or SERVER/TOOL" },
                      { WHY_PARAMETER }, { WAIT_PARAMETER }),
       ask, &(struct request_tool){ REQUEST_TOOL, "name" } },
+    { "request_sudo",
+      "Ask a person to give this sandbox sudo, to install system packages. It takes effect when "
+      "the sandbox is next started.",
+      MCP_PARAMETERS({ WHY_PARAMETER }, { WAIT_PARAMETER }), ask,
+      &(struct request_tool){ REQUEST_SUDO } },
     { "request_status", "Say whether an earlier request is still held, approved or refused.",
       MCP_PARAMETERS({ "id", MCP_STRING, true, "The id that an earlier request gave" },
                      { WAIT_PARAMETER }),

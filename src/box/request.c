@@ -73,6 +73,7 @@ static const struct verb kinds[REQUEST_KINDS + 1] = {
     [REQUEST_LIMIT] = { "limit", run, "ask for a higher limit" },
     [REQUEST_TOOL] = { "tool", run,
                        "ask to use a tool of a model's provider, or of an MCP server" },
+    [REQUEST_SUDO] = { "sudo", run, "ask for root inside this box" },
     [REQUEST_STATUS] = { "status", run, "say what became of a request" },
 };
 
@@ -86,11 +87,13 @@ static const struct usage usages[REQUEST_KINDS] = {
                        "Ask a person to let this box read a path of the host, from its next "
                        "start." },
     [REQUEST_LIMIT] = { "cordon request limit KEY=VALUE [--why TEXT] [--wait]",
-                        "Ask a person to raise a limit: time, memory, pids, disk, requests, "
+                        "Ask a person to raise a limit: time, memory, pids, cpus, disk, requests, "
                         "upload, tokens, or cost in US dollars." },
     [REQUEST_TOOL] = { "cordon request tool NAME [--why TEXT] [--wait]",
                        "Ask a person to let this box use a tool. NAME is a class (search, code, "
                        "fetch or mcp), a provider's type name, or SERVER/TOOL." },
+    [REQUEST_SUDO] = { "cordon request sudo [--why TEXT] [--wait]",
+                       "Ask a person to give this box sudo, from its next start." },
     [REQUEST_STATUS] = { "cordon request status ID [--wait]",
                          "Say what became of a request. Exits 0 only if it was approved." },
 };
@@ -107,14 +110,15 @@ static int run(char **argv)
         .groups = { { answer_options, &flags },
                     { kind == REQUEST_STATUS ? NULL : reason_options, &flags },
                     { kind == REQUEST_SECRET ? secret_options : NULL, &flags } },
-        .min_operands = 1,
-        .max_operands = 1,
+        .min_operands = kind != REQUEST_SUDO,
+        .max_operands = kind != REQUEST_SUDO,
     };
     AUTO_STRLIST struct strlist operands = { 0 };
     struct error err;
     if (options_parse(&usage, argv, &operands, &err) < 0)
         return say_error(&err, EXIT_USAGE);
-    const struct request request = { kind, flags.wait, operands.items[0], flags.host, flags.why };
+    const char *subject = operands.count ? operands.items[0] : "";
+    const struct request request = { kind, flags.wait, subject, flags.host, flags.why };
     int code = ask(&request, flags.json, &err);
     return code < 0 ? say_error(&err, code == -EINVAL ? EXIT_USAGE : EXIT_REFUSED) : code;
 }

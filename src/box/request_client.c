@@ -29,7 +29,7 @@ static int encode(const struct request *request, struct buf *message, struct err
     /* A long reason is cut, not refused, because it is only shown to a person. */
     char why[REQUEST_TEXT_MAX + 1];
     snprintf(why, sizeof why, "%s", request->why ? request->why : "");
-    if (!request->subject[0])
+    if (!request->subject[0] && request->kind != REQUEST_SUDO)
         return fail(err, -EINVAL, "say what the request is for");
     AUTO_FREE char *subject =
         request->kind == REQUEST_READ ? absolute_path(request->subject) : strdup(request->subject);

@@ -210,6 +210,8 @@ const struct fuzz_target fuzz_targets[] = {
           SEED("version: 1\ntier: process\ncommand: [make, '']\n"
                "files: {read: [~/.nvm, ./a], hide: ['s/**'], show: .env.test}\n"
                "env: {set: {CI: true}, pass: [LANG]}\nsecrets: {key: {env: KEY, header: X-Key}}\n"
+               "system: {containers: true, image: a/b, setup: {run: [a b, a b], files: [./c],\n"
+               "  extends: [npm], network: {rules: [{host: m.test, port: 80}]}}}\n"
                "limits: {time: 2h, memory: 1.5G, pids: 9, disk: 20G, requests: 0, upload: 100M}\n"
                "approvals: {timeout: 3s, notify: [/bin/true]}\nengines: {runsc: /bin/runsc}\n"),
           SEED("network:\n  unlisted: ask\n  rules:\n"

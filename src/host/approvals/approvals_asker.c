@@ -44,6 +44,9 @@ static int find_or_hold(struct approvals *approvals, const struct request *reque
     }
     AUTO_JSON *grant = NULL;
     TRY(grant_from_request(request, &grant, err));
+    const struct monitor_context *context = approvals->context;
+    if (request->kind == REQUEST_SUDO)
+        TRY(grant_try((struct grant_site){ 0 }, grant, "", SCOPE_BOX, context->policy, err));
     return approvals_hold(approvals, &(struct hold_request){ .grant = grant, .why = request->why },
                           held, err);
 }

@@ -42,6 +42,11 @@ static int merge_again(struct approvals *approvals, struct error *err)
                         "the grant of %s was revoked, and only a stop takes a path from a box; "
                         "`cordon run --name %s` starts it again",
                         policy->read.items[i], context->box->name);
+    if (policy->system.sudo && !fresh.system.sudo)
+        return fail(err, -ECANCELED,
+                    "the grant of sudo was revoked, and only a stop takes it from a box; "
+                    "`cordon resume %s` starts it again",
+                    context->box->name);
     for (size_t i = 0; i < fresh.secret_count; i++)
         if (!policy_use_secret(policy, fresh.secrets[i].name))
             return fail_memory(err);

@@ -69,12 +69,12 @@ static int read_scope(const json_t *request, const struct held *held, enum grant
     if (found == COUNT(scope_names))
         return fail(err, -EINVAL, "an approval's scope is once, box or always");
     *scope = has_unreadable_refs(held->grant) ? SCOPE_ONCE : (enum grant_scope)found;
-    if (*scope == SCOPE_ONCE && (grant_is(held->grant, "read") || grant_is(held->grant, "limit") ||
-                                 grant_is(held->grant, "tool")))
-        return fail(
-            err, -EINVAL,
-            "a path, a limit or a tool cannot be granted just once; leave out --once to grant it "
-            "to this box");
+    if (*scope == SCOPE_ONCE && (grant_needs_restart(held->grant) ||
+                                 grant_is(held->grant, "limit") || grant_is(held->grant, "tool")))
+        return fail(err, -EINVAL,
+                    "a path, a limit, a tool or sudo cannot be granted just once; leave out --once "
+                    "to grant it "
+                    "to this box");
     return 0;
 }
 
@@ -92,7 +92,8 @@ static int apply(struct held *held, enum grant_scope scope, struct error *err)
     TRY(held_record(held, "approved", scope_names[scope], NULL, err));
     if (scope != SCOPE_ONCE)
         TRY(held_store_grant(held, scope, err));
-    if (grant_is(held->grant, "traffic"))
+    /* The running policy's `sudo` must keep saying how this run was started. */
+    if (grant_is(held->grant, "traffic") || grant_is(held->grant, "sudo"))
         return 0;
     TRY(grant_apply(site, held->grant, held->id, scope, context->policy, err));
     context->policy_changed(context);
@@ -131,9 +132,13 @@ int approvals_op_approve(struct approvals *approvals, const json_t *request, jso
     TRY(find_held(approvals, request, &held, err));
     TRY(read_scope(request, held, &scope, err));
     AUTO_JSON *answered = held_describe(held);
-    char text[128];
-    snprintf(text, sizeof text, "%s%s", words[scope],
-             grant_needs_restart(held->grant) ? ", from the box's next start" : "");
+    char text[128 + 2 * BOX_NAME_MAX];
+    const char *name = approvals->context->box->name;
+    snprintf(text, sizeof text, "%s", words[scope]);
+    if (grant_needs_restart(held->grant))
+        snprintf(text, sizeof text,
+                 "%s, from the box's next start (`cordon stop %s`, then `cordon resume %s`)",
+                 words[scope], name, name);
     if (json_object_set_new(answered, "answer", json_string(text)) < 0)
         return fail_memory(err);
     if (apply(held, scope, err) < 0) {

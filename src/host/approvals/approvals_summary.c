@@ -184,6 +184,14 @@ static void write_tool(const struct summary *summary)
                    tool);
 }
 
+static void write_sudo(const struct summary *summary)
+{
+    buf_printf(summary->out,
+               "Give the box sudo from its next start, which `cordon resume %s` makes: root inside "
+               "the box, and a system that it can change. It gains nothing outside.",
+               summary->context->box->name);
+}
+
 static void add_push(const struct summary *summary, const struct traffic *traffic)
 {
     const char *path = traffic->question.target;
@@ -262,7 +270,7 @@ int summary_write(const struct monitor_context *context, const struct hold_reque
         void (*write)(const struct summary *summary);
     } writers[] = {
         { "host", write_host },   { "secret", write_secret }, { "read", write_read },
-        { "limit", write_limit }, { "tool", write_tool },
+        { "limit", write_limit }, { "tool", write_tool },     { "sudo", write_sudo },
     };
     const struct summary summary = { context, wanted->grant, out };
     if (wanted->traffic)

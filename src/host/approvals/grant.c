@@ -38,6 +38,7 @@ static const struct limit_kind {
     { "pids", parse_count, "8192" },      { "disk", parse_size, "20G" },
     { "requests", parse_count, "10000" }, { "upload", parse_size, "100M" },
     { "tokens", parse_tokens, "2M" },     { "cost", parse_dollars, "10" },
+    { "cpus", parse_count, "4" },
 };
 
 struct request_id request_id_new(void)
@@ -56,7 +57,9 @@ bool grant_is(const json_t *grant, const char *kind)
 
 bool grant_needs_restart(const json_t *grant)
 {
-    return grant_is(grant, "read") || text_equal(json_text_or_empty(grant, "limit"), "pids");
+    const char *limit = json_text_or_empty(grant, "limit");
+    return grant_is(grant, "read") || grant_is(grant, "sudo") || text_equal(limit, "pids") ||
+           text_equal(limit, "cpus");
 }
 
 uint16_t grant_port(const json_t *grant)
@@ -167,9 +170,10 @@ static int read_limit(const struct request *request, json_t *grant, struct error
         json_t *fields = json_pack("{s:s, s:I}", "limit", kind->key, "value", (json_int_t)value);
         return json_object_update_new(grant, fields) < 0 ? fail_memory(err) : 0;
     }
-    return fail(err, -EINVAL,
-                "there is no such limit; they are time, memory, pids, disk, requests, upload, "
-                "tokens and cost");
+    return fail(
+        err, -EINVAL,
+        "there is no such limit; they are time, memory, pids, cpus, disk, requests, upload, "
+        "tokens and cost");
 }
 
 static int read_tool(const struct request *request, json_t *grant, struct error *err)
@@ -264,6 +268,15 @@ static int apply_tool(const struct grant_change *change, struct error *err)
                              change->origin, err);
 }
 
+static int apply_sudo(const struct grant_change *change, struct error *err)
+{
+    const char *tier = change->policy->tier;
+    if (text_equal(tier, "process") || text_equal(tier, "wasm"))
+        return fail(err, -ENOTSUP, "the %s tier cannot give a box sudo; the gvisor tier can", tier);
+    change->policy->system.sudo = true;
+    return policy_set_origin(change->policy, "system.sudo", change->origin, err);
+}
+
 static const struct grant_kind {
     const char *name;
     int (*read)(const struct request *request, json_t *grant, struct error *err);
@@ -274,6 +287,7 @@ static const struct grant_kind {
     [REQUEST_READ] = { "read", read_path, apply_path },
     [REQUEST_LIMIT] = { "limit", read_limit, apply_limit },
     [REQUEST_TOOL] = { "tool", read_tool, apply_tool },
+    [REQUEST_SUDO] = { "sudo", NULL, apply_sudo },
 };
 
 int grant_from_request(const struct request *request, json_t **grant, struct error *err)
@@ -282,7 +296,7 @@ int grant_from_request(const struct request *request, json_t **grant, struct err
         return fail(err, -EINVAL, "that cannot be asked for");
     const struct grant_kind *kind = &grant_kinds[request->kind];
     *grant = json_pack("{s:s}", "kind", kind->name);
-    return *grant ? kind->read(request, *grant, err) : fail_memory(err);
+    return !*grant ? fail_memory(err) : kind->read ? kind->read(request, *grant, err) : 0;
 }
 
 int grant_apply(struct grant_site site, const json_t *grant, const char *id, enum grant_scope scope,

@@ -1,6 +1,6 @@
 /* A grant is what an approval gives: a JSON object that the host builds from a request's checked
- * fields, {"kind": "host", "secret", "read", "limit", "tool" or "traffic", ...}. It is recorded and
- * stored exactly so. Two requests for an equal grant are one request. */
+ * fields, {"kind": "host", "secret", "read", "limit", "tool", "sudo" or "traffic", ...}. It is
+ * recorded and stored exactly so. Two requests for an equal grant are one request. */
 #pragma once
 
 #include "host/state/box.h"

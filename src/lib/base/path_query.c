@@ -2,6 +2,8 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 
+#include <string.h>
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -16,6 +16,7 @@ enum request_kind {
     REQUEST_READ,   /* an absolute path */
     REQUEST_LIMIT,  /* KEY=VALUE */
     REQUEST_TOOL,   /* a class or type name of a provider's tools, or SERVER/TOOL for MCP */
+    REQUEST_SUDO,   /* "" */
     REQUEST_STATUS, /* the id of an earlier request; this asks for nothing new */
     REQUEST_KINDS,
 };

@@ -27,6 +27,7 @@ struct restriction_checks {
     text_reader *file_pattern;
     /* Refuses a mistyped method or path in the rule at NODE. */
     int (*rule)(struct merge *merge, const struct node *node, bool allows);
+    text_reader *image, *setup_file;
 };
 
 extern const struct restriction_checks restriction_checks;

@@ -1,5 +1,6 @@
 /* Corrects or refuses restrictions that would match nothing, such as those in another tool's
- * syntax. A stored policy is not checked, so that its box still opens. */
+ * syntax, and the paths under `system`. A stored policy is not checked, so that its box still
+ * opens. */
 #include "lib/policy/merge_internal.h"
 
 #include <fnmatch.h>
@@ -181,4 +182,30 @@ static int check_rule(struct merge *merge, const struct node *node, bool allows)
     return check_items(merge, node_get(node, "paths"), allows ? as_path_with_role : as_plain_path);
 }
 
-const struct restriction_checks restriction_checks = { as_file_pattern, check_rule };
+static int as_image(struct merge *merge, const char *text, struct buf *out)
+{
+    static const char *const transports[] = { "oci:", "oci-archive:", "docker-archive:" };
+    for (size_t i = 0; i < COUNT(transports); i++)
+        text = text_after(text, transports[i]) ?: text;
+    bool is_name = text_after(text, "docker://") || text_equal(text, "scratch");
+    if (!is_name && strstr(text, "://"))
+        return fail(merge->err, -EINVAL, "write the image as docker://NAME, or as a path");
+    return is_name ? buf_add_text(out, text) : as_host_path(merge, text, out);
+}
+
+static int as_workspace_path(struct merge *merge, const char *text, struct buf *out)
+{
+    AUTO_BUF struct buf path = { 0 };
+    path_add_segments(&path, text);
+    TRY(path.failed ? fail_memory(merge->err) : 0);
+    if (strchr("/~$", text[0]) || path.len == 0 || strstr(path.data, "/../") ||
+        text_ends_with(path.data, "/.."))
+        return fail(merge->err, -EINVAL,
+                    "'%.200s' must name a file or a folder in the workspace, as in "
+                    "requirements.txt",
+                    text);
+    return buf_add_text(out, path.data + 1);
+}
+
+const struct restriction_checks restriction_checks = { as_file_pattern, check_rule, as_image,
+                                                       as_workspace_path };

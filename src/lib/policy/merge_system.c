@@ -17,17 +17,9 @@ static int read_switch(struct merge *merge, const struct node *node, void *field
     return merge_set_origin(merge, node, is_sudo ? "containers" : "sudo");
 }
 
-static int as_image(struct merge *merge, const char *text, struct buf *out)
-{
-    bool is_name = text_after(text, "docker://") || text_equal(text, "scratch");
-    if (!is_name && strstr(text, "://"))
-        return fail(merge->err, -EINVAL, "write the image as docker://NAME, or as a path");
-    return is_name ? buf_add_text(out, text) : as_host_path(merge, text, out);
-}
-
 static int read_image(struct merge *merge, const struct node *node, void *field)
 {
-    TRY(read_text(merge, node, as_image, field));
+    TRY(read_text(merge, node, merge->checks ? merge->checks->image : as_written, field));
     return merge_set_origin(merge, node, "");
 }
 
@@ -48,18 +40,9 @@ static int read_run(struct merge *merge, const struct node *node, void *field)
     return merge_set_origin(merge, node, "");
 }
 
-static int as_workspace_path(struct merge *merge, const char *text, struct buf *out)
+static int as_setup_file(struct merge *merge, const char *text, struct buf *out)
 {
-    AUTO_BUF struct buf path = { 0 };
-    path_add_segments(&path, text);
-    TRY(path.failed ? fail_memory(merge->err) : 0);
-    if (strchr("/~$", text[0]) || path.len == 0 || strstr(path.data, "/../") ||
-        text_ends_with(path.data, "/.."))
-        return fail(merge->err, -EINVAL,
-                    "'%.200s' must name a file or a folder in the workspace, as in "
-                    "requirements.txt",
-                    text);
-    return buf_add_text(out, path.data + 1);
+    return merge->checks ? merge->checks->setup_file(merge, text, out) : buf_add_text(out, text);
 }
 
 /* The readers of rules fill a policy's network, so they get a policy that has only this one. */
@@ -77,7 +60,7 @@ static int read_setup_network(struct merge *merge, const struct node *node, void
 
 static const struct key setup_keys[] = {
     { "run", AT(setup.run), read_run },
-    { "files", AT(setup.files), .each = as_workspace_path },
+    { "files", AT(setup.files), .each = as_setup_file },
     { "extends", AT(setup.extends), .each = as_name },
     { "network", AT(setup.network), read_setup_network },
     { 0 },

@@ -32,5 +32,6 @@ sources = files(
   'render.c',
   'target.c',
   'token_count.c',
+  'token_count_put.c',
   'verdict.c',
 )

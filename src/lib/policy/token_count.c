@@ -9,14 +9,6 @@ bool token_count_is_valid(const struct token_count *tokens)
            tokens->cache_write <= tokens->input - tokens->cache_read;
 }
 
-int buf_put_token_count(struct buf *buf, const struct token_count *tokens)
-{
-    buf_put_u64(buf, tokens->input);
-    buf_put_u64(buf, tokens->output);
-    buf_put_u64(buf, tokens->cache_read);
-    return buf_put_u64(buf, tokens->cache_write);
-}
-
 struct token_count reader_token_count(struct reader *reader)
 {
     struct token_count tokens;

@@ -1,11 +1,8 @@
 #include "lib/base/fd.h"
 #include "lib/wire/link_internal.h"
 
-#include <poll.h>
-
 /* Messages have no flow control, so a peer that asks and never reads is stopped here. */
 #define LINK_QUEUE_MAX (8 * MIB)
-#define FLUSH_TIMEOUT_MS 2000
 
 void link_end(struct link *link, int code, const char *why)
 {
@@ -189,13 +186,4 @@ struct stream *link_open(struct link *link, uint32_t type, const struct buf *fie
     link->last_own += 2;
     link_queue(link, FRAME_OPEN, opened->number, payload.data, payload.len);
     return &opened->stream;
-}
-
-void link_flush(struct link *link)
-{
-    struct pollfd waited = { .fd = link->fd, .events = POLLOUT };
-    while (evbuffer_get_length(link->queue) > 0)
-        if (evbuffer_write(link->queue, link->fd) < 0 &&
-            (errno != EAGAIN || poll(&waited, 1, FLUSH_TIMEOUT_MS) <= 0))
-            return;
 }

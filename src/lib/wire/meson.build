@@ -6,6 +6,7 @@ sources = files(
   'large_message_receive.c',
   'large_message_send.c',
   'link.c',
+  'link_flush.c',
   'link_stream.c',
   'mirror_export.c',
   'mirror_output.c',

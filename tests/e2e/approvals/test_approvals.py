@@ -342,7 +342,7 @@ def test_the_official_mcp_client_makes_a_request(box, closed):
     assert (held["kind"], held["why"]) == ("host", "by MCP")
     box("approve", held["id"])
     seen = json.loads(outcome(client))
-    kinds = ("host", "secret", "read", "limit", "tool", "status")
+    kinds = ("host", "secret", "read", "limit", "tool", "sudo", "status")
     assert seen["tools"] == [f"request_{kind}" for kind in kinds]
     assert seen["bad"]["isError"] and seen["answer"]["structuredContent"]["state"] == "approved"
     assert asker.status("https://api.test/") == 200

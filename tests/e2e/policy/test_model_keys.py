@@ -334,3 +334,12 @@ def test_a_stored_policy_of_format_3_opens_whole(cordon):
     del shown["system"], shown["limits"]["cpus"]
     assert {"format": 3} | shown == before
     assert before["network"]["publish"] and before["agent"]["resume"]["headless"]
+
+
+def test_a_stored_policy_of_format_4_opens_whole_and_a_newer_one_does_not(cordon):
+    stored = unpack(cordon, "policy-4.tar.gz")
+    before = json.loads(stored.read_text())
+    assert {"format": 4} | show(cordon, "sample") == before
+    assert before["system"]["setup"]["network"]["rules"] and before["limits"]["cpus"] == 2
+    stored.write_text(json.dumps(before | {"format": 5}))
+    assert "newer Cordon" in cordon("policy", "show", "sample", code=None).stderr

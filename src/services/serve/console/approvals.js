@@ -77,7 +77,8 @@ function actionsFor(held) {
     "div",
     { className: "actions", role: "group", ariaDisabled: "true" },
     answer("Approve for this box", "approve", { scope: "box" }, "primary"),
-    !["read", "limit", "tool"].includes(held.kind) && answer("Once", "approve", { scope: "once" }),
+    !["read", "limit", "tool", "sudo"].includes(held.kind) &&
+      answer("Once", "approve", { scope: "once" }),
     answer("Always in this workspace", "approve", { scope: "always" }),
     answer("Reject", "reject", {}, "danger"),
   );
