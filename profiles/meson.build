@@ -1,3 +1,6 @@
-foreach name : ['cargo', 'claude', 'codex', 'gemini', 'github', 'go', 'npm', 'opencode', 'pypi']
+foreach name : [
+  'apt', 'cargo', 'claude', 'codex', 'conda', 'docker', 'gemini', 'github', 'go', 'gradle', 'maven',
+  'npm', 'opencode', 'pypi',
+]
   fs.copyfile(name + '.yaml', install: true, install_dir: program_dir / 'profiles')
 endforeach

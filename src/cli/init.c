@@ -22,6 +22,11 @@ static const struct ecosystem {
       { ".pyenv", ".local/bin/uv", ".local/bin/uvx", ".local/share/uv/python" } },
     { "cargo", { "Cargo.toml" }, { ".rustup", ".cargo/bin" } },
     { "go", { "go.mod", "go.work" }, { "sdk" } },
+    { "maven", { "pom.xml" }, { ".sdkman/candidates" } },
+    { "gradle",
+      { "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts" },
+      { ".sdkman/candidates" } },
+    { "conda", { "environment.yml", "environment.yaml" } },
     { "github", { ".gitmodules", ".github" } },
 };
 
