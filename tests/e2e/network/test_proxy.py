@@ -7,6 +7,8 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from harness.images import busybox, layer
+from harness.registry import Registry
 from harness.traffic import CURL, KEY, STATUS, keyed, message
 from harness.upstream import tcp_server
 
@@ -79,3 +81,11 @@ def test_name_in_hosts_is_dialled_directly(cordon, upstream, proxy):
     policy = keyed(cordon, upstream, network={"proxy": proxy.network["proxy"]})
     assert cordon.run(f"{CURL} https://api.test/", "--policy", policy).stdout == "ok\n"
     assert proxy.asked() == []
+
+
+@pytest.mark.plain_build
+def test_an_image_is_pulled_through_the_proxy(cordon, upstream, proxy):
+    Registry(upstream, blob_host="cdn.test").add("tool", [layer(busybox())])
+    policy = cordon.policy(upstream.policy(network=proxy.network))
+    cordon.run("true", "--image", "docker://registry.test/tool", "--policy", policy)
+    assert set(proxy.asked()) == {"registry.test:443", "cdn.test:443"}
