@@ -1,6 +1,7 @@
 #include "host/tiers/launcher.h"
 
 #include "host/handoff/cgroup.h"
+#include "host/tiers/processors.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
 #include "lib/base/spawn.h"
@@ -26,6 +27,7 @@ struct launcher {
     const struct launch *launch;
     const struct launcher_steps *steps;
     int report;
+    cpu_set_t processors;
 };
 
 static _Noreturn void report_and_exit(int fd, const struct report *report)
@@ -72,6 +74,7 @@ static int become_box(struct launcher *launcher, uid_t uid, gid_t gid, struct er
     TRY(namespaces_map(uid, gid, steps->inside_uid, err));
     TRY(raise_oom_score(err));
     TRY(join_cgroup(launch->cgroup_procs, err));
+    TRY(processors_bind(&launcher->processors, err));
     int stage = mounts_build(launch->plan, err);
     TRY(stage);
     TRY(steps->confine(launch, stage, err));
@@ -150,6 +153,7 @@ pid_t launcher_start(const struct launch *launch, const struct launcher_steps *s
 {
     AUTO_CLOSE int reports = -1;
     struct launcher launcher = { launch, steps, -1 };
+    TRY(processors_choose(launch, &launcher.processors, err));
     bool as_root = geteuid() == 0;
     if (!as_root)
         TRY(mounts_record_paths(launch->plan, err));

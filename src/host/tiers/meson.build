@@ -5,6 +5,7 @@ sources = files(
   'launcher.c',
   'layer_guard.c',
   'process/process.c',
+  'processors.c',
   'system.c',
   'tier.c',
   'tool.c',

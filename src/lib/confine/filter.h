@@ -19,6 +19,8 @@ extern const struct sock_fprog filter_login;
 /* For the commands in a box that has a kernel of its own. */
 extern const struct sock_fprog filter_guest;
 extern const struct sock_fprog filter_mirror, filter_scan, filter_usage, filter_yaml;
+/* For a box with a limit on its processors, beside its other filters. */
+extern const struct sock_fprog filter_affinity;
 /* For QEMU 7's virtiofsd. */
 extern const struct sock_fprog filter_no_groups;
 /* These confine nothing: they work around bugs in overlays and in runsc. */

@@ -12,6 +12,7 @@ filter_names = [
   'scan',
   'usage',
   'yaml',
+  'affinity',
   'no_groups',
   'layers',
   'runsc_layers',

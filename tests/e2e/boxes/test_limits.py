@@ -27,6 +27,35 @@ def test_time(box):
     box.run("true", "--time", "10m")
 
 
+def test_cpus(box):
+    total = len(os.sched_getaffinity(0))
+    require(total > 1, "two processors")
+    widen = f"taskset -c 0-{os.cpu_count() - 1} nproc || nproc"
+    assert box.run(f"nproc; {widen}", "--cpus", "1").stdout == "1\n1\n"
+    assert box.run(widen).stdout == f"{total}\n"
+    beyond = box.run("nproc", "--cpus", "9999")
+    assert beyond.stdout == f"{total}\n" and f"only {total} here" in beyond.stderr
+
+
+def test_cpus_binds_the_engine_too_and_boxes_take_turns(box):
+    require(len(os.sched_getaffinity(0)) > 1, "two processors")
+
+    def descendants(pid):
+        tasks = Path(f"/proc/{pid}/task").glob("*/children")
+        children = [int(child) for task in tasks for child in task.read_text().split()]
+        return children + [each for child in children for each in descendants(child)]
+
+    def processors_of_a_new_box():
+        run = box.start("run", "--tier", box.tier, "--cpus=1", "sh", "-c", "echo; exec sleep 999")
+        run.stdout.readline()
+        own = os.readlink("/proc/self/ns/pid")
+        inside = [pid for pid in descendants(run.pid) if os.readlink(f"/proc/{pid}/ns/pid") != own]
+        return set().union(*map(os.sched_getaffinity, inside))
+
+    first, second = processors_of_a_new_box(), processors_of_a_new_box()
+    assert len(first) == len(second) == 1 and first != second
+
+
 def test_time_holds_while_nobody_reads_standard_error(cordon):
     script = "echo up; yes >&2 & sleep 1; cordon request host a.test >/dev/null; sleep 999"
     process = cordon.start("run", "--tier", "process", "--time", "4s", "sh", "-c", script)

@@ -125,12 +125,13 @@ def test_a_user_with_supplementary_groups_gets_a_microvm(new_guest):
     assert box("diff", "--name-status").stdout == "A\tmade\n"
 
 
-def test_memory_is_the_size_of_the_machine(new_guest):
+def test_memory_and_cpus_are_the_size_of_the_machine(new_guest):
     box = new_guest("microvm")
     hog = "dd if=/dev/zero of=/dev/null count=1 bs"
-    script = f"{hog}=20M && echo fits; {hog}=140M; sleep 1000"
-    result = box.run(script, "--memory", "100M", code=137)
-    assert result.stdout == "fits\n" and "memory limit" in result.stderr
+    script = f"nproc; {hog}=20M && echo fits; {hog}=140M; sleep 1000"
+    cpus = min(len(os.sched_getaffinity(0)), 2)
+    result = box.run(script, "--memory", "100M", "--cpus", cpus, code=137)
+    assert result.stdout == f"{cpus}\nfits\n" and "memory limit" in result.stderr
 
 
 def test_the_root_is_built_from_the_hosts_system_folders(new_machine):

@@ -79,7 +79,7 @@ def test_nothing_outside_the_workspace_can_be_read(wasm):
 
 
 def test_each_limit_stops_it(wasm, new_machine, module):
-    tool(wasm, "spin", "-", flags=["--time", "2s"], code=124)
+    tool(wasm, "spin", "-", flags=["--time", "2s", "--cpus", "1"], code=124)
     tool(wasm, "fill", "big", flags=["--disk", "5M"], code=125)
     root = new_machine("wasm", as_root=True)
     root.write("tool.wasm", module)

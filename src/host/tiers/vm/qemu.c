@@ -2,6 +2,7 @@
 
 #include "host/tiers/launcher.h"
 #include "host/tiers/process/process.h"
+#include "host/tiers/processors.h"
 #include "host/tiers/tool.h"
 #include "host/tiers/vm/guest_plan.h"
 #include "host/tiers/vm/kernel.h"
@@ -26,7 +27,8 @@
 #define OWN_KVM "kvm"
 #define KVM_IN_PLAN QEMU_FILES "/kvm"
 #define MODULES_MAX 16
-#define PROCESSORS_MAX 16
+#define PROCESSORS_USUAL_MAX 16
+#define PROCESSORS_MAX 255
 #define DEFAULT_MEMORY (4096 * (uint64_t)MIB)
 #define DEFAULT_EMULATED_MEMORY (2048 * (uint64_t)MIB)
 /* The memory that the guest's kernel uses, and the least in which it can unpack itself. */
@@ -158,7 +160,8 @@ static void describe_machine(const struct launch *launch, const struct machine *
         "console=ttyS0 cryptomgr.notests quiet loglevel=2 panic=-1 reboot=t %s-- --as-init %s",
         clock, machine->platform);
     add_words(argv, emulates ? "-accel tcg -cpu max,la57=off -smp" : "-accel kvm -cpu host -smp");
-    strlist_addf(argv, "%ld", emulates ? 1 : MIN(sysconf(_SC_NPROCESSORS_ONLN), PROCESSORS_MAX));
+    long usual = emulates ? 1 : MIN(sysconf(_SC_NPROCESSORS_ONLN), PROCESSORS_USUAL_MAX);
+    strlist_addf(argv, "%ld", MIN(processors_count(launch->policy), PROCESSORS_MAX) ?: usual);
     strlist_add(argv, "-object");
     strlist_addf(argv, "memory-backend-memfd,id=memory,share=on,size=%juM",
                  (uintmax_t)bootable_megabytes(memory_size(launch)));
