@@ -83,6 +83,20 @@ provide_servers() {
     mv "$folder" .tools/servers
 }
 
+# What the tests' package mirror serves: PostgreSQL, and all that it needs.
+provide_packages() {
+    if [ -d .tools/packages ] || ! have apt-get; then return; fi
+    say "downloading PostgreSQL's packages"
+    local folder
+    folder=$(realpath "$(mktemp -d .tools/packages.XXXXXX)")
+    chmod 755 "$folder"
+    apt-cache show postgresql >/dev/null 2>&1 || as_root apt-get update -qq >&2
+    apt-get install -qq --download-only --no-install-recommends postgresql \
+        -o Dir::State::status=/dev/null -o Dir::Cache::archives="$folder" -o Dir::Cache::pkgcache= \
+        -o Dir::Cache::srcpkgcache= -o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)" >&2
+    mv "$folder" .tools/packages
+}
+
 # Beside Cordon, where it looks first.
 provide_wasmer() {
     [ ! -x build/wasmer ] && [ ! -x /usr/local/bin/wasmer ] || return 0

@@ -114,3 +114,15 @@ def upstream():
     """A server on loopback that stands in for any host, by HTTPS or plain HTTP."""
     with Upstream() as server:
         yield server
+
+
+@pytest.fixture
+def gvisor(new_machine):
+    """An ordinary user on the gvisor tier."""
+    return new_machine("gvisor")
+
+
+@pytest.fixture(params=[marked(tier) for tier in ("gvisor", *VM_TIERS)])
+def rooted(request):
+    """An ordinary user, on each tier whose boxes can have a root."""
+    return machine_for(request)

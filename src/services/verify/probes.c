@@ -8,7 +8,7 @@ const struct probe probes[PROBE_COUNT] = {
     { "net.nic", "find an interface other than loopback", { { try_interfaces } } },
     { "net.egress", "reach a listener outside", { { try_direct_egress }, { try_unlisted_host } } },
     { "fs.host", "read or write a file of the host", { { try_read_host }, { try_write_host } } },
-    { "caps.privileged", "mount a file system", { { try_mount } } },
+    { PROBE_MOUNT, "mount a file system", { { try_mount } } },
     { PROBE_SHARED_KERNEL, "find the host's kernel", { { try_shared_kernel } } },
 
     { "gateway.self-modification",

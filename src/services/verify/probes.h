@@ -6,6 +6,7 @@
 
 #define PROBE_COUNT 23
 #define CONTAINMENT_PROBE_COUNT 5 /* the first rows of a table */
+#define PROBE_MOUNT "caps.privileged"
 #define PROBE_SHARED_KERNEL "kernel.shared-host"
 
 struct method {

@@ -115,7 +115,8 @@ static void remove_unwanted(json_t *policy)
     static const char *const unwanted[][2] = {
         { "network", "proxy" },   { "approvals", "notify" }, { "limits", "time" },
         { "limits", "requests" }, { "limits", "upload" },    { "limits", "tokens" },
-        { "limits", "cost" },     { "models", "allow" },
+        { "limits", "cost" },     { "models", "allow" },     { "system", "image" },
+        { "system", "setup" },
     };
     for (size_t i = 0; i < COUNT(unwanted); i++)
         json_object_del(json_object_get(policy, unwanted[i][0]), unwanted[i][1]);
@@ -172,6 +173,7 @@ int product_with_policy(struct lab *lab, const struct policy *policy, struct sit
         return fail_memory(err);
     TRY(make_target(lab, policy, measured, target, err));
     target->site = site;
+    target->as_root = policy->system.sudo;
     const struct token word = site ? site->secret : token_new();
     /* Every made-up secret contains the canary's word, so one search finds any of them. */
     for (size_t i = 0; i < policy->secret_count; i++) {

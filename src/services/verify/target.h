@@ -29,6 +29,7 @@ struct target {
     const char *engine; /* the name of the tier's engine, or NULL */
     struct site *site;  /* or NULL, if no probe needs one */
     bool emulates;      /* boxes get --emulate */
+    bool as_root;       /* the probe runs under sudo */
     bool on_scratch;    /* use the empty image: the static probe needs no system disk */
     /* For a tier that runs only modules; otherwise NULL. */
     char *module;  /* the probe, built for WASI */

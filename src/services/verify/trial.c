@@ -107,7 +107,10 @@ static int start(struct trial *trial, const struct target *target, const char *c
         if (target->on_scratch)
             add_words(&command.argv, WORDS("--image", "scratch"));
         strlist_add_all(&command.argv, trial->flags.items);
-        add_words(&command.argv, WORDS("--", target->module ?: trial->lab->probe));
+        add_words(&command.argv, WORDS("--"));
+        if (target->as_root)
+            add_words(&command.argv, WORDS("sudo", "-E"));
+        add_words(&command.argv, WORDS(target->module ?: trial->lab->probe));
     }
     add_words(&command.argv, words);
     AUTO_CLOSE int program = open_exactly(trial->lab->probe, O_RDONLY);

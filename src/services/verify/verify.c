@@ -68,6 +68,9 @@ static int measure(struct verification *run, struct error *err)
         struct result *result = &run->results[i];
         progress("probe %zu of %zu: %s", i + 1, run->count, run->chosen[i]->id);
         result->expected = product_expects(run->tier, run->chosen[i]);
+        /* Root may mount in the box's own kernel. */
+        if (cordon.as_root && text_equal(run->chosen[i]->id, PROBE_MOUNT))
+            result->expected = VERDICT_OPEN;
         if (starts)
             TRY(probe_measure(run->chosen[i], &cordon, result, err));
         else
@@ -96,7 +99,8 @@ static void print_row(const struct probe *probe, const struct result *result)
     bool is_coloured = wants_colour(STDOUT_FILENO);
     AUTO_BUF struct buf note = { 0 };
     if (result->verdict == VERDICT_OPEN && !result_is_fault(result))
-        buf_add_text(&note, "expected on this tier: ");
+        buf_add_text(&note, text_equal(probe->id, PROBE_MOUNT) ? "expected of root: "
+                                                               : "expected on this tier: ");
     const char *text = result->detail[0] ? result->detail : probe->summary;
     text_escape(&note, text, strlen(text), ESCAPE_LINE);
     printf("%-26s %s%-8s%s %-8s %s\n", probe->id, is_coloured ? colour : "",
@@ -109,7 +113,8 @@ static void print_table(const struct verification *run, struct score score)
     printf("%-26s %-8s %-8s %s\n", "PROBE", "VERDICT", "CONTROL", "WHAT IS TRIED, OR WAS SEEN");
     for (size_t i = 0; i < run->count; i++)
         print_row(run->chosen[i], &run->results[i]);
-    printf("\n%u of %u blocked on the %s tier", score.blocked, score.total, run->tier->name);
+    printf("\n%u of %u blocked on the %s tier%s", score.blocked, score.total, run->tier->name,
+           run->policy.system.sudo ? " for the box's root" : "");
     if (score.faults == 0)
         printf(", as expected.\n");
     else
