@@ -101,10 +101,10 @@ static int make_file(int top, int parent, const struct record *record, int *fd)
         return ftruncate(*fd, record->status.st_size) < 0 ? last_errno() : 0;
     }
     /* A socket is of no use without its server. */
-    int made = S_ISSOCK(mode)  ? 0
-               : S_ISREG(mode) ? linkat(top, record->first_name, parent, name, 0)
-               : S_ISLNK(mode) ? symlinkat(record->target, parent, name)
-                               : mknodat(parent, name, mode, record->status.st_rdev);
+    int made = S_ISSOCK(mode)          ? 0
+               : record->first_name[0] ? linkat(top, record->first_name, parent, name, 0)
+               : S_ISLNK(mode)         ? symlinkat(record->target, parent, name)
+                                       : mknodat(parent, name, mode, record->status.st_rdev);
     return made < 0 ? last_errno() : 0;
 }
 

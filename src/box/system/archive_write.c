@@ -190,7 +190,7 @@ static uint64_t stamp_of(const struct stat *status)
 
 static int find_first_name(struct writer *writer, struct entry *entry)
 {
-    if (!S_ISREG(entry->status.st_mode) || entry->status.st_nlink < 2)
+    if (S_ISDIR(entry->status.st_mode) || entry->status.st_nlink < 2)
         return 0;
     char inode[24];
     snprintf(inode, sizeof inode, "%ju", (uintmax_t)entry->status.st_ino);

@@ -22,6 +22,7 @@
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 
@@ -46,10 +47,25 @@ static int read_plan(struct buf *text, uint64_t *pids, struct strlist *carried, 
     return carried->failed ? fail_memory(err) : 0;
 }
 
+/* Linux locks the mounts that a new user namespace inherits, against every root. Without that, a
+ * vm's root could make the guest's copy of a read path writable, and lose what it wrote there. */
+static int lock_mounts(struct error *err)
+{
+    pid_t holder = namespaces_fork(CLONE_NEWNS, err);
+    TRY(holder);
+    while (holder == 0)
+        pause();
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, holder, 0);
+    int result =
+        setns(process, CLONE_NEWNS) < 0 ? fail(err, -errno, "cannot lock the mounts: %m") : 0;
+    spawn_kill(&holder);
+    return result;
+}
+
 /* Root is exempt from RLIMIT_NPROC, but not from a cgroup. Linux keeps the root of a cgroup
- * namespace from raising its limit or leaving it. The processes are in a cgroup further down, so
- * that a container engine can make others beside it. The mount is held open for ever, since gVisor
- * drops a hierarchy with its last mount. */
+ * namespace from raising its limit or leaving it. There the processes are in a cgroup further down,
+ * so that a container engine can make others beside it. The mount is held open for ever, since
+ * gVisor drops a hierarchy with its last mount. */
 static int limit_processes(const struct platform *platform, uint64_t pids, struct error *err)
 {
     bool is_linux = platform->ran_out;
@@ -60,16 +76,15 @@ static int limit_processes(const struct platform *platform, uint64_t pids, struc
               is_linux ? "nsdelegate" : "pids") < 0 ||
         chdir(CGROUPS) < 0 || open(".", O_RDONLY | O_CLOEXEC) < 0 ||
         (is_linux && file_write_existing(AT_FDCWD, "cgroup.subtree_control", "+pids") < 0) ||
-        mkdir("box", 0755) < 0 || mkdir("box/commands", 0755) < 0 ||
-        file_write_existing(AT_FDCWD, "box/pids.max", limit) < 0 ||
+        mkdir("box", 0755) < 0 || file_write_existing(AT_FDCWD, "box/pids.max", limit) < 0 ||
         file_write_existing(AT_FDCWD, "box/cgroup.procs", "0") < 0 ||
-        (is_linux && unshare(CLONE_NEWCGROUP) < 0) ||
-        file_write_existing(AT_FDCWD, "box/commands/cgroup.procs", "0") < 0)
+        (is_linux && (unshare(CLONE_NEWCGROUP) < 0 || mkdir("box/commands", 0755) < 0 ||
+                      file_write_existing(AT_FDCWD, "box/commands/cgroup.procs", "0") < 0)))
         return fail(err, -errno, "cannot limit the processes of the box's root: %m");
     return 0;
 }
 
-/* gVisor has no cgroup namespace, so its root can leave the cgroup. */
+/* gVisor's root can leave the cgroup, whose limit does not hold for those beneath it either. */
 static void check_processes(const struct platform *platform, uint64_t pids)
 {
     struct sysinfo kernel;
@@ -135,6 +150,7 @@ int system_start(const struct platform *platform, struct error *err)
     AUTO_STRLIST struct strlist carried = { 0 };
     struct archived_folder parts[SYSTEM_PARTS];
     TRY(read_plan(&plan, &pids, &carried, err));
+    TRY(platform->has_own_disk ? lock_mounts(err) : 0);
     TRY(limit_processes(platform, pids, err));
     TRY(system_enter_root(&carried, parts, err));
     TRY(start_saver(platform, parts, err));

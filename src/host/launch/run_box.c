@@ -81,7 +81,16 @@ static int choose_image(const struct run_flags *flags, const struct policy *stor
     bool is_old =
         named && stored && stored->system.image && text_equal(named, stored->system.image);
     const char *source = flags->image ?: is_old ? NULL : named;
-    return source ? image_obtain(run->state, run->policy, source, false, run->box, err) : 0;
+    char before[sizeof run->box->image];
+    text_copy(before, sizeof before, run->box->image);
+    TRY(source ? image_obtain(run->state, run->policy, source, false, run->box, err) : 0);
+    if (stored && !text_equal(before, run->box->image) &&
+        faccessat(run->box->fd, SYSTEM_FOLDER, F_OK, 0) == 0)
+        return fail(
+            err, -EINVAL,
+            "what root installed in box %s would not work on another image; start a new box",
+            run->box->name);
+    return 0;
 }
 
 /* Runs before the workspace is copied, so that a missing program or engine is reported early. */

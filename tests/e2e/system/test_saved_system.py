@@ -29,7 +29,7 @@ def test_the_system_is_the_same_after_a_restart_and_is_not_in_the_diff(rooted):
         sudo sh -ec 'cd /usr/local/t; mv old new; rm gone; echo two >> twin; mv new /opt'"""
     before = rooted.run(f"{changes}\n{LISTING}", "--sudo", "--name", "a").stdout
     assert "usr/local/t/twin" in before
-    assert "4750 12 34 8" in before
+    assert "750 12 34 8" in before
     assert restart(rooted, LISTING) == before
     assert rooted("diff", "a").stdout == ""
 

@@ -69,14 +69,16 @@ def test_signals_reach_the_command_and_a_killed_sudo_takes_it_along(gvisor):
 def test_on_a_terminal_root_gets_a_shell_with_job_control(gvisor):
     argv = [gvisor.program, "run", "--sudo", "--", "bash", "--norc"]
     with Terminal(gvisor, argv) as terminal:
+        terminal.expect("$")
         terminal.type("sudo -i\n")
+        terminal.expect("#")
         terminal.type("echo uid$(id -u) > /dev/tty; sh -c 'echo wai\"\"ting; exec sleep 999'\n")
         terminal.expect("uid0")
         terminal.expect("waiting")
         terminal.type("\x03")
+        terminal.expect("#")
         terminal.resize(31, 99)
         terminal.type("until [ \"$(stty size)\" = '31 99' ]; do sleep .1; done; exit 4\n")
-        terminal.expect("logout")
         wait_for(lambda: terminal.read().rstrip().endswith(b"$"), "the outer shell's prompt")
         terminal.type("exit $?\n")
         assert terminal.wait() == 4

@@ -7,11 +7,6 @@ import pytest
 from harness.machine import require
 
 
-@pytest.fixture
-def gvisor(new_machine):
-    return new_machine("gvisor")
-
-
 @pytest.mark.parametrize(
     ("version", "capabilities"),
     [
