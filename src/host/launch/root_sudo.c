@@ -1,5 +1,6 @@
 /* The root plan of a box with sudo. Its system is lent aside, and init mounts it writable. What is
  * read-only or hidden stays so by the host's mounts, which the box's root cannot reach. */
+#include "host/launch/host_files.h"
 #include "host/launch/root.h"
 #include "host/tiers/system.h"
 #include "lib/base/folder.h"
@@ -62,7 +63,10 @@ static int add_host(const struct state *state, const struct box *box, struct roo
         AUTO_FREE char *target = entry.target = text_format(SYSTEM_BASE "%s", entry.target);
         TRY(target ? root_plan_add(plan, &entry, err) : fail_memory(err));
     }
-    return root_plan_make(plan, ENTRY_FILE, SYSTEM_BASE "/etc/hostname", "", err);
+    AUTO_CLOSE int files = host_files_open(state, err);
+    TRY(files);
+    TRY(add_top(files, "etc", ENTRY_LENT, plan, err));
+    return add_top(files, "var", ENTRY_LENT, plan, err);
 }
 
 /* Generated files in /etc are a layer of its overlay. What lies in another mount comes with it. */
