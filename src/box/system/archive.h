@@ -16,7 +16,7 @@
 /* A file as it was last saved. */
 struct saved_file {
     char *path;
-    uint64_t stamp; /* of its inode, size and change time */
+    uint64_t stamp; /* of its inode, names, size and change time */
     uint64_t sum;   /* of its content */
 };
 

@@ -182,9 +182,13 @@ static int put_entry(struct writer *writer, struct entry *entry, uint64_t *sum)
     return out->len > CHUNK ? flush(writer) : out->failed;
 }
 
-static uint64_t stamp_of(const struct stat *status)
+/* gVisor leaves the change time as it is when a file gains or loses a name. */
+static uint64_t stamp_of(const struct entry *entry)
 {
-    uint64_t stamp = mix(mix(0, status->st_ino), (uint64_t)status->st_size);
+    const struct stat *status = &entry->status;
+    uint64_t stamp = mix(mix(mix(0, status->st_ino), status->st_nlink), (uint64_t)status->st_size);
+    for (const char *at = entry->first_name ?: ""; *at; at++)
+        stamp = mix(stamp, (uint64_t)*at);
     return mix(mix(stamp, (uint64_t)status->st_ctim.tv_sec), (uint64_t)status->st_ctim.tv_nsec);
 }
 
@@ -207,7 +211,7 @@ static int has_changed(struct writer *writer, struct entry *entry, struct saved_
         saved->count ? bsearch(&path, saved->items, saved->count, sizeof *before, by_path) : NULL;
     bool only_notes = writer->mode == ARCHIVE_NOTHING;
     if (writer->mode == ARCHIVE_ALL ||
-        (!only_notes && (!before || before->stamp != stamp_of(&entry->status))))
+        (!only_notes && (!before || before->stamp != stamp_of(entry))))
         return 1;
     file->sum = before ? before->sum : 0;
     if (writer->mode == ARCHIVE_CHANGED || !S_ISREG(entry->status.st_mode))
@@ -236,7 +240,7 @@ static int save_entry(struct writer *writer, struct entry *entry)
     struct saved_file *kept = ARRAY_APPEND(writer->now.items, writer->now.count);
     if (!kept)
         return -ENOMEM;
-    *kept = (struct saved_file){ strdup(writer->path), stamp_of(&entry->status), file.sum };
+    *kept = (struct saved_file){ strdup(writer->path), stamp_of(entry), file.sum };
     writer->now.size += entry->first_name ? 0 : (uint64_t)entry->status.st_blocks * 512 + 128;
     return kept->path ? 0 : -ENOMEM;
 }

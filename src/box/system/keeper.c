@@ -63,33 +63,34 @@ static int lock_mounts(struct error *err)
 }
 
 /* Root is exempt from RLIMIT_NPROC, but not from a cgroup. Linux keeps the root of a cgroup
- * namespace from raising its limit or leaving it. There the processes are in a cgroup further down,
- * so that a container engine can make others beside it. The mount is held open for ever, since
- * gVisor drops a hierarchy with its last mount. */
-static int limit_processes(const struct platform *platform, uint64_t pids, struct error *err)
+ * namespace from raising its limit or leaving it. The processes are in a cgroup further down, so
+ * that a container engine can make others beside it. */
+static int enter_cgroup(uint64_t pids, struct error *err)
 {
-    bool is_linux = platform->ran_out;
     char limit[24];
     snprintf(limit, sizeof limit, "%ju", (uintmax_t)pids);
-    if (mkdir(CGROUPS, 0755) < 0 ||
-        mount("cgroup", CGROUPS, is_linux ? "cgroup2" : "cgroup", 0,
-              is_linux ? "nsdelegate" : "pids") < 0 ||
-        chdir(CGROUPS) < 0 || open(".", O_RDONLY | O_CLOEXEC) < 0 ||
-        (is_linux && file_write_existing(AT_FDCWD, "cgroup.subtree_control", "+pids") < 0) ||
-        mkdir("box", 0755) < 0 || file_write_existing(AT_FDCWD, "box/pids.max", limit) < 0 ||
+    if (mkdir(CGROUPS, 0755) < 0 || mount("cgroup", CGROUPS, "cgroup2", 0, "nsdelegate") < 0 ||
+        chdir(CGROUPS) < 0 ||
+        file_write_existing(AT_FDCWD, "cgroup.subtree_control", "+pids") < 0 ||
+        mkdir("box", 0755) < 0 || mkdir("box/commands", 0755) < 0 ||
+        file_write_existing(AT_FDCWD, "box/pids.max", limit) < 0 ||
         file_write_existing(AT_FDCWD, "box/cgroup.procs", "0") < 0 ||
-        (is_linux && (unshare(CLONE_NEWCGROUP) < 0 || mkdir("box/commands", 0755) < 0 ||
-                      file_write_existing(AT_FDCWD, "box/commands/cgroup.procs", "0") < 0)))
+        unshare(CLONE_NEWCGROUP) < 0 ||
+        file_write_existing(AT_FDCWD, "box/commands/cgroup.procs", "0") < 0)
         return fail(err, -errno, "cannot limit the processes of the box's root: %m");
     return 0;
 }
 
-/* gVisor's root can leave the cgroup, whose limit does not hold for those beneath it either. */
-static void check_processes(const struct platform *platform, uint64_t pids)
+/* gVisor checks a cgroup's limit at only some forks, and its root can leave the cgroup. So there
+ * the keeper counts, and ends the box. Gives the milliseconds until the next count: about one for
+ * each process that there is room for. */
+static int check_processes(const struct platform *platform, uint64_t pids)
 {
     struct sysinfo kernel;
-    if (platform->ran_out || sysinfo(&kernel) < 0 || kernel.procs <= pids + OWN_PROCESSES)
-        return;
+    if (!platform->user_is_root || sysinfo(&kernel) < 0)
+        return CHECK_INTERVAL_MS;
+    if (kernel.procs <= pids + 1)
+        return (int)MIN(pids + 2 - kernel.procs, CHECK_INTERVAL_MS);
     say("root went past the box's limit of %ju processes; --pids sets it",
         (uintmax_t)pids - OWN_PROCESSES);
     _exit(EXIT_CORDON_FAILED);
@@ -111,13 +112,12 @@ static _Noreturn void keep(const struct platform *platform, pid_t box, uint64_t 
     close(NETWORK_LINK_FD);
     command_prepare_inheritance();
     for (;;) {
-        if (poll(&(struct pollfd){ listening, POLLIN }, 1, CHECK_INTERVAL_MS) > 0)
+        if (poll(&(struct pollfd){ listening, POLLIN }, 1, check_processes(platform, pids)) > 0)
             accept_sudo(platform, listening);
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
             if (ended == box)
                 _exit(exit_code_of(status));
-        check_processes(platform, pids);
     }
 }
 
@@ -151,7 +151,7 @@ int system_start(const struct platform *platform, struct error *err)
     struct archived_folder parts[SYSTEM_PARTS];
     TRY(read_plan(&plan, &pids, &carried, err));
     TRY(platform->has_own_disk ? lock_mounts(err) : 0);
-    TRY(limit_processes(platform, pids, err));
+    TRY(platform->user_is_root ? 0 : enter_cgroup(pids, err));
     TRY(system_enter_root(&carried, parts, err));
     TRY(start_saver(platform, parts, err));
     AUTO_CLOSE int listening = system_listen(SYSTEM_SUDO_SOCKET, err);

@@ -9,11 +9,9 @@ from harness.packages import USE_MIRROR, apt_mirror, downloaded_packages
 
 pytestmark = [pytest.mark.gvisor_box, pytest.mark.plain_build]
 
-LISTING = """sudo sh -c 'cd /; find opt srv usr/local/t usr/bin/zcat usr/sbin 2>&1 | sort |
-    while read -r p; do
-        [ -d "$p" ] && stat -c "%n %a %u %g" "$p" || stat -c "%N %a %u %g %s %Y %h %t" "$p" 2>&1
-        [ ! -f "$p" ] || md5sum < "$p"
-    done; true'"""
+LISTING = """sudo sh -c 'cd /; all="opt usr/local/t usr/share/base-files usr/bin/zcat"
+    find $all -type d -exec stat -c "%n %a %u %g" {} + -o -type f -exec md5sum {} + | sort
+    find $all ! -type d -exec stat -c "%N %a %u %g %s %Y %h %t" {} + | sort' 2>/dev/null"""
 
 
 def restart(machine, script, **options):
@@ -21,15 +19,15 @@ def restart(machine, script, **options):
 
 
 def test_the_system_is_the_same_after_a_restart_and_is_not_in_the_diff(rooted):
-    changes = """sudo sh -ec 'mkdir -p /usr/local/t /usr/sbin; cd /usr/local/t
-        echo one > file; chown 12:34 file; chmod 4750 file; ln file twin; touch -t 200101010000 file
+    changes = """sudo sh -ec 'mkdir -p /usr/local/t; cd /usr/local/t
+        echo one > file; ln file twin; chown 12:34 file; touch -t 200101010000 file
         ln -s file link; chown -h 5:6 link; mkfifo fifo; mknod null c 1 3; mkdir -m 1770 old
         echo x > old/kept; echo x > gone; echo end | dd of=sparse bs=1M seek=9 2>/dev/null
-        rm -rf /usr/bin/zcat /usr/sbin; mkdir /usr/sbin; echo new > /usr/sbin/only'
-        sudo sh -ec 'cd /usr/local/t; mv old new; rm gone; echo two >> twin; mv new /opt'"""
+        rm -rf /usr/bin/zcat /usr/share/base-files; mkdir -p /usr/share/base-files/only'
+        sudo sh -ec 'cd /usr/local/t; mv old new; rm gone; echo two >> twin; chmod 4750 file; mv new /opt'"""
     before = rooted.run(f"{changes}\n{LISTING}", "--sudo", "--name", "a").stdout
     assert "usr/local/t/twin" in before
-    assert "750 12 34 8" in before
+    assert "4750 12 34 8" in before
     assert restart(rooted, LISTING) == before
     assert rooted("diff", "a").stdout == ""
 
@@ -48,12 +46,11 @@ def test_random_changes_survive_restarts(gvisor, seed):
         forms += [f"ln -sT {number} {one}", f"chown -h {number} {one}", f"chmod 7{number % 8}5 {one}"]
         return chance.choice(forms)
 
-    last = gvisor.run(LISTING.replace(" usr/sbin", ""), "--sudo", "--name", "a").stdout
-    listing = LISTING.replace(" usr/sbin", "")
+    last = gvisor.run(LISTING, "--sudo", "--name", "a").stdout
     for _ in range(4):
         rounds = ["; ".join(step() for _ in range(8)) for _ in range(4)]
         work = "".join(f"sudo sh -c '{each}' 2>/dev/null; " for each in rounds)
-        before, after = restart(gvisor, f"{listing}; echo =; {work}{listing}").split("=\n")
+        before, after = restart(gvisor, f"{LISTING}; echo =; {work}{LISTING}").split("=\n")
         assert before == last
         last = after
     assert last.count("\n") > 8

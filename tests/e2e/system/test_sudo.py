@@ -78,7 +78,7 @@ def test_on_a_terminal_root_gets_a_shell_with_job_control(gvisor):
         terminal.type("\x03")
         terminal.expect("#")
         terminal.resize(31, 99)
-        terminal.type("until [ \"$(stty size)\" = '31 99' ]; do sleep .1; done; exit 4\n")
+        terminal.type("\nuntil [ \"$(stty size)\" = '31 99' ]; do sleep .1; done; exit 4\n")
         wait_for(lambda: terminal.read().rstrip().endswith(b"$"), "the outer shell's prompt")
         terminal.type("exit $?\n")
         assert terminal.wait() == 4
@@ -111,16 +111,15 @@ def test_root_gains_nothing_outside(rooted):
 FORKS = """i=0; while [ $i -lt 60 ]; do sleep 999 & i=$((i+1)); echo $i > /tmp/forks; done"""
 
 
-def test_root_cannot_pass_the_limit_on_processes(rooted):
-    script = f"""sudo sh -c '{FORKS}' 2>/dev/null; read n < /tmp/forks; echo $n"""
-    assert 20 < int(lines(rooted, script, "--pids", "40")[0]) < 40
-    if rooted.tier == "gvisor":
-        assert lines(rooted, script, "--pids", "80") == ["60"]
+@pytest.mark.slow
+def test_a_guest_refuses_root_a_process_past_the_limit(new_guest):
+    escape = "mount -t cgroup2 none /mnt; echo max > /mnt/pids.max; echo 0 > /mnt/cgroup.procs"
+    script = f"""sudo sh -c '{escape}; {FORKS}' 2>/dev/null; read n < /tmp/forks; echo $n"""
+    assert 20 < int(lines(new_guest("vm"), script, "--pids", "40")[0]) < 40
 
 
-def test_a_root_that_leaves_its_cgroup_ends_the_box(gvisor):
-    leave = "mount -t cgroup -o pids none /mnt; echo 0 > /mnt/cgroup.procs"
-    script = f"sudo sh -ec '{leave}; {FORKS}; sleep 1'"
+def test_under_gvisor_a_root_past_the_limit_on_processes_ends_the_box(gvisor):
+    script = f"sudo sh -ec '{FORKS}'"
     gvisor.run(script, "--sudo", "--pids", "80")
     result = gvisor.run(script + "; sleep 999", "--sudo", "--pids", "40", code=125)
     assert "limit of 40 processes" in result.stderr
