@@ -91,6 +91,17 @@ static int open_connection(struct client *client, const struct http_head *head)
     return accept_connect(client);
 }
 
+/* Other clients drop a "." segment themselves, but apt sends the "./" of a flat repository. The
+ * broker, which refuses such a segment, judges and sends the path without it. */
+static void tidy_path_of_apt(const struct http_head *head, struct buf *path)
+{
+    if (!text_after(http_field(head, "user-agent") ?: "", "Debian APT-"))
+        return;
+    for (char *dot; (dot = memmem(path->data, strcspn(buf_text(path), "?"), "/./", 3));
+         path->len -= 2)
+        memmove(dot, dot + 2, strlen(dot + 2) + 1);
+}
+
 static int pass_request(struct client *client, struct http_head *head)
 {
     AUTO_BUF struct buf path = { 0 };
@@ -102,6 +113,7 @@ static int pass_request(struct client *client, struct http_head *head)
     int result = resolve_url(client, head, &to, &why);
     if (result < 0)
         return refuse(client, &to.dest, result, &why);
+    tidy_path_of_apt(head, &path);
     head->target = buf_text(&path);
     buf_put_request(&fields, head);
     client->body = http_request_body(head);

@@ -332,3 +332,14 @@ def test_request_that_cannot_be_recorded_is_not_sent(cordon, upstream):
         cordon.execute(["prlimit", f"--pid={process.pid}", f"--fsize={log.stat().st_size}"])
         assert ask() != "200"
     assert len(upstream.requests) == 1
+
+
+def test_the_dot_segment_of_a_flat_apt_repository_is_dropped_before_the_rules(cordon, upstream):
+    rules = [{"host": "apt.test"}, {"host": "apt.test", "paths": ["/no/**"], "action": "deny"}]
+    get = "curl -so /dev/null -w '%{http_code} ' --path-as-is"
+    paths = ["/yes/././a?b=/./", "/./no/./a", "/yes/../a"]
+    script = "".join(f"{get} -A 'Debian APT-HTTP/1.3' 'https://apt.test{p}'; " for p in paths)
+    script += f"{get} https://apt.test/yes/./a"
+    result = cordon.run(script, "--policy", cordon.policy(upstream.policy(*rules)))
+    assert result.stdout.split() == ["200", "403", "403", "403"]
+    assert [request.path for request in upstream.requests] == ["/yes/a?b=/./"]
