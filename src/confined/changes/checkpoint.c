@@ -50,11 +50,9 @@ int checkpoint_load_last(struct walk *walk, int box_dir, struct error *err)
 
 static bool has_unignored_in(const struct changes *list, const char *folder)
 {
-    char first[PATH_MAX + 1];
-    snprintf(first, sizeof first, "%s/", folder);
-    for (size_t i = changes_position(list, first);
-         i < list->count && text_after(list->items[i].path, first); i++)
-        if (version_has_content(&list->items[i].after) && !(list->items[i].flags & CHANGE_IGNORED))
+    const struct changes inside = changes_beneath(list, folder);
+    for (EACH_CHANGE(at, &inside))
+        if (version_has_content(&at->after) && !(at->flags & CHANGE_IGNORED))
             return true;
     return false;
 }

@@ -20,6 +20,7 @@ struct folder {
     bool ignored;
     bool in_git; /* only a checkpoint goes there */
     const struct ignore_scope *scope;
+    struct changes base; /* a view of the base's entries beneath it */
 };
 
 static void folder_close(struct folder *folder)
@@ -174,7 +175,7 @@ static int compare_file(struct walk *walk, const struct folder *folder, struct w
     bool has_lower = version_has_content(&lower->version);
     if (!has_now && !has_lower)
         return 0;
-    struct change *entry = changes_find(&walk->base, walk->path);
+    struct change *entry = changes_find(&folder->base, walk->path);
     if (entry && S_ISDIR(entry->after.mode))
         entry = NULL;
     if (entry)
@@ -231,7 +232,7 @@ static int visit(struct walk *walk, const struct folder *folder, const char *nam
 /* With ONLY_MISSING, only the names that the box's folder lacks. */
 static int visit_all(struct walk *walk, const struct folder *folder, int dir, bool only_missing)
 {
-    AUTO_LISTING struct listing listing = { 0 };
+    AUTO_LISTING struct listing listing = { .by_inode = true };
     int result = dir < 0 ? 0 : listing_read(dir, SIZE_MAX, &listing);
     if (result < 0)
         return has_just_gone(walk, result) ? 0 : walk_fail(walk, result);
@@ -254,6 +255,7 @@ static int walk_folder(struct walk *walk, struct folder *folder)
     AUTO(patterns_free) struct patterns patterns = { 0 };
     struct ignore_scope scope = { .prefix = walk->path_len + (walk->path_len > 0) };
     struct folder scoped = *folder;
+    scoped.base = changes_beneath(&walk->base, walk->path);
     const struct change *rules = changes_find(&walk->rules, walk->path);
     if (rules) {
         AUTO_BUF struct buf text = { 0 };

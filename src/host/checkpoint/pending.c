@@ -3,11 +3,14 @@
 #include "host/control/box_edit.h"
 #include "host/control/control.h"
 #include "host/tiers/tier.h"
+#include "lib/base/fd.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 
 #include <sys/file.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
 
 #define PENDING_FORMAT 1
 
@@ -83,6 +86,41 @@ int pending_put(int list, const struct contents *contents, const struct change *
     if (result == -EBADMSG)
         return fail_at(err, result, path, "is damaged in the state folder, so nothing was written");
     return result < 0 ? fail_at(err, result, path, "cannot be prepared in the state folder") : 0;
+}
+
+int pending_describe_file(int fd, struct edit_side *side)
+{
+    char chunk[64 * KIB];
+    struct stat status;
+    TRY(fstat(fd, &status) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? last_errno() : 0);
+    TRY(S_ISREG(status.st_mode) ? 0 : -EINVAL);
+    *side =
+        (struct edit_side){ version_of(&status).mode, (uint64_t)status.st_size, EDIT_SUM_START };
+    for (uint64_t left = side->size, len; left > 0; left -= len) {
+        len = MIN(sizeof chunk, left);
+        TRY(fd_read_exactly(fd, chunk, len));
+        side->sum = edit_sum(side->sum, chunk, len);
+    }
+    return 0;
+}
+
+static int append_file(int list, int fd, uint64_t size)
+{
+    for (off_t at = 0; (uint64_t)at < size;) {
+        ssize_t sent = TEMP_FAILURE_RETRY(sendfile(list, fd, &at, size - (uint64_t)at));
+        if (sent <= 0)
+            return sent < 0 ? last_errno() : -EPIPE;
+    }
+    /* Starts the writing that pending_commit waits for. */
+    sync_file_range(list, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return 0;
+}
+
+int pending_put_file(int list, struct edit *edit, int fd, struct error *err)
+{
+    int result = fd < 0 ? fd : pending_describe_file(fd, &edit->after) ?: edit_put(list, edit) ?: append_file(list, fd, edit->after.size);
+    return result < 0 ? fail_at(err, result, edit->path, "cannot be prepared in the state folder")
+                      : 0;
 }
 
 int pending_commit(const struct box *box, int list, uint32_t sync, struct error *err)

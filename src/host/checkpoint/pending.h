@@ -4,6 +4,7 @@
 #pragma once
 
 #include "host/diff/review.h"
+#include "lib/changeset/edit.h"
 
 /* The box's edit lock, which is taken before it is paused and before the workspace's lock. Whoever
  * edits the box holds it alone, since a paused box could not make the edits. */
@@ -34,6 +35,10 @@ int pending_open(const struct box *box, struct error *err);
 /* Adds the edit that makes STEP. Unless IS_CHECKED, it replaces whatever file is there. */
 int pending_put(int list, const struct contents *contents, const struct change *step,
                 bool is_checked, struct error *err);
+/* Describes the whole of FD, a regular file. */
+int pending_describe_file(int fd, struct edit_side *side);
+/* Adds EDIT, whose result is the file FD. Fills in `after`. */
+int pending_put_file(int list, struct edit *edit, int fd, struct error *err);
 /* Ends the list, and binds the box to it: once its edits are made, SYNC is in force. The caller
  * holds the workspace lock, and has stored the origin of that sync. */
 int pending_commit(const struct box *box, int list, uint32_t sync, struct error *err);

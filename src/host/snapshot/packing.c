@@ -20,6 +20,9 @@
 /* A listing takes some 100 bytes for each object of the history. */
 #define LISTING_MAX (4095 * MIB)
 #define LIST_OBJECTS "rev-list", "--objects", "--missing=print"
+#define PACK_OBJECTS                                                                          \
+    "-c", "pack.packSizeLimit=0", "-c", "pack.writeReverseIndex=false", "pack-objects", "-q", \
+        "--window=0", "--compression=1", "--delta-base-offset", "--non-empty"
 #define MISSING_ENDING "missing"
 
 /* The packs that one start may add. Dropping a pack also drops all later packs, so the commits
@@ -118,8 +121,30 @@ static void take_missing(struct buf *listing, struct buf *missing)
     listing->len = len;
 }
 
-/* Packs what the command LIST prints. The pack is not thin, so it holds no base of a delta that was
- * not listed. Git keeps the deltas that it has, and looks for no new ones. Gives 1 if an object was
+/* INPUT lists revisions if git WALKS, and else objects. The pack is not thin, so it holds no base
+ * of a delta that was not asked for. Git keeps the deltas that it has, and looks for no new ones.
+ * PACK gets no name if there was nothing to pack. */
+static int write_pack(const struct packer *self, bool walks, const struct buf *input,
+                      struct cached_pack *pack, struct error *err)
+{
+    const struct object_cache *cache = self->cache;
+    AUTO_BUF struct buf name = { 0 };
+    AUTO_FREE char *base = path_join(cache->path, PACK_FOLDER "/pack");
+    if (!base)
+        return fail_memory(err);
+    TRY(git_call(&self->git,
+                 walks ? GIT_ARGUMENTS(PACK_OBJECTS, "--revs", "--sparse", base)
+                       : GIT_ARGUMENTS(PACK_OBJECTS, base),
+                 input, &name, err));
+    pack->name = object_id_in(buf_text(&name));
+    struct stat status = { 0 };
+    if (name.len > 0 && fstatat(cache->packs, pack_file(pack, "pack").name, &status, 0) < 0)
+        return fail(err, -errno, "cannot find the new pack in %s: %m", cache->path);
+    pack->size = (uint64_t)status.st_size;
+    return 0;
+}
+
+/* Packs what the command LIST prints. Gives 1 if an object was
  * missing. For a pack of the chain, the missing ids go in a file beside the pack. */
 static int make_pack(const struct packer *self, const char *const *list,
                      const struct buf *revisions, struct cached_pack *pack, struct error *err)
@@ -127,24 +152,11 @@ static int make_pack(const struct packer *self, const char *const *list,
     const struct object_cache *cache = self->cache;
     AUTO_BUF struct buf listing = { .limit = LISTING_MAX };
     AUTO_BUF struct buf missing = { .limit = LISTING_MAX };
-    AUTO_BUF struct buf name = { 0 };
-    AUTO_FREE char *base = path_join(cache->path, PACK_FOLDER "/pack");
-    if (!base)
-        return fail_memory(err);
     TRY(git_call(&self->git, list, revisions, &listing, err));
     take_missing(&listing, &missing);
     if (listing.len == 0)
         return missing.len > 0;
-    TRY(git_call(&self->git,
-                 GIT_ARGUMENTS("-c", "pack.packSizeLimit=0", "-c", "pack.writeReverseIndex=false",
-                               "pack-objects", "-q", "--window=0", "--compression=1",
-                               "--delta-base-offset", base),
-                 &listing, &name, err));
-    pack->name = object_id_in(buf_text(&name));
-    struct stat status;
-    if (fstatat(cache->packs, pack_file(pack, "pack").name, &status, 0) < 0)
-        return fail(err, -errno, "cannot find the new pack in %s: %m", cache->path);
-    pack->size = (uint64_t)status.st_size;
+    TRY(write_pack(self, false, &listing, pack, err));
     int result = missing.failed;
     if (result == 0 && missing.len > 0 && pack->tips.count > 0)
         result = file_replace(cache->packs, pack_file(pack, MISSING_ENDING).name, missing.data,
@@ -238,6 +250,17 @@ static int choose_tips(const struct packer *self, const struct stage *stage,
     return wanted.failed ?: tips->failed;
 }
 
+/* A listing reads every tree of the commits that are packed already. Git's own walk reads only the
+ * folders that have changed, but it fails if an object is missing. */
+static int pack_revisions(const struct packer *self, const struct buf *revisions,
+                          struct cached_pack *pack, struct error *err)
+{
+    bool may_walk = self->cache->chain_length > 1 && !repository_is_partial(self->repository);
+    if (may_walk && write_pack(self, true, revisions, pack, NULL) == 0)
+        return 0;
+    return make_pack(self, GIT_ARGUMENTS(LIST_OBJECTS, "--stdin"), revisions, pack, err);
+}
+
 static int extend_chain(struct packer *self, struct error *err)
 {
     struct object_cache *cache = self->cache;
@@ -255,7 +278,7 @@ static int extend_chain(struct packer *self, struct error *err)
         struct cached_pack *pack = &cache->chain[cache->chain_length++];
         pack->tips = tips;
         tips = (struct strlist){ 0 };
-        TRY(make_pack(self, GIT_ARGUMENTS(LIST_OBJECTS, "--stdin"), &revisions, pack, err));
+        TRY(pack_revisions(self, &revisions, pack, err));
     }
     return 0;
 }

@@ -130,9 +130,9 @@ int snapshot_put(struct snapshot *snapshot, const char *path, const void *bytes,
  * the base. -ENOENT if the file has gone or has changed its type. */
 int snapshot_file(struct snapshot *snapshot, int from, int to, const char *path, bool is_link,
                   struct version *version);
-/* For a later snapshot: the first base's entry, if the file PATH in FROM is still as that has it.
- */
-struct change *snapshot_find_unchanged(const struct snapshot *snapshot, int from, const char *path);
+/* For a later snapshot: the entry in BASE, if the file PATH in FROM is still as that has it. */
+struct change *snapshot_find_unchanged(const struct snapshot *snapshot, const struct changes *base,
+                                       int from, const char *path);
 /* True if what STATUS describes was changed, or moved, after the box's copy was made. */
 bool snapshot_is_recent(const struct snapshot *snapshot, const struct stat *status);
 /* Hashes BYTES and stores them for the base, unless the earlier box has them for PATH. */

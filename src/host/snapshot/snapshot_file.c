@@ -38,9 +38,10 @@ bool snapshot_is_recent(const struct snapshot *snapshot, const struct stat *stat
     return version_of(status).ctime + margin >= snapshot->box->copied * 1000;
 }
 
-struct change *snapshot_find_unchanged(const struct snapshot *snapshot, int from, const char *path)
+struct change *snapshot_find_unchanged(const struct snapshot *snapshot, const struct changes *base,
+                                       int from, const char *path)
 {
-    struct change *first = changes_find(snapshot->later->first, path);
+    struct change *first = changes_find(base, path);
     struct stat status;
     if (!first || (first->flags & CHANGE_STAND_IN) ||
         fstatat(from, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0 ||

@@ -138,6 +138,7 @@ int snapshot_queue_objects(struct snapshot *snapshot, const struct work_tree *tr
         return fail_memory(err);
     *job = (struct objects_job){ { .run = run_objects_job }, snapshot, tree };
     pool_add(&snapshot->pool, &job->job);
+    pool_grow(&snapshot->pool);
     return 0;
 }
 

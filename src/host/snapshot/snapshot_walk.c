@@ -34,6 +34,7 @@ struct folder {
     int from;
     int to;
     struct changes found;
+    struct changes first; /* for a later snapshot: a view of the first base's entries beneath it */
 };
 
 static void folder_close(struct folder *folder)
@@ -282,9 +283,10 @@ static int visit_file(struct folder *folder, const char *path, bool is_link, str
     const struct walk_context *context = &folder->context;
     struct snapshot *snapshot = context->snapshot;
     const struct credential *row;
-    struct change *unchanged = snapshot->later && !context->has_moved
-                                   ? snapshot_find_unchanged(snapshot, folder->from, path)
-                                   : NULL;
+    struct change *unchanged =
+        snapshot->later && !context->has_moved
+            ? snapshot_find_unchanged(snapshot, &folder->first, folder->from, path)
+            : NULL;
     pool_tick(&snapshot->pool);
     /* The box has this file already. The later steps need only links, untracked files and git's
      * attributes to be listed. */
@@ -377,11 +379,13 @@ static int copy_folder(struct job *job, struct error *err)
         .from = open_beneath(snapshot->root, queued->path, O_RDONLY | O_DIRECTORY),
         .to = open_beneath(snapshot->copy, queued->path, O_PATH | O_DIRECTORY),
     };
-    AUTO_LISTING struct listing listing = { 0 };
+    AUTO_LISTING struct listing listing = { .by_inode = true };
     int result = MIN(MIN(folder.from, snapshot->later ? 0 : folder.to), 0)
                      ?: listing_read(folder.from, SIZE_MAX, &listing);
     if (result < 0)
         return skip_or_fail(&folder.context, folder.path, result, err);
+    if (snapshot->later)
+        folder.first = changes_beneath(snapshot->later->first, folder.path);
     TRY(read_git_context(&folder, &listing, err));
     /* Folders first, so that other threads can start on them. */
     for (int files = 0; files < 2; files++)

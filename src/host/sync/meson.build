@@ -5,4 +5,5 @@ sources = files(
   'sync_git.c',
   'sync_index.c',
   'sync_refs.c',
+  'task.c',
 )

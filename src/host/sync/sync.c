@@ -12,6 +12,7 @@
 
 static void sync_close(struct sync *sync)
 {
+    task_join(&sync->loading);
     draft_close(&sync->draft);
     changes_free(&sync->first);
     changes_free(&sync->synced);
@@ -37,18 +38,15 @@ const struct version *sync_in_box(const struct sync *sync, const char *path)
     return found && version_has_content(&found->after) ? &found->after : &nothing;
 }
 
-struct box_reading {
-    struct sync *sync;
-    struct error err;
-    int result;
-};
-
-static void *read_box(void *context)
+static int read_box(void *draft, struct error *err)
 {
-    struct box_reading *reading = context;
-    struct draft *draft = &reading->sync->draft;
-    reading->result = draft_scan(draft, &reading->err) ?: draft_keep(draft, &reading->err);
-    return NULL;
+    return draft_scan(draft, err) ?: draft_keep(draft, err);
+}
+
+static int load_first(void *context, struct error *err)
+{
+    struct sync *sync = context;
+    return base_load(sync->box->fd, &sync->first, err);
 }
 
 static int read_user(struct sync *sync, const struct policy *policy, struct contents *contents,
@@ -60,7 +58,7 @@ static int read_user(struct sync *sync, const struct policy *policy, struct cont
     AUTO_CLOSE int root = open_workspace(box->workspace, O_RDONLY, err);
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     TRY(root);
-    TRY(base_load(box->fd, &sync->first, err));
+    TRY(task_finish(&sync->loading, err));
     TRY(syncs_sum(&syncs, review->origin.sync, &sync->synced, err));
     const struct later_snapshot later = {
         .folder = review->scratch.path,
@@ -112,16 +110,11 @@ static int hold_unignored(struct sync *sync, struct error *err)
 static int read_both(struct sync *sync, const struct policy *policy, struct error *err)
 {
     AUTO(contents_close) struct contents users = CONTENTS_INIT;
-    struct box_reading reading = { sync };
-    pthread_t thread;
-    int result = -pthread_create(&thread, NULL, read_box, &reading);
-    if (result < 0)
-        return fail(err, result, "cannot start a thread: %m");
-    result = read_user(sync, policy, &users, err);
-    pthread_join(thread, NULL);
-    if (reading.result < 0)
-        *err = reading.err;
-    TRY(reading.result < 0 ? reading.result : result);
+    struct task reading = { read_box, &sync->draft };
+    task_start(&reading);
+    int result = read_user(sync, policy, &users, err);
+    TRY(task_finish(&reading, err));
+    TRY(result);
     TRY(list_own(sync, err) ?: hold_unignored(sync, err));
     contents_close(&sync->review->contents);
     contents_open(&sync->review->contents, sync->review->box->fd);
@@ -160,32 +153,48 @@ static int store(struct sync *sync, uint64_t users_end, struct error *err)
 }
 
 /* Gives 1 if it has committed edits, and 0 if the box is up to date. */
-static int plan(const struct state *state, const struct box *box, const struct policy *policy,
-                bool with_markers, struct sync_outcome *outcome, struct error *err)
+static int plan(const struct state *state, const struct policy *policy, struct sync *sync,
+                struct error *err)
 {
+    const struct box *box = sync->box;
     AUTO_CLOSE int pause = -1;
     AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
-    AUTO(sync_close)
-    struct sync sync = { DRAFT_INIT, &sync.draft.review, with_markers, .outcome = outcome,
-                         .list = -1 };
     const struct checkpoint_request request = { CHECKPOINT_AUTOMATIC, "before a sync",
                                                 policy->limits.disk };
+    sync->loading = (struct task){ load_first, sync };
+    /* The base of a complete box never changes, so it need not wait for the pause or the lock. */
+    if (origin_is_complete(box))
+        task_start(&sync->loading);
     TRY(box_pause_locked(box, &pause, err));
     TRY(journal_lock_and_recover(state, box, &lock, err));
-    TRY(draft_begin(state, box, &request, &sync.draft, err));
-    sync.sends_packs = box_runs_in_guest(box);
-    TRY(read_both(&sync, policy, err));
-    outcome->checkpoint = (int)sync.draft.all.items[sync.draft.all.count - 1].number;
-    uint64_t users_end = sync.review->contents.new_size;
-    TRY(sync_plan_files(&sync, err));
-    TRY(sync.list = pending_open(box, err));
-    TRY(sync_plan_git(&sync, err));
-    TRY(sync_absorb_committed(&sync, err));
-    if (sync.record.count == 0 && !outcome->has_moved)
+    TRY(draft_begin(state, box, &request, &sync->draft, err));
+    sync->sends_packs = box_runs_in_guest(box);
+    TRY(read_both(sync, policy, err));
+    sync->outcome->checkpoint = (int)sync->draft.all.items[sync->draft.all.count - 1].number;
+    uint64_t users_end = sync->review->contents.new_size;
+    TRY(sync_plan_files(sync, err));
+    TRY(sync->list = pending_open(box, err));
+    TRY(sync_plan_git(sync, err));
+    TRY(sync_absorb_committed(sync, err));
+    if (sync->record.count == 0 && !sync->outcome->has_moved)
         return 0;
-    for (EACH_CHANGE(step, &sync.steps))
-        TRY(pending_put(sync.list, &sync.review->contents, step, true, err));
-    return sync_lend_packs(&sync, err) ?: store(&sync, users_end, err) ?: 1;
+    for (EACH_CHANGE(step, &sync->steps))
+        TRY(pending_put(sync->list, &sync->review->contents, step, true, err));
+    return sync_lend_packs(sync, err) ?: store(sync, users_end, err) ?: 1;
+}
+
+static int remove_scratch(void *review, struct error *err)
+{
+    review_release(review);
+    return 0;
+}
+
+/* Removing the scratch folder mostly waits for the disk, so the edits are made meanwhile. */
+static int perform(struct box *box, struct sync *sync, struct error *err)
+{
+    AUTO(task_join) struct task removal = { remove_scratch, sync->review };
+    task_start(&removal);
+    return pending_perform(box, err);
 }
 
 int box_sync(const struct state *state, struct box *box, const struct policy *policy,
@@ -202,12 +211,15 @@ int box_sync(const struct state *state, struct box *box, const struct policy *po
             return error_code(err->code);
         strlist_free(&outcome->conflicts);
         *outcome = (struct sync_outcome){ 0 };
-        int result = plan(state, box, policy, with_markers, outcome, err);
+        AUTO(sync_close)
+        struct sync sync = { DRAFT_INIT,   &sync.draft.review, box,
+                             with_markers, .outcome = outcome, .list = -1 };
+        int result = plan(state, policy, &sync, err);
         if (result <= 0) {
             unlinkat(box->fd, EDITS_FILE, 0);
             return result;
         }
-        result = pending_perform(box, err);
+        result = perform(box, &sync, err);
         if (result != -EEXIST || box->lock >= 0 || attempt == ATTEMPTS)
             return result;
     }

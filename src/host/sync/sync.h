@@ -8,6 +8,8 @@
 #pragma once
 
 #include "host/checkpoint/checkpoint.h"
+#include "host/sync/task.h"
+#include "lib/changeset/edit.h"
 #include "lib/policy/policy.h"
 
 #include <limits.h>
@@ -32,10 +34,12 @@ int box_sync(const struct state *state, struct box *box, const struct policy *po
 struct sync {
     struct draft draft;
     struct review *review; /* the draft's */
+    const struct box *box;
     bool with_markers;
     bool sends_packs; /* the box runs in a guest, which would not see newly lent packs */
     struct sync_outcome *outcome;
 
+    struct task loading;   /* of `first` */
     struct changes first;  /* the base at the box's start */
     struct changes synced; /* what the syncs so far lay over that */
     struct changes own;    /* from the box's start to its files now, with .git */
@@ -73,6 +77,8 @@ struct sync_repository {
     struct object_id head;   /* the box's, or "" */
     struct object_id copied; /* the pack in `work` that has the box's commits, or "" */
     bool follows;            /* the box is on the branch that the user was on */
+    struct task index_copy;  /* sync_copy_index */
+    struct edit_side index;  /* the box's, once it has been copied */
 };
 
 struct git_path {
@@ -92,8 +98,10 @@ int sync_git_put_fresh(const struct sync_repository *self, const char *name, str
 
 /* Gives 1, or 0 if the box has made its repository unusable. */
 int sync_refs(struct sync_repository *self, struct error *err);
+/* Copies the box's index into `work`, under a name that git does not read. */
+int sync_copy_index(void *repository, struct error *err);
 /* TIP is the box's new HEAD. */
-int sync_index(const struct sync_repository *self, const char *tip, struct error *err);
+int sync_index(struct sync_repository *self, const char *tip, struct error *err);
 /* Sets TIP to what the box's HEAD must become, now that the user's has moved. */
 int sync_commits(struct sync_repository *self, struct object_id *tip, struct error *err);
 /* Lists the changes between two commits in `work`. FROM may be "" for none. */

@@ -10,6 +10,7 @@
 
 static void repository_close(struct sync_repository *self)
 {
+    task_join(&self->index_copy);
     box_git_free(&self->box_git);
     box_git_free(&self->work);
 }
@@ -66,12 +67,9 @@ static int put_copy(const struct sync_repository *self, const char *from, const 
             return fail_memory(err);
         struct git_path path = sync_git_path(self, inner + (inner[0] == '/'));
         struct change step = { path.text, .after = at->after };
-        /* The index alone is expected to be as it was, and keeps its time. */
-        bool is_index = text_equal(name, "index");
-        step.before = *sync_in_box(self->sync, path.text);
-        step.after.mtime = step.before.mtime;
+        step.after.mtime = sync_in_box(self->sync, path.text)->mtime;
         if (!text_ends_with(inner, "objects/info/alternates"))
-            TRY(pending_put(self->sync->list, &review->contents, &step, is_index, err));
+            TRY(pending_put(self->sync->list, &review->contents, &step, false, err));
     }
     return 0;
 }
@@ -201,6 +199,12 @@ static int plan_repository(struct sync_repository *self, uint32_t lent, struct e
     work->alternates[1] = self->box_git.lent;
     work->seconds = review->scratch.git.seconds;
     work->settings = &self->sync->git_settings;
+    /* The user's index has done its job, and most git commands would spend time reading it. */
+    AUTO_CLOSE int git_dir = open_exactly(self->work.git_dir, O_PATH | O_DIRECTORY);
+    unlinkat(git_dir, "index", 0);
+    self->index_copy = (struct task){ sync_copy_index, self };
+    if (!text_equal(self->old->head, self->fresh->head))
+        task_start(&self->index_copy);
     int is_usable = sync_refs(self, err);
     TRY(is_usable);
     if (!is_usable && has_git)

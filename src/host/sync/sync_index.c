@@ -5,29 +5,78 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static int copy_index_file(const struct sync_repository *self, int git_dir, const char *name)
+#define INDEX_COPY "index-of-box"
+
+/* Gives the open copy. */
+static int copy_git_file(const struct sync_repository *self, const struct version *version,
+                         int git_dir, const char *name)
 {
-    const struct version *version = sync_git_file(self, name);
     unlinkat(git_dir, name, 0);
-    AUTO_CLOSE int fd = version->mode ? create_beneath(git_dir, name, O_WRONLY | O_EXCL, 0644) : -1;
-    return !version->mode ? 0
-           : fd < 0       ? fd
-                          : contents_send(&self->sync->review->contents, version, fd);
+    AUTO_CLOSE int fd = create_beneath(git_dir, name, O_RDWR | O_EXCL, 0644);
+    TRY(fd < 0 ? fd : contents_send(&self->sync->review->contents, version, fd));
+    return take_fd(&fd);
 }
 
-/* Puts the box's index, with the shared part of a split one, in place of the fresh snapshot's. */
-static int copy_index(const struct sync_repository *self)
+/* A split index keeps most of its entries in another file. */
+static int copy_shared_parts(const struct sync_repository *self, int git_dir)
 {
     const struct changes *const lists[] = { &self->sync->draft.all.items[0].changes,
                                             &self->sync->own };
     const struct git_path shared = sync_git_path(self, "sharedindex.");
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        for (EACH_CHANGE(at, lists[i])) {
+            const char *rest = text_after(at->path, shared.text);
+            const struct version *now =
+                rest && !strchr(rest, '/') ? sync_in_box(self->sync, at->path) : NULL;
+            if (!now || !now->mode)
+                continue;
+            AUTO_CLOSE int fd = copy_git_file(self, now, git_dir, path_name(at->path));
+            TRY(fd);
+        }
+    }
+    return 0;
+}
+
+static int copy_index(struct sync_repository *self)
+{
+    const struct version *index = sync_git_file(self, "index");
+    if (!index->mode)
+        return 0;
     AUTO_CLOSE int git_dir = open_exactly(self->work.git_dir, O_PATH | O_DIRECTORY);
-    TRY(git_dir);
-    for (size_t i = 0; i < COUNT(lists); i++)
-        for (EACH_CHANGE(at, lists[i]))
-            if (text_after(at->path, shared.text) && !strchr(at->path + strlen(shared.text), '/'))
-                TRY(copy_index_file(self, git_dir, path_name(at->path)));
-    return copy_index_file(self, git_dir, "index");
+    TRY(git_dir < 0 ? git_dir : copy_shared_parts(self, git_dir));
+    AUTO_CLOSE int fd = copy_git_file(self, index, git_dir, INDEX_COPY);
+    TRY(fd < 0 ? fd : pending_describe_file(fd, &self->index));
+    self->index.mode = index->mode;
+    return 0;
+}
+
+int sync_copy_index(void *repository, struct error *err)
+{
+    int result = copy_index(repository);
+    return result < 0 ? fail(err, result, "cannot read the box's index: %m") : 0;
+}
+
+static int use_index_copy(struct sync_repository *self, struct error *err)
+{
+    TRY(task_finish(&self->index_copy, err));
+    AUTO_CLOSE int git_dir = open_exactly(self->work.git_dir, O_PATH | O_DIRECTORY);
+    if (self->index.mode && renameat(git_dir, INDEX_COPY, git_dir, "index") < 0)
+        return fail(err, -errno, "cannot write in %s: %m", self->work.git_dir);
+    return 0;
+}
+
+/* Plans to replace the box's index, which must still be as it was copied. It keeps its time, since
+ * git distrusts the entries that are not older than the index. */
+static int put_index(const struct sync_repository *self, struct error *err)
+{
+    struct git_path lock = sync_git_path(self, "index.lock"), path = sync_git_path(self, "index");
+    /* A git that is at work in the box has this file, and the edits then wait for another try. */
+    TRY(pending_put(self->sync->list, NULL, &(struct change){ lock.text }, true, err));
+    AUTO_CLOSE int copy =
+        open_beneath(self->sync->review->scratch.dir, COPY_FOLDER, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int fd = copy < 0 ? copy : open_beneath(copy, path.text, O_RDONLY | O_NONBLOCK);
+    struct edit edit = { path.text, self->index, .mtime = sync_git_file(self, "index")->mtime };
+    return fd == -ENOENT ? 0 : pending_put_file(self->sync->list, &edit, fd, err);
 }
 
 /* True for a tracked file that the box does not have, because it is hidden or the user's checkout
@@ -84,7 +133,7 @@ static int mark(const struct sync_repository *self, const char *option, const st
                     NULL, err);
 }
 
-int sync_index(const struct sync_repository *self, const char *tip, struct error *err)
+int sync_index(struct sync_repository *self, const char *tip, struct error *err)
 {
     AUTO_CHANGES struct changes entries = { 0 };
     AUTO_BUF struct buf lines = { .limit = GIT_OUTPUT_MAX }, skipped = { .limit = GIT_OUTPUT_MAX };
@@ -102,17 +151,12 @@ int sync_index(const struct sync_repository *self, const char *tip, struct error
         if (at->after.mode && is_left_out(self, at->path))
             buf_add(&skipped, at->path, strlen(at->path) + 1);
     }
-    int result = copy_index(self);
-    if (result < 0)
-        return fail(err, result, "cannot read the box's index: %m");
+    TRY(use_index_copy(self, err));
     TRY(git_call(&self->work.git, GIT_ARGUMENTS(INDEX_UPDATE), &lines, NULL, err));
     TRY(mark(self, "--skip-worktree", &skipped, err));
     /* These fail if the box no longer tracks one of the files, and it then sees them as changed. */
     mark(self, "--skip-worktree", &taken, NULL);
     mark(self, "--no-skip-worktree", &given, NULL);
     self->sync->outcome->has_moved = true;
-    /* A git that is at work in the box has this file, and the edits then wait for another try. */
-    struct git_path lock = sync_git_path(self, "index.lock");
-    TRY(pending_put(self->sync->list, NULL, &(struct change){ lock.text }, true, err));
-    return sync_git_put_fresh(self, "index", err);
+    return put_index(self, err);
 }

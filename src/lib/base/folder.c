@@ -32,6 +32,7 @@ static bool add_entry(int dir, const struct dirent64 *entry, struct buf *entries
 int listing_read(int dir, size_t most, struct listing *listing)
 {
     _Alignas(struct dirent64) char chunk[8 * KIB];
+    const struct dirent64 *batch[sizeof chunk / offsetof(struct dirent64, d_name) + 1];
     listing->entries.limit = LISTING_MAX;
     for (size_t count = 0; count < most && !listing->entries.failed;) {
         ssize_t got = getdents64(dir, chunk, sizeof chunk);
@@ -39,8 +40,17 @@ int listing_read(int dir, size_t most, struct listing *listing)
             return last_errno();
         if (got == 0)
             break;
-        for (ssize_t at = 0; at < got; at += ((struct dirent64 *)(chunk + at))->d_reclen)
-            count += add_entry(dir, (struct dirent64 *)(chunk + at), &listing->entries);
+        size_t used = 0;
+        for (ssize_t at = 0; at < got; at += ((struct dirent64 *)(chunk + at))->d_reclen) {
+            const struct dirent64 *entry = (struct dirent64 *)(chunk + at);
+            size_t place = used++;
+            for (; listing->by_inode && place > 0 && batch[place - 1]->d_ino > entry->d_ino;
+                 place--)
+                batch[place] = batch[place - 1];
+            batch[place] = entry;
+        }
+        for (size_t i = 0; i < used; i++)
+            count += add_entry(dir, batch[i], &listing->entries);
     }
     return listing->entries.failed;
 }

@@ -15,7 +15,11 @@ char *path_join(const char *folder, const char *name)
     if (name[0] == '/' || !folder[0])
         return strdup(name);
     bool needs_slash = name[0] && !text_ends_with(folder, "/");
-    return text_format("%s%s%s", folder, needs_slash ? "/" : "", name);
+    size_t len = strlen(folder), size = strlen(name) + 1;
+    char *path = malloc(len + needs_slash + size);
+    if (path)
+        memcpy(mempcpy(mempcpy(path, folder, len), "/", needs_slash), name, size);
+    return path;
 }
 
 char *path_parent(const char *path)

@@ -45,8 +45,11 @@ static void *work(void *context)
 }
 
 /* If a thread cannot be started, the other threads do its share. */
-static void grow(struct pool *pool)
+void pool_grow(struct pool *pool)
 {
+    if (pool->has_grown)
+        return;
+    pool->has_grown = true;
     cpu_set_t allowed;
     int processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 2;
     sigset_t all, previous;
@@ -62,7 +65,7 @@ void pool_tick(struct pool *pool)
 {
     size_t finished = ++pool->finished;
     if (finished == FILES_WORTH_THREADS)
-        grow(pool);
+        pool_grow(pool);
     if (finished % 16 == 0 && pthread_mutex_trylock(&pool->lock) == 0) {
         progress("copying the workspace: %zu files", finished);
         pthread_mutex_unlock(&pool->lock);

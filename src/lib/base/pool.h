@@ -25,6 +25,7 @@ struct pool {
     _Atomic size_t finished; /* files, as the jobs count them */
     pthread_t threads[POOL_THREADS_MAX];
     size_t thread_count;
+    bool has_grown;
 };
 
 #define POOL_INIT                                                              \
@@ -33,6 +34,8 @@ struct pool {
     }
 
 void pool_add(struct pool *pool, struct job *job);
+/* Starts the other threads now, for a job that queues one which will mostly wait. */
+void pool_grow(struct pool *pool);
 /* Counts a file, and shows progress. */
 void pool_tick(struct pool *pool);
 int pool_run(struct pool *pool, struct error *err);

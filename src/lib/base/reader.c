@@ -1,5 +1,6 @@
 #include "lib/base/reader.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <string.h>
 
@@ -29,9 +30,9 @@ static uint64_t read_number(struct reader *reader, size_t width)
 {
     const uint8_t *bytes = reader_bytes(reader, width);
     uint64_t value = 0;
-    for (size_t i = 0; bytes && i < width; i++)
-        value = value << 8 | bytes[i];
-    return value;
+    if (bytes)
+        memcpy((char *)(&value + 1) - width, bytes, width);
+    return be64toh(value);
 }
 
 uint8_t reader_u8(struct reader *reader)

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdio.h>
 
 static int64_t nanoseconds(struct timespec time)
 {
@@ -194,6 +195,17 @@ struct change *changes_find(const struct changes *list, const char *path)
 {
     size_t at = changes_position(list, path);
     return at < list->count && text_equal(list->items[at].path, path) ? &list->items[at] : NULL;
+}
+
+struct changes changes_beneath(const struct changes *list, const char *folder)
+{
+    char bound[PATH_MAX + 2];
+    if (!folder[0] || list->count == 0)
+        return *list;
+    snprintf(bound, sizeof bound, "%.*s/", PATH_MAX, folder);
+    size_t first = changes_position(list, bound);
+    bound[strlen(bound) - 1]++;
+    return (struct changes){ list->items + first, changes_position(list, bound) - first };
 }
 
 struct change *changes_find_above(const struct changes *list, const char *path)

@@ -120,6 +120,8 @@ void changes_sort_distinct(struct changes *list);
 struct change *changes_find(const struct changes *list, const char *path);
 /* Where PATH is, or would be. */
 size_t changes_position(const struct changes *list, const char *path);
+/* The items beneath FOLDER, as a view into LIST that must not be freed. */
+struct changes changes_beneath(const struct changes *list, const char *folder);
 /* The item for PATH or for its nearest parent folder, not counting the top of the tree. */
 struct change *changes_find_above(const struct changes *list, const char *path);
 /* Moves the items of NEWER into LIST, replacing those that have the same paths. */
