@@ -187,22 +187,40 @@ static int files_remove(const char *path, const char *unused, struct error *err)
     return result < 0 && result != -ENOENT ? failure_at(path, result, err) : 0;
 }
 
-/* The whole list is stored first, and no signal is heeded, so the edits are made in full or not at
- * all whenever the host's command ends. The lock keeps a later list behind this one. */
-static int files_edit(const char *path, const char *finishes, struct error *err)
+#define EDITS_NAME ".cordon-edits"
+
+/* No signal is heeded, so the edits are made in full or not at all whenever the host's command
+ * ends. The lock keeps a later list behind this one. */
+static int begin_edits(void)
 {
-    static const char name[] = ".cordon-edits";
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     AUTO_CLOSE int runtime = open(BOX_RUNTIME, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int lock = file_lock(runtime, name);
+    return file_lock(runtime, EDITS_NAME);
+}
+
+/* Takes the list from a file that the host lends. */
+static int files_edit_from(const char *path, const char *lent, struct error *err)
+{
+    AUTO_CLOSE int lock = begin_edits();
+    AUTO_CLOSE int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int list = lent ? open(lent, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    umask(0);
+    return lock < 0 || root < 0 || list < 0 ? -EDITS_LIST_UNSEEN
+                                            : -(int)editor_run(root, list, false);
+}
+
+/* Takes the list from standard input, and stores all of it first. */
+static int files_edit(const char *path, const char *finishes, struct error *err)
+{
+    AUTO_CLOSE int lock = begin_edits();
     if (lock < 0)
         return failure_at(BOX_RUNTIME, lock, err);
     AUTO_CLOSE int root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int list =
-        root < 0 ? last_errno() : create_beneath(root, name, O_RDWR | O_EXCL, 0600);
-    unlinkat(root, name, 0);
+        root < 0 ? last_errno() : create_beneath(root, EDITS_NAME, O_RDWR | O_EXCL, 0600);
+    unlinkat(root, EDITS_NAME, 0);
     int result = list < 0 ? list : files_copy(STDIN_FILENO, list, UINT64_MAX);
     umask(0);
     if (result == 0)
@@ -238,7 +256,7 @@ static const struct operation {
     { "stat", files_stat },     { "list", files_list },     { "read", files_read },
     { "write", files_write },   { "mkdir", files_mkdir },   { "move", files_move },
     { "remove", files_remove }, { "watch", files_watch },   { "edit", files_edit },
-    { "folder", files_folder }, { "export", files_export },
+    { "folder", files_folder }, { "export", files_export }, { "edit-from", files_edit_from },
 };
 
 static int operate(char **argv, struct error *err)
@@ -250,9 +268,11 @@ static int operate(char **argv, struct error *err)
         TRY(make_absolute(argv[2], &path, err));
         return operations[i].run(path.data, argv[3], err);
     }
-    return fail(err, -EINVAL,
-                "usage: cordon files stat|read|write|mkdir|remove|folder|export PATH | "
-                "list PATH [DEPTH] | move PATH TO | watch PATH [recursive] | edit FOLDER [finish]");
+    return fail(
+        err, -EINVAL,
+        "usage: cordon files stat|read|write|mkdir|remove|folder|export PATH | "
+        "list PATH [DEPTH] | move PATH TO | watch PATH [recursive] | edit FOLDER [finish] | "
+        "edit-from FOLDER LIST");
 }
 
 int verb_files(char **argv)

@@ -4,6 +4,7 @@
 #include "host/control/control.h"
 #include "host/tiers/tier.h"
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
@@ -13,6 +14,8 @@
 #include <sys/sendfile.h>
 
 #define PENDING_FORMAT 1
+/* A shorter list is quick to send. */
+#define LENT_LIST_MIN (256 * KIB)
 
 int edit_lock(const struct box *box, bool is_alone, struct error *err)
 {
@@ -157,6 +160,40 @@ static int await_guest(const struct box *box, struct error *err)
     return pause < 0 ? pause : 0;
 }
 
+/* A running box reads a long list faster from its read-only folder of objects than from its link.
+ * Each list gets a new name there, because the box's mount remembers files that have been removed.
+ */
+static int hand_over(struct box *box, int list, int copy, bool finishes, struct error *err)
+{
+    struct edit_place place = { box_inner_path(box), copy };
+    struct stat status;
+    if (fstat(list, &status) < 0)
+        return fail(err, -errno, "cannot read in the folder of box %s: %m", box->name);
+    char outer[100], inner[100];
+    const uintmax_t inode = status.st_ino, time = (uintmax_t)version_of(&status).mtime;
+    snprintf(outer, sizeof outer, LENT_FOLDER "/" EDITS_FILE "-%jx-%jx", inode, time);
+    snprintf(inner, sizeof inner, LENT_IN_BOX "/%s", path_name(outer));
+    /* First, so that the editor of a killed command has either begun or finds no list. */
+    unlinkat(box->fd, outer, 0);
+    if (!finishes && box->lock < 0 && !box_runs_in_guest(box) &&
+        (uint64_t)status.st_size >= LENT_LIST_MIN && fchmod(list, 0644) == 0 &&
+        linkat(box->fd, EDITS_FILE, box->fd, outer, 0) == 0)
+        place.lent = inner;
+    int result = box_edit(box, &place, list, finishes, err);
+    unlinkat(box->fd, outer, 0);
+    return result;
+}
+
+/* The list is emptied, because the mount of a box that was lent it would keep it on the disk. */
+static void drop_list(const struct box *box)
+{
+    if (unlinkat(box->fd, PENDING_FILE, 0) < 0)
+        return;
+    int emptied = open_beneath(box->fd, EDITS_FILE, O_WRONLY | O_TRUNC);
+    close_fd(&emptied);
+    unlinkat(box->fd, EDITS_FILE, 0);
+}
+
 static int perform(struct box *box, bool finishes, struct error *err)
 {
     uint32_t sync;
@@ -165,16 +202,14 @@ static int perform(struct box *box, bool finishes, struct error *err)
     AUTO_CLOSE int copy = open_beneath(box->fd, COPY_FOLDER, O_PATH | O_DIRECTORY);
     if (list < 0 || copy < 0)
         return fail(err, list < 0 ? list : copy, "cannot open the files of box %s: %m", box->name);
-    int result =
-        box_edit(box, &(struct edit_place){ box_inner_path(box), copy }, list, finishes, err);
+    int result = hand_over(box, list, copy, finishes, err);
     if (result < 0 && result != -EEXIST)
         return fail_advising(err, "`cordon diff %s` tries to finish it", box->name);
     if (result == 0 && await_guest(box, err) < 0)
         return box_is_running(box) ? error_code(err->code) : perform(box, true, err);
     if (result == 0)
         TRY(origin_switch(box->fd, sync, err));
-    unlinkat(box->fd, PENDING_FILE, 0);
-    unlinkat(box->fd, EDITS_FILE, 0);
+    drop_list(box);
     return result;
 }
 

@@ -21,16 +21,15 @@ static int send_list(int list, int socket)
     }
 }
 
-/* These two give the editor's exit code. */
-static int edit_running(const struct box *box, const char *folder, int list, bool finishes,
-                        struct buf *said, struct error *err)
+/* These three give the editor's exit code. WORDS follow `cordon files`, and LIST may be -1. */
+static int run_editor(const struct box *box, const char *const *words, int list, struct buf *said,
+                      struct error *err)
 {
     AUTO(job_request_free) struct job_request job = { 0 };
     AUTO_CLOSE int input = -1, its_input = -1, output = -1, its_output = -1;
     strlist_add(&job.argv, BOX_INIT_PATH);
-    int result =
-        strlist_add_all(&job.argv, (char *const[]){ "files", "edit", (char *)folder,
-                                                    finishes ? "finish" : NULL, NULL })
+    strlist_add(&job.argv, "files");
+    int result = strlist_add_all(&job.argv, (char *const *)words)
             ?: fd_pair(&input, &its_input) ?: fd_pair(&output, &its_output);
     if (result < 0)
         return fail(err, result, "cannot reach box %s: %m", box->name);
@@ -43,7 +42,7 @@ static int edit_running(const struct box *box, const char *folder, int list, boo
     control_limit_silence(input);
     control_limit_silence(output);
     control_limit_silence(connection);
-    result = send_list(list, input);
+    result = list < 0 ? 0 : send_list(list, input);
     close_fd(&input);
     if (result == -EAGAIN || fd_read_all(output, said) == -EAGAIN)
         return fail(err, -EINPROGRESS, "box %s has not answered for %d seconds", box->name,
@@ -51,6 +50,18 @@ static int edit_running(const struct box *box, const char *folder, int list, boo
     int code = control_await_exit(connection, err);
     buf_add_text(said, err->text);
     return code;
+}
+
+static int edit_running(const struct box *box, const struct edit_place *place, int list,
+                        bool finishes, struct buf *said, struct error *err)
+{
+    const char *const lent[] = { "edit-from", place->inner, place->lent, NULL };
+    const char *const sent[] = { "edit", place->inner, finishes ? "finish" : NULL, NULL };
+    int code = place->lent && !finishes ? run_editor(box, lent, -1, said, err) : EDITS_LIST_UNSEEN;
+    if (code != EDITS_LIST_UNSEEN)
+        return code;
+    buf_reset(said);
+    return run_editor(box, sent, list, said, err);
 }
 
 static int edit_stopped(const struct box *box, int folder, int list, bool finishes,
@@ -83,7 +94,7 @@ int box_edit(struct box *box, const struct edit_place *place, int list, bool fin
     while (code == -ESRCH) {
         int claimed = box->lock >= 0 ? 0 : box_claim(box, err);
         if (claimed == -EBUSY)
-            code = edit_running(box, place->inner, list, finishes, &said, err);
+            code = edit_running(box, place, list, finishes, &said, err);
         else if (claimed == 0 && place->stored < 0)
             return fail(err, -EEXIST, "box %s is not running, so it has no %s", box->name,
                         place->inner);

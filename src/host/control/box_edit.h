@@ -9,6 +9,7 @@
 struct edit_place {
     const char *inner; /* its absolute path in the box */
     int stored;        /* the same folder in the box's folder, or -1 if only a running box has it */
+    const char *lent;  /* where a running box may find the list by itself, or NULL */
 };
 
 /* LIST is a file of edits, as in lib/changeset/edit.h, which also explains FINISHES. A stopped box

@@ -10,6 +10,7 @@
 /* A running box may write a file between the plan and the edits. */
 #define ATTEMPTS 3
 
+/* May be called twice. */
 static void sync_close(struct sync *sync)
 {
     task_join(&sync->loading);
@@ -183,17 +184,17 @@ static int plan(const struct state *state, const struct policy *policy, struct s
     return sync_lend_packs(sync, err) ?: store(sync, users_end, err) ?: 1;
 }
 
-static int remove_scratch(void *review, struct error *err)
+static int clean_up(void *sync, struct error *err)
 {
-    review_release(review);
+    sync_close(sync);
     return 0;
 }
 
 /* Removing the scratch folder mostly waits for the disk, so the edits are made meanwhile. */
 static int perform(struct box *box, struct sync *sync, struct error *err)
 {
-    AUTO(task_join) struct task removal = { remove_scratch, sync->review };
-    task_start(&removal);
+    AUTO(task_join) struct task cleaning = { clean_up, sync };
+    task_start(&cleaning);
     return pending_perform(box, err);
 }
 

@@ -41,6 +41,7 @@ enum edit_outcome {
     EDITS_MADE,
     EDITS_NOT_MADE,
     EDITS_PARTLY_MADE,
+    EDITS_LIST_UNSEEN = EINVAL, /* the box cannot open a list that was lent to it */
 };
 
 /* Makes the edits of LIST beneath ROOT, if all of them find what they expect. No link is followed.

@@ -58,8 +58,11 @@ def test_a_stopped_box_is_before_or_after(work, verb, call):
 
 @pytest.mark.slow
 @pytest.mark.plain_build
-@pytest.mark.parametrize("call", ["sendto", "fsync"])
+@pytest.mark.parametrize("call", ["sendto", "fsync", "setsockopt"])
 def test_a_running_box_is_before_or_after(work, call):
+    # With a large file the list is lent, and that call comes just after the editor starts.
+    if call == "setsockopt":
+        work.machine.commit({"large": "x" * 300_000})
     states = [state_of(work)]
     work("sync")
     states.append(state_of(work))
@@ -72,7 +75,34 @@ def test_a_running_box_is_before_or_after(work, call):
         work("diff")
         outcomes.add(states.index(state_of(work)))
         work.stop()
-    assert 0 in outcomes and (1 in outcomes or call == "sendto")
+    assert outcomes and outcomes >= {"sendto": {0}, "fsync": {0, 1}, "setsockopt": set()}[call]
+
+
+@pytest.mark.plain_build
+def test_a_running_box_reads_a_long_list_of_edits_from_the_lent_folder(any_box):
+    any_box.commit({"a": "1\n"})
+    work = Resident(any_box).start()
+    trace = any_box.root / "trace"
+    # Twice, and of one size, because the box's mount remembers the first list.
+    for letter in "xy":
+        any_box.commit({"large": letter * 300_000})
+        any_box.execute(["strace", "-o", trace, "--trace=sendto", any_box.program, "sync"])
+        assert "sendto" not in trace.read_text()
+        assert work.sh("cat large; git status -s; ls /run/cordon-git") == letter * 300_000 + "0\n"
+    any_box.commit({"a": "2\n"})
+    any_box.execute(["strace", "-o", trace, "--trace=sendto", any_box.program, "sync"])
+    assert "sendto" in trace.read_text()
+
+
+def test_a_list_that_the_box_cannot_open_is_sent_to_it(cordon):
+    cordon.commit({"a": "1\n"})
+    work = Resident(cordon).start()
+    lent = box_folder(cordon, "work") / "lent"
+    # The box's mount stays with the old folder.
+    cordon.host(f"mv {lent} {lent}-old && cp -a {lent}-old {lent}")
+    cordon.write("large", "x" * 300_000)
+    work("sync")
+    assert work.sh("cat large") == "x" * 300_000
 
 
 def test_an_edit_that_the_box_makes_during_a_sync_is_not_lost(cordon, work):
