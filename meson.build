@@ -50,6 +50,11 @@ foreach name, program : programs
   executables += {name: executable(name, program['sources'], dependencies: program['dependencies'],
     link_args: program.get('link_args', []), install: true, install_dir: program_dir)}
 endforeach
+# A browser in the box loads it, and brings the C library. That may be an image's, such as musl.
+shared_module('cordon-trust', trust_module_sources, name_prefix: '', include_directories: src,
+  c_args: ['-U_FORTIFY_SOURCE', '-U_FILE_OFFSET_BITS'], link_args: ['-nostdlib', '-lgcc'],
+  gnu_symbol_visibility: 'hidden', override_options: ['b_sanitize=none'], install: true,
+  install_dir: program_dir)
 if can_build_for_wasi
   custom_target('wasi-probe', input: wasi_probe_sources, depend_files: wasi_probe_headers,
     output: 'probe.wasm', command: [wasi_compiler, '@INPUT@', '-o', '@OUTPUT@'], install: true,

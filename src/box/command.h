@@ -43,3 +43,5 @@ pid_t command_start(const struct platform *platform, struct command *command,
                     struct command_ends *ends, struct error *err);
 void command_resize(const struct platform *platform, pid_t leader, int terminal,
                     const struct winsize *size);
+/* Replaces TERMINFO_ENTRY in ENVP by a TERMINFO that leads to that entry. (terminfo.c) */
+int command_install_terminfo(struct strlist *envp);

@@ -72,6 +72,8 @@ int guest_enter_root(struct error *err)
 {
     AUTO_CLOSE int root = open_exactly(GUEST_ROOT, O_PATH);
     TRY(mount_proc(root, "proc", err));
+    if (mount("sysfs", GUEST_ROOT "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        return fail(err, -errno, "cannot mount /sys: %m");
     if (fchdir(root) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
         return fail(err, -errno, "cannot enter the box's root: %m");
     return 0;

@@ -7,6 +7,7 @@
 #include "box/listeners.h"
 #include "box/names.h"
 #include "box/system/system.h"
+#include "box/trust/sha1.h"
 #include "box/wasi.h"
 #include "lib/base/fd.h"
 #include "lib/base/file.h"
@@ -64,6 +65,19 @@ static const struct platform platforms[] = {
     { "wasmer", .translate = wasi_under_wasmer },
 };
 
+/* The store ends with a digest under its usual password, "changeit". keytool checks that, and so
+ * does the installation of a JDK. */
+static int end_java_store(int fd, const void *store, size_t len)
+{
+    static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    AUTO_BUF struct buf salted = { 0 };
+    buf_add(&salted, salt, sizeof salt - 1);
+    TRY(buf_add(&salted, store, len));
+    uint8_t digest[SHA1_SIZE];
+    sha1((struct bytes){ (uint8_t *)salted.data, salted.len }, digest);
+    return fd_write_all(fd, digest, sizeof digest);
+}
+
 static int write_files(struct reader *setup, struct error *err)
 {
     for (uint32_t left = reader_u32(setup); left > 0 && !setup->failed; left--) {
@@ -71,7 +85,8 @@ static int write_files(struct reader *setup, struct error *err)
         size_t len;
         const void *content = reader_blob(setup, &len);
         AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-        if (fd < 0 || fd_write_all(fd, content, len) < 0)
+        if (fd < 0 || fd_write_all(fd, content, len) < 0 ||
+            (text_equal(path, BOX_JAVA_STORE) && end_java_store(fd, content, len) < 0))
             return fail(err, -errno, "cannot write %s: %m", path);
     }
     return 0;

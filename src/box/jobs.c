@@ -124,7 +124,8 @@ static void on_job(void *init, struct reader *content)
     command.folder = reader_string(content, PATH_MAX);
     reader_strlist(content, &command.argv);
     reader_strlist(content, &command.envp);
-    if (reader_finish(content) < 0 || !job || !job->stdio[2] || command.argv.count == 0)
+    if (reader_finish(content) < 0 || !job || !job->stdio[2] || command.argv.count == 0 ||
+        command_install_terminfo(&command.envp) < 0)
         _exit(EXIT_CORDON_FAILED);
     start_job(init, job, &command);
 }

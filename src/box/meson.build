@@ -31,10 +31,13 @@ sources = files(
   'system/sudo_server.c',
   'system/system_root.c',
   'system/system_socket.c',
+  'terminfo.c',
+  'trust/sha1.c',
   'wasi.c',
 )
 init_library = static_library('init', sources, dependencies: headers)
 wasm_library = static_library('wasm', 'wasm/wasi_module.c', 'wasm/wasm_code.c', dependencies: headers)
+trust_module_sources = files('trust/certificates.c', 'trust/module.c', 'trust/sha1.c')
 # For tests. Each program links only its own library.
 init_parts = declare_dependency(link_with: [init_library, wasm_library], dependencies: lib)
 

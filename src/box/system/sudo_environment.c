@@ -24,6 +24,7 @@ static const char *const always_kept[] = {
     "NODE_EXTRA_CA_CERTS",
     "JAVA_TOOL_OPTIONS",
     "LOCPATH",
+    "PIP_BREAK_SYSTEM_PACKAGES",
 };
 
 static bool is_kept(const struct sudo_options *options, const char *name)
@@ -43,6 +44,9 @@ static int set_each(char *const *settings, const struct sudo_options *options,
         AUTO_FREE char *name = strndup(*settings, len);
         if (!name)
             return -ENOMEM;
+        /* Even with -E, root's npm installs in the system. */
+        if (text_equal(*settings, "NPM_CONFIG_GLOBALCONFIG=" BOX_NPM_SETTINGS))
+            continue;
         if ((*settings)[len] && (!options || is_kept(options, name)))
             TRY(strmap_set(variables, name, *settings + len + 1));
     }

@@ -7,6 +7,8 @@
 #include "lib/base/text.h"
 #include "lib/link/control.h"
 
+/* In HOME. */
+#define SPARE_PREFIX ".cache/installed"
 #define JAVA_TRUST "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE
 
 #define QUOTED(number) #number
@@ -68,6 +70,60 @@ static char *find_in_workspace(const struct run *run, const char *folder)
     return inner ? path_join(box_inner_path(run->box), inner) : NULL;
 }
 
+static int set_in_home(const struct run *run, const char *name, const char *folder,
+                       struct strmap *variables)
+{
+    AUTO_FREE char *path = path_join(run->state->home, folder);
+    return path ? strmap_set(variables, name, path) : -ENOMEM;
+}
+
+static bool is_lent_in_home(const struct run *run, const char *folder)
+{
+    AUTO_FREE char *path = path_join(run->state->home, folder);
+    return path && is_lent(run, path);
+}
+
+/* An installer's usual folder is read-only if it is lent, or if an image has moved it out of HOME.
+ * The installer is then sent to another. */
+static int set_for_installers(const struct run *run, struct strmap *variables)
+{
+    static const struct {
+        const char *name, *usual, *written, *spare; /* the last three are in HOME */
+    } places[] = {
+        { "CARGO_HOME", ".cargo", ".cargo", ".cache/cargo" },
+        { "CARGO_INSTALL_ROOT", ".cargo", ".cargo/bin", SPARE_PREFIX },
+        { "GOBIN", "go/bin", "go/bin", SPARE_PREFIX "/bin" },
+        { "GOPATH", "go", "go", SPARE_PREFIX },
+        { "UV_TOOL_BIN_DIR", ".local/bin", ".local/bin", SPARE_PREFIX "/bin" },
+    };
+    for (size_t i = 0; i < COUNT(places); i++) {
+        if (is_lent_in_home(run, places[i].written))
+            TRY(set_in_home(run, places[i].name, places[i].spare, variables));
+        else if (strmap_get(variables, places[i].name) && !run->policy->system.sudo)
+            TRY(set_in_home(run, places[i].name, places[i].usual, variables));
+    }
+    bool is_read_only = is_lent_in_home(run, ".local/bin");
+    /* Packages that pip put in a lent ~/.local/lib must still be found. */
+    if (is_read_only && !is_lent_in_home(run, ".local/lib"))
+        TRY(set_in_home(run, "PYTHONUSERBASE", SPARE_PREFIX, variables));
+    /* BOX_NPM_SETTINGS reads this. nvm refuses to run if NPM_CONFIG_PREFIX is set. */
+    return set_in_home(run, "CORDON_PREFIX", is_read_only ? SPARE_PREFIX : ".local", variables);
+}
+
+/* Each folder in PATH slows every search, so the spare one is there only if it is in use. */
+static void add_installed(const struct run *run, struct buf *path)
+{
+    static const char *const folders[] = { ".local/bin", ".cargo/bin", "go/bin" };
+    bool needs_spare = false;
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        bool is_read_only = is_lent_in_home(run, folders[i]);
+        if (!is_read_only || !needs_spare)
+            buf_printf(path, "%s/%s:", run->state->home,
+                       is_read_only ? SPARE_PREFIX "/bin" : folders[i]);
+        needs_spare |= is_read_only;
+    }
+}
+
 /* Keeps the folders of the host's PATH that the box has too, so that a lent toolchain or an active
  * virtual environment is found. */
 static int set_path(const struct run *run, struct strmap *variables)
@@ -82,6 +138,8 @@ static int set_path(const struct run *run, struct strmap *variables)
         if (own || is_lent(run, folder) || holds_lent_program(run, folder))
             buf_printf(&path, "%s:", own ?: folder);
     }
+    if (!strchr(run->state->home, ':'))
+        add_installed(run, &path);
     TRY(host_path ? buf_add_text(&path, strmap_get(variables, "PATH")) : -ENOMEM);
     return strmap_set(variables, "PATH", path.data);
 }
@@ -106,18 +164,16 @@ static int set_for_toolchains(const struct run *run, struct strmap *variables)
         TRY(strmap_set(variables, "JAVA_TOOL_OPTIONS",
                        run->tier == &tier_gvisor ? JAVA_TRUST " -XX:+StartAttachListener"
                                                  : JAVA_TRUST));
-    /* Cargo writes its downloads beside its programs, which are read-only here. */
-    AUTO_FREE char *cargo = path_join(run->state->home, ".cargo");
-    AUTO_FREE char *writable = path_join(run->state->home, ".cache/cargo");
-    if (!cargo || !writable)
-        return -ENOMEM;
-    return is_lent(run, cargo) ? strmap_set(variables, "CARGO_HOME", writable) : 0;
+    return 0;
 }
 
 /* Sets the defaults that an image may override. Those that the box needs are set later. */
 static int set_for_system(const struct run *run, struct strmap *variables, struct error *err)
 {
-    if (strmap_set(variables, "LANG", "C.UTF-8") < 0 ||
+    if (strmap_set(variables, "LANG", BOX_LOCALE) < 0 ||
+        strmap_set(variables, "NPM_CONFIG_GLOBALCONFIG", BOX_NPM_SETTINGS) < 0 ||
+        /* pip then installs in HOME, since the system is read-only. */
+        strmap_set(variables, "PIP_BREAK_SYSTEM_PACKAGES", "1") < 0 ||
         strmap_set(variables, "SHELL", image_shell(run->state, run->box)) < 0 ||
         strmap_set(variables, "PATH", BOX_SYSTEM_PATH) < 0)
         return fail_memory(err);
@@ -143,7 +199,9 @@ static int set_defaults(const struct run *run, struct strmap *variables)
     TRY(strmap_set(variables, "LOGNAME", root_user_name()));
     TRY(strmap_set(variables, "CORDON_BOX", run->box->name));
     TRY(set_not_proxied(run->box->name, variables));
+    TRY(root_set_locale(run->state, run->box, variables));
     TRY(set_path(run, variables));
+    TRY(set_for_installers(run, variables));
     return set_for_toolchains(run, variables);
 }
 

@@ -5,6 +5,7 @@
 #include "host/launch/host_files_internal.h"
 #include "host/state/box.h"
 #include "host/state/file_key.h"
+#include "host/tiers/system.h"
 #include "lib/base/file.h"
 #include "lib/base/folder.h"
 #include "lib/base/text.h"
@@ -125,6 +126,22 @@ static int open_copy(const struct state *state, bool for_sudo, struct error *err
 int host_files_open(const struct state *state, struct error *err)
 {
     return open_copy(state, true, err);
+}
+
+int host_files_describe(const struct state *state, struct root_plan *plan, struct error *err)
+{
+    AUTO_CLOSE int copy = open_copy(state, false, err);
+    TRY(copy);
+    AUTO_CLOSE int etc = open_beneath(copy, "etc", O_PATH);
+    if (etc < 0)
+        return fail(err, etc, "%s/" CACHE_FOLDER " is damaged: %m; remove it", state->path);
+    TRY(root_plan_mount(plan, ENTRY_UNDERLAY, "/etc", etc, err));
+    AUTO_STRLIST struct strlist paths = { 0 };
+    if (host_paths_find(host_files_mounted, &paths) < 0)
+        return fail_memory(err);
+    for (size_t i = 0; i < paths.count; i++)
+        TRY(system_add_path(plan, paths.items[i], err));
+    return system_add_host_data(plan, err);
 }
 
 void host_files_sweep(const struct state *state)

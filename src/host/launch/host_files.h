@@ -11,6 +11,8 @@
 #include "host/state/state.h"
 #include "lib/confine/root_plan.h"
 
+/* For a box without sudo: adds the files to PLAN, read-only. */
+int host_files_describe(const struct state *state, struct root_plan *plan, struct error *err);
 /* For a box with sudo: opens a folder that holds etc/ and var/, with no mount beneath it. */
 int host_files_open(const struct state *state, struct error *err);
 /* Removes outdated copies, unless a box is running, which may use one. */

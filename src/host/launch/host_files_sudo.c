@@ -1,26 +1,20 @@
 /* What apt and dpkg need in /etc and /var. Accounts, PAM's stacks and debconf's answers are made
  * afresh, because the host's may hold names, keys or passwords. */
 #include "host/launch/host_files_internal.h"
+#include "host/tiers/system.h"
 #include "lib/base/text.h"
 
 /* A part of a URL that is this long may be a token. */
 #define TOKEN_LENGTH_MIN 16
 
 static const char *const copied[] = {
-    "/etc/apt/keyrings",
-    "/etc/apt/trusted.gpg",
-    "/etc/apt/trusted.gpg.d",
+    "/etc/apt/keyrings",         "/etc/apt/trusted.gpg",  "/etc/apt/trusted.gpg.d",
     "/etc/ca-certificates.conf",
-    "/etc/sgml",
-    DPKG_FOLDER "/alternatives",
-    DPKG_FOLDER "/arch",
-    DPKG_FOLDER "/diversions",
-    DPKG_FOLDER "/info/format",
-    DPKG_FOLDER "/triggers",
-    "/var/lib/sgml-base",
-    "/var/lib/shells.state",
-    "/var/lib/xml-core",
-    NULL,
+
+    DPKG_FOLDER "/alternatives", DPKG_FOLDER "/arch",     DPKG_FOLDER "/diversions",
+    DPKG_FOLDER "/info/format",  DPKG_FOLDER "/triggers",
+
+    "/var/lib/shells.state",     "/var/lib/xml-core",     NULL,
 };
 
 /* Only the distribution's own. Other sources may be private, and a box that may not reach one could
@@ -171,6 +165,7 @@ int host_files_fill_sudo(int top, struct packages *packages)
     for (size_t i = 0; i < COUNT(folders); i++)
         TRY(host_copy_folder(top, folders[i]));
     TRY(host_copy_all(top, host_files_mounted));
+    TRY(host_copy_all(top, system_data_folders));
     TRY(host_files_fill_etc(top, packages));
     return packages->count > 0 ? fill_for_apt(top, packages) : 0;
 }

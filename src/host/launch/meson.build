@@ -1,4 +1,5 @@
 sources = files(
+  'browser_trust.c',
   'certificates.c',
   'environment.c',
   'helper_box.c',
@@ -14,6 +15,7 @@ sources = files(
   'pull_policy.c',
   'root.c',
   'root_etc.c',
+  'root_locale.c',
   'root_read_paths.c',
   'root_sudo.c',
   'run_box.c',

@@ -95,6 +95,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
     TRY(describe_scratch(box, policy, plan, err));
     TRY(add_own_folder(box, HOME_FOLDER, state->home, plan, err));
     TRY(link_home(state, box, plan, err));
+    TRY(root_describe_browser_trust(box, plan, err));
     TRY(root_describe_read_paths(state, box, policy, programs, plan, err));
     TRY(workspace_plan(state, box, policy, plan, err));
     if (policy->system.sudo)

@@ -12,7 +12,16 @@ int root_describe(const struct state *state, const struct box *box, const struct
 /* The user name that commands have in the box. */
 const char *root_user_name(void);
 
+/* The locale of a box whose system lacks the user's. */
+#define BOX_LOCALE "C.UTF-8"
+
+/* Sets the user's variables for the time zone and the locale, as far as they work in the box. */
+int root_set_locale(const struct state *state, const struct box *box, struct strmap *variables);
+
 /* Steps of root_describe. */
+int root_describe_zone(const struct state *state, const struct box *box, struct root_plan *plan,
+                       struct error *err);
+int root_describe_browser_trust(const struct box *box, struct root_plan *plan, struct error *err);
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err);
 int root_describe_read_paths(const struct state *state, const struct box *box,

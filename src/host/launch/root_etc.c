@@ -1,24 +1,9 @@
-/* The box's /etc. The host's /etc holds credentials, so the box gets only what is listed here. */
+/* The files that Cordon generates in a box's /etc. They lie over those of the host or the image. */
 #include "host/git/git_user.h"
+#include "host/launch/host_files.h"
 #include "host/launch/root.h"
-#include "host/tiers/system.h"
-#include "lib/base/folder.h"
 #include "lib/base/text.h"
 #include "lib/link/control.h"
-
-#include <fnmatch.h>
-
-/* Files that programs under /usr need, and that hold nothing private. */
-static const char *const from_host[] = {
-    "alternatives", "debian_version", "fonts",     "inputrc",         "java",       "java-*",
-    "ld.so.cache",  "locale.alias",   "localtime", "mime.types",      "os-release", "protocols",
-    "services",     "terminfo",       "R",         "crypto-policies",
-};
-static const char *const from_host_nested[] = {
-    "/etc/maven/m2.conf",
-    "/etc/maven/logging",
-    "/etc/ssl/openssl.cnf",
-};
 
 static const struct {
     enum entry_kind kind;
@@ -30,6 +15,7 @@ static const struct {
     /* Unlike Debian's, this leaves PATH alone, for agents that run `bash -lc`. */
     { ENTRY_FILE, "/etc/profile", "[ -z \"${BASH-}\" ] || . /etc/bash.bashrc\n" },
     { ENTRY_FILE, "/etc/bash.bashrc", "[ -z \"${PS1-}\" ] || PS1='[cordon \\H] \\w\\$ '\n" },
+    { ENTRY_FILE, BOX_NPM_SETTINGS, "prefix=${CORDON_PREFIX}\n" },
     { ENTRY_LINK, "/etc/mtab", "/proc/self/mounts" },
     { ENTRY_LINK, "/etc/ssl/certs/ca-certificates.crt", BOX_CA_BUNDLE },
     { ENTRY_LINK, "/etc/ssl/cert.pem", BOX_CA_BUNDLE },
@@ -42,32 +28,6 @@ const char *root_user_name(void)
     const char *name = getenv("USER");
     bool plain = name && name[0] && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-")];
     return plain && !text_equal(name, "root") && !text_equal(name, "nobody") ? name : "user";
-}
-
-static bool comes_from_host(const char *name)
-{
-    for (size_t i = 0; i < COUNT(from_host); i++)
-        if (name[0] == from_host[i][0] && fnmatch(from_host[i], name, 0) == 0)
-            return true;
-    return false;
-}
-
-static int describe_from_host(struct root_plan *plan, struct error *err)
-{
-    AUTO_CLOSE int etc = open("/etc", O_PATH | O_CLOEXEC);
-    AUTO_STRLIST struct strlist names = { 0 };
-    int result = etc < 0 ? last_errno() : folder_list(etc, &names);
-    if (result < 0)
-        return fail(err, result, "cannot list /etc: %m");
-    for (size_t i = 0; i < names.count; i++) {
-        if (!comes_from_host(names.items[i]))
-            continue;
-        AUTO_FREE char *path = text_format("/etc/%s", names.items[i]);
-        TRY(path ? system_add_path(plan, path, err) : fail_memory(err));
-    }
-    for (size_t i = 0; i < COUNT(from_host_nested); i++)
-        TRY(system_add_path(plan, from_host_nested[i], err));
-    return 0;
 }
 
 /* Adds a file that holds TEXT, and empties TEXT for the next file. */
@@ -106,7 +66,8 @@ int root_describe_etc(const struct state *state, const struct box *box, const st
                       struct root_plan *plan, struct error *err)
 {
     if (!box->image[0] && !policy->system.sudo)
-        TRY(describe_from_host(plan, err));
+        TRY(host_files_describe(state, plan, err));
+    TRY(root_describe_zone(state, box, plan, err));
     for (size_t i = 0; i < COUNT(fixed); i++)
         TRY(root_plan_make(plan, fixed[i].kind, fixed[i].path, fixed[i].text, err));
     AUTO_BUF struct buf text = { 0 };

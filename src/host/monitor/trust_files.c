@@ -7,7 +7,6 @@
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_TRUSTED_CERTIFICATE 2
-#define JKS_DIGEST_SIZE 20
 
 struct roots {
     struct buf pem;
@@ -57,17 +56,14 @@ static void put_file(struct buf *out, const char *path, const struct buf *conten
         out->failed = content->failed;
 }
 
-/* Java checks the digest at the end only if it is given a password, and it is given none for a
- * trust store. */
+/* Init adds the digest at the end. */
 static void put_java_store(struct buf *out, const struct roots *roots)
 {
-    static const uint8_t no_digest[JKS_DIGEST_SIZE];
     AUTO_BUF struct buf store = { .failed = roots->java_entries.failed };
     buf_put_u32(&store, JKS_MAGIC);
     buf_put_u32(&store, JKS_VERSION);
     buf_put_u32(&store, roots->count);
     buf_add(&store, roots->java_entries.data, roots->java_entries.len);
-    buf_add(&store, no_digest, sizeof no_digest);
     put_file(out, BOX_JAVA_STORE, &store);
 }
 

@@ -6,6 +6,11 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+const char *const system_data_folders[] = {
+    "/var/lib/aspell",    "/var/lib/ghc",   "/var/lib/ispell",
+    "/var/lib/sgml-base", "/var/lib/texmf", NULL,
+};
+
 int system_add_path(struct root_plan *plan, const char *path, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
@@ -29,6 +34,13 @@ int system_add_host(struct root_plan *plan, struct error *err)
             TRY(system_add_path(plan, tops[i], err));
     }
     return 0;
+}
+
+int system_add_host_data(struct root_plan *plan, struct error *err)
+{
+    for (const char *const *path = system_data_folders; *path; path++)
+        TRY(system_add_path(plan, *path, err));
+    return system_add_path(plan, "/var/lib/dpkg", err);
 }
 
 int system_mask_private(const struct state *state, const struct box *box, struct root_plan *system,

@@ -13,11 +13,16 @@
 #define IMAGE_DRAFT "draft"
 #define IMAGE_DISK_DRAFT "disk-draft"
 
+/* Where packages keep what they compile when they are installed. It ends with NULL. */
+extern const char *const system_data_folders[];
+
 /* Adds the host's /usr, /bin, /lib and the like to PLAN. */
 int system_add_host(struct root_plan *plan, struct error *err);
 /* Masks the state, the settings, the user's home and the workspace, if they lie in that system. */
 int system_mask_private(const struct state *state, const struct box *box, struct root_plan *system,
                         struct error *err);
+/* Adds system_data_folders and dpkg's database, which belong with the host's /usr. */
+int system_add_host_data(struct root_plan *plan, struct error *err);
 /* Adds one folder or file of the host at its own path, read-only, if the host has it. */
 int system_add_path(struct root_plan *plan, const char *path, struct error *err);
 /* Opens NAME in the folder of the box's image, or with "." that folder itself. */

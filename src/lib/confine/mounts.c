@@ -6,9 +6,11 @@
 #include "lib/confine/mount_internal.h"
 
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #define SPLIT_DEPTH_MAX 16
 
@@ -16,6 +18,7 @@ struct build_fds {
     int root;
     int empty_folder;
     int empty_file;
+    const struct root_entry *plan_end;
 };
 
 static int record_path(int fd, char **path)
@@ -92,12 +95,18 @@ static bool has_mounts_beneath(int source)
     return alone < 0 && errno == EINVAL;
 }
 
-/* A folder is lent as an overlay, because sockets and FIFOs still work in a read-only bind
- * mount. */
+static bool is_in_sysfs(int source)
+{
+    struct statfs system;
+    return fstatfs(source, &system) == 0 && system.f_type == SYSFS_MAGIC;
+}
+
+/* A folder is lent as an overlay, because sockets and FIFOs still work in a read-only bind mount.
+ * Sysfs has neither, and cannot be a layer. */
 static int lend(const struct build_fds *fds, int source, const char *path, int depth,
                 struct error *err)
 {
-    if (!is_folder(source))
+    if (!is_folder(source) || (is_in_sysfs(source) && !has_mounts_beneath(source)))
         return mount_bind(source, fds->root, path, ATTRIBUTES_READ_ONLY, err);
     char options[128];
     snprintf(options, sizeof options, "userxattr,lowerdir=%s:%s", fd_path(source).text,
@@ -173,13 +182,36 @@ static int build_generated(const struct build_fds *fds, const struct root_entry 
     return 0;
 }
 
+/* The generated files and the mount points within the entry are made first, and form an upper
+ * layer. If one of them fails, its own entry says so later. */
+static int build_underlay(const struct build_fds *fds, const struct root_entry *entry,
+                          struct error *err)
+{
+    for (const struct root_entry *inner = entry + 1; inner < fds->plan_end; inner++) {
+        if (inner->kind == ENTRY_MASK || !path_within(inner->target, entry->target))
+            continue;
+        bool is_generated = inner->kind == ENTRY_FILE || inner->kind == ENTRY_LINK;
+        bool needs_folder = inner->source < 0 || is_folder(inner->source);
+        int made = is_generated ? generate(fds, inner)
+                                : mount_point(fds->root, inner->target + 1, needs_folder, NULL);
+        if (!is_generated)
+            close_fd(&made);
+    }
+    AUTO_CLOSE int own = mount_point(fds->root, entry->target + 1, true, err);
+    TRY(own);
+    char options[128];
+    snprintf(options, sizeof options, "userxattr,lowerdir=%s:%s", fd_path(own).text,
+             fd_path(entry->source).text);
+    return mount_new(fds->root, entry->target + 1, "overlay", MS_RDONLY | MS_NODEV, options, err);
+}
+
 static int (*const builders[])(const struct build_fds *, const struct root_entry *,
                                struct error *) = {
     [ENTRY_SYSTEM] = build_lent,       [ENTRY_LENT] = build_lent,
     [ENTRY_WRITABLE] = build_writable, [ENTRY_LAYERED] = build_layered,
     [ENTRY_MASK] = build_mask,         [ENTRY_SCRATCH] = build_scratch,
     [ENTRY_FILE] = build_generated,    [ENTRY_LINK] = build_generated,
-    [ENTRY_IMAGE] = build_lent,
+    [ENTRY_IMAGE] = build_lent,        [ENTRY_UNDERLAY] = build_underlay,
 };
 
 static int build_all(int stage, const struct root_plan *plan, struct error *err)
@@ -190,7 +222,7 @@ static int build_all(int stage, const struct root_plan *plan, struct error *err)
     AUTO_CLOSE int empty_file = mount_point(stage, "empty-file", false, err);
     if (root < 0 || empty_folder < 0 || empty_file < 0)
         return error_code(err->code);
-    const struct build_fds fds = { root, empty_folder, empty_file };
+    const struct build_fds fds = { root, empty_folder, empty_file, plan->entries + plan->count };
     for (size_t i = 0; i < plan->count; i++)
         TRY(builders[plan->entries[i].kind](&fds, &plan->entries[i], err));
     return 0;

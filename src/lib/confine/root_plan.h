@@ -16,6 +16,7 @@ enum entry_kind {
     ENTRY_SYSTEM,   /* a host folder, read-only, as any user of the machine sees it */
     ENTRY_LENT,     /* a host folder or file, read-only, as its owner sees it */
     ENTRY_IMAGE,    /* as ENTRY_LENT, for a part of an unpacked image */
+    ENTRY_UNDERLAY, /* as ENTRY_SYSTEM, but the entries within it may add names to it */
     ENTRY_WRITABLE, /* a folder of the box's own, in the state folder */
     ENTRY_LAYERED,  /* a host folder, with the box's changes kept in a layer of its own */
     ENTRY_MASK,     /* an empty file or folder over whatever is there, if anything is */

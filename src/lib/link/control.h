@@ -22,6 +22,10 @@
 #define BOX_CA_FILE BOX_RUNTIME "/ca.pem"
 #define BOX_CA_BUNDLE BOX_RUNTIME "/ca-bundle.pem"
 #define BOX_JAVA_STORE BOX_RUNTIME "/cacerts"
+/* Has `npm install -g` write in HOME. The user's own settings override it. */
+#define BOX_NPM_SETTINGS "/etc/cordon/npmrc"
+/* A variable of a job: its terminal's compiled entry, in hex. Init makes a file of it. */
+#define TERMINFO_ENTRY "CORDON_TERMINFO"
 #define BOX_WASI_RUNTIME "/run/cordon-engine/runtime"
 #define BOX_WASM_REWRITER "/run/cordon-engine/rewriter"
 #define BOX_WASI_FOLDER "/run/cordon-engine/workspace"

@@ -289,8 +289,8 @@ def test_the_usual_state_folder_is_refused_while_another_is_in_use(cordon):
 
 def test_etc_is_lent_only_in_parts(cordon):
     assert "name a file" in cordon.run("true", "--read", "/etc", code=125).stderr
-    cordon.run("test ! -e /etc/shells")
-    cordon.run("test -s /etc/shells && whoami", "--read", "/etc/shells", "--read", "/etc/ssl")
+    cordon.run("test ! -e /etc/hostname")
+    cordon.run("test -s /etc/hostname && whoami", "--read", "/etc/hostname", "--read", "/etc/ssl")
 
 
 def test_ssh_remotes_of_a_brokered_host_become_https(cordon):

@@ -3,6 +3,7 @@
 
 #include "host/tiers/launcher.h"
 #include "host/tiers/layer_guard.h"
+#include "host/tiers/system.h"
 #include "lib/base/file.h"
 #include "lib/confine/filter.h"
 #include "lib/confine/identity.h"
@@ -97,8 +98,10 @@ pid_t process_start(const struct launch *launch, const char *platform, struct er
     return launcher_start(launch, &steps, err);
 }
 
+/* Of /sys, the box sees only the processors, as it does in /proc/cpuinfo. */
 static pid_t start(const struct launch *launch, struct error *err)
 {
+    TRY(system_add_path(launch->plan, "/sys/devices/system/cpu", err));
     return process_start(launch, "process", err);
 }
 

@@ -42,6 +42,7 @@ static int describe_host(const struct box_setup *setup, struct root_plan *plan,
 {
     AUTO(root_plan_free) struct root_plan system = { 0 };
     TRY(system_add_host(&system, err));
+    TRY(system_add_host_data(&system, err));
     TRY(system_mask_private(setup->state, setup->box, &system, err));
     for (const struct root_entry *entry = system.entries; entry < system.entries + system.count;
          entry++) {

@@ -11,7 +11,8 @@
 static bool entry_is_system(const struct root_entry *entry)
 {
     const char *path = path_within(entry->target, SYSTEM_BASE) ?: entry->target + 1;
-    return entry->kind == ENTRY_IMAGE || (entry->kind == ENTRY_SYSTEM && !strchr(path, '/'));
+    return entry->kind == ENTRY_IMAGE ||
+           (entry->kind == ENTRY_SYSTEM && (!strchr(path, '/') || path_within(path, "var/lib")));
 }
 
 int guest_plan_files(const struct root_plan *box, bool with_system, struct root_plan *into,
@@ -27,6 +28,7 @@ int guest_plan_files(const struct root_plan *box, bool with_system, struct root_
         AUTO_FREE char *target = entry.target = text_format(ENGINE_BOX "%s", entry.target);
         TRY(target ? root_plan_add(into, &entry, err) : fail_memory(err));
     }
+    TRY(root_plan_make(into, ENTRY_SCRATCH, ENGINE_BOX "/sys", NULL, err));
     return root_plan_make(into, ENTRY_SCRATCH, ENGINE_BOX "/proc", NULL, err);
 }
 
