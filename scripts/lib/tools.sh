@@ -6,6 +6,7 @@ NODE_VERSION=24
 WASMER_VERSION=7.0.1
 GO_VERSION=1.24
 NOMAD_VERSION=1.11
+COMPOSE_VERSION=2.26
 CURRENT_GIT_VERSION=2.55
 
 from_conda() { micromamba create -y -q -p "$(realpath .tools)/$1" -c conda-forge "${@:2}" >&2; }
@@ -66,21 +67,39 @@ provide_nomad() {
     from_conda nomad "nomad=$NOMAD_VERSION"
 }
 
-# Unpacked, because installing them would start them on this machine's own ports.
-provide_servers() {
-    if [ -d .tools/servers ] || ! have apt-get; then return; fi
-    say "unpacking nginx and sshd"
+# from_debian NAME PACKAGE...: unpacks them in .tools/NAME. Installing a server would start it.
+from_debian() {
     local folder package
-    folder=$(mktemp -d .tools/servers.XXXXXX)
+    folder=$(mktemp -d ".tools/$1.XXXXXX")
     chmod 755 "$folder"
-    apt-cache show nginx >/dev/null 2>&1 || as_root apt-get update -qq >&2
-    ! apt-cache show libwtmpdb0 >/dev/null 2>&1 || install_packages sshd
-    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" nginx openssh-server)
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${@:2}")
     for package in "$folder"/*.deb; do
         dpkg-deb -x "$package" "$folder"
         rm "$package"
     done
-    mv "$folder" .tools/servers
+    mv "$folder" ".tools/$1"
+}
+
+provide_servers() {
+    if [ -d .tools/servers ] || ! have apt-get; then return; fi
+    say "unpacking nginx and sshd"
+    apt-cache show nginx >/dev/null 2>&1 || as_root apt-get update -qq >&2
+    ! apt-cache show libwtmpdb0 >/dev/null 2>&1 || install_packages sshd
+    from_debian servers nginx openssh-server
+}
+
+# Debian 13 has Docker's client and builder in packages of their own. Debian 12 has only the old Compose.
+provide_docker() {
+    local packages=(docker.io containerd runc tini)
+    if [ ! -d .tools/docker ] && have apt-get; then
+        say "unpacking Docker"
+        apt-cache show docker.io >/dev/null 2>&1 || as_root apt-get update -qq >&2
+        ! apt-cache show docker-cli 2>/dev/null | grep -q . || packages+=(docker-cli docker-buildx)
+        from_debian docker "${packages[@]}"
+    fi
+    if [ -x .tools/compose/bin/docker-compose ] || ! have micromamba; then return 0; fi
+    say "installing Docker Compose"
+    from_conda compose "docker-compose=$COMPOSE_VERSION"
 }
 
 # What the tests' package mirror serves: PostgreSQL, and all that it needs.

@@ -1,4 +1,5 @@
 /* One static program is a box's init, its `cordon` command and its `sudo`. */
+#include "box/containers/containers.h"
 #include "box/init.h"
 #include "box/system/sudo.h"
 #include "box/verbs.h"
@@ -19,6 +20,9 @@ int main(int argc, char **argv)
 {
     if (argc > 0 && text_equal(path_name(argv[0]), "sudo"))
         return sudo_main(argc, argv);
+    program_main *stand_in = argc > 0 ? containers_program(path_name(argv[0])) : NULL;
+    if (stand_in)
+        return stand_in(argv);
     if (argc == 3 && text_equal(argv[1], "--as-init") && getpid() == 1)
         return init_main(argv[2]);
     if (argc == 2 && text_equal(argv[1], "--as-layer-guard"))

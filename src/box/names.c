@@ -2,6 +2,7 @@
  * every address, so that the box's own servers can still use the same ports on 127.0.0.1. */
 #include "box/names.h"
 
+#include "box/containers/containers.h"
 #include "box/dns.h"
 #include "box/listeners.h"
 #include "lib/base/text.h"
@@ -35,14 +36,20 @@ static void listen_on_ports(struct init *init, struct name *name)
 }
 
 /* An evicted name's address is not reused, so a client that cached it reaches no other host. */
+static uint32_t next_address(void)
+{
+    static uint32_t given;
+    return containers_are_on() ? CONTAINERS_FIRST_NAME + given++ % CONTAINERS_NAMES
+                               : FIRST_ADDRESS + given++ % ADDRESS_SPAN;
+}
+
 static void reassign(struct name *name, const char *text)
 {
-    static uint32_t addresses_given;
     for (size_t i = 0; i < PORTS_MAX; i++)
         listener_free(take_ptr(&name->listeners[i]));
     free(name->text);
     name->text = strdup(text);
-    name->address = FIRST_ADDRESS + addresses_given++ % ADDRESS_SPAN;
+    name->address = next_address();
 }
 
 static uint32_t address_for(struct init *init, const char *text)
@@ -62,7 +69,8 @@ static uint32_t address_for(struct init *init, const char *text)
     return chosen->address;
 }
 
-static void on_query(evutil_socket_t fd, short what, void *init)
+/* A container that asks for a name with no dot wants another container, which is not running. */
+static void answer_query(struct init *init, int fd, bool is_for_containers)
 {
     uint8_t packet[1024];
     struct sockaddr_in client;
@@ -73,21 +81,39 @@ static void on_query(evutil_socket_t fd, short what, void *init)
         return;
     bool is_local = text_equal(query.name, "localhost") || text_ends_with(query.name, ".localhost");
     uint32_t address = 0;
-    if (query.wants_address)
+    if (query.wants_address && (is_local || !is_for_containers || strchr(query.name, '.')))
         address = is_local ? INADDR_LOOPBACK : address_for(init, query.name);
     AUTO_BUF struct buf answer = { 0 };
     if (dns_write_answer(&query, address, &answer) == 0)
         sendto(fd, answer.data, answer.len, 0, (struct sockaddr *)&client, client_len);
 }
 
-int names_start(struct init *init, struct error *err)
+static void on_query(evutil_socket_t fd, short what, void *init)
 {
-    struct sockaddr_in stub = socket_address(ntohl(inet_addr(BOX_DNS_ADDRESS)), DNS_PORT);
+    answer_query(init, fd, false);
+}
+
+static void on_container_query(evutil_socket_t fd, short what, void *init)
+{
+    answer_query(init, fd, true);
+}
+
+static int start_stub(struct init *init, const char *address, event_callback_fn on_ready,
+                      struct error *err)
+{
+    struct sockaddr_in stub = socket_address(ntohl(inet_addr(address)), DNS_PORT);
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&stub, sizeof stub) < 0)
         return fail(err, -errno, "cannot start the DNS stub: %m");
-    struct event *ready = event_new(init->loop, fd, EV_READ | EV_PERSIST, on_query, init);
+    struct event *ready = event_new(init->loop, fd, EV_READ | EV_PERSIST, on_ready, init);
     return ready && event_add(ready, NULL) == 0 ? 0 : fail_memory(err);
+}
+
+int names_start(struct init *init, struct error *err)
+{
+    if (containers_are_on())
+        TRY(start_stub(init, CONTAINERS_DNS_ADDRESS, on_container_query, err));
+    return start_stub(init, BOX_DNS_ADDRESS, on_query, err);
 }
 
 static void add_port(uint16_t port)

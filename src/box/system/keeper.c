@@ -1,6 +1,7 @@
 /* The keeper and the saver are outside the box's pid namespace, so the box's root can neither
  * signal nor trace them. Every later child of the keeper is born inside it. */
 #include "box/command.h"
+#include "box/containers/containers.h"
 #include "box/files.h"
 #include "box/system/sudo.h"
 #include "box/system/system.h"
@@ -27,6 +28,8 @@
 #include <sys/wait.h>
 
 #define CGROUPS SYSTEM_CHANGES "/cgroups"
+/* All but the first are for the limits of containers. */
+#define CONTROLLERS "+pids +cpu +cpuset +memory"
 #define OWN_PROCESSES 2
 #define PIDS_MAX 4194304
 #define CHECK_INTERVAL_MS 100
@@ -71,7 +74,7 @@ static int enter_cgroup(uint64_t pids, struct error *err)
     snprintf(limit, sizeof limit, "%ju", (uintmax_t)pids);
     if (mkdir(CGROUPS, 0755) < 0 || mount("cgroup", CGROUPS, "cgroup2", 0, "nsdelegate") < 0 ||
         chdir(CGROUPS) < 0 ||
-        file_write_existing(AT_FDCWD, "cgroup.subtree_control", "+pids") < 0 ||
+        file_write_existing(AT_FDCWD, "cgroup.subtree_control", CONTROLLERS) < 0 ||
         mkdir("box", 0755) < 0 || mkdir("box/commands", 0755) < 0 ||
         file_write_existing(AT_FDCWD, "box/pids.max", limit) < 0 ||
         file_write_existing(AT_FDCWD, "box/cgroup.procs", "0") < 0 ||
@@ -161,5 +164,6 @@ int system_start(const struct platform *platform, struct error *err)
         keep(platform, box, pids, listening);
     if (box < 0 || mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return fail(err, -errno, "cannot start the box: %m");
+    TRY(containers_start(platform, err));
     return system_enter_user_view(err);
 }

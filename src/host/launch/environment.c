@@ -11,23 +11,16 @@
 #define SPARE_PREFIX ".cache/installed"
 #define JAVA_TRUST "-Djavax.net.ssl.trustStore=" BOX_JAVA_STORE
 
-#define QUOTED(number) #number
-#define PROXY_AT(port) "http://" BOX_PROXY_ADDRESS ":" QUOTED(port)
-#define PROXY_URL PROXY_AT(BOX_PROXY_PORT)
 /* No brackets around ::1, because some clients fail on them. If a client still sends a local
  * address to the proxy, the gate sends it back to the box. */
 #define NOT_PROXIED "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
 
 /* The proxy and the CA certificates, under each name that common tools look for. */
 static const char *const fixed[][2] = {
-    { "http_proxy", PROXY_URL },
-    { "https_proxy", PROXY_URL },
-    { "HTTP_PROXY", PROXY_URL },
-    { "HTTPS_PROXY", PROXY_URL },
-    { "SSL_CERT_FILE", BOX_CA_BUNDLE },
-    { "CURL_CA_BUNDLE", BOX_CA_BUNDLE },
-    { "GIT_SSL_CAINFO", BOX_CA_BUNDLE },
-    { "REQUESTS_CA_BUNDLE", BOX_CA_BUNDLE },
+    { "http_proxy", BOX_PROXY_URL },        { "https_proxy", BOX_PROXY_URL },
+    { "HTTP_PROXY", BOX_PROXY_URL },        { "HTTPS_PROXY", BOX_PROXY_URL },
+    { "SSL_CERT_FILE", BOX_CA_BUNDLE },     { "CURL_CA_BUNDLE", BOX_CA_BUNDLE },
+    { "GIT_SSL_CAINFO", BOX_CA_BUNDLE },    { "REQUESTS_CA_BUNDLE", BOX_CA_BUNDLE },
     { "NODE_EXTRA_CA_CERTS", BOX_CA_FILE },
 };
 

@@ -95,6 +95,8 @@ static int add_plan(const struct policy *policy, struct root_plan *plan, struct 
 int root_describe_sudo(const struct state *state, const struct box *box,
                        const struct policy *policy, struct root_plan *plan, struct error *err)
 {
+    if (policy->system.containers)
+        TRY(root_plan_make(plan, ENTRY_LINK, SYSTEM_DOCKER, BOX_INIT_PATH, err));
     TRY(add_plan(policy, plan, err));
     TRY(root_plan_scratch(plan, SYSTEM_CHANGES, MIN(policy->limits.disk, physical_memory() / 2),
                           err));

@@ -29,6 +29,8 @@ int loopback_enable(struct error *err);
 /* Adds 127.0.0.2, because glibc's AI_ADDRCONFIG resolves no name if 127.0.0.1 is the only
  * address. */
 int loopback_add_address(struct error *err);
+/* Makes every address of a range local. ADDRESS is one of them, in host order. */
+int loopback_add_range(uint32_t address, uint8_t prefix_bits, struct error *err);
 /* Drops every capability for good, and sets no_new_privs. */
 int capabilities_drop(struct error *err);
 /* As capabilities_drop, but the mask RESERVE stays permitted, so that the process can turn it on

@@ -7,7 +7,7 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
 
-int loopback_add_address(struct error *err)
+int loopback_add_range(uint32_t address, uint8_t prefix_bits, struct error *err)
 {
     const struct {
         struct nlmsghdr header;
@@ -16,9 +16,9 @@ int loopback_add_address(struct error *err)
         in_addr_t address;
     } request = {
         { sizeof request, RTM_NEWADDR, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK },
-        { AF_INET, 8, 0, RT_SCOPE_HOST, if_nametoindex("lo") },
+        { AF_INET, prefix_bits, 0, RT_SCOPE_HOST, if_nametoindex("lo") },
         { RTA_LENGTH(sizeof(in_addr_t)), IFA_LOCAL },
-        htonl(INADDR_LOOPBACK + 1),
+        htonl(address),
     };
     struct {
         struct nlmsghdr header;
@@ -30,6 +30,11 @@ int loopback_add_address(struct error *err)
     if (reply.result.error != 0)
         return fail(err, reply.result.error, "cannot give loopback its address: %m");
     return 0;
+}
+
+int loopback_add_address(struct error *err)
+{
+    return loopback_add_range(INADDR_LOOPBACK + 1, 8, err);
 }
 
 int loopback_enable(struct error *err)

@@ -33,6 +33,7 @@
 #define BOX_DNS_ADDRESS "127.0.0.53"
 #define BOX_PROXY_ADDRESS "127.0.0.2"
 #define BOX_PROXY_PORT 3128
+#define BOX_PROXY_URL "http://" BOX_PROXY_ADDRESS ":3128"
 
 /* A job is one command and its standard streams. The box ends with its main job. */
 #define MAIN_JOB 1

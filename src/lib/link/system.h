@@ -14,6 +14,8 @@
  * ends with SYSTEM_PLAN_END, which no such path holds. */
 #define SYSTEM_PLAN "/run/cordon-plan"
 #define SYSTEM_PLAN_END "//"
+/* A link to init, which only a box with containers has. */
+#define SYSTEM_DOCKER BOX_PROGRAMS "/docker"
 
 #define SYSTEM_SUDO_SOCKET "/run/cordon-sudo.sock"
 #define SYSTEM_SAVE_SOCKET "/run/cordon-save.sock"

@@ -229,6 +229,12 @@ static int confine(const struct launch *launch, int stage, struct error *err)
 
 static int gather_files(const struct launch *launch, struct boot *boot, struct error *err)
 {
+    static const char *const for_containers[] = {
+        "kernel/net/llc/llc.ko",
+        "kernel/net/802/stp.ko",
+        "kernel/net/bridge/bridge.ko",
+        "kernel/drivers/net/veth.ko",
+    };
     const char *modules[MODULES_MAX] = {
         "kernel/drivers/virtio/virtio_ring.ko",
         "kernel/drivers/virtio/virtio.ko",
@@ -239,7 +245,9 @@ static int gather_files(const struct launch *launch, struct boot *boot, struct e
     for (size_t i = 0; boot->machine->modules[i]; i++)
         modules[count++] = boot->machine->modules[i];
     if (launch->policy->system.sudo)
-        modules[count] = "kernel/fs/overlayfs/overlay.ko";
+        modules[count++] = "kernel/fs/overlayfs/overlay.ko";
+    for (size_t i = 0; launch->policy->system.containers && i < COUNT(for_containers); i++)
+        modules[count++] = for_containers[i];
     struct engine kernel;
     TRY(kernel_find(launch->policy, &kernel, err));
     AUTO_BUF struct buf mounts = { 0 };

@@ -1,0 +1,31 @@
+"""Debian's Docker, lent to a box from .tools/, and an image for it to pull."""
+
+import os
+from pathlib import Path
+
+from harness.images import busybox, host_programs, layer
+from harness.machine import TOOLS, require
+
+ENGINE = Path(os.environ.get("CORDON_DOCKER", TOOLS / "docker"))
+COMPOSE = TOOLS / "compose"
+BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+PROGRAMS = [*ENGINE.glob("usr/bin/*"), *ENGINE.glob("usr/sbin/docker*")]
+PLUGINS = [COMPOSE / "bin/docker-compose", *ENGINE.glob("usr/libexec/docker/*/docker-buildx")]
+# Links, because unpacking the packages in each box would take most of a test's time.
+INSTALL = f"""sudo sh -ec 'mkdir -p /usr/local/bin /usr/local/lib/docker/cli-plugins
+    ln -sf {" ".join(map(str, PROGRAMS))} /usr/local/bin
+    ln -sf {" ".join(map(str, PLUGINS))} /usr/local/lib/docker/cli-plugins'
+"""
+
+
+def lend_engine():
+    """The flags of a box in which INSTALL works."""
+    require(ENGINE.exists() and COMPOSE.exists(), "Docker and Compose: scripts/test")
+    return ["--read", ENGINE, "--read", COMPOSE]
+
+
+def small_image():
+    """The layers of a system with BusyBox, curl, and a CA bundle that trusts no one."""
+    tools = {f"usr/{name}": content for name, content in busybox().items()}
+    files = {BUNDLE[1:]: b"# the image's own\n", "tmp": None}
+    return [layer(tools | host_programs([Path("/usr/bin/curl")]) | files)]
