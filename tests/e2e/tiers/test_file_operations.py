@@ -83,3 +83,17 @@ def test_the_sequences_find_the_faults_of_gvisors_exclusive_mode(new_machine):
     assert all(re.search(r"^link \S+ \S+ -> 0", calls, re.M) for calls in in_workspace)
     if engine_name(machine) == "old gvisor":
         assert any(re.search(r"^host: \['(cat|read) ", calls, re.M) for calls in in_workspace)
+
+
+def test_a_writable_system_agrees_with_the_host_also_after_a_restart(rooted):
+    """/var is an overlay. What the first run prepares is changed by the second."""
+    seeds = f"0 {SEQUENCES or USUAL_COUNT[rooted.tier] // 3}"
+    known = " ".join(avoided_in(rooted, "system"))
+    rooted.host(f"cp {BUILD}/tests/e2e/programs/file-ops .; ./file-ops prepare ~/own {seeds}")
+    expected = sequences_in(rooted.host(f"./file-ops run ~/own {seeds} {known}").stdout)
+    script = f"sudo mkdir -m 777 /var/own; ./file-ops prepare /var/own/a {seeds}"
+    rooted.run(script, "--sudo", "--name", "b")
+    again = rooted.run(f"./file-ops run /var/own/a {seeds} {known}", "--name", "b", timeout=1200)
+    pairs = zip(expected, sequences_in(again.stdout), strict=True)
+    differences = [first_difference(one, other) for one, other in pairs if one != other]
+    assert not differences, f"{len(differences)} differ. The first is {differences[0]}"
