@@ -58,6 +58,11 @@ def run(lab: Lab) -> None:
         "`runsc do`": lab.timed([RUNSC, "--rootless", "--network=none", "do", "true"]),
     }
     compare("the same, gVisor", in_turns(gvisor, 20), 1.2)
+    rooted = {
+        "Cordon": lab.timed([CORDON, "run", "--sudo", *EMPTY, "true"]),
+        "without": gvisor["Cordon"],
+    }
+    compare("the same with `--sudo`", in_turns(rooted, 20), 1.5)
     with lab.box(*EMPTY) as box, plain_runsc(lab, lab.folder("empty")) as peer:
         execs = {"Cordon": lab.timed([*box, "true"]), "`runsc exec`": lab.timed([*peer, "true"])}
         compare("`exec` in a running gVisor box", in_turns(execs, 30), 0.5)

@@ -109,7 +109,8 @@ static void accept_sudo(const struct platform *platform, int listening)
     }
 }
 
-static _Noreturn void keep(const struct platform *platform, pid_t box, uint64_t pids, int listening)
+static _Noreturn void keep(const struct platform *platform, pid_t box, pid_t saver, uint64_t pids,
+                           int listening)
 {
     close(CONTROL_LINK_FD);
     close(NETWORK_LINK_FD);
@@ -119,13 +120,13 @@ static _Noreturn void keep(const struct platform *platform, pid_t box, uint64_t 
             accept_sudo(platform, listening);
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
-            if (ended == box)
+            if (ended == box || ended == saver)
                 _exit(exit_code_of(status));
     }
 }
 
-static int start_saver(const struct platform *platform, struct archived_folder parts[SYSTEM_PARTS],
-                       struct error *err)
+static pid_t start_saver(const struct platform *platform,
+                         struct archived_folder parts[SYSTEM_PARTS], struct error *err)
 {
     AUTO_CLOSE int listening = system_listen(SYSTEM_SAVE_SOCKET, err);
     TRY(listening);
@@ -139,7 +140,7 @@ static int start_saver(const struct platform *platform, struct archived_folder p
         close_fd(&parts[i].folder);
         close_fd(&parts[i].archives);
     }
-    return saver < 0 ? fail(err, -errno, "cannot start saving the system: %m") : 0;
+    return saver < 0 ? fail(err, -errno, "cannot start saving the system: %m") : saver;
 }
 
 int system_start(const struct platform *platform, struct error *err)
@@ -156,12 +157,13 @@ int system_start(const struct platform *platform, struct error *err)
     TRY(platform->has_own_disk ? lock_mounts(err) : 0);
     TRY(platform->user_is_root ? 0 : enter_cgroup(pids, err));
     TRY(system_enter_root(&carried, parts, err));
-    TRY(start_saver(platform, parts, err));
+    pid_t saver = start_saver(platform, parts, err);
+    TRY(saver);
     AUTO_CLOSE int listening = system_listen(SYSTEM_SUDO_SOCKET, err);
     TRY(listening);
     pid_t box = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
     if (box > 0)
-        keep(platform, box, pids, listening);
+        keep(platform, box, saver, pids, listening);
     if (box < 0 || mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return fail(err, -errno, "cannot start the box: %m");
     TRY(containers_start(platform, err));

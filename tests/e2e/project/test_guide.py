@@ -256,6 +256,7 @@ def test_adding_tools(page, cordon):
     node = cordon.write(cordon.home / ".nvm/bin/node", "#!/bin/sh\necho lent\n", mode=0o755)
     cordon.env["PATH"] += f":{node.parent}"
     assert page.run("Lend a toolchain") == "lent\n"
+    assert page.run("Install packages") == "hello\n"
     system = images.layer(images.busybox() | {"etc/os-release": b"ID=made-up\n"})
     with tarfile.open(cordon.home / "debian.tar", "w") as archive:
         archive.add(images.write_layout(cordon.root / "layout", [system]), ".")

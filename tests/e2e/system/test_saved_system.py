@@ -1,10 +1,11 @@
 """What root installs stays with its box."""
 
 import random
+import subprocess
 
 import pytest
 from harness.images import busybox, layer, write_layout
-from harness.machine import UNTIL_TOLD, wait_for
+from harness.machine import CHECKOUT, UNTIL_TOLD, wait_for
 from harness.packages import USE_MIRROR, apt_mirror, downloaded_packages
 
 pytestmark = [pytest.mark.gvisor_box, pytest.mark.plain_build]
@@ -43,7 +44,11 @@ def test_random_changes_survive_restarts(gvisor, seed):
         one, other, number = path(), path(), chance.randrange(999)
         forms = [f"mkdir -p {one}", f"mkdir -p {one}", f"echo {number} >> {one}", f"rm -r {one}"]
         forms += [f"echo {number} > {one}", f"mv -T {one} {other}", f"ln -f {one} {other}"]
-        forms += [f"ln -sT {number} {one}", f"chown -h {number} {one}", f"chmod 7{number % 8}5 {one}"]
+        forms += [
+            f"ln -sT {number} {one}",
+            f"chown -h {number} {one}",
+            f"chmod 7{number % 8}5 {one}",
+        ]
         return chance.choice(forms)
 
     last = gvisor.run(LISTING, "--sudo", "--name", "a").stdout
@@ -103,6 +108,18 @@ def test_a_damaged_system_is_named_and_the_work_stays(gvisor):
     assert "+work" in gvisor("diff", "a").stdout
     archive.write_bytes(whole)
     restart(gvisor, "test -e /usr/tool")
+
+
+def test_a_system_in_format_1_opens_whole(gvisor):
+    gvisor.run("true", "--sudo", "--name", "a")
+    (box,) = gvisor.state.glob("boxes/*")
+    gvisor.host(f"rm -r {box}/system")
+    subprocess.run(
+        ["tar", "xzf", CHECKOUT / "tests/samples/system-1.tar.gz", "-C", box], check=True
+    )
+    gvisor.own(box)
+    script = "sudo stat -c '%a %u %h' /opt/twin; sudo cat /opt/link; ls /opt /usr/bin/zcat; true"
+    assert restart(gvisor, script) == "640 12 2\none\ntwo\n/opt:\nfile\nlink\ntwin\n"
 
 
 def test_a_saved_system_stays_on_its_own_base(gvisor):
