@@ -68,7 +68,7 @@ int accounts_merge(int etc, const char *name)
 
 static bool names(const char *word, const char *name, unsigned number)
 {
-    uint64_t wanted;
+    uint64_t wanted = 0;
     return word[0] == '#' ? parse_number(word + 1, INT32_MAX, &wanted) == 0 && wanted == number
                           : text_equal(word, name);
 }

@@ -192,16 +192,6 @@ static uint64_t stamp_of(const struct entry *entry)
     return mix(mix(stamp, (uint64_t)status->st_ctim.tv_sec), (uint64_t)status->st_ctim.tv_nsec);
 }
 
-static int find_first_name(struct writer *writer, struct entry *entry)
-{
-    if (S_ISDIR(entry->status.st_mode) || entry->status.st_nlink < 2)
-        return 0;
-    char inode[24];
-    snprintf(inode, sizeof inode, "%ju", (uintmax_t)entry->status.st_ino);
-    entry->first_name = strmap_get(&writer->first_names, inode);
-    return entry->first_name ? 0 : strmap_set(&writer->first_names, inode, writer->path);
-}
-
 /* Gives 1 if the entry must be saved. Otherwise FILE gets its sum. */
 static int has_changed(struct writer *writer, struct entry *entry, struct saved_file *file)
 {
@@ -221,10 +211,23 @@ static int has_changed(struct writer *writer, struct entry *entry, struct saved_
     return !only_notes && file->sum != before->sum;
 }
 
+static int note_saved(struct writer *writer, const struct entry *entry, uint64_t sum)
+{
+    struct saved_file *kept = ARRAY_APPEND(writer->now.items, writer->now.count);
+    if (!kept)
+        return -ENOMEM;
+    *kept = (struct saved_file){ strdup(writer->path), stamp_of(entry), sum };
+    writer->now.size += entry->first_name ? 0 : (uint64_t)entry->status.st_blocks * 512 + 128;
+    return kept->path ? 0 : -ENOMEM;
+}
+
 static int save_entry(struct writer *writer, struct entry *entry)
 {
     struct saved_file file = { 0 };
-    TRY(find_first_name(writer, entry));
+    char inode[24];
+    snprintf(inode, sizeof inode, "%ju", (uintmax_t)entry->status.st_ino);
+    bool has_several_names = !S_ISDIR(entry->status.st_mode) && entry->status.st_nlink > 1;
+    entry->first_name = has_several_names ? strmap_get(&writer->first_names, inode) : NULL;
     int changed = has_changed(writer, entry, &file);
     TRY(changed);
     if (changed && writer->folder->on_change)
@@ -237,12 +240,10 @@ static int save_entry(struct writer *writer, struct entry *entry)
         strlist_sort(&entry->names);
     }
     TRY(changed ? put_entry(writer, entry, &file.sum) : 0);
-    struct saved_file *kept = ARRAY_APPEND(writer->now.items, writer->now.count);
-    if (!kept)
-        return -ENOMEM;
-    *kept = (struct saved_file){ strdup(writer->path), stamp_of(entry), file.sum };
-    writer->now.size += entry->first_name ? 0 : (uint64_t)entry->status.st_blocks * 512 + 128;
-    return kept->path ? 0 : -ENOMEM;
+    /* Only now, since a name that vanished meanwhile has no record to link to. */
+    if (has_several_names && !entry->first_name)
+        TRY(strmap_set(&writer->first_names, inode, writer->path));
+    return note_saved(writer, entry, file.sum);
 }
 
 /* The writer's path is that of NAME. What vanishes meanwhile is left to the next archive. */
@@ -301,7 +302,8 @@ int archive_save(struct archived_folder *folder, enum archive_mode mode, struct 
         return fail(err, result, "cannot save %s: %m", writer.path + 1);
     if ((writer.out.len > 0 || writer.draft >= 0) && (result = commit(&writer)) < 0)
         return fail(err, result, "cannot save the system: %m");
-    qsort(writer.now.items, writer.now.count, sizeof *writer.now.items, by_path);
+    if (writer.now.count > 0)
+        qsort(writer.now.items, writer.now.count, sizeof *writer.now.items, by_path);
     SWAP(folder->saved, writer.now);
     bool may_rewrite = mode == ARCHIVE_CHANGED || mode == ARCHIVE_COMPARED;
     return may_rewrite && is_wasteful(folder) ? archive_save(folder, ARCHIVE_ALL, err) : 0;

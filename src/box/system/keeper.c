@@ -44,9 +44,10 @@ bool system_is_writable(void)
 static int read_plan(struct buf *text, uint64_t *pids, struct strlist *carried, struct error *err)
 {
     *pids = MIN(strtoull(buf_text(text), NULL, 10), PIDS_MAX - OWN_PROCESSES) + OWN_PROCESSES;
-    char *end = strstr(buf_text(text), SYSTEM_PLAN_END);
-    for (char *path; end && (end = strstr(path = end + strlen(SYSTEM_PLAN_END), SYSTEM_PLAN_END));)
-        strlist_addf(carried, "%.*s", (int)(end - path), path);
+    for (const char *item = buf_text(text), *end; (end = strstr(item, SYSTEM_PLAN_END));
+         item = end + strlen(SYSTEM_PLAN_END))
+        if (item[0] == '/')
+            strlist_addf(carried, "%.*s", (int)(end - item), item);
     return carried->failed ? fail_memory(err) : 0;
 }
 

@@ -44,8 +44,8 @@ static void pass_signal(int signals, int server, int terminal)
     if (info.ssi_signo == SIGWINCH && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
         ioctl(terminal, TIOCSWINSZ, &size);
     bool stops = info.ssi_signo == SIGTSTP;
-    fd_send_with(server, &(unsigned char){ stops ? SIGSTOP : (unsigned char)info.ssi_signo }, 1,
-                 NULL, 0);
+    unsigned char number = stops ? SIGSTOP : (unsigned char)info.ssi_signo;
+    fd_send_with(server, &number, 1, NULL, 0);
     if (stops)
         raise(SIGSTOP);
 }

@@ -25,7 +25,8 @@ def test_the_system_is_the_same_after_a_restart_and_is_not_in_the_diff(rooted):
         ln -s file link; chown -h 5:6 link; mkfifo fifo; mknod null c 1 3; mkdir -m 1770 old
         echo x > old/kept; echo x > gone; echo end | dd of=sparse bs=1M seek=9 2>/dev/null
         rm -rf /usr/bin/zcat /usr/share/base-files; mkdir -p /usr/share/base-files/only'
-        sudo sh -ec 'cd /usr/local/t; mv old new; rm gone; echo two >> twin; chmod 4750 file; mv new /opt'"""
+        sudo sh -ec 'cd /usr/local/t; mv old new; rm gone; echo two >> twin
+        chmod 4750 file; mv new /opt'"""
     before = rooted.run(f"{changes}\n{LISTING}", "--sudo", "--name", "a").stdout
     assert "usr/local/t/twin" in before
     assert "4750 12 34 8" in before
