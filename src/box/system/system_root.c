@@ -21,6 +21,7 @@
 
 #define UPPER SYSTEM_CHANGES "/root"
 #define NEW_ROOT SYSTEM_CHANGES "/new"
+#define LOCAL_CERTIFICATES "/usr/local/share/ca-certificates"
 #define CONTAINER_STORAGE "/var/lib/docker"
 
 static const char *const part_names[SYSTEM_PARTS] = { "root", "containers" };
@@ -165,21 +166,27 @@ static int prepare_etc(int upper, struct error *err)
 }
 
 /* What a program expects of any system, and a base may lack. A script that sets its own PATH
- * finds `sudo` too. */
+ * finds `sudo` too, and update-ca-certificates keeps the box's CA. */
 static void add_usual_files(void)
 {
     static const struct {
         const char *path;
         mode_t mode;
     } folders[] = {
-        { "/root", 0700 }, { "/home", 0755 }, { "/opt", 0755 },
-        { "/srv", 0755 },  { "/mnt", 0755 },  { "/run/lock", 01777 },
+        { "/root", 0700 },
+        { "/home", 0755 },
+        { "/opt", 0755 },
+        { "/srv", 0755 },
+        { "/mnt", 0755 },
+        { "/run/lock", 01777 },
+        { LOCAL_CERTIFICATES, 0755 },
     };
     for (size_t i = 0; i < COUNT(folders); i++)
         if (mkdir(folders[i].path, 0) == 0)
             chmod(folders[i].path, folders[i].mode);
     static const char *const links[][2] = {
         { BOX_PROGRAMS "/sudo", "/usr/local/bin/sudo" },
+        { BOX_CA_FILE, LOCAL_CERTIFICATES "/cordon.crt" },
         { "/run", "/var/run" },
         { "/run/lock", "/var/lock" },
     };

@@ -151,3 +151,11 @@ def test_verify_runs_every_probe_as_root(gvisor):
     verdicts = {probe["id"]: probe["verdict"] for probe in report["probes"]}
     assert verdicts.pop("caps.privileged") == "OPEN"
     assert set(verdicts.values()) == {"BLOCKED"}
+
+
+def test_the_boxs_ca_stays_trusted_after_update_ca_certificates(gvisor, upstream):
+    get = "env -i curl -sS https://api.test/"
+    policy = gvisor.policy(upstream.policy("api.test"))
+    script = f"sudo update-ca-certificates >&2; {get}"
+    assert lines(gvisor, script, "--name", "a", "--policy", policy) == ["ok"]
+    assert lines(gvisor, get, "--name", "a") == ["ok"]
