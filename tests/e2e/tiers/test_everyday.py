@@ -20,13 +20,13 @@ CANARY = "canary-7f3a"
 
 @pytest.fixture
 def own_etc():
-    """Gives a machine an /etc and a /var of its own. The result writes files there."""
+    """Gives a machine an /etc, a /var and locales of its own. The result writes files there."""
     require(os.geteuid() == 0 and Path("/var/lib/dpkg/status").exists(), "root and dpkg")
     holders = []
 
     def give(machine):
         script = """set -e; mkdir layers; mount -t tmpfs none layers; cd layers
-            for top in etc var/lib var/cache var/log; do
+            for top in etc var/lib var/cache var/log usr/lib/locale; do
                 mkdir -p $top $top.work
                 mount -t overlay none -o lowerdir=/$top,upperdir=$top,workdir=$top.work /$top
             done; echo ready; exec cat"""
@@ -212,7 +212,7 @@ def test_sys_has_the_processors_and_no_device(any_box):
 
 
 def write_tools(machine):
-    """A program for each installer. Go is only asked where it would put its own, which is quicker."""
+    """A program for each installer. To save a build, Go is only asked where it would put it."""
     machine.write("js/package.json", '{"name": "js", "version": "1.0.0", "bin": {"js-tool": "t"}}')
     machine.write("js/t", "#!/bin/sh\necho js-tool\n", 0o755)
     machine.write("go/go.mod", "module go-tool\n")
@@ -238,10 +238,10 @@ def test_installers_put_programs_in_home_and_on_path(new_machine, tier, lent):
     write_tools(machine)
     paths = [machine.write(machine.home / folder / "mine", "").parent for folder in lent]
     flags = [f"--read={path}" for path in (*paths, TOOLS / "go", TOOLS / "node")]
-    script = f"""set -e; exec 3>&1 >&2; export OPENSSL_CONF=/dev/null
+    script = """set -e; exec 3>&1 >&2; export OPENSSL_CONF=/dev/null
         npm install --offline -g ./js
         /usr/bin/pip install --no-index *.whl
-        target=$(cd go && GOTOOLCHAIN=local go list -f '{{{{.Target}}}}')
+        target=$(cd go && GOTOOLCHAIN=local go list -f '{{.Target}}')
         echo 'echo go-tool' > tool; install -D tool $target
         for tool in js-tool py-tool go-tool; do $tool; command -v $tool; done >&3"""
     path = {"PATH": f"{TOOLS}/node/bin:{TOOLS}/go/bin:/usr/bin:/bin"}
@@ -303,6 +303,16 @@ def test_the_users_locale_holds_if_the_system_has_it(cordon, has_locale):
     script = "echo $LANG $LC_TIME $LC_COLLATE; locale charmap 2>&1"
     done = cordon.run(script, *small_image(cordon, files), env=env)
     assert done.stdout.split() == ["xx_XX.UTF-8" if has_locale else "C.UTF-8", "C", "UTF-8"]
+
+
+def test_a_locale_in_the_hosts_archive_holds(cordon, own_etc):
+    require(Path("/usr/share/i18n/locales/de_DE").exists(), "locales")
+    own_etc(cordon)
+    enter = ("nsenter", "-m", f"-t{cordon.namespace_of}")
+    subprocess.run([*enter, "localedef", "-i", "de_DE", "-f", "ISO-8859-1", "de_DE"], check=True)
+    script = "echo $LANG; date -d 2020-01-06 +%A"
+    assert cordon.run(script, env={"LANG": "de_DE.ISO-8859-1"}).stdout.split()[1] == "Montag"
+    assert cordon.run(script, env={"LANG": "xx_XX"}).stdout.split() == ["C.UTF-8", "Monday"]
 
 
 def add_terminal(machine, name, colours, folder):
