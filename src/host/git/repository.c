@@ -203,6 +203,16 @@ static int read_refs_for_box(struct git_run *run, struct buf *refs, struct error
     return refs->failed ? fail_memory(err) : 0;
 }
 
+/* The listing is about as long as the index, and a buffer that grows is copied each time. */
+static void reserve_listing(struct repository *repository)
+{
+    AUTO_FREE char *path = path_join(repository->git_dir, "index");
+    struct stat status;
+    repository->index.limit = GIT_OUTPUT_MAX;
+    if (path && stat(path, &status) == 0 && (uint64_t)status.st_size < GIT_OUTPUT_MAX)
+        buf_reserve(&repository->index, (size_t)status.st_size);
+}
+
 int repository_read(struct repository *repository, struct error *err)
 {
     TRY(repository_check_owner(repository, err));
@@ -215,6 +225,7 @@ int repository_read(struct repository *repository, struct error *err)
     TRY(git_start(&git, GIT_ARGUMENTS("show-ref", "--head"), -1, -1, &refs, err));
     TRY(git_start(&git, GIT_ARGUMENTS("for-each-ref", SYMBOLIC_REFS), -1, -1, &symbolic, err));
     TRY(git_start(&git, GIT_ARGUMENTS("config", "--list", "-z"), -1, -1, &config, err));
+    reserve_listing(repository);
     TRY(git_finish(&index, 0, &repository->index, err));
     TRY(read_refs_for_box(&refs, &repository->refs, err));
     TRY(git_finish(&symbolic, 0, &repository->symbolic, err));

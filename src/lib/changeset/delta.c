@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define BLOCK 32
 #define TABLE_BITS 18
@@ -41,8 +42,11 @@ int delta_make(const struct buf *old, const struct buf *new, struct buf *out)
         }
         for (; from > 0 && at > done && old->data[from - 1] == new->data[at - 1]; len++)
             from--, at--;
-        while (from + len < old->len && at + len < new->len &&
-               old->data[from + len] == new->data[at + len])
+        size_t most = MIN(old->len - from, new->len - at);
+        while (len + BLOCK <= most &&
+               memcmp(old->data + from + len, new->data + at + len, BLOCK) == 0)
+            len += BLOCK;
+        while (len < most && old->data[from + len] == new->data[at + len])
             len++;
         TRY(put_step(out, new->data + done, at - done, from, len));
         done = at += len;
