@@ -1,4 +1,5 @@
 /* `cordon init`: writing a first policy for a project. */
+#include "cli/init_devcontainer.h"
 #include "cli/init_go.h"
 #include "cli/policy_scope.h"
 #include "cli/verbs.h"
@@ -36,6 +37,7 @@ struct findings {
     struct strlist lent; /* absolute paths */
     struct buf read_lines;
     struct buf rule_lines;
+    struct buf system_lines;
 };
 
 static void findings_free(struct findings *findings)
@@ -45,6 +47,7 @@ static void findings_free(struct findings *findings)
     buf_free(&findings->profile_lines);
     buf_free(&findings->read_lines);
     buf_free(&findings->rule_lines);
+    buf_free(&findings->system_lines);
 }
 
 static bool exists(const char *folder, const char *name)
@@ -108,7 +111,7 @@ static int compose(const struct findings *findings, struct buf *out)
         "# Registries to download from; publishing is refused. The agent is chosen on the command\n"
         "# line: cordon run --profile claude\n"
         "extends:\n%s"
-        "\n"
+        "\n%s"
         "files:\n"
         "  # Lent read-only, at the same path.\n"
         "  read:\n%s"
@@ -124,6 +127,7 @@ static int compose(const struct findings *findings, struct buf *out)
         "\n"
         "# limits: {time: 2h, disk: 20G, tokens: 2M}\n",
         findings->profile_lines.len ? findings->profile_lines.data : "  # - npm\n",
+        buf_text(&findings->system_lines),
         findings->read_lines.len ? findings->read_lines.data : "    # - ~/.nvm\n",
         buf_text(&findings->rule_lines));
 }
@@ -150,6 +154,7 @@ static int start_policy(struct call *call, struct error *err)
     AUTO_BUF struct buf text = { 0 };
     AUTO_FREE char *path = path_join(call->workspace, PROJECT_POLICY);
     if (!path || go_rules_write(call->workspace, &findings.rule_lines) < 0 ||
+        devcontainer_write_system(call->workspace, &findings.system_lines) < 0 ||
         compose(&findings, &text) < 0)
         return fail_memory(err);
     TRY(write_new(path, &text, err));

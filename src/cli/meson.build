@@ -16,6 +16,7 @@ sources = files(
   'grants.c',
   'history.c',
   'init.c',
+  'init_devcontainer.c',
   'init_go.c',
   'logs.c',
   'pending.c',

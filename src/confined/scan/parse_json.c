@@ -2,9 +2,8 @@
  * numbers. So a first pass blanks them, and notes the line of each key and value, in order. */
 #include "confined/scan/source.h"
 #include "lib/base/json.h"
+#include "lib/base/json_comments.h"
 #include "lib/base/text.h"
-
-#define SPACE " \t\r\n"
 
 struct converter {
     struct scan *scan;
@@ -21,27 +20,6 @@ static unsigned lines_in(const char *text, size_t len)
     return count;
 }
 
-/* 0 if no comment starts here, or if the comment never ends. */
-static size_t comment_length(const char *text)
-{
-    if (text_after(text, "//"))
-        return strcspn(text, "\r\n");
-    const char *end = text_after(text, "/*") ? strstr(text + 2, "*/") : NULL;
-    return end ? (size_t)(end - text) + 2 : 0;
-}
-
-static size_t token_length(const char *text)
-{
-    if (strchr("{}[],:" SPACE, text[0]))
-        return 1;
-    if (text[0] != '"')
-        return 1 + strcspn(text + 1, "{}[],:\"/" SPACE);
-    size_t len = 1;
-    while (text[len] && text[len] != '"')
-        len += text[len] == '\\' && text[len + 1] ? 2 : 1;
-    return len + (text[len] == '"');
-}
-
 static void note_line(struct converter *converter, unsigned line)
 {
     struct place at = { converter->file, line };
@@ -56,24 +34,15 @@ static void note_line(struct converter *converter, unsigned line)
 
 static void prepare(struct converter *converter, char *text)
 {
-    char *comma = NULL;
     unsigned line = 1;
+    json_blank_comments(text);
     for (size_t len; *text && !converter->scan->err.code;
          line += lines_in(text, len), text += len) {
-        len = comment_length(text);
-        for (size_t i = 0; i < len; i++)
-            text[i] = text[i] == '\n' ? '\n' : ' ';
-        if (len > 0)
-            continue;
         if (text_after(text, "/*"))
             scan_reject(converter->scan, ((struct place){ converter->file, line }),
                         "this comment never ends; close it with */");
-        len = token_length(text);
-        if (comma && strchr("]}", *text))
-            *comma = ' ';
-        if (!strchr(SPACE, *text))
-            comma = *text == ',' ? text : NULL;
-        if (!strchr("]},:" SPACE, *text))
+        len = json_token_length(text);
+        if (!strchr("]},:" JSON_SPACE, *text))
             note_line(converter, line);
     }
 }
@@ -122,7 +91,7 @@ static void load_all(struct converter *converter, const char *text, json_t *docu
 {
     const size_t flags = JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL;
     size_t len = strlen(text);
-    for (size_t at = 0; !converter->scan->err.code && text[at + strspn(text + at, SPACE)];) {
+    for (size_t at = 0; !converter->scan->err.code && text[at + strspn(text + at, JSON_SPACE)];) {
         json_error_t problem;
         json_t *document = json_loadb(text + at, len - at, flags, &problem);
         if (json_array_append_new(documents, document) == 0) {

@@ -56,13 +56,15 @@ int project_policy_load(const struct state *state, const char *workspace, bool n
                                              : 0;
 }
 
-static int parse_confined(const char *path, const struct buf *content, struct node *document,
-                          struct error *err)
+int project_file_parse(const char *path, const struct buf *content, enum syntax syntax,
+                       struct node *document, struct error *err)
 {
     AUTO_CLOSE int input = fd_from_bytes(content->data, content->len);
     if (input < 0)
         return fail(err, input, "cannot start " YAML_PROGRAM ": %m");
-    const struct spawn how = { .argv = (char *const[]){ YAML_PROGRAM, (char *)path, NULL },
+    const struct spawn how = { .argv =
+                                   (char *const[]){ YAML_PROGRAM, (char *)path,
+                                                    syntax == SYNTAX_JSON ? "--json" : NULL, NULL },
                                .fds = &input,
                                .fd_count = 1,
                                .own_session = true };
@@ -84,7 +86,7 @@ static int add_confined(struct policy_builder *builder, const char *path, const 
                         const struct buf *content)
 {
     AUTO_NODE struct node document = { 0 };
-    TRY(parse_confined(source, content, &document, builder->err));
+    TRY(project_file_parse(source, content, SYNTAX_YAML, &document, builder->err));
     return builder_add_document(builder, path, &document, 0);
 }
 

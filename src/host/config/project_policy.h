@@ -33,3 +33,12 @@ int project_policy_narrow(const struct state *state, const struct project_policy
  * and of the projects directly in it. */
 int project_relatives_narrow(const struct state *state, const char *workspace,
                              bool no_project_policy, struct policy *policy, struct error *err);
+
+enum syntax {
+    SYNTAX_YAML,
+    SYNTAX_JSON, /* with comments and trailing commas */
+};
+
+/* Has a confined program parse CONTENT. PATH is for messages, and must outlive DOCUMENT. */
+int project_file_parse(const char *path, const struct buf *content, enum syntax syntax,
+                       struct node *document, struct error *err);

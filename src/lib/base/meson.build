@@ -12,6 +12,7 @@ sources = files(
   'folder_query.c',
   'inode_set.c',
   'json.c',
+  'json_comments.c',
   'json_fields.c',
   'json_print.c',
   'machine.c',

@@ -6,6 +6,9 @@
 
 #include <ctype.h>
 
+/* text_escape gives the invisible characters from here on five digits, which YAML would misread. */
+#define TAGS_FIRST 0xe0000
+
 struct rendering {
     const json_t *origins; /* or NULL */
     struct buf *out;
@@ -19,16 +22,20 @@ static bool needs_quotes(const char *text)
     return !text[0] || text_equal(text, "-") || strcasecmp(text, "null") == 0;
 }
 
-static void put_text(struct buf *out, const char *text)
+void policy_render_text(struct buf *out, const char *text)
 {
     const char *quote = needs_quotes(text) ? "\"" : "";
     buf_add_text(out, quote);
     while (*text) {
-        size_t len = strcspn(text, "\"\\");
-        text_escape(out, text, len, ESCAPE_LINE);
+        uint32_t point = 0;
+        size_t len = utf8_decode(text, strnlen(text, 4), &point) ?: 1;
+        if (strchr("\"\\", *text))
+            buf_printf(out, "\\%c", *text);
+        else if (point >= TAGS_FIRST)
+            buf_printf(out, "\\U%08x", point);
+        else
+            text_escape(out, text, len, ESCAPE_LINE);
         text += len;
-        if (*text)
-            buf_printf(out, "\\%c", *text++);
     }
     buf_add_text(out, quote);
 }
@@ -43,7 +50,7 @@ static bool is_shown(const struct node *node)
 static void put_inline(struct buf *out, const struct node *node)
 {
     if (node->text) {
-        put_text(out, node->text);
+        policy_render_text(out, node->text);
         return;
     }
     const char *separator = "";
@@ -117,7 +124,7 @@ static void put_block(const struct rendering *rendering, const struct node *bloc
             continue;
         buf_printf(out, "%*s", indent, "");
         if (item->key)
-            put_text(out, item->key);
+            policy_render_text(out, item->key);
         buf_add_text(out, item->key ? ":" : "-");
         if (on_one_line || item->text || !item->key) {
             put_value(rendering, item, origin);

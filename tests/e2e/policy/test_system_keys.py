@@ -75,7 +75,10 @@ def test_an_untrusted_project_can_narrow(cordon, asked, cpus):
         "system: {setup: {run: [{a: b}]}}",
         "system: {setup: {network: {hosts: {a.test: '127.0.0.1:1'}}}}",
         "system: {setup: {network: {rules: [{host: a.test, secret: unlisted}]}}}",
-        *(f"system: {{setup: {{files: ['{path}']}}}}" for path in ("/etc/x", "a/../..", "~/x", ".")),
+        *(
+            f"system: {{setup: {{files: ['{path}']}}}}"
+            for path in ("/etc/x", "a/../..", "~/x", ".")
+        ),
     ],
 )
 def test_a_bad_value_names_its_line(cordon, line):
