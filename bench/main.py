@@ -18,6 +18,7 @@ from report import HEADER
 
 GROUPS = {
     "start": starting.run,
+    "setup": starting.run_setup,
     "microvm": starting.run_microvm,
     "pool": pool.run,
     "files": files.run,

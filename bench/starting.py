@@ -69,6 +69,23 @@ def run(lab: Lab) -> None:
     lab.run([CORDON, "prune"])
 
 
+def run_setup(lab: Lab) -> None:
+    """The set-up has 500 MB, in 5,000 files."""
+    fill = "mkdir /usr/local/big; head -c 500M /dev/urandom | split -a4 -b100K - /usr/local/big/"
+    policy = lab.folder("setup") / "policy.yaml"
+    policy.write_text(json.dumps({"system": {"setup": {"run": [fill]}}}))
+    kinds = {"process tier": "--tier=process", "gVisor": "--tier=gvisor", "with sudo": "--sudo"}
+    for name, flag in kinds.items():
+        start = [CORDON, "run", *EMPTY, flag]
+        lab.run([*start, "--policy", str(policy), "true"])
+        starts = {
+            "Cordon": lab.timed([*start, "--policy", str(policy), "true"]),
+            "without": lab.timed([*start, "true"]),
+        }
+        compare(f"a start on a cached set-up of 500 MB, {name}", in_turns(starts, 20), 3)
+    lab.run([CORDON, "prune"])
+
+
 def run_microvm(lab: Lab) -> None:
     """The bare kernel has no root file system, so it ends by itself once it has booted."""
     megahertz = re.findall(r"cpu MHz\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]

@@ -2,10 +2,12 @@
 #include "box/containers/containers.h"
 #include "box/init.h"
 #include "box/system/sudo.h"
+#include "box/system/system.h"
 #include "box/verbs.h"
 #include "lib/base/options.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/link/system.h"
 
 static const struct verb verbs[] = {
     { "request", verb_request, "ask a person for a host, a secret, a path or a limit" },
@@ -27,5 +29,7 @@ int main(int argc, char **argv)
         return init_main(argv[2]);
     if (argc == 2 && text_equal(argv[1], "--as-layer-guard"))
         return layer_guard_main();
+    if (argc == 3 && text_equal(argv[1], UNPACK_OPTION))
+        unpack_main(argv[2]);
     return argc < 1 ? EXIT_USAGE : verbs_dispatch("cordon", verbs, argv);
 }

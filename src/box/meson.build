@@ -39,6 +39,7 @@ sources = files(
   'system/sudo_server.c',
   'system/system_root.c',
   'system/system_socket.c',
+  'system/unpack.c',
   'terminfo.c',
   'trust/sha1.c',
   'wasi.c',

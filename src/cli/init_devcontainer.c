@@ -138,9 +138,9 @@ static void add_command(struct proposal *proposal, const struct node *node)
         strlist_add(&proposal->run, line.data);
 }
 
-static void add_file_if_there(struct proposal *proposal, const char *word)
+static void add_file_if_there(struct proposal *proposal, const char *written)
 {
-    word = text_after(word, "${PWD}/") ?: text_after(word, "./") ?: word;
+    const char *word = text_after(written, "${PWD}/") ?: text_after(written, "./") ?: written;
     AUTO_CLOSE int file = open_plain_file(proposal->workspace, word);
     if (file >= 0 && !strstr(word, "..") && !strchr("~$", word[0]) &&
         !strlist_has(&proposal->files, word))

@@ -56,6 +56,7 @@ static const struct verb verbs[] = {
 
     { "init", verb_init, "write a starting .cordon.yaml for this project", "Policy and secrets" },
     { "trust", verb_trust, "show the project's .cordon.yaml, and put it in force" },
+    { "prepare", verb_prepare, "run the policy's set-up now, for later boxes" },
     { "policy", verb_policy, "show, check, learn or import a policy" },
     { "why", verb_why, "say whether a request would be allowed, and by which rule" },
     { "secret", verb_secret, "keep keys in the vault, where no box can read them" },

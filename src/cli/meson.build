@@ -24,6 +24,7 @@ sources = files(
   'policy_learn.c',
   'policy_scope.c',
   'port.c',
+  'prepare.c',
   'ps.c',
   'ps_survey.c',
   'receipt.c',

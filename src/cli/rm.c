@@ -98,7 +98,7 @@ static void say_images(const struct removal *self)
 {
     const struct strlist *digests = &self->images.removed;
     for (size_t i = 0; i < digests->count; i++)
-        say("%s the image %.12s, which no box uses",
+        say("%s the image or set-up %.12s, which no box uses",
             self->dry_run ? "this would delete" : "deleted", digests->items[i]);
 }
 
@@ -221,7 +221,7 @@ int verb_prune(char **argv)
     const struct usage usage = {
         .synopsis = "cordon prune [--dry-run] [--older-than TIME] [--trash] [--json]",
         .summary = "Move every stopped box that holds no unapplied work to the trash, and delete "
-                   "unused images.",
+                   "unused images and set-ups.",
         .groups = { { prune_options, &self }, { json_option, &self.call.json } },
     };
     return call_perform(&self.call, &usage, argv);

@@ -32,6 +32,7 @@ int verb_diff(char **argv);
 int verb_apply(char **argv);
 int verb_undo(char **argv);
 int verb_rm(char **argv);
+int verb_prepare(char **argv);
 int verb_prune(char **argv);
 int verb_restore(char **argv);
 int verb_resume(char **argv);

@@ -26,6 +26,16 @@ struct saved_files {
     uint64_t size;
 };
 
+/* The head of one file's record. Its pointers lead into the archive. */
+struct archive_record {
+    const char *path;
+    const uint8_t *start;
+    struct stat status;
+    const char *first_name;
+    const char *target;
+    struct strlist names;
+};
+
 struct archived_folder {
     int folder;
     int archives;
@@ -34,6 +44,10 @@ struct archived_folder {
     struct saved_files saved;
     /* Runs before a file that has changed is saved. May be NULL. */
     void (*on_change)(const char *path, struct stat *status);
+    /* Only for a restore on the host, where it sets each file's status, and reads its attributes
+     * from IN. FD is -1 but for a folder or a file's first name. Devices and FIFOs are then left
+     * out, and the archives stay mapped. */
+    int (*finish_on_host)(const struct archive_record *record, struct reader *in, int fd);
 };
 
 /* archive_read.c. Fills the empty `folder` from `archives`. */

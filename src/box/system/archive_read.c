@@ -11,14 +11,6 @@
 #include <sys/param.h>
 #include <sys/xattr.h>
 
-struct record {
-    const char *path;
-    struct stat status;
-    const char *first_name;
-    const char *target;
-    struct strlist names;
-};
-
 /* The folder that is being filled. It gets its time back afterwards. */
 struct parent {
     char *path;
@@ -26,7 +18,7 @@ struct parent {
     struct timespec modified;
 };
 
-static void record_free(struct record *record)
+static void record_free(struct archive_record *record)
 {
     strlist_free(&record->names);
 }
@@ -53,7 +45,7 @@ static int enter_parent(struct parent *parent, int top, const char *child)
     return 0;
 }
 
-static int read_record(struct reader *in, struct record *record)
+static int read_record(struct reader *in, struct archive_record *record)
 {
     struct stat *status = &record->status;
     status->st_mode = (mode_t)reader_u64(in);
@@ -70,7 +62,7 @@ static int read_record(struct reader *in, struct record *record)
 }
 
 /* An earlier archive may have made the folder. What it no longer holds is removed. */
-static int make_folder(int parent, const char *name, const struct record *record)
+static int make_folder(int parent, const char *name, const struct archive_record *record)
 {
     AUTO_CLOSE int folder = open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
     if (folder < 0) {
@@ -88,7 +80,7 @@ static int make_folder(int parent, const char *name, const struct record *record
 }
 
 /* *FD is set for a folder or a regular file. */
-static int make_file(int top, int parent, const struct record *record, int *fd)
+static int make_file(int top, int parent, const struct archive_record *record, int *fd)
 {
     const char *name = path_name(record->path);
     mode_t mode = record->status.st_mode;
@@ -122,7 +114,7 @@ static int write_content(struct reader *in, int fd)
 }
 
 /* The owner comes first, since a change of owner clears setuid bits and capabilities. */
-static int set_status(int parent, const struct record *record)
+static int set_status(int parent, const struct archive_record *record)
 {
     const struct stat *status = &record->status;
     const char *name = path_name(record->path);
@@ -148,28 +140,48 @@ static int set_attributes(struct reader *in, int fd)
     return in->failed ? -EBADMSG : 0;
 }
 
-static int restore_record(struct reader *in, int top, struct parent *parent, const char *path)
+/* make_file leaves out a socket. */
+static void leave_out_special(struct archive_record *record)
 {
-    AUTO(record_free) struct record record = { path };
+    mode_t mode = record->status.st_mode;
+    if (S_ISCHR(mode) && record->status.st_rdev == 0) {
+        record->status.st_mode = S_IFCHR;
+        record->first_name = "";
+    } else if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode)) {
+        record->status.st_mode = S_IFSOCK;
+    }
+}
+
+static int restore_record(struct reader *in, const struct archived_folder *folder,
+                          struct parent *parent, const char *path, const uint8_t *start)
+{
+    const int top = folder->folder;
+    AUTO(record_free) struct archive_record record = { path, start };
     AUTO_CLOSE int fd = -1;
     TRY(read_record(in, &record));
+    if (folder->finish_on_host)
+        leave_out_special(&record);
     TRY(enter_parent(parent, top, path));
     TRY(make_file(top, parent->fd, &record, &fd));
     TRY(write_content(in, fd));
+    if (folder->finish_on_host)
+        return folder->finish_on_host(&record, in, fd);
     TRY(set_status(parent->fd, &record));
     if (text_equal(path, "."))
         parent->modified = record.status.st_mtim;
     return set_attributes(in, fd);
 }
 
-static int restore_records(struct reader *in, int top, struct error *err)
+static int restore_records(struct reader *in, const struct archived_folder *folder,
+                           struct error *err)
 {
     const void *magic = reader_bytes(in, strlen(ARCHIVE_MAGIC));
     if (!magic || memcmp(magic, ARCHIVE_MAGIC, strlen(ARCHIVE_MAGIC)) != 0)
         return fail(err, -EBADMSG, "it is damaged, or from a newer Cordon");
     AUTO(leave_parent) struct parent parent = { .fd = -1 };
-    for (const char *path; (path = reader_string(in, PATH_MAX))[0];) {
-        int result = restore_record(in, top, &parent, path);
+    const uint8_t *start = in->next;
+    for (const char *path; (path = reader_string(in, PATH_MAX))[0]; start = in->next) {
+        int result = restore_record(in, folder, &parent, path, start);
         if (result < 0 && !in->failed)
             return fail(err, result, "cannot make %s: %m", path + 1);
     }
@@ -187,8 +199,9 @@ static int restore_archive(struct archived_folder *folder, const char *name, str
     if (bytes == MAP_FAILED)
         return fail(err, -errno, "%m");
     struct reader in = reader_of(bytes, size);
-    int result = restore_records(&in, folder->folder, err);
-    munmap(bytes, MAX(size, 1));
+    int result = restore_records(&in, folder, err);
+    if (!folder->finish_on_host)
+        munmap(bytes, MAX(size, 1));
     folder->archived += size;
     return result;
 }

@@ -5,6 +5,7 @@
  *   accounts.c     /etc/passwd and /etc/group
  *   saver.c        the keeper's child that saves what has changed, with archive.h
  *   sudo_server.c  runs one command for `sudo`, as a child of the keeper
+ *   unpack.c       on the host, and confined: unpacks what a set-up built
  *   sudo*.c        the `sudo` command, which is an ordinary program
  */
 #pragma once
@@ -65,3 +66,6 @@ int system_finish(struct error *err);
 /* system_socket.c. Blocking local sockets that anyone in the box may use. */
 int system_listen(const char *path, struct error *err);
 int system_dial(const char *path);
+
+/* unpack.c. */
+_Noreturn void unpack_main(const char *user);

@@ -91,9 +91,7 @@ static int mount_at(const char *source, const char *path, const char *type, unsi
 static int cover_shared_folder(const char *path, struct error *err)
 {
     struct statfs file_system;
-    struct stat status;
-    if (statfs(path, &file_system) < 0 || file_system.f_type != FUSE_SUPER_MAGIC ||
-        stat(path, &status) < 0 || status.st_uid == BOX_UID)
+    if (statfs(path, &file_system) < 0 || file_system.f_type != FUSE_SUPER_MAGIC)
         return 0;
     char options[2 * PATH_MAX];
     snprintf(options, sizeof options, "lowerdir=%s:" SYSTEM_CHANGES "/empty", path);

@@ -48,6 +48,7 @@ static int create(const struct state *state, const struct box *parent, struct bo
 {
     text_copy(fork->tier, sizeof fork->tier, parent->tier);
     text_copy(fork->image, sizeof fork->image, parent->image);
+    text_copy(fork->setup, sizeof fork->setup, parent->setup);
     text_copy(fork->ancestor, sizeof fork->ancestor,
               parent->ancestor[0] ? parent->ancestor : parent->id);
     fork->has_snapshot = parent->has_snapshot;

@@ -3,6 +3,7 @@
 #include "host/state/file_key.h"
 #include "host/state/trash.h"
 #include "lib/base/folder.h"
+#include "lib/base/say.h"
 #include "lib/base/text.h"
 
 #include <sys/file.h>
@@ -57,9 +58,14 @@ int image_note(int images, const char *source, const struct box *box, struct err
     return 0;
 }
 
-int image_lock_source(int images, const char *source, struct error *err)
+int image_lock_source(int images, const char *source, const char *activity, struct error *err)
 {
-    int lock = file_lock(images, name_for(LOCK_PREFIX, source).text);
+    const struct entry_name name = name_for(LOCK_PREFIX, source);
+    AUTO_CLOSE int trial = open_beneath(images, name.text, O_RDWR);
+    if (trial >= 0 && flock(trial, LOCK_EX | LOCK_NB) < 0)
+        say("another start is %s; waiting for it", activity);
+    close_fd(&trial);
+    int lock = file_lock(images, name.text);
     return lock < 0 ? fail(err, lock, "cannot lock the images: %m") : lock;
 }
 
@@ -106,7 +112,8 @@ static int spare_image_of(void *context, struct box *box, struct error *err)
 {
     struct sweep *sweep = context;
     for (size_t i = 0; i < sweep->count && !strlist_has(sweep->pruning->gone, box->id); i++)
-        if (text_equal(sweep->candidates[i].digest, box->image))
+        if (text_equal(sweep->candidates[i].digest, box->image) ||
+            text_equal(sweep->candidates[i].digest, box->setup))
             close_fd(&sweep->candidates[i].lock);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* The folder of images. Beside each unpacked image it has links, from the name of a source to the
- * digest of the image that it gave.
+ * digest of the image that it gave. The results of set-ups are kept and pruned in the same way.
  *
  * A start holds its image by a shared lock on the image's folder, at least until the box's record
  * names it. images_prune takes that lock before it reads the boxes' records. */
@@ -13,8 +13,9 @@ int image_hold(int images, const char *digest, struct box *box);
 /* As image_hold, for the image that was noted for SOURCE, which may be any text. */
 int image_hold_noted(int images, const char *source, struct box *box);
 int image_note(int images, const char *source, const struct box *box, struct error *err);
-/* Waits until no other process is fetching SOURCE. Closing the result unlocks. */
-int image_lock_source(int images, const char *source, struct error *err);
+/* Waits until no other process is fetching SOURCE, and says that another is busy with ACTIVITY.
+ * Closing the result unlocks. */
+int image_lock_source(int images, const char *source, const char *activity, struct error *err);
 
 struct image_pruning {
     bool dry_run;

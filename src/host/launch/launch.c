@@ -17,10 +17,11 @@ static json_t *describe_start(const struct run *run)
         json_object_set_new(engines, run->tier->engine_name,
                             json_pack("{s:o, s:o}", "path", json_lossy(run->engine.path), "version",
                                       json_lossy(run->engine.version)));
-    return json_pack("{s:s, s:o, s:s, s:o, s:s*, s:o*}", "tier", run->tier->name, "engines",
+    return json_pack("{s:s, s:o, s:s, s:o, s:s*, s:s*, s:o*}", "tier", run->tier->name, "engines",
                      engines, "version", CORDON_VERSION, "command",
                      json_lossy(run->handoff.command.argv.items[0]), "image",
-                     run->box->image[0] ? run->box->image : NULL, "emulated",
+                     run->box->image[0] ? run->box->image : NULL, "setup",
+                     run->box->setup[0] ? run->box->setup : NULL, "emulated",
                      run->tier->is_machine && run->box->emulates ? json_true() : NULL);
 }
 

@@ -17,6 +17,11 @@ sources = files(
   'root_etc.c',
   'root_locale.c',
   'root_read_paths.c',
+  'root_setup.c',
   'root_sudo.c',
+  'root_tops.c',
   'run_box.c',
+  'setup.c',
+  'setup_files.c',
+  'setup_policy.c',
 )

@@ -199,7 +199,7 @@ static int pull_once(struct pull *pull, const char *text, bool looks_again, stru
     int hold = takes_known ? image_hold_noted(pull->images, name.text, pull->box) : -ENOENT;
     if (hold >= 0)
         return hold;
-    AUTO_CLOSE int lock = image_lock_source(pull->images, name.text, err);
+    AUTO_CLOSE int lock = image_lock_source(pull->images, name.text, "pulling the image", err);
     TRY(lock);
     hold = takes_known ? image_hold_noted(pull->images, name.text, pull->box) : -ENOENT;
     return hold >= 0 ? hold : fetch(pull, name.text, err);

@@ -86,7 +86,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
 {
     if (text_equal(state->home, "/"))
         return fail(err, -EINVAL, "a box cannot have / as its home folder; set HOME to another");
-    if (!box->image[0] && !policy->system.sudo)
+    if (root_is_plain(box, policy))
         TRY(system_add_host(plan, err));
     TRY(describe_init(plan, err));
     TRY(root_describe_etc(state, box, policy, plan, err));
@@ -100,5 +100,7 @@ int root_describe(const struct state *state, const struct box *box, const struct
     TRY(workspace_plan(state, box, policy, plan, err));
     if (policy->system.sudo)
         return root_describe_sudo(state, box, policy, plan, err);
+    if (box->setup[0])
+        return root_describe_setup(state, box, plan, err);
     return box->image[0] ? image_describe(state, box, plan, err) : 0;
 }

@@ -30,3 +30,18 @@ int root_describe_read_paths(const struct state *state, const struct box *box,
 /* The last step, for a box with sudo. */
 int root_describe_sudo(const struct state *state, const struct box *box,
                        const struct policy *policy, struct root_plan *plan, struct error *err);
+/* The last step, for a box with a set-up and no sudo. */
+int root_describe_setup(const struct state *state, const struct box *box, struct root_plan *plan,
+                        struct error *err);
+/* Fills the empty plan TOPS with the box's system, each top folder as one entry. */
+int root_describe_tops(const struct state *state, const struct box *box, struct root_plan *tops,
+                       struct error *err);
+/* At a box's first start with sudo: saves, as its system, the files that its set-up's layer cannot
+ * show with their owners. */
+int root_seed_system(const struct state *state, const struct box *box, struct error *err);
+
+/* True if the box gets the host's system folders one by one, and not by root_describe_tops. */
+static inline bool root_is_plain(const struct box *box, const struct policy *policy)
+{
+    return !box->image[0] && !box->setup[0] && !policy->system.sudo;
+}

@@ -65,7 +65,7 @@ static void write_git_config(const struct network_policy *network, struct buf *t
 int root_describe_etc(const struct state *state, const struct box *box, const struct policy *policy,
                       struct root_plan *plan, struct error *err)
 {
-    if (!box->image[0] && !policy->system.sudo)
+    if (root_is_plain(box, policy))
         TRY(host_files_describe(state, plan, err));
     TRY(root_describe_zone(state, box, plan, err));
     for (size_t i = 0; i < COUNT(fixed); i++)

@@ -6,6 +6,7 @@
 #include "host/image/image.h"
 #include "host/launch/launch.h"
 #include "host/launch/pull.h"
+#include "host/launch/setup.h"
 #include "host/snapshot/project.h"
 #include "host/snapshot/workspace.h"
 #include "host/tiers/layer_guard.h"
@@ -93,6 +94,25 @@ static int choose_image(const struct run_flags *flags, const struct policy *stor
     return 0;
 }
 
+/* A box that starts again keeps what its set-up built, unless it gets another set-up or image. */
+static int choose_system(const struct run_flags *flags, const struct policy *stored,
+                         struct run *run, struct error *err)
+{
+    struct box *box = run->box;
+    const struct box before = *box;
+    TRY(choose_image(flags, stored, run, err));
+    if (run->policy->system.setup.run.count == 0 ||
+        (stored && box->setup[0] && text_equal(box->image, before.image) &&
+         setup_is_same(stored, run->policy)))
+        return 0;
+    if (stored && faccessat(box->fd, SYSTEM_FOLDER, F_OK, 0) == 0)
+        return fail(
+            err, -EINVAL,
+            "what root installed in box %s would not work on another set-up; start a new box",
+            box->name);
+    return setup_obtain(run->state, run->policy, (struct setup_options){ .output = -1 }, box, err);
+}
+
 /* Runs before the workspace is copied, so that a missing program or engine is reported early. */
 static int prepare_image_and_tier(const struct run_flags *flags, const struct policy *stored,
                                   struct run *run, struct error *err)
@@ -100,11 +120,11 @@ static int prepare_image_and_tier(const struct run_flags *flags, const struct po
     TRY(choose_ports(flags, run, err));
     TRY(tier_find(run->policy->tier, &run->tier, err));
     TRY(tier_check_system(run->tier, run->policy, err));
-    TRY(choose_image(flags, stored, run, err));
+    run->box->emulates |= flags->emulate;
+    TRY(choose_system(flags, stored, run, err));
     struct strlist *argv = &run->handoff.command.argv;
     TRY(choose_command(run, argv, err));
     TRY(agent_find_programs(run->policy, run->box->workspace, argv->items[0], &run->programs, err));
-    run->box->emulates |= flags->emulate;
     return run_prepare_tier(run, err);
 }
 

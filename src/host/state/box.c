@@ -8,11 +8,12 @@ int box_save(const struct box *box, struct error *err)
     json_t *order = box->order == box->created ? NULL : json_integer(box->order);
     json_t *copied = box->copied == box->created ? NULL : json_integer(box->copied);
     AUTO_JSON *record = json_pack(
-        "{s:s, s:s, s:s, s:b, s:I, s:i, s:I, s:s, s:b, s:o*, s:o*, s:o*}", "name", box->name,
+        "{s:s, s:s, s:s, s:b, s:I, s:i, s:I, s:s, s:b, s:o*, s:o*, s:o*, s:s*}", "name", box->name,
         "tier", box->tier, "workspace", box->workspace, "has_snapshot", box->has_snapshot,
         "created", (json_int_t)box->created, "exit_code", box->exit_code, "uid",
         (json_int_t)box->uid, "image", box->image, "emulates", box->emulates, "order", order,
-        "copied", copied, "half_made", box->is_half_made ? json_true() : NULL);
+        "copied", copied, "half_made", box->is_half_made ? json_true() : NULL, "setup",
+        box->setup[0] ? box->setup : NULL);
     if (!record)
         return fail(err, -EINVAL, "the path %s is not valid UTF-8; rename it", box->workspace);
     if ((box->ancestor[0] || box->is_throwaway) &&

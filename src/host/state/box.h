@@ -26,6 +26,7 @@ struct box {
      * uid, and the three uids after it go to the gate, the broker and the inspector. */
     uid_t uid;
     char image[IMAGE_ID_MAX + 1]; /* the digest of its image, or "" for the host's system */
+    char setup[IMAGE_ID_MAX + 1]; /* the name of its set-up's result among the images, or "" */
     bool emulates;                /* on the VM tiers: it runs without KVM */
     bool is_half_made; /* it has never run, and is removed if the process making it has ended */
 

@@ -38,6 +38,7 @@ static int box_load(int boxes, const char *id, struct box *box, struct error *er
         text_copy(box->name, sizeof box->name, name) < 0 ||
         text_copy(box->tier, sizeof box->tier, tier) < 0 ||
         text_copy(box->ancestor, sizeof box->ancestor, json_text_or_empty(fork, "ancestor")) < 0 ||
+        text_copy(box->setup, sizeof box->setup, json_text_or_empty(record, "setup")) < 0 ||
         text_copy(box->image, sizeof box->image, json_text_or_empty(record, "image")) < 0)
         return fail(err, -EBADMSG, BOX_RECORD " is damaged");
     box->has_snapshot = has_snapshot;

@@ -7,6 +7,7 @@ sources = files(
   'process/process.c',
   'processors.c',
   'system.c',
+  'system_setup.c',
   'tier.c',
   'tool.c',
   'vm/disk.c',

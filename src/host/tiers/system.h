@@ -7,6 +7,9 @@
 /* In the state folder. It holds each image as DIGEST/IMAGE_ROOT, and the vm tier's system disks. */
 #define IMAGES_FOLDER "images"
 #define IMAGE_ROOT "rootfs"
+/* A set-up's result is kept as an image is, with these beside its IMAGE_ROOT. */
+#define SETUP_EMPTY "empty"
+#define SETUP_OWNED "owned"
 #define IMAGE_DISK_SUFFIX ".ext4"
 /* Whoever holds the lock may use the drafts, and add or remove images and disks. */
 #define IMAGES_LOCK "lock"
@@ -28,3 +31,12 @@ int system_add_path(struct root_plan *plan, const char *path, struct error *err)
 /* Opens NAME in the folder of the box's image, or with "." that folder itself. */
 int system_open_image(const struct state *state, const struct box *box, const char *name,
                       struct error *err);
+
+/* system_setup.c. As system_open_image, for the result of the box's set-up. */
+int system_open_setup(const struct state *state, const struct box *box, const char *name,
+                      struct error *err);
+/* Gives each folder of TOPS its layer of the box's set-up, and adds the set-up's other tops. */
+int system_lay_setup(const struct state *state, const struct box *box, struct root_plan *tops,
+                     struct error *err);
+/* True for a top folder that every box gets anew, such as "proc". */
+bool system_top_is_replaced(const char *name);

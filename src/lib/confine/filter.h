@@ -13,6 +13,8 @@ extern const struct sock_fprog filter_files;
 extern const struct sock_fprog filter_unpack;
 /* For copying a box's folder for a fork. */
 extern const struct sock_fprog filter_clone;
+/* For unpacking what a set-up built. */
+extern const struct sock_fprog filter_setup;
 extern const struct sock_fprog filter_gate, filter_broker;
 /* For the half of cordon-login that talks to a token endpoint. */
 extern const struct sock_fprog filter_login;

@@ -112,6 +112,8 @@ static int detach_all(struct root_plan *plan, uid_t uid, struct error *err)
             map_owner(entry->source, &last, uid);
         else if (entry->kind == ENTRY_SYSTEM)
             allow_device(entry->source);
+        if (result == 0 && entry->kind != ENTRY_LAYERED)
+            map_owner(entry->layer, &last, uid);
     }
     close_fd(&last.ids);
     return result;

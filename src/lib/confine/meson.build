@@ -4,6 +4,7 @@ filter_names = [
   'files',
   'unpack',
   'clone',
+  'setup',
   'broker',
   'gate',
   'login',

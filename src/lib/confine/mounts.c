@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/xattr.h>
 
 #define SPLIT_DEPTH_MAX 16
 
@@ -55,19 +56,36 @@ static int reopen(int *fd, const char *path, struct error *err)
     return 0;
 }
 
-static int lend(const struct build_fds *fds, int source, const char *path, int depth,
+/* What is lent at one path. LAYER is a set-up's folder that lies over SOURCE, or negative. */
+struct lent {
+    int source;
+    int layer;
+};
+
+static int lend(const struct build_fds *fds, struct lent what, const char *path, int depth,
                 struct error *err);
 
-static int lend_child(const struct build_fds *fds, int source, const char *folder, const char *name,
-                      int depth, struct error *err)
+static bool lets_through(int layer)
+{
+    return is_folder(layer) && getxattr(fd_path(layer).text, "user.overlay.opaque", NULL, 0) < 0;
+}
+
+static int lend_child(const struct build_fds *fds, struct lent parent, const char *folder,
+                      const char *name, int depth, struct error *err)
 {
     AUTO_FREE char *path = path_join(folder, name);
-    AUTO_CLOSE int child = open_beneath(source, name, O_PATH | O_NOFOLLOW);
+    AUTO_CLOSE int child = open_beneath(parent.source, name, O_PATH | O_NOFOLLOW);
+    AUTO_CLOSE int layer =
+        parent.layer < 0 ? -1 : open_beneath(parent.layer, name, O_PATH | O_NOFOLLOW);
+    if (layer >= 0 && !(is_folder(child) && lets_through(layer))) {
+        close_fd(&child);
+        child = take_fd(&layer);
+    }
     struct stat status;
     if (!path || child < 0 || fstat(child, &status) < 0)
         return path ? 0 : fail_memory(err);
     if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
-        return lend(fds, child, path, depth, err);
+        return lend(fds, (struct lent){ child, layer }, path, depth, err);
     char target[PATH_MAX] = { 0 };
     if (S_ISLNK(status.st_mode) && (readlinkat(child, "", target, sizeof target - 1) < 0 ||
                                     symlinkat(target, fds->root, path) < 0))
@@ -76,16 +94,20 @@ static int lend_child(const struct build_fds *fds, int source, const char *folde
 }
 
 /* A folder with a mount beneath it cannot be a lower layer, so its children are lent one by one. */
-static int lend_in_parts(const struct build_fds *fds, int source, const char *path, int depth,
+static int lend_in_parts(const struct build_fds *fds, struct lent what, const char *path, int depth,
                          struct error *err)
 {
     AUTO_STRLIST struct strlist names = { 0 };
-    int result = folder_list(source, &names);
+    int result = folder_list(what.source, &names);
+    if (result == 0 && what.layer >= 0)
+        result = folder_list(what.layer, &names);
     if (result < 0)
         return fail(err, result, "cannot list /%s: %m", path);
     TRY(mount_memory(fds->root, path, "mode=0755", err));
+    strlist_sort(&names);
     for (size_t i = 0; i < names.count; i++)
-        TRY(lend_child(fds, source, path, names.items[i], depth + 1, err));
+        if (i == 0 || strcmp(names.items[i], names.items[i - 1]) != 0)
+            TRY(lend_child(fds, what, path, names.items[i], depth + 1, err));
     return mount_make_read_only(fds->root, path, err);
 }
 
@@ -101,26 +123,37 @@ static bool is_in_sysfs(int source)
     return fstatfs(source, &system) == 0 && system.f_type == SYSFS_MAGIC;
 }
 
+/* FIRST and LAST are further layers, above and below, or -1. */
+static int mount_layers(const struct build_fds *fds, int first, struct lent what, int last,
+                        const char *path, int depth, struct error *err)
+{
+    const int layers[] = { first, what.layer, what.source, last };
+    AUTO_BUF struct buf options = { 0 };
+    for (size_t i = 0; i < COUNT(layers); i++)
+        if (layers[i] >= 0)
+            buf_printf(&options, "%s%s",
+                       options.len ? ":" : "userxattr,lowerdir=", fd_path(layers[i]).text);
+    TRY(options.failed ? fail_memory(err) : 0);
+    int result = mount_new(fds->root, path, "overlay", MS_RDONLY | MS_NODEV, options.data, err);
+    if (result == -EINVAL && depth < SPLIT_DEPTH_MAX && has_mounts_beneath(what.source))
+        return lend_in_parts(fds, what, path, depth, err);
+    return result;
+}
+
 /* A folder is lent as an overlay, because sockets and FIFOs still work in a read-only bind mount.
  * Sysfs has neither, and cannot be a layer. */
-static int lend(const struct build_fds *fds, int source, const char *path, int depth,
+static int lend(const struct build_fds *fds, struct lent what, const char *path, int depth,
                 struct error *err)
 {
-    if (!is_folder(source) || (is_in_sysfs(source) && !has_mounts_beneath(source)))
-        return mount_bind(source, fds->root, path, ATTRIBUTES_READ_ONLY, err);
-    char options[128];
-    snprintf(options, sizeof options, "userxattr,lowerdir=%s:%s", fd_path(source).text,
-             fd_path(fds->empty_folder).text);
-    int result = mount_new(fds->root, path, "overlay", MS_RDONLY | MS_NODEV, options, err);
-    if (result == -EINVAL && depth < SPLIT_DEPTH_MAX && has_mounts_beneath(source))
-        return lend_in_parts(fds, source, path, depth, err);
-    return result;
+    if (!is_folder(what.source) || (is_in_sysfs(what.source) && !has_mounts_beneath(what.source)))
+        return mount_bind(what.source, fds->root, path, ATTRIBUTES_READ_ONLY, err);
+    return mount_layers(fds, -1, what, fds->empty_folder, path, depth, err);
 }
 
 static int build_lent(const struct build_fds *fds, const struct root_entry *entry,
                       struct error *err)
 {
-    return lend(fds, entry->source, entry->target + 1, 0, err);
+    return lend(fds, (struct lent){ entry->source, -1 }, entry->target + 1, 0, err);
 }
 
 static int build_writable(const struct build_fds *fds, const struct root_entry *entry,
@@ -199,10 +232,8 @@ static int build_underlay(const struct build_fds *fds, const struct root_entry *
     }
     AUTO_CLOSE int own = mount_point(fds->root, entry->target + 1, true, err);
     TRY(own);
-    char options[128];
-    snprintf(options, sizeof options, "userxattr,lowerdir=%s:%s", fd_path(own).text,
-             fd_path(entry->source).text);
-    return mount_new(fds->root, entry->target + 1, "overlay", MS_RDONLY | MS_NODEV, options, err);
+    return mount_layers(fds, own, (struct lent){ entry->source, entry->layer }, -1,
+                        entry->target + 1, 0, err);
 }
 
 static int (*const builders[])(const struct build_fds *, const struct root_entry *,
@@ -223,8 +254,10 @@ static int build_all(int stage, const struct root_plan *plan, struct error *err)
     if (root < 0 || empty_folder < 0 || empty_file < 0)
         return error_code(err->code);
     const struct build_fds fds = { root, empty_folder, empty_file, plan->entries + plan->count };
-    for (size_t i = 0; i < plan->count; i++)
-        TRY(builders[plan->entries[i].kind](&fds, &plan->entries[i], err));
+    for (const struct root_entry *entry = plan->entries; entry < fds.plan_end; entry++) {
+        bool has_setup = entry->layer >= 0 && builders[entry->kind] == build_lent;
+        TRY(builders[has_setup ? ENTRY_UNDERLAY : entry->kind](&fds, entry, err));
+    }
     return 0;
 }
 

@@ -27,9 +27,11 @@ enum entry_kind {
 
 struct root_entry {
     enum entry_kind kind;
-    char *target;  /* an absolute path in the box */
-    int source;    /* what is mounted, or -1 */
-    int layer;     /* for ENTRY_LAYERED: a folder that holds "upper" and an empty "work", or -1 */
+    char *target; /* an absolute path in the box */
+    int source;   /* what is mounted, or -1 */
+    /* For ENTRY_LAYERED: a folder that holds "upper" and an empty "work". For a read-only folder:
+     * a set-up's layer, which lies over it; it is then built as an ENTRY_UNDERLAY is. Else -1. */
+    int layer;
     char *text;    /* a file's content, or where a link leads */
     uint64_t size; /* for ENTRY_SCRATCH: the most bytes that it holds; see entry_size */
 

@@ -19,3 +19,15 @@
 
 #define SYSTEM_SUDO_SOCKET "/run/cordon-sudo.sock"
 #define SYSTEM_SAVE_SOCKET "/run/cordon-save.sock"
+
+/* In a box's folder: the archives of what root has changed, and the name of the first. */
+#define SAVED_ROOT SYSTEM_FOLDER "/root"
+#define SAVED_FIRST "1.whole"
+
+/* On the host, `cordon-init UNPACK_OPTION UID` unpacks a set-up's archives. It gets these. */
+#define UNPACK_OPTION "--unpack-setup"
+enum {
+    UNPACK_FD_ARCHIVES = 3,
+    UNPACK_FD_TREE,  /* an empty folder */
+    UNPACK_FD_OWNED, /* an empty file */
+};

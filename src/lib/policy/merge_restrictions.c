@@ -186,7 +186,8 @@ static int as_image(struct merge *merge, const char *text, struct buf *out)
 {
     static const char *const transports[] = { "oci:", "oci-archive:", "docker-archive:" };
     for (size_t i = 0; i < COUNT(transports); i++)
-        text = text_after(text, transports[i]) ?: text;
+        if (text_after(text, transports[i]))
+            text += strlen(transports[i]);
     bool is_name = text_after(text, "docker://") || text_equal(text, "scratch");
     if (!is_name && strstr(text, "://"))
         return fail(merge->err, -EINVAL, "write the image as docker://NAME, or as a path");

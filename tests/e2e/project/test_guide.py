@@ -261,6 +261,7 @@ def test_adding_tools(page, cordon):
     with tarfile.open(cordon.home / "debian.tar", "w") as archive:
         archive.add(images.write_layout(cordon.root / "layout", [system]), ".")
     assert page.run("Use an image") == "ID=made-up\n"
+    assert page.run("Set up a project once").endswith("\nready\n")
 
 
 def test_setting_limits(page, upstream):

@@ -119,13 +119,13 @@ static json_t *describe_box(const struct launch *launch)
 static int populate_stage(const struct launch *launch, int stage, struct error *err)
 {
     static const char *const folders[] = { "tmp", "root/proc", "root/sys" };
-    /* For a dynamically linked runsc. Not made for an image, whose libraries runsc must not
-     * load. */
+    /* For a dynamically linked runsc. Not made for an image or a set-up, whose libraries runsc must
+     * not load. */
     static const char *const links[] = { "usr", "bin", "lib", "lib64" };
     for (size_t i = 0; i < COUNT(folders); i++)
         if (mkdirat(stage, folders[i], 0755) < 0)
             return fail(err, -errno, "cannot make /%s for runsc: %m", folders[i]);
-    for (size_t i = 0; i < COUNT(links) && !launch->box->image[0]; i++) {
+    for (size_t i = 0; i < COUNT(links) && !launch->box->image[0] && !launch->box->setup[0]; i++) {
         char target[64];
         snprintf(target, sizeof target, "root%s/%s", launch->policy->system.sudo ? SYSTEM_BASE : "",
                  links[i]);

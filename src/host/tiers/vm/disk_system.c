@@ -57,6 +57,7 @@ static int describe_host(const struct box_setup *setup, struct root_plan *plan,
     stat("/etc/ld.so.cache", &libraries);
     if (buf_printf(fingerprint, "%jd", (intmax_t)libraries.st_mtime) < 0)
         return fail_memory(err);
+    TRY(setup->box->setup[0] ? system_lay_setup(setup->state, setup->box, &system, err) : 0);
     return guest_plan_files(&system, true, plan, err);
 }
 
@@ -64,7 +65,10 @@ static int describe_image(const struct box_setup *setup, struct root_plan *plan,
 {
     AUTO_CLOSE int root = system_open_image(setup->state, setup->box, IMAGE_ROOT, err);
     TRY(root);
-    return root_plan_mount(plan, ENTRY_IMAGE, ENGINE_BOX, root, err);
+    AUTO_CLOSE int layer = -1;
+    if (setup->box->setup[0])
+        TRY(layer = system_open_setup(setup->state, setup->box, IMAGE_ROOT, err));
+    return root_plan_add(plan, &(struct root_entry){ ENTRY_IMAGE, ENGINE_BOX, root, layer }, err);
 }
 
 /* Unlinking is safe: a running box keeps its disk open. */
@@ -114,6 +118,8 @@ int disk_of_system(const struct box_setup *setup, char *path, size_t size, struc
         snprintf(path, size, IMAGES_FOLDER "/" HOST_DISK_PREFIX "%s" IMAGE_DISK_SUFFIX,
                  file_key_of(buf_text(&fingerprint), fingerprint.len).text);
     }
+    if (setup->box->setup[0])
+        snprintf(path, size, IMAGES_FOLDER "/%s" IMAGE_DISK_SUFFIX, setup->box->setup);
     const char *name = path_name(path);
     return faccessat(images, name, F_OK, 0) == 0 ? 0 : build(setup, images, name, &plan, err);
 }
