@@ -26,6 +26,7 @@ host_folders = [
   'image',
   'launch',
   'monitor',
+  'ship',
   'snapshot',
   'state',
   'sync',

@@ -11,6 +11,7 @@
 
 static const struct verb verbs[] = {
     { "request", verb_request, "ask a person for a host, a secret, a path or a limit" },
+    { "propose", verb_propose, "give the work a title and a body, for its pull request" },
     { "mcp", verb_mcp, "offer the same as MCP tools, on standard streams" },
     { "files", verb_files, "read and change files, for cordon serve" },
     { "filter", verb_filter, "stand in for the user's git filters" },

@@ -1,4 +1,4 @@
-/* `cordon mcp`, inside a box: `cordon request` as MCP tools. */
+/* `cordon mcp`, inside a box: `cordon request` and `cordon propose` as MCP tools. */
 #include "lib/mcp/mcp.h"
 
 #include "box/request_client.h"
@@ -31,6 +31,13 @@ static int ask(void *context, const json_t *arguments, json_t **result, struct e
     if (!client.reply.id[0])
         return fail(err, -EACCES, "%s", client.reply.text);
     *result = request_reply_json(&client);
+    return 0;
+}
+
+static int call_propose(void *context, const json_t *arguments, json_t **result, struct error *err)
+{
+    TRY(propose(json_text_at(arguments, "title"), json_text_at(arguments, "body"), err));
+    *result = json_pack("{s:s}", "state", "proposed");
     return 0;
 }
 
@@ -78,6 +85,12 @@ static const struct mcp_tool tools[] = {
       MCP_PARAMETERS({ "id", MCP_STRING, true, "The id that an earlier request gave" },
                      { WAIT_PARAMETER }),
       ask, &(struct request_tool){ REQUEST_STATUS, "id" } },
+    { "propose",
+      "Give this sandbox's work a title and a body, for its commit and its pull request. A person "
+      "outside reads them, and pushes the work. A later proposal replaces this one.",
+      MCP_PARAMETERS({ "title", MCP_STRING, true, "One line that names the work" },
+                     { "body", MCP_STRING, false, "What it changes, and why" }),
+      call_propose },
     { 0 },
 };
 
@@ -85,7 +98,8 @@ int verb_mcp(char **argv)
 {
     static const struct usage usage = {
         .synopsis = "cordon mcp",
-        .summary = "Offer `cordon request` as MCP tools, on standard input and output.",
+        .summary = "Offer `cordon request` and `cordon propose` as MCP tools, on standard input "
+                   "and output.",
     };
     static const struct mcp_server server = {
         .name = "cordon",

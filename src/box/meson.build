@@ -25,6 +25,7 @@ sources = files(
   'mirror.c',
   'names.c',
   'open_stepwise.c',
+  'propose.c',
   'request.c',
   'request_client.c',
   'self_check.c',

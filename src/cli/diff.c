@@ -137,8 +137,7 @@ static enum patch_form form_of(const struct diff_flags *flags)
 static int page_patch(int patch, struct pager *pager, const struct diff_flags *flags,
                       struct error *err)
 {
-    int names_binary =
-        patch_show(patch, pager->out, STDOUT_FILENO, flags->text || flags->commits, err);
+    int names_binary = patch_show(patch, pager->out, STDOUT_FILENO, flags->text, err);
     pager_close(pager);
     if (names_binary > 0)
         say("%s", flags->text ? "binaries past 8M are only named"
@@ -181,7 +180,6 @@ static int print_diff(struct review *review, const struct diff_flags *flags, str
 static int print_commits(struct review *review, const struct diff_flags *flags, struct error *err)
 {
     AUTO_STRLIST struct strlist arguments = { 0 };
-    AUTO(pager_close) struct pager pager = { 0 };
     strlist_add(&arguments, flags->stat ? "--stat" : flags->name_status ? "--name-status" : "-p");
     if (flags->text)
         strlist_add(&arguments, "--text");
@@ -191,19 +189,12 @@ static int print_commits(struct review *review, const struct diff_flags *flags, 
         strlist_addf(&arguments, ":(top,literal)%s", flags->paths.items[i]);
     for (size_t i = 0; i < flags->exclude.count; i++)
         strlist_addf(&arguments, ":(top,literal,exclude)%s", flags->exclude.items[i]);
-    AUTO_CLOSE int log = arguments.failed ? fail_memory(err) : branch_log(review, &arguments, err);
-    TRY(log);
-    review_release(review);
-    if (lseek(log, 0, SEEK_END) == 0)
-        return 0;
-    lseek(log, 0, SEEK_SET);
-    TRY(pager_open(&pager, err));
-    TRY(page_patch(log, &pager, flags, err));
-    return 1;
+    bool is_whole = !flags->stat && !flags->name_status && !flags->peek && !is_narrowed(flags);
+    return arguments.failed ? fail_memory(err) : page_commits(review, &arguments, is_whole, err);
 }
 
 /* Runs after the diff, so that no pager hides the notes. Gives the number of files left out. */
-static size_t say_notes(const struct review *review, bool with_hazards)
+static size_t say_notes(const struct review *review, bool is_for_person)
 {
     const struct change_scan *scan = &review->scan;
     size_t left_out = 0;
@@ -212,9 +203,11 @@ static size_t say_notes(const struct review *review, bool with_hazards)
         left_out += change->omission != NOT_OMITTED;
         if (change->omission)
             say_of_path("left out:", change->path, omission_text(change->omission));
-        else if (change->hazard && with_hazards)
+        else if (change->hazard && is_for_person)
             say_of_path("hazard:", change->path, change->hazard);
     }
+    if (is_for_person)
+        say_proposal(&review->proposal);
     if (scan->special > 0)
         say("passed over %" PRIu64 " FIFO or socket file%s", scan->special, plural(scan->special));
     if (scan->ignored > 0 && !review->with_ignored)

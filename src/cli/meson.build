@@ -35,6 +35,7 @@ sources = files(
   'rm.c',
   'run.c',
   'secret.c',
+  'shipping.c',
   'show.c',
   'stop.c',
   'sync.c',

@@ -41,8 +41,27 @@ const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-/* Gives one of CHOICES. An empty answer is "n", and the end of input is giving up. */
-static int ask(const char *question, const char *choices, struct error *err)
+int page_commits(struct review *review, const struct strlist *arguments, bool is_whole,
+                 struct error *err)
+{
+    AUTO(pager_close) struct pager pager = { 0 };
+    AUTO_CLOSE int log = branch_log(review, arguments, err);
+    TRY(log);
+    TRY(is_whole ? shown_commits_add(review->box, review->scan.head, err) : 0);
+    review_release(review);
+    if (lseek(log, 0, SEEK_END) == 0)
+        return 0;
+    lseek(log, 0, SEEK_SET);
+    TRY(pager_open(&pager, err));
+    int names_binary = patch_show(log, pager.out, STDOUT_FILENO, true, err);
+    pager_close(&pager);
+    if (names_binary > 0)
+        say("some binaries are only named%s",
+            strlist_has(arguments, "--text") ? "" : "; --text shows them");
+    return names_binary < 0 ? names_binary : 1;
+}
+
+int ask(const char *question, const char *choices, struct error *err)
 {
     for (;;) {
         fprintf(stderr, "%s ", question);

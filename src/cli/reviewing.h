@@ -13,6 +13,12 @@ void say_paths(const struct strlist *lines);
 int say_refusal(const struct error *err, const struct apply_outcome *outcome);
 const char *plural(size_t count);
 
+/* Pages branch_log, and gives 1 if there is any commit. If IS_WHOLE, they then count as shown. */
+int page_commits(struct review *review, const struct strlist *arguments, bool is_whole,
+                 struct error *err);
+
+/* Gives one of CHOICES. An empty answer is "n", and the end of input is giving up. */
+int ask(const char *question, const char *choices, struct error *err);
 /* Asks about each hazard, or with EVERY_FILE about each change, and adds the answers to OPTIONS.
  * DIGEST receives the digest of the changes that were asked about. -ECANCELED if the user gives up.
  */

@@ -212,6 +212,10 @@ static int show(struct call *call, struct error *err)
     if (json_object_update_new(report, describe_changes(call)) < 0 ||
         json_object_set_new(report, "checkpoints", describe_checkpoints(&call->box)) < 0)
         return fail_memory(err);
+    AUTO(proposal_free) struct proposal proposal = { 0 };
+    TRY(box_proposal_load(&call->box, &proposal, err));
+    if (json_object_set_new(report, "proposal", proposal_describe(&proposal)) < 0)
+        return fail_memory(err);
     TRY(add_log(call, &policy, report, err));
     TRY(add_usage(&call->box, &policy, report, err));
     return call->json ? json_print(report, err) : show_print(report, err);

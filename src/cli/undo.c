@@ -11,11 +11,19 @@ static int undo(struct call *call, struct error *err)
     if (workspace_undo(&call->state, &call->box, &outcome, err) < 0)
         return say_refusal(err, &outcome);
     AUTO_JSON *result =
-        json_pack("{s:s, s:s, s:I, s:o}", "box", name, "digest", outcome.digest.text, "files",
-                  (json_int_t)outcome.files, "branch", json_lossy(outcome.branch));
+        json_pack("{s:s, s:s, s:I, s:o, s:o}", "box", name, "digest", outcome.digest.text, "files",
+                  (json_int_t)outcome.files, "branch", json_lossy(outcome.branch), "pushed",
+                  json_lossy(outcome.pushed[0] ? outcome.pushed : NULL));
+    if (outcome.pushed[0])
+        say("undo cannot take back a push: %s still has those commits, and any pull request stays "
+            "open",
+            outcome.pushed);
     if (call->json)
         return json_print(result, err) < 0 ? say_error(err, EXIT_CORDON_FAILED) : 0;
-    if (outcome.branch)
+    if (outcome.previous.text[0])
+        say("moved the branch %s back by one apply; its work is still in box %s", outcome.branch,
+            name);
+    else if (outcome.branch)
         say("removed the branch %s; its work is still in box %s", outcome.branch, name);
     else if (outcome.files > 0)
         say("took back the last apply; its work is still in box %s", name);

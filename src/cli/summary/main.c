@@ -43,6 +43,9 @@ static int count(const struct state *state, struct box *box, struct error *err)
     TRY(workspace_count(state, box, &work, err));
     if (!is_as_at_start(box, &work) && checkpoint(state, box, err) < 0)
         printf("%s\n", err->text);
+    AUTO(proposal_free) struct proposal proposal = { 0 };
+    if (box_proposal_load(box, &proposal, err) == 0 && proposal.title)
+        printf("the box proposes, in its own words: %s\n", proposal.title);
     if (work.files > 0)
         printf("%zu file%s changed. Review with `cordon diff %s`, then `cordon apply %s`",
                work.files, work.files == 1 ? "" : "s", name, name);

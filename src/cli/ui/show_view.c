@@ -156,6 +156,10 @@ int show_print(const json_t *report, struct error *err)
 {
     struct screen screen = { report, json_text_at(report, "name") };
     add_state(&screen);
+    const char *title = json_text_at(json_object_get(report, "proposal"), "title");
+    screen.label = "Proposal";
+    if (title)
+        add_line(&screen, "in the box's own words: %s", title);
     for (size_t i = 0; i < COUNT(sections); i++)
         add_section(&screen, &sections[i]);
     add_checkpoints(&screen);

@@ -22,6 +22,7 @@ void apply_outcome_free(struct apply_outcome *outcome)
     strmap_free(&outcome->hazards);
     strmap_free(&outcome->followed);
     free(outcome->branch);
+    proposal_free(&outcome->proposal);
     *outcome = (struct apply_outcome){ 0 };
 }
 
@@ -356,6 +357,8 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
     if (!record.branch[0])
         return undo_in_tree(state, box, &lock, &record, outcome, err);
     TRY(branch_remove(state, box, number, &record, err));
+    outcome->previous = object_id_in(record.previous);
+    text_copy(outcome->pushed, sizeof outcome->pushed, record.pushed);
     outcome->branch = take_ptr(&record.branch);
     return 0;
 }

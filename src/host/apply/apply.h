@@ -9,6 +9,7 @@
 #pragma once
 
 #include "host/diff/review.h"
+#include "host/git/git_formats.h"
 
 struct apply_options {
     struct strlist accept; /* files or subtrees, as selection_tidy leaves them */
@@ -18,6 +19,7 @@ struct apply_options {
     const char *branch; /* or NULL, for the work tree */
     bool squash;
     bool include_mine;
+    bool is_for_push; /* the branch may have only commits that the user has been shown */
 };
 
 struct apply_outcome {
@@ -25,9 +27,13 @@ struct apply_outcome {
     size_t files;
     size_t merged; /* with the user's edits */
     size_t excluded;
-    size_t gitlinks;  /* submodules' pointers, which only a branch can hold */
-    bool has_commits; /* the box has commits that were not applied as commits */
-    char *branch;     /* that an undo removed */
+    size_t gitlinks;                /* submodules' pointers, which only a branch can hold */
+    bool has_commits;               /* the box has commits that were not applied as commits */
+    char *branch;                   /* that an undo removed, or moved back to `previous` */
+    struct object_id tip, previous; /* of the branch, after and before this apply; or "" */
+    struct proposal proposal;
+    bool has_unread_commits; /* the reason for a refusal */
+    char pushed[256];        /* the remote that keeps what an undo took back, or "" */
     /* After a refusal, "PATH: why" for each file that caused it, escaped for a terminal. */
     struct strlist blockers;
     /* After a refusal for hazards, their unescaped paths and the reasons. */
@@ -58,6 +64,11 @@ int workspace_undo(const struct state *state, const struct box *box, struct appl
 /* Gives a file with what `git log` prints, with these ARGUMENTS, for the commits that a branch
  * would get from the box. Its bytes are the box's. */
 int branch_log(struct review *review, const struct strlist *arguments, struct error *err);
+
+/* Loads the box's last apply to the branch NAME with a number below BEFORE, and gives that number.
+ * Gives 0 if there is none. */
+int branch_find_round(const struct box *box, const char *name, size_t before,
+                      struct apply_record *record, struct error *err);
 
 /* The rest is internal to this folder. */
 

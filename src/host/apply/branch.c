@@ -1,4 +1,4 @@
-/* The user's side of `apply --branch`: one pack, and one new ref. */
+/* The user's side of `apply --branch`: one pack, and one ref. */
 #include "host/apply/branch.h"
 
 #include "host/apply/transaction.h"
@@ -27,6 +27,7 @@ static void job_free(struct branch_job *job)
     filters_free(&job->filters);
     filters_free(&job->end_filters);
     strmap_free(&job->stored);
+    record_free(&job->earlier);
 }
 
 static int find_repository(const struct box *box, struct repository *repository, struct error *err)
@@ -37,18 +38,6 @@ static int find_repository(const struct box *box, struct repository *repository,
     return repository_read(repository, err);
 }
 
-/* From git 2.54 on, the settings can name hooks, and core.hooksPath does not turn those off. */
-static int disable_hooks(const struct repository *repository, struct strmap *settings)
-{
-    AUTO_STRLIST struct strlist hooks = { 0 };
-    TRY(git_config_subsections(&repository->config, "hook", &hooks));
-    for (size_t i = 0; i < hooks.count; i++) {
-        AUTO_FREE char *key = text_format("hook.%s.enabled", hooks.items[i]);
-        TRY(key ? strmap_set(settings, key, "false") : -ENOMEM);
-    }
-    return 0;
-}
-
 /* OLD is "" for a ref that must not exist, and NEW is "" to remove it. */
 static int update_branch(const struct repository *repository, const char *name, const char *new,
                          const char *old, struct error *err)
@@ -56,7 +45,7 @@ static int update_branch(const struct repository *repository, const char *name, 
     struct stat owner;
     AUTO_FREE char *ref = text_format("refs/heads/%s", name);
     AUTO_STRMAP struct strmap settings = { 0 };
-    if (!ref || disable_hooks(repository, &settings) < 0 ||
+    if (!ref || repository_disable_hooks(repository, &settings) < 0 ||
         stat(repository->common_dir, &owner) < 0)
         return fail(err, -errno, "cannot use %s: %m", repository->common_dir);
     struct git git = repository_git(repository);
@@ -70,25 +59,6 @@ static int update_branch(const struct repository *repository, const char *name, 
         new[0] ? GIT_ARGUMENTS("update-ref", "--no-deref", "-m", "cordon apply", ref, new, old)
                : GIT_ARGUMENTS("update-ref", "--no-deref", "-d", ref, old),
         NULL, NULL, err);
-}
-
-static int refuse_name(const struct repository *repository, const char *name, struct error *err)
-{
-    const struct git git = repository_git(repository);
-    AUTO_FREE char *ref = text_format("refs/heads/%s", name);
-    if (!ref)
-        return fail_memory(err);
-    if (name[0] == '-' || text_equal(name, "HEAD") || text_equal(name, "@") ||
-        git_call(&git, GIT_ARGUMENTS("check-ref-format", ref), NULL, NULL, err) < 0)
-        return fail(err, -EDOM, "'%s' cannot name a branch; see `git help check-ref-format`", name);
-    AUTO_FREE char *lines = strdup(buf_text(&repository->refs));
-    for (char *rest = lines; rest;) {
-        const char *existing = strchr(strsep(&rest, "\n"), ' ');
-        if (existing && (path_within(existing + 1, ref) || path_within(ref, existing + 1)))
-            return fail(err, -EEXIST, "the branch %s exists already; choose another name",
-                        text_after(existing + 1, "refs/heads/") ?: name);
-    }
-    return lines ? 0 : fail_memory(err);
 }
 
 /* Verifies the pack of all that the user's repository lacks, and gives its name: "" for none. */
@@ -139,12 +109,12 @@ static int set_ref(const struct branch_job *job, struct transaction *txn, struct
 {
     const struct box *box = job->review->box;
     const struct apply_record *record = txn->record;
-    TRY(update_branch(&job->user, record->branch, record->tip, "", err));
+    TRY(update_branch(&job->user, record->branch, record->tip, record->previous, err));
     int result = transaction_log(txn, NULL, err)
                      ?: record_save(box->fd, record_count(box->fd) + 1, record, err);
     /* The pack must stay for as long as the branch does. */
-    if (result < 0 &&
-        update_branch(&job->user, record->branch, "", record->tip, &(struct error){ 0 }) < 0)
+    if (result < 0 && update_branch(&job->user, record->branch, record->previous, record->tip,
+                                    &(struct error){ 0 }) < 0)
         return 0;
     return result;
 }
@@ -184,12 +154,16 @@ static int open_repositories(struct branch_job *job, struct error *err)
 }
 
 /* Moves the tip to the finished branch. */
-static int build(struct branch_job *job, struct changes *taken, struct error *err)
+static int build(struct branch_job *job, struct changes *taken, struct apply_outcome *outcome,
+                 struct error *err)
 {
     AUTO(carried_free) struct carried carried = { 0 };
     struct object_id tree;
     if (!job->options->squash)
         TRY(branch_fetch(job, err));
+    TRY(branch_refuse_moved(job, err));
+    if (job->options->is_for_push)
+        TRY(branch_refuse_unread(job, outcome, err));
     if (job->tip.text[0])
         TRY(branch_compare(job, job->start.text, job->tip.text, &job->ends, err));
     TRY(branch_list_carried(job, &carried, err));
@@ -202,28 +176,50 @@ static int build(struct branch_job *job, struct changes *taken, struct error *er
     return 0;
 }
 
+static int write_branch(const struct branch_job *job, struct apply_record *record,
+                        struct error *err)
+{
+    const struct review *review = job->review;
+    struct object_id pack;
+    TRY(make_pack(job, &pack, err));
+    if (!job->options->squash) {
+        text_copy(record->head, sizeof record->head, review->scan.head);
+        if (!text_equal(review->scan.head, review->origin.head))
+            text_copy(record->commits, sizeof record->commits, review->scan.head);
+    }
+    text_copy(record->tip, sizeof record->tip, job->tip.text);
+    text_copy(record->previous, sizeof record->previous, job->previous.text);
+    if (job->previous.text[0])
+        text_copy(record->request, sizeof record->request, job->earlier.request);
+    if (!(record->branch = strdup(job->options->branch)))
+        return fail_memory(err);
+    AUTO(transaction_close) struct transaction txn = { 0 };
+    TRY(transaction_open(review->state, review->box, false, record, &txn, err));
+    return transaction_end(&txn, install_pack_and_ref(job, pack.text, &txn, err), err);
+}
+
+/* Signing comes after the check, so that the user's key signs nothing that is refused. */
 int branch_create(struct review *review, const struct apply_options *options,
                   struct apply_record *record, struct apply_outcome *outcome, struct error *err)
 {
     AUTO(job_free) struct branch_job job = { .review = review, .options = options };
     AUTO(carried_free) struct carried carried = { 0 };
-    struct object_id pack;
     TRY(open_repositories(&job, err));
-    TRY(refuse_name(&job.user, options->branch, err));
-    TRY(review_refuse_moved_head(review, err));
-    TRY(build(&job, &record->taken, err));
-    TRY(branch_list_carried(&job, &carried, err));
-    TRY(branch_check(&job, &carried, outcome, err));
-    TRY(branch_copy_lfs_objects(&job, &carried.own, err));
-    TRY(make_pack(&job, &pack, err));
-    if (!options->squash)
-        text_copy(record->head, sizeof record->head, review->scan.head);
-    text_copy(record->tip, sizeof record->tip, job.tip.text);
-    if (!(record->branch = strdup(options->branch)))
-        return fail_memory(err);
-    AUTO(transaction_close) struct transaction txn = { 0 };
-    TRY(transaction_open(review->state, review->box, false, record, &txn, err));
-    return transaction_end(&txn, install_pack_and_ref(&job, pack.text, &txn, err), err);
+    TRY(branch_check_name(&job, err));
+    TRY(review_refuse_stale_branch(review, err));
+    TRY(build(&job, &record->taken, outcome, err));
+    outcome->previous = job.previous;
+    if (!text_equal(job.tip.text, job.previous.text)) {
+        TRY(job.previous.text[0] ? branch_refuse_checked_out(&job, err) : 0);
+        TRY(branch_list_carried(&job, &carried, err));
+        TRY(branch_check(&job, &carried, outcome, err));
+        TRY(branch_replay_signed(&job, err));
+        TRY(branch_copy_lfs_objects(&job, &carried.own, err));
+        TRY(write_branch(&job, record, err));
+    }
+    outcome->tip = job.tip;
+    SWAP(outcome->proposal, review->proposal);
+    return 0;
 }
 
 int branch_log(struct review *review, const struct strlist *arguments, struct error *err)
@@ -257,7 +253,8 @@ static int undo_branch(const struct repository *repository, size_t number, bool 
     TRY(transaction_log(txn, NULL, err));
     if (unlinkat(txn->box->fd, record_name(number).text, 0) < 0)
         return fail(err, -errno, "cannot remove the record of the apply: %m");
-    if (!has_branch || update_branch(repository, record->branch, "", record->tip, err) == 0)
+    if (!has_branch ||
+        update_branch(repository, record->branch, record->previous, record->tip, err) == 0)
         return 0;
     record_save(txn->box->fd, number, record, NULL);
     return error_code(err->code);
@@ -277,10 +274,10 @@ int branch_remove(const struct state *state, const struct box *box, size_t numbe
     TRY(git_call(&git, GIT_ARGUMENTS("for-each-ref", "--format=%(objectname) %(worktreepath)", ref),
                  NULL, &found, err));
     if (found.len > 0 && !text_equal(buf_text(&found), expected))
-        return fail(
-            err, -EEXIST,
-            "the branch %s is checked out or has moved since; remove it with git, then undo",
-            record->branch);
+        return fail(err, -EEXIST,
+                    "the branch %s is checked out or has moved since; switch away from it or "
+                    "remove it with git, then undo",
+                    record->branch);
     AUTO(transaction_close) struct transaction txn = { 0 };
     TRY(transaction_open(state, box, true, record, &txn, err));
     return transaction_end(&txn, undo_branch(&repository, number, found.len > 0, &txn, err), err);

@@ -1,13 +1,16 @@
 /* Internals of `apply --branch`. The branch is built in a scratch repository, and only a pack that
  * git has verified there reaches the user's. The steps and their files:
  *
+ *   branch_earlier.c     decides whether an existing branch may be advanced, and pushed
  *   branch_commits.c     fetches the box's commits, and lists what they change
  *   branch_tree.c        builds the last tree from the user's commit and the frozen diff alone
  *   branch_filters.c     runs the user's filters, and brings LFS objects
  *   branch_history.c     tells what the user had published from what they had not
  *   branch_replay.c      makes the commits again where a path is excluded or filtered
+ *   branch_round.c       puts them on top of an earlier round
  *   branch_check.c       refuses whatever is in the finished commits but not in the diff
  *   branch_submodules.c  refuses a pointer to a commit that only the box has
+ *   branch_sign.c        has the user's git sign each
  *   branch.c             runs those steps, and installs the pack and the ref */
 #pragma once
 
@@ -38,9 +41,12 @@ struct branch_job {
     struct git git; /* in the scratch repository, with those two folders and the lent objects */
     struct strmap settings;
 
-    struct object_id start;     /* the user's commit when the box started, or the empty tree */
-    struct changes start_files; /* every file in `start` */
-    struct object_id tip;       /* so far; "" while there is no commit */
+    struct object_id start;      /* the user's commit when the box started, or the empty tree */
+    struct changes start_files;  /* every file in `start` */
+    struct object_id tip;        /* so far; "" while there is no commit */
+    struct object_id previous;   /* the tip of a branch that is being advanced, or "" */
+    struct apply_record earlier; /* of the last round */
+    bool is_on_previous;         /* the tip has been put on top of it */
 
     struct changes base;
     struct strlist excluded;    /* with the other halves of renames */
@@ -111,6 +117,34 @@ int branch_find_upstream(struct branch_job *job, struct error *err);
 int branch_list_unpublished(const struct branch_job *job, const struct changes *carried,
                             struct changes *unpublished, struct error *err);
 
+/* Sets `previous` and `earlier`, if the name is that of a branch which this box made. */
+int branch_check_name(struct branch_job *job, struct error *err);
+/* These fail if the user has moved that branch and not synced; if it is checked out; and if a push
+ * would send commits that the user was not shown. */
+int branch_refuse_moved(const struct branch_job *job, struct error *err);
+int branch_refuse_checked_out(const struct branch_job *job, struct error *err);
+int branch_refuse_unread(const struct branch_job *job, struct apply_outcome *outcome,
+                         struct error *err);
+
+/* Gives 1 if COMMIT is TIP, or one of its ancestors. */
+int branch_contains(const struct branch_job *job, const char *tip, const char *commit,
+                    struct error *err);
+int branch_tree_of(const struct branch_job *job, const char *commit, struct object_id *tree,
+                   struct error *err);
+/* Makes a commit with the author and message of COMMIT; a commit of the user's; and a signed copy.
+ */
+int branch_remake(const struct branch_job *job, const char *commit, const char *tree,
+                  const struct strlist *parents, struct object_id *made, struct error *err);
+int branch_commit(const struct branch_job *job, const char *tree, const struct strlist *parents,
+                  const struct buf *message, struct object_id *made, struct error *err);
+int branch_sign(const struct branch_job *job, const char *commit, const struct strlist *parents,
+                struct object_id *made, struct error *err);
+/* Gives 1 if the user's git signs commits. */
+int branch_is_signed(const struct branch_job *job, struct error *err);
+/* Moves the tip on top of `previous`. PARENTS gets it, and the commits that are still to merge. */
+int branch_advance(struct branch_job *job, struct strlist *parents, struct error *err);
+/* Signs the commits that the user does not have, if their git signs, and moves the tip. */
+int branch_replay_signed(struct branch_job *job, struct error *err);
 /* Rewrites the commits where needed, adds one if they do not end in TREE, and moves the tip. */
 int branch_replay(struct branch_job *job, const struct carried *carried,
                   const struct object_id *tree, struct error *err);

@@ -141,6 +141,8 @@ int branch_known_tips(const struct branch_job *job, bool with_local, struct strl
 {
     if (job->review->origin.head[0])
         strlist_add(tips, job->review->origin.head);
+    if (job->is_on_previous)
+        strlist_add(tips, job->previous.text);
     /* Never the stash, which holds what the user has not committed. */
     if (with_local) {
         repository_tips(&job->user, "refs/heads/", tips);

@@ -83,9 +83,7 @@ static int run_clean_filter(const struct branch_job *job, const char *path, cons
                             int content, struct buf *id, struct error *err)
 {
     const struct scratch *scratch = &job->review->scratch;
-    struct stat owner;
-    if (stat(job->user.common_dir, &owner) < 0 || (geteuid() == 0 && owner.st_uid != 0))
-        return fail(err, -EPERM, "root runs no filter of another user's repository");
+    TRY(repository_refuse_root(&job->user, "filter", err));
     AUTO_STRMAP struct strmap settings = { 0 };
     AUTO_FREE char *rule = text_format("* filter=%s\n", filter);
     AUTO_FREE char *rule_path = path_join(scratch->path, FILTER_RULE);

@@ -211,6 +211,16 @@ static int on_apply(json_t *receipt, json_t *record)
                   "attempt", json_object_get(record, "attempt")));
 }
 
+/* Only a box whose work has left the machine has this list. */
+static int on_shipped(json_t *receipt, json_t *record)
+{
+    json_t *entry = fields_of(record);
+    int failed = copy_field(entry, record, "event");
+    if (!json_object_get(receipt, "shipped"))
+        failed |= json_object_set_new(receipt, "shipped", json_array());
+    return json_array_append_new(json_object_get(receipt, "shipped"), entry) | failed;
+}
+
 /* An apply or undo is logged before its last step. If that step failed, the entry is removed. */
 static int on_failure(json_t *receipt, json_t *record)
 {
@@ -247,7 +257,8 @@ static int add_record(void *context, json_t *record, struct error *err)
         { "request", on_request },      { "apply", on_apply },
         { "undo", on_apply },           { "collected", on_collected },
         { "apply_failed", on_failure }, { "undo_failed", on_failure },
-        { "forked", on_forked },
+        { "forked", on_forked },        { "push", on_shipped },
+        { "pull_request", on_shipped },
     };
     const struct draft *draft = context;
     for (size_t i = 0; i < COUNT(handlers); i++)

@@ -3,19 +3,22 @@
 #include "lib/base/text.h"
 #include "lib/changeset/stored.h"
 
-#define LAST_DIFF_FORMAT 2
+#define LAST_DIFF_FORMAT 3
+#define SHOWN_COMMITS_FORMAT 1
 
 struct last_diff {
     int64_t time;
     bool with_ignored;
     struct changes changes;
     struct object_id head;
-    bool has_head; /* false for format 1 */
+    bool has_head;  /* false for format 1 */
+    char *proposal; /* as proposal_text gives it */
 };
 
 static void last_diff_free(struct last_diff *last)
 {
     changes_free(&last->changes);
+    free(last->proposal);
 }
 
 static int last_diff_save(const struct box *box, const struct last_diff *last, struct error *err)
@@ -24,8 +27,10 @@ static int last_diff_save(const struct box *box, const struct last_diff *last, s
     buf_put_u64(&bytes, (uint64_t)last->time);
     buf_put_u8(&bytes, last->with_ignored);
     buf_put_changes(&bytes, &last->changes);
-    if (last->has_head)
+    if (last->has_head) {
         buf_put_string(&bytes, last->head.text);
+        buf_put_string(&bytes, last->proposal);
+    }
     return stored_write(box->fd, LAST_DIFF_FILE, &bytes, SURVIVES_KILL, err);
 }
 
@@ -43,9 +48,16 @@ static int last_diff_load(const struct box *box, struct last_diff *last, struct 
     last->has_head = result > 1;
     if (last->has_head)
         last->head = object_id_in(reader_string(&fields, OBJECT_ID_MAX));
+    if (!(last->proposal = strdup(result > 2 ? reader_string(&fields, SIZE_MAX) : "")))
+        return fail_memory(err);
     if (stored_finish(&fields, LAST_DIFF_FILE, err) < 0)
         return fail_advising(err, "`cordon diff %s` writes it again", box->name);
     return 1;
+}
+
+static char *proposal_text(const struct proposal *proposal)
+{
+    return proposal->title ? text_format("%s\n%s", proposal->title, proposal->body) : strdup("");
 }
 
 int review_save_last_diff(const struct review *review, struct error *err)
@@ -54,16 +66,29 @@ int review_save_last_diff(const struct review *review, struct error *err)
     /* A damaged file is replaced, but not one that a newer Cordon wrote. */
     if (last_diff_load(review->box, &old, err) == -ENOTSUP)
         return -ENOTSUP;
-    const struct last_diff last = { review->time, review->with_ignored, review->scan.changes,
-                                    object_id_in(review->scan.head), true };
+    AUTO_FREE char *proposal = proposal_text(&review->proposal);
+    if (!proposal)
+        return fail_memory(err);
+    const struct last_diff last = { review->time,
+                                    review->with_ignored,
+                                    review->scan.changes,
+                                    object_id_in(review->scan.head),
+                                    true,
+                                    proposal };
     return last_diff_save(review->box, &last, err);
 }
 
-int review_refuse_moved_head(const struct review *review, struct error *err)
+int review_refuse_stale_branch(const struct review *review, struct error *err)
 {
     AUTO(last_diff_free) struct last_diff last = { 0 };
     TRY(last_diff_load(review->box, &last, err));
     const char *name = review->box->name;
+    AUTO_FREE char *proposal = proposal_text(&review->proposal);
+    if (last.proposal && !(proposal && text_equal(proposal, last.proposal)))
+        return fail(
+            err, -ESTALE,
+            "the proposal of box %s has changed since its last diff; read `cordon diff %s` again",
+            name, name);
     if (!last.has_head || text_equal(last.head.text, review->scan.head))
         return 0;
     return fail(err, -ESTALE,
@@ -120,4 +145,29 @@ int review_find_unreviewed(struct review *review, struct strlist *paths, struct 
         if (!is_accounted_for(review, shown))
             strlist_add(paths, shown->path);
     return paths->failed ? fail_memory(err) : 0;
+}
+
+int shown_commits_load(const struct box *box, struct strlist *heads, struct error *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    struct reader fields;
+    int result =
+        stored_read(box->fd, SHOWN_COMMITS_FILE, SHOWN_COMMITS_FORMAT, &bytes, &fields, err);
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    reader_strlist(&fields, heads);
+    return stored_finish(&fields, SHOWN_COMMITS_FILE, err);
+}
+
+int shown_commits_add(const struct box *box, const char *head, struct error *err)
+{
+    AUTO_STRLIST struct strlist heads = { 0 };
+    /* A damaged file is replaced, as the last diff is. */
+    if (shown_commits_load(box, &heads, err) == -ENOTSUP)
+        return -ENOTSUP;
+    if (!strlist_has(&heads, head) && strlist_add(&heads, head) < 0)
+        return fail_memory(err);
+    AUTO_BUF struct buf bytes = stored_begin(SHOWN_COMMITS_FORMAT);
+    buf_put_strlist(&bytes, &heads);
+    return stored_write(box->fd, SHOWN_COMMITS_FILE, &bytes, SURVIVES_KILL, err);
 }

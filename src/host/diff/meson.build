@@ -1,4 +1,5 @@
 sources = files(
+  'box_proposal.c',
   'change_scan.c',
   'change_scan_git.c',
   'disk_use.c',

@@ -21,6 +21,7 @@ void review_close(struct review *review)
 {
     review_release(review);
     change_scan_free(&review->scan);
+    proposal_free(&review->proposal);
     origin_free(&review->origin);
     history_free(&review->history);
 }
@@ -31,7 +32,8 @@ static void put_identity(struct buf *out, const struct version *version)
     buf_add(out, version->hash, HASH_BYTES);
 }
 
-static int digest_of(const struct changes *changes, struct digest *digest, struct error *err)
+static int digest_of(const struct changes *changes, const struct proposal *proposal,
+                     struct digest *digest, struct error *err)
 {
     AUTO_BUF struct buf bytes = stored_begin(1);
     for (EACH_CHANGE(change, changes)) {
@@ -39,6 +41,12 @@ static int digest_of(const struct changes *changes, struct digest *digest, struc
         buf_put_u8(&bytes, change->omission);
         put_identity(&bytes, &change->before);
         put_identity(&bytes, &change->after);
+    }
+    /* No change has an empty path. */
+    if (proposal->title) {
+        buf_put_string(&bytes, "");
+        buf_put_string(&bytes, proposal->title);
+        buf_put_string(&bytes, proposal->body);
     }
     if (bytes.failed)
         return fail_memory(err);
@@ -56,7 +64,9 @@ int review_digest(const struct state *state, const struct box *box, struct diges
     TRY(workspace_lock(state, box, &lock, err));
     TRY(change_scan_run(state, box, CHANGE_SCAN_HASH, false, NULL, &scan, err));
     *files = scan.changes.count;
-    return digest_of(&scan.changes, digest, err);
+    AUTO(proposal_free) struct proposal proposal = { 0 };
+    TRY(box_proposal_load(box, &proposal, err));
+    return digest_of(&scan.changes, &proposal, digest, err);
 }
 
 /* Once a link that is a hazard has been applied, the path that it leads to is a hazard too. */
@@ -94,7 +104,7 @@ int review_begin(const struct state *state, const struct box *box, struct review
 
 int review_set_digest(struct review *review, struct error *err)
 {
-    return digest_of(&review->scan.changes, &review->digest, err);
+    return digest_of(&review->scan.changes, &review->proposal, &review->digest, err);
 }
 
 int review_keep_pack(const struct review *review, int packs, struct error *err)
@@ -113,6 +123,7 @@ int review_open_locked(const struct state *state, const struct box *box, bool wi
     TRY(review_begin(state, box, review, err));
     TRY(change_scan_run(state, box, CHANGE_SCAN_FREEZE, with_ignored, &review->contents,
                         &review->scan, err));
+    TRY(box_proposal_load(box, &review->proposal, err));
     return review_set_digest(review, err);
 }
 
@@ -207,7 +218,8 @@ int review_narrow(struct review *review, const struct strlist *paths,
     }
     changes_free(all);
     review->has_renames = false;
-    return changes_move(all, &kept) < 0 ? fail_memory(err) : digest_of(all, &review->digest, err);
+    return changes_move(all, &kept) < 0 ? fail_memory(err)
+                                        : digest_of(all, &review->proposal, &review->digest, err);
 }
 
 bool change_is_listed(const struct change *change)
@@ -258,8 +270,9 @@ int review_describe(struct review *review, json_t **description, struct error *e
                 0)
             return fail_memory(err);
     }
-    *description = json_pack("{s:s, s:s, s:s, s:O, s:I, s:O}", "box", review->box->name, "id",
+    *description = json_pack("{s:s, s:s, s:s, s:O, s:I, s:O, s:o}", "box", review->box->name, "id",
                              review->box->id, "digest", review->digest.text, "changes", listed,
-                             "ignored", (json_int_t)review->scan.ignored, "left_out", left_out);
+                             "ignored", (json_int_t)review->scan.ignored, "left_out", left_out,
+                             "proposal", proposal_describe(&review->proposal));
     return *description ? 0 : fail_memory(err);
 }

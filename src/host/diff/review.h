@@ -4,12 +4,14 @@
  *   renames.c      pairs deleted with added files, using git (import.c) in a scratch.c folder
  *   hazards.c      marks what the host may later run; text_check.c finds text in binaries
  *   patch.c        has git write the patch; patch_binary.c encodes large binaries
+ *   box_proposal.c reads the title and the body that the box gave its work
  *   last_diff.c    records what the user was shown, so that an apply can refuse anything else */
 #pragma once
 
 #include "host/diff/change_scan.h"
 #include "host/diff/scratch.h"
 #include "host/state/workspace_lock.h"
+#include "lib/changeset/proposal.h"
 
 struct digest {
     char text[2 * HASH_BYTES + 1];
@@ -20,6 +22,7 @@ struct review {
     const struct box *box;
     bool with_ignored;
     struct change_scan scan;
+    struct proposal proposal;
     struct digest digest;
     int64_t time; /* of the scan, by the file system's clock */
     struct origin origin;
@@ -80,6 +83,12 @@ void say_of_path(const char *before, const char *path, const char *why);
 /* The object that `cordon diff --json` prints. */
 int review_describe(struct review *review, json_t **description, struct error *err);
 
+/* Leaves PROPOSAL empty if the box has none. */
+int box_proposal_load(const struct box *box, struct proposal *proposal, struct error *err);
+/* {"title", "body"}, or null. */
+json_t *proposal_describe(const struct proposal *proposal);
+void say_proposal(const struct proposal *proposal);
+
 enum patch_form {
     PATCH_WHOLE,       /* for `git apply` */
     PATCH_READABLE,    /* binaries are only named, unless they hide text */
@@ -98,7 +107,10 @@ int review_save_last_diff(const struct review *review, struct error *err);
 /* Appends the paths at which the box differs from its last diff, if it has had one. A change that
  * was omitted from that diff is omitted again. */
 int review_find_unreviewed(struct review *review, struct strlist *paths, struct error *err);
-/* -ESTALE if the box has another commit checked out than at its last diff. */
-int review_refuse_moved_head(const struct review *review, struct error *err);
+/* -ESTALE if the box has another commit checked out, or another proposal, than at its last diff. */
+int review_refuse_stale_branch(const struct review *review, struct error *err);
 /* For an undo: adds TAKEN to the last diff, since the user reviewed it before applying it. */
 int last_diff_add(const struct box *box, struct changes *taken, struct error *err);
+/* The box's HEADs whose commits the user has been shown in full. */
+int shown_commits_load(const struct box *box, struct strlist *heads, struct error *err);
+int shown_commits_add(const struct box *box, const char *head, struct error *err);

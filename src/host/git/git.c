@@ -26,7 +26,7 @@ static char *const safe_environment[] = {
     "GIT_NO_LAZY_FETCH=1",
     "GIT_NO_REPLACE_OBJECTS=1",
     "GIT_OPTIONAL_LOCKS=0",
-    "GIT_CONFIG_PARAMETERS='core.fsmonitor=' 'core.hookspath=/dev/null'",
+    GIT_NO_HOOKS,
     NULL,
 };
 static char *const no_config_environment[] = {
@@ -59,7 +59,9 @@ static int build_environment(const struct git *git, struct strlist *environment)
         strlist_addf(environment, "GIT_DIR=%s", git->git_dir);
     else
         add_owner_variables(environment);
-    strlist_add_all(environment, safe_environment);
+    bool is_shipping = git->trust == GIT_AS_USER_SHIPPING;
+    strlist_add_all(environment, git->variables ? git->variables->items : NULL);
+    strlist_add_all(environment, is_shipping ? NULL : safe_environment);
     if (git->trust == GIT_CONFINED)
         strlist_add_all(environment, no_config_environment);
     for (size_t i = 0; git->trust != GIT_CONFINED && i < COUNT(user_variables); i++) {
@@ -83,6 +85,8 @@ static int build_environment(const struct git *git, struct strlist *environment)
     }
     if (alternates.len)
         strlist_addf(environment, "GIT_ALTERNATE_OBJECT_DIRECTORIES=%s", alternates.data);
+    if (is_shipping)
+        git_add_users_variables(git->work_tree, environment);
     return alternates.failed ?: environment->failed;
 }
 
@@ -126,7 +130,7 @@ static int prepare_child(void *context, struct error *err)
     if (chdir(git->work_tree ?: "/") < 0)
         return fail(err, -errno, "cannot enter %s: %m", git->work_tree);
     alarm(git->seconds);
-    if (git->trust == GIT_AS_USER || git->trust == GIT_AS_USER_FILTERING)
+    if (git->trust != GIT_CONFINED && git->trust != GIT_AS_USER_CONFINED)
         return 0;
     struct rules rules = { 0 };
     allow_paths(&rules, system_folders, COUNT(system_folders), ACCESS_READ | ACCESS_EXECUTE);
@@ -183,7 +187,7 @@ int git_start(const struct git *git, const char *const *arguments, int input, in
         .envp = environment.items,
         .fds = (const int[]){ input, output },
         .fd_count = 2,
-        .own_session = true,
+        .own_session = git->trust != GIT_AS_USER_SHIPPING,
         .prepare = prepare_child,
         .context = (void *)git,
     };

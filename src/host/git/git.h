@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #define GIT_OUTPUT_MAX (512 * MIB)
+#define GIT_NO_HOOKS "GIT_CONFIG_PARAMETERS='core.fsmonitor=' 'core.hookspath=/dev/null'"
 #define GIT_ARGUMENTS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 enum git_trust {
@@ -14,6 +15,8 @@ enum git_trust {
     GIT_AS_USER,
     /* As GIT_AS_USER, with the user's environment, which the user's filters may need. */
     GIT_AS_USER_FILTERING,
+    /* For signing and pushing: as the user's own command, with their terminal, but no hook. */
+    GIT_AS_USER_SHIPPING,
     /* As GIT_AS_USER, but git may write only in `writable`, and has no socket and no child. */
     GIT_AS_USER_CONFINED,
     /* For what a box wrote: no settings, and no files but `readable` and `writable`. */
@@ -27,13 +30,14 @@ struct git {
     const char *work_tree;   /* or NULL; git starts there */
     const char *readable[3]; /* folders, or NULL */
     const char *writable;
-    const char *alternates[3];     /* more folders of objects, or NULL; they are readable too */
-    const char *objects;           /* in place of the repository's own folder of them, or NULL */
-    const struct strmap *settings; /* override all other settings; or NULL */
-    uid_t uid;                     /* that a confined git changes to, if started by root */
-    gid_t gid;                     /* for GIT_AS_USER_CONFINED */
-    unsigned seconds;              /* after which git is killed, or 0 */
-    const char *activity;          /* shown as progress while git runs, or NULL */
+    const char *alternates[3];       /* more folders of objects, or NULL; they are readable too */
+    const char *objects;             /* in place of the repository's own folder of them, or NULL */
+    const struct strmap *settings;   /* override all other settings; or NULL */
+    uid_t uid;                       /* that a confined git changes to, if started by root */
+    gid_t gid;                       /* for GIT_AS_USER_CONFINED */
+    unsigned seconds;                /* after which git is killed, or 0 */
+    const char *activity;            /* shown as progress while git runs, or NULL */
+    const struct strlist *variables; /* "NAME=VALUE", over all others; or NULL */
 };
 
 struct git_run {
@@ -49,6 +53,13 @@ struct git_run {
 
 /* The path of the host's git, or NULL if it has none. PATH is not searched. */
 const char *git_program(void);
+
+/* The user's PATH without the folders in WORKSPACE, which a box's work may have filled. It is a new
+ * string, or NULL. */
+char *git_path_outside(const char *workspace);
+/* Appends that PATH and the user's other variables, but for those that would lead git to another
+ * repository or turn a hook on. A name that ENVIRONMENT has already is left as it is. */
+int git_add_users_variables(const char *workspace, struct strlist *environment);
 
 /* Kills git if git_finish has not waited for it. */
 void git_run_free(struct git_run *run);

@@ -304,3 +304,25 @@ int repository_tips(const struct repository *repository, const char *prefix, str
             strlist_add(tips, object_id_in(line).text);
     return tips->failed;
 }
+
+/* From git 2.54 on, the settings can name hooks, and core.hooksPath does not turn those off. */
+int repository_disable_hooks(const struct repository *repository, struct strmap *settings)
+{
+    AUTO_STRLIST struct strlist hooks = { 0 };
+    TRY(git_config_subsections(&repository->config, "hook", &hooks));
+    for (size_t i = 0; i < hooks.count; i++) {
+        AUTO_FREE char *key = text_format("hook.%s.enabled", hooks.items[i]);
+        TRY(key ? strmap_set(settings, key, "false") : -ENOMEM);
+    }
+    return 0;
+}
+
+int repository_refuse_root(const struct repository *repository, const char *what, struct error *err)
+{
+    struct stat owner;
+    if (geteuid() != 0 || (stat(repository->common_dir, &owner) == 0 && owner.st_uid == 0))
+        return 0;
+    return fail(err, -EPERM,
+                "root runs no %s of another user's repository; run Cordon as the owner of %s", what,
+                repository->work_tree);
+}

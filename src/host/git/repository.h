@@ -34,6 +34,12 @@ int repository_check_owner(const struct repository *repository, struct error *er
 /* Starts with repository_check_owner. */
 int repository_read(struct repository *repository, struct error *err);
 
+/* Adds the settings that turn off the hooks which core.hooksPath does not. */
+int repository_disable_hooks(const struct repository *repository, struct strmap *settings);
+/* -EPERM if the caller is root and the owner is not, whose settings may name any program. */
+int repository_refuse_root(const struct repository *repository, const char *what,
+                           struct error *err);
+
 /* True if a box gets the ref whose name starts TEXT. */
 bool ref_is_for_box(const char *text);
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #define ORIGIN_FORMAT 3
-#define RECORD_FORMAT 3
+#define RECORD_FORMAT 4
 
 struct short_name numbered(const char *word, size_t number)
 {
@@ -327,6 +327,10 @@ int record_save(int box_dir, size_t number, const struct apply_record *record, s
     buf_put_string(&bytes, record->tip);
     buf_put_changes(&bytes, &record->attributes);
     buf_put_u32(&bytes, record->sync);
+    buf_put_string(&bytes, record->previous);
+    buf_put_string(&bytes, record->commits);
+    buf_put_string(&bytes, record->pushed);
+    buf_put_string(&bytes, record->request);
     return stored_write(box_dir, record_name(number).text, &bytes, SURVIVES_POWER_LOSS, err);
 }
 
@@ -348,6 +352,13 @@ int record_load(int box_dir, size_t number, struct apply_record *record, struct 
         reader_changes(&fields, &record->attributes);
     if (format > 2)
         record->sync = reader_u32(&fields);
+    text_copy(record->commits, sizeof record->commits, record->head);
+    if (format > 3) {
+        read_text(&fields, record->previous, sizeof record->previous);
+        read_text(&fields, record->commits, sizeof record->commits);
+        read_text(&fields, record->pushed, sizeof record->pushed);
+        read_text(&fields, record->request, sizeof record->request);
+    }
     return record->branch ? stored_finish(&fields, record_name(number).text, err)
                           : fail_memory(err);
 }

@@ -95,6 +95,12 @@ struct apply_record {
     /* The extended attributes of files that the steps remove or rename, as `after` contents. */
     struct changes attributes;
     uint32_t sync; /* that was in force */
+
+    /* For a branch. Each is "" if there is none. */
+    char previous[OBJECT_ID_MAX + 1]; /* its tip before this round */
+    char commits[OBJECT_ID_MAX + 1];  /* the box's HEAD, unless its commits were squashed */
+    char pushed[256];                 /* the remote that has this tip */
+    char request[1024];               /* the address of its pull request */
 };
 
 /* Records are numbered from 1. */

@@ -42,6 +42,7 @@
 #define BASE_FILE "base"
 #define CONTENTS_FOLDER "contents"
 #define LAST_DIFF_FILE "seen"
+#define SHOWN_COMMITS_FILE "seen-commits"
 #define APPLY_RECORD_PREFIX "apply-"
 #define RESTORED_FILE "restored"
 #define SCRATCH_PREFIX "scratch-"

@@ -4,5 +4,6 @@ sources = files(
   'delta.c',
   'edit.c',
   'editor.c',
+  'proposal.c',
   'stored.c',
 )

@@ -1,0 +1,5 @@
+sources = files(
+  'pull_request.c',
+  'push.c',
+  'remote.c',
+)
