@@ -6,6 +6,7 @@
 #include "host/git/git_config.h"
 #include "host/git/git_formats.h"
 #include "host/state/history.h"
+#include "lib/changeset/proposal.h"
 #include "lib/policy/credentials.h"
 #include "lib/policy/patterns.h"
 
@@ -175,6 +176,15 @@ static int git_refs(const char *bytes, size_t len, struct buf *result)
     "\0\0\0\3ab\0"        \
     "\0\0\0\0"
 
+static int proposal_file(const char *bytes, size_t len, struct buf *result)
+{
+    AUTO(proposal_free) struct proposal proposal = { 0 };
+    TRY(proposal_parse(bytes, len, &proposal, NULL));
+    REQUIRE(proposal.title[0] && !strpbrk(proposal.title, "\n\r\033"));
+    REQUIRE(!strpbrk(proposal.body, "\r\033"));
+    return proposal_put_message(&proposal, result);
+}
+
 const struct fuzz_target fuzz_targets[] = {
     { "changes",
       change_list,
@@ -183,6 +193,7 @@ const struct fuzz_target fuzz_targets[] = {
                "\0\0\0\4a/b\0\0\0\0\0\0\0\0\0\201\244" FORTY FORTY
                "\0\0\0\7b/.gix\0\1\0\0\0\0\0\0\0\0\0"),
       } },
+    { "proposal", proposal_file, { SEED(" T\033\r\n\nb\r\n\nA-b : c\n---\n\377") } },
     { "gitignore",
       gitignore,
       { SEED("a/b/c.o\n*.o\n!/a/**/[b-d].?\n#c\n\\#d \r\n**/b/\n[[:alpha:]]") } },

@@ -145,6 +145,8 @@ def test_taking_a_branch(page, cordon):
     assert "Add one" in page.run("Make the branch")
     added = cordon.host("git log --format= --name-only main..from-agent").stdout
     assert added.split() == ["two.txt", "one.txt"]
+    page.run("Open a pull request")
+    assert cordon.host("git log -1 --format=%s origin/from-agent").stdout == "Add three files\n"
     assert files(cordon) == set()
 
 

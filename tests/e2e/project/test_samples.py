@@ -144,3 +144,17 @@ def test_a_box_with_checkpoints_and_syncs_opens_whole(cordon):
     assert "up to date" in cordon("sync").stderr
     cordon("rewind", "--to", "0")
     assert cordon.run("git log --format=%s; git status -s", "--name", "sample").stdout == "start\n"
+
+
+def test_a_box_whose_branch_was_pushed_opens_whole(cordon):
+    """Its commits have been shown, and it has a proposal."""
+    archive = CHECKOUT / "tests/samples/shipped-1.tar.gz"
+    subprocess.run(["tar", "xzf", archive, "-C", cordon.home], check=True)
+    update_record(cordon, uid=cordon.uid)
+    cordon.own(cordon.home)
+    cordon.state.chmod(0o700)
+    cordon.host("git init -q --bare ~/remote; git remote set-url origin ~/remote")
+    cordon("apply", "sample", "--into", ".", "--exclude", ".")
+    assert "already has" in cordon("apply", "sample", "--branch", "b", "--push").stderr
+    assert len(json.loads(cordon("receipt", "sample").stdout)["shipped"]) == 2
+    assert "cannot take back a push" in cordon("undo", "sample").stderr
