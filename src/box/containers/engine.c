@@ -1,6 +1,7 @@
 /* One root process waits on the engine's socket, and hands it to dockerd as systemd would. Clients
  * queue there while dockerd starts. If it cannot start, they get the reason as Docker's own errors
  * come, so that every client shows it. */
+#include "box/command.h"
 #include "box/containers/containers.h"
 #include "box/system/system.h"
 #include "lib/base/fd.h"
@@ -19,6 +20,7 @@
 
 #define ENGINE_SOCKET "/run/docker.sock"
 #define ENGINE_LOG "/run/docker.log"
+#define ENGINE_PID_FILE "/run/docker.pid"
 #define CLIENT_WAIT_MS 1000
 /* One command makes several connections, which should not each start dockerd again. */
 #define RETRY_AFTER_MS 2000
@@ -112,17 +114,31 @@ static int explain_failure(struct error *err)
                 line ? line + 1 : buf_text(&log));
 }
 
+/* A dockerd that is started by hand then stops at once, and leaves the socket alone. */
+static void claim_pid_file(pid_t pid)
+{
+    AUTO_CLOSE int fd = open(ENGINE_PID_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    dprintf(fd, "%d", pid);
+}
+
 static int run_dockerd(const struct platform *platform, const char *path, int listening,
                        struct error *err)
 {
     TRY(engine_set_up(platform, err));
+    unlink(ENGINE_PID_FILE);
     pid_t dockerd = start_dockerd(path, listening, err);
-    TRY(dockerd);
-    return spawn_wait(dockerd) == 0 ? 0 : explain_failure(err);
+    int code = dockerd < 0 ? dockerd : spawn_wait(dockerd);
+    claim_pid_file(getpid());
+    return code > 0 ? explain_failure(err) : code;
 }
 
 static _Noreturn void serve(const struct platform *platform, int listening)
 {
+    fd_close_others(&listening, 1);
+    command_prepare_inheritance();
+    umask(022);
+    if (filter_load(&filter_guest, NULL) < 0)
+        _exit(EXIT_FAILURE);
     for (;;) {
         char path[PATH_MAX];
         struct error err;
@@ -145,11 +161,10 @@ int containers_start(const struct platform *platform, struct error *err)
     AUTO_CLOSE int listening = system_listen(ENGINE_SOCKET, err);
     TRY(listening);
     pid_t server = fork();
-    if (server != 0)
-        return server < 0 ? fail(err, -errno, "cannot wait for the engine's clients: %m") : 0;
-    fd_close_others(&listening, 1);
-    umask(022);
-    if (filter_load(&filter_guest, NULL) < 0)
-        _exit(EXIT_FAILURE);
-    serve(platform, listening);
+    if (server < 0)
+        return fail(err, -errno, "cannot wait for the engine's clients: %m");
+    if (server == 0)
+        serve(platform, listening);
+    claim_pid_file(server);
+    return 0;
 }

@@ -20,12 +20,6 @@ static int mount_kernel(const char *type, const char *path, const char *options,
     return 0;
 }
 
-static int mount_linux_cgroups(struct error *err)
-{
-    TRY(mount_kernel("sysfs", "/sys", NULL, err));
-    return mount_kernel("cgroup2", CGROUPS, NULL, err);
-}
-
 static int mount_gvisor_cgroups(struct error *err)
 {
     static const char *const controllers[] = {
@@ -124,7 +118,7 @@ int engine_set_up(const struct platform *platform, struct error *err)
     TRY(link_programs(is_gvisor, err));
     TRY(write_trust_files(err));
     TRY(keep_mounts_apart(err));
-    TRY(is_gvisor ? mount_gvisor_cgroups(err) : mount_linux_cgroups(err));
+    TRY(is_gvisor ? mount_gvisor_cgroups(err) : mount_kernel("cgroup2", CGROUPS, NULL, err));
     is_done = true;
     return 0;
 }

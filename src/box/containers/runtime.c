@@ -9,6 +9,7 @@
 #include "lib/base/text.h"
 
 #include <stdio.h>
+#include <sys/statvfs.h>
 
 #define BUNDLE CONTAINER_TRUST "/ca-bundle.pem"
 /* A limit of "unlimited" is too large for Jansson, so a number of the same length stands in. */
@@ -90,11 +91,29 @@ static bool has_own_pids(const json_t *container)
     return false;
 }
 
+/* runc remounts a bind mount with only the flags that it is given, and a vm has these locked. */
+static int keep_mount_flags(json_t *mounts)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        json_t *mount = json_array_get(mounts, i);
+        struct statvfs source;
+        if (!text_equal(json_text_or_empty(mount, "type"), "bind") ||
+            statvfs(json_text_or_empty(mount, "source"), &source) < 0)
+            continue;
+        if (source.f_flag & ST_NOSUID)
+            TRY(json_array_append_new(list_at(mount, "options"), json_string("nosuid")));
+        if (source.f_flag & ST_NODEV)
+            TRY(json_array_append_new(list_at(mount, "options"), json_string("nodev")));
+    }
+    return 0;
+}
+
 static int edit_container(json_t *container, const char *bundle, const char *exec_socket)
 {
     const char *named = json_text_or_empty(json_object_get(container, "root"), "path");
     AUTO_FREE char *root = named[0] == '/' ? strdup(named) : path_join(bundle, named);
     TRY(edit_process(json_object_get(container, "process")));
+    TRY(keep_mount_flags(json_object_get(container, "mounts")));
     TRY(add_hooks(container, "createRuntime", BUNDLES_HOOK, root));
     if (has_own_pids(container) && access(ENGINE_PROGRAMS "/" EXEC_HOOK, F_OK) == 0)
         TRY(add_hooks(container, "createContainer", EXEC_HOOK, exec_socket));

@@ -55,6 +55,9 @@ static int read_plan(struct buf *text, uint64_t *pids, struct strlist *carried, 
  * vm's root could make the guest's copy of a read path writable, and lose what it wrote there. */
 static int lock_mounts(struct error *err)
 {
+    /* With nosuid and nodev locked, a container engine could not remount its own storage. */
+    if (mount(NULL, SYSTEM_CHANGES, NULL, MS_REMOUNT | MS_BIND, NULL) < 0)
+        return fail(err, -errno, "cannot remount the box's system: %m");
     pid_t holder = namespaces_fork(CLONE_NEWNS, err);
     TRY(holder);
     while (holder == 0)

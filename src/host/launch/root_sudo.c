@@ -7,6 +7,7 @@
 #include "lib/link/system.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 
 /* Init's overlays take these names as options. */
 static bool is_plain_name(const char *name)
@@ -55,11 +56,20 @@ static int add_plan(const struct policy *policy, struct root_plan *plan, struct 
                        : root_plan_make(plan, ENTRY_FILE, SYSTEM_PLAN, text.data, err);
 }
 
+/* A container's users must be able to enter the workspace. On the host, the box's folder keeps
+ * everyone else out. */
+static int add_containers(const struct box *box, struct root_plan *plan, struct error *err)
+{
+    if (fchmodat(box->fd, COPY_FOLDER, 0755, 0) < 0)
+        return fail(err, -errno, "cannot open the workspace to containers: %m");
+    return root_plan_make(plan, ENTRY_LINK, SYSTEM_DOCKER, BOX_INIT_PATH, err);
+}
+
 int root_describe_sudo(const struct state *state, const struct box *box,
                        const struct policy *policy, struct root_plan *plan, struct error *err)
 {
     if (policy->system.containers)
-        TRY(root_plan_make(plan, ENTRY_LINK, SYSTEM_DOCKER, BOX_INIT_PATH, err));
+        TRY(add_containers(box, plan, err));
     TRY(add_plan(policy, plan, err));
     TRY(root_plan_scratch(plan, SYSTEM_CHANGES, MIN(policy->limits.disk, physical_memory() / 2),
                           err));

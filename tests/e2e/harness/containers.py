@@ -1,6 +1,7 @@
 """Debian's Docker, lent to a box from .tools/, and an image for it to pull."""
 
 import os
+import urllib.request
 from pathlib import Path
 
 from harness.images import busybox, host_programs, layer
@@ -18,10 +19,14 @@ INSTALL = f"""sudo sh -ec 'mkdir -p /usr/local/bin /usr/local/lib/docker/cli-plu
 """
 
 
-def lend_engine():
-    """The flags of a box in which INSTALL works."""
+def engine_folders():
+    """What a box must be lent for INSTALL to work."""
     require(ENGINE.exists() and COMPOSE.exists(), "Docker and Compose: scripts/test")
-    return ["--read", ENGINE, "--read", COMPOSE]
+    return [ENGINE, COMPOSE]
+
+
+def lend_engine():
+    return [f"--read={folder}" for folder in engine_folders()]
 
 
 def small_image():
@@ -29,3 +34,12 @@ def small_image():
     tools = {f"usr/{name}": content for name, content in busybox().items()}
     files = {BUNDLE[1:]: b"# the image's own\n", "tmp": None}
     return [layer(tools | host_programs([Path("/usr/bin/curl")]) | files)]
+
+
+def fetch(address, path):
+    """The page, or None while nothing answers."""
+    try:
+        with urllib.request.urlopen(f"http://{address}{path}") as reply:
+            return reply.read().decode()
+    except OSError:
+        return None

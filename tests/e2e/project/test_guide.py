@@ -9,9 +9,10 @@ import shutil
 import tarfile
 
 import pytest
-from harness import images
+from harness import containers, images
 from harness.logins import Provider
 from harness.machine import BUILD, CHECKOUT, PATIENCE, require, wait_for
+from harness.registry import Registry
 from harness.terminal import Terminal
 
 PAGES = sorted((CHECKOUT / "docs/guide").glob("*.md"))
@@ -264,6 +265,23 @@ def test_adding_tools(page, cordon):
         archive.add(images.write_layout(cordon.root / "layout", [system]), ".")
     assert page.run("Use an image") == "ID=made-up\n"
     assert page.run("Set up a project once").endswith("\nready\n")
+
+
+@pytest.mark.slow
+@pytest.mark.plain_build
+def test_running_containers(page, cordon, upstream):
+    hub = Registry(upstream, "registry-1.docker.io", token_host="auth.docker.io")
+    for name in ("library/busybox", "curlimages/curl"):
+        hub.add(name, containers.small_image())
+    lent = [str(folder) for folder in containers.engine_folders()]
+    policy = upstream.policy(hosts=[*HOSTS, *hub.hosts], files={"read": lent})
+    cordon.policy(policy, cordon.config / "policy.yaml")
+    page.run("Start a box")
+    cordon("exec", "stack", "--", "sh", "-c", containers.INSTALL)
+    page.run("Run a container")
+    assert len(upstream.seen("example.com")) == 1
+    address = page.run("Start a project and open its port").strip()
+    assert wait_for(lambda: containers.fetch(address, "/package.json")) == "{}\n"
 
 
 def test_setting_limits(page, upstream):

@@ -1,12 +1,11 @@
 """Docker in a box. Most tests share one box, since its engine takes seconds to start."""
 
+import os
 import socket
-import urllib.request
 
 import pytest
-from harness.containers import BUNDLE, ENGINE, INSTALL, lend_engine, small_image
-from harness.guests import VM_TIERS
-from harness.images import write_layout
+from harness.containers import BUNDLE, ENGINE, INSTALL, PROGRAMS, fetch, lend_engine, small_image
+from harness.images import host_programs, write_layout
 from harness.machine import Machine, wait_for
 from harness.registry import Registry
 from harness.upstream import Upstream
@@ -23,13 +22,13 @@ CMD ["httpd", "-f", "-p", "8000", "-h", "/srv"]
     "compose.yaml": f"""services:
   api:
     build: api
-    healthcheck: {{test: curl -f localhost:8000/answer, interval: 1s}}
+    healthcheck: {{test: curl -f localhost:8000/answer, interval: 1s, retries: 60}}
     stop_signal: SIGKILL
   web:
     image: {IMAGE}
     command: httpd -f -h /site
     depends_on: {{api: {{condition: service_healthy}}}}
-    volumes: [./site:/site]
+    volumes: ["./site:/site:ro"]
     ports: ["80:80"]
     stop_signal: SIGKILL
 """,
@@ -43,14 +42,6 @@ def serve_image(machine, upstream):
     upstream.on("/answer", lambda request: request.reply("forty-two"))
     policy = upstream.policy(*registry.hosts, "files.test", hosts=["other.test"])
     return ["--containers", "--policy", machine.policy(policy), *lend_engine()]
-
-
-def fetch(address, path):
-    try:
-        with urllib.request.urlopen(f"http://{address}{path}") as reply:
-            return reply.read().decode()
-    except OSError:
-        return None
 
 
 class Shared:
@@ -115,6 +106,11 @@ def test_a_container_writes_the_workspace_and_keeps_its_own_settings(docker):
     assert not (docker.cordon.workspace / "made").exists()
 
 
+def test_a_containers_other_users_read_the_workspace(docker):
+    flags = "-v $PWD:/work -u 101 --cap-add SYS_NICE"
+    assert docker.contain("cat /work/compose.yaml", flags).stdout == PROJECT["compose.yaml"]
+
+
 @pytest.mark.parametrize("buildkit", [0, 1])
 def test_a_built_image_has_no_trace_of_the_ca(docker, buildkit):
     steps = f"""FROM {IMAGE}
@@ -144,6 +140,7 @@ def test_images_and_volumes_survive_a_restart_and_the_pids_limit_holds(new_machi
     cordon = new_machine("gvisor")
     cordon.commit(PROJECT)
     script = f"""set -e; {INSTALL}
+        if sudo dockerd 2> /dev/null; then exit 1; fi
         docker build -q -t api api
         docker network inspect own > /dev/null || docker network create own > /dev/null
         docker run --rm --network own -v kept:/kept api sh -c '
@@ -181,10 +178,19 @@ def test_a_box_without_the_switch_has_no_engine(new_machine):
     cordon.run(script, "--sudo", code=1)
 
 
-@pytest.mark.parametrize("tier", VM_TIERS)
-def test_a_virtual_machine_runs_a_container(new_guest, upstream, tier):
+@pytest.mark.parametrize("tier", os.environ.get("CORDON_CONTAINER_TIERS", "").split())
+def test_a_virtual_machine_runs_a_project(new_guest, upstream, tier):
+    """Only on request: emulated, it takes minutes, and a busy machine runs dockerd out of time."""
     cordon = new_guest(tier)
+    cordon.commit(PROJECT)
+    for name, source in host_programs(PROGRAMS).items():
+        if name.startswith("usr/lib/"):
+            cordon.write(f"libraries/{source.name}", source.read_bytes())
     script = f"""set -e; {INSTALL}
-        docker network create own > /dev/null
-        docker run --rm --network own {IMAGE} curl -fsS https://files.test/answer"""
-    assert cordon.run(script, *serve_image(cordon, upstream), timeout=400).stdout == "forty-two"
+        sudo cp -n libraries/* /usr/lib/x86_64-linux-gnu/; chmod +x site/cgi-bin/ask
+        docker compose up --build --detach --quiet-pull >&2
+        curl -fsS --retry 9 --retry-all-errors localhost/cgi-bin/ask
+        docker run --rm {IMAGE} sh -c 'mkfifo never
+            for i in $(seq 300); do read line < never & done' 2>&1 || true"""
+    said = cordon.run(script, "--pids", 250, *serve_image(cordon, upstream), timeout=900).stdout
+    assert said.startswith("forty-two") and "can't fork" in said

@@ -74,14 +74,41 @@ static json_t *describe_limit(const char *name, uint64_t value)
 }
 
 /* These are over gVisor's own kernel. The host gives runsc none of them. */
-static json_t *describe_root_capabilities(void)
+static json_t *describe_root_capabilities(const struct policy *policy)
 {
     static const char *const names[] = {
         "AUDIT_WRITE", "CHOWN",  "DAC_OVERRIDE", "DAC_READ_SEARCH",  "FOWNER",     "FSETID",
         "KILL",        "MKNOD",  "NET_ADMIN",    "NET_BIND_SERVICE", "SETFCAP",    "SETGID",
         "SETPCAP",     "SETUID", "SYS_ADMIN",    "SYS_CHROOT",       "SYS_PTRACE", "SYS_RESOURCE",
     };
+    /* A container may ask for any capability. */
+    static const char *const others[] = {
+        "AUDIT_CONTROL",
+        "AUDIT_READ",
+        "BLOCK_SUSPEND",
+        "BPF",
+        "CHECKPOINT_RESTORE",
+        "IPC_LOCK",
+        "IPC_OWNER",
+        "LEASE",
+        "LINUX_IMMUTABLE",
+        "MAC_ADMIN",
+        "MAC_OVERRIDE",
+        "NET_BROADCAST",
+        "PERFMON",
+        "SYSLOG",
+        "SYS_BOOT",
+        "SYS_MODULE",
+        "SYS_NICE",
+        "SYS_PACCT",
+        "SYS_RAWIO",
+        "SYS_TIME",
+        "SYS_TTY_CONFIG",
+        "WAKE_ALARM",
+    };
     json_t *capabilities = json_array();
+    for (size_t i = 0; policy->system.containers && i < COUNT(others); i++)
+        json_array_append_new(capabilities, json_sprintf("CAP_%s", others[i]));
     for (size_t i = 0; i < COUNT(names); i++)
         json_array_append_new(capabilities, json_sprintf("CAP_%s", names[i]));
     return capabilities;
@@ -93,7 +120,7 @@ static json_t *describe_init(const struct launch *launch)
     const struct engine *runsc = launch->engine;
     AUTO_JSON *capabilities =
         launch->policy->system.sudo
-            ? describe_root_capabilities()
+            ? describe_root_capabilities(launch->policy)
             : json_pack("[s, s, s*]", "CAP_NET_ADMIN", "CAP_CHOWN",
                         runsc_has(runsc, RUNSC_NEEDS_SETFCAP) ? "CAP_SETFCAP" : NULL);
     const char *platform = runsc_has(runsc, RUNSC_HAS_FULL_TERMINALS) ? "gvisor" : "old-gvisor";
