@@ -79,8 +79,8 @@ static int choose_image(const struct run_flags *flags, const struct policy *stor
                         struct error *err)
 {
     const char *named = run->policy->system.image;
-    bool is_old =
-        named && stored && stored->system.image && text_equal(named, stored->system.image);
+    bool is_old = named && run->box->image[0] && stored && stored->system.image &&
+                  text_equal(named, stored->system.image);
     const char *source = flags->image ?: is_old ? NULL : named;
     char before[sizeof run->box->image];
     text_copy(before, sizeof before, run->box->image);

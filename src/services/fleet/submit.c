@@ -78,8 +78,20 @@ static int read_input(struct submission *self, const struct state *state,
                                       &self->seed.workspace, err);
     TRY(self->root);
     TRY(policy_gather(state, self->seed.workspace, &flags->policy, &self->policy, err));
+    if (self->policy.system.setup.files.count > 0)
+        return fail(err, -ENOTSUP,
+                    "%s: a node has no workspace of its own to give a set-up files from; leave "
+                    "system.setup.files out",
+                    policy_origin(&self->policy, "system.setup.files.0"));
     const struct tier *tier;
     return tier_find(self->policy.tier, &tier, err);
+}
+
+static void drop_origins(json_t *network)
+{
+    json_t *rules = json_object_get(network, "rules");
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        json_object_del(json_array_get(rules, i), "origin");
 }
 
 /* A node has no use for this host's programs or its proxy, whose URL may hold a password. */
@@ -91,8 +103,9 @@ static json_t *policy_for_nodes(const struct policy *policy)
     json_object_del(sent, "origins");
     json_object_del(json_object_get(sent, "approvals"), "notify");
     json_object_del(network, "proxy");
-    for (size_t i = 0; i < policy->network.rule_count; i++)
-        json_object_del(json_array_get(json_object_get(network, "rules"), i), "origin");
+    drop_origins(network);
+    json_t *setup = json_object_get(json_object_get(sent, "system"), "setup");
+    drop_origins(json_object_get(setup, "network"));
     if (policy->read.count || policy->network.ca.count || policy->network.host_count ||
         policy->network.service_count)
         say("the paths and addresses under read, ca, hosts and services mean each node's own");

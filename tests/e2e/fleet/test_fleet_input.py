@@ -55,6 +55,14 @@ def test_an_empty_file_a_name_in_use_and_an_unknown_tier_are_refused(cordon, ref
     assert refusing.seen() == []
 
 
+def test_a_setup_that_needs_files_is_refused(cordon, refusing):
+    policy = cordon.policy({"system": {"setup": {"run": ["true"], "files": ["a"]}}})
+    assert "system.setup.files" in submit(cordon, GOOD, 2, "--policy", policy)
+    assert refusing.seen() == []
+    submit(cordon, GOOD, 1, "--policy", cordon.policy({"system": {"setup": {"run": ["true"]}}}))
+    assert len(refusing.seen()) == 1
+
+
 def test_an_unreachable_cluster_is_named_and_nothing_is_kept(cordon):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

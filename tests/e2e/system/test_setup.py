@@ -95,6 +95,8 @@ def test_additions_removals_and_owners_reach_each_box(new_machine, as_root, has_
     assert cordon.run(OWNERS, *owner).stdout == OWNED
     assert cordon.run(OWNERS + "; sudo rm /new/deep/b", *owner).stdout == OWNED
     cordon.run("cat /new/deep/b", *flags)
+    other = with_setup(cordon, "true")
+    assert "another set-up" in cordon.run("true", *owner, *other, code=125).stderr
     for path in cordon.state.glob("images/*/rootfs/**/*"):
         status = path.lstat()
         assert not status.st_mode & (stat.S_ISUID | stat.S_ISGID) and not status.st_rdev
