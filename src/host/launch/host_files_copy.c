@@ -96,6 +96,17 @@ int host_copy_outline(int top, const char *path)
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) ? host_copy_folder(top, path) : 0;
 }
 
+static int copy_file(int top, const char *path)
+{
+    AUTO_BUF struct buf content = { 0 };
+    int mode = host_file_read(path, &content);
+    if (mode <= 0)
+        return mode;
+    int is_private = filter_edited_file(path, &content);
+    TRY(is_private);
+    return is_private ? 0 : host_copy_write(top, path, &content, (mode_t)mode);
+}
+
 static int copy_tree(int top, const char *path, bool follows_link)
 {
     struct stat status;
@@ -103,11 +114,8 @@ static int copy_tree(int top, const char *path, bool follows_link)
         return 0;
     if (S_ISLNK(status.st_mode))
         return host_copy_outline(top, path);
-    if (!S_ISDIR(status.st_mode)) {
-        AUTO_BUF struct buf content = { 0 };
-        int mode = host_file_read(path, &content);
-        return mode <= 0 ? mode : host_copy_write(top, path, &content, (mode_t)mode);
-    }
+    if (!S_ISDIR(status.st_mode))
+        return copy_file(top, path);
     if (!(status.st_mode & S_IROTH) || !is_in_public_folder(path))
         return 0;
     AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);

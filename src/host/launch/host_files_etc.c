@@ -1,13 +1,16 @@
 /* What every box gets of the host's /etc: the files that are still as their package shipped them,
- * and a list of others that hold nothing private. */
+ * and a list of others that programs need. */
 #include "host/launch/host_files_internal.h"
 #include "host/launch/md5.h"
 #include "lib/base/text.h"
 
 const char *const host_files_copied[] = {
+    "/etc/R",
     "/etc/debian_version",
     "/etc/dpkg/origins/default",
     "/etc/inputrc",
+    "/etc/java",
+    "/etc/java-*",
     "/etc/ld.so.cache",
     "/etc/locale.alias",
     "/etc/maven/logging",
@@ -29,45 +32,9 @@ const char *const host_files_copied[] = {
 };
 
 const char *const host_files_mounted[] = {
-    "/etc/R",
-    "/etc/alternatives",
-    "/etc/crypto-policies",
-    "/etc/fonts",
-    "/etc/java",
-    "/etc/java-*",
-    "/etc/texmf",
-    "/var/cache/fontconfig",
-    "/var/cache/man/index.db",
-    NULL,
+    "/etc/alternatives",     "/etc/crypto-policies",    "/etc/fonts", "/etc/texmf",
+    "/var/cache/fontconfig", "/var/cache/man/index.db", NULL,
 };
-
-bool has_url_with_login(const char *text)
-{
-    for (const char *at = text; (at = strstr(at, "://"));) {
-        at += strlen("://");
-        if (at[strcspn(at, "@/ \t\n")] == '@')
-            return true;
-    }
-    return false;
-}
-
-/* A company's own package may ship a proxy or a login. Comments only have examples. */
-static int holds_private_setting(const char *path, const struct buf *content)
-{
-    AUTO_FREE char *text = strdup(buf_text(content));
-    if (!text)
-        return -ENOMEM;
-    bool is_for_apt = text_after(path, "/etc/apt/");
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        line += strspn(line, " \t");
-        if (strchr("#;/", line[0]))
-            continue;
-        if (has_url_with_login(line) ||
-            (is_for_apt && (strcasestr(line, "proxy") || strcasestr(line, "password"))))
-            return true;
-    }
-    return false;
-}
 
 /* LINE is a path, its checksum, and perhaps a flag such as "obsolete". */
 static int copy_conffile(int top, char *line)

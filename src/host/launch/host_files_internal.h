@@ -56,5 +56,12 @@ extern const char *const host_files_mounted[];
 
 /* True if a URL in TEXT has a user name or a password. */
 bool has_url_with_login(const char *text);
+/* Gives 1 if the file sets a credential, as one from a company's own package may. Comments do not
+ * count, since a package's have only examples. */
+int holds_private_setting(const char *path, const struct buf *content);
+/* For the files of R, Java and PHP, where people put logins. Takes lines out of CONTENT, and gives
+ * 1 if the whole file must stay out. */
+int filter_edited_file(const char *path, struct buf *content);
+
 int host_files_fill_etc(int top, const struct packages *packages);
 int host_files_fill_sudo(int top, struct packages *packages);

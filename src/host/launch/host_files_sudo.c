@@ -77,14 +77,27 @@ static int write_accounts(int top, const struct accounts *kind)
     return host_copy_write(top, kind->shadow_path, &shadow, 0644);
 }
 
+/* Words in lower case, as in "debian-security.list", are a name. A UUID is not. */
+static bool may_be_token(const char *part, size_t len)
+{
+    if (len < TOKEN_LENGTH_MIN)
+        return false;
+    for (size_t at = 0, word; at < len; at += word + 1) {
+        word = strspn(part + at, "abcdefghijklmnopqrstuvwxyz");
+        if (word >= TOKEN_LENGTH_MIN || (at + word < len && !strchr("-.", part[at + word])))
+            return true;
+    }
+    return false;
+}
+
 static bool has_url_with_token(const char *text)
 {
     for (const char *at = text; (at = strstr(at, "://"));) {
         at += strlen("://");
         at += strcspn(at, "/? \t\n");
         for (size_t len; *at && !strchr(" \t\n", *at); at += len) {
-            len = 1 + strcspn(at + 1, "/?-. \t\n");
-            if (*at == '?' || len > TOKEN_LENGTH_MIN)
+            len = 1 + strcspn(at + 1, "/? \t\n");
+            if (*at == '?' || may_be_token(at + 1, len - 1))
                 return true;
         }
     }
@@ -109,7 +122,10 @@ static int copy_sources(int top, const char *path)
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
         bool ends_entry = !line[0] || !rest || !text_ends_with(path, ".sources");
         size_t len = strcspn(line, "#");
-        if (!line[0] || len > strspn(line, " \t"))
+        bool has_setting = len > strspn(line, " \t");
+        /* A password may hold that sign, and must not be cut off from its "@". */
+        len = has_setting && has_url_with_login(line) ? strlen(line) : len;
+        if (!line[0] || has_setting)
             buf_printf(&entry, "%.*s\n", (int)len, line);
         if (ends_entry)
             keep_if_public(&entry, &kept);

@@ -8,6 +8,7 @@ sources = files(
   'host_files_copy.c',
   'host_files_etc.c',
   'host_files_packages.c',
+  'host_files_private.c',
   'host_files_sudo.c',
   'launch.c',
   'md5.c',

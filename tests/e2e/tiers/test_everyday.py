@@ -83,11 +83,15 @@ def test_only_files_that_are_still_as_shipped_reach_a_box(new_machine, own_etc, 
     host = own_etc(machine)
     # These lengths are the edges of MD5's padding.
     shipped = {f"/etc/tool/{size}": "x" * size for size in (0, 55, 56, 63, 64, 65, 200)}
+    shipped["/etc/tool/blank"] = '# token = example\npassword = ""\nsecret = $SECRET\n'
     private = {
         "/etc/tool/edited": "password =\n",
         "/etc/tool/closed": CANARY,
         "/etc/tool/closed.d/inner": CANARY,
         "/etc/tool/login": f"url = https://me:{CANARY}@corp.test/\n",
+        "/etc/tool/key": f'{{"api_key": "{CANARY}"}}\n',
+        "/etc/tool/npmrc": f"//corp.test/:_authToken={CANARY}\n",
+        "/etc/tool/pem": f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n",
         "/etc/apt/apt.conf.d/90corp": f'Acquire::http::Proxy "http://{CANARY}.test";\n',
     }
     host.install("tool", shipped | private)
@@ -108,12 +112,14 @@ def test_only_files_that_are_still_as_shipped_reach_a_box(new_machine, own_etc, 
         "/etc/apt/sources.list",
         f"deb http://open.test/debian stable main # {CANARY}\n"
         f"deb http://me:{CANARY}@corp.test/debian stable main\n"
-        f"deb http://{CANARY}.test/0123456789abcdef/debian stable main\n",
+        f"deb http://me:{CANARY}#1@corp.test/debian stable main\n"
+        f"deb http://{CANARY}.test/0123456789abcdef/debian stable main\n"
+        f"deb http://{CANARY}.test/00000000-1111-2222-3333-444444444444 stable main\n",
     )
     host.write(
         "/etc/apt/sources.list.d/debian.sources",
         f"Types: deb\nURIs: http://corp.test/debian?key={CANARY}\nSuites: private\n\n"
-        f"Types: deb\n# {CANARY}\nURIs: http://open.test/debian\nSuites: open\n",
+        f"Types: deb\n# {CANARY}\nURIs: http://open.test/debian-security.list\nSuites: open\n",
     )
 
     search = f"grep -rls {CANARY} /etc"
@@ -124,8 +130,25 @@ def test_only_files_that_are_still_as_shipped_reach_a_box(new_machine, own_etc, 
         sources = machine.run("cd /etc/apt; cat sources.list sources.list.d/*", *flags).stdout
         assert sources.split() == [
             *("deb", "http://open.test/debian", "stable", "main"),
-            *("Types:", "deb", "URIs:", "http://open.test/debian", "Suites:", "open"),
+            *("Types:", "deb", "URIs:", "http://open.test/debian-security.list", "Suites:", "open"),
         ]
+
+
+@pytest.mark.parametrize("flags", [(), ("--sudo",)], ids=["plain", "sudo"])
+def test_edited_settings_of_languages_come_without_credentials(new_machine, own_etc, flags):
+    machine = new_machine("gvisor" if flags else "process")
+    host = own_etc(machine)
+    host.write("/etc/R/Renviron.site", f"http_proxy=http://me:{CANARY}@proxy.test\n")
+    host.write("/etc/R/Rprofile.site", f'Sys.setenv(GITHUB_PAT = "{CANARY}")\n')
+    host.write("/etc/java-99/net.properties", f"http.proxyPassword={CANARY}\n")
+    host.write("/etc/java-99/jmxremote.password", f"admin {CANARY}\n", 0o600)
+    machine.own(host.root / "etc/java-99/jmxremote.password")
+    host.write("/etc/php/9/mods-available/a.ini", f"extension=a.so\na.license={CANARY}\n")
+    script = f"grep -rls {CANARY} /etc; cat /etc/java-99/own /etc/php/9/*/a.ini"
+    for setting in ("size=1", "size=2"):
+        host.write("/etc/java-99/own", f"#password={CANARY}\n{setting}\n")
+        assert machine.run(script, *flags).stdout.split() == [setting, "extension=a.so"]
+    assert "/etc/java-99/jmxremote.password" in machine.host(script).stdout
 
 
 def test_a_box_with_sudo_is_told_that_the_hosts_services_are_not_installed(new_machine, own_etc):
