@@ -24,7 +24,7 @@ struct copy_name {
 
 /* A change to one of these, or to one of host_files_copied, outdates a copy. */
 static const char *const watched[] = {
-    DPKG_STATUS, "/etc/R/*", "/etc/java*/*", "/etc/java*/security/*", NULL,
+    (DPKG_STATUS), "/etc/R/*", "/etc/java*/*", "/etc/java*/security/*", NULL,
 };
 static const char *const watched_for_sudo[] = {
     "/etc/apt/keyrings",         "/etc/apt/mirrors/*",    "/etc/apt/sources.list",

@@ -1,6 +1,9 @@
 /* The root plan of a box with sudo. Its system is lent aside, and init mounts it writable. What is
  * read-only or hidden stays so by the host's mounts, which the box's root cannot reach. */
 #include "host/launch/root.h"
+#include "host/snapshot/hiding.h"
+#include "lib/base/file.h"
+#include "lib/base/folder.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -15,11 +18,47 @@ static bool is_plain_name(const char *name)
     return !strpbrk(name, ",:\\\"");
 }
 
+/* An empty folder shows nothing. The host's copy of /etc has some in place of private ones. */
+static bool top_shows(const struct root_entry *top, const char *path)
+{
+    const char *inner = path_within(path, top->target);
+    AUTO_CLOSE int file = inner ? open_beneath(top->source, inner, O_PATH) : -1;
+    AUTO_STRLIST struct strlist names = { 0 };
+    return file >= 0 && (folder_list(file, &names) < 0 || names.count > 0);
+}
+
+static bool base_shows(const struct root_plan *tops, const char *path)
+{
+    bool shows = false;
+    for (const struct root_entry *top = tops->entries; top < tops->entries + tops->count; top++) {
+        if (top->kind == ENTRY_MASK && path_within(path, top->target))
+            return false;
+        shows |= top->source >= 0 && top_shows(top, path);
+    }
+    return shows;
+}
+
+/* Root can unmount a read path, with its covers, and look at the host's system beneath it. */
+static int check_hidden(const struct root_plan *tops, const struct strlist *hidden,
+                        struct error *err)
+{
+    for (size_t i = 0; i < hidden->count; i++) {
+        const char *path = text_after(hidden->items[i], PART_OF) ?: hidden->items[i];
+        if (path[0] == '/' && base_shows(tops, path))
+            return fail(err, -EINVAL,
+                        "%s cannot be hidden from a box with sudo, because it is a part of the "
+                        "system; move it, or use an image, or name it with --read to show it",
+                        path);
+    }
+    return 0;
+}
+
 static int add_base(const struct state *state, const struct box *box, struct root_plan *plan,
                     struct error *err)
 {
     AUTO(root_plan_free) struct root_plan tops = { 0 };
     TRY(root_describe_tops(state, box, &tops, err));
+    TRY(box->image[0] ? 0 : check_hidden(&tops, &plan->hidden, err));
     bool has_etc = false;
     for (size_t i = 0; i < tops.count; i++) {
         struct root_entry top = tops.entries[i];

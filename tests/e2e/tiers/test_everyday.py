@@ -151,6 +151,19 @@ def test_edited_settings_of_languages_come_without_credentials(new_machine, own_
     assert "/etc/java-99/jmxremote.password" in machine.host(script).stdout
 
 
+def test_sudo_is_refused_if_root_would_find_a_hidden_file_in_the_system(new_machine, own_etc):
+    machine = new_machine("gvisor")
+    host = own_etc(machine)
+    for folder in ("/usr/lib/locale/lent", "/usr/lib/locale/project", "/etc/lent"):
+        host.write(f"{folder}/.env", CANARY)
+    refusal = machine.run("true", "--sudo", "--read", "/usr/lib/locale/lent", code=125).stderr
+    assert "/usr/lib/locale/lent/.env cannot be hidden" in refusal
+    # The system has no copy of these two.
+    places = "/etc/lent /usr/lib/locale/project"
+    script = f"cd /; sudo umount -l {places} && ! sudo grep -r {CANARY} {places}"
+    machine.run(script, "--sudo", "--read", "/etc/lent", "--workspace", "/usr/lib/locale/project")
+
+
 def test_a_box_with_sudo_is_told_that_the_hosts_services_are_not_installed(new_machine, own_etc):
     machine = new_machine("gvisor")
     host = own_etc(machine)
