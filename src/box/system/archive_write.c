@@ -299,7 +299,7 @@ int archive_save(struct archived_folder *folder, enum archive_mode mode, struct 
     };
     int result = save_tree(&writer, folder->folder, ".");
     if (result < 0)
-        return fail(err, result, "cannot save %s: %m", writer.path + 1);
+        return fail(err, result, "cannot save %.500s: %m", writer.path + 1);
     if ((writer.out.len > 0 || writer.draft >= 0) && (result = commit(&writer)) < 0)
         return fail(err, result, "cannot save the system: %m");
     if (writer.now.count > 0)

@@ -31,6 +31,7 @@ static const struct option long_options[] = {
     { "set-home", no_argument, NULL, 'H' },
     { "help", no_argument, NULL, 'h' },
     { "login", no_argument, NULL, 'i' },
+    { "remove-timestamp", no_argument, NULL, 'K' },
     { "reset-timestamp", no_argument, NULL, 'k' },
     { "list", no_argument, NULL, 'l' },
     { "non-interactive", no_argument, NULL, 'n' },
@@ -170,7 +171,8 @@ static int run(int server, const struct buf *request, struct error *err)
         return SIGKILL;
     if (reply.failure.code < 0)
         fprintf(stderr, "sudo: %s\n", reply.failure.text);
-    return reply.status;
+    /* Success means that the command's work is saved. */
+    return reply.failure.code < 0 && reply.status == 0 ? W_EXITCODE(EXIT_REFUSED, 0) : reply.status;
 }
 
 /* A shell stops a script only if the command itself died of the signal. */

@@ -98,6 +98,14 @@ def test_a_file_that_is_rewritten_often_takes_bounded_space(gvisor):
     assert restart(gvisor, "md5sum /opt/f") == before
 
 
+def test_sudo_fails_while_its_work_cannot_be_saved(gvisor):
+    script = f"""sudo mkdir -p /opt/{"/".join(["d" * 200] * 21)}; echo $?
+        sudo sh -c 'exit 7'; echo $?; sudo rm -r /opt/d*; echo $?"""
+    result = gvisor.run(script, "--sudo")
+    assert result.stdout.split() == ["1", "7", "0"]
+    assert "name too long" in result.stderr
+
+
 def test_a_damaged_system_is_named_and_the_work_stays(gvisor):
     gvisor.run("sudo touch /usr/tool; echo work > file", "--sudo", "--name", "a")
     (archive,) = gvisor.state.glob("boxes/*/system/root/1.whole")
