@@ -1,9 +1,12 @@
-/* What the tiers read from a box: the mirror records of the vm tier and of `cordon cp`, and
- * WebAssembly modules. */
-#include "fuzz.h"
+/* What the tiers read from a box: the mirror records of the vm tier and of `cordon cp`, the
+ * archives of a set-up, and WebAssembly modules. */
+#include "scratch.h"
 
+#include "box/system/archive.h"
 #include "box/wasm/wasi_module.h"
 #include "confined/mirror/receive.h"
+
+#include <limits.h>
 
 static int mirror_record(const char *bytes, size_t len, struct buf *result)
 {
@@ -44,7 +47,47 @@ static int wasi_module(const char *bytes, size_t len, struct buf *result)
     return 0;
 }
 
+static struct buf *restored_paths;
+
+static int note_restored(const struct archive_record *record, struct reader *in, int fd)
+{
+    for (size_t len; reader_string(in, PATH_MAX)[0];)
+        reader_blob(in, &len);
+    return buf_put_string(restored_paths, record->path);
+}
+
+/* As a set-up's result is unpacked on the host. What lies beside the tree must stay. */
+static int system_archive(const char *bytes, size_t len, struct buf *result)
+{
+    int state = scratch_state()->fd;
+    scratch_put("canary", "", 0);
+    TRY(tree_remove(state, "tree"));
+    AUTO_CLOSE int tree = make_folders_beneath(state, "tree", 0700);
+    TRY(tree);
+    struct reader in = reader_of(bytes, len);
+    restored_paths = result;
+    const struct archived_folder folder = { tree, -1, .finish_on_host = note_restored };
+    int code = archive_restore_records(&in, &folder, NULL);
+    struct stat canary;
+    REQUIRE(fstatat(state, "canary", &canary, 0) == 0 && canary.st_nlink == 1);
+    return code;
+}
+
+#define U32_0 "\0\0\0\0"
+#define U64_0 U32_0 U32_0
+#define NO_TEXT "\0\0\0\1\0"
+/* From the mode's last two bytes to the time. */
+#define STATUS(mode) U32_0 "\0\0" mode U64_0 U64_0 U64_0 U64_0 U64_0 U64_0
+
 const struct fuzz_target fuzz_targets[] = {
+    { "system-archive",
+      system_archive,
+      { SEED(ARCHIVE_MAGIC "\0\0\0\2.\0" STATUS("\101\355") NO_TEXT NO_TEXT
+             "\0\0\0\1\0\0\0\2a\0" U32_0 NO_TEXT "\0\0\0\4./a\0" STATUS("\201\244")
+                 NO_TEXT NO_TEXT U32_0 "\0\0\0\1x" U64_0 U32_0 NO_TEXT "\0\0\0\4./b\0" STATUS(
+                     "\201\244") "\0\0\0\4./a\0" NO_TEXT U32_0 U32_0 NO_TEXT
+                                 "\0\0\0\4./c\0" STATUS("\241\377") NO_TEXT
+             "\0\0\0\3..\0" U32_0 U32_0 NO_TEXT NO_TEXT) } },
     { "mirror", mirror_record, { SEED("\6\0\0\0\2a\0\1\244\0\0\0\0\0\0\0\1\0\0\0\2b\0") } },
     { "copied",
       copied_records,

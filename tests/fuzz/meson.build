@@ -18,7 +18,7 @@ fuzz_groups = {
   'serve': [scratch, serve_parts],
   'store': [scratch],
   'text': [cli_parts, fleet_parts, serve_parts],
-  'tiers': [init_parts, mirror_parts],
+  'tiers': [scratch, init_parts, mirror_parts],
   'workspace': [scratch, changes_parts],
 }
 

@@ -52,6 +52,9 @@ struct archived_folder {
 
 /* archive_read.c. Fills the empty `folder` from `archives`. */
 int archive_restore(struct archived_folder *folder, struct error *err);
+/* Restores the one archive that IN holds. */
+int archive_restore_records(struct reader *in, const struct archived_folder *folder,
+                            struct error *err);
 
 /* archive_write.c. */
 enum archive_mode {

@@ -45,6 +45,14 @@ static int enter_parent(struct parent *parent, int top, const char *child)
     return 0;
 }
 
+/* "." or "./A/B". An empty last name, or one of dots, would stand for another folder. */
+static bool is_archive_path(const char *path)
+{
+    const char *name = path_name(path);
+    return text_equal(path, ".") ||
+           (text_after(path, "./") && name[0] && !text_equal(name, ".") && !text_equal(name, ".."));
+}
+
 static int read_record(struct reader *in, struct archive_record *record)
 {
     struct stat *status = &record->status;
@@ -58,6 +66,9 @@ static int read_record(struct reader *in, struct archive_record *record)
     record->first_name = reader_string(in, PATH_MAX);
     record->target = reader_string(in, PATH_MAX);
     TRY(reader_strlist(in, &record->names));
+    in->failed |= !is_archive_path(record->path) ||
+                  (text_equal(record->path, ".") && !S_ISDIR(status->st_mode)) ||
+                  (record->first_name[0] && !is_archive_path(record->first_name));
     return in->failed ? -EBADMSG : 0;
 }
 
@@ -79,6 +90,15 @@ static int make_folder(int parent, const char *name, const struct archive_record
     return take_fd(&folder);
 }
 
+static int make_link(int top, const char *first_name, int parent, const char *name)
+{
+    AUTO_FREE char *path = path_parent(first_name);
+    AUTO_CLOSE int folder =
+        path ? open_beneath(top, path[0] ? path : ".", O_PATH | O_DIRECTORY) : -ENOMEM;
+    TRY(folder);
+    return linkat(folder, path_name(first_name), parent, name, 0) < 0 ? last_errno() : 0;
+}
+
 /* *FD is set for a folder or a regular file. */
 static int make_file(int top, int parent, const struct archive_record *record, int *fd)
 {
@@ -93,10 +113,10 @@ static int make_file(int top, int parent, const struct archive_record *record, i
         return ftruncate(*fd, record->status.st_size) < 0 ? last_errno() : 0;
     }
     /* A socket is of no use without its server. */
-    int made = S_ISSOCK(mode)          ? 0
-               : record->first_name[0] ? linkat(top, record->first_name, parent, name, 0)
-               : S_ISLNK(mode)         ? symlinkat(record->target, parent, name)
-                                       : mknodat(parent, name, mode, record->status.st_rdev);
+    if (S_ISSOCK(mode) || record->first_name[0])
+        return S_ISSOCK(mode) ? 0 : make_link(top, record->first_name, parent, name);
+    int made = S_ISLNK(mode) ? symlinkat(record->target, parent, name)
+                             : mknodat(parent, name, mode, record->status.st_rdev);
     return made < 0 ? last_errno() : 0;
 }
 
@@ -172,8 +192,8 @@ static int restore_record(struct reader *in, const struct archived_folder *folde
     return set_attributes(in, fd);
 }
 
-static int restore_records(struct reader *in, const struct archived_folder *folder,
-                           struct error *err)
+int archive_restore_records(struct reader *in, const struct archived_folder *folder,
+                            struct error *err)
 {
     const void *magic = reader_bytes(in, strlen(ARCHIVE_MAGIC));
     if (!magic || memcmp(magic, ARCHIVE_MAGIC, strlen(ARCHIVE_MAGIC)) != 0)
@@ -199,7 +219,7 @@ static int restore_archive(struct archived_folder *folder, const char *name, str
     if (bytes == MAP_FAILED)
         return fail(err, -errno, "%m");
     struct reader in = reader_of(bytes, size);
-    int result = restore_records(&in, folder, err);
+    int result = archive_restore_records(&in, folder, err);
     if (!folder->finish_on_host)
         munmap(bytes, MAX(size, 1));
     folder->archived += size;
