@@ -30,6 +30,7 @@ agent:
     .claude/keybindings.json: {copy: true}
     .claude/output-styles: {copy: true}
     .claude/rules: {copy: true}
+    .claude/rules/cordon-box.md: {copy: true, text: "${briefing}\n"}
     .claude/skills: {copy: true}
     # The box is the boundary, so the agent neither asks nor starts a sandbox of its own.
     .claude/settings.json:

@@ -18,8 +18,10 @@ agent:
     .codex/skills: {copy: true}
     # The box is the boundary, so the agent neither asks nor starts a sandbox of its own.
     .codex/config.toml:
-      keep: [model, model_reasoning_effort, model_reasoning_summary, model_verbosity, personality]
+      keep: [developer_instructions, model, model_reasoning_effort, model_reasoning_summary,
+             model_verbosity, personality]
       text: |
+        developer_instructions = "${briefing}"
         sandbox_mode = "danger-full-access"
         approval_policy = "never"
         check_for_update_on_startup = false

@@ -32,6 +32,9 @@ agent:
   home:
     .gemini/GEMINI.md: {copy: true}
     .gemini/commands: {copy: true}
+    .gemini/extensions/cordon-box/GEMINI.md: {copy: true, text: "${briefing}\n"}
+    .gemini/extensions/cordon-box/gemini-extension.json:
+      text: '{"name": "cordon-box", "version": "1.0.0", "contextFileName": "GEMINI.md"}'
     .gemini/skills: {copy: true}
     .gemini/settings.json:
       keep: [context, general, model, ui]

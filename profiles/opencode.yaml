@@ -4,6 +4,8 @@ command: [opencode]
 
 env:
   set:
+    # This list is added to the user's. One in opencode.json would replace it.
+    OPENCODE_CONFIG_CONTENT: '{"instructions": ["~/.config/opencode/cordon-box.md"]}'
     OPENCODE_DISABLE_AUTOUPDATE: "true"
     OPENCODE_DISABLE_LSP_DOWNLOAD: "true"
     OPENCODE_DISABLE_MODELS_FETCH: "true"
@@ -21,6 +23,7 @@ agent:
     .config/opencode/AGENTS.md: {copy: true}
     .config/opencode/agents: {copy: true}
     .config/opencode/commands: {copy: true}
+    .config/opencode/cordon-box.md: {copy: true, text: "${briefing}\n"}
     .config/opencode/skills: {copy: true}
     .config/opencode/opencode.json:
       keep: [agent, command, instructions, keybinds, model, small_model, theme]

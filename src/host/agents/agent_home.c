@@ -168,21 +168,59 @@ static int merge_json(const struct home_setup *setup, const struct home_file *fi
     return json_append_to(out, merged) < 0 ? fail_memory(setup->err) : 0;
 }
 
-/* Recognises only one-line settings that come before the first table or multi-line string. */
+/* The length of the TOML string at VALUE, or 0 if there is none. It opens with QUOTES quotes. */
+static size_t toml_string_length(const char *value, size_t quotes)
+{
+    if (!*value || !strchr("\"'", *value))
+        return 0;
+    for (const char *at = value + quotes; *at && (quotes > 1 || *at != '\n'); at++) {
+        if (strncmp(at, value, quotes) == 0)
+            return (size_t)(at - value) + strspn(at, (const char[]){ *value, '\0' });
+        at += *value == '"' && at[0] == '\\' && at[1];
+    }
+    return 0;
+}
+
+/* Where TEXT sets KEY to the briefing, puts the user's string VALUE behind it, in the user's kind
+ * of quotes. False if TEXT does not. */
+static bool join_briefing(struct buf *text, const char *key, const char *value)
+{
+    AUTO_FREE char *line = text_format("%s = \"%s\"", key, template_briefing);
+    const char *place = line ? strstr(buf_text(text), line) : NULL;
+    text->failed = line ? text->failed : -ENOMEM;
+    size_t quotes = text_after(value, "\"\"\"") || text_after(value, "'''") ? 3 : 1;
+    size_t len = toml_string_length(value, quotes);
+    if (!place || len == 0)
+        return place;
+    struct buf joined = { 0 };
+    buf_printf(&joined, "%.*s%s = %.*s%s %.*s%s", (int)(place - text->data), text->data, key,
+               (int)quotes, value, template_briefing, (int)(len - quotes), value + quotes,
+               place + strlen(line));
+    buf_free(text);
+    *text = joined;
+    return true;
+}
+
+/* Reads up to the first table or multi-line string. Such a string is kept only with the briefing.
+ */
 static int merge_toml(const struct home_setup *setup, const struct home_file *file, const char *own,
                       const char *text, struct buf *out)
 {
-    for (size_t len; *(own += strspn(own, " \t\r\n")) && *own != '['; own += len) {
+    AUTO_BUF struct buf ours = { 0 };
+    buf_add_text(&ours, text);
+    bool is_last = false;
+    for (size_t len; !is_last && *(own += strspn(own, " \t\r\n")) && *own != '['; own += len) {
         len = strcspn(own, "\r\n");
-        if (memmem(own, len, "\"\"\"", 3) || memmem(own, len, "'''", 3))
-            break;
+        is_last = memmem(own, len, "\"\"\"", 3) || memmem(own, len, "'''", 3);
         for (size_t i = 0; i < file->keep.count; i++) {
-            const char *rest = text_after(own, file->keep.items[i]);
-            if (rest && rest[strspn(rest, " \t")] == '=' && !strchr("[{", own[len - 1]))
+            const char *rest = text_after(own, file->keep.items[i]) ?: "";
+            rest = text_after(rest + strspn(rest, " \t"), "=");
+            if (rest && !join_briefing(&ours, file->keep.items[i], rest + strspn(rest, " \t")) &&
+                !is_last && !strchr("[{", own[len - 1]))
                 buf_printf(out, "%.*s\n", (int)len, own);
         }
     }
-    return buf_add_text(out, text) < 0 ? fail_memory(setup->err) : 0;
+    return ours.failed || buf_add_text(out, buf_text(&ours)) < 0 ? fail_memory(setup->err) : 0;
 }
 
 static int write_settings(const struct home_setup *setup, const struct home_file *file)

@@ -7,6 +7,13 @@
 #define PLACEHOLDER_TAIL 20
 #define SERVER_VARIABLE "${mcp."
 
+const char template_briefing[] =
+    "You are in a Cordon box: a sandbox with a copy of the project and a limited network. "
+    "If something that you need is refused, do not work around it. Ask the user with "
+    "`cordon request host HOST --why TEXT --wait`; `cordon request --help` lists what else you can "
+    "ask for. You cannot push or open a pull request from here. When your work is ready, run "
+    "`cordon propose --title TEXT --body TEXT`, and the user will review it and ship it.";
+
 /* What a program needs to reach the network from a box. Some agents keep these variables from a
  * server that they start, unless their settings name each one. */
 static char *const network_variables[] = {
@@ -101,6 +108,8 @@ static bool add_variable(const struct template_values *values, const char *name,
     } else if (text_equal(name, "workspace")) {
         AUTO_JSON *path = json_lossy(box_inner_path(values->box));
         add_json(out, path, 1);
+    } else if (text_equal(name, "briefing")) {
+        buf_add_text(out, template_briefing);
     } else {
         return false;
     }

@@ -5,6 +5,9 @@
 #include "host/state/box.h"
 #include "lib/policy/policy.h"
 
+/* What every agent is told: one line with no quote or backslash, so it fits in any string. */
+extern const char template_briefing[];
+
 struct template_values {
     const struct state *state;
     const struct box *box;

@@ -18,10 +18,32 @@ from real_agents import AGENTS, CLAUDE, REAL_KEY, Session, through
 pytestmark = pytest.mark.slow
 
 INSTRUCTIONS = "Always mention the aardvark."
+MORE_INSTRUCTIONS = "Never mention the badger."
+# The user's use of each agent's other means for instructions, by paths from the home folder.
+OTHER_MEANS = {
+    "claude": {".claude/rules/mine.md": MORE_INSTRUCTIONS},
+    "codex": {".codex/config.toml": f'developer_instructions = "{MORE_INSTRUCTIONS}"'},
+    "gemini": {
+        ".gemini/settings.json": '{"context": {"fileName": "RULES.md"}}',
+        "project/RULES.md": MORE_INSTRUCTIONS,
+    },
+    "opencode": {
+        ".config/opencode/opencode.json": '{"instructions": ["RULES.md"]}',
+        "project/RULES.md": MORE_INSTRUCTIONS,
+    },
+}
+BRIEFING = [
+    "You are in a Cordon box",
+    "`cordon request host HOST",
+    "You cannot push",
+    "`cordon propose --title TEXT --body TEXT`, and the user will review it and ship it.",
+]
 
 
 def prepare(machine, upstream, name):
     agent = AGENTS[name]
+    for path, content in OTHER_MEANS[name].items():
+        machine.write(machine.home / path, content)
     machine.commit({"state.txt": "broken\n"})
     machine.write(machine.home / agent.instructions, INSTRUCTIONS)
     return Session(machine, upstream, agent, agent.shell("echo mended > state.txt"))
@@ -30,7 +52,9 @@ def prepare(machine, upstream, name):
 def check_the_work(session):
     machine, upstream, header = session.machine, session.upstream, session.model.header
     assert {r.headers[header].removeprefix("Bearer ") for r in upstream.seen()} == {REAL_KEY}
-    assert any(INSTRUCTIONS in question.text for question in session.model.questions)
+    # On a WebSocket, Codex sends each text only once, and may do so before the first turn.
+    told = "".join(question.text for question in session.model.questions)
+    assert [text for text in [INSTRUCTIONS, MORE_INSTRUCTIONS, *BRIEFING] if text not in told] == []
     assert (machine.workspace / "state.txt").read_text() == "broken\n"
     assert [change["path"] for change in machine.json("diff")["changes"]] == ["state.txt"]
     machine("apply")

@@ -142,3 +142,37 @@ def test_a_restart_keeps_its_home_and_piles_nothing_up(cordon):
     assert cordon.run("cat ~/.claude.json", *flags).stdout == "changed\n"
     assert cordon.json("policy", "show", "work") == before
     assert cordon.run("printenv RAW", "--name", "work").stdout == "\udcff\n"
+
+
+def test_the_briefing_stands_beside_the_users_rules_unless_they_have_their_own(cordon):
+    cordon.write(cordon.home / ".claude/rules/mine.md", "mine\n")
+    store_key(cordon, "anthropic")
+
+    def rules():
+        return cordon.run("cat ~/.claude/rules/*", "--profile", "claude").stdout.splitlines()
+
+    briefing, mine = rules()
+    assert briefing.startswith("You are in a Cordon box") and mine == "mine"
+    cordon.write(cordon.home / ".claude/rules/cordon-box.md", "my words\n")
+    assert rules() == ["my words", "mine"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        r'"say \"é\" \\" # a "comment"',
+        r"'C:\dir\'",
+        '""',
+        '"""\r\none\r\n[two]\\"""\r\nmodel = "3""""',
+        "'''\none \\\n'two'\n'''",
+    ],
+)
+def test_codex_gets_the_briefing_and_then_the_users_developer_instructions(cordon, value):
+    own = f'model = "mine"\ndeveloper_instructions={value}\n[table]\nkey = "{CANARY}"\n'
+    cordon.write(cordon.home / ".codex/config.toml", own)
+    store_key(cordon, "openai")
+    text = cordon.run("cat ~/.codex/config.toml", "--profile", "codex").stdout
+    ours, _, theirs = tomllib.loads(text)["developer_instructions"].partition("ship it. ")
+    assert ours.startswith("You are in a Cordon box")
+    assert theirs.lstrip("\n") == tomllib.loads(own)["developer_instructions"]
+    assert tomllib.loads(text)["model"] == "mine" and CANARY not in text
