@@ -59,6 +59,20 @@ static int enter_project(void *workspace, struct error *err)
     return chdir(workspace) < 0 ? fail(err, -errno, "cannot enter %s: %m", (char *)workspace) : 0;
 }
 
+/* glab pads its errors and breaks their lines, anywhere between two words. ESCAPED has "\n" for
+ * each line's end. */
+static void add_unwrapped(struct buf *out, const char *escaped)
+{
+    bool needs_space = false;
+    for (size_t len; *escaped; escaped += len) {
+        len = escaped[0] == '\\' && escaped[1] ? 2 : 1;
+        bool is_space = *escaped == ' ' || text_after(escaped, "\\n");
+        if (!is_space)
+            buf_printf(out, "%s%.*s", needs_space ? " " : "", (int)len, escaped);
+        needs_space = is_space && out->len > 0;
+    }
+}
+
 /* Gives the exit code. SAID gets the output, or after a failure the end of the errors. */
 static int run(const struct forge_client *client, const struct strlist *words, const char *input,
                struct buf *said, struct error *err)
@@ -80,7 +94,7 @@ static int run(const struct forge_client *client, const struct strlist *words, c
     int code = child_finish(&child, said, TIMEOUT_MS, NULL, err);
     if (code > 0) {
         buf_reset(said);
-        buf_add_text(said, child_last_words(&child).text);
+        add_unwrapped(said, child_last_words(&child).text);
     }
     return code;
 }
@@ -132,6 +146,30 @@ static char *last_address_in(const char *text)
     return found ? strndup(found, strcspn(found, " \t\r\n\\\"")) : NULL;
 }
 
+/* Asks for the address that REFUSAL lacks. GitLab's has the request's number, as in "branch: !7".
+ */
+static char *look_up_address(const struct forge_client *client, const char *refusal)
+{
+    const char *branch = client->shipment->branch, *mark = strstr(refusal, ": !");
+    /* gh would take such a name for a request's number. */
+    if (client->is_glab ? !mark : !branch[strspn(branch, "#0123456789")])
+        return NULL;
+    AUTO_STRLIST struct strlist words = { 0 };
+    AUTO_BUF struct buf said = { 0 };
+    if (client->is_glab) {
+        strlist_add_all(&words, (char *const[]){ "glab", "mr", "view", "--output", "json", NULL });
+        strlist_addf(&words, "%lu", strtoul(mark + 3, NULL, 10));
+    } else {
+        strlist_add_all(&words, (char *const[]){ "gh", "pr", "view", "--json", "url", "--",
+                                                 (char *)branch, NULL });
+    }
+    if (run(client, &words, "", &said, &(struct error){ 0 }) != 0)
+        return NULL;
+    AUTO_JSON *request = json_loads(buf_text(&said), 0, NULL);
+    const json_t *address = json_object_get(request, client->is_glab ? "web_url" : "url");
+    return last_address_in(json_string_value(address) ?: "");
+}
+
 static int create(const struct forge_client *client, const struct proposal *proposal,
                   char **address, struct error *err)
 {
@@ -142,9 +180,11 @@ static int create(const struct forge_client *client, const struct proposal *prop
     TRY(code);
     if (code > 0 && !strstr(buf_text(&said), "already exists"))
         return fail(err, -EIO, "%s exited with %d: %s", client->program, code, buf_text(&said));
-    /* glab's refusal names no page of the request. */
-    *address =
-        (code > 0 && client->is_glab ? NULL : last_address_in(buf_text(&said))) ?: strdup("");
+    /* The address in glab's refusal is the API's. */
+    *address = code > 0 && client->is_glab ? NULL : last_address_in(buf_text(&said));
+    if (!*address && code > 0)
+        *address = look_up_address(client, buf_text(&said));
+    *address = *address ?: strdup("");
     return *address ? 0 : fail_memory(err);
 }
 
@@ -205,7 +245,8 @@ int ship_request(struct shipment *shipment, const struct proposal *proposal, str
     TRY(proposal->title ? 0 : read_tip(shipment, &from_tip, err));
     if (create(&client, proposal->title ? proposal : &from_tip, &shipment->request, err) < 0)
         return fail_within(err, "the branch is pushed, but no pull request was opened");
-    if (!shipment->request[0] && record.request[0])
+    if (record.request[0] &&
+        (!shipment->request[0] || text_equal(shipment->request, record.request)))
         return 0;
     TRY(ship_record(shipment, "pull_request",
                     json_pack("{s:o}", "address", json_lossy(shipment->request)), err));
