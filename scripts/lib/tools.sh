@@ -8,6 +8,8 @@ GO_VERSION=1.24
 NOMAD_VERSION=1.11
 COMPOSE_VERSION=2.26
 CURRENT_GIT_VERSION=2.55
+GH_VERSION=2.102
+GLAB_VERSION=1.91
 
 from_conda() { micromamba create -y -q -p "$(realpath .tools)/$1" -c conda-forge "${@:2}" >&2; }
 
@@ -58,6 +60,12 @@ provide_go() {
     if [ -x .tools/go/bin/go ] || ! have micromamba; then return 0; fi
     say "installing Go"
     from_conda go "go-nocgo=$GO_VERSION"
+}
+
+provide_forge_clients() {
+    if [ -x .tools/forges/bin/glab ] || ! have micromamba; then return 0; fi
+    say "installing gh and glab"
+    from_conda forges "gh=$GH_VERSION" "glab=$GLAB_VERSION"
 }
 
 provide_nomad() {

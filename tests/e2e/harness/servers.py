@@ -81,16 +81,21 @@ def git_backend(machine, authorization):
     return handle
 
 
-def sshd(machine):
-    """Lets in the user `git`, who is the machine's account, by the workspace's file `key`."""
+def ssh_account(machine):
+    """Variables that name the machine's account `git`. OpenSSH refuses to run without a name."""
     folder = machine.root
     group = machine.uid if machine.uid != os.geteuid() else os.getegid()
     machine.write(folder / "passwd", f"git:*:{machine.uid}:{group}::{folder}:/bin/sh\n")
     machine.write(folder / "group", f"git:*:{group}:\n")
     accounts = {"LD_PRELOAD": "libnss_wrapper.so"}
-    accounts |= {f"NSS_WRAPPER_{name.upper()}": str(folder / name) for name in ("passwd", "group")}
-    machine.host("ssh-keygen -q -t ed25519 -N '' -f key", env=accounts)
-    key = machine.workspace / "key"
+    return accounts | {f"NSS_WRAPPER_{n.upper()}": str(folder / n) for n in ("passwd", "group")}
+
+
+def sshd(machine, key="key"):
+    """Lets in the user `git`, who is the machine's account, by a key that it makes at that path.
+    A relative path is in the workspace."""
+    accounts, key = ssh_account(machine), machine.workspace / key
+    machine.host(f"ssh-keygen -q -t ed25519 -N '' -f {key}", env=accounts)
     settings = [f"HostKey={key}", f"AuthorizedKeysFile={key}.pub", "StrictModes=no", "PidFile=none"]
     # Newer versions are several programs, which are unpacked beside this one.
     for part in (server_program("sshd").parent.parent / "lib/openssh").glob("sshd-*"):
