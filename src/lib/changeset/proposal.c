@@ -10,7 +10,7 @@ void proposal_free(struct proposal *proposal)
     free(take_ptr(&proposal->body));
 }
 
-/* Drops blank space around the text, and the carriage return of each line end. */
+/* Drops blank space around the text, and makes each line end a newline. */
 static char *tidied(const char *bytes, size_t len, enum escape_mode mode)
 {
     AUTO_BUF struct buf text = { 0 };
@@ -20,8 +20,9 @@ static char *tidied(const char *bytes, size_t len, enum escape_mode mode)
            (bytes[0] == '\n' || bytes[0] == '\r' || (mode == ESCAPE_LINE && bytes[0] == ' '));
          len--)
         bytes++;
-    for (const char *end; len > 0 && (end = memmem(bytes, len, "\r\n", 2)); bytes = end + 1) {
+    for (const char *end; len > 0 && (end = memchr(bytes, '\r', len)); bytes = end + 1) {
         text_escape(&text, bytes, (size_t)(end - bytes), mode);
+        text_escape(&text, "\n", end[1] != '\n', mode);
         len -= (size_t)(end + 1 - bytes);
     }
     text_escape(&text, bytes, len, mode);

@@ -62,7 +62,7 @@ def test_a_body_is_never_a_trailer(cordon, body):
 
 
 def test_a_body_as_people_save_it_is_clean_and_controls_are_escaped(cordon):
-    cordon.write("body", "\ufeff\r\nOne\r\n\r\n\x1b[2Jtwo é\r\n")
+    cordon.write("body", "\ufeff\r\nOne\r\n\r\x1b[2Jtwo é\r\n")
     cordon.run("cordon propose --title ' T\x07 ' --body-file body")
     assert cordon.json("diff")["proposal"] == {"title": "T\\x07", "body": "One\n\n\\x1b[2Jtwo é"}
 
