@@ -17,7 +17,7 @@
 struct saved_file {
     char *path;
     uint64_t stamp; /* of its inode, names, size and change time */
-    uint64_t sum;   /* of its content */
+    uint64_t sum;   /* of its content and attributes */
 };
 
 struct saved_files {

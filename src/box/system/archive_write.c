@@ -75,11 +75,10 @@ static off_t next_data(int file, off_t from)
     return found < 0 && errno != ENXIO ? from : found;
 }
 
-/* Sums the file, and with a WRITER puts its chunks too. Those of only zeros are left out. */
+/* Adds the file to SUM, and with a WRITER puts its chunks. Those of only zeros are left out. */
 static int read_content(int file, struct writer *writer, uint64_t *sum)
 {
     static uint64_t words[CHUNK / 8 + 1];
-    *sum = 0;
     for (off_t at = 0; (at = next_data(file, at)) >= 0;) {
         ssize_t len = pread(file, words, CHUNK, at);
         if (len <= 0)
@@ -115,6 +114,17 @@ static void put_attributes(struct buf *out, int file)
         buf_put_blob(out, value, (size_t)size);
     }
     buf_put_string(out, "");
+}
+
+/* gVisor leaves the change time as it is when an attribute is set, so they are a part of SUM. Their
+ * order is not fixed, which at worst saves a file again. */
+static int add_attributes(struct buf *out, int file, uint64_t *sum)
+{
+    size_t start = out->len;
+    put_attributes(out, file);
+    for (size_t i = start; i < out->len; i++)
+        *sum = mix(*sum + 1, (uint8_t)out->data[i]);
+    return out->failed;
 }
 
 /* One file of the walk. */
@@ -176,10 +186,11 @@ static int put_entry(struct writer *writer, struct entry *entry, uint64_t *sum)
     buf_put_string(out, entry->first_name);
     buf_put_string(out, target);
     buf_put_strlist(out, &entry->names);
+    *sum = 0;
     TRY(has_content ? read_content(entry->fd, writer, sum) : 0);
     buf_put_blob(out, "", 0);
-    put_attributes(out, entry->fd);
-    return out->len > CHUNK ? flush(writer) : out->failed;
+    TRY(add_attributes(out, entry->fd, sum));
+    return out->len > CHUNK ? flush(writer) : 0;
 }
 
 /* gVisor leaves the change time as it is when a file gains or loses a name. */
@@ -204,10 +215,14 @@ static int has_changed(struct writer *writer, struct entry *entry, struct saved_
         (!only_notes && (!before || before->stamp != stamp_of(entry))))
         return 1;
     file->sum = before ? before->sum : 0;
-    if (writer->mode == ARCHIVE_CHANGED || !S_ISREG(entry->status.st_mode))
+    mode_t mode = entry->status.st_mode;
+    if (writer->mode == ARCHIVE_CHANGED || (!S_ISREG(mode) && !S_ISDIR(mode)))
         return 0;
+    AUTO_BUF struct buf attributes = { 0 };
     TRY(open_entry(entry));
-    TRY(read_content(entry->fd, NULL, &file->sum));
+    file->sum = 0;
+    TRY(S_ISREG(mode) ? read_content(entry->fd, NULL, &file->sum) : 0);
+    TRY(add_attributes(&attributes, entry->fd, &file->sum));
     return !only_notes && file->sum != before->sum;
 }
 

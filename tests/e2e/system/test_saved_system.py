@@ -73,6 +73,14 @@ def test_what_a_daemon_wrote_is_saved_at_the_end_even_through_a_mapping(gvisor):
     assert restart(gvisor, "cat /opt/data /srv/log") == "new\nlate\n"
 
 
+def test_an_attribute_that_is_set_on_a_saved_file_is_saved(gvisor):
+    each = "sudo python3 -c \"import os; [{} for f in ('/opt/file', '/opt', '/srv')[:{}]]\""
+    script = "sudo touch /opt/file; " + each.format("os.setxattr(f, 'user.a', b'1')", 2)
+    gvisor.run(script, "--sudo", "--name", "a")
+    listed = restart(gvisor, each.format("print(os.listxattr(f))", 3))
+    assert listed.split() == ["['user.a']", "['user.a']", "[]"]
+
+
 def test_a_kill_of_cordon_keeps_what_a_finished_sudo_did(gvisor):
     script = "echo kept | sudo tee /etc/setting; echo; sleep 999"
     process = gvisor.start("run", "--sudo", "--name", "a", "--", "sh", "-c", script)
