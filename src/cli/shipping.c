@@ -51,6 +51,7 @@ int ship(struct shipment *shipment, const struct apply_outcome *outcome, bool op
          bool asks, struct error *err)
 {
     shipment->tip = outcome->tip;
+    TRY(ship_refuse_foreign(shipment, err));
     int result = asks ? confirm(shipment, opens_request ? &outcome->proposal : NULL, err) : 0;
     if (result == 0 && (result = ship_push(shipment, err)) == 0)
         say("pushed %s to %s (%s)", shipment->branch, shipment->remote, shipment->url);

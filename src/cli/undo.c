@@ -16,7 +16,7 @@ static int undo(struct call *call, struct error *err)
                   json_lossy(outcome.pushed[0] ? outcome.pushed : NULL));
     if (outcome.pushed[0])
         say("undo cannot take back a push: %s still has those commits, and any pull request stays "
-            "open",
+            "open; a new push may need another name, or that branch removed there",
             outcome.pushed);
     if (call->json)
         return json_print(result, err) < 0 ? say_error(err, EXIT_CORDON_FAILED) : 0;

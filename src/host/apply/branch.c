@@ -162,12 +162,14 @@ static int build(struct branch_job *job, struct changes *taken, struct apply_out
     if (!job->options->squash)
         TRY(branch_fetch(job, err));
     TRY(branch_refuse_moved(job, err));
+    TRY(branch_refuse_lost_base(job, err));
     if (job->options->is_for_push)
         TRY(branch_refuse_unread(job, outcome, err));
     if (job->tip.text[0])
         TRY(branch_compare(job, job->start.text, job->tip.text, &job->ends, err));
     TRY(branch_list_carried(job, &carried, err));
     TRY(branch_load_diffs(job, taken, err));
+    TRY(branch_refuse_late_exclusion(job, outcome, err));
     TRY(branch_build_tree(job, &carried, &tree, err));
     TRY(branch_replay(job, &carried, &tree, err));
     if (!job->tip.text[0])
@@ -215,6 +217,7 @@ int branch_create(struct review *review, const struct apply_options *options,
         TRY(branch_check(&job, &carried, outcome, err));
         TRY(branch_replay_signed(&job, err));
         TRY(branch_copy_lfs_objects(&job, &carried.own, err));
+        TRY(branch_note_read(&job, err));
         TRY(write_branch(&job, record, err));
     }
     outcome->tip = job.tip;

@@ -47,6 +47,7 @@ struct branch_job {
     struct object_id previous;   /* the tip of a branch that is being advanced, or "" */
     struct apply_record earlier; /* of the last round */
     bool is_on_previous;         /* the tip has been put on top of it */
+    bool adds_uncommitted;       /* a last commit has what the box's own do not */
 
     struct changes base;
     struct strlist excluded;    /* with the other halves of renames */
@@ -125,6 +126,12 @@ int branch_refuse_moved(const struct branch_job *job, struct error *err);
 int branch_refuse_checked_out(const struct branch_job *job, struct error *err);
 int branch_refuse_unread(const struct branch_job *job, struct apply_outcome *outcome,
                          struct error *err);
+/* These fail if a later round would take back a commit of the user's, or an excluded path. */
+int branch_refuse_lost_base(const struct branch_job *job, struct error *err);
+int branch_refuse_late_exclusion(const struct branch_job *job, struct apply_outcome *outcome,
+                                 struct error *err);
+/* Notes the diff as read, unless this round commits uncommitted work that no diff has shown. */
+int branch_note_read(const struct branch_job *job, struct error *err);
 
 /* Gives 1 if COMMIT is TIP, or one of its ancestors. */
 int branch_contains(const struct branch_job *job, const char *tip, const char *commit,

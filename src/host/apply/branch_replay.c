@@ -158,6 +158,7 @@ static int commit_the_rest(struct branch_job *job, const char *tree, const struc
     TRY(branch_tree_of(job, job->tip.text[0] ? job->tip.text : job->start.text, &reached, err));
     if (text_equal(tree, reached.text) && parents->count <= 1)
         return 0;
+    job->adds_uncommitted = true;
     if (review->proposal.title)
         proposal_put_message(&review->proposal, &message);
     else

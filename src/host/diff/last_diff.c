@@ -75,7 +75,8 @@ int review_save_last_diff(const struct review *review, struct error *err)
                                     object_id_in(review->scan.head),
                                     true,
                                     proposal };
-    return last_diff_save(review->box, &last, err);
+    TRY(last_diff_save(review->box, &last, err));
+    return shown_commits_add(review->box, review->digest.text, err);
 }
 
 int review_refuse_stale_branch(const struct review *review, struct error *err)
@@ -163,9 +164,10 @@ int shown_commits_add(const struct box *box, const char *head, struct error *err
 {
     AUTO_STRLIST struct strlist heads = { 0 };
     /* A damaged file is replaced, as the last diff is. */
-    if (shown_commits_load(box, &heads, err) == -ENOTSUP)
-        return -ENOTSUP;
-    if (!strlist_has(&heads, head) && strlist_add(&heads, head) < 0)
+    int result = shown_commits_load(box, &heads, err);
+    if (result == -ENOTSUP || (result == 0 && strlist_has(&heads, head)))
+        return result;
+    if (strlist_add(&heads, head) < 0)
         return fail_memory(err);
     AUTO_BUF struct buf bytes = stored_begin(SHOWN_COMMITS_FORMAT);
     buf_put_strlist(&bytes, &heads);

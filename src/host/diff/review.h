@@ -111,6 +111,6 @@ int review_find_unreviewed(struct review *review, struct strlist *paths, struct 
 int review_refuse_stale_branch(const struct review *review, struct error *err);
 /* For an undo: adds TAKEN to the last diff, since the user reviewed it before applying it. */
 int last_diff_add(const struct box *box, struct changes *taken, struct error *err);
-/* The box's HEADs whose commits the user has been shown in full. */
+/* The box's HEADs whose commits the user has been shown in full, and the digests of such diffs. */
 int shown_commits_load(const struct box *box, struct strlist *heads, struct error *err);
 int shown_commits_add(const struct box *box, const char *head, struct error *err);

@@ -18,6 +18,40 @@ int ship_list_commits(const struct shipment *shipment, struct buf *lines, struct
                     NULL, lines, err);
 }
 
+/* Counts the commits that the push would send beyond the user's own, leaving out those of other
+ * remotes unless WITH_FOREIGN. An earlier push of this branch makes no commit foreign. */
+static int count_sent(const struct shipment *shipment, bool with_foreign, struct buf *count,
+                      struct error *err)
+{
+    const struct git git = repository_git(&shipment->repository);
+    AUTO_STRLIST struct strlist words = { 0 };
+    strlist_add_all(&words, (char *const[]){ "rev-list", "--count", (char *)shipment->tip.text,
+                                             "--not", NULL });
+    strlist_add_all(&words, shipment->starts.items);
+    strlist_addf(&words, "--remotes=%s", shipment->remote);
+    if (!with_foreign && shipment->last_remote)
+        strlist_addf(&words, "--exclude=%s/%s", shipment->last_remote, shipment->branch);
+    if (!with_foreign)
+        strlist_add(&words, "--remotes");
+    return strlist_add(&words, "--") < 0
+               ? fail_memory(err)
+               : git_call(&git, (const char *const *)words.items, NULL, count, err);
+}
+
+int ship_refuse_foreign(const struct shipment *shipment, struct error *err)
+{
+    AUTO_BUF struct buf all = { 0 }, own = { 0 };
+    TRY(count_sent(shipment, true, &all, err));
+    TRY(count_sent(shipment, false, &own, err));
+    if (text_equal(buf_text(&all), buf_text(&own)))
+        return 0;
+    return fail(err, -EPERM,
+                "nothing was pushed: the branch has commits from another remote than %s, which "
+                "`cordon diff --commits` does not show; read `git log -p %s --not --remotes=%s` "
+                "and push with git, or give --squash and another name",
+                shipment->remote, shipment->branch, shipment->remote);
+}
+
 int ship_record(const struct shipment *shipment, const char *event, json_t *fields,
                 struct error *err)
 {
@@ -38,13 +72,17 @@ int ship_remember(const struct shipment *shipment, struct error *err)
     AUTO(workspace_unlock) struct workspace_lock lock = WORKSPACE_LOCK_INIT;
     AUTO(record_free) struct apply_record record = { 0 };
     TRY(workspace_lock(shipment->state, box, &lock, err));
-    int number = branch_find_round(box, shipment->branch, record_count(box->fd) + 1, &record, err);
-    if (number <= 0)
-        return number;
-    text_copy(record.pushed, sizeof record.pushed, shipment->remote);
-    if (shipment->request)
-        text_copy(record.request, sizeof record.request, shipment->request);
-    return record_save(box->fd, (size_t)number, &record, err);
+    for (size_t before = record_count(box->fd) + 1;;) {
+        int number = branch_find_round(box, shipment->branch, before, &record, err);
+        if (number <= 0)
+            return number;
+        text_copy(record.pushed, sizeof record.pushed, shipment->remote);
+        if (shipment->request)
+            text_copy(record.request, sizeof record.request, shipment->request);
+        TRY(record_save(box->fd, before = (size_t)number, &record, err));
+        if (!record.previous[0])
+            return 0;
+    }
 }
 
 /* LFS uploads from the pre-push hook, which does not run. */
@@ -52,9 +90,15 @@ static int push_lfs_objects(const struct shipment *shipment, const struct git *g
                             struct error *err)
 {
     const struct repository *repository = &shipment->repository;
-    AUTO_CLOSE int folder = open_exactly(repository->common_dir, O_PATH);
-    if (!git_config_value(&repository->config, "filter." LFS_FILTER ".clean") ||
-        faccessat(folder, "lfs/objects", F_OK, 0) < 0)
+    const struct buf *config = &repository->config;
+    AUTO_FREE char *store =
+        path_join(repository->common_dir, git_config_value(config, "lfs.storage") ?: "lfs");
+    AUTO_FREE char *objects = store ? path_join(store, "objects") : NULL;
+    bool has_filter = git_config_value(config, "filter." LFS_FILTER ".clean") ||
+                      git_config_value(config, "filter." LFS_FILTER ".process");
+    if (!objects)
+        return fail_memory(err);
+    if (!has_filter || access(objects, F_OK) < 0)
         return 0;
     AUTO_FREE char *ref = text_format("refs/heads/%s", shipment->branch);
     return ref ? git_call(git, GIT_ARGUMENTS("lfs", "push", shipment->remote, ref), NULL, NULL, err)

@@ -1,3 +1,4 @@
+#include "host/apply/apply.h"
 #include "host/git/git_config.h"
 #include "host/ship/ship.h"
 #include "host/snapshot/project.h"
@@ -7,6 +8,8 @@ void shipment_free(struct shipment *shipment)
 {
     repository_free(&shipment->repository);
     free(take_ptr(&shipment->remote));
+    free(take_ptr(&shipment->last_remote));
+    strlist_free(&shipment->starts);
     free(take_ptr(&shipment->url));
     free(take_ptr(&shipment->site));
     free(take_ptr(&shipment->base));
@@ -28,7 +31,19 @@ static const char *setting(const struct shipment *shipment, const char *section,
     return whole ? git_config_value(&shipment->repository.config, whole) : NULL;
 }
 
-/* As `git push` would choose on the branch STARTED, which the box started from. */
+static int find_last_remote(struct shipment *shipment, struct error *err)
+{
+    AUTO(record_free) struct apply_record record = { 0 };
+    int number = (int)record_count(shipment->box->fd) + 1;
+    while (number > 0 && !record.pushed[0])
+        number = branch_find_round(shipment->box, shipment->branch, (size_t)number, &record, err);
+    if (number <= 0)
+        return number;
+    return (shipment->last_remote = strdup(record.pushed)) ? 0 : fail_memory(err);
+}
+
+/* Where the branch went before, so that its pull request follows. Otherwise as `git push` would
+ * choose on the branch STARTED, which the box started from. */
 static int choose_remote(struct shipment *shipment, const char *named, const char *started,
                          struct error *err)
 {
@@ -39,6 +54,7 @@ static int choose_remote(struct shipment *shipment, const char *named, const cha
     const char *const choices[] = {
         named,
         setting(shipment, "branch", shipment->branch, "pushremote"),
+        shipment->last_remote,
         setting(shipment, "branch", started, "pushremote"),
         git_config_value(&shipment->repository.config, "remote.pushdefault"),
         tracked && !text_equal(tracked, ".") ? tracked : NULL,
@@ -103,6 +119,19 @@ static int find_base(struct shipment *shipment, const char *started)
     return (shipment->base = strdup(name)) ? 0 : -ENOMEM;
 }
 
+static int list_starts(struct shipment *shipment, const char *head, const char *started)
+{
+    const char *remote = setting(shipment, "branch", started, "remote");
+    const char *merge =
+        text_after(setting(shipment, "branch", started, "merge") ?: "", "refs/heads/");
+    if (head[0])
+        strlist_add(&shipment->starts, head);
+    if (!remote || !merge)
+        return shipment->starts.failed;
+    AUTO_FREE char *ref = text_format("refs/remotes/%s/%s\n", remote, merge);
+    return ref ? repository_tips(&shipment->repository, ref, &shipment->starts) : -ENOMEM;
+}
+
 int shipment_open(struct shipment *shipment, const char *remote, struct error *err)
 {
     const struct box *box = shipment->box;
@@ -116,7 +145,10 @@ int shipment_open(struct shipment *shipment, const char *remote, struct error *e
     TRY(origin_load(box->fd, &origin, err));
     const struct origin_repository *top = origin_repository_at(&origin, "");
     const char *started = top && top->branch ? text_after(top->branch, "refs/heads/") : NULL;
+    TRY(find_last_remote(shipment, err));
     TRY(choose_remote(shipment, remote, started, err));
     TRY(read_address(shipment, err));
-    return find_base(shipment, started) < 0 ? fail_memory(err) : 0;
+    if (find_base(shipment, started) < 0 || list_starts(shipment, origin.head, started) < 0)
+        return fail_memory(err);
+    return 0;
 }

@@ -14,9 +14,11 @@ struct shipment {
     const char *branch;
     struct repository repository;
     char *remote;
-    char *url;  /* where a push goes, without credentials */
-    char *site; /* "https://HOST/OWNER/NAME", or NULL if the remote is a folder */
-    char *base; /* the remote's branch that the box started from, or NULL */
+    char *last_remote;     /* that this box last pushed the branch to, or NULL */
+    struct strlist starts; /* the user's commit, and the tip that their branch tracks */
+    char *url;             /* where a push goes, without credentials */
+    char *site;            /* "https://HOST/OWNER/NAME", or NULL if the remote is a folder */
+    char *base;            /* the remote's branch that the box started from, or NULL */
 
     struct object_id tip; /* the caller sets this, once the branch is made */
     char *request;        /* the pull request's address, or NULL */
@@ -31,6 +33,8 @@ struct git shipment_git(const struct shipment *shipment);
 
 /* Appends a line for each commit that the remote is not known to have, the oldest first. */
 int ship_list_commits(const struct shipment *shipment, struct buf *lines, struct error *err);
+/* -EPERM if the push would copy commits from another remote, which `diff --commits` leaves out. */
+int ship_refuse_foreign(const struct shipment *shipment, struct error *err);
 int ship_push(const struct shipment *shipment, struct error *err);
 /* Sets `request` or `request_form`. With no PROPOSAL's title, the tip's message is used. */
 int ship_request(struct shipment *shipment, const struct proposal *proposal, struct error *err);
@@ -38,5 +42,5 @@ int ship_request(struct shipment *shipment, const struct proposal *proposal, str
 /* Takes FIELDS, and logs them with the remote, the branch and the tip. */
 int ship_record(const struct shipment *shipment, const char *event, json_t *fields,
                 struct error *err);
-/* Notes, in the branch's last apply, that it was pushed, and any `request`. */
+/* Notes, in each of the branch's applies, that it was pushed, and any `request`. */
 int ship_remember(const struct shipment *shipment, struct error *err);

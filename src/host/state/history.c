@@ -200,6 +200,18 @@ int origin_prepare(int box_dir, const struct origin *origin, struct error *err)
                         SURVIVES_POWER_LOSS, err);
 }
 
+int origin_list_heads(int box_dir, struct strlist *heads, struct error *err)
+{
+    size_t last = numbered_count(box_dir, SYNC_ORIGIN_PREFIX);
+    for (size_t sync = 0; last > 0 && sync <= last; sync++) {
+        AUTO(origin_free) struct origin origin = { 0 };
+        TRY(origin_read(box_dir, numbered(SYNC_ORIGIN_PREFIX, sync).text, &origin, err));
+        if (origin.head[0] && strlist_add(heads, origin.head) < 0)
+            return fail_memory(err);
+    }
+    return 0;
+}
+
 /* Where the project is, and which of its paths the host follows, does not go back with a rewind. */
 int origin_switch(int box_dir, uint32_t sync, struct error *err)
 {

@@ -69,6 +69,8 @@ int origin_load(int box_dir, struct origin *origin, struct error *err);
 int origin_load_complete(const struct box *box, struct origin *origin, struct error *err);
 /* Stores ORIGIN as that of its sync, and keeps the present one for a rewind. */
 int origin_prepare(int box_dir, const struct origin *origin, struct error *err);
+/* Appends the user's commit at the box's start and at each sync, once there has been a sync. */
+int origin_list_heads(int box_dir, struct strlist *heads, struct error *err);
 /* Puts the prepared origin of SYNC in force. */
 int origin_switch(int box_dir, uint32_t sync, struct error *err);
 /* True while a sync or rewind is under way or was interrupted: see host/checkpoint/pending.h. */

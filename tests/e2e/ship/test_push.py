@@ -82,6 +82,39 @@ def test_an_unread_earlier_round_does_not_leave_with_a_squash(project):
     ship(project, "--push", "--squash")
 
 
+@pytest.mark.parametrize("is_read", [False, True])
+def test_uncommitted_work_of_an_earlier_round_must_have_been_shown(project, is_read):
+    project.run("echo 1 > gone", "--name", "x")
+    ship(project)
+    project("diff", "x", *([] if is_read else ["--peek"]))
+    work(project, f"rm gone; {WORK}")
+    ship(project, "--push", code=0 if is_read else 1)
+    assert is_pushed(project) == is_read
+
+
+def test_another_remotes_commits_do_not_leave_unseen(project):
+    project.host("""git init -q --bare ~/inner; git remote add inner ~/inner
+        git push -q inner $(git commit-tree -m private -p HEAD HEAD^{tree}):refs/heads/s""")
+    work(project, f"{WORK}; git merge -q -s ours inner/s")
+    assert "another remote" in ship(project, "--push", code=1).stderr
+    assert remote_tip(project) == ""
+    ship(project, "--push", "--remote", "inner")
+    assert "another remote" in ship(project, "--push", "--remote", "origin", code=1).stderr
+    project.host("git branch -q -u inner/s")
+    ship(project, "--push", "--remote", "origin")
+
+
+def test_a_later_round_goes_to_the_same_remote_and_each_undo_says_so(project):
+    project.host("git init -q --bare ~/fork; git remote add fork ~/fork")
+    for flags in ([], ["--push", "--remote", "fork"], ["--push"]):
+        work(project)
+        ship(project, *flags)
+    assert is_pushed(project, "fork")
+    assert remote_tip(project) == ""
+    for _ in range(3):
+        assert "fork still has" in project("undo", "x").stderr
+
+
 def test_a_rejected_push_is_not_forced_and_the_same_command_finishes(project):
     project.host("""git push -q origin $(git commit-tree -m other HEAD^{tree}):refs/heads/b
         git config remote.origin.push '+refs/heads/*:refs/heads/*'""")
@@ -98,7 +131,9 @@ def test_a_rejected_push_is_not_forced_and_the_same_command_finishes(project):
 def test_only_the_users_remote_counts_and_nothing_else_goes_along(project):
     project.host("""git init -q --bare ~/fork; git remote add fork ~/fork
         git tag -am t private; git config push.followTags true""")
-    work(project, f"{WORK}; git remote set-url origin /tmp/other; git config remote.pushDefault fork")
+    work(
+        project, f"{WORK}; git remote set-url origin /tmp/other; git config remote.pushDefault fork"
+    )
     assert "no remote named 'no'" in ship(project, "--push", "--remote", "no", code=1).stderr
     assert project.host("git branch --list b").stdout == ""
     ship(project, "--push")
@@ -122,13 +157,14 @@ def test_no_hook_runs(any_git, hooks):
     assert (cordon.home / "ran").exists()
 
 
-def test_lfs_objects_are_pushed_too(project):
-    project.host("git lfs install --local; git lfs track '*.bin'")
+@pytest.mark.parametrize("store", ["lfs", "elsewhere"])
+def test_lfs_objects_are_pushed_too(project, store):
+    project.host(f"git config lfs.storage {store}; git lfs install --local; git lfs track '*.bin'")
     project.commit({"old.bin": "old\n"})
     project.host(f"git remote set-url origin file://{project.origin}")
     work(project, "echo new > new.bin")
     ship(project, "--push")
-    stored = {path.read_text() for path in project.origin.glob("lfs/objects/*/*/*")}
+    stored = {path.read_text() for path in project.origin.glob("*/objects/*/*/*")}
     assert stored == {"old\n", "new\n"}
 
 

@@ -3,7 +3,7 @@
 import pytest
 from harness.gits import sign_with_ssh
 
-COMMIT = "c() { echo $2 > $1; git add $1; git commit -qm \"${3:-Add $1}\"; }; "
+COMMIT = 'c() { echo $2 > $1; git add $1; git commit -qm "${3:-Add $1}"; }; '
 
 
 @pytest.fixture(params=["unsigned", "signed"])
@@ -28,9 +28,10 @@ def one_round(cordon, script, *flags):
     cordon("apply", "x", "--branch", "b", *flags)
     git(cordon, f"merge-base --is-ancestor {before or 'b'} b")
     assert git(cordon, "rev-parse b^{tree}") == ended
-    marks = set(git(cordon, "log --format=%G? b --not main").split())
+    marks = set(git(cordon, "log --format=%G? b --not main --").split())
     assert marks == ({"G"} if getattr(cordon, "is_signed", False) else {"N"})
-    return git(cordon, f"log --reverse --first-parent --format=%s {before or 'main'}..b").split("\n")
+    added = f"{before or 'main'}..b"
+    return git(cordon, f"log --reverse --first-parent --format=%s {added} --").splitlines()
 
 
 def test_a_later_round_adds_only_what_is_new(project):
@@ -77,6 +78,34 @@ def test_a_branch_that_the_user_moved_is_refused_until_a_sync(project):
     project.host("git switch -q --detach")
     assert one_round(project, "true") == ["Add b"]
     assert git(project, "ls-tree --name-only b").split() == ["a", "b", "mine", "start"]
+
+
+def test_a_sync_away_from_the_branch_does_not_empty_it(cordon):
+    cordon.commit({"start": "1\n"})
+    one_round(cordon, "c a 1")
+    cordon.host(f"git switch -q b; {COMMIT} c mine 1; git switch -q --detach")
+    cordon("sync", "x")
+    one_round(cordon, "c b 1")
+    cordon.host("git switch -q main")
+    cordon("sync", "x")
+    cordon("diff", "x")
+    assert "has lost by a sync" in cordon("apply", "x", "--branch", "b", code=1).stderr
+    cordon.host("git switch -q --detach b")
+    cordon("sync", "x")
+    assert one_round(cordon, "c c 1") == ["Add c"]
+    assert git(cordon, "ls-tree --name-only b").split() == ["a", "b", "c", "mine", "start"]
+
+
+def test_a_path_that_is_on_the_branch_cannot_be_excluded_later(cordon):
+    cordon.commit({"start": "1\n"})
+    cordon.run(f"{COMMIT} c a 1; c never 1; c brief 1; git rm -q brief; c b 1", "--name", "x")
+    apply = ["apply", "x", "--branch", "b", "--exclude", "never"]
+    cordon(*apply, "--accept", "brief")
+    cordon.run(f"{COMMIT} c a 2 More", "--name", "x")
+    for path in ("a", "brief"):
+        assert f"{path}: an earlier apply" in cordon(*apply, "--exclude", path, code=1).stderr
+    cordon(*apply, "--accept", "brief")
+    assert git(cordon, "show b:a") == "2"
 
 
 def test_only_the_box_that_made_a_branch_advances_it(cordon):
