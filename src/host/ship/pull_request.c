@@ -114,8 +114,9 @@ static void add_head(const struct shipment *shipment, struct strlist *words)
 static void add_description(const char *body, struct strlist *words)
 {
     AUTO_BUF struct buf text = { 0 };
+    const char *first = body + strspn(body, " \t\n");
     for (const char *at = body; *at; at++)
-        buf_printf(&text, "%s%c", *at == '/' && (at == body || at[-1] == '\n') ? "\\" : "", *at);
+        buf_printf(&text, "%s%c", *at == '/' && (at == first || at[-1] == '\n') ? "\\" : "", *at);
     words->failed = words->failed ?: text.failed;
     strlist_addf(words, "--description=%s%s", buf_text(&text), text.len < 2 ? " " : "");
 }

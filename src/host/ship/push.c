@@ -77,8 +77,9 @@ int ship_remember(const struct shipment *shipment, struct error *err)
         if (number <= 0)
             return number;
         text_copy(record.pushed, sizeof record.pushed, shipment->remote);
-        if (shipment->request)
-            text_copy(record.request, sizeof record.request, shipment->request);
+        /* A pull request follows the branch on one remote only. */
+        if (shipment->request || !text_equal(shipment->last_remote ?: "", shipment->remote))
+            text_copy(record.request, sizeof record.request, shipment->request ?: "");
         TRY(record_save(box->fd, before = (size_t)number, &record, err));
         if (!record.previous[0])
             return 0;

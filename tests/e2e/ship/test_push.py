@@ -191,14 +191,23 @@ def test_a_failed_gh_is_tried_again_and_a_later_round_opens_no_second_request(pr
     assert "\n".join(calls(project)).count("create") == 2
 
 
+def test_a_request_is_not_said_to_follow_the_branch_to_another_remote(project):
+    project.write(project.home / "bin/gh", CLIENT, 0o755)
+    project.host("git init -q --bare ~/fork; git remote add fork ~/fork")
+    work(project)
+    for remote, created in (("origin", 1), ("origin", 1), ("fork", 2), ("fork", 2)):
+        ship(project, "--pr", "--remote", remote)
+        assert calls(project).count("create") == created
+
+
 def test_gitlab_gets_glab_and_no_quick_action(project):
     for name in ("gh", "glab"):
         project.write(project.home / "bin" / name, CLIENT, 0o755)
     pose_as(project, "git@gitlab.example.test:o/r.git")
-    work(project, f"{WORK}; cordon propose --title T --body /merge")
+    work(project, f"{WORK}; cordon propose --title T --body ' /close\n/merge'")
     ship(project, "--pr")
     assert calls(project)[:3] == ["glab", "mr", "create"]
-    assert "--description=\\/merge" in calls(project)
+    assert {"--description= \\/close", "\\/merge"} <= set(calls(project))
 
 
 @pytest.mark.parametrize(
