@@ -106,6 +106,8 @@ int branch_run_filter(struct branch_job *job, const char *path, const char *filt
                       struct version *stored, struct error *err);
 /* Stores each blob that the box's commits carry under a filter. */
 int branch_filter_commits(struct branch_job *job, const struct changes *carried, struct error *err);
+/* Counts the filtered files of COMMIT, which the user has already, as stored. */
+int branch_keep_stored(struct branch_job *job, const char *commit, struct error *err);
 /* Gives the id of the blob at PATH after filtering, or NULL if it has not been filtered. */
 const char *branch_stored_as(const struct branch_job *job, const char *path,
                              const struct version *blob);

@@ -185,6 +185,17 @@ int branch_filter_commits(struct branch_job *job, const struct changes *carried,
     return 0;
 }
 
+int branch_keep_stored(struct branch_job *job, const char *commit, struct error *err)
+{
+    AUTO_CHANGES struct changes changes = { 0 };
+    TRY(job->filters.count > 0 ? branch_compare(job, job->start.text, commit, &changes, err) : 0);
+    for (EACH_CHANGE(at, &changes))
+        if (S_ISREG(at->after.mode) && branch_filter_of(job, at->path) &&
+            !branch_stored_as(job, at->path, &at->after))
+            TRY(record_stored(job, at->path, &at->after, &at->after, err));
+    return 0;
+}
+
 static bool user_has_lfs_object(const struct repository *user, const char *name)
 {
     AUTO_FREE char *store =

@@ -47,15 +47,17 @@ static int list_shipped(const struct branch_job *job, struct round *round, struc
     return round->shipped.failed || round->shipped_names.failed ? fail_memory(err) : 0;
 }
 
-static int add_base(const struct branch_job *job, const char *commit, struct round *round,
+/* The new commits may bring back a version from COMMIT that the branch has since replaced. */
+static int add_base(struct branch_job *job, const char *commit, struct round *round,
                     struct error *err)
 {
+    TRY(branch_keep_stored(job, commit, err));
     int is_there = branch_contains(job, job->previous.text, commit, err);
     TRY(is_there);
     return is_there || strlist_add(&round->bases, commit) == 0 ? 0 : fail_memory(err);
 }
 
-static int list_bases(const struct branch_job *job, const struct buf *range, struct round *round,
+static int list_bases(struct branch_job *job, const struct buf *range, struct round *round,
                       struct error *err)
 {
     AUTO_BUF struct buf lines = { 0 };

@@ -168,6 +168,17 @@ def test_lfs_objects_are_pushed_too(project, store):
     assert stored == {"old\n", "new\n"}
 
 
+def test_a_later_round_takes_a_filtered_file_from_a_pushed_commit(project):
+    project.host("git lfs install --local; git lfs track '*.bin'")
+    project.commit({"old.bin": "old\n"})
+    project.host(f"git remote set-url origin file://{project.origin}")
+    for script in ("echo 1 > n.bin; git add n.bin; git commit -qm One; echo 2 > n.bin", WORK):
+        work(project, script)
+        ship(project, "--push")
+    assert project.host("git cat-file --filters b:n.bin").stdout == "2\n"
+    assert project.host("git show b~:n.bin").stdout.startswith("version https://")
+
+
 def test_a_failed_gh_is_tried_again_and_a_later_round_opens_no_second_request(project):
     project.write(project.home / "bin/gh", CLIENT, 0o755)
     broken = project.write(project.home / "broken", "")
