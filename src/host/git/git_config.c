@@ -141,6 +141,14 @@ static const struct allowed_key *find_allowed_key(const char *key)
     return NULL;
 }
 
+/* The listing has the user's own settings and the repository's. `git config KEY VALUE` fails if one
+ * file has both. Only the keys of remotes, branches and submodules may hold lists. */
+static bool is_overridden(const struct buf *listing, const char *key, const char *field)
+{
+    return strchr(key, '.') == strrchr(key, '.') && !text_after(key, "submodule.") &&
+           git_config_value(listing, key) != value_of(field);
+}
+
 int git_config_carry(const struct buf *listing, struct buf *out)
 {
     for (const char *field = NULL; (field = git_next_field(listing, field));) {
@@ -151,7 +159,7 @@ int git_config_carry(const struct buf *listing, struct buf *out)
             url_without_credentials(&url, value_of(field));
         if (!key || url.failed)
             return -ENOMEM;
-        if (allowed)
+        if (allowed && !is_overridden(listing, key, field))
             git_config_put(out, key, allowed->is_url ? buf_text(&url) : value_of(field));
     }
     return out->failed;

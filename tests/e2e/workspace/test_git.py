@@ -98,3 +98,10 @@ def test_an_optional_folder_of_hooks_runs_and_is_a_hazard_even_while_missing(wit
     cordon.write("checks/pre-commit", REFUSING_HOOK, 0o755)
     assert "the hook refuses" in cordon.run(script, code=1).stderr
     assert hazards(cordon) == {"checks/pre-push"}
+
+
+def test_a_setting_that_the_repository_overrides_can_be_set_again(cordon):
+    cordon.commit({"a": "1"})
+    cordon.host("git config user.name Local")
+    script = "git config user.name; git config user.name New; git config user.name"
+    assert cordon.run(script).stdout == "Local\nNew\n"
