@@ -4,6 +4,7 @@
 #include "host/apply/transaction.h"
 #include "host/git/git_config.h"
 #include "lib/base/copy.h"
+#include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -225,6 +226,21 @@ int branch_create(struct review *review, const struct apply_options *options,
     return 0;
 }
 
+/* `git log` leaves out the headers that it does not know, and a box could fill those. */
+static int log_other_headers(const struct branch_job *job, const struct buf *range, int log,
+                             struct error *err)
+{
+    AUTO_BUF struct buf raw = { 0 };
+    AUTO_BUF struct buf others = { .limit = GIT_OUTPUT_MAX };
+    TRY(git_call(&job->git, GIT_ARGUMENTS("log", "--stdin", "--reverse", "--format=raw"), range,
+                 &raw, err));
+    git_put_other_headers(buf_text(&raw), &others);
+    int result = others.failed
+                     ?: lseek(log, 0, SEEK_END) < 0 ? last_errno()
+                                                    : fd_write_all(log, others.data, others.len);
+    return result < 0 ? fail(err, result, "cannot write the commits: %m") : 0;
+}
+
 int branch_log(struct review *review, const struct strlist *arguments, struct error *err)
 {
     AUTO(job_free) struct branch_job job = { .review = review };
@@ -243,8 +259,10 @@ int branch_log(struct review *review, const struct strlist *arguments, struct er
     /* The user's attributes could turn a patch off, and are not needed to read one. */
     unlinkat(review->scratch.dir, "git/info/attributes", 0);
     job.git.settings = NULL;
-    if (job.tip.text[0])
+    if (job.tip.text[0]) {
         TRY(git_call_to_file(&job.git, (const char *const *)words.items, &range, log, err));
+        TRY(log_other_headers(&job, &range, log, err));
+    }
     return take_fd(&log);
 }
 

@@ -170,6 +170,24 @@ int git_relink_commit(const struct buf *commit, const char *links, struct buf *o
     return buf_add(out, line, (size_t)(end - line));
 }
 
+int git_put_other_headers(const char *raw, struct buf *out)
+{
+    const char *commit = NULL;
+    bool is_past_committer = false;
+    for (const char *line = raw; *line; line = git_next_line(line)) {
+        if (!commit || line[0] == '\n') {
+            commit = text_after(line, "commit ");
+            is_past_committer = false;
+        } else if (is_past_committer) {
+            buf_printf(out, "a header of commit %.12s: %.*s\n", commit, (int)strcspn(line, "\n"),
+                       line);
+        } else {
+            is_past_committer = text_after(line, "committer ");
+        }
+    }
+    return out->failed;
+}
+
 struct object_id lfs_pointer_target(const char *text)
 {
     static const char mark[] = "\noid sha256:";

@@ -55,6 +55,9 @@ bool git_next_filtered(const struct buf *listing, struct filtered_path *found);
 /* Appends COMMIT with LINKS in place of its "tree" and "parent" lines. Signatures are left out,
  * since they would no longer verify. */
 int git_relink_commit(const struct buf *commit, const char *links, struct buf *out);
+/* Appends, from what `git log --format=raw` printed, the headers that its other formats leave out.
+ */
+int git_put_other_headers(const char *raw, struct buf *out);
 /* Appends COMMIT's author, committer and message, as `git fast-import` reads them. */
 int git_put_import_header(const char *commit, struct buf *out);
 

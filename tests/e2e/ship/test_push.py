@@ -265,3 +265,13 @@ def test_a_terminal_shows_the_commits_and_asks(project):
 def test_flags_that_lack_their_partner_exit_2(project, flags):
     work(project)
     project("apply", "x", *flags, code=2)
+
+
+def test_the_commits_are_shown_with_the_headers_that_git_log_leaves_out(project):
+    project.run(WORK, "--name", "x")
+    assert "a header" not in project("diff", "x", "--commits").stdout
+    add = "git cat-file commit HEAD | sed '/^committer /a note first\\n     second'"
+    project.run(f"git reset -q $({add} | git hash-object -wt commit --stdin)", "--name", "x")
+    shown = project("diff", "x", "--commits").stdout
+    assert ": note first\n" in shown
+    assert ":      second\n" in shown
