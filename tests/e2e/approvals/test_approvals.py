@@ -343,6 +343,6 @@ def test_the_official_mcp_client_makes_a_request(box, closed):
     box("approve", held["id"])
     seen = json.loads(outcome(client))
     kinds = ("host", "secret", "read", "limit", "tool", "sudo", "status")
-    assert seen["tools"] == [f"request_{kind}" for kind in kinds]
+    assert seen["tools"] == [f"request_{kind}" for kind in kinds] + ["propose"]
     assert seen["bad"]["isError"] and seen["answer"]["structuredContent"]["state"] == "approved"
     assert asker.status("https://api.test/") == 200

@@ -163,8 +163,13 @@ def test_a_timed_checkpoint_saves_what_a_running_box_then_destroys(box):
     box.commit(FILES)
     work = Resident(box).start("--policy", box.policy({"checkpoints": {"every": "1s"}}))
     work.sh("echo afternoon > notes")
-    wait_for(lambda: work.json("history")[-1]["files"] == 1, "a timed checkpoint")
-    number = work.numbers()[-1]
+
+    def has_notes():
+        """An earlier checkpoint may have caught the file while it was empty."""
+        number = work.numbers()[-1]
+        return "+afternoon" in work("diff", "--from", "0", "--to", number).stdout and number
+
+    number = wait_for(has_notes, "a timed checkpoint")
     work.sh("git clean -qfd")
     work.stop()
     work("rewind", "--to", number)

@@ -44,7 +44,7 @@ def cpio(entries):
 
 
 def system(script):
-    names = ("", "-monitor", "-summary", "-init", "-gate", "-changes", "-image")
+    names = ("", "-monitor", "-summary", "-init", "-gate", "-changes", "-image", "-trust.so")
     programs = [BUILD / f"cordon{name}" for name in names]
     tools = [SYSTEMD, "/usr/bin/systemctl", "/usr/bin/systemd-run"]
     tools += SYSTEMD.parent.glob("systemd-executor")
