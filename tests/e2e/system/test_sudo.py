@@ -156,6 +156,6 @@ def test_verify_runs_every_probe_as_root(gvisor):
 def test_the_boxs_ca_stays_trusted_after_update_ca_certificates(gvisor, upstream):
     get = "env -i curl -sS https://api.test/"
     policy = gvisor.policy(upstream.policy("api.test"))
-    script = f"sudo update-ca-certificates >&2; {get}"
+    script = f"sudo sh -c ': > /etc/ca-certificates.conf; update-ca-certificates' >&2; {get}"
     assert lines(gvisor, script, "--name", "a", "--policy", policy) == ["ok"]
     assert lines(gvisor, get, "--name", "a") == ["ok"]

@@ -158,7 +158,7 @@ def test_prune_deletes_the_images_that_no_box_uses(cordon):
     [unused] = set(unpacked(cordon)) - {kept}
     disks = [cordon.write(cordon.state / f"images/{each}.ext4", "") for each in (kept, unused)]
     assert "images" not in cordon.json("prune", "--older-than", "1h")
-    assert f"would delete the image {unused[:12]}" in cordon("prune", "--dry-run").stderr
+    assert f"would delete the image or set-up {unused[:12]}" in cordon("prune", "--dry-run").stderr
     assert len(unpacked(cordon)) == 2
     assert cordon.json("prune") == {"removed": ["user"], "kept": [], "images": [unused]}
     assert [disk.exists() for disk in disks] == [True, False]
