@@ -31,14 +31,6 @@ static void job_free(struct branch_job *job)
     record_free(&job->earlier);
 }
 
-static int find_repository(const struct box *box, struct repository *repository, struct error *err)
-{
-    int result = repository_find(box->workspace, repository);
-    if (result < 0)
-        return fail(err, result, "%s is not the top of a git repository", box->workspace);
-    return repository_read(repository, err);
-}
-
 /* OLD is "" for a ref that must not exist, and NEW is "" to remove it. */
 static int update_branch(const struct repository *repository, const char *name, const char *new,
                          const char *old, struct error *err)
@@ -150,7 +142,7 @@ static int open_repositories(struct branch_job *job, struct error *err)
                     "box %s did not start from a git repository, so it has no commits; apply it "
                     "without --branch",
                     box->name);
-    TRY(find_repository(box, &job->user, err));
+    TRY(repository_open(box->workspace, &job->user, err));
     return branch_open_scratch(job, err);
 }
 
@@ -285,7 +277,7 @@ int branch_remove(const struct state *state, const struct box *box, size_t numbe
                   const struct apply_record *record, struct error *err)
 {
     AUTO(repository_free) struct repository repository = { 0 };
-    TRY(find_repository(box, &repository, err));
+    TRY(repository_open(box->workspace, &repository, err));
     const struct git git = repository_git(&repository);
     AUTO_FREE char *ref = text_format("refs/heads/%s", record->branch);
     AUTO_FREE char *expected = text_format("%s \n", record->tip);

@@ -74,6 +74,8 @@ int branch_fetch(struct branch_job *job, struct error *err);
 int branch_known_tips(const struct branch_job *job, bool with_local, struct strlist *tips);
 /* Appends, for `--stdin`, the revisions that select the tip's commits beyond the known tips. */
 int branch_range(const struct branch_job *job, bool only_own, struct buf *range, struct error *err);
+/* Appends the newest commits that the tip has from the user's commit and remotes. */
+int branch_list_bases(const struct branch_job *job, struct strlist *bases, struct error *err);
 int branch_list_carried(const struct branch_job *job, struct carried *carried, struct error *err);
 /* Writes the scratch file NAME, a pack of what the tip needs beyond KNOWN, and gives it open. */
 int branch_pack(const struct branch_job *job, const struct git *from, const struct strlist *known,
@@ -140,12 +142,13 @@ int branch_contains(const struct branch_job *job, const char *tip, const char *c
                     struct error *err);
 int branch_tree_of(const struct branch_job *job, const char *commit, struct object_id *tree,
                    struct error *err);
-/* Makes a commit with the author and message of COMMIT; a commit of the user's; and a signed copy.
- */
+/* Makes a commit of TREE on PARENTS, with the author and message of COMMIT. */
 int branch_remake(const struct branch_job *job, const char *commit, const char *tree,
                   const struct strlist *parents, struct object_id *made, struct error *err);
+/* Makes a commit of TREE on PARENTS, with the user as its author. */
 int branch_commit(const struct branch_job *job, const char *tree, const struct strlist *parents,
                   const struct buf *message, struct object_id *made, struct error *err);
+/* Makes a signed copy of COMMIT on PARENTS. */
 int branch_sign(const struct branch_job *job, const char *commit, const struct strlist *parents,
                 struct object_id *made, struct error *err);
 /* Gives 1 if the user's git signs commits. */

@@ -162,6 +162,22 @@ int branch_range(const struct branch_job *job, bool only_own, struct buf *range,
     return known.failed || range->failed ? fail_memory(err) : 0;
 }
 
+int branch_list_bases(const struct branch_job *job, struct strlist *bases, struct error *err)
+{
+    AUTO_BUF struct buf range = { 0 }, lines = { 0 };
+    TRY(branch_range(job, false, &range, err));
+    TRY(git_call(&job->git, GIT_ARGUMENTS("rev-list", "--boundary", "--stdin"), &range, &lines,
+                 err));
+    if (lines.len == 0)
+        strlist_add(bases, job->tip.text);
+    for (char *rest = lines.data; rest;) {
+        const char *boundary = text_after(strsep(&rest, "\n"), "-");
+        if (boundary)
+            strlist_add(bases, boundary);
+    }
+    return bases->failed ? fail_memory(err) : 0;
+}
+
 static int list_commits(const struct branch_job *job, bool only_own, struct buf *commits,
                         struct error *err)
 {

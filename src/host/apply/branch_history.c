@@ -18,17 +18,11 @@ static int add_changes_of(const struct branch_job *job, const char *upstream, st
 static int list_upstream_changes(const struct branch_job *job, struct changes *list,
                                  struct error *err)
 {
-    AUTO_BUF struct buf range = { 0 }, lines = { 0 };
-    TRY(branch_range(job, false, &range, err));
-    TRY(git_call(&job->git, GIT_ARGUMENTS("rev-list", "--boundary", "--stdin"), &range, &lines,
-                 err));
-    if (lines.len == 0)
-        return add_changes_of(job, job->tip.text, list, err);
-    for (char *rest = lines.data; rest;) {
-        const char *boundary = text_after(strsep(&rest, "\n"), "-");
-        if (boundary && !text_equal(boundary, job->start.text))
-            TRY(add_changes_of(job, boundary, list, err));
-    }
+    AUTO_STRLIST struct strlist bases = { 0 };
+    TRY(branch_list_bases(job, &bases, err));
+    for (size_t i = 0; i < bases.count; i++)
+        if (!text_equal(bases.items[i], job->start.text))
+            TRY(add_changes_of(job, bases.items[i], list, err));
     return 0;
 }
 

@@ -57,18 +57,12 @@ static int add_base(struct branch_job *job, const char *commit, struct round *ro
     return is_there || strlist_add(&round->bases, commit) == 0 ? 0 : fail_memory(err);
 }
 
-static int list_bases(struct branch_job *job, const struct buf *range, struct round *round,
-                      struct error *err)
+static int list_bases(struct branch_job *job, struct round *round, struct error *err)
 {
-    AUTO_BUF struct buf lines = { 0 };
-    TRY(git_call(&job->git, GIT_ARGUMENTS("rev-list", "--boundary", "--stdin"), range, &lines,
-                 err));
-    if (lines.len == 0)
-        return add_base(job, job->tip.text, round, err);
-    for (char *rest = lines.data; rest;) {
-        const char *boundary = text_after(strsep(&rest, "\n"), "-");
-        TRY(boundary ? add_base(job, boundary, round, err) : 0);
-    }
+    AUTO_STRLIST struct strlist bases = { 0 };
+    TRY(branch_list_bases(job, &bases, err));
+    for (size_t i = 0; i < bases.count; i++)
+        TRY(add_base(job, bases.items[i], round, err));
     return 0;
 }
 
@@ -138,7 +132,7 @@ int branch_advance(struct branch_job *job, struct strlist *parents, struct error
     if (job->tip.text[0]) {
         TRY(branch_range(job, false, &range, err));
         TRY(list_shipped(job, &round, err));
-        TRY(list_bases(job, &range, &round, err));
+        TRY(list_bases(job, &round, err));
         TRY(git_call(&job->git, GIT_ARGUMENTS(COMMIT_LISTING, "--reverse", "--stdin"), &range,
                      &listing, err));
         TRY(add_commits(job, &listing, &round, err));

@@ -305,6 +305,14 @@ int repository_tips(const struct repository *repository, const char *prefix, str
     return tips->failed;
 }
 
+int repository_open(const char *work_tree, struct repository *repository, struct error *err)
+{
+    int result = repository_find(work_tree, repository);
+    if (result < 0)
+        return fail(err, result, "%s is not the top of a git repository", work_tree);
+    return repository_read(repository, err);
+}
+
 /* From git 2.54 on, the settings can name hooks, and core.hooksPath does not turn those off. */
 int repository_disable_hooks(const struct repository *repository, struct strmap *settings)
 {

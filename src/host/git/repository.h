@@ -33,6 +33,8 @@ struct git repository_git(const struct repository *repository);
 int repository_check_owner(const struct repository *repository, struct error *err);
 /* Starts with repository_check_owner. */
 int repository_read(struct repository *repository, struct error *err);
+/* repository_find and repository_read, for a WORK_TREE that must have a repository. */
+int repository_open(const char *work_tree, struct repository *repository, struct error *err);
 
 /* Adds the settings that turn off the hooks which core.hooksPath does not. */
 int repository_disable_hooks(const struct repository *repository, struct strmap *settings);

@@ -137,10 +137,7 @@ int shipment_open(struct shipment *shipment, const char *remote, struct error *e
     const struct box *box = shipment->box;
     AUTO(origin_free) struct origin origin = { 0 };
     TRY(project_check(box, err));
-    int result = repository_find(box->workspace, &shipment->repository);
-    if (result < 0)
-        return fail(err, result, "%s is not the top of a git repository", box->workspace);
-    TRY(repository_read(&shipment->repository, err));
+    TRY(repository_open(box->workspace, &shipment->repository, err));
     TRY(repository_refuse_root(&shipment->repository, "push", err));
     TRY(origin_load(box->fd, &origin, err));
     const struct origin_repository *top = origin_repository_at(&origin, "");
