@@ -28,7 +28,7 @@ static const struct option_spec options[] = {
 static int write_proposal(const struct buf *text, struct error *err)
 {
     struct account user;
-    bool is_known = account_find("#1000", &user) == 0 && !text_equal(user.home, "/");
+    bool is_known = account_of_uid(BOX_UID, &user) == 0 && !text_equal(user.home, "/");
     AUTO_CLOSE int home = open(is_known ? user.home : getenv("HOME") ?: "", O_PATH | O_CLOEXEC);
     char draft[64];
     snprintf(draft, sizeof draft, PROPOSAL_FILE ".%d", getpid());

@@ -1,12 +1,12 @@
 #include "box/request_client.h"
 
+#include "box/system/system.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/link/control.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 void request_client_close(struct request_client *client)
 {
@@ -61,13 +61,11 @@ static int receive(struct request_client *client, struct error *err)
 
 int request_send(struct request_client *client, const struct request *request, struct error *err)
 {
-    static const struct sockaddr_un address = { AF_UNIX, BOX_REQUEST_SOCKET };
     AUTO_BUF struct buf message = { 0 };
     TRY(encode(request, &message, err));
-    client->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (client->fd < 0 ||
-        connect(client->fd, (const struct sockaddr *)&address, sizeof address) < 0)
-        return fail(err, -errno, "cannot reach the box's monitor at " BOX_REQUEST_SOCKET ": %m");
+    if ((client->fd = system_dial(BOX_REQUEST_SOCKET)) < 0)
+        return fail(err, client->fd,
+                    "cannot reach the box's monitor at " BOX_REQUEST_SOCKET ": %m");
     /* A failed send is ignored: a busy monitor replies without reading, and says why. */
     send(client->fd, message.data, message.len, MSG_NOSIGNAL);
     return receive(client, err);

@@ -21,15 +21,13 @@ static int enter_container(int server)
     return fchdir(root) < 0 || chroot(".") < 0 ? last_errno() : 0;
 }
 
-static int add_home(struct strlist *envp, json_int_t uid)
+static int add_home(struct strlist *envp, uid_t uid)
 {
     for (size_t i = 0; i < envp->count; i++)
         if (text_after(envp->items[i], "HOME="))
             return 0;
-    char word[32];
     struct account account;
-    snprintf(word, sizeof word, "#%ju", (uintmax_t)uid);
-    return strlist_addf(envp, "HOME=%s", account_find(word, &account) == 0 ? account.home : "/");
+    return strlist_addf(envp, "HOME=%s", account_of_uid(uid, &account) == 0 ? account.home : "/");
 }
 
 static int put_request(const json_t *process, struct buf *out)
@@ -41,7 +39,7 @@ static int put_request(const json_t *process, struct buf *out)
     AUTO_STRLIST struct strlist envp = { 0 };
     TRY(json_to_strlist(json_object_get(process, "args"), &argv));
     TRY(json_to_strlist(json_object_get(process, "env"), &envp));
-    TRY(add_home(&envp, json_int_at(user, "uid")));
+    TRY(add_home(&envp, (uid_t)json_int_at(user, "uid")));
     buf_put_u32(out, (uint32_t)json_int_at(user, "uid"));
     buf_put_u32(out, (uint32_t)json_int_at(user, "gid"));
     buf_put_u32(out, (uint32_t)json_int_or(user, "umask", 022));

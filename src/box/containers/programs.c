@@ -1,11 +1,11 @@
 #include "box/containers/containers.h"
+#include "lib/base/options.h"
 #include "lib/base/say.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define EXIT_NOT_FOUND 127
 #define ENGINE_PATH BOX_SYSTEM_PATH ":/usr/local/libexec/docker:/usr/libexec/docker"
 
 static bool is_other_program(const char *path)

@@ -88,6 +88,13 @@ int account_find(const char *word, struct account *account)
     return -ENOENT;
 }
 
+int account_of_uid(uid_t uid, struct account *account)
+{
+    char word[16];
+    snprintf(word, sizeof word, "#%u", uid);
+    return account_find(word, account);
+}
+
 int group_find(const char *word, gid_t *gid)
 {
     AUTO(close_file) FILE *file = fopen("/etc/group", "re");

@@ -59,9 +59,7 @@ int sudo_environment(const struct sudo_options *options, const struct account *t
 {
     AUTO_STRLIST struct strlist own = { 0 };
     struct account caller = { "" };
-    char number[16];
-    snprintf(number, sizeof number, "#%u", getuid());
-    account_find(number, &caller);
+    account_of_uid(getuid(), &caller);
     if (!strlist_has(&options->kept, "PATH"))
         strlist_addf(&own, "PATH=" BOX_PROGRAMS ":" BOX_SYSTEM_PATH ":%s",
                      getenv("PATH") ?: "/bin");

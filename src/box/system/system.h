@@ -45,6 +45,7 @@ struct account {
 int accounts_merge(int etc, const char *name);
 /* WORD is a name, or "#" and a number. These give -ENOENT if there is none. */
 int account_find(const char *word, struct account *account);
+int account_of_uid(uid_t uid, struct account *account);
 int group_find(const char *word, gid_t *gid);
 /* Appends, as u32 fields, the groups that have NAME as a member. */
 void groups_put(const char *name, struct buf *out);
